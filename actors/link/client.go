@@ -122,12 +122,15 @@ func (c *Client) unlock() {
 	c.mu.Unlock()
 }
 
-func (c *Client) all() []*call {
-	calls := make([]*call, 0, len(c.calls))
-	for _, id := range slices.Sorted(maps.Keys(c.calls)) {
-		calls = append(calls, c.calls[id])
+func (c *Client) all() []*call { return inOrder(c.calls) }
+
+// inOrder returns a map's values by key. The simulator cannot repeat what follows a map's own order.
+func inOrder[V any](byID map[uint64]V) []V {
+	values := make([]V, 0, len(byID))
+	for _, id := range slices.Sorted(maps.Keys(byID)) {
+		values = append(values, byID[id])
 	}
-	return calls
+	return values
 }
 
 func errClosed() *messages.Error { return messages.ErrClosed.Errorf("the client is closed") }

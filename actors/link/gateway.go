@@ -86,10 +86,10 @@ func (e *exchange) Receive(ctx actor.Context) {
 }
 
 func (e *exchange) hangUp(ctx actor.Context, cause error) {
-	inOrder := func(a, b *line) int {
+	byKey := func(a, b *line) int {
 		return cmp.Or(cmp.Compare(a.key.peer, b.key.peer), cmp.Compare(a.key.link, b.key.link))
 	}
-	for _, l := range slices.SortedFunc(maps.Values(e.lines), inOrder) {
+	for _, l := range slices.SortedFunc(maps.Values(e.lines), byKey) {
 		l.conn.Break(cause)
 		e.drain(ctx, l)
 	}

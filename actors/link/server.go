@@ -3,8 +3,6 @@ package link
 import (
 	"cmp"
 	"context"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -111,11 +109,7 @@ func (s *Server) remove(n *session) {
 func (s *Server) all() []*session {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	sessions := make([]*session, 0, len(s.sessions))
-	for _, serial := range slices.Sorted(maps.Keys(s.sessions)) {
-		sessions = append(sessions, s.sessions[serial])
-	}
-	return sessions
+	return inOrder(s.sessions)
 }
 
 // Leave begins a shutdown, and does not wait: each connection ends once its accepted writes are answered.
@@ -143,7 +137,11 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		return nil
 	case <-ctx.Done():
 	}
-	for _, n := range s.all() {
+	remaining := s.all()
+	if len(remaining) == 0 {
+		return nil
+	}
+	for _, n := range remaining {
 		n.conn.Break(errShuttingDown())
 	}
 	return ctx.Err()

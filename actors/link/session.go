@@ -1,8 +1,6 @@
 package link
 
 import (
-	"maps"
-	"slices"
 	"sync"
 
 	"github.com/leatdb/leat/actors"
@@ -172,10 +170,7 @@ func (n *session) wind(flag *bool) (calls []*served, first bool) {
 		return nil, false
 	}
 	*flag, n.holds = true, n.holds+1
-	for _, id := range slices.Sorted(maps.Keys(n.calls)) {
-		calls = append(calls, n.calls[id])
-	}
-	return calls, true
+	return inOrder(n.calls), true
 }
 
 // leave ends the connection once its writes are answered. One that may take long is stopped, to be sent again.

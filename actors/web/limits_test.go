@@ -198,3 +198,12 @@ func TestAShutdownDoesNotWaitOutAStalledClient(t *testing.T) {
 	r.check(r.handler.Shutdown(r.ctx))
 	r.replyOn(upload).refused(503, leat.ErrClosed)
 }
+
+func TestAShutdownWithNothingToWaitForNeedsNoTime(t *testing.T) {
+	r := newRig(t)
+	spent, cancel := context.WithCancel(r.ctx)
+	cancel()
+	for range 40 { // a select between the two would choose at random
+		r.check(r.handler.Shutdown(spent))
+	}
+}
