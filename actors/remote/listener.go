@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net"
 	"strconv"
@@ -31,6 +32,7 @@ type Listener struct {
 	grpc     *grpc.Server
 	leaving  chan struct{} // closed once the gateway has said all that it will
 	leave    sync.Once
+	stopped  chan struct{} // closed once the socket is
 
 	mu       sync.RWMutex
 	peers    map[string]*peer // by tag
@@ -53,7 +55,7 @@ func Listen(db *leat.DB, address string, options ...Option) (*Listener, error) {
 	if err != nil {
 		return nil, messages.ErrUnavailable.Errorf("cannot listen for actors: %w", err)
 	}
-	l := &Listener{settings: s, address: socket.Addr(), leaving: make(chan struct{}), peers: map[string]*peer{}}
+	l := &Listener{settings: s, address: socket.Addr(), leaving: make(chan struct{}), stopped: make(chan struct{}), peers: map[string]*peer{}}
 	// Proto.Actor logs a dead letter with its payload, which here is users' rows.
 	l.system = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
 	l.system.ProcessRegistry.Address = l.address.String()
@@ -65,8 +67,9 @@ func Listen(db *leat.DB, address string, options ...Option) (*Listener, error) {
 	l.grpc = grpc.NewServer(append(s.serverOptions(), grpc.MaxConcurrentStreams(4))...)
 	protoremote.RegisterRemotingServer(l.grpc, remoting{listener: l})
 	go func() {
+		defer close(l.stopped)
 		// The spare connections let a peer that is one too many be told so.
-		if err := l.grpc.Serve(netutil.LimitListener(socket, 2*s.peers+16)); err != nil {
+		if err := l.grpc.Serve(netutil.LimitListener(socket, 2*s.peers+16)); err != nil && !errors.Is(err, grpc.ErrServerStopped) {
 			s.logger.Error("stopped listening for actors", "error", err)
 		}
 	}()
@@ -95,6 +98,7 @@ func (l *Listener) Shutdown(ctx context.Context) error {
 		}
 	}
 	l.grpc.Stop()
+	<-l.stopped // Stop does not close a socket that Serve has yet to take
 	return err
 }
 

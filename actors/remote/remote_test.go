@@ -3,7 +3,9 @@ package remote_test
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -179,4 +181,16 @@ func TestWhatCannotBeServedIsRefused(t *testing.T) {
 		gateway = need(remote.Attach(db))(t)
 	}
 	_ = gateway.Shutdown(bounded(t))
+}
+
+func TestAShutdownFreesTheAddressHoweverSoonItComes(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // so that the listener has not begun to accept
+	db, address := openLedger(t), anyPort
+	var log strings.Builder
+	for range 20 {
+		l := need(remote.Listen(db, address, remote.WithLogger(slog.New(slog.NewTextHandler(&log, nil)))))(t)
+		if address = l.Addr().String(); l.Shutdown(bounded(t)) != nil || log.Len() > 0 {
+			t.Fatalf("the shutdown failed, or logged %q", log.String())
+		}
+	}
 }
