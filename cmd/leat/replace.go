@@ -37,6 +37,9 @@ func replaceFile(path string, write func(io.Writer) error) error {
 		return messages.ErrUnavailable.Errorf("cannot write in %q: %w", dir, errors.Unwrap(err))
 	}
 	defer os.Remove(f.Name())
+	if old != nil {
+		_ = f.Chmod(mode) // which the umask may have narrowed; some file systems have no modes
+	}
 	if err = write(f); err == nil {
 		err = f.Sync()
 	}
