@@ -52,7 +52,9 @@ type Limits struct {
 	Buffered int64 // bytes of all the bodies and frames being read: 256 MiB, and at least one of either
 
 	Connections int // requests in progress, with followers and WebSockets: 4,096
-	Queries     int // SQL statements in progress, and live queries that have not caught up: 64
+	// Queries is the SQL statements in progress, and live queries that have not caught up: 64. The
+	// statements and ingests of [leat.Dial]'s clients are counted apart, against the same number or else 256.
+	Queries int
 
 	// Stall is how long a client may take nothing of an answer, send nothing of a body,
 	// or leave a ping unanswered: 1 minute.

@@ -46,11 +46,13 @@ func (o *lineOutlet) send(_ *messages.Commit, lines []byte) error {
 
 func (o *lineOutlet) beat() error { return o.send(nil, []byte(`{"op":"heartbeat"}`+"\n")) }
 
-func (o *lineOutlet) finish(err error) {
+func (o *lineOutlet) finish(err error) { o.x.finishLines(o, err) }
+
+func (x *exchange) finishLines(out outlet, err error) {
 	if err != nil {
-		_ = o.send(nil, lineOf(o.x, failureOf(err)))
+		_ = out.send(nil, lineOf(x, failureOf(err)))
 	}
-	_ = o.flush()
+	_ = out.flush()
 }
 
 // eventOutlet is an answer in server-sent events, one for each line. A browser resumes after the
@@ -126,9 +128,4 @@ func (o *eventOutlet) beat() error {
 	return err
 }
 
-func (o *eventOutlet) finish(err error) {
-	if err != nil {
-		_ = o.send(nil, lineOf(o.x, failureOf(err)))
-	}
-	_ = o.flush()
-}
+func (o *eventOutlet) finish(err error) { o.x.finishLines(o, err) }
