@@ -75,15 +75,7 @@ func (a *app) export(ctx context.Context, db *leat.DB, name, path string, format
 	}
 	defer meter.Close()
 	meter.Step("exporting", progress.Rows, heldRows(ctx, db, name))
-	write := func(w io.Writer) error {
-		return output.Export(w, format, rows.Schema(), func(yield func(*messages.Batch, error) bool) {
-			for batch, err := range rows.Batches() {
-				if meter.Add(int64(batch.Len())); !yield(batch, err) {
-					return
-				}
-			}
-		})
-	}
+	write := func(w io.Writer) error { return output.Rows(w, format, rows.Schema(), metered(meter, rows)) }
 	if path == "-" {
 		return write(meter.Beside(a.stdout))
 	}

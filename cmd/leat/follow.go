@@ -75,7 +75,7 @@ func (f liveFlags) checkCursor(script string, statements []statement.Span) error
 	return nil
 }
 
-func (c *console) live(ctx context.Context, sql string) error {
+func (c *interpreter) live(ctx context.Context, sql string) error {
 	var params []any
 	if c.cursor != "" {
 		params = append(params, leat.After(leat.Cursor(c.cursor)))
@@ -96,7 +96,7 @@ func (c *console) live(ctx context.Context, sql string) error {
 
 // windowFor returns the terminal in which to keep a query's result up to date, or nil to list its
 // changes. A resumed query does not give its whole result, and a history is read as a list.
-func (c *console) windowFor(sql string) output.Window {
+func (c *interpreter) windowFor(sql string) output.Window {
 	parsed, _ := statement.Parse(sql) // the store reports what is wrong with it
 	live, _ := parsed.(statement.Live)
 	terminal, ok := c.stdout.(*os.File)

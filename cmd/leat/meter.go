@@ -2,9 +2,11 @@ package main
 
 import (
 	"io/fs"
+	"iter"
 	"path/filepath"
 	"time"
 
+	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/cmd/leat/internal/output"
 	"github.com/leatdb/leat/cmd/leat/internal/progress"
 	"github.com/leatdb/leat/journal/disk"
@@ -60,6 +62,17 @@ func (a *app) resultMeter() *progress.Meter {
 		return nil
 	}
 	return progress.New(a.stderr)
+}
+
+// metered returns a result's batches, and counts their rows as they are taken.
+func metered(meter *progress.Meter, rows *leat.Rows) iter.Seq2[*messages.Batch, error] {
+	return func(yield func(*messages.Batch, error) bool) {
+		for batch, err := range rows.Batches() {
+			if meter.Add(int64(batch.Len())); !yield(batch, err) {
+				return
+			}
+		}
+	}
 }
 
 // replay prints a subscription, and meters it until it has caught up.

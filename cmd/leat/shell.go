@@ -12,7 +12,7 @@ import (
 )
 
 // converse runs statements as a person finishes them. One that fails ends only itself.
-func (c *console) converse(ctx context.Context) error {
+func (c *interpreter) converse(ctx context.Context) error {
 	// Left to end the process, these would leave the terminal without its echo.
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()

@@ -34,7 +34,7 @@ func (a *app) sqlCommand() *cobra.Command {
 				return err
 			}
 		}
-		return a.withConsole(ctx, live, func(c *console) error { return c.script(ctx, text) })
+		return a.withInterpreter(ctx, live, func(c *interpreter) error { return c.script(ctx, text) })
 	})
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		switch fromFile := flags.Changed("file"); {
@@ -50,7 +50,7 @@ func (a *app) sqlCommand() *cobra.Command {
 		if err := a.start(command); err != nil {
 			return err
 		}
-		return a.withConsole(command.Context(), live, func(c *console) error { return c.converse(command.Context()) })
+		return a.withInterpreter(command.Context(), live, func(c *interpreter) error { return c.converse(command.Context()) })
 	}
 	return command
 }

@@ -26,12 +26,28 @@ func newCSV(to *bufio.Writer, headings []heading, guard func(string) string) *cs
 	return c
 }
 
+// add also marks the rows that ingest would not take for data: one of NULLs alone,
+// which looks like an empty row, and those that look like the header or a total.
 func (c *csv) add(row []value) error {
+	if !slices.ContainsFunc(row, func(v value) bool { return !v.null }) {
+		return c.addNulls(row)
+	}
+	row[0].quoted = files.IsTotal(row[0].text) || slices.EqualFunc(row, c.headings, func(v value, h heading) bool { return v.text == h.name })
 	for i, v := range row {
 		// Base64 may start with a plus.
 		if kind := c.headings[i].kind; kind == messages.KindText || kind == messages.KindBlob || kind == messages.KindBytes {
 			row[i].text = c.guard(v.text)
 		}
+	}
+	return c.write(row)
+}
+
+// addNulls writes "", which is NULL where there is no empty value, or else a guard with nothing after it.
+func (c *csv) addNulls(row []value) error {
+	if i := slices.IndexFunc(c.headings, func(h heading) bool { return h.kind != messages.KindText && h.kind != messages.KindBlob }); i >= 0 {
+		row[i] = value{}
+	} else {
+		row[0] = value{text: files.Guard}
 	}
 	return c.write(row)
 }
@@ -75,21 +91,3 @@ func (f Format) guard(text string) string {
 }
 
 func isFormula(text string) bool { return text != "" && strings.IndexByte("=+-@\t\r\n", text[0]) >= 0 }
-
-// exactCSV spells the rows that ingest would not take for data: one of NULLs alone,
-// which looks like an empty row, and those that look like the header or a total.
-type exactCSV struct{ *csv }
-
-func (c exactCSV) add(row []value) error {
-	if slices.ContainsFunc(row, func(v value) bool { return !v.null }) {
-		row[0].quoted = files.IsTotal(row[0].text) || slices.EqualFunc(row, c.headings, func(v value, h heading) bool { return v.text == h.name })
-		return c.csv.add(row)
-	}
-	// "" is NULL where there is no empty value. Elsewhere it takes a guard with nothing after it.
-	if i := slices.IndexFunc(c.headings, func(h heading) bool { return h.kind != messages.KindText && h.kind != messages.KindBlob }); i >= 0 {
-		row[i] = value{}
-	} else {
-		row[0] = value{text: files.Guard}
-	}
-	return c.write(row)
-}

@@ -29,43 +29,16 @@ func Describe(w io.Writer, format Format, r messages.Relation) error {
 		_, err := io.WriteString(w, described)
 		return err
 	case d != nil && len(r.Columns) == 0:
-		g := newGrid(w, format, []heading{{"name", text}, {"kind", text}, {"source", text}, {"position", number}, {"lag", number}, {"stalled", text}})
-		err := g.add(texts(d.Name, string(d.Kind), d.Sources[0], strconv.FormatUint(d.Position, 10), strconv.FormatUint(d.Lag, 10), d.Stalled))
-		if err != nil {
-			return err
-		}
-		return g.flush()
+		return printGrid(w, format, []heading{{"name", text}, {"kind", text}, {"source", text}, {"position", number}, {"lag", number}, {"stalled", text}},
+			texts(d.Name, string(d.Kind), d.Sources[0], strconv.FormatUint(d.Position, 10), strconv.FormatUint(d.Lag, 10), d.Stalled))
 	}
-	g := newGrid(w, format, []heading{{"name", text}, {"type", text}, {"not_null", flag}, {"key", flag}, {"identity", flag}, {"primary_key", flag}})
+	var rows [][]value
 	for _, c := range r.Columns {
-		err := g.add(texts(c.Name, c.Type.String(), strconv.FormatBool(c.NotNull),
+		rows = append(rows, texts(c.Name, c.Type.String(), strconv.FormatBool(c.NotNull),
 			strconv.FormatBool(slices.Contains(r.RoutingKey(), c.Name)), strconv.FormatBool(slices.Contains(r.Identity, c.Name)),
 			strconv.FormatBool(slices.Contains(r.RowKey(), c.Name))))
-		if err != nil {
-			return err
-		}
 	}
-	return g.flush()
-}
-
-// derivation returns the SQL that creates a derived relation, or a comment where there is none.
-func derivation(d messages.Derived) string {
-	name, source := messages.QuoteName(d.Name), messages.QuoteName(d.Sources[0])
-	switch {
-	case d.Kind == messages.Index:
-		return "CREATE INDEX " + Escape(name) + " ON" + clause(Escape(source), d.Columns) + ";\n"
-	case d.Kind == messages.Subscription:
-		return Escape(fmt.Sprintf("-- subscription %s to %s", name, source)) + "\n"
-	case d.SQL == "":
-		return Escape(fmt.Sprintf("-- transform %s, a Go function from %s into %s", name, source, messages.QuoteName(d.Into))) + "\n"
-	case d.Kind == messages.Transform:
-		name += " INTO " + messages.QuoteName(d.Into)
-	}
-	statement := fmt.Sprintf("CREATE %s %s AS", strings.ToUpper(string(d.Kind)), Escape(name))
-	for line := range strings.Lines(d.SQL) {
-		statement += "\n" + Escape(strings.TrimRight(line, "\r\n"))
-	}
-	return statement + ";\n"
+	return printGrid(w, format, []heading{{"name", text}, {"type", text}, {"not_null", flag}, {"key", flag}, {"identity", flag}, {"primary_key", flag}}, rows...)
 }
 
 // notes returns what a relation's definition does not say, a line each.

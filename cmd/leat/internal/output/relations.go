@@ -21,8 +21,9 @@ func Relations(w io.Writer, format Format, relations []messages.Relation) error 
 		return nil
 	}
 	const text, number = messages.KindText, messages.KindBigInt
-	g := newGrid(w, format, []heading{{"name", text}, {"kind", text}, {"first", number}, {"last", number}, {"bytes", number}, {"segments", number},
-		{"retired", messages.KindBoolean}, {"retention", text}, {"key", text}, {"identity", text}, {"primary_key", text}, {"follows", text}})
+	headings := []heading{{"name", text}, {"kind", text}, {"first", number}, {"last", number}, {"bytes", number}, {"segments", number},
+		{"retired", messages.KindBoolean}, {"retention", text}, {"key", text}, {"identity", text}, {"primary_key", text}, {"follows", text}}
+	var rows [][]value
 	for _, r := range relations {
 		row := texts(r.Name, string(r.Kind), strconv.FormatUint(r.First, 10), strconv.FormatUint(r.Last, 10),
 			strconv.FormatInt(r.Bytes, 10), strconv.Itoa(r.Segments), strconv.FormatBool(r.Retired), retention(r.Retention),
@@ -33,11 +34,9 @@ func Relations(w io.Writer, format Format, relations []messages.Relation) error 
 		for i := 2; i < len(row)-1 && len(r.Columns) == 0; i++ { // it has no rows to count
 			row[i] = value{null: format.isCSV()}
 		}
-		if err := g.add(row); err != nil {
-			return err
-		}
+		rows = append(rows, row)
 	}
-	return g.flush()
+	return printGrid(w, format, headings, rows...)
 }
 
 // retention spells a period, in days if it is whole ones, or is empty if there is none.
@@ -62,49 +61,9 @@ func Files(w io.Writer, format Format, paths []string) error {
 		}
 		return nil
 	}
-	g := newGrid(w, format, []heading{{"file", messages.KindText}})
+	var rows [][]value
 	for _, path := range paths {
-		if err := g.add(texts(path)); err != nil {
-			return err
-		}
+		rows = append(rows, texts(path))
 	}
-	return g.flush()
-}
-
-func texts(row ...string) []value {
-	values := make([]value, len(row))
-	for i, text := range row {
-		values[i].text = text
-	}
-	return values
-}
-
-// CreateStatement returns the SQL that creates a relation, on several lines, escaped for a terminal.
-func CreateStatement(d messages.Definition) string {
-	columns := make([]string, len(d.Columns))
-	for i, c := range d.Columns {
-		if columns[i] = "  " + Escape(messages.QuoteName(c.Name)+" "+c.Type.String()); c.NotNull {
-			columns[i] += " NOT NULL"
-		}
-	}
-	clauses := clause("KEY", d.Key) + clause("IDENTITY", d.Identity)
-	if d.Kind == messages.AttributeTable {
-		clauses = clause("ENTITY", d.Key) + clause("AXIS", []string{d.Axis})
-	}
-	if len(d.PrimaryKey) > 0 {
-		columns = append(columns, " "+clause("PRIMARY KEY", d.PrimaryKey))
-	}
-	return fmt.Sprintf("CREATE %s %s (\n%s\n)%s;\n", strings.ToUpper(string(d.Kind)), Escape(messages.QuoteName(d.Name)),
-		strings.Join(columns, ",\n"), clauses)
-}
-
-func clause(keyword string, names []string) string {
-	if len(names) == 0 {
-		return ""
-	}
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = Escape(messages.QuoteName(name))
-	}
-	return " " + keyword + " (" + strings.Join(quoted, ", ") + ")"
+	return printGrid(w, format, []heading{{"file", messages.KindText}}, rows...)
 }

@@ -31,16 +31,13 @@ func Report(w io.Writer, format Format, report messages.Report) error {
 	for _, d := range report.Damage {
 		rows = append(rows, texts("damaged", d.Relation, "", "", "", "", d.File, known(d.First), known(d.Last), d.Problem))
 	}
-	g := newGrid(w, format, headings)
-	for _, row := range rows {
+	for r, row := range rows {
 		for i := range row {
 			row[i].null = format.isCSV() && row[i].text == ""
 		}
-		if err := g.add(row[:len(headings)]); err != nil {
-			return err
-		}
+		rows[r] = row[:len(headings)]
 	}
-	return g.flush()
+	return printGrid(w, format, headings, rows...)
 }
 
 func reportLines(w io.Writer, report messages.Report) error {

@@ -11,13 +11,13 @@ import (
 	"github.com/leatdb/leat/readers/jsonlines"
 )
 
-// Rows prints a result. If it ends in an error, the rows before that are printed.
+// Rows prints a result, in bounded memory. If it ends in an error, the rows before that are printed.
+// In any format but a table, ingest reads the same rows back.
 func Rows(w io.Writer, format Format, schema *messages.Schema, batches iter.Seq2[*messages.Batch, error]) error {
+	if format == Parquet {
+		return writeParquet(w, schema, batches)
+	}
 	add, flush := rowPrinter(w, format, schema)
-	return printRows(batches, add, flush)
-}
-
-func printRows(batches iter.Seq2[*messages.Batch, error], add func(*messages.Batch, int) error, flush func() error) error {
 	printed := false
 	for batch, err := range batches {
 		for i := 0; err == nil && i < batch.Len(); i++ {

@@ -13,18 +13,18 @@ import (
 	"github.com/leatdb/leat/readers/statement"
 )
 
-// console runs SQL on a store that may not exist yet. Until it does, statements run
+// interpreter runs SQL on a store that may not exist yet. Until it does, statements run
 // on an empty temporary one, and the first to create something there is run again on
 // the real one. So neither a query nor a refused statement makes a store.
-type console struct {
+type interpreter struct {
 	*app
 	liveFlags
 	db      *leat.DB
 	scratch string // the directory of db, while that is the temporary store
 }
 
-func (a *app) withConsole(ctx context.Context, flags liveFlags, work func(*console) error) (err error) {
-	c := &console{app: a, liveFlags: flags}
+func (a *app) withInterpreter(ctx context.Context, flags liveFlags, work func(*interpreter) error) (err error) {
+	c := &interpreter{app: a, liveFlags: flags}
 	defer c.close(&err)
 	if c.db, err = a.openIfThere(ctx); err != nil {
 		return err
@@ -40,7 +40,7 @@ func (a *app) withConsole(ctx context.Context, flags liveFlags, work func(*conso
 	return work(c)
 }
 
-func (c *console) close(failure *error) {
+func (c *interpreter) close(failure *error) {
 	closeStore(c.db, failure)
 	if c.scratch != "" {
 		os.RemoveAll(c.scratch)
@@ -49,7 +49,7 @@ func (c *console) close(failure *error) {
 }
 
 // script runs statements in order, and stops at the first that fails.
-func (c *console) script(ctx context.Context, text string) error {
+func (c *interpreter) script(ctx context.Context, text string) error {
 	statements, err := statement.Spans(text)
 	if err != nil {
 		return err
@@ -74,7 +74,7 @@ func (c *console) script(ctx context.Context, text string) error {
 	return nil
 }
 
-func (c *console) statement(ctx context.Context, sql string) error {
+func (c *interpreter) statement(ctx context.Context, sql string) error {
 	if c.scratch == "" {
 		return c.query(ctx, sql)
 	}
@@ -99,7 +99,7 @@ func (c *console) statement(ctx context.Context, sql string) error {
 	return c.query(ctx, sql)
 }
 
-func (c *console) query(ctx context.Context, sql string) error {
+func (c *interpreter) query(ctx context.Context, sql string) error {
 	if statement.IsLive(sql) {
 		return c.live(ctx, sql)
 	}
@@ -114,14 +114,5 @@ func (c *console) query(ctx context.Context, sql string) error {
 	if rows.Schema() == nil {
 		return rows.Err()
 	}
-	return output.Rows(meter.Beside(c.stdout), c.format, rows.Schema(), func(yield func(*messages.Batch, error) bool) {
-		for batch, err := range rows.Batches() {
-			if err == nil {
-				meter.Add(int64(batch.Len()))
-			}
-			if !yield(batch, err) {
-				return
-			}
-		}
-	})
+	return output.Rows(meter.Beside(c.stdout), c.format, rows.Schema(), metered(meter, rows))
 }

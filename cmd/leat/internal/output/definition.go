@@ -1,0 +1,58 @@
+package output
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/leatdb/leat/messages"
+)
+
+// CreateStatement returns the SQL that creates a relation, on several lines, escaped for a terminal.
+func CreateStatement(d messages.Definition) string {
+	columns := make([]string, len(d.Columns))
+	for i, c := range d.Columns {
+		if columns[i] = "  " + Escape(messages.QuoteName(c.Name)+" "+c.Type.String()); c.NotNull {
+			columns[i] += " NOT NULL"
+		}
+	}
+	clauses := clause("KEY", d.Key) + clause("IDENTITY", d.Identity)
+	if d.Kind == messages.AttributeTable {
+		clauses = clause("ENTITY", d.Key) + clause("AXIS", []string{d.Axis})
+	}
+	if len(d.PrimaryKey) > 0 {
+		columns = append(columns, " "+clause("PRIMARY KEY", d.PrimaryKey))
+	}
+	return fmt.Sprintf("CREATE %s %s (\n%s\n)%s;\n", strings.ToUpper(string(d.Kind)), Escape(messages.QuoteName(d.Name)),
+		strings.Join(columns, ",\n"), clauses)
+}
+
+// derivation returns the SQL that creates a derived relation, or a comment where there is none.
+func derivation(d messages.Derived) string {
+	name, source := messages.QuoteName(d.Name), messages.QuoteName(d.Sources[0])
+	switch {
+	case d.Kind == messages.Index:
+		return "CREATE INDEX " + Escape(name) + " ON" + clause(Escape(source), d.Columns) + ";\n"
+	case d.Kind == messages.Subscription:
+		return Escape(fmt.Sprintf("-- subscription %s to %s", name, source)) + "\n"
+	case d.SQL == "":
+		return Escape(fmt.Sprintf("-- transform %s, a Go function from %s into %s", name, source, messages.QuoteName(d.Into))) + "\n"
+	case d.Kind == messages.Transform:
+		name += " INTO " + messages.QuoteName(d.Into)
+	}
+	statement := fmt.Sprintf("CREATE %s %s AS", strings.ToUpper(string(d.Kind)), Escape(name))
+	for line := range strings.Lines(d.SQL) {
+		statement += "\n" + Escape(strings.TrimRight(line, "\r\n"))
+	}
+	return statement + ";\n"
+}
+
+func clause(keyword string, names []string) string {
+	if len(names) == 0 {
+		return ""
+	}
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = Escape(messages.QuoteName(name))
+	}
+	return " " + keyword + " (" + strings.Join(quoted, ", ") + ")"
+}
