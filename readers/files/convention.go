@@ -78,6 +78,9 @@ func (c *conventions) of(name string) *evidence {
 	return c.columns[folded]
 }
 
+// scratchEvidence is for a look at values that must show nothing of their file.
+func scratchEvidence() *evidence { return newText(Options{}, nil).conventions.of("") }
+
 // isPlain reports whether a number has no other reading, and notes what it shows.
 func (e *evidence) isPlain(n *number) bool {
 	if e == nil {

@@ -170,7 +170,7 @@ func (c *csvRows) survey(found *survey) (err error) {
 				column.filledIn = found.row
 			}
 			if size += int64(len(f.text)); size > c.options.Limits.Row {
-				return c.at.in(column.name).errorf(messages.ErrTooLarge, "the row is larger than the limit of %d bytes", c.options.Limits.Row)
+				return c.at.in(column.name).rowTooLarge(c.options.Limits)
 			}
 		}
 		found.endRow(c.at)

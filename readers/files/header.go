@@ -105,7 +105,7 @@ func (h *header) marksData(first field) bool { return h.bareFirst && first.quote
 // checkNotData refuses a header whose names are values like those below them, which
 // would lose the first row of a file that has no header. Years are common as names.
 func (h *header) checkNotData(columns []*finding) error {
-	example, scratch := "", newText(Options{}, nil).conventions.of("")
+	example, scratch := "", scratchEvidence()
 	for i, c := range columns {
 		if c == nil || c.forms == 0 || c.forms&formText != 0 {
 			continue

@@ -77,7 +77,7 @@ func (j *jsonRows) checkSize(at place, object []byte) error {
 		}
 	}
 	if int64(size) > j.options.Limits.Row {
-		return at.errorf(messages.ErrTooLarge, "the row is larger than the limit of %d bytes", j.options.Limits.Row)
+		return at.rowTooLarge(j.options.Limits)
 	}
 	return nil
 }

@@ -197,7 +197,7 @@ func layoutByShape(name string, samples []sample, options *Options) (*layout, er
 
 // headsValues reports whether a record is all text, above some column that has none.
 func (s sample) headsValues(header int) (heads bool) {
-	scratch := newText(Options{}, nil).conventions.of("")
+	scratch := scratchEvidence()
 	for column, name := range s.records[header].fields {
 		var above, below profile
 		for _, r := range s.records[header+1:] {
