@@ -159,3 +159,22 @@ func TestWhatAScenarioDoesWrongIsAFailure(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAllowedPanicIsLeftToTheSupervisor(t *testing.T) {
+	explore(t, 3, func(w *sim.World) error {
+		starts := 0
+		w.AllowPanics()
+		w.Send(w.Spawn(actor.PropsFromFunc(func(ctx actor.Context) {
+			switch ctx.Message().(type) {
+			case *actor.Started:
+				starts++
+			case string:
+				panic("in an actor")
+			}
+		})), "fail")
+		if w.Settle(); starts != 2 {
+			return fmt.Errorf("the actor started %d times", starts)
+		}
+		return nil
+	})
+}

@@ -129,16 +129,8 @@ func (t *trial) drop() {
 		return
 	}
 	t.writer().ask(func(id uint64) (messages.Request, *call) {
-		what := fmt.Sprintf("drop %s", g)
 		g.dropSent = true
-		return &messages.Drop{ID: id, Relation: g.target()}, &call{what: what, reply: func(reply messages.Reply) bool {
-			if failed, ok := reply.(*messages.Failed); ok {
-				t.excused(what, failed.Err, g)
-			} else {
-				g.dropped = true
-			}
-			return true
-		}}
+		return &messages.Drop{ID: id, Relation: g.target()}, t.streamCall("drop "+g.String(), g, func(messages.Reply) { g.dropped = true })
 	})
 	if t.r.IntN(2) == 0 {
 		t.create()
@@ -185,14 +177,9 @@ func (g *generation) missing(seq uint64) guarantee {
 func (t *trial) list() {
 	t.writer().ask(func(id uint64) (messages.Request, *call) {
 		before := t.knowledge()
-		return &messages.List{ID: id}, &call{what: "list", reply: func(reply messages.Reply) bool {
-			listed, ok := reply.(*messages.Listed)
-			if !ok {
-				t.excused("list", reply.(*messages.Failed).Err, nil)
-				return true
-			}
+		return &messages.List{ID: id}, t.streamCall("list", nil, func(reply messages.Reply) {
 			present := map[*generation]bool{}
-			for _, r := range listed.Relations {
+			for _, r := range reply.(*messages.Listed).Relations {
 				if slices.Contains(t.names, r.Name) {
 					present[t.checkDescribed(r, before)] = true
 					t.checkExpired(r)
@@ -203,7 +190,6 @@ func (t *trial) list() {
 					t.violate(durable, "%s is gone, and nobody dropped it", g)
 				}
 			}
-			return true
-		}}
+		})
 	})
 }

@@ -38,6 +38,22 @@ type call struct {
 	remote *remoteCall // if its client is on a node
 }
 
+func oneReply(what string, answered func(messages.Reply), failed func(*messages.Error)) *call {
+	return &call{what: what, reply: func(reply messages.Reply) bool {
+		if refusal, ok := reply.(*messages.Failed); ok {
+			failed(refusal.Err)
+		} else {
+			answered(reply)
+		}
+		return true
+	}}
+}
+
+// streamCall is a call with one reply, which may fail only as any request may. g is the stream that it is for, if any.
+func (t *trial) streamCall(what string, g *generation, answered func(messages.Reply)) *call {
+	return oneReply(what, answered, func(err *messages.Error) { t.excused(what, err, g) })
+}
+
 // errand is something for a client to do in a step of its own, so that what it knows
 // when it sends a request is what the model knows at that step.
 type errand func(actor.Context)
@@ -123,6 +139,11 @@ func (c *client) askAll(prepare ...func(id uint64) (messages.Request, *call)) {
 }
 
 func (c *client) do(f func()) { c.trial.System.Root.Send(c.pid, errand(func(actor.Context) { f() })) }
+
+func (c *client) stall() {
+	c.stalled = true
+	c.trial.Stall(c.pid, true)
+}
 
 func (c *client) cancel(id uint64) {
 	c.trial.System.Root.Send(c.pid, errand(func(ctx actor.Context) { ctx.Request(c.store(), &messages.Cancel{ID: id}) }))

@@ -113,28 +113,17 @@ func (t *trial) readOutput(d *derived, mustWork bool) {
 			at, described = reply.(*messages.Described).Relation.Last, true
 		})
 	}, func(id uint64) (messages.Request, *call) {
-		what, got, floor := fmt.Sprintf("#%d (scan %s, which is %s)", id, d.output, d), bag{}, k.head
-		return &messages.Scan{ID: id, Relation: messages.Target{Name: d.output}}, &call{what: what, reply: func(reply messages.Reply) bool {
-			switch reply := reply.(type) {
-			case *messages.Page:
-				for _, row := range decode[item](t, reply.Rows) {
-					got.add(row, 1)
-				}
-				return false
-			case *messages.Done:
-				// A target outlasts its transform, and is then just a stream.
-				switch {
-				case k.dropSent && (d.output != d.name || d.copyOf != ""):
-				case c.node != nil:
-					t.expectSince(coherent, what, k, floor, got, d.result)
-				case described:
-					t.expect(coherent, what, k, at, got, d.result)
-				}
-			case *messages.Failed:
-				t.checkUnreadable(what, d, reply.Err, mustWork)
+		what, floor := fmt.Sprintf("#%d (scan %s, which is %s)", id, d.output, d), k.head
+		return &messages.Scan{ID: id, Relation: messages.Target{Name: d.output}}, t.itemScan(what, func(got bag) {
+			// A target outlasts its transform, and is then just a stream.
+			switch {
+			case k.dropSent && (d.output != d.name || d.copyOf != ""):
+			case c.node != nil:
+				t.expectSince(coherent, what, k, floor, got, d.result)
+			case described:
+				t.expect(coherent, what, k, at, got, d.result)
 			}
-			return true
-		}}
+		}, func(err *messages.Error) { t.checkUnreadable(what, d, err, mustWork) })
 	})
 }
 

@@ -2,7 +2,6 @@ package trial
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -56,7 +55,7 @@ type change struct {
 // keyed is the model of one such relation. Its history is known from the start with no
 // hole, as it is never trimmed beyond that. Each claim about a later point waits until then.
 type keyed struct {
-	messages.Relation
+	subject
 	history  []change
 	head     uint64   // the highest number known to be durable
 	trims    []uint64 // every last row that a trim may have dropped, with 0
@@ -69,12 +68,6 @@ type keyed struct {
 type claim struct {
 	at    uint64
 	check func()
-}
-
-func (k *keyed) String() string { return fmt.Sprintf("%s/%d", k.Name, k.Generation) }
-
-func (k *keyed) target() messages.Target {
-	return messages.Target{Name: k.Name, Generation: k.Generation}
 }
 
 func (k *keyed) known() uint64 { return uint64(len(k.history)) }

@@ -21,7 +21,7 @@ func (t *trial) keyedRelation() *keyed {
 		return &messages.Create{ID: id, Definition: d, IfAbsent: true}, t.keyedCall("create "+d.Name, nil, func(reply messages.Reply) {
 			r := reply.(*messages.Described).Relation
 			if !slices.ContainsFunc(t.keyed, func(k *keyed) bool { return k.Generation == r.Generation }) {
-				t.keyed = append(t.keyed, &keyed{Relation: r, trims: []uint64{0}})
+				t.keyed = append(t.keyed, &keyed{subject: subject{r}, trims: []uint64{0}})
 			}
 		})
 	})
@@ -30,11 +30,23 @@ func (t *trial) keyedRelation() *keyed {
 
 // keyedCall is a call with one reply, which is given to answered unless it is a failure with one of the codes that are allowed.
 func (t *trial) keyedCall(what string, k *keyed, answered func(messages.Reply), allowed ...messages.Code) *call {
+	return oneReply(what, answered, func(err *messages.Error) { t.excusedIn(what, err, k, allowed...) })
+}
+
+// itemScan is a call that gathers the rows of a scan, and gives them to done at its end.
+func (t *trial) itemScan(what string, done func(bag), failed func(*messages.Error)) *call {
+	got := bag{}
 	return &call{what: what, reply: func(reply messages.Reply) bool {
-		if failed, ok := reply.(*messages.Failed); ok {
-			t.excusedIn(what, failed.Err, k, allowed...)
-		} else {
-			answered(reply)
+		switch reply := reply.(type) {
+		case *messages.Page:
+			for _, row := range decode[item](t, reply.Rows) {
+				got.add(row, 1)
+			}
+			return false
+		case *messages.Done:
+			done(got)
+		case *messages.Failed:
+			failed(reply.Err)
 		}
 		return true
 	}}
@@ -193,28 +205,18 @@ func (t *trial) readKeyed() {
 				request.Through = earlier
 			}
 		}
-		what, got := fmt.Sprintf("#%d (scan %s %v through %d)", id, k, s.Selection, request.Through), bag{}
-		floor := k.head
-		return request, &call{what: what, reply: func(reply messages.Reply) bool {
-			switch reply := reply.(type) {
-			case *messages.Page:
-				for _, row := range decode[item](t, reply.Rows) {
-					got.add(row, 1)
-				}
-				return false
-			case *messages.Done:
-				if c.node != nil && request.Through == 0 {
-					t.expectSince(fresh, what, k, floor, got, s.apply)
-				} else {
-					t.expect(fresh, what, k, cmp.Or(request.Through, at), got, s.apply)
-				}
-			case *messages.Failed:
-				if reply.Err.Code != messages.ErrTrimmed || request.Through == 0 || request.Through > slices.Max(k.trims) {
-					t.excusedIn(what, reply.Err, k)
-				}
+		what, floor := fmt.Sprintf("#%d (scan %s %v through %d)", id, k, s.Selection, request.Through), k.head
+		return request, t.itemScan(what, func(got bag) {
+			if c.node != nil && request.Through == 0 {
+				t.expectSince(fresh, what, k, floor, got, s.apply)
+			} else {
+				t.expect(fresh, what, k, cmp.Or(request.Through, at), got, s.apply)
 			}
-			return true
-		}}
+		}, func(err *messages.Error) {
+			if err.Code != messages.ErrTrimmed || request.Through == 0 || request.Through > slices.Max(k.trims) {
+				t.excusedIn(what, err, k)
+			}
+		})
 	})
 }
 

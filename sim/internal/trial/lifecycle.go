@@ -167,26 +167,17 @@ func (t *trial) seal() {
 	}
 	t.writer().ask(func(id uint64) (messages.Request, *call) {
 		request.ID = id
-		return request, &call{what: "seal " + request.Relation.Name, reply: func(reply messages.Reply) bool {
-			if failed, ok := reply.(*messages.Failed); ok {
-				t.excused("a seal", failed.Err, g)
-			}
-			return true
-		}}
+		return request, t.streamCall("seal "+request.Relation.Name, g, func(messages.Reply) {})
 	})
 }
 
 func (t *trial) backup() {
 	t.writer().ask(func(id uint64) (messages.Request, *call) {
 		dir, before, latest := fmt.Sprint("backup", id), t.knowledge(), t.latest
-		return &messages.Backup{ID: id, Dir: dir}, &call{what: "back up", reply: func(reply messages.Reply) bool {
-			made, ok := reply.(*messages.BackedUp)
-			if !ok {
-				t.excused("a backup", reply.(*messages.Failed).Err, nil)
-				return true
-			}
+		return &messages.Backup{ID: id, Dir: dir}, t.streamCall("back up", nil, func(reply messages.Reply) {
+			made := reply.(*messages.BackedUp)
 			if t.Down() { // a node hears of it, and the disk cannot be read
-				return true
+				return
 			}
 			t.Trace.Count("path: backup restored")
 			err := t.Restore(dir, func(view *journal.View) {
@@ -197,8 +188,7 @@ func (t *trial) backup() {
 			if err != nil || made.Moment.Before(latest) {
 				t.violate(durable, "a backup of %v, after a commit of %v, opens with: %v", made.Moment, latest, err)
 			}
-			return true
-		}}
+		})
 	})
 }
 

@@ -34,26 +34,29 @@ type stamp struct {
 	cursor messages.Cursor // if any has been told it
 }
 
+// subject is a relation as it was first described.
+type subject struct{ messages.Relation }
+
+func (s *subject) String() string { return fmt.Sprintf("%s/%d", s.Name, s.Generation) }
+
+func (s *subject) target() messages.Target {
+	return messages.Target{Name: s.Name, Generation: s.Generation}
+}
+
 // generation is all that is known of one stream. It may have holes: a write whose
 // outcome is unknown leaves one if the stream is dropped before anyone reads it.
 type generation struct {
-	messages.Relation // as first described
-	rows              map[uint64]fact
-	commits           map[uint64]stamp // by their last sequence number; 0 is the creation
-	ends              []uint64         // the keys of commits, in the order learnt
-	lastOf            map[string]uint64
-	head              uint64 // the highest sequence number known to be durable
-	headAtBoot        uint64
+	subject
+	rows       map[uint64]fact
+	commits    map[uint64]stamp // by their last sequence number; 0 is the creation
+	ends       []uint64         // the keys of commits, in the order learnt
+	lastOf     map[string]uint64
+	head       uint64 // the highest sequence number known to be durable
+	headAtBoot uint64
 
 	lifecycle
 	dropSent, dropped bool
 	producers         [2]producer
-}
-
-func (g *generation) String() string { return fmt.Sprintf("%s/%d", g.Name, g.Generation) }
-
-func (g *generation) target() messages.Target {
-	return messages.Target{Name: g.Name, Generation: g.Generation}
 }
 
 // identity returns the columns that identify a row, with the others zero.
@@ -94,7 +97,7 @@ func (t *trial) learnRelation(r messages.Relation) *generation {
 	i := slices.IndexFunc(t.generations, func(g *generation) bool { return g.Generation == r.Generation })
 	if i < 0 {
 		i, t.generations = len(t.generations), append(t.generations, &generation{
-			Relation: r, rows: map[uint64]fact{}, commits: map[uint64]stamp{}, lastOf: map[string]uint64{},
+			subject: subject{r}, rows: map[uint64]fact{}, commits: map[uint64]stamp{}, lastOf: map[string]uint64{},
 		})
 	}
 	g := t.generations[i]

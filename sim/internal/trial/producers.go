@@ -88,16 +88,13 @@ func (t *trial) readMark() {
 	t.writer().ask(func(id uint64) (messages.Request, *call) {
 		p := &g.producers[which]
 		what, floor := fmt.Sprintf("read the mark of %s in %s", producerName(which), g), p.stored
-		return &messages.ReadMark{ID: id, Relation: g.target(), Producer: producerName(which)}, &call{what: what, reply: func(reply messages.Reply) bool {
-			switch marked, ok := reply.(*messages.Marked); {
-			case !ok:
-				t.excused(what, reply.(*messages.Failed).Err, g)
+		return &messages.ReadMark{ID: id, Relation: g.target(), Producer: producerName(which)}, t.streamCall(what, g, func(reply messages.Reply) {
+			switch marked := reply.(*messages.Marked); {
 			case marked.Counter < floor || marked.Counter > uint64(len(p.writes)):
 				t.violate(durable, "%s gives %d, after %d of %d writes were stored", what, marked.Counter, floor, len(p.writes))
 			case marked.Counter > 0:
 				t.checkReceipt(p.writes[marked.Counter-1], marked.Receipt, sending{})
 			}
-			return true
-		}}
+		})
 	})
 }

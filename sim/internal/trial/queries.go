@@ -153,8 +153,7 @@ func (t *trial) followLive() {
 	case f.client.stalled:
 		t.resume(f.client)
 	default:
-		f.client.stalled = true
-		t.Stall(f.client.pid, true)
+		f.client.stall()
 	}
 }
 

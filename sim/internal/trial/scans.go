@@ -53,16 +53,14 @@ func (t *trial) readLastSeq() {
 	}
 	t.writer().ask(func(id uint64) (messages.Request, *call) {
 		what, floor := fmt.Sprintf("read the last number of %q in %s", key, g), g.lastOf[key]
-		return &messages.ReadLastSeq{ID: id, Relation: g.target(), Key: messages.Key{key}}, &call{what: what, reply: func(reply messages.Reply) bool {
-			if last, ok := reply.(*messages.LastSeq); !ok {
-				t.excused(what, reply.(*messages.Failed).Err, g)
-			} else if f, known := g.rows[last.Seq]; last.Seq < floor || known && f.Key != key {
+		return &messages.ReadLastSeq{ID: id, Relation: g.target(), Key: messages.Key{key}}, t.streamCall(what, g, func(reply messages.Reply) {
+			last := reply.(*messages.LastSeq)
+			if f, known := g.rows[last.Seq]; last.Seq < floor || known && f.Key != key {
 				t.violate(g.missing(floor), "%s gives %d, after %d was seen", what, last.Seq, floor)
 			} else {
 				g.head = max(g.head, last.Seq)
 			}
-			return true
-		}}
+		})
 	})
 }
 
@@ -104,8 +102,8 @@ func (t *trial) read(c *client, g *generation, in *snapshot, s selection, reques
 				}
 				if c.dawdles {
 					t.Trace.Count("fault: stalled reader")
-					c.dawdles, c.stalled = false, true
-					t.Stall(c.pid, true)
+					c.dawdles = false
+					c.stall()
 				}
 				return false
 			case *messages.Failed:

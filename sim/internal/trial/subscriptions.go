@@ -143,8 +143,7 @@ func (t *trial) stall() {
 		t.resume(c)
 	} else {
 		t.Trace.Count("fault: stalled subscriber")
-		c.stalled = true
-		t.Stall(c.pid, true)
+		c.stall()
 	}
 }
 
