@@ -10,13 +10,23 @@ build:
 	go build -o bin/leat ./cmd/leat
 
 # The archive is for this machine's system, since DuckDB needs cgo. Go takes the version that
-# `leat version` prints from the checkout's tag or commit.
+# `leat version` prints from the checkout's tag or commit. The archive has the licences and notices
+# of every module that is linked in. Go's own are those of x/sys, as not every GOROOT has a copy.
 DIST = leat-$(shell go env GOOS)-$(shell go env GOARCH)
+NOTICES = dist/$(DIST)/third-party
 dist:
 	rm -rf dist/$(DIST)
 	CGO_ENABLED=1 go build -buildvcs=auto -ldflags '-s -w' -o dist/$(DIST)/ ./cmd/leat
 	cp LICENSE README.md dist/$(DIST)
 	mkdir dist/$(DIST)/docs && cp docs/*.md dist/$(DIST)/docs
+	CGO_ENABLED=1 go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/leat | sort -u | \
+	while read -r module dir; do \
+		files=$$(cd "$$dir" && find . -type f | grep -iE '/(licen[cs]e|copying|notice|patents)(\.txt|\.md)?$$') || { echo "$$module has no licence file"; exit 1; }; \
+		for file in $$files; do \
+			to=$(NOTICES)/$$module/$$file; mkdir -p "$${to%/*}" && cat "$$dir/$$file" >"$$to" || exit 1; \
+		done; \
+	done
+	mkdir $(NOTICES)/go && cp $(NOTICES)/golang.org/x/sys/LICENSE $(NOTICES)/golang.org/x/sys/PATENTS $(NOTICES)/go
 	tar -czf dist/$(DIST).tar.gz -C dist $(DIST)
 
 test:
