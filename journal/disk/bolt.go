@@ -1,7 +1,6 @@
 package disk
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io/fs"
@@ -27,15 +26,6 @@ const (
 
 	// lockPatience lets one short command follow another without seeing it as a rival.
 	lockPatience = time.Second
-
-	// bbolt rewrites a leaf whole, and keeps up to four values in one however large
-	// they are. A log value this large gets a bucket of its own, so it is written once.
-	largeValue = 16 << 10
-)
-
-var (
-	bucketNames = [...][]byte{Head: []byte("head"), State: []byte("state"), Log: []byte("log")}
-	largeKey    = []byte("v")
 )
 
 type boltDisk struct {
@@ -157,8 +147,8 @@ func create(path string, format func(Tx) error) error {
 		return err
 	}
 	err = db.Update(func(tx *bbolt.Tx) error {
-		for _, name := range bucketNames {
-			if _, err := tx.CreateBucket(name); err != nil {
+		for _, bucket := range Buckets {
+			if _, err := tx.CreateBucket(parts[bucket].name); err != nil {
 				return err
 			}
 		}
@@ -210,13 +200,16 @@ func guard(err *error) func() {
 func (d *boltDisk) Load(visit func(Bucket, []byte, []byte) error) (err error) {
 	defer guard(&err)()
 	return d.db.View(func(tx *bbolt.Tx) error {
-		for _, bucket := range Buckets {
-			b := tx.Bucket(bucketNames[bucket])
+		for _, part := range parts {
+			b := tx.Bucket(part.name)
+			if b == nil {
+				continue
+			}
 			if err := b.ForEach(func(key, value []byte) error {
 				if value == nil {
 					value = get(b, key)
 				}
-				return visit(bucket, key, value)
+				return visit(part.of, key, value)
 			}); err != nil {
 				return err
 			}
@@ -235,64 +228,4 @@ func (d *boltDisk) Files() Files { return d.folder }
 func (d *boltDisk) Close() error {
 	d.folder.Close()
 	return errors.Join(d.db.Close(), d.lock.Close())
-}
-
-type boltTx struct {
-	tx      *bbolt.Tx
-	buckets [len(Buckets)]*bbolt.Bucket
-	highest []byte // no key of the log is above it; nil until it is needed
-}
-
-func (t *boltTx) bucket(b Bucket) *bbolt.Bucket {
-	if t.buckets[b] == nil {
-		t.buckets[b] = t.tx.Bucket(bucketNames[b])
-		if b == Log {
-			t.buckets[b].FillPercent = 1 // keys only rise, so a page need keep no room
-		}
-	}
-	return t.buckets[b]
-}
-
-func get(b *bbolt.Bucket, key []byte) []byte {
-	if value := b.Get(key); value != nil {
-		return value
-	}
-	if own := b.Bucket(key); own != nil {
-		return own.Get(largeKey)
-	}
-	return nil
-}
-
-func (t *boltTx) Get(bucket Bucket, key []byte) []byte { return get(t.bucket(bucket), key) }
-
-func (t *boltTx) Put(bucket Bucket, key, value []byte) error {
-	b := t.bucket(bucket)
-	if bucket != Log {
-		return b.Put(key, value)
-	}
-	if t.highest == nil {
-		last, _ := b.Cursor().Last()
-		t.highest = append([]byte{}, last...)
-	}
-	if bytes.Compare(key, t.highest) > 0 { // as it is for every run, which saves two searches
-		t.highest = key
-	} else if err := t.Delete(bucket, key); err != nil {
-		return err
-	}
-	if len(value) < largeValue {
-		return b.Put(key, value)
-	}
-	own, err := b.CreateBucket(key)
-	if err != nil {
-		return err
-	}
-	return own.Put(largeKey, value)
-}
-
-func (t *boltTx) Delete(bucket Bucket, key []byte) error {
-	b := t.bucket(bucket)
-	if b.Bucket(key) != nil {
-		return b.DeleteBucket(key)
-	}
-	return b.Delete(key)
 }

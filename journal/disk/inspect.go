@@ -54,20 +54,20 @@ func inspect(path string, visit func(Bucket, []byte, []byte) error) (flaws []str
 
 	// The file has its buckets in order of their names, which is not the order of visits.
 	w := &pageWalk{file: file}
-	var walks [len(Buckets)]func() error
+	var walks [len(parts)]func() error
 	err = w.walk(func(n node, e element) error {
-		i := slices.IndexFunc(bucketNames[:], func(name []byte) bool { return bytes.Equal(name, e.key) })
+		i := slices.IndexFunc(parts[:], func(p part) bool { return bytes.Equal(p.name, e.key) })
 		if i < 0 || e.flags != bucketFlag {
 			return w.structure(n, e) // a later format's, perhaps, which is not damage
 		}
-		walks[i] = func() error { return w.bucket(n, e, w.records(Buckets[i], visit)) }
+		walks[i] = func() error { return w.bucket(n, e, w.records(parts[i].of, visit)) }
 		return nil
 	})
 	for i := 0; err == nil && i < len(walks); i++ {
 		if walks[i] != nil {
 			err = w.note(walks[i]())
-		} else if len(w.flaws) == 0 {
-			err = w.note(damaged("it has lost its %s records", Buckets[i]))
+		} else if len(w.flaws) == 0 && i != logEnd {
+			err = w.note(damaged("it has lost its %s records", parts[i].of))
 		}
 	}
 	return w.flaws, err

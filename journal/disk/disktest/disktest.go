@@ -24,7 +24,8 @@ func Run(t *testing.T, storage func(*testing.T) Opener) {
 		name string
 		run  func(*testing.T, Opener)
 	}{
-		{"records equal a model's across reopens", followsModel},
+		{"records equal a model's across reopens", followsModel(anyRecord)},
+		{"so does a log of mostly small records that is added to at its end", followsModel(nearTheLogsEnd)},
 		{"a transaction that fails changes nothing", rollsBack},
 		{"a value is copied by the end of its transaction", copiesValues},
 		{"a visitor's error ends a load", stopsLoading},
@@ -63,11 +64,29 @@ func holds(t *testing.T, d disk.Disk, want map[record][]byte) {
 	}
 }
 
-func followsModel(t *testing.T, open Opener) {
+// picker returns the record to change at a step, and the greatest length of its value as a power of two.
+type picker func(r *rand.Rand, step int) (bucket disk.Bucket, key []byte, bits int)
+
+func anyRecord(r *rand.Rand, _ int) (disk.Bucket, []byte, int) {
+	return disk.Buckets[r.IntN(len(disk.Buckets))], fmt.Appendf(nil, "k%d", r.IntN(12)), r.IntN(17)
+}
+
+func nearTheLogsEnd(r *rand.Rand, step int) (disk.Bucket, []byte, int) {
+	back, bits := []int{0, 0, 0, 0, 0, 0, 0, 1, 2, 9}[r.IntN(10)], []int{4, 6, 7, 7, 7, 7, 8, 8, 10, 16}[r.IntN(10)]
+	return disk.Log, fmt.Appendf(nil, "k%04d", max(step-back, 0)), bits
+}
+
+func followsModel(pick picker) func(*testing.T, Opener) {
+	return func(t *testing.T, open Opener) { runModel(t, open, pick) }
+}
+
+func runModel(t *testing.T, open Opener, pick picker) {
 	random := rand.NewChaCha8([32]byte{1})
 	r, model, d := rand.New(random), map[record][]byte{}, open()
+	steps := 0
 	step := func(tx disk.Tx) error {
-		bucket, key := disk.Buckets[r.IntN(len(disk.Buckets))], fmt.Appendf(nil, "k%d", r.IntN(12))
+		steps++
+		bucket, key, bits := pick(r, steps)
 		if got := tx.Get(bucket, key); !bytes.Equal(got, model[recordOf(bucket, key)]) {
 			return fmt.Errorf("a transaction reads %d bytes for %s %s, which are not those last put", len(got), bucket, key)
 		}
@@ -75,12 +94,12 @@ func followsModel(t *testing.T, open Opener) {
 			delete(model, recordOf(bucket, key))
 			return tx.Delete(bucket, key)
 		}
-		value := make([]byte, 1+r.IntN(1<<r.IntN(17)))
+		value := make([]byte, 1+r.IntN(1<<bits))
 		_, _ = random.Read(value)
 		model[recordOf(bucket, key)] = value
 		return tx.Put(bucket, key, value)
 	}
-	for i := range 60 {
+	for i := range 100 {
 		check(t, d.Update(func(tx disk.Tx) (err error) {
 			for n := r.IntN(8); n > 0 && err == nil; n-- {
 				err = step(tx)

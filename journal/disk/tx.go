@@ -1,0 +1,160 @@
+package disk
+
+import (
+	"bytes"
+
+	"go.etcd.io/bbolt"
+)
+
+// part is a bucket of bbolt's that has records of one of ours.
+type part struct {
+	name []byte
+	of   Bucket
+}
+
+// parts is in the order of the records. The last few of the log, if they are small, are in a part of
+// their own, which bbolt keeps inside the page that every transaction writes. So most small commits
+// write that page alone, and not also a leaf of the log and the branches above it.
+var parts = [...]part{
+	Head: {[]byte("head"), Head}, State: {[]byte("state"), State}, Log: {[]byte("log"), Log}, logEnd: {[]byte("log-end"), Log},
+}
+
+const (
+	// logEnd is the one part that may be absent.
+	logEnd = len(Buckets)
+	// inlineBytes is the largest bucket that bbolt keeps in its parent, with pages of 4 KiB.
+	inlineBytes = 1 << 10
+
+	// bbolt rewrites a leaf whole, and keeps up to four values in one however large
+	// they are. A log value this large gets a bucket of its own, so it is written once.
+	largeValue = 16 << 10
+)
+
+var largeKey = []byte("v")
+
+type boltTx struct {
+	tx      *bbolt.Tx
+	buckets [len(Buckets)]*bbolt.Bucket
+
+	// These are set by the first put to the log:
+	highest []byte // no key of the log is above it
+	room    int    // in the log's end
+}
+
+func (t *boltTx) bucket(b Bucket) *bbolt.Bucket {
+	if t.buckets[b] == nil {
+		t.buckets[b] = t.tx.Bucket(parts[b].name)
+		if b == Log {
+			t.buckets[b].FillPercent = 1 // keys only rise, so a page need keep no room
+		}
+	}
+	return t.buckets[b]
+}
+
+// endWith returns the log's end if that has a key, or else nil.
+func (t *boltTx) endWith(bucket Bucket, key []byte) *bbolt.Bucket {
+	if bucket != Log {
+		return nil
+	}
+	if end := t.tx.Bucket(parts[logEnd].name); end != nil && end.Get(key) != nil {
+		return end
+	}
+	return nil
+}
+
+func get(b *bbolt.Bucket, key []byte) []byte {
+	if value := b.Get(key); value != nil {
+		return value
+	}
+	if own := b.Bucket(key); own != nil {
+		return own.Get(largeKey)
+	}
+	return nil
+}
+
+func remove(b *bbolt.Bucket, key []byte) error {
+	if b.Bucket(key) != nil {
+		return b.DeleteBucket(key)
+	}
+	return b.Delete(key)
+}
+
+func (t *boltTx) Get(bucket Bucket, key []byte) []byte {
+	if end := t.endWith(bucket, key); end != nil {
+		return end.Get(key)
+	}
+	return get(t.bucket(bucket), key)
+}
+
+func (t *boltTx) Delete(bucket Bucket, key []byte) error {
+	if end := t.endWith(bucket, key); end != nil {
+		if err := end.Delete(key); err != nil {
+			return err
+		}
+	}
+	return remove(t.bucket(bucket), key)
+}
+
+func (t *boltTx) Put(bucket Bucket, key, value []byte) error {
+	b := t.bucket(bucket)
+	if bucket != Log {
+		return b.Put(key, value)
+	}
+	if t.highest == nil {
+		t.measureLog()
+	}
+	rises := bytes.Compare(key, t.highest) > 0 // as it does for every run
+	if rises {
+		t.highest = key
+	}
+	if t.room -= elementSize + len(key) + len(value); rises && t.room >= 0 {
+		end, err := t.tx.CreateBucketIfNotExists(parts[logEnd].name)
+		if err != nil {
+			return err
+		}
+		return end.Put(key, value)
+	}
+	if err := t.emptyEnd(); err != nil {
+		return err
+	}
+	if !rises {
+		if err := remove(b, key); err != nil {
+			return err
+		}
+	}
+	if len(value) < largeValue {
+		return b.Put(key, value)
+	}
+	own, err := b.CreateBucket(key)
+	if err != nil {
+		return err
+	}
+	return own.Put(largeKey, value)
+}
+
+func (t *boltTx) measureLog() {
+	last, _ := t.bucket(Log).Cursor().Last()
+	t.room = inlineBytes - pageHeader
+	if end := t.tx.Bucket(parts[logEnd].name); end != nil {
+		_ = end.ForEach(func(key, value []byte) error {
+			if t.room -= elementSize + len(key) + len(value); bytes.Compare(key, last) > 0 {
+				last = key
+			}
+			return nil
+		})
+	}
+	t.highest = append([]byte{}, last...)
+}
+
+// emptyEnd moves the log's end into the log, whose last leaf the transaction is about to write anyway.
+func (t *boltTx) emptyEnd() error {
+	t.room = -1
+	end := t.tx.Bucket(parts[logEnd].name)
+	if end == nil {
+		return nil
+	}
+	if err := end.ForEach(t.bucket(Log).Put); err != nil {
+		return err
+	}
+	return t.tx.DeleteBucket(parts[logEnd].name)
+}
