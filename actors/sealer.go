@@ -64,6 +64,7 @@ type sealer struct {
 	restarted bool
 	// Sealing bounds memory, so a job on the tail goes before one on files.
 	lanes   [2]lane
+	pacer   pacer
 	orders  []*order
 	busy    bool            // a wake is in the mailbox
 	damaged map[uint64]bool // generations whose files are left alone
@@ -91,7 +92,7 @@ type job struct {
 
 func newSealer(s *Store, self *ref, restarted bool) *sealer {
 	return &sealer{
-		store: s, self: self, restarted: restarted,
+		store: s, self: self, restarted: restarted, pacer: pacer{tuning: &s.Tuning},
 		damaged: map[uint64]bool{}, timed: map[uint64]time.Duration{}, spared: map[uint64]bool{},
 	}
 }
@@ -142,7 +143,7 @@ func (a *sealer) work(changed []uint64) {
 		return
 	}
 	defer s.release()
-	if err := s.journal.Collect(); err != nil {
+	if err := s.journal.Collect(a.rest); err != nil {
 		s.Logger.Warn("leat: cannot remove a file that is no longer needed", "error", err)
 	}
 	if err := s.journal.Stopped(); err != nil {
@@ -222,7 +223,9 @@ func (a *sealer) begin(lane int) {
 	defer view.Unpin()
 	if r, chore := a.next(lane, view); r != nil && a.store.hold() {
 		view.PinAgain()
-		a.lanes[lane].job = &job{generation: r.Generation(), view: view, work: r.Begin(chore, a.store.Tuning.Sizes)}
+		sizes := a.store.Tuning.Sizes
+		sizes.Rest = a.rest
+		a.lanes[lane].job = &job{generation: r.Generation(), view: view, work: r.Begin(chore, sizes)}
 		switch {
 		case chore.Checkpoint:
 			a.store.reached("checkpoint")
@@ -240,6 +243,7 @@ func (a *sealer) step(l *lane) {
 		a.end(l, journal.Dropped(""))
 		return
 	}
+	a.pacer.worked()
 	switch op, err := j.work.Step(); {
 	case err != nil:
 		a.end(l, err)

@@ -23,6 +23,7 @@ type Tuning struct {
 	// TailBytes is the memory of all tails at which the largest are sealed. At twice that, writers wait.
 	TailBytes     int64
 	BulkBytes     int64         // an ingest with more than this goes straight to files
+	SealerRest    time.Duration // between its stretches of work, while it has time to spare; by the wall clock
 	RetryAfter    time.Duration // the sealer's rest after a failure
 	RetainEvery   time.Duration // the least time between two trims by retention
 	MaintainEvery time.Duration // a maintainer's rest once it has caught up, unless a read waits for it
@@ -42,6 +43,7 @@ func DefaultTuning() Tuning {
 		Sizes:         journal.DefaultSizes(),
 		TailBytes:     96 << 20,
 		BulkBytes:     8 << 20,
+		SealerRest:    500 * time.Microsecond,
 		RetryAfter:    5 * time.Second,
 		RetainEvery:   time.Second,
 		MaintainEvery: 20 * time.Millisecond,

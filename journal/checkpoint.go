@@ -162,7 +162,7 @@ func (c *checkpointer) Step() (op Op, err error) {
 	var data []byte
 	v, first := c.relation.versions[c.op.Columns], uint64(c.op.Rows)+1
 	c.state.rows.Ascend(c.from, func(key string, row currentRow) bool {
-		if c.from = key; len(data) >= c.stage.sizes.stepBytes() {
+		if c.from = key; len(data) >= c.stage.sizes.StepBytes() {
 			return false
 		}
 		data, c.op.Rows = append(data, row.as(v)...), c.op.Rows+1

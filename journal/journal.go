@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// sweepStep bounds the dead records that one transaction deletes, so that removing
-	// a long history holds up no writer.
+	// A transaction deletes sweepStep dead records, and as many again as it writes. So removing
+	// a long history holds up no writer, and yet gains on them all.
 	sweepStep = 512
 	// keptBuffer bounds the encoding buffer that is kept between transactions.
 	keptBuffer = 8 << 20
@@ -86,7 +86,7 @@ func (j *Journal) Apply(batch WriteBatch) (Applied, error) {
 		j.Stop(err)
 		return Applied{}, j.Stopped()
 	}
-	swept := min(len(j.dead), sweepStep)
+	swept := min(len(j.dead), sweepStep+len(t.edits))
 	t.edits = append(t.edits, j.dead[:swept]...)
 	if err := j.disk.Update(func(tx disk.Tx) error { return commit(tx, &t.view.head, t.edits) }); err != nil {
 		j.Stop(err)
@@ -128,7 +128,7 @@ func (j *Journal) Stopped() error {
 func (j *Journal) Close() error {
 	j.view.Store(emptyView(0, j.shelf))
 	j.dead, j.buffer = nil, nil
-	_ = j.Collect()
+	_ = j.Collect(nil)
 	if err := j.disk.Close(); err != nil {
 		return messages.ErrUnavailable.Errorf("closing the store: %w", err)
 	}

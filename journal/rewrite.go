@@ -65,7 +65,7 @@ func (w *rewrite) Step() (Op, error) {
 	if rd.Done() {
 		return w.finish()
 	}
-	for size := 0; size < w.stage.sizes.stepBytes() && !rd.Done(); {
+	for size := 0; size < w.stage.sizes.StepBytes() && !rd.Done(); {
 		run, err := rd.Step()
 		if err == nil {
 			size, err = size+len(run.Rows.Bytes()), take(run)

@@ -161,7 +161,7 @@ func (x *indexer) Step() (Op, error) {
 		x.op.file = secondaryFile{Index: x.index.Generation, File: x.stage.finished[0].File}
 		return &x.op, nil
 	}
-	for size := 0; size < x.stage.sizes.stepBytes() && !x.reader.Done(); {
+	for size := 0; size < x.stage.sizes.StepBytes() && !x.reader.Done(); {
 		run, err := x.reader.Step()
 		if err != nil {
 			return nil, err

@@ -104,9 +104,15 @@ func (s *shelf) takeUnneeded() (names []string) {
 func (j *Journal) OnGarbage(notify func()) { j.shelf.notify.Store(&notify) }
 
 // Collect removes the files that nothing needs. One that it cannot remove is left to the next opening.
-func (j *Journal) Collect() (err error) {
+// rest is nil, or as for [disk.Shrinker].
+func (j *Journal) Collect(rest func() bool) (err error) {
+	shrinker, shrinks := j.shelf.files.(disk.Shrinker)
 	for _, name := range j.shelf.takeUnneeded() {
-		err = errors.Join(err, j.shelf.files.Remove(name))
+		if shrinks && rest != nil && rest() {
+			err = errors.Join(err, shrinker.RemoveSlowly(name, rest))
+		} else {
+			err = errors.Join(err, j.shelf.files.Remove(name))
+		}
 	}
 	return err
 }

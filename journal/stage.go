@@ -23,8 +23,8 @@ func DefaultSizes() Sizes {
 	return Sizes{SealBytes: 40 << 20, SegmentRows: segment.MaxRows, SegmentBytes: 1 << 30, MergeWays: 4, ResidueKeys: 1 << 18, CheckpointRows: 1 << 16}
 }
 
-// stepBytes returns about the bytes of rows in one step of a job.
-func (s Sizes) stepBytes() int { return int(min(256<<10, s.SealBytes)) }
+// StepBytes returns about the bytes of rows in one step of a job.
+func (s Sizes) StepBytes() int { return int(min(256<<10, s.SealBytes)) }
 
 // stage writes adjacent rows of one version to as many files as they need. No view
 // lists them yet. One goroutine at a time uses it.

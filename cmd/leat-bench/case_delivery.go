@@ -131,14 +131,20 @@ func (b *bench) p99(f feed, perSecond float64, meanwhile func()) float64 {
 	return latencies[len(latencies)*99/100]
 }
 
-// latency gives both sides half of what JetStream, the slower, can take. Leat seals a full tail meanwhile.
+// latency gives both sides half of what JetStream, the slower, can take. Leat seals a full tail meanwhile,
+// and merges it with all before. JetStream's turn lasts as long, so that it is as likely to meet a slow spell of the disk.
 func latency(b *bench) {
 	ours, theirs := b.leat(b.open(), 1), b.jetStream(jetStreamOptions{})
 	saturating := workload{manyWriters, 1, 1}.on(theirs)
 	perSecond := spreadOf([]float64{saturating.turn(), saturating.turn(), saturating.turn()}).Median / 2
 	b.note("%.0f commits a second", perSecond)
-	b.compare(unit{"ms at p99", true}, 9, side{"leat", func() float64 {
+	var lasted time.Duration
+	b.compare(unit{"ms at p99", true}, 7, side{"leat", func() float64 {
 		sessionLog{rows: b.rows / 25}.each(func(rows []row) { ours.append(0, rows) })
-		return b.p99(ours, perSecond, func() { check(ours.db.Seal(b.ctx)) })
-	}}, side{"jetstream", func() float64 { return b.p99(theirs, perSecond, func() {}) }})
+		return b.p99(ours, perSecond, func() {
+			began := time.Now()
+			check(ours.db.Seal(b.ctx))
+			lasted = time.Since(began)
+		})
+	}}, side{"jetstream", func() float64 { return b.p99(theirs, perSecond, func() { time.Sleep(lasted) }) }})
 }

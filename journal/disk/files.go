@@ -29,6 +29,13 @@ type Drafts interface {
 	Draft(name string) (Draft, error)
 }
 
+// Shrinker is what [Files] may also have. Freeing a large file at once can hold up every sync for tens of milliseconds.
+type Shrinker interface {
+	// RemoveSlowly is Remove that frees a file a part at a time, for as long as rest reports that it
+	// has slept. A file that has another name, or that something has open, stays whole.
+	RemoveSlowly(name string, rest func() bool) error
+}
+
 // Draft is a file that one goroutine at a time writes and reads back. Nothing vouches for the bytes.
 type Draft interface {
 	io.Writer

@@ -18,7 +18,7 @@ const (
 	maxOpenFiles = 400
 	// A file goes to the disk in parts of writebackBytes as it is written. Its commit then has
 	// little left to wait for, and no other sync waits behind the whole of it.
-	writebackBytes = 512 << 10
+	writebackBytes = 128 << 10
 )
 
 // Folder is [Files] in a directory, which it makes when it first needs to.

@@ -41,7 +41,11 @@ type Stamp struct {
 
 // Sizes affect speed and memory, never a result. Zero means the default. Pages and row
 // groups are also cut by bytes, so that large rows stay in bounded memory.
-type Sizes struct{ PageRows, GroupRows int }
+type Sizes struct {
+	PageRows, GroupRows int
+	// Rest, if set, is called often during a writer's work. It may sleep, and reports whether it did.
+	Rest func() bool
+}
 
 // Info is what the catalog records of a segment, as JSON. It vouches for both files.
 type Info struct {

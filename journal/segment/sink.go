@@ -7,7 +7,7 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-const spillBytes = 256 << 10
+const spillBytes = 128 << 10
 
 // sink is a file being written. Write only buffers, so arrow-go never meets the files' errors or panics.
 type sink struct {
@@ -23,6 +23,7 @@ type sink struct {
 
 func (s *sink) Write(p []byte) (int, error) {
 	s.buffer = append(s.buffer, p...)
+	s.pause()
 	return len(p), nil
 }
 

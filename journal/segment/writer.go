@@ -47,8 +47,8 @@ func NewWriter(files disk.Files, name string, layout *Layout, sizes Sizes, relat
 		layout:  layout,
 		sizes:   Sizes{PageRows: cmp.Or(max(sizes.PageRows, 0), defaultPageRows), GroupRows: cmp.Or(sizes.GroupRows, defaultGroupRows)},
 		info:    Info{Name: name, Format: format, Bounds: make([]Bounds, layout.Schema.Len())},
-		data:    sink{files: files, name: name + dataSuffix, buffer: append(make([]byte, 0, 4<<10), parquetMagic...)},
-		side:    sink{files: files, name: name + sideSuffix},
+		data:    sink{files: files, name: name + dataSuffix, buffer: append(make([]byte, 0, 4<<10), parquetMagic...), pacer: pacer{rest: sizes.Rest}},
+		side:    sink{files: files, name: name + sideSuffix, pacer: pacer{rest: sizes.Rest}},
 		entries: newIndexEntries(files, name, layout.Indexes),
 		cells:   make([][]byte, layout.Schema.Len()),
 	}

@@ -160,6 +160,7 @@ func Pick[T any](r *rand.Rand, values ...T) T { return values[r.IntN(len(values)
 // tuning is mostly tiny, so that a few rows reach the paths that real stores take under load.
 func (m *Machine) tuning() actors.Tuning {
 	r, t := m.Rand, actors.DefaultTuning()
+	t.SealerRest = 0 // nothing else runs while it sleeps
 	t.GroupBytes = Pick(r, 1, 200, t.GroupBytes)
 	t.GatherYields = Pick(r, 0, 1, 4)
 	t.WindowBytes = Pick(r, 300, 2000, 20_000, t.WindowBytes)
