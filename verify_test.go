@@ -2,10 +2,12 @@ package leat_test
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/leatdb/leat"
@@ -49,5 +51,33 @@ func TestVerifyNamesTheRowsThatAreLost(t *testing.T) {
 			{File: "leat.db", Relation: "events", First: 7, Last: 8, Problem: "run 5 fails its checksum"},
 		})
 		same(r, "what is left", report.Relations[1], leat.Checked{Relation: "events", Rows: 6, Commits: 3})
+	})
+}
+
+// impatient is a context that is cancelled once it has been asked so many times whether it is.
+type impatient struct {
+	context.Context
+	cancel context.CancelFunc
+	left   atomic.Int64
+}
+
+func (c *impatient) Err() error {
+	if c.left.Add(-1) < 0 {
+		c.cancel()
+	}
+	return c.Context.Err()
+}
+
+// The file is tiny, so nearly all the work is in decoding its 6 MiB of rows.
+func TestVerifyStopsWithinASegmentWhenItIsCancelled(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.fill(96)
+		r.seal()
+		r.ok(r.close())
+		ctx := new(impatient)
+		ctx.Context, ctx.cancel = context.WithCancel(r.ctx)
+		defer ctx.cancel()
+		ctx.left.Store(20)
+		same(r, "error", errorOf(leat.Verify(ctx, r.dir)), context.Canceled)
 	})
 }

@@ -79,7 +79,7 @@ func (l *loader) checkFiles(ctx context.Context, r *Relation, checked *messages.
 		rowsErr := s.reader.Check(ctx)
 		indexErr := s.reader.CheckIndex(ctx)
 		if rowsErr == nil && indexErr == nil && i < len(r.segments) {
-			rowsErr = s.count(checked)
+			rowsErr = s.count(ctx, checked)
 		}
 		for file, err := range []error{rowsErr, indexErr} {
 			if errors.Is(err, messages.ErrCorrupt) {
@@ -94,9 +94,12 @@ func (l *loader) checkFiles(ctx context.Context, r *Relation, checked *messages.
 }
 
 // count reads every row of a segment, and checks that its commits are those of its record.
-func (s *Segment) count(checked *messages.Checked) error {
+func (s *Segment) count(ctx context.Context, checked *messages.Checked) error {
 	commits, last := uint64(0), s.Start
 	for next := s.First; next <= s.Last(); {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		run, err := s.read(next, s.Last(), stepBytes)
 		if err != nil {
 			return err
