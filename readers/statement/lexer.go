@@ -101,11 +101,11 @@ func isWordRune(r rune) bool {
 	return r == '_' || r == '$' || unicode.IsLetter(r) || unicode.IsDigit(r)
 }
 
-// wordSize measures a word. A $ may be part of a name, but not of a number.
+// wordSize measures a word. A $ may be part of a name, and a point part of a number.
 func wordSize(text string) int {
 	number := isDigit(text[0])
 	for i, r := range text {
-		if !isWordRune(r) || (number && r == '$') {
+		if !isWordRune(r) && (!number || r != '.') || number && r == '$' {
 			return i
 		}
 	}

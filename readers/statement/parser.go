@@ -124,17 +124,21 @@ func (p *parser) columnNames() []string {
 }
 
 // skipTo steps to the first token outside any brackets at which stop is true, or to
-// the end. It returns where the last token that it passed ends.
+// the end. It returns where the last token that it passed ends. It never stops at a
+// word after a dot or a $, which is a name however it is spelled.
 func (p *parser) skipTo(stop func() bool) int {
-	end := p.token.start
-	for depth := 0; p.token.kind != endToken && (depth > 0 || !stop()); p.advance() {
+	end, naming := p.token.start, false
+	for depth := 0; p.token.kind != endToken; p.advance() {
+		if isName := naming && p.token.kind == wordToken; depth <= 0 && !isName && stop() {
+			break
+		}
 		switch p.text[p.token.start] {
 		case '(', '[', '{':
 			depth++
 		case ')', ']', '}':
 			depth--
 		}
-		end = p.token.end
+		end, naming = p.token.end, p.spelling() == "." || p.spelling() == "$"
 	}
 	return end
 }

@@ -55,10 +55,7 @@ func (p *parser) part(what string, ends ...string) string {
 	end := p.skipTo(func() bool {
 		joined := previous + " " + p.keyword()
 		previous = p.keyword()
-		if joined == "DISTINCT FROM" || joined == "WITHIN GROUP" || joined[0] == '.' || joined[0] == '$' {
-			return false
-		}
-		return p.is(clauseStarts...) || p.is(ends...)
+		return joined != "DISTINCT FROM" && joined != "WITHIN GROUP" && (p.is(clauseStarts...) || p.is(ends...))
 	})
 	if start == end {
 		p.expected(what)

@@ -108,6 +108,9 @@ var statements = map[string]Statement{
 	"CREATE TRANSFORM IF NOT EXISTS t INTO s AS SELECT a FROM r": Define{&messages.CreateTransform{Name: "t", Into: "s", SQL: "SELECT a FROM r", IfAbsent: true}},
 	"CREATE INDEX i ON r (a, b)":                                 Define{&messages.CreateIndex{Name: "i", Relation: messages.Target{Name: "r"}, Columns: []string{"a", "b"}}},
 
+	"INSERT INTO r SELECT s.returning, $returning FROM s": Insert{Relation: "r", Query: Query{Span{14, 51}}},
+	"UPDATE t SET a = 1., b = 2. WHERE c":                 Revise{Table: "t", Alias: "t", Where: "c", Set: []Assignment{{"a", "1."}, {"b", "2."}}},
+
 	"DELETE FROM t": Revise{Table: "t", Alias: "t"},
 	"DELETE FROM t u USING a, b WHERE u.order = $limit":                 Revise{Table: "t", Alias: "u", From: "a, b", Where: "u.order = $limit"},
 	"UPDATE t SET a = f(1, 2), b = a IS DISTINCT FROM 1 /* , */ FROM s": Revise{Table: "t", Alias: "t", From: "s", Set: []Assignment{{"a", "f(1, 2)"}, {"b", "a IS DISTINCT FROM 1"}}},
