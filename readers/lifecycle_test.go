@@ -33,6 +33,7 @@ func TestTimeTravelRoundsDownToACommit(t *testing.T) {
 	}
 	refused(t, db, "FROM s AT (VERSION => 6)", leat.ErrAhead, "ends at sequence number 5")
 	refused(t, db, "FROM s AT (TIMESTAMP => now() + INTERVAL 1 HOUR)", leat.ErrAhead, "future")
+	refused(t, db, "FROM s AT (TIMESTAMP => DATE '300000-01-01')", leat.ErrAhead, "future")
 	for at, phrase := range map[string]string{
 		"VERSION => -1": "sequence number", "VERSION => 1.5": "sequence number", "VERSION => NULL": "NULL", "VERSION => ?": "$1",
 		"VERSION => n": `"n"`, "TIMESTAMP => 7": "takes a time", "TIMESTAMP => 'soon'": "soon",
