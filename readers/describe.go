@@ -56,15 +56,11 @@ func (e *engine) describeQuery(ctx context.Context, s actors.Statement, query st
 		return nil, err
 	}
 	defer session.close()
-	text, err := session.query.SQL(ctx)
+	columns, err := session.columns(ctx, s.Params)
 	if err != nil {
 		return nil, err
 	}
-	none, err := session.All(ctx, "SELECT * FROM ("+text+") LIMIT 0", s.Params)
-	if err != nil {
-		return nil, session.blame(ctx, err)
-	}
-	return describeColumns(messages.Definition{Columns: none.Schema().Columns()})
+	return describeColumns(messages.Definition{Columns: columns})
 }
 
 func describeColumns(d messages.Definition) (actors.Source, error) {

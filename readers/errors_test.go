@@ -88,3 +88,11 @@ func checkErrors(t *testing.T, db *leat.DB) {
 		refused(t, db, c.sql, c.code, c.phrase)
 	}
 }
+
+func TestExplainFailsAsItsQueryWould(t *testing.T) {
+	db := open(t, "")
+	for sql, phrase := range map[string]string{"SELECT nope": "nope", "VALUES (1), (nope)": "nope", "VALUES (?)": "1 parameters, but 0"} {
+		refused(t, db, sql, leat.ErrInvalid, phrase)
+		refused(t, db, "EXPLAIN "+sql, leat.ErrInvalid, phrase)
+	}
+}

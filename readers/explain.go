@@ -30,7 +30,7 @@ func (e *engine) explain(ctx context.Context, s actors.Statement, explain statem
 	if err := session.rewrite(ctx, s, explain.Query); err != nil {
 		return nil, err
 	}
-	if _, err := session.query.Columns(ctx, s.Params); err != nil {
+	if _, err := session.columns(ctx, s.Params); err != nil {
 		return nil, err
 	}
 	return explanation(session.reads)

@@ -62,6 +62,19 @@ func (s *session) rewrite(ctx context.Context, whole actors.Statement, query sta
 	return err
 }
 
+// columns binds the query, and reads no row.
+func (s *session) columns(ctx context.Context, params []any) ([]messages.Column, error) {
+	text, err := s.query.SQL(ctx)
+	if err != nil {
+		return nil, err
+	}
+	none, err := s.All(ctx, "SELECT * FROM ("+text+") LIMIT 0", params)
+	if err != nil {
+		return nil, s.blame(ctx, err)
+	}
+	return none.Schema().Columns(), nil
+}
+
 func (s *session) close() {
 	s.Release()
 	s.cache.release(s.held)

@@ -25,7 +25,7 @@ func (q *Query) valueRows() [][]any {
 	return elements[[]any](from["values"])
 }
 
-// Columns returns the names of the query's columns.
+// Columns returns the names of the columns that [Query.Map] maps. It does not check a bare VALUES list.
 func (q *Query) Columns(ctx context.Context, params []any) ([]string, error) {
 	if rows := q.valueRows(); len(rows) > 0 {
 		// Binding the list would fail on values that have no type in common.
