@@ -6,10 +6,8 @@ import (
 	"cmp"
 	"database/sql/driver"
 	"encoding/json"
-	"maps"
 	"math/big"
 	"reflect"
-	"slices"
 	"strings"
 	"time"
 
@@ -177,122 +175,4 @@ func leafKind(v reflect.Value) messages.Kind {
 		}
 	}
 	return 0
-}
-
-// typeOf returns one type for values that share a place, such as a list's elements.
-// The first that is not NULL sets its kind; converting the rest refuses any misfit.
-func typeOf(values []reflect.Value, depth int) (messages.Type, error) {
-	if depth > messages.MaxNesting {
-		return messages.Type{}, messages.ErrTooLarge.Errorf("the value nests deeper than %d", messages.MaxNesting)
-	}
-	for i, v := range values {
-		values[i] = plainValue(v)
-	}
-	values = slices.DeleteFunc(values, func(v reflect.Value) bool { return !v.IsValid() })
-	if len(values) == 0 {
-		return messages.Type{Kind: messages.KindInteger}, nil
-	}
-	t := leafType(values[0])
-	if t.Kind == 0 {
-		return nestedType(values, depth)
-	}
-	for _, v := range values[1:] {
-		t = wider(t, leafType(v))
-	}
-	return t, nil
-}
-
-// widerKinds lists families of kinds, each from the narrowest.
-var widerKinds = [][]messages.Kind{
-	{messages.KindInteger, messages.KindBigInt, messages.KindUBigInt, messages.KindHugeInt},
-	{messages.KindFloat, messages.KindDouble},
-	{messages.KindTimestamp, messages.KindTimestampNS},
-}
-
-func wider(a, b messages.Type) messages.Type {
-	if a.Kind == messages.KindDecimal && b.Kind == messages.KindDecimal {
-		scale := max(a.Scale, b.Scale)
-		return messages.Type{Kind: a.Kind, Scale: scale, Precision: min(38, scale+max(a.Precision-a.Scale, b.Precision-b.Scale))}
-	}
-	for _, family := range widerKinds {
-		if i := slices.Index(family, a.Kind); i >= 0 && slices.Index(family, b.Kind) > i {
-			return b
-		}
-	}
-	return a
-}
-
-func nestedType(values []reflect.Value, depth int) (messages.Type, error) {
-	kind := nestedKind(values[0])
-	if kind == 0 {
-		return messages.Type{}, messages.ErrInvalid.Errorf("a Go %s has no SQL type here: if it is a struct, cast the parameter, as in ?::STRUCT(a INTEGER) or ?::JSON", values[0].Type())
-	}
-	parts := map[string][]reflect.Value{}
-	for _, v := range values {
-		if nestedKind(v) == kind {
-			collect(parts, v, kind)
-		}
-	}
-	t := messages.Type{Kind: kind}
-	for _, name := range slices.Sorted(maps.Keys(parts)) {
-		part, err := typeOf(parts[name], depth+1)
-		if err != nil {
-			return t, err
-		}
-		if kind != messages.KindStruct {
-			name = ""
-		}
-		t.Fields = append(t.Fields, messages.Field{Name: name, Type: part})
-	}
-	return t, nil
-}
-
-// nestedKind reads a map from names to anything, such as a Row, as a struct.
-func nestedKind(v reflect.Value) messages.Kind {
-	switch t := v.Type(); {
-	case t == reflect.TypeFor[[]messages.MapEntry]():
-		return messages.KindMap
-	case t.Kind() == reflect.Slice, t.Kind() == reflect.Array:
-		return messages.KindList
-	case t.Kind() != reflect.Map:
-		return 0
-	case t.ConvertibleTo(reflect.TypeFor[messages.Row]()) && v.Len() > 0:
-		return messages.KindStruct
-	}
-	return messages.KindMap
-}
-
-// collect sorts the parts of a nested value by their field. An empty list or map gives
-// zero values of its Go type, for what they say about the type.
-func collect(parts map[string][]reflect.Value, v reflect.Value, kind messages.Kind) {
-	add := func(field string, part reflect.Value) { parts[field] = append(parts[field], part) }
-	entries, listed := as[[]messages.MapEntry](v)
-	switch {
-	case listed:
-		add("key", reflect.Value{})
-		add("value", reflect.Value{})
-		for _, entry := range entries {
-			add("key", reflect.ValueOf(entry.Key))
-			add("value", reflect.ValueOf(entry.Value))
-		}
-	case kind == messages.KindList:
-		for i := range v.Len() {
-			add("element", v.Index(i))
-		}
-		if v.Len() == 0 {
-			add("element", reflect.Zero(v.Type().Elem()))
-		}
-	case v.Len() == 0:
-		add("key", reflect.Zero(v.Type().Key()))
-		add("value", reflect.Zero(v.Type().Elem()))
-	default:
-		for key, value := range v.Seq2() {
-			if kind == messages.KindStruct {
-				add(key.String(), value)
-			} else {
-				add("key", key)
-				add("value", value)
-			}
-		}
-	}
 }
