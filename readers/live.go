@@ -4,7 +4,6 @@ package readers
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"hash/fnv"
 	"slices"
@@ -202,16 +201,12 @@ func (s *session) functions(ctx context.Context) (_ rewrite.Functions, err error
 }
 
 func fingerprint(s actors.Statement, query statement.Live) uint64 {
-	params := make([]string, len(s.Params))
-	for i, param := range s.Params {
-		name := fmt.Sprint(i + 1)
-		if named, ok := param.(sql.NamedArg); ok {
-			name, param = messages.FoldName(named.Name), named.Value
-		}
+	var params []string
+	for name, param := range statement.Parameters(s.Params) {
 		if t, cell, err := duck.Argument(param, messages.Type{}); err == nil {
-			params[i] = fmt.Sprintf("%q %s %x", name, t, cell)
+			params = append(params, fmt.Sprintf("%q %s %x", name, t, cell))
 		} else { // it has a type only in its place
-			params[i] = fmt.Sprintf("%q %v", name, param)
+			params = append(params, fmt.Sprintf("%q %v", name, param))
 		}
 	}
 	slices.Sort(params)

@@ -3,14 +3,13 @@
 package duck
 
 import (
-	"database/sql"
 	"encoding/binary"
 	"math"
-	"strconv"
 
 	capi "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/readers/statement"
 )
 
 // argument is the value of one parameter. A NULL has a nil cell and needs no type.
@@ -26,22 +25,13 @@ func Argument(value any, expected messages.Type) (messages.Type, []byte, error) 
 	return a.t, a.cell, err
 }
 
-// argumentsFor matches Go values to a statement's parameters, by number or, for a
-// [sql.NamedArg], by name.
+// argumentsFor matches Go values to a statement's parameters.
 func argumentsFor(prepared capi.PreparedStatement, params []any) ([]argument, error) {
 	count := int(capi.NParams(prepared))
 	if count != len(params) {
 		return nil, messages.ErrInvalid.Errorf("the statement has %d parameters, but %d values were given", count, len(params))
 	}
-	values := make(map[string]any, count)
-	for i, param := range params {
-		if named, ok := param.(sql.NamedArg); ok {
-			values[messages.FoldName(named.Name)] = named.Value
-		} else {
-			values[strconv.Itoa(i+1)] = param
-		}
-	}
-	arguments := make([]argument, count)
+	values, arguments := statement.Parameters(params), make([]argument, count)
 	for i := range arguments {
 		index := capi.IdxT(i + 1)
 		name := capi.ParameterName(prepared, index)

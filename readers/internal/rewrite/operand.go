@@ -2,7 +2,6 @@ package rewrite
 
 import (
 	"context"
-	"database/sql"
 	"slices"
 	"strconv"
 
@@ -25,7 +24,7 @@ var pureFunctions = []string{"from_hex", "unhex", "from_base64", "encode", "make
 
 func (q *Query) operand(n node) (Operand, bool) {
 	if n["class"] == "PARAMETER" {
-		value, given := q.parameter(n)
+		value, given := q.params[parameterName(n)]
 		return Operand{Value: value, Parameter: true, Repeated: q.uses[parameterName(n)] > 1}, given
 	}
 	switch literal := child(n, "literal"); literal["kind"] {
@@ -68,31 +67,31 @@ func parametersIn(value any) []node {
 	return found
 }
 
-// parameter returns the value that was given for one.
-func (q *Query) parameter(n node) (value any, given bool) {
-	for i, param := range q.params {
-		name := strconv.Itoa(i + 1)
-		if named, ok := param.(sql.NamedArg); ok {
-			name, param = messages.FoldName(named.Name), named.Value
+// renumber numbers the parameters in a copied part of the query from 1, and returns their values.
+func (q *Query) renumber(part node) ([]any, error) {
+	var values []any
+	numbers := map[string]string{}
+	for _, n := range parametersIn(part) {
+		name := parameterName(n)
+		if numbers[name] == "" {
+			value, given := q.params[name]
+			if !given {
+				return nil, messages.ErrInvalid.Errorf("no value was given for the parameter $%s", text(n, "identifier"))
+			}
+			values = append(values, value)
+			numbers[name] = strconv.Itoa(len(values))
 		}
-		if name == parameterName(n) {
-			value, given = param, true
-		}
+		n["identifier"] = numbers[name]
 	}
-	return value, given
+	return values, nil
 }
 
 // evaluate runs an expression that is safe for the sandbox, ahead of the query.
 func (q *Query) evaluate(ctx context.Context, expression node, ctes []node) (*messages.Batch, error) {
 	query := within(ctes, selectFrom(node{"type": "EMPTY"}, expression))
-	var params []any
-	for _, n := range parametersIn(query) {
-		value, given := q.parameter(n)
-		if !given {
-			return nil, messages.ErrInvalid.Errorf("no value was given for the parameter $%s", text(n, "identifier"))
-		}
-		params = append(params, value)
-		n["identifier"] = strconv.Itoa(len(params))
+	params, err := q.renumber(query)
+	if err != nil {
+		return nil, err
 	}
 	printed, err := q.runnable(ctx, query)
 	if err != nil {

@@ -27,13 +27,9 @@ type Text struct {
 
 // NewOutline parses the query in one part of a statement's text.
 func NewOutline(ctx context.Context, duck DuckDB, functions Functions, statementText string, at statement.Span, params []any) (*Outline, error) {
-	q := &Query{duck: duck, params: params, uses: map[string]int{}}
-	var err error
-	if q.root, err = q.parse(ctx, statementText, at); err != nil {
+	q, err := asWritten(ctx, duck, statementText, at, params)
+	if err != nil {
 		return nil, err
-	}
-	for _, n := range parametersIn(q.root) {
-		q.uses[parameterName(n)]++
 	}
 	return &Outline{q: q, functions: functions}, nil
 }
@@ -41,17 +37,9 @@ func NewOutline(ctx context.Context, duck DuckDB, functions Functions, statement
 // text prints a tree, with the parameters that it uses numbered from 1.
 func (q *Query) text(ctx context.Context, query node) (t Text, err error) {
 	query = clone(query)
-	numbers := map[string]string{}
-	for _, n := range parametersIn(query) {
-		name := parameterName(n)
-		if numbers[name] == "" {
-			value, _ := q.parameter(n)
-			t.Params = append(t.Params, value)
-			numbers[name] = strconv.Itoa(len(t.Params))
-		}
-		n["identifier"] = numbers[name]
+	if t.Params, err = q.renumber(query); err == nil {
+		t.SQL, err = q.print(ctx, query)
 	}
-	t.SQL, err = q.print(ctx, query)
 	return t, err
 }
 

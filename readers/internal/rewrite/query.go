@@ -57,8 +57,8 @@ type Resolver func(context.Context, Reference) (Source, error)
 type Query struct {
 	duck    DuckDB
 	root    node
-	sources []string // the SQL for each reference, by its number
-	params  []any
+	sources []string       // the SQL for each reference, by its number
+	params  map[string]any // their values, by name
 	uses    map[string]int // of each parameter
 }
 
@@ -67,19 +67,27 @@ const sourcePrefix = "_leat_source_"
 
 // New rewrites the query in one part of a statement's text.
 func New(ctx context.Context, duck DuckDB, resolve Resolver, statementText string, at statement.Span, params []any) (*Query, error) {
-	q := &Query{duck: duck, params: params, uses: map[string]int{}}
-	var err error
-	if q.root, err = q.parse(ctx, statementText, at); err != nil {
+	q, err := asWritten(ctx, duck, statementText, at, params)
+	if err != nil {
 		return nil, err
-	}
-	for _, n := range parametersIn(q.root) {
-		q.uses[parameterName(n)]++
 	}
 	w := walker{Query: q, ctx: ctx, resolve: resolve}
 	if err := w.query(q.root, place{}); err != nil {
 		return nil, err
 	}
 	w.keepParameters()
+	return q, nil
+}
+
+// asWritten parses a query, and neither checks nor rewrites it.
+func asWritten(ctx context.Context, duck DuckDB, statementText string, at statement.Span, params []any) (q *Query, err error) {
+	q = &Query{duck: duck, params: statement.Parameters(params), uses: map[string]int{}}
+	if q.root, err = q.parse(ctx, statementText, at); err != nil {
+		return nil, err
+	}
+	for _, n := range parametersIn(q.root) {
+		q.uses[parameterName(n)]++
+	}
 	return q, nil
 }
 
