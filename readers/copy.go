@@ -18,8 +18,8 @@ import (
 	"github.com/leatdb/leat/readers/internal/duck"
 )
 
-// rowCopy is a DuckDB table with some of a relation's rows:
-// adjacent ones of a stream, those that lookups have found, or current ones (see current.go). It only grows, so
+// rowCopy is a DuckDB table with some of a relation's rows: adjacent ones of a stream,
+// those that lookups have found, or current ones (see current.go). It only grows, so
 // queries at any moment share it, each with its own bounds. To shrink, it is replaced.
 type rowCopy struct {
 	generation uint64
@@ -107,18 +107,6 @@ func (t *rowCopy) outdatedIn(view *journal.View) bool {
 	}
 }
 
-// copiedColumns returns the names of a copy's columns.
-func copiedColumns(relation *journal.Relation, system bool) []string {
-	var names []string
-	for _, column := range relation.Schema().Columns() {
-		names = append(names, column.Name)
-	}
-	if system {
-		names = append(names, systemColumns(relation.Definition())...)
-	}
-	return names
-}
-
 // change waits for its turn to change the table.
 func (t *rowCopy) change(ctx context.Context, do func() error) error {
 	select {
@@ -168,7 +156,7 @@ func (t *rowCopy) step(ctx context.Context, conn *duck.Conn, relation *journal.R
 	if through = min(through, from-1+loadStep); through < from {
 		return nil
 	}
-	scan, err := relation.Scan(journal.ScanSpec{Columns: copiedColumns(relation, t.system), From: from, Through: through})
+	scan, err := relation.Scan(journal.ScanSpec{Columns: allColumns(relation), From: from, Through: through})
 	if err != nil {
 		return err
 	}

@@ -108,7 +108,7 @@ func (c *copier) reach(ctx context.Context, seq uint64) (err error) {
 }
 
 func (c *copier) load(ctx context.Context) error {
-	scan, err := c.relation.Scan(journal.ScanSpec{Columns: copiedColumns(c.relation, true), Through: c.from})
+	scan, err := c.relation.Scan(journal.ScanSpec{Columns: allColumns(c.relation), Through: c.from})
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,8 @@ package readers
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/messages"
@@ -34,6 +36,37 @@ func (e *engine) explain(ctx context.Context, s actors.Statement, explain statem
 		return nil, err
 	}
 	return explanation(session.reads)
+}
+
+// followed says how a live query follows one relation.
+type followed struct {
+	Relation string `leat:"relation"`
+	Plan     string `leat:"plan"`
+	Filters  string `leat:"filters"` // the columns by which the router leaves changes out
+}
+
+func (e *engine) explainLive(ctx context.Context, s actors.Statement, query statement.Live) (actors.Source, error) {
+	plan, err := e.plan(ctx, s, query)
+	if err != nil {
+		return nil, err
+	}
+	defer plan.Close()
+	shape, line := plan.Shape(), followed{Plan: "recomputed"}
+	if shape.Feed != nil {
+		if line.Plan = "incremental"; shape.Feed.Resumes {
+			line.Plan = "routed"
+		}
+		var columns []string
+		for _, filter := range shape.Feed.Selection.Filters {
+			columns = append(columns, filter.Column)
+		}
+		line.Filters = strings.Join(slices.Compact(columns), ", ")
+	}
+	lines := slices.Repeat([]followed{line}, max(1, len(shape.Sources)))
+	for i, generation := range shape.Sources {
+		lines[i].Relation = s.View.Relation(generation).Definition().Name
+	}
+	return explanation(lines)
 }
 
 // explanation returns the result of an EXPLAIN, a SHOW or a DESCRIBE.

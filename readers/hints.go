@@ -44,7 +44,7 @@ func restate(s actors.Statement, err error) error {
 	reads := statement.Reads(s.Text)
 	for relation := range s.View.Relations() {
 		if reads(relation.Name) {
-			names = append(append(names, ownColumns(relation)...), systemColumns(relation.Definition())...)
+			names = append(names, allColumns(relation)...)
 		}
 	}
 	return reworded(coded, unknown[1]+suggest.Hint(unknown[2], names))

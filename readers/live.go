@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"hash/fnv"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/leatdb/leat/actors"
@@ -89,7 +88,7 @@ func (p *planner) choose(ctx context.Context, historical bool) (actors.Plan, err
 	}
 	relation := p.relations[slices.IndexFunc(p.relations, p.isSource)]
 	definition := relation.Definition()
-	input, err := relation.Project(append(ownColumns(relation), systemColumns(definition)...))
+	input, err := relation.Project(allColumns(relation))
 	if err != nil {
 		return nil, err
 	}
@@ -114,14 +113,6 @@ func (p *planner) choose(ctx context.Context, historical bool) (actors.Plan, err
 func (p *planner) isSource(relation *journal.Relation) bool {
 	name, _ := p.outline.Relation()
 	return messages.FoldName(name) == messages.FoldName(relation.Definition().Name)
-}
-
-func ownColumns(relation *journal.Relation) []string {
-	names := make([]string, relation.Schema().Len())
-	for i := range names {
-		names[i] = relation.Schema().Column(i).Name
-	}
-	return names
 }
 
 // bind returns a query's columns, or what is wrong with it. It reads no rows, unless the
@@ -169,21 +160,14 @@ func (p *planner) blank(ctx context.Context, reference rewrite.Reference) (rewri
 	if p.outline.Pivots() {
 		return p.source(ctx, reference)
 	}
-	source := rewrite.Source{Columns: ownColumns(relation)}
-	for _, name := range systemColumns(relation.Definition()) {
-		if slices.Contains(reference.System, name) {
-			source.System = append(source.System, name)
-		}
-	}
+	source := columnsFor(relation, reference)
 	projection, err := relation.Project(slices.Concat(source.Columns, source.System))
 	if err != nil {
 		return source, err
 	}
-	source.SQL = blankSQL(projection.Schema().Columns())
+	source.SQL = need{columns: projection.Schema().Columns()}.union(nil)
 	return source, nil
 }
-
-func blankSQL(columns []messages.Column) string { return need{columns: columns}.union(nil) }
 
 // knownFunctions are the same for every store, since they are those of the DuckDB that is linked in.
 var knownFunctions struct {
@@ -213,35 +197,4 @@ func fingerprint(s actors.Statement, query statement.Live) uint64 {
 	hash := fnv.New64a()
 	fmt.Fprintf(hash, "%t %q %q", query.Historical, query.Query.Spelling(s.Text), params)
 	return hash.Sum64()
-}
-
-// followed says how a live query follows one relation.
-type followed struct {
-	Relation string `leat:"relation"`
-	Plan     string `leat:"plan"`
-	Filters  string `leat:"filters"` // the columns by which the router leaves changes out
-}
-
-func (e *engine) explainLive(ctx context.Context, s actors.Statement, query statement.Live) (actors.Source, error) {
-	plan, err := e.plan(ctx, s, query)
-	if err != nil {
-		return nil, err
-	}
-	defer plan.Close()
-	shape, line := plan.Shape(), followed{Plan: "recomputed"}
-	if shape.Feed != nil {
-		if line.Plan = "incremental"; shape.Feed.Resumes {
-			line.Plan = "routed"
-		}
-		var columns []string
-		for _, filter := range shape.Feed.Selection.Filters {
-			columns = append(columns, filter.Column)
-		}
-		line.Filters = strings.Join(slices.Compact(columns), ", ")
-	}
-	lines := slices.Repeat([]followed{line}, max(1, len(shape.Sources)))
-	for i, generation := range shape.Sources {
-		lines[i].Relation = s.View.Relation(generation).Definition().Name
-	}
-	return explanation(lines)
 }

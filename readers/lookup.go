@@ -36,8 +36,11 @@ func (s *session) lookUp(ctx context.Context, n need) ([]part, *read, error) {
 	if proposed, err := n.relation.Estimate(n.selector, limit+1); err != nil || proposed > limit {
 		return nil, nil, err
 	}
-	of := contents{from: lookups, system: len(n.columns) > n.relation.Schema().Len()}
-	scan, err := n.relation.Scan(journal.ScanSpec{Columns: copiedColumns(n.relation, of.system), From: n.span.From, Through: n.span.Through, Selection: n.selection})
+	of, columns := contents{from: lookups}, ownColumns(n.relation)
+	if of.system = len(n.columns) > len(columns); of.system {
+		columns = allColumns(n.relation)
+	}
+	scan, err := n.relation.Scan(journal.ScanSpec{Columns: columns, From: n.span.From, Through: n.span.Through, Selection: n.selection})
 	if err != nil {
 		return nil, nil, err
 	}

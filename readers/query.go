@@ -17,11 +17,7 @@ func (e *engine) query(ctx context.Context, s actors.Statement, query statement.
 	if err != nil {
 		return nil, err
 	}
-	var rows *duck.Rows
-	text, err := session.query.SQL(ctx)
-	if err == nil {
-		rows, err = session.Query(ctx, text, s.Params)
-	}
+	rows, err := session.rows(ctx, s.Params)
 	if err != nil {
 		defer session.close()
 		return nil, session.blame(ctx, err)

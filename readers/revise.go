@@ -149,11 +149,7 @@ func (r *reviser) query() (string, *messages.Schema, error) {
 }
 
 func (r *reviser) collect(ctx context.Context, session *session, columns *messages.Schema) error {
-	text, err := session.query.SQL(ctx)
-	if err != nil {
-		return err
-	}
-	rows, err := session.Query(ctx, text, r.statement.Params)
+	rows, err := session.rows(ctx, r.statement.Params)
 	if err != nil {
 		return err
 	}

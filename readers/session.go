@@ -62,6 +62,15 @@ func (s *session) rewrite(ctx context.Context, whole actors.Statement, query sta
 	return err
 }
 
+// rows starts the query.
+func (s *session) rows(ctx context.Context, params []any) (*duck.Rows, error) {
+	text, err := s.query.SQL(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.Query(ctx, text, params)
+}
+
 // columns binds the query, and reads no row.
 func (s *session) columns(ctx context.Context, params []any) ([]messages.Column, error) {
 	text, err := s.query.SQL(ctx)

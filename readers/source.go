@@ -38,16 +38,7 @@ func (s *session) source(ctx context.Context, reference rewrite.Reference) (rewr
 	if err != nil {
 		return rewrite.Source{}, err
 	}
-	definition := relation.Definition()
-	var source rewrite.Source
-	for _, column := range definition.Columns {
-		source.Columns = append(source.Columns, column.Name)
-	}
-	for _, name := range systemColumns(definition) {
-		if slices.Contains(reference.System, name) {
-			source.System = append(source.System, name)
-		}
-	}
+	source := columnsFor(relation, reference)
 	n, err := s.needOf(ctx, relation, slices.Concat(source.Columns, source.System), reference)
 	if err != nil {
 		return source, err
@@ -59,11 +50,22 @@ func (s *session) source(ctx context.Context, reference rewrite.Reference) (rewr
 	if err != nil {
 		return source, err
 	}
-	if plan.Relation = definition.Name; !slices.Contains(s.reads, *plan) {
+	if plan.Relation = relation.Name; !slices.Contains(s.reads, *plan) {
 		s.reads = append(s.reads, *plan)
 	}
 	source.SQL = n.union(parts)
 	return source, nil
+}
+
+// columnsFor returns a source that lacks only its SQL.
+func columnsFor(relation *journal.Relation, reference rewrite.Reference) rewrite.Source {
+	source := rewrite.Source{Columns: ownColumns(relation)}
+	for _, name := range systemColumns(relation.Definition()) {
+		if slices.Contains(reference.System, name) {
+			source.System = append(source.System, name)
+		}
+	}
+	return source
 }
 
 func (s *session) needOf(ctx context.Context, relation *journal.Relation, names []string, reference rewrite.Reference) (need, error) {
@@ -168,6 +170,15 @@ func overlap(a, b journal.Span) journal.Span {
 
 func size(s journal.Span) int64 { return max(0, int64(s.Through)-int64(s.From)+1) }
 
+// ownColumns returns the names of those that * gives.
+func ownColumns(relation *journal.Relation) []string {
+	names := make([]string, relation.Schema().Len())
+	for i := range names {
+		names[i] = relation.Schema().Column(i).Name
+	}
+	return names
+}
+
 // stampColumns are the system columns that every relation has.
 var stampColumns = []string{messages.SeqColumn, messages.CommitColumn, messages.TimeColumn}
 
@@ -177,4 +188,9 @@ func systemColumns(definition messages.Definition) []string {
 		return append(slices.Clip(stampColumns), messages.IDColumn)
 	}
 	return stampColumns
+}
+
+// allColumns returns the names of a relation's own columns, and then of its system columns.
+func allColumns(relation *journal.Relation) []string {
+	return append(ownColumns(relation), systemColumns(relation.Definition())...)
 }

@@ -18,6 +18,12 @@ type argument struct {
 	cell []byte
 }
 
+// Typed is a parameter's value that is a cell already. It is bound as it is.
+type Typed struct {
+	Type messages.Type
+	Cell []byte
+}
+
 // Argument returns the type and the cell that a parameter's value is bound as, in a
 // place that suggests a type or, with the zero type, none.
 func Argument(value any, expected messages.Type) (messages.Type, []byte, error) {

@@ -12,6 +12,7 @@ import (
 	capi "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/framing"
 )
 
 // Load appends batches to a table whose columns have the schema's types. They
@@ -96,7 +97,7 @@ func (l *loader) add(batch *messages.Batch) error {
 			l.bytes += len(rest)
 			for i := range l.columns {
 				var cell []byte
-				cell, rest = cutCell(rest)
+				cell, rest = framing.Next(rest)
 				l.columns[i] = append(l.columns[i], cell)
 			}
 			l.bytes -= len(rest)

@@ -34,6 +34,9 @@ type Rows struct {
 // Schema returns the result's columns.
 func (r *Rows) Schema() *messages.Schema { return r.schema }
 
+// Recast reports whether some column has a type that we lack, and comes cast to another.
+func (r *Rows) Recast() bool { return r.recast }
+
 // ReadAs gives the pages another schema, whose types DuckDB holds as it does the
 // result's. A row that the schema does not allow is then an error.
 func (r *Rows) ReadAs(schema *messages.Schema) error {

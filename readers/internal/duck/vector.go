@@ -10,6 +10,7 @@ import (
 	capi "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/framing"
 )
 
 // The layouts in a flat vector, which DuckDB's C API fixes.
@@ -133,20 +134,11 @@ func (v *vector) appendParts(dst []byte, first, count int) []byte {
 	return slices.Insert(dst, start, binary.AppendUvarint(frame[:0], uint64(len(dst)-start)+1)...)
 }
 
-// cutCell splits the first cell off well-formed framed cells.
-func cutCell(framed []byte) (cell, rest []byte) {
-	n, start := binary.Uvarint(framed)
-	if n == 0 {
-		return nil, framed[start:]
-	}
-	return framed[start : start+int(n)-1], framed[start+int(n)-1:]
-}
-
 // spread deals the cells inside a nested cell out to its fields, each in turn.
 func spread(nested []byte, fields [][][]byte) {
 	for i := 0; len(nested) > 0; i = (i + 1) % len(fields) {
 		var cell []byte
-		cell, nested = cutCell(nested)
+		cell, nested = framing.Next(nested)
 		fields[i] = append(fields[i], cell)
 	}
 }

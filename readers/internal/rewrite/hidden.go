@@ -268,8 +268,7 @@ func (w *walker) unchain(call node, at place) error {
 	if b == nil {
 		return err
 	}
-	row := node{"class": "COLUMN_REF", "type": "COLUMN_REF", "alias": "", "column_names": []any{parts[0]}}
 	call["schema"], call["qualified_name"] = "", node{"path": []any{parts[1]}}
-	call["arguments"] = slices.Insert(list(call, "arguments"), 0, any(node{"name": "", "expression": row}))
+	call["arguments"] = slices.Insert(list(call, "arguments"), 0, any(node{"name": "", "expression": columnNamed(parts[0])}))
 	return nil
 }

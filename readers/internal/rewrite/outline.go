@@ -3,9 +3,7 @@ package rewrite
 import (
 	"context"
 	"encoding/json"
-	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/statement"
@@ -41,56 +39,6 @@ func (q *Query) text(ctx context.Context, query node) (t Text, err error) {
 		t.SQL, err = q.print(ctx, query)
 	}
 	return t, err
-}
-
-// contains reports whether any node under value is one that is picks.
-func contains(value any, is func(node) bool) (found bool) {
-	visit(value, func(n node) bool {
-		found = found || is(n)
-		return !found
-	})
-	return found
-}
-
-func hasClass(value any, classes ...string) bool {
-	return contains(value, func(n node) bool { return slices.Contains(classes, text(n, "class")) })
-}
-
-// modifierOf returns a query's DISTINCT, ORDER or LIMIT clause, or nil.
-func modifierOf(query node, kind string) node {
-	for _, modifier := range elements[node](query["modifiers"]) {
-		if modifier["type"] == kind+"_MODIFIER" {
-			return modifier
-		}
-	}
-	return nil
-}
-
-func ordersOf(query node) []node { return elements[node](modifierOf(query, "ORDER")["orders"]) }
-
-func argumentsOf(call node) []node {
-	var arguments []node
-	for _, argument := range elements[node](call["arguments"]) {
-		arguments = append(arguments, child(argument, "expression"))
-	}
-	return arguments
-}
-
-func columnNamed(name string) node {
-	return node{"class": "COLUMN_REF", "type": "COLUMN_REF", "alias": "", "column_names": []any{name}}
-}
-
-func aliased(expression node, alias string) node {
-	named := maps.Clone(expression)
-	named["alias"] = alias
-	return named
-}
-
-// ordinal returns the index of the result's column that a term of ORDER BY or GROUP BY stands for.
-func ordinal(term node) (int, bool) {
-	literal := child(term, "literal")
-	n, err := strconv.Atoi(text(literal, "text"))
-	return n - 1, literal["kind"] == "INTEGER" && err == nil && n > 0
 }
 
 // Pivots reports whether the query has a PIVOT, whose columns may depend on the rows.
@@ -152,9 +100,8 @@ func (o *Outline) items() []node {
 // canonical spells an expression so that two are equal if they surely mean the same.
 func (o *Outline) canonical(expression node) string {
 	expression = clone(expression)
+	forgetLocations(expression)
 	visit(expression, func(n node) bool {
-		delete(n, "query_location")
-		delete(n, "query_location_length")
 		if names := elements[string](n["column_names"]); names != nil && n["class"] == "COLUMN_REF" {
 			if o.step != nil && o.step.column(n) != "" {
 				names = names[len(names)-1:]

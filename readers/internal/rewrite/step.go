@@ -176,5 +176,3 @@ func (s *Step) inlined() (items []node, inline func(node) node) {
 	}
 	return items, inline
 }
-
-func isLambda(n node) bool { return n["syntax_type"] == "LAMBDA_KEYWORD" }

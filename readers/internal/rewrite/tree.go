@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/leatdb/leat/messages"
@@ -126,6 +127,67 @@ func starsOf(expression node) []node {
 	return stars
 }
 
+// contains reports whether any node under value is one that is picks.
+func contains(value any, is func(node) bool) (found bool) {
+	visit(value, func(n node) bool {
+		found = found || is(n)
+		return !found
+	})
+	return found
+}
+
+func hasClass(value any, classes ...string) bool {
+	return contains(value, func(n node) bool { return slices.Contains(classes, text(n, "class")) })
+}
+
+// modifierOf returns a query's DISTINCT, ORDER or LIMIT clause, or nil.
+func modifierOf(query node, kind string) node {
+	for _, modifier := range elements[node](query["modifiers"]) {
+		if modifier["type"] == kind+"_MODIFIER" {
+			return modifier
+		}
+	}
+	return nil
+}
+
+func ordersOf(query node) []node { return elements[node](modifierOf(query, "ORDER")["orders"]) }
+
+func argumentsOf(call node) []node {
+	var arguments []node
+	for _, argument := range elements[node](call["arguments"]) {
+		arguments = append(arguments, child(argument, "expression"))
+	}
+	return arguments
+}
+
+func columnNamed(name string) node {
+	return node{"class": "COLUMN_REF", "type": "COLUMN_REF", "alias": "", "column_names": []any{name}}
+}
+
+func aliased(expression node, alias string) node {
+	named := maps.Clone(expression)
+	named["alias"] = alias
+	return named
+}
+
+// ordinal returns the index of the result's column that a term of ORDER BY or GROUP BY stands for.
+func ordinal(term node) (int, bool) {
+	literal := child(term, "literal")
+	n, err := strconv.Atoi(text(literal, "text"))
+	return n - 1, literal["kind"] == "INTEGER" && err == nil && n > 0
+}
+
+func isLambda(n node) bool { return n["syntax_type"] == "LAMBDA_KEYWORD" }
+
+// forgetLocations takes out of a tree where each part was in its text.
+func forgetLocations(value any) {
+	visit(value, func(n node) bool {
+		delete(n, "query_location")
+		delete(n, "query_location_length")
+		return true
+	})
+}
+
 func sameName(a, b string) bool { return messages.FoldName(a) == messages.FoldName(b) }
 
 func hasName(names []string, name string) bool {
@@ -135,7 +197,6 @@ func hasName(names []string, name string) bool {
 // serialized is what json_serialize_sql answers.
 type serialized struct {
 	Error      bool   `json:"error"`
-	Class      string `json:"error_type,omitempty"`
 	Message    string `json:"error_message,omitempty"`
 	Position   string `json:"position,omitempty"`
 	Statements []node `json:"statements"`

@@ -63,11 +63,7 @@ func (q *Query) Map(ctx context.Context, width int, form Form) (string, error) {
 		return "", err
 	}
 	templates := elements[node](parsed["select_list"])
-	visit(parsed, func(n node) bool { // they would be copied for every value
-		delete(n, "query_location")
-		delete(n, "query_location_length")
-		return true
-	})
+	forgetLocations(parsed) // they would be copied for every value
 	mapped := make([]any, len(rows))
 	for r, row := range rows {
 		if len(row) != width {

@@ -189,7 +189,7 @@ func (w *walker) expr(n node, at place) error {
 	case "STAR":
 		return w.star(n, at)
 	case "LAMBDA":
-		if n["syntax_type"] == "LAMBDA_KEYWORD" { // the other is JSON's arrow
+		if isLambda(n) { // the other is JSON's arrow
 			visit(n["lhs"], func(parameter node) bool {
 				at.locals = append(slices.Clip(at.locals), elements[string](parameter["column_names"])...)
 				return true
