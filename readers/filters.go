@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/framing"
 	"github.com/leatdb/leat/readers/internal/duck"
 	"github.com/leatdb/leat/readers/internal/rewrite"
 )
@@ -18,7 +19,7 @@ import (
 // DuckDB's. Anything doubtful, or that fails, makes no filter: the query then applies
 // the term to every row, and reports what is wrong with it.
 
-// value is a cell that is not NULL, with its type.
+// value is a cell with its type.
 type value struct {
 	messages.Type
 	cell []byte
@@ -69,7 +70,7 @@ func (s *session) termValues(ctx context.Context, column messages.Type, term rew
 	// A string takes the column's type, unless a neighbour or its list gives it another.
 	if texts > 0 && texts == len(values) && !term.List && slices.Contains(parsedKinds, column.Kind) {
 		var err error
-		if values, err = s.parse(ctx, column, values); err != nil {
+		if values, err = s.castAll(ctx, values, column); err != nil {
 			return nil
 		}
 	}
@@ -139,21 +140,21 @@ var parsedKinds = []messages.Kind{
 	messages.KindUUID, messages.KindDate, messages.KindTimestamp, messages.KindTimestampTZ, messages.KindTimestampNS,
 }
 
-// parse has DuckDB cast some texts.
-func (s *session) parse(ctx context.Context, to messages.Type, texts []value) ([]value, error) {
-	list := make([]string, len(texts))
-	for i, text := range texts {
-		list[i] = string(text.cell)
+// castAll has DuckDB cast one or more values that have one type.
+func (s *session) castAll(ctx context.Context, values []value, to messages.Type) ([]value, error) {
+	list := duck.Typed{Type: messages.Type{Kind: messages.KindList, Fields: []messages.Field{{Type: values[0].Type}}}}
+	for _, v := range values {
+		list.Cell = framing.Append(list.Cell, v.cell)
 	}
-	rows, err := s.All(ctx, "SELECT "+cast("unnest($1::VARCHAR[])", to), []any{list})
+	rows, err := s.All(ctx, "SELECT "+cast("unnest("+cast("$1", list.Type)+")", to), []any{list})
 	if err != nil {
 		return nil, err
 	}
-	parsed := make([]value, len(texts))
-	for i := range parsed {
-		parsed[i] = valueAt(rows, i)
+	results := make([]value, len(values))
+	for i := range results {
+		results[i] = valueAt(rows, i)
 	}
-	return parsed, nil
+	return results, nil
 }
 
 func isInteger(t messages.Type) bool {

@@ -38,6 +38,24 @@ func (e *engine) insert(ctx context.Context, s actors.Statement, insert statemen
 			return messages.Receipt{}, messages.ErrInvalid.Errorf("INSERT OR REPLACE needs a table with a primary key, and %q is %s", target.Name, aKind(target.Kind))
 		}
 	}
+	ingest := &messages.Ingest{Relation: messages.Target{Name: insert.Relation, Generation: target.Generation()}, Terms: terms}
+	if columns, err := insertColumns(target, insert.Columns); err == nil && !insert.ByName {
+		if listed := e.listedRows(ctx, s, columns, insert.Query); listed != nil {
+			ingest.Source = func(yield func(messages.Rows, error) bool) {
+				for _, page := range listed {
+					if !yield(page, nil) {
+						return
+					}
+				}
+			}
+			return receiptOf(s.Write(ctx, ingest))
+		}
+	}
+	return e.insertQuery(ctx, s, insert, target, ingest)
+}
+
+// insertQuery has DuckDB make the rows.
+func (e *engine) insertQuery(ctx context.Context, s actors.Statement, insert statement.Insert, target *journal.Relation, ingest *messages.Ingest) (messages.Receipt, error) {
 	session, err := e.open(ctx, s, insert.Query)
 	if err != nil {
 		return messages.Receipt{}, err
@@ -47,36 +65,32 @@ func (e *engine) insert(ctx context.Context, s actors.Statement, insert statemen
 	if err != nil {
 		return messages.Receipt{}, err
 	}
-	columns, err := insertColumns(target, insert, given)
+	if insert.ByName {
+		insert.Columns = given
+	}
+	columns, err := insertColumns(target, insert.Columns)
 	if err != nil {
 		return messages.Receipt{}, err
 	}
+	if columns.Len() != len(given) {
+		return messages.Receipt{}, messages.ErrInvalid.Errorf("each row has %d values, for %d columns of %q", len(given), columns.Len(), insert.Relation)
+	}
 	in := insertion{session: session, statement: s, columns: columns}
-	receipt, err := in.run(ctx, &messages.Ingest{
-		Relation: messages.Target{Name: insert.Relation, Generation: target.Generation()},
-		Terms:    terms,
-	})
+	receipt, err := in.run(ctx, ingest)
 	if err = session.blame(ctx, err); errors.Is(err, duck.ErrConversion) {
 		err = in.locate(ctx, err)
 	}
 	return receipt, err
 }
 
-// insertColumns returns the target's columns that the query's, named given, go into.
-func insertColumns(target *journal.Relation, insert statement.Insert, given []string) (*messages.Schema, error) {
-	names, schema := insert.Columns, target.Schema()
-	if insert.ByName {
-		names = given
+// insertColumns returns the target's columns that have some names or, for nil, all of them.
+func insertColumns(target *journal.Relation, names []string) (*messages.Schema, error) {
+	if names == nil {
+		return target.Schema(), nil
 	}
 	columns, err := writtenColumns(target, names)
 	if err != nil {
 		return nil, err
-	}
-	if names == nil {
-		columns = schema.Columns()
-	}
-	if len(columns) != len(given) {
-		return nil, messages.ErrInvalid.Errorf("each row has %d values, for %d columns of %q", len(given), len(columns), insert.Relation)
 	}
 	return messages.NewSchema(columns...)
 }
@@ -143,6 +157,10 @@ func (in insertion) run(ctx context.Context, ingest *messages.Ingest) (messages.
 		// Rows that never reached their end cannot have been committed, so their error is the whole story.
 		return messages.Receipt{}, *failure
 	}
+	return receiptOf(reply, err)
+}
+
+func receiptOf(reply messages.Reply, err error) (messages.Receipt, error) {
 	if err != nil {
 		return messages.Receipt{}, err
 	}

@@ -53,7 +53,7 @@ func lastAtVersion(relation *journal.Relation, v value) (last uint64, before boo
 
 func (s *session) lastAtTime(ctx context.Context, relation *journal.Relation, v value) (last uint64, before bool, err error) {
 	if v.Kind == messages.KindText {
-		parsed, err := s.parse(ctx, messages.Type{Kind: messages.KindTimestampTZ}, []value{v})
+		parsed, err := s.castAll(ctx, []value{v}, messages.Type{Kind: messages.KindTimestampTZ})
 		if err != nil {
 			return 0, false, err
 		}

@@ -45,6 +45,12 @@ var widenings = map[capi.Type]messages.Kind{
 
 const jsonAlias = "JSON"
 
+// Held returns the type that DuckDB reports for a column of type t.
+func Held(t messages.Type) messages.Type {
+	held, _ := ourType(logicalType(t))
+	return held
+}
+
 // TypeSQL spells the DuckDB type that holds t.
 func TypeSQL(t messages.Type) string {
 	switch t.Kind {

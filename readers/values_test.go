@@ -1,0 +1,103 @@
+//go:build cgo
+
+package readers_test
+
+import (
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/leatdb/leat"
+	"github.com/leatdb/leat/messages"
+)
+
+// longList is enough rows for a VALUES list to be read without DuckDB's parser.
+const longList = 16
+
+func repeated(row string, n int) string { return strings.Repeat(row+", ", n-1) + row }
+
+// A list of one row is DuckDB's to read, so it is the reference.
+func TestALongListStoresWhatEachOfItsValuesWouldAlone(t *testing.T) {
+	literals := []string{
+		"NULL", "default", "TRUE", "false", "0", "-0", "007", "-7", "16777217", "2147483648", "9007199254740993", "-9223372036854775808",
+		"18446744073709551615", nines, nines + "9", "-0.0", "0.1", "2.5", "-3.50", "00.5", "16777217.3", "0.30000000000000004", "123456789.123456789123",
+		"0." + nines, "2.5e0", "-0e0", "1E-320", "1e+39", "1e999", "1_000", "0x10", "- 1",
+		"''", "'it''s'", "' 12 '", "'1.5'", "'nan'", `'\x41\x42'`, "'é\u00a0'", "'2024-03-10 05:00:00.0000015+02'", `'{"a": 1}'`, "'[1, 2]'",
+		"'00112233-4455-6677-8899-aabbccddeeff'",
+	}
+	params := []any{
+		nil, true, 7, math.MaxInt64, uint64(math.MaxUint64), 2.5, float32(0.1), "12", `\x41\x42`, "ab", []byte("ab"), json.Number("1.25"),
+		json.RawMessage(`"a"`), messages.Literal("QUI="), time.Date(2024, 3, 10, 5, 0, 0, 1500, time.UTC), uuid.Max, []int{1, 2}, []string{}, messages.Row{"a": "x"},
+	}
+	for _, columnType := range []string{
+		"BOOLEAN", "INTEGER", "BIGINT", "UBIGINT", "FLOAT", "DOUBLE", "DECIMAL(4,1)", "DECIMAL(38,10)", "TEXT", "BLOB", "BYTES(2)",
+		"UUID", "DATE", "TIMESTAMP", "TIMESTAMPTZ", "TIMESTAMP_NS", "JSON", "BIGINT[]", "STRUCT(a BYTES(1))",
+	} {
+		t.Run(columnType, func(t *testing.T) {
+			db := open(t, "CREATE STREAM s (v "+columnType+")")
+			outcome := func(value string, n int, params ...any) string {
+				receipt, err := db.Exec(t.Context(), "INSERT INTO s VALUES "+repeated("("+value+")", n), slices.Repeat(params, n)...)
+				if err != nil {
+					return string(leat.ErrUnavailable.Wrap(err).Code)
+				}
+				return spelled(whole(t)(db.Scan(t.Context(), "s", leat.FromSeq(receipt.Last))))
+			}
+			same := func(value string, params ...any) {
+				if alone, listed := outcome(value, 1, params...), outcome(value, longList, params...); alone != listed {
+					t.Errorf("%s %#v: got %s, and alone %s", value, params, listed, alone)
+				}
+			}
+			for _, literal := range literals {
+				same(literal)
+			}
+			for _, param := range params {
+				same("?", param)
+			}
+		})
+	}
+}
+
+func TestALongListKeepsItsOrderAndNamesItsBadRow(t *testing.T) {
+	db := open(t, "CREATE STREAM s (n INTEGER NOT NULL, skipped TEXT, half DOUBLE, name TEXT)", leat.WithLimits(leat.Limits{Row: 1000, Commit: 1 << 20}))
+	const count = 20_000
+	rows, params := make([]string, count), make([]any, count)
+	for i := range rows {
+		half := []string{"%d.5", "'%d.5'", "%d.50e0"}[i%3]
+		rows[i], params[i] = fmt.Sprintf("($%d, %d, "+half+")", i+1, i, i), fmt.Sprintf("%060d", i)
+	}
+	exec(t, db, "INSERT INTO s (name, n, half) VALUES "+strings.Join(rows, ",\n"), params...)
+	expect(t, db, "SELECT count(*) AS n FROM s WHERE n = _leat_seq - 1 AND half = n + 0.5 AND name::INTEGER = n AND skipped IS NULL AND _leat_commit = ?", fmt.Sprint("n: ", count), count)
+
+	good := "INSERT INTO s (n, name) VALUES " + repeated("(1, 'a')", longList)
+	refused(t, db, good+", ('x', 'a')", leat.ErrInvalid, `row 17, column "n"`)
+	refused(t, db, good+", (NULL, 'a')", leat.ErrInvalid, `row 17, column "n"`)
+	refused(t, db, good+", (1, ?)", leat.ErrTooLarge, "row 17", strings.Repeat("x", 2000))
+	refused(t, db, good+", (1)", leat.ErrInvalid, "")
+	refused(t, db, good+", (1, ?)", leat.ErrInvalid, "1 parameters, but 0")
+	refused(t, db, good+", (1, ?)", leat.ErrInvalid, "$1", sql.Named("a", "a"))
+	refused(t, db, good, leat.ErrInvalid, "0 parameters, but 1", 1)
+	if r := exec(t, db, good+" LIMIT 2"); r.First != count+1 || r.Last != count+2 {
+		t.Errorf("got %+v, want the next two rows", r)
+	}
+}
+
+func BenchmarkInsertValues(b *testing.B) {
+	db, err := leat.Open(b.Context(), b.TempDir())
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer db.Close()
+	script := "CREATE STREAM IF NOT EXISTS s (n BIGINT, k TEXT, v DOUBLE, t TIMESTAMP); INSERT INTO s VALUES " + repeated("(1234, 'key', 12.25, '2026-01-02 03:04:05')", 4000)
+	for b.Loop() {
+		if _, err := db.Exec(b.Context(), script); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
