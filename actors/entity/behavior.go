@@ -116,12 +116,12 @@ func (b Behavior[S, C, E]) checked() (*kind[S, C, E], error) {
 		case b.Upgrades[name] != nil:
 			return nil, messages.ErrInvalid.Errorf("%q is in both Events and Upgrades: give the new version a new name", name)
 		}
-		if err := survivesJSON(eventType, map[reflect.Type]bool{}); err != nil {
+		if err := survivesJSON(part{Type: eventType}, map[part]bool{}); err != nil {
 			return nil, err
 		}
 		k.names[eventType] = name
 	}
-	if err := survivesJSON(reflect.TypeFor[S](), map[reflect.Type]bool{}); err != nil {
+	if err := survivesJSON(part{Type: reflect.TypeFor[S]()}, map[part]bool{}); err != nil {
 		return nil, err
 	}
 	events, err := messages.DefinitionOf[Record](b.Stream)

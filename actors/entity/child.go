@@ -200,7 +200,7 @@ func (c *child[S, C, E]) commit(state S, events []E) {
 		records[i] = record
 	}
 	var err error
-	if next.state, err = encode(&state); err != nil {
+	if next.state, err = encode(state); err != nil {
 		c.fail(err)
 		return
 	}

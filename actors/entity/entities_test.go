@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"math/big"
 	"reflect"
 	"strings"
 	"sync"
@@ -204,6 +205,7 @@ func TestABehaviorThatWouldLoseDataIsRefused(t *testing.T) {
 	must(leat.Declare[Account](t.Context(), db, "taken"))
 	for words, err := range map[string]error{
 		"field wall":       startError[map[string][]struct{ wall time.Time }](t, db, nil),
+		"map pointers":     startError[map[string]struct{ Cents big.Int }](t, db, nil),
 		"concrete type":    startError[struct{ Last Event }](t, db, nil),
 		"needs Events":     startError(t, db, func(b *behavior) { b.Apply = nil }),
 		"is nil":           startError(t, db, func(b *behavior) { b.Events = map[string]Event{"a": nil} }),
@@ -213,6 +215,23 @@ func TestABehaviorThatWouldLoseDataIsRefused(t *testing.T) {
 		`key of "taken" i`: startError(t, db, func(b *behavior) { b.Stream = "taken" }),
 	} {
 		wantError(t, err, leat.ErrInvalid, words)
+	}
+}
+
+func TestAValueWhoseJSONNeedsAPointerIsKept(t *testing.T) {
+	t.Parallel()
+	type amount struct{ Cents big.Int }
+	db := open(t, t.TempDir())
+	sums := must(entity.Start(t.Context(), db, entity.Behavior[amount, int64, amount]{
+		Stream:  "sums",
+		Events:  map[string]amount{"added": {}},
+		Initial: func(string) amount { return amount{*big.NewInt(100)} },
+		Decide:  func(_ amount, cents int64) ([]amount, error) { return []amount{{*big.NewInt(cents)}}, nil },
+		Apply:   func(sum, added amount) amount { return amount{*new(big.Int).Add(&sum.Cents, &added.Cents)} },
+	}))
+	defer sums.Stop()
+	if sum, err := sums.Do(t.Context(), "ada", 7); err != nil || sum.Cents.Int64() != 107 {
+		t.Errorf("got %v, %v; want 107", &sum.Cents, err)
 	}
 }
 

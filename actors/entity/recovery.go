@@ -64,7 +64,7 @@ func (c *child[S, C, E]) replay(at position, last uint64, trimmed bool) {
 		case *messages.Done:
 			if at.seq < last {
 				err = c.errMissing(at, trimmed)
-			} else if at.state, err = encode(&state); err == nil {
+			} else if at.state, err = encode(state); err == nil {
 				c.arrive(at)
 			}
 		default:
