@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing/synctest"
+	"time"
 
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/messages"
@@ -51,9 +52,15 @@ func (r *rig) describe() leat.Relation {
 	return need(r.events.Describe(r.ctx))(r)
 }
 
+// settle waits until the store is idle. The sealer sleeps between its steps for a while after each commit.
+func settle() {
+	time.Sleep(300 * time.Millisecond) // on the bubble's clock
+	synctest.Wait()
+}
+
 // files returns the paths in the folder of segments, once the store is idle.
 func (r *rig) files() []string {
-	synctest.Wait()
+	settle()
 	return need(filepath.Glob(filepath.Join(r.dir, "segments", "*")))(r)
 }
 

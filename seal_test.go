@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/messages"
@@ -145,7 +144,7 @@ func TestAStoreSealsByItself(t *testing.T) {
 		var counts []int
 		for round := range 4 {
 			r.write(heavyEvents(21*round, 21))
-			synctest.Wait()
+			settle()
 			counts = append(counts, r.describe().Segments)
 		}
 		same(r, "the segments after each half of a tail", counts, []int{0, 1, 1, 2})
@@ -158,7 +157,7 @@ func TestAStoreMergesSmallSegmentsByItself(t *testing.T) {
 		var counts []int
 		for round := range 4 {
 			r.ingest(heavyEvents(10*round, 10))
-			synctest.Wait()
+			settle()
 			counts = append(counts, r.describe().Segments)
 		}
 		same(r, "the segments after each ingest", counts, []int{1, 2, 3, 1})
@@ -177,7 +176,7 @@ func TestASnapshotKeepsItsFilesUntilItCloses(t *testing.T) {
 		r.alter(messages.Trim{Before: 4})
 		r.seal()
 		r.recreate()
-		synctest.Wait()
+		settle()
 		same(r, "the file is kept", exists(path), true)
 		same(r, "the snapshot's rows", need(leat.Collect[event](need(snapshot.Scan(r.ctx, "events"))(r)))(r), eventsOf("a", 1, 3))
 		r.ok(snapshot.Close())

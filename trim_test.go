@@ -46,7 +46,7 @@ func TestTrimmingDropsWholeCommitsAndKeepsEachKeysNumber(t *testing.T) {
 		}
 		path := need(r.db.Files(r.ctx, "events"))(r)[0]
 		r.alter(messages.Trim{Before: 8})
-		synctest.Wait()
+		settle()
 		same(r, "a wholly trimmed file stays", exists(path), false)
 		r.reopen()
 		same(r, "the next number", r.write(eventsOf("a", 6, 1), leat.IfKeySeq("a", 7), leat.IfKeySeq("gone", 2)).First, 8)
@@ -75,7 +75,7 @@ func TestRetentionTrimsCommitsAsTheyAge(t *testing.T) {
 	withRig(t, func(r *rig) {
 		after := func(minutes time.Duration) []event {
 			time.Sleep(minutes * time.Minute) // on the bubble's clock
-			synctest.Wait()
+			settle()
 			return r.scan()
 		}
 		r.alter(messages.Retain{For: 10 * time.Minute})
