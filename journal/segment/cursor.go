@@ -44,7 +44,6 @@ func (c *cursor) open(lf *leaf, ref pageRef, body []byte, d *dictionary, s *scra
 	default:
 		c.values = body
 	}
-	c.skipRows(ref.before)
 }
 
 // skipRows must begin at the start of a row, and leave one to come.

@@ -166,12 +166,17 @@ func readDeltas(values []uint64, body []byte) {
 		body = body[size+deltaParts:]
 		for part := range slices.Chunk(block, deltaPart) {
 			width := int(widths[0])
-			if clear(part); width > 0 {
+			if width == 0 {
+				for i := range part {
+					last += uint64(least)
+					part[i] = last
+				}
+			} else {
 				unpack(part, body, width)
-			}
-			for i, delta := range part {
-				last += delta + uint64(least)
-				part[i] = last
+				for i, delta := range part {
+					last += delta + uint64(least)
+					part[i] = last
+				}
 			}
 			widths, body = widths[1:], body[width*deltaPart/8:]
 		}

@@ -39,12 +39,12 @@ func Open(files disk.Files, cache *Cache, layout *Layout, info Info) *Reader {
 // Read returns rows that begin at from: at least one, none at or after to, and no more than a page or
 // about maxBytes. If the layout is stamped, it also returns the commits that they belong to.
 func (r *Reader) Read(from, to, maxBytes int) (*messages.Batch, []Stamp, error) {
-	return r.gather(to-from, func(i int) int { return from + i }, maxBytes)
+	return r.gather(wanted{from: from, n: to - from}, maxBytes)
 }
 
 // Pick is Read for the first of some rising rows: at least one, and as many as share its page.
 func (r *Reader) Pick(rows []int, maxBytes int) (*messages.Batch, []Stamp, error) {
-	return r.gather(len(rows), func(i int) int { return rows[i] }, maxBytes)
+	return r.gather(wanted{n: len(rows), list: rows}, maxBytes)
 }
 
 // Stamp returns one row's commit.
@@ -57,53 +57,78 @@ func (r *Reader) Stamp(row int) (Stamp, error) {
 		return Stamp{}, err
 	}
 	defer v.release()
-	stamps, err := v.stamps(1, func(int) int { return row })
+	stamps, err := v.stamps(wanted{from: row, n: 1})
 	if err != nil {
 		return Stamp{}, err
 	}
 	return stamps[0], nil
 }
 
-// gather returns the first of the n rising rows that row gives.
-func (r *Reader) gather(n int, row func(i int) int, maxBytes int) (*messages.Batch, []Stamp, error) {
-	if n <= 0 {
+// wanted is n rising rows: those listed or, with no list, adjacent ones.
+type wanted struct {
+	from, n int
+	list    []int
+}
+
+func (w wanted) row(i int) int {
+	if w.list == nil {
+		return w.from + i
+	}
+	return w.list[i]
+}
+
+// gather returns the first of some rows.
+func (r *Reader) gather(w wanted, maxBytes int) (*messages.Batch, []Stamp, error) {
+	if w.n <= 0 {
 		return nil, nil, messages.ErrInvalid.Errorf("no row of the segment %s was asked for", r.info.Name)
 	}
-	v, err := r.visit(row(0))
+	v, err := r.visit(w.row(0))
 	if err != nil {
 		return nil, nil, err
 	}
 	defer v.release()
-	if err := v.openCursors(); err != nil {
+	if err := v.openCursors(w.row(0)); err != nil {
 		return nil, nil, err
 	}
-	data, taken := v.rows[:0], 0
-	for next := v.first; taken < n && (taken == 0 || len(data) < maxBytes); taken++ {
-		wanted := row(taken)
-		if wanted < next || wanted >= v.end {
-			break
-		}
-		for i := 0; wanted > next && i < len(v.cursors); i++ {
-			v.cursors[i].skipRows(wanted - next)
-		}
-		for _, column := range v.shape.columns {
-			data = assemble(data, v.cursors, column)
-		}
-		next = wanted + 1
+	var data []byte
+	if w.list == nil && v.shape.flat {
+		data = v.flatRows(min(w.n, v.end-w.from), maxBytes)
+	} else {
+		data = v.anyRows(w, maxBytes)
 	}
-	v.rows = data
-	batch, err := messages.NewBatch(r.layout.Schema, bytes.Clone(data))
+	batch, err := messages.NewBatch(r.layout.Schema, data)
 	if err != nil {
 		return nil, nil, r.corrupt(r.data, "it holds a row that its schema does not allow")
 	}
 	if !r.layout.Stamped {
 		return batch, nil, nil
 	}
-	stamps, err := v.stamps(taken, row)
+	w.n = batch.Len()
+	stamps, err := v.stamps(w)
 	if err != nil {
 		return nil, nil, err
 	}
 	return batch, stamps, nil
+}
+
+// anyRows returns the first of some rows, a row at a time.
+func (v *visit) anyRows(w wanted, maxBytes int) []byte {
+	data := v.rows[:0]
+	for taken, next := 0, w.row(0); taken < w.n && (taken == 0 || len(data) < maxBytes); taken++ {
+		row := w.row(taken)
+		if row < next || row >= v.end {
+			break
+		}
+		for i := 0; row > next && i < len(v.cursors); i++ {
+			v.cursors[i].skipRows(row - next)
+		}
+		for _, column := range v.shape.columns {
+			data = assemble(data, v.cursors, column)
+		}
+		next = row + 1
+	}
+	v.rows = data
+	return bytes.Clone(data)
 }
 
 // visit is one read of one stripe.
@@ -138,7 +163,8 @@ func (r *Reader) visit(row int) (v visit, err error) {
 	return v, err
 }
 
-func (v *visit) openCursors() error {
+// openCursors puts a cursor for each leaf at a row.
+func (v *visit) openCursors(row int) error {
 	v.cursors = resized(v.cursors, v.shape.own)
 	for i, lf := range v.shape.leaves[:v.shape.own] {
 		ref := readRef(v.record, i)
@@ -151,6 +177,7 @@ func (v *visit) openCursors() error {
 			return err
 		}
 		v.cursors[i].open(lf, ref, body, d, v.scratch)
+		v.cursors[i].skipRows(ref.before + row - v.first)
 	}
 	return nil
 }
@@ -189,8 +216,8 @@ func (v *visit) dictionary(lf *leaf, ref pageRef) (*dictionary, error) {
 	return d, nil
 }
 
-// stamps returns the commits of n rising rows of the stripe.
-func (v *visit) stamps(n int, row func(i int) int) ([]Stamp, error) {
+// stamps returns the commits of some rows of the stripe.
+func (v *visit) stamps(w wanted) ([]Stamp, error) {
 	var columns [2][]uint64
 	for i := range columns {
 		ref := readRef(v.record, v.shape.seq+1+i)
@@ -198,13 +225,14 @@ func (v *visit) stamps(n int, row func(i int) int) ([]Stamp, error) {
 		if err != nil {
 			return nil, err
 		}
-		columns[i] = v.numbers.take(row(n-1) - v.first + 1)
+		columns[i] = v.numbers.take(w.row(w.n-1) - v.first + 1)
 		readDeltas(columns[i], body)
 	}
 	var stamps []Stamp
-	for i := range n {
-		at := row(i) - v.first
-		if last := columns[0][at]; i == 0 || last != stamps[len(stamps)-1].Last {
+	var last uint64
+	for i := range w.n {
+		if at := w.row(i) - v.first; i == 0 || columns[0][at] != last {
+			last = columns[0][at]
 			stamps = append(stamps, Stamp{Last: last, Time: int64(columns[1][at])})
 		}
 	}

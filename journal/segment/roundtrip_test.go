@@ -140,6 +140,20 @@ func TestEveryTypeComesBackBitForBit(t *testing.T) {
 	})
 }
 
+func TestReadGivesWhatPickGivesForAdjacentRows(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		batch := drawBatch(t)
+		r := open(newMemory(), fullLayout(batch.Schema()), drawSizes(t), batch)
+		from := rapid.IntRange(0, batch.Len()-1).Draw(t, "from")
+		to, limit := rapid.IntRange(from+1, batch.Len()).Draw(t, "to"), rapid.IntRange(0, 5000).Draw(t, "bytes")
+		read, readStamps, readErr := r.Read(from, to, limit)
+		picked, pickedStamps, pickErr := r.Pick(count(from, to), limit)
+		if readErr != nil || pickErr != nil || !bytes.Equal(read.Bytes(), picked.Bytes()) || !slices.Equal(readStamps, pickedStamps) {
+			t.Fatalf("read %x in %v, %v; picked %x in %v, %v", read.Bytes(), readStamps, readErr, picked.Bytes(), pickedStamps, pickErr)
+		}
+	})
+}
+
 func wantBounds(t tester, batch *messages.Batch, column int, got Bounds) {
 	typ := batch.Schema().Column(column).Type
 	var cells [][]byte

@@ -17,7 +17,7 @@ type scratch struct {
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
 func (s *scratch) release() {
-	if cap(s.bytes)+cap(s.rows) <= maxScratchBytes {
+	if cap(s.bytes)+8*cap(s.numbers)+cap(s.rows) <= maxScratchBytes {
 		clear(s.cursors)
 		s.bytes, s.places, s.numbers = s.bytes[:0], s.places[:0], s.numbers[:0]
 		scratches.Put(s)

@@ -24,6 +24,7 @@ type shape struct {
 	columns []*node // of the layout's schema
 	leaves  []*leaf // those of the columns, then the system columns
 	own     int     // how many leaves the columns have
+	flat    bool    // no column is nested
 	id, seq int     // the leaves of _leat_id and _leat_seq; _leat_commit and _leat_ts follow seq
 	parquet *schema.Schema
 
@@ -48,7 +49,7 @@ func compile(l *Layout) (*shape, error) {
 	if len(l.FieldIDs) != l.Schema.Len() {
 		return nil, messages.ErrInvalid.Errorf("a segment has %d field ids for %d columns", len(l.FieldIDs), l.Schema.Len())
 	}
-	s := &shape{}
+	s := &shape{flat: true}
 	columns := append(l.Schema.Columns(), l.systemColumns()...)
 	fields := make(schema.FieldList, len(columns))
 	for i, c := range columns {
@@ -64,7 +65,7 @@ func compile(l *Layout) (*shape, error) {
 			s.leaves[n.first].bounded = true
 		}
 		if i < l.Schema.Len() {
-			s.columns, s.own = append(s.columns, n), n.end
+			s.columns, s.own, s.flat = append(s.columns, n), n.end, s.flat && n.parts == nil
 		}
 	}
 	root, err := schema.NewGroupNode("schema", parquet.Repetitions.Required, fields, noFieldID)
