@@ -43,6 +43,7 @@ func TestEveryStartBeginsWhereItSays(t *testing.T) {
 			{"a number inside a commit", leat.FromSeq(4), 4},
 			{"the next number", leat.FromSeq(7), 7},
 			{"the zero time", leat.Since(time.Time{}), 1},
+			{"a time too early to count in microseconds", leat.Since(time.Date(-300_000, 1, 1, 0, 0, 0, 0, time.UTC)), 1},
 			{"a commit's time", leat.Since(receipts[1].Time.In(time.FixedZone("", 3600))), 3},
 			{"just after a commit's time", leat.Since(receipts[1].Time.Add(time.Nanosecond)), 5},
 			{"the present time", leat.Since(time.Now()), 7},

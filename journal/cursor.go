@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"hash/crc32"
+	"math"
 	"slices"
 	"sort"
 	"strings"
@@ -15,8 +16,17 @@ import (
 // Moment is a commit's time, in microseconds since 1970. No two commits in a store share one.
 type Moment int64
 
-// MomentOf returns the last moment at or before t.
-func MomentOf(t time.Time) Moment { return Moment(t.UnixMicro()) }
+// MomentOf returns the last moment at or before t, or the nearest to a time that is too far off to have one.
+func MomentOf(t time.Time) Moment {
+	const farSeconds = math.MaxInt64 / 1_000_000
+	switch seconds := t.Unix(); {
+	case seconds <= -farSeconds:
+		return math.MinInt64
+	case seconds >= farSeconds:
+		return math.MaxInt64
+	}
+	return Moment(t.UnixMicro())
+}
 
 // Time returns the moment in UTC.
 func (m Moment) Time() time.Time { return time.UnixMicro(int64(m)).UTC() }

@@ -59,15 +59,16 @@ func (s *session) lastAtTime(ctx context.Context, relation *journal.Relation, v 
 		}
 		v = parsed[0]
 	}
-	switch t, ok := v.Value(v.cell).(time.Time); { // a date may be too far off to have a moment
+	t, ok := v.Value(v.cell).(time.Time)
+	switch moment := journal.MomentOf(t); {
 	case !ok:
 		return 0, false, messages.ErrInvalid.Errorf("AT (TIMESTAMP => …) takes a time, and not a value of type %s", v.Type)
-	case t.Truncate(time.Microsecond).After(s.view.Moment().Time()) && t.After(time.Now()): // commits' times may run ahead of the clock
+	case moment > s.view.Moment() && t.After(time.Now()): // commits' times may run ahead of the clock
 		return 0, false, messages.ErrAhead.Errorf("%s is in the future", t.UTC().Format(time.RFC3339Nano))
 	case t.Before(relation.Describe().Created):
 		return 0, true, nil
 	default:
-		last, err = relation.LastAt(journal.MomentOf(t))
+		last, err = relation.LastAt(moment)
 		return last, false, err
 	}
 }
