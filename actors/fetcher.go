@@ -76,7 +76,9 @@ func (a *fetcher) lookUp(f *fetch) (err error) {
 		}
 	}
 	if f.needsState {
-		f.state, err = relation.StateAt(relation.Head())
+		if f.state, err = relation.StateAt(relation.Head()); err != nil {
+			return err
+		}
 	}
 	if len(f.ids) > 0 {
 		f.held, err = relation.Holds(f.ids)

@@ -131,8 +131,8 @@ func (all *ledgers) get(generation uint64) *ledger {
 
 // drop ends the holder of a subscription that is gone.
 func (all *ledgers) drop(gone *journal.Relation) {
-	l := all.get(gone.Generation())
 	all.mu.Lock()
+	l := all.all[gone.Generation()]
 	delete(all.all, gone.Generation())
 	all.mu.Unlock()
 	if l != nil {

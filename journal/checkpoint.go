@@ -102,11 +102,7 @@ func (r *Relation) restore(c *checkpoint) (*State, error) {
 	n, commits := v.Schema.Len(), map[uint64]*Stamp{}
 	cells := make([][]byte, n+3)
 	for _, in := range c.segments {
-		for next := in.First; next <= in.Last(); {
-			run, err := in.read(next, in.Last(), stepBytes)
-			if err != nil {
-				return nil, err
-			}
+		err := in.each(func(run *Run) error {
 			for i := range run.Rows.Len() {
 				run.Rows.Cells(i, cells)
 				row, last := run.Rows.EncodedRow(i), binary.LittleEndian.Uint64(cells[n+1])
@@ -121,7 +117,10 @@ func (r *Relation) restore(c *checkpoint) (*State, error) {
 					s.rows.Load(string(v.rowKey.AppendRow(nil, run.Rows, i)), current)
 				}
 			}
-			next = run.Last() + 1
+			return nil
+		})
+		if err != nil {
+			return nil, err
 		}
 	}
 	return s, nil

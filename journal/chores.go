@@ -1,14 +1,14 @@
 package journal
 
-// Indexing reports whether the chore builds part of a secondary index.
-func (c Chore) Indexing() bool { return c.index != nil }
-
 // Chore is extents to rewrite or, if Checkpoint is set, a checkpoint to make at Through.
 type Chore struct {
 	Span
 	Checkpoint bool
 	index      *secondaryIndex // if set, the span's segment is to be given this index, and not rewritten
 }
+
+// Indexing reports whether the chore builds part of a secondary index.
+func (c Chore) Indexing() bool { return c.index != nil }
 
 // TailWeight returns about how much memory the relation's tail takes.
 func (r *Relation) TailWeight() int64 { return r.tailWeight }

@@ -155,6 +155,21 @@ func (s *Segment) read(from, through uint64, bytes int) (*Run, error) {
 	return &Run{Version: s.Version, Rows: rows, First: from, Commits: s.stamps(commits)}, nil
 }
 
+// each calls visit with all of the segment's rows, a run at a time.
+func (s *Segment) each(visit func(*Run) error) error {
+	for next := s.First; next <= s.Last(); {
+		run, err := s.read(next, s.Last(), stepBytes)
+		if err == nil {
+			err = visit(run)
+		}
+		if err != nil {
+			return err
+		}
+		next = run.Last() + 1
+	}
+	return nil
+}
+
 // pick returns one or more of some rising sequence numbers' rows, from the first on.
 func (s *Segment) pick(seqs []uint64, bytes int) (*Run, error) {
 	wanted := make([]int, len(seqs))

@@ -18,6 +18,14 @@ type Outcome struct {
 	Skipped uint64
 }
 
+func (o Outcome) appendTo(value []byte) []byte {
+	return appendUints(value, o.First, o.Last, uint64(o.Time), o.Skipped)
+}
+
+func decodeOutcome(d *decoder) Outcome {
+	return Outcome{First: d.uint(), Stamp: Stamp{Last: d.uint(), Time: Moment(d.uint())}, Skipped: d.uint()}
+}
+
 // Claim is a producer's name for one write.
 type Claim struct {
 	Producer string
@@ -88,16 +96,11 @@ func markKey(generation uint64, producer string, counter uint64) []byte {
 }
 
 func (m Marked) encode() []byte {
-	value := make([]byte, 0, 64)
-	for _, n := range []uint64{m.Counter, m.Digest, m.First, m.Last, uint64(m.Time), m.Skipped} {
-		value = binary.AppendUvarint(value, n)
-	}
-	return value
+	return m.appendTo(appendUints(make([]byte, 0, 64), m.Counter, m.Digest))
 }
 
 func decodeMarked(value []byte) (Marked, bool) {
 	d := decoder{rest: value}
-	m := Marked{Counter: d.uint(), Digest: d.uint()}
-	m.Outcome = Outcome{First: d.uint(), Stamp: Stamp{Last: d.uint(), Time: Moment(d.uint())}, Skipped: d.uint()}
+	m := Marked{Counter: d.uint(), Digest: d.uint(), Outcome: decodeOutcome(&d)}
 	return m, d.done()
 }

@@ -132,3 +132,10 @@ func (d *decoder) fixed() uint64 {
 
 // done reports whether every field was there, with nothing left over.
 func (d *decoder) done() bool { return !d.bad && len(d.rest) == 0 }
+
+func appendUints(value []byte, numbers ...uint64) []byte {
+	for _, n := range numbers {
+		value = binary.AppendUvarint(value, n)
+	}
+	return value
+}

@@ -73,18 +73,13 @@ func (w *residueWriter) add(run *Run) error {
 }
 
 func (w *residueWriter) absorb(s *Segment) error {
-	for next := s.First; next <= s.Last(); {
-		run, err := s.read(next, s.Last(), stepBytes)
-		if err != nil {
-			return err
-		}
+	return s.each(func(run *Run) error {
 		for row := range run.Rows.Len() {
 			key := string(run.Rows.Cell(row, 0))
 			w.last[key] = max(w.last[key], binary.LittleEndian.Uint64(run.Rows.Cell(row, 1)))
 		}
-		next = run.Last() + 1
-	}
-	return nil
+		return nil
+	})
 }
 
 func (w *residueWriter) flush() error {

@@ -21,6 +21,11 @@ type Run struct {
 	number uint64 // in the log, for a run of the tail
 }
 
+// RunOf returns a step's rows, or its old rows, as a run. Old rows get no true numbers.
+func RunOf(v *Version, step *messages.Commit, rows *messages.Batch) *Run {
+	return &Run{Version: v, Rows: rows, First: step.First, Seqs: step.Seqs, Commits: []Stamp{{Last: step.Last, Time: MomentOf(step.Time)}}}
+}
+
 // Seq returns the sequence number of a row.
 func (r *Run) Seq(row int) uint64 {
 	if r.Seqs != nil {

@@ -178,8 +178,3 @@ func (m *Merger) Merge(v *Version, step *messages.Commit) {
 	m.state.fold(RunOf(v, step, step.Rows), &effects)
 	effects.fill(step)
 }
-
-// RunOf returns a step's rows, or its old rows, as a run. Old rows get no true numbers.
-func RunOf(v *Version, step *messages.Commit, rows *messages.Batch) *Run {
-	return &Run{Version: v, Rows: rows, First: step.First, Seqs: step.Seqs, Commits: []Stamp{{Last: step.Last, Time: MomentOf(step.Time)}}}
-}

@@ -160,9 +160,7 @@ func (t *transaction) flushTickets() {
 			if s.number == 0 {
 				continue
 			}
-			for _, n := range [...]uint64{uint64(slot), s.number, s.generation, uint64(s.name), s.First, s.Last, uint64(s.Time), s.Skipped} {
-				value = binary.AppendUvarint(value, n)
-			}
+			value = s.appendTo(appendUints(value, uint64(slot), s.number, s.generation, uint64(s.name)))
 		}
 		t.put(disk.State, ticketKey(w.client, w.index), value)
 	}
@@ -174,9 +172,7 @@ func (l *loader) tickets(client uint64, rest, value []byte) bool {
 	used := Moment(d.uint())
 	for len(d.rest) > 0 {
 		slot := d.uint()
-		s := stub{number: d.uint(), generation: d.uint(), name: uint32(d.uint())}
-		s.Outcome = Outcome{First: d.uint(), Stamp: Stamp{Last: d.uint(), Time: Moment(d.uint())}, Skipped: d.uint()}
-		page[slot%pageSlots] = s
+		page[slot%pageSlots] = stub{number: d.uint(), generation: d.uint(), name: uint32(d.uint()), Outcome: decodeOutcome(&d)}
 	}
 	if !d.done() || len(rest) != 1 {
 		return false

@@ -96,14 +96,7 @@ func (l *loader) checkFiles(ctx context.Context, r *Relation, checked *messages.
 // count reads every row of a segment, and checks that its commits are those of its record.
 func (s *Segment) count(ctx context.Context, checked *messages.Checked) error {
 	commits, last := uint64(0), s.Start
-	for next := s.First; next <= s.Last(); {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		run, err := s.read(next, s.Last(), stepBytes)
-		if err != nil {
-			return err
-		}
+	err := s.each(func(run *Run) error {
 		for _, c := range run.Commits {
 			if c != last && (c.Last <= last.Last || c.Time <= last.Time) {
 				return messages.ErrCorrupt.Errorf("its commits are out of order at sequence number %d", c.Last)
@@ -112,7 +105,10 @@ func (s *Segment) count(ctx context.Context, checked *messages.Checked) error {
 				commits++
 			}
 		}
-		next = run.Last() + 1
+		return ctx.Err()
+	})
+	if err != nil {
+		return err
 	}
 	if last != s.End {
 		return messages.ErrCorrupt.Errorf("its last commit is not the one that the catalog records")
