@@ -51,6 +51,34 @@ func NewBatch(schema *Schema, data []byte) (*Batch, error) {
 	return &Batch{schema: schema, data: data, offsets: offsets}, nil
 }
 
+// Weave returns a batch of the first rows of some columns, after checking every cell:
+// at least one row, and no more than about maxBytes. It keeps nothing that it is given.
+//
+// Engine only.
+func Weave(schema *Schema, columns []framing.Column, maxBytes int) (*Batch, error) {
+	if len(columns) != schema.Len() || slices.ContainsFunc(columns, func(c framing.Column) bool { return len(c.Spans) != len(columns[0].Spans) }) {
+		return nil, ErrInvalid.Errorf("the schema needs %d columns of one length", schema.Len())
+	}
+	for i, c := range columns {
+		quick := schema.checks[i]
+		// To look at all the text at once is quicker, unless little of it is wanted.
+		ascii := quick == textCheck && len(c.Bytes) <= 128*len(c.Spans) && isASCII(c.Bytes)
+		for row, s := range c.Spans {
+			if size := s.Size(); ascii && size >= 0 || quick > 0 && size == int(quick) {
+				continue
+			}
+			if err := schema.columns[i].check(c.Cell(row)); err != nil {
+				return nil, locate(err, row+1, schema.columns[i].Name)
+			}
+		}
+	}
+	data, offsets, ok := framing.Weave(columns, maxBytes)
+	if !ok {
+		return nil, ErrTooLarge.Errorf("a batch cannot hold 4 GiB")
+	}
+	return &Batch{schema: schema, data: data, offsets: offsets}, nil
+}
+
 // Schema returns the batch's columns.
 func (b *Batch) Schema() *Schema { return b.schema }
 

@@ -1,6 +1,11 @@
 package messages
 
-import "testing"
+import (
+	"strings"
+	"testing"
+
+	"github.com/leatdb/leat/messages/framing"
+)
 
 func TestNewBatchRefusesCellsThatItsSchemaDoesNotAllow(t *testing.T) {
 	for _, c := range []struct{ column, data, says string }{
@@ -24,6 +29,41 @@ func TestNewBatchRefusesCellsThatItsSchemaDoesNotAllow(t *testing.T) {
 		_, err := NewBatch(schemaOf(c.column), []byte(c.data))
 		wantError(t, err, ErrInvalid, c.says)
 		wantError(t, err, ErrInvalid, `row 1, column "a"`)
+	}
+}
+
+func TestWeaveRefusesCellsThatItsSchemaDoesNotAllow(t *testing.T) {
+	weave := func(column, cells string, spans ...framing.Span) error {
+		_, err := Weave(schemaOf(column), []framing.Column{{Bytes: []byte(cells), Spans: spans}}, 1<<20)
+		return err
+	}
+	wantError(t, weave("a TEXT NOT NULL", "x", framing.SpanOf(0, 1), framing.Span{}), ErrInvalid, `row 2, column "a"`)
+	wantError(t, weave("a INT", "abcd", framing.SpanOf(0, 4), framing.SpanOf(0, 1)), ErrInvalid, "4 bytes, not 1")
+	wantError(t, weave("a BOOLEAN", "\x02", framing.SpanOf(0, 1)), ErrInvalid, "0 or 1")
+	wantError(t, weave("a TEXT", "é", framing.SpanOf(0, 2), framing.SpanOf(0, 1)), ErrInvalid, "UTF-8")
+	for size := range 100 {
+		for at := range size {
+			text := strings.Repeat("x", at) + "\xff" + strings.Repeat("x", size-at-1)
+			wantError(t, weave("a TEXT", text, framing.SpanOf(0, size)), ErrInvalid, "UTF-8")
+		}
+	}
+	_, err := Weave(schemaOf("a INT"), nil, 1<<20)
+	wantError(t, err, ErrInvalid, "columns of one length")
+}
+
+func TestWeaveFramesCellsOfEveryLength(t *testing.T) {
+	for _, size := range []int{0, 1, 8, 126, 127, 128, 1<<14 - 2, 1<<14 - 1, 1<<21 - 2, 1<<21 - 1} {
+		cell := []byte(strings.Repeat("x", size))
+		column := framing.Column{Bytes: cell, Spans: []framing.Span{{}, framing.SpanOf(0, size), framing.SpanOf(0, 0)}}
+		got, err := Weave(schemaOf("a TEXT", "b BLOB"), []framing.Column{column, column}, 1<<30)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for row, want := range []string{"\x00", string(framing.Append(nil, cell)), "\x01"} {
+			if string(got.row(row)) != want+want {
+				t.Errorf("row %d is wrong with cells of %d bytes", row, size)
+			}
+		}
 	}
 }
 

@@ -67,8 +67,12 @@ func checkFor(t Type) cellCheck {
 func isASCII(text []byte) bool {
 	var bits uint64
 	if n := len(text); n >= 8 {
-		for i := 0; i < n-8; i += 8 {
-			bits |= le.Uint64(text[i:])
+		rest := text
+		for ; len(rest) > 32; rest = rest[32:] {
+			bits |= le.Uint64(rest) | le.Uint64(rest[8:]) | le.Uint64(rest[16:]) | le.Uint64(rest[24:])
+		}
+		for ; len(rest) > 8; rest = rest[8:] {
+			bits |= le.Uint64(rest)
 		}
 		return (bits|le.Uint64(text[n-8:]))&0x8080808080808080 == 0
 	}

@@ -90,13 +90,12 @@ func (r *Reader) gather(w wanted, maxBytes int) (*messages.Batch, []Stamp, error
 	if err := v.openCursors(w.row(0)); err != nil {
 		return nil, nil, err
 	}
-	var data []byte
+	var batch *messages.Batch
 	if w.list == nil && v.shape.flat {
-		data = v.flatRows(min(w.n, v.end-w.from), maxBytes)
+		batch, err = messages.Weave(r.layout.Schema, v.flatColumns(min(w.n, v.end-w.from)), maxBytes)
 	} else {
-		data = v.anyRows(w, maxBytes)
+		batch, err = messages.NewBatch(r.layout.Schema, v.anyRows(w, maxBytes))
 	}
-	batch, err := messages.NewBatch(r.layout.Schema, data)
 	if err != nil {
 		return nil, nil, r.corrupt(r.data, "it holds a row that its schema does not allow")
 	}

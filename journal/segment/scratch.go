@@ -1,6 +1,10 @@
 package segment
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/leatdb/leat/messages/framing"
+)
 
 // maxScratchBytes keeps the memory of one large row from being held for small ones.
 const maxScratchBytes = 4 << 20
@@ -10,21 +14,24 @@ type scratch struct {
 	bytes   arena[byte]
 	places  arena[uint32]
 	numbers arena[uint64]
+	spans   arena[framing.Span]
 	cursors []cursor
+	columns []framing.Column
 	rows    []byte
 }
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
 func (s *scratch) release() {
-	if cap(s.bytes)+8*cap(s.numbers)+cap(s.rows) <= maxScratchBytes {
+	if cap(s.bytes)+8*cap(s.spans)+cap(s.rows) <= maxScratchBytes {
 		clear(s.cursors)
-		s.bytes, s.places, s.numbers = s.bytes[:0], s.places[:0], s.numbers[:0]
+		clear(s.columns)
+		s.bytes, s.places, s.numbers, s.spans = s.bytes[:0], s.places[:0], s.numbers[:0], s.spans[:0]
 		scratches.Put(s)
 	}
 }
 
-type arena[T unsigned] []T
+type arena[T any] []T
 
 // take returns n elements, with any contents.
 func (a *arena[T]) take(n int) []T {
