@@ -1,8 +1,10 @@
 package messages
 
 import (
+	"bytes"
 	"math"
 	"slices"
+	"unsafe"
 
 	"github.com/leatdb/leat/messages/framing"
 )
@@ -17,6 +19,7 @@ type Batch struct {
 	schema  *Schema
 	data    []byte
 	offsets []uint32 // row i is data[offsets[i]:offsets[i+1]]
+	exact   bool     // data is a whole allocation that was made for the batch, or for one that it is a slice of
 }
 
 // NewBatch returns the batch whose [Batch.Bytes] are data, after checking every
@@ -76,7 +79,7 @@ func Weave(schema *Schema, columns []framing.Column, maxBytes int) (*Batch, erro
 	if !ok {
 		return nil, ErrTooLarge.Errorf("a batch cannot hold 4 GiB")
 	}
-	return &Batch{schema: schema, data: data, offsets: offsets}, nil
+	return &Batch{schema: schema, data: data, offsets: offsets, exact: true}, nil
 }
 
 // Schema returns the batch's columns.
@@ -127,7 +130,7 @@ func (b *Batch) Slice(from, to int) *Batch {
 	if from == 0 && to == b.Len() {
 		return b
 	}
-	return &Batch{schema: b.schema, data: b.data, offsets: b.offsets[from : to+1 : to+1]}
+	return &Batch{schema: b.schema, data: b.data, offsets: b.offsets[from : to+1 : to+1], exact: b.exact}
 }
 
 // Pick returns a copy of the rows at these indexes.
@@ -138,7 +141,7 @@ func (b *Batch) Pick(rows []int) *Batch {
 	for _, i := range rows {
 		size += len(b.row(i))
 	}
-	picked := &Batch{schema: b.schema, data: make([]byte, 0, size), offsets: make([]uint32, 1, len(rows)+1)}
+	picked := &Batch{schema: b.schema, data: make([]byte, 0, size), offsets: make([]uint32, 1, len(rows)+1), exact: true}
 	for _, i := range rows {
 		picked.data = append(picked.data, b.row(i)...)
 		picked.offsets = append(picked.offsets, uint32(len(picked.data)))
@@ -153,24 +156,35 @@ func Concat(batches ...*Batch) *Batch {
 	if len(batches) == 1 {
 		return batches[0]
 	}
-	size, rows := 0, 0
-	for _, b := range batches {
+	parts, rows := make([][]byte, len(batches)), 0
+	for i, b := range batches {
 		if !b.schema.Equal(batches[0].schema) {
 			panic("messages: Concat of batches with different schemas")
 		}
-		size, rows = size+len(b.Bytes()), rows+b.Len()
+		parts[i], rows = b.Bytes(), rows+b.Len()
 	}
-	all := &Batch{schema: batches[0].schema, data: make([]byte, 0, size), offsets: make([]uint32, 1, rows+1)}
+	offsets := make([]uint32, 1, rows+1)
 	for _, b := range batches {
-		all.data, all.offsets = appendRows(all.data, all.offsets, b)
+		offsets = appendOffsets(offsets, b)
 	}
-	return all
+	return &Batch{schema: batches[0].schema, data: bytes.Join(parts, nil), offsets: offsets, exact: true}
 }
 
-func appendRows(data []byte, offsets []uint32, b *Batch) ([]byte, []uint32) {
-	shift := uint32(len(data)) - b.offsets[0]
-	for _, end := range b.offsets[1:] {
-		offsets = append(offsets, end+shift)
+// appendOffsets appends the ends of a batch's rows, for when those follow the others.
+func appendOffsets(offsets []uint32, b *Batch) []uint32 {
+	shift, had := offsets[len(offsets)-1]-b.offsets[0], len(offsets)
+	offsets = append(offsets, b.offsets[1:]...)
+	for i := had; i < len(offsets); i++ {
+		offsets[i] += shift
 	}
-	return append(data, b.Bytes()...), offsets
+	return offsets
+}
+
+// text returns [Batch.Bytes] as a string. That is a copy, unless to keep it keeps little else alive.
+func (b *Batch) text() string {
+	rows := b.Bytes()
+	if b.exact && 2*len(rows) > len(b.data) {
+		return unsafe.String(unsafe.SliceData(rows), len(rows))
+	}
+	return string(rows)
 }

@@ -52,8 +52,8 @@ func TestWeaveRefusesCellsThatItsSchemaDoesNotAllow(t *testing.T) {
 }
 
 func TestWeaveFramesCellsOfEveryLength(t *testing.T) {
-	for _, size := range []int{0, 1, 8, 126, 127, 128, 1<<14 - 2, 1<<14 - 1, 1<<21 - 2, 1<<21 - 1} {
-		cell := []byte(strings.Repeat("x", size))
+	for _, size := range []int{0, 1, 7, 8, 9, 16, 17, 32, 33, 126, 127, 128, 1<<14 - 2, 1<<14 - 1, 1<<21 - 2, 1<<21 - 1} {
+		cell := []byte(strings.Repeat("0123456789a", size/11+1)[:size])
 		column := framing.Column{Bytes: cell, Spans: []framing.Span{{}, framing.SpanOf(0, size), framing.SpanOf(0, 0)}}
 		got, err := Weave(schemaOf("a TEXT", "b BLOB"), []framing.Column{column, column}, 1<<30)
 		if err != nil {

@@ -64,7 +64,7 @@ func (b *Builder) hasRoomFor(rows *Batch) bool {
 // capacity, so a later append copies them and never writes into the batch.
 func (b *Builder) adopt(rows *Batch) {
 	if b.Len() > 0 {
-		b.data, b.offsets = appendRows(b.data, b.offsets, rows)
+		b.data, b.offsets = append(b.data, rows.Bytes()...), appendOffsets(b.offsets, rows)
 		return
 	}
 	b.data, b.offsets = slices.Clip(rows.Bytes()), slices.Clip(rows.offsets)

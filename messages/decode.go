@@ -106,8 +106,8 @@ func (t *Type) scan(cell []byte, dest any) error {
 
 type structDecoder struct {
 	structPlan
-	// shareText is set if strings are cut from one copy of the batch. That keeps the whole
-	// copy alive, so it is not done if the batch also has values of unbounded size.
+	// shareText is set if strings are cut from the batch's bytes. That keeps them
+	// all alive, so it is not done if the batch also has values of unbounded size.
 	shareText bool
 }
 
@@ -143,7 +143,7 @@ func (s *Schema) decoderFor(rt reflect.Type) (*structDecoder, error) {
 func (d *structDecoder) decode(b *Batch, first unsafe.Pointer, stride uintptr) error {
 	rest, shared := b.Bytes(), ""
 	if d.shareText {
-		shared = string(rest)
+		shared = b.text()
 	}
 	for row := range b.Len() {
 		record := unsafe.Add(first, uintptr(row)*stride)
@@ -153,7 +153,9 @@ func (d *structDecoder) decode(b *Batch, first unsafe.Pointer, stride uintptr) e
 		}
 		for i := range d.steps {
 			var cell []byte
-			if cell, rest = framing.Next(rest); cell == nil {
+			if end := int(rest[0]); 0 < end && end < 0x80 { // what Next would do, without a call
+				cell, rest = rest[1:end], rest[end:]
+			} else if cell, rest = framing.Next(rest); cell == nil {
 				continue
 			}
 			s := &d.steps[i]

@@ -160,25 +160,26 @@ func readDeltas(values []uint64, body []byte) {
 	first, size := binary.Varint(body)
 	last := uint64(first)
 	values[0], body = last, body[size:]
-	for block := range slices.Chunk(values[1:], deltaBlock) {
+	for values = values[1:]; len(values) > 0; {
 		least, size := binary.Varint(body)
-		widths := body[size:]
+		widths := body[size:][:deltaParts]
 		body = body[size+deltaParts:]
-		for part := range slices.Chunk(block, deltaPart) {
-			width := int(widths[0])
-			if width == 0 {
-				for i := range part {
-					last += uint64(least)
-					part[i] = last
-				}
-			} else {
-				unpack(part, body, width)
-				for i, delta := range part {
-					last += delta + uint64(least)
-					part[i] = last
-				}
+		for _, width := range widths {
+			part := values[:min(deltaPart, len(values))]
+			if clear(part); width > 0 && len(part) > 0 {
+				unpack(part, body, int(width))
+				body = body[int(width)*deltaPart/8:]
 			}
-			widths, body = widths[1:], body[width*deltaPart/8:]
+			last, values = addUp(part, last, uint64(least)), values[len(part):]
 		}
 	}
+}
+
+// addUp turns differences, each short by least, into the values that follow last, and returns the last of them.
+func addUp(deltas []uint64, last, least uint64) uint64 {
+	for i, delta := range deltas {
+		last += delta + least
+		deltas[i] = last
+	}
+	return last
 }
