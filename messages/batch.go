@@ -19,7 +19,7 @@ type Batch struct {
 	schema  *Schema
 	data    []byte
 	offsets []uint32 // row i is data[offsets[i]:offsets[i+1]]
-	exact   bool     // data is a whole allocation that was made for the batch, or for one that it is a slice of
+	exact   bool     // this package allocated data, which is not a part of anything larger
 }
 
 // NewBatch returns the batch whose [Batch.Bytes] are data, after checking every
@@ -183,7 +183,7 @@ func appendOffsets(offsets []uint32, b *Batch) []uint32 {
 // text returns [Batch.Bytes] as a string. That is a copy, unless to keep it keeps little else alive.
 func (b *Batch) text() string {
 	rows := b.Bytes()
-	if b.exact && 2*len(rows) > len(b.data) {
+	if b.exact && 2*len(rows) > cap(b.data) {
 		return unsafe.String(unsafe.SliceData(rows), len(rows))
 	}
 	return string(rows)

@@ -3,6 +3,7 @@ package messages
 import (
 	"strings"
 	"testing"
+	"unsafe"
 
 	"github.com/leatdb/leat/messages/framing"
 )
@@ -63,6 +64,31 @@ func TestWeaveFramesCellsOfEveryLength(t *testing.T) {
 			if string(got.row(row)) != want+want {
 				t.Errorf("row %d is wrong with cells of %d bytes", row, size)
 			}
+		}
+	}
+}
+
+func TestDecodedTextKeepsNeitherForeignBytesNorAMuchLargerBatch(t *testing.T) {
+	schema := schemaOf("a TEXT")
+	built := encode(t, schema, JSON([]byte(strings.Repeat(`{"a":"0123456789"}`, 100))))
+	own := Concat(built, built)
+	foreign, err := NewBatch(schema, []byte("\x04abc"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, c := range map[string]struct {
+		batch  *Batch
+		shares bool
+	}{
+		"a whole batch": {own, true}, "a small slice": {own.Slice(0, 3), false}, "an adopted slice": {encode(t, schema, own.Slice(0, 3)), false},
+		"a caller's bytes": {foreign, false}, "those adopted": {encode(t, schema, foreign), false},
+	} {
+		rows, err := Decode[struct{ A string }](c.batch)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if cell := c.batch.Cell(0, 0); rows[0].A != string(cell) || (unsafe.StringData(rows[0].A) == &cell[0]) != c.shares {
+			t.Errorf("%s: got %q, which should share its bytes: %v", name, rows[0].A, c.shares)
 		}
 	}
 }

@@ -21,6 +21,7 @@ type Builder struct {
 	limits  Limits
 	data    []byte // finished rows, then the framed cells of the row in progress
 	offsets []uint32
+	adopted bool // data may be another batch's
 }
 
 // NewBuilder returns a builder that keeps to the Row and Commit limits.
@@ -72,8 +73,8 @@ func (b *Builder) AppendCells(cells ...[]byte) error {
 
 // Batch returns the rows added so far, and leaves the builder empty.
 func (b *Builder) Batch() *Batch {
-	batch := &Batch{schema: b.schema, data: b.data, offsets: b.offsets}
-	b.data, b.offsets = nil, []uint32{0}
+	batch := &Batch{schema: b.schema, data: b.data, offsets: b.offsets, exact: !b.adopted}
+	b.data, b.offsets, b.adopted = nil, []uint32{0}, false
 	return batch
 }
 

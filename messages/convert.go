@@ -67,7 +67,7 @@ func (b *Builder) adopt(rows *Batch) {
 		b.data, b.offsets = append(b.data, rows.Bytes()...), appendOffsets(b.offsets, rows)
 		return
 	}
-	b.data, b.offsets = slices.Clip(rows.Bytes()), slices.Clip(rows.offsets)
+	b.data, b.offsets, b.adopted = slices.Clip(rows.Bytes()), slices.Clip(rows.offsets), true
 	if first := rows.offsets[0]; first != 0 {
 		b.offsets = make([]uint32, len(rows.offsets))
 		for i, offset := range rows.offsets {
