@@ -32,6 +32,7 @@ type boltDisk struct {
 	folder *Folder
 	db     *bbolt.DB
 	lock   *flock.Flock
+	runway runway
 }
 
 // Open locks the store in dir and opens it. If there is none, it makes one whose
@@ -68,7 +69,7 @@ func Open(ctx context.Context, dir string, format func(Tx) error) (_ Disk, err e
 	if err := witness(dir); err != nil {
 		return nil, messages.ErrUnavailable.Errorf("cannot sync the store's directory: %w", err)
 	}
-	db, err := openBolt(path)
+	db, file, err := openBolt(path)
 	if err != nil {
 		return nil, messages.ErrUnavailable.Errorf("cannot open %q: %w", path, err)
 	}
@@ -77,7 +78,7 @@ func Open(ctx context.Context, dir string, format func(Tx) error) (_ Disk, err e
 	if err := db.Sync(); err != nil {
 		return nil, messages.ErrUnavailable.Errorf("cannot sync %q: %w", path, errors.Join(err, db.Close()))
 	}
-	return &boltDisk{folder: NewFolder(filepath.Join(dir, FolderName)), db: db, lock: lock}, nil
+	return &boltDisk{folder: NewFolder(filepath.Join(dir, FolderName)), db: db, lock: lock, runway: runway{file: file}}, nil
 }
 
 // find returns nil if dir has a store, or had one, and not_found if not.
@@ -126,13 +127,18 @@ func acquire(ctx context.Context, dir string, try func(context.Context, time.Dur
 
 // openBolt needs no large initial mapping: the only read transaction ends before
 // the first write, so nothing can block growth.
-func openBolt(path string) (*bbolt.DB, error) {
-	return bbolt.Open(path, 0o600, &bbolt.Options{
+func openBolt(path string) (db *bbolt.DB, file *os.File, err error) {
+	db, err = bbolt.Open(path, 0o600, &bbolt.Options{
 		Timeout:        lockPatience,
 		NoFreelistSync: true, // safe only after inspect
 		FreelistType:   bbolt.FreelistMapType,
 		NoStatistics:   true,
+		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+			file, err = os.OpenFile(name, flag, mode)
+			return file, err
+		},
 	})
+	return db, file, err
 }
 
 // create builds the file under another name, so that a store is there whole or not at all.
@@ -142,7 +148,7 @@ func create(path string, format func(Tx) error) error {
 	if err := os.Remove(temporary); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	db, err := openBolt(temporary)
+	db, _, err := openBolt(temporary)
 	if err != nil {
 		return err
 	}
@@ -220,7 +226,10 @@ func (d *boltDisk) Load(visit func(Bucket, []byte, []byte) error) (err error) {
 
 func (d *boltDisk) Update(change func(Tx) error) (err error) {
 	defer guard(&err)()
-	return d.db.Update(func(tx *bbolt.Tx) error { return change(&boltTx{tx: tx}) })
+	return d.db.Update(func(tx *bbolt.Tx) error {
+		d.runway.extend(tx.Size())
+		return change(&boltTx{tx: tx})
+	})
 }
 
 func (d *boltDisk) Files() Files { return d.folder }

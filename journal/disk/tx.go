@@ -27,7 +27,7 @@ const (
 
 	// bbolt rewrites a leaf whole, and keeps up to four values in one however large
 	// they are. A log value this large gets a bucket of its own, so it is written once.
-	largeValue = 16 << 10
+	largeValue = 4 << 10
 )
 
 var largeKey = []byte("v")
