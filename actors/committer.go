@@ -199,41 +199,23 @@ func (c *committer) settle() {
 	if len(c.group) == 0 {
 		return
 	}
-	if c.group[0].owner != nil && oneOwner(c.group) {
-		c.group[0].owner.send(settled(c.group))
-	} else {
-		var owners []*ref
-		parts := map[*ref]settled{}
-		for _, s := range c.group {
-			if done := s.done; s.owner == nil {
-				if s.done = nil; done != nil {
-					done(s.result, s.err)
-				}
-				continue
+	for rest := c.group; len(rest) > 0; {
+		s, n := rest[0], 1
+		if done := s.done; s.owner != nil {
+			for n < len(rest) && rest[n].owner == s.owner {
+				n++
 			}
-			if parts[s.owner] == nil {
-				owners = append(owners, s.owner)
-			}
-			parts[s.owner] = append(parts[s.owner], s)
+			s.owner.send(settled(rest[:n:n]))
+		} else if s.done = nil; done != nil {
+			done(s.result, s.err)
 		}
-		for _, owner := range owners {
-			owner.send(parts[owner])
-		}
+		rest = rest[n:]
 	}
 	for _, gone := range c.dropped {
 		c.store.relations.remove(gone.Generation(), gone)
 		c.store.ledgers.drop(gone)
 	}
 	c.group, c.dropped = nil, nil
-}
-
-func oneOwner(group []*submission) bool {
-	for _, s := range group {
-		if s.owner != group[0].owner {
-			return false
-		}
-	}
-	return true
 }
 
 // close runs once nothing holds the store open.

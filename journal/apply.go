@@ -240,6 +240,7 @@ func (t *transaction) discardRuns(generation uint64, runs []*Run) {
 
 func (t *transaction) apply(ops []Op) (Applied, error) {
 	results := make([]Result, len(ops))
+	t.edits, t.order = slices.Grow(t.edits, len(ops)), slices.Grow(t.order, len(ops))
 	for i, op := range ops {
 		var err error
 		if results[i], err = op.apply(t); err != nil {
