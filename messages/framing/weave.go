@@ -24,9 +24,10 @@ type Column struct {
 // Cell returns the cell of a row.
 func (c Column) Cell(row int) []byte {
 	s := c.Spans[row]
-	if s.frame == 0 {
+	switch s.frame {
+	case 0:
 		return nil
-	} else if s.frame == 1 {
+	case 1:
 		return []byte{}
 	}
 	return c.Bytes[s.start:][:s.frame-1]
