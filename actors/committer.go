@@ -220,10 +220,10 @@ func (c *committer) settle() {
 
 // close runs once nothing holds the store open.
 func (c *committer) close() {
-	for c.busy() {
+	s := c.store
+	for s.journal.SweepAll(); c.busy(); s.journal.SweepAll() {
 		c.commit()
 	}
-	s := c.store
 	for _, generation := range s.relations.generations() {
 		s.relations.remove(generation, nil)
 	}
@@ -237,6 +237,7 @@ func (c *committer) close() {
 		s.closeErr = s.SQL.Close()
 	}
 	s.closeErr = errors.Join(s.closeErr, s.journal.Close())
+	s.workers.stop()
 	close(s.closed)
 }
 

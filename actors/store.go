@@ -69,7 +69,7 @@ func Start(j *journal.Journal, config Config) *Store {
 		Config: config, journal: j, queue: semaphore.NewWeighted(config.Limits.Queue),
 		flows: map[uint64]*call{}, snapshots: map[uint64]*journal.View{}, closed: make(chan struct{}),
 	}
-	s.workers = &workers{work: make(chan func()), closed: s.closed}
+	s.workers = &workers{work: make(chan func())}
 	s.relations = registry{store: s, handles: map[uint64]*handle{}}
 	s.crew, s.ledgers = crew{store: s, posts: map[uint64]*post{}}, ledgers{all: map[uint64]*ledger{}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())

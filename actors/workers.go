@@ -1,13 +1,16 @@
 package actors
 
-import "sync/atomic"
+import (
+	"runtime"
+	"sync/atomic"
+)
 
 // workers runs mailboxes on goroutines that it keeps a few of. Proto.Actor starts a new one each
 // time that an actor wakes, whose stack must then grow again: a seventh of a lone commit's processor time.
 type workers struct {
-	work   chan func()
-	closed <-chan struct{}
-	idle   atomic.Int32
+	work    chan func() // nil ends a goroutine
+	idle    atomic.Int32
+	stopped atomic.Bool
 }
 
 const (
@@ -29,12 +32,20 @@ func (w *workers) Schedule(run func()) {
 func (w *workers) serve(run func()) {
 	for run != nil {
 		run()
-		if run = nil; w.idle.Add(1) <= keptWorkers {
-			select {
-			case run = <-w.work:
-			case <-w.closed:
-			}
+		if run = nil; w.idle.Add(1) <= keptWorkers && !w.stopped.Load() {
+			run = <-w.work
 		}
 		w.idle.Add(-1)
+	}
+}
+
+// stop ends the goroutines that are kept. Mailboxes still run after it.
+func (w *workers) stop() {
+	for w.stopped.Store(true); w.idle.Load() > 0; {
+		select {
+		case w.work <- nil:
+		default:
+			runtime.Gosched()
+		}
 	}
 }

@@ -130,8 +130,11 @@ type transaction struct {
 	drafts map[uint64]*draft
 	order  []uint64 // of the drafts
 	edits  []edit
-	dead   []edit // deletions that can wait
 	buffer []byte // holds the encoded runs
+
+	// For the sweeper:
+	dead     []edit
+	deadRuns deadRuns
 
 	pages     []writtenPage
 	ownsBooks bool
@@ -169,8 +172,10 @@ type draft struct {
 	stamps    []Stamp   // of appends
 }
 
-func newTransaction(from *View, now Moment, buffer []byte) *transaction {
-	t := &transaction{view: *from, now: now, drafts: map[uint64]*draft{}, buffer: buffer[:0]}
+// newTransaction makes room for so many ops.
+func newTransaction(from *View, now Moment, ops int, buffer []byte) *transaction {
+	t, touched := &transaction{view: *from, now: now, buffer: buffer[:0]}, min(ops, from.relations.Len())
+	t.drafts, t.edits, t.order = make(map[uint64]*draft, touched), make([]edit, 0, touched), make([]uint64, 0, touched)
 	t.view.relations = from.relations.Copy()
 	if n := len(from.epochs); n == 0 || from.epochs[n-1].id != from.opening {
 		opened := epoch{id: from.opening, after: from.head.moment}
@@ -229,18 +234,11 @@ func (t *transaction) flush(d *draft) {
 
 	start := len(t.buffer)
 	t.buffer = append(run.appendTo(t.buffer), make([]byte, checksumSize)...)
-	t.put(disk.Log, runKey(d.generation, run), t.buffer[start:len(t.buffer)-checksumSize:len(t.buffer)])
-}
-
-func (t *transaction) discardRuns(generation uint64, runs []*Run) {
-	for _, run := range runs {
-		t.dead = append(t.dead, edit{bucket: disk.Log, key: runKey(generation, run)})
-	}
+	t.put(disk.Log, runKey(run.number, d.generation, run.First), t.buffer[start:len(t.buffer)-checksumSize:len(t.buffer)])
 }
 
 func (t *transaction) apply(ops []Op) (Applied, error) {
 	results := make([]Result, len(ops))
-	t.edits, t.order = slices.Grow(t.edits, len(ops)), slices.Grow(t.order, len(ops))
 	for i, op := range ops {
 		var err error
 		if results[i], err = op.apply(t); err != nil {

@@ -55,6 +55,6 @@ func (t *transaction) putWhole(r *Relation) {
 		t.put(disk.State, key, value)
 	}
 	for _, run := range r.tail {
-		t.put(disk.Log, runKey(r.generation, run), run.appendTo(nil))
+		t.put(disk.Log, runKey(run.number, r.generation, run.First), run.appendTo(nil))
 	}
 }

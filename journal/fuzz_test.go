@@ -30,7 +30,7 @@ func FuzzSmallRecords(f *testing.F) {
 		readsBack(t, data, func(key []byte) ([3]uint64, bool) {
 			number, generation, first, ok := decodeRunKey(key)
 			return [3]uint64{number, generation, first}, ok
-		}, func(k [3]uint64) []byte { return runKey(k[1], &Run{number: k[0], First: k[2]}) })
+		}, func(k [3]uint64) []byte { return runKey(k[0], k[1], k[2]) })
 	})
 }
 

@@ -9,22 +9,17 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-const (
-	// A transaction deletes sweepStep dead records, and as many again as it writes. So removing
-	// a long history holds up no writer, and yet gains on them all.
-	sweepStep = 512
-	// keptBuffer bounds the encoding buffer that is kept between transactions.
-	keptBuffer = 8 << 20
-)
+// keptBuffer bounds the encoding buffer that is kept between transactions.
+const keptBuffer = 8 << 20
 
-// Journal is an open store. One goroutine at a time calls Apply, Sweeping and Close.
+// Journal is an open store. One goroutine at a time calls Apply, Sweeping, SweepAll and Close.
 // The other methods are for any.
 type Journal struct {
 	disk    disk.Disk
 	shelf   *shelf
 	view    atomic.Pointer[View]
 	failure atomic.Pointer[messages.Error]
-	dead    []edit // deletions of records that nothing refers to
+	sweeper sweeper
 	buffer  []byte
 }
 
@@ -43,7 +38,7 @@ func emptyView(opening uint64, files *shelf) *View {
 // Format returns the transaction that makes an empty disk a store. epoch is random.
 func Format(now Moment, epoch uint64) func(disk.Tx) error {
 	return func(tx disk.Tx) error {
-		t := newTransaction(emptyView(epoch, nil), now, nil)
+		t := newTransaction(emptyView(epoch, nil), now, 0, nil)
 		if _, err := t.create(catalogDefinition); err != nil {
 			return err
 		}
@@ -62,7 +57,7 @@ func Open(d disk.Disk, epoch uint64) (*Journal, error) {
 	if len(l.damage) > 0 {
 		return nil, messages.ErrCorrupt.Errorf("%s; %s", l.damage[0], disk.Advice)
 	}
-	j := &Journal{disk: d, shelf: l.view.shelf, dead: l.dead}
+	j := &Journal{disk: d, shelf: l.view.shelf, sweeper: sweeper{due: l.dead}}
 	if err := j.shelf.findStrays(l.view); err != nil {
 		return nil, messages.ErrUnavailable.Errorf("cannot list the store's files: %w", err)
 	}
@@ -80,14 +75,14 @@ func (j *Journal) Apply(batch WriteBatch) (Applied, error) {
 	if err := j.Stopped(); err != nil {
 		return Applied{}, err
 	}
-	t := newTransaction(j.View(), batch.Now, j.buffer)
+	t := newTransaction(j.View(), batch.Now, len(batch.Ops), j.buffer)
 	applied, err := t.apply(batch.Ops)
 	if err != nil {
 		j.Stop(err)
 		return Applied{}, j.Stopped()
 	}
-	swept := min(len(j.dead), sweepStep+len(t.edits))
-	t.edits = append(t.edits, j.dead[:swept]...)
+	swept := j.sweeper.next(len(t.edits))
+	t.edits = append(t.edits, swept...)
 	if err := j.disk.Update(func(tx disk.Tx) error { return commit(tx, &t.view.head, t.edits) }); err != nil {
 		j.Stop(err)
 		return Applied{}, messages.ErrOutcomeUnknown.Errorf(
@@ -99,16 +94,12 @@ func (j *Journal) Apply(batch WriteBatch) (Applied, error) {
 	}
 	j.shelf.leave(t.unused)
 
-	clear(j.dead[:swept])
-	j.dead = append(j.dead[swept:], t.dead...)
+	j.sweeper.after(t, len(swept))
 	if cap(t.buffer) <= keptBuffer {
 		j.buffer = t.buffer
 	}
 	return applied, nil
 }
-
-// Sweeping reports whether dead records remain. Each write batch, even an empty one, deletes some.
-func (j *Journal) Sweeping() bool { return len(j.dead) > 0 && j.Stopped() == nil }
 
 // Stop makes the journal refuse every later batch.
 func (j *Journal) Stop(cause error) {
@@ -127,7 +118,7 @@ func (j *Journal) Stopped() error {
 // Close releases the disk and the memory. Every view taken since is empty.
 func (j *Journal) Close() error {
 	j.view.Store(emptyView(0, j.shelf))
-	j.dead, j.buffer = nil, nil
+	j.sweeper, j.buffer = sweeper{}, nil
 	_ = j.Collect(nil)
 	if err := j.disk.Close(); err != nil {
 		return messages.ErrUnavailable.Errorf("closing the store: %w", err)

@@ -20,6 +20,7 @@ type Reader struct {
 	through  uint64
 	bytes    int  // about the most that a step returns
 	whole    bool // runs of the tail are not cut to bytes, as they cost no copy
+	joins    bool // and small ones are joined
 	// candidates are rows from next on, all in one segment or all in the tail, that an
 	// index has proposed. No other row up to the last of them can match.
 	candidates []uint64
@@ -71,7 +72,11 @@ func (rd *Reader) adjacent(in *Segment, end uint64) (*Run, error) {
 	if in != nil {
 		return in.read(rd.next, end, rd.bytes)
 	}
-	run := rd.relation.tail[runIndex(rd.relation.tail, rd.next)]
+	runs := rd.relation.tail[runIndex(rd.relation.tail, rd.next):]
+	run := runs[0]
+	if rd.joins {
+		run = joined(runs, end, rd.bytes)
+	}
 	end = min(end, run.Last())
 	if !rd.whole {
 		end = min(end, rd.next+uint64(run.rowsIn(rd.bytes))-1)

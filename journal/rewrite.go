@@ -53,7 +53,7 @@ func (r *Relation) newRewrite(span Span, sizes Sizes) *rewrite {
 	}
 	w.op.dropped = keepFrom - span.From
 	w.dropped, w.kept = r.read(keysFrom, keepFrom-1, new(Selector)), r.read(keepFrom, span.Through, new(Selector))
-	w.kept.whole, w.stage = true, r.newStage(sizes, r.VersionOf(span.Through), false)
+	w.kept.whole, w.kept.joins, w.stage = true, true, r.newStage(sizes, r.VersionOf(span.Through), false)
 	return w
 }
 

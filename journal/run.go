@@ -74,6 +74,26 @@ func (r *Run) slice(from, through uint64) *Run {
 	return part
 }
 
+// joined returns as one the first of some runs of a tail, and those that follow it with the same
+// version, as far as they end by a sequence number and fit in some bytes.
+func joined(runs []*Run, through uint64, bytes int) *Run {
+	first, n := runs[0], 1
+	for bytes -= len(first.Rows.Bytes()); n < len(runs); n++ {
+		next := runs[n]
+		if bytes -= len(next.Rows.Bytes()); bytes < 0 || next.Version != first.Version || next.First != runs[n-1].Last()+1 || next.Last() > through {
+			break
+		}
+	}
+	if n == 1 {
+		return first
+	}
+	batches, commits := make([]*messages.Batch, n), make([]Stamp, 0, n)
+	for i, run := range runs[:n] {
+		batches[i], commits = run.Rows, append(commits, run.Commits...)
+	}
+	return &Run{Version: first.Version, Rows: messages.Concat(batches...), First: first.First, Commits: commits}
+}
+
 // Pick returns the rows at these indexes, which rise, or nil if there are none. It
 // copies a part, so that whoever keeps a few rows does not keep them all.
 func (r *Run) Pick(rows []int) *Run {
@@ -127,9 +147,9 @@ const plainForm = 0
 
 // runKey starts with the run's number, so that a transaction adds to one end of the
 // log however many relations it touches. The rest says what a damaged value held.
-func runKey(generation uint64, r *Run) []byte {
-	key := binary.BigEndian.AppendUint64(make([]byte, 0, 24), r.number)
-	return binary.AppendUvarint(binary.AppendUvarint(key, generation), r.First)
+func runKey(number, generation, first uint64) []byte {
+	key := binary.BigEndian.AppendUint64(make([]byte, 0, 24), number)
+	return binary.AppendUvarint(binary.AppendUvarint(key, generation), first)
 }
 
 func decodeRunKey(key []byte) (number, generation, first uint64, ok bool) {

@@ -28,7 +28,7 @@ func TestVerifyFindsRunsThatDoNotFit(t *testing.T) {
 		run := *logs.tail[0]
 		first, at := place(logs, f.relation("other"))
 		run.number, run.First, run.Commits = h.run+1, first, []Stamp{{Last: first, Time: at}}
-		edits := []edit{{disk.Log, runKey(logs.generation, &run), run.appendTo(nil)}}
+		edits := []edit{{disk.Log, runKey(run.number, logs.generation, run.First), run.appendTo(nil)}}
 		if err := f.disk.Update(func(tx disk.Tx) error { return commit(tx, &h, edits) }); err != nil {
 			t.Fatal(err)
 		}

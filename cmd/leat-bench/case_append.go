@@ -49,8 +49,16 @@ func appendMany(b *bench) {
 	b.write(workload{manyWriters, 1, 1}, append([]log{b.leat(b.open(), 1), b.bolt(), b.sqlite(), b.redis(1)}, b.jetStreams(1)...)...)
 }
 
+// appendStreams first writes a tenth of a history to Leat. Its tails are then full, and it seals as it would from then on.
 func appendStreams(b *bench) {
-	b.write(workload{manyWriters, manyWriters, 1}, append([]log{b.leat(b.open(), manyWriters), b.redis(manyWriters)}, b.jetStreams(manyWriters)...)...)
+	w, l := workload{manyWriters, manyWriters, 1}, b.leat(b.open(), manyWriters)
+	commits := ready(1)
+	together(w.writers, func(writer int) {
+		for i := writer; i < b.rows/10; i += w.writers {
+			l.append(writer, commits[i%len(commits)])
+		}
+	})
+	b.write(w, append([]log{l, b.redis(manyWriters)}, b.jetStreams(manyWriters)...)...)
 }
 
 // sustained gives Leat a turn in which its tail fills many times over, so that its rate is that with

@@ -2,8 +2,10 @@ package disk
 
 import (
 	"bytes"
+	"errors"
 
 	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 )
 
 // part is a bucket of bbolt's that has records of one of ours.
@@ -35,6 +37,7 @@ var largeKey = []byte("v")
 type boltTx struct {
 	tx      *bbolt.Tx
 	buckets [len(Buckets)]*bbolt.Bucket
+	endless bool // the log is known to have no end
 
 	// These are set by the first put to the log:
 	highest []byte // no key of the log is above it
@@ -51,12 +54,22 @@ func (t *boltTx) bucket(b Bucket) *bbolt.Bucket {
 	return t.buckets[b]
 }
 
+// end returns the log's end, or nil.
+func (t *boltTx) end() *bbolt.Bucket {
+	if t.endless {
+		return nil
+	}
+	end := t.tx.Bucket(parts[logEnd].name)
+	t.endless = end == nil
+	return end
+}
+
 // endWith returns the log's end if that has a key, or else nil.
 func (t *boltTx) endWith(bucket Bucket, key []byte) *bbolt.Bucket {
 	if bucket != Log {
 		return nil
 	}
-	if end := t.tx.Bucket(parts[logEnd].name); end != nil && end.Get(key) != nil {
+	if end := t.end(); end != nil && end.Get(key) != nil {
 		return end
 	}
 	return nil
@@ -73,10 +86,10 @@ func get(b *bbolt.Bucket, key []byte) []byte {
 }
 
 func remove(b *bbolt.Bucket, key []byte) error {
-	if b.Bucket(key) != nil {
-		return b.DeleteBucket(key)
+	if err := b.Delete(key); !errors.Is(err, bolterrors.ErrIncompatibleValue) {
+		return err
 	}
-	return b.Delete(key)
+	return b.DeleteBucket(key)
 }
 
 func (t *boltTx) Get(bucket Bucket, key []byte) []byte {
@@ -112,6 +125,7 @@ func (t *boltTx) Put(bucket Bucket, key, value []byte) error {
 		if err != nil {
 			return err
 		}
+		t.endless = false
 		return end.Put(key, value)
 	}
 	if err := t.emptyEnd(); err != nil {
@@ -135,7 +149,7 @@ func (t *boltTx) Put(bucket Bucket, key, value []byte) error {
 func (t *boltTx) measureLog() {
 	last, _ := t.bucket(Log).Cursor().Last()
 	t.room = inlineBytes - pageHeader
-	if end := t.tx.Bucket(parts[logEnd].name); end != nil {
+	if end := t.end(); end != nil {
 		_ = end.ForEach(func(key, value []byte) error {
 			if t.room -= elementSize + len(key) + len(value); bytes.Compare(key, last) > 0 {
 				last = key
@@ -149,7 +163,7 @@ func (t *boltTx) measureLog() {
 // emptyEnd moves the log's end into the log, whose last leaf the transaction is about to write anyway.
 func (t *boltTx) emptyEnd() error {
 	t.room = -1
-	end := t.tx.Bucket(parts[logEnd].name)
+	end := t.end()
 	if end == nil {
 		return nil
 	}

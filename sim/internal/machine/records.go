@@ -92,6 +92,14 @@ func (s *storage) flipBit() {
 	s.damage(edit{bucket, key, nil}, edit{bucket, string(flipped[:len(key)]), flipped[len(key):]})
 }
 
+// LogBytes returns the size of the runs on the disk, dead ones included.
+func (m *Machine) LogBytes() (n int64) {
+	for _, value := range m.storage.records[disk.Log].Values() {
+		n += int64(len(value))
+	}
+	return n
+}
+
 // Disk opens the storage outside any store, for the conformance suite.
 func (m *Machine) Disk() disk.Disk {
 	m.process = new(process)

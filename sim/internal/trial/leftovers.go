@@ -15,6 +15,9 @@ func (t *trial) checkHeld() {
 	if open := t.Store.Snapshots(); open != len(t.snapshots) {
 		t.violate(liveness, "the store keeps %d snapshots, and its clients have %d", open, len(t.snapshots))
 	}
+	if log, tails := t.LogBytes(), t.Journal.View().TailWeight(); t.Journal.Stopped() == nil && log > 2*tails {
+		t.violate(liveness, "the log keeps %d bytes, for tails of %d", log, tails)
+	}
 	kept := map[string]int{}
 	for _, role := range t.StoreActors() {
 		kept[role]++
