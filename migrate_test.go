@@ -114,6 +114,27 @@ func TestASubscriberGetsEachSchemaBeforeItsRows(t *testing.T) {
 	})
 }
 
+func TestASubscriptionGetsTheCommitsBeforeADropThatCameBeforeItsLoop(t *testing.T) {
+	for name, commits := range map[string]int{"none": 0, "two": 2} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				r.write(eventsOf("a", 1, 1))
+				f := r.follow()
+				for n := range commits {
+					r.write(eventsOf("a", 2+n, 1))
+				}
+				r.alter(messages.DropColumn{Name: "note"})
+				r.alter(addColumn("stars", messages.KindInteger))
+				for n := range commits {
+					same(r, "a commit", rowsIn([]leat.Commit[event]{f.next()}), eventsOf("a", 2+n, 1))
+				}
+				r.refused(f.end(), leat.ErrSchemaChanged, "was dropped")
+				r.refused(r.follow(leat.FromStart()).end(), leat.ErrInvalid, "no column")
+			})
+		})
+	}
+}
+
 func TestAWriteOfAColumnThatIsDroppedMeanwhileIsRefused(t *testing.T) {
 	withRig(t, func(r *rig) {
 		bulk := eventsOf("a", 1, bulkRows)

@@ -198,6 +198,36 @@ func TestAStuckFunctionDelaysNoWriterAndNoOtherTransform(t *testing.T) {
 	})
 }
 
+func TestASubscriberToATargetIsCaughtUpOnlyWithItsTransform(t *testing.T) {
+	for name, options := range map[string][]leat.ReadOption{
+		"from the start": {leat.FromStart()},
+		"from now":       nil,
+		"named":          {leat.FromStart(), leat.Named("reader")},
+	} {
+		t.Run(name, func(t *testing.T) { withLocalRig(t, func(r *rig) { catchUpBehindAGate(r, options) }) })
+	}
+}
+
+func catchUpBehindAGate(r *rig, options []leat.ReadOption) {
+	gate := make(chan struct{})
+	release := sync.OnceFunc(func() { close(gate) })
+	defer release()
+	r.declareCopy(func(change leat.Change[event]) ([]event, error) {
+		<-gate
+		return copyEvent(change)
+	})
+	r.ok(leat.DeclareTransform(r.ctx, r.db, "again", "copies", "last", copyEvent))
+	r.write(eventsOf("a", 1, 2))
+	last := need(leat.Use[event](r.ctx, r.db, "last"))(r)
+	steps := last.Subscribe(r.ctx, options...)
+	need(last.Append(r.ctx, eventsOf("b", 1, 1)))(r)
+	f := newFollower(r, steps)
+	same(r, "another writer's rows, which do not wait", rowsIn([]leat.Commit[event]{f.next()}), eventsOf("b", 1, 1))
+	synctest.Wait()
+	release()
+	same(r, "the rows before caught_up", rowsIn(f.replay()), eventsOf("a", 1, 2))
+}
+
 func TestCloseWaitsForAFunctionThatIsRunning(t *testing.T) {
 	withLocalRig(t, func(r *rig) {
 		gate := make(chan struct{})
@@ -299,7 +329,8 @@ func TestRetentionGivesAProgramAMinuteToDeclareItsTransform(t *testing.T) {
 	t.Run("too late", func(t *testing.T) {
 		withLocalRig(t, func(r *rig) {
 			declaredAfter(r, 70*time.Second)
-			r.refused(errorOf(rowsOf[event](r, "copies")), leat.ErrStalled, "trimmed")
+			r.refused(errorOf(rowsOf[event](r, "copies")), leat.ErrStalled, "trimmed", "create it again")
+			r.refused(errorOf(r.db.Alter(r.ctx, "copy", messages.Resume{})), leat.ErrTrimmed, "create it again")
 		})
 	})
 }

@@ -187,6 +187,9 @@ func (w *crew) attach(generation uint64, function func(messages.Commit) (message
 }
 
 func (s *Store) resume(c *call, relation *journal.Relation) error {
+	if err := s.outrun(relation, messages.ErrTrimmed); err != nil {
+		return err
+	}
 	s.submitFor(c, &journal.Stall{Generation: relation.Generation()}, func(result journal.Result) messages.Reply {
 		return &messages.Described{ID: c.id, Relation: s.journal.View().Describe(result.Relation)}
 	})

@@ -92,7 +92,7 @@ func (m *maintainer) work() bool {
 		return false
 	case own.Progress().Stalled != "":
 		m.astray = true // the failing commit would fail again, though its rows may be gone by then
-		cause = errStalled(own, own.Progress().Stalled)
+		cause = s.errStalled(own, own.Progress().Stalled)
 	default:
 		cause = s.journal.Stopped()
 	}
@@ -198,11 +198,28 @@ func (m *maintainer) fail(err error, several bool) {
 		reason := err.Error()
 		// Before any reader is told, as that one may then close the store.
 		m.stalling = s.submit(&journal.Stall{Generation: m.generation, Reason: reason}, func(journal.Result, error) { m.self.send(stalled{m}) })
-		m.halt(errStalled(relation, reason))
+		m.halt(s.errStalled(relation, reason))
 	}
 }
 
-func errStalled(r *journal.Relation, reason string) error {
+// outrun returns an error with a code if r is a transform that has lost rows to a trim, and else nil.
+func (s *Store) outrun(r *journal.Relation, code messages.Code) error {
+	covered := r.Progress().Covered
+	if r.Kind != messages.Transform || len(covered) == 0 {
+		return nil
+	}
+	source := s.journal.View().Relation(r.Derived.Sources[0])
+	if source == nil || covered[0].Last >= source.Trimmed.Last {
+		return nil
+	}
+	return code.Errorf("the transform %q cannot go on, as %q was trimmed up to sequence number %d while it was at %d: drop it and create it again",
+		r.Name, source.Name, source.Trimmed.Last, covered[0].Last)
+}
+
+func (s *Store) errStalled(r *journal.Relation, reason string) error {
+	if err := s.outrun(r, messages.ErrStalled); err != nil {
+		return err
+	}
 	return messages.ErrStalled.Errorf("the %s %q has stopped, and can be resumed: %s", r.Kind, r.Name, reason)
 }
 

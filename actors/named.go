@@ -44,10 +44,7 @@ func (s *Store) subscribeNamed(c *call, request *messages.Subscribe) error {
 	if r.Relation.Generation = source.Generation(); c.from().Resumed != nil {
 		return s.takeUp(c, &r)
 	}
-	if _, err := source.Select(r.Selection); err != nil {
-		return err
-	}
-	if _, err := subscribedColumns(source, r.Columns, nil); err != nil {
+	if _, _, err := bind(source, &r, nil); err != nil {
 		return err
 	}
 	if _, err := view.Lookup(messages.Target{Name: r.Name}); err == nil {

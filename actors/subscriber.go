@@ -32,12 +32,16 @@ type subscriber struct {
 	told     uint64           // the end of the last step delivered, which the position may be past
 	version  *journal.Version // the last one announced
 	caughtUp bool
+	cut      *cut    // set while caught_up waits for the relation's views and transforms
 	member   *member // set while joining or joined
 	gauge    gauge
 }
 
 func (a *subscriber) start() {
 	a.call.onWake(func() { a.self.send(wake{}) })
+	if !a.caughtUp && a.feeding == nil && !a.call.finished.Load() && len(a.store.journal.View().Writers(a.generation)) > 0 {
+		a.awaitWriters()
+	}
 	a.receive(wake{})
 }
 
@@ -59,6 +63,11 @@ func (a *subscriber) receive(message any) {
 func (a *subscriber) handle(message any) error {
 	switch m := message.(type) {
 	case wake:
+		if a.cut != nil {
+			if err := a.takeCut(); err != nil {
+				return err
+			}
+		}
 		if a.member == nil {
 			return a.read()
 		}
@@ -113,12 +122,12 @@ func (a *subscriber) read() error {
 	atEnd := a.at.Position >= through
 	switch {
 	case !atEnd || next != nil:
-	case !a.caughtUp:
+	case !a.caughtUp && a.cut == nil:
 		if len(steps) == 1 && steps[0].Marker == messages.Progress {
 			steps = nil
 		}
 		a.caughtUp, steps = true, append(steps, marker(messages.CaughtUp, relation, relation.HeadStamp()))
-	case len(steps) == 0 && a.told < through: // it left the router before a sweep
+	case a.caughtUp && len(steps) == 0 && a.told < through: // it left the router before a sweep
 		steps = append(steps, marker(messages.Progress, relation, relation.HeadStamp()))
 	}
 	if err = a.deliver(steps); err == nil && atEnd && next != nil {
@@ -267,6 +276,9 @@ func (a *subscriber) leave() {
 }
 
 func (a *subscriber) end(err error) {
+	if a.cut != nil {
+		a.cut.giveUp()
+	}
 	a.leave()
 	a.call.fail(err)
 	a.self.stop()

@@ -1,6 +1,8 @@
 package actors
 
 import (
+	"errors"
+
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/messages"
 )
@@ -16,16 +18,15 @@ func (s *Store) subscribeFor(c *call, r *messages.Subscribe, feeding *feeding, l
 		return err
 	}
 	bound := relation
-	if feeding != nil {
+	switch {
+	case feeding != nil:
 		bound = feeding.planned
-	} else if resumed != nil {
+	case resumed != nil:
 		bound = relation.WithVersion(resumed.Version)
+	case start.After != "":
+		bound = lastFitting(relation, r, from)
 	}
-	selector, err := bound.Select(r.Selection)
-	if err != nil {
-		return err
-	}
-	projection, err := subscribedColumns(bound, r.Columns, feeding)
+	selector, projection, err := bind(bound, r, feeding)
 	if err != nil {
 		return err
 	}
@@ -59,16 +60,62 @@ func (s *Store) subscribeFor(c *call, r *messages.Subscribe, feeding *feeding, l
 	return nil
 }
 
-// subscribedColumns returns nil if the subscription does not fix its columns.
-func subscribedColumns(relation *journal.Relation, columns []string, feeding *feeding) (*journal.Projection, error) {
-	if len(columns) == 0 {
-		return nil, nil
+// bind finds the columns that a request names. The projection is nil if it does not fix its rows' columns.
+func bind(relation *journal.Relation, r *messages.Subscribe, feeding *feeding) (*journal.Selector, *journal.Projection, error) {
+	selector, err := relation.Select(r.Selection)
+	if err != nil || len(r.Columns) == 0 {
+		return selector, nil, err
 	}
-	projection, err := relation.Project(columns)
+	projection, err := relation.Project(r.Columns)
 	if err == nil && projection.HasSystemColumn() && feeding == nil {
 		err = messages.ErrInvalid.Errorf("a subscription's rows have no system columns: each step gives their numbers and time")
 	}
-	return projection, err
+	return selector, projection, err
+}
+
+// lastFitting returns the relation with the columns that it had before one that a request names was
+// dropped, if that came after the request's cursor. So the subscription gets what it would have got
+// had it been running since then: the commits up to the drop, and then schema_changed.
+func lastFitting(relation *journal.Relation, r *messages.Subscribe, from uint64) *journal.Relation {
+	earlier := relation
+	for v := earlier.Version(); v.Number > 0 && v.Since.Last+1 >= from && !fits(earlier, r); v = earlier.Version() {
+		earlier = relation.WithVersion(v.Number - 1)
+	}
+	if earlier != relation && !fits(earlier, r) {
+		return relation
+	}
+	return earlier
+}
+
+func fits(relation *journal.Relation, r *messages.Subscribe) bool {
+	_, _, err := bind(relation, r, nil)
+	return err == nil
+}
+
+// awaitWriters has the views and transforms that write the relation cover what has been acknowledged.
+func (a *subscriber) awaitWriters() {
+	var refs []*ref
+	a.cut, refs = a.store.crew.begin(
+		func(_ *journal.View, maintainer *journal.Relation) bool { return maintainer.Output() == a.generation },
+		func() { a.self.send(wake{}) },
+	)
+	wakeAll(refs)
+}
+
+// takeCut goes back to storage once the writers have answered, to say caught_up at the head that they
+// left. One that is stalled does not end the subscription, just as it would not by stalling later.
+func (a *subscriber) takeCut() error {
+	view := a.cut.take()
+	if view == nil {
+		return nil
+	}
+	defer view.Unpin()
+	a.cut = nil
+	a.leave()
+	if _, err := view.Find(messages.Target{Name: a.name, Generation: a.generation}); !errors.Is(err, messages.ErrStalled) {
+		return err
+	}
+	return nil
 }
 
 func (a *subscriber) greet(relation *journal.Relation) error {

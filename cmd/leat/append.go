@@ -104,7 +104,7 @@ func (w *appender) run(ctx context.Context, db *leat.DB, input *files.Input, rec
 		part, err := feed.Next()
 		if errors.Is(err, io.EOF) {
 			w.remarks = feed.Remarks()
-			return w.finish()
+			return w.finish(relation)
 		}
 		if err == nil {
 			err = w.commit(ctx, db, part, receipts)
@@ -168,9 +168,12 @@ func (w *appender) explain(err error, part files.Part) error {
 	return &refusal
 }
 
-// finish refuses an input that ended before any commit could be compared with the
-// earlier run's. It would otherwise be dropped as a repeat, with no sign that it is one.
-func (w *appender) finish() error {
+// finish checks --if-seq if no commit has. It also refuses an input that ended before any commit could
+// be compared with the earlier run's. That would otherwise be dropped as a repeat, with no sign that it is one.
+func (w *appender) finish(relation leat.Relation) error {
+	if w.guarded && w.commits == 0 && relation.Last != w.ifSeq {
+		return messages.ErrConflict.Errorf("the last sequence number of %q is %d, not %d", relation.Name, relation.Last, w.ifSeq)
+	}
 	if !w.unchecked {
 		return nil
 	}

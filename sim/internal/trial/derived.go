@@ -3,6 +3,7 @@ package trial
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/leatdb/leat/messages"
@@ -90,7 +91,11 @@ func (t *trial) poison() {
 func (t *trial) resumeDerived(d *derived) {
 	t.writer().ask(func(id uint64) (messages.Request, *call) {
 		request := &messages.Alter{ID: id, Relation: messages.Target{Name: d.name}, Change: messages.Resume{}}
-		return request, t.keyedCall("resume "+d.name, d.relation, func(messages.Reply) {}, maybeGone)
+		return request, oneReply("resume "+d.name, func(messages.Reply) {}, func(err *messages.Error) {
+			if err.Code != messages.ErrTrimmed || d.output == d.name || len(d.relation.trims) < 2 {
+				t.excusedIn("resume "+d.name, err, d.relation, maybeGone)
+			}
+		})
 	})
 }
 
@@ -124,6 +129,37 @@ func (t *trial) readOutput(d *derived, mustWork bool) {
 				t.expect(coherent, what, k, at, got, d.result)
 			}
 		}, func(err *messages.Error) { t.checkUnreadable(what, d, err, mustWork) })
+	})
+}
+
+// followDerived subscribes to an output from its start. At caught_up, its changes must add up to what the
+// query gives at some moment since the request. Only a stall excuses that, and a Go function often has one.
+func (t *trial) followDerived() {
+	d := machine.Pick(t.r, append(t.derived, nil)...)
+	if d == nil || !d.created || d.function {
+		return
+	}
+	k, c := d.relation, t.newClient()
+	c.ask(func(id uint64) (messages.Request, *call) {
+		what, floor, got := fmt.Sprintf("#%d (subscribe to %s, which is %s)", id, d.output, d), k.head, bag{}
+		request := &messages.Subscribe{ID: id, Relation: messages.Target{Name: d.output}, From: messages.Start{Seq: 1}}
+		return request, &call{what: what, reply: func(reply messages.Reply) bool {
+			if failed, refused := reply.(*messages.Failed); refused {
+				t.checkUnreadable(what, d, failed.Err, false)
+			}
+			delivery, ok := reply.(*messages.Delivery)
+			for i := 0; ok && i < len(delivery.Commits); i++ {
+				switch step := &delivery.Commits[i]; step.Marker {
+				case "":
+					t.foldChanges(what, got, step)
+				case messages.CaughtUp:
+					if c.cancel(id); !k.dropSent && t.Trace.Counts["fault: "+string(machine.DamagedFile)] == 0 {
+						t.expectSince(fresh, what, k, floor, maps.Clone(got), d.result)
+					}
+				}
+			}
+			return !ok
+		}}
 	})
 }
 

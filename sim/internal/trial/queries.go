@@ -193,17 +193,7 @@ func (t *trial) fold(f *follower, what string, rows bag, step *messages.Commit, 
 		}
 		f.ready = true
 	case "":
-		for _, c := range changesOf(t, step) {
-			gone := map[messages.Op]item{messages.Update: c.old, messages.Delete: c.row}[c.op]
-			if c.op != messages.Insert {
-				if rows.add(gone, -1); rows[gone] < 0 {
-					t.violate(seamless, "%s loses the row %v, which it does not have", what, gone)
-				}
-			}
-			if c.op != messages.Delete {
-				rows.add(c.row, 1)
-			}
-		}
+		t.foldChanges(what, rows, step)
 	}
 	if step.Cursor == "" {
 		return
@@ -213,6 +203,21 @@ func (t *trial) fold(f *follower, what string, rows bag, step *messages.Commit, 
 	}
 	t.expect(seamless, what, f.relation, step.Last, rows, f.result)
 	f.cursor, f.at, f.rows = step.Cursor, step.Last, maps.Clone(rows)
+}
+
+// foldChanges applies a step's changes to some rows.
+func (t *trial) foldChanges(what string, rows bag, step *messages.Commit) {
+	for _, c := range changesOf(t, step) {
+		gone := map[messages.Op]item{messages.Update: c.old, messages.Delete: c.row}[c.op]
+		if c.op != messages.Insert {
+			if rows.add(gone, -1); rows[gone] < 0 {
+				t.violate(seamless, "%s loses the row %v, which it does not have", what, gone)
+			}
+		}
+		if c.op != messages.Delete {
+			rows.add(c.row, 1)
+		}
+	}
 }
 
 // checkFollowers runs when all is quiet and every history is known. Each result must be of what is held now.
