@@ -58,6 +58,9 @@ func (s *session) termValues(ctx context.Context, column messages.Type, term rew
 	if term.List {
 		operands = elementsOf(operands[0])
 	}
+	if len(operands) > 0 && slices.Contains(parsedKinds, column.Kind) && !slices.ContainsFunc(operands, isTyped) {
+		return s.literalValues(ctx, column, operands)
+	}
 	values, texts := make([]value, len(operands)), 0
 	for i, operand := range operands {
 		if values[i] = operandValue(ctx, column, operand); values[i].cell == nil {
@@ -81,6 +84,37 @@ func (s *session) termValues(ctx context.Context, column messages.Type, term rew
 			return nil
 		}
 		converted[i] = column.Value(cell)
+	}
+	return converted
+}
+
+// isTyped reports whether an operand is anything but a [messages.Literal] that has no other place in the query.
+func isTyped(operand rewrite.Operand) bool {
+	_, literal := operand.Value.(messages.Literal)
+	return !literal || operand.Repeated
+}
+
+// literalValues is termValues for operands that are not typed. We read one if DuckDB
+// suggests the column's type for it, and else DuckDB casts it, so the two must agree.
+func (s *session) literalValues(ctx context.Context, column messages.Type, operands []rewrite.Operand) []any {
+	texts := make([]value, len(operands))
+	for i, operand := range operands {
+		var err error
+		if texts[i].Type, texts[i].cell, err = duck.Argument(operand.Value, messages.Type{}); err != nil {
+			return nil
+		}
+	}
+	theirs, err := s.castAll(ctx, texts, column)
+	if err != nil {
+		return nil
+	}
+	converted := make([]any, len(operands))
+	for i, operand := range operands {
+		ours, err := column.Cell(operand.Value)
+		if err != nil || ours == nil || !bytes.Equal(ours, theirs[i].as(column)) {
+			return nil
+		}
+		converted[i] = column.Value(ours)
 	}
 	return converted
 }

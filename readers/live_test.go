@@ -216,8 +216,10 @@ func TestParametersReachEachPartOfAPlan(t *testing.T) {
 	grouped := follow(t, b.DB, "STREAM SELECT sum(balance * $by) + $by FROM accounts WHERE owner IN $owners HAVING count(*) > $least",
 		sql.Named("by", 2), sql.Named("least", 1), sql.Named("owners", []string{"a", "b"}))
 	top := follow(t, b.DB, "STREAM SELECT id FROM accounts ORDER BY balance DESC LIMIT ?", 1)
+	listed := follow(t, b.DB, "STREAM SELECT id FROM accounts WHERE id IN ? AND owner NOT IN ?", []messages.Literal{"3"}, []any{})
 	last := b.put(account{ID: 2, Owner: "b", Balance: 20}, account{ID: 3, Owner: "a", Balance: 1})
 	routed.hears(last, "insert 101")
+	listed.hears(last, "insert 3")
 	grouped.hears(last, "insert 64")
 	top.hears(last, "delete 1; insert 2")
 }

@@ -46,6 +46,10 @@ func TestExplainSaysHowEachRelationIsRead(t *testing.T) {
 	explains("s WHERE k = 'a' OR n = 1", scan)
 	explains("s WHERE k = 'A' COLLATE nocase", scan)
 	explains("u WHERE id = '00000000-0000-0000-0000-000000000007'", "u key lookup 1 0 0")
+	const seven = messages.Literal("00000000-0000-0000-0000-000000000007")
+	explains("u WHERE id = ?", "u key lookup 1 0 0", seven)
+	explains("u WHERE id IN ?", "u key lookup 1 0 0", []any{seven})
+	explains("s WHERE day > ?", "s scan 3 1 1", messages.Literal("2024-06-01"))
 	explains("s FULL JOIN u ON true WHERE k = 'a' AND id = ?", "s index 3 0 0; u key lookup 1 0 0", uuid.UUID{15: 7})
 	explains("range(1)", "")
 }
@@ -72,10 +76,11 @@ var awkward = []struct {
 	{"k", []string{"'7'", "'007'", "'a'", "'A'", "'it''s'", "''", "7", "'a' COLLATE nocase", "'a' || chr(0)", "'a'::BLOB", "NULL", "'7'::JSON", "7::TEXT"},
 		[]any{"a", "a\x00", "it's", "7", 7, []byte("a"), nil, messages.Literal("007"), "\xff"}},
 	{"n", []string{"0", "1", "2", "-1", "'1'", "'01'", "'1.6'", "1.0", "1.5", "1e0", "true", "4294967297", "18446744073709551617", "1.6::INTEGER", "'x'", "1::UHUGEINT"},
-		[]any{1, int8(2), uint64(1), 1 << 32, 1.0, 1.5, "1", "1.6", true, messages.Literal("2")}},
-	{"b", []string{"'a'", `'\x00'`, `'\x00'::BLOB`, "from_hex('00')", "''", `'\x5Cx00'`}, []any{[]byte{0}, "a", `\x00`, []byte{}, "\x00"}},
+		[]any{1, int8(2), uint64(1), 1 << 32, 1.0, 1.5, "1", "1.6", true, messages.Literal("2"), messages.Literal("1.6")}},
+	{"b", []string{"'a'", `'\x00'`, `'\x00'::BLOB`, "from_hex('00')", "''", `'\x5Cx00'`}, []any{[]byte{0}, "a", `\x00`, []byte{}, "\x00", messages.Literal("AA=="), messages.Literal("")}},
 	{"at", []string{"'2024-01-02'", "DATE '2024-01-02'", "'2024-01-02 02:00+02'", "TIMESTAMPTZ '2024-01-02 02:00+02'", "TIMESTAMP_NS '2024-01-02 00:00:00.000000001'", "'infinity'"},
-		[]any{time.Date(2024, 1, 2, 0, 0, 0, 0, time.UTC), time.Date(2024, 1, 2, 0, 0, 0, 1, time.UTC), "2024-01-03"}},
+		[]any{time.Date(2024, 1, 2, 0, 0, 0, 0, time.UTC), time.Date(2024, 1, 2, 0, 0, 0, 1, time.UTC), "2024-01-03",
+			messages.Literal("2024-01-02T00:00:00Z"), messages.Literal("2024-01-02T02:00:00+02:00")}},
 	{"v", []string{"0", "-0.0", "1", "1.5", "'nan'::DOUBLE", "'1'", "9007199254740993"}, []any{1.0, 2, float32(1)}},
 	{"late", []string{"1", "1.5", "1.55", "'1.54'", "1.5e0"}, []any{1, 1.5}},
 	{"_leat_seq", []string{"0", "30", "'45'", "60", "-1"}, []any{50, uint64(1 << 63)}},

@@ -167,6 +167,28 @@ func TestATimeKeepsItsNanosecondsBesideOneThatIsCut(t *testing.T) {
 	expect(t, db, "SELECT count(*) AS n FROM s WHERE due > ?", "n: 1", moment)
 }
 
+func TestAnUntypedListTakesTheTypeOfWhatIsLookedForInIt(t *testing.T) {
+	db := open(t, `CREATE STREAM s (k TEXT, u UUID, d DATE, at TIMESTAMPTZ, b BLOB, n BIGINT);
+		INSERT INTO s VALUES ('a', '00000000-0000-0000-0000-000000000001', '2026-01-01', '2026-01-01 00:00:00Z', 'abc', 9007199254740993);
+		INSERT INTO s VALUES ('b', '00000000-0000-0000-0000-000000000002', '2026-01-02', '2026-01-01 01:00:00Z', 'YWJj', 9007199254740992)`)
+	for value, text := range map[string]messages.Literal{
+		"k": "a", "upper(k)": "A", "u": "00000000-0000-0000-0000-000000000001", "d": "2026-01-01", "s.at": "2026-01-01T01:00:00+01:00",
+		"b": "YWJj", "n": "9007199254740993",
+	} {
+		for _, test := range []string{" IN ?", " = ANY(?)"} {
+			query := "SELECT k FROM s WHERE " + value + test
+			expect(t, db, query, "k: a", []any{text})
+			expect(t, db, query, "k: a", []any{nil, text})
+			expect(t, db, query, "k: ", []any{nil})
+			expect(t, db, query, "k: ", []any{})
+		}
+		expect(t, db, "SELECT k FROM s WHERE "+value+" NOT IN ?", "k: a; b", []any{})
+	}
+	expect(t, db, "SELECT d IN ? FROM s", "contains($1, d): true; false", []messages.Literal{"2026-01-01"})
+	expect(t, db, "SELECT count(*) AS n FROM s HAVING count(*) = ANY($1) AND max(d) <> ALL($2) AND count(*) IN $1", "n: 2", []messages.Literal{"2"}, []any{})
+	refused(t, db, "FROM s WHERE u IN ?", leat.ErrInvalid, "nope", []messages.Literal{"nope"})
+}
+
 func TestParameters(t *testing.T) {
 	db := open(t, twoStreams)
 	moment := time.Date(2024, 3, 10, 5, 0, 0, 1500, time.FixedZone("", 7200))

@@ -203,7 +203,10 @@ func (w *walker) expr(n node, at place) error {
 			return err
 		}
 	}
-	return w.parts(n, at)
+	if err := w.parts(n, at); err != nil {
+		return err
+	}
+	return w.typeList(n)
 }
 
 // table rewrites one part of a FROM clause, and adds what it binds to the scope.

@@ -1,0 +1,65 @@
+package rewrite
+
+import (
+	"reflect"
+
+	"github.com/leatdb/leat/messages"
+)
+
+// sidesOf returns the two sides of "value IN $list" or "value = ANY($list)", or nil for any other expression.
+func sidesOf(n node) (value, candidates node) {
+	switch arguments := argumentsOf(n); {
+	case isCallOf(n, "contains", "list_contains") && len(arguments) == 2:
+		value, candidates = arguments[1], arguments[0]
+	case n["subquery_type"] == "ANY":
+		query := child(child(n, "subquery"), "node")
+		items := elements[node](query["select_list"])
+		if child(query, "from_table")["type"] == "EMPTY" && len(items) == 1 && isCallOf(items[0], "unnest") && len(argumentsOf(items[0])) == 1 {
+			value, candidates = child(n, "child"), argumentsOf(items[0])[0]
+		}
+	}
+	if candidates["class"] != "PARAMETER" {
+		return nil, nil
+	}
+	return value, candidates
+}
+
+func isCallOf(n node, names ...string) bool {
+	return n["class"] == "FUNCTION" && len(path(n)) == 1 && hasName(names, path(n)[0])
+}
+
+// isUntypedList reports whether a parameter's value is a list of nothing but NULLs and text that may stand for any type.
+func isUntypedList(value any) bool {
+	v := reflect.ValueOf(value)
+	if v.Kind() != reflect.Slice || v.IsNil() || v.Type().Elem().Kind() != reflect.Interface && v.Type().Elem() != reflect.TypeFor[messages.Literal]() {
+		return false
+	}
+	for _, element := range v.Seq2() {
+		if _, literal := element.Interface().(messages.Literal); !literal && element.Interface() != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// typeList gives an untyped list the type of the value that is looked for in it, once that has been
+// rewritten. DuckDB suggests a type for a parameter that is compared with a value, but not for a list.
+func (w *walker) typeList(n node) error {
+	value, candidates := sidesOf(n)
+	if value == nil || !isUntypedList(w.params[parameterName(candidates)]) {
+		return nil
+	}
+	// These have no type of their own, or would mean something else in the subquery of ANY.
+	if value["class"] == "PARAMETER" || child(value, "literal")["kind"] == "NULL_LITERAL" || n["class"] == "SUBQUERY" && hasClass(value, "WINDOW") {
+		return nil
+	}
+	typed, err := w.expression(w.ctx, "cast_to_type(NULL, ["+hole+"])")
+	if err != nil {
+		return err
+	}
+	typed = fill(typed, aliased(value, ""))
+	become(argumentsOf(typed)[0], candidates)
+	become(candidates, typed)
+	w.edits++
+	return nil
+}
