@@ -31,7 +31,8 @@ func soak(b *bench) {
 	b.leat(s.local, 1)
 	b.accounts(s.local, 10_000, 0, 10_000)
 	must(s.local.Exec(b.ctx, `ALTER STREAM rows SET RETENTION INTERVAL 30 SECONDS; ALTER TABLE accounts SET RETENTION INTERVAL 30 SECONDS;
-		CREATE MATERIALIZED VIEW owners AS SELECT owner, sum(balance) AS total FROM accounts GROUP BY owner`))
+		CREATE MATERIALIZED VIEW owners AS SELECT owner, sum(balance) AS total FROM accounts GROUP BY owner;
+		ALTER MATERIALIZED VIEW owners SET RETENTION INTERVAL 30 SECONDS`))
 	workers := []func(*leat.DB){s.append, s.append, s.appendBatch, s.upsert, s.subscribe, s.subscribe, s.watch, s.query, s.createAndDrop,
 		func(*leat.DB) {
 			client := must(leat.Dial(b.ctx, url))
@@ -100,6 +101,7 @@ func (s *soaking) briefly(follow func(context.Context) steps) {
 func (s *soaking) subscribe(db *leat.DB) {
 	options := [][]leat.ReadOption{nil, {leat.FromStart(), leat.Key(sessionLog{}.row(rand.IntN(100_000)).Session)}}[rand.IntN(2)]
 	s.briefly(func(ctx context.Context) steps { return db.Subscribe(ctx, "rows", options...) })
+	s.briefly(func(ctx context.Context) steps { return db.Subscribe(ctx, "owners") })
 }
 
 func (s *soaking) watch(db *leat.DB) {
