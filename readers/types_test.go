@@ -189,6 +189,58 @@ func TestAnUntypedListTakesTheTypeOfWhatIsLookedForInIt(t *testing.T) {
 	refused(t, db, "FROM s WHERE u IN ?", leat.ErrInvalid, "nope", []messages.Literal{"nope"})
 }
 
+func TestTextIsReadForEachOfItsPlaces(t *testing.T) {
+	db := open(t, `CREATE TABLE m (id INTEGER PRIMARY KEY, k TEXT, b BLOB, x DOUBLE, p DECIMAL(12,2), ts TIMESTAMP);
+		INSERT INTO m VALUES (1, 'one', from_hex('000102'), 0.5, 12.5, '2024-01-02 01:00:00'), (2, 'AAEC', 'AAEC', 'inf', 1, '2024-01-02 03:00:00'),
+			(3, 'three', '\x5Cx00', 3, 3, NULL)`)
+	const bytes, moment = messages.Literal("AAEC"), messages.Literal("2024-01-02T03:00:00+02:00")
+	for _, c := range []struct {
+		where, want string
+		params      []any
+	}{
+		{"$1 IS NULL OR b = $1", "1", []any{bytes}},
+		{"? IS NULL OR b = ?", "1", []any{1, bytes}},
+		{"$v IS NULL OR b = $V", "1", []any{sql.Named("v", bytes)}},
+		{"$1 = '' OR ts = $1", "1", []any{moment}},
+		{"ts = $1 OR $1 = ''", "1", []any{moment}},
+		{"k = $1 OR b = $1", "1; 2", []any{bytes}},
+		{"b = $v OR k = $v OR k = '$v'", "1; 2", []any{sql.Named("v", bytes)}},
+		{"ts >= $1 AND ts < $1 + INTERVAL 1 HOUR", "1", []any{moment}},
+		{"($1 IS NULL OR b = $1) AND ($2 IS NULL OR ts = $2) AND id - $3 < $4", "1", []any{bytes, moment, 1, 0.75}},
+		{"($1 IS NULL OR k = $1) AND ($2 IS NULL OR ts = $2)", "1", []any{nil, moment}},
+		{"$1 IS NULL OR b IN $1", "1", []any{[]any{bytes}}},
+		{"$1 IS NULL OR b IN $1::BLOB[]", "1", []any{[]any{bytes}}},
+		{"len($1) = 0 OR ts = ANY($1)", "1", []any{[]any{moment}}},
+		{"len($1) > 0 AND b NOT IN $1", "2; 3", []any{[]any{bytes}}},
+		{"$1 IS NULL OR b = $1", "3", []any{`\x00`}},
+		{"x IN ?", "1; 2", []any{[]any{0.5, messages.Literal("Infinity")}}},
+		{"p IN ?", "1; 2", []any{[]any{json.Number("1"), messages.Literal("12.50")}}},
+	} {
+		query := "SELECT id FROM m WHERE " + c.where + " ORDER BY id"
+		expect(t, db, query, "id: "+c.want, c.params...)
+		var inserted []*messages.Batch
+		for step, err := range db.Live(t.Context(), "STREAM SELECT id FROM m WHERE "+c.where, c.params...) {
+			if err != nil {
+				t.Fatalf("%s, live: %v", c.where, err)
+			} else if step.Marker == leat.CaughtUp {
+				break
+			} else if step.Marker == "" {
+				inserted = append(inserted, step.Rows)
+			}
+		}
+		if got, _ := render(func(yield func(*messages.Batch, error) bool) { yield(messages.Concat(inserted...), nil) }); got != c.want {
+			t.Errorf("%s, live: got %q, want %q", c.where, got, c.want)
+		}
+	}
+	expect(t, db, "SELECT date_trunc($1, ts) AS day, count(*) AS n FROM m WHERE $2 IS NULL OR b = $2 GROUP BY date_trunc($1, ts)",
+		"day n: 2024-01-02T00:00:00Z 1", messages.Literal("day"), bytes)
+	refused(t, db, "FROM m WHERE b = ?", leat.ErrInvalid, "base64", messages.Literal("!!"))
+	refused(t, db, "FROM m WHERE $1 IS NULL OR b IN $1", leat.ErrInvalid, "base64", []any{messages.Literal("!!")})
+	refused(t, db, "FROM m WHERE id IN ?", leat.ErrInvalid, "1.5", []any{1.5, messages.Literal("3")})
+	exec(t, db, "DELETE FROM m WHERE len($1) > 0 AND b NOT IN $1", []any{bytes})
+	expect(t, db, "SELECT id FROM m", "id: 1")
+}
+
 func TestParameters(t *testing.T) {
 	db := open(t, twoStreams)
 	moment := time.Date(2024, 3, 10, 5, 0, 0, 1500, time.FixedZone("", 7200))

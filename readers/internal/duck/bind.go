@@ -32,9 +32,9 @@ func Argument(value any, expected messages.Type) (messages.Type, []byte, error) 
 }
 
 // argumentsFor matches Go values to a statement's parameters.
-func argumentsFor(prepared capi.PreparedStatement, params []any) ([]argument, error) {
+func argumentsFor(prepared capi.PreparedStatement, params []any, placed placing) ([]argument, error) {
 	count := int(capi.NParams(prepared))
-	if count != len(params) {
+	if count != len(params)+placed.added {
 		return nil, messages.ErrInvalid.Errorf("the statement has %d parameters, but %d values were given", count, len(params))
 	}
 	values, arguments := statement.Parameters(params), make([]argument, count)
@@ -44,12 +44,16 @@ func argumentsFor(prepared capi.PreparedStatement, params []any) ([]argument, er
 		if name == "" {
 			return nil, messages.ErrInvalid.Errorf("the statement has no parameter $%d: number them from $1 without gaps", index)
 		}
+		expected := expectedType(prepared, index)
+		if p, known := placed.places[messages.FoldName(name)]; known {
+			name, expected = p.from, p.expected
+		}
 		value, given := values[messages.FoldName(name)]
 		if !given {
 			return nil, messages.ErrInvalid.Errorf("no value was given for the parameter $%s", name)
 		}
 		var err error
-		if arguments[i], err = newArgument(value, expectedType(prepared, index)); err != nil {
+		if arguments[i], err = newArgument(value, expected); err != nil {
 			refusal := messages.ErrInvalid.Wrap(err)
 			return nil, refusal.Code.Errorf("parameter $%s: %s", name, refusal.Message)
 		}

@@ -33,7 +33,9 @@ func newArgument(value any, expected messages.Type) (argument, error) {
 		if err == nil {
 			return argument{expected, cell}, nil
 		}
-		unexpected = err
+		if unexpected = err; hasLiteral(v, 0) && !castable(v, expected) {
+			return argument{}, err
+		}
 	}
 	if v.Kind() == reflect.Struct && leafType(v).Kind == 0 {
 		if valuer, ok := value.(driver.Valuer); ok {
@@ -49,6 +51,36 @@ func newArgument(value any, expected messages.Type) (argument, error) {
 		return argument{}, cmp.Or(unexpected, err)
 	}
 	return argument{t, cell}, nil
+}
+
+// hasLiteral reports whether a value is a [messages.Literal], or a list with one in it.
+func hasLiteral(v reflect.Value, depth int) bool {
+	if v = plainValue(v); v.Kind() != reflect.Slice {
+		return v.IsValid() && v.Type() == reflect.TypeFor[messages.Literal]()
+	}
+	if kind := v.Type().Elem().Kind(); depth > messages.MaxNesting || kind != reflect.Interface && kind != reflect.String && kind != reflect.Slice {
+		return false
+	}
+	for _, element := range v.Seq2() {
+		if hasLiteral(element, depth+1) {
+			return true
+		}
+	}
+	return false
+}
+
+// castable reports whether text that we cannot read as a type may be left to DuckDB, which knows more
+// spellings of a time or a number. It would take any text for bytes, and round a number that is beside the text.
+func castable(v reflect.Value, to messages.Type) bool {
+	if v.Kind() != reflect.Slice {
+		return hasLiteral(v, 0) && to.Kind != messages.KindBlob && to.Kind != messages.KindBytes
+	}
+	for i := 0; to.Kind == messages.KindList && i < v.Len(); i++ {
+		if element := plainValue(v.Index(i)); element.IsValid() && !castable(element, to.Fields[0].Type) {
+			return false
+		}
+	}
+	return true
 }
 
 func valuerArgument(valuer driver.Valuer, expected messages.Type) (argument, error) {

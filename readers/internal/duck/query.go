@@ -88,6 +88,12 @@ func (r *Rows) attempt(text string, params []any, peek bool) (l layout, err erro
 	if capi.PreparedStatementType(r.prepared) != capi.StatementTypeSelect {
 		return l, messages.ErrInvalid.Errorf("the statement is not a query")
 	}
+	if r.placed = r.conn.place(text, r.prepared, params); r.placed.added > 0 {
+		capi.DestroyPrepare(&r.prepared)
+		if r.prepared, err = r.conn.prepare(r.placed.text); err != nil {
+			return l, err
+		}
+	}
 	if peek && len(params) == 0 && capi.NParams(r.prepared) == 0 {
 		for i := range capi.PreparedStatementColumnCount(r.prepared) {
 			l.add(capi.PreparedStatementColumnName(r.prepared, i), capi.PreparedStatementColumnLogicalType(r.prepared, i))
@@ -97,7 +103,7 @@ func (r *Rows) attempt(text string, params []any, peek bool) (l layout, err erro
 		}
 		l = layout{}
 	}
-	if err := r.execute(text, params); err != nil {
+	if err := r.execute(params); err != nil {
 		return l, err
 	}
 	for i := range capi.ColumnCount(&r.result) {
@@ -106,14 +112,14 @@ func (r *Rows) attempt(text string, params []any, peek bool) (l layout, err erro
 	return l, nil
 }
 
-func (r *Rows) execute(text string, params []any) error {
-	arguments, err := argumentsFor(r.prepared, params)
+func (r *Rows) execute(params []any) error {
+	arguments, err := argumentsFor(r.prepared, params, r.placed)
 	if err != nil {
 		return err
 	}
 	err = r.conn.execute(r.prepared, arguments, &r.result)
 	if errors.Is(err, errBinding) {
-		if cut := r.conn.cutNanoseconds(text, arguments); cut != nil {
+		if cut := r.conn.cutNanoseconds(r.placed.text, arguments); cut != nil {
 			err = r.conn.execute(r.prepared, cut, &r.result)
 		}
 	}

@@ -17,6 +17,7 @@ type Repeated struct{ Text string }
 // keptPlan holds on to the last values of its parameters.
 type keptPlan struct {
 	prepared capi.PreparedStatement
+	placed   placing
 	schema   *messages.Schema
 }
 
@@ -27,11 +28,11 @@ const keptPlans = 32
 func (c *Conn) Repeat(ctx context.Context, query *Repeated, params []any, keep bool, take func(*messages.Batch)) error {
 	plan, known := c.plans[query]
 	delete(c.plans, query)
-	rows := &Rows{ctx: ctx, conn: c, prepared: plan.prepared, schema: plan.schema}
+	rows := &Rows{ctx: ctx, conn: c, prepared: plan.prepared, placed: plan.placed, schema: plan.schema}
 	defer rows.Close()
 	err := c.guard(ctx, func() error {
 		if known {
-			return rows.execute(query.Text, params)
+			return rows.execute(params)
 		}
 		return rows.start(query.Text, params)
 	})
@@ -44,7 +45,7 @@ func (c *Conn) Repeat(ctx context.Context, query *Repeated, params []any, keep b
 	}
 	if err == nil && keep {
 		c.forgetPlans(keptPlans - 1)
-		c.plans[query], rows.prepared = keptPlan{rows.prepared, rows.schema}, capi.PreparedStatement{}
+		c.plans[query], rows.prepared = keptPlan{rows.prepared, rows.placed, rows.schema}, capi.PreparedStatement{}
 	}
 	return err
 }

@@ -19,6 +19,7 @@ type Rows struct {
 	ctx      context.Context
 	conn     *Conn
 	prepared capi.PreparedStatement
+	placed   placing
 	result   capi.Result
 	running  bool // the result has not reached its end
 	schema   *messages.Schema

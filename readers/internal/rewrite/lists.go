@@ -1,7 +1,7 @@
 package rewrite
 
 import (
-	"reflect"
+	"slices"
 
 	"github.com/leatdb/leat/messages"
 )
@@ -28,18 +28,20 @@ func isCallOf(n node, names ...string) bool {
 	return n["class"] == "FUNCTION" && len(path(n)) == 1 && hasName(names, path(n)[0])
 }
 
-// isUntypedList reports whether a parameter's value is a list of nothing but NULLs and text that may stand for any type.
+// isUntypedList reports whether a parameter's value is a list with text that may stand for any type, or with nothing but NULLs.
 func isUntypedList(value any) bool {
-	v := reflect.ValueOf(value)
-	if v.Kind() != reflect.Slice || v.IsNil() || v.Type().Elem().Kind() != reflect.Interface && v.Type().Elem() != reflect.TypeFor[messages.Literal]() {
-		return false
+	switch values := value.(type) {
+	case []messages.Literal:
+		return true
+	case []any:
+		return !slices.ContainsFunc(values, func(v any) bool { return v != nil }) || slices.ContainsFunc(values, isLiteral)
 	}
-	for _, element := range v.Seq2() {
-		if _, literal := element.Interface().(messages.Literal); !literal && element.Interface() != nil {
-			return false
-		}
-	}
-	return true
+	return false
+}
+
+func isLiteral(value any) bool {
+	_, literal := value.(messages.Literal)
+	return literal
 }
 
 // typeList gives an untyped list the type of the value that is looked for in it, once that has been

@@ -1,0 +1,187 @@
+//go:build cgo
+
+package duck
+
+import (
+	"cmp"
+	"database/sql"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	capi "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/readers/statement"
+)
+
+// DuckDB suggests one type for all the uses of a parameter. It also stops binding at the first use
+// that needs a value, such as "$1 IS NULL", and suggests nothing for any later one. Text is then
+// left to its own cast, which knows no base64 and drops a time's offset. So we ask again about
+// such uses, with constants for the other parameters, and split a parameter whose places differ.
+
+// placing is a query whose parameters have been given the types of their places.
+type placing struct {
+	text   string
+	added  int              // how many parameters were split off
+	places map[string]place // by folded name; DuckDB's own suggestion holds for the rest
+}
+
+// place is how a parameter of a [placing] gets its value.
+type place struct {
+	from     string // the parameter as the user gave it
+	expected messages.Type
+}
+
+// Each question costs its length and a fixed part. Once the budget is spent, DuckDB's first answer holds.
+const (
+	inquiryBudget = 512 << 10
+	questionCost  = 8 << 10
+)
+
+// inquiry finds the types that the uses of a query's parameters suggest.
+type inquiry struct {
+	conn   *Conn
+	text   string
+	values map[string]any
+	uses   []statement.Use
+	found  map[int]messages.Type // by the index of a use
+	spent  int
+}
+
+// place returns a prepared query as it should be run with some values.
+func (c *Conn) place(text string, prepared capi.PreparedStatement, params []any) placing {
+	values := statement.Parameters(params)
+	if int(capi.NParams(prepared)) != len(params) || !slices.ContainsFunc(params, dependsOnPlace) {
+		return placing{text: text}
+	}
+	q := inquiry{conn: c, text: text, values: values, uses: statement.Uses(text), found: map[int]messages.Type{}}
+	suggested, counts := suggestions(prepared), map[string]int{}
+	for _, use := range q.uses {
+		counts[use.Name]++
+	}
+	var open []int
+	for i, use := range q.uses {
+		if len(q.uses) > 1 && (counts[use.Name] > 1 || suggested[use.Name].Kind == 0) && dependsOnPlace(values[use.Name]) {
+			open = append(open, i)
+		}
+	}
+	q.settle(open)
+	return q.split(open, suggested)
+}
+
+// dependsOnPlace reports whether a value may mean something else in a place that suggests no type.
+func dependsOnPlace(value any) bool {
+	if named, ok := value.(sql.NamedArg); ok {
+		value = named.Value
+	}
+	switch v := plainValue(reflect.ValueOf(value)); {
+	case !v.IsValid(), v.Type() == reflect.TypeFor[Typed]():
+		return false
+	case hasLiteral(v, 0):
+		return true
+	case v.Kind() == reflect.String: // as bytes, DuckDB would read escapes in it
+		return strings.ContainsFunc(v.String(), func(r rune) bool { return r == '\\' || r >= utf8.RuneSelf })
+	default:
+		return v.Kind() == reflect.Struct && leafType(v).Kind == 0
+	}
+}
+
+func suggestions(prepared capi.PreparedStatement) map[string]messages.Type {
+	types := map[string]messages.Type{}
+	for index := range capi.NParams(prepared) {
+		types[messages.FoldName(capi.ParameterName(prepared, index+1))] = expectedType(prepared, index+1)
+	}
+	return types
+}
+
+// settle asks about some uses together, and then about each half of those that got no type.
+func (q *inquiry) settle(open []int) {
+	if len(open) == 0 || q.spent > inquiryBudget {
+		return
+	}
+	question := q.rewritten(func(i int) string {
+		if n, asked := slices.BinarySearch(open, i); asked {
+			return fmt.Sprint("$", n+1)
+		}
+		return standIn(q.values[q.uses[i].Name])
+	})
+	q.spent += questionCost + len(question)
+	var answers map[string]messages.Type
+	if prepared, err := q.conn.prepare(question); err == nil {
+		answers = suggestions(prepared)
+		capi.DestroyPrepare(&prepared)
+	}
+	var rest []int
+	for n, i := range open {
+		if t := answers[strconv.Itoa(n+1)]; t.Kind != 0 {
+			q.found[i] = t
+		} else {
+			rest = append(rest, i)
+		}
+	}
+	if len(open) > 1 {
+		q.settle(rest[:len(rest)/2])
+		q.settle(rest[len(rest)/2:])
+	}
+}
+
+// standIn returns a constant that binds as a value would.
+func standIn(value any) string {
+	a, err := newArgument(value, messages.Type{})
+	switch {
+	case err != nil, a.cell == nil, hasLiteral(reflect.ValueOf(value), 0) && a.t.Kind != messages.KindText:
+		return "NULL"
+	case a.t.Kind == messages.KindText:
+		return quoteText(strings.ReplaceAll(string(a.cell), "\x00", " "))
+	case reflect.TypeOf(value).Kind() == reflect.Int:
+		return "(" + a.t.Format(a.cell) + ")"
+	case isNumber(a.t):
+		return "CAST(" + quoteText(a.t.Format(a.cell)) + " AS " + TypeSQL(a.t) + ")"
+	}
+	return "CAST(NULL AS " + TypeSQL(a.t) + ")"
+}
+
+// rewritten returns the text with each use of a parameter spelled anew.
+func (q *inquiry) rewritten(spell func(use int) string) string {
+	var text strings.Builder
+	end := 0
+	for i, use := range q.uses {
+		text.WriteString(q.text[end:use.Start] + spell(i))
+		end = use.End
+	}
+	return text.String() + q.text[end:]
+}
+
+// split gives a parameter one name for each type that its value takes. The first keeps its own.
+func (q *inquiry) split(open []int, suggested map[string]messages.Type) placing {
+	p := placing{places: map[string]place{}}
+	names, byType, renamed := map[int]string{}, map[[2]string]string{}, map[string]bool{}
+	for _, i := range open {
+		from := q.uses[i].Name
+		expected, found := q.found[i]
+		if !found {
+			expected = suggested[from]
+		}
+		a, _ := newArgument(q.values[from], expected) // binding reports any error
+		reading := [2]string{from, a.t.String()}
+		if _, known := byType[reading]; !known {
+			name := from
+			if renamed[from] {
+				p.added++
+				if name = strconv.Itoa(len(q.values) + p.added); from[0] > '9' {
+					name = "_leat_use_" + name
+				}
+			}
+			renamed[from], byType[reading], p.places[name] = true, name, place{from, expected}
+		}
+		if name := byType[reading]; name != from {
+			names[i] = "$" + name
+		}
+	}
+	p.text = q.rewritten(func(i int) string { return cmp.Or(names[i], q.text[q.uses[i].Start:q.uses[i].End]) })
+	return p
+}
