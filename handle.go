@@ -47,7 +47,7 @@ func use[T any](ctx context.Context, db *DB, name string, table bool) (handle[T]
 
 func newHandle[T any](db *DB, stored Relation, table bool) (handle[T], error) {
 	if (stored.Kind == messages.Table || stored.Kind == messages.View) != table {
-		return handle[T]{}, ErrInvalid.Errorf("%q is of the kind %s: a table has DeclareTable and UseTable, and other relations Declare and Use", stored.Name, stored.Kind)
+		return handle[T]{}, ErrInvalid.Errorf("%q is of the kind %s: a table has DeclareTable and UseTable, a view UseTable, and other relations Declare and Use", stored.Name, stored.Kind)
 	}
 	columns, err := messages.ColumnsOf[T]()
 	if err != nil {

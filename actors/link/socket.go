@@ -168,8 +168,8 @@ func (d *SocketDialer) open(conn *Conn) (*websocket.Conn, error) {
 		options.HTTPHeader.Set("Authorization", "Bearer "+d.Token)
 	}
 	ws, response, err := websocket.Dial(ctx, d.URL, options) //nolint:bodyclose // the library closes it
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return nil, messages.ErrUnauthorized.Errorf("the server's certificate is not trusted: %w", err)
+	if untrusted, is := errors.AsType[*tls.CertificateVerificationError](err); is {
+		return nil, messages.ErrUnauthorized.Errorf("the server's certificate is not trusted: %w", untrusted)
 	}
 	switch {
 	case err != nil && response != nil && response.StatusCode != http.StatusSwitchingProtocols:
@@ -194,6 +194,9 @@ func (d *SocketDialer) refusal(response *http.Response) error {
 	code := messages.ErrUnavailable
 	if response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden {
 		code = messages.ErrUnauthorized
+	}
+	if response.StatusCode == http.StatusBadRequest && response.TLS == nil {
+		return code.Errorf("%s answers %s: if the server has TLS, use https", d.URL, response.Status)
 	}
 	return code.Errorf("%s answers %s", d.URL, response.Status)
 }

@@ -83,6 +83,9 @@ func (a *app) dialURL(ctx context.Context) (*leat.DB, error) {
 		options = append(options, leat.WithTLS(&tls.Config{RootCAs: authorities, MinVersion: tls.VersionTLS12}))
 	}
 	db, err := a.dial(ctx, a.url, options...)
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return nil, amend(err, " (the authorities to trust are given with --ca or $LEAT_CA)")
+	}
 	if errors.Is(err, messages.ErrUnauthorized) && len(tokens) == 0 {
 		return nil, amend(err, " (a token is given with --token-file or $LEAT_TOKEN)")
 	}
