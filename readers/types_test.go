@@ -222,9 +222,11 @@ func TestTextIsReadForEachOfItsPlaces(t *testing.T) {
 		for step, err := range db.Live(t.Context(), "STREAM SELECT id FROM m WHERE "+c.where, c.params...) {
 			if err != nil {
 				t.Fatalf("%s, live: %v", c.where, err)
-			} else if step.Marker == leat.CaughtUp {
+			}
+			if step.Marker == leat.CaughtUp {
 				break
-			} else if step.Marker == "" {
+			}
+			if step.Marker == "" {
 				inserted = append(inserted, step.Rows)
 			}
 		}
