@@ -134,6 +134,7 @@ type Subscribe struct {
 	Selection
 	// Columns, if set, fixes the rows' columns as these are now, whatever migrations came
 	// or come: a row has NULL for one added after it. Dropping one is [ErrSchemaChanged].
+	// After a cursor from before such a drop, the commits up to the drop come first.
 	Columns []string
 	// Name, if set, makes the store keep the subscription's place, which [Ack] moves. From counts
 	// only when the name is new. One holder has it at a time: a second gets [ErrConflict].

@@ -23,6 +23,7 @@ var expected = []string{
 	"path: seal", "path: sealed under pressure", "path: writes wait for the sealer", "path: merge or reclaim", "path: bulk commit",
 	"path: bulk commit written again", "path: commit delivered in parts", "path: write overtaken by a migration", "path: trimmed by retention",
 	"path: read refused as trimmed", "path: damage met in a file", "path: backup restored", "path: router sent its members to storage",
+	"path: resumed before the drop of a column",
 	"fault: actor panic in a live query", "fault: actor panic in a maintainer",
 	"path: checkpoint", "path: bulk commit to a table", "path: revision stored", "path: live query reset", "path: segment indexed",
 	"path: view built afresh", "path: view restored from its groups", "path: maintainer stalls", "path: maintainer goes back over a pass",

@@ -24,6 +24,8 @@ type subscription struct {
 	fixed     bool             // it asked for fixed columns, with the one that comes and goes
 	drops     int              // of that column, sent before it was
 	erased    uint64
+	resuming  bool   // from a cursor, which may be from before a drop of that column
+	outlived  bool   // it has read that column's values from before a drop, so it must end there
 	open      uint64 // the end of the commit that it is getting in parts
 	caughtUp  bool
 	cancelled bool
@@ -46,7 +48,8 @@ func (t *trial) subscribe() {
 		} else if request.From = t.start(s.reading); request.From.After != "" {
 			request.Relation.Generation = 0 // the cursor alone must keep it from a later generation
 		}
-		if s.fixed, s.drops, s.erased = g.hasExtra && t.r.IntN(2) == 0, g.drops, g.erased; s.fixed {
+		s.resuming, s.drops, s.erased = request.From.After != "", g.drops, g.erased
+		if s.fixed = (g.hasExtra || s.resuming && g.drops > 0) && t.r.IntN(2) == 0; s.fixed {
 			request.Columns = append(slices.Clip(placedColumns[:len(columns)]), extraColumn.Name)
 		}
 		dropped := g.dropped
@@ -66,6 +69,11 @@ func (t *trial) subscribe() {
 				return false
 			case *messages.Failed:
 				t.refused(s.reading, reply.Err, s.fixed)
+				if next, known := g.rows[s.from]; known && s.resuming && reply.Err.Code == messages.ErrInvalid {
+					if w := t.writeOf(next.row); w != nil && w.extra {
+						t.violate(seamless, "%s is refused, though the next row has all its columns: %v", s.what, reply.Err)
+					}
+				}
 			case *messages.Done:
 				if !s.cancelled {
 					t.violate(honest, "%s ends with no error", s.what)
@@ -108,6 +116,9 @@ func (t *trial) follow(s *subscription, step *messages.Commit) {
 		if s.caughtUp || step.Last < s.head {
 			t.violate(fresh, "%s is told caught_up twice, or at %d after number %d was seen", s.what, step.Last, s.head)
 		}
+		if s.outlived {
+			t.violate(honest, "%s is told caught_up, after values of a dropped column", s.what)
+		}
 		s.caughtUp = true
 	}
 	t.checkOwed(s.reading, before+1)
@@ -126,6 +137,12 @@ func (t *trial) takeStep(s *subscription, step *messages.Commit) {
 		switch {
 		case wide == nil:
 			t.checkExtra(s.reading, step.Seq(i), r, nil, 0, true)
+		case s.fixed && s.resuming:
+			if wide[i].Extra != nil && step.Seq(i) <= s.erased {
+				t.Trace.Count("path: resumed before the drop of a column")
+				s.outlived = true
+			}
+			t.checkExtra(s.reading, step.Seq(i), r, wide[i].Extra, 0, false)
 		case s.fixed:
 			t.checkExtra(s.reading, step.Seq(i), r, wide[i].Extra, s.erased, false)
 		default:
