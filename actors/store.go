@@ -79,6 +79,7 @@ func Start(j *journal.Journal, config Config) *Store {
 	s.door = NewDoor(s.System, storeHost{s}, s.Limits, s.Tuning.WindowBytes)
 	j.OnGarbage(func() { s.nudge() })
 	s.sealer.send(survey{})
+	s.committer.send(wake{}) // a crash may have left records to sweep
 	s.crew.muster()
 	return s
 }

@@ -15,9 +15,7 @@ func (t *trial) checkHeld() {
 	if open := t.Store.Snapshots(); open != len(t.snapshots) {
 		t.violate(liveness, "the store keeps %d snapshots, and its clients have %d", open, len(t.snapshots))
 	}
-	if log, tails := t.LogBytes(), t.Journal.View().TailWeight(); t.Journal.Stopped() == nil && log > 2*tails {
-		t.violate(liveness, "the log keeps %d bytes, for tails of %d", log, tails)
-	}
+	t.checkLog()
 	kept := map[string]int{}
 	for _, role := range t.StoreActors() {
 		kept[role]++
@@ -51,6 +49,13 @@ func (t *trial) checkHeld() {
 		if tickets := t.tickets(n); tickets > n.mostWaiting {
 			t.violate(liveness, "the store keeps %d tickets for %s, which never had more than %d writes in flight", tickets, n.Name, n.mostWaiting)
 		}
+	}
+}
+
+// checkLog runs when all is quiet. Dead runs may weigh as much as the live ones.
+func (t *trial) checkLog() {
+	if log, tails := t.LogBytes(), t.Journal.View().TailWeight(); t.Journal.Stopped() == nil && log > 2*tails {
+		t.violate(liveness, "the log keeps %d bytes, for tails of %d", log, tails)
 	}
 }
 

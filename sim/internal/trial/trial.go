@@ -249,6 +249,8 @@ func (t *trial) finish() {
 	if t.reboot(); t.Failure() != nil {
 		return
 	}
+	t.settle()
+	t.checkLog() // a sweep that was cut short must not wait for a write
 	t.reviveAll()
 	t.checkDerived()
 	t.audit()
