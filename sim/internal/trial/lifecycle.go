@@ -146,6 +146,26 @@ func (t *trial) migrate() {
 	})
 }
 
+// beforeErased returns the end of a commit with a known cursor, whose next row had a value for a column since dropped.
+func (t *trial) beforeErased(g *generation) (uint64, bool) {
+	for _, end := range g.ends {
+		if end >= g.trimmed && end < g.erased && g.commits[end].cursor != "" && t.hadExtra(g, end+1) {
+			return end, true
+		}
+	}
+	return 0, false
+}
+
+// hadExtra reports whether a row is known to have been written with the column that comes and goes.
+func (t *trial) hadExtra(g *generation, seq uint64) bool {
+	f, known := g.rows[seq]
+	if !known {
+		return false
+	}
+	w := t.writeOf(f.row)
+	return w != nil && w.extra
+}
+
 // checkExtra checks a row's value of the column that comes and goes. erased is the last
 // row that must have none. If the row is in the columns that it was written with, it must have its own.
 func (t *trial) checkExtra(r *reading, seq uint64, stored row, value *int64, erased uint64, asWritten bool) {

@@ -1,6 +1,7 @@
 package trial
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -43,7 +44,10 @@ func (t *trial) subscribe() {
 	c.ask(func(id uint64) (messages.Request, *call) {
 		s := &subscription{reading: t.newReading("subscribe to", g, t.selection()), client: c, id: id, head: g.head}
 		request := &messages.Subscribe{ID: id, Relation: g.target(), Selection: s.Selection}
-		if t.r.IntN(4) == 0 {
+		if end, ok := t.beforeErased(g); ok && t.r.IntN(2) == 0 {
+			s.from, request.From.After = end+1, g.commits[end].cursor
+			s.what += fmt.Sprintf(" from %d", s.from)
+		} else if t.r.IntN(4) == 0 {
 			s.from, s.sentAt, s.node, s.firstStep = g.head+1, t.sent, c.node, math.MaxUint64
 		} else if request.From = t.start(s.reading); request.From.After != "" {
 			request.Relation.Generation = 0 // the cursor alone must keep it from a later generation
@@ -69,10 +73,8 @@ func (t *trial) subscribe() {
 				return false
 			case *messages.Failed:
 				t.refused(s.reading, reply.Err, s.fixed)
-				if next, known := g.rows[s.from]; known && s.resuming && reply.Err.Code == messages.ErrInvalid {
-					if w := t.writeOf(next.row); w != nil && w.extra {
-						t.violate(seamless, "%s is refused, though the next row has all its columns: %v", s.what, reply.Err)
-					}
+				if s.resuming && reply.Err.Code == messages.ErrInvalid && t.hadExtra(g, s.from) {
+					t.violate(seamless, "%s is refused, though the next row has all its columns: %v", s.what, reply.Err)
 				}
 			case *messages.Done:
 				if !s.cancelled {
