@@ -153,3 +153,22 @@ func TestTheCatalogStreamsKeyMatchesANameInAnyCase(t *testing.T) {
 		same(r, "numbers", seqsIn(newFollower(r, catalog.Subscribe(r.ctx, leat.FromStart(), leat.Key("TICKS"))).replay()), []uint64{2, 3, 4})
 	})
 }
+
+func TestADropThatFindsItsRelationGoneMeanwhileFailsOnlyWithoutIfExists(t *testing.T) {
+	withActors(t, func(r *rig) {
+		for _, ifExists := range []bool{true, false} {
+			r.ok(r.db.DeclareIndex(r.ctx, "by_account", "events", "account"))
+			index := messages.Target{Name: "by_account"}
+			resume, c := r.stallAt(&messages.Alter{Relation: index, Change: messages.Revive{}}), r.newClient()
+			c.send(&messages.Drop{ID: 1, Relation: index, IfExists: ifExists})
+			same(r, "replies while the index's actor is held up", len(c.posted()), 0)
+			r.recreate()
+
+			if resume(); ifExists {
+				take[messages.Done](c, 1)
+			} else {
+				r.refused(take[messages.Failed](c, 1).Err, leat.ErrDropped)
+			}
+		}
+	})
+}

@@ -119,10 +119,13 @@ func (gate) Stop(*actor.PID)                   {}
 
 // stall holds up the actor of "events" as a slow disk would: until resume, writes are
 // accepted and none is decided.
-func (r *rig) stall() (resume func()) {
+func (r *rig) stall() (resume func()) { return r.stallAt(r.appendRequest(0, nil)) }
+
+// stallAt holds up whichever actor answers a request.
+func (r *rig) stallAt(request messages.Request) (resume func()) {
 	g, system := make(gate), r.db.ActorSystem()
 	pid, _ := system.ProcessRegistry.Add(g, system.ProcessRegistry.NextId())
-	system.Root.RequestWithCustomSender(r.db.PID(), r.appendRequest(0, nil), pid)
+	system.Root.RequestWithCustomSender(r.db.PID(), request, pid)
 	synctest.Wait()
 	resume = sync.OnceFunc(func() { close(g) })
 	r.Cleanup(resume)

@@ -214,13 +214,16 @@ func (c *catalog) beginDrop(ch *change) (waits bool, err error) {
 		return false, messages.ErrInvalid.Errorf("%q is of the kind %s, not %s", relation.Name, relation.Kind, kind)
 	}
 	ch.delegated = true
-	w := &write{call: ch.call, name: relation.Name, answered: func() { c.self.send(passed{ch}) }}
+	w := &write{call: ch.call, name: relation.Name, ifExists: ch.drop.IfExists, answered: func() { c.self.send(passed{ch}) }}
 	w.plan = func(stored *journal.Relation) error {
 		w.op = &journal.Drop{Generation: stored.Generation(), Cascade: ch.drop.Cascade}
 		return nil
 	}
 	w.answer = func() messages.Reply { return &messages.Done{ID: ch.call.id} }
-	return true, c.store.enqueue(relation.Generation(), w)
+	if err := c.store.enqueue(relation.Generation(), w); err != nil {
+		w.fail(messages.ErrDropped.Wrap(err))
+	}
+	return true, nil
 }
 
 func (c *catalog) abandon(message any) {

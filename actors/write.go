@@ -35,6 +35,7 @@ type write struct {
 	plan     func(stored *journal.Relation) error
 	answer   func() messages.Reply // if set, the reply to a success that is not a receipt
 	answered func()                // if set, called after the answer, perhaps more than once
+	ifExists bool                  // it is a drop, and succeeds too if another gets there first
 
 	planning bool // kept by the stream: the fetcher has the write
 
@@ -181,6 +182,9 @@ func (w *write) digest(rows *messages.Batch) {
 }
 
 func (w *write) finish(reply messages.Reply) {
+	if failed, ok := reply.(*messages.Failed); ok && w.ifExists && failed.Err.Code == messages.ErrDropped {
+		reply = w.answer()
+	}
 	if !w.planning && w.bulk != nil && !w.mayBeStored(reply) {
 		w.bulk.Discard()
 	}
