@@ -107,7 +107,9 @@ func (j *Journal) OnGarbage(notify func()) { j.shelf.notify.Store(&notify) }
 // rest is nil, or as for [disk.Shrinker].
 func (j *Journal) Collect(rest func() bool) (err error) {
 	shrinker, shrinks := j.shelf.files.(disk.Shrinker)
-	for _, name := range j.shelf.takeUnneeded() {
+	names := j.shelf.takeUnneeded()
+	j.shelf.cache.Forget(names)
+	for _, name := range names {
 		if shrinks && rest != nil && rest() {
 			err = errors.Join(err, shrinker.RemoveSlowly(name, rest))
 		} else {

@@ -2,6 +2,7 @@ package segment
 
 import (
 	"container/list"
+	"slices"
 	"sync"
 )
 
@@ -49,6 +50,31 @@ func NewCache(bytes int64) *Cache {
 	return &Cache{tables: of(bytes - bytes/4), dictionaries: of(bytes / 4)}
 }
 
+// Forget drops what is kept of files that are gone.
+func (c *Cache) Forget(files []string) {
+	if len(files) > 0 {
+		files = slices.Sorted(slices.Values(files))
+		c.tables.forget(files)
+		c.dictionaries.forget(files)
+	}
+}
+
+func (c *pool) forget(sorted []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for at, element := range c.entries {
+		if _, gone := slices.BinarySearch(sorted, at.file); gone {
+			c.remove(element)
+		}
+	}
+}
+
+func (c *pool) remove(element *list.Element) {
+	entry := c.order.Remove(element).(*cached)
+	delete(c.entries, entry.at)
+	c.room += entry.size()
+}
+
 func (c *pool) get(at place) *cached {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -68,8 +94,6 @@ func (c *pool) put(entry *cached) {
 	}
 	c.entries[entry.at] = c.order.PushFront(entry)
 	for c.room -= entry.size(); c.room < 0; {
-		oldest := c.order.Remove(c.order.Back()).(*cached)
-		delete(c.entries, oldest.at)
-		c.room += oldest.size()
+		c.remove(c.order.Back())
 	}
 }

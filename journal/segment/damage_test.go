@@ -251,3 +251,21 @@ func TestMisuseIsRefused(t *testing.T) {
 	_, err = NewWriter(files, "s", layout, Sizes{}, "events").Finish()
 	want(messages.ErrInvalid, err)
 }
+
+func TestACacheForgetsOnlyTheFilesThatAreGone(t *testing.T) {
+	layout, batch := small()
+	r := open(newMemory(), layout, smallSizes, batch)
+	if err := errors.Join(use(t, r, batch)...); err != nil {
+		t.Fatal(err)
+	}
+	held := func() int64 {
+		return r.cache.tables.limit - r.cache.tables.room + r.cache.dictionaries.limit - r.cache.dictionaries.room
+	}
+	before := held()
+	if r.cache.Forget([]string{"another.parquet"}); before == 0 || held() != before {
+		t.Errorf("forgetting another file leaves %d bytes of %d", held(), before)
+	}
+	if r.cache.Forget(r.info.Files()); held() != 0 {
+		t.Errorf("forgetting its files leaves %d bytes", held())
+	}
+}
