@@ -155,6 +155,7 @@ func (c *committer) commit() {
 		c.store.reached("group cut at its byte cap")
 	}
 
+	before := c.store.journal.View()
 	var applied journal.Applied
 	var err error
 	if len(c.ops) > 0 || c.store.journal.Sweeping() {
@@ -179,17 +180,22 @@ func (c *committer) commit() {
 	if applied.DerivedChanged {
 		c.store.crew.muster()
 	}
-	c.tellSealer(applied)
+	c.tellSealer(before, applied)
 }
 
-func (c *committer) tellSealer(applied journal.Applied) {
-	s, due := c.store, applied.Reshaped
-	for _, result := range applied.Results {
-		if r := result.Relation; r != nil && (r.TailWeight() >= s.Tuning.SealBytes || r.Retention > 0 && result.First == r.First()) {
-			due = with(due, r.Generation())
+// tellSealer goes by what was touched, as one op may write many relations: a view's groups, or the catalog.
+func (c *committer) tellSealer(before *journal.View, applied journal.Applied) {
+	s, view, due := c.store, c.store.journal.View(), applied.Reshaped
+	refilled := func(r *journal.Relation) bool { // an empty one has no retention timer
+		was := before.Relation(r.Generation())
+		return r.First() <= r.Head() && (was == nil || was.Head() < r.First())
+	}
+	for _, generation := range applied.Touched {
+		if r := view.Relation(generation); r != nil && (r.Overgrown(s.Tuning.Sizes) || r.Retention > 0 && refilled(r)) {
+			due = with(due, generation)
 		}
 	}
-	if len(due) > 0 || s.journal.View().TailWeight() >= s.Tuning.TailBytes {
+	if len(due) > 0 || view.TailWeight() >= s.Tuning.TailBytes {
 		s.nudge(due...)
 	}
 }

@@ -93,7 +93,11 @@ func (r *Relation) checkpointDue(sizes Sizes, thorough bool) (uint64, bool) {
 }
 
 func (r *Relation) repaysCheckpoint(seq uint64, rows int, sizes Sizes) bool {
-	return seq-r.checkpointAt(seq).Seq >= uint64(max(sizes.CheckpointRows, 2*rows))
+	least := sizes.CheckpointRows
+	if r.Hidden && r.tailWeight >= sizes.SealBytes/smallShare { // a checkpoint frees its changes, which then need no sealing
+		least = 1
+	}
+	return seq-r.checkpointAt(seq).Seq >= uint64(max(least, 2*rows))
 }
 
 func (r *Relation) restore(c *checkpoint) (*State, error) {

@@ -16,6 +16,16 @@ func (r *Relation) TailWeight() int64 { return r.tailWeight }
 // TailWeight returns that of all the relations together.
 func (v *View) TailWeight() int64 { return v.tailWeight }
 
+// Overgrown reports whether commits have made a chore due.
+func (r *Relation) Overgrown(sizes Sizes) bool {
+	if r.Hidden {
+		if _, due := r.checkpointDue(sizes, false); due {
+			return true
+		}
+	}
+	return r.tailWeight >= sizes.SealBytes
+}
+
 // Heaviest returns the relation with the largest tail.
 func (v *View) Heaviest() *Relation {
 	var heaviest *Relation

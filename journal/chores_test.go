@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/leatdb/leat/journal/segment"
+	"github.com/leatdb/leat/messages"
 )
 
 func TestLargeNeighboursAreMergedOnlyOnceTheyFillASegment(t *testing.T) {
@@ -29,6 +30,33 @@ func TestLargeNeighboursAreMergedOnlyOnceTheyFillASegment(t *testing.T) {
 		}
 		if chore, _ := r.FileChore(sizes, c.thorough); chore.Span != c.want {
 			t.Errorf("%s: the merge is of %v, want %v", c.name, chore.Span, c.want)
+		}
+	}
+}
+
+func TestAViewsGroupsAreCheckpointedLongBeforeTheyWouldBeSealed(t *testing.T) {
+	sizes := Sizes{SealBytes: 8000, CheckpointRows: 1000}
+	for _, c := range []struct {
+		name    string
+		hidden  bool
+		changes uint64
+		weight  int64
+		want    bool
+	}{
+		{"light", true, 50, 999, false},
+		{"heavy", true, 50, 1000, true},
+		{"heavy, with few changes for its groups", true, 1, 1000, false},
+		{"light, with many changes", true, 1000, 999, true},
+		{"a table that users read", false, 50, 7999, false},
+		{"a table that is due to be sealed", false, 50, 8000, true},
+	} {
+		r := *newFixture(t).relation("logs")
+		r.shape = r.changed(func(e *entry) { e.Kind, e.Hidden = messages.Table, c.hidden })
+		r.head.Last, r.tailWeight, r.state = c.changes, c.weight, newState()
+		r.state.seq = c.changes
+		r.state.rows.Set("one group", currentRow{})
+		if got := r.Overgrown(sizes); got != c.want {
+			t.Errorf("%s: overgrown is %t", c.name, got)
 		}
 	}
 }

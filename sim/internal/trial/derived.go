@@ -195,6 +195,7 @@ func (t *trial) checkDerived() {
 		t.readOutput(d, true)
 	}
 	t.settle()
+	t.expireViews()
 }
 
 // index makes or drops one on the columns that scans filter by. No answer may depend on it.

@@ -16,6 +16,7 @@ func (t *trial) checkHeld() {
 		t.violate(liveness, "the store keeps %d snapshots, and its clients have %d", open, len(t.snapshots))
 	}
 	t.checkLog()
+	t.checkChores()
 	kept := map[string]int{}
 	for _, role := range t.StoreActors() {
 		kept[role]++
