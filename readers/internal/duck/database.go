@@ -68,7 +68,8 @@ func Open(config Config) (*DB, error) {
 
 // lock makes the settings that need a running instance, and forbids any more. The
 // zone and the calendar would otherwise come from the host. Footers can be cached,
-// since a file never changes and its name is never used again.
+// since a file never changes and its name is never used again. DuckDB keeps those of
+// removed files too, until it reaches its memory limit.
 func (db *DB) lock() error {
 	conn, err := db.Connect()
 	if err != nil {
