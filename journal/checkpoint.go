@@ -92,9 +92,13 @@ func (r *Relation) checkpointDue(sizes Sizes, thorough bool) (uint64, bool) {
 	return r.head.Last, thorough && r.Kind != messages.AttributeTable && r.repaysCheckpoint(r.head.Last, 0, sizes)
 }
 
+// groupsShare is the part of a full tail at which a view's groups get a checkpoint. That frees their
+// changes, which then need no sealing.
+const groupsShare = 8
+
 func (r *Relation) repaysCheckpoint(seq uint64, rows int, sizes Sizes) bool {
 	least := sizes.CheckpointRows
-	if r.Hidden && r.tailWeight >= sizes.SealBytes/smallShare { // a checkpoint frees its changes, which then need no sealing
+	if r.Hidden && r.tailWeight >= sizes.SealBytes/groupsShare {
 		least = 1
 	}
 	return seq-r.checkpointAt(seq).Seq >= uint64(max(least, 2*rows))
