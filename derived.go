@@ -73,6 +73,7 @@ func (db *DB) Ack(ctx context.Context, subscription string, commit Cursor) error
 }
 
 // AckThrough is [DB.Ack] for a commit and all before it, whether or not they were delivered.
+// It cannot move the place back: if acknowledgements have taken that further, it is [ErrConflict].
 func (db *DB) AckThrough(ctx context.Context, subscription string, commit Cursor) error {
 	_, err := ask[messages.Done](ctx, db.to, &messages.Ack{Subscription: subscription, Cursor: commit, Through: true})
 	return err

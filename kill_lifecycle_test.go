@@ -81,7 +81,7 @@ func migrateStep(v *victim, relation leat.Relation) error {
 	}
 	next := migrationsOf(relation) + 1
 	definition.Columns = append(definition.Columns, addColumn(fmt.Sprint("extra", next), messages.KindText).Column)
-	return v.alter(opMigrate, next, messages.MigrateTo{Definition: definition})
+	return v.alter(opMigrate, next, messages.MigrateTo{Definition: definition, Drop: []string{fmt.Sprint("extra", next-1)}})
 }
 
 func migrationsOf(relation leat.Relation) (n uint64) {

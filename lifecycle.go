@@ -11,22 +11,35 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-// Migrate is [Declare], except that it first adds and drops columns until the stream has
-// those of T. It rewrites no rows, and writers and subscribers carry on. Old rows read NULL,
-// which is a field's zero value, for a new column. A change of key, identity or type is refused.
-func Migrate[T any](ctx context.Context, db *DB, name string) (*Stream[T], error) {
-	return streamOf(migrate[T](ctx, db, name, false))
+// MigrateOption is an option of [Migrate] and [MigrateTable].
+type MigrateOption func(*messages.MigrateTo)
+
+// Dropping has a migration drop some columns, with their values, if they are still there.
+func Dropping(columns ...string) MigrateOption {
+	return func(to *messages.MigrateTo) { to.Drop = append(to.Drop, columns...) }
+}
+
+// Migrate is [Declare], except that it first adds the columns of T that the stream lacks. It drops only
+// those named by [Dropping], so neither a renamed field nor an older program destroys one. It rewrites no
+// rows, and writers and subscribers carry on. Old rows have NULL in a new column, so make its field a
+// pointer, or tag it null. A change of key, identity or type is refused.
+func Migrate[T any](ctx context.Context, db *DB, name string, options ...MigrateOption) (*Stream[T], error) {
+	return streamOf(migrate[T](ctx, db, name, false, options))
 }
 
 // MigrateTable is [Migrate] for a table.
-func MigrateTable[T any](ctx context.Context, db *DB, name string) (*Table[T], error) {
-	return tableOf(migrate[T](ctx, db, name, true))
+func MigrateTable[T any](ctx context.Context, db *DB, name string, options ...MigrateOption) (*Table[T], error) {
+	return tableOf(migrate[T](ctx, db, name, true, options))
 }
 
-func migrate[T any](ctx context.Context, db *DB, name string, table bool) (handle[T], error) {
+func migrate[T any](ctx context.Context, db *DB, name string, table bool, options []MigrateOption) (handle[T], error) {
 	definition, err := messages.DefinitionOf[T](name)
 	if err == nil && (definition.Kind == messages.Table) == table {
-		_, err = db.Alter(ctx, name, messages.MigrateTo{Definition: definition})
+		change := messages.MigrateTo{Definition: definition}
+		for _, option := range options {
+			option(&change)
+		}
+		_, err = db.Alter(ctx, name, change)
 	}
 	if err != nil && !errors.Is(err, ErrNotFound) {
 		return handle[T]{}, err

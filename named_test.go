@@ -105,12 +105,54 @@ func TestAckThroughPassesAllBeforeAndNeverGoesBack(t *testing.T) {
 		r.isGiven("mail", nil)
 		cursors := r.writeEach("a", "a", "a", "a")
 		r.ok(r.db.AckThrough(r.ctx, "mail", cursors[1]))
-		r.ok(r.db.AckThrough(r.ctx, "mail", cursors[0]))
+		r.ok(r.db.AckThrough(r.ctx, "mail", cursors[1]))
+		for range 2 {
+			refusal := r.refused(r.db.AckThrough(r.ctx, "mail", cursors[0]), leat.ErrConflict, "cannot move back")
+			same(r, "the place in the refusal", refusal.Actual, 2)
+			r.reopen()
+		}
 		r.isAt("mail", 2, 2)
 		r.isGiven("mail", []uint64{3, 4})
 		r.ok(r.db.Ack(r.ctx, "mail", cursors[3]))
 		r.ok(r.db.AckThrough(r.ctx, "mail", cursors[2]))
 		r.isAt("mail", 4, 0)
+	})
+}
+
+func TestAckThroughMayBeRepeatedAfterCommitsThatDoNotMatch(t *testing.T) {
+	withRig(t, func(r *rig) {
+		holder := r.followLive(leat.Named("mail"), leat.Key("a"))
+		cursors := r.writeEach("a", "b", "b")
+		holder.through(3)
+		r.ok(r.db.AckThrough(r.ctx, "mail", cursors[0]))
+		r.isAt("mail", 3, 0)
+		r.ok(r.db.AckThrough(r.ctx, "mail", cursors[0]))
+		r.reopen()
+		r.ok(r.db.AckThrough(r.ctx, "mail", cursors[0]))
+	})
+}
+
+func TestANamedSubscriptionKeepsItsKeysAndFilters(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.writeEach("a", "b", "c")
+		a, b, early, unnoted := leat.Key("a"), leat.Key("b"), leat.Where("n", "<", 9), leat.Where("note", "is null")
+		r.isGiven("mail", []uint64{1, 2}, leat.FromStart(), a, b, early, unnoted)
+		r.isGiven("all", []uint64{1, 2, 3}, leat.FromStart())
+		r.reopen()
+		const stored = `key in ("a"), ("b") and "n" < 9 and "note" is null`
+		same(r, "the selection", need(r.db.Describe(r.ctx, "mail"))(r).Derived.Selection, stored)
+		for _, other := range [][]leat.ReadOption{
+			nil, {a, b}, {a, early, unnoted}, {a, b, leat.Where("n", "<", 2), unnoted}, {a, b, leat.Where("n", ">", 9), unnoted},
+		} {
+			r.refused(errorOf(r.visit("mail", other...)), leat.ErrExists, stored)
+		}
+		r.refused(errorOf(r.visit("all", b)), leat.ErrExists, "none")
+		r.isGiven("mail", []uint64{1, 2}, unnoted, b, leat.Where("N", "<", int8(9)), a, b)
+		r.isGiven("all", []uint64{1, 2, 3})
+
+		r.alter(messages.DropColumn{Name: "note"})
+		r.alter(addColumn("note", messages.KindText))
+		r.refused(errorOf(r.visit("mail", a, b, early, unnoted)), leat.ErrExists)
 	})
 }
 

@@ -48,9 +48,16 @@ func keyOf(values ...any) messages.Key {
 
 // Producer makes a write safe to repeat. A producer counts its writes to each relation
 // from 1. A repeat writes nothing, and returns the first receipt with Duplicate set.
-// A recent counter with other rows is [ErrConflict], and a skipped one [ErrOutOfOrder].
+// A counter with other rows is [ErrConflict], as is one older than the last 64, whose rows
+// cannot be compared: ask [DB.Mark] where to go on. A skipped counter is [ErrOutOfOrder].
 func Producer(name string, counter uint64) WriteOption {
 	return writeOption(func(t *messages.Terms) { t.Producer, t.Counter = name, counter })
+}
+
+// PrecededBy gives a [Producer]'s own digest of all that it sent before this write. A repeat with another
+// digest is [ErrConflict]. So repeating one recent write shows that the whole input up to it is the same.
+func PrecededBy(digest uint64) WriteOption {
+	return writeOption(func(t *messages.Terms) { t.Preceded = digest })
 }
 
 // SkipExisting leaves out each row whose identity, or primary key, is stored or earlier in the write.

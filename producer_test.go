@@ -15,7 +15,7 @@ func (r *rig) markIs(counter uint64, receipt leat.Receipt) {
 	same(r, "the mark's receipt", gotReceipt, receipt)
 }
 
-func TestARepeatReturnsTheFirstReceiptForTheLast64(t *testing.T) {
+func TestARepeatReturnsTheFirstReceiptForTheLast64AndAnOlderOneIsRefused(t *testing.T) {
 	withRig(t, func(r *rig) {
 		write := func(i int) leat.Receipt {
 			return r.write(eventsOf("a", i, 1), leat.Producer("p", uint64(i+1)), leat.IfSeq(uint64(i)))
@@ -27,7 +27,11 @@ func TestARepeatReturnsTheFirstReceiptForTheLast64(t *testing.T) {
 		for range 2 {
 			for i, want := range receipts {
 				if i < len(receipts)-64 {
-					want = leat.Receipt{}
+					for _, account := range []string{"a", "other"} {
+						old := leat.Producer("p", uint64(i+1))
+						r.refused(r.tryWrite(eventsOf(account, i, 1), old), leat.ErrConflict, "too long ago", "now at 70")
+					}
+					continue
 				}
 				want.Duplicate = true
 				same(r, "repeat", write(i), want)
@@ -102,5 +106,17 @@ func TestCountersArePerProducerRelationAndGeneration(t *testing.T) {
 		r.reopen()
 		r.markIs(0, leat.Receipt{})
 		same(r, "duplicate in another generation", r.write(rows, leat.Producer("p", 1)).Duplicate, false)
+	})
+}
+
+func TestARepeatAfterOtherRowsIsRefused(t *testing.T) {
+	withRig(t, func(r *rig) {
+		rows, first := eventsOf("a", 1, 1), leat.Producer("p", 1)
+		r.write(rows, first, leat.PrecededBy(7))
+		r.reopen()
+		r.refused(r.tryWrite(rows, first, leat.PrecededBy(8)), leat.ErrConflict, "after other rows")
+		same(r, "a duplicate with the same digest", r.write(rows, first, leat.PrecededBy(7)).Duplicate, true)
+		same(r, "a duplicate with none", r.write(rows, first).Duplicate, true)
+		r.refused(r.tryWrite(rows, leat.PrecededBy(7)), leat.ErrInvalid, "producer")
 	})
 }

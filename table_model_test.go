@@ -232,7 +232,11 @@ func (m *tableModel) maintain() {
 	case 4:
 		definition := need(messages.DefinitionOf[holding]("holdings"))(m)
 		definition.Columns = append(definition.Columns, addColumn(fmt.Sprint("extra", m.random.Uint32()), messages.KindText).Column)
-		need(m.db.Alter(m.ctx, "holdings", messages.MigrateTo{Definition: definition}))(m)
+		change := messages.MigrateTo{Definition: definition}
+		for _, c := range need(m.db.Describe(m.ctx, "holdings"))(m).Columns[len(definition.Columns)-1:] {
+			change.Drop = append(change.Drop, c.Name)
+		}
+		need(m.db.Alter(m.ctx, "holdings", change))(m)
 	case 5:
 		backup := filepath.Join(m.TempDir(), "backup")
 		need(m.db.Backup(m.ctx, backup))(m)

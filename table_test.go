@@ -114,7 +114,7 @@ func TestAMigratedTableGivesOldRowsTheNewColumns(t *testing.T) {
 			ID   int64 `leat:"id,primary"`
 			Name string
 		}
-		table := need(leat.MigrateTable[named](r.ctx, r.db, "wallets"))(r)
+		table := need(leat.MigrateTable[named](r.ctx, r.db, "wallets", leat.Dropping("balance")))(r)
 		need(table.Update(r.ctx, []named{{1, "ann"}}))(r)
 		same(r, "the update", changesIn(newFollower(r, table.Subscribe(r.ctx, leat.FromSeq(2))).replay()),
 			[]leat.Change[named]{{Seq: 2, Op: leat.Update, Row: named{1, "ann"}, Old: &named{ID: 1}}})

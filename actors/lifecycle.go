@@ -15,7 +15,7 @@ func (s *Store) alter(c *call, r *messages.Alter) error {
 	}
 	change := r.Change
 	if to, ok := change.(messages.MigrateTo); ok { // checked now, which also copies it
-		to.Definition.Name = relation.Name
+		to.Definition.Name, to.Drop = relation.Name, slices.Clone(to.Drop)
 		if to.Definition, err = to.Definition.Checked(); err != nil {
 			return err
 		}

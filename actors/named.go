@@ -16,9 +16,9 @@ type ledger struct {
 	generation uint64
 	holder     *call
 
-	mu     sync.Mutex
-	passed uint64 // all up to here is acknowledged, though that may not be on disk yet
-	open   []entry
+	mu    sync.Mutex
+	place journal.Place // which may not be on disk yet
+	open  []entry
 }
 
 type entry struct {
@@ -50,8 +50,13 @@ func (s *Store) subscribeNamed(c *call, request *messages.Subscribe) error {
 	if _, err := view.Lookup(messages.Target{Name: r.Name}); err == nil {
 		return s.takeUp(c, &r)
 	}
+	selection, err := source.StoredSelection(r.Selection)
+	if err != nil {
+		return err
+	}
 	op := &journal.Derive{
-		Definition: messages.Definition{Name: r.Name, Kind: messages.Subscription}, Derivation: journal.Derivation{Sources: []uint64{source.Generation()}},
+		Definition: messages.Definition{Name: r.Name, Kind: messages.Subscription},
+		Derivation: journal.Derivation{Sources: []uint64{source.Generation()}, Selection: selection},
 	}
 	return s.then(c, func(inner *call) error { return s.findStart(inner, &r, op) }, func(messages.Reply) error {
 		return s.then(c, func(inner *call) error { return s.derive(inner, op, true) }, func(messages.Reply) error { return s.takeUp(c, &r) })
@@ -89,7 +94,23 @@ func (s *Store) takeUp(c *call, r *messages.Subscribe) error {
 	if own.Derived.Sources[0] != r.Relation.Generation {
 		return messages.ErrExists.Errorf("the subscription %q follows another relation than %q", own.Name, r.Relation.Name)
 	}
-	l := &ledger{generation: own.Generation(), holder: c, passed: own.Progress().Covered[0].Last}
+	if c.from().Resumed == nil { // a holder that comes back after a cut was checked when it began
+		source, err := s.journal.View().Find(r.Relation)
+		if err != nil {
+			return err
+		}
+		selection, err := source.StoredSelection(r.Selection)
+		if err != nil {
+			return err
+		}
+		if own.Derived.Selection == nil {
+			return s.setSelection(c, r, &journal.SetSelection{Generation: own.Generation(), Selection: selection})
+		}
+		if err := own.CheckSelection(selection, source); err != nil {
+			return err
+		}
+	}
+	l := &ledger{generation: own.Generation(), holder: c, place: own.Progress().Place()}
 	var told journal.Stamp
 	if resumed := c.from().Resumed; resumed != nil && resumed.After != "" {
 		if _, told, err = s.journal.View().Resume(r.Relation, resumed.After); err != nil {
@@ -105,6 +126,15 @@ func (s *Store) takeUp(c *call, r *messages.Subscribe) error {
 	return s.subscribeFor(c, r, nil, l)
 }
 
+// setSelection stores the selection of the first holder of a subscription that has none, and then lets it hold that.
+func (s *Store) setSelection(c *call, r *messages.Subscribe, op *journal.SetSelection) error {
+	store := func(inner *call) error {
+		s.submitFor(inner, op, func(journal.Result) messages.Reply { return new(messages.Done) })
+		return nil
+	}
+	return s.then(c, store, func(messages.Reply) error { return s.takeUp(c, r) })
+}
+
 func (all *ledgers) replace(l *ledger, name string) (passed uint64, err error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -113,11 +143,11 @@ func (all *ledgers) replace(l *ledger, name string) (passed uint64, err error) {
 			return 0, messages.ErrConflict.Errorf("the subscription %q has a holder already, and takes one at a time", name)
 		}
 		before.mu.Lock()
-		l.passed = max(l.passed, before.passed)
+		l.place = l.place.Max(before.place)
 		before.mu.Unlock()
 	}
 	all.all[l.generation] = l
-	return l.passed, nil
+	return l.place.Passed, nil
 }
 
 func (all *ledgers) get(generation uint64) *ledger {
@@ -137,48 +167,58 @@ func (all *ledgers) drop(gone *journal.Relation) {
 	}
 }
 
-// delivered notes steps that are about to be sent. A marker needs no acknowledgement, so it
-// returns the place to store if one has moved that, or 0.
-func (l *ledger) delivered(steps []messages.Commit) uint64 {
+// delivered notes steps that are about to be sent. A marker needs no acknowledgement, so one may move the place.
+func (l *ledger) delivered(steps []messages.Commit) (place journal.Place, moved bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for i := range steps {
 		step, n := &steps[i], len(l.open)
 		switch {
-		case step.Cursor == "" || step.Last <= l.passed || n > 0 && step.Last == l.open[n-1].last:
+		case step.Cursor == "" || step.Last <= l.place.Passed || n > 0 && step.Last == l.open[n-1].last:
 		case step.Marker != "" && n > 0 && l.open[n-1].marker:
 			l.open[n-1].last = step.Last
 		default:
 			l.open = append(l.open, entry{last: step.Last, acked: step.Marker != "", marker: step.Marker != ""})
 		}
 	}
-	if before := l.passed; l.advance() > before {
-		return l.passed
-	}
-	return 0
+	before := l.place
+	l.advance()
+	return l.place, l.place != before
 }
 
-func (l *ledger) advance() uint64 {
-	for ; len(l.open) > 0 && (l.open[0].acked || l.open[0].last <= l.passed); l.open = l.open[1:] {
-		l.passed = max(l.passed, l.open[0].last)
+// advance moves the place over the steps at the front that are acknowledged.
+func (l *ledger) advance() {
+	for len(l.open) > 0 && (l.open[0].acked || l.open[0].last <= l.place.Passed) {
+		step := journal.Place{Passed: l.open[0].last}
+		if !l.open[0].marker {
+			step.Acknowledged = step.Passed
+		}
+		l.place, l.open = l.place.Max(step), l.open[1:]
 	}
-	return l.passed
 }
 
-// ack returns the place to store, and false if no such commit was delivered.
-func (l *ledger) ack(last uint64, through bool) (uint64, bool) {
+// ack acknowledges the commit that ends at last, and returns the place to store.
+func (l *ledger) ack(name string, last uint64, through bool) (journal.Place, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	i, found := slices.BinarySearchFunc(l.open, last, func(e entry, last uint64) int { return cmp.Compare(e.last, last) })
 	switch {
+	case through && last < l.place.Acknowledged:
+		refusal := messages.ErrConflict.Errorf("%q is at sequence number %d, and cannot move back to %d: "+
+			"to get commits again, drop it and subscribe from there", name, l.place.Passed, last)
+		refusal.Actual = l.place.Passed
+		return journal.Place{}, refusal
+	case last <= l.place.Passed:
 	case through:
-		l.passed = max(l.passed, last)
+		l.place = journal.Place{Passed: last, Acknowledged: last}
 	case found:
 		l.open[i].acked = true
-	case last > l.passed && (i == len(l.open) || !l.open[i].marker):
-		return 0, false
+	case i == len(l.open) || !l.open[i].marker:
+		return journal.Place{}, messages.ErrConflict.Errorf(
+			"the commit was not delivered to the present holder of %q, which will get it in its turn", name)
 	}
-	return l.advance(), true
+	l.advance()
+	return l.place, nil
 }
 
 func (s *Store) ack(c *call, r *messages.Ack) error {
@@ -195,17 +235,20 @@ func (s *Store) ack(c *call, r *messages.Ack) error {
 	if err != nil {
 		return err
 	}
-	stored, l := own.Progress().Covered[0].Last, s.ledgers.get(own.Generation())
+	stored, l := own.Progress().Place(), s.ledgers.get(own.Generation())
 	if l == nil {
-		l = &ledger{passed: stored}
+		l = &ledger{place: stored}
 	}
-	switch last, known := l.ack(at.Last, r.Through); {
-	case !known && at.Last > stored:
-		return messages.ErrConflict.Errorf("the commit was not delivered to the present holder of %q, which will get it in its turn", own.Name)
-	case last <= stored:
-		c.finish(&messages.Done{ID: c.id})
-	default:
-		s.submitFor(c, &journal.Acknowledge{Generation: own.Generation(), Last: last}, func(journal.Result) messages.Reply { return &messages.Done{ID: c.id} })
+	place, err := l.ack(own.Name, at.Last, r.Through)
+	if err != nil && (r.Through || at.Last > stored.Passed) {
+		return err
 	}
+	done := &messages.Done{ID: c.id}
+	if place.Passed <= stored.Passed {
+		c.finish(done)
+		return nil
+	}
+	op := &journal.Acknowledge{Generation: own.Generation(), Place: place}
+	s.submitFor(c, op, func(journal.Result) messages.Reply { return done })
 	return nil
 }

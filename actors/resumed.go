@@ -56,7 +56,7 @@ func (r *Resumed) start(asked messages.Start) messages.Start {
 // restore gives a ledger what the holder had been given, up to told.
 func (r *Resumed) restore(l *ledger, told uint64) {
 	add := func(e entry) {
-		if n := len(l.open); e.last > l.passed && e.last <= told && (n == 0 || e.last > l.open[n-1].last) {
+		if n := len(l.open); e.last > l.place.Passed && e.last <= told && (n == 0 || e.last > l.open[n-1].last) {
 			l.open = append(l.open, e)
 		}
 	}

@@ -259,8 +259,8 @@ func (a *subscriber) deliver(steps []messages.Commit) error {
 		}
 	}
 	if a.ledger != nil {
-		if last := a.ledger.delivered(steps); last > 0 {
-			a.store.submit(&journal.Acknowledge{Generation: a.ledger.generation, Last: last}, func(journal.Result, error) {})
+		if place, moved := a.ledger.delivered(steps); moved {
+			a.store.submit(&journal.Acknowledge{Generation: a.ledger.generation, Place: place}, func(journal.Result, error) {})
 		}
 	}
 	a.told = max(a.told, steps[len(steps)-1].Last)

@@ -35,22 +35,30 @@ func (q *sequencer) checkClaim(w *write, stored *journal.Relation) (repeat bool,
 		refusal.Actual = last
 		return false, refusal
 	}
-	digest := claim.Digest
+	var first journal.Claim
 	if behind := last - claim.Counter; behind < uint64(len(pending)) {
 		q.reached("repeat of a pending write")
 		w.original = pending[uint64(len(pending))-1-behind]
-		digest = w.original.commit.Claim.Digest
+		first = w.original.commit.Claim
 	} else if marked, ok := mark.Find(claim.Counter); ok {
-		digest, w.repeated = marked.Digest, new(stored.Receipt(marked.Outcome))
+		first = journal.Claim{Digest: marked.Digest, Preceded: marked.Preceded}
+		w.repeated = new(stored.Receipt(marked.Outcome))
 	} else {
 		q.reached("repeat of an old write")
-		w.repeated = new(messages.Receipt)
+		return true, q.conflict(q.head, "producer %q used counter %d in %q too long ago for the rows to be compared, "+
+			"and is now at %d: nothing was written", claim.Producer, claim.Counter, w.name, last)
 	}
-	if digest != claim.Digest {
-		w.original = nil
-		return true, q.conflict(q.head, "producer %q has used counter %d in %q for other rows", claim.Producer, claim.Counter, w.name)
+	problem := ""
+	switch {
+	case first.Digest != claim.Digest:
+		problem = "for other rows"
+	case first.Preceded != claim.Preceded && first.Preceded != 0 && claim.Preceded != 0:
+		problem = "after other rows"
+	default:
+		return true, nil
 	}
-	return true, nil
+	w.original = nil
+	return true, q.conflict(q.head, "producer %q has used counter %d in %q %s", claim.Producer, claim.Counter, w.name, problem)
 }
 
 func (q *sequencer) conflict(actual uint64, format string, args ...any) error {

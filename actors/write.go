@@ -150,7 +150,7 @@ func newWrite(c *call, relation *journal.Relation, terms messages.Terms) (*write
 	}
 	w.version = relation.Version().Input(terms.Action)
 	switch producer := terms.Producer; {
-	case producer == "" && terms.Counter != 0:
+	case producer == "" && (terms.Counter != 0 || terms.Preceded != 0):
 		return nil, messages.ErrInvalid.Errorf("a counter needs a producer name")
 	case producer != "" && terms.Counter == 0:
 		return nil, messages.ErrInvalid.Errorf("a producer counts its writes from 1")
@@ -159,7 +159,9 @@ func newWrite(c *call, relation *journal.Relation, terms messages.Terms) (*write
 	case !utf8.ValidString(producer) || strings.HasPrefix(producer, reservedProducer):
 		return nil, messages.ErrInvalid.Errorf("the producer name %q is not valid UTF-8, or starts with NUL", producer)
 	}
-	w.commit.Claim = journal.Claim{Producer: terms.Producer, Counter: terms.Counter, Digest: uint64(terms.Action)}
+	w.commit.Claim = journal.Claim{
+		Producer: terms.Producer, Counter: terms.Counter, Digest: uint64(terms.Action), Preceded: terms.Preceded,
+	}
 	return w, nil
 }
 

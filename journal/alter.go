@@ -53,7 +53,7 @@ func (r *Relation) Alter(change messages.Alteration) (op *Alter, err error) {
 	case messages.DropColumn:
 		op.columns, err = r.dropColumn(c)
 	case messages.MigrateTo:
-		op.columns, err = r.migrateTo(c.Definition)
+		op.columns, err = r.migrateTo(c.Definition, c.Drop)
 	case messages.Retire:
 		op.action, op.retired = "retire", true
 	case messages.Revive:
@@ -170,7 +170,7 @@ func (s *shape) dropColumn(drop messages.DropColumn) ([]entryColumn, error) {
 	return s.checkedColumns(slices.Delete(s.currentColumns(), i, i+1))
 }
 
-func (s *shape) migrateTo(d messages.Definition) ([]entryColumn, error) {
+func (s *shape) migrateTo(d messages.Definition, drop []string) ([]entryColumn, error) {
 	d.Name = s.Name
 	d, err := d.Checked()
 	if err != nil {
@@ -183,7 +183,10 @@ func (s *shape) migrateTo(d messages.Definition) ([]entryColumn, error) {
 	if err != nil {
 		return nil, err
 	}
-	columns := slices.DeleteFunc(s.currentColumns(), func(c entryColumn) bool { return wanted.Index(c.Name) < 0 })
+	columns, err := s.keptColumns(wanted, drop)
+	if err != nil {
+		return nil, err
+	}
 	changed := len(columns) < s.Schema().Len()
 	for _, c := range d.Columns {
 		if i := s.Schema().Index(c.Name); i < 0 {
@@ -197,4 +200,27 @@ func (s *shape) migrateTo(d messages.Definition) ([]entryColumn, error) {
 		return nil, nil
 	}
 	return s.checkedColumns(columns)
+}
+
+// keptColumns returns the current columns that a migration does not drop.
+func (s *shape) keptColumns(wanted *messages.Schema, drop []string) ([]entryColumn, error) {
+	dropped := map[string]bool{}
+	for _, name := range drop {
+		if wanted.Index(name) >= 0 {
+			return nil, messages.ErrInvalid.Errorf("the migration both has and drops the column %q", name)
+		}
+		dropped[messages.FoldName(name)] = true
+	}
+	var kept []entryColumn
+	for _, c := range s.currentColumns() {
+		if dropped[messages.FoldName(c.Name)] {
+			continue
+		}
+		if c.NotNull && wanted.Index(c.Name) < 0 {
+			return nil, messages.ErrInvalid.Errorf("%q has the NOT NULL column %q, which the migration lacks: "+
+				"keep its field, or name it as one to drop, which loses its values", s.Name, c.Name)
+		}
+		kept = append(kept, c)
+	}
+	return kept, nil
 }

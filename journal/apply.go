@@ -113,7 +113,7 @@ func (op *Append) applyTo(t *transaction, generation uint64) (Result, error) {
 		if !d.ownsMarks {
 			d.marks, d.ownsMarks = d.marks.Copy(), true
 		}
-		marked := Marked{Counter: claim.Counter, Digest: claim.Digest, Outcome: outcome}
+		marked := Marked{Counter: claim.Counter, Digest: claim.Digest, Preceded: claim.Preceded, Outcome: outcome}
 		d.marks.Set(claim.Producer, mark.with(marked))
 		t.put(disk.State, markKey(generation, claim.Producer, claim.Counter), marked.encode())
 	}

@@ -17,6 +17,8 @@ type Derivation struct {
 	Target uint64 `json:"target,omitempty"`
 	// Columns are an index's, those that a transform's query gave at first, or those that its function takes.
 	Columns []string `json:"columns,omitempty"`
+	// Selection is a named subscription's. One that was made in format 1 has none until it is next held.
+	Selection *StoredSelection `json:"selection,omitempty"`
 }
 
 // Progress is how far a derived relation has got. Its record is JSON, and is written in
@@ -25,6 +27,8 @@ type Progress struct {
 	Round   uint64  `json:"round,omitempty"`   // how many times a view's has been written
 	Covered []Cover `json:"covered,omitempty"` // of each source; nil until it has taken in what existed
 	Stalled string  `json:"stalled,omitempty"`
+	// Unmatched is how far a named subscription has moved since its last acknowledged commit, over ones that need none.
+	Unmatched uint64 `json:"unmatched,omitempty"`
 }
 
 // Cover is a state of a source.
@@ -134,6 +138,9 @@ func (v *View) describeDerived(r *Relation) messages.Derived {
 		source := v.Relation(generation)
 		if source == nil {
 			continue
+		}
+		if r.Derived.Selection != nil {
+			d.Selection = r.Derived.Selection.Describe(source)
 		}
 		position := source.First() - 1
 		if r.progress.Covered != nil {
@@ -275,11 +282,4 @@ type Stall struct {
 func (op *Stall) apply(t *transaction) (Result, error) {
 	t.derivedChanged = true
 	return t.changeProgress(op.Generation, func(p *Progress) { p.Stalled = op.Reason })
-}
-
-// Acknowledge moves a named subscription forward, and never back.
-type Acknowledge struct{ Generation, Last uint64 }
-
-func (op *Acknowledge) apply(t *transaction) (Result, error) {
-	return t.changeProgress(op.Generation, func(p *Progress) { p.Covered = []Cover{{Last: max(op.Last, p.Covered[0].Last)}} })
 }

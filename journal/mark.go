@@ -9,7 +9,7 @@ import (
 )
 
 // recentMarks is how many of a producer's receipts are kept.
-const recentMarks = 64
+const recentMarks = messages.RecentWrites
 
 // Outcome is what a write came to. First and Stamp are zero if it stored no row.
 type Outcome struct {
@@ -31,6 +31,7 @@ type Claim struct {
 	Producer string
 	Counter  uint64
 	Digest   uint64 // of the rows as they were sent, before any was skipped
+	Preceded uint64 // the producer's digest of its earlier writes, or 0
 }
 
 // Digest returns the digest of rows of this version that follow others with the
@@ -54,8 +55,9 @@ func (v *Version) Digest(before uint64, rows *messages.Batch) uint64 {
 
 // Marked is one write of a producer.
 type Marked struct {
-	Counter uint64
-	Digest  uint64
+	Counter  uint64
+	Digest   uint64
+	Preceded uint64
 	Outcome
 }
 
@@ -96,11 +98,18 @@ func markKey(generation uint64, producer string, counter uint64) []byte {
 }
 
 func (m Marked) encode() []byte {
-	return m.appendTo(appendUints(make([]byte, 0, 64), m.Counter, m.Digest))
+	value := m.appendTo(appendUints(make([]byte, 0, 64), m.Counter, m.Digest))
+	if m.Preceded != 0 {
+		value = appendUints(value, m.Preceded)
+	}
+	return value
 }
 
 func decodeMarked(value []byte) (Marked, bool) {
 	d := decoder{rest: value}
 	m := Marked{Counter: d.uint(), Digest: d.uint(), Outcome: decodeOutcome(&d)}
+	if len(d.rest) > 0 {
+		m.Preceded = d.uint()
+	}
 	return m, d.done()
 }

@@ -10,7 +10,7 @@ import (
 
 // FormatVersion is the format that this code writes. It only rises, and a store
 // with a higher one is refused.
-const FormatVersion = 1
+const FormatVersion = 2
 
 // Every stored value ends in a checksum of its key and itself. The head record
 // holds the sum of all the other checksums, so that a record which has vanished, or
@@ -77,7 +77,7 @@ type edit struct {
 	key, value []byte
 }
 
-// commit makes edits in tx, then writes the head with its digest brought up to date.
+// commit makes edits in tx, then writes the head with its digest and its format brought up to date.
 // It appends to each value.
 func commit(tx disk.Tx, h *head, edits []edit) error {
 	for _, e := range edits {
@@ -99,6 +99,7 @@ func commit(tx disk.Tx, h *head, edits []edit) error {
 			return err
 		}
 	}
+	h.format = FormatVersion
 	value := h.encode()
 	return tx.Put(disk.Head, headKey, binary.LittleEndian.AppendUint64(value, checksum(headKey, value)))
 }

@@ -21,6 +21,8 @@ type Derived struct {
 	SQL     string       `json:"sql,omitempty"`
 	Into    string       `json:"into,omitempty"`    // a transform's target
 	Columns []string     `json:"columns,omitempty"` // an index's
+	// Selection is a named subscription's keys and filters, in words. It is empty if that takes every row.
+	Selection string `json:"selection,omitempty"`
 
 	// Position is the last sequence number of its first source that it has covered, or that is
 	// acknowledged. Lag is how many changes of its sources it has not, or rows that an index lacks.
@@ -84,7 +86,8 @@ type Ack struct {
 	ID           uint64
 	Subscription string
 	Cursor       Cursor
-	// Through acknowledges every earlier commit too.
+	// Through acknowledges every earlier commit too. It is [ErrConflict] if a later one is acknowledged
+	// with all before it, as the place never moves back. The error's Actual is the place.
 	Through bool
 }
 

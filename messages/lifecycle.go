@@ -25,9 +25,13 @@ type DropColumn struct {
 	IfExists bool
 }
 
-// MigrateTo adds and drops columns, in one step, until the relation has those of a
-// definition. New columns are nullable. A change of key, identity or type is refused.
-type MigrateTo struct{ Definition Definition }
+// MigrateTo gives a relation, in one step, the columns of a definition that it lacks. They are nullable.
+// A change of key, identity or type is refused. A column that the definition lacks is kept, unless
+// Drop names it. One that is NOT NULL must be named, as rows of the definition could not be written.
+type MigrateTo struct {
+	Definition Definition
+	Drop       []string // a name that the relation does not have is passed over
+}
 
 // Retire makes a stream refuse writes with [ErrRetired]. It can still be read.
 type Retire struct{}

@@ -63,6 +63,10 @@ type Terms struct {
 	// writes to each relation from 1.
 	Producer string
 	Counter  uint64
+	// Preceded, if not 0, is the producer's own digest of all that it sent before this write. It is
+	// stored with the mark, and a repeat with another is [ErrConflict]. So one recent repeat shows
+	// that a whole input is the same, though the store compares only the rows of the last [RecentWrites].
+	Preceded uint64
 
 	// SkipExisting leaves out each row whose identity, or primary key, is stored or earlier in the write.
 	SkipExisting bool
@@ -70,6 +74,9 @@ type Terms struct {
 	// Action is what the rows do to a table. Other relations take only the default.
 	Action Action
 }
+
+// RecentWrites is how many of a producer's last writes a store can recognise. An older counter is [ErrConflict].
+const RecentWrites = 64
 
 // Action is what a write does with each of its rows, in order, by primary key.
 type Action uint8
@@ -138,6 +145,7 @@ type Subscribe struct {
 	Columns []string
 	// Name, if set, makes the store keep the subscription's place, which [Ack] moves. From counts
 	// only when the name is new. One holder has it at a time: a second gets [ErrConflict].
+	// The Selection is stored with the name, and a holder with another gets [ErrExists].
 	Name string
 }
 

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/cmd/leat/internal/output"
 	"github.com/leatdb/leat/messages"
@@ -20,7 +22,9 @@ func acknowledging(changes output.Changes, ackThrough func(leat.Cursor) error) *
 	go func() {
 		defer close(a.ended)
 		for cursor := range a.printed {
-			if a.failure = ackThrough(cursor); a.failure != nil {
+			// A conflict says that somebody has moved the place further, so the commit is acknowledged.
+			if err := ackThrough(cursor); err != nil && !errors.Is(err, leat.ErrConflict) {
+				a.failure = err
 				return
 			}
 		}

@@ -34,8 +34,7 @@ type appender struct {
 	rows     int
 	remarks  []string
 	lastLine int64 // of the last commit
-	// unchecked is set while the store calls a commit a duplicate, but is too far on to compare its rows.
-	unchecked bool
+	rerun    rerun // with a producer
 }
 
 func (a *app) appendCommand() *cobra.Command {
@@ -95,6 +94,11 @@ func (w *appender) run(ctx context.Context, db *leat.DB, input *files.Input, rec
 		return err
 	}
 	w.kind = relation.Kind
+	if w.producer != "" {
+		if w.rerun.stored, _, err = db.Mark(ctx, w.name, w.producer); err != nil {
+			return err
+		}
+	}
 	batching := files.Batching{Rows: w.batch, Whole: w.batch > 0}
 	if w.batch == 0 && w.producer != "" {
 		batching.Rows = producerBatch
@@ -109,7 +113,7 @@ func (w *appender) run(ctx context.Context, db *leat.DB, input *files.Input, rec
 		if err == nil {
 			err = w.commit(ctx, db, part, receipts)
 		}
-		if err != nil && w.commits > 0 {
+		if err != nil && w.commits > w.rerun.unconfirmed {
 			return amend(err, " (lines up to %d are stored; rows: %d)", w.lastLine, w.rows)
 		} else if err != nil {
 			return err
@@ -124,19 +128,39 @@ func (w *appender) commit(ctx context.Context, db *leat.DB, part files.Part, rec
 		options = append(options, leat.IfSeq(w.ifSeq))
 	}
 	if w.producer != "" {
-		options = append(options, leat.Producer(w.producer, w.commits+1))
+		options = append(options, leat.Producer(w.producer, w.commits+1), leat.PrecededBy(w.rerun.digest()))
+		w.rerun.add(part.Rows)
+	}
+	if w.rerun.tooOld(w.commits + 1) {
+		w.rerun.unconfirmed++
+		w.count(part)
+		return nil
 	}
 	// Ctrl-C waits for the commit in flight, so that the receipts tell exactly what is stored.
 	receipt, err := db.Append(context.WithoutCancel(ctx), w.name, part.Rows, options...)
 	if err != nil {
 		return w.explain(err, part)
 	}
-	w.commits, w.rows, w.lastLine = w.commits+1, w.rows+part.Rows.Len(), part.LastLine
-	w.unchecked = receipt.Duplicate && receipt.Last == 0 && receipt.Skipped == 0 && part.Rows.Len() > 0
+	w.count(part)
 	if receipt.Last > 0 {
 		w.ifSeq = receipt.Last
 	}
-	if err := output.Receipt(receipts, receipt); err != nil {
+	for ; w.rerun.unconfirmed > 0; w.rerun.unconfirmed-- {
+		if err := printReceipt(receipts, leat.Receipt{Duplicate: true}); err != nil {
+			return err
+		}
+	}
+	return printReceipt(receipts, receipt)
+}
+
+func (w *appender) count(part files.Part) {
+	w.commits++
+	w.rows += part.Rows.Len()
+	w.lastLine = part.LastLine
+}
+
+func printReceipt(to io.Writer, receipt leat.Receipt) error {
+	if err := output.Receipt(to, receipt); err != nil {
 		// The cause is left out of the chain: with input unread, a closed pipe is no clean end.
 		return messages.ErrUnavailable.Errorf("cannot print a receipt: %s", err.Error())
 	}
@@ -174,7 +198,7 @@ func (w *appender) finish(relation leat.Relation) error {
 	if w.guarded && w.commits == 0 && relation.Last != w.ifSeq {
 		return messages.ErrConflict.Errorf("the last sequence number of %q is %d, not %d", relation.Name, relation.Last, w.ifSeq)
 	}
-	if !w.unchecked {
+	if w.rerun.unconfirmed == 0 {
 		return nil
 	}
 	return messages.ErrConflict.Errorf("nothing was written: producer %q has made many more commits than the %d in this input, "+

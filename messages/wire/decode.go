@@ -88,7 +88,8 @@ func (r *reader) terms(t *Terms) messages.Terms {
 		return messages.Terms{}
 	}
 	return messages.Terms{
-		IfSeq: t.IfSeq, Producer: t.Producer, Counter: t.Counter, SkipExisting: t.SkipExisting, Action: decodeAction(t.Action),
+		IfSeq: t.IfSeq, Producer: t.Producer, Counter: t.Counter, Preceded: t.Preceded,
+		SkipExisting: t.SkipExisting, Action: decodeAction(t.Action),
 		IfKeys: mapped(t.IfKeys, func(k *KeySeq) messages.KeySeq { return messages.KeySeq{Key: r.values(k.GetKey()), Seq: k.GetSeq()} }),
 	}
 }
@@ -114,7 +115,7 @@ func decodeAlteration(d *Details) messages.Alteration {
 	case *Alteration_DropColumn:
 		return messages.DropColumn{Name: a.DropColumn, IfExists: d.Lenient}
 	case *Alteration_MigrateTo:
-		return messages.MigrateTo{Definition: decodeDefinition(a.MigrateTo)}
+		return messages.MigrateTo{Definition: decodeDefinition(a.MigrateTo), Drop: d.GetAlteration().GetDropColumns()}
 	case *Alteration_Retire:
 		return messages.Retire{}
 	case *Alteration_Revive:

@@ -1316,6 +1316,7 @@ type Terms struct {
 	Counter       uint64                 `protobuf:"varint,4,opt,name=counter,proto3" json:"counter,omitempty"`
 	SkipExisting  bool                   `protobuf:"varint,5,opt,name=skip_existing,json=skipExisting,proto3" json:"skip_existing,omitempty"`
 	Action        uint32                 `protobuf:"varint,6,opt,name=action,proto3" json:"action,omitempty"` // insert, upsert, update, delete
+	Preceded      uint64                 `protobuf:"fixed64,7,opt,name=preceded,proto3" json:"preceded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1388,6 +1389,13 @@ func (x *Terms) GetSkipExisting() bool {
 func (x *Terms) GetAction() uint32 {
 	if x != nil {
 		return x.Action
+	}
+	return 0
+}
+
+func (x *Terms) GetPreceded() uint64 {
+	if x != nil {
+		return x.Preceded
 	}
 	return 0
 }
@@ -1585,6 +1593,7 @@ type Alteration struct {
 	//	*Alteration_RetainNanoseconds
 	//	*Alteration_Resume
 	Change        isAlteration_Change `protobuf_oneof:"change"`
+	DropColumns   []string            `protobuf:"bytes,9,rep,name=drop_columns,json=dropColumns,proto3" json:"drop_columns,omitempty"` // with migrate_to
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1694,6 +1703,13 @@ func (x *Alteration) GetResume() *Empty {
 		if x, ok := x.Change.(*Alteration_Resume); ok {
 			return x.Resume
 		}
+	}
+	return nil
+}
+
+func (x *Alteration) GetDropColumns() []string {
+	if x != nil {
+		return x.DropColumns
 	}
 	return nil
 }
@@ -3031,6 +3047,7 @@ type Derived struct {
 	Position      uint64                 `protobuf:"varint,7,opt,name=position,proto3" json:"position,omitempty"`
 	Lag           uint64                 `protobuf:"varint,8,opt,name=lag,proto3" json:"lag,omitempty"`
 	Stalled       string                 `protobuf:"bytes,9,opt,name=stalled,proto3" json:"stalled,omitempty"`
+	Selection     string                 `protobuf:"bytes,10,opt,name=selection,proto3" json:"selection,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3124,6 +3141,13 @@ func (x *Derived) GetLag() uint64 {
 func (x *Derived) GetStalled() string {
 	if x != nil {
 		return x.Stalled
+	}
+	return ""
+}
+
+func (x *Derived) GetSelection() string {
+	if x != nil {
+		return x.Selection
 	}
 	return ""
 }
@@ -3766,14 +3790,15 @@ const file_leat_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x02 \x01(\x04R\n" +
-	"generation\"\xcb\x01\n" +
+	"generation\"\xe7\x01\n" +
 	"\x05Terms\x12\x1a\n" +
 	"\x06if_seq\x18\x01 \x01(\x04H\x00R\x05ifSeq\x88\x01\x01\x12(\n" +
 	"\aif_keys\x18\x02 \x03(\v2\x0f.leat.v1.KeySeqR\x06ifKeys\x12\x1a\n" +
 	"\bproducer\x18\x03 \x01(\tR\bproducer\x12\x18\n" +
 	"\acounter\x18\x04 \x01(\x04R\acounter\x12#\n" +
 	"\rskip_existing\x18\x05 \x01(\bR\fskipExisting\x12\x16\n" +
-	"\x06action\x18\x06 \x01(\rR\x06actionB\t\n" +
+	"\x06action\x18\x06 \x01(\rR\x06action\x12\x1a\n" +
+	"\bpreceded\x18\a \x01(\x06R\bprecededB\t\n" +
 	"\a_if_seq\"<\n" +
 	"\x06KeySeq\x12 \n" +
 	"\x03key\x18\x01 \x03(\v2\x0e.leat.v1.ValueR\x03key\x12\x10\n" +
@@ -3786,7 +3811,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x06Filter\x12\x16\n" +
 	"\x06column\x18\x01 \x01(\tR\x06column\x12\x1a\n" +
 	"\boperator\x18\x02 \x01(\tR\boperator\x12&\n" +
-	"\x06values\x18\x03 \x03(\v2\x0e.leat.v1.ValueR\x06values\"\xf3\x02\n" +
+	"\x06values\x18\x03 \x03(\v2\x0e.leat.v1.ValueR\x06values\"\x96\x03\n" +
 	"\n" +
 	"Alteration\x120\n" +
 	"\n" +
@@ -3800,7 +3825,8 @@ const file_leat_proto_rawDesc = "" +
 	"\vtrim_before\x18\x06 \x01(\x04H\x00R\n" +
 	"trimBefore\x12/\n" +
 	"\x12retain_nanoseconds\x18\a \x01(\x12H\x00R\x11retainNanoseconds\x12(\n" +
-	"\x06resume\x18\b \x01(\v2\x0e.leat.v1.EmptyH\x00R\x06resumeB\b\n" +
+	"\x06resume\x18\b \x01(\v2\x0e.leat.v1.EmptyH\x00R\x06resume\x12!\n" +
+	"\fdrop_columns\x18\t \x03(\tR\vdropColumnsB\b\n" +
 	"\x06change\"\xa1\x04\n" +
 	"\x05Reply\x12\x16\n" +
 	"\x06weight\x18\x01 \x01(\x04R\x06weight\x12\x12\n" +
@@ -3909,7 +3935,7 @@ const file_leat_proto_rawDesc = "" +
 	"\n" +
 	"dependents\x18\f \x03(\v2\x10.leat.v1.DerivedR\n" +
 	"dependents\x12\x14\n" +
-	"\x05files\x18\r \x03(\fR\x05files\"\xd3\x01\n" +
+	"\x05files\x18\r \x03(\fR\x05files\"\xf1\x01\n" +
 	"\aDerived\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x18\n" +
@@ -3919,7 +3945,9 @@ const file_leat_proto_rawDesc = "" +
 	"\acolumns\x18\x06 \x03(\tR\acolumns\x12\x1a\n" +
 	"\bposition\x18\a \x01(\x04R\bposition\x12\x10\n" +
 	"\x03lag\x18\b \x01(\x04R\x03lag\x12\x18\n" +
-	"\astalled\x18\t \x01(\tR\astalled\"V\n" +
+	"\astalled\x18\t \x01(\tR\astalled\x12\x1c\n" +
+	"\tselection\x18\n" +
+	" \x01(\tR\tselection\"V\n" +
 	"\x04Time\x12\x18\n" +
 	"\aseconds\x18\x01 \x01(\x12R\aseconds\x12 \n" +
 	"\vnanoseconds\x18\x02 \x01(\rR\vnanoseconds\x12\x12\n" +

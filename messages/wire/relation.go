@@ -117,7 +117,7 @@ func decodeRelation(r *Relation) messages.Relation {
 func encodeDerived(d messages.Derived) *Derived {
 	return &Derived{
 		Name: d.Name, Kind: string(d.Kind), Sources: d.Sources, Sql: text(d.SQL), Into: d.Into, Columns: d.Columns,
-		Position: d.Position, Lag: d.Lag, Stalled: text(d.Stalled),
+		Position: d.Position, Lag: d.Lag, Stalled: text(d.Stalled), Selection: text(d.Selection),
 	}
 }
 
@@ -125,5 +125,6 @@ func decodeDerived(d *Derived) messages.Derived {
 	return messages.Derived{
 		Name: d.GetName(), Kind: messages.RelationKind(d.GetKind()), Sources: d.GetSources(), SQL: d.GetSql(), Into: d.GetInto(),
 		Columns: d.GetColumns(), Position: d.GetPosition(), Lag: d.GetLag(), Stalled: d.GetStalled(),
+		Selection: d.GetSelection(),
 	}
 }

@@ -119,10 +119,13 @@ func (x *Request) encodeChange(request messages.Request) (err error) {
 }
 
 func encodeTerms(t *messages.Terms) (*Terms, error) {
-	if t.IfSeq == nil && t.IfKeys == nil && t.Producer == "" && t.Counter == 0 && !t.SkipExisting && t.Action == 0 {
+	if t.IfSeq == nil && t.IfKeys == nil && t.Producer == "" && t.Counter == 0 && t.Preceded == 0 && !t.SkipExisting && t.Action == 0 {
 		return nil, nil
 	}
-	terms := &Terms{Producer: t.Producer, Counter: t.Counter, SkipExisting: t.SkipExisting, Action: uint32(t.Action)}
+	terms := &Terms{
+		Producer: t.Producer, Counter: t.Counter, Preceded: t.Preceded,
+		SkipExisting: t.SkipExisting, Action: uint32(t.Action),
+	}
 	if t.IfSeq != nil {
 		terms.IfSeq = new(*t.IfSeq)
 	}
@@ -152,13 +155,14 @@ func (x *Details) encodeRange(from messages.Start, selection messages.Selection)
 
 func (x *Details) encodeAlteration(alteration messages.Alteration) {
 	var change isAlteration_Change
+	var dropped []string
 	switch a := alteration.(type) {
 	case messages.AddColumn:
 		change, x.Lenient = &Alteration_AddColumn{encodeColumn(a.Column)}, a.IfAbsent
 	case messages.DropColumn:
 		change, x.Lenient = &Alteration_DropColumn{a.Name}, a.IfExists
 	case messages.MigrateTo:
-		change = &Alteration_MigrateTo{encodeDefinition(&a.Definition)}
+		change, dropped = &Alteration_MigrateTo{encodeDefinition(&a.Definition)}, slices.Clone(a.Drop)
 	case messages.Retire:
 		change = &Alteration_Retire{new(Empty)}
 	case messages.Revive:
@@ -170,7 +174,7 @@ func (x *Details) encodeAlteration(alteration messages.Alteration) {
 	case messages.Resume:
 		change = &Alteration_Resume{new(Empty)}
 	}
-	x.Alteration = &Alteration{Change: change}
+	x.Alteration = &Alteration{Change: change, DropColumns: dropped}
 }
 
 // Input returns the question that a write's rows wait on.

@@ -10,11 +10,13 @@ import (
 type consumer struct {
 	holder    *client
 	id        uint64
-	holders   int            // requests to hold it that have not ended
-	requests  int            // to hold it or to let it go, in all
-	lastEnded uint64         // when the last of those did
-	asked     map[uint64]int // for each commit, when its acknowledgement was first sent
-	floor     uint64         // all up to here is known to be acknowledged, on disk
+	holders   int             // requests to hold it that have not ended
+	requests  int             // to hold it or to let it go, in all
+	lastEnded uint64          // when the last of those did
+	asked     map[uint64]int  // for each commit, when its acknowledgement was first sent
+	floor     uint64          // all up to here is known to be acknowledged, on disk
+	behind    messages.Cursor // that of a commit before the one at floor, if one is known
+	atFloor   messages.Cursor
 }
 
 // consume starts a holder, which acknowledges most of what it gets, or stops the one there is.
@@ -32,6 +34,10 @@ func (t *trial) consume() {
 		return
 	}
 	n, c, name := k.consumer, t.newClient(), fmt.Sprint("named_", k.Generation)
+	if n.floor > 0 && t.r.IntN(4) == 0 {
+		t.misuseName(c, k, name)
+		return
+	}
 	c.ask(func(id uint64) (messages.Request, *call) {
 		what, floor, reached := fmt.Sprintf("#%d (hold %s)", id, name), n.floor, uint64(0)
 		rival := n.holders > 0
@@ -127,10 +133,31 @@ func (t *trial) acknowledge(c *client, k *keyed, name string, step messages.Comm
 		what := fmt.Sprintf("acknowledge %d in %s", step.Last, name)
 		return request, &call{what: what, reply: func(reply messages.Reply) bool {
 			switch failed, refused := reply.(*messages.Failed); {
-			case !refused && inTurn:
-				n.floor = max(n.floor, step.Last)
+			case !refused && inTurn && step.Last > n.floor:
+				n.floor, n.behind, n.atFloor = step.Last, n.atFloor, step.Cursor
 			case refused && (failed.Err.Code != messages.ErrConflict || secure()):
 				t.excusedIn(what, failed.Err, k, maybeGone)
+			}
+			return true
+		}}
+	})
+}
+
+// misuseName tries to move a subscription back, or to hold it with another selection. Each must be refused.
+func (t *trial) misuseName(c *client, k *keyed, name string) {
+	c.ask(func(id uint64) (messages.Request, *call) {
+		var request messages.Request = &messages.Ack{ID: id, Subscription: name, Cursor: k.consumer.behind, Through: true}
+		what, refusal := "move "+name+" back", messages.ErrConflict
+		if k.consumer.behind == "" || t.r.IntN(2) == 0 {
+			filters := []messages.Filter{{Column: messages.SeqColumn, Operator: messages.IsNull}}
+			request = &messages.Subscribe{ID: id, Relation: k.target(), Name: name, Selection: messages.Selection{Filters: filters}}
+			what, refusal = "hold "+name+" with a filter", messages.ErrExists
+		}
+		return request, &call{what: what, reply: func(reply messages.Reply) bool {
+			if failed, refused := reply.(*messages.Failed); refused {
+				t.excusedIn(what, failed.Err, k, maybeGone, refusal)
+			} else {
+				t.violate(honest, "a request to %s is not refused", what)
 			}
 			return true
 		}}

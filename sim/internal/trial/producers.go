@@ -70,14 +70,9 @@ func (t *trial) produce() {
 	}
 }
 
-func (t *trial) checkOldDuplicate(w *write) {
-	if w.generation == nil || w.terms.Counter+keptReceipts > uint64(len(w.producer().writes)) {
-		t.violate(terms, "%s is a duplicate too recent to have lost its receipt", w)
-		return
-	}
-	if w.producer().reach(w.terms.Counter); w.spoiled {
-		w.chances--
-	}
+// mayBeTooOld reports whether the store may have forgotten the rows that the write's counter stood for.
+func (w *write) mayBeTooOld() bool {
+	return w.terms.Producer != "" && w.terms.Counter+keptReceipts <= uint64(len(w.producer().writes))
 }
 
 func (t *trial) readMark() {

@@ -55,10 +55,6 @@ func (t *trial) checkReceipt(w *write, receipt messages.Receipt, then sending) {
 	if then.retired && then.revives == w.generation.revives && !receipt.Duplicate {
 		t.violate(terms, "%s is stored in a retired stream", w)
 	}
-	if receipt.Duplicate && receipt.Last == 0 && receipt.Skipped == 0 {
-		t.checkOldDuplicate(w)
-		return
-	}
 	if receipt.Duplicate && w.terms.Producer == "" || w.spoiled || receipt.Rows()+receipt.Skipped != uint64(len(w.rows)) || receipt.Skipped > 0 && !w.terms.SkipExisting {
 		t.violate(terms, "%s cannot have the receipt %+v", w, receipt)
 		return
@@ -100,6 +96,8 @@ func (t *trial) checkRefusal(w *write, err *messages.Error, then sending) {
 	case code == messages.ErrOutOfOrder && w.terms.Counter > then.counter+1 && err.Actual >= then.counter:
 		w.producer().reach(err.Actual)
 	case code == messages.ErrConflict && w.spoiled && w.terms.Producer != "":
+	case code == messages.ErrConflict && w.mayBeTooOld():
+		w.producer().reach(w.terms.Counter)
 	case code == messages.ErrConflict && w.missed(err.Actual, then):
 		// The number that it cites must be durable, or the writer would act on one that a crash can take back.
 		w.generation.head = max(w.generation.head, err.Actual)

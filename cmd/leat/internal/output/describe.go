@@ -83,6 +83,9 @@ func holdings(r messages.Relation) []string {
 
 func progress(d messages.Derived) string {
 	line := fmt.Sprintf("position %d in %s, lag %d", d.Position, messages.QuoteName(d.Sources[0]), d.Lag)
+	if d.Selection != "" {
+		line += ", only " + d.Selection
+	}
 	if d.Stalled != "" {
 		line += ", stalled: " + d.Stalled
 	}
