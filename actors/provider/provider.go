@@ -20,7 +20,11 @@ import (
 
 // New returns a provider that keeps events in a stream, and the latest snapshot of each
 // actor in a table whose name is the stream's with _snapshots added. It creates them if they
-// are absent. An actor is asked for a snapshot every snapshotInterval events.
+// are absent. An actor is asked for a snapshot every snapshotInterval events, between two of
+// its messages.
+//
+// An actor is known by its PID's id, and a cluster's grain by its kind and identity. Any other
+// actor whose id Proto.Actor generated fails as it starts, since it could not be found again.
 func New(ctx context.Context, db *leat.DB, stream string, snapshotInterval int) (persistence.Provider, error) {
 	if snapshotInterval < 1 {
 		return nil, leat.ErrInvalid.Errorf("the snapshot interval is %d, and must be at least 1", snapshotInterval)
@@ -45,7 +49,7 @@ type provider struct {
 
 // GetState is called for each life of an actor.
 func (p *provider) GetState() persistence.ProviderState {
-	return &state{provider: p, ends: map[string]end{}}
+	return &mixinState{state: &state{provider: p, ends: map[string]end{}}, lives: map[string]*life{}}
 }
 
 // packed is a message. Its bytes are what is read back, because they outlast the renaming of a field.
@@ -66,10 +70,14 @@ type snapshot struct {
 	EventIndex int    // of the first event to replay after it
 	packed
 	Generation uint64 // of the stream, which may have been dropped and created again
-	// The actor's events ended here when it was taken. That may be one beyond EventIndex.
+	// The actor's events ended here when it was taken.
 	Seq    uint64
 	Events int
 }
+
+// ambiguous reports whether the snapshot was taken while the actor handled the event at
+// EventIndex, as in the first storage format. It may or may not include that event.
+func (s snapshot) ambiguous() bool { return s.EventIndex < s.Events }
 
 func pack(message proto.Message) packed {
 	if message == nil {

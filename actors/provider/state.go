@@ -31,10 +31,6 @@ func check(err error) {
 	}
 }
 
-func (s *state) Restart() {}
-
-func (s *state) GetSnapshotInterval() int { return s.interval }
-
 func (s *state) setEnd(name string, at end) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -69,11 +65,22 @@ func (s *state) GetSnapshot(name string) (any, int, bool) {
 	return row.unpack(), row.EventIndex, true
 }
 
+// PersistSnapshot never replaces a later snapshot, on which a trim may have relied.
 func (s *state) PersistSnapshot(name string, index int, message proto.Message) {
-	at := s.endOf(name)
+	ctx, at := context.Background(), s.endOf(name)
 	row := snapshot{Actor: name, EventIndex: index, packed: pack(message), Generation: s.events.Target().Generation, Seq: at.seq, Events: at.events}
-	_, err := s.snapshots.Upsert(context.Background(), []snapshot{row})
-	check(err)
+	for {
+		change, err := s.snapshots.LastSeq(ctx, name)
+		check(err)
+		if stored, _ := s.snapshotOf(name); stored.Events > at.events {
+			return
+		}
+		_, err = s.snapshots.Upsert(ctx, []snapshot{row}, leat.IfKeySeq(name, change))
+		if !errors.Is(err, leat.ErrConflict) {
+			check(err)
+			return
+		}
+	}
 }
 
 func (s *state) DeleteSnapshots(name string, through int) {
@@ -132,9 +139,18 @@ func (s *state) replay(name string, start int, visit func(int, packed)) end {
 		}
 	}
 	if next < at.events || at.seq < last {
-		panic(leat.ErrTrimmed.Errorf("event %d of %q was trimmed from %q", next, name, stream.Name))
+		panic(errTrimmed(stream.Name, name, next, taken))
 	}
 	return at
+}
+
+func errTrimmed(stream, name string, index int, taken snapshot) error {
+	if taken.ambiguous() && index <= taken.EventIndex {
+		return leat.ErrTrimmed.Errorf("event %d of %q was trimmed from %q, and its snapshot was taken within "+
+			"PersistReceive, so it may or may not include event %d: docs/entities.md shows how to say which",
+			index, name, stream, taken.EventIndex)
+	}
+	return leat.ErrTrimmed.Errorf("event %d of %q was trimmed from %q", index, name, stream)
 }
 
 func (s *state) PersistEvent(name string, index int, message proto.Message) {
