@@ -33,8 +33,8 @@ type Behavior[S, C, E any] struct {
 	// and depends on nothing but its arguments.
 	Apply func(state S, event E) S
 
-	// StateVersion must change whenever S or the meaning of Apply does. A snapshot of
-	// another version is ignored.
+	// StateVersion must change whenever the meaning of Initial, Apply or an upgrade does.
+	// A snapshot of another version is ignored, as is one of another shape of S.
 	StateVersion int
 	// SnapshotEvery is how many events pass between snapshots: 100 if zero, and none is
 	// taken if it is negative.
@@ -50,11 +50,12 @@ type Behavior[S, C, E any] struct {
 // Upgrader makes an event of today from the payload of an old one.
 type Upgrader[E any] func(payload json.RawMessage) (E, error)
 
-// Upgrade returns the Upgrader that reads a payload as an Old, and converts that.
+// Upgrade returns the Upgrader that reads a payload as an Old, and converts that. A stored
+// field that Old lacks is an error.
 func Upgrade[Old, E any](convert func(Old) E) Upgrader[E] {
 	return func(payload json.RawMessage) (event E, err error) {
 		var old Old
-		if err := json.Unmarshal(payload, &old); err != nil {
+		if err := decodeStored(payload, &old); err != nil {
 			return event, err
 		}
 		return convert(old), nil
@@ -71,12 +72,18 @@ type Record struct {
 	Once     *string           `leat:"once"`               // of that command, if it had one
 }
 
+// eventRow is a [Record] with the column that only entities need.
+type eventRow struct {
+	Record
+	OnceDigest *string // of the command, if it had a Once
+}
+
 // Event returns the event in a record, upgraded if it is old. A record that the behavior
-// cannot read is [messages.ErrUnsupported].
+// cannot read, or that has a field which its type lacks, is [messages.ErrUnsupported].
 func (b Behavior[S, C, E]) Event(record Record) (event E, err error) {
 	if example, ok := b.Events[record.Type]; ok && any(example) != nil {
 		value := reflect.New(reflect.TypeOf(example))
-		err = json.Unmarshal(record.Payload, value.Interface())
+		err = decodeStored(record.Payload, value.Interface())
 		event, _ = value.Elem().Interface().(E)
 	} else if upgrade := b.Upgrades[record.Type]; upgrade != nil {
 		event, err = upgrade(record.Payload)
@@ -84,7 +91,8 @@ func (b Behavior[S, C, E]) Event(record Record) (event E, err error) {
 		return event, messages.ErrUnsupported.Errorf("event %d of %q has the type %q, which is in neither Events nor Upgrades", record.Number, record.Entity, record.Type)
 	}
 	if err != nil {
-		return event, messages.ErrUnsupported.Errorf("event %d of %q cannot be read as %q: %w", record.Number, record.Entity, record.Type, err)
+		return event, messages.ErrUnsupported.Errorf("event %d of %q cannot be read as %q, and needs an entry in Upgrades "+
+			"that can read it: %w", record.Number, record.Entity, record.Type, err)
 	}
 	return event, nil
 }
@@ -94,6 +102,7 @@ type kind[S, C, E any] struct {
 	Behavior[S, C, E]
 	names       map[reflect.Type]string // of the events
 	definitions []messages.Definition   // the stream's, then the snapshots'
+	shape       string                  // of the state
 }
 
 func (b Behavior[S, C, E]) checked() (*kind[S, C, E], error) {
@@ -105,7 +114,7 @@ func (b Behavior[S, C, E]) checked() (*kind[S, C, E], error) {
 	}
 	b.SnapshotEvery, b.IdleAfter, b.MaxHeld = cmp.Or(b.SnapshotEvery, 100), cmp.Or(b.IdleAfter, time.Minute), cmp.Or(b.MaxHeld, 1024)
 	b.Events, b.Upgrades = maps.Clone(b.Events), maps.Clone(b.Upgrades)
-	k := &kind[S, C, E]{Behavior: b, names: map[reflect.Type]string{}}
+	k := &kind[S, C, E]{Behavior: b, names: map[reflect.Type]string{}, shape: shapeOf(reflect.TypeFor[S]())}
 	for _, name := range slices.Sorted(maps.Keys(b.Events)) {
 		eventType := reflect.TypeOf(b.Events[name])
 		switch other, taken := k.names[eventType]; {
@@ -124,7 +133,7 @@ func (b Behavior[S, C, E]) checked() (*kind[S, C, E], error) {
 	if err := survivesJSON(part{Type: reflect.TypeFor[S]()}, map[part]bool{}); err != nil {
 		return nil, err
 	}
-	events, err := messages.DefinitionOf[Record](b.Stream)
+	events, err := messages.DefinitionOf[eventRow](b.Stream)
 	if err != nil {
 		return nil, err
 	}

@@ -3,17 +3,12 @@ package entity
 import (
 	"encoding/json"
 	"runtime/debug"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/leatdb/leat/messages"
 )
-
-// onceKept is how many of its latest commands with a Once an entity remembers.
-const onceKept = 64
 
 // The pause before an append that was refused as overloaded is sent again doubles between these.
 const (
@@ -27,14 +22,7 @@ type position struct {
 	state  json.RawMessage // nil before any event
 	seq    uint64
 	number int64
-	once   []string
-}
-
-// remember notes the command that caused an event.
-func (p *position) remember(once *string) {
-	if n := len(p.once); once != nil && (n == 0 || p.once[n-1] != *once) {
-		p.once = append(slices.Clip(p.once[max(n+1-onceKept, 0):]), strings.Clone(*once))
-	}
+	named  []namedCommand // the latest, up to onceKept of them
 }
 
 // resume ends a pause.
@@ -49,10 +37,12 @@ type child[S, C, E any] struct {
 	at        position // all on disk, though another holder may have got further
 	recovered bool
 	snapshots snapshotMark
+	indexed   bool // the index of names has been asked for
 
 	job     *job[S, C]
-	current bool // at was the entity's latest position at some moment since the job came
-	writing bool // the job's events may be stored
+	digest  string // of the job's command, if it has a Once
+	current bool   // at was the entity's latest position at some moment since the job came
+	writing bool   // the job's events may be stored
 
 	id   uint64               // of the request to the store
 	then func(messages.Reply) // takes its replies; nil if there is none
@@ -63,7 +53,7 @@ func (c *child[S, C, E]) Receive(ctx actor.Context) {
 	defer c.survive()
 	switch m := ctx.Message().(type) {
 	case *job[S, C]:
-		c.job, c.current = m, false
+		c.begin(m)
 	case messages.Reply:
 		c.take(m)
 	case *actor.DeadLetterResponse:
@@ -76,10 +66,27 @@ func (c *child[S, C, E]) Receive(ctx actor.Context) {
 	if c.job == nil || c.then != nil {
 		return
 	}
-	if c.recovered {
-		c.decide()
-	} else {
+	switch {
+	case !c.recovered:
 		c.catchUp(nil)
+	case c.job.read:
+		c.answerWithState(false)
+	case c.job.Once != "":
+		c.checkName()
+	default:
+		c.decide()
+	}
+}
+
+// begin takes a job. Its command's digest is made now, because Decide could change the command.
+func (c *child[S, C, E]) begin(j *job[S, C]) {
+	c.job, c.current = j, false
+	if j.Once == "" {
+		return
+	}
+	var err error
+	if c.digest, err = digestOf(j.Command); err != nil {
+		c.fail(err)
 	}
 }
 
@@ -118,6 +125,31 @@ func (c *child[S, C, E]) take(reply messages.Reply) {
 	then(reply)
 }
 
+// cancel ends the request to the store, if there is one.
+func (c *child[S, C, E]) cancel() {
+	if c.then != nil {
+		c.ask(&messages.Cancel{ID: c.id}, nil)
+	}
+}
+
+// scan gives each page of a scan to visit, until that fails, and then calls done.
+func (c *child[S, C, E]) scan(request *messages.Scan, visit func(*messages.Batch) error, done func(error)) {
+	request.ID = c.nextID()
+	c.ask(request, func(reply messages.Reply) {
+		switch r := reply.(type) {
+		case *messages.Page:
+			if err := visit(r.Rows); err != nil {
+				c.cancel()
+				done(err)
+			}
+		case *messages.Done:
+			done(nil)
+		default:
+			done(failure(reply))
+		}
+	})
+}
+
 // failure returns the error of a reply that is not the one hoped for.
 func failure(reply messages.Reply) *messages.Error {
 	if failed, ok := reply.(*messages.Failed); ok {
@@ -129,9 +161,7 @@ func failure(reply messages.Reply) *messages.Error {
 func (c *child[S, C, E]) fail(err error) { c.finish(&finished[S]{Err: err}) }
 
 func (c *child[S, C, E]) finish(reply *finished[S]) {
-	if c.then != nil {
-		c.ask(&messages.Cancel{ID: c.id}, nil)
-	}
+	c.cancel()
 	if c.job == nil {
 		return
 	}
@@ -155,23 +185,8 @@ func (c *child[S, C, E]) stateAt(at position) (state S, err error) {
 	return state, err
 }
 
-func (c *child[S, C, E]) decide() {
-	state, err := c.stateAt(c.at)
-	duplicate := c.job.Once != "" && slices.Contains(c.at.once, c.job.Once)
-	var events []E
-	if err == nil && !c.job.read && !duplicate {
-		if events, err = c.Decide(state, c.job.Command); err == nil {
-			state, err = c.stateAt(c.at)
-		}
-	}
-	if err == nil && len(events) > 0 {
-		c.commit(state, events)
-		return
-	}
-	reply := &finished[S]{Err: err}
-	if err == nil {
-		reply.State, reply.Seq, reply.Duplicate = state, c.at.seq, duplicate
-	}
+// answer ends a job that stores nothing.
+func (c *child[S, C, E]) answer(reply *finished[S]) {
 	if c.current {
 		c.finish(reply)
 	} else { // no append's condition will show whether another holder has got further
@@ -179,27 +194,60 @@ func (c *child[S, C, E]) decide() {
 	}
 }
 
+func (c *child[S, C, E]) answerWithState(duplicate bool) {
+	state, err := c.stateAt(c.at)
+	if err != nil {
+		c.answer(&finished[S]{Err: err})
+		return
+	}
+	c.answer(&finished[S]{State: state, Seq: c.at.seq, Duplicate: duplicate})
+}
+
+// eventsAt returns what the job's command causes at a position.
+func (c *child[S, C, E]) eventsAt(at position) ([]E, error) {
+	state, err := c.stateAt(at)
+	if err != nil {
+		return nil, err
+	}
+	return c.Decide(state, c.job.Command)
+}
+
+func (c *child[S, C, E]) decide() {
+	events, err := c.eventsAt(c.at)
+	switch {
+	case err != nil:
+		c.answer(&finished[S]{Err: err})
+	case len(events) == 0:
+		c.answerWithState(false)
+	default:
+		c.commit(events)
+	}
+}
+
 // commit applies the events before it stores them, and as they will be read back, so that
 // none is stored from which the entity could not recover.
-func (c *child[S, C, E]) commit(state S, events []E) {
-	next, records := c.at, make([]Record, len(events))
-	var once *string
-	if c.job.Once != "" {
-		once = &c.job.Once
+func (c *child[S, C, E]) commit(events []E) {
+	state, err := c.stateAt(c.at)
+	if err != nil {
+		c.fail(err)
+		return
 	}
+	next, records := c.at, make([]eventRow, len(events))
 	for i, event := range events {
-		record, err := c.record(event)
-		if err == nil {
-			record.Entity, record.Number, record.Once, record.Metadata = c.key, next.number+1, once, c.job.Metadata
-			state, err = c.fold(state, &next, record)
-		}
-		if err != nil {
+		row := &records[i]
+		if row.Record, err = c.record(event); err != nil {
 			c.fail(err)
 			return
 		}
-		records[i] = record
+		row.Entity, row.Number, row.Metadata = c.key, next.number+1, c.job.Metadata
+		if c.job.Once != "" {
+			row.Once, row.OnceDigest = new(c.job.Once), new(c.digest)
+		}
+		if state, err = c.fold(state, &next, *row); err != nil {
+			c.fail(err)
+			return
+		}
 	}
-	var err error
 	if next.state, err = encode(state); err != nil {
 		c.fail(err)
 		return
@@ -207,19 +255,19 @@ func (c *child[S, C, E]) commit(state S, events []E) {
 	c.append(records, state, next, firstPause)
 }
 
-func (c *child[S, C, E]) fold(state S, at *position, record Record) (S, error) {
-	event, err := c.Event(record)
+func (c *child[S, C, E]) fold(state S, at *position, row eventRow) (S, error) {
+	event, err := c.Event(row.Record)
 	if err != nil {
 		return state, err
 	}
-	at.number = record.Number
-	at.remember(record.Once)
+	at.number = row.Number
+	at.remember(row)
 	return c.Apply(state, event), nil
 }
 
 // append repeats a write only after a refusal. One whose outcome is unknown is reported
 // as that: if it turns up later, the next append's condition fails.
-func (c *child[S, C, E]) append(records []Record, state S, next position, pause time.Duration) {
+func (c *child[S, C, E]) append(records []eventRow, state S, next position, pause time.Duration) {
 	terms := messages.Terms{IfKeys: []messages.KeySeq{{Key: messages.Key{c.key}, Seq: c.at.seq}}}
 	c.writing = true
 	c.ask(&messages.Append{ID: c.nextID(), Relation: c.events, Rows: messages.Structs(records), Terms: terms}, func(reply messages.Reply) {

@@ -49,8 +49,13 @@ type options struct {
 	metadata map[string]string
 }
 
-// Once names a command, which makes it safe to repeat. If one of that name is among the
-// entity's last 64 named commands that stored events, it succeeds and stores nothing.
+// Once names a command, which makes it safe to repeat. If the entity holds events of a command
+// with that name, nothing is stored: the same command succeeds, and another is
+// [messages.ErrConflict]. An empty name is no name.
+//
+// Two commands are the same if they have one type and equal values, at any depth. Metadata is
+// not compared, nor is a field that is a context.Context or is tagged `leat:"-"`. A command
+// that holds a function or a channel elsewhere cannot be compared, and is refused.
 func Once(name string) Option { return func(o *options) { o.once = name } }
 
 // Metadata stores a value, such as a correlation id, with each of the command's events.

@@ -235,20 +235,6 @@ func TestAValueWhoseJSONNeedsAPointerIsKept(t *testing.T) {
 	}
 }
 
-func TestTheLast64NamedCommandsAreRememberedInASnapshot(t *testing.T) {
-	t.Parallel()
-	db := open(t, t.TempDir())
-	bank := start(t, db, snapshotting(60))
-	for i := range 65 {
-		must(bank.Do(t.Context(), "ada", Deposit{1}, entity.Once(fmt.Sprint(i))))
-	}
-	bank = start(t, db, accounts)
-	for _, repeat := range []struct{ name, cents int64 }{{64, 65}, {1, 65}, {0, 66}} {
-		must(bank.Do(t.Context(), "ada", Deposit{1}, entity.Once(fmt.Sprint(repeat.name))))
-		wantCents(t, bank, "ada", repeat.cents)
-	}
-}
-
 func TestAFullWriteQueueOnlyDelaysCommands(t *testing.T) {
 	t.Parallel()
 	db := open(t, t.TempDir(), leat.WithLimits(leat.Limits{Queue: 2000}))

@@ -1,23 +1,63 @@
 package entity
 
 import (
+	"bytes"
 	"encoding"
 	"encoding/json"
 	"reflect"
+	"unicode/utf8"
 
 	"github.com/leatdb/leat/messages"
 )
 
-// encode goes through a pointer, without which encoding/json passes over the methods of a
-// type such as big.Int. value is not nil.
+// encode returns a state's or an event's JSON, and refuses a value that would be read back
+// as another. value is not nil.
 func encode(value any) (json.RawMessage, error) {
-	pointer := reflect.New(reflect.TypeOf(value))
-	pointer.Elem().Set(reflect.ValueOf(value))
-	text, err := json.Marshal(pointer.Interface())
+	// Without a pointer, encoding/json passes over the methods of a type such as big.Int.
+	original, back := pointerTo(reflect.ValueOf(value)), reflect.New(reflect.TypeOf(value))
+	text, err := json.Marshal(original.Interface())
 	if err != nil {
 		return nil, messages.ErrInvalid.Errorf("a %T cannot be kept as JSON: %w", value, err)
 	}
+	if err := json.Unmarshal(text, back.Interface()); err != nil {
+		return nil, messages.ErrInvalid.Errorf("a %T cannot be read back from its JSON: %w", value, err)
+	}
+	if f := changedPart(original.Elem(), back.Elem()); f != nil {
+		return nil, messages.ErrInvalid.Errorf("a %T cannot be kept as JSON: %w", value, f)
+	}
+	if hadBadUTF8(text, back.Interface()) {
+		return nil, messages.ErrInvalid.Errorf("a %T cannot be kept as JSON: it has text that is not valid UTF-8", value)
+	}
 	return text, nil
+}
+
+// hadBadUTF8 finds bad text that came from a type's own methods. encoding/json writes U+FFFD
+// as an escape only in place of bad UTF-8, so the value that was read back has fewer escapes.
+func hadBadUTF8(text []byte, back any) bool {
+	if !utf8.Valid(text) {
+		return true
+	}
+	escape := []byte(`\ufffd`)
+	if !bytes.Contains(text, escape) {
+		return false
+	}
+	again, err := json.Marshal(back)
+	return err != nil || bytes.Count(again, escape) < bytes.Count(text, escape)
+}
+
+// pointerTo returns a pointer to a value, or to a copy if it has no address.
+func pointerTo(v reflect.Value) reflect.Value {
+	if v.CanAddr() {
+		return v.Addr()
+	}
+	pointer := reflect.New(v.Type())
+	pointer.Elem().Set(v)
+	return pointer
+}
+
+// isKept reports whether a struct's field is meant to be in its JSON.
+func isKept(field reflect.StructField) bool {
+	return field.Tag.Get("json") != "-" && (field.IsExported() || field.Anonymous && field.Type.Kind() == reflect.Struct)
 }
 
 // part is a type within a state or an event.
@@ -50,7 +90,7 @@ func survivesJSON(t part, seen map[part]bool) error {
 			if field.Tag.Get("json") == "-" {
 				continue
 			}
-			if !field.IsExported() && (!field.Anonymous || field.Type.Kind() != reflect.Struct) {
+			if !isKept(field) {
 				return messages.ErrInvalid.Errorf("states and events are kept as JSON, which would lose the field %s of %s: export it", field.Name, t.Type)
 			}
 			if err := survivesJSON(part{field.Type, t.inMap}, seen); err != nil {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"slices"
 
 	"github.com/leatdb/leat/actors/entity"
 )
@@ -54,10 +55,12 @@ type history struct {
 	states map[string][]ledger // of each key, after no event, one, and so on
 	stored map[string]ledger   // by tag, after its last event
 	parts  map[string]int
+	named  map[string]string // by Once name, the tag of the move that has it
 }
 
 func historyOf(records []entity.Record) (history, error) {
 	h := history{states: map[string][]ledger{}, stored: map[string]ledger{}, parts: map[string]int{}}
+	h.named = map[string]string{}
 	for _, r := range records {
 		var e moved
 		if err := json.Unmarshal(r.Payload, &e); err != nil {
@@ -68,6 +71,8 @@ func historyOf(records []entity.Record) (history, error) {
 		switch {
 		case e.Part != h.parts[e.Tag]:
 			return h, fmt.Errorf("%s was applied twice", e.Tag)
+		case r.Once != nil && e.Part == 0 && h.named[*r.Once] != "":
+			return h, fmt.Errorf("%s and %s have one name", h.named[*r.Once], e.Tag)
 		case e.Saw+int64(e.Part) != before.Events || r.Number != before.Events+1:
 			return h, fmt.Errorf("%s was decided on %d events of %s, and stored as number %d after %d", e.Tag, e.Saw, r.Entity, r.Number, before.Events)
 		case before.Cents+e.Cents < 0:
@@ -75,6 +80,9 @@ func historyOf(records []entity.Record) (history, error) {
 		}
 		h.stored[e.Tag], h.states[r.Entity] = before.after(e), append(states, before.after(e))
 		h.parts[e.Tag]++
+		if r.Once != nil {
+			h.named[*r.Once] = e.Tag
+		}
 	}
 	return h, nil
 }
@@ -84,6 +92,18 @@ func (h history) of(key string) []ledger {
 		return states
 	}
 	return []ledger{{}}
+}
+
+// namesBetween counts a key's named commands after one of its states, up to another.
+func (h history) namesBetween(key string, from, to ledger) (count int) {
+	states := h.of(key)
+	for _, tag := range h.named {
+		after := h.stored[tag]
+		if from.Events < after.Events && after.Events <= to.Events && slices.Contains(states, after) {
+			count++
+		}
+	}
+	return count
 }
 
 // passedThrough checks that a state is the fold of a key's first events.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/entity"
 	"github.com/leatdb/leat/actors/link"
 	"github.com/leatdb/leat/actors/web"
 )
@@ -31,6 +32,10 @@ func TestEntitiesOfSeveralClientsShareOneAccount(t *testing.T) {
 	}
 	depositors.Wait()
 	for _, store := range append(clients, db) {
-		wantCents(t, start(t, store, snapshotting(7)), "ada", 50)
+		bank := start(t, store, snapshotting(7))
+		wantCents(t, bank, "ada", 50)
+		depositNamed(t, bank, "bob", 66) // Only the first store's are new.
+		wantError(t, errorOf(bank.Do(t.Context(), "bob", Deposit{2}, entity.Once("0"))), leat.ErrConflict, "another command")
+		wantCents(t, bank, "bob", 66)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"maps"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -25,6 +26,24 @@ type job[S, C any] struct {
 	probe  bool // it has no key, and only waits for the relations to be declared
 	sender *actor.PID
 	waiter chan<- *Reply[S] // in the place of a sender; it has room
+}
+
+// check refuses a request that could not be stored as it is, whether or not it causes events.
+func (j *job[S, C]) check() error {
+	switch {
+	case j.Key == "" && !j.probe:
+		return messages.ErrInvalid.Errorf("the request has no key")
+	case !utf8.ValidString(j.Key):
+		return messages.ErrInvalid.Errorf("the key %q is not valid UTF-8", j.Key)
+	case !utf8.ValidString(j.Once):
+		return messages.ErrInvalid.Errorf("the Once name %q is not valid UTF-8", j.Once)
+	}
+	for name, value := range j.Metadata {
+		if !utf8.ValidString(name) || !utf8.ValidString(value) {
+			return messages.ErrInvalid.Errorf("the metadata %q is not valid UTF-8", name)
+		}
+	}
+	return nil
 }
 
 // slot is the parent's record of a key in use.
@@ -113,7 +132,7 @@ func (p *parent[S, C, E]) Receive(ctx actor.Context) {
 func errStopped() error { return messages.ErrClosed.Errorf("the entities are stopped") }
 
 func (p *parent[S, C, E]) accept(ctx actor.Context, j *job[S, C]) {
-	s := p.slots[j.Key]
+	s, invalid := p.slots[j.Key], j.check()
 	switch {
 	case p.closing:
 		p.answer(ctx, j, &Reply[S]{Err: errStopped()})
@@ -121,8 +140,8 @@ func (p *parent[S, C, E]) accept(ctx actor.Context, j *job[S, C]) {
 	case j.probe && p.events.Name != "":
 		p.answer(ctx, j, new(Reply[S]))
 		return
-	case j.Key == "" && !j.probe:
-		p.answer(ctx, j, &Reply[S]{Err: messages.ErrInvalid.Errorf("the request has no key")})
+	case invalid != nil:
+		p.answer(ctx, j, &Reply[S]{Err: invalid})
 		return
 	case s == nil:
 		s = &slot[S, C]{key: j.Key}
@@ -202,47 +221,4 @@ func (p *parent[S, C, E]) sweep(ctx actor.Context) {
 	}
 	p.sweeps, p.sweeping = p.sweeps+1, false
 	p.planSweep(ctx)
-}
-
-// declare creates or checks the next relation, unless that is in progress.
-func (p *parent[S, C, E]) declare(ctx actor.Context) {
-	if !p.declaring {
-		p.declaring = true
-		ctx.Request(p.store, &messages.Create{Definition: p.definitions[len(p.declared)], IfAbsent: true})
-	}
-}
-
-func (p *parent[S, C, E]) described(ctx actor.Context, stored messages.Relation) {
-	if !p.declaring || messages.FoldName(stored.Name) != messages.FoldName(p.definitions[len(p.declared)].Name) { // for a life before a restart
-		return
-	}
-	if err := p.definitions[len(p.declared)].Fits(stored.Definition); err != nil {
-		p.undeclared(ctx, err)
-		return
-	}
-	p.declaring, p.declared = false, append(p.declared, messages.Target{Name: stored.Name, Generation: stored.Generation})
-	if len(p.declared) < len(p.definitions) {
-		p.declare(ctx)
-		return
-	}
-	p.events = p.declared[0]
-	if probing := p.slots[""]; probing != nil {
-		delete(p.slots, "")
-		p.answer(ctx, probing.held[0], new(Reply[S]))
-	}
-	for _, key := range slices.Sorted(maps.Keys(p.slots)) {
-		p.dispatch(ctx, p.slots[key])
-	}
-}
-
-// undeclared fails the requests that waited for the relations. The next one tries again.
-func (p *parent[S, C, E]) undeclared(ctx actor.Context, cause error) {
-	if !p.declaring {
-		return
-	}
-	p.declaring = false
-	if coded := messages.ErrUnavailable.Wrap(cause); coded.Code == messages.ErrOutcomeUnknown { // of the Create, and of no command
-		cause = messages.ErrUnavailable.Errorf("%q could not be created: %s", p.Stream, coded.Message)
-	}
-	p.failAll(ctx, cause)
 }

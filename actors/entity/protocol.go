@@ -37,7 +37,7 @@ type Reply[S any] struct {
 
 	State     S      // after the command; the receiver's own copy
 	Seq       uint64 // the sequence number of the entity's last event, or 0 if it has none
-	Duplicate bool   // a command with this Once was stored before, and nothing was now
+	Duplicate bool   // this command was stored before under its Once, and nothing was now
 }
 
 // Timers is all that entities know of time. A *sim.World is one.

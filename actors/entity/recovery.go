@@ -1,6 +1,8 @@
 package entity
 
 import (
+	"errors"
+
 	"github.com/leatdb/leat/messages"
 )
 
@@ -14,7 +16,7 @@ func (c *child[S, C, E]) catchUp(reply *finished[S]) {
 		case last.Seq < c.at.seq:
 			c.fail(messages.ErrDiverged.Errorf("%q has reached sequence number %d, but its events in %q end at %d", c.key, c.at.seq, c.Stream, last.Seq))
 		case last.Seq > c.at.seq:
-			c.loadSnapshot(func(from position) { c.replay(from, last.Seq, false) })
+			c.recoverTo(last.Seq)
 		case reply != nil:
 			c.finish(reply)
 		default:
@@ -25,77 +27,112 @@ func (c *child[S, C, E]) catchUp(reply *finished[S]) {
 
 func (c *child[S, C, E]) arrive(at position) { c.at, c.recovered, c.current = at, true, true }
 
-// storedEvent is the part of a [Record] that a replay needs.
-type storedEvent struct {
-	Seq     uint64 `leat:"_leat_seq"`
-	Number  int64
-	Type    string
-	Payload []byte
-	Once    *string
+// recoverTo brings the entity to the sequence number last, or beyond.
+func (c *child[S, C, E]) recoverTo(last uint64) {
+	done := func(at position, err error) {
+		if err != nil {
+			c.fail(err)
+		} else {
+			c.arrive(at)
+		}
+	}
+	c.loadSnapshot(func(from position, fallback *position) {
+		c.replay(from, last, false, func(at position, err error) {
+			if fallback != nil && errors.Is(err, messages.ErrTrimmed) {
+				c.replay(*fallback, last, false, done)
+			} else {
+				done(at, err)
+			}
+		})
+	})
 }
 
-var storedEventColumns = []string{messages.SeqColumn, "number", "type", "payload", "once"}
+// storedEvent is the part of an [eventRow] that a replay needs.
+type storedEvent struct {
+	Seq        uint64 `leat:"_leat_seq"`
+	Number     int64
+	Type       string
+	Payload    []byte
+	Once       *string
+	OnceDigest *string
+}
+
+func (e storedEvent) row(key string) eventRow {
+	return eventRow{Record{Entity: key, Number: e.Number, Type: e.Type, Payload: e.Payload, Once: e.Once}, e.OnceDigest}
+}
+
+// eventScan returns a scan of all the entity's events that are held.
+func (c *child[S, C, E]) eventScan() *messages.Scan {
+	return &messages.Scan{
+		Relation:  c.events,
+		Columns:   []string{messages.SeqColumn, "number", "type", "payload", "once", "once_digest"},
+		Selection: messages.Selection{Keys: []messages.Key{{c.key}}},
+	}
+}
 
 // replay folds the events after a position, which reach at least to the sequence number last.
 //
 // A trim of the stream beyond the position need not have taken any of this key's events. So
 // the replay then reads what is left, and knows of a loss by a gap in their numbers, or by
 // ending short of last.
-func (c *child[S, C, E]) replay(at position, last uint64, trimmed bool) {
-	if at.seq >= last {
-		c.arrive(at)
+func (c *child[S, C, E]) replay(from position, last uint64, trimmed bool, done func(position, error)) {
+	if from.seq >= last {
+		done(from, nil)
 		return
 	}
-	state, err := c.stateAt(at)
-	if err != nil {
-		c.fail(err)
-		return
+	scan := c.eventScan()
+	if !trimmed {
+		scan.From.Seq = from.seq + 1
 	}
-	scan := &messages.Scan{ID: c.nextID(), Relation: c.events, Columns: storedEventColumns, From: messages.Start{Seq: at.seq + 1}}
-	if scan.Keys = []messages.Key{{c.key}}; trimmed {
-		scan.From = messages.Start{}
-	}
-	from := at
-	c.ask(scan, func(reply messages.Reply) {
-		var err error
-		switch r := reply.(type) {
-		case *messages.Page:
-			state, err = c.foldPage(state, &at, r.Rows, trimmed)
-		case *messages.Done:
-			if at.seq < last {
-				err = c.errMissing(at, trimmed)
-			} else if at.state, err = encode(state); err == nil {
-				c.arrive(at)
-			}
+	c.foldScan(from, scan, func(at position, err error) {
+		switch {
+		case errors.Is(err, messages.ErrTrimmed) && !trimmed:
+			c.replay(from, last, true, done)
+		case errors.Is(err, errGap), err == nil && at.seq < last:
+			done(at, c.errMissing(at, trimmed))
 		default:
-			if refusal := failure(reply); refusal.Code == messages.ErrTrimmed && !trimmed {
-				c.replay(from, last, true)
-			} else {
-				err = refusal
-			}
-		}
-		if err != nil {
-			c.fail(err)
+			done(at, err)
 		}
 	})
 }
 
-func (c *child[S, C, E]) foldPage(state S, at *position, rows *messages.Batch, trimmed bool) (S, error) {
-	events, err := messages.Decode[storedEvent](rows)
-	for i := 0; i < len(events) && err == nil; i++ {
-		e := events[i]
-		if e.Number != at.number+1 {
-			return state, c.errMissing(*at, trimmed)
-		}
-		at.seq = e.Seq
-		state, err = c.fold(state, at, Record{Entity: c.key, Number: e.Number, Type: e.Type, Payload: e.Payload, Once: e.Once})
+var errGap = errors.New("an event is missing")
+
+// foldScan folds the events that a scan gives. It stops with errGap at one that is not the next.
+func (c *child[S, C, E]) foldScan(at position, scan *messages.Scan, done func(position, error)) {
+	state, err := c.stateAt(at)
+	if err != nil {
+		done(at, err)
+		return
 	}
-	return state, err
+	c.scan(scan, func(rows *messages.Batch) error {
+		events, err := messages.Decode[storedEvent](rows)
+		if err != nil {
+			return err
+		}
+		for _, e := range events {
+			if e.Number != at.number+1 {
+				return errGap
+			}
+			at.seq = e.Seq
+			if state, err = c.fold(state, &at, e.row(c.key)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, func(err error) {
+		if err == nil {
+			at.state, err = encode(state)
+		}
+		done(at, err)
+	})
 }
 
 func (c *child[S, C, E]) errMissing(at position, trimmed bool) error {
 	if trimmed {
-		return messages.ErrTrimmed.Errorf("event %d of %q was trimmed from %q, and no snapshot of state version %d covers it", at.number+1, c.key, c.Stream, c.StateVersion)
+		return messages.ErrTrimmed.Errorf("event %d of %q was trimmed from %q, and no snapshot of this shape of state "+
+			"and of state version %d covers it", at.number+1, c.key, c.Stream, c.StateVersion)
 	}
-	return messages.ErrCorrupt.Errorf("the next row of %q in %q is not its event %d: something other than the entity has written there", c.key, c.Stream, at.number+1)
+	return messages.ErrCorrupt.Errorf("the next row of %q in %q is not its event %d: something other than the entity "+
+		"has written there", c.key, c.Stream, at.number+1)
 }

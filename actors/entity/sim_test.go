@@ -20,8 +20,8 @@ var seeds = flag.Int("seeds", 150, "how many seeds to simulate")
 // attempt is a request, and what its sender knew and was told.
 type attempt struct {
 	key    string
-	move   *move // nil for a read
-	once   bool
+	move   *move  // nil for a read
+	once   string // its own tag, or that of another move
 	holder *actor.PID
 	known  int64 // how many of the key's events had been acknowledged when it was sent
 	lost   bool  // in a crash, or in the mailbox of a holder that was stopped
@@ -90,10 +90,8 @@ func (t *trial) send(a *attempt, holder int) {
 	t.attempts, a.holder, a.known = append(t.attempts, a), t.holders[holder], t.known[a.key]
 	var request any = &entity.Read{ID: id, Key: a.key}
 	if a.move != nil {
-		do := &entity.Do[move]{ID: id, Key: a.key, Command: *a.move}
-		if request = do; a.once {
-			do.Once = a.move.Tag
-		}
+		do := &entity.Do[move]{ID: id, Key: a.key, Command: *a.move, Once: a.once}
+		request = do
 	}
 	t.Send(t.client, func(ctx actor.Context) { ctx.Request(a.holder, request) })
 }
@@ -107,17 +105,51 @@ func (t *trial) replace(holder int) {
 	t.holders[holder] = t.Spawn(must(t.behavior.Props(t.link, t)))
 }
 
+func (t *trial) newMove() *move {
+	return &move{Tag: fmt.Sprint("m", len(t.attempts)), Cents: t.Rand().Int64N(21) - 10, Parts: 1 + t.Rand().IntN(3)}
+}
+
+// reuseName sends a recent or an old name again, with the same command or with another.
+func (t *trial) reuseName(holder int) {
+	r := t.Rand()
+	earlier := t.attempts[len(t.attempts)-1-r.IntN(min(len(t.attempts), 10))]
+	if r.IntN(2) == 0 {
+		earlier = t.attempts[r.IntN(len(t.attempts))]
+	}
+	if earlier.once == "" {
+		return
+	}
+	a := &attempt{key: earlier.key, move: earlier.move, once: earlier.once}
+	if r.IntN(3) == 0 {
+		a.move = t.newMove()
+	}
+	t.send(a, holder)
+}
+
+// nameMany gives an entity more names than it keeps in memory.
+func (t *trial) nameMany(key string) {
+	t.calm = true
+	for range 80 {
+		m := t.newMove()
+		m.Cents = 1
+		t.send(&attempt{key: key, move: m, once: m.Tag}, t.Rand().IntN(2))
+		t.Advance(time.Millisecond)
+	}
+	t.calm = false
+}
+
 func (t *trial) step() {
 	r := t.Rand()
 	key, holder := keys[r.IntN(len(keys))], r.IntN(2)
 	switch chance := r.IntN(100); {
-	case chance < 55:
-		m := &move{Tag: fmt.Sprint("m", len(t.attempts)), Cents: r.Int64N(21) - 10, Parts: 1 + r.IntN(3)}
-		t.send(&attempt{key: key, move: m, once: r.IntN(2) == 0}, holder)
-	case chance < 70 && len(t.attempts) > 0:
-		if a := t.attempts[len(t.attempts)-1-r.IntN(min(len(t.attempts), 10))]; a.once {
-			t.send(&attempt{key: a.key, move: a.move, once: true}, holder)
+	case chance < 50:
+		a := &attempt{key: key, move: t.newMove()}
+		if r.IntN(2) == 0 {
+			a.once = a.move.Tag
 		}
+		t.send(a, holder)
+	case chance < 70 && len(t.attempts) > 0:
+		t.reuseName(holder)
 	case chance < 82:
 		t.send(&attempt{key: key}, holder)
 	case chance < 93:
@@ -167,6 +199,13 @@ func (t *trial) checkReply(h history, a *attempt) error {
 		return nil
 	}
 	state, err := a.reply.State, a.reply.Err
+	if errors.Is(err, messages.ErrConflict) {
+		t.counts["name taken"]++
+		if user := h.named[a.once]; user == "" || user == a.move.Tag {
+			return fmt.Errorf("it was refused, though no other command has its name: %w", err)
+		}
+		return nil
+	}
 	if coded, ok := errors.AsType[*messages.Error](err); ok {
 		t.counts[string(coded.Code)]++
 		if !slices.Contains([]messages.Code{messages.ErrOutcomeUnknown, messages.ErrUnavailable, messages.ErrOverloaded, messages.ErrClosed}, coded.Code) {
@@ -186,6 +225,8 @@ func (t *trial) checkReply(h history, a *attempt) error {
 	case a.move == nil:
 	case h.parts[a.move.Tag] == 0:
 		return errors.New("it was acknowledged, and is not stored")
+	case a.reply.Duplicate && h.namesBetween(a.key, h.stored[a.move.Tag], state) > 64:
+		t.counts["duplicate after a long gap"]++
 	case a.reply.Duplicate:
 		t.counts["duplicate"]++
 	case h.stored[a.move.Tag] != state:
@@ -196,7 +237,11 @@ func (t *trial) checkReply(h history, a *attempt) error {
 
 func (t *trial) run() error {
 	t.Boot(t.boot)
-	for range 120 {
+	long := t.Rand().IntN(4) == 0
+	for i := range 120 {
+		if long && i == 30 {
+			t.nameMany(keys[0])
+		}
 		t.step()
 	}
 	t.calm = true
@@ -262,7 +307,10 @@ func TestTwoHoldersAgreeWithTheirEventsUnderFaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Log(counts)
-	for _, path := range []string{"event", "snapshot", "refused", "duplicate", "overloaded append", "overloaded", "outcome_unknown", "unavailable", "closed"} {
+	for _, path := range []string{
+		"event", "snapshot", "refused", "duplicate", "duplicate after a long gap", "name taken",
+		"overloaded append", "overloaded", "outcome_unknown", "unavailable", "closed",
+	} {
 		if counts[path] == 0 {
 			t.Errorf("no seed reached: %s", path)
 		}

@@ -3,6 +3,8 @@ package entity
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"reflect"
 	"strings"
 
 	"github.com/leatdb/leat/messages"
@@ -17,7 +19,9 @@ type snapshot struct {
 	Seq          uint64
 	Number       int64
 	State        json.RawMessage `leat:",notnull"`
-	Once         []string
+	Once         []string        // the names of the latest named commands
+	OnceDigests  []string        // one for each name, or none in the first storage format
+	Shape        *string         // of the state, or nil in the first storage format
 }
 
 type storedSnapshot struct {
@@ -25,7 +29,9 @@ type storedSnapshot struct {
 	Change uint64 `leat:"_leat_seq"`
 }
 
-var storedSnapshotColumns = []string{messages.SeqColumn, "entity", "state_version", "generation", "seq", "number", "state", "once"}
+var storedSnapshotColumns = []string{
+	messages.SeqColumn, "entity", "state_version", "generation", "seq", "number", "state", "once", "once_digests", "shape",
+}
 
 // snapshotMark is what an entity knows of its snapshot.
 type snapshotMark struct {
@@ -38,53 +44,68 @@ func (c *child[S, C, E]) snapshotTable() messages.Target {
 }
 
 // loadSnapshot gives then the snapshot's position or the entity's own, whichever is later.
-func (c *child[S, C, E]) loadSnapshot(then func(position)) {
-	at := c.at
-	scan := &messages.Scan{ID: c.nextID(), Relation: c.snapshotTable(), Columns: storedSnapshotColumns}
+// A snapshot that may be used only in place of trimmed events is given as the fallback.
+func (c *child[S, C, E]) loadSnapshot(then func(from position, fallback *position)) {
+	scan := &messages.Scan{Relation: c.snapshotTable(), Columns: storedSnapshotColumns}
 	scan.Filters = []messages.Filter{
 		{Column: "entity", Operator: messages.Equal, Values: []any{c.key}},
 		{Column: "state_version", Operator: messages.Equal, Values: []any{c.StateVersion}},
 	}
-	c.ask(scan, func(reply messages.Reply) {
-		switch r := reply.(type) {
-		case *messages.Page:
-			rows, err := messages.Decode[storedSnapshot](r.Rows)
-			if err != nil {
-				c.fail(err)
-			}
-			for _, row := range rows {
-				at = c.adopt(row, at)
-			}
-		case *messages.Done:
-			then(at)
+	var found []storedSnapshot
+	c.scan(scan, func(page *messages.Batch) error {
+		rows, err := messages.Decode[storedSnapshot](page)
+		found = append(found, rows...)
+		return err
+	}, func(err error) {
+		switch {
+		case err != nil && !errors.Is(err, messages.ErrNotFound):
+			c.fail(err)
+		case len(found) == 0:
+			then(c.at, nil)
 		default:
-			if err := failure(reply); err.Code == messages.ErrNotFound {
-				then(at)
-			} else {
-				c.fail(err)
-			}
+			then(c.adopt(found[0]))
 		}
 	})
 }
 
-func (c *child[S, C, E]) adopt(row storedSnapshot, at position) position {
+func (c *child[S, C, E]) adopt(row storedSnapshot) (from position, fallback *position) {
 	c.snapshots.change = row.Change
-	if row.Generation != c.events.Generation {
-		return at
+	if row.Generation != c.events.Generation || !c.fits(row.snapshot) {
+		return c.at, nil
 	}
-	decoder := json.NewDecoder(bytes.NewReader(row.State))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(new(S)); err != nil {
-		c.ctx.Logger().Warn("leat: a snapshot does not fit the state, and is ignored: raise StateVersion", "stream", c.Stream, "cause", err)
-		return at
+	// With no shape recorded, a field may have been added or retyped in a way that its JSON does not show.
+	certain := row.Shape != nil || isScalar(reflect.TypeFor[S]())
+	if certain {
+		c.snapshots.number = row.Number
 	}
-	if c.snapshots.number = row.Number; row.Seq <= at.seq {
-		return at
+	switch {
+	case row.Seq <= c.at.seq:
+		return c.at, nil
+	case certain:
+		return row.position(), nil
 	}
-	for i, once := range row.Once {
-		row.Once[i] = strings.Clone(once) // or it would keep the whole row in memory
+	return c.at, new(row.position())
+}
+
+// fits reports whether a snapshot is of this shape of state, as far as it shows.
+func (c *child[S, C, E]) fits(row snapshot) bool {
+	if row.Shape == nil {
+		return hasSameFields(row.State, new(S))
 	}
-	return position{state: bytes.Clone(row.State), seq: row.Seq, number: row.Number, once: row.Once}
+	return *row.Shape == c.shape && decodeStored(row.State, new(S)) == nil
+}
+
+// position copies what it takes, or it would keep the whole row in memory.
+func (s snapshot) position() position {
+	at := position{state: bytes.Clone(s.State), seq: s.Seq, number: s.Number}
+	for i, name := range s.Once {
+		command := namedCommand{name: strings.Clone(name)}
+		if i < len(s.OnceDigests) {
+			command.digest = strings.Clone(s.OnceDigests[i])
+		}
+		at.named = append(at.named, command)
+	}
+	return at
 }
 
 // snapshotIfDue is called when the entity's position is known to have been the latest at
@@ -94,7 +115,13 @@ func (c *child[S, C, E]) snapshotIfDue() {
 	if c.SnapshotEvery < 0 || c.at.number-c.snapshots.number < int64(c.SnapshotEvery) {
 		return
 	}
-	row := snapshot{Entity: c.key, StateVersion: c.StateVersion, Generation: c.events.Generation, Seq: c.at.seq, Number: c.at.number, State: c.at.state, Once: c.at.once}
+	row := snapshot{
+		Entity: c.key, StateVersion: c.StateVersion, Generation: c.events.Generation,
+		Seq: c.at.seq, Number: c.at.number, State: c.at.state, Shape: &c.shape,
+	}
+	for _, command := range c.at.named {
+		row.Once, row.OnceDigests = append(row.Once, command.name), append(row.OnceDigests, command.digest)
+	}
 	terms := messages.Terms{Action: messages.UpsertRows, IfKeys: []messages.KeySeq{{Key: messages.Key{c.key, c.StateVersion}, Seq: c.snapshots.change}}}
 	c.ask(&messages.Append{ID: c.nextID(), Relation: c.snapshotTable(), Rows: messages.Structs([]snapshot{row}), Terms: terms}, func(reply messages.Reply) {
 		if appended, ok := reply.(*messages.Appended); ok {

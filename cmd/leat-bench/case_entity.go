@@ -42,6 +42,15 @@ func busyEntities(b *bench) {
 	b.compare(unit{name: "commands/s"}, 3, commanding("leat", clients), commanding("one-entity", 1))
 }
 
+// stateShape has an entity store a snapshot, and returns the shape of state that it records.
+func (b *bench) stateShape(db *leat.DB) *string {
+	bank := b.bank(db, 0, 1)
+	defer bank.Stop()
+	must(bank.Do(b.ctx, "sample", cents{1}))
+	must(bank.Read(b.ctx, "sample")) // This is answered after the snapshot is stored.
+	return must(leat.Collect[struct{ Shape *string }](must(db.Scan(b.ctx, "accounts_snapshots"))))[0].Shape
+}
+
 // entityRecovery sets a recovery from a snapshot and one event beside one from all the events.
 func entityRecovery(b *bench) {
 	const events = 100
@@ -54,11 +63,11 @@ func entityRecovery(b *bench) {
 			i++
 		}
 	}))
-	snapshots := make([]leat.Row, n)
+	snapshots, shape := make([]leat.Row, n), b.stateShape(db)
 	for i := range snapshots {
 		snapshots[i] = leat.Row{
 			"entity": key(i), "state_version": 0, "generation": stream.Target().Generation,
-			"seq": (events-2)*n + i + 1, "number": events - 1, "state": cents{events - 1},
+			"seq": (events-2)*n + i + 1, "number": events - 1, "state": cents{events - 1}, "shape": shape,
 		}
 	}
 	must(db.Append(b.ctx, "accounts_snapshots", messages.Structs(snapshots), leat.As(messages.UpsertRows)))
