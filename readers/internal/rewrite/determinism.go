@@ -32,7 +32,7 @@ const (
 // uncertainty says why one node is not deterministic and what to write, or is empty.
 func (o *Outline) uncertainty(n node, columns []string) string {
 	name := functionName(n)
-	traits, names := o.functions[name], elements[string](n["column_names"])
+	traits, names := o.functions[name], mentions(n)
 	switch {
 	case n["sample"] != nil:
 		return "a sample is random: filter on a hash instead, as in WHERE hash(id) % 10 = 0"
@@ -40,15 +40,22 @@ func (o *Outline) uncertainty(n node, columns []string) string {
 		return "a POSITIONAL JOIN" + orderHint + "a join on columns"
 	case n["cte_map"] != nil:
 		return o.unordered(n)
-	case len(names) == 1 && hasName(strings.Fields(clockWords), names[0]) && !hasName(columns, names[0]):
+	case len(names) == 1 && hasName(strings.Fields(clockWords), names[0]) && !o.surelyColumn(names[0], columns):
+		if hasName(columns, names[0]) {
+			return names[0] + " changes by itself wherever no column has that name: put its relation's name before it"
+		}
 		return names[0] + changesByItself
 	case traits&sequential != 0 && n["class"] == "FUNCTION" && len(list(child(n, "order_bys"), "orders")) == 0:
 		if !hasName(strings.Fields(unlisted[sequential]), name) { // a macro, which takes no ORDER BY
 			name = "list"
 		}
 		return functionName(n) + "()" + orderHint + name + "(… ORDER BY …)"
-	case traits&varies != 0, name == "age" && len(list(n, "arguments"))+len(path(n)) == 2:
+	case traits&varies != 0, name == "age" && argumentCount(n) != 2:
 		return name + "()" + changesByItself
+	case name == "timezone" && argumentCount(n) != 1 && contains(o.q.root, isZonedTime):
+		return "a TIMETZ is moved to a zone by today's offset, which changes: use a TIMESTAMPTZ"
+	case name == "bitstring_agg" && argumentCount(n) != 3:
+		return "bitstring_agg() takes its range from how the rows are stored: write bitstring_agg(x, least, greatest)"
 	case traits&estimates != 0:
 		return name + "()" + orderHint + "an exact aggregate, such as quantile_cont()"
 	case n["class"] == "WINDOW" && (countsRows(n) || traits&(sequential|tied) != 0) && len(list(n, "orders"))+len(list(n, "arg_orders")) == 0:
@@ -56,6 +63,32 @@ func (o *Outline) uncertainty(n node, columns []string) string {
 	}
 	return ""
 }
+
+// surelyColumn reports whether a name is that of a column which every part of the query can see.
+func (o *Outline) surelyColumn(name string, columns []string) bool {
+	_, one := o.Relation()
+	return one && hasName(columns, name) && !hasClass(o.q.root, "SUBQUERY")
+}
+
+// argumentCount returns how many arguments a call has, or -1 if a star makes that depend on the columns.
+// In x.f(y), x is one of them, unless it is where DuckDB keeps its functions.
+func argumentCount(call node) int {
+	if len(starsOf(call)) > 0 {
+		return -1
+	}
+	count, qualifier := len(list(call, "arguments")), strings.Join(mentions(call), ".")
+	if hasName([]string{"", "main", "system", "system.main"}, qualifier) {
+		return count
+	}
+	return count + 1
+}
+
+func isZonedTime(n node) bool {
+	return hasName([]string{"timetz", "time with time zone"}, text(n, "type_name"))
+}
+
+// Collates reports whether the query names a collation.
+func (o *Outline) Collates() bool { return hasClass(o.q.root, "COLLATE") }
 
 // unordered is uncertainty for the clauses that pick some of a query's rows.
 func (o *Outline) unordered(query node) string {

@@ -24,13 +24,17 @@ const (
 )
 
 // clockWords are the keywords that parse as a column, and mean a function if there is none.
-const clockWords = "current_date current_time current_timestamp localtime localtimestamp current_catalog current_schema"
+const clockWords = "current_date current_time current_timestamp localtime localtimestamp"
+
+// steady are the functions that DuckDB's catalog marks as varying, though here they cannot. It marks
+// error only so that it is not evaluated early, and no statement can change the database or the schema.
+const steady = "error current_database current_schema current_schemas in_search_path"
 
 // unlisted are the traits that DuckDB's catalog does not record.
 var unlisted = map[trait]string{
 	varies:     clockWords + " current_localtime current_localtimestamp",
 	spreads:    "unnest unlist",
-	sequential: "any_value arbitrary first last list array_agg string_agg group_concat listagg variant_group_object",
+	sequential: "any_value arbitrary first last list array_agg string_agg group_concat listagg variant_group_object combine_aggr",
 	tied:       "arg_max arg_max_null arg_max_nulls_last arg_min arg_min_null arg_min_nulls_last argmax argmin max_by min_by mode",
 	estimates:  "approx_quantile approx_top_k reservoir_quantile lttb",
 }
@@ -40,8 +44,10 @@ var called = regexp.MustCompile(`(\w+)"?\(|\b(` + strings.ReplaceAll(clockWords,
 
 // ListFunctions reads DuckDB's catalog, which takes tens of milliseconds.
 func ListFunctions(ctx context.Context, duck DuckDB) (Functions, error) {
+	// A table macro may have the name of another function, as histogram does.
 	rows, err := duck.All(ctx, `SELECT DISTINCT lower(function_name), function_type = 'aggregate',
-		coalesce(stability <> 'CONSISTENT', false), lower(macro_definition) FROM duckdb_functions()`, nil)
+		coalesce(stability <> 'CONSISTENT', false), lower(macro_definition) FROM duckdb_functions()
+		WHERE function_type NOT IN ('table', 'table_macro', 'pragma')`, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -57,6 +63,9 @@ func ListFunctions(ctx context.Context, duck DuckDB) (Functions, error) {
 		for _, match := range called.FindAllStringSubmatch(string(rows.Cell(i, 3)), -1) {
 			macros[name] = append(macros[name], match[1]+match[2])
 		}
+	}
+	for name := range strings.FieldsSeq(steady) {
+		f[name] &^= varies
 	}
 	for grown := true; grown; { // a macro has the traits of what it calls, which may be a macro
 		grown = false
