@@ -65,6 +65,10 @@ func (s *Store) planned(c *call, sql string, next func(Shape, []*journal.Relatio
 
 func (s *Store) createView(c *call, request *messages.CreateView) error {
 	r := *request
+	return s.untilCurrent(c, func(inner *call) error { return s.planView(inner, r) })
+}
+
+func (s *Store) planView(c *call, r messages.CreateView) error {
 	return s.planned(c, r.SQL, func(shape Shape, sources []*journal.Relation) error {
 		if shape.Feed != nil && shape.Feed.History {
 			return messages.ErrInvalid.Errorf("a view holds a query's current result, and not a history")
@@ -80,7 +84,7 @@ func (s *Store) createView(c *call, request *messages.CreateView) error {
 		if err != nil {
 			return err
 		}
-		return s.derive(c, &journal.Derive{Definition: definition, Derivation: journal.Derivation{Sources: shape.Sources, SQL: r.SQL}}, r.IfAbsent)
+		return s.derive(c, &journal.Derive{Definition: definition, Checked: sources, Derivation: journal.Derivation{Sources: shape.Sources, SQL: r.SQL}}, r.IfAbsent)
 	})
 }
 
@@ -97,10 +101,15 @@ func (s *Store) createIndex(c *call, r *messages.CreateIndex) error {
 
 func (s *Store) createTransform(c *call, request *messages.CreateTransform) error {
 	r := *request
-	op := &journal.Derive{Definition: messages.Definition{Name: r.Name, Kind: messages.Transform}, Derivation: journal.Derivation{SQL: r.SQL}}
+	r.Columns = slices.Clone(r.Columns)
 	if r.Definition != nil {
 		r.Definition = new(*r.Definition)
 	}
+	return s.untilCurrent(c, func(inner *call) error { return s.planTransform(inner, r) })
+}
+
+func (s *Store) planTransform(c *call, r messages.CreateTransform) error {
+	op := &journal.Derive{Definition: messages.Definition{Name: r.Name, Kind: messages.Transform}, Derivation: journal.Derivation{SQL: r.SQL}}
 	if err := checkName(r.Name); err != nil { // before its target is made
 		return err
 	}
@@ -115,7 +124,8 @@ func (s *Store) createTransform(c *call, request *messages.CreateTransform) erro
 		if _, err := source.Project(r.Columns); err != nil {
 			return err
 		}
-		op.Derivation.Sources, op.Derivation.Columns = []uint64{source.Generation()}, slices.Clone(r.Columns)
+		op.Derivation.Sources, op.Derivation.Columns = []uint64{source.Generation()}, r.Columns
+		op.Checked = []*journal.Relation{source}
 		var gives []string
 		for i := 0; r.Definition != nil && i < len(r.Definition.Columns); i++ {
 			gives = append(gives, r.Definition.Columns[i].Name)
@@ -126,6 +136,7 @@ func (s *Store) createTransform(c *call, request *messages.CreateTransform) erro
 		if feed := shape.Feed; feed == nil || !feed.Resumes || sources[0].HasRows() && !feed.History {
 			return messages.ErrInvalid.Errorf("a transform's query filters and projects one stream: for anything else, make a materialized view")
 		}
+		op.Checked = sources
 		for _, column := range shape.Schema.Columns() {
 			op.Derivation.Columns = append(op.Derivation.Columns, column.Name)
 		}
@@ -162,7 +173,8 @@ func (s *Store) withTarget(c *call, r *messages.CreateTransform, op *journal.Der
 			return messages.ErrInvalid.Errorf("the query gives the column %q, which %q lacks: name its columns with AS", name, target.Name)
 		}
 	}
-	if op.Derivation.Target = target.Generation(); r.Func == nil {
+	op.Derivation.Target, op.Checked = target.Generation(), append(op.Checked, target)
+	if r.Func == nil {
 		return s.derive(c, op, r.IfAbsent)
 	}
 	return s.then(c, func(inner *call) error { return s.derive(inner, op, r.IfAbsent) }, func(reply messages.Reply) error {

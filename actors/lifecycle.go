@@ -25,11 +25,16 @@ func (s *Store) alter(c *call, r *messages.Alter) error {
 	if resuming && slices.Contains(s.journal.View().Maintained(), relation.Generation()) {
 		return s.resume(c, relation)
 	}
+	return s.untilCurrent(c, func(inner *call) error { return s.alterAfterTransforms(inner, relation, change) })
+}
+
+func (s *Store) alterAfterTransforms(c *call, relation *journal.Relation, change messages.Alteration) error {
+	view := s.journal.View()
 	w := &write{call: c, name: relation.Name}
 	w.plan = func(stored *journal.Relation) error {
 		op, err := stored.Alter(change)
 		if w.result.Relation = stored; op != nil {
-			w.op = op
+			w.op, op.Awaited = op, view
 		}
 		return err
 	}
@@ -39,7 +44,7 @@ func (s *Store) alter(c *call, r *messages.Alter) error {
 	follows := func(_ *journal.View, m *journal.Relation) bool {
 		return slices.Contains(m.Derived.Sources, relation.Generation())
 	}
-	if !slices.ContainsFunc(s.journal.View().Dependents(relation.Generation()), func(m *journal.Relation) bool { return m.Derived.Target != 0 }) {
+	if !slices.ContainsFunc(view.Dependents(relation.Generation()), func(m *journal.Relation) bool { return m.Derived.Target != 0 }) {
 		return s.enqueue(relation.Generation(), w)
 	}
 	// Running maintainers first take in what a trim or a migration would take from them.

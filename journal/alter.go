@@ -10,16 +10,19 @@ import (
 // Alter changes a relation's entry. It holds all that can be altered, as that is to be.
 type Alter struct {
 	Generation uint64
-	action     string        // for the catalog's stream; a trim has none
-	columns    []entryColumn // if set, those of a new version
-	retired    bool
-	retention  time.Duration
-	trimmed    Stamp
+	// Awaited, if set, has the transforms that its sender waited for. It must wait for a later one too.
+	Awaited *View
+
+	action    string        // for the catalog's stream; a trim has none
+	columns   []entryColumn // if set, those of a new version
+	retired   bool
+	retention time.Duration
+	trimmed   Stamp
 }
 
 func (op *Alter) apply(t *transaction) (Result, error) {
-	if t.view.Relation(op.Generation) == nil {
-		return Result{Refusal: errGone}, nil
+	if refusal := op.check(&t.view); refusal != nil {
+		return Result{Refusal: refusal}, nil //nolint:nilerr // a refusal is a result, and an error stops the journal
 	}
 	d, err := t.draft(op.Generation)
 	if err != nil {
@@ -117,14 +120,24 @@ func (s *shape) withColumn(columns []entryColumn, added messages.Column) []entry
 	return append(columns, entryColumn{ID: id + 1, Column: added})
 }
 
-// checkedColumns refuses what a new relation would be refused.
-func (s *shape) checkedColumns(columns []entryColumn) ([]entryColumn, error) {
+// keepsIndexed refuses columns that lack one which an index has.
+func (s *shape) keepsIndexed(columns []entryColumn) error {
 	for _, x := range s.Indexes {
 		for _, id := range x.Columns {
-			if !slices.ContainsFunc(columns, func(c entryColumn) bool { return c.ID == id }) && s.Version().position(id) >= 0 {
-				return nil, messages.ErrInvalid.Errorf("the index %q has the column %q: drop the index first", x.Name, s.Schema().Column(s.Version().position(id)).Name)
+			position := s.Version().position(id)
+			if position >= 0 && !slices.ContainsFunc(columns, func(c entryColumn) bool { return c.ID == id }) {
+				return messages.ErrInvalid.Errorf("the index %q has the column %q: drop the index first",
+					x.Name, s.Schema().Column(position).Name)
 			}
 		}
+	}
+	return nil
+}
+
+// checkedColumns refuses what a new relation would be refused.
+func (s *shape) checkedColumns(columns []entryColumn) ([]entryColumn, error) {
+	if err := s.keepsIndexed(columns); err != nil {
+		return nil, err
 	}
 	d := s.Definition()
 	d.Columns = nil

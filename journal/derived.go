@@ -162,6 +162,8 @@ type Derive struct {
 	Definition messages.Definition
 	Derivation Derivation
 	Start      Progress
+	// Checked are its sources and its target as they were when its columns were found in them.
+	Checked []*Relation
 }
 
 var (
@@ -184,6 +186,11 @@ func (op *Derive) Check(v *View) error {
 	}
 	if d.Target != 0 && v.Relation(d.Target) == nil {
 		return messages.ErrDropped.Errorf("the target of %q was dropped", op.Definition.Name)
+	}
+	for _, then := range op.Checked {
+		if now := v.Relation(then.generation); now != nil && now.lostColumn(then) {
+			return errOutdated
+		}
 	}
 	if op.Definition.Kind == messages.Index {
 		_, err := v.Relation(d.Sources[0]).indexColumns(d.Columns)
