@@ -2,6 +2,7 @@ package live
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/leatdb/leat/messages"
@@ -100,9 +101,22 @@ func (m *mapping) apply(ctx context.Context, rows [][]byte) error {
 
 // applyTo maps a commit's changes, and gives each as a row before and a row after. nil is no row.
 func (m *mapping) applyTo(ctx context.Context, source *messages.Commit) (before, after [][]byte, err error) {
+	n, rows := source.Rows.Len(), changedRows(source)
+	err = m.apply(ctx, rows)
+	if errors.Is(err, messages.ErrInvalid) { // the row that fails may be one that the commit goes on to replace
+		rows = changedRows(source)
+		if withoutTransient(rows[:n], rows[n:]) {
+			err = m.apply(ctx, rows)
+		}
+	}
+	return rows[:n], rows[n:], err
+}
+
+// changedRows returns the row before each of a commit's changes, and then the row after each.
+func changedRows(source *messages.Commit) [][]byte {
 	n := source.Rows.Len()
 	rows := make([][]byte, 2*n)
-	before, after = rows[:n], rows[n:]
+	before, after := rows[:n], rows[n:]
 	for i, updates := 0, 0; i < n; i++ {
 		switch row := source.Rows.EncodedRow(i); source.Op(i) {
 		case messages.Insert:
@@ -114,7 +128,7 @@ func (m *mapping) applyTo(ctx context.Context, source *messages.Commit) (before,
 			updates++
 		}
 	}
-	return before, after, m.apply(ctx, rows)
+	return rows
 }
 
 func rowsOf(page *messages.Batch) [][]byte {

@@ -44,10 +44,12 @@ func (c *Conn) Columns(ctx context.Context, text string, params []any) ([]string
 type layout struct {
 	columns []messages.Column
 	casts   []string
-	needed  bool // some column is not readable as it is
+	asText  []string // for each column, the type in it that comes as text, if any
+	needed  bool     // some column is not readable as it is
 }
 
 func (l *layout) add(name string, logical capi.LogicalType) {
+	l.asText = append(l.asText, textType(logical))
 	t, same := ourType(logical)
 	l.columns = append(l.columns, messages.Column{Name: name, Type: t})
 	cast := fmt.Sprintf("#%d", len(l.columns))
@@ -73,7 +75,7 @@ func (r *Rows) start(text string, params []any) error {
 	for i, c := range first.columns {
 		final.columns[i].Name = c.Name
 	}
-	r.recast = first.needed
+	r.recast, r.asText = first.needed, first.asText
 	r.schema, err = messages.NewSchema(final.columns...)
 	return err
 }
@@ -123,7 +125,7 @@ func (r *Rows) execute(params []any) error {
 			err = r.conn.execute(r.prepared, cut, &r.result)
 		}
 	}
-	r.running = err == nil
+	r.running, r.arguments = err == nil, arguments
 	return err
 }
 

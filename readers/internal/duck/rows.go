@@ -16,14 +16,16 @@ const pageBytes = 256 << 10
 
 // Rows is a running query. DuckDB works only a few megabytes ahead of its reader.
 type Rows struct {
-	ctx      context.Context
-	conn     *Conn
-	prepared capi.PreparedStatement
-	placed   placing
-	result   capi.Result
-	running  bool // the result has not reached its end
-	schema   *messages.Schema
-	recast   bool
+	ctx       context.Context
+	conn      *Conn
+	prepared  capi.PreparedStatement
+	placed    placing
+	result    capi.Result
+	running   bool // the result has not reached its end
+	schema    *messages.Schema
+	recast    bool
+	asText    []string
+	arguments []argument
 
 	chunk     capi.DataChunk
 	vectors   []vector
@@ -37,6 +39,18 @@ func (r *Rows) Schema() *messages.Schema { return r.schema }
 
 // Recast reports whether some column has a type that we lack, and comes cast to another.
 func (r *Rows) Recast() bool { return r.recast }
+
+// TextTypes returns, for each column, the name of a type in it that we lack and that comes as text, or "".
+func (r *Rows) TextTypes() []string { return r.asText }
+
+// Arguments returns the parameters' values as they were bound.
+func (r *Rows) Arguments() []Typed {
+	bound := make([]Typed, len(r.arguments))
+	for i, a := range r.arguments {
+		bound[i] = Typed{Type: a.t, Cell: a.cell}
+	}
+	return bound
+}
 
 // ReadAs gives the pages another schema, whose types DuckDB holds as it does the
 // result's. A row that the schema does not allow is then an error.
