@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"net/http"
@@ -93,6 +94,7 @@ func Open(ctx context.Context, dir string, options ...Option) (*DB, error) {
 	}
 
 	logger, system := s.logger, s.actorSystem()
+	reportStrays(logger, dir, j.Strays())
 	store := actors.Start(j, actors.Config{
 		Runtime: actors.Runtime{System: system, Clock: actors.WallClock{}, Logger: logger},
 		Tuning:  actors.DefaultTuning(),
@@ -104,6 +106,18 @@ func Open(ctx context.Context, dir string, options ...Option) (*DB, error) {
 		}),
 	})
 	return &DB{reads: reads{to: store}, system: system, pid: store.PID(), close: store.Close}, nil
+}
+
+func reportStrays(logger *slog.Logger, dir string, strays journal.Strays) {
+	const cause = "A crash can leave them, but if leat.db was put back from an earlier time they have newer rows"
+	if n := len(strays.SetAside); n > 0 {
+		logger.Warn(fmt.Sprintf("leat: set aside %d files that the store does not list. %s", n, cause),
+			"folder", filepath.Join(dir, disk.SetAsideName))
+	}
+	if n := len(strays.Left); n > 0 {
+		logger.Warn(fmt.Sprintf("leat: the store lacks files that it lists, and has %d that it does not. %s", n, cause),
+			"folder", filepath.Join(dir, disk.FolderName))
+	}
 }
 
 // buildOutside refuses a backup inside its store, which would be lost with it, or swept up as a stray file.

@@ -177,6 +177,9 @@ func sameColumn(a, b messages.Column) bool {
 func (c *catalog) beginCreate(ch *change) error {
 	op := &journal.Create{Definition: *ch.create}
 	if w := ch.initial; w != nil {
+		if err := c.store.checkRoom(); err != nil {
+			return err
+		}
 		blank, err := c.store.journal.View().Blank(*ch.create)
 		if err != nil {
 			return err

@@ -130,9 +130,10 @@ func (c *committer) takes(i int, throttled bool) bool {
 }
 
 // throttled reports whether writes must wait for the sealer, to keep the tails' memory bounded.
+// Once sealing has failed, the writes that were numbered go on, and streams refuse new ones.
 func (c *committer) throttled() bool {
 	s := c.store
-	return s.journal.View().TailWeight() >= 2*s.Tuning.TailBytes && !s.nudges.resting.Load() && s.journal.Stopped() == nil && !s.Closing()
+	return s.tailsFull() && s.nudges.failure.Load() == nil && s.journal.Stopped() == nil && !s.Closing()
 }
 
 func (c *committer) commit() {

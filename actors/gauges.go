@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -59,8 +60,8 @@ func (c *committer) observe() {
 	c.latencies = latencies
 }
 
-// Stopped returns why the store has stopped writing, or nil.
-func (s *Store) Stopped() error { return s.journal.Stopped() }
+// Stopped returns why the store refuses writes, or nil.
+func (s *Store) Stopped() error { return cmp.Or(s.journal.Stopped(), s.cannotSeal()) }
 
 // TailBytes returns about how much memory the rows take that are not yet sealed.
 func (s *Store) TailBytes() int64 { return s.journal.View().TailWeight() }

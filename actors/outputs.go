@@ -51,6 +51,9 @@ func (o *viewOutput) take(step *messages.Commit) error {
 }
 
 func (o *viewOutput) submit(progress journal.Progress, done func(error)) error {
+	if err := o.store.checkRoom(); err != nil {
+		return err
+	}
 	if o.afresh {
 		o.store.reached("view built afresh")
 		if err := o.rows.Become(o.result); err != nil {
@@ -180,8 +183,8 @@ func (o *transformOutput) submit(progress journal.Progress, done func(error)) er
 		}
 		return nil
 	})
-	if !enqueued && w.bulk != nil {
-		w.bulk.Discard()
+	if !enqueued {
+		w.discard(false)
 	}
 	return nil
 }

@@ -17,8 +17,10 @@ type nudges struct {
 	mu          sync.Mutex
 	generations []uint64
 	sent        bool
-	// resting is set after a failure. Writers then do not wait for the sealer.
+	// resting is set for a while after a failure.
 	resting atomic.Bool
+	// failure is the last one, until a tail has been sealed. Writers do not wait for a sealer that has one.
+	failure atomic.Pointer[messages.Error]
 }
 
 type (
@@ -37,6 +39,26 @@ func (s *Store) nudge(generations ...uint64) {
 	if !sent {
 		s.sealer.send(nudged{})
 	}
+}
+
+// tailsFull reports whether recent rows take all the memory that they may.
+func (s *Store) tailsFull() bool { return s.journal.View().TailWeight() >= 2*s.Tuning.TailBytes }
+
+// cannotSeal returns why no more rows can be taken, if the tails are full and sealing fails.
+func (s *Store) cannotSeal() error {
+	if failure := s.nudges.failure.Load(); failure != nil && s.tailsFull() {
+		return failure
+	}
+	return nil
+}
+
+// checkRoom refuses a write for which there is no room.
+func (s *Store) checkRoom() error {
+	err := s.cannotSeal()
+	if err != nil {
+		s.reached("write refused while sealing fails")
+	}
+	return err
 }
 
 func (n *nudges) take() []uint64 {
@@ -128,6 +150,9 @@ func (a *sealer) receive(message any) {
 	case settled:
 		for i := range a.lanes {
 			if j := a.lanes[i].job; j != nil && slices.Contains(m, &j.submission) {
+				if i == tailLane && j.err == nil {
+					a.store.nudges.failure.Store(nil)
+				}
 				a.end(&a.lanes[i], j.err)
 			}
 		}
@@ -154,7 +179,7 @@ func (a *sealer) work(changed []uint64) {
 		a.retain(generation)
 	}
 	more := a.serveOrder()
-	for i := 0; i < len(a.lanes) && !s.nudges.resting.Load(); i++ {
+	for i := 0; i < len(a.lanes) && !a.rests(i); i++ {
 		l := &a.lanes[i]
 		if l.job == nil {
 			a.begin(i)
@@ -169,6 +194,13 @@ func (a *sealer) work(changed []uint64) {
 		a.busy = true
 		a.self.send(wake{})
 	}
+}
+
+// rests reports whether a lane must wait after a failure. A failed merge does not keep full tails from being sealed.
+func (a *sealer) rests(lane int) bool {
+	s := a.store
+	needed := lane == tailLane && s.nudges.failure.Load() == nil && s.tailsFull()
+	return s.nudges.resting.Load() && !needed
 }
 
 func (a *sealer) halt(cause error) {
@@ -247,7 +279,7 @@ func (a *sealer) step(l *lane) {
 	switch op, err := j.work.Step(); {
 	case err != nil:
 		a.end(l, err)
-		a.failed(j.generation, err)
+		a.failed(j.generation, err, l == &a.lanes[tailLane])
 	case op != nil:
 		j.op, j.owner, j.urgent = op, a.self, true
 		a.store.committer.send(&j.submission)
@@ -265,14 +297,14 @@ func (a *sealer) end(l *lane, err error) {
 	}
 }
 
-// failed leaves damage alone, and tries anything else again after a rest.
-func (a *sealer) failed(generation uint64, err error) {
+// failed leaves damaged files alone, and tries anything else again after a rest.
+func (a *sealer) failed(generation uint64, err error, sealing bool) {
 	s := a.store
 	s.Logger.Error("leat: sealing or merging failed", "error", err)
 	if target, ok := a.ordered(); ok && target.generation == generation {
 		a.answer(err)
 	}
-	if errors.Is(err, messages.ErrCorrupt) {
+	if errors.Is(err, messages.ErrCorrupt) && !sealing {
 		a.damaged[generation] = true
 		return
 	}
@@ -280,6 +312,10 @@ func (a *sealer) failed(generation uint64, err error) {
 		if l := &a.lanes[i]; l.job != nil && l.job.op == nil {
 			a.end(l, err)
 		}
+	}
+	if sealing {
+		s.nudges.failure.Store(messages.ErrUnavailable.Errorf("recent rows fill their memory, and cannot be sealed (%v): "+
+			"nothing was written, so send it again once the cause is removed", err))
 	}
 	s.nudges.resting.Store(true)
 	s.Clock.AfterFunc(s.Tuning.RetryAfter, func() { a.self.send(rested{}) })

@@ -8,7 +8,7 @@ import (
 )
 
 // staging gathers the rows of a write that has no limit. A small one ends as an ordinary
-// commit. A large one goes to files as it comes, but for a table's, whose changes are not known yet.
+// commit. A large one goes to segments as it comes. A table's changes are not known yet, so its rows go to a spool.
 type staging struct {
 	store    *Store
 	relation *journal.Relation // as it was at the start
@@ -55,14 +55,17 @@ func (g *staging) flush() error {
 	if int64(len(rows.Bytes())) > g.store.bulkAbove() { // so there is likely as much to come
 		g.builder.Grow(rows.Len(), len(rows.Bytes()))
 	}
-	if g.staged += rows.Len(); w.edit != nil {
-		w.setRows(rows)
-		return nil
+	g.staged += rows.Len()
+	w.digest(rows)
+	if w.edit != nil {
+		if w.edit.spool == nil {
+			w.edit.spool = g.relation.NewSpool(w.version.Schema, g.store.Tuning.Sizes)
+		}
+		return w.edit.spool.Add(rows)
 	}
 	if w.bulk == nil {
 		w.bulk, w.skip = g.relation.NewBulk(g.store.Tuning.Sizes, w.skip), false
 	}
-	w.digest(rows)
 	return g.withStored(func(stored *journal.Relation) error { return w.bulk.Add(rows, stored) })
 }
 
@@ -97,11 +100,7 @@ func (g *staging) finish() error {
 	return nil
 }
 
-func (g *staging) discard() {
-	if g.write.bulk != nil {
-		g.write.bulk.Discard()
-	}
-}
+func (g *staging) discard() { g.write.discard(false) }
 
 func (s *Store) updateBulk(w *write, stored *journal.Relation) error {
 	rewritten, err := w.bulk.Update(stored)
@@ -113,6 +112,7 @@ func (s *Store) updateBulk(w *write, stored *journal.Relation) error {
 
 // planBulk decides a bulk commit, with its stream held.
 func (s *Store) planBulk(w *write, stored *journal.Relation) (err error) {
+	defer w.discard(true) // only the spool, even if a stream that has restarted no longer holds the write
 	for i := range w.ifKeys {
 		if w.ifKeys[i].stored, err = stored.LastSeq(w.ifKeys[i].key); err != nil {
 			return err

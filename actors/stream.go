@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/leatdb/leat/journal"
@@ -126,6 +127,7 @@ func (s *stream) offer(w *write) {
 			w.version, w.commit.Rows = stored.Version(), rows
 		}
 	}
+	w.refusal = cmp.Or(w.refusal, s.store.checkRoom())
 	s.sequencer.offer(w, stored)
 }
 

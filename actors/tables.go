@@ -11,36 +11,42 @@ import (
 // edit is what a write does to a table. Its changes depend on the table's state, so they
 // are worked out only when it is sequenced.
 type edit struct {
-	skip     bool
-	rows     []*messages.Batch // with the columns of the write's version
+	skip bool
+	// It has one of these. Rows have the columns of the write's version.
+	rows     *messages.Batch
+	spool    *journal.Spool
 	revision *journal.Revision
-}
-
-// conform brings the edit to the table's columns, in case a migration has overtaken it.
-func (e *edit) conform(from, to *journal.Version) (err error) {
-	for i := 0; to != from && i < len(e.rows) && err == nil; i++ {
-		e.rows[i], err = to.Conform(from, e.rows[i])
-	}
-	return err
 }
 
 // change turns a write's edit into its commit, and returns the state after that. If
 // spill is set, it is given the changes as they come.
 func (w *write) change(stored *journal.Relation, before *journal.State, spill func(*messages.Batch) error) (*journal.State, error) {
-	e, editor := w.edit, stored.Edit(before)
-	err := e.conform(w.version, stored.Version().Input(w.action))
-	if e.revision != nil {
-		err = editor.Revise(e.revision, w.version)
-	}
-	for i := 0; err == nil && i < len(e.rows); i++ {
-		if err = editor.Apply(e.rows[i], w.action, e.skip); err == nil && spill != nil {
-			e.rows[i], err = nil, spill(editor.Take())
+	e, editor, input := w.edit, stored.Edit(before), stored.Version().Input(w.action)
+	apply := func(rows *messages.Batch) (err error) {
+		if input != w.version { // a migration has overtaken the write
+			if rows, err = input.Conform(w.version, rows); err != nil {
+				return err
+			}
 		}
+		if err := editor.Apply(rows, w.action, e.skip); err != nil || spill == nil {
+			return err
+		}
+		return spill(editor.Take())
+	}
+	var err error
+	switch {
+	case e.revision != nil:
+		err = editor.Revise(e.revision, w.version)
+	case e.spool != nil:
+		err = e.spool.Each(apply)
+	default:
+		err = apply(e.rows)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if w.version, w.commit.Rows = stored.Version(), editor.Take(); spill != nil {
+	w.version, w.commit.Rows = stored.Version(), editor.Take()
+	if spill != nil {
 		err = spill(w.commit.Rows)
 	}
 	return editor.Fill(&w.commit), err

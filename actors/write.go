@@ -165,11 +165,11 @@ func newWrite(c *call, relation *journal.Relation, terms messages.Terms) (*write
 	return w, nil
 }
 
-// setRows gives the write all of its rows or, for a table, some more.
+// setRows gives the write all of its rows.
 func (w *write) setRows(rows *messages.Batch) {
 	w.digest(rows)
 	if w.edit != nil {
-		w.edit.rows = append(w.edit.rows, rows)
+		w.edit.rows = rows
 		return
 	}
 	if w.commit.Rows = rows; w.skip {
@@ -187,12 +187,22 @@ func (w *write) finish(reply messages.Reply) {
 	if failed, ok := reply.(*messages.Failed); ok && w.ifExists && failed.Err.Code == messages.ErrDropped {
 		reply = w.answer()
 	}
-	if !w.planning && w.bulk != nil && !w.mayBeStored(reply) {
-		w.bulk.Discard()
+	if !w.planning {
+		w.discard(w.mayBeStored(reply))
 	}
 	w.call.finish(reply)
 	if w.answered != nil {
 		w.answered()
+	}
+}
+
+// discard has the write's files removed, but for those that its commit may list.
+func (w *write) discard(mayBeStored bool) {
+	if w.edit != nil && w.edit.spool != nil {
+		w.edit.spool.Discard()
+	}
+	if w.bulk != nil && !mayBeStored {
+		w.bulk.Discard()
 	}
 }
 

@@ -21,6 +21,7 @@ type Journal struct {
 	failure atomic.Pointer[messages.Error]
 	sweeper sweeper
 	buffer  []byte
+	strays  Strays
 }
 
 func emptyView(opening uint64, files *shelf) *View {
@@ -47,7 +48,7 @@ func Format(now Moment, epoch uint64) func(disk.Tx) error {
 	}
 }
 
-// Open reads and checks the store on d, and writes nothing. epoch is random, and
+// Open reads and checks the store on d, and writes no record. epoch is random, and
 // names what this opening will write. If Open succeeds, the journal owns d.
 func Open(d disk.Disk, epoch uint64) (*Journal, error) {
 	l, err := load(d, epoch)
@@ -58,8 +59,8 @@ func Open(d disk.Disk, epoch uint64) (*Journal, error) {
 		return nil, messages.ErrCorrupt.Errorf("%s; %s", l.damage[0], disk.Advice)
 	}
 	j := &Journal{disk: d, shelf: l.view.shelf, sweeper: sweeper{due: l.dead}}
-	if err := j.shelf.findStrays(l.view); err != nil {
-		return nil, messages.ErrUnavailable.Errorf("cannot list the store's files: %w", err)
+	if j.strays, err = j.shelf.sortStrays(l.view, l.garbage); err != nil {
+		return nil, messages.ErrUnavailable.Errorf("cannot sort out the store's files: %w", err)
 	}
 	j.view.Store(l.view)
 	return j, nil
@@ -80,6 +81,9 @@ func (j *Journal) Apply(batch WriteBatch) (Applied, error) {
 	if err != nil {
 		j.Stop(err)
 		return Applied{}, j.Stopped()
+	}
+	if t.newEra {
+		t.edits = append(t.edits, j.shelf.garbage(t))
 	}
 	swept := j.sweeper.next(len(t.edits))
 	t.edits = append(t.edits, swept...)

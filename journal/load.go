@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/messages"
@@ -15,13 +16,14 @@ import (
 // loader rebuilds the last view from a disk's records. It notes all the damage that
 // it meets, and carries on.
 type loader struct {
-	view   *View
-	headed bool
-	digest uint64
-	dead   []edit
-	damage []messages.Damage
-	holes  map[uint64]int // by generation, the place in damage of lost rows whose end is not known yet
-	unread map[uint64]int // likewise, of a catalog entry that is damaged
+	view    *View
+	headed  bool
+	digest  uint64
+	dead    []edit
+	garbage map[string]bool // the files that are known to be leftovers
+	damage  []messages.Damage
+	holes   map[uint64]int // by generation, the place in damage of lost rows whose end is not known yet
+	unread  map[uint64]int // likewise, of a catalog entry that is damaged
 	// waiting holds each generation's segments, in order, until the rows before them are loaded.
 	waiting map[uint64][]*Segment
 }
@@ -117,6 +119,14 @@ func (l *loader) state(key, value []byte, intact bool) {
 			l.damaged("the record of epoch %d is missing", len(l.view.epochs))
 		}
 		l.view.epochs = append(l.view.epochs, e)
+	case garbageRecord:
+		if !intact {
+			l.damaged("the record of files to remove is damaged")
+		}
+		l.garbage = map[string]bool{}
+		for name := range strings.FieldsSeq(string(value)) {
+			l.garbage[name] = true
+		}
 	case markRecord:
 		m, ok := decodeMarked(value)
 		if !intact || !ok || len(rest) < 2 {

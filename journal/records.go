@@ -23,6 +23,7 @@ var headKey = []byte("head")
 const (
 	entryRecord      = 'c' // then the generation
 	epochRecord      = 'e' // then the epoch's place in the list
+	garbageRecord    = 'g' // then 0
 	markRecord       = 'm' // then the generation, a slot, and the producer
 	checkpointRecord = 'k' // then the generation, and the sequence number
 	ticketRecord     = 't' // then the client, and a page

@@ -32,9 +32,11 @@ type shelf struct {
 	// notify, if set, is called when there may be files to collect. It must not block.
 	notify atomic.Pointer[func()]
 
-	mu      sync.Mutex
-	ended   []*era // those that may still be pinned
-	retired []retiredFiles
+	mu       sync.Mutex
+	ended    []*era // those that may still be pinned
+	retired  []retiredFiles
+	removing []string     // taken from retired, and perhaps still there
+	drafts   []disk.Draft // to abandon
 }
 
 // retiredFiles were listed from one era up to, but without, another.
@@ -86,7 +88,7 @@ func (s *shelf) turn(ended *era, unlisted []*Segment) {
 
 func unpinned(e *era) bool { return e.pins.Load() == 0 }
 
-func (s *shelf) takeUnneeded() (names []string) {
+func (s *shelf) takeUnneeded() (names []string, drafts []disk.Draft) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.ended = slices.DeleteFunc(s.ended, unpinned)
@@ -97,7 +99,17 @@ func (s *shelf) takeUnneeded() (names []string) {
 		}
 		return !needed
 	})
-	return names
+	s.removing = names
+	drafts, s.drafts = s.drafts, nil
+	return names, drafts
+}
+
+// abandon has a draft removed by the next collection.
+func (s *shelf) abandon(draft disk.Draft) {
+	s.mu.Lock()
+	s.drafts = append(s.drafts, draft)
+	s.mu.Unlock()
+	s.wake()
 }
 
 // OnGarbage sets what is called, from any goroutine, when [Journal.Collect] may have work.
@@ -107,7 +119,10 @@ func (j *Journal) OnGarbage(notify func()) { j.shelf.notify.Store(&notify) }
 // rest is nil, or as for [disk.Shrinker].
 func (j *Journal) Collect(rest func() bool) (err error) {
 	shrinker, shrinks := j.shelf.files.(disk.Shrinker)
-	names := j.shelf.takeUnneeded()
+	names, drafts := j.shelf.takeUnneeded()
+	for _, draft := range drafts {
+		draft.Abandon()
+	}
 	j.shelf.cache.Forget(names)
 	for _, name := range names {
 		if shrinks && rest != nil && rest() {
@@ -149,35 +164,10 @@ func (v *View) Unpin() {
 	}
 }
 
-// findStrays has the files removed that a crash left unlisted. If a listed file is
-// missing, the folder is not the one that the records were written with, and all is left alone.
-func (s *shelf) findStrays(v *View) error {
-	present, err := s.files.List()
-	if err != nil {
-		return err
-	}
-	listed := map[string]bool{}
-	for _, name := range v.FileNames() {
-		listed[name] = true
-	}
-	all := len(present)
-	if present = slices.DeleteFunc(present, func(name string) bool { return listed[name] }); all-len(present) == len(listed) {
-		s.discard(slices.DeleteFunc(present, func(name string) bool { return !ourName(name) }))
-	}
-	return nil
-}
-
 // FileNames returns the names of all the files that the view lists.
 func (v *View) FileNames() (names []string) {
 	for s := range v.segments() {
 		names = append(names, s.File.Files()...)
 	}
 	return names
-}
-
-func ourName(name string) bool {
-	var opening, serial uint64
-	var rest string
-	n, _ := fmt.Sscanf(name, "%16x-%d.%s", &opening, &serial, &rest)
-	return n == 3
 }

@@ -30,6 +30,13 @@ func Verify(ctx context.Context, dir string) (messages.Report, error) {
 		l.finish()
 	}
 	l.nameUnread()
+	aside, err := disk.NewFolder(filepath.Join(dir, disk.SetAsideName)).List()
+	if err != nil {
+		return messages.Report{}, messages.ErrUnavailable.Wrap(err)
+	}
+	for _, name := range aside {
+		report.SetAside = append(report.SetAside, path.Join(disk.SetAsideName, name))
+	}
 
 	// Checks that cost too much for every opening go here.
 	owners := map[Moment]*Relation{}

@@ -6,6 +6,8 @@ import "fmt"
 type Report struct {
 	Relations []Checked // those whose catalog entries could be read, oldest first
 	Damage    []Damage
+	// SetAside has the files that an opening found unlisted, and could not prove to be leftovers. They are no damage.
+	SetAside []string
 }
 
 // Checked counts the parts of one relation that were read, and passed their checksums.

@@ -54,7 +54,7 @@ func (a *app) reach(ctx context.Context, options ...leat.Option) (*leat.DB, erro
 	}
 	way, served := wayin.Find(a.dir)
 	if !served {
-		db, err := leat.Open(ctx, a.dir, options...)
+		db, err := a.open(ctx, options...)
 		if !errors.Is(err, messages.ErrLocked) {
 			return db, err
 		}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"path/filepath"
 
@@ -23,6 +24,12 @@ func (a *app) withStore(ctx context.Context, work func(*leat.DB) error) (err err
 	}
 	defer closeStore(db, &err)
 	return work(db)
+}
+
+// open opens the store in the directory, which reports trouble on standard error unless an option says otherwise.
+func (a *app) open(ctx context.Context, options ...leat.Option) (*leat.DB, error) {
+	logger := slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	return leat.Open(ctx, a.dir, append([]leat.Option{leat.WithLogger(logger)}, options...)...)
 }
 
 // openIfThere opens the store, or returns nil if there is none.
@@ -52,7 +59,7 @@ func (a *app) withNewStore(ctx context.Context, work func(*leat.DB) error, optio
 			_ = os.Remove(made[i]) // only if it is empty
 		}
 	}()
-	db, err := leat.Open(ctx, a.dir, options...)
+	db, err := a.open(ctx, options...)
 	if err != nil {
 		return err
 	}

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/cmd/leat/internal/output"
 	"github.com/leatdb/leat/cmd/leat/internal/progress"
+	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -26,6 +28,9 @@ func (a *app) verifyCommand() *cobra.Command {
 			report, err := a.verify(ctx)
 			if err != nil && !errors.Is(err, leat.ErrCorrupt) {
 				return err
+			}
+			if n := len(report.SetAside); n > 0 {
+				a.remark([]string{fmt.Sprintf("%d files that the store does not list are in the folder %s", n, disk.SetAsideName)})
 			}
 			// Damage comes first, so that a closed pipe cannot turn it into success.
 			return cmp.Or(err, output.Report(a.stdout, a.format, report))

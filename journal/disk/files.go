@@ -2,6 +2,7 @@ package disk
 
 import (
 	"io"
+	"strings"
 	"time"
 )
 
@@ -19,15 +20,17 @@ type Files interface {
 	List() ([]string, error)
 	// Remove takes a name from List. One that is missing is no error. A crash may undo it.
 	Remove(name string) error
+	// SetAside takes a name from List, and keeps its file where a person can find it.
+	SetAside(name string) error
+	// Draft begins a file that is never synced or committed, so that work that would fill memory
+	// need not. List gives it as unfinished.
+	Draft(name string) (Draft, error)
 	// Path returns where other programs find a file.
 	Path(name string) string
 }
 
-// Drafts is what [Files] may also have, so that work that would fill memory need not.
-type Drafts interface {
-	// Draft begins a file that is never synced or committed. List gives it as unfinished.
-	Draft(name string) (Draft, error)
-}
+// Unfinished reports whether a name from [Files.List] is that of a file that was never committed.
+func Unfinished(name string) bool { return strings.HasSuffix(name, unfinishedSuffix) }
 
 // Shrinker is what [Files] may also have. Freeing a large file at once can hold up every sync for tens of milliseconds.
 type Shrinker interface {

@@ -12,6 +12,8 @@ import (
 const (
 	// FolderName is the folder of a store's files, within its directory.
 	FolderName = "segments"
+	// SetAsideName is the folder beside it that has the files which were set aside.
+	SetAsideName = "set-aside"
 
 	unfinishedSuffix = ".new"
 	// maxOpenFiles is well under any system's limit, however many files a store has.
@@ -135,6 +137,19 @@ func (f *Folder) Remove(name string) error {
 	return nil
 }
 
+// SetAside implements [Files].
+func (f *Folder) SetAside(name string) error {
+	f.forget(name)
+	aside := filepath.Join(filepath.Dir(f.dir), SetAsideName)
+	if err := makeDir(aside); err != nil {
+		return err
+	}
+	if err := os.Rename(f.Path(name), filepath.Join(aside, name)); err != nil {
+		return err
+	}
+	return syncDir(aside)
+}
+
 // Close lets go of the files that are open.
 func (f *Folder) Close() {
 	f.mu.Lock()
@@ -153,7 +168,7 @@ func (f *Folder) Create(name string) (NewFile, error) {
 	return file, nil
 }
 
-// Draft implements [Drafts].
+// Draft implements [Files].
 func (f *Folder) Draft(name string) (Draft, error) {
 	file, err := f.begin(name)
 	if err != nil {

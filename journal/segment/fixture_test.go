@@ -3,6 +3,7 @@ package segment
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -82,6 +83,13 @@ func (m *memory) Stat(name string) (disk.FileState, error) {
 func (m *memory) List() ([]string, error) { return slices.Sorted(maps.Keys(m.files)), nil }
 func (m *memory) Path(name string) string { return name }
 
+func (*memory) SetAside(string) error { return errors.ErrUnsupported }
+
+func (m *memory) Draft(name string) (disk.Draft, error) {
+	m.open++
+	return &memoryFile{m: m, name: name}, nil
+}
+
 func (m *memory) Remove(name string) error {
 	delete(m.files, name)
 	return nil
@@ -97,6 +105,10 @@ type memoryFile struct {
 func (f *memoryFile) Write(p []byte) (int, error) {
 	f.data = append(f.data, p...)
 	return len(p), f.m.call("write", f.name, int64(len(f.data)))
+}
+
+func (f *memoryFile) ReadAt(p []byte, offset int64) (int, error) {
+	return copy(p, f.data[offset:]), nil
 }
 
 func (f *memoryFile) Commit() error {

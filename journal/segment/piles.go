@@ -53,8 +53,8 @@ func (p *piles) deal(to *overflow) error {
 	for i, entry := range p.spare {
 		le.PutUint64(to.buffer[8*i:], entry)
 	}
-	if drafts, ok := to.files.(disk.Drafts); ok && len(p.dealt) > heldPiles {
-		return to.put(drafts, next)
+	if len(p.dealt) > heldPiles {
+		return to.put(next)
 	}
 	next.held, to.buffer = to.buffer, nil
 	return nil
@@ -104,9 +104,9 @@ type overflow struct {
 }
 
 // put writes a pile, whose entries are in the buffer.
-func (o *overflow) put(drafts disk.Drafts, p *pile) (err error) {
+func (o *overflow) put(p *pile) (err error) {
 	if o.draft == nil {
-		if o.draft, err = drafts.Draft(o.name); err != nil {
+		if o.draft, err = o.files.Draft(o.name); err != nil {
 			return o.failed(err)
 		}
 	}

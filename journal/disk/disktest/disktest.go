@@ -184,6 +184,15 @@ func keepsFiles(t *testing.T, open Opener) {
 	}
 	reads("gone", 0, "", fs.ErrNotExist)
 	begin("abandoned", "y").Abandon()
+	check(t, errors.Join(begin("aside", "z").Commit(), files.SetAside("aside")))
+	draft, err := files.Draft("draft")
+	check(t, err)
+	_, err = draft.Write([]byte("rough"))
+	check(t, err)
+	if _, err := draft.ReadAt(buffer, 2); err != nil || string(buffer) != "ugh" {
+		t.Fatalf("a draft reads %q, %v", buffer, err)
+	}
+	draft.Abandon()
 	if names, err := files.List(); err != nil || !slices.Equal(names, []string{"kept"}) {
 		t.Fatalf("the files are %q: %v", names, err)
 	}

@@ -108,7 +108,22 @@ func (f *folder) Remove(name string) error {
 	return nil
 }
 
+// SetAside forgets the file. Only a crash leaves one, as nobody puts a simulated store's records back.
+func (f *folder) SetAside(name string) error {
+	f.machine.Trace.Count("path: file set aside")
+	delete(f.files, name)
+	return nil
+}
+
+func (f *folder) Draft(name string) (disk.Draft, error) {
+	return f.begin(name)
+}
+
 func (f *folder) Create(name string) (disk.NewFile, error) {
+	return f.begin(name)
+}
+
+func (f *folder) begin(name string) (*newFile, error) {
 	if err := f.step(); err != nil {
 		return nil, err
 	}
@@ -145,6 +160,13 @@ func (n *newFile) Write(p []byte) (int, error) {
 	n.contents = append(n.contents, p...)
 	n.files[n.name+".new"] = n.contents[:n.machine.Rand.IntN(len(n.contents)+1)] // what a crash would leave
 	return len(p), nil
+}
+
+func (n *newFile) ReadAt(p []byte, offset int64) (int, error) {
+	if n.machine.strikes(FailedFileRead) {
+		return 0, syscall.EIO
+	}
+	return bytes.NewReader(n.contents).ReadAt(p, offset)
 }
 
 func (n *newFile) Commit() error {

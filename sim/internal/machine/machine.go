@@ -131,10 +131,7 @@ func (m *Machine) Boot(limits messages.Limits) {
 	m.Store = actors.Start(m.Journal, actors.Config{Tuning: m.Tuning, Limits: limits, Build: m.build, Planner: m.Planner, Runtime: actors.Runtime{
 		System: m.System, Clock: m.Clock, Logger: m.System.Logger(),
 		Mailbox: func(role string) actor.Mailbox { return m.newMailbox(role, true) },
-		Reached: func(path string) {
-			m.Trace.Count("path: " + path)
-			m.mayPanic()
-		},
+		Reached: m.reached,
 	}})
 	if m.Network != nil {
 		m.Network.serve()
@@ -182,4 +179,14 @@ func (m *Machine) tuning() actors.Tuning {
 		t.PageRows, t.GroupRows = Pick(r, 3, 10, 0), Pick(r, 20, 0)
 	}
 	return t
+}
+
+// reached counts a rare path that the store has taken.
+func (m *Machine) reached(path string) {
+	m.Trace.Count("path: " + path)
+	// A fault that made sealing fail goes on troubling writes until the sealer's next success.
+	if path == "write refused while sealing fails" && m.Troubles > 0 {
+		m.Troubles, m.Mishaps = m.Troubles+1, m.Mishaps+1
+	}
+	m.mayPanic()
 }
