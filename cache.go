@@ -82,6 +82,9 @@ func (c *Cache[T]) Get(ctx context.Context, key ...any) (row T, found bool, err 
 
 func (c *Cache[T]) rows(ctx context.Context, key messages.Key) (*messages.Batch, error) {
 	encoded, err := c.keys.Encode(key...)
+	if err == nil {
+		err = c.keys.CheckKey(key...)
+	}
 	if err != nil {
 		return nil, err
 	}

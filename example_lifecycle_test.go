@@ -18,7 +18,7 @@ func ExampleMigrate() {
 	type EntryWithMemo struct {
 		Account string `leat:"account,key"`
 		Cents   int64  `leat:"cents"`
-		Memo    string `leat:"memo"`
+		Memo    string `leat:"memo,null"` // old rows have NULL, which the tag reads as ""
 	}
 	ledger := or(leat.Migrate[EntryWithMemo](ctx, db, "ledger"))
 	or(ledger.Append(ctx, []EntryWithMemo{{"ann", -120, "coffee"}}))

@@ -13,7 +13,7 @@ type ratedEvent struct {
 	Account string `leat:"account,key,identity"`
 	N       int64  `leat:"n,identity"`
 	Note    *string
-	Stars   int32 `leat:"stars"`
+	Stars   int32 `leat:"stars,null"`
 }
 
 func addColumn(name string, kind messages.Kind) messages.AddColumn {

@@ -111,8 +111,8 @@ func TestAMigratedTableGivesOldRowsTheNewColumns(t *testing.T) {
 	withRig(t, func(r *rig) {
 		need(r.wallets().Insert(r.ctx, []wallet{{1, 5}}))(r)
 		type named struct {
-			ID   int64 `leat:"id,primary"`
-			Name string
+			ID   int64  `leat:"id,primary"`
+			Name string `leat:",null"`
 		}
 		table := need(leat.MigrateTable[named](r.ctx, r.db, "wallets", leat.Dropping("balance")))(r)
 		need(table.Update(r.ctx, []named{{1, "ann"}}))(r)

@@ -170,10 +170,9 @@ func (s *Store) get(c *call, r *messages.Get) error {
 	if len(key) == 0 {
 		return relation.NoIdentity("be looked up by one")
 	}
-	var filters []messages.Filter
+	names := slices.Sorted(maps.Keys(r.Match))
 	var given, wanted []string
-	for _, name := range slices.Sorted(maps.Keys(r.Match)) {
-		filters = append(filters, messages.Filter{Column: name, Operator: messages.Equal, Values: []any{r.Match[name]}})
+	for _, name := range names {
 		given = append(given, messages.FoldName(name))
 	}
 	for _, name := range key {
@@ -184,6 +183,12 @@ func (s *Store) get(c *call, r *messages.Get) error {
 	if !slices.Equal(given, wanted) && !slices.Equal(given, []string{messages.IDColumn}) {
 		return messages.ErrInvalid.Errorf("a lookup in %q needs a value for each of %q, or for a stream's %s alone, but got %.300q",
 			relation.Name, key, messages.IDColumn, given)
+	}
+	filters := make([]messages.Filter, len(names))
+	for i, name := range names {
+		if filters[i], err = relation.KeyFilter(name, r.Match[name]); err != nil {
+			return err
+		}
 	}
 	target := messages.Target{Name: relation.Name, Generation: relation.Generation()}
 	return s.scan(c, &messages.Scan{Relation: target, Snapshot: r.Snapshot, Selection: messages.Selection{Filters: filters}})

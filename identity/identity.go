@@ -116,13 +116,28 @@ func (c *Columns) Encode(values ...any) ([]byte, error) {
 			err = messages.ErrInvalid.Errorf("a key cannot be NULL")
 		}
 		if err != nil {
-			refusal := *messages.ErrInvalid.Wrap(err)
-			refusal.Column = column.Name
-			return nil, &refusal
+			return nil, inColumn(err, column.Name)
 		}
 		encoded = c.appendCell(encoded, i, cell)
 	}
 	return encoded, nil
+}
+
+// CheckKey is [messages.Type.CheckKey] for values that [Columns.Encode] has taken.
+func (c *Columns) CheckKey(values ...any) error {
+	for i, value := range values {
+		column := c.schema.Column(c.positions[i])
+		if err := column.Type.CheckKey(value); err != nil {
+			return inColumn(err, column.Name)
+		}
+	}
+	return nil
+}
+
+func inColumn(err error, name string) error {
+	refusal := *messages.ErrInvalid.Wrap(err)
+	refusal.Column = name
+	return &refusal
 }
 
 // AppendCells appends to dst the encoding of cells, one for each column.

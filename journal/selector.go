@@ -36,6 +36,9 @@ func (r *Relation) Select(selection messages.Selection) (*Selector, error) {
 	s := new(Selector)
 	for _, key := range selection.Keys {
 		encoded, err := r.EncodeKey(key)
+		if err == nil {
+			err = r.Version().Key.CheckKey(key...)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -54,16 +57,39 @@ func (r *Relation) Select(selection messages.Selection) (*Selector, error) {
 	return s, nil
 }
 
+// KeyFilter returns the filter that finds the rows with a value of a key's column. Unlike the value of a
+// plain filter, it is converted as in a [messages.Key].
+func (r *Relation) KeyFilter(name string, value any) (messages.Filter, error) {
+	filter := messages.Filter{Column: name, Operator: messages.Equal, Values: []any{value}}
+	column, err := r.column(name)
+	if err != nil {
+		return filter, err
+	}
+	if err := column.Type.CheckKey(value); err != nil {
+		return filter, inColumn(err, column.Name)
+	}
+	if column.Type.Kind == messages.KindDate {
+		cell, err := column.Type.Cell(value)
+		if err != nil {
+			return filter, inColumn(err, column.Name)
+		}
+		filter.Values[0] = column.Type.Value(cell)
+	}
+	return filter, nil
+}
+
+func inColumn(err error, name string) error {
+	refusal := *messages.ErrInvalid.Wrap(err)
+	refusal.Column = name
+	return &refusal
+}
+
 func (r *Relation) term(f messages.Filter) (t term, err error) {
 	t.operator = f.Operator
 	if t.column, err = r.column(f.Column); err != nil {
 		return t, err
 	}
-	refuse := func(err error) (term, error) {
-		refusal := *messages.ErrInvalid.Wrap(err)
-		refusal.Column = t.column.Name
-		return t, &refusal
-	}
+	refuse := func(err error) (term, error) { return t, inColumn(err, t.column.Name) }
 	want := 1
 	switch f.Operator {
 	case messages.Equal, messages.NotEqual, messages.Less, messages.LessOrEqual, messages.Greater, messages.GreaterOrEqual:
@@ -79,17 +105,38 @@ func (r *Relation) term(f messages.Filter) (t term, err error) {
 		return refuse(messages.ErrInvalid.Errorf("the operator %q takes %d values, and got %d", f.Operator, want, len(f.Values)))
 	}
 	for _, value := range f.Values {
-		cell, err := t.column.Type.Cell(value)
+		cell, between, err := t.column.Type.Operand(value)
 		if err != nil {
 			return refuse(err)
 		}
 		if cell == nil {
 			return refuse(messages.ErrInvalid.Errorf("nothing compares with NULL: use the operator %q", messages.IsNull))
 		}
-		t.cells = append(t.cells, slices.Clone(cell))
+		if between {
+			t.operator = operatorForEarlier(t.operator)
+		}
+		if !between || (t.operator != messages.In && t.operator != messages.IsNotNull) {
+			t.cells = append(t.cells, slices.Clone(cell))
+		}
 	}
 	slices.SortFunc(t.cells, t.column.Type.Compare)
 	return t, nil
+}
+
+// operatorForEarlier takes a comparison with a time that lies between two of a column's values. It returns the
+// one that passes the same rows given the earlier of the two or, for In and IsNotNull, given neither.
+func operatorForEarlier(operator messages.Operator) messages.Operator {
+	switch operator {
+	case messages.Less:
+		return messages.LessOrEqual
+	case messages.GreaterOrEqual:
+		return messages.Greater
+	case messages.Equal:
+		return messages.In
+	case messages.NotEqual:
+		return messages.IsNotNull
+	}
+	return operator
 }
 
 // spread returns the elements of a lone slice that is not itself a value of the type.
@@ -98,7 +145,7 @@ func spread(values []any, t messages.Type) []any {
 		return values
 	}
 	list := reflect.ValueOf(values[0])
-	if _, err := t.Cell(values[0]); err == nil || list.Kind() != reflect.Slice || list.Type().Elem().Kind() == reflect.Uint8 {
+	if _, _, err := t.Operand(values[0]); err == nil || list.Kind() != reflect.Slice || list.Type().Elem().Kind() == reflect.Uint8 {
 		return values
 	}
 	elements := make([]any, list.Len())

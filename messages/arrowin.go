@@ -44,7 +44,7 @@ func (rows arrowRows) AppendTo(b *Builder) (err error) {
 	defer func() {
 		// arrow-go trusts the offsets and indexes of an array, which may come from a damaged file.
 		if cause := recover(); cause != nil {
-			err = b.refuse(column, ErrInvalid.Errorf("the Arrow array is malformed or was released: %v", cause))
+			err = b.refuse(column, errMalformedArrow(cause))
 		}
 	}()
 	names := make([]string, rows.batch.NumCols())
@@ -86,6 +86,10 @@ func (rows arrowRows) AppendTo(b *Builder) (err error) {
 		}
 	}
 	return nil
+}
+
+func errMalformedArrow(cause any) error {
+	return ErrInvalid.Errorf("the Arrow array is malformed or was released: %v", cause)
 }
 
 func (b *Builder) arrowNull(int) error {

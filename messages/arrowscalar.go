@@ -53,18 +53,23 @@ func (b *Builder) arrowScalars(t *Type, values arrow.Array) arrowPut {
 	case *array.Decimal256:
 		return func(i int) error { return b.putBig(t, a.Value(i).BigInt(), scale) }
 	case *array.Date32:
-		return func(i int) error { return b.putInstant(t, KindDate.instant(int64(a.Value(i)))) }
+		return func(i int) error { return b.putRoundedTime(t, KindDate.instant(int64(a.Value(i)))) }
 	case *array.Date64:
-		return func(i int) error { return b.putInstant(t, ticksInstant(int64(a.Value(i)), 1e3)) }
+		return func(i int) error { return b.putTime(t, zonedTime{instant: ticksInstant(int64(a.Value(i)), 1e3)}) }
 	case *array.Timestamp:
-		perSecond := 1e9 / int64(a.DataType().(*arrow.TimestampType).Unit.Multiplier())
-		same := t.Kind.isTime() && t.Kind != KindDate && t.Kind.ticksPerSecond() == perSecond
+		dt := a.DataType().(*arrow.TimestampType)
+		perSecond := 1e9 / int64(dt.Unit.Multiplier())
+		at := func(i int) instant { return ticksInstant(int64(a.Value(i)), perSecond) }
+		if t.Kind == KindDate {
+			return b.arrowDates(t, dt, at)
+		}
+		same := t.Kind.isTime() && t.Kind.ticksPerSecond() == perSecond
 		return func(i int) error {
 			if ticks := int64(a.Value(i)); same && t.Kind.holdsCount(ticks) {
 				b.put64(uint64(ticks))
 				return nil
 			}
-			return b.putInstant(t, ticksInstant(int64(a.Value(i)), perSecond))
+			return b.putRoundedTime(t, at(i))
 		}
 	}
 	return nil

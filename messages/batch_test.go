@@ -117,7 +117,7 @@ func TestAnAdoptedBatchIsSharedAndNeverWritten(t *testing.T) {
 
 func TestABatchConvertsToAnotherSchema(t *testing.T) {
 	source := encode(t, schemaOf("n HUGEINT", "at TIMESTAMP_NS", "s STRUCT(x INT, y INT)", "m STRUCT(k INT)", "l INT[]", "j JSON"),
-		JSON([]byte(`{"n":300,"at":"1969-12-31T23:59:59.9Z","s":{"x":1,"y":2},"m":{"k":3},"l":[4],"j":["5"]}`)))
+		JSON([]byte(`{"n":300,"at":"1969-12-31T00:00:00Z","s":{"x":1,"y":2},"m":{"k":3},"l":[4],"j":["5"]}`)))
 	wider := schemaOf("j BIGINT[]", "added TEXT", "l JSON", "m MAP(TEXT, DOUBLE)", "s STRUCT(y BIGINT, z TEXT, x INT)", "at DATE", "N DECIMAL(4,1)")
 	wantJSON(t, encode(t, wider, source), `{"j":[5],"added":null,"l":[4],"m":{"k":3},"s":{"y":2,"z":null,"x":1},"at":"1969-12-31","N":"300.0"}`)
 

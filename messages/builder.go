@@ -22,6 +22,9 @@ type Builder struct {
 	data    []byte // finished rows, then the framed cells of the row in progress
 	offsets []uint32
 	adopted bool // data may be another batch's
+
+	// A builder that is comparing makes an operand, and notes whether it rounded a time.
+	comparing, rounded bool
 }
 
 // NewBuilder returns a builder that keeps to the Row and Commit limits.

@@ -103,7 +103,7 @@ func (b *Builder) putCell(t, from *Type, cell []byte) error {
 	case kind == KindUUID:
 		return b.putUUID(t, uuid.UUID(cell))
 	case kind.isTime():
-		return b.putInstant(t, kind.instant(signed(cell)))
+		return b.putTime(t, zonedTime{instant: kind.instant(signed(cell))})
 	}
 	return b.putNestedCell(t, from, cell)
 }

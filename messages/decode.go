@@ -11,9 +11,10 @@ import (
 // Decode returns a batch's rows as Go values, and refuses one that T cannot hold exactly.
 //
 // T is a [Row], a struct or a pointer to one. Each field needs a column of its name,
-// other columns are ignored, and NULL gives a field its zero value. The strings of
-// one call may share an allocation. For a batch of one column T may instead be any
-// type that [Batch.Scan] fills.
+// and other columns are ignored. NULL needs a field that can show it (a pointer, slice,
+// map, any or sql.Null), or one that is tagged null, which then has its zero value. The
+// strings of one call may share an allocation. For a batch of one column T may instead
+// be any type that [Batch.Scan] fills.
 func Decode[T any](b *Batch) ([]T, error) {
 	if b == nil {
 		return nil, nil
@@ -101,7 +102,7 @@ func (t *Type) scan(cell []byte, dest any) error {
 	if custom, ok := dest.(scanner); ok && v.Type() != uuidType && (v.Kind() != reflect.Struct || isRecord(v.Type())) {
 		return t.callScanner(cell, custom)
 	}
-	return t.setElement(cell, v)
+	return t.set(cell, v)
 }
 
 type structDecoder struct {
@@ -145,6 +146,7 @@ func (d *structDecoder) decode(b *Batch, first unsafe.Pointer, stride uintptr) e
 	if d.shareText {
 		shared = b.text()
 	}
+	var nulls []*step // of one row, that need a check
 	for row := range b.Len() {
 		record := unsafe.Add(first, uintptr(row)*stride)
 		if d.pointer {
@@ -152,13 +154,16 @@ func (d *structDecoder) decode(b *Batch, first unsafe.Pointer, stride uintptr) e
 			*(*unsafe.Pointer)(record), record = made, made
 		}
 		for i := range d.steps {
+			s := &d.steps[i]
 			var cell []byte
 			if end := int(rest[0]); 0 < end && end < 0x80 { // what Next would do, without a call
 				cell, rest = rest[1:end], rest[end:]
 			} else if cell, rest = framing.Next(rest); cell == nil {
+				if s.checkNull {
+					nulls = append(nulls, s)
+				}
 				continue
 			}
-			s := &d.steps[i]
 			switch at := unsafe.Add(record, s.offset); s.access {
 			case absent:
 			case copy8:
@@ -178,13 +183,25 @@ func (d *structDecoder) decode(b *Batch, first unsafe.Pointer, stride uintptr) e
 			case goTime:
 				*(*time.Time)(at) = s.column.Type.Kind.instant(signed(cell)).time()
 			default:
-				if err := s.column.Type.set(cell, s.field.reach(reflect.NewAt(d.record, record).Elem())); err != nil {
+				if s.column.Type.isNullFor(cell, s.field.goType) {
+					nulls = append(nulls, s)
+				} else if err := s.column.Type.set(cell, s.field.reach(d.value(record))); err != nil {
 					return locate(err, row+1, s.column.Name)
 				}
 			}
 		}
+		for ; len(nulls) > 0; nulls = nulls[1:] {
+			s := nulls[0]
+			if err := s.column.Type.setNullField(s.field, d.value(record)); err != nil {
+				return locate(err, row+1, s.column.Name)
+			}
+		}
 	}
 	return nil
+}
+
+func (d *structDecoder) value(record unsafe.Pointer) reflect.Value {
+	return reflect.NewAt(d.record, record).Elem()
 }
 
 // reach returns the field of a struct, after making any embedded struct on the way to it.

@@ -3,13 +3,15 @@ package messages
 import (
 	"bytes"
 	"database/sql/driver"
+	"encoding"
 	"encoding/json"
-	"math"
 	"math/big"
 	"reflect"
 	"time"
 
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
 // Detached is what [DetachValue] makes of a value whose JSON is not that of its parts, such as a struct.
@@ -21,11 +23,20 @@ type Detached struct {
 }
 
 // MarshalJSON returns JSON.
-func (d Detached) MarshalJSON() ([]byte, error) { return d.JSON, nil }
+func (d Detached) MarshalJSON() ([]byte, error) {
+	if reason, refused := bytes.CutPrefix(d.JSON, []byte(noJSON)); refused {
+		return nil, ErrInvalid.Errorf("%s", reason)
+	}
+	return d.JSON, nil
+}
+
+// noJSON starts the JSON of a value that has none, and the reason follows. Other columns may still take the value.
+const noJSON = "!"
 
 var (
-	detachedType  = reflect.TypeFor[Detached]()
-	marshalerType = reflect.TypeFor[json.Marshaler]()
+	detachedType      = reflect.TypeFor[Detached]()
+	marshalerType     = reflect.TypeFor[json.Marshaler]()
+	textMarshalerType = reflect.TypeFor[encoding.TextMarshaler]()
 )
 
 // DetachValue returns a value that every column takes as it takes v, and that shares no memory
@@ -48,11 +59,10 @@ func detach(v reflect.Value, notNull bool, depth int) (any, error) {
 	if rt := v.Type(); err != nil || !own && (rt == reflect.TypeOf(plain) || kind == reflect.String || !reflect.PointerTo(rt).Implements(marshalerType)) {
 		return plain, err
 	}
-	b := Builder{limits: Limits{Row: maxBatchBytes, Commit: maxBatchBytes}, offsets: []uint32{0}}
-	if b.putMarshalled(&Type{Kind: KindJSON}, v) != nil {
-		return plain, nil //nolint:nilerr // it has no JSON, and other columns may still take it
+	text, err := marshal(v)
+	if err != nil {
+		text = []byte(noJSON + ErrInvalid.Wrap(err).Message)
 	}
-	text, _ := framing.Next(b.data)
 	return Detached{plain, text}, nil
 }
 
@@ -209,19 +219,24 @@ func Detach(rows Rows) (Rows, error) {
 
 func (text jsonRows) detach() (Rows, error) { return jsonRows(bytes.Clone(text)), nil } //nolint:unparam // Detach needs this signature
 
-func (rows arrowRows) detach() (Rows, error) {
+// detach copies the arrays. Cells of the nearest column types would lose a timestamp's zone, which decides its date.
+func (rows arrowRows) detach() (_ Rows, err error) {
 	if rows.batch == nil {
 		return rows, nil
 	}
-	columns, err := ArrowColumns(rows.batch.Schema())
-	if err != nil {
-		return nil, err
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = errMalformedArrow(cause)
+		}
+	}()
+	copies := make([]arrow.Array, rows.batch.NumCols())
+	for i := range copies {
+		copies[i], err = array.Concatenate([]arrow.Array{rows.batch.Column(i)}, memory.NewGoAllocator())
+		if err != nil {
+			return nil, locate(err, 0, rows.batch.ColumnName(i))
+		}
 	}
-	schema, err := NewSchema(columns...)
-	if err != nil {
-		return nil, err
-	}
-	return Encode(schema, Limits{Row: math.MaxInt32, Commit: maxBatchBytes}, rows)
+	return Arrow(array.NewRecordBatch(rows.batch.Schema(), copies, rows.batch.NumRows())), nil
 }
 
 func (rows structRows[T]) detach() (Rows, error) {

@@ -3,7 +3,6 @@ package messages
 import (
 	"bytes"
 	"database/sql/driver"
-	"encoding/json"
 	"math/big"
 	"reflect"
 	"slices"
@@ -30,7 +29,7 @@ func (b *Builder) putAny(t *Type, v any) error {
 		case float64:
 			return b.putFloat(t, v, 64)
 		case time.Time:
-			return b.putInstant(t, instantOf(v))
+			return b.putGoTime(t, v)
 		}
 	}
 	return b.putValue(t, reflect.ValueOf(v), false)
@@ -115,24 +114,18 @@ func addressable(v reflect.Value) reflect.Value {
 }
 
 func (b *Builder) putMarshalled(t *Type, v reflect.Value) error {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(addressable(v).Addr().Interface()); err != nil {
-		return ErrInvalid.Errorf("JSON cannot hold the value: %w", err)
+	text, err := marshal(v)
+	if err != nil {
+		return err
 	}
-	// encoding/json writes U+FFFD as an escape only in place of invalid UTF-8.
-	if s := viewString(text.Bytes()); strings.Contains(s, `\ufffd`) && strings.Contains(strings.ReplaceAll(s, `\\`, ""), `\ufffd`) {
-		return errUTF8()
-	}
-	return b.putChecked(t, bytes.TrimSpace(text.Bytes()))
+	return b.putChecked(t, text)
 }
 
 func (b *Builder) putStruct(t *Type, v reflect.Value) error {
 	s := structOf(v.Type())
 	switch s.class {
 	case timeClass:
-		return b.putInstant(t, instantOf(valueAs[time.Time](v)))
+		return b.putGoTime(t, valueAs[time.Time](v))
 	case decimalClass:
 		return b.putNumber(t, valueAs[Decimal](v).n)
 	case bigIntClass:

@@ -110,6 +110,7 @@ func (at instant) appendText(dst []byte, kind Kind) []byte {
 type timeParser struct {
 	rest   string
 	failed bool
+	finer  bool // a digit beyond the nanosecond is not 0
 }
 
 // take skips the next byte if it is one of these.
@@ -145,7 +146,9 @@ func (p *timeParser) clock() (seconds, nanos int64) {
 	if p.take(".") {
 		p.failed = p.failed || !p.atDigit()
 		for unit := int64(1e8); p.atDigit(); unit /= 10 {
-			nanos += unit * int64(p.digits(1, 1, 9))
+			digit := int64(p.digits(1, 1, 9))
+			nanos += unit * digit
+			p.finer = p.finer || (unit == 0 && digit != 0)
 		}
 	}
 	return seconds, nanos
@@ -170,14 +173,14 @@ func (p *timeParser) offset() int64 {
 	return int64(seconds)
 }
 
-// parseInstant reads RFC 3339, SQL's spelling or a date alone. With no zone, it is in UTC.
-func parseInstant(text string) (instant, bool) {
+// parseTime reads RFC 3339, SQL's spelling or a date alone. With no zone, it is in UTC.
+func parseTime(text string) (zonedTime, bool) {
 	text, negative := cutSign(text)
 	if sameName(text, "infinity") {
 		if negative {
-			return negativeInfinity, true
+			return zonedTime{instant: negativeInfinity}, true
 		}
-		return infinity, true
+		return zonedTime{instant: infinity}, true
 	}
 	p := timeParser{rest: text}
 	year := p.digits(4, 7, math.MaxInt32)
@@ -189,10 +192,11 @@ func parseInstant(text string) (instant, bool) {
 	p.need("-/")
 	day := p.digits(1, 2, 31)
 	date := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
-	at := instantOf(date)
+	at := zonedTime{instant: instantOf(date)}
 	if p.take("Tt ") {
 		seconds, nanos := p.clock()
-		at = instant{at.seconds + seconds - p.offset(), nanos}
+		offset := p.offset()
+		at = zonedTime{instant{at.seconds + seconds - offset, nanos}, offset, p.finer}
 	}
-	return at, !p.failed && p.rest == "" && date.Month() == month && at != infinity && at != negativeInfinity
+	return at, !p.failed && p.rest == "" && date.Month() == month && !at.isInfinite()
 }

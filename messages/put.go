@@ -118,7 +118,7 @@ func (b *Builder) putInt(t *Type, v int64) error {
 
 func (b *Builder) putNumber(t *Type, n number) error {
 	if t.Kind.isFloat() {
-		if f := n.float(8 * t.Width()); !math.IsInf(f, 0) {
+		if f := n.float(8 * t.Width()); !math.IsInf(f, 0) && (f != 0 || n.magnitude.isZero()) {
 			return b.putFloat(t, f, 64)
 		}
 	} else if b.putExact(t, n) {
@@ -154,13 +154,19 @@ func (b *Builder) putExact(t *Type, n number) bool {
 	return false
 }
 
+// fitsFloat32 reports whether f is within the range of a float32, so that the nearest is not a false 0 or infinity.
+func fitsFloat32(f float64) bool {
+	nearest := float64(float32(f))
+	return math.IsInf(nearest, 0) == math.IsInf(f, 0) && (nearest == 0) == (f == 0)
+}
+
 // putFloat appends a float that had size bits.
 func (b *Builder) putFloat(t *Type, f float64, size int) error {
 	switch {
 	case t.Kind == KindDouble:
 		b.put64(math.Float64bits(f))
 		return nil
-	case t.Kind == KindFloat && math.IsInf(float64(float32(f)), 0) == math.IsInf(f, 0):
+	case t.Kind == KindFloat && fitsFloat32(f):
 		b.put32(math.Float32bits(float32(f)))
 		return nil
 	}
@@ -168,21 +174,6 @@ func (b *Builder) putFloat(t *Type, f float64, size int) error {
 		return nil
 	}
 	return t.cannotHold("the number " + string(appendFloat(nil, f, size)))
-}
-
-func (b *Builder) putInstant(t *Type, at instant) error {
-	if !t.Kind.isTime() {
-		return t.cannotHold("a time")
-	}
-	switch count, ok := t.Kind.count(at); {
-	case !ok:
-		return t.outOfRange(at)
-	case t.Kind == KindDate:
-		b.put32(uint32(count))
-	default:
-		b.put64(uint64(count))
-	}
-	return nil
 }
 
 func (b *Builder) putBytes(t *Type, v []byte) error {

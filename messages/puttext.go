@@ -29,11 +29,11 @@ func (b *Builder) putString(t *Type, s string) error {
 		}
 		return b.putUUID(t, id)
 	case kind.isTime():
-		at, ok := parseInstant(s)
+		at, ok := parseTime(s)
 		if !ok {
 			return ErrInvalid.Errorf("%.60q is not a %s: write it as 2024-01-02 or 2024-01-02T03:04:05Z", s, t)
 		}
-		return b.putInstant(t, at)
+		return b.putTime(t, at)
 	}
 	return ErrInvalid.Errorf("%.200s cannot hold the text %.60q", t.String(), s)
 }
@@ -59,7 +59,7 @@ func (b *Builder) putLiteral(t *Type, text string) error {
 func (b *Builder) putNumeral(t *Type, text string) error {
 	if t.Kind.isFloat() {
 		f, err := strconv.ParseFloat(text, 8*t.Width())
-		if err == nil && !hasGoSyntax(text) {
+		if err == nil && !hasGoSyntax(text) && (f != 0 || spellsZero(text)) {
 			return b.putFloat(t, f, 64)
 		}
 	}
@@ -73,6 +73,12 @@ func (b *Builder) putNumeral(t *Type, text string) error {
 		text = text[:60] + "…"
 	}
 	return t.cannotHold("the number " + text)
+}
+
+// spellsZero tells 0 from a number that is too small for a float, which strconv also reads as 0.
+func spellsZero(numeral string) bool {
+	n, _, result := parseNumber(numeral)
+	return result == parsedExactly && n.magnitude.isZero()
 }
 
 // hasGoSyntax reports whether a number that strconv accepts is hexadecimal or has underscores.

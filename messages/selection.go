@@ -3,7 +3,8 @@ package messages
 import "time"
 
 // Key is the values of a routing key, one for each of its columns, in order.
-// Each is converted as a row's value for that column would be.
+// Each is converted as a row's value for that column would be. A read refuses
+// a time that is finer than its timestamp column's unit, as no row has that key.
 type Key []any
 
 // Operator is the comparison in a [Filter].
@@ -24,7 +25,8 @@ const (
 
 // Filter keeps the rows whose Column, which may be a system column, passes a
 // comparison. Values are converted as a row's value for that column would be,
-// and one that the column cannot hold is [ErrInvalid].
+// and one that the column cannot hold is [ErrInvalid]. A time is not rounded:
+// it is compared exactly, and with a DATE as its own clock shows it.
 type Filter struct {
 	Column   string
 	Operator Operator

@@ -32,11 +32,10 @@ func (t *Type) callScanner(cell []byte, to scanner) error {
 	return nil
 }
 
-// set stores a cell in an addressable Go value. NULL is the zero value.
+// set stores a cell in an addressable Go value.
 func (t *Type) set(cell []byte, v reflect.Value) error {
-	if cell == nil {
-		v.SetZero()
-		return nil
+	if t.isNullFor(cell, v.Type()) {
+		return t.setNull(v)
 	}
 	for n := 0; v.Kind() == reflect.Pointer && n < maxIndirections; n++ {
 		v.Set(reflect.New(v.Type().Elem()))
@@ -173,7 +172,7 @@ func (t *Type) setNested(cell []byte, v reflect.Value) error {
 			v.Set(reflect.MakeSlice(rt, len(parts), len(parts)))
 		}
 		for i, part := range parts {
-			if err := t.part(i).setElement(part, v.Index(i)); err != nil {
+			if err := t.part(i).set(part, v.Index(i)); err != nil {
 				return t.inPart(err, i)
 			}
 		}
@@ -186,30 +185,28 @@ func (t *Type) setNested(cell []byte, v reflect.Value) error {
 	return t.notHeld(cell, rt)
 }
 
-// setElement is set for anything but a field, so that no zero value stands for a NULL.
-func (t *Type) setElement(cell []byte, v reflect.Value) error {
-	if cell == nil && !canBeNull(v.Type()) {
-		return ErrInvalid.Errorf("a Go %s cannot hold NULL: use a pointer or sql.Null", v.Type())
-	}
-	return t.set(cell, v)
-}
-
 func (t *Type) setFields(parts [][]byte, v reflect.Value) error {
 	s := structOf(v.Type())
 	if s.err != nil {
 		return s.err
 	}
 	v.SetZero()
+	var nulls []int // of the fields
 	for n := range s.fields {
 		f := &s.fields[n]
 		i := t.field(f.name, n)
 		if i < 0 {
 			return errUnknownField(f.name)
 		}
-		if parts[i] == nil {
-			continue
+		if t.part(i).isNullFor(parts[i], f.goType) {
+			nulls = append(nulls, n)
+		} else if err := t.part(i).set(parts[i], f.reach(v)); err != nil {
+			return t.inPart(err, i)
 		}
-		if err := t.part(i).set(parts[i], f.reach(v)); err != nil {
+	}
+	for _, n := range nulls {
+		i := t.field(s.fields[n].name, n)
+		if err := t.part(i).setNullField(&s.fields[n], v); err != nil {
 			return t.inPart(err, i)
 		}
 	}
@@ -232,7 +229,7 @@ func (t *Type) setEntries(parts [][]byte, v reflect.Value) error {
 			}
 			i++
 		}
-		if err := t.part(i).setElement(parts[i], value); err != nil {
+		if err := t.part(i).set(parts[i], value); err != nil {
 			return t.inPart(err, i)
 		}
 		v.SetMapIndex(key, value)

@@ -127,13 +127,15 @@ func accessFor(rt reflect.Type, t *Type) access {
 type step struct {
 	access  access
 	pointer bool // the field points to what access describes
-	offset  uintptr
-	column  *Column
-	field   *goField
+	// checkNull is set if reading NULL is more than leaving the field as it is.
+	checkNull bool
+	offset    uintptr
+	column    *Column
+	field     *goField
 }
 
 func newStep(column *Column, f *goField) step {
-	s := step{column: column, field: f}
+	s := step{column: column, field: f, checkNull: !f.takesNull()}
 	if !f.indirect {
 		s.offset, s.access = f.offset, accessFor(pointee(f.goType), &column.Type)
 		s.pointer = s.access != reflected && f.goType.Kind() == reflect.Pointer
@@ -264,7 +266,7 @@ func (e *structEncoder) encode(b *Builder, first unsafe.Pointer, n int) error {
 					err = b.putString(&s.column.Type, text)
 				}
 			case goTime:
-				err = b.putInstant(&s.column.Type, instantOf(*(*time.Time)(at)))
+				err = b.putGoTime(&s.column.Type, *(*time.Time)(at))
 			default:
 				start, v := len(b.data), s.field.in(reflect.NewAt(e.record, record).Elem())
 				err = b.endCell(s.column, start, b.putValue(&s.column.Type, v, s.column.NotNull || s.field.notNull))

@@ -172,10 +172,10 @@ func TestDecodeMatchesByNameAndIsExact(t *testing.T) {
 	batch := encode(t, schemaOf("skip TEXT", "N HUGEINT", "d DECIMAL(5,2)", "f DOUBLE", "t TEXT"),
 		JSON([]byte(`{"skip":"x","n":300,"d":0.1,"f":2,"t":"é"} {}`)))
 	type row struct {
-		T string
-		F uint8
-		D float64
-		N int
+		T string  `leat:",null"`
+		F uint8   `leat:",null"`
+		D float64 `leat:",null"`
+		N int     `leat:",null"`
 	}
 	if got := must(Decode[row](batch)); !slices.Equal(got, []row{{"é", 2, 0.1, 300}, {}}) {
 		t.Errorf("got %v", got)

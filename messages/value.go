@@ -21,19 +21,9 @@ type Literal string
 type MapEntry struct{ Key, Value any }
 
 // Cell returns a Go value as a cell of the type, or nil for NULL. A value that the
-// type cannot hold exactly is refused, except that a float takes the nearest value
-// and a time is rounded down to the type's unit.
-func (t Type) Cell(v any) ([]byte, error) {
-	if err := t.validate(0); err != nil {
-		return nil, err
-	}
-	b := Builder{limits: Limits{Row: maxBatchBytes, Commit: maxBatchBytes}, offsets: []uint32{0}, data: make([]byte, 0, 24)}
-	if err := b.putAny(&t, v); err != nil {
-		return nil, err
-	}
-	cell, _ := framing.Next(b.data)
-	return cell, nil
-}
+// type cannot hold exactly is refused, except that a float takes the nearest value,
+// a timestamp is rounded down to its unit, and a DATE takes a time.Time's own calendar day.
+func (t Type) Cell(v any) ([]byte, error) { return new(Builder).onlyCell(&t, v) }
 
 // Value returns a cell as a Go value that shares no memory with it: nil for NULL,
 // or a bool, int32, int64, uint64, *big.Int, float32, float64, [Decimal], string,

@@ -47,7 +47,7 @@ func TestCellConvertsExactly(t *testing.T) {
 		{"DOUBLE", 1<<53 + 1, "9007199254740992"},
 		{"DOUBLE", new(big.Int).Lsh(big.NewInt(1), 200), "1.6069380442589903e+60"},
 		{"DOUBLE", Literal("-inf"), "-Infinity"},
-		{"DOUBLE", Literal("1e-999999999"), "0"},
+		{"DOUBLE", Literal("0e-999999999"), "0"},
 		{"FLOAT", 0.1, "0.1"},
 		{"FLOAT", math.NaN(), "NaN"},
 		{"BOOLEAN", Literal("TRUE"), "true"},

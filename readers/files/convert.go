@@ -126,7 +126,8 @@ func (c *converter) plain(text []byte, e *evidence) []byte {
 			if v, ok := n.double(); ok {
 				return le.AppendUint64(cell, math.Float64bits(v))
 			}
-			if v, err := strconv.ParseFloat(string(text), 64); err == nil {
+			// A number that is too small also gives 0, with no error.
+			if v, err := strconv.ParseFloat(string(text), 64); err == nil && v != 0 {
 				return le.AppendUint64(cell, math.Float64bits(v))
 			}
 		}

@@ -83,10 +83,19 @@ func (j *jsonRows) checkSize(at place, object []byte) error {
 }
 
 func surveyKey(found *survey, key []byte, at place) (*finding, error) {
-	if !utf8.Valid(key) {
+	if !isText(key) {
 		return nil, notUTF8(at, key)
 	}
 	return found.column(unquote(key), at)
+}
+
+// isText reports whether a JSON string has neither bad UTF-8 nor half of a surrogate pair, which unquote would replace.
+func isText(quoted []byte) bool {
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return utf8.Valid(quoted)
+	}
+	_, err := messages.Type{Kind: messages.KindText}.Cell(json.RawMessage(quoted))
+	return err == nil
 }
 
 // unquote decodes a valid JSON string.
@@ -127,7 +136,7 @@ func (j *jsonRows) respell() error {
 		name := unquote(key)
 		position := j.names.position(name)
 		switch {
-		case !utf8.Valid(key) || !utf8.Valid(value):
+		case !isText(key) || !utf8.Valid(value):
 			return notUTF8(memberPlace(j.at, j.object, name), slices.Concat(key, []byte{':'}, value))
 		case position < 0 && j.options.SkipUnknown:
 			continue

@@ -53,6 +53,7 @@ func TestBrokenJSONIsRefusedWithItsLine(t *testing.T) {
 		"[{\"a\":1},\n{\"a\":2}":         {"line 2", "ends inside the array"},
 		"[{\"a\":1},\n]":                 {"line 2", `found "]"`},
 		"[{\"a\":1}\n{\"a\":2}]":         {"line 2", `expected "," or "]"`},
+		`{"a\ud800":1}`:                  {"line 1", "UTF-8"},
 		"[1,2]":                          {"line 1", "an object"},
 		"{\"a\":1}\nthe end":             {"line 2", "the end"},
 		"{\"a\":NaN}":                    {"line 1", "broken JSON"},

@@ -39,11 +39,18 @@ func jsonValues(text string) ([]any, bool) {
 	}
 	values := make([]any, len(elements))
 	for i, element := range elements {
-		literal := string(element)
-		if strings.IndexByte("[{n", element[0]) >= 0 || (element[0] == '"' && json.Unmarshal(element, &literal) != nil) {
+		switch element[0] {
+		case '[', '{', 'n':
 			return nil, false
+		case '"':
+			// encoding/json would read half of a surrogate pair as U+FFFD.
+			text, err := messages.Type{Kind: messages.KindText}.Cell(element)
+			if err != nil {
+				return nil, false
+			}
+			element = text
 		}
-		values[i] = messages.Literal(literal)
+		values[i] = messages.Literal(element)
 	}
 	return values, true
 }
@@ -80,14 +87,17 @@ func ID(text string) (identity.ID, error) {
 	return identity.Parse(text)
 }
 
-// Time reads a time as a TIMESTAMPTZ column does.
+// Time reads the time from which commits are wanted. Theirs are whole microseconds, so a finer one is rounded up.
 func Time(text string) (time.Time, error) {
 	t := messages.Type{Kind: messages.KindTimestampTZ}
-	cell, err := t.Cell(messages.Literal(text))
+	cell, between, err := t.Operand(messages.Literal(text))
 	if err != nil {
 		return time.Time{}, messages.ErrInvalid.Errorf("%q is not a time: write it as 2026-01-02T03:04:05Z", text)
 	}
 	at, _ := t.Value(cell).(time.Time)
+	if between {
+		at = at.Add(time.Microsecond)
+	}
 	return at, nil
 }
 

@@ -61,7 +61,7 @@ func TestACompositeKeyIsAJSONArrayAndAnyOtherIsPlain(t *testing.T) {
 	if key, err := Key(messages.Definition{Identity: []string{"a"}}, `["x"]`); err != nil || key[0] != messages.Literal(`["x"]`) {
 		t.Errorf("got %q, %v", key, err)
 	}
-	for _, text := range []string{"s7", `["s7"]`, `["s7",null]`, `["s7",[1]]`, "[\"\xff\",1]"} {
+	for _, text := range []string{"s7", `["s7"]`, `["s7",null]`, `["s7",[1]]`, "[\"\xff\",1]", `["\ud800",1]`} {
 		if _, err := Key(relation, text); !errors.Is(err, messages.ErrInvalid) {
 			t.Errorf("%s: got %v", text, err)
 		}
@@ -85,6 +85,9 @@ func TestAMatchKeepsItsValuesAsTyped(t *testing.T) {
 func TestTime(t *testing.T) {
 	if got, err := Time("2026-01-02T04:04:05+01:00"); err != nil || !got.Equal(time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)) {
 		t.Errorf("got %v, %v", got, err)
+	}
+	if got, err := Time("2026-01-02T03:04:05.0000001Z"); err != nil || got.Nanosecond() != 1000 {
+		t.Errorf("got %v, %v; want the next microsecond", got, err)
 	}
 	if _, err := Time("yesterday"); !errors.Is(err, messages.ErrInvalid) {
 		t.Errorf("got %v", err)

@@ -12,7 +12,7 @@ import (
 type item struct {
 	Key  string
 	ID   int64
-	A, B int64
+	A, B int64 `leat:",null"`
 }
 
 type storedItem struct {

@@ -17,9 +17,12 @@ const groupBytes = 32 << 20
 
 // writeParquet writes no footer after a failure, so that no reader takes a part for the whole.
 func writeParquet(w io.Writer, schema *messages.Schema, batches iter.Seq2[*messages.Batch, error]) error {
+	properties, err := parquetProperties(schema)
+	if err != nil {
+		return err
+	}
 	var ready bytes.Buffer // arrow-go panics on some failures to write, so it is given a writer that has none
-	file, err := pqarrow.NewFileWriter(schema.Arrow(), &ready,
-		parquet.NewWriterProperties(parquet.WithCompression(compress.Codecs.Snappy)),
+	file, err := pqarrow.NewFileWriter(schema.Arrow(), &ready, properties,
 		pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema()))
 	if err != nil {
 		return err
@@ -46,4 +49,21 @@ func writeParquet(w io.Writer, schema *messages.Schema, batches iter.Seq2[*messa
 	}
 	_, err = ready.WriteTo(w)
 	return err
+}
+
+// parquetProperties gives floats no bounds, at any depth. Parquet's bounds leave NaN out, so a reader that takes
+// NaN for the greatest number would skip rows that match, and arrow-go must be told before it has seen a row.
+func parquetProperties(schema *messages.Schema) (*parquet.WriterProperties, error) {
+	leaves, err := pqarrow.ToParquet(schema.Arrow(), nil, pqarrow.DefaultWriterProps())
+	if err != nil {
+		return nil, err
+	}
+	properties := []parquet.WriterProperty{parquet.WithCompression(compress.Codecs.Snappy)}
+	for i := range leaves.NumColumns() {
+		leaf := leaves.Column(i)
+		if leaf.PhysicalType() == parquet.Types.Float || leaf.PhysicalType() == parquet.Types.Double {
+			properties = append(properties, parquet.WithStatsFor(leaf.Path(), false))
+		}
+	}
+	return parquet.NewWriterProperties(properties...), nil
 }
