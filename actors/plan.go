@@ -57,6 +57,8 @@ type Shape struct {
 	Feed    *Feed    // if it follows its one source a commit at a time
 	// Fingerprint is the same for the same query and parameters, in any process.
 	Fingerprint uint64
+	// Written, if set, returns some of the result's columns as a transform writes them to its target.
+	Written func(*messages.Batch) messages.Rows
 }
 
 // Feed is the changes that a plan needs of its source's rows: those of a plain SELECT,

@@ -5,9 +5,8 @@ package readers
 import (
 	"context"
 	"errors"
-	"fmt"
+	"iter"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -15,72 +14,151 @@ import (
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/suggest"
+	"github.com/leatdb/leat/readers/internal/assign"
 	"github.com/leatdb/leat/readers/internal/duck"
-	"github.com/leatdb/leat/readers/internal/rewrite"
 	"github.com/leatdb/leat/readers/statement"
 )
 
-// insert streams a query's rows, cast to the target's types, into one commit.
+// insert streams the rows of a VALUES list or a query into one commit.
 func (e *engine) insert(ctx context.Context, s actors.Statement, insert statement.Insert) (messages.Receipt, error) {
 	if s.Write == nil {
 		return messages.Receipt{}, errSnapshotWrite
 	}
-	target, err := s.View.Find(messages.Target{Name: insert.Relation})
-	if errors.Is(err, messages.ErrStalled) { // which holds up only reads
-		target, err = s.View.Lookup(messages.Target{Name: insert.Relation})
-	}
+	target, err := insertTarget(s.View, messages.Target{Name: insert.Relation})
 	if err != nil {
 		return messages.Receipt{}, err
 	}
 	terms := messages.Terms{SkipExisting: insert.OrIgnore}
 	if insert.OrReplace {
-		if terms.Action = messages.UpsertRows; target.Kind != messages.Table {
-			return messages.Receipt{}, messages.ErrInvalid.Errorf("INSERT OR REPLACE needs a table with a primary key, and %q is %s", target.Name, aKind(target.Kind))
+		if target.Kind != messages.Table {
+			return messages.Receipt{}, messages.ErrInvalid.Errorf(
+				"INSERT OR REPLACE needs a table with a primary key, and %q is %s", target.Name, aKind(target.Kind))
 		}
+		terms.Action = messages.UpsertRows
 	}
-	ingest := &messages.Ingest{Relation: messages.Target{Name: insert.Relation, Generation: target.Generation()}, Terms: terms}
-	if columns, err := insertColumns(target, insert.Columns); err == nil && !insert.ByName {
-		if listed := e.listedRows(ctx, s, columns, insert.Query); listed != nil {
-			ingest.Source = func(yield func(messages.Rows, error) bool) {
-				for _, page := range listed {
-					if !yield(page, nil) {
-						return
-					}
-				}
+	rows, err := e.insertedRows(ctx, s, insert, target)
+	if err != nil {
+		return messages.Receipt{}, err
+	}
+	defer rows.close()
+	// The ingest reads the rows on a goroutine of its own.
+	var failure atomic.Pointer[error]
+	source := func(yield func(messages.Rows, error) bool) {
+		for page, err := range rows.pages {
+			if err != nil {
+				failure.Store(&err)
 			}
-			return receiptOf(s.Write(ctx, ingest))
+			if !yield(page, err) {
+				return
+			}
 		}
 	}
-	return e.insertQuery(ctx, s, insert, target, ingest)
+	relation := messages.Target{Name: insert.Relation, Generation: target.Generation()}
+	reply, err := s.Write(ctx, &messages.Ingest{Relation: relation, Source: source, Terms: terms})
+	if failure := failure.Load(); failure != nil {
+		// Rows that never reached their end cannot have been committed, so their error is the whole story.
+		return messages.Receipt{}, rows.blame(ctx, *failure)
+	}
+	return receiptOf(reply, err)
 }
 
-// insertQuery has DuckDB make the rows.
-func (e *engine) insertQuery(ctx context.Context, s actors.Statement, insert statement.Insert, target *journal.Relation, ingest *messages.Ingest) (messages.Receipt, error) {
+func insertTarget(view *journal.View, target messages.Target) (*journal.Relation, error) {
+	relation, err := view.Find(target)
+	if errors.Is(err, messages.ErrStalled) { // which holds up only reads
+		return view.Lookup(target)
+	}
+	return relation, err
+}
+
+// inserted is the rows of an INSERT.
+type inserted struct {
+	columns *messages.Schema // those of the target that they have
+	pages   iter.Seq2[messages.Rows, error]
+	query   *sharedRows // nil for a VALUES list
+	session *session
+}
+
+func (in *inserted) blame(ctx context.Context, failure error) error {
+	if in.session == nil {
+		return failure
+	}
+	return in.session.blame(ctx, failure)
+}
+
+func (in *inserted) close() {
+	if in.session != nil {
+		in.query.Close()
+		in.session.close()
+	}
+}
+
+func (e *engine) insertedRows(ctx context.Context, s actors.Statement, insert statement.Insert, target *journal.Relation) (*inserted, error) {
+	if list, ok := insert.Query.ValueList(s.Text); ok && !insert.ByName {
+		columns, err := insertColumns(target, insert.Columns)
+		if err != nil {
+			return nil, err
+		}
+		return e.listedRows(ctx, s, insert, list, columns)
+	}
 	session, err := e.open(ctx, s, insert.Query)
 	if err != nil {
-		return messages.Receipt{}, err
+		return nil, err
 	}
-	defer session.close()
-	given, err := session.query.Columns(ctx, s.Params)
+	reading, stop := context.WithCancel(ctx)
+	rows, err := session.rows(reading, s.Params)
 	if err != nil {
-		return messages.Receipt{}, err
+		stop()
+		defer session.close()
+		return nil, session.blame(ctx, err)
+	}
+	in := &inserted{query: &sharedRows{rows: rows, interrupt: stop}, session: session}
+	if err := in.match(insert, target); err != nil {
+		in.close()
+		return nil, err
+	}
+	return in, nil
+}
+
+// match gives the query's columns the names of those that they are written to.
+func (in *inserted) match(insert statement.Insert, target *journal.Relation) (err error) {
+	given := in.query.Schema().Columns()
+	names := make([]string, len(given))
+	for i, column := range given {
+		names[i] = column.Name
 	}
 	if insert.ByName {
-		insert.Columns = given
+		insert.Columns = names
 	}
-	columns, err := insertColumns(target, insert.Columns)
+	if in.columns, err = insertColumns(target, insert.Columns); err != nil {
+		return err
+	}
+	if in.columns.Len() != len(given) {
+		return errWidth(len(given), in.columns, insert)
+	}
+	for i := range given {
+		if column := in.columns.Column(i); column.Type.Equal(given[i].Type) {
+			given[i] = column // so that a page of whole rows is stored as it is
+		} else {
+			given[i].Name = column.Name
+		}
+	}
+	schema, err := messages.NewSchema(given...)
 	if err != nil {
-		return messages.Receipt{}, err
+		return err
 	}
-	if columns.Len() != len(given) {
-		return messages.Receipt{}, messages.ErrInvalid.Errorf("each row has %d values, for %d columns of %q", len(given), columns.Len(), insert.Relation)
+	origins := in.session.query.Origins(in.query.Schema())
+	in.pages = func(yield func(messages.Rows, error) bool) {
+		for page, err := range pages(in.query) {
+			if !yield(assign.Rows{Page: page, Origins: origins}, err) {
+				return
+			}
+		}
 	}
-	in := insertion{session: session, statement: s, columns: columns}
-	receipt, err := in.run(ctx, ingest)
-	if err = session.blame(ctx, err); errors.Is(err, duck.ErrConversion) {
-		err = in.locate(ctx, err)
-	}
-	return receipt, err
+	return in.query.rows.ReadAs(schema)
+}
+
+func errWidth(values int, columns *messages.Schema, insert statement.Insert) error {
+	return messages.ErrInvalid.Errorf("there are %d values, for %d columns of %q", values, columns.Len(), insert.Relation)
 }
 
 // insertColumns returns the target's columns that have some names or, for nil, all of them.
@@ -114,52 +192,6 @@ func writtenColumns(target *journal.Relation, names []string) ([]messages.Column
 	return columns, nil
 }
 
-// insertion is an INSERT whose columns are settled.
-type insertion struct {
-	session   *session
-	statement actors.Statement
-	columns   *messages.Schema
-}
-
-func (in insertion) cast(i int, value string) string {
-	return cast(value, in.columns.Column(i).Type)
-}
-
-func (in insertion) start(ctx context.Context, form rewrite.Form) (*duck.Rows, error) {
-	text, err := in.session.query.Map(ctx, in.columns.Len(), form)
-	if err != nil {
-		return nil, err
-	}
-	return in.session.Query(ctx, text, in.statement.Params)
-}
-
-func (in insertion) run(ctx context.Context, ingest *messages.Ingest) (messages.Receipt, error) {
-	reading, stop := context.WithCancel(ctx)
-	defer stop()
-	rows, err := in.start(reading, in.cast)
-	if err != nil {
-		return messages.Receipt{}, err
-	}
-	source := &sharedRows{rows: rows, interrupt: stop}
-	defer source.Close()
-	if err := rows.ReadAs(in.columns); err != nil {
-		return messages.Receipt{}, err
-	}
-	ingest.Source = func(yield func(messages.Rows, error) bool) {
-		for page, err := range pages(source) {
-			if !yield(page, err) {
-				return
-			}
-		}
-	}
-	reply, err := in.statement.Write(ctx, ingest)
-	if failure := source.failure.Load(); failure != nil {
-		// Rows that never reached their end cannot have been committed, so their error is the whole story.
-		return messages.Receipt{}, *failure
-	}
-	return receiptOf(reply, err)
-}
-
 func receiptOf(reply messages.Reply, err error) (messages.Receipt, error) {
 	if err != nil {
 		return messages.Receipt{}, err
@@ -171,43 +203,12 @@ func receiptOf(reply messages.Reply, err error) (messages.Receipt, error) {
 	return appended.Receipt, nil
 }
 
-// locate adds the row and column to a failed cast, which DuckDB does not name, by
-// running the query again to ask which casts fail. If that cannot be done, failure stands.
-func (in insertion) locate(ctx context.Context, failure error) error {
-	rows, err := in.start(ctx, func(i int, value string) string {
-		return fmt.Sprintf("%s IS NOT NULL AND TRY(%s) IS NULL", value, in.cast(i, value))
-	})
-	if err != nil {
-		return failure
-	}
-	defer rows.Close()
-	row, failed := 0, make([][]byte, in.columns.Len())
-	for page, err := range pages(rows) {
-		if err != nil {
-			break
-		}
-		for i := range page.Len() {
-			row++
-			page.Cells(i, failed)
-			if column := slices.IndexFunc(failed, func(cell []byte) bool { return len(cell) == 1 && cell[0] == 1 }); column >= 0 {
-				located := *messages.ErrInvalid.Wrap(failure)
-				located.Row, located.Column = row, in.columns.Column(column).Name
-				// That would be DuckDB's name for the value in our query.
-				located.Message, _, _ = strings.Cut(located.Message, " when casting from source column ")
-				return &located
-			}
-		}
-	}
-	return failure
-}
-
 // sharedRows is rows that an ingest reads on its own goroutine, which may still be at
 // it when the write is refused or cancelled.
 type sharedRows struct {
 	mu        sync.Mutex
 	rows      *duck.Rows
 	interrupt context.CancelFunc
-	failure   atomic.Pointer[error]
 }
 
 func (s *sharedRows) Schema() *messages.Schema { return s.rows.Schema() }
@@ -215,11 +216,7 @@ func (s *sharedRows) Schema() *messages.Schema { return s.rows.Schema() }
 func (s *sharedRows) Next() (*messages.Batch, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	page, err := s.rows.Next()
-	if err != nil {
-		s.failure.Store(&err)
-	}
-	return page, err
+	return s.rows.Next()
 }
 
 func (s *sharedRows) Close() {

@@ -10,7 +10,7 @@ import (
 
 func TestInsertIsOneCommitInItsQuerysOrder(t *testing.T) {
 	db := open(t, twoStreams+"; CREATE STREAM s (n INTEGER, k TEXT)")
-	exec(t, db, `INSERT INTO S (K, n) VALUES ('p', 1.6), (DEFAULT, '3');
+	exec(t, db, `INSERT INTO S (K, n) VALUES ('p', 2.0), (DEFAULT, '3');
 		INSERT INTO s BY NAME SELECT 'q' AS k;
 		INSERT INTO s SELECT 1, 'none' WHERE false;
 		INSERT INTO s (SELECT _leat_seq, k FROM a ORDER BY _leat_seq DESC);

@@ -12,6 +12,7 @@ import (
 	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/readers/internal/assign"
 	"github.com/leatdb/leat/readers/internal/duck"
 	"github.com/leatdb/leat/readers/internal/rewrite"
 	"github.com/leatdb/leat/readers/live"
@@ -70,6 +71,7 @@ func (e *engine) plan(ctx context.Context, s actors.Statement, query statement.L
 	if p.result.Schema, err = p.bind(ctx, p.written); err != nil {
 		return nil, err
 	}
+	p.result.Written = assign.Writer(p.result.Schema, p.outline.Origins(p.result.Schema))
 	var columns []string
 	for _, relation := range p.relations {
 		columns = append(columns, ownColumns(relation)...)

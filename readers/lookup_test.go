@@ -96,7 +96,7 @@ func mixedStore(t *testing.T, random *rand.Rand) *leat.DB {
 			pad = "repeat('x', 800000)"
 		}
 		exec(t, db, `INSERT INTO s (k, n, b, "at", v, late, pad) SELECT ['7', '007', 'a', 'A', 'it''s', '', 'a' || chr(0)][1 + h % 7], h // 7 % 3,
-			['a', '\x00', '', '\x5Cx00', NULL][1 + $2 % 5]::BLOB, DATE '2024-01-01' + $2::INTEGER % 4, [0, 1, 1.5, 'nan'::DOUBLE, NULL][1 + ($2 + i % 2) % 5], 1 + $2 % 2 / 2, `+pad+`
+			['a', '\x00', '', '\x5Cx00', NULL][1 + $2 % 5]::BLOB, DATE '2024-01-01' + $2::INTEGER % 4, [0, 1, 1.5, 'nan'::DOUBLE, NULL][1 + ($2 + i % 2) % 5], (1 + $2 % 2 / 2)::TEXT, `+pad+`
 			FROM (SELECT i, (hash(i + $1) >> 1)::BIGINT AS h FROM range(12) r(i))`, random.Int32(), step)
 		switch step {
 		case 1, 2:

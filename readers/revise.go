@@ -3,6 +3,7 @@
 package readers
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -16,6 +17,7 @@ import (
 	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/readers/internal/assign"
 	"github.com/leatdb/leat/readers/internal/rewrite"
 	"github.com/leatdb/leat/readers/statement"
 )
@@ -23,34 +25,45 @@ import (
 // maxTries is how often a statement runs while other writers keep changing its rows.
 const maxTries = 1000
 
-// revise runs an UPDATE or a DELETE as a query for the rows that it changes, and commits
-// those unless one has changed since.
+// revise runs an UPDATE or a DELETE as a query for the rows that it changes.
 func (e *engine) revise(ctx context.Context, s actors.Statement, revise statement.Revise) (messages.Receipt, error) {
 	if s.Revise == nil {
 		return messages.Receipt{}, errSnapshotWrite
 	}
 	r := &reviser{engine: e, statement: s, Revise: revise, target: messages.Target{Name: revise.Table}}
-	if err := r.read(ctx); err != nil || len(r.revision.Seqs) == 0 {
+	return e.commitRevision(ctx, s, func(view *journal.View) (*journal.Relation, journal.Revision, error) {
+		r.statement.View = view
+		err := r.read(ctx)
+		return r.table, r.revision, err
+	})
+}
+
+// commitRevision commits what read makes of a table, and has it read again for as long as
+// other writers change one of those rows first.
+func (e *engine) commitRevision(
+	ctx context.Context, s actors.Statement, read func(*journal.View) (*journal.Relation, journal.Revision, error),
+) (messages.Receipt, error) {
+	table, revision, err := read(s.View)
+	if err != nil || len(revision.Seqs) == 0 {
 		return messages.Receipt{}, err
 	}
-	if !e.turns.lined(r.target.Generation) {
-		if receipt, _, err := s.Revise(ctx, r.table, r.revision); !errors.Is(err, journal.ErrStale) {
+	if !e.turns.lined(table.Generation()) {
+		if receipt, _, err := s.Revise(ctx, table, revision); !errors.Is(err, journal.ErrStale) {
 			return receipt, err
 		}
 	}
-	end, err := e.turns.take(ctx, r.target.Generation)
+	end, err := e.turns.take(ctx, table.Generation())
 	if err != nil {
 		return messages.Receipt{}, err
 	}
 	defer end()
 	// The first try is likely to be refused, but it brings a view from after the wait.
 	for range maxTries {
-		receipt, newer, err := s.Revise(ctx, r.table, r.revision)
+		receipt, newer, err := s.Revise(ctx, table, revision)
 		if !errors.Is(err, journal.ErrStale) {
 			return receipt, err
 		}
-		r.statement.View = newer
-		if err := r.read(ctx); err != nil || len(r.revision.Seqs) == 0 {
+		if table, revision, err = read(newer); err != nil || len(revision.Seqs) == 0 {
 			return messages.Receipt{}, err
 		}
 	}
@@ -65,6 +78,7 @@ type reviser struct {
 
 	table    *journal.Relation
 	revision journal.Revision
+	last     [][]byte // the cells of the revision's last row
 }
 
 // place ends a syntax error. It would be one in our query, and not in the user's statement.
@@ -137,8 +151,8 @@ func (r *reviser) query() (string, *messages.Schema, error) {
 	for _, c := range columns {
 		items = append(items, alias+"."+messages.QuoteName(c.Name))
 	}
-	for i, c := range assigned {
-		items = append(items, cast("("+r.Set[i].Value+")", c.Type))
+	for _, assignment := range r.Set {
+		items = append(items, "("+assignment.Value+")")
 	}
 	from := messages.QuoteName(r.Table) + " AS " + alias
 	if r.From != "" {
@@ -149,17 +163,21 @@ func (r *reviser) query() (string, *messages.Schema, error) {
 }
 
 func (r *reviser) collect(ctx context.Context, session *session, columns *messages.Schema) error {
-	rows, err := session.rows(ctx, r.statement.Params)
+	query, origins, err := session.query.Assignments(ctx)
+	if err != nil {
+		return err
+	}
+	rows, err := session.Query(ctx, query.SQL, query.Params)
 	if err != nil {
 		return err
 	}
 	defer rows.Close()
-	if err := rows.ReadAs(columns); err != nil {
-		return err
+	if rows.Schema().Len() != columns.Len() {
+		return errNotOneValue
 	}
 	for page, err := range pages(rows) {
 		if err == nil {
-			err = r.add(page)
+			err = r.add(page, columns, origins)
 		}
 		if err != nil {
 			return err
@@ -171,35 +189,91 @@ func (r *reviser) collect(ctx context.Context, session *session, columns *messag
 // unlimited is for rows whose size is the store's to judge.
 var unlimited = messages.Limits{Row: math.MaxInt32, Commit: math.MaxInt32}
 
-// add takes a page of the query. Where a join matches a row twice, the first match counts.
-func (r *reviser) add(page *messages.Batch) error {
+// add takes a page of the query, whose values are for some columns. The matches of one row come together.
+func (r *reviser) add(page *messages.Batch, columns *messages.Schema, origins []assign.Origin) error {
 	keySchema, schema := r.table.Version().Input(messages.DeleteRows).Schema, r.table.Schema()
 	keys, rows := messages.NewBuilder(keySchema, unlimited), messages.NewBuilder(schema, unlimited)
-	cells, row := make([][]byte, page.Schema().Len()), make([][]byte, schema.Len())
+	cells, row := make([][]byte, columns.Len()), make([][]byte, schema.Len())
 	positions := make([]int, len(cells))
 	for i := range positions {
-		positions[i] = schema.Index(page.Schema().Column(i).Name)
+		positions[i] = schema.Index(columns.Column(i).Name)
 	}
 	for i := range page.Len() {
 		page.Cells(i, cells)
-		seq := binary.LittleEndian.Uint64(cells[0])
-		if n := len(r.revision.Seqs); n > 0 && r.revision.Seqs[n-1] == seq {
+		seq, key := binary.LittleEndian.Uint64(cells[0]), cells[1:1+keySchema.Len()]
+		number := len(r.revision.Seqs)
+		again := number > 0 && r.revision.Seqs[number-1] == seq
+		if !again {
+			number++
+		}
+		for j := 1; j < len(cells); j++ {
+			column, cell := columns.Column(j), cells[j]
+			var err error
+			if origins[j].Known() {
+				cell, err = origins[j].Cell(column.Type)
+			} else if j >= len(cells)-len(r.Set) {
+				cell, err = origins[j].Convert(column.Type, page.Schema().Column(j).Type, cell)
+			}
+			if err != nil {
+				return r.refuse(err, number, column.Name, key)
+			}
+			row[positions[j]] = cell
+		}
+		if again {
+			if err := r.checkSame(row, number, key); err != nil {
+				return err
+			}
 			continue
 		}
-		r.revision.Seqs = append(r.revision.Seqs, seq)
-		err := keys.AppendCells(cells[1 : 1+keySchema.Len()]...)
+		r.revision.Seqs, r.last = append(r.revision.Seqs, seq), append(r.last[:0], row...)
+		err := keys.AppendCells(key...)
 		if err == nil && r.Set != nil {
-			for j := 1; j < len(cells); j++ {
-				row[positions[j]] = cells[j]
-			}
 			err = rows.AppendCells(row...)
 		}
 		if err != nil {
-			return err
+			return r.refuse(err, number, messages.ErrInvalid.Wrap(err).Column, key)
 		}
 	}
-	if r.revision.Keys = append(r.revision.Keys, keys.Batch()); r.Set != nil {
+	r.revision.Keys = append(r.revision.Keys, keys.Batch())
+	if r.Set != nil {
 		r.revision.Rows = append(r.revision.Rows, rows.Batch())
 	}
 	return nil
+}
+
+// checkSame refuses a further match of the last row that gives it other values, since nothing says which should count.
+func (r *reviser) checkSame(row [][]byte, number int, key [][]byte) error {
+	for i, cell := range row {
+		if bytes.Equal(cell, r.last[i]) && (cell == nil) == (r.last[i] == nil) {
+			continue
+		}
+		column := r.table.Schema().Column(i)
+		err := messages.ErrInvalid.Errorf("FROM matches the row more than once, and gives it both %s and %s: leave it one match",
+			spell(column.Type, r.last[i]), spell(column.Type, cell))
+		return r.refuse(err, number, column.Name, key)
+	}
+	return nil
+}
+
+// refuse locates an error. A row's number among those that match says little, so its primary key is added.
+func (r *reviser) refuse(err error, number int, column string, key [][]byte) error {
+	keySchema := r.table.Version().Input(messages.DeleteRows).Schema
+	parts := make([]string, len(key))
+	for i, cell := range key {
+		parts[i] = keySchema.Column(i).Name + " = " + spell(keySchema.Column(i).Type, cell)
+	}
+	located := assign.Locate(err, number, column)
+	located.Message += " (where " + strings.Join(parts, ", ") + ")"
+	return located
+}
+
+// spell returns a value for a message.
+func spell(t messages.Type, cell []byte) string {
+	switch {
+	case cell == nil:
+		return "NULL"
+	case t.Kind == messages.KindText:
+		return fmt.Sprintf("%.60q", cell)
+	}
+	return fmt.Sprintf("%.60s", t.Format(cell))
 }

@@ -25,6 +25,7 @@ func TestStatementsChangeATablesCurrentRows(t *testing.T) {
 	}{
 		{"INSERT OR IGNORE INTO orders VALUES (1, 'x', 0), (4, 'cy', 40)", nil, "1 ann 10.00; 2 bob 20.00; 3 ann NULL; 4 cy 40.00"},
 		{"INSERT OR REPLACE INTO orders (id, customer) VALUES (4, 'di')", nil, "1 ann 10.00; 2 bob 20.00; 3 ann NULL; 4 di NULL"},
+		{"INSERT OR REPLACE INTO orders VALUES (4, 'di', NULL)", nil, "1 ann 10.00; 2 bob 20.00; 3 ann NULL; 4 di NULL"},
 		{"UPDATE orders SET total = total + ?, customer = ? WHERE id = ?", []any{1, "it's", 2}, "1 ann 10.00; 2 it's 21.00; 3 ann NULL; 4 di NULL"},
 		{"UPDATE orders o SET total = (SELECT max(total) FROM orders WHERE customer = o.customer) -- all", nil, "1 ann 10.00; 2 it's 21.00; 3 ann 10.00; 4 di NULL"},
 		{"UPDATE orders SET id = id + 1", nil, "2 ann 10.00; 3 it's 21.00; 4 ann 10.00; 5 di NULL"},
@@ -50,7 +51,7 @@ func TestARefusedStatementLeavesATableAsItWas(t *testing.T) {
 		{"INSERT INTO orders VALUES (4, 'x', 1), (1, 'x', 1)", leat.ErrConflict, "already has a row"},
 		{"UPDATE orders SET id = 1", leat.ErrConflict, "already has a row"},
 		{"UPDATE orders SET id = NULL", leat.ErrInvalid, `"id"`},
-		{"UPDATE orders SET customer = total", leat.ErrInvalid, `"customer"`},
+		{"UPDATE orders SET customer = total::TEXT", leat.ErrInvalid, `"customer"`},
 		{"UPDATE orders SET customer = repeat('x', 2000)", leat.ErrTooLarge, "1000"},
 		{"UPDATE orders SET total = customer", leat.ErrInvalid, "ann"},
 		{"UPDATE orders SET total = 1, TOTAL = 2", leat.ErrInvalid, "named twice"},

@@ -4,142 +4,171 @@ package readers
 
 import (
 	"context"
-	"database/sql"
+	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
-	"github.com/leatdb/leat/readers/internal/duck"
+	"github.com/leatdb/leat/readers/internal/assign"
 	"github.com/leatdb/leat/readers/statement"
 )
 
-// DuckDB is slow to parse and bind a cast for each value of a long VALUES list. So plain values
-// are read here, as the types that DuckDB would give them, and it casts those of a column that
-// have one type in one query. Anything doubtful, or that fails, leaves the list to the query,
-// which reports what is wrong with it.
+// DuckDB gives each column of a VALUES list one type, so that one row's 0.5e0 would make another's 2^53+1
+// a float, and it needs kilobytes for each value. So it never sees the list. Literals and parameters are
+// converted here, and it is given only the expressions, a few at a time.
 
-const (
-	minListedRows = 16   // fewer are not worth a query for each column
-	castRows      = 8192 // the most in one query
-	pageBytes     = 256 << 10
-)
+// listing works out the cells of a VALUES list.
+type listing struct {
+	engine    *engine
+	statement actors.Statement
+	list      statement.ValueList
+	params    map[string]any
+	columns   *messages.Schema
 
-// listedRows returns the rows of an INSERT in pages, or nil unless they are a long list of plain values.
-func (e *engine) listedRows(ctx context.Context, s actors.Statement, target *messages.Schema, query statement.Query) []*messages.Batch {
-	width := target.Len()
-	listed := query.Values(s.Text, width)
-	if len(listed) < minListedRows*width {
-		return nil
+	cells       [][]byte // row after row
+	typed       map[messages.Kind][]listed
+	expressions []listed
+}
+
+// listed is a value, and its place among the cells.
+type listed struct {
+	statement.Value
+	at int
+}
+
+// listedRows returns the rows of an INSERT's VALUES list.
+func (e *engine) listedRows(ctx context.Context, s actors.Statement, insert statement.Insert, list statement.ValueList, columns *messages.Schema) (*inserted, error) {
+	l := &listing{
+		engine: e, statement: s, list: list, params: statement.Parameters(s.Params), columns: columns,
+		typed: map[messages.Kind][]listed{},
 	}
-	values := typedValues(listed, target, s.Params)
-	if values == nil {
-		return nil
+	if err := statement.CheckParameters(list.Parameters, l.params); err != nil {
+		return nil, err
 	}
-	session, err := e.connect(s)
+	for row := range list.Rows {
+		if len(row) != columns.Len() {
+			return nil, assign.Locate(errWidth(len(row), columns, insert), len(l.cells)/columns.Len()+1, "")
+		}
+		if err := l.add(row); err != nil {
+			return nil, err
+		}
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+	}
+	if err := l.castTyped(ctx); err != nil {
+		return nil, err
+	}
+	if err := l.evaluate(ctx); err != nil {
+		return nil, err
+	}
+	return &inserted{columns: columns, pages: l.pages}, nil
+}
+
+// add converts the literals and parameters of a row, and notes its other values.
+func (l *listing) add(row []statement.Value) error {
+	for _, v := range row {
+		at, origin := len(l.cells), assign.Origin{Kind: assign.Constant}
+		l.cells = append(l.cells, nil)
+		switch v.Kind {
+		case statement.BooleanValue:
+			origin.Value = v.Text == "true"
+		case statement.NumberValue:
+			origin.Value = assign.Number(v.Text)
+		case statement.StringValue:
+			origin.Value = assign.String(v.Text)
+		case statement.ParameterValue:
+			origin.Value = l.params[v.Uses[0].Name]
+		case statement.TypedValue:
+			l.typed[v.Type] = append(l.typed[v.Type], listed{v, at})
+		case statement.ExpressionValue:
+			l.expressions = append(l.expressions, listed{v, at})
+		}
+		if err := l.set(at, origin, value{}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// set fills a cell from its origin or, if that is not known, from what DuckDB gave for it.
+func (l *listing) set(at int, origin assign.Origin, given value) (err error) {
+	to := l.columns.Column(at % l.columns.Len()).Type
+	if origin.Known() {
+		l.cells[at], err = origin.Cell(to)
+	} else {
+		l.cells[at], err = origin.Convert(to, given.Type, given.cell)
+	}
 	if err != nil {
+		return l.locate(err, at)
+	}
+	return nil
+}
+
+func (l *listing) locate(err error, at int) error {
+	width := l.columns.Len()
+	return assign.Locate(err, at/width+1, l.columns.Column(at%width).Name)
+}
+
+// castRows is the most strings that one query casts.
+const castRows = 8192
+
+// castTyped has DuckDB cast the strings of each type together, which is far quicker than as expressions.
+// If one of them fails they are left to be expressions, and the error is found that way.
+func (l *listing) castTyped(ctx context.Context) error {
+	if len(l.typed) == 0 {
 		return nil
+	}
+	session, err := l.engine.connect(l.statement)
+	if err != nil {
+		return err
 	}
 	defer session.close()
-	for i := range width {
-		if session.castColumn(ctx, values[i:], width, target.Column(i).Type) != nil {
-			return nil
-		}
-	}
-	var all []*messages.Batch
-	for len(values) > 0 {
-		var data []byte
-		for ; len(values) > 0 && len(data) < pageBytes; values = values[width:] {
-			for _, v := range values[:width] {
-				data = framing.Append(data, v.cell)
+	for _, kind := range slices.Sorted(maps.Keys(l.typed)) {
+		for some := range slices.Chunk(l.typed[kind], castRows) {
+			texts := make([]value, len(some))
+			for i, v := range some {
+				texts[i] = value{messages.Type{Kind: messages.KindText}, append([]byte{}, v.Text...)}
 			}
-		}
-		page, err := messages.NewBatch(target, data)
-		if err != nil {
-			return nil
-		}
-		all = append(all, page)
-	}
-	return all
-}
-
-// typedValues returns what DuckDB would cast to the target's columns, or nil if that is unsure.
-func typedValues(listed []statement.Value, target *messages.Schema, params []any) []value {
-	expected := make([]messages.Type, target.Len())
-	for i := range expected {
-		expected[i] = duck.Held(target.Column(i).Type)
-	}
-	values := make([]value, len(listed))
-	for i, written := range listed {
-		var err error
-		switch v := &values[i]; written.Kind {
-		case statement.NullValue:
-		case statement.ParameterValue:
-			if len(params) == 0 {
-				return nil
-			}
-			if _, named := params[0].(sql.NamedArg); named {
-				return nil
-			}
-			v.Type, v.cell, err = duck.Argument(params[0], expected[i%len(expected)])
-			params = params[1:]
-		default:
-			v.Type = literalType(written)
-			v.cell, err = v.Cell(messages.Literal(written.Text))
-		}
-		if err != nil {
-			return nil
-		}
-	}
-	if len(params) > 0 {
-		return nil
-	}
-	return values
-}
-
-// literalType returns a type that casts as DuckDB's own for a literal does. It may not hold a very long number.
-func literalType(v statement.Value) messages.Type {
-	whole, fraction, _ := strings.Cut(strings.TrimPrefix(v.Text, "-"), ".")
-	switch {
-	case v.Kind == statement.StringValue:
-		return messages.Type{Kind: messages.KindText}
-	case v.Kind == statement.BooleanValue:
-		return messages.Type{Kind: messages.KindBoolean}
-	case strings.ContainsAny(v.Text, "eE"):
-		return messages.Type{Kind: messages.KindDouble}
-	case fraction != "":
-		return messages.Type{Kind: messages.KindDecimal, Precision: len(whole) + len(fraction), Scale: len(fraction)}
-	}
-	if _, err := strconv.ParseInt(v.Text, 10, 64); err != nil {
-		return messages.Type{Kind: messages.KindHugeInt}
-	}
-	return messages.Type{Kind: messages.KindBigInt}
-}
-
-// castColumn casts the first of each row's values, in place.
-func (s *session) castColumn(ctx context.Context, values []value, width int, to messages.Type) error {
-	places := map[string][]int{} // by type
-	for i := 0; i < len(values); i += width {
-		if v := values[i]; v.cell != nil && !v.Equal(to) {
-			places[v.String()] = append(places[v.String()], i)
-		}
-	}
-	for _, all := range places {
-		for some := range slices.Chunk(all, castRows) {
-			given := make([]value, len(some))
-			for i, at := range some {
-				given[i] = values[at]
-			}
-			results, err := s.castAll(ctx, given, to)
+			results, err := session.castAll(ctx, texts, messages.Type{Kind: kind})
 			if err != nil {
-				return err
+				l.expressions = append(l.expressions, some...)
+				continue
 			}
-			for i, at := range some {
-				values[at] = results[i]
+			for i, v := range some {
+				if err := l.set(v.at, assign.Origin{}, results[i]); err != nil {
+					return err
+				}
 			}
 		}
 	}
 	return nil
+}
+
+// pageRows is how many rows of a list go to the store at a time.
+const pageRows = 1024
+
+func (l *listing) pages(yield func(messages.Rows, error) bool) {
+	for cells := range slices.Chunk(l.cells, pageRows*l.columns.Len()) {
+		if !yield(listedPage{l.columns, cells}, nil) {
+			return
+		}
+	}
+}
+
+// listedPage is the cells of some rows, one row after another.
+type listedPage struct {
+	columns *messages.Schema
+	cells   [][]byte
+}
+
+func (p listedPage) AppendTo(b *messages.Builder) error {
+	page := messages.NewBuilder(p.columns, unlimited)
+	for row := range slices.Chunk(p.cells, p.columns.Len()) {
+		if err := page.AppendCells(row...); err != nil {
+			refusal := messages.ErrInvalid.Wrap(err)
+			return assign.Locate(refusal, b.Len()+refusal.Row, refusal.Column)
+		}
+	}
+	return page.Batch().AppendTo(b)
 }

@@ -25,12 +25,16 @@ type Result struct {
 	Key         []string
 	Order       []messages.Order // the first result comes in this order
 	Fingerprint uint64
+	Written     func(*messages.Batch) messages.Rows // see [actors.Shape]
 	// Memory is about the most bytes that the plan may keep. 0 is no limit.
 	Memory int64
 }
 
 func (r Result) shape(own *messages.Schema, sources ...uint64) actors.Shape {
-	return actors.Shape{Schema: cmp.Or(r.Schema, own), Key: r.Key, Order: r.Order, Sources: sources, Fingerprint: r.Fingerprint}
+	return actors.Shape{
+		Schema: cmp.Or(r.Schema, own), Key: r.Key, Order: r.Order, Sources: sources,
+		Fingerprint: r.Fingerprint, Written: r.Written,
+	}
 }
 
 // budget is the most bytes that a plan may keep.

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/leatdb/leat/messages"
 )
 
 // ValueKind is how a [Value] is written.
@@ -16,61 +18,197 @@ const (
 	NumberValue
 	StringValue
 	ParameterValue
+	TypedValue      // a string with a type, as in DATE '2026-01-02' or '2026-01-02'::DATE
+	ExpressionValue // anything else, which is DuckDB's to read
 )
 
-// Value is a plain literal, or the next parameter.
+// Value is one of those in a VALUES list.
 type Value struct {
+	Span
 	Kind ValueKind
-	Text string // true or false, a number with its sign, or a string's contents
+	Text string        // true or false, a number with its sign, or a string's contents
+	Type messages.Kind // of a TypedValue
+	Uses []Use         // its parameters
 }
 
-// Values returns the values of a query, row after row, if it is a VALUES list whose rows each
-// have width plain ones. Otherwise it returns nil, and the query is DuckDB's to read.
-func (q Query) Values(text string, width int) []Value {
-	p := valuesParser{parser: parser{lexer: lexer{text: text[:q.End], at: q.Start}}}
-	if p.advance(); !p.take("VALUES") {
-		return nil
-	}
-	var values []Value
-	for more := true; more; more = p.take(",") {
-		before := len(values)
-		if p.list(func() { values = append(values, p.value()) }); len(values) != before+width {
-			return nil
-		}
-	}
-	if p.expectEnd(); p.err != nil {
-		return nil
-	}
-	return values
+// ValueList is a query that is nothing but VALUES, perhaps after a WITH clause.
+type ValueList struct {
+	// With is an ExpressionValue that spans the WITH clause, and is empty if there is none.
+	With Value
+	// Parameters counts the uses of each parameter, by its folded name.
+	Parameters map[string]int
+
+	first valuesParser // at the first row
 }
+
+// ValueList reads a query as a VALUES list, if it is one.
+func (q Query) ValueList(text string) (list ValueList, ok bool) {
+	p := valuesParser{parser: parser{lexer: lexer{text: text[:q.End], at: q.Start}}}
+	p.advance()
+	depth := 0
+	for p.take("(") {
+		depth++
+	}
+	if p.is("WITH") {
+		list.With = p.expression("VALUES", "SELECT", "FROM")
+	}
+	if !p.take("VALUES") {
+		return list, false
+	}
+	list.first, list.Parameters = p, map[string]int{}
+	count := func(row []Value) bool {
+		for _, value := range row {
+			for _, use := range value.Uses {
+				list.Parameters[use.Name]++
+			}
+		}
+		return true
+	}
+	count([]Value{list.With})
+	p.rows(count)
+	for range depth {
+		p.expect(")")
+	}
+	p.expectEnd()
+	return list, p.err == nil
+}
+
+// Rows yields the values of each row, in a slice that it uses again for the next.
+func (l ValueList) Rows(yield func([]Value) bool) { l.first.rows(yield) }
+
+// Start returns where the first row begins.
+func (l ValueList) Start() int { return l.first.token.start }
 
 type valuesParser struct {
 	parser
-	parameters int // so far
+	parameters int // the highest number so far
+}
+
+func (p *valuesParser) rows(yield func([]Value) bool) {
+	var row []Value
+	for more := true; more; more = p.take(",") && p.is("(") {
+		row = row[:0]
+		p.list(func() { row = append(row, p.value()) })
+		if p.err != nil || !yield(row) {
+			return
+		}
+	}
+}
+
+func (p *valuesParser) value() Value {
+	ahead := *p
+	value, plain := ahead.plainValue()
+	if !plain || !ahead.is(",", ")") {
+		return p.expression(",", ")")
+	}
+	value.Span, *p = Span{p.token.start, ahead.token.start}, ahead
+	return value
 }
 
 var plainNumber = regexp.MustCompile(`^-?\d+(\.\d+)?([eE][-+]?\d+)?`)
 
-func (p *valuesParser) value() (v Value) {
-	switch spelling := p.spelling(); {
-	case strings.HasPrefix(spelling, "'"):
-		v = Value{StringValue, strings.ReplaceAll(spelling[1:len(spelling)-1], "''", "'")}
-	case p.is("NULL", "DEFAULT"):
-	case p.is("TRUE", "FALSE"):
-		v = Value{BooleanValue, strings.ToLower(spelling)}
-	case spelling == "?":
-		v.Kind, p.parameters = ParameterValue, p.parameters+1
-	case spelling == "$":
-		v.Kind, p.parameters = ParameterValue, p.parameters+1
-		if p.advance(); p.spelling() != strconv.Itoa(p.parameters) || p.text[p.token.start-1] != '$' {
-			p.expected("the next parameter")
+// stringTypes are those whose values have no literal but a string with the type's name.
+var stringTypes = map[string]messages.Kind{
+	"DATE": messages.KindDate, "TIMESTAMP": messages.KindTimestamp, "TIMESTAMPTZ": messages.KindTimestampTZ,
+	"TIMESTAMP_NS": messages.KindTimestampNS, "UUID": messages.KindUUID, "BLOB": messages.KindBlob, "JSON": messages.KindJSON,
+}
+
+// plainValue reads a literal or a parameter, if one comes next.
+func (p *valuesParser) plainValue() (v Value, ok bool) {
+	switch keyword := p.keyword(); {
+	case p.atString():
+		v = Value{Kind: StringValue, Text: p.stringContents()}
+		if !strings.HasPrefix(p.text[p.token.start:], "::") || !p.take(":", ":") {
+			return v, true
 		}
+		v.Kind, v.Type = TypedValue, stringTypes[p.keyword()]
+		p.advance()
+		return v, v.Type != 0
+	case stringTypes[keyword] != 0:
+		p.advance()
+		if !p.atString() {
+			return v, false
+		}
+		return Value{Kind: TypedValue, Type: stringTypes[keyword], Text: p.stringContents()}, true
+	case keyword == "NULL", keyword == "DEFAULT":
+	case keyword == "TRUE", keyword == "FALSE":
+		v = Value{Kind: BooleanValue, Text: strings.ToLower(keyword)}
+	case p.atParameter():
+		v = Value{Kind: ParameterValue, Uses: []Use{p.parameter()}}
 	default: // a number with a sign in it is several tokens
-		if v = (Value{NumberValue, plainNumber.FindString(p.text[p.token.start:])}); v.Text == "" {
-			p.expected("a plain value")
+		v = Value{Kind: NumberValue, Text: plainNumber.FindString(p.text[p.token.start:])}
+		if v.Text == "" {
+			return v, false
 		}
 		p.at = p.token.start + len(v.Text)
 	}
 	p.advance()
+	return v, true
+}
+
+func (p *valuesParser) atString() bool { return strings.HasPrefix(p.spelling(), "'") }
+
+func (p *valuesParser) stringContents() string {
+	quoted := p.spelling()
+	p.advance()
+	return strings.ReplaceAll(quoted[1:len(quoted)-1], "''", "'")
+}
+
+func (p *valuesParser) atParameter() bool {
+	return p.spelling() == "?" || p.spelling() == "$" && p.at < len(p.text) && wordSize(p.text[p.at:]) > 0
+}
+
+// parameter makes the current token the whole of a parameter. As in DuckDB, a ? takes the next number.
+func (p *valuesParser) parameter() Use {
+	name, rest := strconv.Itoa(p.parameters+1), p.text[p.at:]
+	if p.spelling() == "$" || rest != "" && isDigit(rest[0]) {
+		name = messages.FoldName(rest[:wordSize(rest)])
+		p.at += len(name)
+		p.token.end = p.at
+	}
+	if number, err := strconv.Atoi(name); err == nil {
+		p.parameters = max(p.parameters, number)
+	}
+	return Use{Span{p.token.start, p.token.end}, name}
+}
+
+// expression steps to the first of some keywords that is outside any brackets.
+func (p *valuesParser) expression(ends ...string) Value {
+	v := Value{Kind: ExpressionValue, Span: Span{p.token.start, p.token.start}}
+	for depth := 0; p.token.kind != endToken && (depth > 0 || !p.is(ends...)); p.advance() {
+		switch first := p.text[p.token.start]; {
+		case first == '(', first == '[', first == '{':
+			depth++
+		case first == ')', first == ']', first == '}':
+			depth--
+		case p.atParameter():
+			v.Uses = append(v.Uses, p.parameter())
+		}
+		if depth < 0 {
+			p.expected("a value")
+		}
+		v.End = p.token.end
+	}
+	if v.Start == v.End {
+		p.expected("a value")
+	}
 	return v
+}
+
+// CheckParameters refuses values that are not one for each of a statement's parameters.
+// Both maps go by folded name.
+func CheckParameters(uses map[string]int, values map[string]any) error {
+	if len(uses) != len(values) {
+		return messages.ErrInvalid.Errorf("the statement has %d parameters, but %d values were given", len(uses), len(values))
+	}
+	missing := ""
+	for name := range uses {
+		if _, given := values[name]; !given && (missing == "" || name < missing) {
+			missing = name
+		}
+	}
+	if missing != "" {
+		return messages.ErrInvalid.Errorf("no value was given for the parameter $%s", missing)
+	}
+	return nil
 }

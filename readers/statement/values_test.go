@@ -1,22 +1,42 @@
 package statement
 
 import (
-	"slices"
+	"fmt"
+	"strings"
 	"testing"
 )
 
-func TestOnlyAListOfPlainValuesIsRead(t *testing.T) {
-	for text, want := range map[string][]Value{
-		"values (-1.5e-3, 'a''b'), /* , */ (Null, True,)": {{NumberValue, "-1.5e-3"}, {StringValue, "a'b"}, {}, {BooleanValue, "true"}},
-		"VALUES ($1, DEFAULT), ($2, 7)":                   {{Kind: ParameterValue}, {}, {Kind: ParameterValue}, {NumberValue, "7"}},
+func TestAValuesListIsSplitIntoItsValues(t *testing.T) {
+	kinds := []string{"null", "boolean", "number", "string", "parameter", "typed", "expression"}
+	for text, want := range map[string]string{
+		"values (-1.5e-3, 'a''b'), /* , */ (Null, True,),": "number -1.5e-3, string a'b; null, boolean true",
+		"(VALUES ($2, DEFAULT), (?, ?1), ($Name))":         "parameter $2, null; parameter $3, parameter $1; parameter $name",
+		"VALUES (date 'a', 'b'::UUID, 'c'::DATE + 1)":      "typed a, typed b, expression 'c'::DATE + 1",
+		"VALUES (2e, 2., 'a' 'b', $$,$$, 'a'::DATE[])":     "expression 2e, expression 2., expression 'a' 'b', expression $$,$$, expression 'a'::DATE[]",
+		"WITH c AS (SELECT ?) VALUES (f(?, [1, ?]), ?)":    "expression f(?, [1, ?]) $2 $3, parameter $4",
 
-		"VALUES (1, 2), (3)": nil, "VALUES (1, 2) LIMIT 0": nil, "VALUES (1, 2),": nil, "VALUES (1,": nil, "SELECT (1, 2)": nil,
-		"VALUES (1, 2 + 3)": nil, "VALUES (1, 2e)": nil, "VALUES (1, 2.)": nil, "VALUES (1, -)": nil, "VALUES (1, a)": nil,
-		"VALUES (1, 'a' 'b')": nil, `VALUES (1, E'\n')`: nil, "VALUES (1, $$a$$)": nil,
-		"VALUES ($2, $1)": nil, "VALUES ($1, $1)": nil, "VALUES (1, $ 1)": nil, "VALUES (1, $": nil, "VALUES (1, ?1)": nil,
+		"VALUES (1, 2) LIMIT 0": "", "VALUES (1,": "", "VALUES (1,,2)": "", "VALUES (1])": "", "(VALUES (1)": "",
+		"SELECT (1, 2)": "", "WITH c AS (VALUES (1)) FROM c UNION VALUES (2)": "",
 	} {
-		if got := (Query{Span{End: len(text)}}).Values(text, 2); !slices.Equal(got, want) {
-			t.Errorf("%s gave %v, want %v", text, got, want)
+		var rows []string
+		if list, ok := (Query{Span{End: len(text)}}).ValueList(text); ok {
+			for row := range list.Rows {
+				var values []string
+				for _, v := range row {
+					if v.Kind == ExpressionValue {
+						v.Text = text[v.Start:v.End]
+					}
+					spelled := strings.TrimSpace(kinds[v.Kind] + " " + v.Text)
+					for _, use := range v.Uses {
+						spelled += fmt.Sprint(" $", use.Name)
+					}
+					values = append(values, spelled)
+				}
+				rows = append(rows, strings.Join(values, ", "))
+			}
+		}
+		if got := strings.Join(rows, "; "); got != want {
+			t.Errorf("%s gave %q, want %q", text, got, want)
 		}
 	}
 }

@@ -2,85 +2,141 @@ package rewrite
 
 import (
 	"context"
-	"fmt"
-	"maps"
 	"regexp"
-	"strings"
+	"slices"
+	"strconv"
 
-	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/readers/internal/assign"
+	"github.com/leatdb/leat/readers/statement"
 )
 
-// Form gives the SQL for what to make of a value in a query's i-th column.
-type Form func(i int, value string) string
-
-// valueRows returns the rows of a query that is a bare VALUES list, or nil.
-func (q *Query) valueRows() [][]any {
-	if len(list(q.root, "modifiers")) > 0 {
-		return nil
+// Assignments takes apart a query that only lists values to write: one row of VALUES, or a select list
+// that nothing else refers to. It returns their origins, and the SQL for DuckDB to run. That has NULL in
+// place of each value that is [assign.Origin.Known], as DuckDB may have no type for it.
+func (q *Query) Assignments(ctx context.Context) (Text, []assign.Origin, error) {
+	if err := statement.CheckParameters(q.uses, q.params); err != nil {
+		return Text{}, nil, err
 	}
-	from, items := child(q.root, "from_table"), elements[node](q.root["select_list"])
-	if from["type"] != "EXPRESSION_LIST" || len(items) != 1 || !isPlainStar(items[0]) || q.root["where_clause"] != nil {
-		return nil
+	t := tracer{params: q.params}.with(q.root)
+	table, items := child(q.root, "from_table"), elements[node](q.root["select_list"])
+	var from []traced
+	if rows := list(table, "values"); len(rows) == 1 {
+		items = elements[node](rows[0])
+	} else {
+		from = t.table(table)
 	}
-	return elements[[]any](from["values"])
+	origins := make([]assign.Origin, len(items))
+	for i, item := range items {
+		origins[i] = t.expression(item, from)
+		if origins[i].Known() {
+			become(item, null())
+		}
+	}
+	root := q.root
+	if len(q.params) > 0 {
+		root = clone(root) // a rewrite may have put one parameter's node in two places
+	}
+	params, err := q.renumber(root)
+	if err != nil {
+		return Text{}, nil, err
+	}
+	sql, err := q.runnable(ctx, root)
+	return Text{sql, params}, origins, err
 }
 
-// Columns returns the names of the columns that [Query.Map] maps. It does not check a bare VALUES list.
-func (q *Query) Columns(ctx context.Context, params []any) ([]string, error) {
-	if rows := q.valueRows(); len(rows) > 0 {
-		// Binding the list would fail on values that have no type in common.
-		names := make([]string, len(rows[0]))
-		for i := range names {
-			names[i] = fmt.Sprint("col", i)
+// valuesColumn returns the name that DuckDB gives to a column of a VALUES list.
+func valuesColumn(i int) string { return "col" + strconv.Itoa(i) }
+
+// expression returns the origin of an expression over some columns.
+func (t tracer) expression(n node, from []traced) assign.Origin {
+	each := func(expressions ...node) []assign.Origin {
+		origins := make([]assign.Origin, len(expressions))
+		for i, expression := range expressions {
+			origins[i] = t.expression(expression, from)
 		}
-		return names, nil
+		return origins
 	}
-	query, err := q.SQL(ctx)
-	if err != nil {
-		return nil, err
+	children := elements[node](n["children"])
+	switch n["type"] {
+	case "VALUE_CONSTANT":
+		return literalOrigin(child(n, "literal"))
+	case "VALUE_PARAMETER":
+		return assign.Origin{Kind: assign.Constant, Value: t.params[parameterName(n)]}
+	case "COLUMN_REF":
+		return named(from, elements[string](n["column_names"]))
+	case "POSITIONAL_REFERENCE":
+		return assign.Origin{}
+	case "OPERATOR_CAST": // the value has the type that was asked for, so it is no longer a string literal
+		return assign.OneOf(t.expression(child(n, "child"), from), assign.Origin{})
+	case "ARRAY_CONSTRUCTOR":
+		return assign.Origin{Kind: assign.List, Parts: each(children...)}
+	case "ARRAY_EXTRACT", "ARRAY_SLICE", "STRUCT_EXTRACT":
+		return assign.OneOf(each(children[0])...)
+	case "OPERATOR_COALESCE":
+		return assign.OneOf(each(children...)...)
+	case "CASE_EXPR":
+		branches := []node{child(n, "else_expr")}
+		for _, check := range elements[node](n["case_checks"]) {
+			branches = append(branches, child(check, "then_expr"))
+		}
+		return assign.OneOf(each(branches...)...)
+	case "FUNCTION":
+		return callOrigin(n, each(argumentsOf(n)...))
 	}
-	return q.duck.Columns(ctx, query, params)
+	if n["subquery_type"] == "SCALAR" {
+		var origins []assign.Origin
+		for _, column := range t.query(child(child(n, "subquery"), "node")) {
+			origins = append(origins, column.origin)
+		}
+		return assign.OneOf(origins...)
+	}
+	return assign.Origin{Kind: assign.Computed}
 }
 
-// Map returns SQL for the query with a form applied to each of its width columns. In
-// a bare VALUES list it applies to each value by itself, as the casts of an INSERT
-// do, and DEFAULT is NULL. Otherwise one row's 0.5e0 would make another's 2^53+1 a float.
-func (q *Query) Map(ctx context.Context, width int, form Form) (string, error) {
-	rows := q.valueRows()
-	forms := make([]string, width)
-	if len(rows) == 0 {
-		for i := range forms {
-			forms[i] = form(i, fmt.Sprintf("#%d", i+1))
+func literalOrigin(literal node) assign.Origin {
+	origin := assign.Origin{Kind: assign.Constant}
+	switch spelling := text(literal, "text"); literal["kind"] {
+	case "NULL_LITERAL":
+	case "BOOLEAN":
+		origin.Value = spelling == "true"
+	case "INTEGER", "NUMERIC":
+		origin.Value = assign.Number(spelling)
+	case "STRING":
+		origin.Value = assign.String(spelling)
+	default:
+		origin.Kind = assign.Passed
+	}
+	return origin
+}
+
+// callOrigin returns the origin of a function's result, from those of its arguments.
+func callOrigin(call node, arguments []assign.Origin) assign.Origin {
+	isList := func(i int) bool { return arguments[i].Kind == assign.List }
+	var names []string
+	for _, argument := range elements[node](call["arguments"]) {
+		names = append(names, text(argument, "name"))
+	}
+	switch n := len(arguments); {
+	case isCallOf(call, "list_value", "list_pack"):
+		return assign.Origin{Kind: assign.List, Parts: arguments}
+	case isCallOf(call, "row") && n > 0:
+		return assign.Origin{Kind: assign.Tuple, Parts: arguments}
+	case isCallOf(call, "struct_pack") && n > 0 && !slices.Contains(names, ""):
+		return assign.Origin{Kind: assign.Struct, Parts: arguments, Names: names}
+	case isCallOf(call, "map") && n == 2 && isList(0) && isList(1) && len(arguments[0].Parts) == len(arguments[1].Parts):
+		origin := assign.Origin{Kind: assign.Map}
+		for i, key := range arguments[0].Parts {
+			origin.Parts = append(origin.Parts, key, arguments[1].Parts[i])
 		}
-		query, err := q.SQL(ctx)
-		return "SELECT " + strings.Join(forms, ", ") + " FROM (" + query + ")", err
+		return origin
+	case isCallOf(call, "if") && n == 3:
+		return assign.OneOf(arguments[1:]...)
+	case isCallOf(call, "nullif", "unnest", "unlist") && n > 0, isCallOf(call, "+") && n == 1:
+		return assign.OneOf(arguments[0])
+	case isCallOf(call, "ifnull", "map", "struct_pack"):
+		return assign.OneOf(arguments...)
 	}
-	for i := range forms {
-		forms[i] = form(i, hole)
-	}
-	parsed, err := q.template(ctx, "SELECT "+strings.Join(forms, ", "))
-	if err != nil {
-		return "", err
-	}
-	templates := elements[node](parsed["select_list"])
-	forgetLocations(parsed) // they would be copied for every value
-	mapped := make([]any, len(rows))
-	for r, row := range rows {
-		if len(row) != width {
-			return "", ragged(r+1, len(row), width)
-		}
-		values := make([]any, width)
-		for i, value := range elements[node](row) {
-			if value["class"] == "DEFAULT" {
-				value = null()
-			}
-			values[i] = fill(templates[i], value)
-		}
-		mapped[r] = values
-	}
-	root, from := maps.Clone(q.root), maps.Clone(child(q.root, "from_table"))
-	root["from_table"], from["values"] = from, mapped
-	return q.runnable(ctx, root)
+	return assign.Origin{Kind: assign.Computed}
 }
 
 var fullFraction = regexp.MustCompile(`^(-?)0(\.\d{38})$`)
@@ -91,10 +147,4 @@ func keepExact(literal node) {
 	if literal["kind"] == "NUMERIC" {
 		literal["text"] = fullFraction.ReplaceAllString(text(literal, "text"), "$1$2")
 	}
-}
-
-func ragged(row, values, width int) error {
-	err := messages.ErrInvalid.Errorf("there are %d values, but the first row has %d", values, width)
-	err.Row = row
-	return err
 }

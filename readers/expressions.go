@@ -1,0 +1,165 @@
+//go:build cgo
+
+package readers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/readers/internal/assign"
+	"github.com/leatdb/leat/readers/internal/rewrite"
+	"github.com/leatdb/leat/readers/statement"
+)
+
+// expressionsPerQuery spreads the fixed cost of a query, and keeps its parse tree small.
+const expressionsPerQuery = 128
+
+// evaluation is a query whose one row is some of the expressions of a VALUES list.
+type evaluation struct {
+	rewrite.Text
+	values  []listed
+	origins []assign.Origin
+}
+
+// evaluate fills the cells of the list's expressions.
+func (l *listing) evaluate(ctx context.Context) error {
+	if len(l.expressions) == 0 && l.list.With.Kind != statement.ExpressionValue {
+		return nil
+	}
+	session, err := l.engine.connect(l.statement)
+	if err != nil {
+		return err
+	}
+	defer session.close()
+	if len(l.expressions) == 0 { // the WITH clause is unused, but must still be right
+		_, err := l.prepare(ctx, session, nil)
+		return err
+	}
+	// Preparing a query copies the relations that it reads, which the transaction below would not see.
+	var queries []evaluation
+	for some := range slices.Chunk(l.expressions, expressionsPerQuery) {
+		query, err := l.prepare(ctx, session, some)
+		if err != nil {
+			return l.explain(ctx, session, some, err)
+		}
+		queries = append(queries, query)
+	}
+	var running evaluation
+	err = session.AtOneTime(ctx, func() error {
+		for _, running = range queries {
+			if err := l.run(ctx, session, running); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return session.blame(ctx, l.explain(ctx, session, running.values, err))
+	}
+	return nil
+}
+
+// prepare rewrites the query for some values. Their parameters are numbered afresh.
+func (l *listing) prepare(ctx context.Context, session *session, values []listed) (query evaluation, err error) {
+	var text strings.Builder
+	s := l.statement
+	s.Params = nil
+	numbers := map[string]string{}
+	write := func(v statement.Value) {
+		for _, use := range v.Uses {
+			if numbers[use.Name] == "" {
+				s.Params = append(s.Params, l.params[use.Name])
+				numbers[use.Name] = " $" + strconv.Itoa(len(s.Params)) + " "
+			}
+			text.WriteString(s.Text[v.Start:use.Start] + numbers[use.Name])
+			v.Start = use.End
+		}
+		text.WriteString(s.Text[v.Start:v.End])
+	}
+	write(l.list.With)
+	text.WriteString(" VALUES (")
+	for _, v := range values {
+		write(v.Value)
+		text.WriteString(", ")
+	}
+	s.Text = text.String() + "NULL)"
+	if err := session.rewrite(ctx, s, statement.Query{Span: statement.Span{End: len(s.Text)}}); err != nil {
+		return query, err
+	}
+	query.values = values
+	query.Text, query.origins, err = session.query.Assignments(ctx)
+	return query, err
+}
+
+func (l *listing) run(ctx context.Context, session *session, query evaluation) error {
+	results := make([]value, len(query.origins))
+	if slices.ContainsFunc(query.origins, func(o assign.Origin) bool { return !o.Known() }) {
+		row, err := session.All(ctx, query.SQL, query.Params)
+		if err != nil {
+			return err
+		}
+		if row.Len() != 1 || row.Schema().Len() != len(query.values)+1 {
+			return errNotOneValue
+		}
+		cells := make([][]byte, len(results))
+		row.Cells(0, cells)
+		for i, cell := range cells {
+			results[i] = value{row.Schema().Column(i).Type, cell}
+		}
+	}
+	for i, v := range query.values {
+		if err := l.set(v.at, query.origins[i], results[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var errNotOneValue = messages.ErrInvalid.Errorf("an expression must give one value for its column")
+
+// localParameter starts an error with a number that [listing.prepare] gave, and not the user.
+var localParameter = regexp.MustCompile(`^parameter \$\d+: `)
+
+// explain finds which of some values is behind a failure, which DuckDB does not say, by trying each alone.
+func (l *listing) explain(ctx context.Context, session *session, values []listed, failure error) error {
+	refusal, coded := errors.AsType[*messages.Error](failure)
+	if !coded || refusal.Code != messages.ErrInvalid || refusal.Row > 0 {
+		return failure
+	}
+	for i, v := range values {
+		query, err := l.prepare(ctx, session, values[i:i+1])
+		if err == nil {
+			err = l.run(ctx, session, query)
+		}
+		refusal, coded := errors.AsType[*messages.Error](err)
+		switch {
+		case err == nil:
+		case !coded:
+			return err
+		case place.MatchString(refusal.Message):
+			return cmp.Or(l.syntaxError(ctx, session, v), reworded(refusal, place.ReplaceAllString(refusal.Message, "")))
+		default:
+			return l.locate(reworded(refusal, localParameter.ReplaceAllString(refusal.Message, "")), v.at)
+		}
+	}
+	return failure
+}
+
+// syntaxError returns the one that DuckDB finds in a value, at its place in the user's statement.
+// The values before it are blanked, since parsing a long list takes too much memory.
+func (l *listing) syntaxError(ctx context.Context, session *session, v listed) error {
+	text, first := l.statement.Text, l.list.Start()+len("(")
+	blanks := strings.Map(func(r rune) rune {
+		if r == '\n' {
+			return r
+		}
+		return ' '
+	}, text[first:v.Start])
+	return rewrite.CheckSyntax(ctx, session, text[:first]+blanks+text[v.Start:v.End]+")")
+}

@@ -1,0 +1,76 @@
+// Package assign turns the values of a SQL statement into those of the columns that it writes.
+//
+// DuckDB's casts lose digits, fields and times of day in silence, so none is used for this. A value is
+// converted as an append converts it, and only a number that the statement computed is rounded.
+package assign
+
+import "slices"
+
+// Origin says where a written value comes from. The zero Origin is [Passed].
+type Origin struct {
+	Kind  Kind
+	Value any      // of a [Constant]: a [Number], a [String], a bool, nil, or a parameter's value
+	Parts []Origin // a list's elements, a struct's fields, or a map's keys and values in turn
+	Names []string // of a [Struct]'s fields
+}
+
+// Kind is the family of an [Origin].
+type Kind uint8
+
+// The kinds. The last four are values that the statement spells out part by part.
+const (
+	Passed   Kind = iota // handed on unchanged, as a stored column is
+	Computed             // made by an operator or a function
+	Quoted               // one of several string literals
+	Null                 // one of several NULLs
+	Constant             // one literal or parameter
+	List
+	Struct
+	Tuple // a struct whose fields have no names
+	Map
+)
+
+// Number is a numeric literal as it was written.
+type Number string
+
+// String is the contents of a string literal, which may spell a value of any type.
+type String string
+
+// Known reports whether the origin has the whole value, so that DuckDB need not work it out.
+func (o Origin) Known() bool {
+	return o.Kind >= Constant && !slices.ContainsFunc(o.Parts, func(part Origin) bool { return !part.Known() })
+}
+
+// OneOf returns the origin of a value that may come from any of several, or from a part of one.
+func OneOf(origins ...Origin) Origin {
+	quoted, other := false, len(origins) == 0
+	for _, o := range origins {
+		if o.Kind > Constant {
+			o = OneOf(o.Parts...)
+		}
+		_, isString := o.Value.(String)
+		switch {
+		case o.Kind == Computed:
+			return o
+		case o.Kind == Quoted, isString:
+			quoted = true
+		case o.Kind == Passed, o.Value != nil:
+			other = true
+		}
+	}
+	switch {
+	case other:
+		return Origin{}
+	case quoted:
+		return Origin{Kind: Quoted}
+	}
+	return Origin{Kind: Null}
+}
+
+// part returns the origin of a nested value's i-th part.
+func (o Origin) part(i int) Origin {
+	if o.Kind > Constant && i < len(o.Parts) {
+		return o.Parts[i]
+	}
+	return OneOf(o)
+}

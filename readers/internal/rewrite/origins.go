@@ -1,0 +1,192 @@
+package rewrite
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/readers/internal/assign"
+)
+
+// A statement that writes rounds the numbers that it computes, and no others. So each column of its query
+// is traced back through subqueries to the expression that made it. What cannot be traced counts as passed
+// on, and so is refused if it does not fit. Only an item of the outermost select list keeps its constants.
+
+// traced is a column of a query or of a table in its FROM clause.
+type traced struct {
+	table, name string
+	origin      assign.Origin
+	several     bool // it stands for any number of columns, whose names are not known
+}
+
+// tracer knows the parameters' values, and the columns of the WITH clauses in force by their folded names.
+type tracer struct {
+	params map[string]any
+	ctes   map[string][]traced
+}
+
+// Origins returns the origin of each of the query's columns, given its result.
+func (q *Query) Origins(result *messages.Schema) []assign.Origin {
+	columns := tracer{params: q.params}.query(q.root)
+	isSeveral := func(c traced) bool { return c.several }
+	first, last := slices.IndexFunc(columns, isSeveral), 0
+	for i, c := range columns {
+		if c.several {
+			last = i
+		}
+	}
+	// An unnest of a struct makes several columns of one item, so the places of the others are then unsure.
+	spreads := contains(q.root["select_list"], func(n node) bool { return isCallOf(n, "unnest", "unlist") })
+	origins := make([]assign.Origin, result.Len())
+	for i := range origins {
+		switch fromEnd := i + len(columns) - len(origins); {
+		case first < 0 && len(columns) == len(origins), !spreads && i < first:
+			origins[i] = columns[i].origin
+		case first >= 0 && !spreads && fromEnd > last:
+			origins[i] = columns[fromEnd].origin
+		default:
+			origins[i] = named(columns, []string{result.Column(i).Name})
+		}
+	}
+	return origins
+}
+
+// Origins is [Query.Origins].
+func (o *Outline) Origins(result *messages.Schema) []assign.Origin { return o.q.Origins(result) }
+
+// named returns the origin of what a column reference may mean.
+func named(columns []traced, names []string) assign.Origin {
+	var found []assign.Origin
+	for _, c := range columns {
+		if sameName(c.name, names[0]) || len(names) > 1 && sameName(c.table, names[0]) && sameName(c.name, names[1]) {
+			found = append(found, c.origin)
+		}
+	}
+	return assign.OneOf(found...)
+}
+
+// with returns the tracer for the inside of a query, which may have a WITH clause.
+func (t tracer) with(query node) tracer {
+	for _, cte := range elements[node](child(query, "cte_map")["map"]) {
+		value := child(cte, "value")
+		t = t.knowing(text(cte, "key"), renamed(t.query(child(value, "query_node")), "", value["aliases"]))
+	}
+	return t
+}
+
+func (t tracer) knowing(name string, columns []traced) tracer {
+	ctes := map[string][]traced{}
+	maps.Copy(ctes, t.ctes)
+	ctes[messages.FoldName(name)] = columns
+	return tracer{t.params, ctes}
+}
+
+func (t tracer) query(n node) []traced {
+	t = t.with(n)
+	switch n["type"] {
+	case "SELECT_NODE":
+		from := t.table(child(n, "from_table"))
+		var columns []traced
+		for _, item := range elements[node](n["select_list"]) {
+			columns = append(columns, t.item(item, from)...)
+		}
+		return columns
+	case "RECURSIVE_CTE_NODE":
+		start := renamed(t.query(child(n, "left")), "", n["aliases"])
+		return united(start, t.knowing(text(n, "cte_name"), start).query(child(n, "right")), false)
+	}
+	var columns []traced
+	for _, side := range elements[node](n["children"]) {
+		columns = united(columns, t.query(side), n["setop_type"] == "UNION_BY_NAME")
+	}
+	return columns
+}
+
+// united returns the columns of a set operation.
+func united(left, right []traced, byName bool) []traced {
+	all := renamed(slices.Concat(left, right), "", nil)
+	switch {
+	case left == nil:
+		return all
+	case byName || len(left) != len(right) || slices.ContainsFunc(all, func(c traced) bool { return c.several }):
+		return unordered(all)
+	}
+	for i := range left {
+		all[i].origin = assign.OneOf(left[i].origin, right[i].origin)
+	}
+	return all[:len(left)]
+}
+
+// unordered returns columns that can be found only by their names.
+func unordered(columns []traced) []traced {
+	return slices.Concat([]traced{{several: true}}, columns, []traced{{several: true}})
+}
+
+// renamed returns columns as a table of a name has them, with other names for the first of them.
+func renamed(columns []traced, table string, aliases any) []traced {
+	columns, names := slices.Clone(columns), elements[string](aliases)
+	for i := range columns {
+		c := &columns[i]
+		c.table, c.origin = table, assign.OneOf(c.origin)
+		if c.several {
+			names = nil
+		} else if i < len(names) {
+			c.name = names[i]
+		}
+	}
+	return columns
+}
+
+func (t tracer) table(n node) []traced {
+	columns, name := []traced{{several: true}}, text(n, "table_name")
+	switch function := child(n, "function"); {
+	case n["type"] == "JOIN":
+		both := slices.Concat(t.table(child(n, "left")), t.table(child(n, "right")))
+		merges := n["ref_type"] == "NATURAL" || len(list(n, "using_columns")) > 0
+		if merges || n["join_type"] == "SEMI" || n["join_type"] == "ANTI" {
+			return unordered(both)
+		}
+		return both
+	case n["type"] == "SUBQUERY":
+		columns = t.query(child(child(n, "subquery"), "node"))
+	case n["type"] == "EXPRESSION_LIST":
+		columns = nil
+		for _, row := range list(n, "values") {
+			var values []traced
+			for i, value := range elements[node](row) {
+				values = append(values, traced{name: valuesColumn(i), origin: t.expression(value, nil)})
+			}
+			columns = united(columns, values, false)
+		}
+	case isCallOf(function, "range", "generate_series", "unnest"):
+		name = functionName(function)
+		columns = []traced{{name: name, origin: t.expression(function, nil)}, {several: true}}
+	case t.ctes[messages.FoldName(name)] != nil:
+		columns = t.ctes[messages.FoldName(name)]
+	}
+	return renamed(columns, cmp.Or(text(n, "alias"), name), n["column_name_alias"])
+}
+
+// item returns the columns that one item of a select list gives.
+func (t tracer) item(item node, from []traced) []traced {
+	if len(starsOf(item)) == 0 {
+		name := text(item, "alias")
+		if names := elements[string](item["column_names"]); name == "" && len(names) > 0 {
+			name = names[len(names)-1]
+		}
+		return []traced{{name: name, origin: t.expression(item, from)}}
+	}
+	if isPlainStar(item) {
+		return from
+	}
+	var columns []traced
+	if table := text(item, "relation_name"); item["class"] == "STAR" {
+		columns = slices.DeleteFunc(slices.Clone(from), func(c traced) bool { return table != "" && !sameName(c.table, table) })
+	}
+	for _, replaced := range elements[node](item["replace_list"]) {
+		origin := assign.OneOf(t.expression(child(replaced, "value"), from))
+		columns = append(columns, traced{name: text(replaced, "key"), origin: origin})
+	}
+	return unordered(columns)
+}
