@@ -126,6 +126,7 @@ type transformOutput struct {
 	*staging
 	own     *journal.Relation
 	counter uint64
+	written func(*messages.Batch) messages.Rows // nil for a function's rows
 }
 
 // reservedProducer starts the name of each transform's producer.
@@ -135,7 +136,7 @@ func producerOf(transform *journal.Relation) string {
 	return fmt.Sprint(reservedProducer, transform.Generation())
 }
 
-func newTransformOutput(s *Store, own *journal.Relation, now *journal.View) (*transformOutput, error) {
+func newTransformOutput(s *Store, own *journal.Relation, now *journal.View, shape Shape) (*transformOutput, error) {
 	target := now.Relation(own.Derived.Target)
 	var terms messages.Terms
 	if target.Kind == messages.Table {
@@ -145,7 +146,8 @@ func newTransformOutput(s *Store, own *journal.Relation, now *journal.View) (*tr
 	if err != nil {
 		return nil, err
 	}
-	return &transformOutput{staging: s.newStaging(target, w), own: own, counter: target.Mark(producerOf(own)).Counter() + 1}, nil
+	counter := target.Mark(producerOf(own)).Counter() + 1
+	return &transformOutput{staging: s.newStaging(target, w), own: own, counter: counter, written: shape.Written}, nil
 }
 
 func (o *transformOutput) take(step *messages.Commit) (err error) {
@@ -158,7 +160,11 @@ func (o *transformOutput) take(step *messages.Commit) (err error) {
 			return err
 		}
 	}
-	full, err := o.add(rows)
+	var written messages.Rows = rows
+	if o.written != nil {
+		written = o.written(rows)
+	}
+	full, err := o.add(written)
 	if full {
 		return o.flush()
 	}

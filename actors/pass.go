@@ -128,7 +128,7 @@ func (m *maintainer) beginPass() error {
 	if view {
 		p.output, err = newViewOutput(s, p, now, m.follower.plan)
 	} else {
-		p.output, err = newTransformOutput(s, p.own, now)
+		p.output, err = newTransformOutput(s, p.own, now, m.follower.shape)
 	}
 	if err == nil {
 		m.pass = p

@@ -99,7 +99,8 @@ func keysAndRows(v *Version, batches []*messages.Batch) iter.Seq2[string, []byte
 func (e *Editor) Revise(revision *Revision, read *Version) error {
 	var keys []string
 	for key := range keysAndRows(e.version.Input(messages.DeleteRows), revision.Keys) {
-		if row, ok := e.state.rows.Get(key); !ok || row.seq != revision.Seqs[len(keys)] || read != e.version {
+		row, _ := e.state.rows.Get(key) // its number is 0 if there is none
+		if row.seq != revision.Seqs[len(keys)] || read != e.version {
 			return ErrStale
 		}
 		keys = append(keys, key)

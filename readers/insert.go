@@ -40,6 +40,9 @@ func (e *engine) insert(ctx context.Context, s actors.Statement, insert statemen
 	if err != nil {
 		return messages.Receipt{}, err
 	}
+	if insert.OrReplace && rows.columns.Len() < target.Schema().Len() {
+		return e.replaceColumns(ctx, s, insert, target, rows)
+	}
 	defer rows.close()
 	// The ingest reads the rows on a goroutine of its own.
 	var failure atomic.Pointer[error]

@@ -24,7 +24,7 @@ func TestStatementsChangeATablesCurrentRows(t *testing.T) {
 		want   string
 	}{
 		{"INSERT OR IGNORE INTO orders VALUES (1, 'x', 0), (4, 'cy', 40)", nil, "1 ann 10.00; 2 bob 20.00; 3 ann NULL; 4 cy 40.00"},
-		{"INSERT OR REPLACE INTO orders (id, customer) VALUES (4, 'di')", nil, "1 ann 10.00; 2 bob 20.00; 3 ann NULL; 4 di NULL"},
+		{"INSERT OR REPLACE INTO orders (id, customer) VALUES (4, 'di')", nil, "1 ann 10.00; 2 bob 20.00; 3 ann NULL; 4 di 40.00"},
 		{"INSERT OR REPLACE INTO orders VALUES (4, 'di', NULL)", nil, "1 ann 10.00; 2 bob 20.00; 3 ann NULL; 4 di NULL"},
 		{"UPDATE orders SET total = total + ?, customer = ? WHERE id = ?", []any{1, "it's", 2}, "1 ann 10.00; 2 it's 21.00; 3 ann NULL; 4 di NULL"},
 		{"UPDATE orders o SET total = (SELECT max(total) FROM orders WHERE customer = o.customer) -- all", nil, "1 ann 10.00; 2 it's 21.00; 3 ann 10.00; 4 di NULL"},

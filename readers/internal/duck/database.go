@@ -76,6 +76,9 @@ func (db *DB) lock() error {
 		return err
 	}
 	defer conn.Release()
+	if err := conn.replaceTimeCasts(); err != nil {
+		return err
+	}
 	return conn.Exec(context.Background(), db.allowFiles()+`SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';
 		SET GLOBAL parquet_metadata_cache = true;
 		SET GLOBAL enable_external_access = false; SET GLOBAL lock_configuration = true`)
