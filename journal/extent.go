@@ -185,11 +185,17 @@ func (s *Segment) pick(seqs []uint64, bytes int) (*Run, error) {
 
 // serves reports whether an index finds a probe's rows in a segment or, if that is nil, in the tail.
 func (p probe) serves(s *Segment) bool {
+	if p.fallback != nil {
+		return true
+	}
 	return p.hashes != nil && (s == nil || p.secondary == nil || s.secondaryAt(p.secondary.Generation) >= 0)
 }
 
 // candidates is [Relation.tailCandidates] for a segment.
 func (s *Segment) candidates(p probe, from, through uint64, limit int) ([]uint64, error) {
+	if p.fallback != nil && s.secondaryAt(p.secondary.Generation) < 0 {
+		p = *p.fallback
+	}
 	if p.secondary != nil {
 		return s.secondary[s.secondaryAt(p.secondary.Generation)].candidates(probe{index: byKey, hashes: p.hashes}, from, through, limit)
 	}

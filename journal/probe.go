@@ -13,6 +13,7 @@ type probe struct {
 	index     indexKind
 	hashes    []uint64        // sorted, distinct
 	secondary *secondaryIndex // if set, in place of index
+	fallback  *probe          // if set, for the segments that lack the secondary index
 }
 
 func newProbe(index indexKind, hashes []uint64) probe {
@@ -100,14 +101,31 @@ func (s *Selector) plan(r *Relation) {
 	} else if s.keys != nil {
 		s.probe = sums(r.keyIndex(), s.keys)
 	}
-	if s.Index() == "" {
-		s.planSecondary(r)
+	switch index := s.Index(); {
+	case index == "":
+		s.planSecondary(r, nil)
+	case index == "key" && !s.current:
+		// One key may have very many rows, which an index on the key and further columns tells apart.
+		keyProbe := s.probe
+		s.planSecondary(r, r.routingKey())
+		if s.secondary != nil {
+			s.probe.fallback = &keyProbe
+		}
 	}
 }
 
-// planSecondary takes the usable index that has the most columns.
-func (s *Selector) planSecondary(r *Relation) {
+// extends reports whether an index has all the named columns, and at least one more.
+func (x *secondaryIndex) extends(v *Version, names []string) bool {
+	lacks := func(name string) bool { return !slices.Contains(x.Columns, v.ids[v.Schema.Index(name)]) }
+	return len(x.Columns) > len(names) && !slices.ContainsFunc(names, lacks)
+}
+
+// planSecondary takes the usable index that has the most columns, of those that extend the named ones.
+func (s *Selector) planSecondary(r *Relation, names []string) {
 	for i, x := range r.Indexes {
+		if !x.extends(r.Version(), names) {
+			continue
+		}
 		if tuples := s.tuples(x.Columns); tuples != nil && (s.secondary == nil || len(x.Columns) > len(s.secondary.Columns)) {
 			s.secondary, s.rowHashes = &r.Indexes[i], nil
 			for _, tuple := range tuples {
