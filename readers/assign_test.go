@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/messages"
@@ -29,6 +30,7 @@ func TestAWrittenValueIsExactOrRefusedUnlessItIsAComputedNumber(t *testing.T) {
 		params      []any
 	}
 	v := func(value, want string, params ...any) written { return written{value, want, params} }
+	ahead := time.FixedZone("", 3600)
 	for columnType, cases := range map[string][]written{
 		"DECIMAL(5,2)": {
 			v("0.125", no), v("0.120", "0.12"), v("?", no, 0.125), v("0.125::DECIMAL(5,2)", "0.13"), v("1 / 8", "0.13"),
@@ -41,12 +43,13 @@ func TestAWrittenValueIsExactOrRefusedUnlessItIsAComputedNumber(t *testing.T) {
 			v("2.5 * 1", "3"), v("true", no), v("'1.6'", no), v("'12'", "12"), v("1e-400", no),
 		},
 		"BOOLEAN": {v("7", no), v("3 + 4", no), v("?", no, 1), v("7::BOOLEAN", "true"), v("'true'", "true")},
-		"FLOAT":   {v("1e39", no), v("0.1", "0.1")},
+		"FLOAT":   {v("1e-60", no), v("?", no, 1e-60), v("1e-30 * 1e-30", no), v("1e39", no), v("0.1", "0.1")},
 		"TEXT":    {v("7", no), v("3 + 4", "7"), v("7::TEXT", "7")},
 		"BLOB":    {v(`'\x00a'`, "AGE="), v(`'\q'`, no), v("?", "XHgwMA==", `\x00`), v(`if(true, '\x00', NULL)`, "AA==")},
 		"DATE": {
-			v("TIMESTAMP '2024-03-10 12:00:00'", no), v("TIMESTAMP '2024-03-10'", "2024-03-10"),
+			v("'2024-03-10 12:00:00'", no), v("TIMESTAMP '2024-03-10 12:00:00'", no), v("TIMESTAMP '2024-03-10'", "2024-03-10"),
 			v("DATE '2024-03-10' + INTERVAL 1 HOUR", no), v("TIMESTAMP '2024-03-10 12:00:00'::DATE", "2024-03-10"),
+			v("?", "2024-03-10", time.Date(2024, 3, 10, 0, 0, 0, 0, ahead)),
 		},
 		"TIMESTAMP": {
 			v("'2024-03-10T23:30:00-05:00'", "2024-03-11T04:30:00Z"),
@@ -151,6 +154,8 @@ func TestAnUpdateWhoseMatchesDifferIsRefused(t *testing.T) {
 	const update = "UPDATE orders SET total = v FROM (VALUES %s) n(k, v) WHERE id = k"
 	refused(t, db, fmt.Sprintf(update, "(1, 5), (2, 7), (2, 7), (2, 8)"), leat.ErrInvalid, "more than once")
 	refused(t, db, fmt.Sprintf(update, "(2, NULL), (2, 0)"), leat.ErrInvalid, "(where id = 2)")
+	// A type that no column has makes DuckDB run the query inside another.
+	refused(t, db, fmt.Sprintf(update, "(1, 5::SMALLINT), (2, 7::SMALLINT), (1, 6::SMALLINT)"), leat.ErrInvalid, "more than once")
 	exec(t, db, fmt.Sprintf(update, "(2, 7), (2, 7)"))
 	expect(t, db, "SELECT total FROM orders ORDER BY id", "total: 10.00; 7.00; NULL")
 }

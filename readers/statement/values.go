@@ -124,6 +124,15 @@ func (p *valuesParser) plainValue() (v Value, ok bool) {
 		v.Kind, v.Type = TypedValue, stringTypes[p.keyword()]
 		p.advance()
 		return v, v.Type != 0
+	case p.take("CAST", "("):
+		if !p.atString() {
+			return v, false
+		}
+		v = Value{Kind: TypedValue, Text: p.stringContents()}
+		p.expect("AS")
+		v.Type = stringTypes[p.keyword()]
+		p.advance()
+		return v, v.Type != 0 && p.take(")")
 	case stringTypes[keyword] != 0:
 		p.advance()
 		if !p.atString() {
@@ -169,7 +178,7 @@ func (p *valuesParser) parameter() Use {
 	if number, err := strconv.Atoi(name); err == nil {
 		p.parameters = max(p.parameters, number)
 	}
-	return Use{Span{p.token.start, p.token.end}, name}
+	return Use{Span: Span{p.token.start, p.token.end}, Name: name}
 }
 
 // expression steps to the first of some keywords that is outside any brackets.

@@ -11,7 +11,7 @@ import (
 )
 
 // Assignments takes apart a query that only lists values to write: one row of VALUES, or a select list
-// that nothing else refers to. It returns their origins, and the SQL for DuckDB to run. That has NULL in
+// that nothing else refers to. It returns their origins, and the SQL for DuckDB to run. That has true in
 // place of each value that is [assign.Origin.Known], as DuckDB may have no type for it.
 func (q *Query) Assignments(ctx context.Context) (Text, []assign.Origin, error) {
 	if err := statement.CheckParameters(q.uses, q.params); err != nil {
@@ -29,7 +29,7 @@ func (q *Query) Assignments(ctx context.Context) (Text, []assign.Origin, error) 
 	for i, item := range items {
 		origins[i] = t.expression(item, from)
 		if origins[i].Known() {
-			become(item, null())
+			become(item, constant("BOOLEAN", "true"))
 		}
 	}
 	root := q.root
