@@ -91,8 +91,8 @@ func (b Behavior[S, C, E]) Event(record Record) (event E, err error) {
 		return event, messages.ErrUnsupported.Errorf("event %d of %q has the type %q, which is in neither Events nor Upgrades", record.Number, record.Entity, record.Type)
 	}
 	if err != nil {
-		return event, messages.ErrUnsupported.Errorf("event %d of %q cannot be read as %q, and needs an entry in Upgrades "+
-			"that can read it: %w", record.Number, record.Entity, record.Type, err)
+		return event, messages.ErrUnsupported.Errorf("event %d of %q cannot be read as %q, and needs an entry in "+
+			"Upgrades that can read it: %w", record.Number, record.Entity, record.Type, err)
 	}
 	return event, nil
 }

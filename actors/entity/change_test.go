@@ -67,7 +67,8 @@ func TestARenamedFieldIsAnErrorUntilAnUpgradeHandlesIt(t *testing.T) {
 	wantError(t, errorOf(read()), leat.ErrUnsupported, "Cents")
 
 	b.Events = map[string]renamed{"deposited.v2": {}}
-	b.Upgrades = map[string]entity.Upgrader[renamed]{"deposited": entity.Upgrade(func(old renamed) renamed { return old })}
+	b.Upgrades = map[string]entity.Upgrader[renamed]{}
+	b.Upgrades["deposited"] = entity.Upgrade(func(old renamed) renamed { return old })
 	wantError(t, errorOf(read()), leat.ErrUnsupported, "Cents")
 
 	b.Upgrades["deposited"] = entity.Upgrade(func(old Deposited) renamed { return renamed{old.Cents} })

@@ -36,8 +36,8 @@ func (p *parent[S, C, E]) declare(ctx actor.Context) {
 }
 
 func (p *parent[S, C, E]) described(ctx actor.Context, stored messages.Relation) {
-	if !p.declaring || messages.FoldName(stored.Name) != messages.FoldName(p.definitions[len(p.declared)].Name) { // for a life before a restart
-		return
+	if !p.declaring || messages.FoldName(stored.Name) != messages.FoldName(p.definitions[len(p.declared)].Name) {
+		return // It answers a life before a restart.
 	}
 	rest, lacking := splitLacking(p.definitions[len(p.declared)], stored.Definition)
 	if err := rest.Fits(stored.Definition); err != nil {
@@ -46,7 +46,8 @@ func (p *parent[S, C, E]) described(ctx actor.Context, stored messages.Relation)
 	}
 	target := messages.Target{Name: stored.Name, Generation: stored.Generation}
 	if len(lacking) > 0 {
-		ctx.Request(p.store, &messages.Alter{Relation: target, Change: messages.AddColumn{Column: lacking[0], IfAbsent: true}})
+		add := messages.AddColumn{Column: lacking[0], IfAbsent: true}
+		ctx.Request(p.store, &messages.Alter{Relation: target, Change: add})
 		return
 	}
 	p.declaring, p.declared = false, append(p.declared, target)
@@ -70,7 +71,8 @@ func (p *parent[S, C, E]) undeclared(ctx actor.Context, cause error) {
 		return
 	}
 	p.declaring = false
-	if coded := messages.ErrUnavailable.Wrap(cause); coded.Code == messages.ErrOutcomeUnknown { // of the Create, and of no command
+	// An unknown outcome is that of the declaration. No command has been tried.
+	if coded := messages.ErrUnavailable.Wrap(cause); coded.Code == messages.ErrOutcomeUnknown {
 		cause = messages.ErrUnavailable.Errorf("%q could not be created: %s", p.Stream, coded.Message)
 	}
 	p.failAll(ctx, cause)

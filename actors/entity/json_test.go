@@ -115,7 +115,8 @@ func TestBadUTF8InARequestIsRefusedEvenIfNothingWouldBeStored(t *testing.T) {
 	b.Decide = func(Account, Command) ([]Event, error) { return nil, nil }
 	ctx, bank := t.Context(), start(t, open(t, t.TempDir()), b)
 	wantError(t, errorOf(bank.Read(ctx, "\xff")), leat.ErrInvalid, "UTF-8")
-	for _, option := range []entity.Option{entity.Once("\xff"), entity.Metadata("\xff", ""), entity.Metadata("", "\xff")} {
+	options := []entity.Option{entity.Once("\xff"), entity.Metadata("\xff", ""), entity.Metadata("", "\xff")}
+	for _, option := range options {
 		wantError(t, errorOf(bank.Do(ctx, "ada", Deposit{1}, option)), leat.ErrInvalid, "UTF-8")
 	}
 }

@@ -105,7 +105,8 @@ func TestDigestsAndShapesStayAsTheyAreStored(t *testing.T) {
 		Shape       *string
 	}
 	got := must(leat.Collect[row](must(db.Scan(t.Context(), "accounts_snapshots"))))[0]
-	if got.OnceDigests[0] != hash("19:entity_test.Deposit{Cents=1,}") || *got.Shape != hash(`struct ["Cents":int64 []]`) {
+	digest, shape := hash("19:entity_test.Deposit{Cents=1,}"), hash(`struct ["Cents":int64 []]`)
+	if got.OnceDigests[0] != digest || *got.Shape != shape {
 		t.Fatalf("got the digests %v and the shape %s", got.OnceDigests, *got.Shape)
 	}
 }

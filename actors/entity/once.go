@@ -78,7 +78,8 @@ func (c *child[S, C, E]) refuseName(usedFor string) {
 func (c *child[S, C, E]) createIndex() {
 	c.indexed = true
 	request := &messages.CreateIndex{
-		ID: c.nextID(), Name: c.Stream + "_once", Relation: c.events, Columns: []string{"entity", "once"}, IfAbsent: true,
+		ID: c.nextID(), Name: c.Stream + "_once", Relation: c.events,
+		Columns: []string{"entity", "once"}, IfAbsent: true,
 	}
 	c.ask(request, func(reply messages.Reply) {
 		if failed, ok := reply.(*messages.Failed); ok {

@@ -30,7 +30,8 @@ type storedSnapshot struct {
 }
 
 var storedSnapshotColumns = []string{
-	messages.SeqColumn, "entity", "state_version", "generation", "seq", "number", "state", "once", "once_digests", "shape",
+	messages.SeqColumn, "entity", "state_version", "generation", "seq", "number", "state",
+	"once", "once_digests", "shape",
 }
 
 // snapshotMark is what an entity knows of its snapshot.

@@ -13,7 +13,8 @@ func TestAUserCanSayWhatAnAmbiguousSnapshotIncludes(t *testing.T) {
 	db, p := open(t, 100)
 	root := db.ActorSystem().Root
 	storeAsTheMixinAsks(p, "persists first", "ab")
-	must(db.Exec(t.Context(), "UPDATE diaries_snapshots SET events = event_index, seq = seq - 1 WHERE events = event_index + 1"))
+	must(db.Exec(t.Context(), "UPDATE diaries_snapshots SET events = event_index, seq = seq - 1 "+
+		"WHERE events = event_index + 1"))
 	storeAsTheMixinAsks(p, "applies first", "abc")
 	must(db.Exec(t.Context(), "UPDATE diaries_snapshots SET event_index = events WHERE events = event_index + 1"))
 	for i, name := range []string{"persists first", "applies first"} {
