@@ -102,7 +102,7 @@ func witness(dir string) error {
 	if _, err := os.Lstat(path); err == nil {
 		return nil
 	}
-	if err := syncDir(dir); err != nil {
+	if err := SyncDir(dir); err != nil {
 		return err
 	}
 	// A store on a full disk must still open. The next opening tries again.
@@ -178,10 +178,11 @@ func makeDir(dir string) error {
 	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return syncDir(parent)
+	return SyncDir(parent)
 }
 
-func syncDir(dir string) error {
+// SyncDir makes the names in a directory durable.
+func SyncDir(dir string) error {
 	if runtime.GOOS == "windows" { // it cannot sync a directory, and orders renames itself
 		return nil
 	}

@@ -60,7 +60,7 @@ func Build(ctx context.Context, dir string, fill Filler) (err error) {
 	if err := create(filepath.Join(dir, RecordsFile), records); err != nil {
 		return err
 	}
-	return syncDir(dir)
+	return SyncDir(dir)
 }
 
 func checkEmpty(dir string) error {

@@ -147,7 +147,7 @@ func (f *Folder) SetAside(name string) error {
 	if err := os.Rename(f.Path(name), filepath.Join(aside, name)); err != nil {
 		return err
 	}
-	return syncDir(aside)
+	return SyncDir(aside)
 }
 
 // Close lets go of the files that are open.
@@ -223,7 +223,7 @@ func (n *newFile) Commit() error {
 	}
 	n.ended = true
 	n.folder.forget(n.name)
-	return syncDir(n.folder.dir)
+	return SyncDir(n.folder.dir)
 }
 
 func (n *newFile) Abandon() {
