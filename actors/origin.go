@@ -142,6 +142,12 @@ func (s *Store) ForgetTickets(client uint64) {
 // Moment returns the time of the last commit.
 func (s *Store) Moment() journal.Moment { return s.journal.View().Moment() }
 
+// CheckStart returns why a subscription could not start at a place, without starting one.
+func (s *Store) CheckStart(target messages.Target, start messages.Start) error {
+	_, _, err := s.journal.View().Start(target, start, s.Clock.Now())
+	return err
+}
+
 // Input returns the columns that rows for a write are encoded with, or why it would be refused.
 func (s *Store) Input(target messages.Target, action messages.Action, create *messages.Definition) (*messages.Schema, error) {
 	relation, err := new(loader).resolve(s, &messages.Ingest{Relation: target, Create: create})

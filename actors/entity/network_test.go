@@ -15,7 +15,7 @@ import (
 func TestEntitiesOfSeveralClientsShareOneAccount(t *testing.T) {
 	t.Parallel()
 	db := open(t, t.TempDir())
-	handler := must(web.NewHandler(db))
+	handler := must(web.NewHandler(db, web.WithAnonymous(web.ReadWrite)))
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	t.Cleanup(func() { _ = handler.Shutdown(t.Context()) })

@@ -21,7 +21,8 @@ type Gateway struct {
 }
 
 // Attach serves a store through the remote that the application runs on [leat.DB.ActorSystem].
-// It takes only [WithAccess]. A system has one gateway at a time.
+// It takes only [WithAccess] and [Insecure], which it needs unless [Start] started that remote: it cannot
+// tell whom another admits. A system has one gateway at a time.
 //
 // Every node that can reach that remote must be trusted with the whole process: Proto.Actor lets a peer
 // message or stop any PID, the store's own included, and choose where replies are sent. Unless [Start]
@@ -36,6 +37,10 @@ func Attach(db *leat.DB, options ...Option) (*Gateway, error) {
 	}
 	if db != nil && !started(db.ActorSystem()) {
 		return nil, messages.ErrInvalid.Errorf("the store's actor system has no remote: start one, and open the store with leat.WithActorSystem")
+	}
+	if db != nil && db.ActorSystem().Extensions.Get(startMarkID) == nil && !s.insecure {
+		return nil, messages.ErrInvalid.Errorf("the system's remote may admit anyone: start it with remote.Start, " +
+			"or else give remote.Insecure to serve whoever it admits")
 	}
 	return spawnGateway(db, nil, s.access)
 }

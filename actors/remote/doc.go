@@ -3,7 +3,8 @@
 //
 // [Listen] serves a store on a listener of its own, where a peer reaches the store's gateway
 // and nothing else. [Attach] serves it through a remote that the application runs, and is
-// only as safe as that. [Start] starts remote on a client's system.
+// only as safe as that. [Start] starts remote on a client's system. Each admits nobody until
+// [WithMutualTLS] or [Insecure] says who.
 //
 // A Proto.Actor stream runs one way, so the store's node dials back to each peer: both must listen.
 package remote

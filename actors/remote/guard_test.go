@@ -2,6 +2,8 @@ package remote_test
 
 import (
 	"crypto/tls"
+	"errors"
+	"net"
 	"strings"
 	"testing"
 
@@ -175,4 +177,40 @@ func TestMutualTLSAdmitsOnlyNodesThatProveThemselves(t *testing.T) {
 		_, err := announce(t, rawClient(t, address, c.security), c.node.Address())
 		wantStatus(t, c.what, err, c.code)
 	}
+}
+
+func TestNobodyIsAdmittedUntilTheCallerSaysWho(t *testing.T) {
+	needFurtherNodes(t)
+	db := openLedger(t, leat.WithActorSystem(ordinaryNode(t)))
+	_, listening := remote.Listen(db, anyPort)
+	_, starting := remote.Start(quietSystem(), anyPort)
+	_, attaching := remote.Attach(db)
+	for what, err := range map[string]error{"Listen": listening, "Start": starting, "Attach": attaching} {
+		if !errors.Is(err, leat.ErrInvalid) || !strings.Contains(err.Error(), "remote.Insecure") {
+			t.Errorf("%s gave %v", what, err)
+		}
+	}
+	if err := need(remote.Attach(db, remote.Insecure()))(t).Shutdown(bounded(t)); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestIdleConnectionsAndStreamsKeepNoNodeOut(t *testing.T) {
+	node := startedNode(t)
+	address := listen(t, openLedger(t), anyPort, remote.WithMaxPeers(2)).Addr().String()
+	early := need(announce(t, rawClient(t, address, insecure.NewCredentials()), node.Address()))(t)
+	for range 40 {
+		silent := need(net.Dial("tcp", address))(t)
+		t.Cleanup(func() { silent.Close() })
+	}
+	client := rawClient(t, address, insecure.NewCredentials())
+	for range 3 {
+		need(client.Receive(bounded(t)))(t)
+	}
+	need(announce(t, client, node.Address()))(t)
+
+	// The node that was there first kept its connection, so it is the listener that ends its stream.
+	_ = early.CloseSend()
+	_, err := early.Recv()
+	wantStatus(t, "leaving", err, codes.Canceled)
 }

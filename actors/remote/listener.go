@@ -11,12 +11,12 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 	protoremote "github.com/asynkron/protoactor-go/remote"
-	"golang.org/x/net/netutil"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/leatdb/leat"
+	"github.com/leatdb/leat/actors/connlimit"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -42,13 +42,13 @@ type Listener struct {
 // Listen serves a store at "host:port", where [leat.Connect] reaches it. A peer can send frames to
 // the store's gateway, and nothing else to anything. Anything more ends its stream with an error.
 //
-// An address other than loopback needs [WithMutualTLS] or [Insecure].
+// It needs [WithMutualTLS] or [Insecure], on loopback too.
 func Listen(db *leat.DB, address string, options ...Option) (*Listener, error) {
 	s, err := settingsOf(options)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.checkExposure(address); err != nil {
+	if err := s.checkListening(address); err != nil {
 		return nil, err
 	}
 	socket, err := net.Listen("tcp", address)
@@ -68,8 +68,9 @@ func Listen(db *leat.DB, address string, options ...Option) (*Listener, error) {
 	protoremote.RegisterRemotingServer(l.grpc, remoting{listener: l})
 	go func() {
 		defer close(l.stopped)
-		// The spare connections let a peer that is one too many be told so.
-		if err := l.grpc.Serve(netutil.LimitListener(socket, 2*s.peers+16)); err != nil && !errors.Is(err, grpc.ErrServerStopped) {
+		// The spare connections are for handshakes, and let a peer that is one too many be told so.
+		limit := connlimit.New(2*s.peers + 16)
+		if err := l.grpc.Serve(limit.Listener(socket)); err != nil && !errors.Is(err, grpc.ErrServerStopped) {
 			s.logger.Error("stopped listening for actors", "error", err)
 		}
 	}()
@@ -145,11 +146,7 @@ type remoting struct {
 // Receive never returns nil: an ordinary node takes only an error as the sign to dial again.
 func (r remoting) Receive(stream protoremote.Remoting_ReceiveServer) error {
 	p := newPeer(r.listener, stream)
-	err := r.listener.admit(p)
-	if err == nil {
-		defer r.listener.release(p)
-		err = p.serve()
-	}
+	err := p.run()
 	if code := status.Code(err); code != codes.Canceled && code != codes.Unavailable {
 		r.listener.settings.logger.Warn("refused a node", "peer", p.from.String(), "error", status.Convert(err).Message())
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
+	"github.com/asynkron/protoactor-go/extensions"
 	protoremote "github.com/asynkron/protoactor-go/remote"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
@@ -33,14 +34,14 @@ type Node struct {
 // other use of gRPC, whose logger Proto.Actor replaces without a lock.
 //
 // What would panic in Proto.Actor is an error here, be it a port in use or a peer's bad message. Still,
-// whoever reaches the node can message or stop any of its actors. So an address other than loopback
-// needs [WithMutualTLS] or [Insecure].
+// whoever reaches the node can message or stop any of its actors. So it needs [WithMutualTLS] or
+// [Insecure], on loopback too.
 func Start(system *actor.ActorSystem, address string, options ...Option) (_ *Node, err error) {
 	s, err := settingsOf(options)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.checkExposure(address); err != nil {
+	if err := s.checkListening(address); err != nil {
 		return nil, err
 	}
 	host, portText, _ := net.SplitHostPort(address)
@@ -78,8 +79,16 @@ func Start(system *actor.ActorSystem, address string, options ...Option) (_ *Nod
 	}()
 	r := protoremote.NewRemote(system, config)
 	r.Start()
+	system.Extensions.Register(startMark{})
 	return &Node{remote: r, address: system.Address(), hangUp: hangUp}, nil
 }
+
+// startMark marks a system whose remote is from [Start], and so admits only those whom the caller chose.
+type startMark struct{}
+
+var startMarkID = extensions.NextExtensionID()
+
+func (startMark) ExtensionID() extensions.ExtensionID { return startMarkID }
 
 func started(system *actor.ActorSystem) bool { return len(system.ProcessRegistry.RemoteHandlers) > 0 }
 

@@ -5,8 +5,6 @@ import (
 	"crypto/x509"
 	"log/slog"
 	"net"
-	"net/netip"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -61,8 +59,8 @@ func WithMutualTLS(certificate tls.Certificate, authorities *x509.CertPool) Opti
 	return func(s *settings) { s.certificate, s.authorities = &certificate, authorities }
 }
 
-// Insecure lets [Listen] or [Start] take an address other than loopback without TLS.
-// Whoever can reach it is then a peer.
+// Insecure lets [Listen] or [Start] work without TLS, and [Attach] use a remote that [Start] did not start.
+// Whoever can reach the address is then a peer. On loopback that is every user of the machine.
 func Insecure() Option { return func(s *settings) { s.insecure = true } }
 
 // WithMaxPeers sets how many nodes [Listen] serves at once. The default is 256.
@@ -94,17 +92,16 @@ func settingsOf(options []Option) (settings, error) {
 	return s, nil
 }
 
-// checkExposure refuses to listen where strangers could reach, unless that was asked for.
-func (s settings) checkExposure(address string) error {
-	host, _, err := net.SplitHostPort(address)
-	if err != nil {
+// checkListening refuses to listen until the caller has said who may connect.
+func (s settings) checkListening(address string) error {
+	if _, _, err := net.SplitHostPort(address); err != nil {
 		return messages.ErrInvalid.Errorf("the address %q is not of the form host:port", address)
 	}
-	ip, _ := netip.ParseAddr(host)
-	if ip.Unmap().IsLoopback() || strings.EqualFold(host, "localhost") || s.certificate != nil || s.insecure {
-		return nil
+	if s.certificate == nil && !s.insecure {
+		return messages.ErrInvalid.Errorf("say who may connect to %q: give remote.WithMutualTLS, or else "+
+			"remote.Insecure, which admits whoever reaches it, every user of this machine included", address)
 	}
-	return messages.ErrInvalid.Errorf("%q is not a loopback address, so it needs remote.WithMutualTLS, or else remote.Insecure", address)
+	return nil
 }
 
 // credentials serve for both listening and dialling.

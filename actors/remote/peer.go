@@ -15,6 +15,7 @@ import (
 	grpcpeer "google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
+	"github.com/leatdb/leat/actors/connlimit"
 	"github.com/leatdb/leat/messages/wire"
 )
 
@@ -29,6 +30,7 @@ type peer struct {
 	listener *Listener
 	inbound  protoremote.Remoting_ReceiveServer
 	from     netip.AddrPort
+	local    net.Addr
 	tag      string
 	address  string // as the node announced it; set before its first frame is delivered
 	outbox   *outbox
@@ -42,6 +44,7 @@ func newPeer(l *Listener, inbound protoremote.Remoting_ReceiveServer) *peer {
 	p := &peer{listener: l, inbound: inbound, outbox: newOutbox(), gone: make(chan struct{})}
 	p.ctx, p.fail = context.WithCancelCause(inbound.Context())
 	if origin, ok := grpcpeer.FromContext(p.ctx); ok {
+		p.local = origin.LocalAddr
 		if tcp, ok := origin.Addr.(*net.TCPAddr); ok {
 			p.from = tcp.AddrPort()
 		}
@@ -49,22 +52,54 @@ func newPeer(l *Listener, inbound protoremote.Remoting_ReceiveServer) *peer {
 	return p
 }
 
-// serve returns why the peer's streams ended. Its return is what ends a read that is waiting.
-func (p *peer) serve() error {
-	go func() { p.fail(p.read()) }()
-	<-p.ctx.Done()
-	switch err := context.Cause(p.ctx); {
-	case errors.Is(err, io.EOF), errors.Is(err, context.Canceled):
-		return status.Error(codes.Canceled, "the node left")
-	default:
+// run serves the node, and returns why its streams ended. A stream that has not said which node it is from
+// takes no place among the peers, and does not keep its connection from being replaced.
+func (p *peer) run() error {
+	if err := p.handshake(p.hearHello); err != nil {
 		return err
 	}
+	if err := p.listener.admit(p); err != nil {
+		return err
+	}
+	defer p.listener.release(p)
+	defer connlimit.Hold(p.local)()
+	if err := p.handshake(p.greet); err != nil {
+		return err
+	}
+	go func() { p.fail(p.read()) }()
+	<-p.ctx.Done()
+	return p.cause()
+}
+
+// handshake runs one step before the node's first frame, unless that takes too long or the listener shuts down.
+// A step that is still waiting then ends with the stream.
+func (p *peer) handshake(step func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- step() }()
+	select {
+	case err := <-done:
+		if err == nil {
+			return nil
+		}
+		p.fail(err)
+	case <-time.After(handshakeTimeout):
+		p.fail(status.Error(codes.DeadlineExceeded, "the node did not announce its address, or does not answer there"))
+	case <-p.listener.leaving:
+		p.fail(errLeaving)
+	case <-p.ctx.Done():
+	}
+	return p.cause()
+}
+
+func (p *peer) cause() error {
+	err := context.Cause(p.ctx)
+	if errors.Is(err, io.EOF) || errors.Is(err, context.Canceled) {
+		return status.Error(codes.Canceled, "the node left")
+	}
+	return err
 }
 
 func (p *peer) read() error {
-	if err := p.greet(); err != nil {
-		return err
-	}
 	for {
 		message, err := p.inbound.Recv()
 		if err != nil {
@@ -82,21 +117,8 @@ func (p *peer) read() error {
 	}
 }
 
-// greet answers the node's first message once the way back is open, so that it learns if there is none.
-func (p *peer) greet() error {
-	late := time.AfterFunc(handshakeTimeout, func() {
-		p.fail(status.Error(codes.DeadlineExceeded, "the node did not announce its address, or does not answer there"))
-	})
-	defer late.Stop()
-	greeted := make(chan struct{})
-	defer close(greeted)
-	go func() {
-		select {
-		case <-p.listener.leaving:
-			p.fail(errLeaving)
-		case <-greeted:
-		}
-	}()
+// hearHello reads the node's first message, which has its address.
+func (p *peer) hearHello() error {
 	first, err := p.inbound.Recv()
 	if err != nil {
 		return err
@@ -109,6 +131,11 @@ func (p *peer) greet() error {
 		return status.Error(codes.InvalidArgument, "the address is that of a store's listener, and not of a node")
 	}
 	p.address = hello.GetAddress()
+	return nil
+}
+
+// greet answers the node's first message once the way back is open, so that it learns if there is none.
+func (p *peer) greet() error {
 	if err := p.dialBack(); err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import "github.com/leatdb/leat/actors/remote"
 // use of gRPC. So under the detector there is one node, which starts before all else.
 func init() {
 	onlyNode = quietSystem()
-	if _, err := remote.Start(onlyNode, anyPort); err != nil {
+	if _, err := remote.Start(onlyNode, anyPort, remote.Insecure()); err != nil {
 		panic(err)
 	}
 }

@@ -132,16 +132,16 @@ func TestAFailureToListenIsAnError(t *testing.T) {
 	needFurtherNodes(t)
 	node, db := startedNode(t), openLedger(t)
 	taken := listen(t, db, anyPort).Addr().String()
-	if _, err := remote.Listen(db, taken); !errors.Is(err, leat.ErrUnavailable) {
+	if _, err := remote.Listen(db, taken, remote.Insecure()); !errors.Is(err, leat.ErrUnavailable) {
 		t.Errorf("Listen gave %v", err)
 	}
 	system := quietSystem()
-	if _, err := remote.Start(system, taken); !errors.Is(err, leat.ErrUnavailable) {
+	if _, err := remote.Start(system, taken, remote.Insecure()); !errors.Is(err, leat.ErrUnavailable) {
 		t.Errorf("Start gave %v", err)
 	}
 	// Neither the listener nor the system is the worse for it.
 	appendOne(t, connect(t, node, taken))
-	t.Cleanup(need(remote.Start(system, anyPort))(t).Close)
+	t.Cleanup(need(remote.Start(system, anyPort, remote.Insecure()))(t).Close)
 	appendOne(t, connect(t, system, taken))
 }
 
@@ -164,11 +164,11 @@ func TestWhatCannotBeServedIsRefused(t *testing.T) {
 		{failure(remote.Listen(db, anyPort, remote.WithMutualTLS(certificate, nil))), leat.ErrInvalid, "authorities"},
 		{failure(remote.Listen(db, anyPort, remote.WithAccess(0))), leat.ErrInvalid, "access"},
 		{failure(remote.Listen(db, anyPort, remote.WithMaxPeers(0))), leat.ErrInvalid, "at least 1"},
-		{failure(remote.Listen(connected, anyPort)), leat.ErrInvalid, "leat.Open"},
+		{failure(remote.Listen(connected, anyPort, remote.Insecure())), leat.ErrInvalid, "leat.Open"},
 		{failure(remote.Attach(nil)), leat.ErrInvalid, "leat.Open"},
 		{failure(remote.Attach(lonely)), leat.ErrInvalid, "no remote"},
 		{failure(remote.Attach(db)), leat.ErrExists, "already"},
-		{failure(remote.Start(home, anyPort)), leat.ErrExists, "remote already"},
+		{failure(remote.Start(home, anyPort, remote.Insecure())), leat.ErrExists, "remote already"},
 	} {
 		if !errors.Is(c.err, c.code) || !strings.Contains(c.err.Error(), c.says) {
 			t.Errorf("got %v, want %s that says %q", c.err, c.code, c.says)
@@ -187,8 +187,9 @@ func TestAShutdownFreesTheAddressHoweverSoonItComes(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // so that the listener has not begun to accept
 	db, address := openLedger(t), anyPort
 	var log strings.Builder
+	logged := remote.WithLogger(slog.New(slog.NewTextHandler(&log, nil)))
 	for range 20 {
-		l := need(remote.Listen(db, address, remote.WithLogger(slog.New(slog.NewTextHandler(&log, nil)))))(t)
+		l := need(remote.Listen(db, address, remote.Insecure(), logged))(t)
 		if address = l.Addr().String(); l.Shutdown(bounded(t)) != nil || log.Len() > 0 {
 			t.Fatalf("the shutdown failed, or logged %q", log.String())
 		}

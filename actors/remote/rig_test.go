@@ -77,7 +77,7 @@ func startedNode(t *testing.T, options ...remote.Option) *actor.ActorSystem {
 	}
 	needFurtherNodes(t)
 	system := quietSystem()
-	t.Cleanup(need(remote.Start(system, anyPort, options...))(t).Close)
+	t.Cleanup(need(remote.Start(system, anyPort, append(options, remote.Insecure())...))(t).Close)
 	return system
 }
 
@@ -89,7 +89,7 @@ func openLedger(t *testing.T, options ...leat.Option) *leat.DB {
 }
 
 func listen(t *testing.T, db *leat.DB, address string, options ...remote.Option) *remote.Listener {
-	l := need(remote.Listen(db, address, options...))(t)
+	l := need(remote.Listen(db, address, append(options, remote.Insecure())...))(t)
 	t.Cleanup(func() {
 		if err := l.Shutdown(bounded(t)); err != nil {
 			t.Error(err)

@@ -34,20 +34,6 @@ func TestTheWayBackLeadsOnlyToThePeersOwnHost(t *testing.T) {
 	}
 }
 
-func TestOnlyLoopbackIsOpenByDefault(t *testing.T) {
-	for address, open := range map[string]bool{
-		"127.0.0.1:1": true, "[::1]:1": true, "localhost:1": true,
-		":1": false, "0.0.0.0:1": false, "[::]:1": false, "192.0.2.1:1": false, "localhost.example:1": false,
-	} {
-		if err := (settings{}).checkExposure(address); (err == nil) != open {
-			t.Errorf("%s: %v", address, err)
-		}
-		if err := (settings{insecure: true}).checkExposure(address); err != nil {
-			t.Errorf("%s with Insecure: %v", address, err)
-		}
-	}
-}
-
 func TestRepliesAreBatchedAndBoundedByBytes(t *testing.T) {
 	o, frame, queued := newOutbox(), &wire.Frame{Data: make([]byte, 256<<10)}, uint64(0)
 	var err error

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"net/http"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -47,12 +46,12 @@ func newToken(text string, access Access) token {
 
 // keyring decides what each request may do.
 type keyring struct {
-	tokens        []token
-	local, remote Access // of a request with no token
+	tokens    []token
+	anonymous Access // of a request with no token
 }
 
 func newKeyring(s settings) (keyring, error) {
-	k := keyring{tokens: s.tokens, local: ReadWrite}
+	k := keyring{tokens: s.tokens, anonymous: s.anonymous}
 	for i, t := range s.tokens {
 		switch {
 		case !t.wellFormed:
@@ -61,14 +60,10 @@ func newKeyring(s settings) (keyring, error) {
 			return k, messages.ErrInvalid.Errorf("a token's access must be ReadOnly, ReadWrite or Owner")
 		case slices.ContainsFunc(s.tokens[:i], func(u token) bool { return u.digest == t.digest && u.access != t.access }):
 			return k, messages.ErrInvalid.Errorf("one token is given two accesses: use another token for each")
-		case t.access != Owner:
-			k.local = NoAccess
 		}
 	}
-	if s.anonymous != nil {
-		if k.local, k.remote = *s.anonymous, *s.anonymous; k.local > Owner {
-			return k, messages.ErrInvalid.Errorf("the anonymous access must be NoAccess, ReadOnly, ReadWrite or Owner")
-		}
+	if k.anonymous > Owner {
+		return k, messages.ErrInvalid.Errorf("the anonymous access must be NoAccess, ReadOnly, ReadWrite or Owner")
 	}
 	return k, nil
 }
@@ -85,10 +80,8 @@ func (k keyring) accessOf(r *http.Request, inURL []string) (Access, error) {
 	switch {
 	case len(given) > 1:
 		return NoAccess, messages.ErrInvalid.Errorf("the request has %d tokens: give one", len(given))
-	case len(given) == 0 && isLocal(r):
-		return k.local, nil
 	case len(given) == 0:
-		return k.remote, nil
+		return k.anonymous, nil
 	}
 	digest, found := sha256.Sum256([]byte(given[0])), int(NoAccess)
 	for _, t := range k.tokens {
@@ -100,20 +93,17 @@ func (k keyring) accessOf(r *http.Request, inURL []string) (Access, error) {
 	return Access(found), nil
 }
 
-// isLocal reports whether a request is from this machine, and not merely passed on by a proxy on it.
-func isLocal(r *http.Request) bool {
-	peer, err := netip.ParseAddrPort(r.RemoteAddr)
-	forwarded := slices.ContainsFunc([]string{"Forwarded", "X-Forwarded-For", "X-Real-Ip", "Via"}, func(name string) bool { return r.Header[name] != nil })
-	return err == nil && peer.Addr().IsLoopback() && !forwarded
-}
-
 // allows returns why an access is not enough, or nil.
-func (a Access) allows(needed Access) error {
+func (k keyring) allows(has, needed Access) error {
 	switch {
-	case a >= needed:
+	case has >= needed:
 		return nil
-	case a == NoAccess:
-		return withStatus(http.StatusUnauthorized, messages.ErrUnauthorized.Errorf("this server needs a token: send it as Authorization: Bearer TOKEN"))
+	case has != NoAccess:
+		return messages.ErrUnauthorized.Errorf("this client may only read: writing needs a read-write token")
+	case len(k.tokens) == 0:
+		return withStatus(http.StatusUnauthorized, messages.ErrUnauthorized.Errorf(
+			"this server admits nobody: its program must give the handler web.WithToken or web.WithAnonymous"))
 	}
-	return messages.ErrUnauthorized.Errorf("this client may only read: writing needs a read-write token")
+	return withStatus(http.StatusUnauthorized, messages.ErrUnauthorized.Errorf(
+		"this server needs a token: send it as Authorization: Bearer TOKEN"))
 }

@@ -16,7 +16,9 @@ const (
 	asWriter = "Authorization: bearer writer"
 )
 
-var tokens = []web.Option{web.WithToken("reader", web.ReadOnly), web.WithToken("writer", web.ReadWrite)}
+var tokens = []web.Option{
+	web.WithToken("reader", web.ReadOnly), web.WithToken("writer", web.ReadWrite), web.WithAnonymous(web.NoAccess),
+}
 
 func TestEveryRouteButHealthAndTheConsoleNeedsAToken(t *testing.T) {
 	r := newRig(t, tokens...)
@@ -52,12 +54,13 @@ func TestWhatARequestWithNoTokenMayDo(t *testing.T) {
 		peer, header string
 		want         [2]int // to read, and to write
 	}{
-		"here":                {nil, here, "", [2]int{200, 200}},
+		"here":                {nil, here, "", [2]int{401, 401}},
 		"elsewhere":           {nil, elsewhere, "", [2]int{401, 401}},
 		"through a proxy":     {nil, here, "X-Forwarded-For: 192.0.2.1", [2]int{401, 401}},
 		"with a wrong token":  {nil, here, asWriter, [2]int{401, 401}},
 		"beside a token":      {tokens[:1], here, "", [2]int{401, 401}},
-		"beside an owner":     {[]web.Option{web.WithToken("owner", web.Owner)}, here, "", [2]int{200, 200}},
+		"beside an owner":     {[]web.Option{web.WithToken("owner", web.Owner)}, here, "", [2]int{401, 401}},
+		"where all may write": {[]web.Option{web.WithAnonymous(web.ReadWrite)}, here, "", [2]int{200, 200}},
 		"where all may read":  {[]web.Option{web.WithAnonymous(web.ReadOnly)}, elsewhere, "", [2]int{200, 403}},
 		"where none may read": {[]web.Option{web.WithAnonymous(web.NoAccess)}, here, "", [2]int{401, 401}},
 	} {
@@ -98,7 +101,7 @@ func TestAForeignPageCannotDriveTheServer(t *testing.T) {
 }
 
 func TestAllowedPagesAndHostsAreServed(t *testing.T) {
-	r := newRig(t, web.AllowOrigin("HTTPS://App.example:443/"), web.AllowHost("Leat.example"), tokens[1])
+	r := newRig(t, web.AllowOrigin("HTTPS://App.example:443/"), web.AllowHost("Leat.example"), tokens[1], tokens[2])
 	const page = "Origin: https://app.example"
 	preflight := r.send(http.MethodOptions, rows, nil, page, "Access-Control-Request-Method: POST")
 	same(r, "the preflight", preflight.status, http.StatusNoContent)

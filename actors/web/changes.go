@@ -3,7 +3,7 @@ package web
 import (
 	"errors"
 	"io"
-	"strings"
+	"net/http"
 	"time"
 
 	"github.com/leatdb/leat/messages"
@@ -51,7 +51,14 @@ func (x *exchange) followChanges() error {
 		// Now is the head in the greeting, and the ID of the first event.
 		from.start.After, eventID = relation.Cursor, string(relation.Cursor)
 	}
-	f, err := x.subscribe(relation, from)
+	request, err := x.subscription(relation, from)
+	if err != nil {
+		return err
+	}
+	if x.request.Method == http.MethodHead {
+		return x.describeChanges(request)
+	}
+	f, err := x.open(request)
 	if err != nil {
 		return err
 	}
@@ -71,7 +78,7 @@ func (x *exchange) followChanges() error {
 		})
 		_ = s.send(nil, lineOf(x, greetingOf(relation))) // the next send fails too
 		out, ctx = s, s.ctx
-	case strings.Contains(x.request.Header.Get("Accept"), eventsType):
+	case x.wantsEvents():
 		out = &eventOutlet{lineOutlet: x.beginLines(eventsType), target: targetOf(relation), id: []byte(eventID)}
 	default:
 		out = x.beginLines(linesType)
@@ -87,6 +94,19 @@ func (x *exchange) followChanges() error {
 	})
 	f.close() // before the goodbye, which may wait for the client
 	out.finish(err)
+	return nil
+}
+
+// describeChanges answers HEAD, for which no subscription starts.
+func (x *exchange) describeChanges(request *messages.Subscribe) error {
+	if err := x.store.CheckStart(request.Relation, request.From); err != nil {
+		return err
+	}
+	if x.wantsEvents() {
+		x.beginLines(eventsType)
+	} else {
+		x.beginLines(linesType)
+	}
 	return nil
 }
 
@@ -118,7 +138,7 @@ func (x *exchange) readPlace() (place, error) {
 	return place{start: messages.Start{After: cursor}}, nil
 }
 
-func (x *exchange) subscribe(relation messages.Relation, from place) (*feed, error) {
+func (x *exchange) subscription(relation messages.Relation, from place) (*messages.Subscribe, error) {
 	request := &messages.Subscribe{Relation: targetOf(relation), From: from.start}
 	for _, text := range x.query.values["key"] {
 		key, err := keyOf(relation.Definition, text)
@@ -136,12 +156,10 @@ func (x *exchange) subscribe(relation messages.Relation, from place) (*feed, err
 	}
 	if from.voucher != "" {
 		// A trim is checked last, so it shows that the cursor is of this history.
-		trial, err := x.open(&messages.Subscribe{Relation: request.Relation, From: messages.Start{After: from.voucher}})
-		if err == nil {
-			trial.close()
-		} else if !errors.Is(err, messages.ErrTrimmed) {
+		err := x.store.CheckStart(request.Relation, messages.Start{After: from.voucher})
+		if err != nil && !errors.Is(err, messages.ErrTrimmed) {
 			return nil, err
 		}
 	}
-	return x.open(request)
+	return request, nil
 }

@@ -2,9 +2,9 @@
 // and publish, the protocol of [leat.Dial], metrics, and a console for the browser.
 // docs/http.md describes the routes.
 //
-// Start with [NewHandler]. With no options it serves programs on this machine and its own
-// console, and refuses other machines and other sites' pages. It does not listen or
-// do TLS: that is for the [net/http.Server] that it is mounted in.
+// Start with [NewHandler]. It admits nobody until [WithToken] or [WithAnonymous] says who,
+// and refuses other sites' pages. It does not listen or do TLS: that is for the
+// [net/http.Server] that it is mounted in.
 //
 // A client never delays a writer or another client. Each is sent to at its own pace,
 // and one that takes nothing for [Limits.Stall] is cut off.

@@ -122,6 +122,10 @@ func answer[T any](x *exchange, status int, value T) {
 // refuse answers with an error. Nothing else may have been sent.
 func (x *exchange) refuse(err error) {
 	status, body := statusOf(err), failureOf(err)
+	if x.wantsEvents() && (status == http.StatusServiceUnavailable || status == http.StatusTooManyRequests) {
+		x.askToRetry(err)
+		return
+	}
 	switch status {
 	case http.StatusUnauthorized:
 		x.response.Header().Set("WWW-Authenticate", `Bearer realm="leat"`)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"unicode/utf8"
@@ -13,7 +14,8 @@ import (
 
 // decode reads one JSON object with no fields but T's. shape shows a client what is wanted.
 func decode[T any](text []byte, shape string) (value T, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff"))))
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	err = decoder.Decode(&value)
 	var problem string
@@ -28,13 +30,26 @@ func decode[T any](text []byte, shape string) (value T, err error) {
 		problem = "it is empty"
 	case err != nil:
 		problem = strings.TrimPrefix(err.Error(), "json: ")
-	default:
-		if _, err := decoder.Token(); errors.Is(err, io.EOF) {
-			return value, nil
-		}
+	case len(bytes.TrimLeft(text[decoder.InputOffset():], " \t\r\n")) > 0:
 		problem = "it goes on after the object"
+	default:
+		problem = misread(text)
+	}
+	if problem == "" {
+		return value, nil
 	}
 	return value, messages.ErrInvalid.Errorf("expected %s, but %.200s", shape, problem)
+}
+
+// misread says what encoding/json has changed or dropped in a valid object, or returns "".
+func misread(object []byte) string {
+	if escape, found := loneSurrogate(object); found {
+		return "it has " + escape + ", which is half of a surrogate pair"
+	}
+	if name, found := repeatedName(object); found {
+		return fmt.Sprintf("it has the field %.100q twice", name)
+	}
+	return ""
 }
 
 // lineOf returns one of this package's own answers as a line of JSON.

@@ -12,7 +12,7 @@ type Option func(*settings)
 
 type settings struct {
 	tokens    []token
-	anonymous *Access
+	anonymous Access
 	origins   []string
 	hosts     []string
 	limits    Limits
@@ -24,10 +24,9 @@ func WithToken(token string, access Access) Option {
 	return func(s *settings) { s.tokens = append(s.tokens, newToken(token, access)) }
 }
 
-// WithAnonymous sets what a request with no token may do, wherever it is from. Without it,
-// one from this machine has [ReadWrite] unless there is a [ReadOnly] or [ReadWrite] token,
-// and any other has [NoAccess].
-func WithAnonymous(access Access) Option { return func(s *settings) { s.anonymous = &access } }
+// WithAnonymous sets what a request with no token may do. That is every user of this machine,
+// and whoever else can reach the server. The default is [NoAccess].
+func WithAnonymous(access Access) Option { return func(s *settings) { s.anonymous = access } }
 
 // AllowOrigin admits the pages of other sites, such as "https://app.example.com", or with
 // "*" of any. They need the same tokens as other clients do.

@@ -65,6 +65,20 @@ type eventOutlet struct {
 	event  []byte
 }
 
+// wantsEvents reports whether the request is to follow changes as server-sent events.
+func (x *exchange) wantsEvents() bool {
+	path, _ := splitPath(x.request.URL)
+	return path == changesPath && !x.wantsSocket() && strings.Contains(x.request.Header.Get("Accept"), eventsType)
+}
+
+// askToRetry sends a passing failure as a stream of one event. An EventSource connects again
+// when a stream ends, but gives up for good on any status other than 200.
+func (x *exchange) askToRetry(err error) {
+	out := &eventOutlet{lineOutlet: x.beginLines(eventsType), id: []byte(x.request.Header.Get("Last-Event-ID"))}
+	_, _ = out.Write([]byte("retry: 1000\n")) // in milliseconds; the spool keeps an error
+	out.finish(err)
+}
+
 // parseEventID reads a cursor alone, which is the place after a commit, or CURSOR.SEQ, which is the
 // place after that change. The cursor is then from the end of its commit or later, and vouches for it.
 func parseEventID(id string) (place, error) {

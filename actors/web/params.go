@@ -45,6 +45,9 @@ func paramsOf(text json.RawMessage) (params []any, _ error) {
 	if text != nil && json.Unmarshal(text, &named) != nil {
 		return nil, messages.ErrInvalid.Errorf(`"params" is an array of values, or an object for parameters with names`)
 	}
+	if name, found := repeatedName(text); found {
+		return nil, messages.ErrInvalid.Errorf("the parameter %.100q is given twice", name)
+	}
 	for _, name := range slices.Sorted(maps.Keys(named)) {
 		value, err := paramOf(named[name], 0)
 		if err != nil {

@@ -92,3 +92,11 @@ func (p *patience) moveTo(setDeadline func(time.Time) error) {
 	defer p.mu.Unlock()
 	p.setDeadline = setDeadline
 }
+
+// giveUp makes every later read or write fail.
+func (p *patience) giveUp() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.failed = true
+	_ = p.setDeadline(time.Unix(1, 0))
+}

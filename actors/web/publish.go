@@ -166,16 +166,19 @@ func (p *publisher) answerTo(frame uint64, reply messages.Reply) []byte {
 
 // publication is a frame: one commit.
 type publication struct {
-	Rows   json.RawMessage `json:"rows"`
-	IfSeq  *count          `json:"if_seq"`
-	IfKeys []struct {
-		Key json.RawMessage `json:"key"`
-		Seq *count          `json:"seq"`
-	} `json:"if_keys"`
-	Producer     string `json:"producer"`
-	Counter      count  `json:"counter"`
-	SkipExisting bool   `json:"skip_existing"`
-	Action       string `json:"action"`
+	Rows         json.RawMessage   `json:"rows"`
+	IfSeq        *count            `json:"if_seq"`
+	IfKeys       []json.RawMessage `json:"if_keys"`
+	Producer     string            `json:"producer"`
+	Counter      count             `json:"counter"`
+	SkipExisting bool              `json:"skip_existing"`
+	Action       string            `json:"action"`
+}
+
+// keyCondition is one of a frame's if_keys.
+type keyCondition struct {
+	Key json.RawMessage `json:"key"`
+	Seq *count          `json:"seq"`
 }
 
 // count is a sequence number or a counter, as a number or a string.
@@ -200,7 +203,11 @@ func appendOf(relation messages.Relation, text []byte) (*messages.Append, error)
 	r := &messages.Append{Relation: targetOf(relation), Rows: messages.JSON(frame.Rows), Terms: messages.Terms{
 		IfSeq: (*uint64)(frame.IfSeq), Producer: frame.Producer, Counter: uint64(frame.Counter), SkipExisting: frame.SkipExisting,
 	}}
-	for _, condition := range frame.IfKeys {
+	for _, spelled := range frame.IfKeys {
+		condition, err := decode[keyCondition](spelled, `each of "if_keys" to be such as {"key":"a","seq":1}`)
+		if err != nil {
+			return nil, err
+		}
 		text := string(condition.Key)
 		if condition.Seq == nil || text == "" || text == "null" || text[0] == '{' || text[0] == '[' && len(relation.RoutingKey()) == 1 {
 			return nil, messages.ErrInvalid.Errorf(`each of "if_keys" needs a "seq", and a "key" that is a value or, for a composite key, an array`)

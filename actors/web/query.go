@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/leatdb/leat/messages"
 )
@@ -21,7 +22,13 @@ func parseQuery(raw string) (query, error) {
 	if err != nil {
 		return query{}, messages.ErrInvalid.Errorf("the URL's parameters must be percent-encoded: %w", err)
 	}
-	return query{values: values}, nil
+	q := query{values: values}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if slices.ContainsFunc(values[name], func(text string) bool { return !utf8.ValidString(text) }) {
+			q.fail("the parameter %.100q is not valid UTF-8", name)
+		}
+	}
+	return q, nil
 }
 
 func (q *query) fail(format string, args ...any) {

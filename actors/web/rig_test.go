@@ -34,6 +34,7 @@ const (
 )
 
 // rig is a store with the stream events and the table orders, served below a prefix.
+// Anyone may write to it, unless the options say otherwise.
 type rig struct {
 	*testing.T
 	ctx     context.Context
@@ -53,6 +54,7 @@ func newRigWith(t *testing.T, limits leat.Limits, start func(*httptest.Server), 
 	r.db = need(leat.Open(ctx, t.TempDir(), leat.WithLimits(limits)))(r)
 	r.events = need(leat.Declare[event](ctx, r.db, "events"))(r)
 	need(leat.DeclareTable[order](ctx, r.db, "orders"))(r)
+	options = append([]web.Option{web.WithAnonymous(web.ReadWrite)}, options...)
 	r.handler = need(web.NewHandler(r.db, options...))(r)
 	r.server = httptest.NewUnstartedServer(http.StripPrefix(prefix, r.handler))
 	start(r.server)

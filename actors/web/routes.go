@@ -1,12 +1,15 @@
 package web
 
 import (
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
+	"github.com/leatdb/leat/actors/connlimit"
 	"github.com/leatdb/leat/actors/link"
 	"github.com/leatdb/leat/messages"
 )
@@ -21,6 +24,7 @@ type route struct {
 const (
 	relationsPath = "/v1/relations"
 	relationPath  = relationsPath + "/{name}"
+	changesPath   = relationPath + "/changes"
 )
 
 // routes is not an [http.ServeMux], which takes some names for parts of the path, and
@@ -30,7 +34,7 @@ var routes = []route{
 	{http.MethodGet, relationPath, ReadOnly, nil, (*exchange).describeRelation},
 	{http.MethodGet, relationPath + "/mark", ReadOnly, []string{"producer"}, (*exchange).readMark},
 	{http.MethodGet, relationPath + "/last_seq", ReadOnly, []string{"key"}, (*exchange).readLastSeq},
-	{http.MethodGet, relationPath + "/changes", ReadOnly, []string{"from", "since", "cursor", "key", "where", "follow"}, (*exchange).followChanges},
+	{http.MethodGet, changesPath, ReadOnly, []string{"from", "since", "cursor", "key", "where", "follow"}, (*exchange).followChanges},
 	{http.MethodPost, relationPath + "/rows", ReadWrite, []string{"if_seq", "if_key", "producer", "counter", "skip_existing", "action"}, (*exchange).appendRows},
 	{http.MethodGet, relationPath + "/rows", ReadWrite, nil, (*exchange).publish},
 	{http.MethodPost, "/v1/sql", ReadOnly, []string{"schema", "follow"}, (*exchange).runSQL},
@@ -73,7 +77,7 @@ func (x *exchange) route() error {
 	if err != nil {
 		return err
 	}
-	if err := x.access.allows(r.needs); err != nil {
+	if err := x.keyring.allows(x.access, r.needs); err != nil {
 		return err
 	}
 	if err := x.readCommonParameters(r, name); err != nil {
@@ -83,6 +87,8 @@ func (x *exchange) route() error {
 		return err
 	}
 	defer x.leave()
+	local, _ := x.request.Context().Value(http.LocalAddrContextKey).(net.Addr)
+	defer connlimit.Hold(local)()
 	defer x.begin()()
 	// The refusal is sent before leaving, so that a shutdown waits for it.
 	if err := r.serve(x); err != nil {
@@ -111,10 +117,15 @@ func splitPath(u *url.URL) (path, name string) {
 func (x *exchange) find(path string) (route, error) {
 	var methods []string
 	for _, r := range routes {
-		if r.path == path && r.method == x.request.Method {
+		if r.path != path {
+			continue
+		}
+		methods = append(methods, r.method)
+		if r.method == http.MethodGet {
+			methods = append(methods, http.MethodHead)
+		}
+		if slices.Contains(methods, x.request.Method) {
 			return r, nil
-		} else if r.path == path {
-			methods = append(methods, r.method)
 		}
 	}
 	if methods == nil {
@@ -135,6 +146,9 @@ func (x *exchange) readCommonParameters(r route, escapedName string) error {
 	var given bool
 	if x.name, given = x.query.text("relation"); !given {
 		x.name, _ = url.PathUnescape(escapedName) // splitPath gives only what can be unescaped
+	}
+	if !utf8.ValidString(x.name) {
+		x.query.fail("the relation's name %.100q is not valid UTF-8", x.name)
 	}
 	return x.query.err
 }

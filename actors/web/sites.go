@@ -91,7 +91,7 @@ func (s sites) checkOrigin(r *http.Request, answer http.Header) error {
 
 // answerPreflight tells an allowed page what it may send.
 func answerPreflight(w http.ResponseWriter) {
-	w.Header().Set("Access-Control-Allow-Methods", "GET, POST")
+	w.Header().Set("Access-Control-Allow-Methods", "GET, HEAD, POST")
 	w.Header().Set("Access-Control-Allow-Headers", "Authorization, Content-Type, Last-Event-ID, Cache-Control")
 	w.Header().Set("Access-Control-Allow-Private-Network", "true")
 	w.Header().Set("Access-Control-Max-Age", "600")

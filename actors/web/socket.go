@@ -30,7 +30,7 @@ type socket struct {
 }
 
 func (x *exchange) wantsSocket() bool {
-	return strings.EqualFold(x.request.Header.Get("Upgrade"), "websocket")
+	return x.request.Method == http.MethodGet && strings.EqualFold(x.request.Header.Get("Upgrade"), "websocket")
 }
 
 // upgrade accepts a WebSocket, which the caller must release.

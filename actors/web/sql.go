@@ -63,6 +63,10 @@ func (x *exchange) runSQL() error {
 	}
 	release() // before the client hears the end, and sends its next statement
 	out.finish(err)
+	if err != nil && !framed {
+		// The error line looks like one more row, so only a broken answer shows that the result is not whole.
+		x.writing.giveUp()
+	}
 	return nil
 }
 

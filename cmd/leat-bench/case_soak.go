@@ -35,7 +35,7 @@ func soak(b *bench) {
 		ALTER MATERIALIZED VIEW owners SET RETENTION INTERVAL 30 SECONDS`))
 	workers := []func(*leat.DB){s.append, s.append, s.appendBatch, s.upsert, s.subscribe, s.subscribe, s.watch, s.query, s.createAndDrop,
 		func(*leat.DB) {
-			client := must(leat.Dial(b.ctx, url))
+			client := must(leat.Dial(b.ctx, url, leat.WithToken(token)))
 			s.append(client)
 			check(client.Close())
 		}}

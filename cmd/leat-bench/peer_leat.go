@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"net/http/httptest"
 
@@ -39,9 +40,12 @@ func (b *bench) openAt(dir string) *leat.DB {
 	return db
 }
 
+// token admits this run's clients to the stores that it serves.
+var token = rand.Text()
+
 // serve returns a store's URL on loopback.
 func (b *bench) serve(db *leat.DB) string {
-	handler := must(web.NewHandler(db))
+	handler := must(web.NewHandler(db, web.WithToken(token, web.ReadWrite)))
 	server := httptest.NewServer(handler)
 	b.cleanup(func() {
 		_ = handler.Shutdown(b.ctx)
@@ -53,7 +57,7 @@ func (b *bench) serve(db *leat.DB) string {
 func (b *bench) dial(db *leat.DB) *leat.DB { return b.dialAt(b.serve(db)) }
 
 func (b *bench) dialAt(url string) *leat.DB {
-	client := must(leat.Dial(b.ctx, url))
+	client := must(leat.Dial(b.ctx, url, leat.WithToken(token)))
 	b.cleanup(func() { _ = client.Close() })
 	return client
 }

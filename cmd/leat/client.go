@@ -87,7 +87,8 @@ func (a *app) dialURL(ctx context.Context) (*leat.DB, error) {
 		return nil, amend(err, " (the authorities to trust are given with --ca or $LEAT_CA)")
 	}
 	if errors.Is(err, messages.ErrUnauthorized) && len(tokens) == 0 {
-		return nil, amend(err, " (a token is given with --token-file or $LEAT_TOKEN)")
+		return nil, amend(err, " (a token is given with --token-file or $LEAT_TOKEN, "+
+			"and one that the server made is in %s in the store's directory)", tokenFileName)
 	}
 	return db, err
 }

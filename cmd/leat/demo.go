@@ -24,12 +24,15 @@ func (a *app) demoCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.BoolVar(&serve, "serve", false, "serve a busy temporary store, for the console to show, until Ctrl-C")
 	flags.StringVar(&f.Listen, "listen", defaultListen, "the loopback `address` for --serve")
+	flags.BoolVar(&f.Insecure, "insecure", false, "with --serve, "+insecureUsage)
 	command.RunE = a.runE(func(ctx context.Context, _ []string) error {
 		switch {
 		case serve:
 			return a.serveDemo(ctx, f)
 		case flags.Changed("listen"):
 			return usagef("--listen needs --serve")
+		case f.Insecure:
+			return usagef("--insecure needs --serve")
 		}
 		return demo.Run(ctx, a.stdout)
 	})
@@ -41,16 +44,16 @@ func (a *app) serveDemo(ctx context.Context, f serveFlags) (err error) {
 	if err != nil {
 		return err
 	}
-	s, err := server.Bind(config)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
 	dir, err := os.MkdirTemp("", "leat-demo-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
+	s, token, err := bind(config, dir)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
 	db, err := leat.Open(ctx, dir)
 	if err != nil {
 		return err
@@ -65,9 +68,12 @@ func (a *app) serveDemo(ctx context.Context, f serveFlags) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	traffic.Go(func() { shop.Run(ctx, func(err error) { a.tell("-- " + err.Error()) }) })
-	return s.Serve(ctx, db, dir, func(at server.Addresses) {
-		a.announce(at)
-		a.tell("Open that in a browser, or try: leat tail clicks --key /cart --url " + at.URL)
+	return s.Serve(ctx, db, dir, func(at server.Addresses) error {
+		if err := a.announce(at, token); err != nil {
+			return err
+		}
+		a.tell("Open the console in a browser, or try: leat tail clicks --key /cart --dir " + dir)
 		a.tell("Ctrl-C ends the demo, and removes its store.")
+		return nil
 	})
 }

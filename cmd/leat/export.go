@@ -77,7 +77,10 @@ func (a *app) export(ctx context.Context, db *leat.DB, name, path string, format
 	meter.Step("exporting", progress.Rows, heldRows(ctx, db, name))
 	write := func(w io.Writer) error { return output.Rows(w, format, rows.Schema(), metered(meter, rows)) }
 	if path == "-" {
-		return write(meter.Beside(a.stdout))
+		if err := write(meter.Beside(a.stdout)); err != nil {
+			return err
+		}
+		return syncOutput(a.stdout)
 	}
 	// A link stays one, and its target is replaced.
 	if target, err := filepath.EvalSymlinks(path); err == nil {
@@ -86,7 +89,7 @@ func (a *app) export(ctx context.Context, db *leat.DB, name, path string, format
 	if sameFile(path, filepath.Join(a.dir, disk.RecordsFile)) || sameFile(filepath.Dir(path), filepath.Join(a.dir, disk.FolderName)) {
 		return messages.ErrInvalid.Errorf("%q is part of the store: export to another place", path)
 	}
-	return replaceFile(path, write)
+	return replaceFile(path, 0o666, disk.SyncDir, write)
 }
 
 // heldRows returns about how many rows an export has, or 0 if sequence numbers do not tell.

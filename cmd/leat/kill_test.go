@@ -35,7 +35,8 @@ type victim struct {
 
 func (v *victim) start() {
 	var err error
-	v.process, err = startChild(v.dir, []string{"TMPDIR=" + os.TempDir()}, "serve", "--listen", "127.0.0.1:0", "--actors", "127.0.0.1:0")
+	v.process, err = startChild(v.dir, []string{"TMPDIR=" + os.TempDir()},
+		"serve", "--insecure", "--listen", "127.0.0.1:0", "--actors", "127.0.0.1:0")
 	if err != nil {
 		v.t.Fatal(err)
 	}
@@ -77,7 +78,7 @@ func TestKillsAndCutsNeitherLoseNorRepeatARow(t *testing.T) {
 		v, back, system := newVictim(t, `actors at (\S+)\n`), newProxy(t), quietSystem()
 		address := freePort(t)
 		back.leadTo(address)
-		node, err := remote.Start(system, address, remote.Advertise(back.address()))
+		node, err := remote.Start(system, address, remote.Insecure(), remote.Advertise(back.address()))
 		if err != nil {
 			t.Fatal(err)
 		}

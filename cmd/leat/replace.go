@@ -12,9 +12,9 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-// replaceFile gives a path all that write writes, or leaves it as it was.
-func replaceFile(path string, write func(io.Writer) error) error {
-	mode := fs.FileMode(0o666)
+// replaceFile gives a path all that write writes, or leaves it as it was. Once it has succeeded, the file
+// and its name are on disk. mode is that of a new file, before the umask.
+func replaceFile(path string, mode fs.FileMode, syncDir func(string) error, write func(io.Writer) error) error {
 	old, err := os.Stat(path)
 	switch {
 	case err != nil:
@@ -30,7 +30,7 @@ func replaceFile(path string, write func(io.Writer) error) error {
 		mode = old.Mode().Perm()
 	}
 	dir := filepath.Dir(path)
-	f, err := os.OpenFile(filepath.Join(dir, ".leat-export-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	f, err := os.OpenFile(filepath.Join(dir, ".leat-unfinished-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if errors.Is(err, fs.ErrNotExist) {
 		return messages.ErrNotFound.Errorf("there is no directory %q", dir)
 	} else if err != nil {
@@ -46,5 +46,27 @@ func replaceFile(path string, write func(io.Writer) error) error {
 	if err = cmp.Or(err, f.Close()); err != nil {
 		return err
 	}
-	return os.Rename(f.Name(), path)
+	if err := os.Rename(f.Name(), path); err != nil {
+		return err
+	}
+	if err := syncDir(dir); err != nil {
+		return messages.ErrOutcomeUnknown.Errorf("%q is written, but a power cut could undo that: %w", path, err)
+	}
+	return nil
+}
+
+// syncOutput puts what was printed on disk, if it went to a file.
+func syncOutput(stdout io.Writer) error {
+	f, ok := stdout.(interface {
+		Stat() (fs.FileInfo, error)
+		Sync() error
+	})
+	if !ok {
+		return nil
+	}
+	info, err := f.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	return f.Sync()
 }

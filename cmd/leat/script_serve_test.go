@@ -106,16 +106,16 @@ func squat(ts *testscript.TestScript, _ bool, args []string) {
 
 // actor ADDRESS NAME JSON [CERTIFICATE CA] appends a row from a Proto.Actor node.
 func actorAppend(ts *testscript.TestScript, _ bool, args []string) {
-	var options []remote.Option
+	security := remote.Insecure()
 	if len(args) > 3 {
 		certificate, err := readCertificate(ts.MkAbs(args[3]+".pem"), ts.MkAbs(args[3]+".key"))
 		ts.Check(err)
 		authorities, err := readAuthorities(ts.MkAbs(args[4] + ".pem"))
 		ts.Check(err)
-		options = append(options, remote.WithMutualTLS(*certificate, authorities))
+		security = remote.WithMutualTLS(*certificate, authorities)
 	}
 	system := quietSystem()
-	node, err := remote.Start(system, "127.0.0.1:0", options...)
+	node, err := remote.Start(system, "127.0.0.1:0", security)
 	ts.Check(err)
 	defer node.Close()
 	db, err := leat.Connect(context.Background(), system, args[0], leat.WithPatience(hangLimit))

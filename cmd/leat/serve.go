@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/url"
 
 	"github.com/spf13/cobra"
 
@@ -13,7 +14,10 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-const defaultListen = "127.0.0.1:7420"
+const (
+	defaultListen = "127.0.0.1:7420"
+	insecureUsage = "need no TLS, and make no token: with none given, whoever reaches the server may read and write"
+)
 
 type serveFlags struct {
 	server.Config
@@ -38,7 +42,7 @@ func (a *app) serveCommand() *cobra.Command {
 	flags.StringVar(&f.readTokenFile, "read-token-file", "", "a `file` of read-only tokens, one to a line; else $LEAT_READ_TOKEN")
 	flags.StringSliceVar(&f.Origins, "allow-origin", nil, "admit the web pages of this `origin`; repeat for more")
 	flags.StringSliceVar(&f.Hosts, "allow-host", nil, "answer to this host `name` too; repeat for more")
-	flags.BoolVar(&f.Insecure, "insecure", false, "listen beyond loopback without TLS or credentials")
+	flags.BoolVar(&f.Insecure, "insecure", false, insecureUsage)
 	command.RunE = a.runE(func(ctx context.Context, _ []string) error {
 		if flags.Changed("url") {
 			return usagef("serve takes --listen, and not --url")
@@ -63,12 +67,14 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 	if err := a.needDirectory("serve", "use that server, or stop it first"); err != nil {
 		return err
 	}
-	s, err := server.Bind(config)
+	s, token, err := bind(config, a.dir)
 	if err != nil {
 		return err
 	}
 	defer s.Close()
-	work := func(db *leat.DB) error { return s.Serve(ctx, db, a.dir, a.announce) }
+	work := func(db *leat.DB) error {
+		return s.Serve(ctx, db, a.dir, func(at server.Addresses) error { return a.announce(at, token) })
+	}
 	db, err := leat.Open(ctx, a.dir, leat.MustExist(), leat.WithLogger(config.Logger))
 	if errors.Is(err, messages.ErrNotFound) {
 		return a.withNewStore(ctx, work, leat.WithLogger(config.Logger))
@@ -77,6 +83,19 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 	}
 	defer closeStore(db, &err)
 	return work(db)
+}
+
+// bind takes a server's addresses. If nothing says who gets in, it gives the server the token of the
+// store's directory, and returns that too.
+func bind(config server.Config, dir string) (s *server.Server, token *ownToken, err error) {
+	if !config.HasTokens() && !config.Insecure {
+		if token, err = loadOwnToken(dir); err != nil {
+			return nil, nil, err
+		}
+		config.WriteTokens = []string{token.text}
+	}
+	s, err = server.Bind(config)
+	return s, token, err
 }
 
 // serverConfig reads the files that the flags name, and checks the whole.
@@ -109,9 +128,22 @@ func (a *app) serverConfig(f serveFlags) (c server.Config, err error) {
 }
 
 // announce prints the line with the URL last: a script can take it as the sign that all is ready.
-func (a *app) announce(at server.Addresses) {
+// The server's own token, if it has one, is saved only now, so that a failure to start leaves nothing behind.
+func (a *app) announce(at server.Addresses, token *ownToken) error {
+	if token != nil {
+		if err := token.save(); err != nil {
+			return err
+		}
+		console := at.Console
+		if !isSharedLog(a.stderr) {
+			console += "#token=" + url.QueryEscape(token.text)
+		}
+		a.tell("token in " + token.path)
+		a.tell("console at " + console)
+	}
 	if at.Actors != "" {
 		fmt.Fprintln(a.stdout, "actors at", at.Actors)
 	}
 	fmt.Fprintln(a.stdout, "serving at", at.URL)
+	return nil
 }

@@ -96,6 +96,10 @@ func (a *app) tail(ctx context.Context, db *leat.DB, name string, f tailFlags) e
 
 // acknowledge stores a place even after Ctrl-C. Until ctx ends it waits for a server, as the subscription does.
 func (a *app) acknowledge(ctx context.Context, db *leat.DB, name string, cursor leat.Cursor) error {
+	// Otherwise a power cut could take lines from a file, and the name would never give them again.
+	if err := syncOutput(a.stdout); err != nil {
+		return err
+	}
 	for {
 		err := db.AckThrough(context.WithoutCancel(ctx), name, cursor)
 		away := errors.Is(err, leat.ErrUnavailable) || errors.Is(err, leat.ErrOutcomeUnknown)

@@ -16,8 +16,49 @@ import (
 	"github.com/leatdb/leat/actors/web"
 )
 
+var noAnonymous = web.WithAnonymous(web.NoAccess)
+
+func TestAnAddressWithATokenSignsInAndForgetsIt(t *testing.T) {
+	s := serve(t, web.WithToken("a+b", web.ReadOnly), noAnonymous)
+	s.exec("CREATE STREAM s (n INTEGER); INSERT INTO s VALUES (1)")
+	const forgotten = "navigation.entries().every(({url}) => !url.includes('token'))"
+	p := visit(t, s.url+"#token=a%2Bb&relation=s")
+	p.lists(tailRows, "1 | insert | 1")
+	p.holds(forgotten + " && location.hash === '#relation=s'")
+
+	// A tab that is asking for a token takes it from a new address too, which does not load the page again.
+	p = visit(t, s.url)
+	p.shows("#connection", "Signed out")
+	eval[string](p, "location.hash = 'token=a%2Bb'")
+	p.lists(tailRows, "1 | insert | 1")
+	p.holds(forgotten + " && !document.getElementById('token-dialog').open")
+}
+
+func TestAnEventSourceOutlastsAFullServer(t *testing.T) {
+	allowed := otherSite(t)
+	s := serve(t, web.AllowOrigin(allowed), web.WithLimits(web.Limits{Connections: 1}))
+	s.exec("CREATE STREAM s (n INTEGER); INSERT INTO s VALUES (1)")
+	got := eval[[]string](visit(t, allowed), `new Promise((resolve) => {
+		const url = `+literal(s.url+"v1/relations/s/changes?from=1")+`;
+		const first = new EventSource(url), heard = new Set();
+		first.onopen = () => {
+			const second = new EventSource(url);
+			second.onerror = () => second.readyState === EventSource.CLOSED && resolve(['gave up']);
+			second.onmessage = ({data}) => {
+				const line = JSON.parse(data);
+				heard.add(line.error?.code ?? line.op);
+				first.close();
+				if (line.op === 'caught_up') resolve([...heard]);
+			};
+		};
+	})`)
+	if want := []string{"overloaded", "schema", "insert", "caught_up"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestATokenIsAskedForAndKeptForTheTab(t *testing.T) {
-	s := serve(t, web.WithToken("reader", web.ReadOnly), web.WithToken("writer", web.ReadWrite))
+	s := serve(t, web.WithToken("reader", web.ReadOnly), web.WithToken("writer", web.ReadWrite), noAnonymous)
 	s.exec("CREATE STREAM s (n INTEGER); INSERT INTO s VALUES (1)")
 	p := visit(t, s.url)
 	signIn := func(token string) {
@@ -114,7 +155,7 @@ func TestOnlyAnAllowedSiteCanDriveTheServer(t *testing.T) {
 
 func TestAnAllowedSiteAuthenticatesAndGetsIntegersAsStrings(t *testing.T) {
 	allowed := otherSite(t)
-	s := serve(t, web.AllowOrigin(allowed), web.WithToken("secret", web.ReadOnly))
+	s := serve(t, web.AllowOrigin(allowed), web.WithToken("secret", web.ReadOnly), noAnonymous)
 	got := eval[[]string](visit(t, allowed), `Promise.all(['secret', 'wrong'].map(async (token) => {
 		const answer = await fetch(`+literal(s.url+"v1/sql?int64=string")+`, {
 			method: 'POST', headers: {Authorization: 'Bearer ' + token}, body: '{"sql":"SELECT 9007199254740993 AS n"}',

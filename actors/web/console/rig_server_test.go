@@ -33,12 +33,13 @@ type site struct {
 	streaming  atomic.Int64           // requests for SQL or changes that have not ended
 }
 
+// serve lets anyone write, unless the options say otherwise.
 func serve(t *testing.T, options ...web.Option) *site {
 	t.Helper()
 	db, err := leat.Open(t.Context(), t.TempDir())
 	check(t, err)
 	t.Cleanup(func() { check(t, db.Close()) })
-	handler, err := web.NewHandler(db, options...)
+	handler, err := web.NewHandler(db, append([]web.Option{web.WithAnonymous(web.ReadWrite)}, options...)...)
 	check(t, err)
 	s := &site{t: t, db: db}
 	s.server = httptest.NewServer(http.StripPrefix(prefix, s.unreliable(handler)))

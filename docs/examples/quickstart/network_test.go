@@ -51,13 +51,15 @@ func Example_remoteActors() {
 	ctx, store, remove := temporaryStore()
 	defer remove()
 	ledger, rows := must(leat.Declare[Line](ctx, store, "ledger")).Target(), []Line{{"s7", 1, "hello"}}
+	certificate, authorities := selfSigned()
+	secure := remote.WithMutualTLS(certificate, authorities)
 
 	system := actor.NewActorSystem()
-	node := must(remote.Start(system, "127.0.0.1:0"))
+	node := must(remote.Start(system, "127.0.0.1:0", secure))
 	defer node.Close()
 
 	address := "127.0.0.1:0"
-	listener := must(remote.Listen(store, address))
+	listener := must(remote.Listen(store, address, secure))
 	defer func() { check(listener.Shutdown(ctx)) }()
 	address = listener.Addr().String()
 

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/leatdb/leat/actors/remote"
@@ -22,7 +23,7 @@ type Config struct {
 
 	Certificate *tls.Certificate
 	ClientCAs   *x509.CertPool // sign the certificates of the nodes
-	// With no token of either kind, whoever reaches Listen may read and write.
+	// With no token of either kind nobody is admitted, or with Insecure everybody.
 	WriteTokens, ReadTokens []string
 	Origins, Hosts          []string
 	Insecure                bool
@@ -38,27 +39,26 @@ func (c Config) Check() error {
 		return err
 	case slices.ContainsFunc(c.ReadTokens, func(token string) bool { return slices.Contains(c.WriteTokens, token) }):
 		return errors.New("a read-only token is also a read-write one: give each its own")
-	case !local && !c.Insecure && (c.Certificate == nil || !c.hasTokens()):
-		return fmt.Errorf("--listen %s is not a loopback address, so it needs both TLS (--tls-cert and --tls-key) "+
-			"and a token (--token-file or --read-token-file), or else --insecure", c.Listen)
+	case !local && !c.Insecure && c.Certificate == nil:
+		return fmt.Errorf("--listen %s is not a loopback address, so it needs TLS (--tls-cert and --tls-key), "+
+			"or else --insecure", c.Listen)
 	case c.ClientCAs != nil && (c.Actors == "" || c.Certificate == nil):
 		return errors.New("--client-ca is for mutual TLS with actors, so it needs --actors, --tls-cert and --tls-key")
 	case c.Actors == "":
 		return nil
 	}
-	const mutualTLS = "mutual TLS (--tls-cert, --tls-key and --client-ca), or else --insecure"
-	switch local, err := isLoopback("--actors", c.Actors); {
-	case err != nil, c.ClientCAs != nil, c.Insecure:
+	if _, err := isLoopback("--actors", c.Actors); err != nil {
 		return err
-	case !local:
-		return fmt.Errorf("--actors %s is not a loopback address, so it needs %s", c.Actors, mutualTLS)
-	case c.hasTokens():
-		return fmt.Errorf("actors show no token, so --actors would be a way round the tokens: it needs %s", mutualTLS)
+	}
+	if c.ClientCAs == nil && !c.Insecure {
+		return errors.New("actors show no token, so --actors needs mutual TLS (--tls-cert, --tls-key and --client-ca), " +
+			"or else --insecure, which admits whoever reaches it")
 	}
 	return nil
 }
 
-func (c Config) hasTokens() bool { return len(c.WriteTokens)+len(c.ReadTokens) > 0 }
+// HasTokens reports whether there is a token of either kind.
+func (c Config) HasTokens() bool { return len(c.WriteTokens)+len(c.ReadTokens) > 0 }
 
 func isLoopback(flag, address string) (bool, error) {
 	host, _, err := net.SplitHostPort(address)
@@ -71,7 +71,7 @@ func isLoopback(flag, address string) (bool, error) {
 
 func (c Config) webOptions(ownerToken string) []web.Option {
 	options := []web.Option{web.WithToken(ownerToken, web.Owner), web.AllowOrigin(c.Origins...), web.AllowHost(c.hosts()...)}
-	if c.Insecure && !c.hasTokens() {
+	if c.Insecure && !c.HasTokens() {
 		options = append(options, web.WithAnonymous(web.ReadWrite))
 	}
 	for _, token := range c.WriteTokens {
@@ -93,6 +93,23 @@ func (c Config) hosts() []string {
 		hosts = append(hosts, slices.DeleteFunc(slices.Clone(c.Certificate.Leaf.DNSNames), func(name string) bool { return strings.Contains(name, "*") })...)
 	}
 	return hosts
+}
+
+func (c Config) scheme() string {
+	if c.Certificate != nil {
+		return "https"
+	}
+	return "http"
+}
+
+// consoleURL names a host in place of the address that stands for all of this machine's, which browsers refuse.
+func (c Config) consoleURL(bound netip.AddrPort) string {
+	host := bound.Addr().Unmap().String()
+	if bound.Addr().Unmap().IsUnspecified() {
+		names := slices.DeleteFunc(c.hosts(), func(name string) bool { return strings.ContainsAny(name, "*:") })
+		host = append(names, "localhost")[0]
+	}
+	return c.scheme() + "://" + net.JoinHostPort(host, strconv.Itoa(int(bound.Port()))) + "/"
 }
 
 func (c Config) actorOptions() []remote.Option {

@@ -15,7 +15,7 @@ func TestOnlySafeConfigurationsPass(t *testing.T) {
 		Config
 		refusal string
 	}{
-		{Config{Listen: local, Actors: "[::1]:2"}, ""},
+		{Config{Listen: local, Actors: "[::1]:2"}, "needs mutual TLS"},
 		{Config{Listen: "localhost:1", WriteTokens: token}, ""},
 		{Config{Listen: open, Certificate: certificate, ReadTokens: token}, ""},
 		{Config{Listen: open, Actors: open, Insecure: true}, ""},
@@ -24,10 +24,10 @@ func TestOnlySafeConfigurationsPass(t *testing.T) {
 		{Config{Listen: local, Actors: "2", Insecure: true}, "HOST:PORT"},
 		{Config{Listen: ":1"}, "not a loopback"},
 		{Config{Listen: "localhost.example:1"}, "not a loopback"},
-		{Config{Listen: open, Certificate: certificate}, "not a loopback"},
+		{Config{Listen: open, Certificate: certificate}, ""},
 		{Config{Listen: open, WriteTokens: token}, "not a loopback"},
-		{Config{Listen: local, Actors: open, Certificate: certificate}, "not a loopback"},
-		{Config{Listen: local, Actors: local, ReadTokens: token}, "round the tokens"},
+		{Config{Listen: local, Actors: open, Certificate: certificate}, "needs mutual TLS"},
+		{Config{Listen: local, Actors: local, ReadTokens: token}, "needs mutual TLS"},
 		{Config{Listen: local, Actors: local, ClientCAs: pool}, "--tls-cert"},
 		{Config{Listen: local, Certificate: certificate, ClientCAs: pool}, "--actors"},
 		{Config{Listen: local, ReadTokens: token, WriteTokens: token}, "also a read-write"},

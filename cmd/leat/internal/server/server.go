@@ -12,9 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"github.com/leatdb/leat"
+	"github.com/leatdb/leat/actors/connlimit"
 	"github.com/leatdb/leat/actors/remote"
 	"github.com/leatdb/leat/actors/web"
 	"github.com/leatdb/leat/cmd/leat/internal/wayin"
@@ -22,7 +21,8 @@ import (
 )
 
 const (
-	maxConnections = 8192 // for each listener; further ones wait to be accepted
+	maxConnections = 8192 // for both listeners together; a further one replaces one that is idle
+	maxRequests    = 4096
 	maxHeaderBytes = 64 << 10
 	headerTimeout  = 10 * time.Second // bounds the TLS handshake too
 	idleTimeout    = 2 * time.Minute
@@ -32,8 +32,9 @@ const (
 
 // Server has its addresses bound, so a failure to listen comes before any store is made.
 type Server struct {
-	config Config
-	public net.Listener
+	config      Config
+	connections int // the most that may be open
+	public      net.Listener
 	// private is for commands on the store's directory. They have no use for the public certificate,
 	// which need name no loopback address, nor be signed by an authority that they know.
 	private            net.Listener
@@ -42,13 +43,14 @@ type Server struct {
 
 // Addresses are where a store is served.
 type Addresses struct {
-	URL    string
-	Actors string // empty if there is no such listener
+	URL     string
+	Console string // the URL for a browser
+	Actors  string // empty if there is no such listener
 }
 
 // Bind takes the addresses of a configuration that has passed [Config.Check]. Close the result.
 func Bind(config Config) (_ *Server, err error) {
-	s := &Server{config: config}
+	s := &Server{config: config, connections: connectionLimit()}
 	if s.privateCertificate, err = wayin.NewCertificate(); err != nil {
 		return nil, err
 	}
@@ -65,10 +67,13 @@ func Bind(config Config) (_ *Server, err error) {
 // Close gives up the addresses.
 func (s *Server) Close() { _, _ = s.public.Close(), s.private.Close() }
 
-// Serve serves the store that is open in dir until ctx ends, and then shuts down. It calls ready once it is serving.
-func (s *Server) Serve(ctx context.Context, db *leat.DB, dir string, ready func(Addresses)) error {
+// Serve serves the store that is open in dir until ctx ends, and then shuts down.
+// It calls ready once it is serving, and stops if that fails.
+func (s *Server) Serve(ctx context.Context, db *leat.DB, dir string, ready func(Addresses) error) error {
 	way := wayin.Way{Address: s.private.Addr().String(), Certificate: s.privateCertificate.Certificate[0], Token: rand.Text()}
-	handler, err := web.NewHandler(db, s.config.webOptions(way.Token)...)
+	// There are fewer requests than connections, so some connection is always idle and can make room for a new one.
+	limits := web.WithLimits(web.Limits{Connections: min(maxRequests, s.connections*3/4)})
+	handler, err := web.NewHandler(db, append(s.config.webOptions(way.Token), limits)...)
 	if err != nil {
 		return err
 	}
@@ -79,10 +84,8 @@ func (s *Server) Serve(ctx context.Context, db *leat.DB, dir string, ready func(
 		_, _ = public.Close(), private.Close()
 	}()
 
-	addresses := Addresses{URL: "http://" + s.public.Addr().String()}
-	if s.config.Certificate != nil {
-		addresses.URL = "https://" + s.public.Addr().String()
-	}
+	bound := s.public.Addr().(*net.TCPAddr)
+	addresses := Addresses{URL: s.config.scheme() + "://" + bound.String(), Console: s.config.consoleURL(bound.AddrPort())}
 	if s.config.Actors != "" {
 		listener, err := remote.Listen(db, s.config.Actors, s.config.actorOptions()...)
 		if err != nil {
@@ -96,10 +99,12 @@ func (s *Server) Serve(ctx context.Context, db *leat.DB, dir string, ready func(
 	}
 	defer withdraw()
 
-	failed := make(chan error, 2)
-	go func() { failed <- serveOn(public, s.public) }()
-	go func() { failed <- serveOn(private, s.private) }()
-	ready(addresses)
+	failed, limit := make(chan error, 2), connlimit.New(s.connections)
+	go func() { failed <- serveOn(public, limit.Listener(s.public)) }()
+	go func() { failed <- serveOn(private, limit.Listener(s.private)) }()
+	if err := ready(addresses); err != nil {
+		return err
+	}
 	select {
 	case <-ctx.Done():
 		return nil
@@ -124,7 +129,7 @@ func (s *Server) httpServer(handler http.Handler, certificate *tls.Certificate) 
 }
 
 func serveOn(server *http.Server, socket net.Listener) error {
-	if socket = netutil.LimitListener(socket, maxConnections); server.TLSConfig != nil {
+	if server.TLSConfig != nil {
 		return server.ServeTLS(socket, "", "")
 	}
 	return server.Serve(socket)

@@ -38,15 +38,33 @@ function show() {
   tokenEvents.dispatchEvent(new CustomEvent('change', { detail: entered !== null }));
 }
 
-byId('token-form').addEventListener('submit', (event) => {
-  event.preventDefault();
-  token = byId('token').value.trim();
+function signIn(given) {
+  token = given;
   stored.set(token);
-  event.target.reset();
   dialog.close();
   entered = null;
   enter();
   show();
+}
+
+/** Takes a token from after the address's "#", which no server is sent, and removes it from the tab's history. */
+function signInFromAddress() {
+  const fields = new URLSearchParams(location.hash.slice(1));
+  const given = fields.get('token');
+  if (given === null) return;
+  fields.delete('token');
+  const address = new URL(location);
+  address.hash = fields.toString();
+  history.replaceState(null, '', address);
+  if (/^[!-~]+$/.test(given)) signIn(given); // no other text can be sent in a header
+}
+
+addEventListener('hashchange', signInFromAddress);
+
+byId('token-form').addEventListener('submit', (event) => {
+  event.preventDefault();
+  signIn(byId('token').value.trim());
+  event.target.reset();
 });
 
 toggle.addEventListener('click', () => {
@@ -59,4 +77,5 @@ toggle.addEventListener('click', () => {
   location.reload(); // which also clears all that the token has shown
 });
 
+signInFromAddress();
 show();
