@@ -11,6 +11,7 @@ import (
 // Marker is set, a marker with no changes.
 type Commit[T any] struct {
 	Marker  messages.Marker
+	Reason  string // of a [Stalled] marker
 	Changes []Change[T]
 	Last    uint64    // the commit's last sequence number, whether or not that change matched
 	Time    time.Time // the commit's time
@@ -49,7 +50,9 @@ func decodeSteps[T any](steps iter.Seq2[messages.Commit, error]) iter.Seq2[Commi
 
 // DecodeCommit returns a step of a [messages.Delivery] with its rows as values of T.
 func DecodeCommit[T any](step messages.Commit) (Commit[T], error) {
-	commit := Commit[T]{Marker: step.Marker, Last: step.Last, Time: step.Time, Cursor: step.Cursor, More: step.More}
+	commit := Commit[T]{
+		Marker: step.Marker, Reason: step.Reason, Last: step.Last, Time: step.Time, Cursor: step.Cursor, More: step.More,
+	}
 	if step.Rows.Len() == 0 {
 		return commit, nil
 	}

@@ -30,6 +30,8 @@ type crew struct {
 	store *Store
 	mu    sync.Mutex
 	posts map[uint64]*post
+	// declaring has the folded name of each transform whose function is on its way to being attached.
+	declaring []string
 }
 
 // post is what a maintainer keeps across its lives.
@@ -37,6 +39,8 @@ type post struct {
 	ref      *ref
 	cancel   context.CancelFunc // stops its query
 	cuts     []*cut
+	output   uint64
+	stall    string // why it has stopped, until it has caught up again
 	function func(messages.Commit) (messages.Rows, error)
 	columns  []string // that the function takes
 }
@@ -47,6 +51,9 @@ func (w *crew) post(generation uint64) *post {
 	if p == nil {
 		ctx, cancel := context.WithCancel(w.store.ctx)
 		p = &post{cancel: cancel}
+		if own := w.store.journal.View().Relation(generation); own != nil {
+			p.output = own.Output()
+		}
 		w.posts[generation] = p
 		p.ref = w.store.spawn("maintainer", func(self *ref, _ bool) behavior {
 			return &maintainer{store: w.store, ctx: ctx, self: self, generation: generation}

@@ -105,6 +105,9 @@ func (s *Store) createTransform(c *call, request *messages.CreateTransform) erro
 	if r.Definition != nil {
 		r.Definition = new(*r.Definition)
 	}
+	if r.Func != nil {
+		s.crew.declare(c, r.Name)
+	}
 	return s.untilCurrent(c, func(inner *call) error { return s.planTransform(inner, r) })
 }
 

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -25,7 +26,8 @@ type live struct {
 	cut      *cut                // that it is waiting for
 	shown    *messages.Schema    // the last announced
 	bound    []*journal.Relation // the sources that it was last planned on
-	*attempt                     // nil until it is planned, and after each reset
+	stall    toldStall
+	*attempt // nil until it is planned, and after each reset
 }
 
 // attempt is one plan's life.
@@ -39,7 +41,7 @@ type attempt struct {
 	feed     Flow
 	waiting  []*messages.Delivery // the last is nil if the feed has ended, with failure
 	failure  error
-	told     uint64          // the position of the last cursor sent
+	last     messages.Commit // the position of the last cursor sent, as the source has it
 	open     bool            // the last step sent has More set
 	owed     messages.Commit // progress that has not been reported
 	caughtUp bool
@@ -68,7 +70,7 @@ func (s *Store) live(c *call, r *messages.Live) error {
 	a := &live{store: s, call: c, request: *r}
 	a.request.Params = slices.Clone(r.Params)
 	if a.resumed = c.from().Resumed; a.resumed != nil {
-		a.request.After = a.resumed.After
+		a.request.After, a.stall = a.resumed.After, toldStall(a.resumed.Stalled)
 	}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
 	s.spawn("live query", func(self *ref, _ bool) behavior {
@@ -189,7 +191,8 @@ func (a *live) send(steps ...messages.Commit) {
 			step.Schema, a.open = a.shape.Schema, step.More
 		}
 		if step.Cursor != "" {
-			step.Cursor, a.owed, a.told = a.place.wrap(step.Cursor), messages.Commit{}, step.Last
+			a.last = messages.Commit{Last: step.Last, Time: step.Time, Cursor: step.Cursor}
+			step.Cursor, a.owed = a.place.wrap(step.Cursor), messages.Commit{}
 		}
 	}
 	if len(steps) > 0 {
@@ -212,11 +215,11 @@ func (a *live) opening() error {
 	}
 	caughtUp := a.here(a.view)
 	caughtUp.Marker, a.caughtUp, a.open = messages.CaughtUp, true, false
-	from := caughtUp.Cursor
-	a.send(caughtUp)
+	from, stalls := caughtUp.Cursor, a.sourceStalls(a.view)
+	a.send(append(a.stall.update(cmp.Or(stalls...), caughtUp), caughtUp)...)
 	a.unpin()
 	if a.shape.Feed == nil {
-		a.watch(a.store, a.self, a.sources)
+		a.watch(a.store, a.self, a.sources, stalls)
 	} else {
 		a.follow(messages.Start{After: from})
 	}

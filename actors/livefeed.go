@@ -10,7 +10,8 @@ import (
 // follow subscribes to the source, with the columns that it had when the query was planned.
 func (a *live) follow(from messages.Start) {
 	source, feed := a.sources[0], a.shape.Feed
-	c := &call{store: a.store, internal: true, origin: &Origin{Access: ReadOnly, Peer: a.call.from().Peer, Resumed: &Resumed{Seen: a.seen}}, sink: feedSink{a.self, a.attempt}}
+	origin := &Origin{Access: ReadOnly, Peer: a.call.from().Peer, Resumed: &Resumed{Seen: a.seen, Stalled: string(a.stall)}}
+	c := &call{store: a.store, internal: true, origin: origin, sink: feedSink{a.self, a.attempt}}
 	a.feed = c
 	a.store.run(c, func() error {
 		request := &messages.Subscribe{
@@ -74,12 +75,14 @@ func (a *live) absorb() error {
 		case source.Marker == messages.CaughtUp && !a.caughtUp:
 			step.Marker, a.caughtUp = messages.CaughtUp, true
 			steps, owed = append(steps, step), messages.Commit{}
+		case source.Marker == messages.Stalled || source.Marker == messages.Resumed:
+			steps, owed = append(steps, a.stall.update(source.Reason, step)...), messages.Commit{}
 		case step.Rows.Len() > 0 || open && !step.More:
 			if step.Rows == nil {
 				step.Rows = messages.NewBuilder(a.shape.Schema, messages.Limits{}).Batch()
 			}
 			steps, open, owed = append(steps, step), step.More, messages.Commit{}
-		case !step.More && step.Last > a.told:
+		case !step.More && step.Last > a.last.Last:
 			owed = messages.Commit{Marker: messages.Progress, Last: step.Last, Time: step.Time, Cursor: step.Cursor}
 		}
 	}

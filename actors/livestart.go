@@ -71,8 +71,12 @@ func (a *live) begin(view *journal.View) error {
 			return err
 		}
 	}
+	// A query that goes on is told of a stall by a marker. A new one is refused, as any read is.
+	if a.shown != nil || resumed != nil || a.request.After != "" {
+		view = view.WithoutStalls()
+	}
 	var err error
-	if a.plan, err = a.store.Planner.Plan(a.ctx, Statement{Text: a.request.SQL, Params: a.request.Params, View: a.view}); err != nil {
+	if a.plan, err = a.store.Planner.Plan(a.ctx, Statement{Text: a.request.SQL, Params: a.request.Params, View: view}); err != nil {
 		if a.shown != nil && errors.Is(err, messages.ErrInvalid) {
 			return messages.ErrSchemaChanged.Errorf("after a migration the query no longer holds: %s", messages.ErrInvalid.Wrap(err).Message)
 		}

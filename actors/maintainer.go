@@ -28,6 +28,7 @@ type maintainer struct {
 	watcher
 	busy     bool // a wake is in the mailbox
 	resting  bool // it takes no goal of its own for now
+	troubled bool // it has had a passing failure since it last caught up
 	stalling bool // a stall is on its way to the disk
 }
 
@@ -44,6 +45,7 @@ type (
 
 func (m *maintainer) start() {
 	m.changed = true
+	m.store.crew.announceStalls(m.generation) // its output now depends on its sources, which may be stalled
 	m.receive(wake{})
 }
 
@@ -86,6 +88,7 @@ func (m *maintainer) work() bool {
 	case own == nil:
 		m.halt(journal.Dropped(""))
 		m.unwatch(s)
+		s.crew.announceStalls(m.generation)
 		s.crew.resign(m.generation, nil, true)
 		m.stalling = true // so that it takes no more steps
 		m.self.stop()
@@ -105,6 +108,8 @@ func (m *maintainer) work() bool {
 		return m.aim()
 	}
 	if m.pass == nil && own.Covers(m.goal) {
+		m.troubled = false
+		s.crew.setStall(m.generation, "")
 		m.reach(nil)
 		return true
 	}
@@ -147,7 +152,7 @@ func (m *maintainer) reach(failure error) {
 		for _, generation := range own.Derived.Sources {
 			sources = append(sources, goal.Relation(generation))
 		}
-		m.watch(m.store, m.self, sources)
+		m.watch(m.store, m.self, sources, nil)
 	}
 }
 
@@ -159,6 +164,10 @@ func (m *maintainer) unplan() {
 }
 
 func (m *maintainer) halt(cause error) {
+	early := errors.Is(cause, errUnattached) && m.store.crew.expectsFunction(m.generation)
+	if errors.Is(cause, messages.ErrStalled) && !early {
+		m.store.crew.setStall(m.generation, stallReason(cause))
+	}
 	if p := m.pass; p != nil {
 		m.pass = nil
 		p.discard()
@@ -185,7 +194,13 @@ func (m *maintainer) fail(err error, several bool) {
 		m.halt(messages.ErrStalled.Errorf("the %s %q is behind, and %w", relation.Kind, relation.Name, err))
 		m.changed = false
 	case passing && !own:
-		m.halt(messages.ErrUnavailable.Errorf("the %s %q could not be brought up to date: %s", relation.Kind, relation.Name, err.Error()))
+		cause := messages.ErrUnavailable.Errorf("the %s %q could not be brought up to date: %s",
+			relation.Kind, relation.Name, err.Error())
+		if m.troubled && !s.Closing() { // one failure is not worth telling its followers of
+			s.crew.setStall(m.generation, stallReason(cause))
+		}
+		m.troubled = true
+		m.halt(cause)
 		m.rest(s.Tuning.RetryAfter)
 	case several || astray:
 		s.reached("maintainer goes back over a pass")

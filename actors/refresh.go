@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -15,6 +16,7 @@ type watch struct {
 	seen       journal.Stamp
 	first      uint64
 	version    *journal.Version
+	stall      *string // if set, it is also due when the relation's stall is another
 }
 
 // unwatch takes a watch back.
@@ -30,12 +32,16 @@ type watcher struct {
 	changed  bool // since it last watched
 }
 
-// watch asks to hear when any of some relations is no longer as it is here.
-func (w *watcher) watch(s *Store, self *ref, sources []*journal.Relation) {
+// watch asks to hear when any of some relations is no longer as it is here. stalls, unless it is
+// nil, has the stall of each.
+func (w *watcher) watch(s *Store, self *ref, sources []*journal.Relation, stalls []string) {
 	w.unwatch(s)
 	w.changed = false
-	for _, source := range sources {
+	for i, source := range sources {
 		one := &watch{to: self, generation: source.Generation(), seen: source.HeadStamp(), first: source.First(), version: source.Version()}
+		if stalls != nil {
+			one.stall = &stalls[i]
+		}
 		if w.watching = append(w.watching, one); !s.relations.toRouter(one.generation, one) {
 			w.changed = true
 		}
@@ -77,6 +83,13 @@ func (a *live) refresh() error {
 	if err := a.checkSources(view); err != nil {
 		return err
 	}
+	// The query has no result while one of its sources is behind the others, so it keeps the last.
+	stalls := a.sourceStalls(view)
+	if reason := cmp.Or(stalls...); reason != "" {
+		a.send(a.stall.update(reason, a.last)...)
+		a.awaitChange(view, stalls, 0)
+		return nil
+	}
 	for i, source := range a.sources {
 		if a.sources[i] = view.Relation(source.Generation()); a.sources[i].Version() != source.Version() {
 			return errReset
@@ -93,10 +106,20 @@ func (a *live) refresh() error {
 		step = messages.Commit{Marker: messages.Progress}
 	}
 	step.Last, step.Time, step.Cursor = here.Last, here.Time, here.Cursor
-	a.send(step)
-	a.rest(min(max(a.store.Clock.Now().Sub(began), a.store.Tuning.RefreshEvery), time.Minute))
-	if a.watch(a.store, a.self, a.sources); a.changed {
+	a.send(append([]messages.Commit{step}, a.stall.update("", step)...)...)
+	a.awaitChange(view, stalls, a.store.Clock.Now().Sub(began))
+	return nil
+}
+
+// awaitChange rests after some work, and asks to hear when a source is no longer as it is in a view.
+func (a *live) awaitChange(view *journal.View, stalls []string, worked time.Duration) {
+	a.rest(min(max(worked, a.store.Tuning.RefreshEvery), time.Minute))
+	sources := make([]*journal.Relation, len(a.sources))
+	for i, source := range a.sources {
+		sources[i] = view.Relation(source.Generation())
+	}
+	a.watch(a.store, a.self, sources, stalls)
+	if a.changed {
 		a.self.send(wake{})
 	}
-	return nil
 }

@@ -24,7 +24,8 @@ type Resumed struct {
 	Seen     uint64          // the last row that it gave, if that is inside a commit
 	Greeted  bool
 	CaughtUp bool
-	Paused   bool // its consumer is behind, so it starts with no credit
+	Stalled  string // the reason of the stall that its consumer knows of
+	Paused   bool   // its consumer is behind, so it starts with no credit
 	// Unacknowledged are the commits that a named subscription has given and that hold its place back, in order.
 	Unacknowledged []Span
 }

@@ -2,6 +2,7 @@ package actors
 
 import (
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/leatdb/leat/journal"
@@ -61,7 +62,7 @@ func (*router) start() {}
 func (r *router) receive(message any) {
 	switch m := message.(type) {
 	case join:
-		if r.catchUp(nil) && m.member.version == r.version && (m.member.first == 0 || m.member.first == r.first) {
+		if r.catchUp(nil) && r.admits(m.member) {
 			m.member.told = r.head.Last
 			r.routes.add(m.member)
 			if r.unswept > 0 {
@@ -86,6 +87,12 @@ func (r *router) receive(message any) {
 			r.catchUp(m.final)
 		}
 		r.alert()
+	case stallsChanged:
+		stall := r.store.crew.stallOf(r.generation)
+		if slices.ContainsFunc(r.routes.members, func(m *member) bool { return m.stall != stall }) && r.catchUp(nil) {
+			r.evictAll(r.head.Last)
+		}
+		r.alert()
 	case sweep:
 		if m.life == r {
 			r.sweep()
@@ -96,6 +103,11 @@ func (r *router) receive(message any) {
 	}
 }
 
+// admits reports whether a subscriber knows all about the relation that routing would not tell it.
+func (r *router) admits(m *member) bool {
+	return m.version == r.version && (m.first == 0 || m.first == r.first) && m.stall == r.store.crew.stallOf(r.generation)
+}
+
 // alert sends back the watches that are due.
 func (r *router) alert() {
 	if len(r.watches) == 0 {
@@ -103,12 +115,14 @@ func (r *router) alert() {
 	}
 	r.armed.Store(true)
 	now := r.store.journal.View().Relation(r.generation)
+	stall := sync.OnceValue(func() string { return r.store.crew.stallOf(r.generation) })
+	due := func(w *watch) bool { return w.due(now) || w.stall != nil && *w.stall != stall() }
 	for _, w := range r.watches {
-		if w.due(now) {
+		if due(w) {
 			w.to.send(w)
 		}
 	}
-	r.watches = slices.DeleteFunc(r.watches, func(w *watch) bool { return w.due(now) })
+	r.watches = slices.DeleteFunc(r.watches, due)
 }
 
 // catchUp routes what is new. It reports false if the relation is gone.

@@ -11,6 +11,7 @@ type member struct {
 	subscriber *ref
 	selector   *journal.Selector
 	version    *journal.Version // that the subscriber has announced
+	stall      string           // the relation's, when the subscriber last looked
 	first      uint64           // if not 0, it is evicted when a trim makes the relation start elsewhere
 
 	// Kept by the router:

@@ -32,6 +32,7 @@ type subscriber struct {
 	told     uint64           // the end of the last step delivered, which the position may be past
 	version  *journal.Version // the last one announced
 	caughtUp bool
+	stall    toldStall
 	cut      *cut    // set while caught_up waits for the relation's views and transforms
 	member   *member // set while joining or joined
 	gauge    gauge
@@ -39,7 +40,9 @@ type subscriber struct {
 
 func (a *subscriber) start() {
 	a.call.onWake(func() { a.self.send(wake{}) })
-	if !a.caughtUp && a.feeding == nil && !a.call.finished.Load() && len(a.store.journal.View().Writers(a.generation)) > 0 {
+	// After a restart, only a cut shows whether a stall that the consumer knows of still holds.
+	unsure := !a.caughtUp || a.stall != ""
+	if unsure && a.feeding == nil && !a.call.finished.Load() && len(a.store.journal.View().Writers(a.generation)) > 0 {
 		a.awaitWriters()
 	}
 	a.receive(wake{})
@@ -97,6 +100,7 @@ func (a *subscriber) relation(view *journal.View) (*journal.Relation, error) {
 
 // read delivers a page from storage. At the head it joins the router.
 func (a *subscriber) read() error {
+	stall := a.store.crew.stallOf(a.generation) // first, so that the view has all that came before it changed
 	view := a.store.journal.Pin()
 	defer view.Unpin()
 	relation, err := a.relation(view)
@@ -126,7 +130,10 @@ func (a *subscriber) read() error {
 		if len(steps) == 1 && steps[0].Marker == messages.Progress {
 			steps = nil
 		}
-		a.caughtUp, steps = true, append(steps, marker(messages.CaughtUp, relation, relation.HeadStamp()))
+		caughtUp := marker(messages.CaughtUp, relation, relation.HeadStamp())
+		a.caughtUp, steps = true, append(append(steps, a.stall.update(stall, caughtUp)...), caughtUp)
+	case a.cut == nil && stall != string(a.stall):
+		steps = append(steps, a.stall.update(stall, marker("", relation, relation.HeadStamp()))...)
 	case a.caughtUp && len(steps) == 0 && a.told < through: // it left the router before a sweep
 		steps = append(steps, marker(messages.Progress, relation, relation.HeadStamp()))
 	}
@@ -140,7 +147,7 @@ func (a *subscriber) read() error {
 		a.self.send(wake{})
 		return nil
 	}
-	a.member = &member{subscriber: a.self, selector: a.selector, version: a.version, first: a.feeding.first()}
+	a.member = &member{subscriber: a.self, selector: a.selector, version: a.version, first: a.feeding.first(), stall: stall}
 	if !a.store.relations.toRouter(a.generation, join{a.member}) {
 		return journal.Dropped(a.name)
 	}

@@ -45,6 +45,9 @@ func (s *Store) subscribeFor(c *call, r *messages.Subscribe, feeding *feeding, l
 	if l != nil {
 		a.gauge.named, anchor.Generations = l.generation, append(anchor.Generations, l.generation)
 	}
+	if resumed != nil {
+		a.stall = toldStall(resumed.Stalled)
+	}
 	if resumed != nil && resumed.CaughtUp {
 		a.caughtUp, a.told = true, a.at.Position
 	}
@@ -112,6 +115,9 @@ func (a *subscriber) takeCut() error {
 	defer view.Unpin()
 	a.cut = nil
 	a.leave()
+	if a.caughtUp {
+		return nil
+	}
 	if _, err := view.Find(messages.Target{Name: a.name, Generation: a.generation}); !errors.Is(err, messages.ErrStalled) {
 		return err
 	}

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"errors"
 	"iter"
 	"maps"
 	"slices"
@@ -53,6 +54,15 @@ func (v *View) With(later map[uint64]*Relation, from []*View, unreadable map[uin
 	with.later, with.also, with.unreadable = maps.Clone(later), slices.Clone(from), maps.Clone(unreadable)
 	with.PinAgain()
 	return &with
+}
+
+// WithoutStalls returns the view, under the same pins, with each relation that a stall has left
+// behind readable as it is.
+func (v *View) WithoutStalls() *View {
+	lenient := *v
+	lenient.unreadable = maps.Clone(v.unreadable)
+	maps.DeleteFunc(lenient.unreadable, func(_ uint64, err error) bool { return errors.Is(err, messages.ErrStalled) })
+	return &lenient
 }
 
 // Find returns the relation with rows that target names.

@@ -32,6 +32,11 @@ const (
 	// Reset tells a live query's consumer to forget the result. It then gets a
 	// [SchemaMarker], the result afresh, and [CaughtUp] again.
 	Reset Marker = "reset"
+	// Stalled says that a view or a transform on which the rows depend has stopped, so they are
+	// falling behind. It comes before [CaughtUp] if that is so already, and again if its Reason changes.
+	Stalled Marker = "stalled"
+	// Resumed follows [Stalled], once what had stopped has caught up again.
+	Resumed Marker = "resumed"
 )
 
 // Commit is one step of a subscription: the matching changes of one commit or,
@@ -39,6 +44,7 @@ const (
 // do not change it.
 type Commit struct {
 	Marker Marker
+	Reason string  // of a [Stalled] marker
 	Schema *Schema // the columns of Rows, or those that a [SchemaMarker] announces
 
 	// Key and Order are set on a live query's [SchemaMarker], if its result has them. No

@@ -27,6 +27,7 @@ var expected = []string{
 	"fault: actor panic in a live query", "fault: actor panic in a maintainer",
 	"path: checkpoint", "path: bulk commit to a table", "path: revision stored", "path: live query reset", "path: segment indexed",
 	"path: view built afresh", "path: view restored from its groups", "path: maintainer stalls", "path: maintainer goes back over a pass",
+	"path: told stalled", "path: told resumed",
 	"fault: lost frame", "fault: delayed frames", "fault: overtaken frame", "fault: repeated frame", "fault: connection repeated from its start",
 	"fault: partition from a node", "fault: partition to a node", "fault: partition both ways", "fault: vanishing node", "fault: slow actor",
 	"path: a node closes its client", "path: connection refused", "path: remote request outlasts a connection",

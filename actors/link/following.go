@@ -27,6 +27,7 @@ type following struct {
 	after    messages.Cursor
 	told     uint64 // where after is
 	seen     uint64
+	stalled  string // the reason of the stall that the consumer knows of
 
 	unacknowledged []given
 }
@@ -44,7 +45,10 @@ func (c *Client) follow(k *call, request *wire.Request) {
 		c.place(k, f.fromNow)
 		return
 	}
-	r := &wire.Resumption{Anchor: f.anchor, After: string(f.after), Seen: f.seen, Greeted: f.greeted, CaughtUp: f.caughtUp}
+	r := &wire.Resumption{
+		Anchor: f.anchor, After: string(f.after), Seen: f.seen, Greeted: f.greeted, CaughtUp: f.caughtUp,
+		Stalled: f.stalled,
+	}
 	if r.Paused = k.unhandled >= c.options.Window; r.Paused {
 		k.owed = c.welcome.Window
 	}
@@ -112,6 +116,9 @@ func (f *following) note(steps []messages.Commit) ([]messages.Commit, error) {
 		case step.Marker == messages.Reset:
 			f.after, f.seen, f.caughtUp = "", 0, false
 		case step.Cursor != "":
+			if step.Marker == messages.Stalled || step.Marker == messages.Resumed {
+				f.stalled = step.Reason
+			}
 			if f.named && step.Marker == "" {
 				f.unacknowledged = append(f.unacknowledged, given{f.told, step.Last, step.Cursor})
 			}

@@ -90,6 +90,7 @@ func (c *served) origin(x *wire.Request) actors.Origin {
 		origin.Resumed = &actors.Resumed{
 			Anchor: actors.Anchor{Generations: r.Anchor.GetGenerations(), Version: int(r.Anchor.GetVersion()), Head: messages.Cursor(r.Anchor.GetHead())},
 			After:  messages.Cursor(r.After), Seen: r.Seen, Greeted: r.Greeted, CaughtUp: r.CaughtUp, Paused: r.Paused,
+			Stalled: r.Stalled,
 		}
 		for pair := range slices.Chunk(r.Unacknowledged, 2) {
 			origin.Resumed.Unacknowledged = append(origin.Resumed.Unacknowledged, actors.Span{After: pair[0], Last: pair[len(pair)-1]})

@@ -44,6 +44,9 @@ func (a *app) follow(ctx context.Context, db *leat.DB, changes output.Changes, n
 		} else if err != nil {
 			return err
 		}
+		if notice := output.StallNotice(&commit); notice != "" && a.format == output.CSV { // which has no place for it
+			a.tell(notice)
+		}
 		if err := changes.Encode(&commit); errors.Is(err, errInterrupted) {
 			break
 		} else if err != nil || (noFollow && commit.Marker == messages.CaughtUp) {

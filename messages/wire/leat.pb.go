@@ -883,6 +883,7 @@ type Resumption struct {
 	Paused   bool                   `protobuf:"varint,6,opt,name=paused,proto3" json:"paused,omitempty"` // it starts with no credit
 	// For each commit that a named subscription has not acknowledged: where the step before it ended, and where it ends.
 	Unacknowledged []uint64 `protobuf:"varint,7,rep,packed,name=unacknowledged,proto3" json:"unacknowledged,omitempty"`
+	Stalled        string   `protobuf:"bytes,8,opt,name=stalled,proto3" json:"stalled,omitempty"` // the reason of the last stalled marker given, unless a resumed one followed
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -964,6 +965,13 @@ func (x *Resumption) GetUnacknowledged() []uint64 {
 		return x.Unacknowledged
 	}
 	return nil
+}
+
+func (x *Resumption) GetStalled() string {
+	if x != nil {
+		return x.Stalled
+	}
+	return ""
 }
 
 // Request has the fields of every request of package messages. Each kind uses those that it has there.
@@ -2333,6 +2341,7 @@ type Steps struct {
 	Seqs          []uint64               `protobuf:"varint,11,rep,packed,name=seqs,proto3" json:"seqs,omitempty"`
 	Key           []string               `protobuf:"bytes,12,rep,name=key,proto3" json:"key,omitempty"`
 	Order         []*Order               `protobuf:"bytes,13,rep,name=order,proto3" json:"order,omitempty"`
+	Reason        string                 `protobuf:"bytes,14,opt,name=reason,proto3" json:"reason,omitempty"` // of a stalled marker
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2456,6 +2465,13 @@ func (x *Steps) GetOrder() []*Order {
 		return x.Order
 	}
 	return nil
+}
+
+func (x *Steps) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
 }
 
 type Order struct {
@@ -3710,7 +3726,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x06Anchor\x12 \n" +
 	"\vgenerations\x18\x01 \x03(\x04R\vgenerations\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\rR\aversion\x12\x12\n" +
-	"\x04head\x18\x03 \x01(\tR\x04head\"\xd6\x01\n" +
+	"\x04head\x18\x03 \x01(\tR\x04head\"\xf0\x01\n" +
 	"\n" +
 	"Resumption\x12'\n" +
 	"\x06anchor\x18\x01 \x01(\v2\x0f.leat.v1.AnchorR\x06anchor\x12\x14\n" +
@@ -3719,7 +3735,8 @@ const file_leat_proto_rawDesc = "" +
 	"\agreeted\x18\x04 \x01(\bR\agreeted\x12\x1b\n" +
 	"\tcaught_up\x18\x05 \x01(\bR\bcaughtUp\x12\x16\n" +
 	"\x06paused\x18\x06 \x01(\bR\x06paused\x12&\n" +
-	"\x0eunacknowledged\x18\a \x03(\x04R\x0eunacknowledged\"\xc9\x04\n" +
+	"\x0eunacknowledged\x18\a \x03(\x04R\x0eunacknowledged\x12\x18\n" +
+	"\astalled\x18\b \x01(\tR\astalled\"\xc9\x04\n" +
 	"\aRequest\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.leat.v1.Request.KindR\x04kind\x12+\n" +
 	"\brelation\x18\x02 \x01(\v2\x0f.leat.v1.TargetR\brelation\x12!\n" +
@@ -3864,7 +3881,7 @@ const file_leat_proto_rawDesc = "" +
 	"\askipped\x18\x05 \x01(\x04R\askipped\x12\x1c\n" +
 	"\tduplicate\x18\x06 \x01(\bR\tduplicate\"0\n" +
 	"\bDelivery\x12$\n" +
-	"\x05steps\x18\x01 \x03(\v2\x0e.leat.v1.StepsR\x05steps\"\xc5\x02\n" +
+	"\x05steps\x18\x01 \x03(\v2\x0e.leat.v1.StepsR\x05steps\"\xdd\x02\n" +
 	"\x05Steps\x12\x12\n" +
 	"\x04last\x18\x01 \x03(\x04R\x04last\x12\x16\n" +
 	"\x06moment\x18\x02 \x03(\x12R\x06moment\x12\x16\n" +
@@ -3879,7 +3896,8 @@ const file_leat_proto_rawDesc = "" +
 	" \x01(\v2\r.leat.v1.RowsR\x03old\x12\x12\n" +
 	"\x04seqs\x18\v \x03(\x04R\x04seqs\x12\x10\n" +
 	"\x03key\x18\f \x03(\tR\x03key\x12$\n" +
-	"\x05order\x18\r \x03(\v2\x0e.leat.v1.OrderR\x05order\"`\n" +
+	"\x05order\x18\r \x03(\v2\x0e.leat.v1.OrderR\x05order\x12\x16\n" +
+	"\x06reason\x18\x0e \x01(\tR\x06reason\"`\n" +
 	"\x05Order\x12\x16\n" +
 	"\x06column\x18\x01 \x01(\tR\x06column\x12\x1e\n" +
 	"\n" +

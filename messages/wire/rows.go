@@ -87,7 +87,7 @@ func (e *Encoder) steps(commits []messages.Commit) *Steps {
 	head, n, size := &commits[0], len(commits), 0
 	s := &Steps{
 		Last: make([]uint64, n), Moment: make([]int64, n), Cursor: make([]string, n), First: make([]uint64, n), Count: make([]uint32, n),
-		Marker: string(head.Marker), More: head.More, Seqs: head.Seqs, Key: head.Key,
+		Marker: string(head.Marker), Reason: head.Reason, More: head.More, Seqs: head.Seqs, Key: head.Key,
 		Ops: mapped(head.Ops, func(op messages.Op) byte { return byte(op) }),
 		Order: mapped(head.Order, func(o messages.Order) *Order {
 			return &Order{Column: o.Column, Descending: o.Descending, NullsFirst: o.NullsFirst}
@@ -131,7 +131,7 @@ func (d *Decoder) steps(commits []messages.Commit, s *Steps) ([]messages.Commit,
 		return nil, err
 	}
 	step := messages.Commit{
-		Marker: messages.Marker(s.GetMarker()), More: s.GetMore(), Seqs: s.GetSeqs(), Key: s.GetKey(),
+		Marker: messages.Marker(s.GetMarker()), Reason: s.GetReason(), More: s.GetMore(), Seqs: s.GetSeqs(), Key: s.GetKey(),
 		Ops: mapped(s.GetOps(), func(op byte) messages.Op { return messages.Op(op) }),
 		Order: mapped(s.GetOrder(), func(o *Order) messages.Order {
 			return messages.Order{Column: o.GetColumn(), Descending: o.GetDescending(), NullsFirst: o.GetNullsFirst()}

@@ -56,6 +56,7 @@ type Speller struct {
 
 type markerLine struct {
 	Op      messages.Marker   `json:"op"`
+	Reason  string            `json:"reason,omitempty"`
 	Columns []messages.Column `json:"columns,omitempty"`
 	Key     []string          `json:"key,omitempty"`
 	Order   []messages.Order  `json:"order,omitempty"`
@@ -68,7 +69,7 @@ func (s *Speller) Append(lines []byte, c *messages.Commit) ([]byte, error) {
 	case c.Marker == messages.SchemaMarker:
 		return appendMarker(lines, markerLine{Op: c.Marker, Columns: c.Schema.Columns(), Key: c.Key, Order: c.Order})
 	case c.Marker != "":
-		return appendMarker(lines, markerLine{Op: c.Marker, Cursor: c.Cursor})
+		return appendMarker(lines, markerLine{Op: c.Marker, Reason: c.Reason, Cursor: c.Cursor})
 	case c.Rows.Len() > 0:
 		return s.appendChanges(lines, c)
 	case c.Cursor != "":

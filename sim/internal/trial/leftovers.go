@@ -29,6 +29,11 @@ func (t *trial) checkHeld() {
 			kept["live query"]--
 		}
 	}
+	for _, w := range t.stallWatchers {
+		if w.live && t.running(w) {
+			kept["live query"]--
+		}
+	}
 	if kept["live query"] > 0 || kept["loader"] > 0 || kept["reader"] > 0 {
 		t.violate(liveness, "the store keeps actors for requests that have ended: %v", kept)
 	}

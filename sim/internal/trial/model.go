@@ -68,16 +68,17 @@ func (g *generation) identity(r row) row {
 }
 
 type model struct {
-	generations []*generation
-	writes      []*write // by the number in their tags
-	keyed       []*keyed
-	followers   []*follower
-	derived     []*derived
-	texts       map[string]*query // what stands for the SQL of each
-	readings    []*reading
-	creates     map[string]int  // by name, the requests that may have made a generation
-	moments     map[int64]place // of every commit known
-	latest      time.Time       // of those
+	generations   []*generation
+	writes        []*write // by the number in their tags
+	keyed         []*keyed
+	followers     []*follower
+	stallWatchers []*stallWatcher
+	derived       []*derived
+	texts         map[string]*query // what stands for the SQL of each
+	readings      []*reading
+	creates       map[string]int  // by name, the requests that may have made a generation
+	moments       map[int64]place // of every commit known
+	latest        time.Time       // of those
 }
 
 type place struct {

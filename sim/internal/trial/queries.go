@@ -53,10 +53,11 @@ func (s itemSelection) apply(rows map[item]item) bag {
 // query stands for a STREAM SELECT, as there is no SQL here. The plans are the real ones.
 type query struct {
 	itemSelection
-	plan     string
-	relation *keyed
-	number   int
-	copyOf   string // if set, it only copies the view or the target that has its result
+	plan        string
+	relation    *keyed
+	number      int
+	copyOf      string // if set, it only copies the view or the target that has its result
+	copiesWhole bool   // and does so with a recomputed plan
 }
 
 func (q *query) String() string {
@@ -87,6 +88,9 @@ func (t *trial) Plan(_ context.Context, statement actors.Statement) (actors.Plan
 		if err != nil {
 			return nil, err
 		}
+		if q.copiesWhole {
+			return recomputed(statement.View, relation, messages.Selection{}, live.Result{})
+		}
 		return live.NewRouted(live.Source{Relation: relation}, live.Projection{Columns: itemColumns}, live.Result{})
 	}
 	relation, err := statement.View.Find(q.relation.target())
@@ -106,13 +110,19 @@ func (t *trial) Plan(_ context.Context, statement actors.Statement) (actors.Plan
 			{Name: "id", Function: live.Count}, {Name: "a", Function: live.Sum, Column: "a"}, {Name: "b", Function: live.Min, Column: "a"},
 		}}, result)
 	}
+	return recomputed(statement.View, relation, q.Selection, result)
+}
+
+func recomputed(
+	first *journal.View, relation *journal.Relation, selection messages.Selection, result live.Result,
+) (actors.Plan, error) {
 	projection, err := relation.Project(itemColumns)
 	if err != nil {
 		return nil, err
 	}
 	result.Schema = projection.Schema()
-	return live.NewRecomputed(statement.View, []uint64{relation.Generation()}, func(_ context.Context, view *journal.View) (actors.Source, error) {
-		return view.Relation(relation.Generation()).Scan(journal.ScanSpec{Columns: itemColumns, Selection: q.Selection})
+	return live.NewRecomputed(first, []uint64{relation.Generation()}, func(_ context.Context, view *journal.View) (actors.Source, error) {
+		return view.Relation(relation.Generation()).Scan(journal.ScanSpec{Columns: itemColumns, Selection: selection})
 	}, result)
 }
 
@@ -222,6 +232,7 @@ func (t *trial) foldChanges(what string, rows bag, step *messages.Commit) {
 
 // checkFollowers runs when all is quiet and every history is known. Each result must be of what is held now.
 func (t *trial) checkFollowers() {
+	t.checkStalls()
 	for _, f := range t.followers {
 		k := f.relation
 		switch now := t.Journal.View().Relation(k.Generation); {

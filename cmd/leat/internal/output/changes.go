@@ -74,8 +74,25 @@ func (g *changeGrid) Encode(c *messages.Commit) error {
 			_, err = fmt.Fprintln(g.to, "-- caught up, at cursor", c.Cursor)
 		}
 		return err
+	case messages.Stalled, messages.Resumed:
+		if g.format != Table {
+			return nil
+		}
+		_, err := fmt.Fprintln(g.to, Escape(StallNotice(c)))
+		return err
 	}
 	return g.changes(c)
+}
+
+// StallNotice returns the line that tells a person of a stalled or a resumed marker, and "" for any other step.
+func StallNotice(c *messages.Commit) string {
+	switch c.Marker {
+	case messages.Stalled:
+		return "-- stalled: " + c.Reason
+	case messages.Resumed:
+		return "-- resumed"
+	}
+	return ""
 }
 
 // changes prints an update as two rows, the first with the operation "old".

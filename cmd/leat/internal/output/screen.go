@@ -38,6 +38,7 @@ type Screen struct {
 	mu       sync.Mutex
 	result   *result
 	caughtUp bool
+	stalled  string // the reason, while the result is not being kept up to date
 	whole    bool   // the result is that of some moment, and not half of a commit's
 	shown    string // the last frame
 	failed   error
@@ -67,6 +68,9 @@ func (s *Screen) Encode(c *messages.Commit) error {
 		s.result = newResult(c)
 	} else if s.result != nil {
 		s.result.fold(c)
+	}
+	if c.Marker == messages.Stalled || c.Marker == messages.Resumed {
+		s.stalled = c.Reason
 	}
 	s.caughtUp = s.caughtUp || c.Marker == messages.CaughtUp
 	s.whole = s.caughtUp && !c.More && c.Marker != messages.SchemaMarker && c.Marker != messages.Reset
@@ -108,6 +112,9 @@ func (s *Screen) draw() {
 func (s *Screen) frame(note string) string {
 	const ownLines = 4 // the headings, their rule, the count and the cursor's
 	columns, lines := s.window()
+	if s.stalled != "" {
+		note = "; stalled: " + Escape(s.stalled)
+	}
 	rows, which := s.result.some(max(lines-ownLines, 0))
 	var text strings.Builder
 	fitted(&text, s.result.schema, rows, columns-1)

@@ -23,6 +23,11 @@ export class Unanswered extends Problem {
   }
 }
 
+/** Returns the problem that a "stalled" line tells of, or null for a "resumed" one. */
+export function stallOf(line) {
+  return line.op === 'stalled' ? new Problem('stalled', JSON.parse(line.text).reason) : null;
+}
+
 /** Shows a problem in a box, followed by any actions, or hides the box if there is none. */
 export function showProblem(box, problem, ...actions) {
   box.hidden = !problem;

@@ -4,6 +4,7 @@ import { readAnswer } from './api.js';
 import { Feed } from './feed.js';
 import { Fold } from './fold.js';
 import { heldCharacters, resultRows } from './limits.js';
+import { stallOf } from './problem.js';
 import { describeColumns } from './types.js';
 
 export class Query {
@@ -14,6 +15,8 @@ export class Query {
   /** Whether the answer has shown this to be a live query, which is safe to send again. */
   resumable = false;
   caughtUp = false;
+  /** Why a live result is not being kept up to date, or null. */
+  stalled = null;
   sorted = false;
   /** Of a result that ends: its "done" line, or whether its later rows were left unread, and the time taken. */
   done = null;
@@ -39,6 +42,7 @@ export class Query {
 
   read(signal) {
     this.caughtUp = false;
+    this.stalled = null;
     this.#pending = [];
     this.#characters = 0;
     if (!this.#cursor) this.#forget();
@@ -53,6 +57,7 @@ export class Query {
       case 'done': this.done = JSON.parse(line.text); this.#finish(); break;
       case 'reset': this.#forget(); return;
       case 'caught_up': this.resumable = this.caughtUp = true; break;
+      case 'stalled': case 'resumed': this.stalled = stallOf(line); break;
       case 'insert': case 'update': case 'delete': this.#change(line); break;
     }
     if (line.cursor && this.resumable) this.#commit(line.cursor);

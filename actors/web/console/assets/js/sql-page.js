@@ -74,6 +74,7 @@ function run() {
 
 function state() {
   if (query.done || query.truncated) return 'Done';
+  if (query.stalled && query.feed.state === 'open') return 'Stalled';
   const live = query.caughtUp ? 'Live' : 'Catching up';
   return { open: query.resumable ? live : 'Running', waiting: 'Reconnecting', stopped: 'Stopped', failed: 'Failed' }[query.feed.state];
 }
@@ -109,6 +110,7 @@ function examples() {
 
 function failure() {
   const { problem, state: feedState } = query.feed;
+  if (feedState === 'open') return query.stalled;
   if (feedState !== 'failed') return null;
   if (!(problem instanceof Unanswered) || query.columns.length > 0) return problem;
   return new Problem('outcome_unknown', `${problem.message} If the statement writes, check whether it did before you run it again.`);

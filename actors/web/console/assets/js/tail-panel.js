@@ -75,6 +75,7 @@ function view(shown, { line, columns }) {
 }
 
 function state() {
+  if (tail.stalled && tail.feed.state === 'open') return 'Stalled';
   const open = tail.caughtUp ? 'Live' : 'Catching up';
   return { open, waiting: 'Reconnecting', stopped: 'Paused', failed: 'Failed' }[tail.feed.state];
 }
@@ -96,7 +97,8 @@ function paint() {
   if (layout.of !== tail.columns) layout = { of: tail.columns, columns: tail.columns.length > 0 ? [...leading, ...tail.columns] : [] };
   showState(byId('tail-state'), state());
   update(byId('tail-count'), total > changes.length && `newest ${count(changes.length)} of `, counted(total, 'change'));
-  showProblem(byId('tail-problem'), feed.state === 'failed' && feed.problem, button('Start again', restart));
+  if (state() === 'Stalled') showProblem(byId('tail-problem'), tail.stalled);
+  else showProblem(byId('tail-problem'), feed.state === 'failed' && feed.problem, button('Start again', restart));
   update(pause, feed.state === 'stopped' ? 'Resume' : 'Pause');
   pause.disabled = feed.state === 'failed';
   grid.show({

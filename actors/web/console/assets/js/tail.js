@@ -3,6 +3,7 @@
 import { readChanges } from './api.js';
 import { Feed } from './feed.js';
 import { heldCharacters, tailRows } from './limits.js';
+import { stallOf } from './problem.js';
 import { describeColumns } from './types.js';
 
 export class Tail {
@@ -12,6 +13,8 @@ export class Tail {
   total = 0;
   columns = [];
   caughtUp = false;
+  /** Why the relation is not being kept up to date, or null. */
+  stalled = null;
   resumable = true;
 
   #name;
@@ -49,6 +52,7 @@ export class Tail {
     this.total -= this.#unconfirmed;
     this.#unconfirmed = 0;
     this.caughtUp = false;
+    this.stalled = null;
     this.feed.heard();
   }
 
@@ -58,6 +62,8 @@ export class Tail {
       this.#migrate(describeColumns(JSON.parse(line.text).columns));
     } else if (line.op === 'caught_up') {
       this.caughtUp = true;
+    } else if (line.op === 'stalled' || line.op === 'resumed') {
+      this.stalled = stallOf(line);
     } else if (['insert', 'update', 'delete'].includes(line.op)) {
       this.#keep(line);
     }
