@@ -27,9 +27,10 @@ type cut struct {
 
 // crew is a store's maintainers, by generation.
 type crew struct {
-	store *Store
-	mu    sync.Mutex
-	posts map[uint64]*post
+	store   *Store
+	mu      sync.Mutex
+	posts   map[uint64]*post
+	sending []*sending
 	// declaring has the folded name of each transform whose function is on its way to being attached.
 	declaring []string
 }

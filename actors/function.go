@@ -33,7 +33,14 @@ func (s *Store) functionPlan(own, source *journal.Relation, start uint64) (Plan,
 	if function == nil {
 		return nil, errUnattached
 	}
-	p := &functionPlan{function: function, target: func() *journal.Relation { return s.journal.View().Relation(own.Derived.Target) }}
+	p := &functionPlan{function: function}
+	p.target = func() *journal.Relation {
+		view := s.journal.View()
+		if view.Relation(own.Generation()) == nil { // so that a dropped transform's function is given nothing more
+			return nil
+		}
+		return view.Relation(own.Derived.Target)
+	}
 	p.shape.Feed = &Feed{Columns: columns, History: true, Resumes: true}
 	var err error
 	p.existing, err = source.Scan(journal.ScanSpec{Columns: columns, Through: start})

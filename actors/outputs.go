@@ -178,7 +178,16 @@ func (o *transformOutput) submit(progress journal.Progress, done func(error)) er
 	w := o.write
 	w.commit.Claim = journal.Claim{Producer: producerOf(o.own), Counter: o.counter}
 	w.commit.Advance = &journal.Advance{Generation: o.own.Generation(), Progress: progress}
-	w.call.sink = sinkFunc(func(reply messages.Reply) { done(Failure(context.Background(), reply)) })
+	crew := &w.call.store.crew
+	sending := crew.beginSending(o.own.Generation())
+	if sending == nil {
+		return journal.Dropped(o.own.Name)
+	}
+	w.call.sink = sinkFunc(func(reply messages.Reply) {
+		err := Failure(context.Background(), reply)
+		defer done(err)
+		crew.endSending(sending, err)
+	})
 	generation := o.relation.Generation()
 	o.staging = nil // the write is the stream's to answer for now
 	enqueued := false

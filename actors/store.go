@@ -141,7 +141,7 @@ func (s *Store) dispatch(ctx context.Context, c *call, request messages.Request)
 	case *messages.Create:
 		return s.create(c, r)
 	case *messages.Drop:
-		s.catalog.send(&change{call: c, name: r.Relation.Name, drop: new(*r)})
+		s.drop(c, r)
 		return nil
 	case *messages.Alter:
 		return s.alter(c, r)
