@@ -73,6 +73,9 @@ func (s *Store) planView(c *call, r messages.CreateView) error {
 		if shape.Feed != nil && shape.Feed.History {
 			return messages.ErrInvalid.Errorf("a view holds a query's current result, and not a history")
 		}
+		if shape.Unstorable != nil {
+			return s.refuseUnlessKept(c, &r, shape.Unstorable)
+		}
 		key := shape.Key
 		if shape.Feed != nil && shape.Feed.Resumes {
 			selected := sources[0].Definition().RoutingKey()
@@ -86,6 +89,17 @@ func (s *Store) planView(c *call, r messages.CreateView) error {
 		}
 		return s.derive(c, &journal.Derive{Definition: definition, Checked: sources, Derivation: journal.Derivation{Sources: shape.Sources, SQL: r.SQL}}, r.IfAbsent)
 	})
+}
+
+// refuseUnlessKept refuses to make a view, but lets IF NOT EXISTS find one that is there already.
+func (s *Store) refuseUnlessKept(c *call, r *messages.CreateView, refusal error) error {
+	view := s.journal.View()
+	existing, _ := view.Lookup(messages.Target{Name: r.Name})
+	if !r.IfAbsent || existing == nil || existing.Kind != messages.View {
+		return refusal
+	}
+	c.finish(&messages.Described{ID: c.id, Relation: view.Describe(existing)})
+	return nil
 }
 
 func (s *Store) createIndex(c *call, r *messages.CreateIndex) error {
@@ -144,6 +158,10 @@ func (s *Store) planTransform(c *call, r messages.CreateTransform) error {
 			op.Derivation.Columns = append(op.Derivation.Columns, column.Name)
 		}
 		if op.Derivation.Sources = shape.Sources; r.Definition == nil {
+			target, _ := s.journal.View().Lookup(messages.Target{Name: r.Into})
+			if target == nil && shape.Unstorable != nil {
+				return shape.Unstorable
+			}
 			r.Definition = &messages.Definition{Columns: journal.Storable(shape.Schema)}
 		}
 		return s.withTarget(c, &r, op, op.Derivation.Columns)

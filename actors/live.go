@@ -26,6 +26,7 @@ type live struct {
 	cut      *cut                // that it is waiting for
 	shown    *messages.Schema    // the last announced
 	bound    []*journal.Relation // the sources that it was last planned on
+	failed   *planFailure        // why the last attempt ended, if its plan failed
 	stall    toldStall
 	*attempt // nil until it is planned, and after each reset
 }
@@ -204,7 +205,7 @@ func (a *live) send(steps ...messages.Commit) {
 func (a *live) opening() error {
 	inserts, more, err := a.plan.Next(a.ctx)
 	if err != nil {
-		return err
+		return a.startOver(err, true)
 	}
 	if inserts.Rows.Len() > 0 {
 		inserts.More, inserts.Time = true, a.view.Moment().Time()

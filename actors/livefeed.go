@@ -89,5 +89,5 @@ func (a *live) absorb() error {
 	a.send(steps...)
 	a.owed = owed
 	a.feed.Handled(Weight(delivery))
-	return err
+	return a.startOver(err, false)
 }

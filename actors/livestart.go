@@ -76,8 +76,9 @@ func (a *live) begin(view *journal.View) error {
 		view = view.WithoutStalls()
 	}
 	var err error
-	if a.plan, err = a.store.Planner.Plan(a.ctx, Statement{Text: a.request.SQL, Params: a.request.Params, View: view}); err != nil {
-		if a.shown != nil && errors.Is(err, messages.ErrInvalid) {
+	if a.plan, err = a.newPlan(view); err != nil {
+		_, ran := errors.AsType[runFailure](err)
+		if a.shown != nil && !ran && errors.Is(err, messages.ErrInvalid) {
 			return messages.ErrSchemaChanged.Errorf("after a migration the query no longer holds: %s", messages.ErrInvalid.Wrap(err).Message)
 		}
 		return err
@@ -133,7 +134,7 @@ func (a *live) resume() (messages.Start, error) {
 	if err != nil || len(a.sources) == 0 {
 		return messages.Start{}, err
 	}
-	source, at, err := a.view.Resume(messages.Target{Name: a.sources[0].Name}, inner)
+	source, at, err := a.view.WithoutStalls().Resume(messages.Target{Name: a.sources[0].Name}, inner)
 	switch {
 	case err != nil:
 		return messages.Start{}, err

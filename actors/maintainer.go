@@ -18,12 +18,13 @@ type maintainer struct {
 	self       *ref
 	generation uint64
 
-	goal     *journal.View // pinned; while it is set, the maintainer holds the store open
-	cut      *cut          // that the goal is for, if any
-	pass     *pass         // being worked out, or being committed
-	follower *follower     // nil until it is planned, and after any failure
-	careful  uint64        // up to here a pass takes one commit, to find the one that fails
-	astray   bool          // the view must be rebuilt
+	goal      *journal.View // pinned; while it is set, the maintainer holds the store open
+	cut       *cut          // that the goal is for, if any
+	pass      *pass         // being worked out, or being committed
+	follower  *follower     // nil until it is planned, and after any failure
+	careful   uint64        // up to here a pass takes one commit, to find the one that fails
+	astray    bool          // the view must be rebuilt
+	recompute bool          // and by its plain query, as its own plan fails
 
 	watcher
 	busy     bool // a wake is in the mailbox
@@ -173,7 +174,7 @@ func (m *maintainer) halt(cause error) {
 		p.discard()
 	}
 	m.unplan()
-	m.changed = true
+	m.changed, m.recompute = true, false
 	m.reach(cause)
 }
 
@@ -208,6 +209,7 @@ func (m *maintainer) fail(err error, several bool) {
 		m.pass.discard()
 		m.pass = nil
 		m.unplan()
+	case m.startOver(err):
 	default:
 		s.reached("maintainer stalls")
 		reason := err.Error()

@@ -75,7 +75,7 @@ func (m *maintainer) step() (err error) {
 	if err := p.output.submit(progress, func(err error) { m.self.send(committed{p, err}) }); err != nil {
 		return err
 	}
-	p.submitted, m.astray = true, false
+	p.submitted, m.astray, m.recompute = true, false, false
 	if f.shape.Feed == nil {
 		m.unplan()
 		m.rest(min(max(m.store.Clock.Now().Sub(p.began), m.store.Tuning.RefreshEvery), time.Minute))
@@ -147,7 +147,7 @@ func (m *maintainer) follow(p *pass, now *journal.View, source *journal.Relation
 	case s.Planner == nil:
 		err = errUnattached
 	default:
-		f.plan, err = s.Planner.Plan(m.ctx, Statement{Text: derivation.SQL, View: m.goal})
+		f.plan, err = s.Planner.Plan(m.ctx, Statement{Text: derivation.SQL, View: m.goal, Recompute: m.recompute})
 	}
 	if err != nil {
 		return err
@@ -163,6 +163,13 @@ func (m *maintainer) follow(p *pass, now *journal.View, source *journal.Relation
 		return nil
 	case !feed.Resumes && !keepsGroups:
 		p.afresh = true
+	}
+	var states [][]byte
+	if keepsGroups && !p.afresh {
+		if states, err = storedGroups(now.Relation(derivation.Target)); err != nil {
+			return err
+		}
+		p.afresh = len(states) == 0 // a pass that ran the plain query leaves none
 	}
 	if f.selector, err = source.Select(feed.Selection); err != nil {
 		return err
@@ -183,13 +190,16 @@ func (m *maintainer) follow(p *pass, now *journal.View, source *journal.Relation
 		return nil
 	}
 	s.reached("view restored from its groups")
-	groups := now.Relation(derivation.Target)
+	return stateful.Restore(states...)
+}
+
+func storedGroups(groups *journal.Relation) ([][]byte, error) {
 	state, err := groups.StateAt(groups.Head())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	_, states := state.Groups()
-	return stateful.Restore(states...)
+	return states, nil
 }
 
 // feed passes a page of the source through the plan, and reports whether the pass should go on.
@@ -222,7 +232,8 @@ func (m *maintainer) feed(source *journal.Relation) (more bool, err error) {
 			return false, err
 		}
 	}
-	if _, nets := f.plan.(Stateful); nets && len(steps) > 1 { // a group then changes once, however often it was touched
+	// A group then changes once, however often it was touched, and a row that is replaced cannot fail.
+	if p.own.Kind == messages.View && len(steps) > 1 {
 		steps = []messages.Commit{journal.Join(steps)}
 	}
 	for i := range steps {

@@ -57,6 +57,8 @@ type Shape struct {
 	Feed    *Feed    // if it follows its one source a commit at a time
 	// Fingerprint is the same for the same query and parameters, in any process.
 	Fingerprint uint64
+	// Unstorable, if set, says why columns of Schema would not mean what the query's own do.
+	Unstorable error
 	// Written, if set, returns some of the result's columns as a transform writes them to its target.
 	Written func(*messages.Batch) messages.Rows
 }

@@ -22,6 +22,8 @@ type Statement struct {
 	Params []any
 	// View is the moment to read. It stays pinned until the result's rows are closed.
 	View *journal.View
+	// Recompute asks a [Planner] for the plan that runs the whole query each time, whatever its shape.
+	Recompute bool
 	// Write carries out a request and waits for its reply, with [messages.Failed] as an
 	// error. It is nil in a snapshot, where statements that write are refused.
 	Write func(context.Context, messages.Request) (messages.Reply, error)

@@ -3,7 +3,7 @@
 package readers_test
 
 import (
-	"strings"
+	"regexp"
 	"testing"
 
 	"github.com/leatdb/leat"
@@ -17,6 +17,8 @@ func TestErrorsSpeakOfTheUsersQuery(t *testing.T) {
 	checkErrors(t, db)
 }
 
+var namesOnlyTheValue = regexp.MustCompile(`to INT32( when casting from source column k)?$`)
+
 func TestLiveErrorsNameNoColumnOfOurs(t *testing.T) {
 	db := open(t, twoStreams)
 	for _, sql := range []string{
@@ -25,7 +27,7 @@ func TestLiveErrorsNameNoColumnOfOurs(t *testing.T) {
 		"STREAM SELECT n FROM a GROUP BY n HAVING min(k)::INTEGER > 1",
 	} {
 		for step, err := range db.Live(t.Context(), sql) {
-			if step.Marker == messages.CaughtUp || (err != nil && !strings.HasSuffix(err.Error(), "to INT32")) {
+			if step.Marker == messages.CaughtUp || (err != nil && !namesOnlyTheValue.MatchString(err.Error())) {
 				t.Fatalf("%s: the error is %v", sql, err)
 			}
 		}

@@ -4,8 +4,6 @@ package readers
 
 import (
 	"context"
-	"fmt"
-	"hash/fnv"
 	"slices"
 	"sync"
 
@@ -46,11 +44,14 @@ type planner struct {
 	written   rewrite.Text
 	relations []*journal.Relation // that the query reads, in the order that they were met
 	result    live.Result
+	textTypes []string // for each column of the result, the type in it that comes as text, if any
+	recompute bool
 }
 
 func (e *engine) plan(ctx context.Context, s actors.Statement, query statement.Live) (plan actors.Plan, err error) {
 	defer func() { err = restate(s, err) }()
-	p := &planner{engine: e, written: rewrite.Text{SQL: s.Text[query.Query.Start:query.Query.End], Params: s.Params}}
+	p := &planner{engine: e, recompute: s.Recompute}
+	p.written = rewrite.Text{SQL: s.Text[query.Query.Start:query.Query.End], Params: s.Params}
 	if p.session, err = e.connect(s); err != nil {
 		return nil, err
 	}
@@ -67,8 +68,13 @@ func (e *engine) plan(ctx context.Context, s actors.Statement, query statement.L
 			return nil, err
 		}
 	}
-	p.result = live.Result{Fingerprint: fingerprint(s, query), Memory: e.options.Memory}
-	if p.result.Schema, err = p.bind(ctx, p.written); err != nil {
+	bound, err := p.bind(ctx, p.written)
+	if err != nil {
+		return nil, err
+	}
+	p.result = live.Result{Schema: bound.schema, Memory: e.options.Memory}
+	p.result.Fingerprint = fingerprint(s, query, bound.arguments)
+	if err := p.noteTypes(ctx, bound); err != nil {
 		return nil, err
 	}
 	p.result.Written = assign.Writer(p.result.Schema, p.outline.Origins(p.result.Schema))
@@ -85,7 +91,7 @@ func (e *engine) plan(ctx context.Context, s actors.Statement, query statement.L
 // choose returns the cheapest plan that can keep the query.
 func (p *planner) choose(ctx context.Context, historical bool) (actors.Plan, error) {
 	if _, one := p.outline.Relation(); !one {
-		p.result.Key, p.result.Order = p.outline.Key(p.result.Schema, nil), p.outline.Order(p.result.Schema)
+		p.result.Key, p.result.Order = p.outline.Key(p.result.Schema, nil), p.order()
 		return p.recomputed(ctx)
 	}
 	relation := p.relations[slices.IndexFunc(p.relations, p.isSource)]
@@ -99,11 +105,13 @@ func (p *planner) choose(ctx context.Context, historical bool) (actors.Plan, err
 	if definition.Kind == messages.Stream || historical {
 		rowKey = []string{messages.SeqColumn}
 	}
-	p.result.Key, p.result.Order = p.outline.Key(p.result.Schema, rowKey), p.outline.Order(p.result.Schema)
+	p.result.Key, p.result.Order = p.outline.Key(p.result.Schema, rowKey), p.order()
 	source := live.Source{Relation: relation, History: historical, Star: step.Star}
 	switch {
 	case historical:
 		return p.historical(ctx, source, step)
+	case p.recompute:
+		return p.recomputed(ctx)
 	case p.outline.Obstacle() != "", definition.Kind != messages.Stream && slices.ContainsFunc(step.Uses(), step.IsSystem):
 		return p.recomputed(ctx)
 	case p.outline.Grouped():
@@ -119,13 +127,12 @@ func (p *planner) isSource(relation *journal.Relation) bool {
 
 // bind returns a query's columns, or what is wrong with it. It reads no rows, unless the
 // columns may depend on them.
-func (p *planner) bind(ctx context.Context, query rewrite.Text) (*messages.Schema, error) {
+func (p *planner) bind(ctx context.Context, query rewrite.Text) (description, error) {
 	text, err := p.rewritten(ctx, query, p.blank)
 	if err != nil {
-		return nil, err
+		return description{}, err
 	}
-	schema, _, err := p.describe(ctx, text, query.Params)
-	return schema, err
+	return p.describe(ctx, text, query.Params)
 }
 
 func (p *planner) rewritten(ctx context.Context, query rewrite.Text, resolve rewrite.Resolver) (string, error) {
@@ -136,15 +143,25 @@ func (p *planner) rewritten(ctx context.Context, query rewrite.Text, resolve rew
 	return q.SQL(ctx)
 }
 
+// description is a rewritten query, and what its [duck.Rows] say of it.
+type description struct {
+	text      string
+	params    []any
+	schema    *messages.Schema
+	recast    bool
+	textTypes []string
+	arguments []duck.Typed
+}
+
 // describe starts a rewritten query for the sake of its columns.
-func (p *planner) describe(ctx context.Context, text string, params []any) (schema *messages.Schema, recast bool, err error) {
+func (p *planner) describe(ctx context.Context, text string, params []any) (description, error) {
 	rows, err := p.Query(ctx, text, params)
 	if err != nil {
-		return nil, false, err
+		return description{}, err
 	}
 	defer rows.Close()
 	_, _ = rows.Next() // reaching the end keeps the connection fit to use again; the plan will meet any error
-	return rows.Schema(), rows.Recast(), nil
+	return description{text, params, rows.Schema(), rows.Recast(), rows.TextTypes(), rows.Arguments()}, nil
 }
 
 // blank notes a relation that the query reads, and gives its columns with no rows.
@@ -184,19 +201,4 @@ func (s *session) functions(ctx context.Context) (_ rewrite.Functions, err error
 		knownFunctions.Functions, err = rewrite.ListFunctions(ctx, s)
 	}
 	return knownFunctions.Functions, err
-}
-
-func fingerprint(s actors.Statement, query statement.Live) uint64 {
-	var params []string
-	for name, param := range statement.Parameters(s.Params) {
-		if t, cell, err := duck.Argument(param, messages.Type{}); err == nil {
-			params = append(params, fmt.Sprintf("%q %s %x", name, t, cell))
-		} else { // it has a type only in its place
-			params = append(params, fmt.Sprintf("%q %v", name, param))
-		}
-	}
-	slices.Sort(params)
-	hash := fnv.New64a()
-	fmt.Fprintf(hash, "%t %q %q", query.Historical, query.Query.Spelling(s.Text), params)
-	return hash.Sum64()
 }

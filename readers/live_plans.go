@@ -148,8 +148,8 @@ func (p *planner) recomputed(ctx context.Context) (actors.Plan, error) {
 	query, schema := p.written, p.result.Schema
 	for _, form := range forms {
 		bound, err := p.bind(ctx, form)
-		if err == nil && sameCells(bound, schema) {
-			query, schema = form, bound
+		if err == nil && sameCells(bound.schema, schema) {
+			query, schema = form, bound.schema
 			break
 		}
 		if err != nil && !errors.Is(err, messages.ErrInvalid) && !errors.Is(err, messages.ErrUnsupported) {

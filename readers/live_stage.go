@@ -85,12 +85,12 @@ func (p *planner) stage(ctx context.Context, step *rewrite.Step, columns []messa
 	if err != nil {
 		return nil, err
 	}
-	placed, recast, err := p.describe(ctx, s.query.Text, s.params([]byte{}))
+	placed, err := p.describe(ctx, s.query.Text, s.params([]byte{}))
 	if err != nil {
 		return nil, err
 	}
-	s.recast = recast
-	s.schema, err = messages.NewSchema(placed.Columns()[:placed.Len()-1]...)
+	s.recast = placed.recast
+	s.schema, err = messages.NewSchema(placed.schema.Columns()[:placed.schema.Len()-1]...)
 	return s, err
 }
 

@@ -25,6 +25,7 @@ type Result struct {
 	Key         []string
 	Order       []messages.Order // the first result comes in this order
 	Fingerprint uint64
+	Unstorable  error                               // that of [actors.Shape]
 	Written     func(*messages.Batch) messages.Rows // see [actors.Shape]
 	// Memory is about the most bytes that the plan may keep. 0 is no limit.
 	Memory int64
@@ -33,7 +34,8 @@ type Result struct {
 func (r Result) shape(own *messages.Schema, sources ...uint64) actors.Shape {
 	return actors.Shape{
 		Schema: cmp.Or(r.Schema, own), Key: r.Key, Order: r.Order, Sources: sources,
-		Fingerprint: r.Fingerprint, Written: r.Written,
+		Fingerprint: r.Fingerprint,
+		Unstorable:  r.Unstorable, Written: r.Written,
 	}
 }
 

@@ -41,6 +41,9 @@ func (t *trial) revise() {
 			revision.Keys, revision.Rows, err = append(revision.Keys, key), append(revision.Rows, revised), errors.Join(keyErr, rowErr)
 		}
 	}
+	if t.Troubles > 0 && (errors.Is(err, messages.ErrUnavailable) || errors.Is(err, messages.ErrCorrupt)) {
+		return // a scan may read a file, and so meet a fault
+	}
 	if err != nil {
 		t.Fail(fmt.Errorf("cannot prepare a revision: %w", err))
 		return

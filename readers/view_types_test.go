@@ -1,0 +1,76 @@
+//go:build cgo
+
+package readers_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/leatdb/leat"
+	"github.com/leatdb/leat/messages"
+)
+
+const nineAndTen = "CREATE STREAM s (n INT, word TEXT); INSERT INTO s VALUES (10, 'a'), (9, 'B')"
+
+func TestAValueThatWouldBeKeptAsTextIsRefusedWithItsCast(t *testing.T) {
+	db := open(t, nineAndTen)
+	for expression, phrases := range map[string][2]string{
+		"to_days(n)":                      {"INTERVAL", "epoch("},
+		"make_time(n, 0, 0)":              {"TIME", "epoch("},
+		"make_time(n, 0, 0)::TIMETZ":      {"TIMETZ", "AS TEXT"},
+		"make_time(n, 0, 0)::TIME_NS":     {"TIME_NS", "AS TEXT"},
+		"word::ENUM('a', 'B')":            {"ENUM", "enum_code("},
+		"n::UHUGEINT":                     {"UHUGEINT", "DECIMAL(38,0)"},
+		"n::BIGNUM":                       {"BIGNUM", "DECIMAL(38,0)"},
+		"n::BIT":                          {"BIT", "AS TEXT"},
+		"n::VARIANT":                      {"VARIANT", "AS JSON"},
+		"union_value(a := n)":             {"UNION", "AS JSON"},
+		"[to_days(n)]":                    {"INTERVAL", "AS TEXT[]"},
+		"[to_days(n)]::INTERVAL[1]":       {"INTERVAL", "AS TEXT[]"},
+		"{a: n, b: [make_time(n, 0, 0)]}": {"TIME", `STRUCT("a" INTEGER, "b" TEXT[])`},
+		"MAP {to_days(n): n}":             {"INTERVAL", "MAP(TEXT, INTEGER)"},
+		"word COLLATE nocase":             {"collation", "decode(encode("},
+		"trim(word COLLATE noaccent)":     {"collation", "decode(encode("},
+	} {
+		for _, create := range []string{"CREATE MATERIALIZED VIEW v AS ", "CREATE TRANSFORM t INTO v AS "} {
+			for _, phrase := range append(phrases[:], `"kept"`) {
+				refused(t, db, create+"SELECT n, "+expression+" AS kept FROM s", leat.ErrInvalid, phrase)
+			}
+		}
+	}
+	for _, query := range []string{"SELECT max(to_days(n)) AS kept FROM s", "SELECT to_days(count(*)) AS kept FROM s"} {
+		refused(t, db, "CREATE MATERIALIZED VIEW v AS "+query, leat.ErrInvalid, "INTERVAL")
+	}
+	refused(t, db, "FROM v", leat.ErrNotFound, `"v"`)
+}
+
+func TestAViewKeepsWhatIsCastOrWidened(t *testing.T) {
+	db := open(t, nineAndTen+`; CREATE MATERIALIZED VIEW v AS SELECT epoch(to_days(n)) AS seconds, n::TINYINT AS small,
+		to_days(n)::TEXT AS spelled, decode(encode(word COLLATE nocase)) AS word FROM s WHERE word COLLATE nocase < 'c'`)
+	expect(t, db, "SELECT max(seconds) / 86400 AS a, max(small) AS b, max(spelled) AS c, max(word) AS d FROM v",
+		"a b c d: 10 10 9 days a")
+
+	// A program that declares a view at each start goes on starting if the view is there.
+	exec(t, db, "CREATE MATERIALIZED VIEW IF NOT EXISTS v AS SELECT to_days(n) AS spelled FROM s")
+	exec(t, db, "CREATE STREAM texts (d TEXT); CREATE TRANSFORM t INTO texts AS SELECT to_days(n) AS d FROM s")
+	expect(t, db, "FROM texts", "d: 10 days; 9 days")
+}
+
+func TestALiveQueryComparesValuesAndNotTheirText(t *testing.T) {
+	db := open(t, nineAndTen)
+	greatest := follow(t, db, "STREAM SELECT max(to_days(n)) FROM s")
+	groups := follow(t, db, "STREAM SELECT count(*) FROM s GROUP BY if(n = 1, to_months(n), to_days(n * 3))")
+	written := exec(t, db, "INSERT INTO s VALUES (100, 'c'), (1, 'd')")
+	greatest.hears(written, "delete 10 days; insert 100 days")
+	groups.hears(written, "insert 2")
+
+	for _, query := range []string{
+		"SELECT word, to_days(n) AS d FROM s ORDER BY word, d",
+		"SELECT word, to_days(sum(n)::INT) AS d FROM s GROUP BY word ORDER BY word, d",
+		"SELECT DISTINCT word, [to_days(n)] AS d FROM s ORDER BY ALL",
+	} {
+		if got := follow(t, db, "STREAM "+query).order; !slices.Equal(got, []messages.Order{{Column: "word"}}) {
+			t.Errorf("%s tells its consumer to sort by %v", query, got)
+		}
+	}
+}
