@@ -27,6 +27,11 @@ func newArgument(value any, expected messages.Type) (argument, error) {
 	if !v.IsValid() {
 		return argument{}, nil
 	}
+	if t, isTime := as[time.Time](v); isTime && expected.Kind == messages.KindDate {
+		// A date has no zone, so it is compared with what the time's own clock shows.
+		_, offset := t.Zone()
+		return newArgument(t.UTC().Add(time.Duration(offset)*time.Second), messages.Type{})
+	}
 	var unexpected error
 	if expected.Kind != 0 && adapts(v, expected.Kind) {
 		cell, err := expected.Cell(value)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	capi "github.com/duckdb/duckdb-go-bindings"
@@ -85,9 +86,20 @@ func dependsOnPlace(value any) bool {
 		return true
 	case v.Kind() == reflect.String: // as bytes, DuckDB would read escapes in it
 		return strings.ContainsFunc(v.String(), func(r rune) bool { return r == '\\' || r >= utf8.RuneSelf })
+	case isZoned(v): // beside a DATE, its own clock counts
+		return true
 	default:
 		return v.Kind() == reflect.Struct && leafType(v).Kind == 0
 	}
+}
+
+func isZoned(v reflect.Value) bool {
+	if !v.IsValid() {
+		return false
+	}
+	t, _ := as[time.Time](v)
+	_, offset := t.Zone()
+	return offset != 0
 }
 
 func suggestions(prepared capi.PreparedStatement) map[string]messages.Type {
@@ -156,18 +168,20 @@ func (q *inquiry) rewritten(spell func(use int) string) string {
 	return text.String() + q.text[end:]
 }
 
-// split gives a parameter one name for each type that its value takes. The first keeps its own.
+// split gives a parameter one name for each reading that its value takes. The first keeps its own.
 func (q *inquiry) split(open []int, suggested map[string]messages.Type) placing {
 	p := placing{places: map[string]place{}}
-	names, byType, renamed := map[int]string{}, map[[2]string]string{}, map[string]bool{}
+	names, byType, renamed := map[int]string{}, map[[3]string]string{}, map[string]bool{}
 	for _, i := range open {
 		from := q.uses[i].Name
 		expected, found := q.found[i]
-		if !found {
+		// A time beside a DATE loses its zone, which must not spread to a use that suggests no type.
+		spreads := suggested[from].Kind != messages.KindDate || !isZoned(plainValue(reflect.ValueOf(q.values[from])))
+		if !found && spreads {
 			expected = suggested[from]
 		}
 		a, _ := newArgument(q.values[from], expected) // binding reports any error
-		reading := [2]string{from, a.t.String()}
+		reading := [3]string{from, a.t.String(), string(a.cell)}
 		if _, known := byType[reading]; !known {
 			name := from
 			if renamed[from] {
