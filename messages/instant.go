@@ -200,3 +200,15 @@ func parseTime(text string) (zonedTime, bool) {
 	}
 	return at, !p.failed && p.rest == "" && date.Month() == month && !at.isInfinite()
 }
+
+// ParseTicks reads text as [Type.Cell] does for a kind of timestamp, and allocates nothing. It returns the
+// count that the cell would hold.
+//
+// Engine only.
+func (k Kind) ParseTicks(text string) (int64, bool) {
+	at, ok := parseTime(text)
+	if !ok {
+		return 0, false
+	}
+	return k.count(at.instant)
+}

@@ -31,18 +31,18 @@ var timestampUnits = map[capi.Type]timestampUnit{
 
 // parse returns the instant that text spells, rounded down to the unit, as a count from 1970.
 func (u timestampUnit) parse(text string) (int64, bool) {
-	t := messages.Type{Kind: u.kind}
-	cell, err := t.Cell(text)
-	if err != nil {
+	count, ok := u.kind.ParseTicks(text)
+	if !ok {
 		at, ok := parseOtherSpelling(text)
 		if !ok {
 			return 0, false
 		}
-		if cell, err = t.Cell(at); err != nil {
+		cell, err := messages.Type{Kind: u.kind}.Cell(at)
+		if err != nil {
 			return 0, false
 		}
+		count = int64(binary.LittleEndian.Uint64(cell))
 	}
-	count := int64(binary.LittleEndian.Uint64(cell))
 	if count == math.MaxInt64 || count == -math.MaxInt64 { // the infinities
 		return count, true
 	}

@@ -37,7 +37,7 @@ func (q *Query) Origins(result *messages.Schema) []assign.Origin {
 		}
 	}
 	// An unnest of a struct makes several columns of one item, so the places of the others are then unsure.
-	spreads := contains(q.root["select_list"], func(n node) bool { return isCallOf(n, "unnest", "unlist") })
+	spreads := contains(q.root, func(n node) bool { return isCallOf(n, "unnest", "unlist") })
 	origins := make([]assign.Origin, result.Len())
 	for i := range origins {
 		switch fromEnd := i + len(columns) - len(origins); {
