@@ -55,17 +55,24 @@ func TestAWrittenValueIsExactOrRefusedUnlessItIsAComputedNumber(t *testing.T) {
 			v("'2024-03-10T23:30:00-05:00'", "2024-03-11T04:30:00Z"),
 			v("TIMESTAMP_NS '2024-03-10 00:00:00.0000019'", "2024-03-10T00:00:00.000001Z"),
 		},
-		"BIGINT[]": {v("[1, 1.6]", no), v("[9007199254740993, 2e0]", "[9007199254740993,2]"), v("[8 / 5, 1]", "[2,1]"), v("[8 / 5, 1.6]", no)},
+		"BIGINT[]": {
+			v("[1, 1.6]", no), v("[9007199254740993, 2e0]", "[9007199254740993,2]"),
+			v("[8 / 5, 1]", "[2,1]"), v("[8 / 5, 1.6]", no),
+		},
 		"STRUCT(a INTEGER, d DATE)": {
 			v("{a: 1, extra: 2}", no), v("{a: 1 + 1, extra: 2}", no), v("{a: 1.6}", no), v("{A: 8 / 5}", `{"a":2,"d":null}`),
-			v("{d: TIMESTAMP '2024-03-10 12:00:00'}", no), v("(1, '2024-03-10')", `{"a":1,"d":"2024-03-10"}`), v("(1, NULL, 2)", no),
-			v("?", no, messages.Row{"a": 1, "extra": 2}),
+			v("{d: TIMESTAMP '2024-03-10 12:00:00'}", no), v("(1, '2024-03-10')", `{"a":1,"d":"2024-03-10"}`),
+			v("(1, NULL, 2)", no), v("?", no, messages.Row{"a": 1, "extra": 2}),
 		},
 		"MAP(TEXT, DECIMAL(3,1))": {v("MAP {'a': 0.25}", no), v("MAP {'a': 1 / 4}", `{"a":"0.3"}`)},
-		"JSON":                    {v("{z: '<', a: [1.50, .5], m: MAP {1: 2 * 1.5}}", `{"z":"<","a":[1.50,0.5],"m":{"1":3.0}}`), v("'[1]'", "[1]")},
+		"JSON": {
+			v("{z: '<', a: [1.50, .5], m: MAP {1: 2 * 1.5}}", `{"z":"<","a":[1.50,0.5],"m":{"1":3.0}}`),
+			v("'[1]'", "[1]"),
+		},
 	} {
 		t.Run(columnType, func(t *testing.T) {
-			db := open(t, "CREATE STREAM one (id INT); INSERT INTO one VALUES (1); CREATE TABLE t (id INT PRIMARY KEY, v "+columnType+")")
+			db := open(t, "CREATE STREAM one (id INT); INSERT INTO one VALUES (1)")
+			exec(t, db, "CREATE TABLE t (id INT PRIMARY KEY, v "+columnType+")")
 			for _, c := range cases {
 				for _, writing := range writings {
 					if c.params != nil && strings.HasPrefix(writing, "CREATE") {
@@ -77,7 +84,8 @@ func TestAWrittenValueIsExactOrRefusedUnlessItIsAComputedNumber(t *testing.T) {
 					if err == nil {
 						got, err = answer(t, db, "SELECT v FROM t")
 					}
-					if (errors.Is(err, leat.ErrInvalid) || errors.Is(err, leat.ErrStalled)) && strings.Contains(err.Error(), `row 1, column "v"`) {
+					isRefusal := errors.Is(err, leat.ErrInvalid) || errors.Is(err, leat.ErrStalled)
+					if isRefusal && strings.Contains(err.Error(), `row 1, column "v"`) {
 						got = "v: " + no
 					}
 					if got != "v: "+c.want {
@@ -118,15 +126,16 @@ func TestOnlyANumberThatTheStatementComputedIsRounded(t *testing.T) {
 }
 
 func TestReplacingSomeColumnsKeepsTheOthers(t *testing.T) {
-	db := open(t, "CREATE TABLE t (id INT PRIMARY KEY, a INT, b TEXT); INSERT INTO t VALUES (1, 1, 'kept'); ALTER TABLE t ADD c INT")
-	exec(t, db, "INSERT OR REPLACE INTO t (id, a) VALUES (1, 2), (2, 2), (2, 3)")
+	db := open(t, "CREATE TABLE t (id INT PRIMARY KEY, a INT, b TEXT); INSERT INTO t VALUES (1, 1, 'kept')")
+	exec(t, db, "ALTER TABLE t ADD c INT; INSERT OR REPLACE INTO t (id, a) VALUES (1, 2), (2, 2), (2, 3)")
 	expect(t, db, "FROM t ORDER BY id", "id a b c: 1 2 kept NULL; 2 3 NULL NULL")
 	exec(t, db, "INSERT OR REPLACE INTO t BY NAME SELECT 7 AS c, NULL AS a, 1 AS id")
 	expect(t, db, "FROM t ORDER BY id", "id a b c: 1 NULL kept 7; 2 3 NULL NULL")
 	refused(t, db, "INSERT OR REPLACE INTO t (a) VALUES (1)", leat.ErrInvalid, `row 1, column "id"`)
 
 	exec(t, db, orders+"; INSERT OR REPLACE INTO orders (id, total) VALUES (1, 5)")
-	refused(t, db, "INSERT OR REPLACE INTO orders (id, total) VALUES (1, 6), (9, 6)", leat.ErrInvalid, `row 2, column "customer"`)
+	refused(t, db, "INSERT OR REPLACE INTO orders (id, total) VALUES (1, 6), (9, 6)",
+		leat.ErrInvalid, `row 2, column "customer"`)
 	expect(t, db, "FROM orders WHERE id = 1", "id customer total: 1 ann 5.00")
 }
 
@@ -155,7 +164,8 @@ func TestAnUpdateWhoseMatchesDifferIsRefused(t *testing.T) {
 	refused(t, db, fmt.Sprintf(update, "(1, 5), (2, 7), (2, 7), (2, 8)"), leat.ErrInvalid, "more than once")
 	refused(t, db, fmt.Sprintf(update, "(2, NULL), (2, 0)"), leat.ErrInvalid, "(where id = 2)")
 	// A type that no column has makes DuckDB run the query inside another.
-	refused(t, db, fmt.Sprintf(update, "(1, 5::SMALLINT), (2, 7::SMALLINT), (1, 6::SMALLINT)"), leat.ErrInvalid, "more than once")
+	refused(t, db, fmt.Sprintf(update, "(1, 5::SMALLINT), (2, 7::SMALLINT), (1, 6::SMALLINT)"),
+		leat.ErrInvalid, "more than once")
 	exec(t, db, fmt.Sprintf(update, "(2, 7), (2, 7)"))
 	expect(t, db, "SELECT total FROM orders ORDER BY id", "total: 10.00; 7.00; NULL")
 }

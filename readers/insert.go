@@ -95,7 +95,9 @@ func (in *inserted) close() {
 	}
 }
 
-func (e *engine) insertedRows(ctx context.Context, s actors.Statement, insert statement.Insert, target *journal.Relation) (*inserted, error) {
+func (e *engine) insertedRows(
+	ctx context.Context, s actors.Statement, insert statement.Insert, target *journal.Relation,
+) (*inserted, error) {
 	if list, ok := insert.Query.ValueList(s.Text); ok && !insert.ByName {
 		columns, err := insertColumns(target, insert.Columns)
 		if err != nil {

@@ -248,7 +248,7 @@ func (r *reviser) checkSame(row [][]byte, number int, key [][]byte) error {
 			continue
 		}
 		column := r.table.Schema().Column(i)
-		err := messages.ErrInvalid.Errorf("FROM matches the row more than once, and gives it both %s and %s: leave it one match",
+		err := messages.ErrInvalid.Errorf("FROM matches the row more than once, with both %s and %s: leave it one match",
 			spell(column.Type, r.last[i]), spell(column.Type, cell))
 		return r.refuse(err, number, column.Name, key)
 	}

@@ -37,7 +37,9 @@ type listed struct {
 }
 
 // listedRows returns the rows of an INSERT's VALUES list.
-func (e *engine) listedRows(ctx context.Context, s actors.Statement, insert statement.Insert, list statement.ValueList, columns *messages.Schema) (*inserted, error) {
+func (e *engine) listedRows(
+	ctx context.Context, s actors.Statement, insert statement.Insert, list statement.ValueList, columns *messages.Schema,
+) (*inserted, error) {
 	l := &listing{
 		engine: e, statement: s, list: list, params: statement.Parameters(s.Params), columns: columns,
 		typed: map[messages.Kind][]listed{},

@@ -110,7 +110,8 @@ var plainNumber = regexp.MustCompile(`^-?\d+(\.\d+)?([eE][-+]?\d+)?`)
 // stringTypes are those whose values have no literal but a string with the type's name.
 var stringTypes = map[string]messages.Kind{
 	"DATE": messages.KindDate, "TIMESTAMP": messages.KindTimestamp, "TIMESTAMPTZ": messages.KindTimestampTZ,
-	"TIMESTAMP_NS": messages.KindTimestampNS, "UUID": messages.KindUUID, "BLOB": messages.KindBlob, "JSON": messages.KindJSON,
+	"TIMESTAMP_NS": messages.KindTimestampNS, "UUID": messages.KindUUID, "BLOB": messages.KindBlob,
+	"JSON": messages.KindJSON,
 }
 
 // plainValue reads a literal or a parameter, if one comes next.

@@ -121,10 +121,11 @@ func computedValue(to, from messages.Type, cell []byte) any {
 			return messages.Literal(cell)
 		}
 	}
+	hasOneSpelling := isExact(from) || from.Kind == messages.KindBoolean || from.Kind == messages.KindDate
 	switch {
 	case from.Kind == messages.KindDecimal && isJSON(to):
 		return json.Number(from.Format(cell))
-	case to.Kind == messages.KindText && (isExact(from) || from.Kind == messages.KindBoolean || from.Kind == messages.KindDate):
+	case to.Kind == messages.KindText && hasOneSpelling:
 		return from.Format(cell)
 	}
 	return value

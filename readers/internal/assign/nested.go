@@ -14,7 +14,9 @@ func isJSON(t messages.Type) bool { return t.Kind == messages.KindJSON }
 
 // nested returns a list, a struct or a map of n parts, as the Go value for a column of a type. If the
 // type has no place for a part, that is asked for as the zero type, and converting the whole refuses it.
-func nested(kind Kind, names []string, n int, to messages.Type, part func(int, messages.Type) (any, error)) (any, error) {
+func nested(
+	kind Kind, names []string, n int, to messages.Type, part func(int, messages.Type) (any, error),
+) (any, error) {
 	if kind == Tuple {
 		if to.Kind != messages.KindStruct {
 			kind = List

@@ -69,7 +69,8 @@ func parseOtherSpelling(text string) (time.Time, bool) {
 			return time.Time{}, false
 		}
 	}
-	at := messages.Type{Kind: messages.KindTimestamp}.Value(binary.LittleEndian.AppendUint64(nil, uint64(micros))).(time.Time)
+	cell := binary.LittleEndian.AppendUint64(nil, uint64(micros))
+	at := messages.Type{Kind: messages.KindTimestamp}.Value(cell).(time.Time)
 	if digits := belowMicroseconds.FindStringSubmatch(text); digits != nil {
 		rest, _ := time.ParseDuration("0." + digits[1] + "us") // it is all digits
 		at = at.Add(rest)

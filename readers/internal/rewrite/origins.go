@@ -182,7 +182,8 @@ func (t tracer) item(item node, from []traced) []traced {
 	}
 	var columns []traced
 	if table := text(item, "relation_name"); item["class"] == "STAR" {
-		columns = slices.DeleteFunc(slices.Clone(from), func(c traced) bool { return table != "" && !sameName(c.table, table) })
+		isOthers := func(c traced) bool { return table != "" && !sameName(c.table, table) }
+		columns = slices.DeleteFunc(slices.Clone(from), isOthers)
 	}
 	for _, replaced := range elements[node](item["replace_list"]) {
 		origin := assign.OneOf(t.expression(child(replaced, "value"), from))

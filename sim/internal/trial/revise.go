@@ -23,6 +23,10 @@ func (t *trial) revise() {
 	if table == nil || table.LoadedState() == nil {
 		return
 	}
+	if t.r.IntN(3) == 0 {
+		t.replace(k, table)
+		return
+	}
 	var revision journal.Revision
 	var read []item
 	keys, _ := table.Project([]string{"id"})
@@ -48,6 +52,42 @@ func (t *trial) revise() {
 		t.Fail(fmt.Errorf("cannot prepare a revision: %w", err))
 		return
 	}
+	t.sendRevision(k, table, revision, func(i int, c change) bool {
+		return c.op == messages.Update && c.old == read[i] && c.row.A == c.old.A+1
+	})
+}
+
+// replace does what INSERT OR REPLACE does when it leaves the column b out. If it is stored, b
+// must be as the write before it left it, even if that write made the row.
+func (t *trial) replace(k *keyed, table *journal.Relation) {
+	given := item{Key: keys[0], ID: t.r.Int64N(itemIDs), A: 1 + t.r.Int64N(99)}
+	columns, err := table.Project([]string{"key", "id", "a"})
+	var rows *messages.Batch
+	if err == nil {
+		row := messages.Row{"key": given.Key, "id": given.ID, "a": given.A}
+		rows, err = messages.Encode(columns.Schema(), t.limits, messages.Structs([]messages.Row{row}))
+	}
+	var revision journal.Revision
+	if err == nil {
+		revision, err = table.Replacement(rows)
+	}
+	if err != nil {
+		t.Fail(fmt.Errorf("cannot prepare a replacement: %w", err))
+		return
+	}
+	t.sendRevision(k, table, revision, func(_ int, c change) bool {
+		want := given
+		if c.op == messages.Update {
+			want.B = c.old.B
+		}
+		return c.row == want
+	})
+}
+
+// sendRevision sends one a while later. If it is stored, each of its changes must be right.
+func (t *trial) sendRevision(
+	k *keyed, table *journal.Relation, revision journal.Revision, right func(int, change) bool,
+) {
 	t.localWriter().do(func() {
 		t.Store.Revise(table, revision, replySink(func(reply messages.Reply) {
 			appended, ok := reply.(*messages.Appended)
@@ -57,8 +97,8 @@ func (t *trial) revise() {
 			t.Trace.Count("path: revision stored")
 			k.when(appended.Receipt.Last, func() {
 				for i, c := range k.history[appended.Receipt.First-1 : appended.Receipt.Last] {
-					if c.op != messages.Update || c.old != read[i] || c.row.A != c.old.A+1 {
-						t.violate(terms, "a revision of %v made the change %+v", read[i], c)
+					if !right(i, c) {
+						t.violate(terms, "a revision made the change %+v", c)
 					}
 				}
 			})
