@@ -17,7 +17,7 @@ func TestErrorsSpeakOfTheUsersQuery(t *testing.T) {
 	checkErrors(t, db)
 }
 
-var namesOnlyTheValue = regexp.MustCompile(`to INT32( when casting from source column k)?$`)
+var namesOnlyTheValue = regexp.MustCompile(`to INT32( when casting from source column (k|max\(k\)|min\(k\)))?$`)
 
 func TestLiveErrorsNameNoColumnOfOurs(t *testing.T) {
 	db := open(t, twoStreams)

@@ -11,7 +11,7 @@ func TestEveryTransportTellsOfAStallAndOfItsEnd(t *testing.T) {
 	r := newRig(t)
 	need(r.db.Exec(r.ctx, "CREATE MATERIALIZED VIEW v AS SELECT customer::INT AS n FROM orders"))(r)
 	followers := r.followers("/v1/relations/v/changes")
-	followers["live query"] = r.post("/v1/sql", "STREAM SELECT n FROM v").ok()
+	followers["live query"] = r.post("/v1/sql", `{"sql":"STREAM SELECT n FROM v"}`).ok()
 	for _, f := range followers {
 		until(f, caughtUp)
 	}
