@@ -43,7 +43,8 @@ type post struct {
 	output   uint64
 	stall    string // why it has stopped, until it has caught up again
 	function func(messages.Commit) (messages.Rows, error)
-	columns  []string // that the function takes
+	columns  []string       // that the function takes
+	bound    journal.Moment // when it was declared, and so which columns those are
 }
 
 // post returns a generation's, and starts its actor if need be. The lock is held.
@@ -108,7 +109,7 @@ func (w *crew) begin(wanted wanted, notify func()) (c *cut, refs []*ref) {
 	defer w.mu.Unlock()
 	c = &cut{crew: w, notify: notify, view: w.store.journal.Pin(), later: map[uint64]*journal.Relation{}, unreadable: map[uint64]error{}}
 	maintainers := upstream(c.view, slices.DeleteFunc(slices.Clone(c.view.Maintained()), func(m uint64) bool { return !wanted(c.view, c.view.Relation(m)) }))
-	if !slices.ContainsFunc(maintainers, func(m uint64) bool { return !c.view.Relation(m).Covers(c.view) }) {
+	if !slices.ContainsFunc(maintainers, func(m uint64) bool { return !w.store.covers(c.view.Relation(m), c.view) }) {
 		return c, nil
 	}
 	c.pending = maintainers

@@ -87,7 +87,8 @@ func (s *Store) planView(c *call, r messages.CreateView) error {
 		if err != nil {
 			return err
 		}
-		return s.derive(c, &journal.Derive{Definition: definition, Checked: sources, Derivation: journal.Derivation{Sources: shape.Sources, SQL: r.SQL}}, r.IfAbsent)
+		derivation := journal.Derivation{Sources: shape.Sources, SQL: r.SQL, Bound: journal.BindingOf(sources...)}
+		return s.derive(c, &journal.Derive{Definition: definition, Checked: sources, Derivation: derivation}, r.IfAbsent)
 	})
 }
 
@@ -153,7 +154,7 @@ func (s *Store) planTransform(c *call, r messages.CreateTransform) error {
 		if feed := shape.Feed; feed == nil || !feed.Resumes || sources[0].HasRows() && !feed.History {
 			return messages.ErrInvalid.Errorf("a transform's query filters and projects one stream: for anything else, make a materialized view")
 		}
-		op.Checked = sources
+		op.Checked, op.Derivation.Bound = sources, journal.BindingOf(sources...)
 		for _, column := range shape.Schema.Columns() {
 			op.Derivation.Columns = append(op.Derivation.Columns, column.Name)
 		}
@@ -206,15 +207,17 @@ func (s *Store) withTarget(c *call, r *messages.CreateTransform, op *journal.Der
 			return messages.ErrExists.Errorf("the transform %q exists with another source or target, or in SQL: drop it first", r.Name)
 		}
 		defer c.finish(&messages.Described{ID: c.id, Relation: described})
-		s.crew.attach(described.Generation, r.Func, op.Derivation.Columns)
+		s.crew.attach(described.Generation, r.Func, op.Derivation.Columns, journal.BindingOf(op.Checked[0]))
 		return nil
 	})
 }
 
-func (w *crew) attach(generation uint64, function func(messages.Commit) (messages.Rows, error), columns []string) {
+func (w *crew) attach(
+	generation uint64, function func(messages.Commit) (messages.Rows, error), columns []string, bound journal.Moment,
+) {
 	w.mu.Lock()
 	p := w.post(generation)
-	p.function, p.columns = function, columns
+	p.function, p.columns, p.bound = function, columns, bound
 	w.mu.Unlock()
 	p.ref.send(attached{})
 }

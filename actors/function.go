@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/messages"
@@ -28,10 +29,17 @@ type functionPlan struct {
 
 func (s *Store) functionPlan(own, source *journal.Relation, start uint64) (Plan, error) {
 	s.crew.mu.Lock()
-	function, columns := s.crew.posts[own.Generation()].function, s.crew.posts[own.Generation()].columns
+	post := s.crew.posts[own.Generation()]
+	function, columns, bound := post.function, post.columns, post.bound
 	s.crew.mu.Unlock()
 	if function == nil {
 		return nil, errUnattached
+	}
+	for _, c := range source.ColumnsAt(bound) {
+		takes := func(name string) bool { return messages.FoldName(name) == messages.FoldName(c.Name) }
+		if c.Dropped() && slices.ContainsFunc(columns, takes) {
+			return nil, source.ErrLost(c.Name)
+		}
 	}
 	p := &functionPlan{function: function}
 	p.target = func() *journal.Relation {

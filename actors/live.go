@@ -26,6 +26,7 @@ type live struct {
 	cut      *cut                // that it is waiting for
 	shown    *messages.Schema    // the last announced
 	bound    []*journal.Relation // the sources that it was last planned on
+	binding  journal.Moment      // whose columns its names mean; 0 until it is first planned
 	failed   *planFailure        // why the last attempt ended, if its plan failed
 	stall    toldStall
 	*attempt // nil until it is planned, and after each reset

@@ -36,11 +36,6 @@ func (f *feeding) first() uint64 {
 	return f.planned.First()
 }
 
-// outgrown reports whether the plan's result would have other columns under a version.
-func (f *feeding) outgrown(v *journal.Version) bool {
-	return f != nil && f.feed.Star && v.Number > f.planned.Version().Number
-}
-
 type feedSink struct {
 	to      *ref
 	attempt *attempt
@@ -55,7 +50,9 @@ var errReset = messages.ErrUnavailable.Errorf("the live query must start afresh"
 func (a *live) absorb() error {
 	delivery := a.waiting[0]
 	if a.waiting[0], a.waiting = nil, a.waiting[1:]; delivery == nil {
-		if errors.Is(a.failure, messages.ErrTrimmed) && !a.shape.Feed.History {
+		// A feed may take a column that the result does not depend on, and planning again tells.
+		outdated := errors.Is(a.failure, messages.ErrTrimmed) || errors.Is(a.failure, messages.ErrSchemaChanged)
+		if outdated && !a.shape.Feed.History {
 			return errReset
 		}
 		return a.failure

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/binary"
 	"errors"
@@ -16,25 +17,36 @@ import (
 type liveCursor struct {
 	query       uint64
 	generations uint32 // a checksum of its sources'
-	// shape changes with anything but a commit that changes the result: a stream's trim, or a migration.
-	shape uint32
+	// shape changes with anything but a commit that changes the result: a stream's trim, or another binding.
+	shape   uint32
+	binding journal.Moment
 }
 
-const liveCursorVersion = "2"
-
-var liveCursorLength = len(liveCursor{}.wrap(""))
+// A cursor begins with its form. The older form has no binding, so its query is bound when it resumes.
+const unboundCursor, boundCursor = "2", "3"
 
 func (c liveCursor) wrap(inner messages.Cursor) messages.Cursor {
-	raw := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(nil, c.query), c.generations), c.shape)
+	form, raw := unboundCursor, binary.BigEndian.AppendUint64(nil, c.query)
+	raw = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(raw, c.generations), c.shape)
+	if c.binding != 0 {
+		form, raw = boundCursor, binary.BigEndian.AppendUint64(raw, uint64(c.binding))
+	}
 	raw = binary.BigEndian.AppendUint32(raw, crc32.ChecksumIEEE(raw))
-	return messages.Cursor(liveCursorVersion+base64.RawURLEncoding.EncodeToString(raw)) + inner
+	return messages.Cursor(form+base64.RawURLEncoding.EncodeToString(raw)) + inner
 }
 
 func unwrap(cursor messages.Cursor) (c liveCursor, inner messages.Cursor, err error) {
-	if len(cursor) > liveCursorLength {
-		raw, _ := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(string(cursor[:liveCursorLength]), liveCursorVersion))
-		if inner = cursor[liveCursorLength:]; len(raw) >= 16 {
-			c = liveCursor{binary.BigEndian.Uint64(raw), binary.BigEndian.Uint32(raw[8:]), binary.BigEndian.Uint32(raw[12:])}
+	length := len(liveCursor{}.wrap(""))
+	if strings.HasPrefix(string(cursor), boundCursor) {
+		length = len(liveCursor{binding: 1}.wrap(""))
+	}
+	if len(cursor) > length {
+		if raw, err := base64.RawURLEncoding.DecodeString(string(cursor[1:length])); err == nil && len(raw) >= 20 {
+			c.query, inner = binary.BigEndian.Uint64(raw), cursor[length:]
+			c.generations, c.shape = binary.BigEndian.Uint32(raw[8:]), binary.BigEndian.Uint32(raw[12:])
+			if len(raw) >= 28 {
+				c.binding = journal.Moment(binary.BigEndian.Uint64(raw[16:]))
+			}
 		}
 	}
 	if inner == "" || c.wrap(inner) != cursor {
@@ -43,7 +55,7 @@ func unwrap(cursor messages.Cursor) (c liveCursor, inner messages.Cursor, err er
 	return c, inner, err
 }
 
-func placeOf(shape Shape, sources []*journal.Relation) liveCursor {
+func placeOf(shape Shape, sources []*journal.Relation, binding journal.Moment) liveCursor {
 	var generations, others []byte
 	for _, r := range sources {
 		generations = binary.AppendUvarint(generations, r.Generation())
@@ -51,10 +63,10 @@ func placeOf(shape Shape, sources []*journal.Relation) liveCursor {
 			others = binary.AppendUvarint(others, r.First())
 		}
 		if shape.Feed == nil || !shape.Feed.History {
-			others = binary.AppendUvarint(others, uint64(r.Version().Number))
+			others = binary.AppendUvarint(others, uint64(r.VersionAt(binding).Number))
 		}
 	}
-	return liveCursor{shape.Fingerprint, crc32.ChecksumIEEE(generations), crc32.ChecksumIEEE(others)}
+	return liveCursor{shape.Fingerprint, crc32.ChecksumIEEE(generations), crc32.ChecksumIEEE(others), binding}
 }
 
 // begin plans the query at this moment, the first time or after a reset.
@@ -75,6 +87,9 @@ func (a *live) begin(view *journal.View) error {
 	if a.shown != nil || resumed != nil || a.request.After != "" {
 		view = view.WithoutStalls()
 	}
+	if a.binding == 0 {
+		a.binding = a.earlierBinding(resumed)
+	}
 	var err error
 	if a.plan, err = a.newPlan(view); err != nil {
 		_, ran := errors.AsType[runFailure](err)
@@ -87,7 +102,8 @@ func (a *live) begin(view *journal.View) error {
 	for _, generation := range a.shape.Sources {
 		a.sources = append(a.sources, a.view.Relation(generation))
 	}
-	a.place = placeOf(a.shape, a.sources)
+	a.binding = cmp.Or(a.binding, journal.BindingOf(a.sources...))
+	a.place = placeOf(a.shape, a.sources, a.binding)
 	for i := 0; a.shown != nil && i < a.shown.Len(); i++ {
 		if name := a.shown.Column(i).Name; a.shape.Schema.Index(name) < 0 {
 			return messages.ErrSchemaChanged.Errorf("the column %q was dropped", name)
@@ -99,7 +115,7 @@ func (a *live) begin(view *journal.View) error {
 		return err
 	}
 	if anchored := a.call.from().Anchored; anchored != nil && a.shown == nil {
-		anchored(Anchor{Generations: a.shape.Sources})
+		anchored(Anchor{Generations: a.shape.Sources, Bound: a.binding})
 	}
 	greeting := messages.Commit{Marker: messages.SchemaMarker, Schema: a.shape.Schema, Key: a.shape.Key, Order: a.shape.Order}
 	switch reset := (messages.Commit{Marker: messages.Reset}); {
@@ -119,6 +135,18 @@ func (a *live) begin(view *journal.View) error {
 		a.unpin()
 	}
 	return nil
+}
+
+// earlierBinding returns the binding of the query that this one carries on, or 0 if it is new.
+func (a *live) earlierBinding(resumed *Resumed) journal.Moment {
+	if resumed != nil {
+		return resumed.Bound
+	}
+	was, _, err := unwrap(a.request.After)
+	if err != nil { // resume refuses a cursor that is not one
+		return 0
+	}
+	return was.binding
 }
 
 // resume returns where the feed starts, or nothing if the result is to be given first.

@@ -108,7 +108,7 @@ func (m *maintainer) work() bool {
 	if m.goal == nil {
 		return m.aim()
 	}
-	if m.pass == nil && own.Covers(m.goal) {
+	if m.pass == nil && s.covers(own, m.goal) {
 		m.troubled = false
 		s.crew.setStall(m.generation, "")
 		m.reach(nil)
@@ -118,6 +118,12 @@ func (m *maintainer) work() bool {
 		m.fail(err, m.pass != nil && m.pass.several)
 	}
 	return m.pass == nil || !m.pass.submitted
+}
+
+// covers reports whether a view or a transform has nothing to do to be as of a moment. A store that has
+// no SQL cannot build a view afresh, and so leaves an unchecked one as it is.
+func (s *Store) covers(own *journal.Relation, view *journal.View) bool {
+	return own.Covers(view) && (s.Planner == nil || !own.Unchecked())
 }
 
 // aim takes the next goal, if there is one.

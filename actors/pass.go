@@ -66,6 +66,7 @@ func (m *maintainer) step() (err error) {
 		return err
 	}
 	progress := journal.Progress{Round: p.own.Progress().Round + 1, Covered: []journal.Cover{}}
+	progress.Checked = p.own.Progress().Checked || p.own.Unchecked()
 	for _, generation := range p.own.Derived.Sources {
 		progress.Covered = append(progress.Covered, m.goal.Relation(generation).Cover())
 	}
@@ -106,6 +107,7 @@ func (m *maintainer) beginPass() error {
 	}
 	if view {
 		p.afresh = source == nil || covered == nil || covered[0] != from || from.Last < source.Trimmed.Last || m.astray
+		p.afresh = p.afresh || p.own.Unchecked()
 	} else if covered == nil && source.HasRows() && source.Kind != messages.AttributeTable {
 		// It takes in the rows as they were at its creation, so that it misses no change since, however late it starts.
 		var err error
@@ -147,7 +149,8 @@ func (m *maintainer) follow(p *pass, now *journal.View, source *journal.Relation
 	case s.Planner == nil:
 		err = errUnattached
 	default:
-		f.plan, err = s.Planner.Plan(m.ctx, Statement{Text: derivation.SQL, View: m.goal, Recompute: m.recompute})
+		statement := Statement{Text: derivation.SQL, View: m.goal, Bound: p.own.Bound(), Recompute: m.recompute}
+		f.plan, err = s.Planner.Plan(m.ctx, statement)
 	}
 	if err != nil {
 		return err

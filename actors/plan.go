@@ -78,6 +78,4 @@ type Feed struct {
 	History bool
 	// Resumes is set if the plan keeps no state, and so can go on from any cursor.
 	Resumes bool
-	// Star is set if the result would gain a column that the source gained.
-	Star bool
 }

@@ -91,7 +91,8 @@ func (a *live) refresh() error {
 		return nil
 	}
 	for i, source := range a.sources {
-		if a.sources[i] = view.Relation(source.Generation()); a.sources[i].Version() != source.Version() {
+		a.sources[i] = view.Relation(source.Generation())
+		if a.sources[i].DroppedSince(source.Version().Since.Time) { // planning again tells whether it is needed
 			return errReset
 		}
 	}
@@ -100,7 +101,7 @@ func (a *live) refresh() error {
 	if err != nil {
 		return err
 	}
-	a.place = placeOf(a.shape, a.sources)
+	a.place = placeOf(a.shape, a.sources, a.binding)
 	here := a.here(view)
 	if step.Rows.Len() == 0 {
 		step = messages.Commit{Marker: messages.Progress}

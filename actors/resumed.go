@@ -14,6 +14,7 @@ type Anchor struct {
 	Generations []uint64
 	Version     int             // of a subscription's columns
 	Head        messages.Cursor // where its relation ended
+	Bound       journal.Moment  // whose columns a live query's names mean
 }
 
 // Resumed lets a subscription or a live query carry on from where it was cut off, so that

@@ -22,6 +22,8 @@ type Statement struct {
 	Params []any
 	// View is the moment to read. It stays pinned until the result's rows are closed.
 	View *journal.View
+	// Bound is for a [Planner]: the moment whose columns the statement's names and stars mean, or 0 for View's.
+	Bound journal.Moment
 	// Recompute asks a [Planner] for the plan that runs the whole query each time, whatever its shape.
 	Recompute bool
 	// Write carries out a request and waits for its reply, with [messages.Failed] as an

@@ -158,9 +158,6 @@ func (a *subscriber) migrate(next *journal.Version) error {
 	if err := journal.Outlasts(a.projection, a.selector, a.version, next); err != nil {
 		return err
 	}
-	if a.feeding.outgrown(next) {
-		return errReset
-	}
 	if a.version = next; a.projection != nil {
 		return nil
 	}

@@ -150,9 +150,6 @@ func (a *subscriber) greet(relation *journal.Relation) error {
 			return err
 		}
 	}
-	if a.feeding.outgrown(a.version) {
-		return errReset
-	}
 	if f := a.feeding; f != nil && !f.feed.History && relation.Kind == messages.AttributeTable {
 		var err error
 		if f.merger, err = relation.Merger(a.at.Position); err != nil {

@@ -13,6 +13,8 @@ import (
 type Derivation struct {
 	Sources []uint64 `json:"sources"`
 	SQL     string   `json:"sql,omitempty"` // a transform without any has a function
+	// Bound is the moment whose columns SQL's names and stars mean. Format 1 has none.
+	Bound Moment `json:"bound,omitempty"`
 	// Target is the relation that a transform writes, or the hidden table of a view's groups' states.
 	Target uint64 `json:"target,omitempty"`
 	// Columns are an index's, those that a transform's query gave at first, or those that its function takes.
@@ -27,6 +29,7 @@ type Progress struct {
 	Round   uint64  `json:"round,omitempty"`   // how many times a view's has been written
 	Covered []Cover `json:"covered,omitempty"` // of each source; nil until it has taken in what existed
 	Stalled string  `json:"stalled,omitempty"`
+	Checked bool    `json:"checked,omitempty"` // see [Relation.Unchecked]
 	// Unmatched is how far a named subscription has moved since its last acknowledged commit, over ones that need none.
 	Unmatched uint64 `json:"unmatched,omitempty"`
 }

@@ -3,6 +3,7 @@
 package readers
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -44,7 +45,9 @@ type planner struct {
 	written   rewrite.Text
 	relations []*journal.Relation // that the query reads, in the order that they were met
 	result    live.Result
-	textTypes []string // for each column of the result, the type in it that comes as text, if any
+	bound     journal.Moment        // whose columns the query's names mean
+	columns   []journal.BoundColumn // of the one relation that it follows, if it has a feed
+	textTypes []string              // for each column of the result, the type in it that comes as text, if any
 	recompute bool
 }
 
@@ -52,6 +55,7 @@ func (e *engine) plan(ctx context.Context, s actors.Statement, query statement.L
 	defer func() { err = restate(s, err) }()
 	p := &planner{engine: e, recompute: s.Recompute}
 	p.written = rewrite.Text{SQL: s.Text[query.Query.Start:query.Query.End], Params: s.Params}
+	p.bound = cmp.Or(s.Bound, s.View.Moment())
 	if p.session, err = e.connect(s); err != nil {
 		return nil, err
 	}
@@ -80,9 +84,14 @@ func (e *engine) plan(ctx context.Context, s actors.Statement, query statement.L
 	p.result.Written = assign.Writer(p.result.Schema, p.outline.Origins(p.result.Schema))
 	var columns []string
 	for _, relation := range p.relations {
-		columns = append(columns, ownColumns(relation)...)
+		for _, c := range relation.ColumnsAt(p.bound) {
+			columns = append(columns, c.Name)
+		}
 	}
 	if err := p.outline.Deterministic(columns); err != nil {
+		return nil, err
+	}
+	if err := p.checkDropped(ctx); err != nil {
 		return nil, err
 	}
 	return p.choose(ctx, query.Historical)
@@ -96,17 +105,18 @@ func (p *planner) choose(ctx context.Context, historical bool) (actors.Plan, err
 	}
 	relation := p.relations[slices.IndexFunc(p.relations, p.isSource)]
 	definition := relation.Definition()
-	input, err := relation.Project(allColumns(relation))
+	p.columns = relation.ColumnsAt(p.bound)
+	input, err := boundInput(relation, p.columns)
 	if err != nil {
 		return nil, err
 	}
-	step := p.outline.Step(input.Schema(), len(definition.Columns))
+	step := p.outline.Step(input, len(p.columns))
 	rowKey := definition.RowKey()
 	if definition.Kind == messages.Stream || historical {
 		rowKey = []string{messages.SeqColumn}
 	}
 	p.result.Key, p.result.Order = p.outline.Key(p.result.Schema, rowKey), p.order()
-	source := live.Source{Relation: relation, History: historical, Star: step.Star}
+	source := live.Source{Relation: relation, History: historical}
 	switch {
 	case historical:
 		return p.historical(ctx, source, step)
@@ -128,7 +138,7 @@ func (p *planner) isSource(relation *journal.Relation) bool {
 // bind returns a query's columns, or what is wrong with it. It reads no rows, unless the
 // columns may depend on them.
 func (p *planner) bind(ctx context.Context, query rewrite.Text) (description, error) {
-	text, err := p.rewritten(ctx, query, p.blank)
+	text, err := p.rewritten(ctx, query, boundSources(p.view, p.bound, p.blank))
 	if err != nil {
 		return description{}, err
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/leatdb/leat/readers/internal/duck"
 	"github.com/leatdb/leat/readers/internal/rewrite"
 	"github.com/leatdb/leat/readers/live"
-	"github.com/leatdb/leat/readers/statement"
 )
 
 // errUnfit is why a query that looks incremental is recomputed.
@@ -26,11 +25,20 @@ func sameCells(a, b *messages.Schema) bool {
 	return slices.EqualFunc(a.Columns(), b.Columns(), func(x, y messages.Column) bool { return duck.TypeSQL(x.Type) == duck.TypeSQL(y.Type) })
 }
 
-// run returns a way to start a query at any view. Its columns must be those of schema, if that is set.
-func (e *engine) run(query rewrite.Text, schema *messages.Schema) live.Compute {
+// run returns a way to start a query at any view, with its ties broken. Its columns must be those of
+// schema, if that is set.
+func (p *planner) run(query rewrite.Text, schema *messages.Schema) live.Compute {
+	e, bound := p.engine, p.bound
 	return func(ctx context.Context, view *journal.View) (actors.Source, error) {
-		s := actors.Statement{Text: query.SQL, Params: query.Params, View: view}
-		rows, err := e.query(ctx, s, statement.Query{Span: statement.Span{End: len(query.SQL)}})
+		s, err := e.connect(actors.Statement{View: view})
+		if err != nil {
+			return nil, err
+		}
+		if s.query, err = s.ordered(ctx, query, boundSources(view, bound, s.source)); err != nil {
+			s.close()
+			return nil, rewrite.Restate(err)
+		}
+		rows, err := s.result(ctx, query.Params)
 		if err == nil && schema != nil && !rows.Schema().Equal(schema) {
 			rows.Close()
 			return nil, messages.ErrSchemaChanged.Errorf("the columns of the query's result have changed: start it again")
@@ -39,9 +47,18 @@ func (e *engine) run(query rewrite.Text, schema *messages.Schema) live.Compute {
 	}
 }
 
+// ordered rewrites a query so that it breaks its ties.
+func (s *session) ordered(ctx context.Context, query rewrite.Text, resolve rewrite.Resolver) (*rewrite.Query, error) {
+	functions, err := s.functions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return rewrite.NewOrdered(ctx, s, resolve, functions, query)
+}
+
 // opener returns a way to start a query at the planner's view.
 func (p *planner) opener(query rewrite.Text) live.Opener {
-	compute, view := p.engine.run(query, nil), p.view
+	compute, view := p.run(query, nil), p.view
 	return func(ctx context.Context) (actors.Source, error) { return compute(ctx, view) }
 }
 
@@ -141,24 +158,24 @@ func partialsSQL(input string, keys []string, partials []live.Aggregate) string 
 }
 
 func (p *planner) recomputed(ctx context.Context) (actors.Plan, error) {
-	forms, err := p.outline.BreakTies(ctx, p.result.Schema.Len())
+	ordered, err := p.ordered(ctx, p.written, boundSources(p.view, p.bound, p.blank))
 	if err != nil {
 		return nil, err
 	}
-	query, schema := p.written, p.result.Schema
-	for _, form := range forms {
-		bound, err := p.bind(ctx, form)
-		if err == nil && sameCells(bound.schema, schema) {
-			query, schema = form, bound.schema
-			break
-		}
-		if err != nil && !errors.Is(err, messages.ErrInvalid) && !errors.Is(err, messages.ErrUnsupported) {
-			return nil, err
-		}
+	text, err := ordered.SQL(ctx)
+	if err != nil {
+		return nil, err
+	}
+	bound, err := p.describe(ctx, text, p.written.Params)
+	if err != nil {
+		return nil, err
+	}
+	if !sameCells(bound.schema, p.result.Schema) {
+		return nil, messages.ErrUnsupported.Errorf("the query's ties cannot be broken without changing its columns")
 	}
 	sources := make([]uint64, len(p.relations))
 	for i, relation := range p.relations {
 		sources[i] = relation.Generation()
 	}
-	return live.NewRecomputed(p.view, sources, p.engine.run(query, schema), p.result)
+	return live.NewRecomputed(p.view, sources, p.run(p.written, bound.schema), p.result)
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/messages"
@@ -22,13 +23,16 @@ func (p *planner) projection(ctx context.Context, step *rewrite.Step, anchor str
 	where, rest := step.Split(func(column messages.Type, term rewrite.Term) []any { return p.termValues(ctx, column, term) })
 	names, plain := rest.Picks()
 	if !plain {
-		if names = rest.Uses(); len(names) == 0 {
-			names = []string{anchor}
+		if names = rest.Uses(); !slices.ContainsFunc(names, p.isHeld) {
+			names = append(names, anchor)
 		}
 	}
-	projection, columns := live.Projection{Where: where, Columns: names}, make([]messages.Column, len(names))
+	projection, columns := live.Projection{Where: where}, make([]messages.Column, len(names))
 	for i, name := range names {
 		columns[i] = step.Input.Column(step.Input.Index(name))
+		if plain || p.isHeld(name) {
+			projection.Columns = append(projection.Columns, name)
+		}
 	}
 	if plain {
 		schema, err := messages.NewSchema(columns...)
@@ -40,6 +44,12 @@ func (p *planner) projection(ctx context.Context, step *rewrite.Step, anchor str
 	}
 	projection.Then = s
 	return projection, s.schema, nil
+}
+
+// isHeld reports whether a step's column has values. One that was dropped only keeps its name and its place.
+func (p *planner) isHeld(name string) bool {
+	c, isBound := boundColumn(p.columns, name)
+	return !isBound || !c.Dropped()
 }
 
 // stage has DuckDB run a step on rows that it is handed as one parameter, a list of
@@ -71,8 +81,14 @@ func (p *planner) stage(ctx context.Context, step *rewrite.Step, columns []messa
 	columns = append(columns, messages.Column{Name: placeColumn, Type: messages.Type{Kind: messages.KindInteger}})
 	row := messages.Type{Kind: messages.KindStruct}
 	var source rewrite.Source
+	var items []string
 	for _, c := range columns {
-		row.Fields = append(row.Fields, messages.Field{Name: c.Name, Type: c.Type})
+		value := cast("NULL", c.Type)
+		if p.isHeld(c.Name) {
+			row.Fields = append(row.Fields, messages.Field{Name: c.Name, Type: c.Type})
+			value = "given._leat_row." + messages.QuoteName(c.Name)
+		}
+		items = append(items, value+" AS "+messages.QuoteName(c.Name))
 		if c.Name == placeColumn || step.IsSystem(c.Name) {
 			source.System = append(source.System, c.Name)
 		} else {
@@ -80,7 +96,8 @@ func (p *planner) stage(ctx context.Context, step *rewrite.Step, columns []messa
 		}
 	}
 	s := &stage{engine: p.engine, query: new(duck.Repeated), given: query.Params, list: messages.Type{Kind: messages.KindList, Fields: []messages.Field{{Type: row}}}}
-	source.SQL = fmt.Sprintf("SELECT _leat_row.* FROM (SELECT unnest(%s) AS _leat_row)", cast(fmt.Sprint("$", len(query.Params)+1), s.list))
+	source.SQL = fmt.Sprintf("SELECT %s FROM (SELECT unnest(%s) AS _leat_row) AS given",
+		strings.Join(items, ", "), cast(fmt.Sprint("$", len(query.Params)+1), s.list))
 	s.query.Text, err = p.rewritten(ctx, query, func(context.Context, rewrite.Reference) (rewrite.Source, error) { return source, nil })
 	if err != nil {
 		return nil, err

@@ -117,23 +117,20 @@ func TestASumThatOverflowsEndsTheQuery(t *testing.T) {
 	}
 }
 
-func TestTiesAreBrokenByTheResultsValues(t *testing.T) {
-	for query, want := range map[string]string{
-		"SELECT x, y FROM s ORDER BY x LIMIT 1":                                                           "insert 1 5, delete 1 5; insert 1 3",
-		"SELECT y FROM (FROM s ORDER BY x LIMIT 1)":                                                       "insert 5, delete 5; insert 3",
-		"SELECT DISTINCT ON (x) y FROM s ORDER BY x, x + 1":                                               "insert 5, delete 5; insert 3",
-		"SELECT x, string_agg(y, '-' ORDER BY x) FROM s GROUP BY x":                                       "insert 1 5-9, update 1 3-5-9",
-		"SELECT DISTINCT last_value(y) OVER (ORDER BY x) * 100 + first_value(y) OVER (ORDER BY x) FROM s": "insert 905, delete 905; insert 903",
-		"SELECT x, arg_max(y, x) FROM s GROUP BY x":                                                       "insert 1 5, update 1 3",
-		"SELECT * FROM s QUALIFY row_number() OVER (ORDER BY x DESC) = 1":                                 "insert 1 5, delete 1 5; insert 1 3",
+func TestALaterRowThatTiesComesAfterTheOthers(t *testing.T) {
+	for query, want := range map[string][2]string{
+		"SELECT x, y FROM s ORDER BY x LIMIT 1":                           {"insert 1 9", ""},
+		"SELECT y FROM (FROM s ORDER BY x DESC LIMIT 1)":                  {"insert 5", "delete 5; insert 7"},
+		"SELECT x, string_agg(y, '-' ORDER BY x) FROM s GROUP BY x":       {"insert 1 9-5", "update 1 9-5-7"},
+		"SELECT x, arg_max(y, x) FROM s GROUP BY x":                       {"insert 1 5", "update 1 7"},
+		"SELECT * FROM s QUALIFY row_number() OVER (ORDER BY x DESC) = 1": {"insert 1 5", "delete 1 5; insert 1 7"},
 	} {
 		db := open(t, "CREATE STREAM s (x INTEGER, y INTEGER); INSERT INTO s VALUES (1, 9), (1, 5)")
 		f := follow(t, db, "STREAM "+query)
-		first, then, _ := strings.Cut(want, ", ")
-		if f.first != first {
-			t.Errorf("%s: got %q, want %q", query, f.first, first)
+		if f.first != want[0] {
+			t.Errorf("%s: got %q, want %q", query, f.first, want[0])
 		}
-		f.hears(exec(t, db, "INSERT INTO s VALUES (1, 3)"), then)
+		f.hears(exec(t, db, "INSERT INTO s VALUES (1, 7)"), want[1])
 	}
 }
 

@@ -17,12 +17,17 @@ func (e *engine) query(ctx context.Context, s actors.Statement, query statement.
 	if err != nil {
 		return nil, err
 	}
-	rows, err := session.rows(ctx, s.Params)
+	return session.result(ctx, s.Params)
+}
+
+// result starts the query. Its rows close the session, and so does a failure.
+func (s *session) result(ctx context.Context, params []any) (actors.Source, error) {
+	rows, err := s.rows(ctx, params)
 	if err != nil {
-		defer session.close()
-		return nil, session.blame(ctx, err)
+		defer s.close()
+		return nil, s.blame(ctx, err)
 	}
-	return &result{ctx: ctx, rows: rows, session: session}, nil
+	return &result{ctx: ctx, rows: rows, session: s}, nil
 }
 
 // result is a query's rows. It holds its session until it is closed.

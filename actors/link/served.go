@@ -88,8 +88,11 @@ func (c *served) origin(x *wire.Request) actors.Origin {
 	}
 	if r := x.GetDetails().GetResumption(); r != nil && origin.Anchored != nil {
 		origin.Resumed = &actors.Resumed{
-			Anchor: actors.Anchor{Generations: r.Anchor.GetGenerations(), Version: int(r.Anchor.GetVersion()), Head: messages.Cursor(r.Anchor.GetHead())},
-			After:  messages.Cursor(r.After), Seen: r.Seen, Greeted: r.Greeted, CaughtUp: r.CaughtUp, Paused: r.Paused,
+			Anchor: actors.Anchor{
+				Generations: r.Anchor.GetGenerations(), Version: int(r.Anchor.GetVersion()),
+				Head: messages.Cursor(r.Anchor.GetHead()), Bound: journal.Moment(r.Anchor.GetBound()),
+			},
+			After: messages.Cursor(r.After), Seen: r.Seen, Greeted: r.Greeted, CaughtUp: r.CaughtUp, Paused: r.Paused,
 			Stalled: r.Stalled,
 		}
 		for pair := range slices.Chunk(r.Unacknowledged, 2) {
@@ -103,7 +106,7 @@ func (c *served) origin(x *wire.Request) actors.Origin {
 }
 
 func (c *served) anchored(a actors.Anchor) {
-	anchor := &wire.Anchor{Generations: a.Generations, Version: uint32(a.Version), Head: string(a.Head)}
+	anchor := &wire.Anchor{Generations: a.Generations, Version: uint32(a.Version), Head: string(a.Head), Bound: int64(a.Bound)}
 	c.session.conn.post(&wire.Packet{Id: c.id, Body: &wire.Packet_Anchor{Anchor: anchor}})
 }
 

@@ -817,6 +817,7 @@ type Anchor struct {
 	Generations   []uint64               `protobuf:"varint,1,rep,packed,name=generations,proto3" json:"generations,omitempty"`
 	Version       uint32                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"` // of the relation's columns
 	Head          string                 `protobuf:"bytes,3,opt,name=head,proto3" json:"head,omitempty"`        // a cursor
+	Bound         int64                  `protobuf:"varint,4,opt,name=bound,proto3" json:"bound,omitempty"`     // the moment whose columns a live query's names mean
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -870,6 +871,13 @@ func (x *Anchor) GetHead() string {
 		return x.Head
 	}
 	return ""
+}
+
+func (x *Anchor) GetBound() int64 {
+	if x != nil {
+		return x.Bound
+	}
+	return 0
 }
 
 // Resumption is how far a subscription or a live query had got when it was cut off.
@@ -3722,11 +3730,12 @@ const file_leat_proto_rawDesc = "" +
 	"\x05Input\x12+\n" +
 	"\brelation\x18\x01 \x01(\v2\x0f.leat.v1.TargetR\brelation\x12\x16\n" +
 	"\x06action\x18\x02 \x01(\rR\x06action\x12+\n" +
-	"\x06create\x18\x03 \x01(\v2\x13.leat.v1.DefinitionR\x06create\"X\n" +
+	"\x06create\x18\x03 \x01(\v2\x13.leat.v1.DefinitionR\x06create\"n\n" +
 	"\x06Anchor\x12 \n" +
 	"\vgenerations\x18\x01 \x03(\x04R\vgenerations\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\rR\aversion\x12\x12\n" +
-	"\x04head\x18\x03 \x01(\tR\x04head\"\xf0\x01\n" +
+	"\x04head\x18\x03 \x01(\tR\x04head\x12\x14\n" +
+	"\x05bound\x18\x04 \x01(\x03R\x05bound\"\xf0\x01\n" +
 	"\n" +
 	"Resumption\x12'\n" +
 	"\x06anchor\x18\x01 \x01(\v2\x0f.leat.v1.AnchorR\x06anchor\x12\x14\n" +

@@ -14,8 +14,7 @@ import (
 // Source is the one relation that a plan follows.
 type Source struct {
 	Relation *journal.Relation // at the moment of the first result
-	// History and Star are those of [actors.Feed].
-	History, Star bool
+	History  bool              // see [actors.Feed]
 }
 
 // Result is what a plan says of its rows. All of it is optional, but for a recomputed plan's Schema.
@@ -61,7 +60,7 @@ func Anchor(relation *journal.Relation) string {
 
 // follow returns the feed that a projection needs, and the projection bound to its rows.
 func (s Source) follow(p Projection) (*actors.Feed, *mapping, error) {
-	feed := &actors.Feed{History: s.History, Star: s.Star}
+	feed := &actors.Feed{History: s.History}
 	for _, name := range p.Where.columns(slices.Clone(p.Columns)) {
 		if !hasName(feed.Columns, name) {
 			feed.Columns = append(feed.Columns, name)

@@ -23,7 +23,7 @@ var _ actors.Plan = (*Routed)(nil)
 // NewRouted returns the plan of a projection. Its first result comes from a scan.
 func NewRouted(source Source, projection Projection, result Result) (*Routed, error) {
 	if projection.Columns == nil {
-		projection.Columns, source.Star = namesOf(source.Relation.Schema()), true
+		projection.Columns = namesOf(source.Relation.Schema())
 	}
 	feed, m, err := source.follow(projection)
 	if err != nil {

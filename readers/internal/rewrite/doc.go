@@ -8,5 +8,5 @@
 // that a name or an error can show is that expression's name.
 //
 // Start with walk.go. The system columns are in hidden.go, and what a WHERE clause says
-// of a reference is in terms.go.
+// of a reference is in terms.go. Ties are broken in ties.go.
 package rewrite

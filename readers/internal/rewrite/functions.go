@@ -101,6 +101,9 @@ var (
 	valueWindows = []string{"first_value", "last_value", "nth_value"}
 )
 
+// peerWindows are those that go by which rows tie, and ignore their frame unless they have an order of their own.
+var peerWindows = []string{"rank", "dense_rank", "rank_dense", "percent_rank", "cume_dist", "fill"}
+
 func framedByRows(window node) bool {
 	return strings.HasSuffix(text(window, "start"), "_ROWS") || strings.HasSuffix(text(window, "end"), "_ROWS")
 }
@@ -108,11 +111,4 @@ func framedByRows(window node) bool {
 // countsRows reports whether a window's answer depends on the order of rows that are peers.
 func countsRows(window node) bool {
 	return hasName(slices.Concat(placeWindows, valueWindows), functionName(window)) || framedByRows(window)
-}
-
-// ignoresPeers reports whether a window goes by the order of rows alone, and not by which of them tie.
-func ignoresPeers(window node) bool {
-	ranks := hasName([]string{"rank", "dense_rank", "rank_dense", "percent_rank", "cume_dist", "fill"}, functionName(window))
-	excludesPeers := window["exclude_clause"] == "GROUP" || window["exclude_clause"] == "TIES"
-	return hasName(placeWindows, functionName(window)) || (framedByRows(window) && !ranks && !excludesPeers)
 }

@@ -38,6 +38,9 @@ func (w *walker) pivot(n node, at place) error {
 	if err := w.table(source, at, nil); err != nil {
 		return err
 	}
+	if err := w.orderPivot(n, at.scope); err != nil {
+		return err
+	}
 	if err := w.parts(n, at, "source"); err != nil {
 		return err
 	}

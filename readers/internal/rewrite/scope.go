@@ -12,6 +12,12 @@ type scope struct {
 	outer    *scope
 	system   []string   // the system columns that are named anywhere within its reach
 	bindings []*binding // those read so far, left to right
+
+	// These are kept only while ties are broken.
+	query   node   // the SELECT that has the clause
+	grouped bool   // it aggregates its rows
+	keys    []node // what it groups by, as written
+	unnamed int    // how many tables had no alias
 }
 
 // binding is one table of a FROM clause, already rewritten.
@@ -55,6 +61,7 @@ func (w *walker) columns(bindings ...*binding) ([]string, error) {
 			if b.columns, err = w.describe(b); err != nil {
 				return nil, err
 			}
+			b.columns = slices.DeleteFunc(b.columns, func(name string) bool { return slices.Contains(b.hidden, name) })
 		}
 		all = append(all, b.columns...)
 	}

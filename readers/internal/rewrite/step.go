@@ -11,8 +11,6 @@ import (
 type Step struct {
 	// Input is the table's columns: its own, and then the system columns that it has.
 	Input *messages.Schema
-	// Star is set if the step would take up a column that the table gained.
-	Star bool
 
 	q     *Query
 	own   int
@@ -29,7 +27,6 @@ func (o *Outline) Step(input *messages.Schema, own int) *Step {
 	for _, item := range elements[node](root["select_list"]) {
 		s.items = append(s.items, s.expand(item)...)
 	}
-	s.Star = s.Star || s.usesWholeRow()
 	o.step = s
 	return s
 }
@@ -62,7 +59,6 @@ func (s *Step) expand(item node) []node {
 		len(list(item, "qualified_exclude_list"))+len(list(item, "replace_list"))+len(list(item, "rename_list")) > 0 {
 		return []node{item}
 	}
-	s.Star = true
 	var columns []node
 	for i := range s.own {
 		if name := s.Input.Column(i).Name; !hasName(elements[string](item["exclude_list"]), name) {

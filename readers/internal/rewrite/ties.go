@@ -4,104 +4,204 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
+
+	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/readers/statement"
 )
 
-// BreakTies returns forms of the query in which rows that an order leaves tied are further
-// ordered by their values: with every such order extended, and then with only the
-// outermost, in case DuckDB refuses the first. It returns none if there are no such orders.
-// width is the number of columns in the result.
-func (o *Outline) BreakTies(ctx context.Context, width int) ([]Text, error) {
-	var forms []Text
-	for _, throughout := range []bool{true, false} {
-		root := clone(o.q.root)
-		if o.step != nil {
-			root["select_list"] = cloneValue(listOf(o.step.items...))
-		}
-		var t tieBreaks
-		if t.rows(root, width); throughout {
-			o.breakWithin(root, &t)
-		}
-		if len(t) == 0 {
-			continue
-		}
-		for _, extend := range t {
-			extend()
-		}
-		form, err := o.q.text(ctx, root)
-		if err != nil {
-			return nil, err
-		}
-		forms = append(forms, form)
+// An order may leave rows tied, and DuckDB then takes them as they come, which depends on where they are
+// stored. So each such order gains a last term, the order of the rows themselves (see roworder.go). That
+// term has the direction of the one before it. So arg_max(x, t), last(x ORDER BY t) and the first row
+// by t DESC are all of one row.
+
+// NewOrdered is [New] for a query that must give the same rows however its sources are stored.
+func NewOrdered(ctx context.Context, duck DuckDB, resolve Resolver, functions Functions, query Text) (*Query, error) {
+	q, err := asWritten(ctx, duck, query.SQL, statement.Span{End: len(query.SQL)}, query.Params)
+	if err != nil {
+		return nil, err
 	}
-	return forms, nil
+	w := walker{Query: q, ctx: ctx, resolve: resolve}
+	if contains(q.root, functions.mayTie) {
+		w.functions = functions
+	}
+	if err := w.query(q.root, place{}); err != nil {
+		return nil, err
+	}
+	w.keepParameters()
+	return q, nil
 }
 
-// tieBreaks are edits, which wait until the tree has been read.
-type tieBreaks []func()
+// mayTie reports whether a node's result may depend on the order of rows that tie.
+func (f Functions) mayTie(n node) bool {
+	return keepsSomeRows(n) || n["class"] == "WINDOW" || n["ref_type"] == "ASOF" || f.is(n, sequential|tied)
+}
+
+func keepsSomeRows(query node) bool {
+	return modifierOf(query, "LIMIT") != nil || len(list(modifierOf(query, "DISTINCT"), "distinct_on_targets")) > 0
+}
 
 // extend adds terms to the orders that a node has under a key.
-func (t *tieBreaks) extend(n node, key string, terms []node) {
+func (w *walker) extend(n node, key string, descending bool, terms ...node) {
+	direction := "ASCENDING"
+	if descending {
+		direction = "DESCENDING"
+	}
 	for _, term := range terms {
-		order := node{"type": "ASCENDING", "null_order": "ORDER_DEFAULT", "expression": aliased(clone(term), "")}
-		*t = append(*t, func() { n[key] = append(list(n, key), order) })
+		order := node{"type": direction, "null_order": "ORDER_DEFAULT", "expression": aliased(clone(term), "")}
+		n[key] = append(list(n, key), order)
+		w.edits++
 	}
 }
 
-// rows extends the ORDER BY of a query that keeps only some rows. A width of 0 is unknown.
-func (t *tieBreaks) rows(query node, width int) {
-	picks := modifierOf(query, "LIMIT") != nil || len(list(modifierOf(query, "DISTINCT"), "distinct_on_targets")) > 0
-	if !picks || len(ordersOf(query)) == 0 || ordersByAll(query) {
-		return
+// endsDescending reports whether the last of the orders that a node has under a key is descending.
+func endsDescending(n node, key string) bool {
+	orders := elements[node](n[key])
+	return len(orders) > 0 && orders[len(orders)-1]["type"] == "DESCENDING"
+}
+
+// breakRowTies extends the ORDER BY of a query that keeps only some rows.
+func (w *walker) breakRowTies(query node, at place) error {
+	if !w.breaksTies() || !keepsSomeRows(query) || len(ordersOf(query)) == 0 || ordersByAll(query) {
+		return nil
 	}
 	var terms []node
-	if width == 0 {
-		items := list(query, "select_list")
-		if width = len(items); width == 0 || slices.ContainsFunc(elements[node](items), func(item node) bool { return len(starsOf(item)) > 0 }) {
-			everything := star("")
-			everything["columns"] = true
-			terms = append(terms, everything)
+	if query["type"] == "SELECT_NODE" {
+		order, err := w.groupOrder(at)
+		if err != nil {
+			return err
 		}
+		terms = order
 	}
-	for i := range width {
-		terms = append(terms, constant("INTEGER", strconv.Itoa(i+1)))
+	distinct := modifierOf(query, "DISTINCT")
+	plainDistinct := distinct != nil && len(list(distinct, "distinct_on_targets")) == 0
+	byValue := query["type"] != "SELECT_NODE" || w.functions.calls(query["select_list"], spreads)
+	if plainDistinct || byValue {
+		columns, err := w.ordinals(query, at)
+		if err != nil {
+			return err
+		}
+		if plainDistinct { // only DISTINCT ON lets the order say which of the equal rows is kept
+			distinct["distinct_on_targets"] = listOf(columns...)
+		}
+		terms = append(terms, columns...)
 	}
-	t.extend(modifierOf(query, "ORDER"), "orders", terms)
+	orders := modifierOf(query, "ORDER")
+	w.extend(orders, "orders", endsDescending(orders, "orders"), terms...)
+	return nil
 }
 
-// varying returns the expressions that can be ordered by, and may differ between rows.
-func varying(expressions []node) []node {
-	return slices.DeleteFunc(expressions, func(n node) bool {
-		return !hasClass(n, "COLUMN_REF", "POSITIONAL_REFERENCE") || hasClass(n, "WINDOW", "STAR", "SUBQUERY")
-	})
+// ordinals returns a term for each column of a rewritten query.
+func (w *walker) ordinals(query node, at place) ([]node, error) {
+	columns, err := w.describe(&binding{table: subquery(query), ctes: at.ctes})
+	terms := make([]node, len(columns))
+	for i := range terms {
+		terms[i] = constant("INTEGER", strconv.Itoa(i+1))
+	}
+	return terms, err
 }
 
-// breakWithin extends the orders of subqueries, aggregates and windows.
-func (o *Outline) breakWithin(root node, t *tieBreaks) {
-	var within func(query node)
-	within = func(query node) {
-		enter := func(n node) bool {
-			inOrder := o.functions[functionName(n)]&(sequential|tied) != 0
-			switch {
-			case n["cte_map"] != nil:
-				t.rows(n, 0)
-				within(n)
-				return false
-			case n["class"] == "FUNCTION" && inOrder:
-				t.extend(child(n, "order_bys"), "orders", varying(argumentsOf(n)))
-			case n["class"] != "WINDOW":
-			case len(list(n, "arg_orders")) > 0:
-				t.extend(n, "arg_orders", varying(argumentsOf(n)))
-			case ignoresPeers(n):
-				t.extend(n, "orders", varying(append(argumentsOf(n), elements[node](query["select_list"])...)))
-			case inOrder || hasName(valueWindows, functionName(n)): // a longer order would change its frame
-				*t = append(*t, func() { n["arg_orders"] = cloneValue(n["orders"]) })
-				t.extend(n, "arg_orders", varying(argumentsOf(n)))
-			}
-			return true
-		}
-		for _, part := range query {
-			visit(part, enter)
-		}
+// breakCallTies extends the order of an aggregate or a window.
+func (w *walker) breakCallTies(call node, at place) error {
+	if !w.breaksTies() || at.scope == nil {
+		return nil
 	}
-	within(root)
+	if call["class"] == "WINDOW" {
+		return w.breakWindowTies(call, at)
+	}
+	orders := child(call, "order_bys")
+	if !picksByValue(call) && (!w.functions.is(call, sequential) || len(list(orders, "orders")) == 0) {
+		return nil
+	}
+	order, err := w.rowOrder(at.scope.bindings)
+	if err != nil || order == "" {
+		return err
+	}
+	if len(list(call, "arguments")) == 0 && len(list(orders, "orders")) == 1 {
+		// WITHIN GROUP takes its argument from its order, which could then have no second term.
+		value := child(elements[node](orders["orders"])[0], "expression")
+		call["arguments"] = []any{node{"name": "", "expression": clone(value)}}
+	}
+	term, err := w.expression(w.ctx, order)
+	if err != nil {
+		return err
+	}
+	w.orderInput(call, orders, "orders", term)
+	return w.rankSeveral(call, term)
+}
+
+// picksByValue reports whether a call is of arg_min, arg_max or mode, under any of their names.
+func picksByValue(call node) bool { return hasName(strings.Fields(unlisted[tied]), functionName(call)) }
+
+func picksGreatest(call node) bool {
+	return picksByValue(call) && strings.Contains(functionName(call), "max")
+}
+
+// orderInput extends the order in which an aggregate is given its rows, which n has under a key.
+// One that picks by value keeps the first row that it is given of those that tie.
+func (w *walker) orderInput(call, n node, key string, terms ...node) {
+	if call["distinct"] == true { // it may be ordered only by its arguments
+		terms = slices.DeleteFunc(argumentsOf(call), func(argument node) bool {
+			return !hasClass(argument, "COLUMN_REF", "POSITIONAL_REFERENCE")
+		})
+	}
+	descending := endsDescending(n, key) || len(list(n, key)) == 0 && picksGreatest(call)
+	w.extend(n, key, descending, terms...)
+}
+
+// rankSeveral has arg_max(x, t, n) and its like compare rows by t and then by some terms. They keep a
+// heap, which does not hold rows that tie in the order that they came.
+func (w *walker) rankSeveral(call node, terms ...node) error {
+	arguments := elements[node](call["arguments"])
+	if !picksByValue(call) || len(arguments) != 3 || call["distinct"] == true || hasClass(arguments[1], "COLLATE") {
+		return nil
+	}
+	ranked, err := w.expression(w.ctx, "CASE WHEN "+hole+" IS NOT NULL THEN row("+hole+") END")
+	if err != nil {
+		return err
+	}
+	ranked = fill(ranked, child(arguments[1], "expression"))
+	row := child(elements[node](ranked["case_checks"])[0], "then_expr")
+	for _, term := range terms {
+		row["arguments"] = append(list(row, "arguments"), node{"name": "", "expression": clone(term)})
+	}
+	arguments[1]["expression"] = ranked
+	return nil
+}
+
+var errExcludesPeers = messages.ErrInvalid.Errorf("a live query must be deterministic, but a ROWS frame with " +
+	"EXCLUDE GROUP or EXCLUDE TIES depends on the order of rows that tie: write a RANGE or GROUPS frame")
+
+func (w *walker) breakWindowTies(window node, at place) error {
+	name := functionName(window)
+	byPlace := hasName(placeWindows, name)
+	takesInOrder := w.functions[name]&(sequential|tied) != 0 || hasName(valueWindows, name)
+	if !byPlace && !takesInOrder && !framedByRows(window) {
+		return nil
+	}
+	terms, err := w.groupOrder(at)
+	if err != nil || len(terms) == 0 {
+		return err
+	}
+	ownOrder := len(list(window, "arg_orders")) > 0
+	if byPlace && !ownOrder { // it ignores its frame, and a RANGE with an offset allows only one term
+		window["start"], window["end"] = "UNBOUNDED_PRECEDING", "CURRENT_ROW_RANGE"
+		window["start_expr"], window["end_expr"], window["exclude_clause"] = nil, nil, "NO_OTHER"
+	}
+	byRows := framedByRows(window) && (ownOrder || !hasName(peerWindows, name))
+	if byRows && (window["exclude_clause"] == "GROUP" || window["exclude_clause"] == "TIES") {
+		return errExcludesPeers
+	}
+	// A longer order would change a RANGE or a GROUPS frame, so there the function gets an order of its own.
+	switch {
+	case picksByValue(window), window["distinct"] == true && takesInOrder, ownOrder && (byPlace || takesInOrder):
+		w.orderInput(window, window, "arg_orders", terms...)
+	case takesInOrder && !byRows:
+		window["arg_orders"] = cloneValue(window["orders"])
+		w.orderInput(window, window, "arg_orders", terms...)
+	}
+	if byRows || byPlace && !ownOrder {
+		w.extend(window, "orders", endsDescending(window, "orders"), terms...)
+	}
+	return w.rankSeveral(window, terms...)
 }

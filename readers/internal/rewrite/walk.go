@@ -18,6 +18,8 @@ type walker struct {
 	resolve Resolver
 	edits   int    // rises with each change that alters how an expression prints
 	removed []node // the parameters that were taken out of the query
+
+	functions Functions // set if ties are to be broken
 }
 
 // place is what names mean at one point of a query.
@@ -25,6 +27,8 @@ type place struct {
 	ctes   []node   // the entries of the WITH clauses in force, outermost first, already rewritten
 	scope  *scope   // the innermost FROM clause
 	locals []string // parameters of the lambdas around it
+	// asTable is set on the way into a query that another reads as a table.
+	asTable bool
 }
 
 func (p place) with(cte node) place {
@@ -32,8 +36,19 @@ func (p place) with(cte node) place {
 	return p
 }
 
-func (p place) hasCTE(name string) bool {
-	return slices.ContainsFunc(p.ctes, func(cte node) bool { return sameName(text(cte, "key"), name) })
+// cte returns the query that a name from WITH stands for, or nil.
+func (p place) cte(name string) node {
+	for _, cte := range slices.Backward(p.ctes) {
+		if sameName(text(cte, "key"), name) {
+			return child(child(cte, "value"), "query_node")
+		}
+	}
+	return nil
+}
+
+func (p place) intoTable() place {
+	p.asTable = true
+	return p
 }
 
 // walk rewrites any part of a tree.
@@ -73,20 +88,29 @@ func (w *walker) parts(n node, at place, done ...string) error {
 }
 
 func (w *walker) query(n node, at place) error {
+	asTable := at.asTable
+	at.asTable = false
 	for _, cte := range elements[node](child(n, "cte_map")["map"]) {
 		if strings.HasPrefix(messages.FoldName(text(cte, "key")), "_leat_") {
 			return messages.ErrInvalid.Errorf("the name %q uses the reserved prefix _leat_: rename it", text(cte, "key"))
 		}
-		if err := w.parts(cte, at); err != nil {
+		if err := w.parts(cte, at.intoTable()); err != nil {
 			return err
 		}
 		at = at.with(cte)
 	}
 	switch n["type"] {
 	case "SELECT_NODE":
-		return w.selection(n, at)
+		at.scope = &scope{outer: at.scope, system: systemNames(n), query: n}
+		if err := w.selection(n, at); err != nil || !asTable {
+			return err
+		}
+		return w.passOrder(n, at.scope)
 	case "SET_OPERATION_NODE":
-		return w.parts(n, at, "cte_map")
+		if err := w.parts(n, at, "cte_map"); err != nil {
+			return err
+		}
+		return w.breakRowTies(n, at)
 	case "RECURSIVE_CTE_NODE":
 		if err := w.walk(n["left"], at); err != nil {
 			return err
@@ -99,7 +123,9 @@ func (w *walker) query(n node, at place) error {
 }
 
 func (w *walker) selection(n node, at place) error {
-	at.scope = &scope{outer: at.scope, system: systemNames(n)}
+	if w.breaksTies() {
+		w.noteGroups(at.scope)
+	}
 	var terms []Term
 	if n["sample"] == nil { // a sample is drawn before WHERE applies
 		terms = w.terms(child(n, "where_clause"))
@@ -127,7 +153,10 @@ func (w *walker) selection(n node, at place) error {
 			return err
 		}
 	}
-	return w.parts(n, at, "cte_map", "from_table", "select_list", "modifiers")
+	if err := w.parts(n, at, "cte_map", "from_table", "select_list", "modifiers"); err != nil {
+		return err
+	}
+	return w.breakRowTies(n, at)
 }
 
 // item rewrites one expression of a select list. Without an alias it is named as it
@@ -206,6 +235,9 @@ func (w *walker) expr(n node, at place) error {
 	if err := w.parts(n, at); err != nil {
 		return err
 	}
+	if err := w.breakCallTies(n, at); err != nil {
+		return err
+	}
 	return w.typeList(n)
 }
 
@@ -231,8 +263,12 @@ func (w *walker) table(n node, at place, terms []Term) error {
 			name = text(child(n, "function"), "function_name")
 		}
 		fallthrough
-	case "SUBQUERY", "EXPRESSION_LIST":
+	case "EXPRESSION_LIST":
 		if err := w.parts(n, at); err != nil {
+			return err
+		}
+	case "SUBQUERY":
+		if err := w.parts(n, at.intoTable()); err != nil {
 			return err
 		}
 	case "SHOW_REF":
@@ -240,7 +276,10 @@ func (w *walker) table(n node, at place, terms []Term) error {
 	default:
 		return messages.ErrUnsupported.Errorf("a query cannot read from %v", n["type"])
 	}
-	at.scope.bind(&binding{name: name, table: n, ctes: at.ctes})
+	if name == "" && w.breaksTies() {
+		name = at.scope.nameTable(n)
+	}
+	at.scope.bind(&binding{name: name, table: n, ctes: at.ctes, hidden: w.hiddenIn(child(child(n, "subquery"), "node"))})
 	return nil
 }
 
@@ -253,10 +292,11 @@ func (w *walker) named(n node, at place, terms []Term) error {
 	}
 	// If DuckDB finds no such recursion, it tries the name as a file's.
 	recurring := len(parts) == 2 && sameName(parts[0], "recurring") && !strings.ContainsAny(name, `/\`)
-	if (len(parts) == 1 || recurring) && at.hasCTE(name) {
+	if (len(parts) == 1 || recurring) && at.cte(name) != nil {
 		if n["at_clause"] != nil {
 			return messages.ErrInvalid.Errorf("AT applies to a relation, and %q is a name from WITH", name)
 		}
+		b.hidden = w.hiddenIn(at.cte(name))
 		at.scope.bind(b)
 		return nil
 	}
@@ -265,6 +305,9 @@ func (w *walker) named(n node, at place, terms []Term) error {
 	}
 	renamed := elements[string](n["column_name_alias"])
 	system := slices.DeleteFunc(slices.Clone(at.scope.system), func(column string) bool { return hasName(renamed, column) })
+	if w.breaksTies() {
+		system = append(system, OrderColumn)
+	}
 	point, err := w.point(n, at)
 	if err != nil {
 		return err
@@ -302,6 +345,9 @@ func (w *walker) join(n node, at place, terms []Term) error {
 		}
 	}
 	err := w.parts(n, at, "left", "right")
+	if err == nil {
+		err = w.breakAsOfTies(n, at.scope.bindings[middle:], at.scope)
+	}
 	if n["join_type"] == "SEMI" || n["join_type"] == "ANTI" {
 		at.scope.bindings = at.scope.bindings[:middle] // only the condition sees the right side
 	}

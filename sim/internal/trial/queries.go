@@ -56,6 +56,7 @@ type query struct {
 	plan        string
 	relation    *keyed
 	number      int
+	followed    bool   // it is a live query's
 	copyOf      string // if set, it only copies the view or the target that has its result
 	copiesWhole bool   // and does so with a recomputed plan
 }
@@ -83,6 +84,14 @@ func (q *query) result(rows map[item]item) bag {
 // Plan makes a trial an [actors.Planner]. A statement's text is the name of its query.
 func (t *trial) Plan(_ context.Context, statement actors.Statement) (actors.Plan, error) {
 	q := t.texts[statement.Text]
+	plan, err := q.newPlan(statement)
+	if err != nil || !q.followed {
+		return plan, err
+	}
+	return showBinding(plan, statement.View.Relation(plan.Shape().Sources[0]), statement), nil
+}
+
+func (q *query) newPlan(statement actors.Statement) (actors.Plan, error) {
 	if q.copyOf != "" {
 		relation, err := statement.View.Find(messages.Target{Name: q.copyOf})
 		if err != nil {
@@ -101,7 +110,7 @@ func (t *trial) Plan(_ context.Context, statement actors.Statement) (actors.Plan
 	for _, f := range q.Filters {
 		where = live.Compare(f.Column, f.Operator, f.Values...)
 	}
-	source, result := live.Source{Relation: relation, Star: q.number%4 == 0}, live.Result{Fingerprint: uint64(q.number)}
+	source, result := live.Source{Relation: relation}, live.Result{Fingerprint: uint64(q.number)}
 	switch q.plan {
 	case "routed":
 		return live.NewRouted(source, live.Projection{Where: where, Columns: itemColumns}, result)
@@ -133,7 +142,8 @@ type follower struct {
 	client *client // while it is running
 	id     uint64
 
-	rows    bag // as of cursor
+	columns []messages.Order // that it is bound to
+	rows    bag              // as of cursor
 	cursor  messages.Cursor
 	at      uint64
 	greeted bool // it has been told the schema, and not reset since
@@ -152,6 +162,7 @@ func (t *trial) followLive() {
 	if len(t.followers) < maxFollowers {
 		f := &follower{text: fmt.Sprint("live", len(t.texts)), rows: bag{}, query: &query{
 			itemSelection: t.itemSelection(), plan: machine.Pick(t.r, "routed", "routed", "incremental", "recomputed"), relation: k, number: t.sent,
+			followed: true,
 		}}
 		t.followers, t.texts[f.text] = append(t.followers, f), f.query
 	}
@@ -168,6 +179,9 @@ func (t *trial) followLive() {
 }
 
 func (t *trial) run(f *follower) {
+	if f.cursor == "" { // it starts anew
+		f.columns = nil
+	}
 	c := t.newClient()
 	f.client, f.id, f.greeted, f.ready = c, 0, false, false
 	c.ask(func(id uint64) (messages.Request, *call) {
@@ -194,6 +208,8 @@ func (t *trial) fold(f *follower, what string, rows bag, step *messages.Commit, 
 		t.violate(ordered, "%s is told its schema twice, or not first", what)
 	}
 	switch f.greeted = true; step.Marker {
+	case messages.SchemaMarker:
+		t.checkBinding(f, what, step)
 	case messages.Reset:
 		clear(rows)
 		f.greeted, f.ready = false, false
