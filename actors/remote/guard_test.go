@@ -1,11 +1,13 @@
 package remote_test
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"net"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 	protoremote "github.com/asynkron/protoactor-go/remote"
@@ -203,14 +205,20 @@ func TestIdleConnectionsAndStreamsKeepNoNodeOut(t *testing.T) {
 		silent := need(net.Dial("tcp", address))(t)
 		t.Cleanup(func() { silent.Close() })
 	}
+	// The listener closes a silent connection after ten seconds, which must not be what lets a node in.
+	soon, cancel := context.WithTimeout(t.Context(), 9*time.Second)
+	defer cancel()
 	client := rawClient(t, address, insecure.NewCredentials())
 	for range 3 {
 		need(client.Receive(bounded(t)))(t)
 	}
+	// This is answered after those streams have begun.
+	_, err := client.ListProcesses(soon, &protoremote.ListProcessesRequest{})
+	wantStatus(t, "a call", err, codes.Unimplemented)
 	need(announce(t, client, node.Address()))(t)
 
 	// The node that was there first kept its connection, so it is the listener that ends its stream.
 	_ = early.CloseSend()
-	_, err := early.Recv()
+	_, err = early.Recv()
 	wantStatus(t, "leaving", err, codes.Canceled)
 }

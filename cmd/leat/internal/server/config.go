@@ -51,8 +51,8 @@ func (c Config) Check() error {
 		return err
 	}
 	if c.ClientCAs == nil && !c.Insecure {
-		return errors.New("actors show no token, so --actors needs mutual TLS (--tls-cert, --tls-key and --client-ca), " +
-			"or else --insecure, which admits whoever reaches it")
+		return errors.New("actors show no token, so --actors needs mutual TLS " +
+			"(--tls-cert, --tls-key and --client-ca), or else --insecure, which admits whoever reaches it")
 	}
 	return nil
 }

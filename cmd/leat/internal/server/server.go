@@ -85,7 +85,10 @@ func (s *Server) Serve(ctx context.Context, db *leat.DB, dir string, ready func(
 	}()
 
 	bound := s.public.Addr().(*net.TCPAddr)
-	addresses := Addresses{URL: s.config.scheme() + "://" + bound.String(), Console: s.config.consoleURL(bound.AddrPort())}
+	addresses := Addresses{
+		URL:     s.config.scheme() + "://" + bound.String(),
+		Console: s.config.consoleURL(bound.AddrPort()),
+	}
 	if s.config.Actors != "" {
 		listener, err := remote.Listen(db, s.config.Actors, s.config.actorOptions()...)
 		if err != nil {

@@ -54,7 +54,7 @@ export async function readChanges(relation, query, signal, take) {
 /** Gives take each line of a statement's answer. params is JSON text, which keeps its numbers exact. */
 export async function readAnswer({ sql, params }, cursor, signal, take) {
   // fetch would send half of a surrogate pair as U+FFFD.
-  if (/\p{Surrogate}/u.test(params ?? '')) throw new Problem('invalid', 'The parameters have half of a surrogate pair.');
+  if (/\p{Surrogate}/u.test(params ?? '')) throw new Problem('invalid', 'A parameter has half of a surrogate pair.');
   const body = `{"sql":${JSON.stringify(sql)},"params":${params || '[]'}${cursor ? `,"cursor":${JSON.stringify(cursor)}` : ''}}`;
   await readLines(await request('v1/sql?schema=true', { body, signal }), signal, take);
 }
