@@ -39,7 +39,11 @@ func (s *session) filters(ctx context.Context, columns *messages.Schema, terms [
 			continue
 		}
 		column := columns.Column(i)
-		switch values := s.termValues(ctx, column.Type, term); {
+		values := s.termValues(ctx, column.Type, term)
+		if anyBetween(column.Type, term.Operands) {
+			values = timeBounds(column.Type, term)
+		}
+		switch {
 		case len(values) == 0:
 		case term.Operators[0] == messages.In:
 			filters = append(filters, messages.Filter{Column: column.Name, Operator: messages.In, Values: values})
@@ -57,6 +61,9 @@ func (s *session) termValues(ctx context.Context, column messages.Type, term rew
 	operands := term.Operands
 	if term.List {
 		operands = elementsOf(operands[0])
+	}
+	if anyBetween(column, operands) {
+		return nil
 	}
 	if len(operands) > 0 && slices.Contains(parsedKinds, column.Kind) && !slices.ContainsFunc(operands, isTyped) {
 		return s.literalValues(ctx, column, operands)
@@ -86,6 +93,27 @@ func (s *session) termValues(ctx context.Context, column messages.Type, term rew
 		converted[i] = column.Value(cell)
 	}
 	return converted
+}
+
+// anyBetween reports whether some operand is a time that lies between two of a column's values.
+func anyBetween(column messages.Type, operands []rewrite.Operand) bool {
+	return slices.ContainsFunc(operands, func(operand rewrite.Operand) bool {
+		_, between, err := column.Operand(operand.Value)
+		return between && err == nil
+	})
+}
+
+// timeBounds returns the ends of a range of times as they were given, or nil. A filter compares them exactly.
+func timeBounds(column messages.Type, term rewrite.Term) []any {
+	var bounds []any
+	for i, operand := range term.Operands {
+		cell, _, err := column.Operand(operand.Value)
+		if term.Operators[i] == messages.In || term.Operators[i] == messages.Equal || cell == nil || err != nil {
+			return nil
+		}
+		bounds = append(bounds, operand.Value)
+	}
+	return bounds
 }
 
 // isTyped reports whether an operand is anything but a [messages.Literal] that has no other place in the query.

@@ -3,6 +3,7 @@ package statement
 import (
 	"database/sql"
 	"strconv"
+	"strings"
 
 	"github.com/leatdb/leat/messages"
 )
@@ -25,19 +26,32 @@ func Parameters(values []any) map[string]any {
 type Use struct {
 	Span
 	Name string // folded
+	// Listed is set if it is a whole value in a row of VALUES, which suggests no type for it.
+	Listed bool
 }
 
 // Uses returns those of a query that is known to lex, in order.
 func Uses(text string) []Use {
 	var uses []Use
+	var rows []bool // for each open parenthesis, whether it starts a row of VALUES
+	previous, afterRow := "", false
 	for l := (lexer{text: text}); ; {
 		t, err := l.next()
 		if err != nil || t.kind == endToken {
 			return uses
 		}
-		if t.kind == symbolToken && text[t.start] == '$' && t.end < len(text) && wordSize(text[t.end:]) > 0 {
+		spelling := text[t.start:t.end]
+		switch {
+		case spelling == "(":
+			rows = append(rows, strings.EqualFold(previous, "VALUES") || afterRow && previous == ",")
+		case spelling == ")" && len(rows) > 0:
+			afterRow, rows = rows[len(rows)-1], rows[:len(rows)-1]
+		case spelling == "$" && t.end < len(text) && wordSize(text[t.end:]) > 0:
 			l.at += wordSize(text[t.end:])
-			uses = append(uses, Use{Span{Start: t.start, End: l.at}, messages.FoldName(text[t.end:l.at])})
+			whole := (previous == "(" || previous == ",") && strings.IndexAny(text[l.at:min(l.at+1, len(text))], ",)") == 0
+			listed := whole && len(rows) > 0 && rows[len(rows)-1]
+			uses = append(uses, Use{Span{Start: t.start, End: l.at}, messages.FoldName(text[t.end:l.at]), listed})
 		}
+		previous, afterRow = spelling, afterRow && (spelling == ")" || spelling == ",")
 	}
 }

@@ -33,6 +33,9 @@ func Argument(value any, expected messages.Type) (messages.Type, []byte, error) 
 
 // argumentsFor matches Go values to a statement's parameters.
 func argumentsFor(prepared capi.PreparedStatement, params []any, placed placing) ([]argument, error) {
+	if placed.unsure {
+		return nil, errUnsurePlaces
+	}
 	count := int(capi.NParams(prepared))
 	if count != len(params)+placed.added {
 		return nil, messages.ErrInvalid.Errorf("the statement has %d parameters, but %d values were given", count, len(params))

@@ -21,7 +21,7 @@ import (
 
 // DuckDB suggests one type for all the uses of a parameter. It also stops binding at the first use
 // that needs a value, such as "$1 IS NULL", and suggests nothing for any later one. Text is then
-// left to its own cast, which knows no base64 and drops a time's offset. So we ask again about
+// left to its own cast, which knows no base64, and a time gets no unit or day. So we ask again about
 // such uses, with constants for the other parameters, and split a parameter whose places differ.
 
 // placing is a query whose parameters have been given the types of their places.
@@ -29,6 +29,7 @@ type placing struct {
 	text   string
 	added  int              // how many parameters were split off
 	places map[string]place // by folded name; DuckDB's own suggestion holds for the rest
+	unsure bool             // some place is not known, so the query must not run
 }
 
 // place is how a parameter of a [placing] gets its value.
@@ -37,11 +38,16 @@ type place struct {
 	expected messages.Type
 }
 
-// Each question costs its length and a fixed part. Once the budget is spent, DuckDB's first answer holds.
+// Each question costs its length and a fixed part. The budget allows some hundreds of them, and a few however long
+// the query is. Past it, a query is refused if a parameter might be misread.
 const (
-	inquiryBudget = 512 << 10
+	inquiryBudget = 3 << 20
+	freeQuestions = 4
 	questionCost  = 8 << 10
 )
+
+var errUnsurePlaces = messages.ErrTooLarge.Errorf("the query has too many parameters whose types its text leaves open: " +
+	"pass them as one list, or as values of the types that they stand for")
 
 // inquiry finds the types that the uses of a query's parameters suggest.
 type inquiry struct {
@@ -51,6 +57,7 @@ type inquiry struct {
 	uses   []statement.Use
 	found  map[int]messages.Type // by the index of a use
 	spent  int
+	unsure bool // the budget ran out on a value that might be misread
 }
 
 // place returns a prepared query as it should be run with some values.
@@ -66,11 +73,15 @@ func (c *Conn) place(text string, prepared capi.PreparedStatement, params []any)
 	}
 	var open []int
 	for i, use := range q.uses {
-		if len(q.uses) > 1 && (counts[use.Name] > 1 || suggested[use.Name].Kind == 0) && dependsOnPlace(values[use.Name]) {
+		undecided := counts[use.Name] > 1 || suggested[use.Name].Kind == 0 && !use.Listed
+		if len(q.uses) > 1 && undecided && dependsOnPlace(values[use.Name]) {
 			open = append(open, i)
 		}
 	}
 	q.settle(open)
+	if q.unsure {
+		return placing{text: text, unsure: true}
+	}
 	return q.split(open, suggested)
 }
 
@@ -86,20 +97,20 @@ func dependsOnPlace(value any) bool {
 		return true
 	case v.Kind() == reflect.String: // as bytes, DuckDB would read escapes in it
 		return strings.ContainsFunc(v.String(), func(r rune) bool { return r == '\\' || r >= utf8.RuneSelf })
-	case isZoned(v): // beside a DATE, its own clock counts
-		return true
 	default:
+		if at, ok := as[time.Time](v); ok {
+			_, offset := at.Zone()
+			return offset != 0 || at.Nanosecond()%1000 != 0
+		}
 		return v.Kind() == reflect.Struct && leafType(v).Kind == 0
 	}
 }
 
-func isZoned(v reflect.Value) bool {
-	if !v.IsValid() {
-		return false
-	}
-	t, _ := as[time.Time](v)
-	_, offset := t.Zone()
-	return offset != 0
+// mayBeMisread reports whether a value that depends on its place could be taken for another, and not
+// refused, if it is bound with no suggested type. A string is misread only for its escapes.
+func mayBeMisread(value any) bool {
+	v := plainValue(reflect.ValueOf(value))
+	return hasLiteral(v, 0) || v.Kind() != reflect.String || strings.Contains(v.String(), `\`)
 }
 
 func suggestions(prepared capi.PreparedStatement) map[string]messages.Type {
@@ -112,7 +123,11 @@ func suggestions(prepared capi.PreparedStatement) map[string]messages.Type {
 
 // settle asks about some uses together, and then about each half of those that got no type.
 func (q *inquiry) settle(open []int) {
-	if len(open) == 0 || q.spent > inquiryBudget {
+	if len(open) == 0 {
+		return
+	}
+	if q.spent > max(inquiryBudget, freeQuestions*len(q.text)) {
+		q.unsure = q.unsure || slices.ContainsFunc(open, func(i int) bool { return mayBeMisread(q.values[q.uses[i].Name]) })
 		return
 	}
 	question := q.rewritten(func(i int) string {
@@ -154,7 +169,7 @@ func standIn(value any) string {
 	case isNumber(a.t):
 		return "CAST(" + quoteText(a.t.Format(a.cell)) + " AS " + TypeSQL(a.t) + ")"
 	}
-	return "CAST(NULL AS " + TypeSQL(a.t) + ")"
+	return "CAST(NULL AS " + TypeSQL(inMicroseconds(a.t)) + ")" // nanoseconds do not compare with a TIMESTAMPTZ
 }
 
 // rewritten returns the text with each use of a parameter spelled anew.
@@ -175,9 +190,9 @@ func (q *inquiry) split(open []int, suggested map[string]messages.Type) placing 
 	for _, i := range open {
 		from := q.uses[i].Name
 		expected, found := q.found[i]
-		// A time beside a DATE loses its zone, which must not spread to a use that suggests no type.
-		spreads := suggested[from].Kind != messages.KindDate || !isZoned(plainValue(reflect.ValueOf(q.values[from])))
-		if !found && spreads {
+		// A time would carry the unit or the clock of another place to this one.
+		_, isTime := as[time.Time](plainValue(reflect.ValueOf(q.values[from])))
+		if !found && !isTime {
 			expected = suggested[from]
 		}
 		a, _ := newArgument(q.values[from], expected) // binding reports any error

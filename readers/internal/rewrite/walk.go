@@ -238,7 +238,7 @@ func (w *walker) expr(n node, at place) error {
 	if err := w.breakCallTies(n, at); err != nil {
 		return err
 	}
-	return w.typeList(n)
+	return w.exactTimes(n, w.typeList)
 }
 
 // table rewrites one part of a FROM clause, and adds what it binds to the scope.

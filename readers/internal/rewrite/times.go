@@ -1,0 +1,255 @@
+package rewrite
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/leatdb/leat/messages"
+)
+
+// A literal or a parameter takes the type of what it is compared with, so a time is rounded down to that type's
+// unit. Then x = t is true of the wrong rows, as are x >= t and x < t. The type is not known here, so such a
+// comparison becomes a CASE on typeof(x), which DuckDB settles when it plans the query.
+
+// timeType is a type of ours, and the names of DuckDB's types that have its unit.
+type timeType struct {
+	messages.Type
+	names []string
+}
+
+var (
+	days         = timeType{messages.Type{Kind: messages.KindDate}, []string{"DATE"}}
+	microseconds = timeType{messages.Type{Kind: messages.KindTimestamp}, []string{"TIMESTAMP", "TIMESTAMP WITH TIME ZONE"}}
+	nanoseconds  = timeType{messages.Type{Kind: messages.KindTimestampNS}, []string{"TIMESTAMP_NS"}}
+)
+
+// lacks reports whether a value is a time that lies between two of the type's values.
+func (t timeType) lacks(value any) bool {
+	_, between, err := t.Operand(value)
+	return between && err == nil
+}
+
+// isText tells text from a time.Time, wherever either is wrapped.
+func isText(value any) bool {
+	_, err := messages.Type{Kind: messages.KindText}.Cell(value)
+	return err == nil
+}
+
+// rounds reports whether an expression is a time that is rounded when it is compared with the type.
+func (w *walker) rounds(t timeType, n node) bool {
+	if literal := child(n, "literal"); literal["kind"] == "STRING" {
+		return strings.Contains(text(literal, "text"), ":") && t.lacks(text(literal, "text"))
+	}
+	value := w.params[parameterName(n)]
+	// Beside a DATE, a time.Time is bound as a TIMESTAMP.
+	return n["class"] == "PARAMETER" && t.lacks(value) && (isText(value) || microseconds.lacks(value))
+}
+
+func (w *walker) mayRound(n node) bool { return w.rounds(days, n) || w.rounds(microseconds, n) }
+
+// isUntyped reports whether an expression may take its type from the other side of a comparison.
+func isUntyped(n node) bool { return n["class"] == "CONSTANT" || n["class"] == "PARAMETER" }
+
+func comparison(kind string, left, right node) node {
+	return node{"class": "COMPARISON", "type": kind, "alias": "", "left": left, "right": right}
+}
+
+func operator(class, kind string, children ...node) node {
+	return node{"class": class, "type": kind, "alias": "", "children": listOf(children...)}
+}
+
+// never is false, or NULL where x is.
+func never(x node) node { return comparison("COMPARE_NOTEQUAL", x, x) }
+
+// mirrored has the comparisons that mean the same with their sides swapped, where that is another.
+var mirrored = map[string]string{
+	"COMPARE_LESSTHAN": "COMPARE_GREATERTHAN", "COMPARE_LESSTHANOREQUALTO": "COMPARE_GREATERTHANOREQUALTO",
+	"COMPARE_GREATERTHAN": "COMPARE_LESSTHAN", "COMPARE_GREATERTHANOREQUALTO": "COMPARE_LESSTHANOREQUALTO",
+}
+
+// exactComparison returns a comparison of x with a time that holds although the time is rounded down,
+// or nil if the comparison already does.
+func exactComparison(kind string, x, time node) node {
+	switch kind {
+	case "COMPARE_LESSTHAN":
+		return comparison("COMPARE_LESSTHANOREQUALTO", x, time)
+	case "COMPARE_GREATERTHANOREQUALTO":
+		return comparison("COMPARE_GREATERTHAN", x, time)
+	case "COMPARE_EQUAL":
+		return never(x)
+	case "COMPARE_NOTEQUAL":
+		return comparison("COMPARE_EQUAL", x, x)
+	case "COMPARE_DISTINCT_FROM":
+		return constant("BOOLEAN", "true")
+	case "COMPARE_NOT_DISTINCT_FROM":
+		return constant("BOOLEAN", "false")
+	}
+	return nil
+}
+
+// exactTimes makes an expression exact if it is a comparison with a time. Its parts have been rewritten.
+// finish does the rest of the rewrite to the comparison as it was written.
+func (w *walker) exactTimes(n node, finish func(node) error) error {
+	if parts := w.splitComparison(n); parts != nil {
+		become(n, parts)
+		w.edits++
+		for _, part := range elements[node](n["children"]) {
+			if err := w.exactTimes(part, finish); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	x, form := w.exactForms(n)
+	if x == nil || isUntyped(x) {
+		return finish(n)
+	}
+	var checks []any
+	for _, t := range []timeType{days, microseconds, nanoseconds} {
+		exact, err := form(t)
+		if err != nil {
+			return err
+		}
+		if exact == nil {
+			continue
+		}
+		isType, err := w.expression(w.ctx, "typeof("+hole+") IN ('"+strings.Join(t.names, "', '")+"')")
+		if err != nil {
+			return err
+		}
+		checks = append(checks, node{"when_expr": fill(isType, x), "then_expr": exact})
+	}
+	if checks == nil {
+		return finish(n)
+	}
+	if depthOfCopies(x) >= maxCopyDepth {
+		return messages.ErrTooLarge.Errorf("comparisons with times nest more than %d deep: cast the times to the types that they are compared with", maxCopyDepth)
+	}
+	written := aliased(n, "")
+	if err := finish(written); err != nil {
+		return err
+	}
+	become(n, clone(node{"class": "CASE", "type": "CASE_EXPR", "case_checks": checks, "else_expr": written}))
+	w.edits++
+	return nil
+}
+
+// maxCopyDepth bounds a query's growth, as each exact comparison has several copies of its other side.
+const maxCopyDepth = 3
+
+// depthOfCopies returns how deep the CASE expressions on typeof nest in a part of a tree.
+func depthOfCopies(value any) (depth int) {
+	visit(value, func(n node) bool {
+		checks := elements[node](n["case_checks"])
+		if len(checks) == 0 {
+			return true
+		}
+		tested := elements[node](child(checks[0], "when_expr")["children"])
+		if len(tested) == 0 || !isCallOf(tested[0], "typeof") {
+			return true
+		}
+		depth = max(depth, 1+depthOfCopies(n["else_expr"]))
+		return false
+	})
+	return depth
+}
+
+// splitComparison returns a BETWEEN, or an IN that looks for a time, as plain comparisons if a time in it needs that.
+func (w *walker) splitComparison(n node) node {
+	switch children := elements[node](n["children"]); n["type"] {
+	case "COMPARE_BETWEEN":
+		input, lower := child(n, "input"), child(n, "lower")
+		if w.mayRound(input) || w.mayRound(lower) {
+			return operator("CONJUNCTION", "CONJUNCTION_AND", comparison("COMPARE_GREATERTHANOREQUALTO", input, lower),
+				comparison("COMPARE_LESSTHANOREQUALTO", clone(input), child(n, "upper")))
+		}
+	case "COMPARE_IN":
+		if w.mayRound(children[0]) && !slices.ContainsFunc(children[1:], isUntyped) {
+			either := []node{constant("BOOLEAN", "false")}
+			for _, candidate := range children[1:] {
+				either = append(either, comparison("COMPARE_EQUAL", clone(children[0]), candidate))
+			}
+			return operator("CONJUNCTION", "CONJUNCTION_OR", either...)
+		}
+	}
+	return nil
+}
+
+// exactForms returns the side of a comparison that gives the other its type, and a function that
+// returns the comparison for when that is some type, or nil if it is right as it stands.
+func (w *walker) exactForms(n node) (x node, form func(timeType) (node, error)) {
+	switch kind := text(n, "type"); {
+	case n["class"] == "COMPARISON":
+		x, time := child(n, "left"), child(n, "right")
+		if isUntyped(x) {
+			x, time = time, x
+			if other, ok := mirrored[kind]; ok {
+				kind = other
+			}
+		}
+		return x, func(t timeType) (exact node, _ error) {
+			if w.rounds(t, time) {
+				exact = exactComparison(kind, x, time)
+			}
+			return exact, nil
+		}
+	case kind == "COMPARE_IN":
+		children := elements[node](n["children"])
+		return children[0], func(t timeType) (exact node, _ error) {
+			kept := slices.DeleteFunc(slices.Clone(children), func(candidate node) bool { return w.rounds(t, candidate) })
+			if len(kept) == len(children) {
+				return exact, nil
+			}
+			if len(kept) == 1 {
+				return never(children[0]), nil
+			}
+			return operator("OPERATOR", kind, kept...), nil
+		}
+	}
+	x, candidates := sidesOf(n)
+	values := reflect.ValueOf(w.params[parameterName(candidates)])
+	comparesOtherwise := n["class"] == "SUBQUERY" && n["comparison_type"] != "COMPARE_EQUAL"
+	if x == nil || comparesOtherwise || values.Kind() != reflect.Slice && values.Kind() != reflect.Array {
+		return nil, nil
+	}
+	return x, func(t timeType) (node, error) { return w.exactMembership(t, x, values) }
+}
+
+// exactMembership returns a test of whether x, of a type, is among the times of a list parameter.
+// It returns nil unless that is a list of times which DuckDB would compare wrongly.
+func (w *walker) exactMembership(t timeType, x node, values reflect.Value) (test node, err error) {
+	var held []string
+	needed, hasNull := false, false
+	for _, element := range values.Seq2() {
+		value := element.Interface()
+		cell, between, err := t.Operand(value)
+		instant, _ := microseconds.Cell(value)
+		switch {
+		case err != nil && instant == nil:
+			return test, nil //nolint:nilerr // the list is not of times
+		case err != nil: // it is outside the type's range
+		case cell == nil:
+			hasNull = true
+		case between:
+			needed = true
+		default:
+			held = append(held, t.Format(cell))
+			// DuckDB knows nothing of a time's own clock, and may cut a whole list to microseconds.
+			needed = needed || microseconds.lacks(value) || t.Kind == messages.KindDate && t.Value(cell) != microseconds.Value(instant)
+		}
+	}
+	if !needed {
+		return test, nil
+	}
+	// The list is one string, so that it takes no more of the tree however long it is.
+	if test, err = w.expression(w.ctx, "list_contains(cast_to_type('', ["+hole+"]), "+hole+")"); err != nil {
+		return nil, err
+	}
+	become(argumentsOf(argumentsOf(test)[0])[0], constant("STRING", "["+strings.Join(held, ", ")+"]"))
+	test = fill(test, x)
+	if hasNull {
+		test = operator("CONJUNCTION", "CONJUNCTION_OR", test, null())
+	}
+	return test, nil
+}
