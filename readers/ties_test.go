@@ -44,6 +44,8 @@ var tiedQueries = map[string]string{
 	"WITH w(a, b) AS (SELECT level, t FROM s) SELECT x AS whole FROM w x ORDER BY b LIMIT 1":                                       `{"a":"info","b":0}`,
 	"SELECT a.level, b.code FROM s a JOIN s b USING (k) ORDER BY a.t LIMIT 1 OFFSET 1":                                             "info 100",
 	"SELECT level, u FROM s, unnest([code, id]) l(u) ORDER BY t LIMIT 1":                                                           "info 1",
+	"SELECT level, unnest FROM s, unnest([code, id]) ORDER BY t LIMIT 1":                                                           "info 1",
+	"SELECT (SELECT code FROM s WHERE k = o.k UNION SELECT 400 ORDER BY 1 LIMIT 1) a FROM s o WHERE id = 1":                        "100",
 	"SELECT unnest([code, id]) u FROM s ORDER BY t LIMIT 1":                                                                        "1",
 	"SELECT (SELECT level FROM s WHERE s.k = o.k ORDER BY t DESC LIMIT 1) a FROM s o WHERE id = 1":                                 "ok",
 	"SELECT ARRAY(SELECT code FROM s ORDER BY t)::TEXT a":                                                                          "[300, 100, 500, 200]",

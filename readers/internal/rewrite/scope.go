@@ -69,9 +69,11 @@ func (w *walker) columns(bindings ...*binding) ([]string, error) {
 }
 
 func (w *walker) describe(b *binding) ([]string, error) {
-	const alias = "_leat_described"
-	from := clone(b.table)
-	from["alias"] = alias
+	from, alias := clone(b.table), b.name
+	if from["type"] != "TABLE_FUNCTION" { // whose one column may be named after its alias
+		alias = "_leat_described"
+		from["alias"] = alias
+	}
 	for _, earlier := range slices.Backward(b.earlier) {
 		from = node{"type": "JOIN", "join_type": "INNER", "ref_type": "CROSS", "left": earlier.table, "right": from}
 	}

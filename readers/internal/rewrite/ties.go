@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -93,7 +94,16 @@ func (w *walker) breakRowTies(query node, at place) error {
 
 // ordinals returns a term for each column of a rewritten query.
 func (w *walker) ordinals(query node, at place) ([]node, error) {
-	columns, err := w.describe(&binding{table: subquery(query), ctes: at.ctes})
+	b := &binding{table: subquery(query), ctes: at.ctes}
+	columns, err := w.describe(b)
+	if errors.Is(err, messages.ErrInvalid) { // it may refer to the tables of the queries around it
+		for s := at.scope; s != nil; s = s.outer {
+			if query["type"] != "SELECT_NODE" || s != at.scope {
+				b.earlier = slices.Concat(s.bindings, b.earlier)
+			}
+		}
+		columns, err = w.describe(b)
+	}
 	terms := make([]node, len(columns))
 	for i := range terms {
 		terms[i] = constant("INTEGER", strconv.Itoa(i+1))
