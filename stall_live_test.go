@@ -23,7 +23,8 @@ func catchUp(f follower[total]) (before, caughtUp leat.Commit[total]) {
 func TestALiveQueryIsToldOfAStallUpstreamAndOfItsEnd(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.ok(running(`CREATE TABLE words (word TEXT PRIMARY KEY); INSERT INTO words VALUES ('1'); CREATE STREAM other (x INT);
-			CREATE MATERIALIZED VIEW v AS SELECT sum(word::INT)::BIGINT AS n FROM words; CREATE MATERIALIZED VIEW vv AS FROM v`)(r))
+			CREATE MATERIALIZED VIEW v AS SELECT sum(word::INT)::BIGINT AS n FROM words;
+			CREATE MATERIALIZED VIEW vv AS FROM v`)(r))
 		queries := []string{
 			"STREAM SELECT n FROM v",
 			"STREAM SELECT max(n) AS n FROM vv",
@@ -51,7 +52,8 @@ func TestALiveQueryIsToldOfAStallUpstreamAndOfItsEnd(t *testing.T) {
 		r.ok(running("INSERT INTO other VALUES (1)")(r))
 		r.reconnect()
 
-		r.ok(running("DELETE FROM words WHERE word = 'two'; INSERT INTO words VALUES ('2'); ALTER MATERIALIZED VIEW v RESUME")(r))
+		r.ok(running("DELETE FROM words WHERE word = 'two'; INSERT INTO words VALUES ('2')")(r))
+		r.ok(running("ALTER MATERIALIZED VIEW v RESUME")(r))
 		for _, f := range followers {
 			rows := rowsIn(f.untilResumed())
 			for len(rows) == 0 || rows[len(rows)-1].N != 3 { // vv may follow a moment after v

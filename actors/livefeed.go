@@ -10,7 +10,8 @@ import (
 // follow subscribes to the source, with the columns that it had when the query was planned.
 func (a *live) follow(from messages.Start) {
 	source, feed := a.sources[0], a.shape.Feed
-	origin := &Origin{Access: ReadOnly, Peer: a.call.from().Peer, Resumed: &Resumed{Seen: a.seen, Stalled: string(a.stall)}}
+	resumed := &Resumed{Seen: a.seen, Stalled: string(a.stall)}
+	origin := &Origin{Access: ReadOnly, Peer: a.call.from().Peer, Resumed: resumed}
 	c := &call{store: a.store, internal: true, origin: origin, sink: feedSink{a.self, a.attempt}}
 	a.feed = c
 	a.store.run(c, func() error {

@@ -147,7 +147,9 @@ func (a *subscriber) read() error {
 		a.self.send(wake{})
 		return nil
 	}
-	a.member = &member{subscriber: a.self, selector: a.selector, version: a.version, first: a.feeding.first(), stall: stall}
+	a.member = &member{
+		subscriber: a.self, selector: a.selector, version: a.version, first: a.feeding.first(), stall: stall,
+	}
 	if !a.store.relations.toRouter(a.generation, join{a.member}) {
 		return journal.Dropped(a.name)
 	}

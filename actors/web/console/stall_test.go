@@ -15,7 +15,8 @@ func TestAStalledViewIsNotShownAsLive(t *testing.T) {
 	} {
 		t.Run(panel, func(t *testing.T) {
 			s := serve(t)
-			s.exec("CREATE TABLE words (word TEXT PRIMARY KEY); CREATE MATERIALIZED VIEW numbers AS SELECT word::INT AS n FROM words")
+			s.exec("CREATE TABLE words (word TEXT PRIMARY KEY)")
+			s.exec("CREATE MATERIALIZED VIEW numbers AS SELECT word::INT AS n FROM words")
 			p := open(t, s)
 			p.shows(panel+"-state", "Live")
 

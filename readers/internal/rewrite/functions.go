@@ -32,11 +32,12 @@ const steady = "error current_database current_schema current_schemas in_search_
 
 // unlisted are the traits that DuckDB's catalog does not record.
 var unlisted = map[trait]string{
-	varies:     clockWords + " current_localtime current_localtimestamp",
-	spreads:    "unnest unlist",
-	sequential: "any_value arbitrary first last list array_agg string_agg group_concat listagg variant_group_object combine_aggr",
-	tied:       "arg_max arg_max_null arg_max_nulls_last arg_min arg_min_null arg_min_nulls_last argmax argmin max_by min_by mode",
-	estimates:  "approx_quantile approx_top_k reservoir_quantile lttb",
+	varies:  clockWords + " current_localtime current_localtimestamp",
+	spreads: "unnest unlist",
+	sequential: "any_value arbitrary first last list array_agg string_agg group_concat listagg " +
+		"variant_group_object combine_aggr",
+	tied:      "arg_max arg_max_null arg_max_nulls_last arg_min arg_min_null arg_min_nulls_last argmax argmin max_by min_by mode",
+	estimates: "approx_quantile approx_top_k reservoir_quantile lttb",
 }
 
 // called finds the functions in a macro's definition.

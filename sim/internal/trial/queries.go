@@ -130,9 +130,10 @@ func recomputed(
 		return nil, err
 	}
 	result.Schema = projection.Schema()
-	return live.NewRecomputed(first, []uint64{relation.Generation()}, func(_ context.Context, view *journal.View) (actors.Source, error) {
+	compute := func(_ context.Context, view *journal.View) (actors.Source, error) {
 		return view.Relation(relation.Generation()).Scan(journal.ScanSpec{Columns: itemColumns, Selection: selection})
-	}, result)
+	}
+	return live.NewRecomputed(first, []uint64{relation.Generation()}, compute, result)
 }
 
 // follower folds a live query's changes. It outlasts crashes, as an application's stored copy would.

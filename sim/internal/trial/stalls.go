@@ -60,7 +60,8 @@ func (t *trial) noteStall(w *stallWatcher, step *messages.Commit) {
 		w.caughtUp = true
 	case messages.Stalled, messages.Resumed:
 		if step.Reason == w.reason || (step.Reason == "") != (step.Marker == messages.Resumed) || step.Cursor == "" {
-			t.violate(ordered, "%s is told %s %q at the cursor %q, after %q", w.what, step.Marker, step.Reason, step.Cursor, w.reason)
+			t.violate(ordered, "%s is told %s %q at the cursor %q, after %q",
+				w.what, step.Marker, step.Reason, step.Cursor, w.reason)
 		}
 		w.reason = step.Reason
 		t.Trace.Count("path: told " + string(step.Marker))
