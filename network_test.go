@@ -184,6 +184,7 @@ func TestAValueMeansTheSameFromAClient(t *testing.T) {
 			"(?)": time.Date(2030, 1, 2, 3, 4, 5, 6, time.FixedZone("", 3600)), "((?))": []string{}, "[?]": map[string]int{"a": 1},
 			"[(?)]": map[int]bool{2: true, 1: false}, "?::JSON": point{1 << 60}, "?::STRUCT(x BIGINT)": point{7}, "{a: ?}": leat.Row{"b": []any{1, nil}},
 			"? - 0": need(messages.ParseDecimal("1.50"))(r), "[[?]]": json.RawMessage(`{"a":1}`), "?::DATE": messages.Literal("2030-01-02"), "? IS NULL": (*int)(nil),
+			"1 NOT IN ?": []int(nil), "2 NOT IN ?": []*int{nil}, "'a' IN ?": []any{"b", nil},
 		} {
 			answer := func(db *leat.DB) string {
 				rows, err := db.Query(r.ctx, "SELECT "+sql+" AS v, typeof(v)", value)

@@ -87,7 +87,7 @@ func (e *engine) start() (*cache, error) {
 	}
 	const most = 1 << 62 / spillFactor
 	db, err := duck.Open(duck.Config{
-		Memory: e.options.Memory, Spill: min(e.options.Memory, most) * spillFactor, SpillDir: e.options.SpillDir, FileDir: e.options.SegmentDir,
+		Memory: e.options.Memory, Spill: min(e.options.Memory, most) * spillFactor, SpillDir: e.makeSpillDir(), FileDir: e.options.SegmentDir,
 	})
 	if err != nil {
 		return nil, err
@@ -108,6 +108,20 @@ func (e *engine) prepareSpillDir() error {
 	}
 	e.options.SpillDir = dir
 	return os.RemoveAll(dir)
+}
+
+// makeSpillDir returns the folder that DuckDB may spill to, or "" if it cannot be made. Left to
+// itself, DuckDB would make one that every user of the machine can read.
+func (e *engine) makeSpillDir() string {
+	if e.options.SpillDir == "" {
+		return ""
+	}
+	if err := os.Mkdir(e.options.SpillDir, 0o700); err != nil {
+		e.options.Logger.Warn("SQL cannot spill to disk, so its queries must fit in memory", "error", err)
+		return ""
+	}
+	keepFilesPrivate(e.options.SpillDir)
+	return e.options.SpillDir
 }
 
 func (e *engine) Close() error {

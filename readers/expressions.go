@@ -17,8 +17,23 @@ import (
 	"github.com/leatdb/leat/readers/statement"
 )
 
-// expressionsPerQuery spreads the fixed cost of a query, and keeps its parse tree small.
-const expressionsPerQuery = 128
+// These spread the fixed cost of a query, and keep its parse tree small.
+const (
+	expressionsPerQuery = 128
+	bytesPerQuery       = 32 << 10
+)
+
+// firstBatch returns how many of some expressions go in one query, which is at least one.
+func firstBatch(expressions []listed) int {
+	bytes := 0
+	for i, v := range expressions {
+		bytes += v.End - v.Start
+		if i == expressionsPerQuery || i > 0 && bytes > bytesPerQuery {
+			return i
+		}
+	}
+	return len(expressions)
+}
 
 // evaluation is a query whose one row is some of the expressions of a VALUES list.
 type evaluation struct {
@@ -43,7 +58,9 @@ func (l *listing) evaluate(ctx context.Context) error {
 	}
 	// Preparing a query copies the relations that it reads, which the transaction below would not see.
 	var queries []evaluation
-	for some := range slices.Chunk(l.expressions, expressionsPerQuery) {
+	for rest := l.expressions; len(rest) > 0; {
+		some := rest[:firstBatch(rest)]
+		rest = rest[len(some):]
 		query, err := l.prepare(ctx, session, some)
 		if err != nil {
 			return l.explain(ctx, session, some, err)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -24,6 +25,7 @@ func TestCancellationStopsAStatement(t *testing.T) {
 	for _, sql := range []string{
 		"SELECT sum(hash(i)) " + endless,
 		"WITH RECURSIVE r (n) AS (SELECT 1::BIGINT UNION ALL SELECT n + 1 FROM r) SELECT max(n) FROM r",
+		"INSERT INTO plain SELECT max(levenshtein(repeat('a', 300), lpad(i::TEXT, 300, 'b'))) " + endless,
 		"INSERT INTO plain SELECT max(hash(i)) % 7 " + endless,
 		"INSERT INTO plain SELECT 1 " + endless + " WHERE hash(i) % 1000 = 0",
 	} {
@@ -81,11 +83,30 @@ func TestPastTheMemoryLimitSQLSpillsOrIsRefused(t *testing.T) {
 	if files, err := os.ReadDir(spill); len(files) == 0 {
 		t.Errorf("nothing was spilled: %v", err)
 	}
+	expectPrivate(t, spill)
 	if err := db.Close(); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := os.Stat(spill); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("the spilled files outlast the store: %v", err)
+	}
+}
+
+// expectPrivate checks that a folder, and on Linux each file in it, is for its owner alone.
+func expectPrivate(t *testing.T, dir string) {
+	t.Helper()
+	err := filepath.Walk(dir, func(path string, info os.FileInfo, err error) error {
+		if err != nil {
+			return err
+		}
+		checked := runtime.GOOS == "linux" || info.IsDir() && runtime.GOOS != "windows"
+		if checked && info.Mode().Perm()&0o077 != 0 {
+			t.Errorf("%s has the mode %v", path, info.Mode())
+		}
+		return nil
+	})
+	if err != nil {
+		t.Error(err)
 	}
 }
 

@@ -59,13 +59,22 @@ func (s *session) source(ctx context.Context, reference rewrite.Reference) (rewr
 
 // columnsFor returns a source that lacks only its SQL.
 func columnsFor(relation *journal.Relation, reference rewrite.Reference) rewrite.Source {
-	source := rewrite.Source{Columns: ownColumns(relation)}
+	source := rewrite.Source{Columns: ownColumns(relation), Relation: relation.Name, Identity: identityTypes(relation)}
 	for _, name := range systemColumns(relation.Definition()) {
 		if slices.Contains(reference.System, name) {
 			source.System = append(source.System, name)
 		}
 	}
 	return source
+}
+
+// identityTypes spells the types of a relation's identity, in order.
+func identityTypes(relation *journal.Relation) string {
+	var types []string
+	for _, name := range relation.Definition().Identity {
+		types = append(types, relation.Schema().Column(relation.Schema().Index(name)).Type.String())
+	}
+	return strings.Join(types, ", ")
 }
 
 func (s *session) needOf(ctx context.Context, relation *journal.Relation, names []string, reference rewrite.Reference) (need, error) {

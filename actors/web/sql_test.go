@@ -55,6 +55,8 @@ func TestParametersKeepTheirValues(t *testing.T) {
 		{"2.5 IN ? AND 1e300 IN ?", `[[1,2.5,null],[1,1e300]]`, `true`},
 		{"18446744073709551615 IN ?", `[[1,18446744073709551615]]`, `true`},
 		{"DATE '2026-01-02' IN ? AND 'a' NOT IN ?", `[["2026-01-02"],[]]`, `true`},
+		{"'a' NOT IN ?", `[["b",null]]`, `null`},
+		{"'a' NOT IN ?", `[null]`, `true`},
 		{"?->>'a'", `[{"a":"x"}]`, `"x"`},
 		{"$a - $b", `{"b":1,"a":3}`, `2`},
 	} {
@@ -67,6 +69,7 @@ func TestAStatementThatCannotStartHasAnErrorStatus(t *testing.T) {
 	for _, body := range []string{
 		``, `SELECT 1`, `{}`, `{"sql":1}`, `{"sql":""}`, `{"sql":"SELEC"}`, `{"sql":"SELECT 1; SELECT 2"}`, `{"sql":"SELECT ?"}`,
 		`{"sql":"SELECT ?","params":1}`, `{"sql":"SELECT 1","param":[]}`, `{"sql":"SELECT 1","cursor":"x"}`, `{"sql":"STREAM FROM events","cursor":""}`,
+		`{"sql":"SELECT 'a' IN ?","params":["abc"]}`, `{"sql":"SELECT 'a' IN ?","params":[{"a":1}]}`,
 	} {
 		r.post("/v1/sql", body).refused(400, leat.ErrInvalid)
 	}

@@ -12,6 +12,9 @@ func Parse(text string) (Statement, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkDepth(text); err != nil {
+		return nil, err
+	}
 	p := parser{lexer: lexer{text: text[:span.End], at: span.Start}}
 	p.advance()
 	parsed := p.statement()

@@ -3,6 +3,7 @@
 package duck
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -18,6 +19,8 @@ type Conn struct {
 	// spent is set once the connection may hold something of its last statement: an
 	// interrupt, or the memory of a query that was not read to its end.
 	spent bool
+	// abandoned is nil unless DuckDB may still be running a statement whose context has ended.
+	abandoned *abandoned
 
 	serialize, deserialize capi.PreparedStatement
 	plans                  map[*Repeated]keptPlan
@@ -25,6 +28,10 @@ type Conn struct {
 
 // Release gives the connection back.
 func (c *Conn) Release() {
+	if c.abandoned != nil {
+		c.closeWhenIdle()
+		return
+	}
 	if !c.spent {
 		select {
 		case c.db.idle <- c:
@@ -48,6 +55,13 @@ const interruptEvery = 5 * time.Millisecond
 
 // guard runs calls into DuckDB, and interrupts them if ctx ends. Their error is then ctx's.
 func (c *Conn) guard(ctx context.Context, calls func() error) error {
+	if c.abandoned != nil {
+		return cmp.Or(ctx.Err(), error(errAbandoned))
+	}
+	return c.interruptible(ctx, calls)
+}
+
+func (c *Conn) interruptible(ctx context.Context, calls func() error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -117,7 +131,7 @@ func (c *Conn) Deserialize(ctx context.Context, tree string) (string, error) {
 // call runs a query from one string to another, which it prepares the first time.
 func (c *Conn) call(ctx context.Context, prepared *capi.PreparedStatement, query, argument string) (string, error) {
 	var answer string
-	err := c.guard(ctx, func() (err error) {
+	err := c.guardOrAbandon(ctx, func() (err error) {
 		if prepared.Ptr == nil {
 			if *prepared, err = c.prepare(query); err != nil {
 				return err
@@ -140,5 +154,8 @@ func (c *Conn) call(ctx context.Context, prepared *capi.PreparedStatement, query
 		answer = string(stringAt(capi.VectorGetData(capi.DataChunkGetVector(chunk, 0)), 0))
 		return nil
 	})
-	return answer, err
+	if err != nil {
+		return "", err
+	}
+	return answer, nil
 }

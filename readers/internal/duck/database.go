@@ -5,6 +5,7 @@ package duck
 import (
 	"context"
 	"fmt"
+	"sync"
 	"unicode/utf8"
 
 	capi "github.com/duckdb/duckdb-go-bindings"
@@ -16,15 +17,16 @@ import (
 type Config struct {
 	Memory   int64  // bytes held before it spills
 	Spill    int64  // bytes spilled before a statement fails
-	SpillDir string // made by DuckDB when it first spills; if empty, nothing spills
+	SpillDir string // a folder that exists; if empty, nothing spills
 	FileDir  string // the one folder whose files it may read, as an absolute path; may be empty
 }
 
 // DB is one DuckDB instance. It is safe for concurrent use.
 type DB struct {
-	handle capi.Database
-	config Config
-	idle   chan *Conn
+	handle  capi.Database
+	config  Config
+	idle    chan *Conn
+	closing sync.WaitGroup // for the connections that were released with calls abandoned
 }
 
 const idleConnections = 8
@@ -66,10 +68,12 @@ func Open(config Config) (*DB, error) {
 	return db, nil
 }
 
+// textsMacro is how a rewritten query spells a long list as one constant.
+const textsMacro = `CREATE MACRO _leat_texts(texts) AS from_json(texts, '["VARCHAR"]');`
+
 // lock makes the settings that need a running instance, and forbids any more. The
-// zone and the calendar would otherwise come from the host. Footers can be cached,
-// since a file never changes and its name is never used again. DuckDB keeps those of
-// removed files too, until it reaches its memory limit.
+// zone and the calendar would otherwise come from the host. Its caches of files are off,
+// since they keep an entry for every segment that was ever read, even after it is removed.
 func (db *DB) lock() error {
 	conn, err := db.Connect()
 	if err != nil {
@@ -79,8 +83,11 @@ func (db *DB) lock() error {
 	if err := conn.replaceTimeCasts(); err != nil {
 		return err
 	}
-	return conn.Exec(context.Background(), db.allowFiles()+`SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';
-		SET GLOBAL parquet_metadata_cache = true;
+	if err := conn.defineAfford(); err != nil {
+		return err
+	}
+	return conn.Exec(context.Background(), db.allowFiles()+textsMacro+`SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';
+		SET GLOBAL parquet_metadata_cache = false; SET GLOBAL enable_external_file_cache = false;
 		SET GLOBAL enable_external_access = false; SET GLOBAL lock_configuration = true`)
 }
 
@@ -99,7 +106,9 @@ func (db *DB) Connect() (*Conn, error) {
 }
 
 // Close stops the instance. Every connection must have been released.
+// It waits for the statements that were cancelled and have not yet stopped.
 func (db *DB) Close() {
+	db.closing.Wait()
 	for len(db.idle) > 0 {
 		(<-db.idle).close()
 	}

@@ -47,6 +47,9 @@ func (db *DB) failure(text string) error {
 	if missing := inExtension.FindStringSubmatch(message); missing != nil && class == "Catalog" {
 		return messages.ErrUnsupported.Errorf("%s needs DuckDB's %s extension, and SQL cannot load extensions", missing[1], missing[2])
 	}
+	if refusal, costly := strings.CutPrefix(message, tooCostly); costly {
+		return messages.ErrTooLarge.Errorf("%s", oneLine(refusal))
+	}
 	if strings.HasPrefix(message, "Max expression depth") {
 		return messages.ErrTooLarge.Errorf("the query nests too deeply")
 	}

@@ -17,7 +17,7 @@ import (
 // that we lack come cast to ones that we have.
 func (c *Conn) Query(ctx context.Context, text string, params []any) (*Rows, error) {
 	rows := &Rows{ctx: ctx, conn: c}
-	if err := c.guard(ctx, func() error { return rows.start(text, params) }); err != nil {
+	if err := c.guardOrAbandon(ctx, func() error { return rows.start(text, params) }); err != nil {
 		rows.Close()
 		return nil, err
 	}
@@ -85,6 +85,10 @@ func (r *Rows) start(text string, params []any) error {
 // since their values may change its types.
 func (r *Rows) attempt(text string, params []any, peek bool) (l layout, err error) {
 	if r.prepared, err = r.conn.prepare(text); err != nil {
+		return l, err
+	}
+	// Once the context has ended, the caller may have returned and be changing its values.
+	if err := r.ctx.Err(); err != nil {
 		return l, err
 	}
 	if capi.PreparedStatementType(r.prepared) != capi.StatementTypeSelect {

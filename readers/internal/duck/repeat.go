@@ -30,7 +30,7 @@ func (c *Conn) Repeat(ctx context.Context, query *Repeated, params []any, keep b
 	delete(c.plans, query)
 	rows := &Rows{ctx: ctx, conn: c, prepared: plan.prepared, placed: plan.placed, schema: plan.schema}
 	defer rows.Close()
-	err := c.guard(ctx, func() error {
+	err := c.guardOrAbandon(ctx, func() error {
 		if known {
 			return rows.execute(params)
 		}

@@ -14,6 +14,9 @@ import (
 // pageBytes is the size at which a page ends, with the row that reaches it.
 const pageBytes = 256 << 10
 
+// minRowLimit lets a store with little memory for SQL still give the rows that it holds.
+const minRowLimit = 64 << 20
+
 // Rows is a running query. DuckDB works only a few megabytes ahead of its reader.
 type Rows struct {
 	ctx       context.Context
@@ -72,7 +75,7 @@ func (r *Rows) Next() (*messages.Batch, error) {
 		return nil, r.err
 	}
 	var data []byte
-	r.err = r.conn.guard(r.ctx, func() (err error) {
+	r.err = r.conn.guardOrAbandon(r.ctx, func() (err error) {
 		data, err = r.readPage()
 		return err
 	})
@@ -99,12 +102,30 @@ func (r *Rows) readPage() ([]byte, error) {
 			}
 			continue
 		}
+		if err := r.checkRow(); err != nil {
+			return nil, err
+		}
 		for i := range r.vectors {
 			data = r.vectors[i].appendFramed(data, r.row)
 		}
 		r.row++
 	}
 	return data, nil
+}
+
+// checkRow refuses the next row if it is too large to copy. Values share their bytes in DuckDB,
+// so a row may be far larger than the memory that it has there.
+func (r *Rows) checkRow() error {
+	limit := max(r.conn.db.maxValueBytes(), minRowLimit)
+	room := limit
+	for i := range r.vectors {
+		room = r.vectors[i].spend(room, r.row)
+	}
+	if room < 0 {
+		return messages.ErrTooLarge.Errorf("a row of the result takes more than %d bytes: select less, or raise the "+
+			"SQL memory limit", limit)
+	}
+	return nil
 }
 
 func (r *Rows) fetch() error {
@@ -126,7 +147,7 @@ func (r *Rows) fetch() error {
 
 // Close stops the query.
 func (r *Rows) Close() {
-	r.destroy()
+	r.conn.whenIdle(r.destroy)
 	r.err = messages.ErrClosed.Errorf("the rows are closed")
 }
 

@@ -90,9 +90,37 @@ func partOf(handle capi.Vector, kind messages.Kind, i int) capi.Vector {
 	return handle
 }
 
+func (v *vector) isNull(row int) bool {
+	return v.validity != nil && *slotAt[uint64](v.validity, row/64)&(1<<(row%64)) == 0
+}
+
+// spend returns room less the bytes of a row's value. It stops counting once that is negative.
+func (v *vector) spend(room int64, row int) int64 {
+	if v.isNull(row) {
+		return room - 1
+	}
+	first, count := row, 1
+	switch v.kind {
+	case messages.KindText, messages.KindJSON, messages.KindBlob, messages.KindBytes:
+		return room - 1 - int64(slotAt[stringSlot](v.data, row).length)
+	case messages.KindList, messages.KindMap:
+		slot := slotAt[listSlot](v.data, row)
+		first, count = int(slot.offset), int(slot.length)
+	case messages.KindStruct:
+	default:
+		return room - 1 - int64(v.width)
+	}
+	for part := first; part < first+count && room >= 0; part++ {
+		for i := range v.parts {
+			room = v.parts[i].spend(room, part)
+		}
+	}
+	return room - 1
+}
+
 // appendFramed appends a row's value to dst as a framed cell (see [messages.Batch]).
 func (v *vector) appendFramed(dst []byte, row int) []byte {
-	if v.validity != nil && *slotAt[uint64](v.validity, row/64)&(1<<(row%64)) == 0 {
+	if v.isNull(row) {
 		return append(dst, 0)
 	}
 	switch v.kind {

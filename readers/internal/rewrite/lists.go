@@ -30,13 +30,13 @@ func isCallOf(n node, names ...string) bool {
 
 // isUntypedList reports whether a parameter's value is a list with text that may stand for any type, or with nothing but NULLs.
 func isUntypedList(value any) bool {
-	switch values := value.(type) {
-	case []messages.Literal:
+	if _, literals := value.([]messages.Literal); literals {
 		return true
-	case []any:
-		return !slices.ContainsFunc(values, func(v any) bool { return v != nil }) || slices.ContainsFunc(values, isLiteral)
 	}
-	return false
+	plain, _ := plainParameter(value) // running the query reports any error
+	values, isList := plain.([]any)
+	isNotNull := func(v any) bool { return v != nil }
+	return isList && (!slices.ContainsFunc(values, isNotNull) || slices.ContainsFunc(values, isLiteral))
 }
 
 func isLiteral(value any) bool {

@@ -37,6 +37,9 @@ type Source struct {
 	SQL     string   // a query that gives Columns and then System
 	Columns []string // the relation's own
 	System  []string // those of the reference's that the relation has
+
+	Relation string // its name
+	Identity string // the types of its identity's columns, if it has one
 }
 
 // Resolver returns the source for a reference.
@@ -49,6 +52,7 @@ type Query struct {
 	sources []string       // the SQL for each reference, by its number
 	params  map[string]any // their values, by name
 	uses    map[string]int // of each parameter
+	copied  int            // how many expressions the rewrite has copied
 }
 
 // sourcePrefix starts the name of a reference's common table expression.
@@ -60,31 +64,58 @@ func New(ctx context.Context, duck DuckDB, resolve Resolver, statementText strin
 	if err != nil {
 		return nil, err
 	}
-	w := walker{Query: q, ctx: ctx, resolve: resolve}
+	if err := q.checkCosts(ctx); err != nil {
+		return nil, err
+	}
+	if err := q.hashLongLists(ctx); err != nil {
+		return nil, err
+	}
+	q.countUses()
+	var resolved []Source
+	w := walker{Query: q, ctx: ctx, resolve: func(ctx context.Context, reference Reference) (Source, error) {
+		source, err := resolve(ctx, reference)
+		resolved = append(resolved, source)
+		return source, err
+	}}
 	if err := w.query(q.root, place{}); err != nil {
+		return nil, err
+	}
+	if err := checkIdentities(q.root, resolved); err != nil {
 		return nil, err
 	}
 	w.keepParameters()
 	return q, nil
 }
 
-// asWritten parses a query, and neither checks nor rewrites it.
+// asWritten parses a query, and changes nothing in it but the INs that would not survive being printed.
 func asWritten(ctx context.Context, duck DuckDB, statementText string, at statement.Span, params []any) (q *Query, err error) {
 	q = &Query{duck: duck, params: statement.Parameters(params), uses: map[string]int{}}
+	shortened, long := statement.TakeLists(statementText[at.Start:at.End])
+	if long != nil {
+		statementText = statementText[:at.Start] + shortened
+	}
 	if q.root, err = q.parse(ctx, statementText, at); err != nil {
 		return nil, err
 	}
+	if err := q.spellIns(ctx, long); err != nil {
+		return nil, err
+	}
+	q.countUses()
+	return q, nil
+}
+
+func (q *Query) countUses() {
+	clear(q.uses)
 	for _, n := range parametersIn(q.root) {
 		q.uses[parameterName(n)]++
 	}
-	return q, nil
 }
 
 var errNotOneQuery = messages.ErrInvalid.Errorf("the statement is not a query: only a SELECT can follow WITH or go in parentheses, so an insert is written INSERT INTO … WITH … SELECT")
 
 // parse returns the tree of the query in one part of whole.
 func (q *Query) parse(ctx context.Context, whole string, at statement.Span) (node, error) {
-	tree, err := q.duck.Serialize(ctx, whole[at.Start:at.End])
+	tree, err := serialize(ctx, q.duck, whole[at.Start:at.End])
 	if err != nil {
 		return nil, err
 	}
@@ -104,6 +135,14 @@ func (q *Query) parse(ctx context.Context, whole string, at statement.Span) (nod
 	return nil, parsed.syntaxError(whole, at.Start)
 }
 
+// serialize is the one way to DuckDB's parser for a user's text.
+func serialize(ctx context.Context, duck DuckDB, text string) (string, error) {
+	if err := statement.CheckTokens(text); err != nil {
+		return "", err
+	}
+	return duck.Serialize(ctx, text)
+}
+
 // syntaxError returns the failure to parse the part of whole that begins at start.
 func (s serialized) syntaxError(whole string, start int) error {
 	message := strings.Join(strings.Fields(s.Message), " ")
@@ -115,7 +154,8 @@ func (s serialized) syntaxError(whole string, start int) error {
 
 // CheckSyntax parses a statement of any kind, and does not run it.
 func CheckSyntax(ctx context.Context, duck DuckDB, text string) error {
-	tree, err := duck.Serialize(ctx, text)
+	text, _ = statement.TakeLists(text)
+	tree, err := serialize(ctx, duck, text)
 	if err != nil {
 		return err
 	}
@@ -201,6 +241,9 @@ func Restate(err error) error {
 	restated.Message = traces.ReplaceAllString(ourColumn.ReplaceAllString(coded.Message, ""), "")
 	if rest, ok := strings.CutPrefix(restated.Message, "Values list "); ok { // DuckDB's term for any table that it does not store
 		restated.Message = "Table " + rest
+	}
+	if given := notAList.FindStringSubmatch(restated.Message); given != nil {
+		restated.Message = inTakes + ", but was given " + given[1]
 	}
 	return &restated
 }
