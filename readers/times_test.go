@@ -49,6 +49,7 @@ func TestTextWithAnOffsetIsOneInstant(t *testing.T) {
 			for _, where := range []string{
 				"v = '@'", "v IN ('@', '2020-01-01')", "v BETWEEN '@' AND '@'", "v >= '@'", "v = # '@'", "v = word::#",
 				"v = TRY_CAST(word AS #)", "[v] = ['@']::#[]", "v = (to_json(word) ->> '$')::#", "v = ' @ '",
+				`v = ('{"at":"@"}'::JSON -> 'at')::#`, `v = '"@"'::JSON::#`, "v::# = '@'",
 			} {
 				expectIDs(t, db, strings.NewReplacer("@", text, "#", kind).Replace(where), "2")
 			}
@@ -68,6 +69,8 @@ func TestACastToATimestampReadsDuckDBsSpellings(t *testing.T) {
 	} {
 		expect(t, db, "SELECT TRY_CAST(s AS TIMESTAMP_NS) AS t FROM unnest([?, NULL]) u(s)", "t: "+want+"; NULL", text)
 	}
+	expect(t, db, `SELECT j.at::DATETIME, count(*) AS n FROM (SELECT '{"at":"1960-01-01 01:00+01"}'::JSON AS j) GROUP BY j.at::DATETIME`,
+		`CAST(j."at" AS DATETIME) n: 1960-01-01T00:00:00Z 1`)
 	expect(t, db, "SELECT '1960-01-01 01:00:00.9+01'::TIMESTAMP_S AS t", "t: 1960-01-01T00:00:00Z")
 	refused(t, db, "SELECT '2024-03-10 23:30:00 America/New_York'::TIMESTAMP", leat.ErrInvalid, "cast it to TIMESTAMPTZ")
 }

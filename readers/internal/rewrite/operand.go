@@ -40,7 +40,9 @@ func (q *Query) operand(n node) (Operand, bool) {
 	fixed := true
 	visit(n, func(part node) bool {
 		switch name := path(part); part["class"] {
-		case nil, "CONSTANT", "CAST", "TYPE":
+		case nil, "CONSTANT", "TYPE":
+		case "CAST": // an operand is evaluated as it was written, and the rewrite changes what this one means
+			fixed = fixed && !castsJSONToTime(part)
 		case "PARAMETER":
 			fixed = fixed && q.uses[parameterName(part)] == 1
 		case "FUNCTION":
