@@ -26,7 +26,8 @@ func TestATransformKeepsItsMeaningWhenItsSourceGainsItsAlias(t *testing.T) {
 }
 
 // shop has an order of each customer, and a note on each that no query needs.
-const shop = `CREATE TABLE o (id INT PRIMARY KEY, note TEXT, cid INT, n INT); CREATE TABLE c (cid INT PRIMARY KEY, status TEXT);
+const shop = `CREATE TABLE o (id INT PRIMARY KEY, note TEXT, cid INT, n INT);
+	CREATE TABLE c (cid INT PRIMARY KEY, status TEXT);
 	INSERT INTO o VALUES (1, 'x', 1, 10), (2, 'y', 2, 20); INSERT INTO c VALUES (1, 'gold'), (2, 'new');`
 
 // keepsMeaning checks that a view and a live query of each query are, after a migration of o and
@@ -116,7 +117,8 @@ func TestADroppedColumnNeverResolvesToAnother(t *testing.T) {
 		"SELECT id FROM o ORDER BY status LIMIT 1",
 		"PIVOT o ON cid IN (1, 2) USING sum(id)",
 	}
-	for _, migration := range []string{"ALTER TABLE o DROP status", "ALTER TABLE o DROP status; ALTER TABLE o ADD status TEXT"} {
+	const drop = "ALTER TABLE o DROP status"
+	for _, migration := range []string{drop, drop + "; ALTER TABLE o ADD status TEXT"} {
 		dir := t.TempDir()
 		db := openIn(t, dir, `CREATE TABLE o (id INT PRIMARY KEY, status TEXT, cid INT);
 			CREATE TABLE c (cid INT PRIMARY KEY, status TEXT); INSERT INTO c VALUES (1, 'gold')`)
@@ -139,6 +141,23 @@ func TestADroppedColumnNeverResolvesToAnother(t *testing.T) {
 	}
 }
 
+func TestADroppedColumnIsMissedWhateverItsType(t *testing.T) {
+	for columnType, use := range map[string]string{
+		"STRUCT(f INT, g INT)": "z.f > ?",
+		"INT[]":                "z[1] > ?",
+		"MAP(TEXT, INT)":       "z['k'] > ?",
+		"JSON":                 "(z->>'f')::INT > ?",
+		"UTINYINT NOT NULL":    "z IS NULL OR z > ?",
+	} {
+		db := open(t, "CREATE STREAM s (a INT, z "+columnType+")")
+		f := follow(t, db, "SELECT DISTINCT a FROM s WHERE "+use, 0)
+		exec(t, db, "ALTER STREAM s DROP z")
+		if step, err, _ := f.next(); !errors.Is(err, leat.ErrSchemaChanged) {
+			t.Errorf("%s of a %s gives %q, %v", use, columnType, step.Marker, err)
+		}
+	}
+}
+
 func TestATransformStallsOnAColumnThatIsDroppedAndAddedAgain(t *testing.T) {
 	type line struct {
 		Word *string `leat:"word"`
@@ -148,7 +167,8 @@ func TestATransformStallsOnAColumnThatIsDroppedAndAddedAgain(t *testing.T) {
 	if err := leat.DeclareTransform(t.Context(), db, "f", "s", "by_function", copied); err != nil {
 		t.Fatal(err)
 	}
-	exec(t, db, "FROM by_sql, by_function; ALTER STREAM s DROP word; ALTER STREAM s ADD word TEXT; INSERT INTO s VALUES (1, 'other')")
+	exec(t, db, "FROM by_sql, by_function")
+	exec(t, db, "ALTER STREAM s DROP word; ALTER STREAM s ADD word TEXT; INSERT INTO s VALUES (1, 'other')")
 	for _, target := range []string{"by_sql", "by_function"} {
 		refused(t, db, "FROM "+target, leat.ErrStalled, `"word" of "s" was dropped`)
 	}

@@ -65,7 +65,8 @@ var views = []struct{ plan, query string }{
 var tiedViews = []struct{ query, untied string }{
 	{
 		"SELECT g, arg_max(n, id) AS a, arg_max(k, id) AS b, list(x ORDER BY id) AS c FROM r WHERE n IS NOT NULL GROUP BY g",
-		"SELECT g, arg_max(n, (id, place)), arg_max(k, (id, place)), list(x ORDER BY id, place) FROM placed WHERE n IS NOT NULL GROUP BY g",
+		"SELECT g, arg_max(n, (id, place)), arg_max(k, (id, place)), " +
+			"list(x ORDER BY id, place) FROM placed WHERE n IS NOT NULL GROUP BY g",
 	},
 	{"SELECT k, n FROM (FROM r) ORDER BY g DESC LIMIT 3", "SELECT k, n FROM placed ORDER BY g DESC, place DESC LIMIT 3"},
 	{"SELECT id, lag(n) OVER (ORDER BY g) AS a FROM r", "SELECT id, lag(n) OVER (ORDER BY g, place) FROM placed"},
@@ -110,7 +111,8 @@ func TestAViewEqualsItsQueryWhileWritersRun(t *testing.T) {
 			if kind == "stream" {
 				place = "_leat_seq"
 			}
-			asMade := "WITH placed AS (SELECT k, id, g, x, n, " + place + " AS place FROM r), r AS (SELECT * EXCLUDE (place) FROM placed) "
+			asMade := "WITH placed AS (SELECT k, id, g, x, n, " + place + " AS place FROM r), " +
+				"r AS (SELECT * EXCLUDE (place) FROM placed) "
 			check := func() {
 				for i, v := range views {
 					equalsQuery(t, db, fmt.Sprint("v", i), asMade+v.query)

@@ -106,7 +106,9 @@ func (c *served) origin(x *wire.Request) actors.Origin {
 }
 
 func (c *served) anchored(a actors.Anchor) {
-	anchor := &wire.Anchor{Generations: a.Generations, Version: uint32(a.Version), Head: string(a.Head), Bound: int64(a.Bound)}
+	anchor := &wire.Anchor{
+		Generations: a.Generations, Version: uint32(a.Version), Head: string(a.Head), Bound: int64(a.Bound),
+	}
 	c.session.conn.post(&wire.Packet{Id: c.id, Body: &wire.Packet_Anchor{Anchor: anchor}})
 }
 

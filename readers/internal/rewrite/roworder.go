@@ -106,7 +106,8 @@ func (w *walker) noteGroups(s *scope) {
 func (w *walker) passOrder(query node, s *scope) error {
 	distinct := modifierOf(query, "DISTINCT")
 	merges := s.grouped || distinct != nil && len(list(distinct, "distinct_on_targets")) == 0
-	if merges || w.functions.calls(query["select_list"], spreads) || !slices.ContainsFunc(s.bindings, (*binding).hasOrder) {
+	ordered := slices.ContainsFunc(s.bindings, (*binding).hasOrder)
+	if !ordered || merges || w.functions.calls(query["select_list"], spreads) {
 		return nil
 	}
 	order, err := w.rowOrder(s.bindings)
