@@ -70,7 +70,8 @@ func TestAFilterComparesATimeExactly(t *testing.T) {
 				})
 				for _, c := range cases {
 					for operator, want := range c.want {
-						what, filter := fmt.Sprint(c.column, " ", operator, " ", c.value), leat.Where(c.column, operator, c.value)
+						what := fmt.Sprint(c.column, " ", operator, " ", c.value)
+						filter := leat.Where(c.column, operator, c.value)
 						same(r, "a scan of "+what, numbersOf(need(gather(stream.Scan(r.ctx, filter)))(r)), want)
 						replayed := newFollower(r, stream.Subscribe(r.ctx, leat.FromStart(), filter)).replay()
 						same(r, "a subscription to "+what, numbersOf(rowsIn(replayed)), want)
@@ -91,7 +92,8 @@ func TestATimeAsAKeyNeverFindsAnotherTimesRows(t *testing.T) {
 			time.Date(2024, 3, 10, 0, 0, 0, 0, hourAhead), time.Date(2024, 3, 10, 0, 30, 0, 0, hourAhead),
 		} {
 			same(r, "the rows of a day", numbersOf(need(stream.Get(r.ctx, day))(r)), []int64{1})
-			same(r, "its identity", need(identity.Of(definition, day))(r), need(identity.Of(definition, "2024-03-10"))(r))
+			want := need(identity.Of(definition, "2024-03-10"))(r)
+			same(r, "its identity", need(identity.Of(definition, day))(r), want)
 		}
 		r.refused(errorOf(stream.Get(r.ctx, "2024-03-10T12:00:00Z")), leat.ErrInvalid, `"day"`, "time of day")
 

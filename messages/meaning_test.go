@@ -34,7 +34,8 @@ func TestAGoTimeGivesItsOwnCalendarDay(t *testing.T) {
 func TestAnArrowTimestampIsADateOnlyAtMidnightInItsZone(t *testing.T) {
 	rowsAt := func(zone, text string) Rows {
 		dt := &arrow.TimestampType{Unit: arrow.Second, TimeZone: zone}
-		b := array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema([]arrow.Field{{Name: "day", Type: dt}}, nil))
+		fields := []arrow.Field{{Name: "day", Type: dt}}
+		b := array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema(fields, nil))
 		b.Field(0).(*array.TimestampBuilder).Append(arrow.Timestamp(must(time.Parse(time.RFC3339, text)).Unix()))
 		return Arrow(b.NewRecordBatch())
 	}

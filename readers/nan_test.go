@@ -6,7 +6,8 @@ import "testing"
 
 func TestNoBoundsHideASealedNaN(t *testing.T) {
 	db := open(t, `CREATE STREAM s (n INTEGER, f FLOAT, d DOUBLE, s STRUCT(d DOUBLE), l DOUBLE[]);
-		INSERT INTO s SELECT i, x, x, {d: x}, [x] FROM (SELECT i, if(i = 3000, 'NaN'::FLOAT, i % 3) AS x FROM range(5000) r(i))`)
+		INSERT INTO s SELECT i, x, x, {d: x}, [x]
+		FROM (SELECT i, if(i = 3000, 'NaN'::FLOAT, i % 3) AS x FROM range(5000) r(i))`)
 	if err := db.Seal(t.Context()); err != nil {
 		t.Fatal(err)
 	}
