@@ -99,6 +99,9 @@ func (m *maintainer) work() bool {
 		cause = s.errStalled(own, own.Progress().Stalled)
 	default:
 		cause = s.journal.Stopped()
+		if cause != nil && !own.Covers(s.journal.View()) { // it stays behind until the store is reopened
+			s.crew.setStall(m.generation, stallReason(cause))
+		}
 	}
 	if cause != nil {
 		m.halt(cause)
