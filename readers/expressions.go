@@ -105,7 +105,7 @@ func (l *listing) prepare(ctx context.Context, session *session, values []listed
 		write(v.Value)
 		text.WriteString(", ")
 	}
-	s.Text = text.String() + "NULL)"
+	s.Text = text.String() + "true)" // one more value, so that each of theirs ends in a comma
 	if err := session.rewrite(ctx, s, statement.Query{Span: statement.Span{End: len(s.Text)}}); err != nil {
 		return query, err
 	}

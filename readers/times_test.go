@@ -69,7 +69,8 @@ func TestACastToATimestampReadsDuckDBsSpellings(t *testing.T) {
 	} {
 		expect(t, db, "SELECT TRY_CAST(s AS TIMESTAMP_NS) AS t FROM unnest([?, NULL]) u(s)", "t: "+want+"; NULL", text)
 	}
-	expect(t, db, `SELECT j.at::DATETIME, count(*) AS n FROM (SELECT '{"at":"1960-01-01 01:00+01"}'::JSON AS j) GROUP BY j.at::DATETIME`,
+	expect(t, db, `SELECT j.at::DATETIME, count(*) AS n FROM (SELECT '{"at":"1960-01-01 01:00+01"}'::JSON AS j)
+		GROUP BY j.at::DATETIME`,
 		`CAST(j."at" AS DATETIME) n: 1960-01-01T00:00:00Z 1`)
 	expect(t, db, "SELECT '1960-01-01 01:00:00.9+01'::TIMESTAMP_S AS t", "t: 1960-01-01T00:00:00Z")
 	refused(t, db, "SELECT '2024-03-10 23:30:00 America/New_York'::TIMESTAMP", leat.ErrInvalid, "cast it to TIMESTAMPTZ")
@@ -120,6 +121,9 @@ func TestAComparisonWithATimeIsExact(t *testing.T) {
 				expectIDs(t, db, test, "2", []time.Time{c.held, c.between})
 				expectIDs(t, db, test, "", []messages.Literal{messages.Literal(c.between.Format(time.RFC3339Nano))})
 			}
+			long := "v IN (" + repeated("'"+c.between.Format(time.RFC3339Nano)+"'", 10_001)
+			expect(t, db, "SELECT id FROM s WHERE "+long+")", "id: ")
+			expect(t, db, "SELECT id FROM s WHERE "+long+", '"+c.held.Format(time.RFC3339Nano)+"')", "id: 2")
 			expectIDs(t, db, "v NOT IN ?", "1; 2; 3", []time.Time{c.between})
 			expectIDs(t, db, "v NOT IN ?", "", []any{c.between, nil})
 			expect(t, db, "SELECT max(v) FILTER (id = 2) < ? AS earlier FROM s", "earlier: true", c.between)
@@ -132,6 +136,12 @@ func TestATimeIsItsOwnDayOnlyWhereADateIsExpected(t *testing.T) {
 	midnight := time.Date(2024, 3, 10, 0, 0, 0, 0, time.FixedZone("", 3600))
 	expect(t, db, "SELECT $1::DATE AS d, $1 AS t FROM s WHERE day = $1", "d t: 2024-03-10 2024-03-09T23:00:00Z", midnight)
 	expect(t, db, "SELECT word = '2024-03-10 12:00:00' FROM s", "(word = '2024-03-10 12:00:00'): true")
+}
+
+func TestNestedComparisonsOfTimesAreRefusedBeforeTheyGrow(t *testing.T) {
+	const depth = 20
+	nested := strings.Repeat("if(", depth) + "now()" + strings.Repeat(" = '2024-03-10 12:00:00', now(), NULL)", depth)
+	refused(t, open(t, ""), "SELECT "+nested, leat.ErrTooLarge, "nests too deeply")
 }
 
 func TestAFineTimeStillRulesOutFiles(t *testing.T) {

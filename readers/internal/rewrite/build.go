@@ -33,15 +33,32 @@ func (q *Query) formula(ctx context.Context, spelling string, operands ...node) 
 		become(n, clone(operands[position-1]))
 		return false
 	})
-	visit(formula, func(n node) bool {
+	return formula, q.allowCopies(1, formula)
+}
+
+// allowCopies counts some copies of an expression, and refuses too many.
+func (q *Query) allowCopies(copies int, expression node) error {
+	visit(expression, func(n node) bool {
 		if n["class"] != nil {
-			q.copied++
+			q.copied += copies
 		}
 		return true
 	})
 	if q.copied > maxCopied {
-		return nil, messages.ErrTooLarge.Errorf("the query has too many INs over lists and calls of functions such as " +
-			"repeat, or nests too deeply in them: work out the inner values in a subquery")
+		return messages.ErrTooLarge.Errorf("the query has too many INs over lists, comparisons of times and calls of " +
+			"functions such as repeat, or nests too deeply in them: work out the inner values in a subquery")
 	}
-	return formula, nil
+	return nil
+}
+
+// callOf returns a call of a scalar function.
+func callOf(name string, arguments ...node) node {
+	given := make([]any, len(arguments))
+	for i, argument := range arguments {
+		given[i] = node{"name": "", "expression": argument}
+	}
+	return node{
+		"class": "FUNCTION", "type": "FUNCTION", "alias": "", "function_name": name, "arguments": given,
+		"qualified_name": node{"path": []any{name}}, "order_bys": node{"type": "ORDER_MODIFIER", "orders": []any{}},
+	}
 }

@@ -13,21 +13,18 @@ func castsJSONToTime(n node) bool {
 	x := child(n, "child")
 	mayBeJSON := slices.Contains([]string{"COLUMN_REF", "LAMBDA", "ARRAY_EXTRACT", "STRUCT_EXTRACT"}, text(x, "type")) ||
 		isCallOf(x, "json_extract", "json_extract_path") || sameName(text(child(x, "type_expr"), "type_name"), "JSON")
-	return mayBeJSON && len(starsOf(x)) == 0 && depthOfCopies(x) < maxCopyDepth
+	return mayBeJSON && len(starsOf(x)) == 0
 }
 
 // castThroughText makes such a cast take JSON as text, whose casts keep the offset. Those of JSON cannot be replaced.
 func (w *walker) castThroughText(cast node) error {
-	choice, err := w.expression(w.ctx,
-		"CASE WHEN typeof("+hole+") IN ('JSON') THEN json_extract_string(CAST("+hole+" AS VARCHAR), '$') END")
+	x, ofText := child(cast, "child"), aliased(cast, "")
+	contents, err := w.formula(w.ctx, "json_extract_string(#1::VARCHAR, '$')", x)
 	if err != nil {
 		return err
 	}
-	choice = fill(choice, child(cast, "child"))
-	check, ofText := elements[node](choice["case_checks"])[0], aliased(cast, "")
-	ofText["child"] = check["then_expr"]
-	check["then_expr"], choice["else_expr"] = ofText, aliased(cast, "")
-	become(cast, clone(choice))
+	ofText["child"] = contents
+	become(cast, caseOf([]any{node{"when_expr": hasType(x, "JSON"), "then_expr": ofText}}, aliased(cast, "")))
 	w.edits++
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -53,6 +54,16 @@ func (s *inSpeller) inLongList(n node) error {
 	found, err := s.formula(s.ctx, "list_contains("+candidates+", #1)", value, constant("STRING", string(texts)))
 	if err != nil {
 		return err
+	}
+	if !long.Numbers && long.Type == "" && !isUntyped(value) {
+		exact := func(t timeType) node { return exactMembership(t, value, reflect.ValueOf(long.Values)) }
+		checks, err := s.checksOnType(value, exact)
+		if err != nil {
+			return err
+		}
+		if checks != nil {
+			found = caseOf(checks, found)
+		}
 	}
 	if long.HasNull {
 		found = conjunction("OR", found, null())

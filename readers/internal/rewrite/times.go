@@ -55,8 +55,9 @@ func comparison(kind string, left, right node) node {
 	return node{"class": "COMPARISON", "type": kind, "alias": "", "left": left, "right": right}
 }
 
-func operator(class, kind string, children ...node) node {
-	return node{"class": class, "type": kind, "alias": "", "children": listOf(children...)}
+// in tests whether the first expression equals any of the others.
+func in(children ...node) node {
+	return node{"class": "OPERATOR", "type": "COMPARE_IN", "alias": "", "children": listOf(children...)}
 }
 
 // never is false, or NULL where x is.
@@ -95,6 +96,9 @@ func (w *walker) exactTimes(n node, finish func(node) error) error {
 		return w.castThroughText(n)
 	}
 	if parts := w.splitComparison(n); parts != nil {
+		if err := w.allowCopies(1, parts); err != nil {
+			return err
+		}
 		become(n, parts)
 		w.edits++
 		for _, part := range elements[node](n["children"]) {
@@ -108,54 +112,50 @@ func (w *walker) exactTimes(n node, finish func(node) error) error {
 	if x == nil || isUntyped(x) {
 		return finish(n)
 	}
-	var checks []any
-	for _, t := range []timeType{days, microseconds, nanoseconds} {
-		exact, err := form(t)
-		if err != nil {
-			return err
-		}
-		if exact == nil {
-			continue
-		}
-		isType, err := w.expression(w.ctx, "typeof("+hole+") IN ('"+strings.Join(t.names, "', '")+"')")
-		if err != nil {
-			return err
-		}
-		checks = append(checks, node{"when_expr": fill(isType, x), "then_expr": exact})
+	checks, err := w.checksOnType(x, form)
+	if err != nil {
+		return err
 	}
 	if checks == nil {
 		return finish(n)
-	}
-	if depthOfCopies(x) >= maxCopyDepth {
-		return messages.ErrTooLarge.Errorf("comparisons with times nest more than %d deep: cast the times to the types that they are compared with", maxCopyDepth)
 	}
 	written := aliased(n, "")
 	if err := finish(written); err != nil {
 		return err
 	}
-	become(n, clone(node{"class": "CASE", "type": "CASE_EXPR", "case_checks": checks, "else_expr": written}))
+	become(n, caseOf(checks, written))
 	w.edits++
 	return nil
 }
 
-// maxCopyDepth bounds a query's growth, as each exact comparison has several copies of its other side.
-const maxCopyDepth = 3
+// checksOnType returns a WHEN clause for each type of x that has its own form of a comparison.
+func (q *Query) checksOnType(x node, form func(timeType) node) ([]any, error) {
+	var checks []any
+	for _, t := range []timeType{days, microseconds, nanoseconds} {
+		exact := form(t)
+		if exact == nil {
+			continue
+		}
+		if err := q.allowCopies(3, x); err != nil {
+			return nil, err
+		}
+		checks = append(checks, node{"when_expr": hasType(x, t.names...), "then_expr": exact})
+	}
+	return checks, nil
+}
 
-// depthOfCopies returns how deep the CASE expressions on typeof nest in a part of a tree.
-func depthOfCopies(value any) (depth int) {
-	visit(value, func(n node) bool {
-		checks := elements[node](n["case_checks"])
-		if len(checks) == 0 {
-			return true
-		}
-		tested := elements[node](child(checks[0], "when_expr")["children"])
-		if len(tested) == 0 || !isCallOf(tested[0], "typeof") {
-			return true
-		}
-		depth = max(depth, 1+depthOfCopies(n["else_expr"]))
-		return false
-	})
-	return depth
+// hasType tests whether DuckDB gives an expression a type with one of some names.
+func hasType(x node, names ...string) node {
+	parts := []node{callOf("typeof", x)}
+	for _, name := range names {
+		parts = append(parts, constant("STRING", name))
+	}
+	return in(parts...)
+}
+
+// caseOf returns a CASE that shares no node with its parts, nor any between them.
+func caseOf(checks []any, otherwise node) node {
+	return clone(node{"class": "CASE", "type": "CASE_EXPR", "alias": "", "case_checks": checks, "else_expr": otherwise})
 }
 
 // splitComparison returns a BETWEEN, or an IN that looks for a time, as plain comparisons if a time in it needs that.
@@ -164,7 +164,7 @@ func (w *walker) splitComparison(n node) node {
 	case "COMPARE_BETWEEN":
 		input, lower := child(n, "input"), child(n, "lower")
 		if w.mayRound(input) || w.mayRound(lower) {
-			return operator("CONJUNCTION", "CONJUNCTION_AND", comparison("COMPARE_GREATERTHANOREQUALTO", input, lower),
+			return conjunction("AND", comparison("COMPARE_GREATERTHANOREQUALTO", input, lower),
 				comparison("COMPARE_LESSTHANOREQUALTO", clone(input), child(n, "upper")))
 		}
 	case "COMPARE_IN":
@@ -173,7 +173,7 @@ func (w *walker) splitComparison(n node) node {
 			for _, candidate := range children[1:] {
 				either = append(either, comparison("COMPARE_EQUAL", clone(children[0]), candidate))
 			}
-			return operator("CONJUNCTION", "CONJUNCTION_OR", either...)
+			return conjunction("OR", either...)
 		}
 	}
 	return nil
@@ -181,7 +181,7 @@ func (w *walker) splitComparison(n node) node {
 
 // exactForms returns the side of a comparison that gives the other its type, and a function that
 // returns the comparison for when that is some type, or nil if it is right as it stands.
-func (w *walker) exactForms(n node) (x node, form func(timeType) (node, error)) {
+func (w *walker) exactForms(n node) (x node, form func(timeType) node) {
 	switch kind := text(n, "type"); {
 	case n["class"] == "COMPARISON":
 		x, time := child(n, "left"), child(n, "right")
@@ -191,23 +191,23 @@ func (w *walker) exactForms(n node) (x node, form func(timeType) (node, error)) 
 				kind = other
 			}
 		}
-		return x, func(t timeType) (exact node, _ error) {
-			if w.rounds(t, time) {
-				exact = exactComparison(kind, x, time)
+		return x, func(t timeType) node {
+			if !w.rounds(t, time) {
+				return nil
 			}
-			return exact, nil
+			return exactComparison(kind, x, time)
 		}
 	case kind == "COMPARE_IN":
 		children := elements[node](n["children"])
-		return children[0], func(t timeType) (exact node, _ error) {
+		return children[0], func(t timeType) node {
 			kept := slices.DeleteFunc(slices.Clone(children), func(candidate node) bool { return w.rounds(t, candidate) })
 			if len(kept) == len(children) {
-				return exact, nil
+				return nil
 			}
 			if len(kept) == 1 {
-				return never(children[0]), nil
+				return never(children[0])
 			}
-			return operator("OPERATOR", kind, kept...), nil
+			return in(kept...)
 		}
 	}
 	x, candidates := sidesOf(n)
@@ -216,12 +216,12 @@ func (w *walker) exactForms(n node) (x node, form func(timeType) (node, error)) 
 	if x == nil || comparesOtherwise || values.Kind() != reflect.Slice && values.Kind() != reflect.Array {
 		return nil, nil
 	}
-	return x, func(t timeType) (node, error) { return w.exactMembership(t, x, values) }
+	return x, func(t timeType) node { return exactMembership(t, x, values) }
 }
 
-// exactMembership returns a test of whether x, of a type, is among the times of a list parameter.
+// exactMembership returns a test of whether x, of a type, is among the times of a list.
 // It returns nil unless that is a list of times which DuckDB would compare wrongly.
-func (w *walker) exactMembership(t timeType, x node, values reflect.Value) (test node, err error) {
+func exactMembership(t timeType, x node, values reflect.Value) node {
 	var held []string
 	needed, hasNull := false, false
 	for _, element := range values.Seq2() {
@@ -230,7 +230,7 @@ func (w *walker) exactMembership(t timeType, x node, values reflect.Value) (test
 		instant, _ := microseconds.Cell(value)
 		switch {
 		case err != nil && instant == nil:
-			return test, nil //nolint:nilerr // the list is not of times
+			return nil // the list is not of times
 		case err != nil: // it is outside the type's range
 		case cell == nil:
 			hasNull = true
@@ -243,16 +243,12 @@ func (w *walker) exactMembership(t timeType, x node, values reflect.Value) (test
 		}
 	}
 	if !needed {
-		return test, nil
+		return nil
 	}
 	// The list is one string, so that it takes no more of the tree however long it is.
-	if test, err = w.expression(w.ctx, "list_contains(cast_to_type('', ["+hole+"]), "+hole+")"); err != nil {
-		return nil, err
-	}
-	become(argumentsOf(argumentsOf(test)[0])[0], constant("STRING", "["+strings.Join(held, ", ")+"]"))
-	test = fill(test, x)
+	candidates := callOf("cast_to_type", constant("STRING", "["+strings.Join(held, ", ")+"]"), callOf("list_value", x))
 	if hasNull {
-		test = operator("CONJUNCTION", "CONJUNCTION_OR", test, null())
+		return conjunction("OR", callOf("list_contains", candidates, x), null())
 	}
-	return test, nil
+	return callOf("list_contains", candidates, x)
 }
