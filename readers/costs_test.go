@@ -49,7 +49,8 @@ func TestOnlyWhatNestsCountsAsNesting(t *testing.T) {
 	db := open(t, "")
 	expect(t, db, "SELECT "+nested(200, "(", "1", ")")+" AS n", "n: 1")
 	expect(t, db, "SELECT length('"+strings.Repeat("(", 2000)+"') AS n -- "+strings.Repeat("[", 2000), "n: 2000")
-	expect(t, db, "SELECT len(["+strings.Repeat("CASE t.case WHEN 1 THEN (1) END, ", 1001)+"]) AS n FROM (SELECT 1 AS case) t", "n: 1001")
+	expect(t, db, "SELECT len(["+strings.Repeat("CASE t.case WHEN 1 THEN (1) END, ", 1001)+"]) AS n "+
+		"FROM (SELECT 1 AS case) t", "n: 1001")
 }
 
 func TestAnInsertOfManyListsIsNotTooLong(t *testing.T) {
@@ -60,7 +61,8 @@ func TestAnInsertOfManyListsIsNotTooLong(t *testing.T) {
 }
 
 func TestACallThatWouldBuildTooMuchIsRefused(t *testing.T) {
-	db := open(t, "CREATE STREAM s (t TEXT); INSERT INTO s VALUES ('x')", leat.WithLimits(leat.Limits{SQLMemory: 64 << 20}))
+	db := open(t, "CREATE STREAM s (t TEXT); INSERT INTO s VALUES ('x')",
+		leat.WithLimits(leat.Limits{SQLMemory: 64 << 20}))
 	for _, value := range []string{
 		"repeat('x', 20000000)", "repeat([1], 20000000)", "repeat('x'::BLOB, 20000000)", "t.repeat(20000000)",
 		"s.t.repeat(20000000)", "system.main.repeat(t, 20000000)", "lpad(t, 20000000, 'x')", "rpad(t, 20000000, 'x')",
@@ -79,7 +81,8 @@ func TestACallThatWouldBuildTooMuchIsRefused(t *testing.T) {
 func TestAnEditDistanceOfLongTextsIsRefused(t *testing.T) {
 	db := open(t, "")
 	for _, function := range []string{"levenshtein", "editdist3", "jaro_similarity", "jaro_winkler_similarity"} {
-		refused(t, db, "SELECT "+function+"(repeat('a', 400000), repeat('b', 400000))", leat.ErrTooLarge, "shorter texts")
+		refused(t, db, "SELECT "+function+"(repeat('a', 400000), repeat('b', 400000))",
+			leat.ErrTooLarge, "shorter texts")
 	}
 	expect(t, db, "SELECT levenshtein(repeat('a', 400000), 'ab') AS n", "n: 399999")
 }
@@ -89,10 +92,13 @@ func TestCostlyFunctionsKeepTheirMeaning(t *testing.T) {
 	expect(t, db, "SELECT repeat(t, n), t.lpad(n, '0') AS padded FROM s", "repeat(t, n) padded: ababab 0ab; NULL NULL")
 	expect(t, db, "SELECT lpad(?, ?, ?) AS a, repeat('x', '2') AS b, range(?) AS c, try(repeat('y', 2)) AS d",
 		"a b c d: 007 xx [0,1] yy", "7", 3, "0", 2)
-	expect(t, db, "SELECT rpad(t, ?, '.') AS a, levenshtein(?, t) AS b FROM s LIMIT 1", "a b: ab. 1", messages.Literal("3"), "a")
+	expect(t, db, "SELECT rpad(t, ?, '.') AS a, levenshtein(?, t) AS b FROM s LIMIT 1",
+		"a b: ab. 1", messages.Literal("3"), "a")
 	expect(t, db, "SELECT len(range(DATE '2026-01-01', '2026-01-04', '1 day')) AS days", "days: 3")
-	expect(t, db, "SELECT repeat(t, 2) AS r, count(*) AS n FROM s GROUP BY repeat(t, 2) ORDER BY 1", "r n: abab 1; NULL 1")
+	expect(t, db, "SELECT repeat(t, 2) AS r, count(*) AS n FROM s GROUP BY repeat(t, 2) ORDER BY 1",
+		"r n: abab 1; NULL 1")
 	expect(t, db, "SELECT count(*) AS n FROM range(3000) r(i) WHERE i::TEXT < repeat('x', ?)", "n: 3000", 1_000_000)
-	expect(t, db, "SELECT unnest({'a': repeat('x', 2), 'b': 1}), COLUMNS('t').repeat(2) FROM s LIMIT 1", "a b t: xx 1 abab")
+	expect(t, db, "SELECT unnest({'a': repeat('x', 2), 'b': 1}), COLUMNS('t').repeat(2) FROM s LIMIT 1",
+		"a b t: xx 1 abab")
 	expect(t, db, "SELECT count(*) AS n FROM (FROM range(1000000000000) LIMIT 2), repeat('x', 3)", "n: 6")
 }

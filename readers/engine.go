@@ -87,7 +87,8 @@ func (e *engine) start() (*cache, error) {
 	}
 	const most = 1 << 62 / spillFactor
 	db, err := duck.Open(duck.Config{
-		Memory: e.options.Memory, Spill: min(e.options.Memory, most) * spillFactor, SpillDir: e.makeSpillDir(), FileDir: e.options.SegmentDir,
+		Memory: e.options.Memory, Spill: min(e.options.Memory, most) * spillFactor,
+		SpillDir: e.makeSpillDir(), FileDir: e.options.SegmentDir,
 	})
 	if err != nil {
 		return nil, err

@@ -30,7 +30,8 @@ func TestKeysOfUnlikeIdentitiesAreNotCompared(t *testing.T) {
 		"FROM small WHERE _leat_id = (SELECT max(_leat_id) FROM big)",
 		"FROM small WHERE EXISTS (FROM big WHERE _leat_id = small._leat_id)",
 		"FROM (SELECT _leat_id AS id FROM small) NATURAL JOIN (SELECT _leat_id FROM big) b(id)",
-		"WITH a AS (SELECT *, _leat_id FROM small), b (id) AS (SELECT _leat_id FROM big) FROM (FROM a) JOIN b ON id = _leat_id",
+		"WITH a AS (SELECT *, _leat_id FROM small), b (id) AS (SELECT _leat_id FROM big) " +
+			"FROM (FROM a) JOIN b ON id = _leat_id",
 		"SELECT s._leat_id AS id FROM small s, big WHERE id = big._leat_id",
 		"SELECT _leat_id FROM small EXCEPT SELECT _leat_id FROM big",
 		"FROM (SELECT _leat_id FROM small UNION SELECT _leat_id FROM same) JOIN big USING (_leat_id)",
@@ -52,7 +53,8 @@ func TestOtherUsesOfUnlikeIdentitiesAreAllowed(t *testing.T) {
 		"small JOIN big USING (n) WHERE small._leat_id IS NOT NULL AND big._leat_id IS NOT NULL",
 		"big WHERE EXISTS (FROM small WHERE _leat_id IN (SELECT _leat_id FROM same))",
 		"(SELECT _leat_id FROM small UNION ALL SELECT _leat_id FROM big) JOIN big USING (_leat_id)",
-		"(SELECT _leat_id AS id FROM big) WHERE EXISTS (FROM small, (SELECT _leat_id FROM same) s(id) WHERE id = small._leat_id)",
+		"(SELECT _leat_id AS id FROM big) " +
+			"WHERE EXISTS (FROM small, (SELECT _leat_id FROM same) s(id) WHERE id = small._leat_id)",
 	} {
 		expect(t, db, "SELECT count(*) AS n FROM "+from, "n: 1")
 	}

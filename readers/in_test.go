@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -51,7 +52,8 @@ func TestInWithAParameterIsSQLsIn(t *testing.T) {
 	for _, c := range listCases {
 		expect(t, db, "SELECT name IN ? AS found FROM t ORDER BY id", "found: "+c.in, c.list)
 		expect(t, db, "SELECT name IN ?::TEXT[] AS found FROM t ORDER BY id", "found: "+c.in, c.list)
-		expect(t, db, "SELECT id FROM t WHERE name IN $names ORDER BY id", idsWhere(c.in, "true"), sql.Named("names", c.list))
+		expect(t, db, "SELECT id FROM t WHERE name IN $names ORDER BY id", idsWhere(c.in, "true"),
+			sql.Named("names", c.list))
 		expect(t, db, "SELECT id FROM t WHERE name NOT IN ? ORDER BY id", idsWhere(c.in, "false"), c.list)
 	}
 	expect(t, db, "SELECT id FROM t WHERE id IN ?", "id: 2", []any{2, nil})
@@ -80,7 +82,9 @@ func TestInWithAListColumnOrLiteralIsSQLsIn(t *testing.T) {
 
 func TestInRefusesWhatIsNotAList(t *testing.T) {
 	db := open(t, listed)
-	for _, value := range []any{"abc", messages.Literal("[1]"), 7, []byte("a"), json.RawMessage(`["a"]`), map[string]int{"a": 1}} {
+	for _, value := range []any{
+		"abc", messages.Literal("[1]"), 7, []byte("a"), json.RawMessage(`["a"]`), map[string]int{"a": 1},
+	} {
 		refused(t, db, "FROM t WHERE name IN ?", leat.ErrInvalid, "$1 is not a list", value)
 	}
 	for _, right := range []string{"'abc'", "name", "lower(name)", "MAP {'a': 1}"} {
@@ -118,7 +122,8 @@ func valuesOf(count int, spell func(i int) string) string {
 
 func TestALongInListMeansWhatAShortOneDoes(t *testing.T) {
 	db := open(t, `CREATE TABLE t (id INTEGER PRIMARY KEY, n BIGINT, x DOUBLE, name TEXT, day DATE);
-		INSERT INTO t VALUES (1, -2, 2.5, 'it''s 2', '2000-01-03'), (2, 3, 3, 'it''s', '1999-01-01'), (3, NULL, NULL, NULL, NULL)`)
+		INSERT INTO t VALUES (1, -2, 2.5, 'it''s 2', '2000-01-03'), (2, 3, 3, 'it''s', '1999-01-01'),
+			(3, NULL, NULL, NULL, NULL)`)
 	day := func(i int) string { return time.Date(2000, 1, 1+i, 0, 0, 0, 0, time.UTC).Format("'2006-01-02'") }
 	for _, c := range []struct {
 		column string
@@ -153,7 +158,7 @@ func TestALongInListMeansWhatAShortOneDoes(t *testing.T) {
 func TestALongInListTakesLittleMemory(t *testing.T) {
 	db := open(t, listed)
 	const count, bytesPerValue = 100_000, 1000
-	query := "SELECT count(*) AS n FROM t WHERE id IN (" + valuesOf(count, func(i int) string { return fmt.Sprint(i) }) + ")"
+	query := "SELECT count(*) AS n FROM t WHERE id IN (" + valuesOf(count, strconv.Itoa) + ")"
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	expect(t, db, query, "n: 5")

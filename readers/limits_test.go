@@ -38,6 +38,21 @@ func TestCancellationStopsAStatement(t *testing.T) {
 	}
 }
 
+// The deadline passes while DuckDB is inside the function, so the drop and the close meet a query that still runs.
+func TestAStoreOutlivesAStatementThatCannotBeInterrupted(t *testing.T) {
+	db := open(t, twoStreams)
+	expect(t, db, "FROM plain", "x: 7")
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	_, err := db.Exec(ctx, "INSERT INTO plain SELECT levenshtein(repeat('a', 20000 + x), repeat('b', 20000)) FROM plain")
+	if !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %v, want the deadline's error", err)
+	}
+	expect(t, db, "FROM plain", "x: 7")
+	exec(t, db, "DROP STREAM plain")
+	expect(t, db, "SELECT count(*) AS n FROM a", "n: 3")
+}
+
 func TestAnUnreadResultHoldsNothingUp(t *testing.T) {
 	db := open(t, twoStreams)
 	ctx, cancel := context.WithCancel(t.Context())

@@ -109,8 +109,8 @@ func checkDepth(text string) error {
 func CheckTokens(text string) error {
 	for m := (meter{lexer: lexer{text: text}}); m.step(); {
 		if m.tokens > MaxTokens {
-			return messages.ErrTooLarge.Errorf("the query is too long or nests too deeply: the limit is %d words, values "+
-				"and symbols, so pass many values as one list parameter", MaxTokens)
+			return messages.ErrTooLarge.Errorf("the query is too long or nests too deeply: "+
+				"the limit is %d words, values and symbols, so pass many values as one list parameter", MaxTokens)
 		}
 	}
 	return nil

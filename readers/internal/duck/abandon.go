@@ -21,7 +21,7 @@ type abandoned struct {
 	cleanups []func() // what must wait until they have returned
 }
 
-var errAbandoned = messages.ErrUnavailable.Errorf("the connection to DuckDB is busy with a statement that was cancelled")
+var errAbandoned = messages.ErrUnavailable.Errorf("DuckDB is still busy with a statement that was cancelled")
 
 // guardOrAbandon is [Conn.guard], but returns soon after ctx ends whatever DuckDB does. After an
 // error the calls may still be running, so the caller must leave what they use to [Conn.whenIdle].

@@ -105,8 +105,8 @@ func refuseCost(unit string, total, largest float64, maxBytes int64) string {
 		return fmt.Sprintf("would take %.0f bytes at once, and the limit is %d, a quarter of the SQL memory limit",
 			bytes, maxBytes)
 	case steps > maxSteps:
-		return fmt.Sprintf("would take %.0f steps that cannot be interrupted, and the limit is %d: give it shorter texts",
-			steps, int64(maxSteps))
+		return fmt.Sprintf("would take %.0f steps that cannot be interrupted, and the limit is %d: "+
+			"give it shorter texts", steps, int64(maxSteps))
 	}
 	return ""
 }

@@ -86,7 +86,8 @@ func (db *DB) lock() error {
 	if err := conn.defineAfford(); err != nil {
 		return err
 	}
-	return conn.Exec(context.Background(), db.allowFiles()+textsMacro+`SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';
+	return conn.Exec(context.Background(), db.allowFiles()+textsMacro+`
+		SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';
 		SET GLOBAL parquet_metadata_cache = false; SET GLOBAL enable_external_file_cache = false;
 		SET GLOBAL enable_external_access = false; SET GLOBAL lock_configuration = true`)
 }

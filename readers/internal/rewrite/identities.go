@@ -22,7 +22,8 @@ type keyTracer struct {
 
 // checkIdentities takes a rewritten query and its sources.
 func checkIdentities(query node, sources []Source) error {
-	keyed := slices.DeleteFunc(slices.Clone(sources), func(s Source) bool { return !hasName(s.System, messages.IDColumn) })
+	lacksKey := func(s Source) bool { return !hasName(s.System, messages.IDColumn) }
+	keyed := slices.DeleteFunc(slices.Clone(sources), lacksKey)
 	if !slices.ContainsFunc(keyed, func(s Source) bool { return s.Identity != keyed[0].Identity }) {
 		return nil
 	}
@@ -36,9 +37,9 @@ func (t *keyTracer) compare(left, right []identity) {
 	for i := range min(len(left), len(right)) {
 		a, b := left[i], right[i]
 		if t.err == nil && a.types != "" && b.types != "" && a.types != b.types {
-			t.err = messages.ErrInvalid.Errorf("the %s of %q cannot be compared with that of %q: their identities are (%s) "+
-				"and (%s), and equal values of unlike types have different keys, so compare the identity columns themselves",
-				messages.IDColumn, a.relation, b.relation, a.types, b.types)
+			t.err = messages.ErrInvalid.Errorf("the %s of %q cannot be compared with that of %q: "+
+				"their identities are (%s) and (%s), and equal values of unlike types have different keys, "+
+				"so compare the identity columns themselves", messages.IDColumn, a.relation, b.relation, a.types, b.types)
 		}
 	}
 }
@@ -198,7 +199,9 @@ func (t *keyTracer) parts(n node, at *keyScope, done ...string) {
 }
 
 // keyKeepers give one of their first argument's values, or another spelling of it.
-var keyKeepers = []string{"min", "max", "first", "last", "any_value", "arg_min", "arg_max", "hex", "to_hex", "base64", "to_base64"}
+var keyKeepers = []string{
+	"min", "max", "first", "last", "any_value", "arg_min", "arg_max", "hex", "to_hex", "base64", "to_base64",
+}
 
 // expression checks an expression, and returns the key that it is, or those in the row that it is.
 func (t *keyTracer) expression(n node, at *keyScope) []identity {

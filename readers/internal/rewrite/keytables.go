@@ -62,7 +62,8 @@ func findColumn(tables []keyTable, table, column string) (key identity, settled 
 
 // addStar adds the columns that an item with a star gives.
 func (table *keyTable) addStar(item node, from []keyTable) {
-	if item["class"] != "STAR" || item["expr"] != nil || len(list(item, "replace_list"))+len(list(item, "rename_list")) > 0 {
+	changed := len(list(item, "replace_list")) + len(list(item, "rename_list"))
+	if item["class"] != "STAR" || item["expr"] != nil || changed > 0 {
 		table.partial = true
 		return
 	}
