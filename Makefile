@@ -17,7 +17,7 @@ NOTICES = dist/$(DIST)/third-party
 dist:
 	rm -rf dist/$(DIST)
 	CGO_ENABLED=1 go build -buildvcs=auto -ldflags '-s -w' -o dist/$(DIST)/ ./cmd/leat
-	cp LICENSE README.md dist/$(DIST)
+	cp LICENSE README.md CHANGELOG.md dist/$(DIST)
 	mkdir dist/$(DIST)/docs && cp docs/*.md dist/$(DIST)/docs
 	CGO_ENABLED=1 go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/leat | sort -u | \
 	while read -r module dir; do \
