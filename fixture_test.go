@@ -173,7 +173,7 @@ func (r *rig) showRecords(show func(...any)) {
 	show(string(slices.Compact(kinds)))
 	j := need(journal.Open(d, 1))(r)
 	for _, client := range clients {
-		tickets, expired := j.View().Tickets(client)
+		tickets, expired := j.State().Tickets(client)
 		show("client", client, "expired through", expired)
 		for _, ticket := range tickets {
 			show("request", ticket.Number, "wrote", ticket.Receipt.First, "to", ticket.Receipt.Last)

@@ -126,7 +126,7 @@ func (w *witness) listedIn(dir string) (listed, present []string) {
 	present = filesIn(dir)
 	j := need(journal.Open(need(disk.Open(w.Context(), dir, nil))(w), 1))(w)
 	defer j.Close()
-	return slices.Sorted(slices.Values(j.View().FileNames())), present
+	return slices.Sorted(slices.Values(j.State().FileNames())), present
 }
 
 // auditFiles checks a store that has been opened and closed since the kill.

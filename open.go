@@ -18,6 +18,8 @@ import (
 	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/disk"
+	"github.com/leatdb/leat/journal/extent"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/readers"
 	"github.com/leatdb/leat/readers/statement"
 )
@@ -97,6 +99,7 @@ func Open(ctx context.Context, dir string, options ...Option) (*DB, error) {
 	reportStrays(logger, dir, j.Strays())
 	store := actors.Start(j, actors.Config{
 		Runtime: actors.Runtime{System: system, Clock: actors.WallClock{}, Logger: logger},
+		Epoch:   rand.Uint64(),
 		Tuning:  actors.DefaultTuning(),
 		Limits:  s.limits,
 		Reads:   statement.Reads,
@@ -108,7 +111,7 @@ func Open(ctx context.Context, dir string, options ...Option) (*DB, error) {
 	return &DB{reads: reads{to: store}, system: system, pid: store.PID(), close: store.Close}, nil
 }
 
-func reportStrays(logger *slog.Logger, dir string, strays journal.Strays) {
+func reportStrays(logger *slog.Logger, dir string, strays extent.Strays) {
 	const cause = "A crash can leave them, but if leat.db was put back from an earlier time they have newer rows"
 	if n := len(strays.SetAside); n > 0 {
 		logger.Warn(fmt.Sprintf("leat: set aside %d files that the store does not list. %s", n, cause),
@@ -151,7 +154,7 @@ func within(path, dir string) bool {
 func openJournal(ctx context.Context, dir string, create bool) (*journal.Journal, error) {
 	var format func(disk.Tx) error
 	if create {
-		format = journal.Format(journal.MomentOf(time.Now()), rand.Uint64())
+		format = journal.Format(journal.FirstEntry(timeline.MomentOf(time.Now()), rand.Uint64()))
 	}
 	d, err := disk.Open(ctx, dir, format)
 	if err != nil {

@@ -27,7 +27,7 @@ func readsNow(request messages.Request) bool {
 }
 
 // wanted picks the views and transforms that a read waits for.
-type wanted func(view *journal.View, maintainer *journal.Relation) bool
+type wanted func(state *journal.State, maintainer *journal.Relation) bool
 
 // awaited returns those of a request that reads now, and a copy of it, as its sender may use its own again.
 func (s *Store) awaited(request messages.Request) (wanted, messages.Request) {
@@ -47,26 +47,26 @@ func (s *Store) awaited(request messages.Request) (wanted, messages.Request) {
 		kept.Params = slices.Clone(r.Params)
 		return s.named(r.SQL), &kept
 	}
-	return func(*journal.View, *journal.Relation) bool { return true }, &messages.OpenSnapshot{ID: request.RequestID()}
+	return func(*journal.State, *journal.Relation) bool { return true }, &messages.OpenSnapshot{ID: request.RequestID()}
 }
 
 func writing(name string) wanted {
-	return func(view *journal.View, maintainer *journal.Relation) bool {
-		return messages.FoldName(view.Relation(maintainer.Output()).Name) == messages.FoldName(name)
+	return func(state *journal.State, maintainer *journal.Relation) bool {
+		return messages.FoldName(state.Relation(maintainer.Output()).Name) == messages.FoldName(name)
 	}
 }
 
 // named picks the maintainers whose output a statement may read. One too many only costs a wait.
 func (s *Store) named(sql string) wanted {
 	if s.Reads == nil {
-		return func(*journal.View, *journal.Relation) bool { return false }
+		return func(*journal.State, *journal.Relation) bool { return false }
 	}
 	reads := sync.OnceValue(func() func(string) bool { return s.Reads(sql) })
-	if len(s.journal.View().Maintained()) > 0 {
+	if len(s.journal.State().Maintained()) > 0 {
 		reads() // now, and not under the crew's lock
 	}
-	return func(view *journal.View, maintainer *journal.Relation) bool {
-		return reads()(view.Relation(maintainer.Output()).Name)
+	return func(state *journal.State, maintainer *journal.Relation) bool {
+		return reads()(state.Relation(maintainer.Output()).Name)
 	}
 }
 
@@ -80,12 +80,12 @@ func (s *Store) afterCover(c *call, wanted wanted, proceed func() error) error {
 	advance := func() {
 		begun.Wait()
 		cause := c.ended()
-		view, pins := waiting.close(cause != nil)
+		state, pins := waiting.close(cause != nil)
 		if pins == nil {
 			return
 		}
 		defer unpinAll(pins)
-		if c.view = view; cause != nil {
+		if c.state = state; cause != nil {
 			c.fail(cause)
 			return
 		}

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -29,7 +30,7 @@ func Weight(reply messages.Reply) int {
 	const overhead = 256
 	switch r := reply.(type) {
 	case *messages.Delivery:
-		return journal.Weight(r.Commits)
+		return read.Weight(r.Commits)
 	case *messages.Page:
 		return overhead + len(r.Rows.Bytes())
 	}
@@ -44,13 +45,13 @@ type call struct {
 	store    *Store
 	id       uint64
 	sink     Sink
-	origin   *Origin       // nil in the store's own process
-	writer   string        // the sending actor, whose writes stay in order; empty for a caller that waits
-	hurried  bool          // its sender cannot wait for room in the write queue
-	internal bool          // the store makes it of itself, on an actor's goroutine
-	admitted int64         // bytes of the write queue
-	serial   uint64        // if tracked
-	view     *journal.View // if pinned
+	origin   *Origin        // nil in the store's own process
+	writer   string         // the sending actor, whose writes stay in order; empty for a caller that waits
+	hurried  bool           // its sender cannot wait for room in the write queue
+	internal bool           // the store makes it of itself, on an actor's goroutine
+	admitted int64          // bytes of the write queue
+	serial   uint64         // if tracked
+	state    *journal.State // if pinned
 	finished atomic.Bool
 
 	gauge atomic.Pointer[gauge] // of a subscription
@@ -68,8 +69,8 @@ func (c *call) finish(reply messages.Reply) {
 		return
 	}
 	defer c.store.release()
-	if c.view != nil {
-		defer c.view.Unpin()
+	if c.state != nil {
+		defer c.state.Unpin()
 	}
 	if c.admitted > 0 {
 		c.store.queue.Release(c.admitted)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -18,7 +19,7 @@ type change struct {
 	create   *messages.Definition // checked
 	ifAbsent bool
 	initial  *write // if set, the first commit, to be made along with the relation
-	derive   *journal.Derive
+	derive   *op.Derive
 	drop     *messages.Drop
 
 	delegated bool // a stream has it, and will answer
@@ -44,9 +45,9 @@ func (s *Store) create(c *call, r *messages.Create) error {
 	return nil
 }
 
-// catalog is the actor that decides creates and drops: one at a time for each name, so
+// definer is the actor that decides creates and drops: one at a time for each name, so
 // that the published view is always enough to decide by. It never waits.
-type catalog struct {
+type definer struct {
 	store     *Store
 	self      *ref
 	lanes     map[string][]*change // by folded name; the first of each is in progress
@@ -54,21 +55,21 @@ type catalog struct {
 	barrier   *submission // after a restart, nothing begins until this has followed the earlier life's ops
 }
 
-func newCatalog(s *Store, self *ref, restarted bool) *catalog {
-	c := &catalog{store: s, self: self, lanes: map[string][]*change{}, submitted: map[*submission]*change{}}
+func newCatalog(s *Store, self *ref, restarted bool) *definer {
+	c := &definer{store: s, self: self, lanes: map[string][]*change{}, submitted: map[*submission]*change{}}
 	if restarted {
 		c.barrier = &submission{owner: self}
 	}
 	return c
 }
 
-func (c *catalog) start() {
+func (c *definer) start() {
 	if c.barrier != nil {
 		c.store.committer.send(c.barrier)
 	}
 }
 
-func (c *catalog) receive(message any) {
+func (c *definer) receive(message any) {
 	switch m := message.(type) {
 	case *change:
 		lane := messages.FoldName(m.name)
@@ -84,7 +85,7 @@ func (c *catalog) receive(message any) {
 	}
 }
 
-func (c *catalog) settle(done *submission) {
+func (c *definer) settle(done *submission) {
 	if done == c.barrier {
 		c.barrier = nil
 		for _, lane := range slices.Sorted(maps.Keys(c.lanes)) {
@@ -100,15 +101,15 @@ func (c *catalog) settle(done *submission) {
 	case done.err != nil:
 		ch.fail(done.err)
 	case ch.initial != nil:
-		ch.call.finish(&messages.Appended{ID: ch.call.id, Receipt: done.result.Relation.Receipt(done.result.Outcome)})
+		ch.call.finish(&messages.Appended{ID: ch.call.id, Receipt: done.result.Outcome.Receipt(done.result.Relation.Cursors())})
 	default:
-		ch.call.finish(&messages.Described{ID: ch.call.id, Relation: c.store.journal.View().Describe(done.result.Relation)})
+		ch.call.finish(&messages.Described{ID: ch.call.id, Relation: c.store.journal.State().Describe(done.result.Relation)})
 	}
 	c.next(ch)
 }
 
 // next moves a lane on from a change that is finished.
-func (c *catalog) next(finished *change) {
+func (c *definer) next(finished *change) {
 	lane := messages.FoldName(finished.name)
 	if queue := c.lanes[lane]; len(queue) > 0 && queue[0] == finished {
 		c.lanes[lane] = queue[1:]
@@ -117,7 +118,7 @@ func (c *catalog) next(finished *change) {
 }
 
 // run begins a lane's changes, up to one that has to be waited for.
-func (c *catalog) run(lane string) {
+func (c *definer) run(lane string) {
 	for c.barrier == nil && len(c.lanes[lane]) > 0 {
 		ch := c.lanes[lane][0]
 		waits, err := c.begin(ch)
@@ -133,11 +134,11 @@ func (c *catalog) run(lane string) {
 	}
 }
 
-func (c *catalog) begin(ch *change) (waits bool, err error) {
+func (c *definer) begin(ch *change) (waits bool, err error) {
 	if ch.drop != nil {
 		return c.beginDrop(ch)
 	}
-	existing, _ := c.store.journal.View().Lookup(messages.Target{Name: ch.name})
+	existing, _ := c.store.journal.State().Lookup(messages.Target{Name: ch.name})
 	switch {
 	case existing == nil && ch.derive != nil:
 		c.submit(ch, ch.derive)
@@ -151,7 +152,7 @@ func (c *catalog) begin(ch *change) (waits bool, err error) {
 			return false, messages.ErrExists.Errorf("another %q was created during the ingest: nothing was written", existing.Name)
 		}
 		if w.version = existing.Version().Input(w.action); w.bulk != nil {
-			w.bulk.Adopt(existing)
+			w.bulk.Adopt(existing.Entry)
 		}
 		ch.delegated = true
 		return false, c.store.enqueue(existing.Generation(), ch.initial)
@@ -162,7 +163,7 @@ func (c *catalog) begin(ch *change) (waits bool, err error) {
 			return false, err
 		}
 	}
-	ch.call.finish(&messages.Described{ID: ch.call.id, Relation: c.store.journal.View().Describe(existing)})
+	ch.call.finish(&messages.Described{ID: ch.call.id, Relation: c.store.journal.State().Describe(existing)})
 	return false, nil
 }
 
@@ -174,13 +175,13 @@ func sameColumn(a, b messages.Column) bool {
 	return messages.FoldName(a.Name) == messages.FoldName(b.Name) && a.NotNull == b.NotNull && a.Type.Equal(b.Type)
 }
 
-func (c *catalog) beginCreate(ch *change) error {
-	op := &journal.Create{Definition: *ch.create}
+func (c *definer) beginCreate(ch *change) error {
+	op := &op.Create{Definition: *ch.create}
 	if w := ch.initial; w != nil {
 		if err := c.store.checkRoom(); err != nil {
 			return err
 		}
-		blank, err := c.store.journal.View().Blank(*ch.create)
+		blank, err := c.store.journal.State().Blank(*ch.create)
 		if err != nil {
 			return err
 		}
@@ -197,14 +198,14 @@ func (c *catalog) beginCreate(ch *change) error {
 	return nil
 }
 
-func (c *catalog) submit(ch *change, op journal.Op) {
+func (c *definer) submit(ch *change, op op.Op) {
 	ch.op, ch.owner, ch.ticket = op, c.self, ch.call.from().Ticket
 	c.submitted[&ch.submission] = ch
 	c.store.committer.send(&ch.submission)
 }
 
 // beginDrop sends a drop through the relation's stream, which orders it among the writes.
-func (c *catalog) beginDrop(ch *change) (waits bool, err error) {
+func (c *definer) beginDrop(ch *change) (waits bool, err error) {
 	relation, err := c.store.alterable(ch.drop.Relation)
 	if relation == nil && ch.drop.IfExists && c.store.journal.Stopped() == nil {
 		ch.call.finish(&messages.Done{ID: ch.call.id})
@@ -219,7 +220,7 @@ func (c *catalog) beginDrop(ch *change) (waits bool, err error) {
 	ch.delegated = true
 	w := &write{call: ch.call, name: relation.Name, ifExists: ch.drop.IfExists, answered: func() { c.self.send(passed{ch}) }}
 	w.plan = func(stored *journal.Relation) error {
-		w.op = &journal.Drop{Generation: stored.Generation(), Cascade: ch.drop.Cascade}
+		w.op = &op.Drop{Generation: stored.Generation(), Cascade: ch.drop.Cascade}
 		return nil
 	}
 	w.answer = func() messages.Reply { return &messages.Done{ID: ch.call.id} }
@@ -229,7 +230,7 @@ func (c *catalog) beginDrop(ch *change) (waits bool, err error) {
 	return true, nil
 }
 
-func (c *catalog) abandon(message any) {
+func (c *definer) abandon(message any) {
 	var changes []*change
 	for _, lane := range slices.Sorted(maps.Keys(c.lanes)) {
 		changes = append(changes, c.lanes[lane]...)

@@ -7,33 +7,39 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/compact"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/table"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
 // submission is an op on its way to the disk. One with no op is a barrier, which is
 // settled once all before it are.
 type submission struct {
-	op    journal.Op
+	op    op.Op
+	edits []table.Edit // the rows of the tables that op writes, as they are after it
 	bytes int
 	owner *ref
 	// done, if set, is called by the committer in place of telling an owner. It must not block.
 	done   func(journal.Result, error)
 	urgent bool // it is the sealer's, and goes before writes, which may be waiting for it
 
-	ticket   journal.Ticket
+	ticket   op.Ticket
 	accepted time.Time // of a commit, while the store is observed
 
 	// Set by the committer, and read by the owner once it is told.
+	place  int // of op in its entry
 	result journal.Result
 	err    error
 }
 
 // submit hands the committer an op that needs no order among a stream's writes, unless the store has closed.
-func (s *Store) submit(op journal.Op, done func(journal.Result, error)) bool {
+func (s *Store) submit(op op.Op, done func(journal.Result, error), edits ...table.Edit) bool {
 	if !s.holdEvenIfClosing() {
 		return false
 	}
-	s.committer.send(&submission{op: op, done: func(result journal.Result, err error) {
+	s.committer.send(&submission{op: op, edits: edits, done: func(result journal.Result, err error) {
 		defer s.release()
 		done(result, err)
 	}})
@@ -41,7 +47,7 @@ func (s *Store) submit(op journal.Op, done func(journal.Result, error)) bool {
 }
 
 // submitFor is submit on behalf of a call, which it answers.
-func (s *Store) submitFor(c *call, op journal.Op, answer func(journal.Result) messages.Reply) {
+func (s *Store) submitFor(c *call, op op.Op, answer func(journal.Result) messages.Reply) {
 	s.submit(op, func(result journal.Result, err error) {
 		if err != nil {
 			c.fail(err)
@@ -75,7 +81,8 @@ type committer struct {
 
 	group   []*submission // taken from the queue, and not yet settled
 	applied bool          // group has its results
-	ops     []journal.Op
+	ops     []op.Op
+	edits   []journal.Edited
 	dropped []*journal.Relation // by the group
 
 	latencies []time.Duration
@@ -123,7 +130,7 @@ func (c *committer) gathering() bool {
 // mostGathered is a group so large that its sync no longer matters.
 const mostGathered = 256
 
-func (c *committer) busy() bool { return c.takes(0, c.throttled()) || c.store.journal.Sweeping() }
+func (c *committer) busy() bool { return c.takes(0, c.throttled()) || c.store.journal.SweepDue() }
 
 func (c *committer) takes(i int, throttled bool) bool {
 	return i < len(c.queue) && (c.queue[i].urgent || !throttled)
@@ -136,15 +143,30 @@ func (c *committer) throttled() bool {
 	return s.tailsFull() && s.nudges.failure.Load() == nil && s.journal.Stopped() == nil && !s.Closing()
 }
 
+// add puts a submission's operation in the entry that is being made.
+func (c *committer) add(s *submission) {
+	if s.op == nil {
+		return
+	}
+	if len(c.ops) == 0 && !c.store.journal.State().InEpoch(c.store.Epoch) {
+		c.ops = append(c.ops, &op.BeginEpoch{ID: c.store.Epoch})
+	}
+	s.place = len(c.ops)
+	for _, edit := range s.edits {
+		c.edits = append(c.edits, journal.Edited{Op: s.place, Edit: edit})
+	}
+	if s.ticket.Number != 0 {
+		c.ops = append(c.ops, &op.Ticketed{Op: s.op, Ticket: s.ticket})
+	} else {
+		c.ops = append(c.ops, s.op)
+	}
+}
+
 func (c *committer) commit() {
 	n, throttled := 0, c.throttled()
 	for bytes := 0; c.takes(n, throttled) && (n == 0 || bytes+c.queue[n].bytes <= c.store.Tuning.GroupBytes); n++ {
 		bytes += c.queue[n].bytes
-		if op, ticket := c.queue[n].op, c.queue[n].ticket; op != nil && ticket.Number != 0 {
-			c.ops = append(c.ops, &journal.Ticketed{Op: op, Ticket: ticket})
-		} else if op != nil {
-			c.ops = append(c.ops, op)
-		}
+		c.add(c.queue[n])
 	}
 	c.group, c.queue, c.applied = c.queue[:n:n], c.queue[n:], false
 	switch {
@@ -156,21 +178,26 @@ func (c *committer) commit() {
 		c.store.reached("group cut at its byte cap")
 	}
 
-	before := c.store.journal.View()
+	before := c.store.journal.State()
 	var applied journal.Applied
 	var err error
-	if len(c.ops) > 0 || c.store.journal.Sweeping() {
-		applied, err = c.store.journal.Apply(journal.WriteBatch{Now: journal.MomentOf(c.store.Clock.Now()), Ops: c.ops})
+	if len(c.ops) > 0 {
+		applied, err = c.store.Log.Append(op.Entry{Now: timeline.MomentOf(c.store.Clock.Now()), Ops: c.ops}, c.edits)
+	} else {
+		err = c.store.journal.Sweep()
 	}
 	if errors.Is(err, messages.ErrOutcomeUnknown) {
 		c.store.Logger.Error("leat: storage failed, and the store has stopped writing", "error", err)
 	}
-	results := applied.Results
 	for _, s := range c.group {
-		if s.err = err; err == nil && s.op != nil {
-			s.result, s.err, results = results[0], results[0].Refusal, results[1:]
+		s.err = err
+		if err == nil && s.op != nil {
+			s.result = applied.Results[s.place]
+			s.err = s.result.Refusal
 		}
 	}
+	clear(c.edits)
+	c.edits = c.edits[:0]
 	clear(c.ops)
 	c.ops, c.applied, c.dropped = c.ops[:0], true, applied.Dropped
 
@@ -185,18 +212,18 @@ func (c *committer) commit() {
 }
 
 // tellSealer goes by what was touched, as one op may write many relations: a view's groups, or the catalog.
-func (c *committer) tellSealer(before *journal.View, applied journal.Applied) {
-	s, view, due := c.store, c.store.journal.View(), applied.Reshaped
+func (c *committer) tellSealer(before *journal.State, applied journal.Applied) {
+	s, state, due := c.store, c.store.journal.State(), applied.Reshaped
 	refilled := func(r *journal.Relation) bool { // an empty one has no retention timer
 		was := before.Relation(r.Generation())
 		return r.First() <= r.Head() && (was == nil || was.Head() < r.First())
 	}
 	for _, generation := range applied.Touched {
-		if r := view.Relation(generation); r != nil && (r.Overgrown(s.Tuning.Sizes) || r.Retention > 0 && refilled(r)) {
+		if r := state.Relation(generation); r != nil && (compact.Overgrown(r, s.Tuning.Sizes) || r.Retention > 0 && refilled(r)) {
 			due = with(due, generation)
 		}
 	}
-	if len(due) > 0 || view.TailWeight() >= s.Tuning.TailBytes {
+	if len(due) > 0 || state.TailWeight() >= s.Tuning.TailBytes {
 		s.nudge(due...)
 	}
 }
@@ -228,7 +255,7 @@ func (c *committer) settle() {
 // close runs once nothing holds the store open.
 func (c *committer) close() {
 	s := c.store
-	for s.journal.SweepAll(); c.busy(); s.journal.SweepAll() {
+	for s.journal.MakeAllDue(); c.busy(); s.journal.MakeAllDue() {
 		c.commit()
 	}
 	for _, generation := range s.relations.generations() {
@@ -252,7 +279,7 @@ func (c *committer) close() {
 // doubt, and streams have numbered later commits on top of it.
 func (c *committer) abandon(message any) {
 	s := c.store
-	s.journal.Stop(errors.New("the committer panicked"))
+	s.Log.Stop(errors.New("the committer panicked"))
 	if !c.applied {
 		for _, lost := range c.group {
 			lost.err = messages.ErrOutcomeUnknown.Errorf("the committer failed during the commit, which may or may not be stored")
@@ -262,7 +289,7 @@ func (c *committer) abandon(message any) {
 	if m, ok := message.(*submission); ok && !slices.Contains(c.queue, m) {
 		c.queue = append(c.queue, m)
 	}
-	c.group, c.queue, c.ops = c.queue, nil, nil
+	c.group, c.queue, c.ops, c.edits = c.queue, nil, nil, nil
 	for _, refused := range c.group {
 		refused.err = s.journal.Stopped()
 	}

@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -17,11 +19,11 @@ import (
 type cut struct {
 	crew    *crew
 	notify  func()
-	view    *journal.View // nil once it is taken or given up
-	pending []uint64      // the maintainers that have not answered
+	state   *journal.State // nil once it is taken or given up
+	pending []uint64       // the maintainers that have not answered
 
 	later      map[uint64]*journal.Relation // their outputs
-	pins       []*journal.View              // that those are from
+	pins       []*journal.State             // that those are from
 	unreadable map[uint64]error
 }
 
@@ -43,8 +45,8 @@ type post struct {
 	output   uint64
 	stall    string // why it has stopped, until it has caught up again
 	function func(messages.Commit) (messages.Rows, error)
-	columns  []string       // that the function takes
-	bound    journal.Moment // when it was declared, and so which columns those are
+	columns  []string        // that the function takes
+	bound    timeline.Moment // when it was declared, and so which columns those are
 }
 
 // post returns a generation's, and starts its actor if need be. The lock is held.
@@ -53,7 +55,7 @@ func (w *crew) post(generation uint64) *post {
 	if p == nil {
 		ctx, cancel := context.WithCancel(w.store.ctx)
 		p = &post{cancel: cancel}
-		if own := w.store.journal.View().Relation(generation); own != nil {
+		if own := w.store.journal.State().Relation(generation); own != nil {
 			p.output = own.Output()
 		}
 		w.posts[generation] = p
@@ -66,7 +68,7 @@ func (w *crew) post(generation uint64) *post {
 
 // muster has each maintainer look at the catalog, and starts any that is new.
 func (w *crew) muster() {
-	wakeAll(w.refs(w.store.journal.View().Maintained()))
+	wakeAll(w.refs(w.store.journal.State().Maintained()))
 }
 
 func (w *crew) refs(starting []uint64) (refs []*ref) {
@@ -77,7 +79,7 @@ func (w *crew) refs(starting []uint64) (refs []*ref) {
 	}
 	for _, generation := range slices.Sorted(maps.Keys(w.posts)) {
 		p := w.posts[generation]
-		if refs = append(refs, p.ref); w.store.journal.View().Relation(generation) == nil {
+		if refs = append(refs, p.ref); w.store.journal.State().Relation(generation) == nil {
 			p.cancel()
 		}
 	}
@@ -93,10 +95,10 @@ func wakeAll(refs []*ref) {
 }
 
 // upstream returns some maintainers, and all those that write what they read.
-func upstream(view *journal.View, maintainers []uint64) []uint64 {
+func upstream(state *journal.State, maintainers []uint64) []uint64 {
 	for i := 0; i < len(maintainers); i++ {
-		for _, source := range view.Relation(maintainers[i]).Derived.Sources {
-			maintainers = with(maintainers, view.Writers(source)...)
+		for _, source := range state.Relation(maintainers[i]).Derived.Sources {
+			maintainers = with(maintainers, state.Writers(source)...)
 		}
 	}
 	return maintainers
@@ -107,9 +109,9 @@ func upstream(view *journal.View, maintainers []uint64) []uint64 {
 func (w *crew) begin(wanted wanted, notify func()) (c *cut, refs []*ref) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	c = &cut{crew: w, notify: notify, view: w.store.journal.Pin(), later: map[uint64]*journal.Relation{}, unreadable: map[uint64]error{}}
-	maintainers := upstream(c.view, slices.DeleteFunc(slices.Clone(c.view.Maintained()), func(m uint64) bool { return !wanted(c.view, c.view.Relation(m)) }))
-	if !slices.ContainsFunc(maintainers, func(m uint64) bool { return !w.store.covers(c.view.Relation(m), c.view) }) {
+	c = &cut{crew: w, notify: notify, state: w.store.journal.Pin(), later: map[uint64]*journal.Relation{}, unreadable: map[uint64]error{}}
+	maintainers := upstream(c.state, slices.DeleteFunc(slices.Clone(c.state.Maintained()), func(m uint64) bool { return !wanted(c.state, c.state.Relation(m)) }))
+	if !slices.ContainsFunc(maintainers, func(m uint64) bool { return !w.store.covers(c.state.Relation(m), c.state) }) {
 		return c, nil
 	}
 	c.pending = maintainers
@@ -121,7 +123,7 @@ func (w *crew) begin(wanted wanted, notify func()) (c *cut, refs []*ref) {
 }
 
 // await blocks for a cut, and returns its moment, pinned.
-func (w *crew) await(ctx context.Context, wanted wanted) (*journal.View, error) {
+func (w *crew) await(ctx context.Context, wanted wanted) (*journal.State, error) {
 	ready := make(chan struct{})
 	c, refs := w.begin(wanted, func() { close(ready) })
 	defer c.giveUp()
@@ -136,10 +138,10 @@ func (w *crew) await(ctx context.Context, wanted wanted) (*journal.View, error) 
 }
 
 // take returns the cut's moment, pinned, once it is ready and if nobody has taken it.
-func (c *cut) take() *journal.View {
-	view, pins := c.close(false)
+func (c *cut) take() *journal.State {
+	state, pins := c.close(false)
 	unpinAll(pins)
-	return view
+	return state
 }
 
 func (c *cut) giveUp() {
@@ -148,48 +150,48 @@ func (c *cut) giveUp() {
 }
 
 // close returns pins to release, or nil if the cut is not the caller's to end.
-func (c *cut) close(unready bool) (view *journal.View, pins []*journal.View) {
+func (c *cut) close(unready bool) (state *journal.State, pins []*journal.State) {
 	c.crew.mu.Lock()
 	defer c.crew.mu.Unlock()
-	if c.view == nil || len(c.pending) > 0 && !unready {
+	if c.state == nil || len(c.pending) > 0 && !unready {
 		return nil, nil
 	}
 	if !unready {
-		view = c.view.With(c.later, c.pins, c.unreadable)
+		state = c.state.With(journal.Overlay{Relations: c.later, From: c.pins, Unreadable: c.unreadable})
 	}
-	pins, c.view = append(slices.Clip(c.pins), c.view), nil
-	return view, pins
+	pins, c.state = append(slices.Clip(c.pins), c.state), nil
+	return state, pins
 }
 
-func unpinAll(views []*journal.View) {
-	for _, view := range views {
-		defer view.Unpin()
+func unpinAll(states []*journal.State) {
+	for _, state := range states {
+		defer state.Unpin()
 	}
 }
 
 // next returns what a maintainer is to work towards, pinned: its first cut if it has one, and
 // else this moment if it is free to. It returns nil if there is nothing, or the cut waits for
 // another maintainer, and an error if one of those has failed.
-func (w *crew) next(generation uint64, free bool) (*journal.View, *cut, error) {
+func (w *crew) next(generation uint64, free bool) (*journal.State, *cut, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	p := w.posts[generation]
-	if p.cuts = slices.DeleteFunc(p.cuts, func(c *cut) bool { return c.view == nil }); len(p.cuts) == 0 {
+	if p.cuts = slices.DeleteFunc(p.cuts, func(c *cut) bool { return c.state == nil }); len(p.cuts) == 0 {
 		if free {
 			return w.store.journal.Pin(), nil, nil
 		}
 		return nil, nil, nil
 	}
 	c := p.cuts[0]
-	for _, source := range c.view.Relation(generation).Derived.Sources {
-		if slices.ContainsFunc(c.view.Writers(source), func(m uint64) bool { return slices.Contains(c.pending, m) }) {
+	for _, source := range c.state.Relation(generation).Derived.Sources {
+		if slices.ContainsFunc(c.state.Writers(source), func(m uint64) bool { return slices.Contains(c.pending, m) }) {
 			return nil, nil, nil
 		}
 		if err := c.unreadable[source]; err != nil {
 			return nil, c, err
 		}
 	}
-	return c.view.With(c.later, c.pins, nil), c, nil
+	return c.state.With(journal.Overlay{Relations: c.later, From: c.pins, Unreadable: nil}), c, nil
 }
 
 // answer tells a cut that a maintainer's output is now as of its moment, or why it cannot be.
@@ -208,17 +210,17 @@ func (c *cut) note(generation uint64, failure error) (refs []*ref, ready bool) {
 	if p := w.posts[generation]; p != nil {
 		p.cuts = slices.DeleteFunc(p.cuts, func(other *cut) bool { return other == c })
 	}
-	if c.view == nil || !slices.Contains(c.pending, generation) {
+	if c.state == nil || !slices.Contains(c.pending, generation) {
 		return nil, false
 	}
 	c.pending = slices.DeleteFunc(slices.Clone(c.pending), func(m uint64) bool { return m == generation })
-	output, now := c.view.Relation(generation).Output(), w.store.journal.Pin()
+	output, now := c.state.Relation(generation).Output(), w.store.journal.Pin()
 	if c.pins = append(c.pins, now); failure != nil && !errors.Is(failure, messages.ErrDropped) {
 		c.unreadable[output] = failure
 	} else if r := now.Relation(output); r != nil {
 		c.later[output] = r
 	} else {
-		c.unreadable[output] = journal.Dropped(c.view.Relation(output).Name)
+		c.unreadable[output] = catalog.ErrDropped(c.state.Relation(output).Name)
 	}
 	for _, m := range c.pending {
 		refs = append(refs, w.posts[m].ref)

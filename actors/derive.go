@@ -6,6 +6,10 @@ import (
 	"slices"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -28,7 +32,7 @@ func checkName(name string) error {
 }
 
 // derive has the catalog make a derived relation, and answers with [messages.Described].
-func (s *Store) derive(c *call, op *journal.Derive, ifAbsent bool) error {
+func (s *Store) derive(c *call, op *op.Derive, ifAbsent bool) error {
 	if err := checkName(op.Definition.Name); err != nil {
 		return err
 	}
@@ -44,19 +48,19 @@ func (s *Store) planned(c *call, sql string, next func(Shape, []*journal.Relatio
 	var shape Shape
 	var sources []*journal.Relation
 	return s.then(c, func(inner *call) error {
-		view, err := s.view(inner, 0)
+		state, err := s.view(inner, 0)
 		if err != nil {
 			return err
 		}
 		return s.read(inner, func(ctx context.Context) (Result, error) {
-			plan, err := s.Planner.Plan(ctx, Statement{Text: sql, View: view})
+			plan, err := s.Planner.Plan(ctx, Statement{Text: sql, View: state})
 			if err != nil {
 				return Result{}, err
 			}
 			defer plan.Close()
 			shape = plan.Shape()
 			for _, generation := range shape.Sources {
-				sources = append(sources, view.Relation(generation))
+				sources = append(sources, state.Relation(generation))
 			}
 			return Result{}, nil
 		})
@@ -83,23 +87,23 @@ func (s *Store) planView(c *call, r messages.CreateView) error {
 				key = selected
 			}
 		}
-		definition, err := journal.ViewDefinition(r.Name, shape.Schema, key)
+		definition, err := catalog.ViewDefinition(r.Name, shape.Schema, key)
 		if err != nil {
 			return err
 		}
-		derivation := journal.Derivation{Sources: shape.Sources, SQL: r.SQL, Bound: journal.BindingOf(sources...)}
-		return s.derive(c, &journal.Derive{Definition: definition, Checked: sources, Derivation: derivation}, r.IfAbsent)
+		derivation := catalog.Derivation{Sources: shape.Sources, SQL: r.SQL, Bound: journal.BindingOf(sources...)}
+		return s.derive(c, &op.Derive{Definition: definition, Checked: versionsOf(sources...), Derivation: derivation}, r.IfAbsent)
 	})
 }
 
 // refuseUnlessKept refuses to make a view, but lets IF NOT EXISTS find one that is there already.
 func (s *Store) refuseUnlessKept(c *call, r *messages.CreateView, refusal error) error {
-	view := s.journal.View()
-	existing, _ := view.Lookup(messages.Target{Name: r.Name})
+	state := s.journal.State()
+	existing, _ := state.Lookup(messages.Target{Name: r.Name})
 	if !r.IfAbsent || existing == nil || existing.Kind != messages.View {
 		return refusal
 	}
-	c.finish(&messages.Described{ID: c.id, Relation: view.Describe(existing)})
+	c.finish(&messages.Described{ID: c.id, Relation: state.Describe(existing)})
 	return nil
 }
 
@@ -108,9 +112,9 @@ func (s *Store) createIndex(c *call, r *messages.CreateIndex) error {
 	if err != nil {
 		return err
 	}
-	return s.derive(c, &journal.Derive{
+	return s.derive(c, &op.Derive{
 		Definition: messages.Definition{Name: r.Name, Kind: messages.Index},
-		Derivation: journal.Derivation{Sources: []uint64{source.Generation()}, Columns: slices.Clone(r.Columns)},
+		Derivation: catalog.Derivation{Sources: []uint64{source.Generation()}, Columns: slices.Clone(r.Columns)},
 	}, r.IfAbsent)
 }
 
@@ -127,7 +131,7 @@ func (s *Store) createTransform(c *call, request *messages.CreateTransform) erro
 }
 
 func (s *Store) planTransform(c *call, r messages.CreateTransform) error {
-	op := &journal.Derive{Definition: messages.Definition{Name: r.Name, Kind: messages.Transform}, Derivation: journal.Derivation{SQL: r.SQL}}
+	op := &op.Derive{Definition: messages.Definition{Name: r.Name, Kind: messages.Transform}, Derivation: catalog.Derivation{SQL: r.SQL}}
 	if err := checkName(r.Name); err != nil { // before its target is made
 		return err
 	}
@@ -135,15 +139,15 @@ func (s *Store) planTransform(c *call, r messages.CreateTransform) error {
 		return messages.ErrInvalid.Errorf("a transform has either SQL or a function")
 	}
 	if r.Func != nil {
-		source, err := s.journal.View().Find(r.Source)
+		source, err := s.journal.State().Find(r.Source)
 		if err != nil {
 			return err
 		}
-		if _, err := source.Project(r.Columns); err != nil {
+		if _, err := read.Project(source.Entry, r.Columns); err != nil {
 			return err
 		}
 		op.Derivation.Sources, op.Derivation.Columns = []uint64{source.Generation()}, r.Columns
-		op.Checked = []*journal.Relation{source}
+		op.Checked = versionsOf(source)
 		var gives []string
 		for i := 0; r.Definition != nil && i < len(r.Definition.Columns); i++ {
 			gives = append(gives, r.Definition.Columns[i].Name)
@@ -154,26 +158,26 @@ func (s *Store) planTransform(c *call, r messages.CreateTransform) error {
 		if feed := shape.Feed; feed == nil || !feed.Resumes || sources[0].HasRows() && !feed.History {
 			return messages.ErrInvalid.Errorf("a transform's query filters and projects one stream: for anything else, make a materialized view")
 		}
-		op.Checked, op.Derivation.Bound = sources, journal.BindingOf(sources...)
+		op.Checked, op.Derivation.Bound = versionsOf(sources...), journal.BindingOf(sources...)
 		for _, column := range shape.Schema.Columns() {
 			op.Derivation.Columns = append(op.Derivation.Columns, column.Name)
 		}
 		if op.Derivation.Sources = shape.Sources; r.Definition == nil {
-			target, _ := s.journal.View().Lookup(messages.Target{Name: r.Into})
+			target, _ := s.journal.State().Lookup(messages.Target{Name: r.Into})
 			if target == nil && shape.Unstorable != nil {
 				return shape.Unstorable
 			}
-			r.Definition = &messages.Definition{Columns: journal.Storable(shape.Schema)}
+			r.Definition = &messages.Definition{Columns: catalog.Storable(shape.Schema)}
 		}
 		return s.withTarget(c, &r, op, op.Derivation.Columns)
 	})
 }
 
 // withTarget makes a transform, and first its target if that is absent. The target must have some columns.
-func (s *Store) withTarget(c *call, r *messages.CreateTransform, op *journal.Derive, columns []string) error {
-	view := s.journal.View()
+func (s *Store) withTarget(c *call, r *messages.CreateTransform, op *op.Derive, columns []string) error {
+	state := s.journal.State()
 	target, err := s.writable(messages.Target{Name: r.Into})
-	if existing, _ := view.Lookup(messages.Target{Name: r.Name}); errors.Is(err, messages.ErrNotFound) && r.Definition != nil && existing == nil {
+	if existing, _ := state.Lookup(messages.Target{Name: r.Name}); errors.Is(err, messages.ErrNotFound) && r.Definition != nil && existing == nil {
 		if messages.FoldName(r.Name) == messages.FoldName(r.Into) {
 			return messages.ErrInvalid.Errorf("a transform and its target cannot both be named %q", r.Name)
 		}
@@ -195,25 +199,29 @@ func (s *Store) withTarget(c *call, r *messages.CreateTransform, op *journal.Der
 			return messages.ErrInvalid.Errorf("the query gives the column %q, which %q lacks: name its columns with AS", name, target.Name)
 		}
 	}
-	op.Derivation.Target, op.Checked = target.Generation(), append(op.Checked, target)
+	op.Derivation.Target, op.Checked = target.Generation(), append(op.Checked, versionsOf(target)...)
 	if r.Func == nil {
 		return s.derive(c, op, r.IfAbsent)
 	}
 	return s.then(c, func(inner *call) error { return s.derive(inner, op, r.IfAbsent) }, func(reply messages.Reply) error {
 		described := reply.(*messages.Described).Relation
-		if own := s.journal.View().Relation(described.Generation); own == nil {
-			return journal.Dropped(r.Name)
+		if own := s.journal.State().Relation(described.Generation); own == nil {
+			return catalog.ErrDropped(r.Name)
 		} else if d := own.Derived; d.SQL != "" || d.Target != op.Derivation.Target || !slices.Equal(d.Sources, op.Derivation.Sources) {
 			return messages.ErrExists.Errorf("the transform %q exists with another source or target, or in SQL: drop it first", r.Name)
 		}
+		source := s.journal.State().Relation(op.Checked[0].Generation)
+		if source == nil {
+			return catalog.ErrDropped(r.Name)
+		}
 		defer c.finish(&messages.Described{ID: c.id, Relation: described})
-		s.crew.attach(described.Generation, r.Func, op.Derivation.Columns, journal.BindingOf(op.Checked[0]))
+		s.crew.attach(described.Generation, r.Func, op.Derivation.Columns, source.Versions()[op.Checked[0].Version].Since.Time)
 		return nil
 	})
 }
 
 func (w *crew) attach(
-	generation uint64, function func(messages.Commit) (messages.Rows, error), columns []string, bound journal.Moment,
+	generation uint64, function func(messages.Commit) (messages.Rows, error), columns []string, bound timeline.Moment,
 ) {
 	w.mu.Lock()
 	p := w.post(generation)
@@ -226,8 +234,16 @@ func (s *Store) resume(c *call, relation *journal.Relation) error {
 	if err := s.outrun(relation, messages.ErrTrimmed); err != nil {
 		return err
 	}
-	s.submitFor(c, &journal.Stall{Generation: relation.Generation()}, func(result journal.Result) messages.Reply {
-		return &messages.Described{ID: c.id, Relation: s.journal.View().Describe(result.Relation)}
+	s.submitFor(c, &op.Stall{Generation: relation.Generation()}, func(result journal.Result) messages.Reply {
+		return &messages.Described{ID: c.id, Relation: s.journal.State().Describe(result.Relation)}
 	})
 	return nil
+}
+
+func versionsOf(relations ...*journal.Relation) []op.VersionOf {
+	var versions []op.VersionOf
+	for _, r := range relations {
+		versions = append(versions, op.VersionOf{Generation: r.Generation(), Version: r.Version().Number})
+	}
+	return versions
 }

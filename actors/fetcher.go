@@ -3,6 +3,9 @@ package actors
 import (
 	"github.com/leatdb/leat/identity"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -19,7 +22,7 @@ type fetch struct {
 
 	last  []uint64 // of each of keys
 	held  map[identity.ID]bool
-	state *journal.State
+	state *table.Rows
 	err   error
 }
 
@@ -58,30 +61,30 @@ func (a *fetcher) lookUp(f *fetch) (err error) {
 		return errClosed()
 	}
 	defer a.store.release()
-	view := a.store.journal.Pin()
-	defer view.Unpin()
-	relation := view.Relation(a.generation)
+	state := a.store.journal.Pin()
+	defer state.Unpin()
+	relation := state.Relation(a.generation)
 	switch stopped := a.store.journal.Stopped(); {
 	case stopped != nil:
 		return stopped
 	case relation == nil:
-		return journal.Dropped(f.name)
+		return catalog.ErrDropped(f.name)
 	case f.plan != nil:
 		return f.plan(relation)
 	}
 	f.last = make([]uint64, len(f.keys))
 	for i, key := range f.keys {
-		if f.last[i], err = relation.LastSeq(key); err != nil {
+		if f.last[i], err = read.LastSeq(relation.Extents(), key); err != nil {
 			return err
 		}
 	}
 	if f.needsState {
-		if f.state, err = relation.StateAt(relation.Head()); err != nil {
+		if f.state, err = relation.Table().RowsAt(relation.Head()); err != nil {
 			return err
 		}
 	}
 	if len(f.ids) > 0 {
-		f.held, err = relation.Holds(f.ids)
+		f.held, err = read.Holds(relation.Extents(), f.ids)
 	}
 	return err
 }

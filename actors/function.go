@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -24,7 +26,7 @@ type functionPlan struct {
 	function func(messages.Commit) (messages.Rows, error)
 	shape    Shape
 	target   func() *journal.Relation
-	existing *journal.Scan // a table's rows at the start
+	existing *read.Scan // a table's rows at the start
 }
 
 func (s *Store) functionPlan(own, source *journal.Relation, start uint64) (Plan, error) {
@@ -43,15 +45,15 @@ func (s *Store) functionPlan(own, source *journal.Relation, start uint64) (Plan,
 	}
 	p := &functionPlan{function: function}
 	p.target = func() *journal.Relation {
-		view := s.journal.View()
-		if view.Relation(own.Generation()) == nil { // so that a dropped transform's function is given nothing more
+		state := s.journal.State()
+		if state.Relation(own.Generation()) == nil { // so that a dropped transform's function is given nothing more
 			return nil
 		}
-		return view.Relation(own.Derived.Target)
+		return state.Relation(own.Derived.Target)
 	}
 	p.shape.Feed = &Feed{Columns: columns, History: true, Resumes: true}
 	var err error
-	p.existing, err = source.Scan(journal.ScanSpec{Columns: columns, Through: start})
+	p.existing, err = read.NewScan(source, read.ScanSpec{Columns: columns, Through: start})
 	return p, err
 }
 
@@ -69,7 +71,7 @@ func (p *functionPlan) Next(ctx context.Context) (messages.Commit, bool, error) 
 func (p *functionPlan) Apply(_ context.Context, source *messages.Commit) (output messages.Commit, err error) {
 	target := p.target()
 	if target == nil {
-		return output, journal.Dropped("")
+		return output, catalog.ErrDropped("")
 	}
 	err = contain(func() error {
 		rows, err := p.function(*source)
@@ -103,7 +105,7 @@ func contain(code func() error) error {
 	return <-done
 }
 
-func (*functionPlan) Refresh(context.Context, *journal.View) (messages.Commit, error) {
+func (*functionPlan) Refresh(context.Context, *journal.State) (messages.Commit, error) {
 	return messages.Commit{}, errors.ErrUnsupported
 }
 
@@ -118,13 +120,13 @@ func (w *crew) undeclared(r *journal.Relation) bool {
 }
 
 // describe adds to a description which transforms wait for their functions.
-func (w *crew) describe(view *journal.View, r *journal.Relation) messages.Relation {
-	described := view.Describe(r)
+func (w *crew) describe(state *journal.State, r *journal.Relation) messages.Relation {
+	described := state.Describe(r)
 	note := func(d *messages.Derived) {
 		if d == nil || d.Stalled != "" {
 			return
 		}
-		if own, _ := view.Lookup(messages.Target{Name: d.Name}); own != nil && w.undeclared(own) {
+		if own, _ := state.Lookup(messages.Target{Name: d.Name}); own != nil && w.undeclared(own) {
 			d.Stalled = "its Go function has not been declared since the store was opened"
 		}
 	}

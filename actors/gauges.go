@@ -64,7 +64,7 @@ func (c *committer) observe() {
 func (s *Store) Stopped() error { return cmp.Or(s.journal.Stopped(), s.cannotSeal()) }
 
 // TailBytes returns about how much memory the rows take that are not yet sealed.
-func (s *Store) TailBytes() int64 { return s.journal.View().TailWeight() }
+func (s *Store) TailBytes() int64 { return s.journal.State().TailWeight() }
 
 // Snapshots returns how many are open.
 func (s *Store) Snapshots() int {
@@ -100,17 +100,17 @@ func (s *Store) Subscribers() []Subscriber {
 	s.mu.Lock()
 	flows := maps.Clone(s.flows)
 	s.mu.Unlock()
-	view := s.journal.View()
+	state := s.journal.State()
 	var all []Subscriber
 	for _, serial := range slices.Sorted(maps.Keys(flows)) {
 		c := flows[serial]
 		g := c.gauge.Load()
-		if g == nil || view.Relation(g.generation) == nil {
+		if g == nil || state.Relation(g.generation) == nil {
 			continue
 		}
-		r := view.Relation(g.generation)
+		r := state.Relation(g.generation)
 		position := min(g.position.Load(), r.Head())
-		if own := view.Relation(g.named); g.named != 0 && own != nil {
+		if own := state.Relation(g.named); g.named != 0 && own != nil {
 			position = own.Progress().Covered[0].Last
 		} else if g.joined.Load() {
 			position = r.Head()

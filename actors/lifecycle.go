@@ -22,36 +22,36 @@ func (s *Store) alter(c *call, r *messages.Alter) error {
 		change = to
 	}
 	_, resuming := change.(messages.Resume)
-	if resuming && slices.Contains(s.journal.View().Maintained(), relation.Generation()) {
+	if resuming && slices.Contains(s.journal.State().Maintained(), relation.Generation()) {
 		return s.resume(c, relation)
 	}
 	return s.untilCurrent(c, func(inner *call) error { return s.alterAfterTransforms(inner, relation, change) })
 }
 
 func (s *Store) alterAfterTransforms(c *call, relation *journal.Relation, change messages.Alteration) error {
-	view := s.journal.View()
+	state := s.journal.State()
 	w := &write{call: c, name: relation.Name}
 	w.plan = func(stored *journal.Relation) error {
-		op, err := stored.Alter(change)
+		op, err := stored.Alteration(change)
 		if w.result.Relation = stored; op != nil {
-			w.op, op.Awaited = op, view
+			w.op, op.Awaited = op, state.LastGeneration()
 		}
 		return err
 	}
 	w.answer = func() messages.Reply {
-		return &messages.Described{ID: c.id, Relation: s.journal.View().Describe(w.result.Relation)}
+		return &messages.Described{ID: c.id, Relation: s.journal.State().Describe(w.result.Relation)}
 	}
-	follows := func(_ *journal.View, m *journal.Relation) bool {
+	follows := func(_ *journal.State, m *journal.Relation) bool {
 		return slices.Contains(m.Derived.Sources, relation.Generation())
 	}
-	if !slices.ContainsFunc(view.Dependents(relation.Generation()), func(m *journal.Relation) bool { return m.Derived.Target != 0 }) {
+	if !slices.ContainsFunc(state.Dependents(relation.Generation()), func(m *journal.Relation) bool { return m.Derived.Target != 0 }) {
 		return s.enqueue(relation.Generation(), w)
 	}
 	// Running maintainers first take in what a trim or a migration would take from them.
 	return s.afterCover(c, follows, func() error {
-		now := c.view.Relation(relation.Generation())
+		now := c.state.Relation(relation.Generation())
 		if trim, ok := change.(messages.Trim); ok && now != nil && trim.Before > now.Head()+1 {
-			_, err := now.Alter(trim)
+			_, err := now.Alteration(trim)
 			return err
 		}
 		return s.enqueue(relation.Generation(), w)
@@ -65,12 +65,12 @@ func (s *Store) backup(c *call, r *messages.Backup) error {
 	case r.Dir == "":
 		return messages.ErrInvalid.Errorf("the backup's directory is empty")
 	}
-	view, err := s.view(c, 0)
+	state, err := s.view(c, 0)
 	if err != nil {
 		return err
 	}
 	dir := r.Dir
 	return s.read(c, func(ctx context.Context) (Result, error) {
-		return Result{reply: &messages.BackedUp{ID: c.id, Moment: view.Moment().Time()}}, s.Build(ctx, dir, view.Copy)
+		return Result{reply: &messages.BackedUp{ID: c.id, Moment: state.Moment().Time()}}, s.Build(ctx, dir, state.Copy)
 	})
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -26,7 +28,7 @@ type live struct {
 	cut      *cut                // that it is waiting for
 	shown    *messages.Schema    // the last announced
 	bound    []*journal.Relation // the sources that it was last planned on
-	binding  journal.Moment      // whose columns its names mean; 0 until it is first planned
+	binding  timeline.Moment     // whose columns its names mean; 0 until it is first planned
 	failed   *planFailure        // why the last attempt ended, if its plan failed
 	stall    toldStall
 	*attempt // nil until it is planned, and after each reset
@@ -37,7 +39,7 @@ type attempt struct {
 	plan    Plan
 	shape   Shape
 	sources []*journal.Relation // as the consumer's result has them, or as they were planned on
-	view    *journal.View       // pinned while the first result is being given
+	state   *journal.State      // pinned while the first result is being given
 	place   liveCursor
 
 	feed     Flow
@@ -136,7 +138,7 @@ func (a *live) note(message any) {
 func (a *live) advance() (err error) {
 	if a.attempt != nil {
 		// A feed says so itself, after the commits that came before.
-		if err := a.checkSources(a.store.journal.View()); err != nil && (a.feed == nil || !a.call.hasCredit()) {
+		if err := a.checkSources(a.store.journal.State()); err != nil && (a.feed == nil || !a.call.hasCredit()) {
 			return err
 		}
 	}
@@ -144,12 +146,12 @@ func (a *live) advance() (err error) {
 	case !a.call.hasCredit():
 		return nil
 	case a.attempt == nil:
-		view := a.moment()
-		if view == nil {
+		state := a.moment()
+		if state == nil {
 			return nil
 		}
-		err = a.begin(view)
-	case a.view != nil:
+		err = a.begin(state)
+	case a.state != nil:
 		err = a.opening()
 	case len(a.waiting) > 0:
 		err = a.absorb()
@@ -164,16 +166,16 @@ func (a *live) advance() (err error) {
 	default:
 		return nil
 	}
-	if a.attempt == nil || a.view != nil || len(a.waiting) > 0 || a.changed || a.owed.Marker != "" && !a.resting {
+	if a.attempt == nil || a.state != nil || len(a.waiting) > 0 || a.changed || a.owed.Marker != "" && !a.resting {
 		a.self.send(wake{})
 	}
 	return err
 }
 
-func (a *live) checkSources(view *journal.View) error {
+func (a *live) checkSources(state *journal.State) error {
 	for _, source := range a.sources {
-		if view.Relation(source.Generation()) == nil {
-			return journal.Dropped(source.Name)
+		if state.Relation(source.Generation()) == nil {
+			return catalog.ErrDropped(source.Name)
 		}
 	}
 	return nil
@@ -209,15 +211,15 @@ func (a *live) opening() error {
 		return a.startOver(err, true)
 	}
 	if inserts.Rows.Len() > 0 {
-		inserts.More, inserts.Time = true, a.view.Moment().Time()
+		inserts.More, inserts.Time = true, a.state.Moment().Time()
 		a.send(inserts)
 	}
 	if more {
 		return nil
 	}
-	caughtUp := a.here(a.view)
+	caughtUp := a.here(a.state)
 	caughtUp.Marker, a.caughtUp, a.open = messages.CaughtUp, true, false
-	from, stalls := caughtUp.Cursor, a.sourceStalls(a.view)
+	from, stalls := caughtUp.Cursor, a.sourceStalls(a.state)
 	a.send(append(a.stall.update(cmp.Or(stalls...), caughtUp), caughtUp)...)
 	a.unpin()
 	if a.shape.Feed == nil {
@@ -229,13 +231,13 @@ func (a *live) opening() error {
 }
 
 // here returns a step with the position of a view, which has the sources.
-func (a *live) here(view *journal.View) messages.Commit {
+func (a *live) here(state *journal.State) messages.Commit {
 	if len(a.sources) == 0 {
-		return messages.Commit{Time: view.Moment().Time(), Cursor: "-"}
+		return messages.Commit{Time: state.Moment().Time(), Cursor: "-"}
 	}
 	step := marker("", a.sources[0], a.sources[0].HeadStamp())
 	if a.shape.Feed == nil {
-		step.Time = view.Moment().Time()
+		step.Time = state.Moment().Time()
 	}
 	if len(a.sources) > 1 {
 		step.Last = 0
@@ -244,9 +246,9 @@ func (a *live) here(view *journal.View) messages.Commit {
 }
 
 func (a *live) unpin() {
-	if view := a.view; view != nil {
-		a.view = nil
-		view.Unpin()
+	if state := a.state; state != nil {
+		a.state = nil
+		state.Unpin()
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -26,7 +27,7 @@ func (a *live) follow(from messages.Start) {
 type feeding struct {
 	planned *journal.Relation
 	feed    *Feed
-	merger  *journal.Merger
+	merger  *table.Merger
 }
 
 // first returns the first row that a stream must still hold for the plan to be right, or 0 if any will do.

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -19,7 +21,7 @@ type liveCursor struct {
 	generations uint32 // a checksum of its sources'
 	// shape changes with anything but a commit that changes the result: a stream's trim, or another binding.
 	shape   uint32
-	binding journal.Moment
+	binding timeline.Moment
 }
 
 // A cursor begins with its form. The older form has no binding, so its query is bound when it resumes.
@@ -45,7 +47,7 @@ func unwrap(cursor messages.Cursor) (c liveCursor, inner messages.Cursor, err er
 			c.query, inner = binary.BigEndian.Uint64(raw), cursor[length:]
 			c.generations, c.shape = binary.BigEndian.Uint32(raw[8:]), binary.BigEndian.Uint32(raw[12:])
 			if len(raw) >= 28 {
-				c.binding = journal.Moment(binary.BigEndian.Uint64(raw[16:]))
+				c.binding = timeline.Moment(binary.BigEndian.Uint64(raw[16:]))
 			}
 		}
 	}
@@ -55,7 +57,7 @@ func unwrap(cursor messages.Cursor) (c liveCursor, inner messages.Cursor, err er
 	return c, inner, err
 }
 
-func placeOf(shape Shape, sources []*journal.Relation, binding journal.Moment) liveCursor {
+func placeOf(shape Shape, sources []*journal.Relation, binding timeline.Moment) liveCursor {
 	var generations, others []byte
 	for _, r := range sources {
 		generations = binary.AppendUvarint(generations, r.Generation())
@@ -70,28 +72,28 @@ func placeOf(shape Shape, sources []*journal.Relation, binding journal.Moment) l
 }
 
 // begin plans the query at this moment, the first time or after a reset.
-func (a *live) begin(view *journal.View) error {
-	a.attempt = &attempt{view: view}
+func (a *live) begin(state *journal.State) error {
+	a.attempt = &attempt{state: state}
 	for _, source := range a.bound {
-		if a.view.Relation(source.Generation()) == nil {
-			return journal.Dropped(source.Name)
+		if a.state.Relation(source.Generation()) == nil {
+			return catalog.ErrDropped(source.Name)
 		}
 	}
 	resumed := a.resumed
 	if a.resumed = nil; resumed != nil {
-		if err := resumed.holds(view, messages.Target{}); err != nil {
+		if err := resumed.holds(state, messages.Target{}); err != nil {
 			return err
 		}
 	}
 	// A query that goes on is told of a stall by a marker. A new one is refused, as any read is.
 	if a.shown != nil || resumed != nil || a.request.After != "" {
-		view = view.WithoutStalls()
+		state = state.WithoutStalls()
 	}
 	if a.binding == 0 {
 		a.binding = a.earlierBinding(resumed)
 	}
 	var err error
-	if a.plan, err = a.newPlan(view); err != nil {
+	if a.plan, err = a.newPlan(state); err != nil {
 		_, ran := errors.AsType[runFailure](err)
 		if a.shown != nil && !ran && errors.Is(err, messages.ErrInvalid) {
 			return messages.ErrSchemaChanged.Errorf("after a migration the query no longer holds: %s", messages.ErrInvalid.Wrap(err).Message)
@@ -100,7 +102,7 @@ func (a *live) begin(view *journal.View) error {
 	}
 	a.shape = a.plan.Shape()
 	for _, generation := range a.shape.Sources {
-		a.sources = append(a.sources, a.view.Relation(generation))
+		a.sources = append(a.sources, a.state.Relation(generation))
 	}
 	a.binding = cmp.Or(a.binding, journal.BindingOf(a.sources...))
 	a.place = placeOf(a.shape, a.sources, a.binding)
@@ -138,7 +140,7 @@ func (a *live) begin(view *journal.View) error {
 }
 
 // earlierBinding returns the binding of the query that this one carries on, or 0 if it is new.
-func (a *live) earlierBinding(resumed *Resumed) journal.Moment {
+func (a *live) earlierBinding(resumed *Resumed) timeline.Moment {
 	if resumed != nil {
 		return resumed.Bound
 	}
@@ -162,7 +164,7 @@ func (a *live) resume() (messages.Start, error) {
 	if err != nil || len(a.sources) == 0 {
 		return messages.Start{}, err
 	}
-	source, at, err := a.view.WithoutStalls().Resume(messages.Target{Name: a.sources[0].Name}, inner)
+	source, at, err := a.state.WithoutStalls().Resume(messages.Target{Name: a.sources[0].Name}, inner)
 	switch {
 	case err != nil:
 		return messages.Start{}, err

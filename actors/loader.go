@@ -74,7 +74,7 @@ func (l *loader) resolve(s *Store, r *messages.Ingest) (*journal.Relation, error
 		return relation, definition.SameKeys(relation.Definition())
 	}
 	l.create = &definition
-	return s.journal.View().Blank(definition)
+	return s.journal.State().Blank(definition)
 }
 
 func (l *loader) giveUp() {

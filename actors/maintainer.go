@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -18,13 +21,13 @@ type maintainer struct {
 	self       *ref
 	generation uint64
 
-	goal      *journal.View // pinned; while it is set, the maintainer holds the store open
-	cut       *cut          // that the goal is for, if any
-	pass      *pass         // being worked out, or being committed
-	follower  *follower     // nil until it is planned, and after any failure
-	careful   uint64        // up to here a pass takes one commit, to find the one that fails
-	astray    bool          // the view must be rebuilt
-	recompute bool          // and by its plain query, as its own plan fails
+	goal      *journal.State // pinned; while it is set, the maintainer holds the store open
+	cut       *cut           // that the goal is for, if any
+	pass      *pass          // being worked out, or being committed
+	follower  *follower      // nil until it is planned, and after any failure
+	careful   uint64         // up to here a pass takes one commit, to find the one that fails
+	astray    bool           // the view must be rebuilt
+	recompute bool           // and by its plain query, as its own plan fails
 
 	watcher
 	busy     bool // a wake is in the mailbox
@@ -81,13 +84,13 @@ func (m *maintainer) receive(message any) {
 // work takes one step, and reports whether there may be another.
 func (m *maintainer) work() bool {
 	s := m.store
-	own := s.journal.View().Relation(m.generation)
+	own := s.journal.State().Relation(m.generation)
 	var cause error
 	switch {
 	case s.Closing():
 		cause = errClosed()
 	case own == nil:
-		m.halt(journal.Dropped(""))
+		m.halt(catalog.ErrDropped(""))
 		m.unwatch(s)
 		s.crew.announceStalls(m.generation)
 		s.crew.resign(m.generation, nil, true)
@@ -99,7 +102,7 @@ func (m *maintainer) work() bool {
 		cause = s.errStalled(own, own.Progress().Stalled)
 	default:
 		cause = s.journal.Stopped()
-		if cause != nil && !own.Covers(s.journal.View()) { // it stays behind until the store is reopened
+		if cause != nil && !s.journal.State().CoveredBy(own) { // it stays behind until the store is reopened
 			s.crew.setStall(m.generation, stallReason(cause))
 		}
 	}
@@ -125,8 +128,8 @@ func (m *maintainer) work() bool {
 
 // covers reports whether a view or a transform has nothing to do to be as of a moment. A store that has
 // no SQL cannot build a view afresh, and so leaves an unchecked one as it is.
-func (s *Store) covers(own *journal.Relation, view *journal.View) bool {
-	return own.Covers(view) && (s.Planner == nil || !own.Unchecked())
+func (s *Store) covers(own *journal.Relation, state *journal.State) bool {
+	return state.CoveredBy(own) && (s.Planner == nil || !own.Unchecked())
 }
 
 // aim takes the next goal, if there is one.
@@ -191,15 +194,15 @@ func (m *maintainer) halt(cause error) {
 // several commits, it first goes through those one at a time.
 func (m *maintainer) fail(err error, several bool) {
 	s := m.store
-	relation := s.journal.View().Relation(m.generation)
+	relation := s.journal.State().Relation(m.generation)
 	if relation == nil {
-		m.halt(journal.Dropped(""))
+		m.halt(catalog.ErrDropped(""))
 		return
 	}
 	_, own := errors.AsType[functionError](err)
 	passing := errors.Is(err, messages.ErrUnavailable) || errors.Is(err, messages.ErrOutcomeUnknown) || errors.Is(err, messages.ErrClosed) ||
 		errors.Is(err, messages.ErrDropped) || errors.Is(err, context.Canceled)
-	switch astray := errors.Is(err, journal.ErrAstray) && !m.astray; {
+	switch astray := errors.Is(err, table.ErrMissingRow) && !m.astray; {
 	case errors.Is(err, errUnattached):
 		m.halt(messages.ErrStalled.Errorf("the %s %q is behind, and %w", relation.Kind, relation.Name, err))
 		m.changed = false
@@ -223,7 +226,7 @@ func (m *maintainer) fail(err error, several bool) {
 		s.reached("maintainer stalls")
 		reason := err.Error()
 		// Before any reader is told, as that one may then close the store.
-		m.stalling = s.submit(&journal.Stall{Generation: m.generation, Reason: reason}, func(journal.Result, error) { m.self.send(stalled{m}) })
+		m.stalling = s.submit(&op.Stall{Generation: m.generation, Reason: reason}, func(journal.Result, error) { m.self.send(stalled{m}) })
 		m.halt(s.errStalled(relation, reason))
 	}
 }
@@ -234,7 +237,7 @@ func (s *Store) outrun(r *journal.Relation, code messages.Code) error {
 	if r.Kind != messages.Transform || len(covered) == 0 {
 		return nil
 	}
-	source := s.journal.View().Relation(r.Derived.Sources[0])
+	source := s.journal.State().Relation(r.Derived.Sources[0])
 	if source == nil || covered[0].Last >= source.Trimmed.Last {
 		return nil
 	}

@@ -7,6 +7,10 @@ import (
 	"sync"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -17,7 +21,7 @@ type ledger struct {
 	holder     *call
 
 	mu    sync.Mutex
-	place journal.Place // which may not be on disk yet
+	place catalog.Place // which may not be on disk yet
 	open  []entry
 }
 
@@ -36,55 +40,55 @@ type ledgers struct {
 // subscribeNamed makes the subscription if it is new, and then holds it.
 func (s *Store) subscribeNamed(c *call, request *messages.Subscribe) error {
 	r := *request
-	view := s.journal.View()
-	source, err := view.Find(r.Relation)
+	state := s.journal.State()
+	source, err := state.Find(r.Relation)
 	if err != nil {
 		return err
 	}
 	if r.Relation.Generation = source.Generation(); c.from().Resumed != nil {
 		return s.takeUp(c, &r)
 	}
-	if _, _, err := bind(source, &r, nil); err != nil {
+	if _, _, err := bind(source.Entry, &r, nil); err != nil {
 		return err
 	}
-	if _, err := view.Lookup(messages.Target{Name: r.Name}); err == nil {
+	if _, err := state.Lookup(messages.Target{Name: r.Name}); err == nil {
 		return s.takeUp(c, &r)
 	}
-	selection, err := source.StoredSelection(r.Selection)
+	selector, err := read.Select(source.Entry, r.Selection)
 	if err != nil {
 		return err
 	}
-	op := &journal.Derive{
+	op := &op.Derive{
 		Definition: messages.Definition{Name: r.Name, Kind: messages.Subscription},
-		Derivation: journal.Derivation{Sources: []uint64{source.Generation()}, Selection: selection},
+		Derivation: catalog.Derivation{Sources: []uint64{source.Generation()}, Selection: selector.Stored()},
 	}
 	return s.then(c, func(inner *call) error { return s.findStart(inner, &r, op) }, func(messages.Reply) error {
 		return s.then(c, func(inner *call) error { return s.derive(inner, op, true) }, func(messages.Reply) error { return s.takeUp(c, &r) })
 	})
 }
 
-func (s *Store) findStart(c *call, r *messages.Subscribe, op *journal.Derive) error {
-	view, err := s.view(c, 0)
+func (s *Store) findStart(c *call, r *messages.Subscribe, op *op.Derive) error {
+	state, err := s.view(c, 0)
 	if err != nil {
 		return err
 	}
-	source, from, err := view.Start(r.Relation, r.From, s.Clock.Now())
+	source, from, err := state.Start(r.Relation, r.From, s.Clock.Now())
 	if err != nil {
 		return err
 	}
 	return s.read(c, func(context.Context) (_ Result, err error) {
 		if !r.From.Time.IsZero() {
-			from, err = source.FirstAt(r.From.Time)
+			from, err = source.Extents().FirstAt(r.From.Time)
 		} else if from == 0 {
 			from = source.Head() + 1
 		}
-		op.Start.Covered = []journal.Cover{{Last: from - 1}}
+		op.Start.Covered = []catalog.Cover{{Last: from - 1}}
 		return Result{}, err
 	})
 }
 
 func (s *Store) takeUp(c *call, r *messages.Subscribe) error {
-	own, err := s.journal.View().Lookup(messages.Target{Name: r.Name})
+	own, err := s.journal.State().Lookup(messages.Target{Name: r.Name})
 	if err != nil {
 		return messages.ErrDropped.Wrap(err)
 	}
@@ -95,25 +99,26 @@ func (s *Store) takeUp(c *call, r *messages.Subscribe) error {
 		return messages.ErrExists.Errorf("the subscription %q follows another relation than %q", own.Name, r.Relation.Name)
 	}
 	if c.from().Resumed == nil { // a holder that comes back after a cut was checked when it began
-		source, err := s.journal.View().Find(r.Relation)
+		source, err := s.journal.State().Find(r.Relation)
 		if err != nil {
 			return err
 		}
-		selection, err := source.StoredSelection(r.Selection)
+		selector, err := read.Select(source.Entry, r.Selection)
 		if err != nil {
 			return err
 		}
 		if own.Derived.Selection == nil {
-			return s.setSelection(c, r, &journal.SetSelection{Generation: own.Generation(), Selection: selection})
+			return s.setSelection(c, r, &op.SetSelection{Generation: own.Generation(), Selection: *selector.Stored()})
 		}
-		if err := own.CheckSelection(selection, source); err != nil {
-			return err
+		if stored := own.Derived.Selection; !stored.Equal(selector.Stored()) {
+			return messages.ErrExists.Errorf("the subscription %q was made for other keys or filters (%.500s): "+
+				"give those, or use another name", own.Name, cmp.Or(stored.Describe(source.Entry), "none"))
 		}
 	}
 	l := &ledger{generation: own.Generation(), holder: c, place: own.Progress().Place()}
-	var told journal.Stamp
+	var told timeline.Stamp
 	if resumed := c.from().Resumed; resumed != nil && resumed.After != "" {
-		if _, told, err = s.journal.View().Resume(r.Relation, resumed.After); err != nil {
+		if _, told, err = s.journal.State().Resume(r.Relation, resumed.After); err != nil {
 			return err
 		}
 		resumed.restore(l, told.Last)
@@ -127,7 +132,7 @@ func (s *Store) takeUp(c *call, r *messages.Subscribe) error {
 }
 
 // setSelection stores the selection of the first holder of a subscription that has none, and then lets it hold that.
-func (s *Store) setSelection(c *call, r *messages.Subscribe, op *journal.SetSelection) error {
+func (s *Store) setSelection(c *call, r *messages.Subscribe, op *op.SetSelection) error {
 	store := func(inner *call) error {
 		s.submitFor(inner, op, func(journal.Result) messages.Reply { return new(messages.Done) })
 		return nil
@@ -163,12 +168,12 @@ func (all *ledgers) drop(gone *journal.Relation) {
 	delete(all.all, gone.Generation())
 	all.mu.Unlock()
 	if l != nil {
-		l.holder.end(journal.Dropped(gone.Name))
+		l.holder.end(catalog.ErrDropped(gone.Name))
 	}
 }
 
 // delivered notes steps that are about to be sent. A marker needs no acknowledgement, so one may move the place.
-func (l *ledger) delivered(steps []messages.Commit) (place journal.Place, moved bool) {
+func (l *ledger) delivered(steps []messages.Commit) (place catalog.Place, moved bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for i := range steps {
@@ -189,7 +194,7 @@ func (l *ledger) delivered(steps []messages.Commit) (place journal.Place, moved 
 // advance moves the place over the steps at the front that are acknowledged.
 func (l *ledger) advance() {
 	for len(l.open) > 0 && (l.open[0].acked || l.open[0].last <= l.place.Passed) {
-		step := journal.Place{Passed: l.open[0].last}
+		step := catalog.Place{Passed: l.open[0].last}
 		if !l.open[0].marker {
 			step.Acknowledged = step.Passed
 		}
@@ -198,7 +203,7 @@ func (l *ledger) advance() {
 }
 
 // ack acknowledges the commit that ends at last, and returns the place to store.
-func (l *ledger) ack(name string, last uint64, through bool) (journal.Place, error) {
+func (l *ledger) ack(name string, last uint64, through bool) (catalog.Place, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	i, found := slices.BinarySearchFunc(l.open, last, func(e entry, last uint64) int { return cmp.Compare(e.last, last) })
@@ -207,14 +212,14 @@ func (l *ledger) ack(name string, last uint64, through bool) (journal.Place, err
 		refusal := messages.ErrConflict.Errorf("%q is at sequence number %d, and cannot move back to %d: "+
 			"to get commits again, drop it and subscribe from there", name, l.place.Passed, last)
 		refusal.Actual = l.place.Passed
-		return journal.Place{}, refusal
+		return catalog.Place{}, refusal
 	case last <= l.place.Passed:
 	case through:
-		l.place = journal.Place{Passed: last, Acknowledged: last}
+		l.place = catalog.Place{Passed: last, Acknowledged: last}
 	case found:
 		l.open[i].acked = true
 	case i == len(l.open) || !l.open[i].marker:
-		return journal.Place{}, messages.ErrConflict.Errorf(
+		return catalog.Place{}, messages.ErrConflict.Errorf(
 			"the commit was not delivered to the present holder of %q, which will get it in its turn", name)
 	}
 	l.advance()
@@ -222,16 +227,16 @@ func (l *ledger) ack(name string, last uint64, through bool) (journal.Place, err
 }
 
 func (s *Store) ack(c *call, r *messages.Ack) error {
-	view := s.journal.View()
-	own, err := view.Lookup(messages.Target{Name: r.Subscription})
+	state := s.journal.State()
+	own, err := state.Lookup(messages.Target{Name: r.Subscription})
 	if err != nil {
 		return err
 	}
 	if own.Kind != messages.Subscription {
 		return messages.ErrInvalid.Errorf("the %s %q is not a subscription: give the name that it was subscribed under", own.Kind, own.Name)
 	}
-	source := view.Relation(own.Derived.Sources[0])
-	_, at, err := view.Resume(messages.Target{Name: source.Name, Generation: source.Generation()}, r.Cursor)
+	source := state.Relation(own.Derived.Sources[0])
+	_, at, err := state.Resume(messages.Target{Name: source.Name, Generation: source.Generation()}, r.Cursor)
 	if err != nil {
 		return err
 	}
@@ -248,7 +253,7 @@ func (s *Store) ack(c *call, r *messages.Ack) error {
 		c.finish(done)
 		return nil
 	}
-	op := &journal.Acknowledge{Generation: own.Generation(), Place: place}
+	op := &op.Acknowledge{Generation: own.Generation(), Place: place}
 	s.submitFor(c, op, func(journal.Result) messages.Reply { return done })
 	return nil
 }

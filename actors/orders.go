@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/compact"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -17,20 +18,20 @@ type order struct {
 type target struct{ generation, head uint64 }
 
 func (s *Store) seal(c *call, r *messages.Seal) error {
-	view, o := s.journal.View(), &order{call: c}
-	generations := view.Generations()[1:] // the catalog's own stream is sealed only when it is large
+	state, o := s.journal.State(), &order{call: c}
+	generations := state.Generations()[1:] // the catalog's own stream is sealed only when it is large
 	if r.Relation != (messages.Target{}) {
-		relation, err := view.Find(r.Relation)
+		relation, err := state.Find(r.Relation)
 		if err != nil {
 			return err
 		}
 		generations = []uint64{relation.Generation()}
 	}
 	for _, generation := range generations {
-		if view.Relation(generation).Head() == 0 {
+		if state.Relation(generation).Head() == 0 {
 			continue
 		}
-		o.targets = append(o.targets, target{generation, view.Relation(generation).Head()})
+		o.targets = append(o.targets, target{generation, state.Relation(generation).Head()})
 	}
 	if err := s.track(c); err != nil {
 		return err
@@ -84,14 +85,14 @@ func (a *sealer) serveOrder() bool {
 		a.answer(nil)
 		return true
 	}
-	view := a.store.journal.Pin()
-	defer view.Unpin()
+	state := a.store.journal.Pin()
+	defer state.Unpin()
 	t := o.targets[0]
-	r := view.Relation(t.generation)
+	r := state.Relation(t.generation)
 	if r != nil && !o.checked {
 		o.checked = true
 		delete(a.damaged, t.generation)
-		if err := r.RepairIndexes(context.Background()); err != nil {
+		if err := compact.RepairIndexes(context.Background(), r.Extents()); err != nil {
 			a.answer(err)
 		}
 		return true

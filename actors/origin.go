@@ -6,6 +6,8 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -25,7 +27,7 @@ type Origin struct {
 	Writer string // if set, the writes with the same one stay in order
 	Peer   string // shown among [Store.Subscribers]
 	// Ticket, if set, is stored with whatever the request changes.
-	Ticket journal.Ticket
+	Ticket op.Ticket
 
 	// Anchored, if set, is told what a subscription or a live query is bound to, before its first delivery.
 	Anchored func(Anchor)
@@ -118,8 +120,8 @@ func (o *Origin) allows(needed Access) error {
 // Tickets is what a store knows of one client's writes.
 type Tickets struct {
 	Redeemed []journal.Redeemed
-	Expired  journal.Moment // a ticket that was stored by then may be missing
-	Doubt    bool           // storage has failed, so any may be on disk and yet missing
+	Expired  timeline.Moment // a ticket that was stored by then may be missing
+	Doubt    bool            // storage has failed, so any may be on disk and yet missing
 }
 
 // Tickets calls done, from any goroutine, once each write that has been answered is also
@@ -127,7 +129,7 @@ type Tickets struct {
 func (s *Store) Tickets(client uint64, done func(Tickets, error)) {
 	if s.Closing() || !s.submit(nil, func(journal.Result, error) {
 		t := Tickets{Doubt: s.journal.Stopped() != nil}
-		t.Redeemed, t.Expired = s.journal.View().Tickets(client)
+		t.Redeemed, t.Expired = s.journal.State().Tickets(client)
 		done(t, nil)
 	}) {
 		done(Tickets{}, errClosed())
@@ -136,15 +138,15 @@ func (s *Store) Tickets(client uint64, done func(Tickets, error)) {
 
 // ForgetTickets removes, in the background, those of a client that will not come back.
 func (s *Store) ForgetTickets(client uint64) {
-	s.submit(&journal.ForgetTickets{Client: client}, func(journal.Result, error) {})
+	s.submit(&op.ForgetTickets{Client: client}, func(journal.Result, error) {})
 }
 
 // Moment returns the time of the last commit.
-func (s *Store) Moment() journal.Moment { return s.journal.View().Moment() }
+func (s *Store) Moment() timeline.Moment { return s.journal.State().Moment() }
 
 // CheckStart returns why a subscription could not start at a place, without starting one.
 func (s *Store) CheckStart(target messages.Target, start messages.Start) error {
-	_, _, err := s.journal.View().Start(target, start, s.Clock.Now())
+	_, _, err := s.journal.State().Start(target, start, s.Clock.Now())
 	return err
 }
 

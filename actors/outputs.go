@@ -7,6 +7,10 @@ import (
 	"slices"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/compact"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -14,26 +18,27 @@ import (
 type viewOutput struct {
 	store        *Store
 	own, groups  *journal.Relation
-	rows, states *journal.Editor
-	stored       *journal.State // of the groups
-	plan         Stateful       // or nil
+	rows, states *table.Editor
+	stored       *table.Rows // of the groups
+	plan         Stateful    // or nil
 	afresh       bool
 	result       []*messages.Batch
 	touched      []GroupKey
-	bulks        []*journal.Bulk
+	bulks        []*compact.Bulk
+	edits        []table.Edit
 }
 
-func newViewOutput(s *Store, p *pass, now *journal.View, plan Plan) (*viewOutput, error) {
+func newViewOutput(s *Store, p *pass, now *journal.State, plan Plan) (*viewOutput, error) {
 	o := &viewOutput{store: s, own: p.own, groups: now.Relation(p.own.Derived.Target), afresh: p.afresh}
 	o.plan, _ = plan.(Stateful)
-	rows, err := o.own.StateAt(o.own.Head())
+	rows, err := o.own.Table().RowsAt(o.own.Head())
 	if err != nil {
 		return nil, err
 	}
-	if o.stored, err = o.groups.StateAt(o.groups.Head()); err != nil {
+	if o.stored, err = o.groups.Table().RowsAt(o.groups.Head()); err != nil {
 		return nil, err
 	}
-	o.rows, o.states = o.own.Edit(rows), o.groups.Edit(o.stored)
+	o.rows, o.states = table.NewEditor(o.own.Entry, rows), table.NewEditor(o.groups.Entry, o.stored)
 	return o, nil
 }
 
@@ -50,7 +55,7 @@ func (o *viewOutput) take(step *messages.Commit) error {
 	return o.rows.Change(step)
 }
 
-func (o *viewOutput) submit(progress journal.Progress, done func(error)) error {
+func (o *viewOutput) submit(progress catalog.Progress, done func(error)) error {
 	if err := o.store.checkRoom(); err != nil {
 		return err
 	}
@@ -75,7 +80,7 @@ func (o *viewOutput) submit(progress journal.Progress, done func(error)) error {
 		}
 		o.states.SetGroup(string(key), state)
 	}
-	op := &journal.Advance{Generation: o.own.Generation(), Progress: progress}
+	op := &op.Advance{Generation: o.own.Generation(), Progress: progress}
 	if err := errors.Join(o.add(op, o.own, o.rows), o.add(op, o.groups, o.states)); err != nil {
 		return err
 	}
@@ -87,30 +92,31 @@ func (o *viewOutput) submit(progress journal.Progress, done func(error)) error {
 		}
 		done(err)
 	}
-	if !o.store.submit(op, settle) {
+	if !o.store.submit(op, settle, o.edits...) {
 		settle(journal.Result{}, errClosed())
 	}
 	return nil
 }
 
-func (o *viewOutput) add(op *journal.Advance, r *journal.Relation, editor *journal.Editor) error {
-	commit := &journal.Append{Generation: r.Generation(), First: r.Head() + 1, Rows: editor.Take()}
-	if commit.Rows.Len() == 0 {
+func (o *viewOutput) add(advance *op.Advance, r *journal.Relation, editor *table.Editor) error {
+	changes := editor.Take()
+	if changes.Len() == 0 {
 		return nil
 	}
-	if int64(len(commit.Rows.Bytes())) > o.store.bulkAbove() {
-		bulk := r.NewBulk(o.store.Tuning.Sizes, false)
+	commit := &op.Append{Generation: r.Generation(), First: r.Head() + 1, Rows: op.BatchRows(r.Version(), changes)}
+	if int64(len(changes.Bytes())) > o.store.bulkAbove() {
+		bulk := compact.NewBulk(r.Extents(), o.store.Tuning.Sizes, false)
 		o.bulks = append(o.bulks, bulk)
-		if err := bulk.Add(commit.Rows, r); err != nil {
+		if err := bulk.Add(changes, r.Extents()); err != nil {
 			return err
 		}
 		if err := bulk.Finish(); err != nil {
 			return err
 		}
-		bulk.Fill(commit, o.store.Limits.Commit)
+		commit.Rows = bulk.Rows(o.store.Limits.Commit)
 	}
-	editor.Fill(commit)
-	op.Commits = append(op.Commits, commit)
+	o.edits = append(o.edits, editor.Finish())
+	advance.Commits = append(advance.Commits, commit)
 	return nil
 }
 
@@ -136,7 +142,7 @@ func producerOf(transform *journal.Relation) string {
 	return fmt.Sprint(reservedProducer, transform.Generation())
 }
 
-func newTransformOutput(s *Store, own *journal.Relation, now *journal.View, shape Shape) (*transformOutput, error) {
+func newTransformOutput(s *Store, own *journal.Relation, now *journal.State, shape Shape) (*transformOutput, error) {
 	target := now.Relation(own.Derived.Target)
 	var terms messages.Terms
 	if target.Kind == messages.Table {
@@ -156,7 +162,7 @@ func (o *transformOutput) take(step *messages.Commit) (err error) {
 		return nil
 	}
 	if o.own.Derived.SQL != "" {
-		if rows, err = journal.Choose(rows, o.own.Derived.Columns); err != nil {
+		if rows, err = table.Choose(rows, o.own.Derived.Columns); err != nil {
 			return err
 		}
 	}
@@ -171,17 +177,17 @@ func (o *transformOutput) take(step *messages.Commit) (err error) {
 	return err
 }
 
-func (o *transformOutput) submit(progress journal.Progress, done func(error)) error {
+func (o *transformOutput) submit(progress catalog.Progress, done func(error)) error {
 	if err := o.finish(); err != nil {
 		return err
 	}
 	w := o.write
-	w.commit.Claim = journal.Claim{Producer: producerOf(o.own), Counter: o.counter}
-	w.commit.Advance = &journal.Advance{Generation: o.own.Generation(), Progress: progress}
+	w.commit.Claim = op.Claim{Producer: producerOf(o.own), Counter: o.counter}
+	w.commit.Advance = &op.Advance{Generation: o.own.Generation(), Progress: progress}
 	crew := &w.call.store.crew
 	sending := crew.beginSending(o.own.Generation())
 	if sending == nil {
-		return journal.Dropped(o.own.Name)
+		return catalog.ErrDropped(o.own.Name)
 	}
 	w.call.sink = sinkFunc(func(reply messages.Reply) {
 		err := Failure(context.Background(), reply)

@@ -36,8 +36,8 @@ func (p *pacer) mayRest(now, committed time.Time, weight int64) bool {
 
 // rest sleeps if it may, and reports whether it did.
 func (a *sealer) rest() bool {
-	s, view := a.store, a.store.journal.View()
-	if s.Tuning.SealerRest == 0 || !a.pacer.mayRest(s.Clock.Now(), view.Moment().Time(), view.TailWeight()) {
+	s, state := a.store, a.store.journal.State()
+	if s.Tuning.SealerRest == 0 || !a.pacer.mayRest(s.Clock.Now(), state.Moment().Time(), state.TailWeight()) {
 		return false
 	}
 	time.Sleep(s.Tuning.SealerRest)

@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -13,10 +16,10 @@ import (
 type follower struct {
 	plan       Plan
 	shape      Shape
-	at         journal.Cover // the state of the source that the plan has taken in
-	selector   *journal.Selector
-	projection *journal.Projection
-	merger     *journal.Merger
+	at         catalog.Cover // the state of the source that the plan has taken in
+	selector   *read.Selector
+	projection *read.Projection
+	merger     *table.Merger
 }
 
 // pass is one commit of a maintainer: some whole commits of its source, or all of the goal afresh.
@@ -24,7 +27,7 @@ type pass struct {
 	own     *journal.Relation
 	output  output
 	afresh  bool
-	at      journal.Replayed
+	at      read.Page
 	several bool // it may have more than one commit of the source
 	weight  int
 	began   time.Time
@@ -37,7 +40,7 @@ type output interface {
 	// take is given changes or, in a pass that is afresh, the whole result.
 	take(step *messages.Commit) error
 	// submit sends it to the disk with the progress, and has done called with the outcome.
-	submit(progress journal.Progress, done func(error)) error
+	submit(progress catalog.Progress, done func(error)) error
 	discard()
 }
 
@@ -65,7 +68,7 @@ func (m *maintainer) step() (err error) {
 	if err != nil || more {
 		return err
 	}
-	progress := journal.Progress{Round: p.own.Progress().Round + 1, Covered: []journal.Cover{}}
+	progress := catalog.Progress{Round: p.own.Progress().Round + 1, Covered: []catalog.Cover{}}
 	progress.Checked = p.own.Progress().Checked || p.own.Unchecked()
 	for _, generation := range p.own.Derived.Sources {
 		progress.Covered = append(progress.Covered, m.goal.Relation(generation).Cover())
@@ -92,10 +95,10 @@ func (m *maintainer) beginPass() error {
 	defer now.Unpin()
 	p := &pass{own: now.Relation(m.generation), began: s.Clock.Now()}
 	if p.own == nil {
-		return journal.Dropped("")
+		return catalog.ErrDropped("")
 	}
 	var source *journal.Relation
-	var from journal.Cover
+	var from catalog.Cover
 	covered, view := p.own.Progress().Covered, p.own.Kind == messages.View
 	if len(p.own.Derived.Sources) > 0 {
 		source = m.goal.Relation(p.own.Derived.Sources[0])
@@ -111,7 +114,7 @@ func (m *maintainer) beginPass() error {
 	} else if covered == nil && source.HasRows() && source.Kind != messages.AttributeTable {
 		// It takes in the rows as they were at its creation, so that it misses no change since, however late it starts.
 		var err error
-		if from.Last, err = source.LastAt(max(journal.MomentOf(p.own.Describe().Created), source.Trimmed.Time)); err != nil {
+		if from.Last, err = source.Extents().LastAt(max(p.own.Created(), source.Trimmed.Time)); err != nil {
 			return err
 		}
 		p.afresh = from.Last > 0
@@ -139,7 +142,7 @@ func (m *maintainer) beginPass() error {
 }
 
 // follow plans the query, and unless the pass is afresh brings the plan to where the last one ended.
-func (m *maintainer) follow(p *pass, now *journal.View, source *journal.Relation) error {
+func (m *maintainer) follow(p *pass, now *journal.State, source *journal.Relation) error {
 	s, derivation := m.store, p.own.Derived
 	f := new(follower)
 	var err error
@@ -174,10 +177,10 @@ func (m *maintainer) follow(p *pass, now *journal.View, source *journal.Relation
 		}
 		p.afresh = len(states) == 0 // a pass that ran the plain query leaves none
 	}
-	if f.selector, err = source.Select(feed.Selection); err != nil {
+	if f.selector, err = read.Select(source.Entry, feed.Selection); err != nil {
 		return err
 	}
-	if f.projection, err = source.Project(feed.Columns); err != nil {
+	if f.projection, err = read.Project(source.Entry, feed.Columns); err != nil {
 		return err
 	}
 	after := p.at.Position
@@ -185,7 +188,7 @@ func (m *maintainer) follow(p *pass, now *journal.View, source *journal.Relation
 		after = source.Head()
 	}
 	if source.Kind == messages.AttributeTable && !feed.History {
-		if f.merger, err = source.Merger(after); err != nil {
+		if f.merger, err = source.Table().Merger(after); err != nil {
 			return err
 		}
 	}
@@ -197,7 +200,7 @@ func (m *maintainer) follow(p *pass, now *journal.View, source *journal.Relation
 }
 
 func storedGroups(groups *journal.Relation) ([][]byte, error) {
-	state, err := groups.StateAt(groups.Head())
+	state, err := groups.Table().RowsAt(groups.Head())
 	if err != nil {
 		return nil, err
 	}
@@ -214,17 +217,19 @@ func (m *maintainer) feed(source *journal.Relation) (more bool, err error) {
 	}
 	careful := p.at.Position < m.careful
 	if careful && p.at.Position >= source.Trimmed.Last {
-		if through, err = source.CommitEnd(p.at.Position + 1); err != nil {
+		commit, err := source.Extents().CommitOf(p.at.Position + 1)
+		if err != nil {
 			return false, err
 		}
+		through = commit.Last
 	}
-	page, err := source.Replay(f.selector, p.at, through, budget)
+	page, err := read.Replay(source, f.selector, p.at, through, budget)
 	if err != nil {
 		return false, err
 	}
 	p.at = page
 	steps := slices.DeleteFunc(p.at.Steps, func(step messages.Commit) bool { return step.Rows.Len() == 0 })
-	p.at.Steps, p.weight = nil, p.weight+journal.Weight(steps)
+	p.at.Steps, p.weight = nil, p.weight+read.Weight(steps)
 	p.several = !careful
 	for i := range steps {
 		version := source.VersionOf(steps[i].Seq(0))
@@ -237,7 +242,7 @@ func (m *maintainer) feed(source *journal.Relation) (more bool, err error) {
 	}
 	// A group then changes once, however often it was touched, and a row that is replaced cannot fail.
 	if p.own.Kind == messages.View && len(steps) > 1 {
-		steps = []messages.Commit{journal.Join(steps)}
+		steps = []messages.Commit{read.Join(steps)}
 	}
 	for i := range steps {
 		changes, err := f.plan.Apply(m.ctx, &steps[i])

@@ -28,7 +28,7 @@ type Plan interface {
 	Apply(ctx context.Context, source *messages.Commit) (messages.Commit, error)
 	// Refresh is for a plan with no feed. It gives the changes that lead to the result at
 	// a later view, which is pinned for the call, and has the same generations and columns.
-	Refresh(ctx context.Context, view *journal.View) (messages.Commit, error)
+	Refresh(ctx context.Context, state *journal.State) (messages.Commit, error)
 	Close()
 }
 

@@ -28,8 +28,8 @@ func (a *live) startOver(err error, atStart bool) error {
 
 // newPlan plans the query. After a failure it first runs the plain query, so that a consumer is
 // not told to forget its result only to get an error.
-func (a *live) newPlan(view *journal.View) (Plan, error) {
-	statement := Statement{Text: a.request.SQL, Bound: a.binding, Params: a.request.Params, View: view}
+func (a *live) newPlan(state *journal.State) (Plan, error) {
+	statement := Statement{Text: a.request.SQL, Bound: a.binding, Params: a.request.Params, View: state}
 	if failed := a.failed; failed != nil {
 		a.failed = nil
 		err := a.runPlain(statement)

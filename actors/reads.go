@@ -6,45 +6,46 @@ import (
 	"slices"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
 )
 
 // view returns the moment that a read sees, pinned until its call ends. It is taken before
 // the send returns, so it includes every commit that was acknowledged before the read began.
-func (s *Store) view(c *call, snapshot uint64) (*journal.View, error) {
-	if c.view != nil {
-		return c.view, nil
+func (s *Store) view(c *call, snapshot uint64) (*journal.State, error) {
+	if c.state != nil {
+		return c.state, nil
 	}
 	if snapshot == 0 {
-		c.view = s.journal.Pin()
-		return c.view, nil
+		c.state = s.journal.Pin()
+		return c.state, nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c.view = s.snapshots[snapshot]; c.view == nil {
+	if c.state = s.snapshots[snapshot]; c.state == nil {
 		return nil, messages.ErrClosed.Errorf("the snapshot is closed")
 	}
-	c.view.PinAgain()
-	return c.view, nil
+	c.state.PinAgain()
+	return c.state, nil
 }
 
 func (s *Store) find(c *call, snapshot uint64, target messages.Target) (*journal.Relation, error) {
-	view, err := s.view(c, snapshot)
+	state, err := s.view(c, snapshot)
 	if err != nil {
 		return nil, err
 	}
-	return view.Find(target)
+	return state.Find(target)
 }
 
 func (s *Store) openSnapshot(c *call) error {
 	if err := s.track(c); err != nil {
 		return err
 	}
-	view, _ := s.view(c, 0)
+	state, _ := s.view(c, 0)
 	s.mu.Lock()
-	s.snapshots[c.serial] = view
+	s.snapshots[c.serial] = state
 	s.mu.Unlock()
-	c.reply(&messages.SnapshotOpened{ID: c.id, Snapshot: c.serial, Moment: view.Moment().Time()})
+	c.reply(&messages.SnapshotOpened{ID: c.id, Snapshot: c.serial, Moment: state.Moment().Time()})
 	closeIfEnded := func() {
 		if cause := c.ended(); cause != nil {
 			s.mu.Lock()
@@ -59,30 +60,30 @@ func (s *Store) openSnapshot(c *call) error {
 }
 
 func (s *Store) describe(c *call, r *messages.Describe) error {
-	view, err := s.view(c, r.Snapshot)
+	state, err := s.view(c, r.Snapshot)
 	if err != nil {
 		return err
 	}
-	relation, err := view.Lookup(r.Relation)
+	relation, err := state.Lookup(r.Relation)
 	if err != nil {
 		return err
 	}
-	described := s.crew.describe(view, relation)
+	described := s.crew.describe(state, relation)
 	for i := 0; r.Files && i < described.Segments; i++ {
-		described.Files = append(described.Files, relation.Path(relation.Segments()[i]))
+		described.Files = append(described.Files, relation.Extents().Path(relation.Extents().Segments()[i]))
 	}
 	c.finish(&messages.Described{ID: c.id, Relation: described})
 	return nil
 }
 
 func (s *Store) list(c *call, r *messages.List) error {
-	view, err := s.view(c, r.Snapshot)
+	state, err := s.view(c, r.Snapshot)
 	if err != nil {
 		return err
 	}
 	listed := &messages.Listed{ID: c.id}
-	for relation := range view.Relations() {
-		listed.Relations = append(listed.Relations, s.crew.describe(view, relation))
+	for relation := range state.Relations() {
+		listed.Relations = append(listed.Relations, s.crew.describe(state, relation))
 	}
 	c.finish(listed)
 	return nil
@@ -95,7 +96,7 @@ func (s *Store) readMark(c *call, r *messages.ReadMark) error {
 	}
 	mark := relation.Mark(r.Producer)
 	last, _ := mark.Find(mark.Counter())
-	c.finish(&messages.Marked{ID: c.id, Counter: last.Counter, Receipt: relation.Receipt(last.Outcome)})
+	c.finish(&messages.Marked{ID: c.id, Counter: last.Counter, Receipt: last.Outcome.Receipt(relation.Cursors())})
 	return nil
 }
 
@@ -109,21 +110,21 @@ func (s *Store) readLastSeq(c *call, r *messages.ReadLastSeq) error {
 		return err
 	}
 	return s.read(c, func(context.Context) (Result, error) {
-		seq, err := relation.LastSeq(key)
+		seq, err := read.LastSeq(relation.Extents(), key)
 		return Result{reply: &messages.LastSeq{ID: c.id, Seq: seq}}, err
 	})
 }
 
 func (s *Store) scan(c *call, r *messages.Scan) error {
-	view, err := s.view(c, r.Snapshot)
+	state, err := s.view(c, r.Snapshot)
 	if err != nil {
 		return err
 	}
-	relation, from, err := view.Start(r.Relation, r.From, s.Clock.Now())
+	relation, from, err := state.Start(r.Relation, r.From, s.Clock.Now())
 	if err != nil {
 		return err
 	}
-	scan, err := relation.Scan(journal.ScanSpec{Columns: r.Columns, Selection: r.Selection})
+	scan, err := read.NewScan(relation, read.ScanSpec{Columns: r.Columns, Selection: r.Selection})
 	if err != nil {
 		return err
 	}
@@ -137,7 +138,7 @@ func (s *Store) scan(c *call, r *messages.Scan) error {
 	}
 	return s.read(c, func(context.Context) (_ Result, err error) {
 		if !since.IsZero() {
-			if from, err = relation.FirstAt(since); err != nil {
+			if from, err = relation.Extents().FirstAt(since); err != nil {
 				return Result{}, err
 			}
 		}
@@ -146,7 +147,7 @@ func (s *Store) scan(c *call, r *messages.Scan) error {
 		} else if through < oldest {
 			return Result{}, relation.ErrTrimmed()
 		}
-		if through, err = relation.Floor(through); err != nil {
+		if through, err = relation.Extents().Floor(through); err != nil {
 			return Result{}, err
 		}
 		scan.Narrow(from, through)
@@ -168,7 +169,7 @@ func (s *Store) get(c *call, r *messages.Get) error {
 		key = relation.Key
 	}
 	if len(key) == 0 {
-		return relation.NoIdentity("be looked up by one")
+		return relation.ErrNoIdentity("be looked up by one")
 	}
 	names := slices.Sorted(maps.Keys(r.Match))
 	var given, wanted []string
@@ -186,7 +187,7 @@ func (s *Store) get(c *call, r *messages.Get) error {
 	}
 	filters := make([]messages.Filter, len(names))
 	for i, name := range names {
-		if filters[i], err = relation.KeyFilter(name, r.Match[name]); err != nil {
+		if filters[i], err = read.KeyFilter(relation.Entry, name, r.Match[name]); err != nil {
 			return err
 		}
 	}
@@ -198,11 +199,11 @@ func (s *Store) query(c *call, r *messages.Query) error {
 	if s.SQL == nil {
 		return messages.ErrUnsupported.Errorf("this store runs without SQL")
 	}
-	view, err := s.view(c, r.Snapshot)
+	state, err := s.view(c, r.Snapshot)
 	if err != nil {
 		return err
 	}
-	statement := Statement{Text: r.SQL, Params: slices.Clone(r.Params), View: view}
+	statement := Statement{Text: r.SQL, Params: slices.Clone(r.Params), View: state}
 	if r.Snapshot == 0 {
 		statement.Write, statement.Revise = s.writerFor(c), s.reviser(c, r.SQL)
 	}

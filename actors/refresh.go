@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -13,9 +15,9 @@ import (
 type watch struct {
 	to         *ref
 	generation uint64
-	seen       journal.Stamp
+	seen       timeline.Stamp
 	first      uint64
-	version    *journal.Version
+	version    *catalog.Version
 	stall      *string // if set, it is also due when the relation's stall is another
 }
 
@@ -59,65 +61,65 @@ func (w *watcher) unwatch(s *Store) {
 
 // moment returns this one, pinned, with the views that the query names as of it. If those
 // are behind it returns nil, and the actor is woken to ask again.
-func (a *live) moment() *journal.View {
+func (a *live) moment() *journal.State {
 	if a.cut == nil {
 		var refs []*ref
 		a.cut, refs = a.store.crew.begin(a.store.named(a.request.SQL), func() { a.self.send(wake{}) })
 		wakeAll(refs)
 	}
-	view := a.cut.take()
-	if view != nil {
+	state := a.cut.take()
+	if state != nil {
 		a.cut = nil
 	}
-	return view
+	return state
 }
 
 // refresh has the plan catch up with this moment. It then rests for at least as long as
 // that took, so that a costly query on a busy store takes no more than half a core.
 func (a *live) refresh() error {
-	view := a.moment()
-	if view == nil {
+	state := a.moment()
+	if state == nil {
 		return nil
 	}
-	defer view.Unpin()
-	if err := a.checkSources(view); err != nil {
+	defer state.Unpin()
+	if err := a.checkSources(state); err != nil {
 		return err
 	}
 	// The query has no result while one of its sources is behind the others, so it keeps the last.
-	stalls := a.sourceStalls(view)
+	stalls := a.sourceStalls(state)
 	if reason := cmp.Or(stalls...); reason != "" {
 		a.send(a.stall.update(reason, a.last)...)
-		a.awaitChange(view, stalls, 0)
+		a.awaitChange(state, stalls, 0)
 		return nil
 	}
 	for i, source := range a.sources {
-		a.sources[i] = view.Relation(source.Generation())
+		a.sources[i] = state.Relation(source.Generation())
 		if a.sources[i].DroppedSince(source.Version().Since.Time) { // planning again tells whether it is needed
 			return errReset
 		}
 	}
 	began := a.store.Clock.Now()
-	step, err := a.plan.Refresh(a.ctx, view)
+	step, err := a.plan.Refresh(a.ctx, state)
 	if err != nil {
 		return err
 	}
 	a.place = placeOf(a.shape, a.sources, a.binding)
-	here := a.here(view)
+	here := a.here(state)
 	if step.Rows.Len() == 0 {
 		step = messages.Commit{Marker: messages.Progress}
 	}
 	step.Last, step.Time, step.Cursor = here.Last, here.Time, here.Cursor
 	a.send(append([]messages.Commit{step}, a.stall.update("", step)...)...)
-	a.awaitChange(view, stalls, a.store.Clock.Now().Sub(began))
+	a.awaitChange(state, stalls, a.store.Clock.Now().Sub(began))
 	return nil
 }
 
 // awaitChange rests after some work, and asks to hear when a source is no longer as it is in a view.
-func (a *live) awaitChange(view *journal.View, stalls []string, worked time.Duration) {
+func (a *live) awaitChange(state *journal.State, stalls []string, worked time.Duration) {
 	a.rest(min(max(worked, a.store.Tuning.RefreshEvery), time.Minute))
 	sources := make([]*journal.Relation, len(a.sources))
 	for i, source := range a.sources {
-		sources[i] = view.Relation(source.Generation())
+		sources[i] = state.Relation(source.Generation())
 	}
 	a.watch(a.store, a.self, sources, stalls)
 	if a.changed {

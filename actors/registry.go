@@ -32,7 +32,7 @@ func (r *registry) send(generation uint64, message any, which func(*handle) **re
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.store.journal.View().Relation(generation) == nil {
+	if r.store.journal.State().Relation(generation) == nil {
 		return false
 	}
 	h := r.handles[generation]

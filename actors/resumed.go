@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -14,7 +15,7 @@ type Anchor struct {
 	Generations []uint64
 	Version     int             // of a subscription's columns
 	Head        messages.Cursor // where its relation ended
-	Bound       journal.Moment  // whose columns a live query's names mean
+	Bound       timeline.Moment // whose columns a live query's names mean
 }
 
 // Resumed lets a subscription or a live query carry on from where it was cut off, so that
@@ -35,13 +36,13 @@ type Resumed struct {
 type Span struct{ After, Last uint64 }
 
 // holds returns why the view is not of the store that was followed, or lacks what was.
-func (r *Resumed) holds(view *journal.View, target messages.Target) error {
+func (r *Resumed) holds(state *journal.State, target messages.Target) error {
 	if r.Head != "" {
-		if _, _, err := view.Resume(target, r.Head); err != nil {
+		if _, _, err := state.Resume(target, r.Head); err != nil {
 			return err
 		}
 	}
-	if slices.ContainsFunc(r.Generations, func(generation uint64) bool { return view.Relation(generation) == nil }) {
+	if slices.ContainsFunc(r.Generations, func(generation uint64) bool { return state.Relation(generation) == nil }) {
 		return messages.ErrDropped.Errorf("what was being followed was dropped")
 	}
 	return nil

@@ -14,20 +14,20 @@ type expiry struct{ generation uint64 }
 // there is none, and the committer tells of the next.
 func (a *sealer) retain(generation uint64) {
 	s := a.store
-	view := s.journal.Pin()
-	defer view.Unpin()
-	r := view.Relation(generation)
+	state := s.journal.Pin()
+	defer state.Unpin()
+	r := state.Relation(generation)
 	if r == nil || r.Retention == 0 || a.timed[generation] == r.Retention || r.First() > r.Head() {
 		return
 	}
-	trim, wait, err := r.Expiry(s.Clock.Now())
+	trim, wait, err := r.Extents().Expiry(s.Clock.Now())
 	longest := 60 * s.Tuning.RetainEvery
 	switch {
 	case err != nil:
 		s.Logger.Error("leat: cannot apply a stream's retention", "stream", r.Name, "error", err)
 		wait = r.Retention
 	case trim.Before <= r.First():
-	case !a.spared[generation] && slices.ContainsFunc(view.Dependents(generation), s.crew.undeclared):
+	case !a.spared[generation] && slices.ContainsFunc(state.Dependents(generation), s.crew.undeclared):
 		// A program can declare its function only after Open, and would lose what expired while it was down.
 		a.spared[generation], wait = true, longest
 	default:

@@ -6,6 +6,10 @@ import (
 	"sync/atomic"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/extent"
+	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -29,7 +33,7 @@ type (
 	routed struct {
 		member  *member
 		commits []messages.Commit
-		through journal.Stamp
+		through timeline.Stamp
 	}
 	// evicted says that the member is out, and should read from storage. If through is
 	// set, it has had all of its commits up to there.
@@ -50,11 +54,11 @@ type router struct {
 	routes   routes
 	watches  []*watch
 	first    uint64
-	version  *journal.Version
-	head     journal.Stamp // up to which commits have been routed
-	sweeping bool          // a sweep is due
-	turn     int           // the next member to sweep
-	unswept  int           // members left to sweep since the head last moved
+	version  *catalog.Version
+	head     timeline.Stamp // up to which commits have been routed
+	sweeping bool           // a sweep is due
+	turn     int            // the next member to sweep
+	unswept  int            // members left to sweep since the head last moved
 }
 
 func (*router) start() {}
@@ -114,7 +118,7 @@ func (r *router) alert() {
 		return
 	}
 	r.armed.Store(true)
-	now := r.store.journal.View().Relation(r.generation)
+	now := r.store.journal.State().Relation(r.generation)
 	stall := sync.OnceValue(func() string { return r.store.crew.stallOf(r.generation) })
 	due := func(w *watch) bool { return w.due(now) || w.stall != nil && *w.stall != stall() }
 	for _, w := range r.watches {
@@ -129,12 +133,12 @@ func (r *router) alert() {
 func (r *router) catchUp(relation *journal.Relation) bool {
 	if relation == nil {
 		r.armed.Store(true)
-		if relation = r.store.journal.View().Relation(r.generation); relation == nil {
+		if relation = r.store.journal.State().Relation(r.generation); relation == nil {
 			return false
 		}
 	}
 	if len(r.routes.members) > 0 {
-		if runs, ok := relation.Since(r.head.Last); ok && relation.Version() == r.version {
+		if runs, ok := relation.Extents().RunsAfter(r.head.Last); ok && relation.Version() == r.version {
 			r.route(relation, runs)
 		} else {
 			r.store.reached("router sent its members to storage")
@@ -154,18 +158,18 @@ func (r *router) catchUp(relation *journal.Relation) bool {
 	return true
 }
 
-func (r *router) route(relation *journal.Relation, runs []*journal.Run) {
+func (r *router) route(relation *journal.Relation, runs []*extent.Run) {
 	if len(runs) == 0 {
 		return
 	}
 	var audiences []*audience
 	commits, bytes := map[*audience][]messages.Commit{}, 0
 	for i, run := range runs {
-		r.routes.match(run, func(a *audience, rows *journal.Run) {
+		r.routes.match(run, func(a *audience, rows *extent.Run) {
 			if commits[a] == nil {
 				audiences = append(audiences, a)
 			}
-			commits[a] = relation.AppendCommits(commits[a], rows)
+			commits[a] = read.AppendSteps(commits[a], rows, relation.Cursors())
 		})
 		if bytes += len(run.Rows.Bytes()); bytes < r.store.Tuning.PageBytes && i < len(runs)-1 {
 			continue

@@ -3,14 +3,16 @@ package actors
 import (
 	"slices"
 
-	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/extent"
+	"github.com/leatdb/leat/journal/read"
 )
 
 // member is one stay of a subscriber in a router. A subscriber that rejoins is a new member.
 type member struct {
 	subscriber *ref
-	selector   *journal.Selector
-	version    *journal.Version // that the subscriber has announced
+	selector   *read.Selector
+	version    *catalog.Version // that the subscriber has announced
 	stall      string           // the relation's, when the subscriber last looked
 	first      uint64           // if not 0, it is evicted when a trim makes the relation start elsewhere
 
@@ -24,14 +26,14 @@ type member struct {
 // audience is the members with one selection. Rows are matched and cut once for all of them.
 type audience struct {
 	signature string
-	selector  *journal.Selector
+	selector  *read.Selector
 	members   []*member
 	rows      []int // of the run being routed
 }
 
 // routeIndex finds audiences by a row's value of one set of columns.
 type routeIndex struct {
-	route     journal.Route
+	route     read.Route
 	audiences map[string][]*audience // by the encoded value, not by its hash
 }
 
@@ -74,7 +76,7 @@ func (t *routes) addAudience(a *audience) {
 	}
 }
 
-func (t *routes) indexOf(route journal.Route) int {
+func (t *routes) indexOf(route read.Route) int {
 	return slices.IndexFunc(t.indexes, func(index *routeIndex) bool { return index.route == route })
 }
 
@@ -118,7 +120,7 @@ func (t *routes) removeAudience(a *audience) {
 }
 
 // match calls visit with each audience that a run has rows for, and those rows.
-func (t *routes) match(run *journal.Run, visit func(*audience, *journal.Run)) {
+func (t *routes) match(run *extent.Run, visit func(*audience, *extent.Run)) {
 	for _, a := range t.unindexed {
 		if rows := a.selector.Apply(run); rows != nil {
 			visit(a, rows)
@@ -126,7 +128,7 @@ func (t *routes) match(run *journal.Run, visit func(*audience, *journal.Run)) {
 	}
 	var found []*audience
 	for _, index := range t.indexes {
-		run.Values(index.route, func(row int, value []byte) {
+		index.route.Each(run, func(row int, value []byte) {
 			for _, a := range index.audiences[string(value)] {
 				if a.rows == nil {
 					found = append(found, a)

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/compact"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -42,7 +44,7 @@ func (s *Store) nudge(generations ...uint64) {
 }
 
 // tailsFull reports whether recent rows take all the memory that they may.
-func (s *Store) tailsFull() bool { return s.journal.View().TailWeight() >= 2*s.Tuning.TailBytes }
+func (s *Store) tailsFull() bool { return s.journal.State().TailWeight() >= 2*s.Tuning.TailBytes }
 
 // cannotSeal returns why no more rows can be taken, if the tails are full and sealing fails.
 func (s *Store) cannotSeal() error {
@@ -108,8 +110,8 @@ type lane struct {
 type job struct {
 	submission
 	generation uint64
-	view       *journal.View
-	work       journal.Job
+	state      *journal.State
+	work       compact.Job
 }
 
 func newSealer(s *Store, self *ref, restarted bool) *sealer {
@@ -137,7 +139,7 @@ func (a *sealer) receive(message any) {
 		}
 	case survey:
 		a.store.nudges.take()
-		changed = a.store.journal.View().Generations()
+		changed = a.store.journal.State().Generations()
 		a.lanes[tailLane].due, a.lanes[fileLane].due = slices.Clone(changed), slices.Clone(changed)
 		a.store.nudges.resting.Store(false)
 	case rested:
@@ -168,7 +170,7 @@ func (a *sealer) work(changed []uint64) {
 		return
 	}
 	defer s.release()
-	if err := s.journal.Collect(a.rest); err != nil {
+	if err := s.journal.Files().Collect(a.rest); err != nil {
 		s.Logger.Warn("leat: cannot remove a file that is no longer needed", "error", err)
 	}
 	if err := s.journal.Stopped(); err != nil {
@@ -215,53 +217,53 @@ func (a *sealer) halt(cause error) {
 }
 
 // chore returns what there is to do in a lane for a relation, which may be nil.
-func (a *sealer) chore(lane int, r *journal.Relation, through uint64, thorough bool) (journal.Chore, bool) {
+func (a *sealer) chore(lane int, r *journal.Relation, through uint64, thorough bool) (compact.Task, bool) {
 	switch {
 	case r == nil:
 	case lane == tailLane:
-		return r.TailChore(a.store.Tuning.Sizes, through)
+		return compact.TailTask(r.Extents(), a.store.Tuning.Sizes, through)
 	case thorough || !a.damaged[r.Generation()]:
-		return r.FileChore(a.store.Tuning.Sizes, thorough)
+		return compact.FileTask(r, a.store.Tuning.Sizes, thorough)
 	}
-	return journal.Chore{}, false
+	return compact.Task{}, false
 }
 
 // next returns a lane's most pressing chore.
-func (a *sealer) next(lane int, view *journal.View) (*journal.Relation, journal.Chore) {
-	if lane == tailLane && view.TailWeight() >= a.store.Tuning.TailBytes {
+func (a *sealer) next(lane int, state *journal.State) (*journal.Relation, compact.Task) {
+	if lane == tailLane && state.TailWeight() >= a.store.Tuning.TailBytes {
 		a.store.reached("sealed under pressure")
-		r := view.Heaviest()
+		r := state.Heaviest()
 		chore, _ := a.chore(lane, r, r.Head(), false)
 		return r, chore
 	}
 	if target, ok := a.ordered(); ok {
-		r := view.Relation(target.generation)
+		r := state.Relation(target.generation)
 		if chore, ok := a.chore(lane, r, target.head, true); ok && (lane == tailLane || !a.sealing(target, r)) {
 			return r, chore
 		}
 	}
 	for l := &a.lanes[lane]; len(l.due) > 0; l.due = l.due[1:] {
-		r := view.Relation(l.due[0])
+		r := state.Relation(l.due[0])
 		if chore, ok := a.chore(lane, r, 0, false); ok {
 			l.due = append(l.due[1:], l.due[0]) // so that a busy relation starves no other
 			return r, chore
 		}
 	}
-	return nil, journal.Chore{}
+	return nil, compact.Task{}
 }
 
 func (a *sealer) begin(lane int) {
-	view := a.store.journal.Pin()
-	defer view.Unpin()
-	if r, chore := a.next(lane, view); r != nil && a.store.hold() {
-		view.PinAgain()
+	state := a.store.journal.Pin()
+	defer state.Unpin()
+	if r, chore := a.next(lane, state); r != nil && a.store.hold() {
+		state.PinAgain()
 		sizes := a.store.Tuning.Sizes
 		sizes.Rest = a.rest
-		a.lanes[lane].job = &job{generation: r.Generation(), view: view, work: r.Begin(chore, sizes)}
+		a.lanes[lane].job = &job{generation: r.Generation(), state: state, work: compact.Begin(r, chore, sizes)}
 		switch {
-		case chore.Checkpoint:
+		case chore.Kind == compact.Checkpoint:
 			a.store.reached("checkpoint")
-		case chore.Indexing():
+		case chore.Kind == compact.Index:
 			a.store.reached("segment indexed")
 		default:
 			a.store.reached([...]string{tailLane: "seal", fileLane: "merge or reclaim"}[lane])
@@ -271,8 +273,8 @@ func (a *sealer) begin(lane int) {
 
 func (a *sealer) step(l *lane) {
 	j := l.job
-	if a.store.journal.View().Relation(j.generation) == nil {
-		a.end(l, journal.Dropped(""))
+	if a.store.journal.State().Relation(j.generation) == nil {
+		a.end(l, catalog.ErrDropped(""))
 		return
 	}
 	a.pacer.worked()
@@ -291,7 +293,7 @@ func (a *sealer) end(l *lane, err error) {
 	j := l.job
 	l.job = nil
 	defer a.store.release()
-	defer j.view.Unpin()
+	defer j.state.Unpin()
 	if err != nil && !errors.Is(err, messages.ErrOutcomeUnknown) {
 		j.work.Discard()
 	}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/leatdb/leat/identity"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -34,7 +36,7 @@ type sequencer struct {
 	claims  map[string][]*write // those of pending that store a claim, by producer
 
 	// state is a table's after its pending commits. While it is nil there are none.
-	state *journal.State
+	state *table.Rows
 
 	keys recent[string]
 	ids  recent[identity.ID]
@@ -57,7 +59,7 @@ func newSequencer(head uint64, keep int, reached func(string)) *sequencer {
 func (q *sequencer) offer(w *write, stored *journal.Relation) {
 	w.floor = q.durable
 	if w.edit != nil && q.state == nil && q.closed == nil {
-		q.state = stored.LoadedState()
+		q.state = stored.Table().Loaded()
 		w.needsState = q.state == nil
 	}
 	if w.fetching = q.lacksState(w) || w.needsState; w.fetching {
@@ -105,7 +107,7 @@ func (q *sequencer) rememberKeys(w *write) {
 	if q.keys.last == nil || w.op == nil {
 		return
 	}
-	(&journal.Run{Version: w.version, Rows: w.commit.Rows}).Keys(func(row int, key []byte) {
+	w.version.EachKey(w.rows, func(row int, key []byte) {
 		q.keys.last[string(key)] = w.commit.First + uint64(row)
 	})
 }
@@ -116,7 +118,7 @@ func (q *sequencer) rememberIDs(w *write) {
 	}
 	ids := w.ids
 	if ids == nil {
-		ids = w.version.Identity.Sums(w.commit.Rows)
+		ids = w.version.Identity.Sums(w.rows)
 	}
 	for row, id := range ids {
 		q.ids.last[id] = w.commit.First + uint64(row)
@@ -178,12 +180,15 @@ func (q *sequencer) sequence(w *write, stored *journal.Relation) error {
 
 func (q *sequencer) number(w *write, stored *journal.Relation) {
 	producer := w.commit.Claim.Producer
-	if w.commit.Len() == 0 && producer == "" {
+	if w.count() == 0 && producer == "" {
 		return
 	}
 	w.commit.Generation, w.commit.First = stored.Generation(), q.head+1
-	w.op, w.bytes = &w.commit, len(w.commit.Rows.Bytes())
-	q.head += w.commit.Len()
+	if w.rows != nil {
+		w.commit.Rows = op.BatchRows(w.version, w.rows)
+	}
+	w.op, w.bytes = &w.commit, len(w.rows.Bytes())
+	q.head += w.count()
 	if producer != "" {
 		q.claims[producer] = append(q.claims[producer], w)
 	}
@@ -198,12 +203,13 @@ func (q *sequencer) settle(s *submission) {
 		return
 	}
 	w := q.pending[0]
-	if w.refusal = s.err; s.err != nil && q.failure == nil {
-		q.failure = messages.ErrUnavailable.Errorf("the store stopped writing after a failure: remove the cause, then reopen it")
+	w.refusal = s.err
+	if s.err != nil && q.failure == nil {
+		q.failure = messages.ErrUnavailable.Errorf("an earlier write failed (%v): nothing was written", s.err)
 		q.closed = q.failure
 	}
 	if s.err == nil {
-		q.durable = w.commit.First + uint64(w.commit.Rows.Len()) - 1
+		q.durable = w.commit.First + uint64(w.rows.Len()) - 1
 	}
 	if producer := w.commit.Claim.Producer; producer != "" {
 		claims := q.claims[producer]

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/table"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -21,9 +23,9 @@ type Statement struct {
 	Text   string
 	Params []any
 	// View is the moment to read. It stays pinned until the result's rows are closed.
-	View *journal.View
+	View *journal.State
 	// Bound is for a [Planner]: the moment whose columns the statement's names and stars mean, or 0 for View's.
-	Bound journal.Moment
+	Bound timeline.Moment
 	// Recompute asks a [Planner] for the plan that runs the whole query each time, whatever its shape.
 	Recompute bool
 	// Write carries out a request and waits for its reply, with [messages.Failed] as an
@@ -32,7 +34,7 @@ type Statement struct {
 	// Revise commits an UPDATE or a DELETE of a table in View, and is nil where Write is. If
 	// one of the rows has changed since, it returns [journal.ErrStale] and a newer view,
 	// pinned like View, on which to try again.
-	Revise func(context.Context, *journal.Relation, journal.Revision) (messages.Receipt, *journal.View, error)
+	Revise func(context.Context, *journal.Relation, table.Revision) (messages.Receipt, *journal.State, error)
 }
 
 // Result is what a statement gives.

@@ -4,6 +4,9 @@ import (
 	"math"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/compact"
+	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -42,12 +45,12 @@ func (g *staging) withStored(do func(*journal.Relation) error) error {
 	if g.blank {
 		return do(g.relation)
 	}
-	view := g.store.journal.Pin()
-	defer view.Unpin()
-	if stored := view.Relation(g.relation.Generation()); stored != nil {
+	state := g.store.journal.Pin()
+	defer state.Unpin()
+	if stored := state.Relation(g.relation.Generation()); stored != nil {
 		return do(stored)
 	}
-	return journal.Dropped(g.relation.Name)
+	return catalog.ErrDropped(g.relation.Name)
 }
 
 func (g *staging) flush() error {
@@ -59,14 +62,14 @@ func (g *staging) flush() error {
 	w.digest(rows)
 	if w.edit != nil {
 		if w.edit.spool == nil {
-			w.edit.spool = g.relation.NewSpool(w.version.Schema, g.store.Tuning.Sizes)
+			w.edit.spool = g.relation.Extents().Files.NewSpool(w.version.Schema, g.store.Tuning.Sizes)
 		}
 		return w.edit.spool.Add(rows)
 	}
 	if w.bulk == nil {
-		w.bulk, w.skip = g.relation.NewBulk(g.store.Tuning.Sizes, w.skip), false
+		w.bulk, w.skip = compact.NewBulk(g.relation.Extents(), g.store.Tuning.Sizes, w.skip), false
 	}
-	return g.withStored(func(stored *journal.Relation) error { return w.bulk.Add(rows, stored) })
+	return g.withStored(func(stored *journal.Relation) error { return w.bulk.Add(rows, stored.Extents()) })
 }
 
 // finish does all that can be done before the relation's other writers are held up.
@@ -96,14 +99,14 @@ func (g *staging) finish() error {
 			return err
 		}
 	}
-	w.bulk.Fill(&w.commit, store.Limits.Commit)
+	w.setFiles(store.Limits.Commit)
 	return nil
 }
 
 func (g *staging) discard() { g.write.discard(false) }
 
 func (s *Store) updateBulk(w *write, stored *journal.Relation) error {
-	rewritten, err := w.bulk.Update(stored)
+	rewritten, err := w.bulk.Update(stored.Extents())
 	if rewritten {
 		s.reached("bulk commit written again")
 	}
@@ -114,7 +117,7 @@ func (s *Store) updateBulk(w *write, stored *journal.Relation) error {
 func (s *Store) planBulk(w *write, stored *journal.Relation) (err error) {
 	defer w.discard(true) // only the spool, even if a stream that has restarted no longer holds the write
 	for i := range w.ifKeys {
-		if w.ifKeys[i].stored, err = stored.LastSeq(w.ifKeys[i].key); err != nil {
+		if w.ifKeys[i].stored, err = read.LastSeq(stored.Extents(), w.ifKeys[i].key); err != nil {
 			return err
 		}
 	}
@@ -125,7 +128,7 @@ func (s *Store) planBulk(w *write, stored *journal.Relation) (err error) {
 	if w.edit != nil {
 		err = s.planEdit(w, stored)
 	} else if err = s.updateBulk(w, stored); err == nil {
-		w.bulk.Fill(&w.commit, s.Limits.Commit)
+		w.setFiles(s.Limits.Commit)
 	}
 	if err == nil {
 		q.number(w, stored)

@@ -18,12 +18,12 @@ type stallsChanged struct{}
 
 // stallOf returns why a relation is not being kept up to date, or "" if it is.
 func (w *crew) stallOf(generation uint64) string {
-	view := w.store.journal.View()
-	writers := view.Writers(generation)
+	state := w.store.journal.State()
+	writers := state.Writers(generation)
 	if len(writers) == 0 {
 		return ""
 	}
-	writers = upstream(view, writers)
+	writers = upstream(state, writers)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, writer := range writers {
@@ -56,10 +56,10 @@ func (w *crew) announceStalls(maintainer uint64) {
 		outputs = append(outputs, p.output)
 	}
 	w.mu.Unlock()
-	view := w.store.journal.View()
+	state := w.store.journal.State()
 	for i := 0; i < len(outputs); i++ {
-		for _, generation := range view.Maintained() {
-			if r := view.Relation(generation); slices.Contains(r.Derived.Sources, outputs[i]) {
+		for _, generation := range state.Maintained() {
+			if r := state.Relation(generation); slices.Contains(r.Derived.Sources, outputs[i]) {
 				outputs = with(outputs, r.Output())
 			}
 		}
@@ -77,7 +77,7 @@ func (w *crew) declare(c *call, name string) {
 	sink := c.sink
 	c.sink = sinkFunc(func(reply messages.Reply) {
 		defer sink.Deliver(reply, true)
-		own, _ := w.store.journal.View().Lookup(messages.Target{Name: name})
+		own, _ := w.store.journal.State().Lookup(messages.Target{Name: name})
 		w.mu.Lock()
 		i := slices.Index(w.declaring, name)
 		w.declaring = slices.Delete(w.declaring, i, i+1)
@@ -94,7 +94,7 @@ func (w *crew) declare(c *call, name string) {
 
 // expectsFunction reports whether a transform that lacked its function has it by now, or is about to.
 func (w *crew) expectsFunction(transform uint64) bool {
-	own := w.store.journal.View().Relation(transform)
+	own := w.store.journal.State().Relation(transform)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return own == nil || w.posts[transform].function != nil || slices.Contains(w.declaring, messages.FoldName(own.Name))
@@ -118,11 +118,11 @@ func (t *toldStall) update(reason string, at messages.Commit) []messages.Commit 
 }
 
 // sourceStalls returns, for each of a live query's sources, why it is behind at a cut's moment, or "".
-func (a *live) sourceStalls(view *journal.View) []string {
+func (a *live) sourceStalls(state *journal.State) []string {
 	stalls := make([]string, len(a.sources))
 	for i, source := range a.sources {
 		stalls[i] = a.store.crew.stallOf(source.Generation())
-		_, err := view.Find(messages.Target{Name: source.Name})
+		_, err := state.Find(messages.Target{Name: source.Name})
 		if stalls[i] == "" && errors.Is(err, messages.ErrStalled) { // it has resumed since
 			stalls[i] = stallReason(err)
 		}

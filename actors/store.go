@@ -18,6 +18,10 @@ import (
 // Config is what a store runs with.
 type Config struct {
 	Runtime
+	// Epoch is random, and names what this opening of the store writes.
+	Epoch uint64
+	// Log is where entries go. If it is nil, that is the journal itself.
+	Log     journal.Log
 	Tuning  Tuning
 	Limits  messages.Limits
 	SQL     SQL     // if nil, SQL is unsupported
@@ -52,7 +56,7 @@ type Store struct {
 	open      int              // calls and other holds that keep the journal open
 	flows     map[uint64]*call // the open calls that last until they are cancelled, by serial
 	serial    uint64
-	snapshots map[uint64]*journal.View // by the serial of their call
+	snapshots map[uint64]*journal.State // by the serial of their call
 	closing   bool
 
 	closed   chan struct{}
@@ -62,12 +66,15 @@ type Store struct {
 // Start runs a store on a journal, which it then owns.
 func Start(j *journal.Journal, config Config) *Store {
 	config.Limits = config.Limits.OrDefaults()
+	if config.Log == nil {
+		config.Log = j
+	}
 	if planner, ok := config.SQL.(Planner); ok {
 		config.Planner = planner
 	}
 	s := &Store{
 		Config: config, journal: j, queue: semaphore.NewWeighted(config.Limits.Queue),
-		flows: map[uint64]*call{}, snapshots: map[uint64]*journal.View{}, closed: make(chan struct{}),
+		flows: map[uint64]*call{}, snapshots: map[uint64]*journal.State{}, closed: make(chan struct{}),
 	}
 	s.workers = &workers{work: make(chan func())}
 	s.relations = registry{store: s, handles: map[uint64]*handle{}}
@@ -77,7 +84,7 @@ func Start(j *journal.Journal, config Config) *Store {
 	s.catalog = s.spawn("catalog", func(self *ref, restarted bool) behavior { return newCatalog(s, self, restarted) })
 	s.sealer = s.spawn("sealer", func(self *ref, restarted bool) behavior { return newSealer(s, self, restarted) })
 	s.door = NewDoor(s.System, storeHost{s}, s.Limits, s.Tuning.WindowBytes)
-	j.OnGarbage(func() { s.nudge() })
+	j.Files().OnGarbage(func() { s.nudge() })
 	s.sealer.send(survey{})
 	s.committer.send(wake{}) // a crash may have left records to sweep
 	s.crew.muster()
@@ -124,14 +131,14 @@ func (s *Store) dispatch(ctx context.Context, c *call, request messages.Request)
 	if err := c.from().allows(needed(request)); err != nil {
 		return err
 	}
-	if c.view == nil && readsNow(request) {
-		view := s.journal.Pin()
-		if len(view.Maintained()) > 0 {
-			defer view.Unpin()
+	if c.state == nil && readsNow(request) {
+		state := s.journal.Pin()
+		if len(state.Maintained()) > 0 {
+			defer state.Unpin()
 			wanted, kept := s.awaited(request)
 			return s.afterCover(c, wanted, func() error { return s.dispatch(ctx, c, kept) })
 		}
-		c.view = view // and no later one, which might have a view that is not built yet
+		c.state = state // and no later one, which might have a view that is not built yet
 	}
 	switch r := request.(type) {
 	case *messages.Append:
@@ -151,7 +158,7 @@ func (s *Store) dispatch(ctx context.Context, c *call, request messages.Request)
 		return s.backup(c, r)
 	case *messages.Subscribe:
 		if resumed := c.from().Resumed; resumed != nil {
-			if err := resumed.holds(s.journal.View(), r.Relation); err != nil {
+			if err := resumed.holds(s.journal.State(), r.Relation); err != nil {
 				return err
 			}
 		}

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -27,7 +29,7 @@ type stream struct {
 	held    []*write
 }
 
-func (s *stream) stored() *journal.Relation { return s.store.journal.View().Relation(s.generation) }
+func (s *stream) stored() *journal.Relation { return s.store.journal.State().Relation(s.generation) }
 
 func (s *stream) start() {
 	s.begin()
@@ -64,13 +66,17 @@ func (s *stream) receive(message any) {
 		}
 	case quit:
 		for _, w := range s.unanswered() {
-			w.fail(journal.Dropped(w.name))
+			w.fail(catalog.ErrDropped(w.name))
 		}
 		s.self.stop()
 		return
 	}
 	s.admit()
 	s.act(&s.sequencer.ready)
+	if s.sequencer.failure != nil && s.sequencer.idle() {
+		// The journal refused a commit, and with it all that were numbered on top. Numbering starts again at its head.
+		s.begin()
+	}
 }
 
 // settle may be told of a submission twice, by a committer that restarts.
@@ -105,7 +111,7 @@ func (s *stream) admit() {
 		}
 		if s.sole != nil {
 			if w.planning = true; !s.store.relations.toFetcher(s.generation, newFetch(w, s)) {
-				s.planned(journal.Dropped(w.name))
+				s.planned(catalog.ErrDropped(w.name))
 			}
 		}
 	}
@@ -118,13 +124,13 @@ func (s *stream) offer(w *write) {
 		s.sequencer.closed = s.store.journal.Stopped()
 	}
 	if stored == nil && s.sequencer.closed == nil {
-		s.sequencer.closed = journal.Dropped(w.name)
+		s.sequencer.closed = catalog.ErrDropped(w.name)
 	}
 	if stored != nil && w.edit == nil && w.version != stored.Version() {
 		s.store.reached("write overtaken by a migration")
 		var rows *messages.Batch
-		if rows, w.refusal = stored.Version().Conform(w.version, w.commit.Rows); w.refusal == nil {
-			w.version, w.commit.Rows = stored.Version(), rows
+		if rows, w.refusal = read.Conform(w.rows, w.version, stored.Version()); w.refusal == nil {
+			w.version, w.rows = stored.Version(), rows
 		}
 	}
 	w.refusal = cmp.Or(w.refusal, s.store.checkRoom())

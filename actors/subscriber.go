@@ -5,6 +5,10 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -20,17 +24,17 @@ type subscriber struct {
 	call       *call
 	name       string
 	generation uint64
-	selector   *journal.Selector
-	projection *journal.Projection // if set, the columns are fixed
-	bound      *journal.Version    // whose columns those two name
-	ledger     *ledger             // if it is named
+	selector   *read.Selector
+	projection *read.Projection // if set, the columns are fixed
+	bound      *catalog.Version // whose columns those two name
+	ledger     *ledger          // if it is named
 	feeding    *feeding
 	since      time.Time // the start, if that is a time
 	from       messages.Start
 
-	at       journal.Replayed // every matching change up to its position has been delivered
+	at       read.Page        // every matching change up to its position has been delivered
 	told     uint64           // the end of the last step delivered, which the position may be past
-	version  *journal.Version // the last one announced
+	version  *catalog.Version // the last one announced
 	caughtUp bool
 	stall    toldStall
 	cut      *cut    // set while caught_up waits for the relation's views and transforms
@@ -42,7 +46,7 @@ func (a *subscriber) start() {
 	a.call.onWake(func() { a.self.send(wake{}) })
 	// After a restart, only a cut shows whether a stall that the consumer knows of still holds.
 	unsure := !a.caughtUp || a.stall != ""
-	if unsure && a.feeding == nil && !a.call.finished.Load() && len(a.store.journal.View().Writers(a.generation)) > 0 {
+	if unsure && a.feeding == nil && !a.call.finished.Load() && len(a.store.journal.State().Writers(a.generation)) > 0 {
 		a.awaitWriters()
 	}
 	a.receive(wake{})
@@ -91,19 +95,19 @@ func (a *subscriber) handle(message any) error {
 	return nil
 }
 
-func (a *subscriber) relation(view *journal.View) (*journal.Relation, error) {
-	if r := view.Relation(a.generation); r != nil {
+func (a *subscriber) relation(state *journal.State) (*journal.Relation, error) {
+	if r := state.Relation(a.generation); r != nil {
 		return r, nil
 	}
-	return nil, journal.Dropped(a.name)
+	return nil, catalog.ErrDropped(a.name)
 }
 
 // read delivers a page from storage. At the head it joins the router.
 func (a *subscriber) read() error {
 	stall := a.store.crew.stallOf(a.generation) // first, so that the view has all that came before it changed
-	view := a.store.journal.Pin()
-	defer view.Unpin()
-	relation, err := a.relation(view)
+	state := a.store.journal.Pin()
+	defer state.Unpin()
+	relation, err := a.relation(state)
 	if err != nil || !a.call.hasCredit() {
 		return err
 	}
@@ -151,13 +155,13 @@ func (a *subscriber) read() error {
 		subscriber: a.self, selector: a.selector, version: a.version, first: a.feeding.first(), stall: stall,
 	}
 	if !a.store.relations.toRouter(a.generation, join{a.member}) {
-		return journal.Dropped(a.name)
+		return catalog.ErrDropped(a.name)
 	}
 	return nil
 }
 
-func (a *subscriber) migrate(next *journal.Version) error {
-	if err := journal.Outlasts(a.projection, a.selector, a.version, next); err != nil {
+func (a *subscriber) migrate(next *catalog.Version) error {
+	if err := read.CheckMigration(a.projection, a.selector, a.version, next); err != nil {
 		return err
 	}
 	if a.version = next; a.projection != nil {
@@ -172,7 +176,7 @@ func (a *subscriber) replay(relation *journal.Relation, through uint64) ([]messa
 	if a.at.Position >= through {
 		return nil, nil
 	}
-	page, err := relation.Replay(a.selector, a.at, through, a.store.Tuning.PageBytes)
+	page, err := read.Replay(relation, a.selector, a.at, through, a.store.Tuning.PageBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -196,9 +200,9 @@ func (a *subscriber) closeGap(head uint64) error {
 		return nil
 	}
 	a.store.reached("gap between replay and live")
-	view := a.store.journal.Pin()
-	defer view.Unpin()
-	relation, err := a.relation(view)
+	state := a.store.journal.Pin()
+	defer state.Unpin()
+	relation, err := a.relation(state)
 	if err != nil {
 		return err
 	}
@@ -229,15 +233,15 @@ func (a *subscriber) forward(m routed) error {
 	if len(m.commits) > 0 {
 		return a.deliver(m.commits)
 	}
-	relation, err := a.relation(a.store.journal.View())
+	relation, err := a.relation(a.store.journal.State())
 	if err != nil {
 		return err
 	}
 	return a.deliver([]messages.Commit{marker(messages.Progress, relation, m.through)})
 }
 
-func marker(kind messages.Marker, relation *journal.Relation, at journal.Stamp) messages.Commit {
-	return messages.Commit{Marker: kind, Last: at.Last, Time: at.Time.Time(), Cursor: relation.Cursor(at)}
+func marker(kind messages.Marker, relation *journal.Relation, at timeline.Stamp) messages.Commit {
+	return messages.Commit{Marker: kind, Last: at.Last, Time: at.Time.Time(), Cursor: relation.Cursors().After(at)}
 }
 
 // deliver sends steps whose rows are of the subscriber's version. It does not change them: they may be shared.
@@ -266,7 +270,7 @@ func (a *subscriber) deliver(steps []messages.Commit) error {
 	}
 	if a.ledger != nil {
 		if place, moved := a.ledger.delivered(steps); moved {
-			a.store.submit(&journal.Acknowledge{Generation: a.ledger.generation, Place: place}, func(journal.Result, error) {})
+			a.store.submit(&op.Acknowledge{Generation: a.ledger.generation, Place: place}, func(journal.Result, error) {})
 		}
 	}
 	a.told = max(a.told, steps[len(steps)-1].Last)

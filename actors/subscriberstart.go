@@ -4,6 +4,8 @@ import (
 	"errors"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -13,18 +15,18 @@ func (s *Store) subscribeFor(c *call, r *messages.Subscribe, feeding *feeding, l
 	if resumed != nil && l == nil && feeding == nil {
 		start = resumed.start(start)
 	}
-	relation, from, err := s.journal.View().Start(r.Relation, start, s.Clock.Now())
+	relation, from, err := s.journal.State().Start(r.Relation, start, s.Clock.Now())
 	if err != nil {
 		return err
 	}
-	bound := relation
+	bound := relation.Entry
 	switch {
 	case feeding != nil:
-		bound = feeding.planned
+		bound = feeding.planned.Entry
 	case resumed != nil:
-		bound = relation.WithVersion(resumed.Version)
+		bound = relation.AsOf(resumed.Version)
 	case start.After != "":
-		bound = lastFitting(relation, r, from)
+		bound = lastFitting(relation.Entry, r, from)
 	}
 	selector, projection, err := bind(bound, r, feeding)
 	if err != nil {
@@ -38,7 +40,7 @@ func (s *Store) subscribeFor(c *call, r *messages.Subscribe, feeding *feeding, l
 	}
 	a := &subscriber{
 		store: s, call: c, name: relation.Name, generation: relation.Generation(), selector: selector, bound: bound.Version(), feeding: feeding, ledger: l,
-		since: r.From.Time, from: start, projection: projection, at: journal.Replayed{Position: from - 1},
+		since: r.From.Time, from: start, projection: projection, at: read.Page{Position: from - 1},
 	}
 	a.gauge.generation, a.gauge.name, a.gauge.live = a.generation, r.Name, feeding != nil
 	anchor := Anchor{Generations: []uint64{a.generation}, Version: a.bound.Number}
@@ -53,7 +55,7 @@ func (s *Store) subscribeFor(c *call, r *messages.Subscribe, feeding *feeding, l
 	}
 	c.gauge.Store(&a.gauge)
 	if anchored := c.from().Anchored; anchored != nil {
-		anchor.Head = relation.Cursor(relation.HeadStamp())
+		anchor.Head = relation.Cursors().After(relation.HeadStamp())
 		anchored(anchor)
 	}
 	s.spawn("subscriber", func(self *ref, _ bool) behavior {
@@ -64,12 +66,12 @@ func (s *Store) subscribeFor(c *call, r *messages.Subscribe, feeding *feeding, l
 }
 
 // bind finds the columns that a request names. The projection is nil if it does not fix its rows' columns.
-func bind(relation *journal.Relation, r *messages.Subscribe, feeding *feeding) (*journal.Selector, *journal.Projection, error) {
-	selector, err := relation.Select(r.Selection)
+func bind(relation *catalog.Entry, r *messages.Subscribe, feeding *feeding) (*read.Selector, *read.Projection, error) {
+	selector, err := read.Select(relation, r.Selection)
 	if err != nil || len(r.Columns) == 0 {
 		return selector, nil, err
 	}
-	projection, err := relation.Project(r.Columns)
+	projection, err := read.Project(relation, r.Columns)
 	if err == nil && projection.HasSystemColumn() && feeding == nil {
 		err = messages.ErrInvalid.Errorf("a subscription's rows have no system columns: each step gives their numbers and time")
 	}
@@ -79,10 +81,10 @@ func bind(relation *journal.Relation, r *messages.Subscribe, feeding *feeding) (
 // lastFitting returns the relation with the columns that it had before one that a request names was
 // dropped, if that came after the request's cursor. So the subscription gets what it would have got
 // had it been running since then: the commits up to the drop, and then schema_changed.
-func lastFitting(relation *journal.Relation, r *messages.Subscribe, from uint64) *journal.Relation {
+func lastFitting(relation *catalog.Entry, r *messages.Subscribe, from uint64) *catalog.Entry {
 	earlier := relation
 	for v := earlier.Version(); v.Number > 0 && v.Since.Last+1 >= from && !fits(earlier, r); v = earlier.Version() {
-		earlier = relation.WithVersion(v.Number - 1)
+		earlier = relation.AsOf(v.Number - 1)
 	}
 	if earlier != relation && !fits(earlier, r) {
 		return relation
@@ -90,7 +92,7 @@ func lastFitting(relation *journal.Relation, r *messages.Subscribe, from uint64)
 	return earlier
 }
 
-func fits(relation *journal.Relation, r *messages.Subscribe) bool {
+func fits(relation *catalog.Entry, r *messages.Subscribe) bool {
 	_, _, err := bind(relation, r, nil)
 	return err == nil
 }
@@ -99,7 +101,7 @@ func fits(relation *journal.Relation, r *messages.Subscribe) bool {
 func (a *subscriber) awaitWriters() {
 	var refs []*ref
 	a.cut, refs = a.store.crew.begin(
-		func(_ *journal.View, maintainer *journal.Relation) bool { return maintainer.Output() == a.generation },
+		func(_ *journal.State, maintainer *journal.Relation) bool { return maintainer.Output() == a.generation },
 		func() { a.self.send(wake{}) },
 	)
 	wakeAll(refs)
@@ -108,17 +110,17 @@ func (a *subscriber) awaitWriters() {
 // takeCut goes back to storage once the writers have answered, to say caught_up at the head that they
 // left. One that is stalled does not end the subscription, just as it would not by stalling later.
 func (a *subscriber) takeCut() error {
-	view := a.cut.take()
-	if view == nil {
+	state := a.cut.take()
+	if state == nil {
 		return nil
 	}
-	defer view.Unpin()
+	defer state.Unpin()
 	a.cut = nil
 	a.leave()
 	if a.caughtUp {
 		return nil
 	}
-	if _, err := view.Find(messages.Target{Name: a.name, Generation: a.generation}); !errors.Is(err, messages.ErrStalled) {
+	if _, err := state.Find(messages.Target{Name: a.name, Generation: a.generation}); !errors.Is(err, messages.ErrStalled) {
 		return err
 	}
 	return nil
@@ -128,7 +130,7 @@ func (a *subscriber) greet(relation *journal.Relation) error {
 	if a.from.Beginning {
 		a.at.Position = relation.First() - 1
 	} else if !a.from.Time.IsZero() {
-		from, err := relation.FirstAt(a.since)
+		from, err := relation.Extents().FirstAt(a.since)
 		if err != nil {
 			return err
 		}
@@ -136,7 +138,7 @@ func (a *subscriber) greet(relation *journal.Relation) error {
 	}
 	if r := a.call.from().Resumed; r != nil && r.Seen != 0 && (a.ledger == nil || r.Seen > a.at.Position) {
 		var err error
-		if a.at, err = relation.Inside(r.Seen); err != nil {
+		if a.at, err = read.Inside(relation.Extents(), r.Seen); err != nil {
 			return err
 		}
 	}
@@ -146,13 +148,13 @@ func (a *subscriber) greet(relation *journal.Relation) error {
 		schema = a.projection.Schema()
 	}
 	if a.bound.Number < a.version.Number { // migrations came between the request and now
-		if err := journal.Outlasts(a.projection, a.selector, a.bound, a.version); err != nil {
+		if err := read.CheckMigration(a.projection, a.selector, a.bound, a.version); err != nil {
 			return err
 		}
 	}
 	if f := a.feeding; f != nil && !f.feed.History && relation.Kind == messages.AttributeTable {
 		var err error
-		if f.merger, err = relation.Merger(a.at.Position); err != nil {
+		if f.merger, err = relation.Table().Merger(a.at.Position); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,10 @@ import (
 	"errors"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/compact"
+	"github.com/leatdb/leat/journal/extent"
+	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -14,17 +18,17 @@ type edit struct {
 	skip bool
 	// It has one of these. Rows have the columns of the write's version.
 	rows     *messages.Batch
-	spool    *journal.Spool
-	revision *journal.Revision
+	spool    *extent.Spool
+	revision *table.Revision
 }
 
 // change turns a write's edit into its commit, and returns the state after that. If
 // spill is set, it is given the changes as they come.
-func (w *write) change(stored *journal.Relation, before *journal.State, spill func(*messages.Batch) error) (*journal.State, error) {
-	e, editor, input := w.edit, stored.Edit(before), stored.Version().Input(w.action)
+func (w *write) change(stored *journal.Relation, before *table.Rows, spill func(*messages.Batch) error) (*table.Rows, error) {
+	e, editor, input := w.edit, table.NewEditor(stored.Entry, before), stored.Version().Input(w.action)
 	apply := func(rows *messages.Batch) (err error) {
 		if input != w.version { // a migration has overtaken the write
-			if rows, err = input.Conform(w.version, rows); err != nil {
+			if rows, err = read.Conform(rows, w.version, input); err != nil {
 				return err
 			}
 		}
@@ -45,31 +49,30 @@ func (w *write) change(stored *journal.Relation, before *journal.State, spill fu
 	if err != nil {
 		return nil, err
 	}
-	w.version, w.commit.Rows = stored.Version(), editor.Take()
+	w.version, w.rows = stored.Version(), editor.Take()
 	if spill != nil {
-		err = spill(w.commit.Rows)
+		err = spill(w.rows)
 	}
-	return editor.Fill(&w.commit), err
+	w.edits, w.commit.Skipped = []table.Edit{editor.Finish()}, editor.Skipped()
+	return w.edits[0].Rows, err
 }
 
 // planEdit works out a commit that is too large for the tail, with its table held.
 func (s *Store) planEdit(w *write, stored *journal.Relation) error {
-	state, err := stored.StateAt(stored.Head())
+	state, err := stored.Table().RowsAt(stored.Head())
 	if err != nil {
 		return err
 	}
 	s.reached("bulk commit to a table")
-	w.bulk = stored.NewBulk(s.Tuning.Sizes, false)
-	if _, err = w.change(stored, state, func(changes *messages.Batch) error { return w.bulk.Add(changes, stored) }); err == nil {
+	w.bulk = compact.NewBulk(stored.Extents(), s.Tuning.Sizes, false)
+	if _, err = w.change(stored, state, func(changes *messages.Batch) error { return w.bulk.Add(changes, stored.Extents()) }); err == nil {
 		err = w.bulk.Finish()
 	}
 	if err != nil {
 		w.bulk.Discard()
 		return err
 	}
-	skipped := w.commit.Skipped
-	w.bulk.Fill(&w.commit, s.Limits.Commit)
-	w.commit.Skipped = skipped
+	w.setFiles(s.Limits.Commit)
 	return nil
 }
 
@@ -77,37 +80,37 @@ func (s *Store) planEdit(w *write, stored *journal.Relation) error {
 func (s *Store) bulkAbove() int64 { return min(s.Tuning.BulkBytes, s.Limits.Commit) }
 
 // reviser returns [Statement.Revise] for a statement's call.
-func (s *Store) reviser(statement *call, sql string) func(context.Context, *journal.Relation, journal.Revision) (messages.Receipt, *journal.View, error) {
-	return func(ctx context.Context, table *journal.Relation, revision journal.Revision) (messages.Receipt, *journal.View, error) {
+func (s *Store) reviser(statement *call, sql string) func(context.Context, *journal.Relation, table.Revision) (messages.Receipt, *journal.State, error) {
+	return func(ctx context.Context, of *journal.Relation, revision table.Revision) (messages.Receipt, *journal.State, error) {
 		if err := ctx.Err(); err != nil {
 			return messages.Receipt{}, nil, err
 		}
 		replies := make(lastReply, 1)
-		s.revise(&call{store: s, sink: replies, origin: statement.origin}, table, revision)
+		s.revise(&call{store: s, sink: replies, origin: statement.origin}, of, revision)
 		reply := <-replies
 		if appended, ok := reply.(*messages.Appended); ok {
 			return appended.Receipt, nil, nil
 		}
 		err := Failure(ctx, reply)
-		if !errors.Is(err, journal.ErrStale) {
+		if !errors.Is(err, table.ErrStale) {
 			return messages.Receipt{}, nil, err
 		}
 		newer, failure := s.crew.await(ctx, s.named(sql))
 		if failure != nil {
 			return messages.Receipt{}, nil, failure
 		}
-		statement.view.Unpin()
-		statement.view = newer
+		statement.state.Unpin()
+		statement.state = newer
 		return messages.Receipt{}, newer, err
 	}
 }
 
 // Revise starts a revision of a table as it was read, which is answered as an append is.
-func (s *Store) Revise(table *journal.Relation, revision journal.Revision, sink Sink) {
+func (s *Store) Revise(table *journal.Relation, revision table.Revision, sink Sink) {
 	s.revise(&call{store: s, sink: sink}, table, revision)
 }
 
-func (s *Store) revise(c *call, table *journal.Relation, revision journal.Revision) {
+func (s *Store) revise(c *call, table *journal.Relation, revision table.Revision) {
 	s.run(c, func() error {
 		if err := c.from().allows(ReadWrite); err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 
 	"github.com/leatdb/leat/identity"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -35,14 +36,14 @@ func (q *sequencer) checkClaim(w *write, stored *journal.Relation) (repeat bool,
 		refusal.Actual = last
 		return false, refusal
 	}
-	var first journal.Claim
+	var first op.Claim
 	if behind := last - claim.Counter; behind < uint64(len(pending)) {
 		q.reached("repeat of a pending write")
 		w.original = pending[uint64(len(pending))-1-behind]
 		first = w.original.commit.Claim
 	} else if marked, ok := mark.Find(claim.Counter); ok {
-		first = journal.Claim{Digest: marked.Digest, Preceded: marked.Preceded}
-		w.repeated = new(stored.Receipt(marked.Outcome))
+		first = op.Claim{Digest: marked.Digest, Preceded: marked.Preceded}
+		w.repeated = new(marked.Outcome.Receipt(stored.Cursors()))
 	} else {
 		q.reached("repeat of an old write")
 		return true, q.conflict(q.head, "producer %q used counter %d in %q too long ago for the rows to be compared, "+
@@ -89,7 +90,7 @@ func (q *sequencer) skipExisting(w *write) {
 		}
 	}
 	if len(rows) < len(ids) {
-		w.commit.Rows, w.ids = w.commit.Rows.Pick(rows), kept
+		w.rows, w.ids = w.rows.Pick(rows), kept
 		w.commit.Skipped += uint64(len(ids) - len(rows))
 	}
 }

@@ -22,7 +22,7 @@ type sending struct {
 func (w *crew) beginSending(transform uint64) *sending {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.store.journal.View().Relation(transform) == nil {
+	if w.store.journal.State().Relation(transform) == nil {
 		return nil
 	}
 	one := &sending{transform: transform}
@@ -49,7 +49,7 @@ func (w *crew) endSending(one *sending, outcome error) {
 func (w *crew) afterDroppedWrites(proceed func()) {
 	w.mu.Lock()
 	for _, one := range w.sending {
-		if w.store.journal.View().Relation(one.transform) == nil {
+		if w.store.journal.State().Relation(one.transform) == nil {
 			one.waiters = append(one.waiters, func() { w.afterDroppedWrites(proceed) })
 			w.mu.Unlock()
 			return

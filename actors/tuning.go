@@ -3,7 +3,7 @@ package actors
 import (
 	"time"
 
-	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/extent"
 )
 
 // Tuning is the sizes and periods that affect speed and memory, and never a result.
@@ -19,7 +19,7 @@ type Tuning struct {
 	SweepEvery time.Duration
 	SweepSize  int
 
-	journal.Sizes
+	extent.Sizes
 	// TailBytes is the memory of all tails at which the largest are sealed. At twice that, writers wait.
 	TailBytes     int64
 	BulkBytes     int64         // an ingest with more than this goes straight to files
@@ -40,7 +40,7 @@ func DefaultTuning() Tuning {
 		RecentKeys:    16 << 10,
 		SweepEvery:    250 * time.Millisecond,
 		SweepSize:     500,
-		Sizes:         journal.DefaultSizes(),
+		Sizes:         extent.DefaultSizes(),
 		TailBytes:     96 << 20,
 		BulkBytes:     8 << 20,
 		SealerRest:    500 * time.Microsecond,

@@ -7,6 +7,9 @@ import (
 
 	"github.com/leatdb/leat/identity"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/compact"
+	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -20,16 +23,17 @@ type write struct {
 	name string
 
 	// Prepared by the sender:
-	version *journal.Version // that commit.Rows are encoded for
-	commit  journal.Append
+	version *catalog.Version // that rows are encoded for
+	rows    *messages.Batch  // nil once they are in files
+	commit  op.Append
 	ifSeq   *uint64
 	ifKeys  []keyCondition
 	skip    bool
-	ids     []identity.ID // of commit.Rows, if skip is set
+	ids     []identity.ID // of rows, if skip is set
 	action  messages.Action
 	decided bool          // against the blank relation that is created with it
 	edit    *edit         // set for a table
-	bulk    *journal.Bulk // if set, it has the rows
+	bulk    *compact.Bulk // if set, it has the rows
 	// plan, if set, decides the write in place of the sequencer, and sets op if there is
 	// something to store. It runs in the fetcher, and may read storage.
 	plan     func(stored *journal.Relation) error
@@ -92,7 +96,7 @@ func (s *Store) alterable(target messages.Target) (*journal.Relation, error) {
 	if err := s.journal.Stopped(); err != nil {
 		return nil, err
 	}
-	relation, err := s.journal.View().Lookup(target)
+	relation, err := s.journal.State().Lookup(target)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +124,7 @@ func (s *Store) enqueue(generation uint64, w *write) error {
 		w.accepted = s.Clock.Now()
 	}
 	if !s.relations.toStream(generation, w) {
-		return journal.Dropped(w.name)
+		return catalog.ErrDropped(w.name)
 	}
 	return nil
 }
@@ -146,7 +150,7 @@ func newWrite(c *call, relation *journal.Relation, terms messages.Terms) (*write
 	case terms.Action != messages.InsertRows:
 		return nil, messages.ErrInvalid.Errorf("%s %q only takes new rows: it has none to replace or delete", relation.Kind, relation.Name)
 	case w.skip && relation.Version().Identity == nil:
-		return nil, relation.NoIdentity("skip existing rows")
+		return nil, relation.ErrNoIdentity("skip existing rows")
 	}
 	w.version = relation.Version().Input(terms.Action)
 	switch producer := terms.Producer; {
@@ -159,7 +163,7 @@ func newWrite(c *call, relation *journal.Relation, terms messages.Terms) (*write
 	case !utf8.ValidString(producer) || strings.HasPrefix(producer, reservedProducer):
 		return nil, messages.ErrInvalid.Errorf("the producer name %q is not valid UTF-8, or starts with NUL", producer)
 	}
-	w.commit.Claim = journal.Claim{
+	w.commit.Claim = op.Claim{
 		Producer: terms.Producer, Counter: terms.Counter, Digest: uint64(terms.Action), Preceded: terms.Preceded,
 	}
 	return w, nil
@@ -172,9 +176,25 @@ func (w *write) setRows(rows *messages.Batch) {
 		w.edit.rows = rows
 		return
 	}
-	if w.commit.Rows = rows; w.skip {
+	if w.rows = rows; w.skip {
 		w.ids = w.version.Identity.Sums(rows)
 	}
+}
+
+// setFiles has the write's rows be those of its bulk.
+func (w *write) setFiles(commitLimit int64) {
+	w.rows, w.commit.Rows = nil, w.bulk.Rows(commitLimit)
+	if w.edit == nil {
+		w.commit.Skipped = w.bulk.Skipped()
+	}
+}
+
+// count returns the number of rows that the write stores.
+func (w *write) count() uint64 {
+	if files := w.commit.Rows.Files; len(files) > 0 {
+		return files[len(files)-1].Last()
+	}
+	return uint64(w.rows.Len())
 }
 
 func (w *write) digest(rows *messages.Batch) {
@@ -233,4 +253,6 @@ func (w *write) reply() messages.Reply {
 	return &messages.Appended{ID: id, Receipt: w.receipt()}
 }
 
-func (w *write) receipt() messages.Receipt { return w.result.Relation.Receipt(w.result.Outcome) }
+func (w *write) receipt() messages.Receipt {
+	return w.result.Outcome.Receipt(w.result.Relation.Cursors())
+}

@@ -1,253 +1,262 @@
 package journal
 
 import (
-	"bytes"
-	"fmt"
-	"slices"
-
 	"github.com/leatdb/leat/journal/disk"
+	"github.com/leatdb/leat/journal/extent"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
-// WriteBatch is what one transaction does. It is plain data, and applying it to the
-// same state always has the same result.
-type WriteBatch struct {
-	Now Moment // the clock, which may have gone back
-	Ops []Op
+// Step is what an entry makes of a state.
+type Step struct {
+	Next    *State
+	Records []Record // to store, in order
+	Applied
+
+	// What the next state no longer needs. When that goes is each node's own business.
+	deadRecords []Record
+	deadRuns    []deadRuns
+	unlisted    []*extent.Segment
+	unused      []string // the files of refused operations
+
+	buffer []byte // holds the encoded runs
 }
 
-// Op is one step of a write batch. Its sender has already decided that it can be
-// done: one that does not fit the state is a bug, and stops the journal.
-type Op interface {
-	apply(*transaction) (Result, error)
-}
-
-// Result is what an op did.
-type Result struct {
-	Relation *Relation // as it is after the whole batch
-	Outcome
-	// Refusal is set if the op did nothing, because of one that its sender could not know of.
-	Refusal error
-}
-
-// Applied is what a write batch did.
+// Applied is what an entry did.
 type Applied struct {
-	Results []Result // one for each op
+	Results []Result // one for each operation
 	Touched []uint64 // the generations that changed or were dropped
-	// Reshaped is those whose files or entry changed, so that there may be a chore to do or files to collect.
+	// Reshaped is those whose files or catalog entry changed, so that a task may be due, or files to collect.
 	Reshaped       []uint64
 	Dropped        []*Relation // as they were
 	DerivedChanged bool        // a derived relation was made, dropped, stalled or resumed
 }
 
-// Append is a commit to a relation. It may have no rows, and then only stores its claim.
-type Append struct {
-	Generation uint64
-	First      uint64 // must follow the relation's head
-	Rows       *messages.Batch
-	Skipped    uint64
-	Claim      Claim    // zero without a producer
-	Advance    *Advance // that of the transform whose output it is
-
-	// A bulk commit has these in place of Rows: see [Bulk.Fill].
-	files  []segmentEntry
-	parted bool
-	// A commit to a table has these: see [Editor.Fill].
-	state  *State
-	commit *Stamp
+// Result is what an operation did.
+type Result struct {
+	Relation *Relation // as it is after the whole entry
+	Outcome
+	// Refusal is set if the operation did not fit the state, and so did nothing.
+	Refusal error
 }
 
-// Len returns the number of rows.
-func (op *Append) Len() uint64 {
-	if len(op.files) > 0 {
-		return op.files[len(op.files)-1].Last()
+// Apply returns what an entry makes of a state, which it leaves as it is. The result depends on nothing else.
+// An operation that does not fit is refused, and the next is applied as if it had not been there.
+//
+// buffer is room for the records' bytes, and may be nil. Only one goroutine at a time may apply entries to a state.
+func Apply(state *State, entry op.Entry, buffer []byte) *Step {
+	t := newTransition(state, entry, buffer)
+	for i, o := range entry.Ops {
+		result, refusal := t.apply(o)
+		if refusal != nil {
+			result = Result{Refusal: refusal}
+			t.discardFilesOf(o)
+		}
+		t.Results[i] = result
 	}
-	return uint64(op.Rows.Len())
+	for _, generation := range t.Touched {
+		t.flush(t.drafts[generation])
+	}
+	t.flushTickets()
+	return t.Step
 }
 
-// place gives a bulk commit's files their numbers and time, and lists them.
-func (op *Append) place(t *transaction, d *draft, at Stamp) {
-	t.flush(d)
-	entries := slices.Clone(op.files)
-	for i := range entries {
-		e := &entries[i]
-		e.Columns, e.First, e.Start, e.End, e.Parted = d.Version().Number, op.First+e.First-1, at, at, op.parted
-	}
-	d.segments, d.head = slices.Concat(d.segments, t.list(d, entries)), at
-}
-
-func (op *Append) apply(t *transaction) (Result, error) { return op.applyTo(t, op.Generation) }
-
-func (op *Append) applyTo(t *transaction, generation uint64) (Result, error) {
-	d, err := t.draft(generation)
-	if err != nil {
-		return Result{}, err
-	}
-	if op.First != d.next {
-		return Result{}, fmt.Errorf("a commit to %q starts at %d, and not at %d", d.Name, op.First, d.next)
-	}
-	outcome := Outcome{Skipped: op.Skipped}
-	if rows := op.Len(); rows > 0 {
-		if op.files == nil && !op.Rows.Schema().Equal(d.Version().stored) {
-			return Result{}, fmt.Errorf("a commit to %q has other columns than it does", d.Name)
-		}
-		d.next += rows
-		outcome.First, outcome.Stamp = op.First, Stamp{Last: d.next - 1, Time: t.stamp()}
-		if op.state != nil {
-			if d.state == nil {
-				d.states.last.Store(nil)
-			}
-			d.state, *op.commit = op.state, outcome.Stamp
-		}
-		if op.files != nil {
-			op.place(t, d, outcome.Stamp)
-		} else {
-			d.appends, d.stamps = append(d.appends, op), append(d.stamps, outcome.Stamp)
-		}
-	}
-	if claim := op.Claim; claim.Producer != "" {
-		mark := d.Mark(claim.Producer)
-		if claim.Counter != mark.Counter()+1 {
-			return Result{}, fmt.Errorf("producer %q goes from %d to %d", claim.Producer, mark.Counter(), claim.Counter)
-		}
-		if !d.ownsMarks {
-			d.marks, d.ownsMarks = d.marks.Copy(), true
-		}
-		marked := Marked{Counter: claim.Counter, Digest: claim.Digest, Preceded: claim.Preceded, Outcome: outcome}
-		d.marks.Set(claim.Producer, mark.with(marked))
-		t.put(disk.State, markKey(generation, claim.Producer, claim.Counter), marked.encode())
-	}
-	if op.Advance != nil {
-		_, err = op.Advance.apply(t)
-	}
-	return Result{Relation: d.Relation, Outcome: outcome}, err
-}
-
-// transaction turns ops into the next view and the edits that store it. It does no I/O.
-type transaction struct {
-	view   View
-	now    Moment
+// transition is a step being worked out. Each method that applies an operation first makes every
+// check that could refuse it, and only then changes anything.
+type transition struct {
+	*Step
+	from   *State
+	now    timeline.Moment
 	drafts map[uint64]*draft
-	order  []uint64 // of the drafts
-	edits  []edit
-	buffer []byte // holds the encoded runs
-
-	// For the sweeper:
-	dead     []edit
-	deadRuns deadRuns
-
-	pages     []writtenPage
-	ownsBooks bool
-
-	reshaped       []uint64
-	dropped        []*Relation
-	derivedChanged bool
-	newEra         bool
-	unlisted       []*Segment
-	unused         []string // files that were written for it, and that it does not list
+	// ticketPages are those that it has made its own copies of.
+	ticketPages []writtenPage
 }
 
-// reshape notes that a relation's files change.
-func (t *transaction) reshape(generation uint64) {
-	if !t.newEra {
-		t.newEra, t.view.era = true, &era{number: t.view.era.number + 1}
-	}
-	if !slices.Contains(t.reshaped, generation) {
-		t.reshaped = append(t.reshaped, generation)
-	}
-}
-
-// sorted returns edits that are each to another record, in the order that is quickest to store.
-func (t *transaction) sorted() []edit {
-	slices.SortFunc(t.edits, func(a, b edit) int { return bytes.Compare(a.key, b.key) })
-	return t.edits
-}
-
-// draft is a relation that the transaction is changing.
+// draft is the transition's own copy of a relation, which it may change.
 type draft struct {
 	*Relation
 	next      uint64 // the next sequence number
 	ownsMarks bool
-	appends   []*Append // not yet in a run
-	stamps    []Stamp   // of appends
+	// The commits that are not in a run yet. One run holds all that an entry adds to a relation.
+	batches []*messages.Batch
+	commits []timeline.Stamp
 }
 
-// newTransaction makes room for so many ops.
-func newTransaction(from *View, now Moment, ops int, buffer []byte) *transaction {
-	t, touched := &transaction{view: *from, now: now, buffer: buffer[:0]}, min(ops, from.relations.Len())
-	t.drafts, t.edits, t.order = make(map[uint64]*draft, touched), make([]edit, 0, touched), make([]uint64, 0, touched)
-	t.view.relations = from.relations.Copy()
-	if n := len(from.epochs); n == 0 || from.epochs[n-1].id != from.opening {
-		opened := epoch{id: from.opening, after: from.head.moment}
-		t.view.epochs = append(slices.Clip(from.epochs), opened)
-		t.put(disk.State, stateKey(epochRecord, uint64(n)), opened.encode())
+func newTransition(from *State, entry op.Entry, buffer []byte) *transition {
+	next := *from
+	next.relations = from.relations.Copy()
+	next.entries++
+	touched := min(len(entry.Ops), from.relations.Len())
+	step := &Step{Next: &next, Records: make([]Record, 0, touched+1), buffer: buffer[:0]}
+	step.Results, step.Touched = make([]Result, len(entry.Ops)), make([]uint64, 0, touched)
+	return &transition{Step: step, from: from, now: entry.Now, drafts: make(map[uint64]*draft, touched)}
+}
+
+func (t *transition) apply(o op.Op) (Result, error) {
+	if epoch, ok := o.(*op.BeginEpoch); ok {
+		return t.beginEpoch(epoch)
 	}
-	return t
+	if len(t.Next.epochs) == 0 {
+		return Result{}, errMisfit("the store has no epoch yet")
+	}
+	switch o := o.(type) {
+	case *op.Append:
+		return t.append(o)
+	case *op.Create:
+		return t.create(o)
+	case *op.Alter:
+		return t.alter(o)
+	case *op.Drop:
+		return t.drop(o)
+	case *op.Derive:
+		return t.derive(o)
+	case *op.Advance:
+		return t.advance(o)
+	case *op.Stall:
+		return t.stall(o)
+	case *op.Acknowledge:
+		return t.acknowledge(o)
+	case *op.SetSelection:
+		return t.setSelection(o)
+	case *op.Replace:
+		return t.replace(o)
+	case *op.AddCheckpoint:
+		return t.addCheckpoint(o)
+	case *op.AddIndexFile:
+		return t.addIndexFile(o)
+	case *op.Ticketed:
+		return t.ticketed(o)
+	case *op.ForgetTickets:
+		t.forgetTickets(o.Client)
+		return Result{}, nil
+	}
+	return Result{}, errMisfit("a %T is no operation", o)
+}
+
+func (t *transition) append(o *op.Append) (Result, error) {
+	r := t.Next.Relation(o.Generation)
+	if r == nil {
+		return Result{}, errGone
+	}
+	rows, err := checkAppend(r, t.nextSeq(r), o)
+	if err != nil {
+		return Result{}, err
+	}
+	// The target's stream has numbered later commits on top of a transform's, so that is stored even if the
+	// transform has just been dropped. Whoever dropped it waits for it.
+	if o.Advance != nil && t.Next.Relation(o.Advance.Generation) != nil {
+		if err := t.checkProgress(o.Advance); err != nil {
+			return Result{}, err
+		}
+		t.setProgress(t.draft(o.Advance.Generation), o.Advance.Progress)
+	}
+	return t.commit(t.draft(o.Generation), o, rows), nil
+}
+
+// checkAppend returns a commit's rows, which are nil for a bulk one, or why it cannot come next in a relation.
+func checkAppend(r *Relation, next uint64, o *op.Append) (*messages.Batch, error) {
+	if o.First != next {
+		return nil, errMisfit("a commit to %q starts at %d, and not at %d", r.Name, o.First, next)
+	}
+	if claim := o.Claim; claim.Producer != "" {
+		if last := r.Mark(claim.Producer).Counter(); claim.Counter != last+1 {
+			return nil, errMisfit("producer %q goes from %d to %d", claim.Producer, last, claim.Counter)
+		}
+	}
+	if len(o.Rows.Data) == 0 && len(o.Rows.Files) == 0 {
+		return nil, nil
+	}
+	if o.Rows.Version != r.Version().Number {
+		return nil, errMisfit("a commit to %q has other columns than it does", r.Name)
+	}
+	if len(o.Rows.Files) > 0 {
+		return nil, checkAdjacent(o.Rows.Files, 1)
+	}
+	rows, err := o.Rows.Batch(r.Version().Stored)
+	if err != nil {
+		return nil, errMisfit("a commit to %q has malformed rows (%v)", r.Name, err)
+	}
+	return rows, nil
+}
+
+// commit adds a commit that has been checked, and gives it its moment.
+func (t *transition) commit(d *draft, o *op.Append, rows *messages.Batch) Result {
+	outcome := Outcome{Skipped: o.Skipped}
+	count := uint64(rows.Len())
+	if files := o.Rows.Files; len(files) > 0 {
+		count = files[len(files)-1].Last()
+	}
+	if count > 0 {
+		outcome.First = d.next
+		d.next += count
+		outcome.Stamp = timeline.Stamp{Last: d.next - 1, Time: t.takeMoment()}
+		d.rows = nil // they are no longer the head's
+		if rows == nil {
+			t.listBulk(d, o.Rows, outcome)
+		} else {
+			d.batches, d.commits = append(d.batches, rows), append(d.commits, outcome.Stamp)
+		}
+	}
+	if o.Claim.Producer != "" {
+		t.mark(d, o.Claim, outcome)
+	}
+	return Result{Relation: d.Relation, Outcome: outcome}
+}
+
+// flush makes one run of a draft's waiting commits, and stores it.
+func (t *transition) flush(d *draft) {
+	if len(d.batches) == 0 {
+		return
+	}
+	t.Next.lastRun++
+	run := &extent.Run{
+		Version: d.Version(), Rows: messages.Concat(d.batches...),
+		First: d.Head() + 1, Commits: d.commits, Number: t.Next.lastRun,
+	}
+	d.batches, d.commits = nil, nil
+	extent.Edit{Set: &d.extents}.AddRun(run)
+	t.Next.tailWeight += run.Weight()
+
+	// The room after the value lets its checksum be appended with no copy.
+	start := len(t.buffer)
+	t.buffer = run.AppendRecord(t.buffer)
+	end := len(t.buffer)
+	t.buffer = append(t.buffer, make([]byte, checksumSize)...)
+	t.put(disk.Log, runKey(run.Number, d.Generation(), run.First), t.buffer[start:end:len(t.buffer)])
 }
 
 // nextMoment returns the time that the next commit will have.
-func (t *transaction) nextMoment() Moment { return max(t.now, t.view.head.moment+1) }
+func (t *transition) nextMoment() timeline.Moment { return max(t.now, t.Next.moment+1) }
 
-func (t *transaction) stamp() Moment {
-	t.view.head.moment = t.nextMoment()
-	return t.view.head.moment
+func (t *transition) takeMoment() timeline.Moment {
+	t.Next.moment = t.nextMoment()
+	return t.Next.moment
 }
 
-func (t *transaction) put(bucket disk.Bucket, key, value []byte) {
-	t.edits = append(t.edits, edit{bucket: bucket, key: key, value: value})
+// nextSeq returns the number that a relation's next row will have.
+func (t *transition) nextSeq(r *Relation) uint64 {
+	if d := t.drafts[r.Generation()]; d != nil {
+		return d.next
+	}
+	return r.Head() + 1
 }
 
-func (t *transaction) draft(generation uint64) (*draft, error) {
-	current := t.view.Relation(generation)
-	if current == nil {
-		return nil, fmt.Errorf("generation %d is written after it was dropped", generation)
+// draft returns the transition's own copy of a relation that exists.
+func (t *transition) draft(generation uint64) *draft {
+	if d := t.drafts[generation]; d != nil {
+		return d
 	}
-	d := t.drafts[generation]
-	if d == nil {
-		changed := *current
-		changed.epochs = t.view.epochs
-		d = &draft{Relation: &changed, next: changed.head.Last + 1}
-		t.drafts[generation], t.order = d, append(t.order, generation)
-		t.view.relations.Set(generation, &changed)
-	}
-	return d, nil
+	changed := *t.Next.Relation(generation)
+	changed.epochs = t.Next.epochs
+	d := &draft{Relation: &changed, next: changed.Head() + 1}
+	t.drafts[generation] = d
+	t.Touched = append(t.Touched, generation)
+	t.Next.relations.Set(generation, d.Relation)
+	return d
 }
 
-// flush stores a draft's commits as one run.
-func (t *transaction) flush(d *draft) {
-	if len(d.appends) == 0 {
-		return
-	}
-	t.view.head.run++
-	first := d.appends[0]
-	run := &Run{Version: d.Version(), Rows: first.Rows, First: first.First, Commits: d.stamps, number: t.view.head.run}
-	if len(d.appends) > 1 {
-		batches := make([]*messages.Batch, len(d.appends))
-		for i, op := range d.appends {
-			batches[i] = op.Rows
-		}
-		run.Rows = messages.Concat(batches...)
-	}
-	d.push(run)
-	t.view.tailWeight += run.weight()
-	d.appends, d.stamps = nil, nil
-
-	start := len(t.buffer)
-	t.buffer = append(run.appendTo(t.buffer), make([]byte, checksumSize)...)
-	t.put(disk.Log, runKey(run.number, d.generation, run.First), t.buffer[start:len(t.buffer)-checksumSize:len(t.buffer)])
-}
-
-func (t *transaction) apply(ops []Op) (Applied, error) {
-	results := make([]Result, len(ops))
-	for i, op := range ops {
-		var err error
-		if results[i], err = op.apply(t); err != nil {
-			return Applied{}, err
-		}
-	}
-	for _, generation := range t.order {
-		t.flush(t.drafts[generation])
-	}
-	t.flushTickets()
-	return Applied{Results: results, Touched: t.order, Reshaped: t.reshaped, Dropped: t.dropped, DerivedChanged: t.derivedChanged}, nil
+// put stores a record or, with no value, deletes it.
+func (t *transition) put(bucket disk.Bucket, key, value []byte) {
+	t.Records = append(t.Records, Record{Bucket: bucket, Key: key, Value: value})
 }

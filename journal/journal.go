@@ -3,115 +3,176 @@ package journal
 import (
 	"sync/atomic"
 
-	"github.com/tidwall/btree"
-
 	"github.com/leatdb/leat/journal/disk"
+	"github.com/leatdb/leat/journal/extent"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/table"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
+
+// Log is where a committer sends its entries. One goroutine at a time appends to it.
+type Log interface {
+	// Append returns once an entry is durable, and the state that includes it is published. If storage fails,
+	// the error is outcome_unknown and the log stops: every later entry is unavailable.
+	Append(entry op.Entry, edits []Edited) (Applied, error)
+	// Stop makes the log refuse every later entry.
+	Stop(cause error)
+	// Stopped returns why the log refuses entries, or nil.
+	Stopped() error
+}
+
+// Edited is a table's rows after one operation of an entry, which its sender has already worked out. It
+// is a cache that travels beside the entry: without it, the first reader works the same rows out.
+type Edited struct {
+	Op   int // its place in the entry
+	Edit table.Edit
+}
 
 // keptBuffer bounds the encoding buffer that is kept between transactions.
 const keptBuffer = 8 << 20
 
-// Journal is an open store. One goroutine at a time calls Apply, Sweeping, SweepAll and Close.
-// The other methods are for any.
+// Journal is an open store, and the [Log] of one that stands alone. One goroutine at a time appends,
+// sweeps and closes. The other methods are for any.
 type Journal struct {
-	disk    disk.Disk
-	shelf   *shelf
-	view    atomic.Pointer[View]
+	state   atomic.Pointer[State]
 	failure atomic.Pointer[messages.Error]
+	files   *extent.FileStore
+	strays  extent.Strays
+
+	disk    disk.Disk
+	digest  uint64 // see [head]
 	sweeper sweeper
 	buffer  []byte
-	strays  Strays
 }
 
-func emptyView(opening uint64, files *shelf) *View {
-	return &View{
-		shelf:     files,
-		era:       &era{number: 1},
-		head:      head{format: FormatVersion},
-		opening:   opening,
-		names:     btree.NewMap[string, uint64](8),
-		books:     btree.NewMap[uint64, *ticketBook](8),
-		relations: btree.NewMap[uint64, *Relation](8),
-	}
+// FirstEntry returns the entry that makes a store. epoch is random.
+func FirstEntry(now timeline.Moment, epoch uint64) op.Entry {
+	return op.Entry{Now: now, Ops: []op.Op{&op.BeginEpoch{ID: epoch}}}
 }
 
-// Format returns the transaction that makes an empty disk a store. epoch is random.
-func Format(now Moment, epoch uint64) func(disk.Tx) error {
+// Format returns the transaction that makes an empty disk a store, from its [FirstEntry].
+func Format(first op.Entry) func(disk.Tx) error {
 	return func(tx disk.Tx) error {
-		t := newTransaction(emptyView(epoch, nil), now, 0, nil)
-		if _, err := t.create(catalogDefinition); err != nil {
-			return err
-		}
-		t.stamp()
-		return commit(tx, &t.view.head, t.edits)
+		step := Apply(emptyState(extent.NewFileStore(nil, 0)), first, nil)
+		_, err := store(tx, step.Next.counters, 0, step.Records)
+		return err
 	}
 }
 
-// Open reads and checks the store on d, and writes no record. epoch is random, and
-// names what this opening will write. If Open succeeds, the journal owns d.
-func Open(d disk.Disk, epoch uint64) (*Journal, error) {
-	l, err := load(d, epoch)
-	if err != nil {
-		return nil, err
+// Open reads and checks the store on d, and writes no record. filePrefix is random, and starts the
+// names of the files that this opening writes. If Open succeeds, the journal owns d.
+func Open(d disk.Disk, filePrefix uint64) (*Journal, error) {
+	l := newLoader(extent.NewFileStore(d.Files(), filePrefix))
+	if err := d.Load(l.record); err != nil {
+		return nil, messages.ErrUnavailable.Wrap(err)
 	}
+	l.finish()
 	if len(l.damage) > 0 {
 		return nil, messages.ErrCorrupt.Errorf("%s; %s", l.damage[0], disk.Advice)
 	}
-	j := &Journal{disk: d, shelf: l.view.shelf, sweeper: sweeper{due: l.dead}}
-	if j.strays, err = j.shelf.sortStrays(l.view, l.garbage); err != nil {
+	strays, err := l.state.files.SortStrays(l.state.FileNames(), l.garbage)
+	if err != nil {
 		return nil, messages.ErrUnavailable.Errorf("cannot sort out the store's files: %w", err)
 	}
-	j.view.Store(l.view)
+	j := &Journal{files: l.state.files, strays: strays, disk: d, digest: l.digest, sweeper: sweeper{due: l.dead}}
+	j.state.Store(l.state)
 	return j, nil
 }
 
-// View returns the store as of its last durable commit.
-func (j *Journal) View() *View { return j.view.Load() }
-
-// Apply stores a write batch in one synced transaction, then publishes the view
-// that includes it. If storage fails, the error is outcome_unknown and the journal
-// stops: every later batch is unavailable, and the last view can still be read.
-func (j *Journal) Apply(batch WriteBatch) (Applied, error) {
+// Append implements [Log].
+func (j *Journal) Append(entry op.Entry, edits []Edited) (Applied, error) {
 	if err := j.Stopped(); err != nil {
 		return Applied{}, err
 	}
-	t := newTransaction(j.View(), batch.Now, len(batch.Ops), j.buffer)
-	applied, err := t.apply(batch.Ops)
-	if err != nil {
+	before := j.State()
+	step := Apply(before, entry, j.buffer)
+	if err := step.attach(before, edits); err != nil {
 		j.Stop(err)
 		return Applied{}, j.Stopped()
 	}
-	if t.newEra {
-		t.edits = append(t.edits, j.shelf.garbage(t))
-	}
-	swept := j.sweeper.next(len(t.edits))
-	t.edits = append(t.edits, swept...)
-	if err := j.disk.Update(func(tx disk.Tx) error { return commit(tx, &t.view.head, t.edits) }); err != nil {
-		j.Stop(err)
-		return Applied{}, messages.ErrOutcomeUnknown.Errorf(
-			"storage failed during the commit, which may or may not be there once the store is reopened: %w", err)
-	}
-	view := t.view // a copy, so that the view does not keep the transaction alive
-	if before := j.view.Swap(&view); before.era != view.era {
-		j.shelf.turn(before.era, t.unlisted)
-	}
-	j.shelf.leave(t.unused)
 
-	j.sweeper.after(t, len(swept))
-	if cap(t.buffer) <= keptBuffer {
-		j.buffer = t.buffer
+	records := step.Records
+	if step.Next.listing != before.listing {
+		records = append(records, garbageRecord(j.files, step))
 	}
-	return applied, nil
+	if err := j.sync(step.Next, records); err != nil {
+		return Applied{}, err
+	}
+
+	j.publish(before, step)
+	if cap(step.buffer) <= keptBuffer {
+		j.buffer = step.buffer
+	}
+	return step.Applied, nil
 }
 
-// Stop makes the journal refuse every later batch.
+// attach gives the tables of the next state the rows that their writers worked out.
+func (step *Step) attach(before *State, edits []Edited) error {
+	for _, edited := range edits {
+		generation := edited.Edit.Generation
+		r := step.Next.Relation(generation)
+		if r == nil || step.Results[edited.Op].Refusal != nil {
+			continue
+		}
+		t := r.Table()
+		if err := edited.Edit.Committed(&t); err != nil {
+			return err
+		}
+		if t.AtHead == r.rows {
+			continue
+		}
+		r.rows = t.AtHead
+		if was := before.Relation(generation); was != nil && was.rows == nil {
+			r.cache.ForgetRows() // which were read for this first write, and would soon be a second copy
+		}
+	}
+	return nil
+}
+
+// sync stores some records in one transaction. Some deletions of dead records share its sync.
+func (j *Journal) sync(next *State, records []Record) error {
+	swept := j.sweeper.next(len(records))
+	digest := j.digest
+	err := j.disk.Update(func(tx disk.Tx) (err error) {
+		digest, err = store(tx, next.counters, j.digest, append(records, swept...))
+		return err
+	})
+	if err != nil {
+		j.Stop(err)
+		return messages.ErrOutcomeUnknown.Errorf(
+			"storage failed during the commit, which may or may not be there once the store is reopened: %w", err)
+	}
+	j.digest = digest
+	j.sweeper.deleted(len(swept))
+	return nil
+}
+
+// publish shows readers a state that is durable, and lets go of what it no longer needs.
+func (j *Journal) publish(before *State, step *Step) {
+	j.state.Store(step.Next)
+	if step.Next.listing != before.listing {
+		j.files.End(before.listing, step.unlisted)
+	}
+	j.sweeper.add(step)
+	for _, gone := range step.Dropped {
+		if gone.Kind != messages.Index {
+			continue
+		}
+		if indexed := step.Next.Relation(gone.Derived.Sources[0]); indexed != nil {
+			indexed.cache.ForgetIndex(gone.Generation())
+		}
+	}
+	j.files.Discard(step.unused)
+}
+
+// Stop implements [Log]. The last state can still be read.
 func (j *Journal) Stop(cause error) {
 	j.failure.CompareAndSwap(nil, messages.ErrUnavailable.Errorf(
 		"the store stopped writing after a failure (%v): remove the cause, then reopen it", cause))
 }
 
-// Stopped returns why the journal refuses batches, or nil.
+// Stopped implements [Log].
 func (j *Journal) Stopped() error {
 	if err := j.failure.Load(); err != nil {
 		return err
@@ -119,11 +180,32 @@ func (j *Journal) Stopped() error {
 	return nil
 }
 
-// Close releases the disk and the memory. Every view taken since is empty.
+// State returns the store as of its last durable entry.
+func (j *Journal) State() *State { return j.state.Load() }
+
+// Pin is State that also keeps the state's files, until [State.Unpin]. Only a pinned state's rows may be read.
+func (j *Journal) Pin() *State {
+	for {
+		s := j.State()
+		s.listing.Pin()
+		if j.State().listing == s.listing { // else its files may have been collected just before the pin
+			return s
+		}
+		s.Unpin()
+	}
+}
+
+// Files returns the store's files.
+func (j *Journal) Files() *extent.FileStore { return j.files }
+
+// Strays returns the unlisted files that the opening found and kept.
+func (j *Journal) Strays() extent.Strays { return j.strays }
+
+// Close releases the disk and the memory. Every state taken since is empty.
 func (j *Journal) Close() error {
-	j.view.Store(emptyView(0, j.shelf))
+	j.state.Store(emptyState(j.files))
 	j.sweeper, j.buffer = sweeper{}, nil
-	_ = j.Collect(nil)
+	_ = j.files.Collect(nil) // what stays is left to the next opening
 	if err := j.disk.Close(); err != nil {
 		return messages.ErrUnavailable.Errorf("closing the store: %w", err)
 	}

@@ -1,69 +1,110 @@
 package journal
 
 import (
+	"bytes"
 	"encoding/binary"
+	"iter"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/leatdb/leat/journal/disk"
+	"github.com/leatdb/leat/journal/internal/fields"
+	"github.com/leatdb/leat/journal/timeline"
+	"github.com/leatdb/leat/messages"
 )
 
-// FormatVersion is the format that this code writes. It only rises, and a store
-// with a higher one is refused.
+// FormatVersion is the format that this code writes. It only rises, and a store with a higher one is refused.
 const FormatVersion = 2
 
-// Every stored value ends in a checksum of its key and itself. The head record
-// holds the sum of all the other checksums, so that a record which has vanished, or
-// an old one which has come back, is caught as surely as a changed one.
-const checksumSize = 8
-
-var headKey = []byte("head")
+// Record is one of a store's records or, with no value, the deletion of one.
+type Record struct {
+	Bucket     disk.Bucket
+	Key, Value []byte
+}
 
 // The first byte of a key in the state bucket says what the record is.
 const (
 	entryRecord      = 'c' // then the generation
 	epochRecord      = 'e' // then the epoch's place in the list
-	garbageRecord    = 'g' // then 0
-	markRecord       = 'm' // then the generation, a slot, and the producer
+	garbageNames     = 'g' // then 0
 	checkpointRecord = 'k' // then the generation, and the sequence number
-	ticketRecord     = 't' // then the client, and a page
-	expiryRecord     = 'x' // then 0
+	markRecord       = 'm' // then the generation, a slot, and the producer
 	progressRecord   = 'p' // then the generation
 	residueRecord    = 'r' // then the generation, and the file's name
 	segmentRecord    = 's' // then the generation, and the first sequence number
+	ticketRecord     = 't' // then the client, and a page
+	ticketsExpired   = 'x' // then 0
 )
+
+const stateKeyBytes = 9
 
 func stateKey(kind byte, number uint64) []byte {
 	return binary.BigEndian.AppendUint64([]byte{kind}, number)
 }
 
+func segmentKey(generation, first uint64) []byte {
+	return binary.BigEndian.AppendUint64(stateKey(segmentRecord, generation), first)
+}
+
+func checkpointKey(generation, seq uint64) []byte {
+	return binary.BigEndian.AppendUint64(stateKey(checkpointRecord, generation), seq)
+}
+
+func residueKey(generation uint64, name string) []byte {
+	return append(stateKey(residueRecord, generation), name...)
+}
+
+// markKey gives each of a producer's recent writes a slot, so that a commit stores only its own.
+func markKey(generation uint64, producer string, counter uint64) []byte {
+	return append(append(stateKey(markRecord, generation), byte(counter%messages.RecentWrites)), producer...)
+}
+
+func ticketKey(client uint64, page int) []byte {
+	return append(stateKey(ticketRecord, client), byte(page))
+}
+
+// runKey starts with the run's number, so that a transaction adds to one end of the
+// log however many relations it touches. The rest says what a damaged value held.
+func runKey(number, generation, first uint64) []byte {
+	return fields.Append(binary.BigEndian.AppendUint64(make([]byte, 0, 24), number), generation, first)
+}
+
+func decodeRunKey(key []byte) (number, generation, first uint64, ok bool) {
+	r := fields.Reader{Rest: key}
+	number, generation, first = r.Fixed(), r.Uint(), r.Uint()
+	return number, generation, first, r.Done()
+}
+
 // head is the record that every transaction rewrites. Its first field stays first in every format.
 type head struct {
-	format     uint64
-	moment     Moment // of the last commit
-	generation uint64 // the last one given out
-	run        uint64 // the number of the last run written to the log
-	digest     uint64 // the sum of every other record's checksum
+	format uint64
+	counters
+	// digest is the sum of every other record's checksum. So a record which has vanished, or an
+	// old one which has come back, is caught as surely as a changed one.
+	digest uint64
 }
+
+var headKey = []byte("head")
 
 func (h head) encode() []byte {
-	value := make([]byte, 0, 64)
-	for _, n := range []uint64{h.format, uint64(h.moment), h.generation, h.run, h.digest} {
-		value = binary.AppendUvarint(value, n)
-	}
-	return value
+	return fields.Append(make([]byte, 0, 64), h.format, uint64(h.moment), h.lastGeneration, h.lastRun, h.digest, h.entries)
 }
 
-func decodeHead(value []byte) (head, bool) {
-	d := decoder{rest: value}
-	h := head{format: d.uint(), moment: Moment(d.uint()), generation: d.uint(), run: d.uint(), digest: d.uint()}
-	return h, d.done()
+func decodeHead(value []byte) (h head, ok bool) {
+	r := fields.Reader{Rest: value}
+	h.format, h.moment, h.lastGeneration = r.Uint(), timeline.Moment(r.Uint()), r.Uint()
+	h.lastRun, h.digest, h.entries = r.Uint(), r.Uint(), r.Optional()
+	return h, r.Done()
 }
+
+// Every stored value ends in a checksum of its key and itself.
+const checksumSize = 8
 
 func checksum(key, value []byte) uint64 { return xxh3.HashSeed(value, xxh3.Hash(key)) }
 
-// unseal splits a stored value from its checksum, and reports whether they agree.
-func unseal(key, stored []byte) (value []byte, sum uint64, ok bool) {
+// splitChecksum splits a stored value from its checksum, and reports whether they agree.
+func splitChecksum(key, stored []byte) (value []byte, sum uint64, intact bool) {
 	if len(stored) < checksumSize {
 		return nil, 0, false
 	}
@@ -72,72 +113,73 @@ func unseal(key, stored []byte) (value []byte, sum uint64, ok bool) {
 	return value, sum, sum == checksum(key, value)
 }
 
-// edit is one change to a record. A nil value deletes it.
-type edit struct {
-	bucket     disk.Bucket
-	key, value []byte
-}
-
-// commit makes edits in tx, then writes the head with its digest and its format brought up to date.
-// It appends to each value.
-func commit(tx disk.Tx, h *head, edits []edit) error {
-	for _, e := range edits {
-		fresh := e.bucket == disk.Log && e.value != nil // a run's number is never reused
-		if !fresh {
-			if old := tx.Get(e.bucket, e.key); len(old) >= checksumSize {
-				h.digest -= binary.LittleEndian.Uint64(old[len(old)-checksumSize:])
+// store writes records in tx, and then the head. It takes the digest before them, and returns the one after.
+// It appends a checksum to each value.
+func store(tx disk.Tx, c counters, digest uint64, records []Record) (uint64, error) {
+	for _, r := range records {
+		isNew := r.Bucket == disk.Log && r.Value != nil // a run's number is never reused
+		if !isNew {
+			if old := tx.Get(r.Bucket, r.Key); len(old) >= checksumSize {
+				digest -= binary.LittleEndian.Uint64(old[len(old)-checksumSize:])
 			}
 		}
 		var err error
-		if e.value == nil {
-			err = tx.Delete(e.bucket, e.key)
+		if r.Value == nil {
+			err = tx.Delete(r.Bucket, r.Key)
 		} else {
-			sum := checksum(e.key, e.value)
-			h.digest += sum
-			err = tx.Put(e.bucket, e.key, binary.LittleEndian.AppendUint64(e.value, sum))
+			sum := checksum(r.Key, r.Value)
+			digest += sum
+			err = tx.Put(r.Bucket, r.Key, binary.LittleEndian.AppendUint64(r.Value, sum))
 		}
 		if err != nil {
-			return err
+			return 0, err
 		}
 	}
-	h.format = FormatVersion
-	value := h.encode()
-	return tx.Put(disk.Head, headKey, binary.LittleEndian.AppendUint64(value, checksum(headKey, value)))
+	value := head{format: FormatVersion, counters: c, digest: digest}.encode()
+	return digest, tx.Put(disk.Head, headKey, binary.LittleEndian.AppendUint64(value, checksum(headKey, value)))
 }
 
-// decoder reads fields off a record. After one that is not there, all are zero.
-type decoder struct {
-	rest []byte
-	bad  bool
-}
-
-func (d *decoder) uint() uint64 {
-	n, size := binary.Uvarint(d.rest)
-	if size <= 0 {
-		d.rest, d.bad = nil, true
-		return 0
+// Records returns the records that hold the state's relations and epochs, in the order of their keys.
+// It leaves out the head, and network clients' tickets.
+func (s *State) Records() []Record {
+	var records []Record
+	for i, epoch := range s.epochs {
+		records = append(records, Record{disk.State, stateKey(epochRecord, uint64(i)), epoch.Encode()})
 	}
-	d.rest = d.rest[size:]
-	return n
+	for _, r := range s.relations.Values() {
+		records = append(records, Record{disk.State, stateKey(entryRecord, r.Generation()), r.Encode()})
+		for key, value := range r.sideRecords() {
+			records = append(records, Record{disk.State, key, value})
+		}
+		for _, run := range r.extents.Tail() {
+			records = append(records, Record{disk.Log, runKey(run.Number, r.Generation(), run.First), run.AppendRecord(nil)})
+		}
+	}
+	slices.SortFunc(records, func(a, b Record) int { return bytes.Compare(a.Key, b.Key) })
+	return records
 }
 
-// fixed reads eight bytes, big-endian.
-func (d *decoder) fixed() uint64 {
-	if len(d.rest) < 8 {
-		d.rest, d.bad = nil, true
-		return 0
+// sideRecords yields the relation's records in the state bucket, but for its catalog entry.
+func (r *Relation) sideRecords() iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		generation, more := r.Generation(), true
+		put := func(key, value []byte) { more = more && yield(key, value) }
+		if r.Derived != nil {
+			put(stateKey(progressRecord, generation), r.progress.Encode())
+		}
+		for _, producer := range r.marks.Keys() {
+			for _, m := range r.Mark(producer) {
+				put(markKey(generation, producer, m.Counter), m.encode())
+			}
+		}
+		for _, s := range r.extents.Stored {
+			put(segmentKey(generation, s.First), s.Encode())
+		}
+		for _, c := range r.extents.Checkpoints {
+			put(checkpointKey(generation, c.Seq), c.Encode())
+		}
+		for _, s := range r.extents.Residues {
+			put(residueKey(generation, s.File.Name), s.Encode())
+		}
 	}
-	n := binary.BigEndian.Uint64(d.rest)
-	d.rest = d.rest[8:]
-	return n
-}
-
-// done reports whether every field was there, with nothing left over.
-func (d *decoder) done() bool { return !d.bad && len(d.rest) == 0 }
-
-func appendUints(value []byte, numbers ...uint64) []byte {
-	for _, n := range numbers {
-		value = binary.AppendUvarint(value, n)
-	}
-	return value
 }

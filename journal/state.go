@@ -1,180 +1,197 @@
 package journal
 
 import (
-	"bytes"
-	"sync"
-	"sync/atomic"
+	"cmp"
+	"iter"
+	"slices"
 
 	"github.com/tidwall/btree"
 
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/extent"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/suggest"
 )
 
-// State is the current rows of a table or an attribute table, after some sequence number.
-// It is immutable once it is shared, and successive states share most of their memory.
+// State is the whole store at one moment. It is immutable. States share structure, so an entry
+// costs nothing for the relations that it does not touch.
 type State struct {
-	seq  uint64
-	rows *btree.Map[string, currentRow] // by the encoding of the row key
-	mu   sync.Mutex                     // copying the tree writes to it
+	counters
+	epochs    timeline.Epochs
+	epochOpen bool // the last epoch began since the store was opened, and so may go on
+
+	names      *btree.Map[string, uint64] // generations, by folded name
+	relations  *btree.Map[uint64, *Relation]
+	derived    []uint64 // the generations of the derived relations, oldest first
+	maintained []uint64 // those of them that are views and transforms
+	tailWeight int64
+
+	tickets        *btree.Map[uint64, *clientTickets] // by client
+	ticketsExpired timeline.Moment                    // the last use of any client whose tickets have expired
+
+	files   *extent.FileStore
+	listing *extent.Listing
+	overlay *Overlay // set only in a state that is made for one read
 }
 
-// currentRow keeps the columns that it was written with, so a migration touches no row.
-type currentRow struct {
-	data    []byte
-	version *Version
-	seq     uint64
-	commit  *Stamp // shared by a commit's rows, and filled in before any reader sees them
+// counters is what every entry may move on.
+type counters struct {
+	entries        uint64          // that the store has applied in format 2 or later
+	moment         timeline.Moment // of the last commit
+	lastGeneration uint64
+	lastRun        uint64 // the number of the last run written to the log
 }
 
-func newState() *State { return &State{rows: btree.NewMap[string, currentRow](12)} }
-
-func (s *State) fork() *State {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return &State{seq: s.seq, rows: s.rows.Copy()}
-}
-
-// as returns the row's bytes with another version's columns.
-func (c currentRow) as(v *Version) []byte {
-	if c.version == v {
-		return c.data
-	}
-	cells := make([][]byte, len(c.version.ids))
-	for i, rest := 0, c.data; i < len(cells); i++ {
-		cells[i], rest = framing.Next(rest)
-	}
-	var data []byte
-	for _, id := range v.ids {
-		if i := c.version.position(id); i >= 0 {
-			data = framing.Append(data, cells[i])
-		} else {
-			data = framing.Append(data, nil)
-		}
-	}
-	return data
-}
-
-// fold applies a run of a table's changes, or of an attribute table's observations. If
-// effects is set, it is given what each of those did to its current row.
-func (s *State) fold(run *Run, effects *changeList) {
-	v := run.Version
-	var key []byte
-	var commit *Stamp
-	for i := range run.Rows.Len() {
-		if s.seq = run.Seq(i); commit == nil || commit.Last < s.seq {
-			commit = new(run.Commits[run.commitIndex(s.seq)])
-		}
-		if v.rowKey == nil {
-			op, row, old := run.change(i)
-			s.changeView(v, op, row, old, commit)
-			continue
-		}
-		key = v.rowKey.AppendRow(key[:0], run.Rows, i)
-		op, row, old := messages.Insert, run.Rows.EncodedRow(i), []byte(nil)
-		if run.hasChanges() {
-			op, row, _ = run.change(i)
-		} else if earlier, ok := s.rows.Get(string(key)); ok {
-			op, old = messages.Update, earlier.as(v)
-			row = overlay(old, row)
-		}
-		if op == messages.Delete {
-			s.rows.Delete(string(key))
-		} else {
-			s.rows.Set(string(key), currentRow{data: bytes.Clone(row), version: v, seq: s.seq, commit: commit})
-		}
-		if effects != nil {
-			effects.add(op, row, old)
-		}
+func emptyState(files *extent.FileStore) *State {
+	const degree = 8
+	return &State{
+		names:     btree.NewMap[string, uint64](degree),
+		relations: btree.NewMap[uint64, *Relation](degree),
+		tickets:   btree.NewMap[uint64, *clientTickets](degree),
+		files:     files,
+		listing:   files.FirstListing(),
 	}
 }
 
-// overlay returns a row with each cell that an observation has in place of its own.
-func overlay(row, observed []byte) (merged []byte) {
-	for len(row) > 0 {
-		var cell, newer []byte
-		cell, row = framing.Next(row)
-		if newer, observed = framing.Next(observed); newer != nil {
-			cell = newer
-		}
-		merged = framing.Append(merged, cell)
+// insert adds a relation to a state that nobody else has, and that has its own names.
+func (s *State) insert(r *Relation) {
+	s.relations.Set(r.Generation(), r)
+	if !r.Hidden {
+		s.names.Set(messages.FoldName(r.Name), r.Generation())
 	}
-	return merged
+	if r.Derived != nil {
+		s.derived = append(slices.Clip(s.derived), r.Generation())
+	}
+	if r.Maintained() {
+		s.maintained = append(slices.Clip(s.maintained), r.Generation())
+	}
 }
 
-// stateCache holds the last state that a reader had to work out. A generation has one.
-type stateCache struct {
-	turn    sync.Mutex
-	last    atomic.Pointer[State]
-	indexes sync.Map // of each secondary index's generation, its last *rowIndex
+// delete undoes insert.
+func (s *State) delete(r *Relation) {
+	s.relations.Delete(r.Generation())
+	if !r.Hidden {
+		s.names.Delete(messages.FoldName(r.Name))
+	}
+	if r.Derived != nil {
+		isIt := func(generation uint64) bool { return generation == r.Generation() }
+		s.derived = slices.DeleteFunc(slices.Clone(s.derived), isIt)
+		s.maintained = slices.DeleteFunc(slices.Clone(s.maintained), isIt)
+	}
 }
 
-// HasRows reports whether the relation has current rows, apart from its changes.
-func (s *shape) HasRows() bool { return s.Kind != messages.Stream && !s.rowless() }
+// Moment returns the time of the last commit.
+func (s *State) Moment() timeline.Moment { return s.moment }
 
-// LoadedState returns the state at the head, or nil if that takes reading.
-func (r *Relation) LoadedState() *State {
-	if r.head.Last == 0 {
-		return newState()
-	}
-	return r.state
+// Entries returns a count that each entry raises by one.
+func (s *State) Entries() uint64 { return s.entries }
+
+// LastGeneration returns that of the last relation that was created.
+func (s *State) LastGeneration() uint64 { return s.lastGeneration }
+
+// InEpoch reports whether an epoch is the store's last.
+func (s *State) InEpoch(id uint64) bool {
+	return len(s.epochs) > 0 && s.epochs[len(s.epochs)-1].ID == id
 }
 
-// StateAt returns the state after a commit that is not before the last one trimmed. It
-// costs the rows of the nearest checkpoint, and the changes since.
-func (r *Relation) StateAt(seq uint64) (*State, error) {
-	if r.state != nil && r.state.seq == seq {
-		return r.state, nil
+// TailWeight returns about how much memory the tails of all relations take.
+func (s *State) TailWeight() int64 { return s.tailWeight }
+
+// Relation returns a generation, or nil if it was dropped.
+func (s *State) Relation(generation uint64) *Relation {
+	if s.overlay != nil && s.overlay.Relations[generation] != nil {
+		return s.overlay.Relations[generation]
 	}
-	if seq < r.Trimmed.Last {
-		return nil, r.ErrTrimmed()
+	r, _ := s.relations.Get(generation)
+	return r
+}
+
+// Find returns the relation with rows that target names.
+func (s *State) Find(target messages.Target) (*Relation, error) {
+	r, err := s.Lookup(target)
+	if err != nil {
+		return nil, err
 	}
-	if !r.shelf.reentrant { // so that many readers at once do the work once
-		r.states.turn.Lock()
-		defer r.states.turn.Unlock()
+	if r.NameOnly() {
+		return nil, messages.ErrInvalid.Errorf("the %s %q has no rows of its own", r.Kind, r.Name)
 	}
-	from, cached := r.checkpointAt(seq), r.states.last.Load()
-	var s *State
-	var err error
+	if err := s.unreadable(r.Generation()); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// Lookup returns whatever target names.
+func (s *State) Lookup(target messages.Target) (*Relation, error) {
+	generation, ok := s.names.Get(messages.FoldName(target.Name))
 	switch {
-	case cached != nil && cached.seq == seq:
-		return cached, nil
-	case cached != nil && cached.seq < seq && cached.seq >= r.Reclaimed && cached.seq+uint64(from.Rows) >= from.Seq:
-		s = cached.fork()
-	default:
-		if s, err = r.restore(from); err != nil {
-			return nil, err
-		}
+	case target.Generation != 0 && target.Generation != generation:
+		return nil, catalog.ErrDropped(target.Name)
+	case !ok:
+		hint := suggest.Hint(target.Name, s.namesNear(target.Name))
+		return nil, messages.ErrNotFound.Errorf("there is no relation named %.300q%s", target.Name, hint)
 	}
-	err = r.read(s.seq+1, seq, new(Selector)).each(func(run *Run) error {
-		s.fold(run, nil)
-		return nil
+	return s.Relation(generation), nil
+}
+
+// namesNear returns some names on each side of one. Each creation looks for a name that is
+// absent, so a miss must not cost more in a store of many relations.
+func (s *State) namesNear(name string) []string {
+	const eachSide = 100
+	var names []string
+	for _, walk := range []func(string, func(string, uint64) bool){s.names.Descend, s.names.Ascend} {
+		most := len(names) + eachSide
+		walk(messages.FoldName(name), func(_ string, generation uint64) bool {
+			names = append(names, s.Relation(generation).Name)
+			return len(names) < most
+		})
+	}
+	return names
+}
+
+// Relations yields the relations with rows that users created, by name.
+func (s *State) Relations() iter.Seq[*Relation] {
+	return func(yield func(*Relation) bool) {
+		s.names.Scan(func(_ string, generation uint64) bool {
+			r := s.Relation(generation)
+			return generation == catalog.StreamGeneration || r.NameOnly() || yield(r)
+		})
+	}
+}
+
+// Generations returns those of every relation, leat_catalog and the hidden ones included.
+func (s *State) Generations() []uint64 { return s.relations.Keys() }
+
+// Heaviest returns the relation with the largest tail.
+func (s *State) Heaviest() *Relation {
+	return slices.MaxFunc(s.relations.Values(), func(a, b *Relation) int {
+		return cmp.Compare(a.extents.TailWeight, b.extents.TailWeight)
 	})
+}
+
+// Blank returns a relation as it would be just after its creation, so that its first commit can be prepared before that.
+func (s *State) Blank(checked messages.Definition) (*Relation, error) {
+	entry, err := catalog.NewEntry(0, catalog.NewRecord(checked, 0))
 	if err != nil {
 		return nil, err
 	}
-	if cached == nil || cached.seq < seq || r.state != nil {
-		r.states.last.Store(s)
-	}
-	return s, nil
+	return newRelation(entry, s.files), nil
 }
 
-// Merger turns an attribute table's observations into changes of its current rows.
-type Merger struct{ state *State }
-
-// Merger returns one for the commits after a sequence number. It must be given every
-// observation of each entity that it is given any of.
-func (r *Relation) Merger(after uint64) (*Merger, error) {
-	s, err := r.StateAt(after)
-	if err != nil {
-		return nil, err
+func (s *State) segments() []*extent.Segment {
+	var all []*extent.Segment
+	for _, r := range s.relations.Values() {
+		all = append(all, r.extents.AllSegments()...)
 	}
-	return &Merger{s.fork()}, nil
+	return all
 }
 
-// Merge changes a step whose rows are of a version.
-func (m *Merger) Merge(v *Version, step *messages.Commit) {
-	var effects changeList
-	m.state.fold(RunOf(v, step, step.Rows), &effects)
-	effects.fill(step)
+// FileNames returns the names of all the files that the state lists.
+func (s *State) FileNames() []string {
+	var names []string
+	for _, segment := range s.segments() {
+		names = append(names, segment.File.Files()...)
+	}
+	return names
 }

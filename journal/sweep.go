@@ -5,99 +5,116 @@ import (
 	"slices"
 
 	"github.com/leatdb/leat/journal/disk"
+	"github.com/leatdb/leat/journal/extent"
 )
 
 const (
 	// A transaction deletes sweepStep dead records, and as many again as it writes. So removing
 	// a long history holds up no writer, and yet gains on them all.
 	sweepStep = 512
-	// A run of less than sharedRun bytes shares its page of the log with others.
-	sharedRun = 4 << 10
+	// A run of less than sharedRunBytes shares its page of the log with others.
+	sharedRunBytes = 4 << 10
 )
 
-// sweeper holds the records that nothing refers to, until transactions have deleted them.
+// sweeper holds the records that no state refers to, until transactions have deleted them. That is no
+// operation: each node sweeps when it likes, and opening a store finds whatever was left.
 //
 // The runs of relations that are written together lie mixed in the log, and are sealed at different
-// times. To delete one relation's at once would rewrite a page for each. So small runs linger for
+// times. To delete one relation's at once would rewrite a page for each. So small runs wait for
 // as long as they weigh less than the tails, and then the oldest go, whose neighbours are dead too.
 type sweeper struct {
-	due       []edit
-	lingering deadRuns
-	weight    int64 // of lingering
+	due           []Record
+	waiting       waitingRuns
+	waitingWeight int64
 }
 
-// deadRun is what is kept of a run that is no longer in a tail.
-type deadRun struct {
+// deadRuns is runs that a step took from one relation's tail.
+type deadRuns struct {
+	generation uint64
+	runs       []*extent.Run
+}
+
+// waitingRun is what is kept of a dead run.
+type waitingRun struct {
 	number, generation, first uint64
 	weight                    int64
 }
 
-// deadRuns is a heap of lists, each in the order of the log. The oldest run of all is the first list's first.
-type deadRuns [][]deadRun
+func (r waitingRun) deletion() Record {
+	return Record{Bucket: disk.Log, Key: runKey(r.number, r.generation, r.first)}
+}
 
-func (h deadRuns) Len() int           { return len(h) }
-func (h deadRuns) Less(i, j int) bool { return h[i][0].number < h[j][0].number }
-func (h deadRuns) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *deadRuns) Push(list any)     { *h = append(*h, list.([]deadRun)) }
+// waitingRuns is a heap of lists, each in the order of the log. The oldest run of all is the first list's first.
+type waitingRuns [][]waitingRun
 
-func (h *deadRuns) Pop() any {
+func (h waitingRuns) Len() int           { return len(h) }
+func (h waitingRuns) Less(i, j int) bool { return h[i][0].number < h[j][0].number }
+func (h waitingRuns) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *waitingRuns) Push(list any)     { *h = append(*h, list.([]waitingRun)) }
+
+func (h *waitingRuns) Pop() any {
 	*h = slices.Delete(*h, len(*h)-1, len(*h))
 	return nil
 }
 
-func (r deadRun) deletion() edit {
-	return edit{bucket: disk.Log, key: runKey(r.number, r.generation, r.first)}
+// next returns the deletions for a transaction that has so many other records.
+func (s *sweeper) next(others int) []Record { return s.due[:min(len(s.due), sweepStep+others)] }
+
+// deleted notes that a transaction has made so many of the deletions.
+func (s *sweeper) deleted(n int) {
+	clear(s.due[:n])
+	s.due = s.due[n:]
 }
 
-func (t *transaction) discardRuns(generation uint64, runs []*Run) {
-	small := make([]deadRun, 0, len(runs))
-	for _, run := range runs {
-		if dead := (deadRun{run.number, generation, run.First, run.weight()}); len(run.Rows.Bytes()) < sharedRun {
-			small = append(small, dead)
-		} else {
-			t.dead = append(t.dead, dead.deletion())
+// add takes the records that a stored step has left dead.
+func (s *sweeper) add(step *Step) {
+	s.due = append(s.due, step.deadRecords...)
+	for _, dead := range step.deadRuns {
+		var small []waitingRun
+		for _, run := range dead.runs {
+			waiting := waitingRun{run.Number, dead.generation, run.First, run.Weight()}
+			if len(run.Rows.Bytes()) < sharedRunBytes {
+				small = append(small, waiting)
+				s.waitingWeight += waiting.weight
+			} else {
+				s.due = append(s.due, waiting.deletion())
+			}
+		}
+		if len(small) > 0 {
+			heap.Push(&s.waiting, small)
 		}
 	}
-	if len(small) > 0 {
-		t.deadRuns = append(t.deadRuns, small)
+	if len(step.Dropped) > 0 { // so that nothing is left of what was dropped
+		s.keepAtMost(0)
 	}
+	s.keepAtMost(step.Next.tailWeight)
 }
 
-// next returns the deletions for a transaction that has so many other edits.
-func (s *sweeper) next(edits int) []edit { return s.due[:min(len(s.due), sweepStep+edits)] }
-
-// after takes note of a stored transaction that made so many of the deletions.
-func (s *sweeper) after(t *transaction, swept int) {
-	clear(s.due[:swept])
-	s.due = append(s.due[swept:], t.dead...)
-	for _, list := range t.deadRuns {
-		heap.Push(&s.lingering, list)
-		for _, run := range list {
-			s.weight += run.weight
-		}
-	}
-	if len(t.dropped) > 0 { // so that nothing is left of what was dropped
-		s.shed(0)
-	}
-	s.shed(t.view.tailWeight)
-}
-
-// shed makes the oldest lingering runs due, until the rest have at most a weight.
-func (s *sweeper) shed(most int64) {
-	for s.weight > most {
-		list := s.lingering[0]
-		s.due, s.weight = append(s.due, list[0].deletion()), s.weight-list[0].weight
+// keepAtMost makes the oldest waiting runs due, until the rest have at most a weight.
+func (s *sweeper) keepAtMost(weight int64) {
+	for s.waitingWeight > weight {
+		list := s.waiting[0]
+		s.due = append(s.due, list[0].deletion())
+		s.waitingWeight -= list[0].weight
 		if len(list) == 1 {
-			heap.Pop(&s.lingering)
+			heap.Pop(&s.waiting)
 		} else {
-			s.lingering[0] = list[1:]
-			heap.Fix(&s.lingering, 0)
+			s.waiting[0] = list[1:]
+			heap.Fix(&s.waiting, 0)
 		}
 	}
 }
 
-// Sweeping reports whether dead records are due to be deleted. Each write batch, even an empty one, deletes some.
-func (j *Journal) Sweeping() bool { return len(j.sweeper.due) > 0 && j.Stopped() == nil }
+// SweepDue reports whether dead records are due to be deleted. Each append deletes some, and so does Sweep.
+func (j *Journal) SweepDue() bool { return len(j.sweeper.due) > 0 && j.Stopped() == nil }
 
-// SweepAll makes every dead record due.
-func (j *Journal) SweepAll() { j.sweeper.shed(0) }
+// Sweep deletes some dead records in a transaction of their own. A failure stops the journal.
+func (j *Journal) Sweep() error {
+	if !j.SweepDue() {
+		return nil
+	}
+	return j.sync(j.State(), nil)
+}
+
+// MakeAllDue makes every dead record due.
+func (j *Journal) MakeAllDue() { j.sweeper.keepAtMost(0) }

@@ -1,45 +1,36 @@
-package journal
+package journal_test
 
 import (
+	"bytes"
 	"slices"
 	"testing"
 
+	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/disk"
+	"github.com/leatdb/leat/journal/journaltest"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/read"
 )
 
 // mixed returns a store whose streams a, b and c each got a row in each of 50 transactions.
-func mixed(t *testing.T) *fixture {
-	f := openFixture(t, t.TempDir())
+func mixed(t *testing.T) *journaltest.Store {
+	s := journaltest.Open(t, t.TempDir())
 	for _, name := range []string{"a", "b", "c"} {
-		f.create(name)
+		journaltest.Create[line](s, name)
 	}
-	for i := range int32(50) {
-		f.apply(f.commit("a", 0, line{"k", i, nil}), f.commit("b", 0, line{"k", i, nil}), f.commit("c", 0, line{"k", i, nil}))
+	for i := range 50 {
+		row := lineOf("k", i)
+		s.Do(s.Commit("a", 0, row), s.Commit("b", 0, row), s.Commit("c", 0, row))
 	}
-	return f
+	return s
 }
 
-func (f *fixture) sealAndSweep(name string) {
-	r := f.relation(name)
-	chore, _ := r.TailChore(DefaultSizes(), r.Head())
-	var op Op
-	for job := r.Begin(chore, DefaultSizes()); op == nil; {
-		op = must(job.Step())
-	}
-	f.apply(op)
-	f.sweep()
-}
-
-func (f *fixture) sweep() {
-	for f.Sweeping() {
-		f.apply()
-	}
-}
-
-// logged returns the first sequence number of each of a generation's runs on the disk.
-func (f *fixture) logged(generation uint64) (firsts []uint64) {
-	for _, record := range f.records() {
-		if _, of, first, _ := decodeRunKey(record.key); record.bucket == disk.Log && of == generation {
+// logged sweeps what is due, and returns the first sequence number of each of a generation's runs on the disk.
+func logged(t *testing.T, s *journaltest.Store, generation uint64) (firsts []uint64) {
+	sweep(t, s)
+	for _, record := range stored(t, s) {
+		_, of, first, _ := journal.DecodeRunKey(record.Key)
+		if record.Bucket == disk.Log && of == generation {
 			firsts = append(firsts, first)
 		}
 	}
@@ -47,34 +38,36 @@ func (f *fixture) logged(generation uint64) (firsts []uint64) {
 }
 
 func TestSmallRunsAreSweptOldestFirstOnceTheyOutweighTheTails(t *testing.T) {
-	f := mixed(t)
-	a, b := f.relation("a").Generation(), f.relation("b").Generation()
-	if f.sealAndSweep("a"); len(f.logged(a)) != 50 {
-		t.Fatalf("runs among live ones were swept, all but %v", f.logged(a))
+	s := mixed(t)
+	a, b := s.Relation("a").Generation(), s.Relation("b").Generation()
+	s.Seal("a")
+	if left := logged(t, s, a); len(left) != 50 {
+		t.Fatalf("runs among live ones were swept, all but %v", left)
 	}
-	f.sealAndSweep("b")
-	for _, left := range [][]uint64{f.logged(a), f.logged(b)} {
+	s.Seal("b")
+	for _, left := range [][]uint64{logged(t, s, a), logged(t, s, b)} {
 		if len(left) < 25 || len(left) > 28 || left[0] != uint64(51-len(left)) {
 			t.Errorf("the runs left are %v, want about the later half", left)
 		}
 	}
 }
 
-func TestLingeringRunsGo(t *testing.T) {
-	for name, then := range map[string]func(*fixture){
-		"when all are asked for": func(f *fixture) { f.SweepAll() },
-		"after a reopen":         (*fixture).reopen,
-		"with their relation":    func(f *fixture) { f.apply(&Drop{Generation: f.relation("a").Generation()}) },
+func TestWaitingRunsGo(t *testing.T) {
+	for name, then := range map[string]func(*journaltest.Store){
+		"when all are asked for": func(s *journaltest.Store) { s.MakeAllDue() },
+		"after a reopen":         (*journaltest.Store).Reopen,
+		"with their relation":    func(s *journaltest.Store) { s.Do(&op.Drop{Generation: s.Relation("a").Generation()}) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := mixed(t)
-			a := f.relation("a").Generation()
-			f.sealAndSweep("a")
-			then(f)
-			if f.sweep(); len(f.logged(a)) > 0 {
-				t.Errorf("the runs %v are left", f.logged(a))
+			s := mixed(t)
+			a := s.Relation("a").Generation()
+			s.Seal("a")
+			then(s)
+			if left := logged(t, s, a); len(left) > 0 {
+				t.Errorf("the runs %v are left", left)
 			}
-			if f.reopen(); len(scanned(f.relation("b"), ScanSpec{})) != 50 {
+			s.Reopen()
+			if len(journaltest.Scan[line](s.Relation("b"), read.ScanSpec{})) != 50 {
 				t.Error("a neighbour lost rows")
 			}
 		})
@@ -82,10 +75,28 @@ func TestLingeringRunsGo(t *testing.T) {
 }
 
 func TestALargeRunIsSweptAtOnce(t *testing.T) {
-	f := mixed(t)
-	f.apply(f.commit("a", 0, slices.Repeat([]line{{"k", 0, nil}}, 1000)...))
-	f.sealAndSweep("a")
-	if left := f.logged(f.relation("a").Generation()); len(left) != 50 || slices.Contains(left, 51) {
+	s := mixed(t)
+	s.Do(s.Commit("a", 0, slices.Repeat([]line{lineOf("k", 0)}, 1000)...))
+	s.Seal("a")
+	if left := logged(t, s, s.Relation("a").Generation()); len(left) != 50 || slices.Contains(left, 51) {
 		t.Errorf("the runs left are %v, want the 50 small ones", left)
+	}
+}
+
+func TestADroppedRelationIsSweptEvenAcrossAReopen(t *testing.T) {
+	s := journaltest.New(t)
+	for i := range 3 {
+		commit := s.Commit("logs", 0, lineOf("secret", i))
+		commit.Claim = op.Claim{Producer: "secret", Counter: uint64(i + 1)}
+		s.Do(commit)
+	}
+	s.Do(&op.Drop{Generation: s.Relation("logs").Generation()})
+	s.Reopen()
+	sweep(t, s)
+	s.Reopen()
+	for _, record := range stored(t, s) {
+		if bytes.Contains(record.Key, []byte("secret")) || bytes.Contains(record.Value, []byte("secret")) {
+			t.Errorf("the %s record %q is left", record.Bucket, record.Key)
+		}
 	}
 }

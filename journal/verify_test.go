@@ -1,56 +1,61 @@
-package journal
+package journal_test
 
 import (
 	"slices"
 	"testing"
 
+	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/disk"
+	"github.com/leatdb/leat/journal/journaltest"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
 // A run with a good checksum can still be wrong, if the code that wrote it was.
 func TestVerifyFindsRunsThatDoNotFit(t *testing.T) {
-	for problem, place := range map[string]func(logs, other *Relation) (first uint64, at Moment){
-		"the rows are missing":                          func(logs, _ *Relation) (uint64, Moment) { return 3, logs.head.Time + 1 },
-		"the rows are stored twice":                     func(logs, _ *Relation) (uint64, Moment) { return 1, logs.head.Time + 1 },
-		"the commit's time is not after the one before": func(logs, _ *Relation) (uint64, Moment) { return 2, logs.head.Time },
-		"a commit's time is after the store's last":     func(_, other *Relation) (uint64, Moment) { return 2, other.head.Time + 1 },
-		`the commit has the time of one in "other"`:     func(_, other *Relation) (uint64, Moment) { return 2, other.head.Time },
+	const logsTime, otherTime = 2000, 3000
+	for problem, commit := range map[string]timeline.Stamp{
+		"the rows are missing":                          {Last: 3, Time: logsTime + 1},
+		"the rows are stored twice":                     {Last: 1, Time: logsTime + 1},
+		"the commit's time is not after the one before": {Last: 2, Time: logsTime},
+		"a commit's time is after the store's last":     {Last: 2, Time: otherTime + 1},
+		`the commit has the time of one in "other"`:     {Last: 2, Time: otherTime},
 	} {
-		f := openFixture(t, t.TempDir())
-		f.create("other")
-		f.create("logs")
-		f.append(line{"a", 1, nil})
-		f.now += 100
-		f.apply(f.commit("other", 0, line{"a", 1, nil}))
+		s := journaltest.Open(t, t.TempDir())
+		journaltest.Create[line](s, "other")
+		journaltest.Create[line](s, "logs")
+		s.Now = logsTime
+		s.Write(lineOf("a", 1))
+		s.Now = otherTime
+		s.Do(s.Commit("other", 0, lineOf("a", 1)))
 
-		logs, h := f.relation("logs"), f.View().head
-		run := *logs.tail[0]
-		first, at := place(logs, f.relation("other"))
-		run.number, run.First, run.Commits = h.run+1, first, []Stamp{{Last: first, Time: at}}
-		edits := []edit{{disk.Log, runKey(run.number, logs.generation, run.First), run.appendTo(nil)}}
-		if err := f.disk.Update(func(tx disk.Tx) error { return commit(tx, &h, edits) }); err != nil {
+		logs := s.Relation("logs")
+		run := *logs.Extents().Tail()[0]
+		run.First, run.Commits = commit.Last, []timeline.Stamp{commit}
+		key := journal.RunKey(run.Number+100, logs.Generation(), run.First)
+		if err := s.StoreAnyway(journal.Record{Bucket: disk.Log, Key: key, Value: run.AppendRecord(nil)}); err != nil {
 			t.Fatal(err)
 		}
-		f.close()
-
-		report, err := Verify(t.Context(), f.dir)
-		wantCode(t, err, messages.ErrCorrupt)
-		seq := min(first, 2)
-		if want := []messages.Damage{{File: "leat.db", Relation: "logs", First: seq, Last: seq, Problem: problem}}; !slices.Equal(report.Damage, want) {
-			t.Errorf("got %v, want %v", report.Damage, want)
-		}
+		seq := min(run.First, 2)
+		wantDamage(t, s, messages.Damage{File: "leat.db", Relation: "logs", First: seq, Last: seq, Problem: problem})
 	}
 }
 
 func TestVerifyNamesTheRelationOfADamagedCatalogEntry(t *testing.T) {
-	f := newFixture(t)
-	f.append(line{"a", 1, nil})
-	wantCode(t, f.tamper(edit{disk.State, stateKey(entryRecord, 2), []byte("not what it was")}), messages.ErrCorrupt)
-	report, err := Verify(t.Context(), f.dir)
+	s := journaltest.New(t)
+	s.Write(lineOf("a", 1))
+	spoiled := journal.Record{Bucket: disk.State, Key: journal.EntryKey(2), Value: []byte("not what it was")}
+	wantCode(t, tamper(t, s, spoiled), messages.ErrCorrupt)
+	const problem = "the catalog entry of generation 2 fails its checksum"
+	wantDamage(t, s, messages.Damage{File: "leat.db", Relation: "logs", Problem: problem})
+}
+
+func wantDamage(t *testing.T, s *journaltest.Store, want messages.Damage) {
+	t.Helper()
+	s.Close()
+	report, err := journal.Verify(t.Context(), s.Dir)
 	wantCode(t, err, messages.ErrCorrupt)
-	want := []messages.Damage{{File: "leat.db", Relation: "logs", Problem: "the catalog entry of generation 2 fails its checksum"}}
-	if !slices.Equal(report.Damage, want) {
+	if !slices.Equal(report.Damage, []messages.Damage{want}) {
 		t.Errorf("got %v, want %v", report.Damage, want)
 	}
 }

@@ -14,6 +14,9 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/extent"
+	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/internal/duck"
 )
@@ -26,7 +29,7 @@ type rowCopy struct {
 	schema     *messages.Schema // the relation's; a migration gives it another, and so another copy
 	name       string           // the relation's
 	table      string           // random, so that no query could name it even if one got past the sandbox
-	born       journal.Moment   // of the relation's last commit when the copy was begun
+	born       timeline.Moment  // of the relation's last commit when the copy was begun
 	contents
 	columns *messages.Schema // of the table; set before ready is
 
@@ -90,9 +93,9 @@ func (t *rowCopy) suits(relation *journal.Relation, of contents) bool {
 }
 
 // outdatedIn reports whether no query of a view, or of a later one, would use the copy.
-func (t *rowCopy) outdatedIn(view *journal.View) bool {
-	switch relation := view.Relation(t.generation); {
-	case view.Moment() < t.born:
+func (t *rowCopy) outdatedIn(state *journal.State) bool {
+	switch relation := state.Relation(t.generation); {
+	case state.Moment() < t.born:
 		return false
 	case !t.isOf(relation):
 		return true
@@ -101,9 +104,9 @@ func (t *rowCopy) outdatedIn(view *journal.View) bool {
 	case t.current:
 		return t.from <= relation.Head() && !t.reaches(relation, relation.Head())
 	case t.sealed:
-		return !slices.ContainsFunc(relation.Segments(), func(s *journal.Segment) bool { return t.serves(max(s.First, relation.First())) })
+		return !slices.ContainsFunc(relation.Extents().Segments(), func(s *extent.Segment) bool { return t.serves(max(s.First, relation.First())) })
 	default:
-		return !slices.ContainsFunc(relation.Unsealed(), func(s journal.Span) bool { return t.serves(s.From) })
+		return !slices.ContainsFunc(relation.Extents().Unsealed(), func(s timeline.Span) bool { return t.serves(s.From) })
 	}
 }
 
@@ -156,7 +159,7 @@ func (t *rowCopy) step(ctx context.Context, conn *duck.Conn, relation *journal.R
 	if through = min(through, from-1+loadStep); through < from {
 		return nil
 	}
-	scan, err := relation.Scan(journal.ScanSpec{Columns: allColumns(relation), From: from, Through: through})
+	scan, err := read.NewScan(relation, read.ScanSpec{Columns: allColumns(relation), From: from, Through: through})
 	if err != nil {
 		return err
 	}
@@ -220,6 +223,6 @@ func (t *rowCopy) rowsSQL(n need, condition string) string {
 	return fmt.Sprintf("%s FROM %s AS t WHERE %s", selected, t.table, condition)
 }
 
-func (t *rowCopy) spanSQL(n need, span journal.Span) string {
+func (t *rowCopy) spanSQL(n need, span timeline.Span) string {
 	return t.rowsSQL(n, fmt.Sprintf("t.c%d BETWEEN %d AND %d", t.columns.Index(messages.SeqColumn), span.From, span.Through))
 }

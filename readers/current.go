@@ -12,6 +12,9 @@ import (
 
 	"github.com/leatdb/leat/identity"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/framing"
 	"github.com/leatdb/leat/readers/internal/duck"
@@ -53,8 +56,8 @@ func (t *rowCopy) reaches(relation *journal.Relation, seq uint64) bool {
 }
 
 // scanCurrent reads a relation's current rows from a copy.
-func (s *session) scanCurrent(ctx context.Context, n need) ([]part, *read, error) {
-	plan, seq := &read{Plan: "scan"}, n.span.Through
+func (s *session) scanCurrent(ctx context.Context, n need) ([]part, *access, error) {
+	plan, seq := &access{Plan: "scan"}, n.span.Through
 	if seq == 0 {
 		return nil, plan, nil
 	}
@@ -108,7 +111,7 @@ func (c *copier) reach(ctx context.Context, seq uint64) (err error) {
 }
 
 func (c *copier) load(ctx context.Context) error {
-	scan, err := c.relation.Scan(journal.ScanSpec{Columns: allColumns(c.relation), Through: c.from})
+	scan, err := read.NewScan(c.relation, read.ScanSpec{Columns: allColumns(c.relation), Through: c.from})
 	if err != nil {
 		return err
 	}
@@ -146,20 +149,20 @@ func (c *copier) load(ctx context.Context) error {
 }
 
 func (c *copier) follow(ctx context.Context, seq uint64) error {
-	own, err := c.relation.Project(nil)
+	own, err := read.Project(c.relation.Entry, nil)
 	if err != nil {
 		return err
 	}
 	after, ended := c.through.Load(), uint64(0)
 	nulls := make([]byte, own.Schema().Len())
 	var stamp []byte
-	err = c.relation.Changes(after, seq, func(v *journal.Version, step *messages.Commit) error {
+	err = read.Changes(c.relation, after, seq, func(v *catalog.Version, step *messages.Commit) error {
 		err := own.Step(v, step)
 		for i, updates := 0, 0; err == nil && i < step.Rows.Len(); i++ {
 			if c.bytes.Load()+int64(len(c.pending)) > 2*c.firstBytes+spareBytes {
 				return errSpent
 			}
-			stamp = appendNumber(appendNumber(appendNumber(stamp[:0], step.Seq(i)), step.Last), uint64(journal.MomentOf(step.Time)))
+			stamp = appendNumber(appendNumber(appendNumber(stamp[:0], step.Seq(i)), step.Last), uint64(timeline.MomentOf(step.Time)))
 			row := step.Rows.EncodedRow(i)
 			old := row
 			if step.Op(i) == messages.Update {

@@ -10,7 +10,7 @@ import (
 )
 
 func TestACopyOfCurrentRowsIsGivenUpOnceItsHistoryOutgrowsIt(t *testing.T) {
-	blank, err := new(journal.View).Blank(messages.Definition{Name: "s", Kind: messages.Stream, Columns: []messages.Column{{Name: "a", Type: messages.Type{Kind: messages.KindText}}}})
+	blank, err := new(journal.State).Blank(messages.Definition{Name: "s", Kind: messages.Stream, Columns: []messages.Column{{Name: "a", Type: messages.Type{Kind: messages.KindText}}}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/leatdb/leat/readers/statement"
 )
 
-// read says how a query is served from one relation.
-type read struct {
+// access says how a query is served from one relation.
+type access struct {
 	Relation string `leat:"relation"`
 	Plan     string `leat:"plan"`
 	Rows     int64  `leat:"rows"`    // the most that the plan reads

@@ -51,12 +51,12 @@ func restate(s actors.Statement, err error) error {
 }
 
 // hintColumn adds a suggestion to the store's refusal of one of some columns of a relation.
-func hintColumn(err error, view *journal.View, target messages.Target, given ...string) error {
+func hintColumn(err error, state *journal.State, target messages.Target, given ...string) error {
 	coded, ok := errors.AsType[*messages.Error](err)
 	if !ok || !strings.Contains(coded.Message, " has no column ") {
 		return err
 	}
-	if relation, _ := view.Find(target); relation != nil {
+	if relation, _ := state.Find(target); relation != nil {
 		for _, name := range given {
 			if relation.Schema().Index(name) < 0 {
 				return reworded(coded, coded.Message+suggest.Hint(name, ownColumns(relation)))

@@ -65,10 +65,10 @@ func (e *engine) insert(ctx context.Context, s actors.Statement, insert statemen
 	return receiptOf(reply, err)
 }
 
-func insertTarget(view *journal.View, target messages.Target) (*journal.Relation, error) {
-	relation, err := view.Find(target)
+func insertTarget(state *journal.State, target messages.Target) (*journal.Relation, error) {
+	relation, err := state.Find(target)
 	if errors.Is(err, messages.ErrStalled) { // which holds up only reads
-		return view.Lookup(target)
+		return state.Lookup(target)
 	}
 	return relation, err
 }

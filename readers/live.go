@@ -10,6 +10,9 @@ import (
 
 	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/internal/assign"
 	"github.com/leatdb/leat/readers/internal/duck"
@@ -45,8 +48,8 @@ type planner struct {
 	written   rewrite.Text
 	relations []*journal.Relation // that the query reads, in the order that they were met
 	result    live.Result
-	bound     journal.Moment        // whose columns the query's names mean
-	columns   []journal.BoundColumn // of the one relation that it follows, if it has a feed
+	bound     timeline.Moment       // whose columns the query's names mean
+	columns   []catalog.BoundColumn // of the one relation that it follows, if it has a feed
 	textTypes []string              // for each column of the result, the type in it that comes as text, if any
 	recompute bool
 }
@@ -138,7 +141,7 @@ func (p *planner) isSource(relation *journal.Relation) bool {
 // bind returns a query's columns, or what is wrong with it. It reads no rows, unless the
 // columns may depend on them.
 func (p *planner) bind(ctx context.Context, query rewrite.Text) (description, error) {
-	text, err := p.rewritten(ctx, query, boundSources(p.view, p.bound, p.blank))
+	text, err := p.rewritten(ctx, query, boundSources(p.state, p.bound, p.blank))
 	if err != nil {
 		return description{}, err
 	}
@@ -179,7 +182,7 @@ func (p *planner) blank(ctx context.Context, reference rewrite.Reference) (rewri
 	if reference.At != nil {
 		return rewrite.Source{}, messages.ErrInvalid.Errorf("a live query follows the present, so it cannot have AT (…): run it as a plain SELECT")
 	}
-	relation, err := p.view.Find(messages.Target{Name: reference.Name})
+	relation, err := p.state.Find(messages.Target{Name: reference.Name})
 	if err != nil {
 		return rewrite.Source{}, err
 	}
@@ -190,7 +193,7 @@ func (p *planner) blank(ctx context.Context, reference rewrite.Reference) (rewri
 		return p.source(ctx, reference)
 	}
 	source := columnsFor(relation, reference)
-	projection, err := relation.Project(slices.Concat(source.Columns, source.System))
+	projection, err := read.Project(relation.Entry, slices.Concat(source.Columns, source.System))
 	if err != nil {
 		return source, err
 	}

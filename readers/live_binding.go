@@ -9,6 +9,9 @@ import (
 	"strings"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/internal/rewrite"
 )
@@ -16,9 +19,9 @@ import (
 // boundSources returns a resolver that shows each relation with the columns that it had at a moment, so
 // that DuckDB gives every name and star the meaning that it had then. A column that has been dropped
 // keeps its place, and is NULL: see [planner.checkDropped]. current reads relations as they are now.
-func boundSources(view *journal.View, moment journal.Moment, current rewrite.Resolver) rewrite.Resolver {
+func boundSources(state *journal.State, moment timeline.Moment, current rewrite.Resolver) rewrite.Resolver {
 	return func(ctx context.Context, reference rewrite.Reference) (rewrite.Source, error) {
-		relation, err := view.Find(messages.Target{Name: reference.Name})
+		relation, err := state.Find(messages.Target{Name: reference.Name})
 		if err != nil {
 			return rewrite.Source{}, err
 		}
@@ -52,7 +55,7 @@ func boundSources(view *journal.View, moment journal.Moment, current rewrite.Res
 }
 
 // currentTerms returns the terms that are of a relation's bound or system columns, under their current names.
-func currentTerms(terms []rewrite.Term, columns []journal.BoundColumn, system []string) (current []rewrite.Term) {
+func currentTerms(terms []rewrite.Term, columns []catalog.BoundColumn, system []string) (current []rewrite.Term) {
 	for _, term := range terms {
 		if c, ok := boundColumn(columns, term.Column); ok && !c.Dropped() {
 			term.Column = c.Current
@@ -64,13 +67,13 @@ func currentTerms(terms []rewrite.Term, columns []journal.BoundColumn, system []
 	return current
 }
 
-func boundColumn(columns []journal.BoundColumn, name string) (journal.BoundColumn, bool) {
+func boundColumn(columns []catalog.BoundColumn, name string) (catalog.BoundColumn, bool) {
 	for _, c := range columns {
 		if messages.FoldName(c.Name) == messages.FoldName(name) {
 			return c, true
 		}
 	}
-	return journal.BoundColumn{}, false
+	return catalog.BoundColumn{}, false
 }
 
 // rowOrder returns the expression that breaks ties between a relation's rows. A table's are not
@@ -94,8 +97,8 @@ func rowOrder(relation *journal.Relation) string {
 }
 
 // boundInput returns a relation's bound columns, and then its system columns.
-func boundInput(relation *journal.Relation, bound []journal.BoundColumn) (*messages.Schema, error) {
-	system, err := relation.Project(systemColumns(relation.Definition()))
+func boundInput(relation *journal.Relation, bound []catalog.BoundColumn) (*messages.Schema, error) {
+	system, err := read.Project(relation.Entry, systemColumns(relation.Definition()))
 	if err != nil {
 		return nil, err
 	}
@@ -140,11 +143,11 @@ func columnMark(relation *journal.Relation, position int) string {
 
 // marked is the resolver of [planner.checkDropped].
 func (p *planner) marked(ctx context.Context, reference rewrite.Reference) (rewrite.Source, error) {
-	source, err := boundSources(p.view, p.bound, p.blank)(ctx, reference)
+	source, err := boundSources(p.state, p.bound, p.blank)(ctx, reference)
 	if err != nil {
 		return source, err
 	}
-	relation, err := p.view.Find(messages.Target{Name: reference.Name})
+	relation, err := p.state.Find(messages.Target{Name: reference.Name})
 	if err != nil {
 		return source, err
 	}

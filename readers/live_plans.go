@@ -29,12 +29,12 @@ func sameCells(a, b *messages.Schema) bool {
 // schema, if that is set.
 func (p *planner) run(query rewrite.Text, schema *messages.Schema) live.Compute {
 	e, bound := p.engine, p.bound
-	return func(ctx context.Context, view *journal.View) (actors.Source, error) {
-		s, err := e.connect(actors.Statement{View: view})
+	return func(ctx context.Context, state *journal.State) (actors.Source, error) {
+		s, err := e.connect(actors.Statement{View: state})
 		if err != nil {
 			return nil, err
 		}
-		if s.query, err = s.ordered(ctx, query, boundSources(view, bound, s.source)); err != nil {
+		if s.query, err = s.ordered(ctx, query, boundSources(state, bound, s.source)); err != nil {
 			s.close()
 			return nil, rewrite.Restate(err)
 		}
@@ -58,8 +58,8 @@ func (s *session) ordered(ctx context.Context, query rewrite.Text, resolve rewri
 
 // opener returns a way to start a query at the planner's view.
 func (p *planner) opener(query rewrite.Text) live.Opener {
-	compute, view := p.run(query, nil), p.view
-	return func(ctx context.Context) (actors.Source, error) { return compute(ctx, view) }
+	compute, state := p.run(query, nil), p.state
+	return func(ctx context.Context) (actors.Source, error) { return compute(ctx, state) }
 }
 
 func (p *planner) routed(ctx context.Context, source live.Source, step *rewrite.Step, also ...live.Predicate) (actors.Plan, error) {
@@ -158,7 +158,7 @@ func partialsSQL(input string, keys []string, partials []live.Aggregate) string 
 }
 
 func (p *planner) recomputed(ctx context.Context) (actors.Plan, error) {
-	ordered, err := p.ordered(ctx, p.written, boundSources(p.view, p.bound, p.blank))
+	ordered, err := p.ordered(ctx, p.written, boundSources(p.state, p.bound, p.blank))
 	if err != nil {
 		return nil, err
 	}
@@ -177,5 +177,5 @@ func (p *planner) recomputed(ctx context.Context) (actors.Plan, error) {
 	for i, relation := range p.relations {
 		sources[i] = relation.Generation()
 	}
-	return live.NewRecomputed(p.view, sources, p.run(p.written, bound.schema), p.result)
+	return live.NewRecomputed(p.state, sources, p.run(p.written, bound.schema), p.result)
 }

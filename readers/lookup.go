@@ -7,7 +7,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/internal/duck"
 )
@@ -21,8 +21,8 @@ const (
 
 // lookUp finds the rows through an index, and hands DuckDB only those. It returns no
 // plan if there is no index for them, or if they are too many.
-func (s *session) lookUp(ctx context.Context, n need) ([]part, *read, error) {
-	plan := &read{Plan: map[string]string{"identity": "key lookup", "primary key": "key lookup", "key": "index"}[n.selector.Index()]}
+func (s *session) lookUp(ctx context.Context, n need) ([]part, *access, error) {
+	plan := &access{Plan: map[string]string{"identity": "key lookup", "primary key": "key lookup", "key": "index"}[n.selector.Index()]}
 	if n.selector.Index() == "secondary" {
 		plan.Plan = "index " + n.selector.IndexName()
 	}
@@ -33,14 +33,14 @@ func (s *session) lookUp(ctx context.Context, n need) ([]part, *read, error) {
 		return nil, plan, nil
 	}
 	limit := min(max(lookupRows, int(n.relation.Head()+1-n.relation.First())/lookupShare), duck.MaxAppendRows)
-	if proposed, err := n.relation.Estimate(n.selector, limit+1); err != nil || proposed > limit {
+	if proposed, err := n.selector.Estimate(n.relation.Extents(), limit+1); err != nil || proposed > limit {
 		return nil, nil, err
 	}
 	of, columns := contents{from: lookups}, ownColumns(n.relation)
 	if of.system = len(n.columns) > len(columns); of.system {
 		columns = allColumns(n.relation)
 	}
-	scan, err := n.relation.Scan(journal.ScanSpec{Columns: columns, From: n.span.From, Through: n.span.Through, Selection: n.selection})
+	scan, err := read.NewScan(n.relation, read.ScanSpec{Columns: columns, From: n.span.From, Through: n.span.Through, Selection: n.selection})
 	if err != nil {
 		return nil, nil, err
 	}

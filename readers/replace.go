@@ -7,6 +7,7 @@ import (
 
 	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/statement"
 )
@@ -14,16 +15,16 @@ import (
 // replaceColumns commits an INSERT OR REPLACE that leaves columns out, and closes its rows. Those columns keep
 // their values, so like an UPDATE it runs again if another writer changes one of its rows first.
 func (e *engine) replaceColumns(
-	ctx context.Context, s actors.Statement, insert statement.Insert, table *journal.Relation, rows *inserted,
+	ctx context.Context, s actors.Statement, insert statement.Insert, relation *journal.Relation, rows *inserted,
 ) (messages.Receipt, error) {
-	target := messages.Target{Name: table.Name, Generation: table.Generation()}
-	return e.commitRevision(ctx, s, func(view *journal.View) (_ *journal.Relation, revision journal.Revision, err error) {
+	target := messages.Target{Name: relation.Name, Generation: relation.Generation()}
+	return e.commitRevision(ctx, s, func(state *journal.State) (_ *journal.Relation, revision table.Revision, err error) {
 		if rows == nil {
-			s.View = view
-			if table, err = insertTarget(view, target); err != nil {
+			s.View = state
+			if relation, err = insertTarget(state, target); err != nil {
 				return nil, revision, err
 			}
-			if rows, err = e.insertedRows(ctx, s, insert, table); err != nil {
+			if rows, err = e.insertedRows(ctx, s, insert, relation); err != nil {
 				return nil, revision, err
 			}
 		}
@@ -33,8 +34,8 @@ func (e *engine) replaceColumns(
 		if err != nil {
 			return nil, revision, err
 		}
-		revision, err = table.Replacement(given)
-		return table, revision, err
+		revision, err = relation.Table().Replacement(given)
+		return relation, revision, err
 	})
 }
 

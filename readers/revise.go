@@ -16,6 +16,8 @@ import (
 
 	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/internal/assign"
 	"github.com/leatdb/leat/readers/internal/rewrite"
@@ -31,8 +33,8 @@ func (e *engine) revise(ctx context.Context, s actors.Statement, revise statemen
 		return messages.Receipt{}, errSnapshotWrite
 	}
 	r := &reviser{engine: e, statement: s, Revise: revise, target: messages.Target{Name: revise.Table}}
-	return e.commitRevision(ctx, s, func(view *journal.View) (*journal.Relation, journal.Revision, error) {
-		r.statement.View = view
+	return e.commitRevision(ctx, s, func(state *journal.State) (*journal.Relation, table.Revision, error) {
+		r.statement.View = state
 		err := r.read(ctx)
 		return r.table, r.revision, err
 	})
@@ -41,29 +43,29 @@ func (e *engine) revise(ctx context.Context, s actors.Statement, revise statemen
 // commitRevision commits what read makes of a table, and has it read again for as long as
 // other writers change one of those rows first.
 func (e *engine) commitRevision(
-	ctx context.Context, s actors.Statement, read func(*journal.View) (*journal.Relation, journal.Revision, error),
+	ctx context.Context, s actors.Statement, read func(*journal.State) (*journal.Relation, table.Revision, error),
 ) (messages.Receipt, error) {
-	table, revision, err := read(s.View)
+	relation, revision, err := read(s.View)
 	if err != nil || len(revision.Seqs) == 0 {
 		return messages.Receipt{}, err
 	}
-	if !e.turns.lined(table.Generation()) {
-		if receipt, _, err := s.Revise(ctx, table, revision); !errors.Is(err, journal.ErrStale) {
+	if !e.turns.lined(relation.Generation()) {
+		if receipt, _, err := s.Revise(ctx, relation, revision); !errors.Is(err, table.ErrStale) {
 			return receipt, err
 		}
 	}
-	end, err := e.turns.take(ctx, table.Generation())
+	end, err := e.turns.take(ctx, relation.Generation())
 	if err != nil {
 		return messages.Receipt{}, err
 	}
 	defer end()
 	// The first try is likely to be refused, but it brings a view from after the wait.
 	for range maxTries {
-		receipt, newer, err := s.Revise(ctx, table, revision)
-		if !errors.Is(err, journal.ErrStale) {
+		receipt, newer, err := s.Revise(ctx, relation, revision)
+		if !errors.Is(err, table.ErrStale) {
 			return receipt, err
 		}
-		if table, revision, err = read(newer); err != nil || len(revision.Seqs) == 0 {
+		if relation, revision, err = read(newer); err != nil || len(revision.Seqs) == 0 {
 			return messages.Receipt{}, err
 		}
 	}
@@ -77,7 +79,7 @@ type reviser struct {
 	target    messages.Target
 
 	table    *journal.Relation
-	revision journal.Revision
+	revision table.Revision
 	last     [][]byte // the cells of the revision's last row
 }
 
@@ -89,7 +91,7 @@ func (r *reviser) read(ctx context.Context) (err error) {
 	if r.table, err = r.statement.View.Find(r.target); err != nil {
 		return err
 	}
-	r.target.Generation, r.revision = r.table.Generation(), journal.Revision{}
+	r.target.Generation, r.revision = r.table.Generation(), table.Revision{}
 	if r.table.Kind != messages.Table {
 		return messages.ErrInvalid.Errorf("only a table takes UPDATE and DELETE, and %q is %s", r.table.Name, aKind(r.table.Kind))
 	}
@@ -129,7 +131,7 @@ func (r *reviser) syntaxError(ctx context.Context) error {
 // and for an UPDATE its new values. The assignments stay in order, for their parameters' sake.
 func (r *reviser) query() (string, *messages.Schema, error) {
 	alias := messages.QuoteName(r.Alias)
-	kept, err := r.table.Project(append([]string{messages.SeqColumn}, r.table.Definition().PrimaryKey...))
+	kept, err := read.Project(r.table.Entry, append([]string{messages.SeqColumn}, r.table.Definition().PrimaryKey...))
 	if err != nil {
 		return "", nil, err
 	}

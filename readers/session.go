@@ -9,6 +9,7 @@ import (
 
 	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/internal/duck"
 	"github.com/leatdb/leat/readers/internal/rewrite"
@@ -19,13 +20,13 @@ import (
 type session struct {
 	*duck.Conn
 	cache *cache
-	view  *journal.View
+	state *journal.State
 	query *rewrite.Query
 
 	held       []*rowCopy
-	files      []*journal.Segment // that DuckDB reads
+	files      []*extent.Segment // that DuckDB reads
 	explaining bool
-	reads      []read // for EXPLAIN, in the order that they were met
+	reads      []access // for EXPLAIN, in the order that they were met
 }
 
 // connect starts a session that has no query yet.
@@ -41,7 +42,7 @@ func (e *engine) connect(s actors.Statement) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &session{Conn: conn, cache: c, view: s.View}, nil
+	return &session{Conn: conn, cache: c, state: s.View}, nil
 }
 
 // open rewrites a statement's query, and makes the relations that it names ready to read.
@@ -100,7 +101,7 @@ func (s *session) hold(relation *journal.Relation, of contents) *rowCopy {
 // checked. DuckDB reports that in many ways, most of which sound like the query's fault.
 func (s *session) blame(ctx context.Context, failure error) error {
 	for i := 0; failure != nil && !errors.Is(failure, messages.ErrOutcomeUnknown) && i < len(s.files); i++ {
-		if err := s.files[i].Check(ctx); errors.Is(err, messages.ErrCorrupt) {
+		if err := s.files[i].Reader.Check(ctx); errors.Is(err, messages.ErrCorrupt) {
 			return err
 		}
 	}

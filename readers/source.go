@@ -10,6 +10,9 @@ import (
 	"strings"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/extent"
+	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/internal/duck"
 	"github.com/leatdb/leat/readers/internal/rewrite"
@@ -19,10 +22,10 @@ import (
 type need struct {
 	relation *journal.Relation
 	columns  []messages.Column // the relation's own, and then the system columns that are named
-	span     journal.Span
+	span     timeline.Span
 	// The query drops the rows that these do not select, so they may be left out.
 	selection messages.Selection
-	selector  *journal.Selector
+	selector  *read.Selector
 }
 
 // part is a query for some adjacent ones of those rows, in order.
@@ -34,7 +37,7 @@ type part struct {
 // source turns a reference to a relation into SQL for its rows at the session's
 // moment. Nothing else decides where rows come from.
 func (s *session) source(ctx context.Context, reference rewrite.Reference) (rewrite.Source, error) {
-	relation, err := s.view.Find(messages.Target{Name: reference.Name})
+	relation, err := s.state.Find(messages.Target{Name: reference.Name})
 	if err != nil {
 		return rewrite.Source{}, err
 	}
@@ -78,11 +81,11 @@ func identityTypes(relation *journal.Relation) string {
 }
 
 func (s *session) needOf(ctx context.Context, relation *journal.Relation, names []string, reference rewrite.Reference) (need, error) {
-	projection, err := relation.Project(names)
+	projection, err := read.Project(relation.Entry, names)
 	if err != nil {
 		return need{}, err
 	}
-	n := need{relation: relation, columns: projection.Schema().Columns(), span: journal.Span{From: relation.First(), Through: relation.Head()}}
+	n := need{relation: relation, columns: projection.Schema().Columns(), span: timeline.Span{From: relation.First(), Through: relation.Head()}}
 	if relation.HasRows() { // trimming keeps current rows, however old
 		n.span.From = 1
 	}
@@ -92,18 +95,18 @@ func (s *session) needOf(ctx context.Context, relation *journal.Relation, names 
 		}
 	}
 	n.selection.Filters = s.filters(ctx, projection.Schema(), reference.Terms)
-	n.selector, err = relation.Select(n.selection)
+	n.selector, err = read.Select(relation.Entry, n.selection)
 	return n, err
 }
 
 // scan reads sealed rows from their files, and the rest from copies.
-func (s *session) scan(ctx context.Context, n need) ([]part, *read, error) {
+func (s *session) scan(ctx context.Context, n need) ([]part, *access, error) {
 	if n.relation.HasRows() {
 		return s.scanCurrent(ctx, n)
 	}
-	plan := &read{Plan: "scan"}
+	plan := &access{Plan: "scan"}
 	var parts []part
-	copied := func(span journal.Span, sealed bool) error {
+	copied := func(span timeline.Span, sealed bool) error {
 		t := s.hold(n.relation, contents{from: span.From, system: true, sealed: sealed})
 		if err := t.extend(ctx, s.Conn, n.relation, span.Through, s.cache.budget/4); err != nil {
 			return err
@@ -111,8 +114,8 @@ func (s *session) scan(ctx context.Context, n need) ([]part, *read, error) {
 		parts = append(parts, part{span.From, t.spanSQL(n, span)})
 		return nil
 	}
-	var files []*journal.Segment
-	for _, segment := range n.relation.Segments() {
+	var files []*extent.Segment
+	for _, segment := range n.relation.Extents().Segments() {
 		span := overlap(n.span, spanOf(segment))
 		if size(span) == 0 || n.selector.Skips(segment) {
 			plan.Skipped++
@@ -120,7 +123,7 @@ func (s *session) scan(ctx context.Context, n need) ([]part, *read, error) {
 		}
 		var err error
 		if plan.Files, plan.Rows = plan.Files+1, plan.Rows+size(span); s.cache.db.ReadsFile(segment.Version.Schema) {
-			files, err = append(files, segment), segment.Check(ctx)
+			files, err = append(files, segment), segment.Reader.Check(ctx)
 		} else {
 			err = copied(span, true)
 		}
@@ -129,7 +132,7 @@ func (s *session) scan(ctx context.Context, n need) ([]part, *read, error) {
 		}
 	}
 	s.files = append(s.files, files...)
-	for _, span := range n.relation.Unsealed() {
+	for _, span := range n.relation.Extents().Unsealed() {
 		if span = overlap(n.span, span); size(span) == 0 {
 			continue
 		}
@@ -171,13 +174,13 @@ func cast(value string, t messages.Type) string {
 	return fmt.Sprintf("CAST(%s AS %s)", value, duck.TypeSQL(t))
 }
 
-func spanOf(s *journal.Segment) journal.Span { return journal.Span{From: s.First, Through: s.Last()} }
+func spanOf(s *extent.Segment) timeline.Span { return timeline.Span{From: s.First, Through: s.Last()} }
 
-func overlap(a, b journal.Span) journal.Span {
-	return journal.Span{From: max(a.From, b.From), Through: min(a.Through, b.Through)}
+func overlap(a, b timeline.Span) timeline.Span {
+	return timeline.Span{From: max(a.From, b.From), Through: min(a.Through, b.Through)}
 }
 
-func size(s journal.Span) int64 { return max(0, int64(s.Through)-int64(s.From)+1) }
+func size(s timeline.Span) int64 { return max(0, int64(s.Through)-int64(s.From)+1) }
 
 // ownColumns returns the names of those that * gives.
 func ownColumns(relation *journal.Relation) []string {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/internal/rewrite"
 )
@@ -47,7 +48,7 @@ func lastAtVersion(relation *journal.Relation, v value) (last uint64, before boo
 	if seq.Uint64() < relation.Trimmed.Last {
 		return 0, seq.Sign() == 0, nil
 	}
-	last, err = relation.Floor(seq.Uint64())
+	last, err = relation.Extents().Floor(seq.Uint64())
 	return last, seq.Sign() == 0, err
 }
 
@@ -60,15 +61,15 @@ func (s *session) lastAtTime(ctx context.Context, relation *journal.Relation, v 
 		v = parsed[0]
 	}
 	t, ok := v.Value(v.cell).(time.Time)
-	switch moment := journal.MomentOf(t); {
+	switch moment := timeline.MomentOf(t); {
 	case !ok:
 		return 0, false, messages.ErrInvalid.Errorf("AT (TIMESTAMP => …) takes a time, and not a value of type %s", v.Type)
-	case moment > s.view.Moment() && t.After(time.Now()): // commits' times may run ahead of the clock
+	case moment > s.state.Moment() && t.After(time.Now()): // commits' times may run ahead of the clock
 		return 0, false, messages.ErrAhead.Errorf("%s is in the future", t.UTC().Format(time.RFC3339Nano))
-	case t.Before(relation.Describe().Created):
+	case t.Before(relation.Created().Time()):
 		return 0, true, nil
 	default:
-		last, err = relation.LastAt(moment)
+		last, err = relation.Extents().LastAt(moment)
 		return last, false, err
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/leatdb/leat/actors"
-	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/wire"
 )
@@ -202,7 +202,7 @@ func (c *Client) begin(k *call) bool {
 func (c *Client) takeSlot(k *call) bool {
 	if n := len(c.free); n > 0 {
 		k.slot, c.free = c.free[n-1], c.free[:n-1]
-	} else if c.slots < journal.TicketSlots {
+	} else if c.slots < op.TicketSlots {
 		c.slots++
 		k.slot = c.slots
 	}

@@ -7,7 +7,8 @@ import (
 	"sync/atomic"
 
 	"github.com/leatdb/leat/actors"
-	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/wire"
 )
@@ -34,7 +35,7 @@ func (n *session) request(id uint64, x *wire.Request) error {
 	if err != nil {
 		return err
 	}
-	if x.GetSlot() > journal.TicketSlots || id == 0 {
+	if x.GetSlot() > op.TicketSlots || id == 0 {
 		return malformed("its id or its slot is impossible")
 	}
 	request, err := n.decode(x)
@@ -78,7 +79,7 @@ func (c *served) origin(x *wire.Request) actors.Origin {
 	n := c.session
 	origin := actors.Origin{Access: n.access, Peer: n.peer}
 	if x.Slot != 0 {
-		origin.Ticket = journal.Ticket{Client: n.client, Number: c.id, Slot: x.Slot - 1}
+		origin.Ticket = op.Ticket{Client: n.client, Number: c.id, Slot: x.Slot - 1}
 	}
 	if x.Writer != 0 {
 		origin.Writer = strconv.FormatUint(n.client^x.Writer, 36)
@@ -90,7 +91,7 @@ func (c *served) origin(x *wire.Request) actors.Origin {
 		origin.Resumed = &actors.Resumed{
 			Anchor: actors.Anchor{
 				Generations: r.Anchor.GetGenerations(), Version: int(r.Anchor.GetVersion()),
-				Head: messages.Cursor(r.Anchor.GetHead()), Bound: journal.Moment(r.Anchor.GetBound()),
+				Head: messages.Cursor(r.Anchor.GetHead()), Bound: timeline.Moment(r.Anchor.GetBound()),
 			},
 			After: messages.Cursor(r.After), Seen: r.Seen, Greeted: r.Greeted, CaughtUp: r.CaughtUp, Paused: r.Paused,
 			Stalled: r.Stalled,

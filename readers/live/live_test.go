@@ -29,7 +29,7 @@ type reading struct {
 
 // grouped returns a plan over an empty table of readings, by level.
 func grouped(t *testing.T, memory int64, states ...[]byte) (*Incremental, error) {
-	relation := must(new(journal.View).Blank(must(must(messages.DefinitionOf[reading]("readings")).Checked())))
+	relation := must(new(journal.State).Blank(must(must(messages.DefinitionOf[reading]("readings")).Checked())))
 	plan := must(NewIncremental(Source{Relation: relation}, Grouping{
 		Input: Projection{Columns: []string{"id", "level", "value", "label"}},
 		Keys:  []string{"level"},

@@ -8,6 +8,7 @@ import (
 
 	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -66,7 +67,7 @@ func (s Source) follow(p Projection) (*actors.Feed, *mapping, error) {
 			feed.Columns = append(feed.Columns, name)
 		}
 	}
-	projected, err := s.Relation.Project(feed.Columns)
+	projected, err := read.Project(s.Relation.Entry, feed.Columns)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -88,7 +89,7 @@ func hasName(names []string, name string) bool {
 // scan opens the rows that a feed starts from, with further columns after its own.
 func (s Source) scan(feed *actors.Feed, further ...string) Opener {
 	return func(context.Context) (actors.Source, error) {
-		return s.Relation.Scan(journal.ScanSpec{Columns: slices.Concat(feed.Columns, further), Selection: feed.Selection})
+		return read.NewScan(s.Relation, read.ScanSpec{Columns: slices.Concat(feed.Columns, further), Selection: feed.Selection})
 	}
 }
 
@@ -99,6 +100,6 @@ type followsFeed struct{ shape actors.Shape }
 func (f *followsFeed) Shape() actors.Shape { return f.shape }
 
 // Refresh implements [actors.Plan], and is an error.
-func (*followsFeed) Refresh(context.Context, *journal.View) (messages.Commit, error) {
+func (*followsFeed) Refresh(context.Context, *journal.State) (messages.Commit, error) {
 	return messages.Commit{}, messages.ErrInvalid.Errorf("a plan that has a feed is not refreshed")
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // Compute starts a query's whole result at a view.
-type Compute func(ctx context.Context, view *journal.View) (actors.Source, error)
+type Compute func(ctx context.Context, state *journal.State) (actors.Source, error)
 
 // Recomputed is the plan that runs a query again, and gives the difference.
 type Recomputed struct {
@@ -19,7 +19,7 @@ type Recomputed struct {
 	budget  budget
 	key     []int
 
-	view    *journal.View // of the first result, until that is computed
+	state   *journal.State // of the first result, until that is computed
 	rows    [][]byte
 	backlog backlog
 }
@@ -27,12 +27,12 @@ type Recomputed struct {
 var _ actors.Plan = (*Recomputed)(nil)
 
 // NewRecomputed returns the plan of a query that reads some generations, starting at a view.
-func NewRecomputed(view *journal.View, sources []uint64, compute Compute, result Result) (*Recomputed, error) {
+func NewRecomputed(state *journal.State, sources []uint64, compute Compute, result Result) (*Recomputed, error) {
 	if result.Schema == nil {
 		return nil, messages.ErrInvalid.Errorf("a recomputed plan needs the schema of its result")
 	}
 	key, err := positions(result.Schema, result.Key...)
-	return &Recomputed{shape: result.shape(nil, sources...), compute: compute, budget: result.budget(), key: key, view: view}, err
+	return &Recomputed{shape: result.shape(nil, sources...), compute: compute, budget: result.budget(), key: key, state: state}, err
 }
 
 // Shape implements [actors.Plan].
@@ -41,10 +41,10 @@ func (r *Recomputed) Shape() actors.Shape { return r.shape }
 // rowOverhead is about what keeping a row costs beyond its bytes.
 const rowOverhead = 32
 
-func (r *Recomputed) run(ctx context.Context, view *journal.View) ([][]byte, error) {
+func (r *Recomputed) run(ctx context.Context, state *journal.State) ([][]byte, error) {
 	var rows [][]byte
 	size := 0
-	result := pager{open: func(ctx context.Context) (actors.Source, error) { return r.compute(ctx, view) }}
+	result := pager{open: func(ctx context.Context) (actors.Source, error) { return r.compute(ctx, state) }}
 	err := result.drain(ctx, func(page *messages.Batch) error {
 		rows, size = append(rows, rowsOf(page)...), size+len(page.Bytes())+page.Len()*rowOverhead
 		return r.budget.allow(size)
@@ -54,11 +54,11 @@ func (r *Recomputed) run(ctx context.Context, view *journal.View) ([][]byte, err
 
 // Next implements [actors.Plan].
 func (r *Recomputed) Next(ctx context.Context) (inserts messages.Commit, more bool, err error) {
-	if r.view != nil {
-		if r.rows, err = r.run(ctx, r.view); err != nil {
+	if r.state != nil {
+		if r.rows, err = r.run(ctx, r.state); err != nil {
 			return inserts, false, err
 		}
-		r.view, r.backlog = nil, make(backlog, len(r.rows))
+		r.state, r.backlog = nil, make(backlog, len(r.rows))
 		for i, row := range r.rows {
 			r.backlog[i].row = row
 		}
@@ -67,8 +67,8 @@ func (r *Recomputed) Next(ctx context.Context) (inserts messages.Commit, more bo
 }
 
 // Refresh implements [actors.Plan]. Deletes come first, so that no key is ever held twice.
-func (r *Recomputed) Refresh(ctx context.Context, view *journal.View) (messages.Commit, error) {
-	rows, err := r.run(ctx, view)
+func (r *Recomputed) Refresh(ctx context.Context, state *journal.State) (messages.Commit, error) {
+	rows, err := r.run(ctx, state)
 	if err != nil {
 		return messages.Commit{}, err
 	}

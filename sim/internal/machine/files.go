@@ -207,13 +207,13 @@ func (m *Machine) build(ctx context.Context, dir string, fill disk.Filler) error
 }
 
 // Restore opens a backup that the store has made, and calls examine while no fault strikes.
-func (m *Machine) Restore(dir string, examine func(*journal.View)) error {
+func (m *Machine) Restore(dir string, examine func(*journal.State)) error {
 	odds := m.Odds
 	m.Odds = nil
 	defer func() { m.Odds = odds }()
 	j, err := journal.Open(handle{m.backups[dir]}, m.Rand.Uint64())
 	if delete(m.backups, dir); err == nil {
-		examine(j.View())
+		examine(j.State())
 	}
 	return err
 }

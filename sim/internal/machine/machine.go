@@ -17,6 +17,8 @@ import (
 
 	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -33,6 +35,8 @@ type Machine struct {
 	Planner actors.Planner
 	// MayPanic lets actors that are not the store's panic. Otherwise that is a failure.
 	MayPanic bool
+	// Replicate has a second store follow the log, and be compared with the first.
+	Replicate bool
 	// Network is nil until [Machine.Connect].
 	Network *Network
 	// Mishaps counts the troubles of every process, but for its crash, which a node should not notice.
@@ -51,6 +55,8 @@ type Machine struct {
 
 	scheduler
 	storage *storage
+	first   op.Entry // that made the store
+	replica *replica // nil until it has opened, and unless Replicate is set
 	process *process
 	armed   map[Fault]bool
 	backups map[string]*storage
@@ -128,7 +134,7 @@ func (m *Machine) Boot(limits messages.Limits) {
 		return
 	}
 	m.Troubles, m.Crippled, m.Damaged, m.Tuning = 0, false, len(m.storage.folder.sound) > 0, m.tuning()
-	m.Store = actors.Start(m.Journal, actors.Config{Tuning: m.Tuning, Limits: limits, Build: m.build, Planner: m.Planner, Runtime: actors.Runtime{
+	m.Store = actors.Start(m.Journal, actors.Config{Epoch: m.Rand.Uint64(), Log: m.log(), Tuning: m.Tuning, Limits: limits, Build: m.build, Planner: m.Planner, Runtime: actors.Runtime{
 		System: m.System, Clock: m.Clock, Logger: m.System.Logger(),
 		Mailbox: func(role string) actor.Mailbox { return m.newMailbox(role, true) },
 		Reached: m.reached,
@@ -141,7 +147,8 @@ func (m *Machine) Boot(limits messages.Limits) {
 func (m *Machine) recover() (err error) {
 	d := m.storage.open()
 	if m.storage.blank() {
-		if err := d.Update(journal.Format(journal.MomentOf(m.Clock.Now()), m.Rand.Uint64())); err != nil {
+		m.first = journal.FirstEntry(timeline.MomentOf(m.Clock.Now()), m.Rand.Uint64())
+		if err := d.Update(journal.Format(m.first)); err != nil {
 			return err
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/actors/link"
-	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/wire"
 )
@@ -22,7 +22,7 @@ type Node struct {
 	// Outages rises whenever a timer finds that the node has had no working connection for as long as its patience.
 	Outages int
 	// Dialed is the store's moment when the node last began to connect.
-	Dialed journal.Moment
+	Dialed timeline.Moment
 
 	machine  *Machine
 	process  *process

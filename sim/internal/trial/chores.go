@@ -11,11 +11,11 @@ func (t *trial) checkChores() {
 	if t.Failure() != nil || t.Journal.Stopped() != nil || t.Troubles > 0 || t.Damaged {
 		return
 	}
-	view := t.Journal.View()
-	for _, generation := range view.Generations() {
-		switch r := view.Relation(generation); {
-		case r.TailWeight() >= t.Tuning.SealBytes:
-			t.violate(liveness, "the %s %q keeps a tail of %d bytes, which is due at %d", r.Kind, r.Name, r.TailWeight(), t.Tuning.SealBytes)
+	state := t.Journal.State()
+	for _, generation := range state.Generations() {
+		switch r := state.Relation(generation); {
+		case r.Extents().TailWeight >= t.Tuning.SealBytes:
+			t.violate(liveness, "the %s %q keeps a tail of %d bytes, which is due at %d", r.Kind, r.Name, r.Extents().TailWeight, t.Tuning.SealBytes)
 		case r.Retention > 0 && r.First() <= r.Head():
 			t.violate(liveness, "the %s %q keeps numbers %d to %d past its retention", r.Kind, r.Name, r.First(), r.Head())
 		}

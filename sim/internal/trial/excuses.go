@@ -3,7 +3,7 @@ package trial
 import (
 	"slices"
 
-	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -15,7 +15,7 @@ type remoteCall struct {
 
 	cuts, outages          int
 	mishaps, mishapsAtBoot int
-	moment                 journal.Moment
+	moment                 timeline.Moment
 
 	begun bool // it has had a reply
 	sure  bool // it is a write that the store had no reason to refuse
@@ -113,7 +113,7 @@ func (t *trial) doubt(r *remoteCall) string {
 
 // noteExpiry must be called while a store closes, as a closed one no longer tells.
 func (t *trial) noteExpiry() {
-	_, expired := t.Journal.View().Tickets(0)
+	_, expired := t.Journal.State().Tickets(0)
 	t.expired = max(t.expired, expired)
 }
 

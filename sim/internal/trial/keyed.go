@@ -139,7 +139,7 @@ func (t *trial) expect(g guarantee, what string, k *keyed, at uint64, got bag, q
 
 // expectSince is expect for a read from a node, which the store began at some commit between a number and now.
 func (t *trial) expectSince(g guarantee, what string, k *keyed, floor uint64, got bag, query func(map[item]item) bag) {
-	now := t.Journal.View().Relation(k.Generation)
+	now := t.Journal.State().Relation(k.Generation)
 	if now == nil {
 		return
 	}

@@ -18,6 +18,7 @@ func (t *trial) checkHeld() {
 	if err := t.Store.Stopped(); err != nil && t.Journal.Stopped() == nil {
 		t.violate(liveness, "the store still refuses writes: %v", err)
 	}
+	t.CheckReplica()
 	t.checkLog()
 	t.checkChores()
 	kept := map[string]int{}
@@ -63,13 +64,13 @@ func (t *trial) checkHeld() {
 
 // checkLog runs when all is quiet. Dead runs may weigh as much as the live ones.
 func (t *trial) checkLog() {
-	if log, tails := t.LogBytes(), t.Journal.View().TailWeight(); t.Journal.Stopped() == nil && log > 2*tails {
+	if log, tails := t.LogBytes(), t.Journal.State().TailWeight(); t.Journal.Stopped() == nil && log > 2*tails {
 		t.violate(liveness, "the log keeps %d bytes, for tails of %d", log, tails)
 	}
 }
 
 func (t *trial) tickets(n *node) int {
-	redeemed, _ := t.Journal.View().Tickets(n.ID)
+	redeemed, _ := t.Journal.State().Tickets(n.ID)
 	return len(redeemed)
 }
 
@@ -83,7 +84,7 @@ func (t *trial) finishNetwork() {
 	t.checkAnswered(liveness, false)
 	t.checkCaughtUp(liveness)
 	t.checkFollowers()
-	if _, expired := t.Journal.View().Tickets(0); expired != 0 && expired.Time().Add(journal.TicketLife).After(t.Clock.Highest.Add(time.Second)) {
+	if _, expired := t.Journal.State().Tickets(0); expired != 0 && expired.Time().Add(journal.TicketLife).After(t.Clock.Highest.Add(time.Second)) {
 		t.violate(durable, "tickets of %v have expired by %v", expired.Time(), t.Clock.Highest)
 	}
 	for len(t.active) > 0 {

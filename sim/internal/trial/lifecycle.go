@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/sim/internal/machine"
 )
@@ -200,9 +201,9 @@ func (t *trial) backup() {
 				return
 			}
 			t.Trace.Count("path: backup restored")
-			err := t.Restore(dir, func(view *journal.View) {
+			err := t.Restore(dir, func(state *journal.State) {
 				for i, g := range t.generations[:len(before)] {
-					t.checkRestored(view, g, before[i], made.Moment)
+					t.checkRestored(state, g, before[i], made.Moment)
 				}
 			})
 			if err != nil || made.Moment.Before(latest) {
@@ -213,18 +214,18 @@ func (t *trial) backup() {
 }
 
 // checkRestored holds a stream in a backup to what a snapshot would be held to.
-func (t *trial) checkRestored(view *journal.View, g *generation, then known, moment time.Time) {
-	relation := view.Relation(g.Generation)
+func (t *trial) checkRestored(state *journal.State, g *generation, then known, moment time.Time) {
+	relation := state.Relation(g.Generation)
 	if relation == nil {
 		if !g.dropSent {
 			t.violate(durable, "a backup lacks %s", g)
 		}
 		return
 	}
-	t.checkTrimmed(g, relation.Describe())
+	t.checkTrimmed(g, state.Describe(relation))
 	r := t.newReading("restore", g, everything)
 	r.from, r.moment, r.floor, r.whole = relation.First(), moment, then.head, true
-	scan, err := relation.Scan(journal.ScanSpec{Columns: placedColumns})
+	scan, err := read.NewScan(relation, read.ScanSpec{Columns: placedColumns})
 	for err == nil && !scan.Done() {
 		var page *messages.Batch
 		if page, err = scan.Next(); err == nil {
@@ -236,7 +237,7 @@ func (t *trial) checkRestored(view *journal.View, g *generation, then known, mom
 	}
 	for _, end := range g.ends[max(len(g.ends)-20, 0):] {
 		at := g.commits[end]
-		if _, _, err := view.Resume(g.target(), at.cursor); at.cursor != "" && (errors.Is(err, messages.ErrDiverged) != at.time.After(moment) || err != nil && !at.time.After(moment)) {
+		if _, _, err := state.Resume(g.target(), at.cursor); at.cursor != "" && (errors.Is(err, messages.ErrDiverged) != at.time.After(moment) || err != nil && !at.time.After(moment)) {
 			t.violate(honest, "in a backup of %v, the cursor of %v gives: %v", moment, at.time, err)
 		}
 	}

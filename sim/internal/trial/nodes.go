@@ -7,6 +7,7 @@ import (
 
 	"github.com/leatdb/leat/actors/link"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/sim/internal/machine"
 )
 
@@ -23,7 +24,7 @@ type network struct {
 	// lingering has the over of each call that its node has given up, and the store may not have.
 	lingering []func()
 
-	expired       journal.Moment // the last use of any tickets that are known to have expired
+	expired       timeline.Moment // the last use of any tickets that are known to have expired
 	dropsSent     int
 	mishapsAtBoot int
 	// The last request that was sent before the end of a process that was so.

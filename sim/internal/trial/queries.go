@@ -9,6 +9,7 @@ import (
 
 	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/live"
 	"github.com/leatdb/leat/sim/internal/machine"
@@ -123,15 +124,15 @@ func (q *query) newPlan(statement actors.Statement) (actors.Plan, error) {
 }
 
 func recomputed(
-	first *journal.View, relation *journal.Relation, selection messages.Selection, result live.Result,
+	first *journal.State, relation *journal.Relation, selection messages.Selection, result live.Result,
 ) (actors.Plan, error) {
-	projection, err := relation.Project(itemColumns)
+	projection, err := read.Project(relation.Entry, itemColumns)
 	if err != nil {
 		return nil, err
 	}
 	result.Schema = projection.Schema()
-	compute := func(_ context.Context, view *journal.View) (actors.Source, error) {
-		return view.Relation(relation.Generation()).Scan(journal.ScanSpec{Columns: itemColumns, Selection: selection})
+	compute := func(_ context.Context, state *journal.State) (actors.Source, error) {
+		return read.NewScan(state.Relation(relation.Generation()), read.ScanSpec{Columns: itemColumns, Selection: selection})
 	}
 	return live.NewRecomputed(first, []uint64{relation.Generation()}, compute, result)
 }
@@ -252,7 +253,7 @@ func (t *trial) checkFollowers() {
 	t.checkStalls()
 	for _, f := range t.followers {
 		k := f.relation
-		switch now := t.Journal.View().Relation(k.Generation); {
+		switch now := t.Journal.State().Relation(k.Generation); {
 		case f.client == nil || f.client.stalled || t.Failure() != nil:
 		case now == nil:
 			t.violate(terminal, "%s outlives its relation", f)

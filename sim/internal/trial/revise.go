@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -19,18 +21,18 @@ func (t *trial) revise() {
 	if k == nil || k.Kind != messages.Table || t.Down() {
 		return
 	}
-	table := t.Journal.View().Relation(k.Generation)
-	if table == nil || table.LoadedState() == nil {
+	relation := t.Journal.State().Relation(k.Generation)
+	if relation == nil || relation.Table().Loaded() == nil {
 		return
 	}
 	if t.r.IntN(3) == 0 {
-		t.replace(k, table)
+		t.replace(k, relation)
 		return
 	}
-	var revision journal.Revision
-	var read []item
-	keys, _ := table.Project([]string{"id"})
-	scan, err := table.Scan(journal.ScanSpec{Columns: append([]string{messages.SeqColumn}, itemColumns...), Selection: t.itemSelection().Selection})
+	var revision table.Revision
+	var were []item
+	keys, _ := read.Project(relation.Entry, []string{"id"})
+	scan, err := read.NewScan(relation, read.ScanSpec{Columns: append([]string{messages.SeqColumn}, itemColumns...), Selection: t.itemSelection().Selection})
 	for err == nil && !scan.Done() {
 		var page *messages.Batch
 		page, err = scan.Next()
@@ -38,10 +40,10 @@ func (t *trial) revise() {
 			item
 			Seq uint64 `leat:"_leat_seq"`
 		}](t, page) {
-			read, revision.Seqs = append(read, row.item), append(revision.Seqs, row.Seq)
+			were, revision.Seqs = append(were, row.item), append(revision.Seqs, row.Seq)
 			row.A++
 			key, keyErr := messages.Encode(keys.Schema(), t.limits, encodeItems([]item{row.item}, messages.DeleteRows))
-			revised, rowErr := messages.Encode(table.Schema(), t.limits, encodeItems([]item{row.item}, messages.UpdateRows))
+			revised, rowErr := messages.Encode(relation.Schema(), t.limits, encodeItems([]item{row.item}, messages.UpdateRows))
 			revision.Keys, revision.Rows, err = append(revision.Keys, key), append(revision.Rows, revised), errors.Join(keyErr, rowErr)
 		}
 	}
@@ -52,30 +54,30 @@ func (t *trial) revise() {
 		t.Fail(fmt.Errorf("cannot prepare a revision: %w", err))
 		return
 	}
-	t.sendRevision(k, table, revision, func(i int, c change) bool {
-		return c.op == messages.Update && c.old == read[i] && c.row.A == c.old.A+1
+	t.sendRevision(k, relation, revision, func(i int, c change) bool {
+		return c.op == messages.Update && c.old == were[i] && c.row.A == c.old.A+1
 	})
 }
 
 // replace does what INSERT OR REPLACE does when it leaves the column b out. If it is stored, b
 // must be as the write before it left it, even if that write made the row.
-func (t *trial) replace(k *keyed, table *journal.Relation) {
+func (t *trial) replace(k *keyed, relation *journal.Relation) {
 	given := item{Key: keys[0], ID: t.r.Int64N(itemIDs), A: 1 + t.r.Int64N(99)}
-	columns, err := table.Project([]string{"key", "id", "a"})
+	columns, err := read.Project(relation.Entry, []string{"key", "id", "a"})
 	var rows *messages.Batch
 	if err == nil {
 		row := messages.Row{"key": given.Key, "id": given.ID, "a": given.A}
 		rows, err = messages.Encode(columns.Schema(), t.limits, messages.Structs([]messages.Row{row}))
 	}
-	var revision journal.Revision
+	var revision table.Revision
 	if err == nil {
-		revision, err = table.Replacement(rows)
+		revision, err = relation.Table().Replacement(rows)
 	}
 	if err != nil {
 		t.Fail(fmt.Errorf("cannot prepare a replacement: %w", err))
 		return
 	}
-	t.sendRevision(k, table, revision, func(_ int, c change) bool {
+	t.sendRevision(k, relation, revision, func(_ int, c change) bool {
 		want := given
 		if c.op == messages.Update {
 			want.B = c.old.B
@@ -86,10 +88,10 @@ func (t *trial) replace(k *keyed, table *journal.Relation) {
 
 // sendRevision sends one a while later. If it is stored, each of its changes must be right.
 func (t *trial) sendRevision(
-	k *keyed, table *journal.Relation, revision journal.Revision, right func(int, change) bool,
+	k *keyed, relation *journal.Relation, revision table.Revision, right func(int, change) bool,
 ) {
 	t.localWriter().do(func() {
-		t.Store.Revise(table, revision, replySink(func(reply messages.Reply) {
+		t.Store.Revise(relation, revision, replySink(func(reply messages.Reply) {
 			appended, ok := reply.(*messages.Appended)
 			if !ok || appended.Receipt.Last == 0 || t.Down() {
 				return

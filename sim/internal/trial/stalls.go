@@ -70,16 +70,16 @@ func (t *trial) noteStall(w *stallWatcher, step *messages.Commit) {
 
 // checkStalls runs when all is quiet. Then what is behind has stopped, and its followers must know.
 func (t *trial) checkStalls() {
-	view := t.Journal.View()
+	state := t.Journal.State()
 	var behind func(generation uint64) bool
 	behind = func(generation uint64) bool {
-		return slices.ContainsFunc(view.Writers(generation), func(writer uint64) bool {
-			r := view.Relation(writer)
-			return r.Progress().Stalled != "" || !r.Covers(view) || slices.ContainsFunc(r.Derived.Sources, behind)
+		return slices.ContainsFunc(state.Writers(generation), func(writer uint64) bool {
+			r := state.Relation(writer)
+			return r.Progress().Stalled != "" || !state.CoveredBy(r) || slices.ContainsFunc(r.Derived.Sources, behind)
 		})
 	}
 	for _, w := range t.stallWatchers {
-		output, _ := view.Lookup(messages.Target{Name: w.output})
+		output, _ := state.Lookup(messages.Target{Name: w.output})
 		if output == nil || !t.running(w) || w.client.stalled || !w.caughtUp || t.Failure() != nil {
 			continue
 		}

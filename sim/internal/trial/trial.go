@@ -65,7 +65,7 @@ type trial struct {
 func Run(seed uint64, trace *machine.Trace) (int, error) {
 	m := machine.New(seed, trace)
 	t := &trial{Machine: m, r: m.Rand}
-	m.Planner = t
+	m.Planner, m.Replicate = t, true
 	t.creates, t.texts = map[string]int{}, map[string]*query{}
 	t.choose()
 	t.reboot()
@@ -289,7 +289,7 @@ func (t *trial) checkFiles() {
 	if t.Failure() != nil {
 		return
 	}
-	if present, listed := t.FileNames(), slices.Sorted(slices.Values(t.Journal.View().FileNames())); !slices.Equal(present, listed) {
+	if present, listed := t.FileNames(), slices.Sorted(slices.Values(t.Journal.State().FileNames())); !slices.Equal(present, listed) {
 		t.violate(liveness, "the disk has the files %v, and the store lists %v", present, listed)
 	}
 }

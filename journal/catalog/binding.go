@@ -1,0 +1,61 @@
+package catalog
+
+import (
+	"slices"
+
+	"github.com/leatdb/leat/journal/timeline"
+	"github.com/leatdb/leat/messages"
+)
+
+// A query that lasts is bound once, at a moment. From then on its names and stars mean the columns that
+// its sources had at that moment, which are followed by their ids.
+
+// BoundColumn is a column as it was at the moment of a binding.
+type BoundColumn struct {
+	messages.Column
+	Current string // its name now, or "" if it has been dropped
+}
+
+// Dropped reports whether the column is gone, even if another has its name.
+func (c BoundColumn) Dropped() bool { return c.Current == "" }
+
+// VersionAt returns the version that was current at a moment, or the first if the relation is younger.
+func (e *Entry) VersionAt(moment timeline.Moment) *Version {
+	for _, v := range slices.Backward(e.versions) {
+		if v.Since.Time <= moment {
+			return v
+		}
+	}
+	return e.versions[0]
+}
+
+// ColumnsAt returns the columns that the relation had at a moment.
+func (e *Entry) ColumnsAt(moment timeline.Moment) []BoundColumn {
+	then, now := e.VersionAt(moment), e.Version()
+	columns := make([]BoundColumn, len(then.IDs))
+	for i, id := range then.IDs {
+		columns[i].Column = then.Schema.Column(i)
+		if position := now.Position(id); position >= 0 {
+			columns[i].Current = now.Schema.Column(position).Name
+		}
+	}
+	return columns
+}
+
+// DroppedSince reports whether the relation has lost a column that it had at a moment.
+func (e *Entry) DroppedSince(moment timeline.Moment) bool {
+	return slices.ContainsFunc(e.ColumnsAt(moment), BoundColumn.Dropped)
+}
+
+// ErrLost returns the error for a query that needs a column which has been dropped.
+func (e *Entry) ErrLost(column string) error {
+	return messages.ErrSchemaChanged.Errorf("the column %q of %q was dropped", column, e.Name)
+}
+
+// Bound returns the moment at which the query of a view or a transform was bound.
+func (e *Entry) Bound() timeline.Moment {
+	if e.Derived.Bound != 0 {
+		return e.Derived.Bound
+	}
+	return e.Created() // format 1 did not record it, so it is the moment of creation
+}

@@ -1,0 +1,104 @@
+package catalog
+
+import (
+	"encoding/json"
+
+	"github.com/leatdb/leat/journal/timeline"
+	"github.com/leatdb/leat/messages"
+)
+
+// Derivation is what the catalog records of a view, a transform, an index or a named
+// subscription. Each is a relation, with a generation and a name, though only a view has rows.
+type Derivation struct {
+	Sources []uint64 `json:"sources"`
+	SQL     string   `json:"sql,omitempty"` // a transform without any has a function
+	// Bound is the moment whose columns SQL's names and stars mean. Format 1 has none.
+	Bound timeline.Moment `json:"bound,omitempty"`
+	// Target is the relation that a transform writes, or the hidden table of a view's groups.
+	Target uint64 `json:"target,omitempty"`
+	// Columns are an index's, those that a transform's query gave at first, or those that its function takes.
+	Columns []string `json:"columns,omitempty"`
+	// Selection is a named subscription's. One that was made in format 1 has none until it is next held.
+	Selection *Selection `json:"selection,omitempty"`
+}
+
+// Progress is how far a derived relation has got. It is stored as JSON, in the same transaction as the
+// output that it stands for.
+type Progress struct {
+	Round   uint64  `json:"round,omitempty"`   // how many times a view's has been written
+	Covered []Cover `json:"covered,omitempty"` // of each source; nil until it has taken in what existed
+	Stalled string  `json:"stalled,omitempty"`
+	// Checked is set once a view that was made in format 1 has been built afresh.
+	Checked bool `json:"checked,omitempty"`
+	// Unmatched is how far a named subscription has moved since its last acknowledged commit, over ones that need none.
+	Unmatched uint64 `json:"unmatched,omitempty"`
+}
+
+// Encode returns the progress as it is stored.
+func (p Progress) Encode() []byte {
+	encoded, _ := json.Marshal(p) // it has no type that can fail
+	return encoded
+}
+
+// Cover is a state of a source.
+type Cover struct {
+	Last    uint64 `json:"last"`
+	First   uint64 `json:"first,omitempty"` // of a stream, whose rows a trim changes
+	Version int    `json:"version,omitempty"`
+}
+
+// Place is how far a named subscription has got.
+type Place struct {
+	Passed       uint64 // its next holder starts after this
+	Acknowledged uint64 // the commits after this, up to Passed, needed no acknowledgement
+}
+
+// Max returns the later of two places.
+func (p Place) Max(other Place) Place {
+	return Place{max(p.Passed, other.Passed), max(p.Acknowledged, other.Acknowledged)}
+}
+
+// Place returns that of a named subscription.
+func (p Progress) Place() Place {
+	return Place{Passed: p.Covered[0].Last, Acknowledged: p.Covered[0].Last - p.Unmatched}
+}
+
+// Progress returns that of a named subscription at the place.
+func (p Place) Progress() Progress {
+	return Progress{Covered: []Cover{{Last: p.Passed}}, Unmatched: p.Passed - p.Acknowledged}
+}
+
+// ViewDefinition returns that of a view with a query's columns, or why there can be none.
+func ViewDefinition(name string, result *messages.Schema, key []string) (messages.Definition, error) {
+	if _, err := (messages.Definition{Name: name, Columns: Storable(result)}).Checked(); err != nil {
+		return messages.Definition{}, err
+	}
+	columns := result.Columns()
+	for i := range columns {
+		columns[i].NotNull = false
+	}
+	return messages.Definition{Name: name, Kind: messages.View, Columns: columns, Key: key}, nil
+}
+
+// GroupsRecord returns the record of the hidden table in which a view keeps the state of each group.
+func GroupsRecord(view string, created timeline.Moment) Record {
+	blob := messages.Type{Kind: messages.KindBlob}
+	record := NewRecord(messages.Definition{
+		Name:       view + " (state)",
+		Kind:       messages.Table,
+		Columns:    []messages.Column{{Name: "key", Type: blob, NotNull: true}, {Name: "state", Type: blob, NotNull: true}},
+		PrimaryKey: []string{"key"},
+	}, created)
+	record.Hidden = true
+	return record
+}
+
+// DerivedRecord returns the record of a derived relation. One that holds nothing gets a column that nobody sees.
+func DerivedRecord(d messages.Definition, derivation Derivation, created timeline.Moment) Record {
+	if d.Kind != messages.View {
+		d.Columns = []messages.Column{{Name: "none", Type: messages.Type{Kind: messages.KindBoolean}}}
+	}
+	record := NewRecord(d, created)
+	record.Derived = &derivation
+	return record
+}

@@ -1,0 +1,48 @@
+package catalog
+
+import (
+	"time"
+
+	"github.com/leatdb/leat/messages"
+)
+
+// ErrDropped returns the error for using a generation that is gone.
+func ErrDropped(name string) *messages.Error {
+	return messages.ErrDropped.Errorf("%q was dropped; one created since under that name is another relation", name)
+}
+
+// Droppable returns nil if users may alter or drop the relation.
+func (e *Entry) Droppable() error {
+	if e.generation == StreamGeneration {
+		return messages.ErrInvalid.Errorf("%s is read-only: the store keeps it", e.Name)
+	}
+	return nil
+}
+
+// Writable returns nil if users may write to the relation too.
+func (e *Entry) Writable() error {
+	if e.Derived != nil {
+		return messages.ErrInvalid.Errorf("the %s %q is read-only: the store keeps it", e.Kind, e.Name)
+	}
+	return e.Droppable()
+}
+
+// ErrRetired returns the error for writing to the relation, or nil if it is not retired.
+func (e *Entry) ErrRetired() error {
+	if e.Retired {
+		return messages.ErrRetired.Errorf("%q is retired, and takes no writes until it is revived", e.Name)
+	}
+	return nil
+}
+
+// ErrNoIdentity returns the refusal of something that needs an identity.
+func (e *Entry) ErrNoIdentity(to string) error {
+	return messages.ErrInvalid.Errorf("%s %q declares no identity, so it cannot %s", e.Kind, e.Name, to)
+}
+
+// ErrTrimmed returns the error for needing history that is gone.
+func (e *Entry) ErrTrimmed() error {
+	return messages.ErrTrimmed.Errorf(
+		"the history of %q was trimmed up to sequence number %d, committed at %s: start after that",
+		e.Name, e.Trimmed.Last, e.Trimmed.Time.Time().Format(time.RFC3339Nano))
+}

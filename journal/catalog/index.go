@@ -1,0 +1,128 @@
+package catalog
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+	"sync"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/leatdb/leat/identity"
+	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/framing"
+)
+
+// IndexKind says which columns one of a relation's built-in indexes is over.
+type IndexKind uint8
+
+// The built-in indexes.
+const (
+	ByIdentity IndexKind = iota
+	ByKey
+	// ByOldKey has the routing key that an update took a row from, or 0. Only segments have
+	// it: in the tail such a row is under both its keys in ByKey.
+	ByOldKey
+)
+
+// KeyIndex returns the index that serves the routing key.
+func (e *Entry) KeyIndex() IndexKind {
+	if len(e.Identity) > 0 && slices.Equal(e.RoutingKey(), e.Identity) {
+		return ByIdentity
+	}
+	return ByKey
+}
+
+// HashID returns the part of an identity key that indexes hold. So an index only proposes
+// rows: each is read and compared before it counts.
+func HashID(id identity.ID) uint64 { return binary.BigEndian.Uint64(id[:]) }
+
+// HashKey returns what an index holds for an encoded key.
+func HashKey(encoded []byte) uint64 { return HashID(identity.Sum(encoded)) }
+
+// EachKey calls visit with each row's routing key, and then with an update's old key if that is
+// another. The key is valid only during the call.
+func (v *Version) EachKey(rows *messages.Batch, visit func(row int, key []byte)) {
+	olds, updates := v.OldRows(rows)
+	var key, oldKey []byte
+	for row, update := 0, 0; row < rows.Len(); row++ {
+		key = v.Key.AppendRow(key[:0], rows, row)
+		visit(row, key)
+		if update < len(updates) && updates[update] == row {
+			oldKey = v.Key.AppendRow(oldKey[:0], olds, update)
+			if !bytes.Equal(oldKey, key) {
+				visit(row, oldKey)
+			}
+			update++
+		}
+	}
+}
+
+// Index is an index that a user made, as its relation's entry records it.
+//
+// A stream's is kept as its built-in ones are: in memory for the tail, and beside each segment. There it is
+// a segment of its own, with a fingerprint for each row. A table's is in memory, as its current rows are.
+type Index struct {
+	Generation uint64     `json:"generation"`
+	Name       string     `json:"name"`
+	Columns    []ColumnID `json:"columns"`
+}
+
+// FingerprintVersion returns the version of the segments that hold a stream's [Index].
+var FingerprintVersion = sync.OnceValue(func() *Version {
+	hash := messages.Column{Name: "hash", Type: messages.Type{Kind: messages.KindBigInt}, NotNull: true}
+	return Constant([]string{"hash"}, hash).Version()
+})
+
+// Fingerprint returns the cell that stands for some values of an index's columns.
+func Fingerprint(cells [][]byte) []byte {
+	var framed []byte
+	for _, cell := range cells {
+		framed = framing.Append(framed, cell)
+	}
+	return binary.LittleEndian.AppendUint64(nil, xxh3.Hash(framed))
+}
+
+// Fingerprint returns that of an encoded row of some version.
+func (x *Index) Fingerprint(v *Version, row []byte) []byte {
+	cells := make([][]byte, len(x.Columns))
+	for _, id := range v.IDs {
+		var cell []byte
+		cell, row = framing.Next(row)
+		if i := slices.Index(x.Columns, id); i >= 0 {
+			cells[i] = cell
+		}
+	}
+	return Fingerprint(cells)
+}
+
+// EqualAsBytes reports whether equal values of a type always have equal cells.
+func EqualAsBytes(t messages.Type) bool {
+	switch t.Kind {
+	case messages.KindFloat, messages.KindDouble, messages.KindJSON:
+		return false
+	}
+	return len(t.Fields) == 0
+}
+
+// IndexColumns returns the ids of the columns of a new index, or why they cannot have one.
+func (e *Entry) IndexColumns(names []string) ([]ColumnID, error) {
+	if e.Kind == messages.View || len(names) == 0 {
+		return nil, messages.ErrInvalid.Errorf("an index needs a stream or a table, and at least one column")
+	}
+	var ids []ColumnID
+	for _, name := range names {
+		c, err := e.Column(name)
+		switch {
+		case err != nil:
+			return nil, err
+		case c.ID < 0 || !EqualAsBytes(c.Type):
+			return nil, messages.ErrInvalid.Errorf(
+				"%q cannot be indexed: use a column that is not a float, JSON, nested or a system column", c.Name)
+		case slices.Contains(ids, c.ID):
+			return nil, messages.ErrInvalid.Errorf("the index names %q twice", c.Name)
+		}
+		ids = append(ids, c.ID)
+	}
+	return ids, nil
+}

@@ -1,0 +1,94 @@
+package catalog
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/leatdb/leat/journal/timeline"
+	"github.com/leatdb/leat/messages"
+)
+
+// ColumnID names a column for the life of a generation. None is reused, so a column
+// that takes a dropped one's name has none of its values.
+type ColumnID int32
+
+// The system columns have negative ids.
+const (
+	SeqColumn ColumnID = -1 - iota
+	CommitColumn
+	TimeColumn
+	IDColumn
+)
+
+// Column is a column with its id.
+type Column struct {
+	ID ColumnID `json:"id"`
+	messages.Column
+}
+
+var systemColumns = []Column{
+	systemColumn(SeqColumn, messages.SeqColumn, messages.Type{Kind: messages.KindBigInt}),
+	systemColumn(CommitColumn, messages.CommitColumn, messages.Type{Kind: messages.KindBigInt}),
+	systemColumn(TimeColumn, messages.TimeColumn, messages.Type{Kind: messages.KindTimestampTZ}),
+	systemColumn(IDColumn, messages.IDColumn, messages.Type{Kind: messages.KindBytes, Size: 16}),
+}
+
+func systemColumn(id ColumnID, name string, t messages.Type) Column {
+	return Column{id, messages.Column{Name: name, Type: t, NotNull: true}}
+}
+
+// Record is what is stored of a relation, as JSON.
+type Record struct {
+	Name       string                `json:"name"`
+	Kind       messages.RelationKind `json:"kind"`
+	Key        []string              `json:"key,omitempty"`
+	Identity   []string              `json:"identity,omitempty"`
+	PrimaryKey []string              `json:"primary_key,omitempty"`
+	Axis       string                `json:"axis,omitempty"`
+	History    []VersionRecord       `json:"versions"`
+
+	Derived *Derivation `json:"derived,omitempty"`
+	Indexes []Index     `json:"indexes,omitempty"`
+	// Hidden is set for the table of a view's groups, which has no name that users can give.
+	Hidden bool `json:"hidden,omitempty"`
+
+	Retired   bool          `json:"retired,omitempty"`
+	Retention time.Duration `json:"retention,omitempty"`
+	// Trimmed is the last commit that is no longer held. The rows up to Reclaimed, which
+	// is never after it, are no longer stored either.
+	Trimmed   timeline.Stamp `json:"trimmed,omitzero"`
+	Reclaimed uint64         `json:"reclaimed,omitempty"`
+}
+
+// VersionRecord is what is stored of a [Version].
+type VersionRecord struct {
+	Since   timeline.Stamp `json:"since"`
+	Columns []Column       `json:"columns"`
+}
+
+// NewRecord returns the record of a relation that is created at a moment.
+func NewRecord(d messages.Definition, created timeline.Moment) Record {
+	columns := make([]Column, len(d.Columns))
+	for i, c := range d.Columns {
+		columns[i] = Column{ID: ColumnID(i + 1), Column: c}
+	}
+	return Record{
+		Name: d.Name, Kind: d.Kind, Key: d.Key, Identity: d.Identity, PrimaryKey: d.PrimaryKey, Axis: d.Axis,
+		History: []VersionRecord{{Since: timeline.Stamp{Time: created}, Columns: columns}},
+	}
+}
+
+// Encode returns the record as it is stored.
+func (r *Record) Encode() []byte {
+	encoded, _ := json.Marshal(r) // it has no type that can fail
+	return encoded
+}
+
+// Decode returns the entry that a stored record stands for.
+func Decode(generation uint64, encoded []byte) (*Entry, error) {
+	var record Record
+	if err := json.Unmarshal(encoded, &record); err != nil {
+		return nil, err
+	}
+	return NewEntry(generation, record)
+}

@@ -1,0 +1,192 @@
+package catalog
+
+import (
+	"encoding/binary"
+	"slices"
+	"sync"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/leatdb/leat/identity"
+	"github.com/leatdb/leat/journal/internal/fields"
+	"github.com/leatdb/leat/journal/timeline"
+	"github.com/leatdb/leat/messages"
+)
+
+// Version is the columns that a relation has for a stretch of its history. It is immutable.
+type Version struct {
+	Number int // from 0
+	// Since has the relation's last sequence number before this version, and the moment that it began.
+	Since    timeline.Stamp
+	Schema   *messages.Schema
+	IDs      []ColumnID        // of Schema's columns
+	Key      *identity.Columns // the routing key; nil if there is none
+	Identity *identity.Columns // nil if there is none
+
+	// Stored is the columns of its runs and segments. Those of a table or a view have two more: see [AppendChange].
+	Stored  *messages.Schema
+	Indexes []IndexKind // that each of its segments has
+
+	// These are set for a relation with current rows.
+	RowKey       *identity.Columns // nil for a view, whose rows may repeat
+	KeyPositions []int             // of a view's routing key
+	Storable     *messages.Schema  // has the same cells as Schema, in types that a file can hold
+	rowKeyOnly   *Version
+	checkpoint   func() *Version
+
+	layouts func() *layouts
+}
+
+// Position returns where a column is in the version's rows, or -1.
+func (v *Version) Position(id ColumnID) int { return slices.Index(v.IDs, id) }
+
+// Column returns the column at a position.
+func (v *Version) Column(position int) Column {
+	return Column{ID: v.IDs[position], Column: v.Schema.Column(position)}
+}
+
+// Input returns the version whose columns a write's rows have: for a delete, only the row key's.
+func (v *Version) Input(action messages.Action) *Version {
+	if action == messages.DeleteRows {
+		return v.rowKeyOnly
+	}
+	return v
+}
+
+// Checkpoint returns the version of a checkpoint's rows: each is followed by its number, commit and time.
+func (v *Version) Checkpoint() *Version { return v.checkpoint() }
+
+// Digest returns the digest of rows of this version that follow others with the digest before (0 for none).
+// It covers only the cells that are not NULL, by column id, so a write repeated across a migration still matches.
+func (v *Version) Digest(before uint64, rows *messages.Batch) uint64 {
+	cells, encoded := make([][]byte, len(v.IDs)), make([]byte, 0, 256)
+	for row := range rows.Len() {
+		rows.Cells(row, cells)
+		encoded = binary.LittleEndian.AppendUint64(encoded[:0], before)
+		for i, cell := range cells {
+			if cell != nil {
+				encoded = fields.Append(encoded, uint64(v.IDs[i]), uint64(len(cell)))
+				encoded = append(encoded, cell...)
+			}
+		}
+		before = xxh3.Hash(encoded)
+	}
+	return before
+}
+
+func (e *Entry) newVersion(number int, stored VersionRecord) (*Version, error) {
+	v := &Version{Number: number, Since: stored.Since}
+	columns := make([]messages.Column, len(stored.Columns))
+	for i, c := range stored.Columns {
+		columns[i] = c.Column
+		v.IDs = append(v.IDs, c.ID)
+	}
+	var err error
+	if v.Schema, err = messages.NewSchema(columns...); err != nil {
+		return nil, err
+	}
+	v.Stored = v.Schema
+	v.setLayouts(e.Identity)
+	if err := v.setKeys(e); err != nil {
+		return nil, err
+	}
+	if e.HasRows() {
+		err = v.setCurrentRows(e)
+	}
+	return v, err
+}
+
+func (v *Version) setKeys(e *Entry) (err error) {
+	if len(e.Identity) > 0 {
+		if v.Identity, err = identity.NewColumns(v.Schema, e.Identity); err != nil {
+			return err
+		}
+		v.Indexes = append(v.Indexes, ByIdentity)
+	}
+	key := e.RoutingKey()
+	if len(key) == 0 {
+		return nil
+	}
+	if e.KeyIndex() == ByKey {
+		v.Indexes = append(v.Indexes, ByKey)
+	}
+	if e.Kind != messages.View {
+		v.Key, err = identity.NewColumns(v.Schema, key)
+		return err
+	}
+	for _, name := range key {
+		v.KeyPositions = append(v.KeyPositions, v.Schema.Index(name))
+	}
+	v.Key, err = identity.NewNullableColumns(v.Schema, key)
+	return err
+}
+
+func (v *Version) setCurrentRows(e *Entry) (err error) {
+	v.checkpoint = sync.OnceValue(v.newCheckpointVersion)
+	if v.Storable, err = messages.NewSchema(Storable(v.Schema)...); err != nil {
+		return err
+	}
+	if e.Kind != messages.AttributeTable { // which stores its observations as they came
+		keyCanChange := slices.ContainsFunc(e.Key, func(name string) bool { return !slices.Contains(e.PrimaryKey, name) })
+		if keyCanChange {
+			v.Indexes = append(v.Indexes, ByOldKey)
+		}
+		if v.Stored, err = changeSchema(v.Storable); err != nil {
+			return err
+		}
+	}
+	if e.Kind == messages.View {
+		return nil
+	}
+	return v.setRowKey(e.RowKey())
+}
+
+func (v *Version) setRowKey(names []string) (err error) {
+	if v.RowKey, err = identity.NewColumns(v.Schema, names); err != nil {
+		return err
+	}
+	only := &Version{Number: v.Number}
+	var columns []messages.Column
+	for _, name := range names {
+		c := v.Column(v.Schema.Index(name))
+		columns = append(columns, c.Column)
+		only.IDs = append(only.IDs, c.ID)
+	}
+	if only.Schema, err = messages.NewSchema(columns...); err != nil {
+		return err
+	}
+	only.RowKey, err = identity.NewColumns(only.Schema, names)
+	v.rowKeyOnly = only
+	return err
+}
+
+func (v *Version) newCheckpointVersion() *Version {
+	columns := v.Storable.Columns()
+	for _, c := range systemColumns {
+		if c.ID != IDColumn {
+			columns = append(columns, c.Column)
+		}
+	}
+	schema, _ := messages.NewSchema(columns...) // each was in a schema before
+	checkpoint := &Version{Number: v.Number, Schema: schema, Stored: schema, IDs: v.IDs}
+	checkpoint.setLayouts(nil)
+	return checkpoint
+}
+
+// Storable returns columns with the same cells that a file can hold: it has no HUGEINT, but has 38 digits.
+func Storable(schema *messages.Schema) []messages.Column {
+	columns := schema.Columns()
+	for i := range columns {
+		columns[i].Type = columns[i].Type.Storable()
+	}
+	return columns
+}
+
+// TrustedBatch returns rows whose bytes came from batches with the same columns, and so were checked before.
+func TrustedBatch(schema *messages.Schema, data []byte) *messages.Batch {
+	rows, err := messages.NewBatch(schema, data)
+	if err != nil {
+		panic("catalog: rows that were checked are malformed: " + err.Error())
+	}
+	return rows
+}

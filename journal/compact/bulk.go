@@ -1,0 +1,186 @@
+package compact
+
+import (
+	"slices"
+
+	"github.com/leatdb/leat/identity"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/extent"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/journal/timeline"
+	"github.com/leatdb/leat/messages"
+)
+
+// Bulk is a commit of any size on its way into files, before it has numbers or a time.
+// One goroutine at a time uses it.
+type Bulk struct {
+	entry   *catalog.Entry
+	files   *extent.FileStore
+	sizes   extent.Sizes
+	writer  *extent.Writer
+	rows    uint64
+	bytes   int64
+	skipped uint64
+
+	// These are kept only if existing rows are skipped.
+	skipExisting bool
+	checked      uint64               // no row up to this number has one of its identities
+	unindexed    map[identity.ID]bool // those in the unfinished file, and perhaps others of its own
+}
+
+// maxUnindexed bounds a file of a bulk that skips existing rows, which keeps that file's identities in a map.
+const maxUnindexed = 1 << 21
+
+// NewBulk begins a bulk commit with a relation's current columns.
+func NewBulk(set *extent.Set, sizes extent.Sizes, skipExisting bool) *Bulk {
+	if skipExisting {
+		sizes.SegmentRows = min(sizes.SegmentRows, maxUnindexed)
+	}
+	return &Bulk{
+		entry: set.Entry, files: set.Files, sizes: sizes, writer: set.NewUnstampedWriter(set.Version(), sizes),
+		skipExisting: skipExisting, checked: set.Head.Last, unindexed: map[identity.ID]bool{},
+	}
+}
+
+// Add takes more rows. stored is the relation as it is now, in a pinned state.
+func (b *Bulk) Add(rows *messages.Batch, stored *extent.Set) (err error) {
+	run := &extent.Run{Version: b.writer.Version, Rows: rows, First: b.rows + 1, Commits: extent.Unstamped}
+	if b.skipExisting {
+		if run, err = b.withoutExisting(run.Identified(), stored); err != nil {
+			return err
+		}
+	}
+	if run.Rows.Len() == 0 {
+		return nil
+	}
+	b.rows += uint64(run.Rows.Len())
+	b.bytes += int64(len(run.Rows.Bytes()))
+	finished := len(b.writer.Finished)
+	if err := b.writer.Add(run); err != nil {
+		return err
+	}
+	if len(b.writer.Finished) > finished { // those files have indexes, but the run may go on in the next
+		clear(b.unindexed)
+		for _, id := range run.IDs {
+			b.unindexed[id] = true
+		}
+	}
+	return nil
+}
+
+func (b *Bulk) withoutExisting(run *extent.Run, stored *extent.Set) (*extent.Run, error) {
+	held, err := read.Holds(stored, run.IDs)
+	if err != nil {
+		return nil, err
+	}
+	own, err := read.Holds(b.written(), run.IDs)
+	if err != nil {
+		return nil, err
+	}
+	var rows []int
+	var ids []identity.ID
+	for row, id := range run.IDs {
+		if !held[id] && !own[id] && !b.unindexed[id] {
+			rows, ids = append(rows, row), append(ids, id)
+			b.unindexed[id] = true
+		}
+	}
+	b.skipped += uint64(run.Rows.Len() - len(rows))
+	kept := *run
+	kept.Rows, kept.IDs = run.Rows.Pick(rows), ids
+	return &kept, nil
+}
+
+// written returns the finished files as the rows of a relation.
+func (b *Bulk) written() *extent.Set {
+	untrimmed := b.entry.Changed(func(r *catalog.Record) { r.Trimmed, r.Reclaimed = timeline.Stamp{}, 0 })
+	set := extent.NewSet(untrimmed, b.files)
+	for _, record := range b.writer.Finished {
+		extent.Edit{Set: &set}.AddSegment(record, b.writer.Version)
+	}
+	return &set
+}
+
+// Finish completes the files.
+func (b *Bulk) Finish() error {
+	b.unindexed = nil
+	return b.writer.Cut()
+}
+
+// Discard has the files removed. After Finish it does no I/O.
+func (b *Bulk) Discard() { b.writer.Discard() }
+
+// Adopt makes a bulk that was begun for a relation's creation one for an equal relation that exists.
+func (b *Bulk) Adopt(e *catalog.Entry) { b.entry, b.writer.Version = e, e.Version() }
+
+// Update brings a finished bulk up to date with what happened to its relation meanwhile:
+// new identities to skip, or a migration. It reports whether the files had to be written again.
+func (b *Bulk) Update(stored *extent.Set) (rewritten bool, err error) {
+	if stored.Version() == b.writer.Version {
+		overlaps, err := b.overlaps(stored)
+		if err != nil {
+			return false, err
+		}
+		if !overlaps {
+			b.checked = stored.Head.Last
+			return false, nil
+		}
+	}
+	if err := b.rewrite(stored); err != nil {
+		b.Discard()
+		return true, err
+	}
+	return true, nil
+}
+
+// overlaps reports whether a row that was stored since the last check has one of the identities to skip.
+func (b *Bulk) overlaps(stored *extent.Set) (bool, error) {
+	if !b.skipExisting {
+		return false, nil
+	}
+	written := b.written()
+	for next := max(b.checked+1, stored.First()); next <= stored.Head.Last; {
+		run, err := stored.Read(next, stored.Head.Last, extent.StepBytes)
+		if err != nil {
+			return false, err
+		}
+		ids := run.Identified().IDs
+		own, err := read.Holds(written, ids)
+		if err != nil {
+			return false, err
+		}
+		if slices.ContainsFunc(ids, func(id identity.ID) bool { return own[id] }) {
+			return true, nil
+		}
+		next = run.Last() + 1
+	}
+	return false, nil
+}
+
+func (b *Bulk) rewrite(stored *extent.Set) error {
+	old := *b
+	defer old.Discard()
+	*b = *NewBulk(stored, old.sizes, old.skipExisting) // so that whoever cleans up after a failure finds the new files
+	b.skipped = old.skipped
+	written := old.written()
+	err := written.Each(timeline.Span{From: 1, Through: written.Head.Last}, func(run *extent.Run) error {
+		rows, err := read.Conform(run.Rows, run.Version, stored.Version())
+		if err != nil {
+			return err
+		}
+		return b.Add(rows, stored)
+	})
+	if err != nil {
+		return err
+	}
+	return b.Finish()
+}
+
+// Skipped returns how many rows it has left out.
+func (b *Bulk) Skipped() uint64 { return b.skipped }
+
+// Rows returns the finished files as the rows of a commit, which is delivered in parts if it is above a limit.
+func (b *Bulk) Rows(commitLimit int64) op.Rows {
+	return op.Rows{Version: b.writer.Version.Number, Files: b.writer.Finished, Parted: b.bytes > commitLimit}
+}

@@ -1,0 +1,86 @@
+package compact
+
+import (
+	"encoding/binary"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/extent"
+	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/framing"
+)
+
+// residueWriter writes the last sequence number of each key among trimmed rows. See [extent.ResidueEntry].
+type residueWriter struct {
+	writer   *extent.Writer
+	mostKeys int               // in one file
+	small    []*extent.Segment // residues to take into the first file, so that they do not pile up
+	absorbed []string          // the names of those that it has taken
+	last     map[string]uint64
+}
+
+func newResidueWriter(set *extent.Set, sizes extent.Sizes) *residueWriter {
+	sizes.SegmentRows = max(sizes.SegmentRows, sizes.ResidueKeys)
+	w := &residueWriter{
+		writer:   set.NewUnstampedWriter(extent.ResidueEntry().Version(), sizes),
+		mostKeys: sizes.ResidueKeys,
+		last:     map[string]uint64{},
+	}
+	for _, s := range set.Residues {
+		if s.File.Rows <= sizes.ResidueKeys/2 {
+			w.small = append(w.small, s)
+		}
+	}
+	return w
+}
+
+func (w *residueWriter) add(run *extent.Run) error {
+	for _, s := range w.small {
+		err := s.Each(w.absorb)
+		if err == nil {
+			w.absorbed = append(w.absorbed, s.File.Name)
+		} else if !errors.Is(err, messages.ErrCorrupt) {
+			// A damaged one stays as it is, so that those who need it are told. It must not stop sealing.
+			return err
+		}
+	}
+	w.small = nil
+	run.Version.EachKey(run.Rows, func(row int, key []byte) { w.last[string(key)] = run.Seq(row) })
+	if len(w.last) < w.mostKeys {
+		return nil
+	}
+	return w.flush()
+}
+
+func (w *residueWriter) absorb(residue *extent.Run) error {
+	for row := range residue.Rows.Len() {
+		key := string(residue.Rows.Cell(row, 0))
+		w.last[key] = max(w.last[key], binary.LittleEndian.Uint64(residue.Rows.Cell(row, 1)))
+	}
+	return nil
+}
+
+// flush writes the keys that it has gathered to a file of their own.
+func (w *residueWriter) flush() error {
+	if len(w.last) == 0 {
+		return nil
+	}
+	var data []byte
+	for _, key := range slices.Sorted(maps.Keys(w.last)) {
+		data = framing.Append(data, []byte(key))
+		data = framing.Append(data, binary.LittleEndian.AppendUint64(nil, w.last[key]))
+	}
+	clear(w.last)
+	if err := addEncoded(w.writer, 1, data); err != nil {
+		return err
+	}
+	return w.writer.Cut()
+}
+
+// addEncoded gives an unstamped writer some encoded rows, numbered from first.
+func addEncoded(w *extent.Writer, first uint64, data []byte) error {
+	rows := catalog.TrustedBatch(w.Version.Schema, data)
+	return w.Add(&extent.Run{Version: w.Version, Rows: rows, First: first, Commits: extent.Unstamped})
+}

@@ -1,0 +1,106 @@
+package compact
+
+import (
+	"context"
+	"errors"
+
+	"github.com/leatdb/leat/journal/extent"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/timeline"
+	"github.com/leatdb/leat/messages"
+)
+
+// rewriter reads some whole extents, and writes their rows to new segments. If they are the relation's
+// first, it leaves out the trimmed rows that nothing needs, and keeps only their keys' last numbers.
+type rewriter struct {
+	set      *extent.Set
+	sizes    extent.Sizes
+	op       op.Replace
+	next     uint64 // the row to read
+	keepFrom uint64
+	segments *extent.Writer
+	residues *residueWriter
+}
+
+func newRewriter(set *extent.Set, span timeline.Span, sizes extent.Sizes) *rewriter {
+	w := &rewriter{
+		set: set, sizes: sizes, next: span.From, keepFrom: span.From,
+		op:       op.Replace{Generation: set.Generation(), Span: span},
+		segments: set.NewWriter(set.VersionOf(span.Through), sizes),
+		residues: newResidueWriter(set, sizes),
+	}
+	for _, s := range set.StoredIn(span) {
+		w.op.Old = append(w.op.Old, s.File.Name)
+	}
+	if span.From == set.Reclaimed+1 {
+		w.keepFrom = min(max(span.From, set.Reclaimable()+1), span.Through+1)
+	}
+	w.op.Reclaimed = w.keepFrom - span.From
+	if set.Version().Key == nil { // there are no keys to remember
+		w.next = w.keepFrom
+	}
+	return w
+}
+
+func (w *rewriter) Step() (op.Op, error) {
+	if w.next > w.op.Through {
+		return w.finish()
+	}
+	through, take := w.op.Through, w.segments.Add
+	if w.next < w.keepFrom {
+		through, take = w.keepFrom-1, w.residues.add
+	}
+	for size := 0; size < w.sizes.StepBytes() && w.next <= through; {
+		run, err := w.read(through)
+		if err != nil {
+			return nil, err
+		}
+		if err := take(run); err != nil {
+			return nil, err
+		}
+		size += len(run.Rows.Bytes())
+		w.next = run.Last() + 1
+	}
+	return nil, nil
+}
+
+// read returns the next rows. It joins small runs, since a write to a segment has a cost of its own.
+func (w *rewriter) read(through uint64) (*extent.Run, error) {
+	in, through := w.set.Locate(w.next, through)
+	if in != nil {
+		return in.Read(w.next, through, extent.StepBytes)
+	}
+	run := extent.Join(w.set.TailFrom(w.next), through, extent.StepBytes)
+	return run.Slice(w.next, min(through, run.Last())), nil
+}
+
+func (w *rewriter) finish() (op.Op, error) {
+	if err := w.residues.flush(); err != nil {
+		return nil, err
+	}
+	if err := w.segments.Cut(); err != nil {
+		return nil, err
+	}
+	w.op.Segments = w.segments.Finished
+	w.op.Residues, w.op.OldResidues = w.residues.writer.Finished, w.residues.absorbed
+	return &w.op, nil
+}
+
+func (w *rewriter) Discard() {
+	w.segments.Discard()
+	w.residues.writer.Discard()
+}
+
+// RepairIndexes rebuilds each of a relation's side files that is damaged or missing.
+func RepairIndexes(ctx context.Context, set *extent.Set) error {
+	for _, s := range set.AllSegments() {
+		err := s.Reader.CheckIndex(ctx)
+		if errors.Is(err, messages.ErrCorrupt) {
+			err = s.Reader.Rebuild(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

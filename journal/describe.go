@@ -1,0 +1,70 @@
+package journal
+
+import (
+	"slices"
+
+	"github.com/leatdb/leat/messages"
+)
+
+// Describe returns what users are told of one of the state's relations, with all that is derived from it.
+func (s *State) Describe(r *Relation) messages.Relation {
+	described := messages.Relation{
+		Definition: r.Definition(),
+		Generation: r.Generation(),
+		Created:    r.Created().Time(),
+		First:      r.First(),
+		Last:       r.Head(),
+		Cursor:     r.Cursors().After(r.HeadStamp()),
+		Bytes:      r.extents.Bytes,
+		Segments:   len(r.extents.Segments()),
+		Retired:    r.Retired,
+		Retention:  r.Retention,
+	}
+	if r.NameOnly() {
+		described.Columns, described.Cursor = nil, ""
+	}
+	if r.Derived != nil {
+		described.Derived = new(s.describeDerived(r))
+	}
+	for _, dependent := range s.Dependents(r.Generation()) {
+		described.Dependents = append(described.Dependents, s.describeDerived(dependent))
+	}
+	return described
+}
+
+func (s *State) describeDerived(r *Relation) messages.Derived {
+	d := messages.Derived{Name: r.Name, Kind: r.Kind, SQL: r.Derived.SQL, Stalled: r.progress.Stalled}
+	if target := s.Relation(r.Derived.Target); r.Kind == messages.Transform && target != nil {
+		d.Into = target.Name
+	}
+	if r.Kind == messages.Index {
+		d.Columns = slices.Clone(r.Derived.Columns)
+	}
+	for i, generation := range r.Derived.Sources {
+		source := s.Relation(generation)
+		if source == nil {
+			continue
+		}
+		position := r.positionIn(i, source)
+		if i == 0 {
+			d.Position = position
+		}
+		d.Sources = append(d.Sources, source.Name)
+		d.Lag += source.Head() - min(position, source.Head())
+		if r.Derived.Selection != nil {
+			d.Selection = r.Derived.Selection.Describe(source.Entry)
+		}
+	}
+	return d
+}
+
+// positionIn returns how far a derived relation has got in its ith source.
+func (r *Relation) positionIn(i int, source *Relation) uint64 {
+	switch {
+	case r.Kind == messages.Index:
+		return source.Head() - source.extents.Unindexed(r.Generation())
+	case r.progress.Covered == nil:
+		return source.First() - 1
+	}
+	return r.progress.Covered[i].Last
+}

@@ -1,0 +1,170 @@
+package extent
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/leatdb/leat/journal/disk"
+	"github.com/leatdb/leat/journal/segment"
+)
+
+// cacheBytes bounds what the readers of all a store's segments keep in memory.
+const cacheBytes = 32 << 20
+
+// Listing stands for the states of a store that list the same files. An entry that adds or removes a file
+// begins the next. Readers pin a listing, so a pin is one atomic add, and a long read keeps only the files
+// that it could see.
+type Listing struct {
+	Number uint64
+	files  *FileStore
+	pins   atomic.Int64
+	ended  atomic.Bool
+}
+
+// Next returns the listing that follows.
+func (l *Listing) Next() *Listing { return &Listing{Number: l.Number + 1, files: l.files} }
+
+// Pin keeps the listing's files. It counts only if the listing is still current afterwards, or has another pin.
+func (l *Listing) Pin() { l.pins.Add(1) }
+
+// Unpin takes one pin away.
+func (l *Listing) Unpin() {
+	if l.pins.Add(-1) == 0 && l.ended.Load() {
+		l.files.wake()
+	}
+}
+
+func (l *Listing) unpinned() bool { return l.pins.Load() == 0 }
+
+// FileStore is a store's files. It removes one only when no pinned listing has it. Any goroutine may use it.
+type FileStore struct {
+	disk   disk.Files
+	cache  *segment.Cache
+	prefix uint64
+	serial atomic.Uint64
+	notify atomic.Pointer[func()]
+
+	mu       sync.Mutex
+	ended    []*Listing // those that may still be pinned
+	garbage  []garbage
+	removing []string // taken from garbage, and perhaps still there
+	drafts   []disk.Draft
+}
+
+// garbage is files that were in the listings from one up to, but without, another.
+type garbage struct {
+	names       []string
+	from, until uint64
+}
+
+// NewFileStore returns a store's files. prefix is random, and starts the name of each new file.
+func NewFileStore(files disk.Files, prefix uint64) *FileStore {
+	return &FileStore{disk: files, cache: segment.NewCache(cacheBytes), prefix: prefix}
+}
+
+// FirstListing returns the listing of the state that a store is opened with.
+func (f *FileStore) FirstListing() *Listing { return &Listing{Number: 1, files: f} }
+
+// Reentrant reports whether a read of a file may run other readers on the same goroutine, as in the
+// simulator. Nobody may then hold a lock while reading.
+func (f *FileStore) Reentrant() bool {
+	_, reentrant := f.disk.(interface{ Reentrant() })
+	return reentrant
+}
+
+// newName returns a name that no file of this store, or of any copy of it, has had.
+func (f *FileStore) newName() string { return fmt.Sprintf("%016x-%06d", f.prefix, f.serial.Add(1)) }
+
+// ourName reports whether a store could have given a file its name.
+func ourName(name string) bool {
+	var prefix, serial uint64
+	var rest string
+	n, _ := fmt.Sscanf(name, "%16x-%d.%s", &prefix, &serial, &rest)
+	return n == 3
+}
+
+// OnGarbage sets what is called, from any goroutine, when [FileStore.Collect] may have work. It must not block.
+func (f *FileStore) OnGarbage(notify func()) { f.notify.Store(&notify) }
+
+func (f *FileStore) wake() {
+	if notify := f.notify.Load(); notify != nil {
+		(*notify)()
+	}
+}
+
+// Discard has files removed that no listing ever had.
+func (f *FileStore) Discard(names []string) {
+	if len(names) == 0 {
+		return
+	}
+	f.mu.Lock()
+	f.garbage = append(f.garbage, garbage{names: names})
+	f.mu.Unlock()
+	f.wake()
+}
+
+func (f *FileStore) discardDraft(draft disk.Draft) {
+	f.mu.Lock()
+	f.drafts = append(f.drafts, draft)
+	f.mu.Unlock()
+	f.wake()
+}
+
+// End ends a listing, once the next is published. The files that the next lacks go when nothing pins them.
+func (f *FileStore) End(l *Listing, unlisted []*Segment) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	l.ended.Store(true)
+	f.ended = append(slices.DeleteFunc(f.ended, (*Listing).unpinned), l)
+	for _, s := range unlisted {
+		f.garbage = append(f.garbage, garbage{names: s.File.Files(), from: s.listed, until: l.Number + 1})
+	}
+}
+
+// Garbage returns the names of the files that nothing will list again, and that may not be removed yet.
+func (f *FileStore) Garbage() []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	names := slices.Clone(f.removing)
+	for _, g := range f.garbage {
+		names = append(names, g.names...)
+	}
+	return names
+}
+
+func (f *FileStore) takeUnneeded() (names []string, drafts []disk.Draft) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.ended = slices.DeleteFunc(f.ended, (*Listing).unpinned)
+	f.garbage = slices.DeleteFunc(f.garbage, func(g garbage) bool {
+		needed := slices.ContainsFunc(f.ended, func(l *Listing) bool { return g.from <= l.Number && l.Number < g.until })
+		if !needed {
+			names = append(names, g.names...)
+		}
+		return !needed
+	})
+	drafts, f.drafts, f.removing = f.drafts, nil, names
+	return names, drafts
+}
+
+// Collect removes the files that nothing needs. One that it cannot remove is left to the next opening.
+// rest is nil, or as for [disk.Shrinker].
+func (f *FileStore) Collect(rest func() bool) (err error) {
+	names, drafts := f.takeUnneeded()
+	for _, draft := range drafts {
+		draft.Abandon()
+	}
+	f.cache.Forget(names)
+	shrinker, shrinks := f.disk.(disk.Shrinker)
+	for _, name := range names {
+		if shrinks && rest != nil && rest() {
+			err = errors.Join(err, shrinker.RemoveSlowly(name, rest))
+		} else {
+			err = errors.Join(err, f.disk.Remove(name))
+		}
+	}
+	return err
+}

@@ -1,0 +1,144 @@
+package op
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/extent"
+	"github.com/leatdb/leat/journal/op/internal/oppb"
+	"github.com/leatdb/leat/journal/timeline"
+	"github.com/leatdb/leat/messages"
+)
+
+// Decode returns the entry that [Encode] made some bytes of. One that is malformed is corrupt, and one from
+// a later version of Leat is unsupported. Whether its operations fit a store is for that store to say.
+func Decode(data []byte) (Entry, error) {
+	var encoded oppb.Entry
+	if err := proto.Unmarshal(data, &encoded); err != nil || encoded.Version == 0 {
+		return Entry{}, messages.ErrCorrupt.Errorf("an entry of the log is malformed")
+	}
+	if encoded.Version > Version {
+		return Entry{}, messages.ErrUnsupported.Errorf(
+			"an entry of the log has version %d, and this version of Leat reads up to %d", encoded.Version, Version)
+	}
+	entry := Entry{Now: timeline.Moment(encoded.Now)}
+	var d decoder
+	for _, x := range encoded.Ops {
+		o := d.op(x)
+		if t := x.GetTicket(); t != nil {
+			o = &Ticketed{Op: o, Ticket: Ticket{Client: t.Client, Number: t.Number, Slot: t.Slot}}
+		}
+		entry.Ops = append(entry.Ops, o)
+	}
+	if d.err != nil {
+		return Entry{}, messages.ErrCorrupt.Errorf("an entry of the log is malformed: %w", d.err)
+	}
+	return entry, nil
+}
+
+// decoder keeps the first error that it meets.
+type decoder struct{ err error }
+
+// fromJSON returns the zero record for no bytes.
+func fromJSON[T any](d *decoder, encoded []byte) (record T) {
+	if len(encoded) > 0 {
+		d.err = cmp.Or(d.err, json.Unmarshal(encoded, &record))
+	}
+	return record
+}
+
+func (d *decoder) op(encoded *oppb.Op) Op {
+	switch kind := encoded.GetKind().(type) {
+	case *oppb.Op_BeginEpoch:
+		return &BeginEpoch{ID: kind.BeginEpoch}
+	case *oppb.Op_Append:
+		return d.append(kind.Append)
+	case *oppb.Op_Create:
+		x := kind.Create
+		return &Create{Definition: fromJSON[messages.Definition](d, x.DefinitionJson), Initial: d.append(x.Initial)}
+	case *oppb.Op_Alter:
+		x := kind.Alter
+		return &Alter{
+			Generation: x.Generation, Action: catalog.Action(x.Action), Columns: fromJSON[[]catalog.Column](d, x.ColumnsJson),
+			Retired: x.Retired, Retention: time.Duration(x.Retention), Trimmed: decodeStamp(x.Trimmed), Awaited: x.Awaited,
+		}
+	case *oppb.Op_Drop:
+		return &Drop{Generation: kind.Drop.Generation, Cascade: kind.Drop.Cascade}
+	case *oppb.Op_Derive:
+		return d.derive(kind.Derive)
+	case *oppb.Op_Advance:
+		return d.advance(kind.Advance)
+	case *oppb.Op_Stall:
+		return &Stall{Generation: kind.Stall.Generation, Reason: string(kind.Stall.Reason)}
+	case *oppb.Op_Acknowledge:
+		x := kind.Acknowledge
+		return &Acknowledge{Generation: x.Generation, Place: catalog.Place{Passed: x.Passed, Acknowledged: x.Acknowledged}}
+	case *oppb.Op_SetSelection:
+		x := kind.SetSelection
+		return &SetSelection{Generation: x.Generation, Selection: fromJSON[catalog.Selection](d, x.SelectionJson)}
+	case *oppb.Op_Replace:
+		x := kind.Replace
+		return &Replace{
+			Generation: x.Generation, Span: timeline.Span{From: x.From, Through: x.Through},
+			Old: x.Old, Reclaimed: x.Reclaimed, Segments: fromJSON[[]extent.SegmentRecord](d, x.SegmentsJson),
+			Residues: fromJSON[[]extent.SegmentRecord](d, x.ResiduesJson), OldResidues: x.OldResidues,
+		}
+	case *oppb.Op_AddCheckpoint:
+		x := kind.AddCheckpoint
+		checkpoint := fromJSON[extent.CheckpointRecord](d, x.CheckpointJson)
+		return &AddCheckpoint{Generation: x.Generation, Head: decodeStamp(x.Head), Checkpoint: checkpoint}
+	case *oppb.Op_AddIndexFile:
+		x := kind.AddIndexFile
+		file := fromJSON[extent.IndexFile](d, x.FileJson)
+		return &AddIndexFile{Generation: x.Generation, First: x.First, Segment: x.Segment, File: file}
+	case *oppb.Op_ForgetTickets:
+		return &ForgetTickets{Client: kind.ForgetTickets}
+	}
+	d.err = cmp.Or(d.err, errors.New("an operation is of no known kind"))
+	return nil
+}
+
+func (d *decoder) append(x *oppb.Append) *Append {
+	if x == nil {
+		return nil
+	}
+	files := fromJSON[[]extent.SegmentRecord](d, x.FilesJson)
+	return &Append{
+		Generation: x.Generation, First: x.First, Skipped: x.Skipped,
+		Rows:    Rows{Version: int(x.Version), Data: x.Data, Files: files, Parted: x.Parted},
+		Claim:   Claim{Producer: x.Producer, Counter: x.Counter, Digest: x.Digest, Preceded: x.Preceded},
+		Advance: d.advance(x.Advance),
+	}
+}
+
+func (d *decoder) advance(x *oppb.Advance) *Advance {
+	if x == nil {
+		return nil
+	}
+	o := &Advance{Generation: x.Generation, Progress: fromJSON[catalog.Progress](d, x.ProgressJson)}
+	for _, commit := range x.Commits {
+		o.Commits = append(o.Commits, d.append(commit))
+	}
+	return o
+}
+
+func (d *decoder) derive(x *oppb.Derive) *Derive {
+	o := &Derive{
+		Definition: fromJSON[messages.Definition](d, x.DefinitionJson),
+		Derivation: fromJSON[catalog.Derivation](d, x.DerivationJson),
+		Start:      fromJSON[catalog.Progress](d, x.StartJson),
+	}
+	for _, checked := range x.Checked {
+		o.Checked = append(o.Checked, VersionOf{Generation: checked.Generation, Version: int(checked.Version)})
+	}
+	return o
+}
+
+func decodeStamp(x *oppb.Stamp) timeline.Stamp {
+	return timeline.Stamp{Last: x.GetLast(), Time: timeline.Moment(x.GetTime())}
+}

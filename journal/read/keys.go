@@ -1,0 +1,108 @@
+package read
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/leatdb/leat/identity"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/extent"
+	"github.com/leatdb/leat/journal/timeline"
+)
+
+// LastSeq returns the last sequence number of an encoded routing key, or 0 if it was never written.
+func LastSeq(set *extent.Set, key string) (uint64, error) {
+	s := keySelector(set.Entry, key)
+	var last uint64
+	run, err := lastMatch(set, nil, s)
+	if err != nil {
+		return 0, err
+	}
+	if run != nil {
+		last = run.First
+	}
+	for _, in := range slices.Backward(set.Stored) {
+		if in.First <= last {
+			break
+		}
+		if run, err = lastMatch(set, in, s); err != nil {
+			return 0, err
+		}
+		if run != nil {
+			last = run.First
+		}
+	}
+	if last > 0 {
+		return last, nil
+	}
+	return lastTrimmedSeq(set, key)
+}
+
+func lastTrimmedSeq(set *extent.Set, key string) (last uint64, err error) {
+	if len(set.Residues) == 0 {
+		return 0, nil
+	}
+	residue := extent.ResidueEntry()
+	s := keySelector(residue, string(residue.Version().Key.AppendCells(nil, []byte(key))))
+	for _, in := range set.Residues {
+		run, err := lastMatch(set, in, s)
+		if err != nil {
+			return 0, err
+		}
+		if run != nil {
+			last = max(last, binary.LittleEndian.Uint64(run.Rows.Cell(0, 1)))
+		}
+	}
+	return last, nil
+}
+
+func keySelector(e *catalog.Entry, key string) *Selector {
+	keys := []string{key}
+	return &Selector{keys: keys, access: access{lookup: lookupOf(e.KeyIndex(), keys)}}
+}
+
+// lastMatch returns the last row that a selector with a lookup matches, in a segment or, if that is nil, in the tail.
+func lastMatch(set *extent.Set, in *extent.Segment, s *Selector) (*extent.Run, error) {
+	span := timeline.Span{From: 1, Through: set.Head.Last}
+	if in != nil {
+		span = timeline.Span{From: in.First, Through: in.Last()}
+	}
+	for span.From <= span.Through {
+		last, err := set.Candidates(in, s.lookup, span, -1)
+		if err != nil || len(last) == 0 {
+			return nil, err
+		}
+		run, err := set.Pick(in, last, extent.StepBytes)
+		if err != nil || s.Apply(run) != nil {
+			return run, err
+		}
+		span.Through = last[0] - 1 // another key has the same hash
+	}
+	return nil, nil
+}
+
+// Holds returns which of some identity keys a relation has a row for. It may add others that it has.
+func Holds(set *extent.Set, ids []identity.ID) (map[identity.ID]bool, error) {
+	held := map[identity.ID]bool{}
+	if len(ids) == 0 || set.First() > set.Head.Last {
+		return held, nil
+	}
+	hashes := make([]uint64, len(ids))
+	for i, id := range ids {
+		hashes[i] = catalog.HashID(id)
+	}
+	s := &Selector{access: access{lookup: extent.NewLookup(catalog.ByIdentity, hashes)}}
+	for r := newReader(set, s, set.First(), set.Head.Last); !r.done(); {
+		run, err := r.step()
+		if err != nil {
+			return nil, err
+		}
+		if run == nil {
+			continue
+		}
+		for _, id := range run.Identified().IDs {
+			held[id] = true
+		}
+	}
+	return held, nil
+}

@@ -1,0 +1,81 @@
+package journal
+
+import (
+	"time"
+
+	"github.com/leatdb/leat/journal/timeline"
+	"github.com/leatdb/leat/messages"
+)
+
+// Resume returns the relation and the commit in it that a cursor names, or why it cannot be served.
+func (s *State) Resume(target messages.Target, cursor messages.Cursor) (*Relation, timeline.Stamp, error) {
+	p, err := timeline.ParseCursor(cursor)
+	if err != nil {
+		return nil, timeline.Stamp{}, err
+	}
+	r, err := s.relationAt(target, p)
+	return r, p.Stamp, err
+}
+
+func (s *State) relationAt(target messages.Target, p timeline.Position) (*Relation, error) {
+	later := p.Time > s.moment
+	switch {
+	case !s.epochs.Include(p), later && !s.epochOpen:
+		return nil, messages.ErrDiverged.Errorf(
+			"the cursor is from another store, or from history that this one lost to a restore: start again without it")
+	case p.Name != timeline.SumName(target.Name):
+		return nil, messages.ErrInvalid.Errorf("the cursor belongs to another relation than %q", target.Name)
+	case later:
+		return nil, messages.ErrAhead.Errorf("the cursor is later than the moment being read")
+	}
+	r := s.Relation(p.Generation)
+	if r == nil || target.Generation != 0 && target.Generation != p.Generation {
+		return nil, messages.ErrDropped.Errorf(
+			"the cursor belongs to another generation of %q, which was dropped", target.Name)
+	}
+	if err := s.unreadable(p.Generation); err != nil {
+		return nil, err
+	}
+	if p.Last > r.Head() {
+		return nil, r.extents.ErrAhead(p.Last)
+	}
+	return r, nil
+}
+
+// Start returns the relation that target names, and the first sequence number that a start gives in it. It reads
+// no storage, so that is 0 if the start is a time (see [extent.Set.FirstAt]), as it is if the start is empty.
+func (s *State) Start(target messages.Target, start messages.Start, now time.Time) (*Relation, uint64, error) {
+	given := 0
+	for _, set := range []bool{start.Beginning, start.Seq != 0, !start.Time.IsZero(), start.After != ""} {
+		if set {
+			given++
+		}
+	}
+	if given > 1 {
+		return nil, 0, messages.ErrInvalid.Errorf("give one start: the beginning, a sequence number, a time or a cursor")
+	}
+	r, from, err := s.start(target, start, now)
+	if err == nil && from != 0 && from < r.First() {
+		return nil, 0, r.ErrTrimmed()
+	}
+	return r, from, err
+}
+
+func (s *State) start(target messages.Target, start messages.Start, now time.Time) (*Relation, uint64, error) {
+	if start.After != "" {
+		r, after, err := s.Resume(target, start.After)
+		return r, after.Last + 1, err
+	}
+	r, err := s.Find(target)
+	switch {
+	case err != nil:
+		return nil, 0, err
+	case start.Beginning:
+		return r, r.First(), nil
+	case start.Seq > r.Head()+1:
+		return nil, 0, r.extents.ErrAhead(start.Seq)
+	case start.Time.After(now) && start.Time.After((s.moment + 1).Time()):
+		return nil, 0, messages.ErrAhead.Errorf("%s is in the future", start.Time.UTC().Format(time.RFC3339Nano))
+	}
+	return r, start.Seq, nil
+}

@@ -1,0 +1,144 @@
+package table
+
+import (
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/timeline"
+	"github.com/leatdb/leat/messages"
+)
+
+// Editor works out one commit to a table or a view: its changes, and the rows after them. It does no I/O.
+type Editor struct {
+	entry   *catalog.Entry
+	version *catalog.Version
+	rows    *Rows
+	commit  *timeline.Stamp
+	first   uint64 // the number of the first change
+	changes []byte
+	given   int // rows, so far
+	skipped uint64
+}
+
+// NewEditor begins a commit that follows some current rows of a relation.
+func NewEditor(e *catalog.Entry, after *Rows) *Editor {
+	return &Editor{entry: e, version: e.Version(), rows: after.fork(), commit: new(timeline.Stamp), first: after.seq + 1}
+}
+
+// Apply takes more rows, with the columns of [catalog.Version.Input].
+func (e *Editor) Apply(rows *messages.Batch, action messages.Action, skipExisting bool) error {
+	rowKey := e.version.Input(action).RowKey
+	var encoded []byte
+	for i := range rows.Len() {
+		e.given++
+		encoded = rowKey.AppendRow(encoded[:0], rows, i)
+		if err := e.applyRow(string(encoded), rows.EncodedRow(i), action, skipExisting); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *Editor) applyRow(key string, row []byte, action messages.Action, skipExisting bool) error {
+	switch action {
+	case messages.DeleteRows:
+		if !e.delete(key) {
+			e.skipped++
+		}
+	case messages.InsertRows:
+		if skipExisting && e.has(key) {
+			e.skipped++
+			return nil
+		}
+		return e.insert(key, row)
+	default:
+		replaced := e.put(key, row)
+		if !replaced && action == messages.UpdateRows {
+			return e.refuse(messages.ErrNotFound, key, "has no row")
+		}
+	}
+	return nil
+}
+
+func (e *Editor) has(key string) bool {
+	_, exists := e.rows.tree.Get(key)
+	return exists
+}
+
+func (e *Editor) insert(key string, row []byte) error {
+	if existing, exists := e.rows.tree.Get(key); exists {
+		refusal := e.refuse(messages.ErrConflict, key, "already has a row")
+		refusal.Actual = existing.Seq
+		return refusal
+	}
+	e.put(key, row)
+	return nil
+}
+
+func (e *Editor) put(key string, row []byte) (replaced bool) {
+	e.rows.seq++
+	old, replaced := e.rows.set(key, e.version, row, e.commit)
+	if replaced {
+		e.changes = catalog.AppendChange(e.changes, messages.Update, row, old.As(e.version))
+	} else {
+		e.changes = catalog.AppendChange(e.changes, messages.Insert, row, nil)
+	}
+	return replaced
+}
+
+func (e *Editor) delete(key string) (existed bool) {
+	old, existed := e.rows.tree.Delete(key)
+	if existed {
+		e.rows.seq++
+		e.changes = catalog.AppendChange(e.changes, messages.Delete, old.As(e.version), nil)
+	}
+	return existed
+}
+
+func (e *Editor) refuse(code messages.Code, key, problem string) *messages.Error {
+	refusal := code.Errorf("%q %s with the primary key %s", e.entry.Name, problem, e.version.RowKey.Format([]byte(key)))
+	refusal.Row = e.given
+	return refusal
+}
+
+// Take returns the changes since it was last called.
+func (e *Editor) Take() *messages.Batch {
+	changes := catalog.TrustedBatch(e.version.Stored, e.changes)
+	e.changes = nil
+	return changes
+}
+
+// Skipped returns how many of the rows that it was given made no change.
+func (e *Editor) Skipped() uint64 { return e.skipped }
+
+// Finish returns the result. The editor must not be used after it.
+func (e *Editor) Finish() Edit {
+	return Edit{Generation: e.entry.Generation(), Rows: e.rows, commit: e.commit, changed: e.rows.seq >= e.first}
+}
+
+// Edit is a table's rows after a commit that has no time yet. The next commit may be worked out
+// from them, but nobody may read them until [Edit.Committed] has been called.
+type Edit struct {
+	Generation uint64
+	Rows       *Rows
+	commit     *timeline.Stamp
+	changed    bool
+}
+
+// Committed gives the edit's rows their time, from the table that has just had the commit added.
+// If no later commit came with it, they become that table's rows.
+func (e Edit) Committed(t *Table) error {
+	if !e.changed {
+		return nil
+	}
+	commit, err := t.CommitOf(e.Rows.seq) // which is in the tail, or is a whole segment, so this reads nothing
+	if err != nil {
+		return err
+	}
+	*e.commit = commit
+	if commit == t.Head {
+		t.AtHead = e.Rows
+	}
+	return nil
+}
+
+// ForgetRows frees the rows that a reader worked out.
+func (c *Cache) ForgetRows() { c.last.Store(nil) }

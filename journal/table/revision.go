@@ -1,0 +1,127 @@
+package table
+
+import (
+	"iter"
+	"math"
+
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/framing"
+)
+
+// Revision replaces or deletes some of a table's rows, provided that none has changed since it was read.
+type Revision struct {
+	// Keys has the primary key's columns, in order, of each row as it was read, and Seqs its _leat_seq then.
+	// That is 0 for a key that had no row, which the revision inserts.
+	Keys []*messages.Batch
+	Seqs []uint64
+	// Rows, with the table's columns, replace those one for one, and may have other primary
+	// keys. They are nil for a delete. The batches need not be cut where those of Keys are.
+	Rows []*messages.Batch
+}
+
+// ErrStale refuses a revision.
+var ErrStale = messages.ErrConflict.Errorf(
+	"a row was changed by another writer while the statement ran: nothing was written")
+
+// keysAndRows yields the row key and the encoding of each row of some batches.
+func keysAndRows(v *catalog.Version, batches ...*messages.Batch) iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		for _, rows := range batches {
+			for i := range rows.Len() {
+				if !yield(string(v.RowKey.AppendRow(nil, rows, i)), rows.EncodedRow(i)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Revise takes a revision that was read with a version's columns. Rows that get another
+// primary key are all deleted before any is inserted, so that keys can be shifted or swapped.
+func (e *Editor) Revise(revision *Revision, read *catalog.Version) error {
+	var keys []string
+	for key := range keysAndRows(e.version.Input(messages.DeleteRows), revision.Keys...) {
+		row, _ := e.rows.tree.Get(key) // its number is 0 if there is none
+		if row.Seq != revision.Seqs[len(keys)] || read != e.version {
+			return ErrStale
+		}
+		keys = append(keys, key)
+	}
+	var moved []bool
+	for key := range keysAndRows(e.version, revision.Rows...) {
+		moved = append(moved, key != keys[len(moved)])
+	}
+	for i, key := range keys {
+		if revision.Rows == nil || moved[i] {
+			e.delete(key)
+		}
+	}
+	for key, row := range keysAndRows(e.version, revision.Rows...) {
+		e.given++
+		if !moved[e.given-1] {
+			e.put(key, row)
+		} else if err := e.insert(key, row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Replacement returns the revision that upserts rows with only some of a table's columns. The other
+// columns keep their values in a row that exists, and are NULL in a new one.
+func (t Table) Replacement(given *messages.Batch) (Revision, error) {
+	current, err := t.Current()
+	if err != nil {
+		return Revision{}, err
+	}
+	version, unlimited := t.Version(), messages.Limits{Row: math.MaxInt32, Commit: math.MaxInt32}
+	keyed := version.Input(messages.DeleteRows)
+	keys, rows := messages.NewBuilder(keyed.Schema, unlimited), messages.NewBuilder(version.Schema, unlimited)
+	keySources, sources := sourcesIn(given.Schema(), keyed.Schema), sourcesIn(given.Schema(), version.Schema)
+	cells := make([][]byte, given.Schema().Len())
+	for i := range given.Len() {
+		given.Cells(i, cells)
+		if err := keys.AppendCells(replaced(nil, keySources, cells)...); err != nil {
+			return Revision{}, err
+		}
+	}
+	revision := Revision{Keys: []*messages.Batch{keys.Batch()}}
+	for key := range keysAndRows(keyed, revision.Keys...) {
+		var old []byte
+		row, exists := current.tree.Get(key)
+		if exists {
+			old = row.As(version)
+		}
+		given.Cells(rows.Len(), cells)
+		if err := rows.AppendCells(replaced(old, sources, cells)...); err != nil {
+			return Revision{}, err
+		}
+		revision.Seqs = append(revision.Seqs, row.Seq)
+	}
+	revision.Rows = []*messages.Batch{rows.Batch()}
+	return revision, nil
+}
+
+// sourcesIn returns where each of the wanted columns is among the given ones, or -1.
+func sourcesIn(given, wanted *messages.Schema) []int {
+	sources := make([]int, wanted.Len())
+	for i := range sources {
+		sources[i] = given.Index(wanted.Column(i).Name)
+	}
+	return sources
+}
+
+// replaced returns the cells of an encoded row, or NULLs for none, with those that have a source taken from given.
+func replaced(row []byte, sources []int, given [][]byte) [][]byte {
+	cells := make([][]byte, len(sources))
+	for i, source := range sources {
+		if len(row) > 0 {
+			cells[i], row = framing.Next(row)
+		}
+		if source >= 0 {
+			cells[i] = given[source]
+		}
+	}
+	return cells
+}

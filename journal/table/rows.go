@@ -1,0 +1,124 @@
+package table
+
+import (
+	"bytes"
+	"sync"
+
+	"github.com/tidwall/btree"
+
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/extent"
+	"github.com/leatdb/leat/journal/timeline"
+	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/framing"
+)
+
+// Rows is the current rows of a relation after some sequence number. It is immutable once it
+// is shared, and successive ones share most of their memory.
+type Rows struct {
+	seq  uint64
+	tree *btree.Map[string, Row] // by the encoding of the row key
+	mu   sync.Mutex              // copying the tree writes to it
+}
+
+// Row is a current row. It keeps the columns that it was written with, so a migration touches none.
+type Row struct {
+	Seq     uint64          // of its last change
+	Commit  *timeline.Stamp // shared by a commit's rows, and filled in before any reader sees them
+	data    []byte
+	version *catalog.Version
+}
+
+func newRows() *Rows {
+	const degree = 12
+	return &Rows{tree: btree.NewMap[string, Row](degree)}
+}
+
+func (r *Rows) fork() *Rows {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return &Rows{seq: r.seq, tree: r.tree.Copy()}
+}
+
+// Seq returns the sequence number that the rows are as of.
+func (r *Rows) Seq() uint64 { return r.seq }
+
+// Len returns the number of rows.
+func (r *Rows) Len() int { return r.tree.Len() }
+
+// Ascend calls visit with each row from a key on, in the order of their keys, until it returns false.
+func (r *Rows) Ascend(from string, visit func(key string, row Row) bool) { r.tree.Ascend(from, visit) }
+
+// As returns the row's encoding with a version's columns.
+func (r Row) As(v *catalog.Version) []byte {
+	if r.version == v {
+		return r.data
+	}
+	cells, rest := make([][]byte, len(r.version.IDs)), r.data
+	for i := range cells {
+		cells[i], rest = framing.Next(rest)
+	}
+	var data []byte
+	for _, id := range v.IDs {
+		var cell []byte
+		if i := r.version.Position(id); i >= 0 {
+			cell = cells[i]
+		}
+		data = framing.Append(data, cell)
+	}
+	return data
+}
+
+// set makes a copy of an encoded row the current one under a key, as of the last change.
+func (r *Rows) set(key string, v *catalog.Version, row []byte, commit *timeline.Stamp) (old Row, replaced bool) {
+	return r.tree.Set(key, Row{Seq: r.seq, Commit: commit, data: bytes.Clone(row), version: v})
+}
+
+// fold applies a run of changes, or of an attribute table's observations. If effects is
+// set, it is given what each of those did to its current row.
+func (r *Rows) fold(run *extent.Run, effects *extent.Changes) {
+	v := run.Version
+	var key []byte
+	var commit *timeline.Stamp
+	for i := range run.Rows.Len() {
+		r.seq = run.Seq(i)
+		if commit == nil || commit.Last < r.seq {
+			commit = new(run.CommitOf(r.seq))
+		}
+		if v.RowKey == nil {
+			op, row, old := run.Change(i)
+			r.changeView(v, op, row, old, commit)
+			continue
+		}
+		key = v.RowKey.AppendRow(key[:0], run.Rows, i)
+		op, row, old := messages.Insert, run.Rows.EncodedRow(i), []byte(nil)
+		if run.HasChanges() {
+			op, row, _ = run.Change(i)
+		} else if earlier, observed := r.tree.Get(string(key)); observed {
+			op, old = messages.Update, earlier.As(v)
+			row = overlay(old, row)
+		}
+		if op == messages.Delete {
+			r.tree.Delete(string(key))
+		} else {
+			r.set(string(key), v, row, commit)
+		}
+		if effects != nil {
+			effects.Add(op, row, old)
+		}
+	}
+}
+
+// overlay returns a row with each cell that an observation has in place of its own.
+func overlay(row, observed []byte) (merged []byte) {
+	for len(row) > 0 {
+		var cell, newer []byte
+		cell, row = framing.Next(row)
+		newer, observed = framing.Next(observed)
+		if newer != nil {
+			cell = newer
+		}
+		merged = framing.Append(merged, cell)
+	}
+	return merged
+}
