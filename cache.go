@@ -202,7 +202,8 @@ func (c *Cache[T]) follow(ctx context.Context) error {
 func (c *Cache[T]) update(change func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if change(); c.moved != nil {
+	change()
+	if c.moved != nil {
 		close(c.moved)
 		c.moved = nil
 	}

@@ -57,7 +57,8 @@ func cacheOf[T any](r *rig, table *leat.Table[T], size int) *leat.Cache[T] {
 func cachedRow[T any](r *rig, cache *leat.Cache[T], key ...any) *T {
 	r.Helper()
 	row, found, err := cache.Get(r.ctx, key...)
-	if r.ok(err); !found {
+	r.ok(err)
+	if !found {
 		return nil
 	}
 	return &row

@@ -67,7 +67,8 @@ func DecodeCommit[T any](step messages.Commit) (Commit[T], error) {
 	}
 	for i := range commit.Changes {
 		change := &commit.Changes[i]
-		if change.Seq, change.Op = step.Seq(i), step.Op(i); change.Op == Update {
+		change.Seq, change.Op = step.Seq(i), step.Op(i)
+		if change.Op == Update {
 			change.Old, olds = &olds[0], olds[1:]
 		}
 	}

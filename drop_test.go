@@ -164,7 +164,8 @@ func TestADropThatFindsItsRelationGoneMeanwhileFailsOnlyWithoutIfExists(t *testi
 			same(r, "replies while the index's actor is held up", len(c.posted()), 0)
 			r.recreate()
 
-			if resume(); ifExists {
+			resume()
+			if ifExists {
 				take[messages.Done](c, 1)
 			} else {
 				r.refused(take[messages.Failed](c, 1).Err, leat.ErrDropped)

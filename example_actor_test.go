@@ -29,7 +29,8 @@ func (a *auditor) Receive(ctx actor.Context) {
 	case *messages.Delivery:
 		for _, step := range m.Commits {
 			for _, change := range or(leat.DecodeCommit[Entry](step)).Changes {
-				if a.balance += change.Row.Cents; change.Row.Cents < 0 {
+				a.balance += change.Row.Cents
+				if change.Row.Cents < 0 {
 					a.settled <- a.balance
 					ctx.Stop(ctx.Self()) // which unsubscribes
 				}

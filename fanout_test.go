@@ -35,7 +35,8 @@ func (j *joiner) join(r *rig, at leat.Receipt, end uint64) func() {
 		options = append(options, starts[j.start])
 	}
 	steps := r.events.Subscribe(r.ctx, options...)
-	if j.latest = j.earliest; now {
+	j.latest = j.earliest
+	if now {
 		j.latest = r.last() + 1
 	}
 	return func() {
@@ -46,7 +47,8 @@ func (j *joiner) join(r *rig, at leat.Receipt, end uint64) func() {
 				r.Errorf("after %d came %+v, %v", position, step, err)
 				return
 			}
-			switch position = step.Last; step.Marker {
+			position = step.Last
+			switch step.Marker {
 			case "":
 				j.got = append(j.got, step)
 			case leat.CaughtUp:

@@ -109,7 +109,8 @@ func (r *rig) examine(step string) string {
 		showRows(r.db.Scan(r.ctx, rest))
 	case "describe":
 		d := need(r.db.Describe(r.ctx, rest))(r)
-		if show(d.Kind, d.First, "to", d.Last, "key", d.Key, "identity", d.Identity, "retired", d.Retired, "retention", d.Retention); d.Derived != nil {
+		show(d.Kind, d.First, "to", d.Last, "key", d.Key, "identity", d.Identity, "retired", d.Retired, "retention", d.Retention)
+		if d.Derived != nil {
 			show("follows", d.Derived.Sources, "at", d.Derived.Position, "stalled", d.Derived.Stalled != "")
 		}
 	case "changes":
@@ -150,7 +151,8 @@ func (r *rig) showChanges(show func(...any), name string, options ...leat.ReadOp
 			return
 		}
 		for _, c := range need(leat.DecodeCommit[leat.Row](step))(r).Changes {
-			if show(c.Seq, "of", step.Last, step.Time.Format(time.RFC3339Nano), c.Op, c.Row); c.Old != nil {
+			show(c.Seq, "of", step.Last, step.Time.Format(time.RFC3339Nano), c.Op, c.Row)
+			if c.Old != nil {
 				show("was", *c.Old)
 			}
 		}
@@ -164,7 +166,8 @@ func (r *rig) showRecords(show func(...any)) {
 	var clients []uint64
 	r.ok(d.Load(func(bucket disk.Bucket, key, _ []byte) error {
 		if bucket == disk.State {
-			if kinds = append(kinds, key[0]); key[0] == 't' {
+			kinds = append(kinds, key[0])
+			if key[0] == 't' {
 				clients = append(clients, binary.BigEndian.Uint64(key[1:]))
 			}
 		}
@@ -221,7 +224,8 @@ func fillFixture(r *rig) {
 	r.Log("the receipt's cursor is", receipt.Cursor)
 	r.Log("the cursor of logs is", need(r.db.Describe(r.ctx, "logs"))(r).Cursor)
 	for step, err := range r.db.Subscribe(r.ctx, "logs", leat.Named("mailer"), leat.FromStart()) {
-		if r.ok(err); step.Marker == "" {
+		r.ok(err)
+		if step.Marker == "" {
 			r.ok(r.db.Ack(r.ctx, "mailer", step.Cursor))
 			break
 		}

@@ -78,7 +78,8 @@ func (s *handle[T]) Ingest(ctx context.Context, source iter.Seq2[T, error], opti
 				yield(nil, err)
 				return
 			}
-			if chunk = append(chunk, row); len(chunk) == chunkRows {
+			chunk = append(chunk, row)
+			if len(chunk) == chunkRows {
 				if !yield(messages.Structs(chunk), nil) {
 					return
 				}

@@ -54,7 +54,8 @@ func TestTheIdentityKeyIsNeverDelivered(t *testing.T) {
 		var markers []messages.Marker
 		for step, err := range r.db.Subscribe(r.ctx, "events", leat.FromStart(), leat.Where("_leat_id", "=", id)) {
 			r.ok(err)
-			switch markers = append(markers, step.Marker); step.Marker {
+			markers = append(markers, step.Marker)
+			switch step.Marker {
 			case messages.SchemaMarker:
 				same(r, "columns in the greeting", step.Schema.Len(), len(row))
 			case leat.CaughtUp:

@@ -98,7 +98,8 @@ func readNamed(v *victim) error {
 			continue
 		}
 		v.tell(report{Kind: reportTaken, Commit: factOfCommit(commit)})
-		if held = append(held, commit); len(held) < 3 {
+		held = append(held, commit)
+		if len(held) < 3 {
 			continue
 		}
 		for i, one := range slices.Backward(held) {
@@ -124,7 +125,8 @@ func (w *witness) hearNamed(g *knownGeneration, r report) {
 	default:
 		w.learn(g, r.Commit)
 		same(w, "the next number given to the named subscription", r.Commit.First, k.taken+1)
-		if k.taken = r.Commit.Last; k.taken <= k.newest {
+		k.taken = r.Commit.Last
+		if k.taken <= k.newest {
 			w.figures.redelivered++
 		}
 		k.newest = max(k.newest, k.taken)
@@ -141,7 +143,8 @@ func (w *witness) found(db *leat.DB, name string, atLeast uint64) (uint64, bool)
 	if d.Position < atLeast {
 		w.Errorf("%s is at %d, and had reached %d", name, d.Position, atLeast)
 	}
-	if w.figures.compared[name]++; d.Position > 0 && d.Lag > 0 {
+	w.figures.compared[name]++
+	if d.Position > 0 && d.Lag > 0 {
 		w.figures.behind[name]++
 	}
 	return d.Position, true
@@ -153,7 +156,8 @@ func (w *witness) auditNamed(db *leat.DB) {
 	if place != k.acked && place != k.acking {
 		w.Errorf("the named subscription is at %d, with %d acknowledged and %d being so", place, k.acked, k.acking)
 	}
-	if k.acked, k.acking, k.taken = place, place, place; exists {
+	k.acked, k.acking, k.taken = place, place, place
+	if exists {
 		right := need(leat.Use[piece](w.Context(), db, "right"))(w)
 		same(w, "what the named subscription gives", w.replay(right, leat.Named(killSubscription)), w.replay(right, leat.FromSeq(place+1)))
 	}

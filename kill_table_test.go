@@ -77,7 +77,8 @@ func (w *witness) auditTable(db *leat.DB) {
 			if _, there := want[row.ID]; there || !deletes {
 				changes++
 			}
-			if want[row.ID] = row.Body; deletes {
+			want[row.ID] = row.Body
+			if deletes {
 				delete(want, row.ID)
 			}
 		}

@@ -89,7 +89,8 @@ func TestAKillLosesNothingAcknowledged(t *testing.T) {
 		case !opened:
 			figures.inCreation++
 		}
-		if w.audit(); t.Failed() {
+		w.audit()
+		if t.Failed() {
 			t.Fatalf("that was after kill %d, at %+v", kill+1, moment)
 		}
 	}

@@ -61,7 +61,8 @@ type streamModel []*historyCall
 func (m streamModel) find(keep func(*historyCall) bool) (rows []event, ends []uint64) {
 	seq := uint64(0)
 	for _, c := range m {
-		if seq += uint64(len(c.rows)); keep(c) {
+		seq += uint64(len(c.rows))
+		if keep(c) {
 			rows, ends = append(rows, c.rows...), append(ends, seq)
 		}
 	}
@@ -226,7 +227,8 @@ func TestTheModelRejectsImpossibleHistories(t *testing.T) {
 		if porcupine.CheckOperations(sequentialStream, c.history) {
 			t.Errorf("%s is accepted", name)
 		}
-		if c.history[len(c.history)-1].Output = c.right; !porcupine.CheckOperations(sequentialStream, c.history) {
+		c.history[len(c.history)-1].Output = c.right
+		if !porcupine.CheckOperations(sequentialStream, c.history) {
 			t.Errorf("%s is rejected once it is put right", name)
 		}
 	}

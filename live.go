@@ -24,7 +24,8 @@ func (db *DB) Live(ctx context.Context, sql string, params ...any) iter.Seq2[mes
 	}
 	r, refusal := readingOf(options)
 	if refusal == nil {
-		if request.After = r.From.After; len(options) > 1 || len(options) == 1 && request.After == "" {
+		request.After = r.From.After
+		if len(options) > 1 || len(options) == 1 && request.After == "" {
 			refusal = ErrInvalid.Errorf("the only option of a live query is After: the rest goes in its SQL")
 		}
 	}

@@ -108,7 +108,8 @@ func TestAReconnectionRepeatsNoPartOfABulkCommit(t *testing.T) {
 		events := eventsOf("a", 1, 600)
 		need(r.events.Ingest(r.ctx, func(yield func(event, error) bool) {
 			for i := range events {
-				if events[i].Note = &note; !yield(events[i], nil) {
+				events[i].Note = &note
+				if !yield(events[i], nil) {
 					return
 				}
 			}
@@ -116,7 +117,8 @@ func TestAReconnectionRepeatsNoPartOfABulkCommit(t *testing.T) {
 		f := r.follow(leat.FromStart())
 		var steps []leat.Commit[event]
 		for restarts := 0; len(steps) == 0 || steps[len(steps)-1].More; restarts++ {
-			if steps = append(steps, f.next()); restarts < 3 {
+			steps = append(steps, f.next())
+			if restarts < 3 {
 				r.restart()
 			}
 		}

@@ -75,7 +75,8 @@ func whole[T any](steps iter.Seq2[leat.Commit[T], error]) iter.Seq2[leat.Commit[
 		var held []leat.Change[T]
 		for step, err := range steps {
 			if err == nil && step.Marker == "" {
-				if held = append(held, step.Changes...); step.More {
+				held = append(held, step.Changes...)
+				if step.More {
 					continue
 				}
 				step.Changes, held = held, nil

@@ -89,7 +89,8 @@ func (r *rig) open() {
 	local := need(leat.Open(r.ctx, r.dir, r.options...))(r)
 	r.Cleanup(func() { r.ok(local.Close()) })
 	db := local
-	if r.local = local; r.way != opened {
+	r.local = local
+	if r.way != opened {
 		r.site = newSite(r, local)
 		db = r.reach()
 	}

@@ -97,7 +97,8 @@ func (r *Rows) Batches() iter.Seq2[*messages.Batch, error] {
 		defer r.Close()
 		for r.Next() {
 			rest := r.page.Slice(r.taken-1, r.page.Len())
-			if r.taken = r.page.Len(); !yield(rest, nil) {
+			r.taken = r.page.Len()
+			if !yield(rest, nil) {
 				return
 			}
 		}

@@ -66,7 +66,8 @@ func TestNoReaderCanTellWhereARowLives(t *testing.T) {
 		withLocalRig(t, func(r *rig) {
 			var receipts []leat.Receipt
 			for i, rows := range commits {
-				if receipts = append(receipts, r.ingest(rows)); i == 0 {
+				receipts = append(receipts, r.ingest(rows))
+				if i == 0 {
 					r.seal()
 				}
 			}

@@ -84,7 +84,8 @@ func TestAStartAtATimeLeavesOutAnEarlierCommitThatWasStillInFlight(t *testing.T)
 	for range 30 {
 		since := time.Now()
 		for step, err := range r.events.Subscribe(r.ctx, leat.Since(since)) {
-			if r.ok(err); step.Marker == "" {
+			r.ok(err)
+			if step.Marker == "" {
 				if step.Time.Before(since) {
 					r.Fatalf("a start at %v gave a commit of %v", since, step.Time)
 				}

@@ -84,7 +84,8 @@ func (m *tableModel) head() uint64 { return uint64(len(m.changes)) }
 func (m *tableModel) rowsAt(seq uint64) map[string]holding {
 	rows := map[string]holding{}
 	for _, c := range m.changes[:seq] {
-		if rows[c.Row.key()] = c.Row; c.Op == leat.Delete {
+		rows[c.Row.key()] = c.Row
+		if c.Op == leat.Delete {
 			delete(rows, c.Row.key())
 		}
 	}
@@ -123,7 +124,8 @@ func (m *tableModel) expect(rows []holding, action messages.Action, skip bool) (
 		case there:
 			c.Op, c.Old = leat.Update, &old
 		}
-		if current[row.key()] = row; c.Op == leat.Delete {
+		current[row.key()] = row
+		if c.Op == leat.Delete {
 			delete(current, row.key())
 		}
 		changes = append(changes, c)
@@ -174,7 +176,8 @@ func (m *tableModel) write() {
 	same(m, "rows written and skipped", []uint64{receipt.Rows(), receipt.Skipped}, []uint64{uint64(len(want)), uint64(len(rows) - len(want))})
 	receipt.Duplicate = true
 	same(m, "a repeat's receipt", need(send())(m), receipt)
-	if m.counter++; len(want) == 0 {
+	m.counter++
+	if len(want) == 0 {
 		return
 	}
 	m.changes = append(m.changes, want...)

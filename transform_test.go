@@ -43,7 +43,8 @@ func TestATransformGivesEachRowsOutputOnceAcrossReopenings(t *testing.T) {
 	withLocalRig(t, func(r *rig) {
 		var seqs []uint64
 		twiceIfOdd := func(change leat.Change[event]) ([]event, error) {
-			if seqs = append(seqs, change.Seq); change.Row.N%2 == 0 {
+			seqs = append(seqs, change.Seq)
+			if change.Row.N%2 == 0 {
 				return nil, nil
 			}
 			return []event{change.Row, change.Row}, nil

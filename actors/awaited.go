@@ -85,7 +85,8 @@ func (s *Store) afterCover(c *call, wanted wanted, proceed func() error) error {
 			return
 		}
 		defer unpinAll(pins)
-		if c.state = state; cause != nil {
+		c.state = state
+		if cause != nil {
 			c.fail(cause)
 			return
 		}

@@ -73,7 +73,8 @@ func (c *definer) receive(message any) {
 	switch m := message.(type) {
 	case *change:
 		lane := messages.FoldName(m.name)
-		if c.lanes[lane] = append(c.lanes[lane], m); len(c.lanes[lane]) == 1 {
+		c.lanes[lane] = append(c.lanes[lane], m)
+		if len(c.lanes[lane]) == 1 {
 			c.run(lane)
 		}
 	case passed:
@@ -151,7 +152,8 @@ func (c *definer) begin(ch *change) (waits bool, err error) {
 		if w.decided || existing.Writable() != nil || ch.create.SameKeys(existing.Definition()) != nil || !slices.EqualFunc(ch.create.Columns, existing.Schema().Columns(), sameColumn) || existing.Version().Number > 0 {
 			return false, messages.ErrExists.Errorf("another %q was created during the ingest: nothing was written", existing.Name)
 		}
-		if w.version = existing.Version().Input(w.action); w.bulk != nil {
+		w.version = existing.Version().Input(w.action)
+		if w.bulk != nil {
 			w.bulk.Adopt(existing.Entry)
 		}
 		ch.delegated = true

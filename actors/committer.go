@@ -93,13 +93,15 @@ func (*committer) start() {}
 func (c *committer) receive(message any) {
 	switch m := message.(type) {
 	case *submission:
-		if c.queue = append(c.queue, m); m.urgent {
+		c.queue = append(c.queue, m)
+		if m.urgent {
 			c.queue = slices.Insert(c.queue[:len(c.queue)-1], 0, m)
 		}
 	case answered:
 		c.expected = int(m) + len(c.queue)
 	case flush:
-		if c.flushing = false; !c.gathering() {
+		c.flushing = false
+		if !c.gathering() {
 			c.commit()
 		}
 	case quit:
@@ -116,7 +118,8 @@ func (c *committer) receive(message any) {
 // answered are likely on their way back, and would otherwise split into groups that take turns at
 // the disk. It only yields, and only while they keep coming, so a lone writer never waits.
 func (c *committer) gathering() bool {
-	if c.idle++; len(c.queue) > c.gathered {
+	c.idle++
+	if len(c.queue) > c.gathered {
 		c.gathered, c.idle = len(c.queue), 0
 	}
 	if len(c.queue) < min(c.expected, mostGathered) && c.idle < c.store.Tuning.GatherYields {

@@ -79,7 +79,8 @@ func (w *crew) refs(starting []uint64) (refs []*ref) {
 	}
 	for _, generation := range slices.Sorted(maps.Keys(w.posts)) {
 		p := w.posts[generation]
-		if refs = append(refs, p.ref); w.store.journal.State().Relation(generation) == nil {
+		refs = append(refs, p.ref)
+		if w.store.journal.State().Relation(generation) == nil {
 			p.cancel()
 		}
 	}
@@ -127,7 +128,8 @@ func (w *crew) await(ctx context.Context, wanted wanted) (*journal.State, error)
 	ready := make(chan struct{})
 	c, refs := w.begin(wanted, func() { close(ready) })
 	defer c.giveUp()
-	if wakeAll(refs); len(refs) > 0 {
+	wakeAll(refs)
+	if len(refs) > 0 {
 		select {
 		case <-ready:
 		case <-ctx.Done():
@@ -176,7 +178,8 @@ func (w *crew) next(generation uint64, free bool) (*journal.State, *cut, error) 
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	p := w.posts[generation]
-	if p.cuts = slices.DeleteFunc(p.cuts, func(c *cut) bool { return c.state == nil }); len(p.cuts) == 0 {
+	p.cuts = slices.DeleteFunc(p.cuts, func(c *cut) bool { return c.state == nil })
+	if len(p.cuts) == 0 {
 		if free {
 			return w.store.journal.Pin(), nil, nil
 		}
@@ -215,7 +218,8 @@ func (c *cut) note(generation uint64, failure error) (refs []*ref, ready bool) {
 	}
 	c.pending = slices.DeleteFunc(slices.Clone(c.pending), func(m uint64) bool { return m == generation })
 	output, now := c.state.Relation(generation).Output(), w.store.journal.Pin()
-	if c.pins = append(c.pins, now); failure != nil && !errors.Is(failure, messages.ErrDropped) {
+	c.pins = append(c.pins, now)
+	if failure != nil && !errors.Is(failure, messages.ErrDropped) {
 		c.unreadable[output] = failure
 	} else if r := now.Relation(output); r != nil {
 		c.later[output] = r

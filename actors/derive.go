@@ -162,7 +162,8 @@ func (s *Store) planTransform(c *call, r messages.CreateTransform) error {
 		for _, column := range shape.Schema.Columns() {
 			op.Derivation.Columns = append(op.Derivation.Columns, column.Name)
 		}
-		if op.Derivation.Sources = shape.Sources; r.Definition == nil {
+		op.Derivation.Sources = shape.Sources
+		if r.Definition == nil {
 			target, _ := s.journal.State().Lookup(messages.Target{Name: r.Into})
 			if target == nil && shape.Unstorable != nil {
 				return shape.Unstorable

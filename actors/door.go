@@ -141,7 +141,8 @@ func (d *Door) request(request messages.Request, sender *actor.PID, lasting bool
 func (d *Door) admit(g *guest) (rival *guest) {
 	d.mu.Lock()
 	flows, watched := d.callers[g.writer]
-	if rival = flows[g.id]; rival != nil {
+	rival = flows[g.id]
+	if rival != nil {
 		d.mu.Unlock()
 		return rival
 	}

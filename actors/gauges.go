@@ -26,7 +26,8 @@ func (s *Store) Observe(tell func(Group)) (stop func()) {
 		if before := s.observers.Load(); before != nil {
 			all = slices.Clone(*before)
 		}
-		if all = edit(all); len(all) == 0 {
+		all = edit(all)
+		if len(all) == 0 {
 			s.observers.Store(nil)
 		} else {
 			s.observers.Store(&all)

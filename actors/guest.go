@@ -30,7 +30,8 @@ func (g *guest) gather(reply messages.Reply) messages.Reply {
 	switch r := reply.(type) {
 	case *messages.Page:
 		limit := g.door.limits.Commit
-		if g.gathered += int64(len(r.Rows.Bytes())); g.gathered > limit {
+		g.gathered += int64(len(r.Rows.Bytes()))
+		if g.gathered > limit {
 			g.call.End(messages.ErrTooLarge.Errorf("the result is over %d bytes, which is too much for a future: read it from an actor", limit))
 		} else {
 			g.pages = append(g.pages, r.Rows)
@@ -58,7 +59,8 @@ func (g *guest) Deliver(reply messages.Reply, last bool) {
 		return
 	}
 	if g.unwatched {
-		if reply = g.gather(reply); reply == nil {
+		reply = g.gather(reply)
+		if reply == nil {
 			return
 		}
 	}
@@ -73,7 +75,8 @@ func (g *guest) Deliver(reply messages.Reply, last bool) {
 			return
 		}
 	}
-	if g.unprobed += Weight(reply); g.unprobed > d.window/4 {
+	g.unprobed += Weight(reply)
+	if g.unprobed > d.window/4 {
 		d.mu.Lock()
 		g.probes, g.unprobed = append(g.probes, g.unprobed), 0
 		d.mu.Unlock()

@@ -33,7 +33,8 @@ func (s *Store) alterAfterTransforms(c *call, relation *journal.Relation, change
 	w := &write{call: c, name: relation.Name}
 	w.plan = func(stored *journal.Relation) error {
 		op, err := stored.Alteration(change)
-		if w.result.Relation = stored; op != nil {
+		w.result.Relation = stored
+		if op != nil {
 			w.op, op.Awaited = op, state.LastGeneration()
 		}
 		return err

@@ -73,7 +73,8 @@ func (s *Store) live(c *call, r *messages.Live) error {
 	}
 	a := &live{store: s, call: c, request: *r}
 	a.request.Params = slices.Clone(r.Params)
-	if a.resumed = c.from().Resumed; a.resumed != nil {
+	a.resumed = c.from().Resumed
+	if a.resumed != nil {
 		a.request.After, a.stall = a.resumed.After, toldStall(a.resumed.Stalled)
 	}
 	a.ctx, a.cancel = context.WithCancel(context.Background())

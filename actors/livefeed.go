@@ -51,7 +51,8 @@ var errReset = messages.ErrUnavailable.Errorf("the live query must start afresh"
 // absorb passes one delivery of the feed through the plan.
 func (a *live) absorb() error {
 	delivery := a.waiting[0]
-	if a.waiting[0], a.waiting = nil, a.waiting[1:]; delivery == nil {
+	a.waiting[0], a.waiting = nil, a.waiting[1:]
+	if delivery == nil {
 		// A feed may take a column that the result does not depend on, and planning again tells.
 		outdated := errors.Is(a.failure, messages.ErrTrimmed) || errors.Is(a.failure, messages.ErrSchemaChanged)
 		if outdated && !a.shape.Feed.History {

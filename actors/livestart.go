@@ -80,7 +80,8 @@ func (a *live) begin(state *journal.State) error {
 		}
 	}
 	resumed := a.resumed
-	if a.resumed = nil; resumed != nil {
+	a.resumed = nil
+	if resumed != nil {
 		if err := resumed.holds(state, messages.Target{}); err != nil {
 			return err
 		}

@@ -103,7 +103,8 @@ func (l *loader) start() {
 var errReleased = errors.New("released")
 
 func (l *loader) run() {
-	if l.giveUp(); l.state.Load() == released {
+	l.giveUp()
+	if l.state.Load() == released {
 		return
 	}
 	err := l.load()

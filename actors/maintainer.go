@@ -62,7 +62,8 @@ func (m *maintainer) receive(message any) {
 	case pause:
 		m.resting = m.resting && message.life != m
 	case attached:
-		if m.changed = true; m.pass == nil {
+		m.changed = true
+		if m.pass == nil {
 			m.unplan()
 		}
 	case stalled:

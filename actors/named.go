@@ -45,7 +45,8 @@ func (s *Store) subscribeNamed(c *call, request *messages.Subscribe) error {
 	if err != nil {
 		return err
 	}
-	if r.Relation.Generation = source.Generation(); c.from().Resumed != nil {
+	r.Relation.Generation = source.Generation()
+	if c.from().Resumed != nil {
 		return s.takeUp(c, &r)
 	}
 	if _, _, err := bind(source.Entry, &r, nil); err != nil {

@@ -22,7 +22,8 @@ func TestTheSealerRestsOnlyWhileItIsWellAheadOfRecentCommits(t *testing.T) {
 		p, now, rests := pacer{tuning: &tuning}, time.Unix(1e9, 0), 0
 		for range 100 {
 			p.worked()
-			if now, c.weight = now.Add(time.Millisecond), c.weight+c.growth; p.mayRest(now, now.Add(-c.quiet), c.weight) {
+			now, c.weight = now.Add(time.Millisecond), c.weight+c.growth
+			if p.mayRest(now, now.Add(-c.quiet), c.weight) {
 				rests++
 			}
 		}

@@ -102,7 +102,8 @@ func (m *maintainer) beginPass() error {
 	covered, view := p.own.Progress().Covered, p.own.Kind == messages.View
 	if len(p.own.Derived.Sources) > 0 {
 		source = m.goal.Relation(p.own.Derived.Sources[0])
-		if from = source.Cover(); covered != nil {
+		from = source.Cover()
+		if covered != nil {
 			from.Last = covered[0].Last
 		} else {
 			from.Last = source.First() - 1

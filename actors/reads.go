@@ -22,7 +22,8 @@ func (s *Store) view(c *call, snapshot uint64) (*journal.State, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c.state = s.snapshots[snapshot]; c.state == nil {
+	c.state = s.snapshots[snapshot]
+	if c.state == nil {
 		return nil, messages.ErrClosed.Errorf("the snapshot is closed")
 	}
 	c.state.PinAgain()
@@ -132,7 +133,8 @@ func (s *Store) scan(c *call, r *messages.Scan) error {
 	since, through := r.From.Time, r.Through
 	oldest := relation.First()
 	if relation.HasRows() { // they outlast the changes that made them
-		if oldest--; r.From.Beginning {
+		oldest--
+		if r.From.Beginning {
 			from = 0
 		}
 	}

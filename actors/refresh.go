@@ -44,7 +44,8 @@ func (w *watcher) watch(s *Store, self *ref, sources []*journal.Relation, stalls
 		if stalls != nil {
 			one.stall = &stalls[i]
 		}
-		if w.watching = append(w.watching, one); !s.relations.toRouter(one.generation, one) {
+		w.watching = append(w.watching, one)
+		if !s.relations.toRouter(one.generation, one) {
 			w.changed = true
 		}
 	}

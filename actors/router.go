@@ -133,7 +133,8 @@ func (r *router) alert() {
 func (r *router) catchUp(relation *journal.Relation) bool {
 	if relation == nil {
 		r.armed.Store(true)
-		if relation = r.store.journal.State().Relation(r.generation); relation == nil {
+		relation = r.store.journal.State().Relation(r.generation)
+		if relation == nil {
 			return false
 		}
 	}
@@ -171,7 +172,8 @@ func (r *router) route(relation *journal.Relation, runs []*extent.Run) {
 			}
 			commits[a] = read.AppendSteps(commits[a], rows, relation.Cursors())
 		})
-		if bytes += len(run.Rows.Bytes()); bytes < r.store.Tuning.PageBytes && i < len(runs)-1 {
+		bytes += len(run.Rows.Bytes())
+		if bytes < r.store.Tuning.PageBytes && i < len(runs)-1 {
 			continue
 		}
 		through := run.Commits[len(run.Commits)-1]

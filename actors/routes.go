@@ -110,7 +110,8 @@ func (t *routes) removeAudience(a *audience) {
 	i := t.indexOf(route)
 	index := t.indexes[i].audiences
 	for _, value := range values {
-		if index[value] = swapOut(index[value], slices.Index(index[value], a)); len(index[value]) == 0 {
+		index[value] = swapOut(index[value], slices.Index(index[value], a))
+		if len(index[value]) == 0 {
 			delete(index, value)
 		}
 	}
@@ -141,7 +142,8 @@ func (t *routes) match(run *extent.Run, visit func(*audience, *extent.Run)) {
 	}
 	for _, a := range found {
 		rows := a.selector.Among(run, a.rows)
-		if a.rows = nil; rows != nil {
+		a.rows = nil
+		if rows != nil {
 			visit(a, rows)
 		}
 	}

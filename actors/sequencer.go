@@ -62,7 +62,8 @@ func (q *sequencer) offer(w *write, stored *journal.Relation) {
 		q.state = stored.Table().Loaded()
 		w.needsState = q.state == nil
 	}
-	if w.fetching = q.lacksState(w) || w.needsState; w.fetching {
+	w.fetching = q.lacksState(w) || w.needsState
+	if w.fetching {
 		q.ready.fetch = append(q.ready.fetch, w)
 	}
 	if !w.fetching && q.waiting[w.call.writer] == 0 {
@@ -76,7 +77,8 @@ func (q *sequencer) offer(w *write, stored *journal.Relation) {
 
 func (q *sequencer) count(parked *write, n int) {
 	if writer := parked.call.writer; writer != "" {
-		if q.waiting[writer] += n; q.waiting[writer] == 0 {
+		q.waiting[writer] += n
+		if q.waiting[writer] == 0 {
 			delete(q.waiting, writer)
 		}
 	}
@@ -213,7 +215,8 @@ func (q *sequencer) settle(s *submission) {
 	}
 	if producer := w.commit.Claim.Producer; producer != "" {
 		claims := q.claims[producer]
-		if claims[0], q.claims[producer] = nil, claims[1:]; len(claims) == 1 {
+		claims[0], q.claims[producer] = nil, claims[1:]
+		if len(claims) == 1 {
 			delete(q.claims, producer)
 		}
 	}

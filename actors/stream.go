@@ -50,7 +50,8 @@ func (s *stream) begin() {
 func (s *stream) receive(message any) {
 	switch m := message.(type) {
 	case *write:
-		if s.held = append(s.held, m); s.barrier != nil {
+		s.held = append(s.held, m)
+		if s.barrier != nil {
 			s.store.reached("write held across a restart")
 		}
 	case *fetch:
@@ -104,13 +105,15 @@ func (s *stream) admit() {
 		} else {
 			return
 		}
-		if s.held[0] = nil; len(s.held) == 1 {
+		s.held[0] = nil
+		if len(s.held) == 1 {
 			s.held = s.held[:0]
 		} else {
 			s.held = s.held[1:]
 		}
 		if s.sole != nil {
-			if w.planning = true; !s.store.relations.toFetcher(s.generation, newFetch(w, s)) {
+			w.planning = true
+			if !s.store.relations.toFetcher(s.generation, newFetch(w, s)) {
 				s.planned(catalog.ErrDropped(w.name))
 			}
 		}
@@ -139,7 +142,8 @@ func (s *stream) offer(w *write) {
 
 func (s *stream) planned(err error) {
 	w := s.sole
-	if w.planning, w.refusal = false, err; err != nil || w.op == nil {
+	w.planning, w.refusal = false, err
+	if err != nil || w.op == nil {
 		w.op = nil
 		s.answerSole()
 		return

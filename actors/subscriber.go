@@ -164,7 +164,8 @@ func (a *subscriber) migrate(next *catalog.Version) error {
 	if err := read.CheckMigration(a.projection, a.selector, a.version, next); err != nil {
 		return err
 	}
-	if a.version = next; a.projection != nil {
+	a.version = next
+	if a.projection != nil {
 		return nil
 	}
 	return a.deliver([]messages.Commit{{Marker: messages.SchemaMarker, Schema: next.Schema}})
@@ -250,7 +251,8 @@ func (a *subscriber) deliver(steps []messages.Commit) error {
 	// may be earlier than that. Only its cursor is passed on.
 	for len(steps) > 0 && steps[0].Marker == "" && steps[0].Time.Before(a.since) {
 		early := steps[0]
-		if steps = steps[1:]; len(steps) == 0 && !early.More {
+		steps = steps[1:]
+		if len(steps) == 0 && !early.More {
 			steps = []messages.Commit{{Marker: messages.Progress, Last: early.Last, Time: early.Time, Cursor: early.Cursor}}
 		}
 	}

@@ -121,7 +121,8 @@ func (s *Store) revise(c *call, table *journal.Relation, revision table.Revision
 			keys += batch.Len()
 		}
 		for _, batch := range revision.Rows {
-			if rows, bytes = rows+batch.Len(), bytes+len(batch.Bytes()); !batch.Schema().Equal(table.Schema()) {
+			rows, bytes = rows+batch.Len(), bytes+len(batch.Bytes())
+			if !batch.Schema().Equal(table.Schema()) {
 				return messages.ErrInvalid.Errorf("a revision has other columns than %q", table.Name)
 			}
 			for i := range batch.Len() {

@@ -32,7 +32,8 @@ func (w *workers) Schedule(run func()) {
 func (w *workers) serve(run func()) {
 	for run != nil {
 		run()
-		if run = nil; w.idle.Add(1) <= keptWorkers && !w.stopped.Load() {
+		run = nil
+		if w.idle.Add(1) <= keptWorkers && !w.stopped.Load() {
 			run = <-w.work
 		}
 		w.idle.Add(-1)

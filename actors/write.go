@@ -120,7 +120,8 @@ func (s *Store) admit(ctx context.Context, c *call, bytes int) error {
 }
 
 func (s *Store) enqueue(generation uint64, w *write) error {
-	if w.ticket = w.call.from().Ticket; s.observers.Load() != nil && w.answer == nil {
+	w.ticket = w.call.from().Ticket
+	if s.observers.Load() != nil && w.answer == nil {
 		w.accepted = s.Clock.Now()
 	}
 	if !s.relations.toStream(generation, w) {
@@ -176,7 +177,8 @@ func (w *write) setRows(rows *messages.Batch) {
 		w.edit.rows = rows
 		return
 	}
-	if w.rows = rows; w.skip {
+	w.rows = rows
+	if w.skip {
 		w.ids = w.version.Identity.Sums(rows)
 	}
 }

@@ -17,7 +17,8 @@ var (
 // codeLines returns the lines of some Go, without comments, spacing or blank lines.
 func codeLines(source string) (lines []string) {
 	for line := range strings.Lines(source) {
-		if line = strings.Join(strings.Fields(comment.ReplaceAllString(line, "")), " "); line != "" {
+		line = strings.Join(strings.Fields(comment.ReplaceAllString(line, "")), " ")
+		if line != "" {
 			lines = append(lines, checked.ReplaceAllString(line, "$1, err := $2"))
 		}
 	}

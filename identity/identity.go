@@ -196,7 +196,8 @@ func (c *Columns) Format(encoded []byte) string {
 		if c.prefixed[i] {
 			size, encoded = int(binary.LittleEndian.Uint32(encoded)), encoded[4:]
 		}
-		if values[i], encoded = t.Format(encoded[:size]), encoded[size:]; c.prefixed[i] {
+		values[i], encoded = t.Format(encoded[:size]), encoded[size:]
+		if c.prefixed[i] {
 			values[i] = fmt.Sprintf("%.100q", values[i])
 		}
 	}

@@ -58,7 +58,8 @@ func (rows arrowRows) AppendTo(b *Builder) (err error) {
 	n, size := int(rows.batch.NumRows()), 0
 	puts := make([]arrowPut, len(sources))
 	for column = range puts {
-		if size += n; sources[column] < 0 {
+		size += n
+		if sources[column] < 0 {
 			puts[column] = b.arrowNull
 			continue
 		}

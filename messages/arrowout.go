@@ -33,7 +33,8 @@ func arrowBytes(size int) []byte { return memory.NewGoAllocator().Allocate(size)
 func (t *Type) arrowData(dt arrow.DataType, cells [][]byte) arrow.ArrayData {
 	nulls, size := 0, 0
 	for _, cell := range cells {
-		if size += len(cell); cell == nil {
+		size += len(cell)
+		if cell == nil {
 			nulls++
 		}
 	}

@@ -89,7 +89,8 @@ func CheckFields[T any](stored Definition) error {
 
 // mayFill reports false only if a Go type can hold no value of the type. It calls none of the Go type's methods.
 func (t *Type) mayFill(rt reflect.Type) bool {
-	if rt = pointee(rt); rt.Kind() == reflect.Struct && classOf(rt) == nullableClass {
+	rt = pointee(rt)
+	if rt.Kind() == reflect.Struct && classOf(rt) == nullableClass {
 		rt = rt.Field(0).Type
 	}
 	switch kind := rt.Kind(); {

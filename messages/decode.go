@@ -129,7 +129,8 @@ func (s *Schema) decoderFor(rt reflect.Type) (*structDecoder, error) {
 		if i < 0 {
 			return nil, locate(ErrInvalid.Errorf("there is no such column for field %s", f.goName), 0, f.name)
 		}
-		if d.steps[i] = newStep(&s.columns[i], f); d.steps[i].pointer || d.steps[i].access == otherString {
+		d.steps[i] = newStep(&s.columns[i], f)
+		if d.steps[i].pointer || d.steps[i].access == otherString {
 			d.steps[i].access = reflected
 		}
 		d.shareText = d.shareText || d.steps[i].access == textString

@@ -146,7 +146,8 @@ func (d *Definition) checkAttributes(schema *Schema) error {
 	if err != nil {
 		return err
 	}
-	if d.Axis = key[len(key)-1]; len(key) == len(d.Columns) {
+	d.Axis = key[len(key)-1]
+	if len(key) == len(d.Columns) {
 		return ErrInvalid.Errorf("an attribute table needs a column beside its entity and its axis")
 	}
 	for _, c := range d.Columns {

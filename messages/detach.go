@@ -84,7 +84,8 @@ func detachParts(v reflect.Value, depth int) (plain any, own bool, err error) {
 		plain, err = detachList(v, depth)
 		return plain, false, err
 	}
-	if plain = detachScalar(v); plain == nil {
+	plain = detachScalar(v)
+	if plain == nil {
 		err = ErrInvalid.Errorf("no column can hold a Go %s", v.Type())
 	}
 	return plain, false, err

@@ -115,7 +115,8 @@ func (t *Type) appendNested(dst, cell []byte) []byte {
 			part, cell = framing.Next(cell)
 			i++
 		}
-		if dst = t.part(i).appendJSON(dst, part); entries {
+		dst = t.part(i).appendJSON(dst, part)
+		if entries {
 			dst = append(dst, '}')
 		}
 	}

@@ -166,7 +166,8 @@ func (s *goStruct) add(f goField, tag string) error {
 			return ErrInvalid.Errorf("field %s has the unknown option %q: use key, identity, primary, entity, axis, null, notnull or type=", f.goName, option)
 		}
 	}
-	if f.notNull = f.notNull || f.keyed(); f.notNull && f.null {
+	f.notNull = f.notNull || f.keyed()
+	if f.notNull && f.null {
 		return ErrInvalid.Errorf("field %s cannot be null as well as notnull or part of a key", f.goName)
 	}
 	for _, other := range s.fields {

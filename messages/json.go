@@ -95,7 +95,8 @@ func (d *jsonDecoder) row() error {
 			return b.refuse(-1, err)
 		}
 		if i >= len(columns) || columns[i].Name != name || len(b.schema.index) != len(columns) {
-			if i = b.schema.find(name); i < 0 {
+			i = b.schema.find(name)
+			if i < 0 {
 				return b.refuseNamed(b.schema.errUnknownColumn(name))
 			}
 		}

@@ -110,7 +110,8 @@ func (r *jsonReader) rawString() (raw []byte, escaped bool, err error) {
 	for i := start; i < len(text); i++ {
 		switch c := text[i]; {
 		case c == '"':
-			if raw, r.at = text[start:i], i+1; seen >= utf8.RuneSelf && !utf8.Valid(raw) {
+			raw, r.at = text[start:i], i+1
+			if seen >= utf8.RuneSelf && !utf8.Valid(raw) {
 				return nil, false, errUTF8()
 			}
 			return raw, escaped, nil
@@ -147,7 +148,8 @@ func readEscape(text []byte) (r rune, size int) {
 		return first, 6
 	}
 	second, ok := readCodeUnit(text[6:])
-	if r = utf16.DecodeRune(first, second); !ok || r == utf8.RuneError {
+	r = utf16.DecodeRune(first, second)
+	if !ok || r == utf8.RuneError {
 		return 0, 0
 	}
 	return r, 12
@@ -197,7 +199,8 @@ func (r *jsonReader) numeral() (string, error) {
 		return "", r.expected("a digit")
 	}
 	if r.takeByte('e', 'E') {
-		if r.takeByte('+', '-'); !r.digits() {
+		r.takeByte('+', '-')
+		if !r.digits() {
 			return "", r.expected("a digit")
 		}
 	}

@@ -195,7 +195,8 @@ func parseNumber(text string) (n number, written int, result parseResult) {
 		if !isDigit(c) {
 			break
 		}
-		if digits++; point {
+		digits++
+		if point {
 			written++
 		}
 		if c == '0' {

@@ -44,7 +44,8 @@ func ParseType(text string) (Type, error) {
 	if err != nil {
 		return Type{}, err
 	}
-	if p.skipSpace(); p.rest != "" {
+	p.skipSpace()
+	if p.rest != "" {
 		return Type{}, p.expected("its end")
 	}
 	if err := t.validate(0); err != nil {
@@ -56,7 +57,8 @@ func ParseType(text string) (Type, error) {
 type typeParser struct{ text, rest string }
 
 func (p *typeParser) expected(what string) error {
-	if p.skipSpace(); p.rest == "" {
+	p.skipSpace()
+	if p.rest == "" {
 		return ErrInvalid.Errorf("the type %.80q ends where it needs %s", p.text, what)
 	}
 	return ErrInvalid.Errorf("the type %.80q has %.20q where it needs %s", p.text, p.rest, what)
@@ -207,7 +209,8 @@ func (p *typeParser) fields(t Type, depth int) (Type, error) {
 		if f.Type, err = p.parse(depth + 1); err != nil {
 			return t, err
 		}
-		if t.Fields = append(t.Fields, f); len(t.Fields) > MaxColumns {
+		t.Fields = append(t.Fields, f)
+		if len(t.Fields) > MaxColumns {
 			return t, ErrTooLarge.Errorf("a struct has more fields than the limit of %d", MaxColumns)
 		}
 	}
@@ -227,7 +230,8 @@ func (p *typeParser) name() (string, error) {
 	var name strings.Builder
 	for {
 		part, rest, closed := strings.Cut(p.rest, `"`)
-		if p.rest = rest; !closed {
+		p.rest = rest
+		if !closed {
 			return "", p.expected("a closing quote")
 		}
 		name.WriteString(part)

@@ -45,7 +45,8 @@ func (b *Builder) appendDynamic(rows []Row) error {
 		found := 0
 		for i, name := range names {
 			v, ok := row[name]
-			if values[i] = v; ok {
+			values[i] = v
+			if ok {
 				found++
 			}
 		}
@@ -215,7 +216,8 @@ func (e *structEncoder) size(first unsafe.Pointer, n int, rowLimit int64) (total
 		}
 		for _, offset := range e.texts {
 			length := len(*(*string)(unsafe.Add(record, offset)))
-			if size += length; length >= 127 {
+			size += length
+			if length >= 127 {
 				size += 4
 			}
 		}
@@ -238,7 +240,8 @@ func (e *structEncoder) encode(b *Builder, first unsafe.Pointer, n int) error {
 			s := &e.steps[i]
 			at := unsafe.Add(record, s.offset)
 			if s.pointer {
-				if at = *(*unsafe.Pointer)(at); at == nil {
+				at = *(*unsafe.Pointer)(at)
+				if at == nil {
 					if s.column.NotNull {
 						return b.refuse(i, errNull())
 					}

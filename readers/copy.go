@@ -156,7 +156,8 @@ func (t *rowCopy) extend(ctx context.Context, conn *duck.Conn, relation *journal
 
 func (t *rowCopy) step(ctx context.Context, conn *duck.Conn, relation *journal.Relation, through uint64, stepBytes int64) error {
 	from := t.from + t.rows.Load()
-	if through = min(through, from-1+loadStep); through < from {
+	through = min(through, from-1+loadStep)
+	if through < from {
 		return nil
 	}
 	scan, err := read.NewScan(relation, read.ScanSpec{Columns: allColumns(relation), From: from, Through: through})
@@ -181,7 +182,8 @@ func (t *rowCopy) step(ctx context.Context, conn *duck.Conn, relation *journal.R
 				page = page.Slice(0, fits+1)
 				through = binary.LittleEndian.Uint64(page.Cell(fits, t.columns.Index(messages.SeqColumn)))
 			}
-			if bytes += sizeOf(page); !yield(page, nil) || full {
+			bytes += sizeOf(page)
+			if !yield(page, nil) || full {
 				return
 			}
 		}

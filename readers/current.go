@@ -63,7 +63,8 @@ func (s *session) scanCurrent(ctx context.Context, n need) ([]part, *access, err
 	}
 	var t *rowCopy
 	for t == nil || t.through.Load() < seq {
-		if t = s.hold(n.relation, contents{from: seq, system: true, current: true}); t.through.Load() >= seq {
+		t = s.hold(n.relation, contents{from: seq, system: true, current: true})
+		if t.through.Load() >= seq {
 			break
 		}
 		c := copier{rowCopy: t, conn: s.Conn, relation: n.relation, stepBytes: s.cache.budget / 4}
@@ -212,7 +213,8 @@ func (c *copier) put(ctx context.Context, values, stamp, digested []byte, until 
 	digest := identity.Sum(digested)
 	c.pending = append(append(c.pending, values...), stamp...)
 	c.pending = appendNumber(framing.Append(c.pending, digest[:]), until)
-	if c.count++; c.count < duck.MaxAppendRows && int64(len(c.pending)) < min(c.stepBytes, maxPending) {
+	c.count++
+	if c.count < duck.MaxAppendRows && int64(len(c.pending)) < min(c.stepBytes, maxPending) {
 		return nil
 	}
 	return c.flush(ctx)

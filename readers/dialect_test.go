@@ -34,7 +34,8 @@ func TestQueriesAnswerAsDuckDBDoes(t *testing.T) {
 		t.Fatal(err)
 	}
 	for line := range strings.Lines(string(queries)) {
-		if line = strings.TrimSpace(line); line == "" || strings.HasPrefix(line, "--") {
+		line = strings.TrimSpace(line)
+		if line == "" || strings.HasPrefix(line, "--") {
 			continue
 		}
 		want, err := directAnswer(t, conn, line)

@@ -53,7 +53,8 @@ func (e *engine) explainLive(ctx context.Context, s actors.Statement, query stat
 	defer plan.Close()
 	shape, line := plan.Shape(), followed{Plan: "recomputed"}
 	if shape.Feed != nil {
-		if line.Plan = "incremental"; shape.Feed.Resumes {
+		line.Plan = "incremental"
+		if shape.Feed.Resumes {
 			line.Plan = "routed"
 		}
 		var columns []string

@@ -70,7 +70,8 @@ func (s *session) termValues(ctx context.Context, column messages.Type, term rew
 	}
 	values, texts := make([]value, len(operands)), 0
 	for i, operand := range operands {
-		if values[i] = operandValue(ctx, column, operand); values[i].cell == nil {
+		values[i] = operandValue(ctx, column, operand)
+		if values[i].cell == nil {
 			return nil
 		}
 		if values[i].Kind == messages.KindText {

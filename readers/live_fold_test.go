@@ -49,7 +49,8 @@ func (f *fold) apply(step messages.Commit) error {
 	for i, updates := 0, 0; i < step.Rows.Len(); i++ {
 		old, at := step.Rows, i
 		if step.Op(i) == messages.Update {
-			if old, at, updates = step.Old, updates, updates+1; slices.Equal(old.EncodedRow(at), step.Rows.EncodedRow(i)) {
+			old, at, updates = step.Old, updates, updates+1
+			if slices.Equal(old.EncodedRow(at), step.Rows.EncodedRow(i)) {
 				return fmt.Errorf("an update leaves %q as it is", spell(old, at))
 			}
 		}
@@ -109,7 +110,8 @@ func (f *fold) agrees(ctx context.Context, db *leat.DB, sql string, params ...an
 	for _, row := range f.rows {
 		got = append(got, f.rough[row])
 	}
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		return fmt.Errorf("the fold is\n%q\nbut the query gives\n%q", got, want)
 	}
 	return nil

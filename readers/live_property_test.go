@@ -201,7 +201,8 @@ func checkWorld(t *testing.T, w world) {
 	var commits []time.Time
 	commit := func(made write) {
 		receipt, err := db.Append(t.Context(), "r", messages.Structs(made.rows), made.options...)
-		if mu.Lock(); err != nil {
+		mu.Lock()
+		if err != nil {
 			t.Error(err)
 		} else if receipt.Last > 0 {
 			commits = append(commits, receipt.Time)

@@ -23,7 +23,8 @@ func (p *planner) projection(ctx context.Context, step *rewrite.Step, anchor str
 	where, rest := step.Split(func(column messages.Type, term rewrite.Term) []any { return p.termValues(ctx, column, term) })
 	names, plain := rest.Picks()
 	if !plain {
-		if names = rest.Uses(); !slices.ContainsFunc(names, p.isHeld) {
+		names = rest.Uses()
+		if !slices.ContainsFunc(names, p.isHeld) {
 			names = append(names, anchor)
 		}
 	}

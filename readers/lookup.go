@@ -37,7 +37,8 @@ func (s *session) lookUp(ctx context.Context, n need) ([]part, *access, error) {
 		return nil, nil, err
 	}
 	of, columns := contents{from: lookups}, ownColumns(n.relation)
-	if of.system = len(n.columns) > len(columns); of.system {
+	of.system = len(n.columns) > len(columns)
+	if of.system {
 		columns = allColumns(n.relation)
 	}
 	scan, err := read.NewScan(n.relation, read.ScanSpec{Columns: columns, From: n.span.From, Through: n.span.Through, Selection: n.selection})
@@ -51,7 +52,8 @@ func (s *session) lookUp(ctx context.Context, n need) ([]part, *access, error) {
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, nil, err
 		}
-		if bytes += sizeOf(page); bytes > s.cache.budget/4 || plan.Rows+int64(page.Len()) > int64(limit) {
+		bytes += sizeOf(page)
+		if bytes > s.cache.budget/4 || plan.Rows+int64(page.Len()) > int64(limit) {
 			return nil, nil, nil
 		}
 		found, plan.Rows = append(found, page), plan.Rows+int64(page.Len())

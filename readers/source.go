@@ -53,7 +53,8 @@ func (s *session) source(ctx context.Context, reference rewrite.Reference) (rewr
 	if err != nil {
 		return source, err
 	}
-	if plan.Relation = relation.Name; !slices.Contains(s.reads, *plan) {
+	plan.Relation = relation.Name
+	if !slices.Contains(s.reads, *plan) {
 		s.reads = append(s.reads, *plan)
 	}
 	source.SQL = n.union(parts)
@@ -122,7 +123,8 @@ func (s *session) scan(ctx context.Context, n need) ([]part, *access, error) {
 			continue
 		}
 		var err error
-		if plan.Files, plan.Rows = plan.Files+1, plan.Rows+size(span); s.cache.db.ReadsFile(segment.Version.Schema) {
+		plan.Files, plan.Rows = plan.Files+1, plan.Rows+size(span)
+		if s.cache.db.ReadsFile(segment.Version.Schema) {
 			files, err = append(files, segment), segment.Reader.Check(ctx)
 		} else {
 			err = copied(span, true)
@@ -133,7 +135,8 @@ func (s *session) scan(ctx context.Context, n need) ([]part, *access, error) {
 	}
 	s.files = append(s.files, files...)
 	for _, span := range n.relation.Extents().Unsealed() {
-		if span = overlap(n.span, span); size(span) == 0 {
+		span = overlap(n.span, span)
+		if size(span) == 0 {
 			continue
 		}
 		plan.Rows += size(span)

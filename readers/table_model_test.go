@@ -64,7 +64,8 @@ func TestTablesAgreeWithDuckDBsAtEveryMoment(t *testing.T) {
 			}
 			exec(t, db, "INSERT INTO a VALUES ("+observed+")")
 			direct(fmt.Sprintf("INSERT INTO log VALUES (%d, %s)", step, observed))
-			switch version = max(version, receipt.Last); r.IntN(12) {
+			version = max(version, receipt.Last)
+			switch r.IntN(12) {
 			case 0:
 				seal(t, db)
 			case 1:

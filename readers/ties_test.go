@@ -132,7 +132,8 @@ func TestBreakingTiesChangesNoOtherAnswer(t *testing.T) {
 		t.Fatal(err)
 	}
 	for line := range strings.Lines(string(queries)) {
-		if line = strings.TrimSpace(line); line == "" || strings.HasPrefix(line, "--") {
+		line = strings.TrimSpace(line)
+		if line == "" || strings.HasPrefix(line, "--") {
 			continue
 		}
 		query := "FROM (" + line + "\n) ORDER BY 1 LIMIT 1000"

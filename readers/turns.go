@@ -41,7 +41,8 @@ func (t *turns) take(ctx context.Context, generation uint64) (end func(), err er
 	leave := func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if l.length--; l.length == 0 {
+		l.length--
+		if l.length == 0 {
 			delete(t.lines, generation)
 		}
 	}

@@ -30,7 +30,8 @@ func Explore(seeds int, scenario Scenario) error {
 func Replay(seed uint64, scenario Scenario) error {
 	trace := &machine.Trace{Verbose: true}
 	w := &World{machine: machine.New(seed, trace)}
-	if w.reboot(); w.machine.Failure() == nil {
+	w.reboot()
+	if w.machine.Failure() == nil {
 		w.play(scenario)
 	}
 	for _, node := range w.nodes {

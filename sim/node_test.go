@@ -55,7 +55,8 @@ func TestANodeThatIsCutOffForLongGivesUp(t *testing.T) {
 		node := w.NewNode()
 		node.Partition(time.Hour)
 		w.Send(remoteWriter(node, &replies), event{1})
-		if w.Advance(59 * time.Second); len(replies) > 0 {
+		w.Advance(59 * time.Second)
+		if len(replies) > 0 {
 			return fmt.Errorf("it has %+v already", replies[0])
 		}
 		w.Advance(2 * time.Second)

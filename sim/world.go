@@ -47,7 +47,8 @@ func (w *World) start(functions []func()) {
 	w.booting = true
 	defer func() { w.booting = false }()
 	for i := 0; i < len(functions) && w.machine.Failure() == nil; i++ {
-		if functions[i](); w.machine.Down() {
+		functions[i]()
+		if w.machine.Down() {
 			w.machine.Boot(messages.Limits{})
 			functions, i = w.boot, -1
 		}

@@ -59,7 +59,8 @@ func TestACrashWhileBootingStartsTheApplicationOnce(t *testing.T) {
 			w.Spawn(actor.PropsFromFunc(func(actor.Context) { started++ }))
 		})
 		w.FailNextCommit()
-		if w.Settle(); started != 1 {
+		w.Settle()
+		if started != 1 {
 			return fmt.Errorf("%d actors started", started)
 		}
 		w.Crash()
@@ -101,7 +102,8 @@ func TestDescendantsRunUnderTheSeed(t *testing.T) {
 		family = func(name string) *actor.Props {
 			return actor.PropsFromFunc(func(ctx actor.Context) {
 				if _, ok := ctx.Message().(*actor.Started); ok {
-					if started += name + " "; len(name) < 3 {
+					started += name + " "
+					if len(name) < 3 {
 						ctx.Spawn(family(name + "a"))
 						ctx.Spawn(family(name + "b"))
 					}
@@ -172,7 +174,8 @@ func TestAnAllowedPanicIsLeftToTheSupervisor(t *testing.T) {
 				panic("in an actor")
 			}
 		})), "fail")
-		if w.Settle(); starts != 2 {
+		w.Settle()
+		if starts != 2 {
 			return fmt.Errorf("the actor started %d times", starts)
 		}
 		return nil

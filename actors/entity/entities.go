@@ -99,7 +99,8 @@ func (e *Entities[S, C]) ask(ctx context.Context, j *job[S, C]) (none S, _ error
 	case <-e.stopped: // all that the parent took is answered by now
 		err = errStopped()
 	case <-ctx.Done():
-		if err = ctx.Err(); !j.read {
+		err = ctx.Err()
+		if !j.read {
 			err = messages.ErrOutcomeUnknown.Errorf("gave up waiting for a command that may still be carried out: %w", err)
 		}
 	}

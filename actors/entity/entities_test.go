@@ -71,7 +71,8 @@ func TestRecoveryUsesOnlyASnapshotOfItsOwnVersionAndStream(t *testing.T) {
 			applied.Add(1)
 			return accounts.Apply(a, e)
 		}
-		if wantCents(t, start(t, db, b), "ada", cents); applied.Load() != want {
+		wantCents(t, start(t, db, b), "ada", cents)
+		if applied.Load() != want {
 			t.Fatalf("version %d replayed %d events, want %d", version, applied.Load(), want)
 		}
 	}
@@ -156,7 +157,8 @@ func TestAFailureInTheUsersCodeLeavesNoTrace(t *testing.T) {
 		Events:  map[string]any{"counted": ""},
 		Initial: func(key string) tally { return tally{key: 0} },
 		Decide: func(s tally, word string) ([]any, error) {
-			switch s["scribble"]++; word {
+			s["scribble"]++
+			switch word {
 			case "decide":
 				panic("in Decide")
 			case "unknown":
@@ -165,7 +167,8 @@ func TestAFailureInTheUsersCodeLeavesNoTrace(t *testing.T) {
 			return []any{"fine", word}, nil
 		},
 		Apply: func(s tally, event any) tally {
-			switch s[event.(string)]++; event {
+			s[event.(string)]++
+			switch event {
 			case "apply":
 				panic("in Apply")
 			case "nan":

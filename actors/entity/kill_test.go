@@ -62,7 +62,8 @@ func victim(dir, life string) {
 					r := report{Key: fmt.Sprint(rand.IntN(6)), Move: move{Tag: fmt.Sprint(life, "/", holder, client, i), Cents: rand.Int64N(21) - 10, Parts: 1 + rand.IntN(3)}}
 					tell(r)
 					state, err := entities.Do(ctx, r.Key, r.Move, entity.Once(r.Move.Tag))
-					if r.Refused = errors.Is(err, ErrOverdrawn); !r.Refused {
+					r.Refused = errors.Is(err, ErrOverdrawn)
+					if !r.Refused {
 						r.State = new(must(state, err))
 					}
 					tell(r)

@@ -153,7 +153,8 @@ func (p *parent[S, C, E]) accept(ctx actor.Context, j *job[S, C]) {
 		p.idle.Remove(s.idle)
 		s.idle = nil
 	}
-	if s.held = append(s.held, j); p.events.Name == "" {
+	s.held = append(s.held, j)
+	if p.events.Name == "" {
 		p.declare(ctx)
 	} else if len(s.held) == 1 {
 		p.dispatch(ctx, s)
@@ -173,7 +174,8 @@ func (p *parent[S, C, E]) finish(ctx actor.Context, reply *Reply[S]) {
 		return
 	}
 	p.answer(ctx, s.held[0], reply)
-	if s.held[0], s.held = nil, s.held[1:]; len(s.held) > 0 {
+	s.held[0], s.held = nil, s.held[1:]
+	if len(s.held) > 0 {
 		p.dispatch(ctx, s)
 		return
 	}

@@ -195,7 +195,8 @@ func (t *trial) run() error {
 	for _, a := range t.attempts[len(t.attempts)-len(keys):] {
 		err = errors.Join(err, a.reply.Err, h.endsWith(a.key, a.reply.State))
 	}
-	if t.counts["event"] += len(records); err != nil {
+	t.counts["event"] += len(records)
+	if err != nil {
 		return err
 	}
 	t.checkSnapshots()
@@ -216,7 +217,8 @@ func (t *trial) checkSnapshots() {
 		case *messages.Delivery:
 			for _, commit := range slices.DeleteFunc(slices.Clone(m.Commits), func(c messages.Commit) bool { return c.Marker != "" }) {
 				s := must(messages.Decode[snapshot](commit.Rows))[0]
-				if t.counts["snapshot"]++; s.Number < latest[s.Entity] {
+				t.counts["snapshot"]++
+				if s.Number < latest[s.Entity] {
 					t.Fail(fmt.Errorf("the snapshot %v replaced one of %d events", s, latest[s.Entity]))
 				}
 				latest[s.Entity] = s.Number

@@ -80,7 +80,8 @@ func (k *call) start(ctx context.Context) {
 	defer func() {
 		c.mu.Lock()
 		defer c.unlock()
-		if k.original = nil; err != nil {
+		k.original = nil
+		if err != nil {
 			k.cause = err
 		}
 		c.submit(k)
@@ -165,7 +166,8 @@ func (c *Client) cancel(k *call, cause error) {
 	if k.state == finished || k.cause != nil {
 		return
 	}
-	if k.cause = cause; k.id == 0 {
+	k.cause = cause
+	if k.id == 0 {
 		return
 	}
 	if k.state == sent {
@@ -198,7 +200,8 @@ func (c *Client) fail(k *call, cause error) {
 // finish gives a call its final reply.
 func (c *Client) finish(k *call, reply messages.Reply) {
 	k.state, k.rows, k.batch = finished, nil, nil
-	if delete(c.calls, k.id); len(c.calls) == 0 {
+	delete(c.calls, k.id)
+	if len(c.calls) == 0 {
 		c.outage = 0 // it stops trying, so the next call's patience starts afresh
 	}
 	if k.slot != 0 {

@@ -139,7 +139,8 @@ func errClosed() *messages.Error { return messages.ErrClosed.Errorf("the client 
 func (c *Client) submit(k *call) {
 	c.last++
 	k.id = c.last
-	switch c.calls[k.id] = k; {
+	c.calls[k.id] = k
+	switch {
 	case c.closing:
 		c.fail(k, errClosed())
 	case k.cause != nil:
@@ -153,7 +154,8 @@ func (c *Client) submit(k *call) {
 
 // enqueue has a call sent. Between connections there is no queue: the welcome makes it.
 func (c *Client) enqueue(k *call) {
-	if k.state = queued; c.welcome != nil {
+	k.state = queued
+	if c.welcome != nil {
 		c.queued = append(c.queued, k)
 	} else {
 		c.dial()

@@ -41,7 +41,8 @@ type given struct {
 // follow fits a request that is about to be sent to what its consumer has had.
 func (c *Client) follow(k *call, request *wire.Request) {
 	f := k.following
-	if f.withheld = nil; f.anchor == nil {
+	f.withheld = nil
+	if f.anchor == nil {
 		c.place(k, f.fromNow)
 		return
 	}
@@ -49,7 +50,8 @@ func (c *Client) follow(k *call, request *wire.Request) {
 		Anchor: f.anchor, After: string(f.after), Seen: f.seen, Greeted: f.greeted, CaughtUp: f.caughtUp,
 		Stalled: f.stalled,
 	}
-	if r.Paused = k.unhandled >= c.options.Window; r.Paused {
+	r.Paused = k.unhandled >= c.options.Window
+	if r.Paused {
 		k.owed = c.welcome.Window
 	}
 	for _, g := range f.unacknowledged {
@@ -75,7 +77,8 @@ func (c *Client) anchor(k *call, anchor *wire.Anchor) {
 	if f == nil || f.anchor != nil {
 		return
 	}
-	if f.anchor = anchor; f.named {
+	f.anchor = anchor
+	if f.named {
 		c.holders[messages.FoldName(k.request.Details.Name)] = k
 	}
 	c.place(k, false)
@@ -91,7 +94,8 @@ func (c *Client) unfollow(k *call) {
 // note takes the server's next steps, and returns those that are for the consumer.
 func (f *following) note(steps []messages.Commit) ([]messages.Commit, error) {
 	if f.fromBeginning && !f.greeted && len(steps) > 0 {
-		if steps, f.withheld = append(f.withheld, steps...), nil; steps[len(steps)-1].Marker == messages.SchemaMarker {
+		steps, f.withheld = append(f.withheld, steps...), nil
+		if steps[len(steps)-1].Marker == messages.SchemaMarker {
 			f.withheld = steps
 			return nil, nil
 		}

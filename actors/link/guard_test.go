@@ -87,7 +87,8 @@ func (p *peer) ask(id uint64, request messages.Request) {
 func (p *peer) next() *wire.Packet {
 	synctest.Wait()
 	for frame, _ := p.conn.Next(); frame != nil; frame, _ = p.conn.Next() {
-		if p.got = append(p.got, frame.Data...); frame.Close != nil {
+		p.got = append(p.got, frame.Data...)
+		if frame.Close != nil {
 			p.closure = frame.Close.Decode()
 		}
 	}
@@ -114,7 +115,8 @@ func (p *peer) failure() error {
 func (r *rig) checkServing() {
 	r.Helper()
 	p, _ := r.greet(actors.ReadOnly, 99, 1)
-	if p.ask(1, new(messages.List)); len(p.next().GetReply().GetListed().GetRelations()) != 1 {
+	p.ask(1, new(messages.List))
+	if len(p.next().GetReply().GetListed().GetRelations()) != 1 {
 		r.Fatal("the server no longer lists its relation")
 	}
 }

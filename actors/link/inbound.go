@@ -83,7 +83,8 @@ func (c *Conn) unpack(data []byte) error {
 		}
 		data, borrowed = data[n+int(size):], true
 	}
-	if c.inbound = data; borrowed {
+	c.inbound = data
+	if borrowed {
 		c.inbound = append([]byte(nil), data...)
 	}
 	return nil

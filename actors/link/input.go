@@ -112,7 +112,8 @@ func (c *Client) learn(k *call, columns *wire.Columns) error {
 	if len(c.inputs) >= maxInputs {
 		clear(c.inputs)
 	}
-	if k.state = queued; k.upload == nil { // an ingest's may be of a relation that it will create
+	k.state = queued
+	if k.upload == nil { // an ingest's may be of a relation that it will create
 		c.inputs[keyOf(k.request)] = input{schema, k.asked}
 	}
 	c.give(k, schema)

@@ -40,7 +40,8 @@ func (c *served) upload(rows *messages.Batch) error {
 	}
 	in.mu.Lock()
 	excess := in.ended || rows != nil && in.bytes >= window
-	if in.ended = in.ended || rows == nil; !excess && rows != nil {
+	in.ended = in.ended || rows == nil
+	if !excess && rows != nil {
 		in.waiting, in.bytes = append(in.waiting, rows), in.bytes+partWeight(rows)
 	}
 	due := in.ended || in.bytes >= window

@@ -50,7 +50,8 @@ func (c *Conn) frame() (*wire.Frame, bool) {
 		frame.Moment = c.moment()
 	}
 	// The frame keeps its bytes: a carrier may send it later.
-	if c.unsent = c.unsent[n:]; len(c.unsent) == 0 && cap(c.unsent) < 256 {
+	c.unsent = c.unsent[n:]
+	if len(c.unsent) == 0 && cap(c.unsent) < 256 {
 		c.unsent = nil
 	}
 	c.sent, c.reported, c.urgent = c.sent+uint64(n), c.received, false

@@ -105,7 +105,8 @@ func (c *Client) lost(conn *Conn, cause *messages.Error) {
 	}
 	c.rest, c.resting = min(max(2*c.rest, firstRest), longestRest), true
 	c.after(c.rest/2+time.Duration(c.options.Tuning.Random()%uint64(c.rest/2)), func() {
-		if c.resting = false; len(c.calls) > 0 {
+		c.resting = false
+		if len(c.calls) > 0 {
 			c.dial()
 		}
 	})

@@ -33,7 +33,8 @@ func (c *Client) take(conn *Conn, p *wire.Packet) error {
 	}
 	switch body := p.Body.(type) {
 	case *wire.Packet_Reply:
-		if wire.SetID(reply, k.replyID); body.Reply.Last {
+		wire.SetID(reply, k.replyID)
+		if body.Reply.Last {
 			c.answer(k, reply)
 		} else {
 			c.deliver(k, reply, body.Reply.Weight)

@@ -127,7 +127,8 @@ func (c *served) admit() bool {
 		n.refuse(c.id, messages.ErrOverloaded.Errorf("the server has its limit of %d queries and ingests in progress: nothing was done, so send it again later", limit))
 		return false
 	}
-	if n.calls[c.id] = c; c.holds {
+	n.calls[c.id] = c
+	if c.holds {
 		n.holds++
 	}
 	return true

@@ -78,10 +78,12 @@ func (s *Server) Accept(access actors.Access, peer string) *Conn {
 func (s *Server) claim(n *session) (prior *session, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if prior = s.clients[n.client]; prior != nil && prior.epoch >= n.epoch {
+	prior = s.clients[n.client]
+	if prior != nil && prior.epoch >= n.epoch {
 		return nil, messages.ErrUnavailable.Errorf("the client has made a later connection")
 	}
-	if s.clients[n.client] = n; prior != nil {
+	s.clients[n.client] = n
+	if prior != nil {
 		prior.successor = n
 	}
 	return prior, nil
@@ -101,7 +103,8 @@ func (s *Server) remove(n *session) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	_, known := s.sessions[n.serial]
-	if delete(s.sessions, n.serial); known && s.closing && len(s.sessions) == 0 {
+	delete(s.sessions, n.serial)
+	if known && s.closing && len(s.sessions) == 0 {
 		close(s.idle)
 	}
 }

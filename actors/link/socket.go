@@ -83,7 +83,8 @@ func read(conn *Conn, ws *websocket.Conn) error {
 	var message bytes.Buffer
 	for {
 		kind, reader, err := ws.Reader(context.Background())
-		if message.Reset(); err == nil {
+		message.Reset()
+		if err == nil {
 			_, err = message.ReadFrom(io.LimitReader(reader, MaxFrameBytes+1))
 		}
 		frame := new(wire.Frame)
@@ -96,7 +97,8 @@ func read(conn *Conn, ws *websocket.Conn) error {
 		case kind != websocket.MessageBinary || proto.Unmarshal(message.Bytes(), frame) != nil:
 			conn.Break(messages.ErrInvalid.Errorf("malformed frame: it is not a binary leat.v1.Frame"))
 		default:
-			if conn.Receive(frame); frame.Close != nil {
+			conn.Receive(frame)
+			if frame.Close != nil {
 				return frame.Close.Decode()
 			}
 		}

@@ -66,7 +66,8 @@ func (c *Client) pull(k *call) {
 		return
 	}
 	if k.state == finished {
-		if u.parts = nil; u.stop != nil && !u.exhausted {
+		u.parts = nil
+		if u.stop != nil && !u.exhausted {
 			c.later(func() { c.options.Tuning.Go(u.close) })
 		}
 		return
@@ -115,7 +116,8 @@ func (u *upload) read(size int, wanted func() bool) (parts []*messages.Batch, mo
 	}
 	for more = true; more && u.builder.Size() < size && wanted(); {
 		var rows messages.Rows
-		if rows, err, more = u.pull(); err != nil {
+		rows, err, more = u.pull()
+		if err != nil {
 			return nil, true, err
 		}
 		if rows == nil {
@@ -132,7 +134,8 @@ func (u *upload) read(size int, wanted func() bool) (parts []*messages.Batch, mo
 	all := u.builder.Batch()
 	u.rows += all.Len()
 	for from, to, bytes := 0, 1, 0; to <= all.Len(); to++ {
-		if bytes += len(all.EncodedRow(to - 1)); to == all.Len() || bytes+len(all.EncodedRow(to)) > 2*size {
+		bytes += len(all.EncodedRow(to - 1))
+		if to == all.Len() || bytes+len(all.EncodedRow(to)) > 2*size {
 			parts, from, bytes = append(parts, all.Slice(from, to)), to, 0
 		}
 	}

@@ -51,7 +51,8 @@ func (s *state) endOf(name string) end {
 
 func (s *state) snapshotOf(name string) (snapshot, bool) {
 	row, found, err := s.snapshots.Get(context.Background(), name)
-	if check(err); !found || row.Generation != s.events.Target().Generation {
+	check(err)
+	if !found || row.Generation != s.events.Target().Generation {
 		return snapshot{}, false
 	}
 	return row, true
@@ -130,7 +131,8 @@ func (s *state) replay(name string, start int, visit func(int, packed)) end {
 	next := start
 	for row, err := range leat.All[storedEvent](rows) {
 		check(err)
-		if at = (end{seq: row.Seq, events: row.EventIndex + 1}); row.EventIndex > next {
+		at = (end{seq: row.Seq, events: row.EventIndex + 1})
+		if row.EventIndex > next {
 			break
 		}
 		if row.EventIndex == next {

@@ -30,7 +30,8 @@ func wayBack(from netip.Addr, announced string) (to netip.AddrPort, name string,
 	}
 	from = from.Unmap()
 	ip, _ := netip.ParseAddr(host)
-	switch ip = ip.Unmap(); {
+	ip = ip.Unmap()
+	switch {
 	case host == "" || ip.IsUnspecified():
 		host = from.WithZone("").String()
 	case !ip.IsValid(), ip.WithZone("") == from.WithZone(""):

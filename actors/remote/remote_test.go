@@ -104,7 +104,8 @@ func TestAnActorCarriesOnAfterTheListenerRestarts(t *testing.T) {
 			if receipt := c.write(4, want[3]); receipt.Last != 4 {
 				t.Errorf("the last row is number %d", receipt.Last)
 			}
-			if got = append(got, c.delivered(1, 3)...); !slices.Equal(got, want) {
+			got = append(got, c.delivered(1, 3)...)
+			if !slices.Equal(got, want) {
 				t.Errorf("the subscriber got %v", got)
 			}
 		})
@@ -190,7 +191,8 @@ func TestAShutdownFreesTheAddressHoweverSoonItComes(t *testing.T) {
 	logged := remote.WithLogger(slog.New(slog.NewTextHandler(&log, nil)))
 	for range 20 {
 		l := need(remote.Listen(db, address, remote.Insecure(), logged))(t)
-		if address = l.Addr().String(); l.Shutdown(bounded(t)) != nil || log.Len() > 0 {
+		address = l.Addr().String()
+		if l.Shutdown(bounded(t)) != nil || log.Len() > 0 {
 			t.Fatalf("the shutdown failed, or logged %q", log.String())
 		}
 	}

@@ -79,7 +79,8 @@ func TestFollowersWithOtherSelectionsDoNotGetEachOthersLines(t *testing.T) {
 		var got []string
 		for _, text := range r.replay("/v1/relations/" + path) {
 			l := r.parse(text)
-			if got = append(got, fmt.Sprint(l.Op, " ", l.Seq)); strings.Contains(text, `"id"`) != strings.HasPrefix(path, "orders") {
+			got = append(got, fmt.Sprint(l.Op, " ", l.Seq))
+			if strings.Contains(text, `"id"`) != strings.HasPrefix(path, "orders") {
 				t.Errorf("%s gives %s", path, text)
 			}
 		}
@@ -133,7 +134,8 @@ func TestAFollowerResumesInsideABulkCommitThatComesInParts(t *testing.T) {
 	r.write(event{"a", n + 1, ""})
 	parts := 0
 	for step, err := range r.events.Subscribe(r.ctx, leat.FromStart()) {
-		if r.check(err); step.Marker == leat.CaughtUp {
+		r.check(err)
+		if step.Marker == leat.CaughtUp {
 			break
 		} else if step.More {
 			parts++

@@ -127,7 +127,8 @@ func (h *Handler) enter() error {
 func (h *Handler) leave() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.connections--; h.connections == 0 && h.closing.Err() != nil {
+	h.connections--
+	if h.connections == 0 && h.closing.Err() != nil {
 		close(h.drained)
 	}
 }

@@ -67,7 +67,8 @@ func (l Limits) checked() (Limits, error) {
 	l.Body, l.Frame = cmp.Or(l.Body, 64<<20), cmp.Or(l.Frame, 16<<20)
 	l.Buffered = max(cmp.Or(l.Buffered, 256<<20), l.Body, l.Frame)
 	l.Connections, l.Queries = cmp.Or(l.Connections, 4096), cmp.Or(l.Queries, 64)
-	if l.Stall = cmp.Or(l.Stall, time.Minute); l.Stall < time.Millisecond {
+	l.Stall = cmp.Or(l.Stall, time.Minute)
+	if l.Stall < time.Millisecond {
 		return l, messages.ErrInvalid.Errorf("the stall limit is %s, which no client could meet", l.Stall)
 	}
 	return l, nil

@@ -100,14 +100,16 @@ func (o *eventOutlet) send(step *messages.Commit, lines []byte) error {
 	}
 	i := 0
 	for line := range bytes.Lines(lines) {
-		switch i++; {
+		i++
+		switch {
 		case step == nil:
 		case i >= step.Rows.Len() && step.Cursor != "":
 			o.id = append(o.id[:0], step.Cursor...)
 		case step.Marker == "":
 			o.id = strconv.AppendUint(append(append(o.id[:0], voucher...), '.'), step.Seq(i-1), 10)
 		}
-		if o.event = o.event[:0]; len(o.id) > 0 {
+		o.event = o.event[:0]
+		if len(o.id) > 0 {
 			o.event = append(append(append(o.event, "id: "...), o.id...), '\n')
 		}
 		o.event = append(o.event, "data: "...)

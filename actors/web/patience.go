@@ -37,14 +37,16 @@ func (p *patience) deadline() time.Time {
 // wait does one read or write, which succeeds unless it returns false.
 func (p *patience) wait(transfer func() (ok bool)) {
 	p.mu.Lock()
-	if p.waiting = true; !p.failed {
+	p.waiting = true
+	if !p.failed {
 		_ = p.setDeadline(p.deadline())
 	}
 	p.mu.Unlock()
 	ok := transfer()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.waiting, p.failed = false, p.failed || !ok; !p.failed {
+	p.waiting, p.failed = false, p.failed || !ok
+	if !p.failed {
 		_ = p.setDeadline(time.Time{})
 	}
 }

@@ -120,7 +120,8 @@ func (p *publisher) submit(frame received) outcome {
 	}
 	for {
 		o := make(outcome, 1)
-		if p.x.store.Serve(p.origin, request, o); len(o) == 0 {
+		p.x.store.Serve(p.origin, request, o)
+		if len(o) == 0 {
 			return o
 		}
 		if reply := <-o; !errors.Is(actors.Failure(p.ctx, reply), messages.ErrOverloaded) {
@@ -186,7 +187,8 @@ type count uint64
 
 func (c *count) UnmarshalJSON(text []byte) error {
 	n, err := strconv.ParseUint(string(bytes.Trim(text, `"`)), 10, 64)
-	if *c = count(n); err != nil {
+	*c = count(n)
+	if err != nil {
 		return fmt.Errorf("%.40s is not a whole number from 0 up", text)
 	}
 	return nil

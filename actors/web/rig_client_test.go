@@ -56,7 +56,8 @@ func (r *rig) post(path, body string, headers ...string) reply {
 }
 
 func (a reply) ok() reply {
-	if a.r.Helper(); a.status != http.StatusOK {
+	a.r.Helper()
+	if a.status != http.StatusOK {
 		a.r.Fatalf("status %d: %s", a.status, a.text())
 	}
 	return a
@@ -90,7 +91,8 @@ type line struct {
 
 func (r *rig) parse(text string) line {
 	l := line{text: strings.TrimSuffix(text, "\n")}
-	if r.Helper(); json.Unmarshal([]byte(text), &l) != nil {
+	r.Helper()
+	if json.Unmarshal([]byte(text), &l) != nil {
 		r.Fatalf("cannot read %q", text)
 	}
 	return l
@@ -118,7 +120,8 @@ func (a reply) next() line {
 func until(s source, last func(line) bool) []line {
 	for lines := []line(nil); ; {
 		l := s.next()
-		if lines = append(lines, l); last(l) || l.Op == "error" {
+		lines = append(lines, l)
+		if last(l) || l.Op == "error" {
 			return lines
 		}
 	}

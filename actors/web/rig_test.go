@@ -68,7 +68,8 @@ func newRigWith(t *testing.T, limits leat.Limits, start func(*httptest.Server), 
 }
 
 func (r *rig) check(err error) {
-	if r.Helper(); err != nil {
+	r.Helper()
+	if err != nil {
 		r.Fatal(err)
 	}
 }
@@ -82,7 +83,8 @@ func need[T any](value T, err error) func(*rig) T {
 }
 
 func same[T any](r *rig, what string, got, want T) {
-	if r.Helper(); !reflect.DeepEqual(got, want) {
+	r.Helper()
+	if !reflect.DeepEqual(got, want) {
 		r.Fatalf("%s: got %.2000s, want %.2000s", what, fmt.Sprint(got), fmt.Sprint(want))
 	}
 }

@@ -95,7 +95,8 @@ func (s *sharedLines) entry(key linesKey) *sharedEntry {
 func (s *sharedLines) charge(bytes int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.size += bytes; s.size > s.budget/2 {
+	s.size += bytes
+	if s.size > s.budget/2 {
 		s.old, s.young, s.size = s.young, nil, 0
 	}
 }
@@ -110,7 +111,8 @@ func (s *sharedLines) join() {
 func (s *sharedLines) leave() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.followers--; s.followers == 0 {
+	s.followers--
+	if s.followers == 0 {
 		s.old, s.young, s.size = nil, nil, 0
 	}
 }

@@ -35,7 +35,8 @@ func fanoutIdle(b *bench) {
 			}
 		case *messages.Delivery:
 			if slices.ContainsFunc(m.Commits, func(c messages.Commit) bool { return c.Marker == messages.CaughtUp }) {
-				if waiting--; waiting == 0 {
+				waiting--
+				if waiting == 0 {
 					close(caughtUp)
 				}
 			}
@@ -66,7 +67,8 @@ func (b *bench) delivering(f feed, w workload) side {
 	for range fanoutSubscribers {
 		got := int64(0)
 		b.cleanup(f.follow(false, func(*row) {
-			if got++; got == want.Load() {
+			got++
+			if got == want.Load() {
 				behind.Done()
 			}
 		}))
@@ -124,7 +126,8 @@ func (b *bench) p99(f feed, perSecond float64, meanwhile func()) float64 {
 			}()
 		}
 	})
-	if undelivered.Wait(); failure.Load() != nil {
+	undelivered.Wait()
+	if failure.Load() != nil {
 		check(*failure.Load())
 	}
 	slices.Sort(latencies)

@@ -22,7 +22,8 @@ type history struct {
 
 // loaded returns the history that cases share. It is interleaved, so no side is helped by the order of its rows.
 func (b *bench) loaded() *history {
-	if b = b.shared; b.history == nil {
+	b = b.shared
+	if b.history == nil {
 		b.history = b.newHistory(sessionLog{b.rows, true})
 	}
 	return b.history
@@ -33,7 +34,8 @@ func (b *bench) newHistory(l sessionLog) *history {
 	h.leat = sync.OnceValue(func() *leatLog {
 		l, written := b.leat(b.open(), 1), 0
 		h.each(func(rows []row) {
-			if l.append(0, rows); written+len(rows) == h.sealed {
+			l.append(0, rows)
+			if written+len(rows) == h.sealed {
 				check(l.db.Seal(b.ctx))
 			}
 			written += len(rows)
@@ -94,7 +96,8 @@ func (b *bench) replaying(f feed, rows int) side {
 	return rate(f.name(), func() int {
 		n, lines, done := 0, 0, make(chan struct{})
 		stop := f.follow(true, func(r *row) {
-			if n, lines = n+1, lines+int(r.Line); n == rows {
+			n, lines = n+1, lines+int(r.Line)
+			if n == rows {
 				close(done)
 			}
 		})
@@ -126,7 +129,8 @@ func replayKey(b *bench) {
 	stream := h.leat().streams[0]
 	ours := h.finding("leat", sessionLines, func(r row) (n int) {
 		for commit, err := range stream.Subscribe(b.ctx, leat.FromStart(), leat.Key(r.Session)) {
-			if n += len(must(commit, err).Changes); commit.Marker == leat.CaughtUp {
+			n += len(must(commit, err).Changes)
+			if commit.Marker == leat.CaughtUp {
 				break
 			}
 		}

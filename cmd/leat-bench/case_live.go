@@ -83,7 +83,8 @@ func liveGroupBy(b *bench) {
 			rowsThrough := func(seq uint64) (rows int) {
 				for {
 					step, err, _ := steps()
-					if rows += must(step, err).Rows.Len(); step.Last == seq {
+					rows += must(step, err).Rows.Len()
+					if step.Last == seq {
 						return rows
 					}
 				}

@@ -27,7 +27,8 @@ type loading struct {
 
 func (g *loading) side(b *bench, l sessionLog) side {
 	definition := must(messages.DefinitionOf[row]("rows"))
-	if definition.Key = nil; !g.identity {
+	definition.Key = nil
+	if !g.identity {
 		definition.Identity = nil
 	}
 	schema := must(messages.NewSchema(definition.Columns...))

@@ -53,7 +53,8 @@ func (s *sqlite) append(_ int, rows []row) {
 	insert, values := tx.Stmt(s.many), make([]any, 0, 4*sqliteRows)
 	for i := range rows {
 		r := &rows[i]
-		if values = append(values, r.Session, r.Line, r.Value, r.Body); len(values) == cap(values) {
+		values = append(values, r.Session, r.Line, r.Value, r.Body)
+		if len(values) == cap(values) {
 			must(insert.Exec(values...))
 			values = values[:0]
 		}

@@ -114,7 +114,8 @@ type comparison struct {
 func (b *bench) report(u unit, name string, ours, theirs []float64, compared bool) {
 	ratios := make([]float64, len(ours))
 	for i := range ratios {
-		if ratios[i] = ours[i] / math.Max(theirs[i], math.SmallestNonzeroFloat32); u.lower {
+		ratios[i] = ours[i] / math.Max(theirs[i], math.SmallestNonzeroFloat32)
+		if u.lower {
 			ratios[i] = 1 / ratios[i]
 		}
 	}

@@ -17,7 +17,8 @@ func TestTheLastLineEndsInADigest(t *testing.T) {
 		if status := run(strings.Fields(args), &first, io.Discard); status != 0 || !regexp.MustCompile(want).MatchString(first.String()) {
 			t.Errorf("%s exits with %d, and prints:\n%s", args, status, &first)
 		}
-		if run(strings.Fields(args), &again, io.Discard); again.String() != first.String() {
+		run(strings.Fields(args), &again, io.Discard)
+		if again.String() != first.String() {
 			t.Errorf("%s prints something else the second time", args)
 		}
 	}

@@ -75,7 +75,8 @@ func (a *app) appendCommand() *cobra.Command {
 		}
 		w.reading.OnRead = meter.Add
 		err = a.withStore(ctx, func(db *leat.DB) error { return w.run(ctx, db, input, meter.Beside(a.stdout)) })
-		if meter.Close(); err != nil {
+		meter.Close()
+		if err != nil {
 			return err
 		}
 		a.remark(w.remarks)

@@ -38,7 +38,8 @@ func (a *app) addCompletions(root *cobra.Command) {
 	_ = root.RegisterFlagCompletionFunc("dir", directories)
 	_ = root.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"table", "jsonl", "csv"}, cobra.ShellCompDirectiveNoFileComp))
 	for _, command := range root.Commands() {
-		if command.ValidArgsFunction = byCommand[command.Name()]; command.ValidArgsFunction == nil {
+		command.ValidArgsFunction = byCommand[command.Name()]
+		if command.ValidArgsFunction == nil {
 			command.ValidArgsFunction = cobra.NoFileCompletions
 		}
 		_ = command.RegisterFlagCompletionFunc("where", a.completeColumns(columnNames))

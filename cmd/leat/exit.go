@@ -60,7 +60,8 @@ func (a *app) report(err error) {
 	var lines []string
 	for line := range strings.Lines(messages.ErrInvalid.Wrap(err).Error()) {
 		// A caret that points into the line above means nothing once the lines are joined.
-		if line = strings.TrimSpace(line); line != "" && line != "^" {
+		line = strings.TrimSpace(line)
+		if line != "" && line != "^" {
 			lines = append(lines, line)
 		}
 	}

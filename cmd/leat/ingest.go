@@ -91,7 +91,8 @@ func (a *app) ingest(ctx context.Context, name string, paths []string, f ingestF
 	} else {
 		err = load(db)
 	}
-	if meter.Close(); err != nil {
+	meter.Close()
+	if err != nil {
 		return err
 	}
 	if !exists {

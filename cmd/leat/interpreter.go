@@ -93,7 +93,8 @@ func (c *interpreter) statement(ctx context.Context, sql string) error {
 		return errors.Join(err, c.db.Drop(context.WithoutCancel(ctx), created[0].Name))
 	}
 	c.close(&err)
-	if c.db = db; err != nil {
+	c.db = db
+	if err != nil {
 		return err
 	}
 	return c.query(ctx, sql)

@@ -41,7 +41,8 @@ const (
 type tally map[string]int64
 
 func (c tally) add(e event) error {
-	if c[e.Writer]++; e.N != c[e.Writer] {
+	c[e.Writer]++
+	if e.N != c[e.Writer] {
 		return fmt.Errorf("row %d of %s came in place of row %d", e.N, e.Writer, c[e.Writer])
 	}
 	return nil
@@ -136,7 +137,8 @@ func (l *load) write(name string, once func(name string, last int64) (int64, err
 			if err != nil {
 				return err
 			}
-			if *last += n; n > 0 {
+			*last += n
+			if n > 0 {
 				advanced()
 			}
 		}
@@ -252,7 +254,8 @@ func (l *load) finish() string {
 	}
 	row, _, err := l.counters.Get(l.ctx, 1)
 	l.check(err)
-	if stored["update"] = row.N; !maps.Equal(stored, written) {
+	stored["update"] = row.N
+	if !maps.Equal(stored, written) {
 		l.t.Errorf("the store has %v, and the writers were told of %v", stored, written)
 	}
 

@@ -49,7 +49,8 @@ func (v *victim) start() {
 
 func (v *victim) end(signal syscall.Signal, want int) {
 	status := v.process.end(signal)
-	if v.front.leadTo(""); status != want {
+	v.front.leadTo("")
+	if status != want {
 		v.t.Fatalf("the server ended with status %d:\n%s", status, v.process.text())
 	}
 }

@@ -119,7 +119,8 @@ func (a *app) start(command *cobra.Command) error {
 	if a.dir == "" {
 		return usagef("--dir is empty")
 	}
-	if a.started = true; a.noGuard {
+	a.started = true
+	if a.noGuard {
 		a.format = a.format.Unguarded()
 	}
 	return a.settle(command.Flags().Changed)

@@ -68,7 +68,8 @@ func (a *app) resultMeter() *progress.Meter {
 func metered(meter *progress.Meter, rows *leat.Rows) iter.Seq2[*messages.Batch, error] {
 	return func(yield func(*messages.Batch, error) bool) {
 		for batch, err := range rows.Batches() {
-			if meter.Add(int64(batch.Len())); !yield(batch, err) {
+			meter.Add(int64(batch.Len()))
+			if !yield(batch, err) {
 				return
 			}
 		}

@@ -46,7 +46,8 @@ func spawn(ts *testscript.TestScript, _ bool, args []string) {
 // expect NAME PATTERN [VARIABLE] waits for more output that matches, and can keep the pattern's group.
 func expect(ts *testscript.TestScript, _ bool, args []string) {
 	group, err := children(ts)[args[0]].expect(args[1])
-	if ts.Check(err); len(args) > 2 {
+	ts.Check(err)
+	if len(args) > 2 {
 		ts.Setenv(args[2], group)
 	}
 }
@@ -55,7 +56,8 @@ func expect(ts *testscript.TestScript, _ bool, args []string) {
 func signalChild(ts *testscript.TestScript, _ bool, args []string) {
 	c := children(ts)[args[0]]
 	status := c.end(map[string]syscall.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "KILL": syscall.SIGKILL}[args[1]])
-	if fmt.Fprint(ts.Stdout(), c.text()); strconv.Itoa(status) != args[2] {
+	fmt.Fprint(ts.Stdout(), c.text())
+	if strconv.Itoa(status) != args[2] {
 		ts.Fatalf("the exit status is %d, want %s", status, args[2])
 	}
 }
@@ -73,7 +75,8 @@ func certify(ts *testscript.TestScript, _ bool, args []string) {
 // http STATUS URL [HEADER VALUE] makes a GET request, and puts the body in stdout.
 func httpGet(ts *testscript.TestScript, _ bool, args []string) {
 	request, err := http.NewRequest(http.MethodGet, args[1], nil)
-	if ts.Check(err); len(args) > 2 && args[2] == "Host" {
+	ts.Check(err)
+	if len(args) > 2 && args[2] == "Host" {
 		request.Host = args[3]
 	} else if len(args) > 2 {
 		request.Header.Set(args[2], args[3])
@@ -82,7 +85,8 @@ func httpGet(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(err)
 	defer response.Body.Close()
 	_, err = io.Copy(ts.Stdout(), response.Body)
-	if ts.Check(err); strconv.Itoa(response.StatusCode) != args[0] {
+	ts.Check(err)
+	if strconv.Itoa(response.StatusCode) != args[0] {
 		ts.Fatalf("the status is %s, want %s", response.Status, args[0])
 	}
 }
@@ -99,7 +103,8 @@ func squat(ts *testscript.TestScript, _ bool, args []string) {
 			conn.Close()
 		}
 	}()
-	if ts.Check(ts.Exec("leat", args[1:]...)); visited.Load() {
+	ts.Check(ts.Exec("leat", args[1:]...))
+	if visited.Load() {
 		ts.Fatalf("leat connected to %s", args[0])
 	}
 }

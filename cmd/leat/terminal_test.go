@@ -131,7 +131,8 @@ func TestShellWithRedirectedOutputOutlivesCtrlC(t *testing.T) {
 	s.press(ctrlC, "leat> ")
 	s.press("SELECT 2 AS n;\r", "leat> ")
 	s.press(ctrlD, "")
-	if s.endsWith(0, 0); results.String() != `{"n":2}`+"\n" {
+	s.endsWith(0, 0)
+	if results.String() != `{"n":2}`+"\n" {
 		t.Errorf("the results are %q", results.String())
 	}
 }

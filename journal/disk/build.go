@@ -37,7 +37,8 @@ func Build(ctx context.Context, dir string, fill Filler) (err error) {
 	}
 	folder := NewFolder(filepath.Join(dir, FolderName))
 	defer func() {
-		if folder.Close(); err == nil {
+		folder.Close()
+		if err == nil {
 			return
 		}
 		for _, name := range []string{RecordsFile, RecordsFile + unfinishedSuffix, FolderName, witnessFile, lockFile} {

@@ -87,7 +87,8 @@ func (f *Folder) hold(name string) (*openFile, error) {
 }
 
 func (file *openFile) release() {
-	if file.holds--; file.holds == 0 {
+	file.holds--
+	if file.holds == 0 {
 		_ = file.Close()
 	}
 }

@@ -19,7 +19,8 @@ type runway struct {
 // It is only a hint: a failure that matters is met again by the transaction.
 func (r *runway) extend(used int64) {
 	grown := used - r.used
-	if r.used = used; grown <= 0 || grown > smallGrowth || used+2*grown <= r.end {
+	r.used = used
+	if grown <= 0 || grown > smallGrowth || used+2*grown <= r.end {
 		return
 	}
 	info, err := r.file.Stat()
@@ -27,7 +28,8 @@ func (r *runway) extend(used int64) {
 		return
 	}
 	from := max(r.end, used)
-	if r.end = min(used+runwayBytes, info.Size()); from < r.end {
+	r.end = min(used+runwayBytes, info.Size())
+	if from < r.end {
 		_, _ = r.file.WriteAt(make([]byte, r.end-from), from)
 	}
 }

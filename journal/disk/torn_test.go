@@ -57,7 +57,8 @@ func (c contents) changed(random *rand.Rand, edits int) contents {
 	for range edits {
 		name := recordName{disk.State + disk.Bucket(random.IntN(2)), fmt.Sprintf("key %03d", random.IntN(100))}
 		repeats := []int{0, 0, 1, 1, 5, 5, 40, 40, 300, 1200}[random.IntN(10)]
-		if next[name] = string(bytes.Repeat(fmt.Appendf(nil, "%016x", random.Uint64()), repeats)); repeats == 0 {
+		next[name] = string(bytes.Repeat(fmt.Appendf(nil, "%016x", random.Uint64()), repeats))
+		if repeats == 0 {
 			delete(next, name)
 		}
 	}

@@ -120,7 +120,8 @@ func (t *boltTx) Put(bucket Bucket, key, value []byte) error {
 	if rises {
 		t.highest = key
 	}
-	if t.room -= elementSize + len(key) + len(value); rises && t.room >= 0 {
+	t.room -= elementSize + len(key) + len(value)
+	if rises && t.room >= 0 {
 		end, err := t.tx.CreateBucketIfNotExists(parts[logEnd].name)
 		if err != nil {
 			return err
@@ -151,7 +152,8 @@ func (t *boltTx) measureLog() {
 	t.room = inlineBytes - pageHeader
 	if end := t.end(); end != nil {
 		_ = end.ForEach(func(key, value []byte) error {
-			if t.room -= elementSize + len(key) + len(value); bytes.Compare(key, last) > 0 {
+			t.room -= elementSize + len(key) + len(value)
+			if bytes.Compare(key, last) > 0 {
 				last = key
 			}
 			return nil

@@ -81,7 +81,8 @@ func (r *Reader) sweep(ctx context.Context, file string, whole Extent, duplicate
 		if err := r.files.ReadAt(file, p, offset); err != nil {
 			return r.failed(file, err)
 		}
-		if _, _ = sum.Write(p); duplicate != nil {
+		_, _ = sum.Write(p)
+		if duplicate != nil {
 			duplicate.buffer = p
 			if err := duplicate.flush(); err != nil {
 				return err

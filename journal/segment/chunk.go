@@ -37,7 +37,8 @@ func (c *chunkWriter) write(lf *leaf, pages []*page, stripes []stripe, entry chu
 	if err := c.begin(lf, pages); err != nil {
 		return stats{}, err
 	}
-	if info.DataPageOffset = c.out.Tell(); info.DataPageOffset > start {
+	info.DataPageOffset = c.out.Tell()
+	if info.DataPageOffset > start {
 		info.DictPageOffset = start
 	}
 	var all stats

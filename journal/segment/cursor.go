@@ -58,7 +58,8 @@ func (c *cursor) skipRows(rows int) {
 	if c.def > 0 {
 		values = bytes.Count(c.defs[c.entry:][:entries], []byte{c.def})
 	}
-	switch c.entry += entries; {
+	c.entry += entries
+	switch {
 	case c.dictionary != nil:
 		c.value += values
 	case c.width > 0:
@@ -75,7 +76,8 @@ func (c *cursor) skipRows(rows int) {
 // appendNext appends the next value as a framed cell.
 func (c *cursor) appendNext(dst []byte) []byte {
 	var value []byte
-	if c.entry++; c.dictionary == nil {
+	c.entry++
+	if c.dictionary == nil {
 		var rest []byte
 		value, rest = c.cut(c.values[c.value:])
 		c.value = len(c.values) - len(rest)
@@ -114,7 +116,8 @@ func assemble(dst []byte, cursors []cursor, n *node) []byte {
 	}
 	var frame [binary.MaxVarintLen64]byte
 	size := binary.PutUvarint(frame[:], uint64(len(dst)-start))
-	if dst[start] = frame[0]; size > 1 {
+	dst[start] = frame[0]
+	if size > 1 {
 		dst = slices.Insert(dst, start+1, frame[1:size]...)
 	}
 	return dst

@@ -37,7 +37,8 @@ func use(t *testing.T, r *Reader, batch *messages.Batch) []error {
 	errs := []error{stampErr, fetch(t, r, batch, count(0, 8), math.MaxInt)}
 	for index, want := range [][]int{{1}, {1, 3, 5, 7}} {
 		got, err := r.Find(index, hashes[index][1:2], 0, 8, 8)
-		if errs = append(errs, err); err == nil && !slices.Equal(got, want) {
+		errs = append(errs, err)
+		if err == nil && !slices.Equal(got, want) {
 			t.Fatalf("index %d has the rows %v, want %v", index, got, want)
 		}
 	}
@@ -117,7 +118,8 @@ func TestTheFilesErrorsAndPanicsComeThrough(t *testing.T) {
 		at := func(fail func() error) func(string) error {
 			calls := 0
 			return func(string) error {
-				if calls++; calls == nth {
+				calls++
+				if calls == nth {
 					return fail()
 				}
 				return nil
@@ -245,7 +247,8 @@ func TestMisuseIsRefused(t *testing.T) {
 	want(messages.ErrCorrupt, err)
 	info.Format++
 	want(messages.ErrUnsupported, Open(files, NewCache(0), layout, info).Check(t.Context()))
-	if w.Abandon(); len(files.files) > 0 {
+	w.Abandon()
+	if len(files.files) > 0 {
 		t.Fatalf("abandoning a finished segment left %v", must(files.List()))
 	}
 	_, err = NewWriter(files, "s", layout, Sizes{}, "events").Finish()
@@ -262,10 +265,12 @@ func TestACacheForgetsOnlyTheFilesThatAreGone(t *testing.T) {
 		return r.cache.tables.limit - r.cache.tables.room + r.cache.dictionaries.limit - r.cache.dictionaries.room
 	}
 	before := held()
-	if r.cache.Forget([]string{"another.parquet"}); before == 0 || held() != before {
+	r.cache.Forget([]string{"another.parquet"})
+	if before == 0 || held() != before {
 		t.Errorf("forgetting another file leaves %d bytes of %d", held(), before)
 	}
-	if r.cache.Forget(r.info.Files()); held() != 0 {
+	r.cache.Forget(r.info.Files())
+	if held() != 0 {
 		t.Errorf("forgetting its files leaves %d bytes", held())
 	}
 }

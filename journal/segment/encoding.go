@@ -16,7 +16,8 @@ func appendPacked[T unsigned](dst []byte, values []T, width int) []byte {
 	used := 0
 	for _, v := range values {
 		word |= uint64(v) << used
-		if used += width; used >= 64 {
+		used += width
+		if used >= 64 {
 			dst = le.AppendUint64(dst, word)
 			used -= 64
 			word = uint64(v) >> (width - used)
@@ -166,7 +167,8 @@ func readDeltas(values []uint64, body []byte) {
 		body = body[size+deltaParts:]
 		for _, width := range widths {
 			part := values[:min(deltaPart, len(values))]
-			if clear(part); width > 0 && len(part) > 0 {
+			clear(part)
+			if width > 0 && len(part) > 0 {
 				unpack(part, body, int(width))
 				body = body[int(width)*deltaPart/8:]
 			}

@@ -71,7 +71,8 @@ func (f *finding) add(c *indexCursor, hash uint64) error {
 		f.rows = append(f.rows, int(c.entry(i%blockEntries)&rowMask))
 	}
 	if len(f.rows) >= 2*f.most {
-		if f.trim(); f.last {
+		f.trim()
+		if f.last {
 			f.from = f.rows[0]
 		} else {
 			f.to = f.rows[f.most-1] + 1

@@ -13,7 +13,8 @@ func (v *visit) flatColumns(n int) []framing.Column {
 	v.columns = resized(v.columns, len(v.cursors))
 	for i := range v.cursors {
 		c := &v.cursors[i]
-		if v.columns[i] = c.locate(v.spans.take(n)); c.kind == messages.KindDecimal {
+		v.columns[i] = c.locate(v.spans.take(n))
+		if c.kind == messages.KindDecimal {
 			v.columns[i] = c.widen(v.columns[i], v.bytes.take(16 * n)[:0])
 		}
 	}
@@ -29,7 +30,8 @@ func (c *cursor) locate(spans []framing.Span) framing.Column {
 	switch at, width := c.value, c.width; {
 	case c.dictionary != nil:
 		starts, first, header := c.dictionary.starts, c.firstPlace, 0
-		if values = c.dictionary.values; width == 0 {
+		values = c.dictionary.values
+		if width == 0 {
 			header = 4
 		}
 		for i, place := range c.places[at:][:len(found)] {
@@ -48,7 +50,8 @@ func (c *cursor) locate(spans []framing.Span) framing.Column {
 	}
 	// The values move back to make room for the NULLs among them.
 	for row, next := len(spans)-1, len(found)-1; row > next; row-- {
-		if spans[row] = (framing.Span{}); c.defs[c.entry+row] == c.def {
+		spans[row] = (framing.Span{})
+		if c.defs[c.entry+row] == c.def {
 			spans[row], next = spans[next], next-1
 		}
 	}

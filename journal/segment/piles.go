@@ -35,7 +35,8 @@ type pile struct {
 
 func (p *piles) add(hashes []uint64, first int, to *overflow) error {
 	for i, hash := range hashes {
-		if p.open = append(p.open, indexEntry(hash, first+i)); len(p.open) == pileEntries {
+		p.open = append(p.open, indexEntry(hash, first+i))
+		if len(p.open) == pileEntries {
 			if err := p.deal(to); err != nil {
 				return err
 			}

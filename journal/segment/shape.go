@@ -61,7 +61,8 @@ func compile(l *Layout) (*shape, error) {
 		if err != nil {
 			return nil, messages.ErrInvalid.Errorf("a segment cannot hold the column %q: %w", c.Name, err)
 		}
-		if fields[i] = field; n.parts == nil && c.Type.Kind != messages.KindJSON {
+		fields[i] = field
+		if n.parts == nil && c.Type.Kind != messages.KindJSON {
 			s.leaves[n.first].bounded = true
 		}
 		if i < l.Schema.Len() {

@@ -51,7 +51,8 @@ func (s *shape) shred(pages []page, n *node, cell []byte, def, rep uint8) {
 	case len(cell) == 0:
 		s.addGap(pages, n, n.def, rep)
 	default:
-		if def = n.def; n.kind != messages.KindStruct {
+		def = n.def
+		if n.kind != messages.KindStruct {
 			def++
 		}
 		for ; len(cell) > 0; rep = n.rep {

@@ -38,7 +38,8 @@ func (s *sink) put(p []byte) Extent {
 
 // spill flushes once there is enough to be worth it.
 func (s *sink) spill() error {
-	if s.pause(); len(s.buffer) < spillBytes {
+	s.pause()
+	if len(s.buffer) < spillBytes {
 		return nil
 	}
 	return s.flush()
@@ -84,7 +85,8 @@ func (s *sink) discard() {
 
 // remove drops the file in any case. One that stays is in no catalog, and goes when the store is next opened.
 func (s *sink) remove() {
-	if s.discard(); s.named && s.files.Remove(s.name) == nil {
+	s.discard()
+	if s.named && s.files.Remove(s.name) == nil {
 		s.named = false
 	}
 }

@@ -38,7 +38,8 @@ func sortEntries(entries, spare []uint64, low int) {
 	width := min(widest, bits.Len(uint(len(entries))), low)
 	ends := make([]uint32, 1<<width)
 	largest := distribute(spare, entries, ends, low-width)
-	if copy(entries, spare); largest <= fewEntries {
+	copy(entries, spare)
+	if largest <= fewEntries {
 		insertionSort(entries)
 		return
 	}

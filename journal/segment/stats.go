@@ -85,13 +85,15 @@ func (lf *leaf) statsOf(p *page) stats {
 		}
 	}
 	for len(rest) > 0 {
-		if value, rest = lf.cut(rest); lf.compare(value, least) < 0 {
+		value, rest = lf.cut(rest)
+		if lf.compare(value, least) < 0 {
 			least = value
 		} else if lf.compare(value, most) > 0 {
 			most = value
 		}
 	}
-	if s.unknown = max(len(least), len(most)) > maxBoundBytes; !s.unknown {
+	s.unknown = max(len(least), len(most)) > maxBoundBytes
+	if !s.unknown {
 		s.min, s.max = bytes.Clone(least), bytes.Clone(most)
 	}
 	return s
@@ -99,7 +101,8 @@ func (lf *leaf) statsOf(p *page) stats {
 
 func (s *stats) merge(lf *leaf, other stats) {
 	s.nulls += other.nulls
-	switch s.unknown = s.unknown || other.unknown; {
+	s.unknown = s.unknown || other.unknown
+	switch {
 	case s.unknown:
 		s.min, s.max = nil, nil
 	case s.min == nil:

@@ -108,7 +108,8 @@ func (w *Writer) addRow(rows *Rows, i int) {
 	rows.Batch.Cells(i, w.cells)
 	size := len(s.leaves)
 	for column, cell := range w.cells {
-		if size += len(cell); cell == nil {
+		size += len(cell)
+		if cell == nil {
 			w.info.Bounds[column].Nulls++
 		}
 		s.shred(pages, s.columns[column], cell, 0, 0)
@@ -155,7 +156,8 @@ func (w *Writer) endStripe() {
 }
 
 func (w *Writer) endGroup() error {
-	if w.endStripe(); w.group.rows == 0 {
+	w.endStripe()
+	if w.group.rows == 0 {
 		return nil
 	}
 	if err := w.footer.beginGroup(w.group.rows); err != nil {

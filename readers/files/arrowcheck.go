@@ -77,7 +77,8 @@ func checkArrowMessage(f *file, offset int64) (int64, error) {
 		offset += 4
 		length, err = f.uint32At(offset)
 	}
-	if offset += 4; err != nil || length == 0 {
+	offset += 4
+	if err != nil || length == 0 {
 		return f.size, err
 	}
 	message, err := f.metadataAt(offset, length)
@@ -158,7 +159,8 @@ func (m metadata) list(slot int) (start, n flatbuffers.UOffsetT) {
 		return 0, 0
 	}
 	n = flatbuffers.UOffsetT(m.VectorLen(offset))
-	if *m.room -= int64(n); *m.room < 0 {
+	*m.room -= int64(n)
+	if *m.room < 0 {
 		return 0, 0
 	}
 	return m.Vector(offset), n

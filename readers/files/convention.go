@@ -99,7 +99,8 @@ func (e *evidence) isPlain(n *number) bool {
 // has two, it returns the first and true. If it has none, it returns nil.
 func (e *evidence) read(text []byte, pair Convention) (plain []byte, twoWays bool) {
 	a, b := e.buffers[0][:0], e.buffers[1][:0]
-	if e.pair, e.usual = pair, 0; len(text) > len(e.buffers[0]) {
+	e.pair, e.usual = pair, 0
+	if len(text) > len(e.buffers[0]) {
 		return nil, false
 	} else if pair == ofNumbers {
 		e.first, e.second = respellNumber(a, text, DecimalPoint), respellNumber(b, text, DecimalComma)
@@ -136,7 +137,8 @@ func (e *evidence) resolve(text []byte, pair Convention) ([]byte, error) {
 		if (e.options.Decimal|e.options.Dates|e.shown)&pair == 0 && e.lookAhead != nil && !e.wholeSeen {
 			e.looking = true
 			err := e.lookAhead(func() bool { return e.shown&pair != 0 })
-			if e.looking, e.wholeSeen = false, err == nil; err != nil && !errors.Is(err, errStopped) {
+			e.looking, e.wholeSeen = false, err == nil
+			if err != nil && !errors.Is(err, errStopped) {
 				return nil, located{err}
 			}
 			e.read(text, pair)

@@ -76,7 +76,8 @@ func (c *converter) respell(text []byte) ([]byte, error) {
 	if len(text) == 0 || pair == 0 && c.to.Kind != messages.KindBoolean {
 		return text, nil
 	}
-	if text = trimSpaces(text); pair == 0 {
+	text = trimSpaces(text)
+	if pair == 0 {
 		return text, nil
 	}
 	plain, err := c.evidence.resolve(text, pair)

@@ -165,11 +165,13 @@ func (c *csvRows) survey(found *survey) (err error) {
 			if column == nil {
 				continue
 			}
-			if column.addField(f, evidence[i]); !f.null() {
+			column.addField(f, evidence[i])
+			if !f.null() {
 				column.sample(&c.at, f.text)
 				column.filledIn = found.row
 			}
-			if size += int64(len(f.text)); size > c.options.Limits.Row {
+			size += int64(len(f.text))
+			if size > c.options.Limits.Row {
 				return c.at.in(column.name).rowTooLarge(c.options.Limits)
 			}
 		}

@@ -90,7 +90,8 @@ func (s *csvScanner) split(text []byte) error {
 			}
 			s.fields = append(s.fields, field{text[at+1 : end], true})
 			lines, escaped = lines+countLines(text[at:end]), escaped || doubled
-			if at = end + 1; at < len(text) && !s.stops[text[at]] {
+			at = end + 1
+			if at < len(text) && !s.stops[text[at]] {
 				return s.here().invalid(`field %d has %s after its closing quote: write a quote inside quotes as ""`,
 					len(s.fields), shown(text[at:at+s.unquoted(text[at:])]))
 			}
@@ -136,7 +137,8 @@ func closingQuote(text []byte, from int) (end int, doubled bool) {
 		if i < 0 {
 			return -1, doubled
 		}
-		if from += i + 1; from == len(text) || text[from] != '"' {
+		from += i + 1
+		if from == len(text) || text[from] != '"' {
 			return from - 1, doubled
 		}
 		from, doubled = from+1, true

@@ -158,7 +158,8 @@ func (w *western) decode(at place, fields []field) error {
 			continue
 		}
 		valid := utf8.Valid(text)
-		if w.off = valid && w.line == 0; w.off {
+		w.off = valid && w.line == 0
+		if w.off {
 			break
 		}
 		if valid {
@@ -168,7 +169,8 @@ func (w *western) decode(at place, fields []field) error {
 		if err != nil || !looksWestern(decoded) {
 			return notUTF8(at, text)
 		}
-		if fields[i].text = decoded; w.line == 0 {
+		fields[i].text = decoded
+		if w.line == 0 {
 			w.line = at.line
 		}
 	}
@@ -180,7 +182,8 @@ func looksWestern(text []byte) bool {
 	const longestRun = 3
 	run := 0
 	for _, r := range string(text) {
-		if run++; r < utf8.RuneSelf {
+		run++
+		if r < utf8.RuneSelf {
 			run = 0
 		} else if run > longestRun || r == utf8.RuneError || r < 0xa0 {
 			return false

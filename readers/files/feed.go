@@ -66,7 +66,8 @@ func (f *Feed) Next() (part Part, err error) {
 			}
 		}
 		err := f.rows.add(builder)
-		if f.held = follows && errors.Is(err, messages.ErrTooLarge); f.held {
+		f.held = follows && errors.Is(err, messages.ErrTooLarge)
+		if f.held {
 			if err = f.checkHeld(); err == nil {
 				break
 			}
@@ -74,7 +75,8 @@ func (f *Feed) Next() (part Part, err error) {
 		if err != nil {
 			return Part{}, err
 		}
-		if part.LastLine = f.rows.here().line; !follows {
+		part.LastLine = f.rows.here().line
+		if !follows {
 			part.FirstLine = part.LastLine
 		}
 	}

@@ -105,7 +105,8 @@ func TestAPipeIsReadByWhatCameBefore(t *testing.T) {
 			t.Fatal(err)
 		}
 		part, err := NewFeed(input, schemaOf(t, "d DATE; x DOUBLE; n BIGINT"), Options{}, Batching{Rows: 2}).Next()
-		if input.Close(); mention != "" {
+		input.Close()
+		if mention != "" {
 			checkRefusal(t, err, messages.ErrInvalid, mention)
 		} else if err != nil || !strings.Contains(jsonLines(part.Rows)[1], "2024-04-03") {
 			t.Errorf("%q: got %v, %v", text, part, err)
@@ -126,13 +127,15 @@ func TestAFeedKeepsToTheCommitLimit(t *testing.T) {
 func TestABadLineRefusesItsCommitByLineNumber(t *testing.T) {
 	for line, mention := range map[string]string{`{"n":"x"}`: `column "n"`, `{"m":1}`: `column "m"`, `{"n":1`: "broken JSON", "{\"s\":\"\xff\"}": "UTF-8", "{": "broken JSON", "7": "object"} {
 		got, err := cuts(feedOf(t.Context(), t, strings.NewReader("{}\n{}\n\n{}\n"+line+"\n{}\n"), messages.Limits{}, Batching{Rows: 2}))
-		if checkRefusal(t, err, messages.ErrInvalid, "standard input, line ", "line 5", mention); got != "1-2:2" {
+		checkRefusal(t, err, messages.ErrInvalid, "standard input, line ", "line 5", mention)
+		if got != "1-2:2" {
 			t.Errorf("%s: the commits are %s", line, got)
 		}
 	}
 	oversized := "{}\n{\"s\":\"" + strings.Repeat("x", 80) + "\"}\n"
 	got, err := cuts(feedOf(t.Context(), t, strings.NewReader(oversized), messages.Limits{Row: 60}, Batching{}))
-	if checkRefusal(t, err, messages.ErrTooLarge, "line 2"); got != "" {
+	checkRefusal(t, err, messages.ErrTooLarge, "line 2")
+	if got != "" {
 		t.Errorf("the commits are %s", got)
 	}
 }
@@ -150,7 +153,8 @@ func (e *endlessLine) Read(p []byte) (int, error) {
 func TestAnEndlessLineIsRefusedInBoundedMemory(t *testing.T) {
 	var source endlessLine
 	_, err := feedOf(t.Context(), t, &source, messages.Limits{Row: 1 << 20}, Batching{}).Next()
-	if checkRefusal(t, err, messages.ErrTooLarge, "line 1"); source.read.Load() > 8<<20 {
+	checkRefusal(t, err, messages.ErrTooLarge, "line 1")
+	if source.read.Load() > 8<<20 {
 		t.Errorf("%d bytes were read", source.read.Load())
 	}
 }

@@ -55,7 +55,8 @@ func readHeader(s *csvScanner, l *layout) (*header, error) {
 		if i == 0 && name == "" && l.indexed {
 			name = indexName
 		}
-		if h.names = append(h.names, name); name == "" {
+		h.names = append(h.names, name)
+		if name == "" {
 			continue
 		}
 		if err := checkColumnName(name); err != nil {
@@ -111,7 +112,8 @@ func (h *header) checkNotData(columns []*finding) error {
 			continue
 		}
 		var name profile
-		if name.addField(field{text: []byte(h.names[i])}, scratch); name.forms != c.forms {
+		name.addField(field{text: []byte(h.names[i])}, scratch)
+		if name.forms != c.forms {
 			return nil
 		}
 		if isYear := len(h.names[i]) == 4 && "1800" <= h.names[i] && h.names[i] <= "2200" && !name.fractional; !isYear {

@@ -82,9 +82,11 @@ func (s *csvScanner) sample(from int64) (records []record) {
 				break
 			}
 		}
-		if r.fields = slices.Clone(s.fields); err != nil {
+		r.fields = slices.Clone(s.fields)
+		if err != nil {
 			// A title keeps to no rules about quotes.
-			if r.fields = []field{{text: s.unread()[:1]}}; !s.skipLine() {
+			r.fields = []field{{text: s.unread()[:1]}}
+			if !s.skipLine() {
 				break
 			}
 		}
@@ -94,7 +96,8 @@ func (s *csvScanner) sample(from int64) (records []record) {
 				r.filled++
 			}
 		}
-		if spaced = r.filled == 0; !spaced && r.line >= from {
+		spaced = r.filled == 0
+		if !spaced && r.line >= from {
 			records = append(records, r)
 		}
 	}
@@ -145,7 +148,8 @@ func (s sample) shape() (width, count int) {
 	counts := map[int]int{}
 	for _, r := range s.records {
 		n := len(r.fields)
-		if counts[n]++; n*counts[n] >= width*count {
+		counts[n]++
+		if n*counts[n] >= width*count {
 			width, count = n, counts[n]
 		}
 	}
@@ -205,7 +209,8 @@ func (s sample) headsValues(header int) (heads bool) {
 				below.addField(r.fields[column], scratch)
 			}
 		}
-		if above.addField(name, scratch); above.values > above.texts {
+		above.addField(name, scratch)
+		if above.values > above.texts {
 			return false
 		}
 		heads = heads || above.texts > 0 && below.values > 0 && below.texts == 0

@@ -34,7 +34,8 @@ func respellNumber(dst, text []byte, as Convention) []byte {
 		}
 	}
 	for grouped := len(digits) <= 3 && digits[0] != '0'; grouped && bytes.HasPrefix(text, []byte(group)); {
-		if digits, text = cutDigits(text[len(group):]); len(digits) != 3 {
+		digits, text = cutDigits(text[len(group):])
+		if len(digits) != 3 {
 			return nil
 		}
 		dst = append(dst, digits...)
@@ -107,7 +108,8 @@ func respellTime(dst, text []byte, as Convention, shortYears bool) []byte {
 	case parts[0].digits > 0 && parts[1].digits > 0 && (mark != string(parts[2].before) || mark != "/" && mark != "-" && mark != "."):
 		return nil
 	case parts[0].digits == 4:
-		if year, month, day = parts[0], parts[1], parts[2]; mark == "." && month.digits+day.digits < 4 {
+		year, month, day = parts[0], parts[1], parts[2]
+		if mark == "." && month.digits+day.digits < 4 {
 			return nil // as likely a version
 		}
 	case parts[1].digits == 0, parts[0].digits > 0 && as == DayFirst:
@@ -141,11 +143,13 @@ func respellClock(dst, text []byte) []byte {
 	}
 	zone := bytes.TrimLeft(rest, ":.0123456789")
 	hour, minutes := int(accumulate(0, digits)), rest[:len(rest)-len(zone)]
-	if zone = bytes.TrimLeft(zone, spaces); len(zone) >= 2 && zone[1]|0x20 == 'm' && (zone[0]|0x20 == 'a' || zone[0]|0x20 == 'p') {
+	zone = bytes.TrimLeft(zone, spaces)
+	if len(zone) >= 2 && zone[1]|0x20 == 'm' && (zone[0]|0x20 == 'a' || zone[0]|0x20 == 'p') {
 		if hour < 1 || hour > 12 {
 			return nil
 		}
-		if hour %= 12; zone[0]|0x20 == 'p' {
+		hour %= 12
+		if zone[0]|0x20 == 'p' {
 			hour += 12
 		}
 		zone = bytes.TrimLeft(zone[2:], spaces)

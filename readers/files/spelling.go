@@ -33,14 +33,17 @@ func cutDigits(text []byte) (digits, rest []byte) {
 
 func (n *number) parse(text []byte) bool {
 	*n = number{}
-	if n.negative = len(text) > 0 && text[0] == '-'; n.negative {
+	n.negative = len(text) > 0 && text[0] == '-'
+	if n.negative {
 		text = text[1:]
 	}
-	if n.whole, text = cutDigits(text); len(n.whole) == 0 || (len(n.whole) > 1 && n.whole[0] == '0') {
+	n.whole, text = cutDigits(text)
+	if len(n.whole) == 0 || (len(n.whole) > 1 && n.whole[0] == '0') {
 		return false
 	}
 	if len(text) > 0 && text[0] == '.' {
-		if n.fraction, text = cutDigits(text[1:]); len(n.fraction) == 0 {
+		n.fraction, text = cutDigits(text[1:])
+		if len(n.fraction) == 0 {
 			return false
 		}
 	}
@@ -52,7 +55,8 @@ func (n *number) parse(text []byte) bool {
 	}
 	sign := text[1]
 	n.scientific, n.signedExponent = true, sign == '+' || sign == '-'
-	if text = text[1:]; n.signedExponent {
+	text = text[1:]
+	if n.signedExponent {
 		text = text[1:]
 	}
 	digits, rest := cutDigits(text)
@@ -200,7 +204,8 @@ func (t *instant) parseClock(text []byte) bool {
 	}
 	t.clock = true
 	t.seconds += int64(hour*3600 + minute*60)
-	if text = text[5:]; len(text) == 0 || text[0] != ':' {
+	text = text[5:]
+	if len(text) == 0 || text[0] != ':' {
 		return t.parseZone(text)
 	}
 	second := twoDigits(text, 1, 59)
@@ -208,9 +213,11 @@ func (t *instant) parseClock(text []byte) bool {
 		return false
 	}
 	t.seconds += int64(second)
-	if text = text[3:]; len(text) > 0 && text[0] == '.' {
+	text = text[3:]
+	if len(text) > 0 && text[0] == '.' {
 		var digits []byte
-		if digits, text = cutDigits(text[1:]); len(digits) == 0 || len(digits) > 9 {
+		digits, text = cutDigits(text[1:])
+		if len(digits) == 0 || len(digits) > 9 {
 			return false
 		}
 		t.nanos = accumulate(0, digits)

@@ -81,7 +81,8 @@ func (w *window) read() error {
 	}
 	n, err := w.source.Read(w.buffer[len(w.buffer):cap(w.buffer)])
 	w.buffer = w.buffer[:len(w.buffer)+n]
-	if w.ended = errors.Is(err, io.EOF); err != nil && !w.ended {
+	w.ended = errors.Is(err, io.EOF)
+	if err != nil && !w.ended {
 		return ioError(w.name, err)
 	}
 	return nil
@@ -99,7 +100,8 @@ func countLines(text []byte) int64 { return int64(bytes.Count(text, newline)) }
 func invalidLine(text []byte) int64 {
 	number := int64(0)
 	for line := range bytes.Lines(text) {
-		if number++; !utf8.Valid(line) {
+		number++
+		if !utf8.Valid(line) {
 			return number
 		}
 	}

@@ -82,7 +82,8 @@ func TestPiecesHaveTheLinesOfTheWholeStep(t *testing.T) {
 	step := messages.Commit{Last: 9000, Cursor: "a"}
 	for i := range 3 * pieceRows {
 		step.Ops, step.Seqs = append(step.Ops, messages.Op(i%3)), append(step.Seqs, uint64(2*i+1))
-		if fmt.Fprintf(&rows, `{"n":%d}`, i); step.Op(i) == messages.Update {
+		fmt.Fprintf(&rows, `{"n":%d}`, i)
+		if step.Op(i) == messages.Update {
 			fmt.Fprintf(&old, `{"n":%d}`, -i)
 		}
 	}

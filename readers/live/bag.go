@@ -71,7 +71,8 @@ func put(b *bag, kind messages.Kind, cell []byte, by int64) int {
 	if !found {
 		item, grew = held{rank: rank(kind, cell), cell: bytes.Clone(cell)}, len(cell)+heldOverhead
 	}
-	if item.count += by; item.count == 0 {
+	item.count += by
+	if item.count == 0 {
 		b.Delete(item)
 		return -len(cell) - heldOverhead
 	}

@@ -138,7 +138,8 @@ func (g *groups) add(to *group, sign int64) {
 
 // count notes so many more rows that spell their key as the one in hand does.
 func (g *groups) count(to *group, rows int64) {
-	if to.rows += rows; !g.floatKeys {
+	to.rows += rows
+	if !g.floatKeys {
 		return
 	}
 	i := 0
@@ -148,7 +149,8 @@ func (g *groups) count(to *group, rows int64) {
 	if i == len(to.spellings) || to.spellings[i].cells != string(g.spelled) {
 		to.spellings = slices.Insert(to.spellings, i, spelling{cells: string(g.spelled)})
 	}
-	if to.spellings[i].rows += rows; to.spellings[i].rows == 0 {
+	to.spellings[i].rows += rows
+	if to.spellings[i].rows == 0 {
 		to.spellings = slices.Delete(to.spellings, i, i+1)
 	}
 }

@@ -94,7 +94,8 @@ func (p *Incremental) Partials() []Aggregate { return p.groups.partials(p.delete
 // StartFrom starts the groups from rows of their keys and [Incremental.Partials] or, if
 // there are none of those, from the rows that Input would make.
 func (p *Incremental) StartFrom(open Opener) {
-	if p.first.open, p.form = open, inputRows; p.Partials() != nil {
+	p.first.open, p.form = open, inputRows
+	if p.Partials() != nil {
 		p.form = partialRows
 	}
 }

@@ -77,11 +77,13 @@ func (m *mapping) apply(ctx context.Context, rows [][]byte) error {
 		if row == nil {
 			continue
 		}
-		if split(row, m.cells); m.test(m.cells) != yes {
+		split(row, m.cells)
+		if m.test(m.cells) != yes {
 			rows[i] = nil
 			continue
 		}
-		if kept = true; m.whole {
+		kept = true
+		if m.whole {
 			continue
 		}
 		if cap(made)-len(made) < len(row) {

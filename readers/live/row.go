@@ -30,7 +30,8 @@ func cellAt(row []byte, column int) []byte {
 func positions(schema *messages.Schema, names ...string) ([]int, error) {
 	found := make([]int, len(names))
 	for i, name := range names {
-		if found[i] = schema.Index(name); found[i] < 0 {
+		found[i] = schema.Index(name)
+		if found[i] < 0 {
 			return nil, messages.ErrInvalid.Errorf("there is no column %q", name)
 		}
 	}

@@ -61,7 +61,8 @@ func (p *Incremental) Restore(states ...[]byte) error {
 	p.first.close()
 	for _, state := range states {
 		r := stateReader{rest: state}
-		if p.groups.restore(&r); r.damaged || len(r.rest) > 0 {
+		p.groups.restore(&r)
+		if r.damaged || len(r.rest) > 0 {
 			return messages.ErrCorrupt.Errorf("the stored state of a group is damaged")
 		}
 	}

@@ -86,7 +86,8 @@ func (s *sum) bump(power int, by int64) {
 		s.digits = append(s.digits, make([]int64, power-s.low-len(s.digits)+1)...)
 	}
 	digit := &s.digits[power-s.low]
-	if *digit += by; *digit > digitLimit || *digit < -digitLimit {
+	*digit += by
+	if *digit > digitLimit || *digit < -digitLimit {
 		carry := *digit >> digitBits
 		*digit &= digitMask
 		s.bump(power+1, carry)

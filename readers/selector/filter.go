@@ -85,7 +85,8 @@ func list(text string) (values []any, problem string) {
 	}
 	for {
 		value, rest, problem := cutValue(text, true)
-		if values = append(values, value); problem != "" || rest == "" {
+		values = append(values, value)
+		if problem != "" || rest == "" {
 			return values, problem
 		}
 		text = rest[1:]
@@ -94,7 +95,8 @@ func list(text string) (values []any, problem string) {
 
 // cutValue takes a bare or quoted value. In a list it ends at a comma, which starts the rest.
 func cutValue(text string, inList bool) (value messages.Literal, rest, problem string) {
-	if text = strings.TrimSpace(text); text == "" || (inList && text[0] == ',') {
+	text = strings.TrimSpace(text)
+	if text == "" || (inList && text[0] == ',') {
 		return "", "", "lacks a value: write empty text as ''"
 	}
 	quote := text[:1]
@@ -114,7 +116,8 @@ func cutValue(text string, inList bool) (value messages.Literal, rest, problem s
 		}
 		value, rest = value+messages.Literal(piece), after
 	}
-	if rest = strings.TrimSpace(rest); rest != "" && (!inList || rest[0] != ',') {
+	rest = strings.TrimSpace(rest)
+	if rest != "" && (!inList || rest[0] != ',') {
 		return "", "", "goes on after its closing quote: give each condition by itself"
 	}
 	return value, rest, ""

@@ -12,7 +12,8 @@ import (
 
 func (p *parser) alter() Alter {
 	alter := Alter{Kind: p.kind(messages.Stream, messages.Table, messages.AttributeTable, messages.View, messages.Transform)}
-	if alter.Name = p.relationName(); alter.Kind == messages.AttributeTable {
+	alter.Name = p.relationName()
+	if alter.Kind == messages.AttributeTable {
 		alter.Kind = messages.Table
 	}
 	derived := alter.Kind == messages.View || alter.Kind == messages.Transform
@@ -72,7 +73,8 @@ func (p *parser) refuseAlteration(kind messages.RelationKind) {
 	}
 	if what := strings.ToLower(after.keyword()); after.is("KEY", "IDENTITY") {
 		// ADD key TEXT is a column.
-		if after.advance(); after.is("(") || after.token.kind == endToken {
+		after.advance()
+		if after.is("(") || after.token.kind == endToken {
 			p.fail(messages.ErrInvalid.Errorf("a %s's %s is fixed for its life: copy the rows to a new %[1]s with INSERT … SELECT", kind, what))
 		}
 	}

@@ -10,7 +10,8 @@ import (
 func (p *parser) kind(kinds ...messages.RelationKind) messages.RelationKind {
 	spelled := make([]string, len(kinds))
 	for i, kind := range kinds {
-		if spelled[i] = strings.ToUpper(string(kind)); p.take(strings.Fields(spelled[i])...) {
+		spelled[i] = strings.ToUpper(string(kind))
+		if p.take(strings.Fields(spelled[i])...) {
 			return kind
 		}
 	}
@@ -113,7 +114,8 @@ func (p *parser) column() messages.Column {
 		refusal.Column = column.Name
 		p.fail(&refusal)
 	}
-	if column.NotNull = p.take("NOT", "NULL"); !column.NotNull {
+	column.NotNull = p.take("NOT", "NULL")
+	if !column.NotNull {
 		p.take("NULL")
 	}
 	return column
@@ -137,7 +139,8 @@ func (p *parser) drop() *messages.Drop {
 		drop.Kind = messages.Table
 	}
 	drop.Relation.Name = p.relationName()
-	if drop.Cascade = p.take("CASCADE"); !drop.Cascade {
+	drop.Cascade = p.take("CASCADE")
+	if !drop.Cascade {
 		p.take("RESTRICT")
 	}
 	return drop

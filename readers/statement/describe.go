@@ -16,7 +16,8 @@ func (Describe) statement()      {}
 func (DescribeQuery) statement() {}
 
 func (p *parser) show() Statement {
-	if p.take("ALL"); !p.take("TABLES") {
+	p.take("ALL")
+	if !p.take("TABLES") {
 		p.fail(messages.ErrInvalid.Errorf("SHOW takes only TABLES, which lists streams and views too: for a relation's columns, write DESCRIBE and its name"))
 	}
 	return ShowTables{}

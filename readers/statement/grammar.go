@@ -18,7 +18,8 @@ func Parse(text string) (Statement, error) {
 	p := parser{lexer: lexer{text: text[:span.End], at: span.Start}}
 	p.advance()
 	parsed := p.statement()
-	if p.expectEnd(); p.err != nil {
+	p.expectEnd()
+	if p.err != nil {
 		return nil, p.err
 	}
 	return parsed, nil
@@ -95,7 +96,8 @@ func (p *parser) insert() Insert {
 	insert.OrIgnore = !insert.OrReplace && p.take("OR", "IGNORE")
 	p.expect("INTO")
 	insert.Relation = p.relationName()
-	if insert.ByName = p.take("BY", "NAME"); !insert.ByName {
+	insert.ByName = p.take("BY", "NAME")
+	if !insert.ByName {
 		p.take("BY", "POSITION")
 		if p.is("(") && !p.opensQuery() {
 			insert.Columns = p.columnNames()

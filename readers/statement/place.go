@@ -25,7 +25,8 @@ func Relocate(err error, script string, start int) (bool, error) {
 	if at == nil {
 		return false, err
 	}
-	if at = at[2:]; at[0] < 0 {
+	at = at[2:]
+	if at[0] < 0 {
 		at = at[6:]
 	}
 	line, _ := strconv.Atoi(coded.Message[at[2]:at[3]])

@@ -71,7 +71,8 @@ func count(w *sim.World, bank *actor.PID) (total int64) {
 				ctx.Request(bank, &entity.Read{Key: customer})
 			}
 		case *entity.Reply[Account]:
-			if total += m.State.Cents; m.Err != nil || m.State.Cents < 0 {
+			total += m.State.Cents
+			if m.Err != nil || m.State.Cents < 0 {
 				w.Fail(fmt.Errorf("%s has %d: %w", m.Key, m.State.Cents, m.Err))
 			}
 		}

@@ -106,7 +106,8 @@ func (b bank) finishTransfers(ctx context.Context) error {
 			b.db.ActorSystem().Root.Spawn(c.props())
 		}
 		for _, change := range step.Changes {
-			if fmt.Println("  in transit:", change.Row); change.Row == 0 {
+			fmt.Println("  in transit:", change.Row)
+			if change.Row == 0 {
 				return nil
 			}
 		}

@@ -25,7 +25,8 @@ func shopping(newCheckout func(store *actor.PID) actor.Actor) sim.Scenario {
 		})
 		for id := range int64(10) {
 			w.Send(checkout, Order{ID: id, Cents: 250})
-			if w.Run(w.Rand().IntN(20)); w.Rand().IntN(3) == 0 {
+			w.Run(w.Rand().IntN(20))
+			if w.Rand().IntN(3) == 0 {
 				w.Crash()
 			}
 		}

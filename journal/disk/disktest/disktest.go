@@ -54,7 +54,8 @@ func holds(t *testing.T, d disk.Disk, want map[record][]byte) {
 	var order []record
 	check(t, d.Load(func(bucket disk.Bucket, key, value []byte) error {
 		r := recordOf(bucket, key)
-		if order = append(order, r); !bytes.Equal(value, want[r]) {
+		order = append(order, r)
+		if !bytes.Equal(value, want[r]) {
 			return fmt.Errorf("%q has %d bytes that are not the %d stored", r, len(value), len(want[r]))
 		}
 		return nil

@@ -103,7 +103,8 @@ const maxMessageBytes = 2000
 func oneLine(message string) string {
 	var lines []string
 	for line := range strings.Lines(message) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			lines = append(lines, line)
 		}
 	}

@@ -38,7 +38,8 @@ func newArgument(value any, expected messages.Type) (argument, error) {
 		if err == nil {
 			return argument{expected, cell}, nil
 		}
-		if unexpected = err; hasLiteral(v, 0) && !castable(v, expected) {
+		unexpected = err
+		if hasLiteral(v, 0) && !castable(v, expected) {
 			return argument{}, err
 		}
 	}
@@ -60,7 +61,8 @@ func newArgument(value any, expected messages.Type) (argument, error) {
 
 // hasLiteral reports whether a value is a [messages.Literal], or a list with one in it.
 func hasLiteral(v reflect.Value, depth int) bool {
-	if v = plainValue(v); v.Kind() != reflect.Slice {
+	v = plainValue(v)
+	if v.Kind() != reflect.Slice {
 		return v.IsValid() && v.Type() == reflect.TypeFor[messages.Literal]()
 	}
 	if kind := v.Type().Elem().Kind(); depth > messages.MaxNesting || kind != reflect.Interface && kind != reflect.String && kind != reflect.Slice {

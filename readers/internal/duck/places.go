@@ -201,7 +201,8 @@ func (q *inquiry) split(open []int, suggested map[string]messages.Type) placing 
 			name := from
 			if renamed[from] {
 				p.added++
-				if name = strconv.Itoa(len(q.values) + p.added); from[0] > '9' {
+				name = strconv.Itoa(len(q.values) + p.added)
+				if from[0] > '9' {
 					name = "_leat_use_" + name
 				}
 			}

@@ -94,7 +94,8 @@ func (r *Rows) attempt(text string, params []any, peek bool) (l layout, err erro
 	if capi.PreparedStatementType(r.prepared) != capi.StatementTypeSelect {
 		return l, messages.ErrInvalid.Errorf("the statement is not a query")
 	}
-	if r.placed = r.conn.place(text, r.prepared, params); r.placed.added > 0 {
+	r.placed = r.conn.place(text, r.prepared, params)
+	if r.placed.added > 0 {
 		capi.DestroyPrepare(&r.prepared)
 		if r.prepared, err = r.conn.prepare(r.placed.text); err != nil {
 			return l, err

@@ -38,7 +38,8 @@ func (c *Conn) Repeat(ctx context.Context, query *Repeated, params []any, keep b
 	})
 	for err == nil {
 		var page *messages.Batch
-		if page, err = rows.Next(); page == nil {
+		page, err = rows.Next()
+		if page == nil {
 			break
 		}
 		take(page)

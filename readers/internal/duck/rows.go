@@ -130,7 +130,8 @@ func (r *Rows) checkRow() error {
 
 func (r *Rows) fetch() error {
 	capi.DestroyDataChunk(&r.chunk)
-	if r.chunk = capi.FetchChunk(r.result); r.chunk.Ptr == nil {
+	r.chunk = capi.FetchChunk(r.result)
+	if r.chunk.Ptr == nil {
 		// A query that fails part of the way ends just as one that is finished does.
 		if failure := capi.ResultError(&r.result); failure != "" {
 			return r.conn.db.failure(failure)

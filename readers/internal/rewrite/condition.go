@@ -111,7 +111,8 @@ func (c condition) values(terms []Term) (column string, term Term, values []any)
 		return "", term, nil
 	}
 	term = terms[0]
-	if column = c.column(columnNamed(term.Column)); column == "" || (term.table != "" && !c.isTable(term.table)) {
+	column = c.column(columnNamed(term.Column))
+	if column == "" || (term.table != "" && !c.isTable(term.table)) {
 		return "", term, nil
 	}
 	return column, term, c.convert(c.typeOf(column), term)

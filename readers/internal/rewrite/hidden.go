@@ -26,7 +26,8 @@ func systemNames(n node) []string {
 	note := func(n node) bool {
 		for _, names := range []any{n["column_names"], n["using_columns"], n["path"], n["groups"]} {
 			for _, name := range elements[string](names) {
-				if name = messages.FoldName(name); slices.Contains(systemColumns, name) && !slices.Contains(named, name) {
+				name = messages.FoldName(name)
+				if slices.Contains(systemColumns, name) && !slices.Contains(named, name) {
 					named = append(named, name)
 				}
 			}
@@ -205,7 +206,8 @@ func (w *walker) position(n node, at place) error {
 		if err != nil {
 			return err
 		}
-		if shown += len(columns); written <= shown {
+		shown += len(columns)
+		if written <= shown {
 			n["index"] = json.Number(strconv.Itoa(written + hidden))
 			w.edits++
 			return nil

@@ -131,7 +131,8 @@ func (w *walker) hiddenIn(query node) []string {
 // nameTable gives a table with no alias the one that DuckDB would, so that its columns can be qualified.
 func (s *scope) nameTable(table node) string {
 	name := "unnamed_subquery"
-	if s.unnamed++; s.unnamed > 1 {
+	s.unnamed++
+	if s.unnamed > 1 {
 		name = fmt.Sprint(name, s.unnamed)
 	}
 	table["alias"] = name

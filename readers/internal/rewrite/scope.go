@@ -86,7 +86,8 @@ func (w *walker) describe(b *binding) ([]string, error) {
 		return names, err
 	}
 	// A subquery that refers to an outer query cannot be bound alone, but may spell its columns out.
-	if names = spelledColumns(b.table); names != nil {
+	names = spelledColumns(b.table)
+	if names != nil {
 		return names, nil
 	}
 	return nil, err

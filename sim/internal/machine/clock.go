@@ -65,7 +65,8 @@ func (c *Clock) AfterFunc(d time.Duration, f func()) {
 }
 
 func (c *Clock) set(d time.Duration, t timer) {
-	if t.due = c.Elapsed() + max(d, 0); t.process == nil || !t.process.dead {
+	t.due = c.Elapsed() + max(d, 0)
+	if t.process == nil || !t.process.dead {
 		c.timers = slices.Insert(c.timers, sort.Search(len(c.timers), func(i int) bool { return c.timers[i].due > t.due }), t)
 	}
 }

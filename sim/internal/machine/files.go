@@ -72,7 +72,8 @@ func (f *folder) ReadAt(name string, p []byte, offset int64) error {
 		if f.sound[name] == nil {
 			f.sound[name] = contents
 		}
-		if contents = bytes.Clone(contents); m.Rand.IntN(4) == 0 {
+		contents = bytes.Clone(contents)
+		if m.Rand.IntN(4) == 0 {
 			contents = contents[:m.Rand.IntN(len(contents))]
 		} else {
 			contents[m.Rand.IntN(len(contents))] ^= 1 << m.Rand.IntN(8)
@@ -212,7 +213,8 @@ func (m *Machine) Restore(dir string, examine func(*journal.State)) error {
 	m.Odds = nil
 	defer func() { m.Odds = odds }()
 	j, err := journal.Open(handle{m.backups[dir]}, m.Rand.Uint64())
-	if delete(m.backups, dir); err == nil {
+	delete(m.backups, dir)
+	if err == nil {
 		examine(j.State())
 	}
 	return err

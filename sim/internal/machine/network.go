@@ -37,7 +37,8 @@ func (m *Machine) Connect(options link.ServerOptions, latency time.Duration) {
 		route, known := n.routes[pid.Address]
 		return route, known
 	})
-	if m.Network = n; !m.Down() {
+	m.Network = n
+	if !m.Down() {
 		n.serve()
 	}
 }

@@ -107,7 +107,8 @@ func (m *Machine) Disk() disk.Disk {
 }
 
 func (s *storage) open() disk.Disk {
-	if s.folder.afterCrash(); s.machine.Rand.IntN(2) == 0 {
+	s.folder.afterCrash()
+	if s.machine.Rand.IntN(2) == 0 {
 		s.folder.mend()
 	}
 	if s.machine.chance(FlippedBit) {
@@ -147,7 +148,8 @@ func (h handle) Load(visit func(disk.Bucket, []byte, []byte) error) (err error) 
 func (h handle) Update(change func(disk.Tx) error) (err error) {
 	m := h.machine
 	defer func() { m.Crippled = m.Crippled || err != nil }()
-	if m.interleave(); m.crashes(CrashInWrite) {
+	m.interleave()
+	if m.crashes(CrashInWrite) {
 		return errCrashed
 	}
 	tx := &transaction{records: h.records.copy()}
@@ -171,7 +173,8 @@ func (h handle) Update(change func(disk.Tx) error) (err error) {
 // write is what can go wrong with any bytes on their way to the disk.
 func (s *storage) write() error {
 	m := s.machine
-	if s.full = s.full && m.Rand.IntN(4) > 0 || m.chance(FullDisk); s.full { // until an operator makes room
+	s.full = s.full && m.Rand.IntN(4) > 0 || m.chance(FullDisk)
+	if s.full { // until an operator makes room
 		m.Troubles, m.Mishaps = m.Troubles+1, m.Mishaps+1
 		return syscall.ENOSPC
 	}

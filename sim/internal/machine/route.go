@@ -65,7 +65,8 @@ func (r *route) SendUserMessage(_ *actor.PID, envelope any) {
 	}
 	// What follows a mishap is rare, and so its loss would be too.
 	unlucky := r.mishaps != m.Mishaps && m.Odds[LostFrame] > 0 && m.Rand.IntN(3) == 0
-	if r.mishaps = m.Mishaps; now < r.cutUntil || unlucky || n.strikes(LostFrame) {
+	r.mishaps = m.Mishaps
+	if now < r.cutUntil || unlucky || n.strikes(LostFrame) {
 		n.Stir()
 		return
 	}

@@ -62,7 +62,8 @@ func (m *Machine) pick() *mailbox {
 		if b.weight == 0 || m.Rand.IntN(200) == 0 {
 			b.weight = Pick(m.Rand, 1, 30, 30, 300, 1000)
 		}
-		if total += b.weight; m.Rand.IntN(total) < b.weight {
+		total += b.weight
+		if m.Rand.IntN(total) < b.weight {
 			picked = b
 		}
 	}

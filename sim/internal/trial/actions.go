@@ -106,7 +106,8 @@ func (t *trial) create() {
 			switch r := reply.(type) {
 			case *messages.Described:
 				if i := slices.Index(t.generations, t.checkDescribed(r.Relation, before)); i < len(before) {
-					if t.creates[name]--; !ifAbsent {
+					t.creates[name]--
+					if !ifAbsent {
 						t.violate(terms, "%s succeeds, though %s existed", what, t.generations[i])
 					}
 				}
@@ -187,7 +188,8 @@ func (t *trial) list() {
 				}
 			}
 			for _, g := range t.generations[:len(before)] {
-				if g.dropped = g.dropped || !present[g]; g.dropped && !g.dropSent {
+				g.dropped = g.dropped || !present[g]
+				if g.dropped && !g.dropSent {
 					t.violate(durable, "%s is gone, and nobody dropped it", g)
 				}
 			}

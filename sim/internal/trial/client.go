@@ -162,7 +162,8 @@ func (c *client) Receive(ctx actor.Context) {
 	case messages.Reply:
 		id := m.RequestID()
 		t.record(m)
-		if t.answering = c.calls[id]; t.answering == nil {
+		t.answering = c.calls[id]
+		if t.answering == nil {
 			t.violate(honest, "#%d has a %T after its final reply", id, m)
 		} else {
 			c.hear(t.answering, m)

@@ -54,7 +54,8 @@ func (t *trial) declare(d *derived) {
 		var request messages.Request = &messages.CreateView{ID: id, Name: d.name, SQL: d.name, IfAbsent: true}
 		if d.output != d.name {
 			transform := &messages.CreateTransform{ID: id, Name: d.name, Into: d.output, IfAbsent: true, SQL: d.name}
-			if request = transform; d.function {
+			request = transform
+			if d.function {
 				transform.SQL, transform.Source, transform.Columns = "", d.relation.target(), itemColumns
 				transform.Definition, transform.Func = &messages.Definition{Columns: keyedDefinitions[0].Columns}, d.transform
 			}
@@ -81,7 +82,8 @@ func (d *derived) transform(step messages.Commit) (messages.Rows, error) {
 func (t *trial) poison() {
 	for _, d := range t.derived {
 		if d.function && d.created {
-			if d.poisoned = !d.poisoned && t.r.IntN(3) == 0; !d.poisoned {
+			d.poisoned = !d.poisoned && t.r.IntN(3) == 0
+			if !d.poisoned {
 				t.resumeDerived(d)
 			}
 		}
@@ -153,7 +155,8 @@ func (t *trial) followDerived() {
 				case "":
 					t.foldChanges(what, got, step)
 				case messages.CaughtUp:
-					if c.cancel(id); !k.dropSent && t.Trace.Counts["fault: "+string(machine.DamagedFile)] == 0 {
+					c.cancel(id)
+					if !k.dropSent && t.Trace.Counts["fault: "+string(machine.DamagedFile)] == 0 {
 						t.expectSince(fresh, what, k, floor, maps.Clone(got), d.result)
 					}
 				}
@@ -180,7 +183,8 @@ func (t *trial) checkUnreadable(what string, d *derived, err *messages.Error, mu
 // checkDerived runs once faults have stopped.
 func (t *trial) checkDerived() {
 	for _, d := range t.derived {
-		if d.poisoned = false; d.created {
+		d.poisoned = false
+		if d.created {
 			t.declare(d)
 		}
 	}

@@ -37,7 +37,8 @@ func (t *trial) sendOff(c *client, request messages.Request) *remoteCall {
 // hear notes a reply. For the last, it reports whether the store is known to be done with the request.
 func (r *remoteCall) hear(reply messages.Reply, last bool) (certain bool) {
 	n := r.client.node
-	if r.begun = true; last && r.brief {
+	r.begun = true
+	if last && r.brief {
 		n.waiting--
 	}
 	failed, refused := reply.(*messages.Failed)
@@ -105,7 +106,8 @@ func (t *trial) doubt(r *remoteCall) string {
 			return "what it changed was dropped before it could be described"
 		}
 	}
-	if t.noteExpiry(); t.expired >= r.moment {
+	t.noteExpiry()
+	if t.expired >= r.moment {
 		return "tickets expired"
 	}
 	return ""

@@ -74,7 +74,8 @@ func (k *keyed) known() uint64 { return uint64(len(k.history)) }
 
 // when runs a check once the history is known up to a number.
 func (k *keyed) when(at uint64, check func()) {
-	if k.head = max(k.head, at); at <= k.known() {
+	k.head = max(k.head, at)
+	if at <= k.known() {
 		check()
 	} else {
 		k.claims = append(k.claims, claim{at, check})
@@ -104,7 +105,8 @@ func (k *keyed) rowsAt(seq, trimmed uint64) map[item]item {
 		if k.Kind == messages.AttributeTable {
 			c.row.A, c.row.B = cmp.Or(c.row.A, rows[key].A), cmp.Or(c.row.B, rows[key].B)
 		}
-		if rows[key] = c.row; c.op == messages.Delete {
+		rows[key] = c.row
+		if c.op == messages.Delete {
 			delete(rows, key)
 		}
 	}
@@ -115,7 +117,8 @@ func (k *keyed) rowsAt(seq, trimmed uint64) map[item]item {
 type bag map[item]int
 
 func (b bag) add(i item, n int) {
-	if b[i] += n; b[i] == 0 {
+	b[i] += n
+	if b[i] == 0 {
 		delete(b, i)
 	}
 }
@@ -129,7 +132,8 @@ func (t *trial) expect(g guarantee, what string, k *keyed, at uint64, got bag, q
 		}
 		var want bag
 		for _, trimmed := range k.trims {
-			if want = query(k.rowsAt(at, trimmed)); maps.Equal(got, want) {
+			want = query(k.rowsAt(at, trimmed))
+			if maps.Equal(got, want) {
 				return
 			}
 		}
@@ -199,7 +203,8 @@ func (t *trial) checkHistory(k *keyed) {
 		if k.Kind == messages.Table && (exists == (c.op == messages.Insert) || c.op == messages.Update && c.old != was || c.op == messages.Delete && c.row != was) {
 			t.violate(ordered, "number %d of %s is %+v, where the row was %+v", i+1, k, c, was)
 		}
-		if rows[c.row.ID] = c.row; c.op == messages.Delete {
+		rows[c.row.ID] = c.row
+		if c.op == messages.Delete {
 			delete(rows, c.row.ID)
 		}
 	}

@@ -133,7 +133,8 @@ func (t *trial) checkEdit(what string, k *keyed, rows []item, asked messages.Ter
 	for _, row := range rows {
 		key := item{ID: row.ID}
 		was, exists := current[key]
-		switch exists = exists && k.Kind == messages.Table; {
+		exists = exists && k.Kind == messages.Table
+		switch {
 		case asked.Action == messages.DeleteRows && exists:
 			want = append(want, change{op: messages.Delete, row: was, commit: receipt.Last})
 			delete(current, key)
@@ -171,7 +172,8 @@ func (t *trial) catchUpOn(k *keyed) {
 			}
 			for i := 0; ok && i < len(delivery.Commits); i++ {
 				step := &delivery.Commits[i]
-				if t.checkOrder(what, &order, step); step.Marker == "" {
+				t.checkOrder(what, &order, step)
+				if step.Marker == "" {
 					t.learnHistory(k, step)
 				} else if step.Marker == messages.CaughtUp {
 					c.cancel(id)
@@ -194,7 +196,8 @@ func (t *trial) readKeyed() {
 	c.askAll(func(id uint64) (messages.Request, *call) {
 		floor := k.head
 		return &messages.Describe{ID: id, Relation: k.target()}, t.keyedCall("describe "+k.String(), k, func(reply messages.Reply) {
-			if at = reply.(*messages.Described).Relation.Last; at < floor {
+			at = reply.(*messages.Described).Relation.Last
+			if at < floor {
 				t.violate(durable, "%s ends at %d, though number %d was seen", k, at, floor)
 			}
 		})

@@ -108,7 +108,8 @@ func (t *trial) finishNetwork() {
 	}
 	cuts := last.Cuts()
 	t.retireNode(last, true)
-	if t.settle(); cuts == 0 && t.tickets(last) > 0 {
+	t.settle()
+	if cuts == 0 && t.tickets(last) > 0 {
 		t.violate(liveness, "the store keeps the tickets of a client that said goodbye")
 	}
 }

@@ -134,13 +134,15 @@ func (t *trial) reviveAll() {
 func (t *trial) migrate() {
 	g := t.stream()
 	t.alter(g, func() (messages.Alteration, func(bool)) {
-		if g.migrations++; g.hasExtra == (t.r.IntN(5) == 0) {
+		g.migrations++
+		if g.hasExtra == (t.r.IntN(5) == 0) {
 			return messages.AddColumn{Column: extraColumn}, func(bool) {}
 		}
 		g.drops, g.dropping = g.drops+1, g.dropping+1
 		head, number := g.head, g.drops
 		return messages.DropColumn{Name: extraColumn.Name}, func(done bool) {
-			if g.dropping--; done {
+			g.dropping--
+			if done {
 				g.erased, g.dropsDone = max(g.erased, head), max(g.dropsDone, number)
 			}
 		}
@@ -232,7 +234,8 @@ func (t *trial) checkRestored(state *journal.State, g *generation, then known, m
 			t.takePage(r, page)
 		}
 	}
-	if t.checkOwed(r, 0); err != nil {
+	t.checkOwed(r, 0)
+	if err != nil {
 		t.violate(durable, "%s fails: %v", r.what, err)
 	}
 	for _, end := range g.ends[max(len(g.ends)-20, 0):] {

@@ -136,7 +136,8 @@ func (t *trial) learnCommit(g *generation, last uint64, at time.Time, cursor mes
 	if other, taken := t.moments[at.UnixMicro()]; taken && other != (place{g, last}) {
 		t.violate(ordered, "the commits that end at %d in %s and at %d in %s have one time", last, g, other.last, other.generation)
 	}
-	if t.moments[at.UnixMicro()] = (place{g, last}); at.After(t.latest) {
+	t.moments[at.UnixMicro()] = (place{g, last})
+	if at.After(t.latest) {
 		t.latest = at
 	}
 }

@@ -68,11 +68,13 @@ func (t *trial) consume() {
 			}
 			n.holder, n.id = c, id
 			for _, step := range delivery.Commits {
-				if t.checkOrder(what, &order, &step); step.Marker == messages.SchemaMarker || step.More || t.Failure() != nil {
+				t.checkOrder(what, &order, &step)
+				if step.Marker == messages.SchemaMarker || step.More || t.Failure() != nil {
 					continue
 				}
 				t.checkNothingSkipped(what, k, reached, step)
-				if reached = step.Last; step.Marker == "" && step.Last <= floor {
+				reached = step.Last
+				if step.Marker == "" && step.Last <= floor {
 					t.violate(durable, "%s gets the commit that ends at %d, after all up to %d were acknowledged", what, step.Last, floor)
 				}
 				if step.Marker == "" && t.r.IntN(30) > 0 {

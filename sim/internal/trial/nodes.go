@@ -124,7 +124,8 @@ func (t *trial) replaceNode() {
 // retireNode has a node close its client, or vanish.
 func (t *trial) retireNode(n *node, politely bool) {
 	t.active = slices.DeleteFunc(t.active, func(other *node) bool { return other == n })
-	if n.leaving = politely; politely {
+	n.leaving = politely
+	if politely {
 		t.Trace.Count("path: a node closes its client")
 		n.Client.Shutdown()
 		return
@@ -136,7 +137,8 @@ func (t *trial) retireNode(n *node, politely bool) {
 
 // advance takes a step or, if there is none, waits for a timer.
 func (t *trial) advance() bool {
-	if t.noteExpiry(); t.Step() {
+	t.noteExpiry()
+	if t.Step() {
 		return true
 	}
 	wait, due := t.Clock.Next()
@@ -165,7 +167,8 @@ func (t *trial) shutDown() {
 	}
 	first()
 	t.runOn(machine.Pick(t.r, 0, 10, 300))
-	if second(); t.r.IntN(5) == 0 {
+	second()
+	if t.r.IntN(5) == 0 {
 		spent, cancel := context.WithCancel(context.Background())
 		cancel()
 		_ = server.Shutdown(spent) // which breaks what connections remain

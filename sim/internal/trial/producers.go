@@ -55,7 +55,8 @@ func (t *trial) produce() {
 	switch roll := t.r.IntN(20); {
 	case roll == 0: // skips counters, or uses one again for other rows
 		w := fresh(machine.Pick(t.r, 1<<20, 1+t.r.Uint64N(p.stored+1)))
-		if w.spoiled = true; w.terms.Counter != p.stored+1 {
+		w.spoiled = true
+		if w.terms.Counter != p.stored+1 {
 			t.send(c, w)
 		}
 	case roll < 4 && p.stored > 0:

@@ -209,7 +209,8 @@ func (t *trial) fold(f *follower, what string, rows bag, step *messages.Commit, 
 	if f.greeted == (step.Marker == messages.SchemaMarker) {
 		t.violate(ordered, "%s is told its schema twice, or not first", what)
 	}
-	switch f.greeted = true; step.Marker {
+	f.greeted = true
+	switch step.Marker {
 	case messages.SchemaMarker:
 		t.checkBinding(f, what, step)
 	case messages.Reset:
@@ -238,7 +239,8 @@ func (t *trial) foldChanges(what string, rows bag, step *messages.Commit) {
 	for _, c := range changesOf(t, step) {
 		gone := map[messages.Op]item{messages.Update: c.old, messages.Delete: c.row}[c.op]
 		if c.op != messages.Insert {
-			if rows.add(gone, -1); rows[gone] < 0 {
+			rows.add(gone, -1)
+			if rows[gone] < 0 {
 				t.violate(seamless, "%s loses the row %v, which it does not have", what, gone)
 			}
 		}

@@ -85,7 +85,8 @@ func (t *trial) start(r *reading) (start messages.Start) {
 		r.since = at.time.Add(time.Duration(t.r.IntN(3)-1) * time.Microsecond)
 		start.Time = r.since
 	case 2, 3:
-		if start.After = at.cursor; at.cursor != "" {
+		start.After = at.cursor
+		if at.cursor != "" {
 			r.from = end + 1
 			break
 		}

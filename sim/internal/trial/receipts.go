@@ -29,7 +29,8 @@ func (t *trial) send(c *client, w *write) {
 			t.creates[w.name]++
 		}
 		if g := w.generation; g != nil {
-			if then.retired, then.revives, w.dropsBefore = g.retired, g.revives, g.drops; g.dropping > 0 {
+			then.retired, then.revives, w.dropsBefore = g.retired, g.revives, g.drops
+			if g.dropping > 0 {
 				w.dropsBefore = -1
 			}
 			then.head, then.dropped, then.counter = g.head, g.dropped, w.producer().stored
@@ -59,7 +60,8 @@ func (t *trial) checkReceipt(w *write, receipt messages.Receipt, then sending) {
 		t.violate(terms, "%s cannot have the receipt %+v", w, receipt)
 		return
 	}
-	if receipt.Duplicate = false; w.receipt != nil && *w.receipt != receipt {
+	receipt.Duplicate = false
+	if w.receipt != nil && *w.receipt != receipt {
 		t.violate(terms, "%s has two receipts: %+v and %+v", w, *w.receipt, receipt)
 	}
 	w.receipt, w.stored = &receipt, true

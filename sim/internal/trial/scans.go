@@ -76,13 +76,15 @@ func (t *trial) read(c *client, g *generation, in *snapshot, s selection, reques
 		if request != nil {
 			r.from, r.slack = g.trimmed+1, math.MaxUint64
 		} else {
-			if request = (&messages.Scan{From: t.start(r)}); t.r.IntN(3) == 0 {
+			request = (&messages.Scan{From: t.start(r)})
+			if t.r.IntN(3) == 0 {
 				r.limit = 1 + t.r.Uint64N(g.head+3)
 				request.Through = r.limit
 			}
 		}
 		slack := r.slack
-		if r.slack = min(r.slack, g.trimBound()); in != nil {
+		r.slack = min(r.slack, g.trimBound())
+		if in != nil {
 			r.from, r.slack = 1, min(r.slack, in.slack(g))
 			request.Snapshot, r.moment, floor, dropped = in.number, in.moment, 0, false
 		}
@@ -109,7 +111,8 @@ func (t *trial) read(c *client, g *generation, in *snapshot, s selection, reques
 			case *messages.Failed:
 				t.refused(r, reply.Err, withExtra)
 			case *messages.Done:
-				if r.floor, r.whole = floor, true; dropped {
+				r.floor, r.whole = floor, true
+				if dropped {
 					t.violate(terminal, "%s reads a stream after its drop", r.what)
 				}
 				r.reached = g.rows[r.reached].commit
@@ -131,7 +134,8 @@ func (t *trial) get() {
 		want = f.row
 	}
 	match := messages.Row{"key": want.Key}
-	if want = g.identity(want); len(g.Identity) > 1 {
+	want = g.identity(want)
+	if len(g.Identity) > 1 {
 		match["n"] = want.N
 	}
 	c := t.writer()

@@ -53,7 +53,8 @@ func (t *trial) subscribe() {
 			request.Relation.Generation = 0 // the cursor alone must keep it from a later generation
 		}
 		s.resuming, s.drops, s.erased = request.From.After != "", g.drops, g.erased
-		if s.fixed = (g.hasExtra || s.resuming && g.drops > 0) && t.r.IntN(2) == 0; s.fixed {
+		s.fixed = (g.hasExtra || s.resuming && g.drops > 0) && t.r.IntN(2) == 0
+		if s.fixed {
 			request.Columns = append(slices.Clip(placedColumns[:len(columns)]), extraColumn.Name)
 		}
 		dropped := g.dropped
@@ -108,7 +109,8 @@ func (t *trial) follow(s *subscription, step *messages.Commit) {
 	if step.Marker == "" {
 		t.takeStep(s, step)
 	}
-	if t.learnCommit(s.generation, step.Last, step.Time, step.Cursor); step.More {
+	t.learnCommit(s.generation, step.Last, step.Time, step.Cursor)
+	if step.More {
 		s.open = step.Last
 		t.checkOwed(s.reading, before+1)
 		return

@@ -157,7 +157,8 @@ func (t *trial) reboot() {
 	for _, g := range t.generations {
 		g.headAtBoot = g.head
 	}
-	if t.Boot(t.limits); t.Failure() != nil {
+	t.Boot(t.limits)
+	if t.Failure() != nil {
 		return
 	}
 	for range 1 + t.r.IntN(4) {
@@ -203,7 +204,8 @@ func (t *trial) close() {
 	t.closing = true
 	t.shutDown()
 	t.append()
-	if t.settle(); t.Down() {
+	t.settle()
+	if t.Down() {
 		return
 	}
 	if !isClosed(t.Store.Closed()) {
@@ -230,7 +232,8 @@ func isClosed(ch <-chan struct{}) bool {
 // finish stops the faults, and checks that all comes right.
 func (t *trial) finish() {
 	t.remoteShare = 0 // audits must not fail
-	if t.Calm(); t.Failure() == nil && !t.Down() {
+	t.Calm()
+	if t.Failure() == nil && !t.Down() {
 		t.settle()
 		t.checkAnswered(isolated, false)
 		t.audit()
@@ -246,7 +249,8 @@ func (t *trial) finish() {
 		}
 		machine.Pick(t.r, t.close, t.Crash)()
 	}
-	if t.reboot(); t.Failure() != nil {
+	t.reboot()
+	if t.Failure() != nil {
 		return
 	}
 	t.settle()

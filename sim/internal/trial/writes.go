@@ -77,7 +77,8 @@ func (t *trial) append() {
 	if g := t.stream(); g != nil {
 		w := t.usualWrite(g)
 		w.extra = g.hasExtra && t.r.IntN(2) == 0
-		if w.spoiled = t.r.IntN(40) == 0; w.spoiled {
+		w.spoiled = t.r.IntN(40) == 0
+		if w.spoiled {
 			w.rows[len(w.rows)-1].Pad = new("\xff")
 		}
 		t.send(t.writer(), w)
@@ -93,7 +94,8 @@ func (t *trial) guarded() {
 	byKey, key := t.r.IntN(3) > 0, machine.Pick(t.r, keys...)
 	for range machine.Pick(t.r, 1, 1, 3) {
 		w := t.usualWrite(g)
-		if w.rows[0].Key = key; !byKey {
+		w.rows[0].Key = key
+		if !byKey {
 			w.terms.IfSeq = new(g.head + machine.Pick[uint64](t.r, 0, 0, 1))
 		}
 		for i := 0; byKey && i < min(len(w.rows), 2); i++ {
@@ -126,8 +128,10 @@ func (w *write) encode(rows []row) messages.Rows {
 
 func (t *trial) ingest() {
 	w := t.newWrite(nil, machine.Pick(t.r, 1, 10, 60))
-	if w.name, w.ingest = machine.Pick(t.r, t.names...), true; t.r.IntN(2) == 0 {
-		if w.generation = t.stream(); w.generation == nil {
+	w.name, w.ingest = machine.Pick(t.r, t.names...), true
+	if t.r.IntN(2) == 0 {
+		w.generation = t.stream()
+		if w.generation == nil {
 			return
 		}
 		w.name, w.extra = w.generation.Name, w.generation.hasExtra && t.r.IntN(2) == 0
@@ -136,7 +140,8 @@ func (t *trial) ingest() {
 		}
 	}
 	w.terms.SkipExisting = len(definition(w.name).Identity) > 0 && t.r.IntN(3) == 0
-	if w.spoiled = t.r.IntN(8) == 0; w.spoiled {
+	w.spoiled = t.r.IntN(8) == 0
+	if w.spoiled {
 		w.rows[t.r.IntN(len(w.rows))].Pad = new("\xff")
 	}
 	t.send(t.writer(), w)

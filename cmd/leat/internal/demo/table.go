@@ -58,7 +58,8 @@ func (t *tour) watchQuery(ctx context.Context) error {
 				return wrong("the live query gave %v in place of %v", got, want[0])
 			}
 			t.say("   %s  %s  %d", got.Op, got.Row.Owner, got.Row.Balance)
-			if want = want[1:]; len(want) == 0 {
+			want = want[1:]
+			if len(want) == 0 {
 				return nil
 			}
 		}

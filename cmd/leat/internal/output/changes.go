@@ -57,7 +57,8 @@ func (g *changeGrid) Encode(c *messages.Commit) error {
 		if g.schema != nil && g.schema.Equal(c.Schema) {
 			return nil
 		}
-		if g.schema = c.Schema; g.grid != nil && g.format == Table {
+		g.schema = c.Schema
+		if g.grid != nil && g.format == Table {
 			if _, err := fmt.Fprintln(g.to, "-- the columns have changed"); err != nil {
 				return err
 			}
@@ -107,7 +108,8 @@ func (g *changeGrid) changes(c *messages.Commit) error {
 	}
 	updates := 0
 	for i := range c.Rows.Len() {
-		if place[0] = numberOrNull(c.Seq(i)); c.Op(i) == messages.Update {
+		place[0] = numberOrNull(c.Seq(i))
+		if c.Op(i) == messages.Update {
 			if err := g.add("old", g.row.of(c.Old, updates)); err != nil {
 				return err
 			}

@@ -11,7 +11,8 @@ import (
 func CreateStatement(d messages.Definition) string {
 	columns := make([]string, len(d.Columns))
 	for i, c := range d.Columns {
-		if columns[i] = "  " + Escape(messages.QuoteName(c.Name)+" "+c.Type.String()); c.NotNull {
+		columns[i] = "  " + Escape(messages.QuoteName(c.Name)+" "+c.Type.String())
+		if c.NotNull {
 			columns[i] += " NOT NULL"
 		}
 	}

@@ -87,7 +87,8 @@ func (r *result) remove(row *messages.Batch) (arrival uint64) {
 	if len(copies) == 0 {
 		return 0
 	}
-	if r.arrivals[key] = copies[1:]; len(copies) == 1 {
+	r.arrivals[key] = copies[1:]
+	if len(copies) == 1 {
 		delete(r.arrivals, key)
 	}
 	r.rows.Delete(placedRow{row, copies[0]})
@@ -97,7 +98,8 @@ func (r *result) remove(row *messages.Batch) (arrival uint64) {
 // some returns up to n rows: the first or, if nothing sorts them, the newest.
 func (r *result) some(n int) (rows []*messages.Batch, which string) {
 	first, which := 0, "first"
-	if n = min(n, r.rows.Len()); len(r.order) == 0 {
+	n = min(n, r.rows.Len())
+	if len(r.order) == 0 {
 		first, which = r.rows.Len()-n, "last"
 	}
 	for i := range n {

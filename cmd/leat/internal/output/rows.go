@@ -67,7 +67,8 @@ func (r rowText) of(batch *messages.Batch, row int) []value {
 	batch.Cells(row, r.cells)
 	own := r.values[len(r.values)-len(r.cells):]
 	for i, cell := range r.cells {
-		if own[i] = (value{null: cell == nil}); cell != nil {
+		own[i] = (value{null: cell == nil})
+		if cell != nil {
 			own[i].text = batch.Schema().Column(i).Type.Format(cell)
 		}
 	}

@@ -52,7 +52,8 @@ func (t *table) add(row []value) error {
 		texts[i] = t.measure(i, v.text)
 		t.size += len(texts[i])
 	}
-	if t.held = append(t.held, texts); len(t.held) < heldRows && t.size < heldBytes {
+	t.held = append(t.held, texts)
+	if len(t.held) < heldRows && t.size < heldBytes {
 		return nil
 	}
 	return t.flush()
@@ -83,7 +84,8 @@ func (t *table) line(texts []string) {
 		if t.headings[i].numeric() {
 			before, after = after, 0
 		}
-		if owed += before; text != "" {
+		owed += before
+		if text != "" {
 			_, _ = t.to.WriteString(strings.Repeat(" ", owed) + text) // Flush reports the failure
 			owed = 0
 		}

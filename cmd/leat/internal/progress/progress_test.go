@@ -36,7 +36,8 @@ func TestShortWorkShowsNothing(t *testing.T) {
 	m := meterOn(&screen, 80)
 	m.Step("work", Rows, 10)
 	m.draw(m.busy.Add(quietFor / 2))
-	if m.Close(); screen.Len() > 0 {
+	m.Close()
+	if screen.Len() > 0 {
 		t.Errorf("it printed %q", screen.String())
 	}
 }
@@ -63,7 +64,8 @@ func TestOnlyATerminalGetsAMeter(t *testing.T) {
 	m := New(&file)
 	m.Step("work", Bytes, 1)
 	m.Add(1)
-	if m.Close(); m != nil || m.Beside(&file) != &file {
+	m.Close()
+	if m != nil || m.Beside(&file) != &file {
 		t.Error("a file got a meter")
 	}
 }

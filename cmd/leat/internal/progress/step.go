@@ -44,7 +44,8 @@ func newStep(label string, unit Unit, total int64) *step {
 	case Rows:
 		options = append(options, progressbar.OptionShowIts(), progressbar.OptionSetItsString("rows"))
 	}
-	if s.total = total; total <= 0 {
+	s.total = total
+	if total <= 0 {
 		total = -1
 	}
 	s.bar = progressbar.NewOptions64(total, options...)

@@ -147,7 +147,8 @@ func (s *Server) shutDown(parts []func(context.Context) error) {
 	for i, shutdown := range parts {
 		all.Go(func() { failures[i] = shutdown(ctx) })
 	}
-	if all.Wait(); errors.Is(errors.Join(failures...), context.DeadlineExceeded) {
+	all.Wait()
+	if errors.Is(errors.Join(failures...), context.DeadlineExceeded) {
 		s.config.Logger.Warn("cut off the clients that had not finished", "after", grace)
 	}
 }

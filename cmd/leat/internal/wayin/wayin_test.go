@@ -26,7 +26,8 @@ func TestAWayCountsOnlyWhileItsServerHoldsIt(t *testing.T) {
 		t.Errorf("found %+v, %t", way, ok)
 	}
 	info, err := os.Stat(filepath.Join(dir, fileName))
-	if check(t, err); info.Mode() != 0o600 {
+	check(t, err)
+	if info.Mode() != 0o600 {
 		t.Errorf("the file's mode is %s", info.Mode())
 	}
 
@@ -59,7 +60,8 @@ func TestAWayTrustsOnlyItsOwnServer(t *testing.T) {
 		if conn, err = tls.Dial("tcp", socket.Addr().String(), Way{Certificate: own.Certificate[0]}.trust()); err == nil {
 			conn.Close()
 		}
-		if socket.Close(); (err == nil) != trusted {
+		socket.Close()
+		if (err == nil) != trusted {
 			t.Errorf("trusted: %t, yet the handshake gave %v", trusted, err)
 		}
 	}
