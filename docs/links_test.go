@@ -33,7 +33,7 @@ func TestLinksLeadToFilesAndHeadings(t *testing.T) {
 
 func TestTheReadmeListsEveryPage(t *testing.T) {
 	readme := read(t, filepath.Join(root, "README.md"))
-	pages, err := filepath.Glob("*.md")
+	pages, err := filepath.Glob("*/*.md")
 	check(t, err)
 	for _, name := range pages {
 		if !strings.Contains(readme, "](docs/"+name+")") {

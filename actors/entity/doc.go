@@ -8,5 +8,5 @@
 // An entity takes its commands one at a time, in order, and answers once their events are on
 // disk. Each append is conditional on the key's last sequence number, so any number of
 // holders may run one entity: the one that loses a race catches up and decides again.
-// docs/entities.md has the rest.
+// docs/guide/entities.md has the rest.
 package entity

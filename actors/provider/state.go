@@ -149,7 +149,7 @@ func (s *state) replay(name string, start int, visit func(int, packed)) end {
 func errTrimmed(stream, name string, index int, taken snapshot) error {
 	if taken.ambiguous() && index <= taken.EventIndex {
 		return leat.ErrTrimmed.Errorf("event %d of %q was trimmed from %q, and its snapshot was taken within "+
-			"PersistReceive, so it may or may not include event %d: docs/entities.md shows how to say which",
+			"PersistReceive, so it may or may not include event %d: docs/guide/entities.md shows how to say which",
 			index, name, stream, taken.EventIndex)
 	}
 	return leat.ErrTrimmed.Errorf("event %d of %q was trimmed from %q", index, name, stream)

@@ -1,6 +1,6 @@
 // Package web serves a store over HTTP: JSON for any language, WebSockets that follow
 // and publish, the protocol of [leat.Dial], metrics, and a console for the browser.
-// docs/http.md describes the routes.
+// docs/reference/http.md describes the routes.
 //
 // Start with [NewHandler]. It admits nobody until [WithToken] or [WithAnonymous] says who,
 // and refuses other sites' pages. It does not listen or do TLS: that is for the

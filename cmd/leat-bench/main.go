@@ -1,5 +1,5 @@
 // Command leat-bench measures Leat beside its peers. It is a module of its own, so that they stay
-// out of users' builds. docs/performance.md has the method and the figures.
+// out of users' builds. docs/reference/performance.md has the method and the figures.
 //
 // Start with cases.go.
 package main

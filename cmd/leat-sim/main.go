@@ -1,4 +1,4 @@
-// Command leat-sim tests Leat in its deterministic simulator. See docs/simulator.md.
+// Command leat-sim tests Leat in its deterministic simulator. See docs/guide/simulator.md.
 package main
 
 import (

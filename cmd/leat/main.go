@@ -1,4 +1,4 @@
-// Command leat reads and writes a Leat store. Run "leat help" for its commands, or see docs/cli.md.
+// Command leat reads and writes a Leat store. Run "leat help" for its commands, or see docs/reference/cli.md.
 package main
 
 import (

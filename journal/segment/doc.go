@@ -7,6 +7,6 @@
 //
 // arrow-go writes the schema, the footer and the page index. Pages go straight between
 // cells and Parquet's encodings, since a detour through Arrow arrays costs more than a
-// seal or a lookup may. docs/segments.md has the format. Start with segment.go, then
+// seal or a lookup may. docs/internals/segments.md has the format. Start with segment.go, then
 // writer.go and reader.go.
 package segment

@@ -1,4 +1,4 @@
-// All that bounds the page's memory and work. docs/console.md repeats these.
+// All that bounds the page's memory and work. docs/guide/console.md repeats these.
 
 /** Changes that a tail keeps, and how far back it starts. */
 export const tailRows = 1000;
