@@ -2,7 +2,7 @@ GOLANGCI_LINT := v2.15.0
 LINTER := bin/golangci-lint-$(GOLANGCI_LINT)
 
 # The packages whose tests exercise concurrency.
-CONCURRENT := . ./actors/... ./journal/... ./readers
+CONCURRENT := . ./sim/conformance ./sim/crash ./actors/... ./journal/... ./readers
 
 .PHONY: build dist test test-browser test-bench race sim kill kill-server bench proto fuzz lint nocgo
 
@@ -49,7 +49,7 @@ sim:
 KILLS ?= 200
 KILL_SEED ?= 0
 kill:
-	go test . -count 1 -timeout 0 -v -run '^TestAKillLosesNothingAcknowledged$$' -kills $(KILLS) -kill-seed $(KILL_SEED)
+	go test ./sim/crash -count 1 -timeout 0 -v -run '^TestAKillLosesNothingAcknowledged$$' -kills $(KILLS) -kill-seed $(KILL_SEED)
 
 SERVER_KILLS ?= 50
 kill-server:
