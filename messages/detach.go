@@ -41,10 +41,20 @@ var (
 
 // DetachValue returns a value that every column takes as it takes v, and that shares no memory
 // with it. It is of a type that [Type.Value] gives, or an int, a [Literal], a json.Number, an
-// empty slice, a map[string]*any, a map[*any]any, or a [Detached].
+// empty slice, a map[string]*any, a map[*any]any, or a [Detached]. A nil slice that stands for
+// a list is a nil []any: it is stored as NULL, but SQL's IN takes it for the empty list.
 //
 // Engine only.
-func DetachValue(v any) (any, error) { return detach(reflect.ValueOf(v), false, 0) }
+func DetachValue(v any) (any, error) {
+	given, err := unwrap(reflect.ValueOf(v))
+	if err != nil {
+		return nil, err
+	}
+	if given.Kind() == reflect.Slice && given.IsNil() && !holdsBytes(given.Type()) && given.Type() != entriesType {
+		return []any(nil), nil
+	}
+	return detach(given, false, 0)
+}
 
 func detach(v reflect.Value, notNull bool, depth int) (any, error) {
 	if depth > MaxNesting+1 {
@@ -265,7 +275,7 @@ func (rows structRows[T]) detach() (Rows, error) {
 func detachRow(row Row) (Row, error) {
 	detached := make(Row, len(row))
 	for name, given := range row {
-		value, err := DetachValue(given)
+		value, err := detach(reflect.ValueOf(given), false, 0)
 		if err != nil {
 			return nil, locate(err, 0, name)
 		}

@@ -3263,8 +3263,10 @@ type Value struct {
 	//	*Value_Map
 	//	*Value_Row
 	//	*Value_EmptyListOf
+	//	*Value_NilList
 	Value         isValue_Value `protobuf_oneof:"value"`
 	AsJson        []byte        `protobuf:"bytes,22,opt,name=as_json,json=asJson,proto3" json:"as_json,omitempty"` // if set, what it is where JSON is wanted
+	Name          []byte        `protobuf:"bytes,24,opt,name=name,proto3,oneof" json:"name,omitempty"`             // set for a parameter that is given by its name
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3495,9 +3497,25 @@ func (x *Value) GetEmptyListOf() *Value {
 	return nil
 }
 
+func (x *Value) GetNilList() bool {
+	if x != nil {
+		if x, ok := x.Value.(*Value_NilList); ok {
+			return x.NilList
+		}
+	}
+	return false
+}
+
 func (x *Value) GetAsJson() []byte {
 	if x != nil {
 		return x.AsJson
+	}
+	return nil
+}
+
+func (x *Value) GetName() []byte {
+	if x != nil {
+		return x.Name
 	}
 	return nil
 }
@@ -3590,6 +3608,10 @@ type Value_EmptyListOf struct {
 	EmptyListOf *Value `protobuf:"bytes,21,opt,name=empty_list_of,json=emptyListOf,proto3,oneof"`
 }
 
+type Value_NilList struct {
+	NilList bool `protobuf:"varint,23,opt,name=nil_list,json=nilList,proto3,oneof"` // a Go nil slice, which is NULL, but which IN takes for the empty list
+}
+
 func (*Value_Boolean) isValue_Value() {}
 
 func (*Value_UntypedInteger) isValue_Value() {}
@@ -3631,6 +3653,8 @@ func (*Value_Map) isValue_Value() {}
 func (*Value_Row) isValue_Value() {}
 
 func (*Value_EmptyListOf) isValue_Value() {}
+
+func (*Value_NilList) isValue_Value() {}
 
 type List struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -3978,7 +4002,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x04Time\x12\x18\n" +
 	"\aseconds\x18\x01 \x01(\x12R\aseconds\x12 \n" +
 	"\vnanoseconds\x18\x02 \x01(\rR\vnanoseconds\x12\x12\n" +
-	"\x04zone\x18\x03 \x01(\x11R\x04zone\"\xaf\x05\n" +
+	"\x04zone\x18\x03 \x01(\x11R\x04zone\"\xee\x05\n" +
 	"\x05Value\x12\x1a\n" +
 	"\aboolean\x18\x01 \x01(\bH\x00R\aboolean\x12)\n" +
 	"\x0funtyped_integer\x18\x02 \x01(\x12H\x00R\x0euntypedInteger\x12\x1a\n" +
@@ -4001,9 +4025,12 @@ const file_leat_proto_rawDesc = "" +
 	"\aentries\x18\x12 \x01(\v2\r.leat.v1.ListH\x00R\aentries\x12!\n" +
 	"\x03map\x18\x13 \x01(\v2\r.leat.v1.ListH\x00R\x03map\x12!\n" +
 	"\x03row\x18\x14 \x01(\v2\r.leat.v1.ListH\x00R\x03row\x124\n" +
-	"\rempty_list_of\x18\x15 \x01(\v2\x0e.leat.v1.ValueH\x00R\vemptyListOf\x12\x17\n" +
-	"\aas_json\x18\x16 \x01(\fR\x06asJsonB\a\n" +
-	"\x05value\".\n" +
+	"\rempty_list_of\x18\x15 \x01(\v2\x0e.leat.v1.ValueH\x00R\vemptyListOf\x12\x1b\n" +
+	"\bnil_list\x18\x17 \x01(\bH\x00R\anilList\x12\x17\n" +
+	"\aas_json\x18\x16 \x01(\fR\x06asJson\x12\x17\n" +
+	"\x04name\x18\x18 \x01(\fH\x01R\x04name\x88\x01\x01B\a\n" +
+	"\x05valueB\a\n" +
+	"\x05_name\".\n" +
 	"\x04List\x12&\n" +
 	"\x06values\x18\x01 \x03(\v2\x0e.leat.v1.ValueR\x06valuesB&Z$github.com/leatdb/leat/messages/wireb\x06proto3"
 
@@ -4206,6 +4233,7 @@ func file_leat_proto_init() {
 		(*Value_Map)(nil),
 		(*Value_Row)(nil),
 		(*Value_EmptyListOf)(nil),
+		(*Value_NilList)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

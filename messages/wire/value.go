@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"database/sql"
 	"encoding/json"
 	"maps"
 	"math/big"
@@ -19,11 +20,18 @@ const maxDigits = 1000
 func encodeValues(values []any) ([]*Value, error) {
 	encoded := make([]*Value, len(values))
 	for i, v := range values {
+		named, isNamed := v.(sql.NamedArg)
+		if isNamed {
+			v = named.Value
+		}
 		detached, err := messages.DetachValue(v)
 		if err != nil {
 			return nil, err
 		}
 		encoded[i] = encodeValue(detached)
+		if isNamed {
+			encoded[i].Name = append([]byte{}, named.Name...)
+		}
 	}
 	return encoded, nil
 }
@@ -46,6 +54,9 @@ func encodeValue(v any) *Value {
 	}
 	switch v := v.(type) {
 	case []any:
+		if v == nil {
+			return &Value{Value: &Value_NilList{true}}
+		}
 		add(v...)
 		return &Value{Value: &Value_List{parts}}
 	case []messages.MapEntry:
@@ -131,6 +142,9 @@ func decodeValues(values []*Value) ([]any, error) {
 		if len(v.GetAsJson()) > 0 {
 			decoded[i] = messages.Detached{Value: decoded[i], JSON: v.AsJson}
 		}
+		if name := v.GetName(); name != nil {
+			decoded[i] = sql.Named(string(name), decoded[i])
+		}
 	}
 	return decoded, nil
 }
@@ -193,6 +207,8 @@ func decodeNested(value *Value) (any, error) {
 			return []any{}, err
 		}
 		return reflect.MakeSlice(reflect.SliceOf(reflect.TypeOf(like)), 0, 0).Interface(), err
+	case *Value_NilList:
+		return []any(nil), nil
 	case *Value_List:
 		parts, err := decodeValues(v.List.GetValues())
 		return append([]any{}, parts...), err

@@ -40,7 +40,35 @@ func (q *Query) spellIns(ctx context.Context, long []statement.List) error {
 		}
 		return s.in(n)
 	}
+	if err := q.refuseNullLists(); err != nil {
+		return err
+	}
 	return s.edit(q.root)
+}
+
+// refuseNullLists refuses a parameter that is NULL where IN, ANY or ALL takes a list. DuckDB would take
+// it for the empty list in ANY and ALL, so a missing value would make "x <> ALL(?)" true of every row.
+func (q *Query) refuseNullLists() (err error) {
+	visit(q.root, func(n node) bool {
+		candidates := unnestedIn(n)
+		if isInList(n) {
+			candidates = argumentsOf(n)[0]
+		}
+		parameter := withoutCasts(candidates)
+		if value, given := q.parameterValue(parameter); given && value == nil && err == nil {
+			err = messages.ErrInvalid.Errorf("the parameter $%s is NULL, which is not a list: "+
+				"for no values, pass an empty slice or an empty JSON array", text(parameter, "identifier"))
+		}
+		return err == nil
+	})
+	return err
+}
+
+func withoutCasts(n node) node {
+	for n["class"] == "CAST" {
+		n = child(n, "child")
+	}
+	return n
 }
 
 // isInList reports whether a node was written as "x IN list": only then does the call's
@@ -87,7 +115,7 @@ func (s *inSpeller) in(n node) error {
 	}
 	form := "(" + anyListFunction + "(#1, #2) OR CASE WHEN list_count(#1) < len(#1) THEN NULL ELSE false END) " +
 		"AND len(#1) > 0"
-	if candidates["class"] == "CAST" && s.isNullParameter(child(candidates, "child")) {
+	if s.isNilSlice(withoutCasts(candidates)) {
 		form = anyListFunction + "(#1, #2) AND false"
 	}
 	spelled, err := s.formula(s.ctx, form, candidates, value)
@@ -100,7 +128,7 @@ func (s *inSpeller) in(n node) error {
 const inTakes = "IN takes a list, or values in parentheses"
 
 // inParameter leaves the call alone if the list has values and no NULL, so that an index can serve it.
-// NULL is the empty list, since a nil slice is NULL by the time that it has crossed a network.
+// A nil slice is the empty list, though DuckDB is given NULL for it.
 func (s *inSpeller) inParameter(n, parameter node) error {
 	given, ok := s.params[parameterName(parameter)]
 	if !ok {
@@ -115,7 +143,7 @@ func (s *inSpeller) inParameter(n, parameter node) error {
 	_, isJSON := value.(json.RawMessage)
 	_, isMap := value.([]messages.MapEntry)
 	switch {
-	case value != nil && reflect.TypeOf(value).Kind() != reflect.Slice, isBytes, isJSON, isMap:
+	case reflect.ValueOf(value).Kind() != reflect.Slice, isBytes, isJSON, isMap:
 		return messages.ErrInvalid.Errorf("%s, but the parameter $%s is not a list: pass a slice or a JSON array, "+
 			"or compare with =", inTakes, text(parameter, "identifier"))
 	case !isList || len(values) == 0:
@@ -126,13 +154,21 @@ func (s *inSpeller) inParameter(n, parameter node) error {
 	return nil
 }
 
-func (s *inSpeller) isNullParameter(n node) bool {
-	given, ok := s.params[parameterName(n)]
+func (q *Query) isNilSlice(n node) bool {
+	value, _ := q.parameterValue(n)
+	values, isList := value.([]any)
+	return isList && values == nil
+}
+
+// parameterValue returns the plain value of a node that is a parameter. It reports false
+// for a parameter with no value or a bad one too, which running the query refuses.
+func (q *Query) parameterValue(n node) (any, bool) {
+	given, ok := q.params[parameterName(n)]
 	if !ok || n["class"] != "PARAMETER" {
-		return false
+		return nil, false
 	}
 	value, err := plainParameter(given)
-	return value == nil && err == nil
+	return value, err == nil
 }
 
 // plainParameter returns a parameter's value in the one form that it has wherever it came from.

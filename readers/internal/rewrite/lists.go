@@ -8,20 +8,31 @@ import (
 
 // sidesOf returns the two sides of "value IN $list" or "value = ANY($list)", or nil for any other expression.
 func sidesOf(n node) (value, candidates node) {
-	switch arguments := argumentsOf(n); {
-	case isCallOf(n, "contains", "list_contains") && len(arguments) == 2:
+	value, candidates = child(n, "child"), unnestedIn(n)
+	if arguments := argumentsOf(n); isCallOf(n, "contains", "list_contains") && len(arguments) == 2 {
 		value, candidates = arguments[1], arguments[0]
-	case n["subquery_type"] == "ANY":
-		query := child(child(n, "subquery"), "node")
-		items := elements[node](query["select_list"])
-		if child(query, "from_table")["type"] == "EMPTY" && len(items) == 1 && isCallOf(items[0], "unnest") && len(argumentsOf(items[0])) == 1 {
-			value, candidates = child(n, "child"), argumentsOf(items[0])[0]
-		}
 	}
 	if candidates["class"] != "PARAMETER" {
 		return nil, nil
 	}
 	return value, candidates
+}
+
+// unnestedIn returns the list in "value = ANY(list)", which DuckDB parses as a subquery that unnests it,
+// or nil for any other expression. ALL is parsed as the negation of such an ANY.
+func unnestedIn(n node) node {
+	if n["subquery_type"] != "ANY" {
+		return nil
+	}
+	query := child(child(n, "subquery"), "node")
+	items := elements[node](query["select_list"])
+	if child(query, "from_table")["type"] != "EMPTY" || len(items) != 1 {
+		return nil
+	}
+	if arguments := argumentsOf(items[0]); isCallOf(items[0], "unnest") && len(arguments) == 1 {
+		return arguments[0]
+	}
+	return nil
 }
 
 func isCallOf(n node, names ...string) bool {
