@@ -19,16 +19,18 @@ import (
 )
 
 var (
-	// A page's own server stands for these, on a port that the system picks.
+	// server matches the addresses in the manual. The test replaces them with that of its own server.
 	server    = regexp.MustCompile(`http://127\.0\.0\.1:7420|https://leat\.example\.com:7420`)
 	command   = strings.NewReplacer("go run ./cmd/leat ", "leat ", "bin/leat ", "leat ")
 	toolchain = regexp.MustCompile(`(?m)^(\w+=\S+ )*(go|make|tar|bin/leat-\w+) `)
 	target    = regexp.MustCompile(`(?m)^make ([\w-]+)`)
 	folder    = regexp.MustCompile(`(?m)^go (?:run|test|install) .*?(\./[\w/-]+)`)
+	leatLine  = regexp.MustCompile(`(?m)^leat .*\n`)
 	timestamp = regexp.MustCompile(`"ts":"[^"]*"`)
 )
 
-// Each page is one shell session in an empty directory: see testdata/session.sh.
+// Each page is run as one shell session in an empty directory: see testdata/session.sh.
+// A JSON block directly below a command is what that command must print.
 func TestSQLAndShellBlocksRun(t *testing.T) {
 	for _, tool := range []string{"bash", "curl", "gzip", "openssl"} {
 		if _, err := exec.LookPath(tool); err != nil {
@@ -44,30 +46,40 @@ func TestSQLAndShellBlocksRun(t *testing.T) {
 			printed := strings.Split(runSession(t, bin, scriptOf(t, p, givens.Files)), "\n")
 			for _, b := range p.blocks {
 				if b.adjoins && b.language == "json" {
-					shown := strings.Split(strings.TrimSpace(timestamp.ReplaceAllString(b.text, `"ts":"…"`)), "\n")
-					if line, found := missing(shown, printed); found {
-						t.Errorf("%s:%d: nothing printed %s:\n%s", p.path, b.line, line, strings.Join(printed, "\n"))
-					}
+					checkOutput(t, p, b, printed)
 				}
 			}
 		})
 	}
 }
 
+// checkOutput fails unless the lines of a block were printed, in order. Their times may differ.
+func checkOutput(t *testing.T, p page, b block, printed []string) {
+	t.Helper()
+	anyTime := timestamp.ReplaceAllString(b.text, `"ts":"…"`)
+	shown := strings.Split(strings.TrimSpace(anyTime), "\n")
+	if line, found := missing(shown, printed); found {
+		t.Errorf("%s:%d: nothing printed %s:\n%s", p.path, b.line, line, strings.Join(printed, "\n"))
+	}
+}
+
 func buildCommand(t *testing.T) (dir string) {
 	t.Helper()
-	// A cached result then lasts only until the command's source changes.
+	// The go command caches a test's result until a file that the test has looked at changes.
+	// Looking at every source file makes a change to the command run this test again.
 	for _, path := range filesIn(t, root, ".go") {
 		_, _ = os.Stat(path)
 	}
 	dir = t.TempDir()
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", dir, root+"/cmd/leat").CombinedOutput(); err != nil {
+	build := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", dir, root+"/cmd/leat")
+	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	return dir
 }
 
-// scriptOf returns a page's blocks as a script, each after what its heading takes as given.
+// scriptOf returns a page's SQL and shell blocks as one script. givens has scripts that set up what a
+// section takes for granted, and each goes before the first block under its heading.
 func scriptOf(t *testing.T, p page, givens []txtar.File) string {
 	t.Helper()
 	var script strings.Builder
@@ -77,7 +89,8 @@ func scriptOf(t *testing.T, p page, givens []txtar.File) string {
 		if b.language != "sql" && b.language != "sh" {
 			continue
 		}
-		if i := slices.IndexFunc(givens, func(f txtar.File) bool { return f.Name == p.path+"#"+b.anchor }); i >= 0 {
+		i := slices.IndexFunc(givens, func(f txtar.File) bool { return f.Name == p.path+"#"+b.anchor })
+		if i >= 0 {
 			script.Write(givens[i].Data)
 			givens = slices.Delete(givens, i, i+1)
 		}
@@ -89,7 +102,7 @@ func scriptOf(t *testing.T, p page, givens []txtar.File) string {
 		text := server.ReplaceAllLiteralString(command.Replace(b.text), "${server}")
 		if toolchain.MatchString(text) {
 			checkNames(t, p, b)
-			text = strings.Join(regexp.MustCompile(`(?m)^leat .*\n`).FindAllString(text, -1), "")
+			text = strings.Join(leatLine.FindAllString(text, -1), "")
 		}
 		if strings.Contains(text, "://") {
 			t.Fatalf("%s:%d: the block has an address that is not the test's own", p.path, b.line)
@@ -99,7 +112,8 @@ func scriptOf(t *testing.T, p page, givens []txtar.File) string {
 	return script.String()
 }
 
-// checkNames is all that is done for the lines that build, test or install Leat itself.
+// checkNames checks that a block's make targets and folders exist. Lines that build, test or
+// install Leat itself are too slow to run, so this is their only check.
 func checkNames(t *testing.T, p page, b block) {
 	t.Helper()
 	for _, match := range target.FindAllStringSubmatch(b.text, -1) {

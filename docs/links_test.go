@@ -12,7 +12,8 @@ import (
 var link = regexp.MustCompile(`\]\(([^)\s]+)\)`)
 
 func TestLinksLeadToFilesAndHeadings(t *testing.T) {
-	for _, p := range manual(t) {
+	changelog := readPage(t, filepath.Join(root, "CHANGELOG.md"))
+	for _, p := range append(manual(t), changelog) {
 		for _, match := range link.FindAllStringSubmatch(p.prose, -1) {
 			if strings.Contains(match[1], "://") {
 				continue
@@ -31,12 +32,15 @@ func TestLinksLeadToFilesAndHeadings(t *testing.T) {
 	}
 }
 
-func TestTheReadmeListsEveryPage(t *testing.T) {
+func TestTheReadmeAndTheIndexListEveryPage(t *testing.T) {
 	readme := read(t, filepath.Join(root, "README.md"))
-	pages, err := filepath.Glob("*/*.md")
-	check(t, err)
-	for _, name := range pages {
-		if !strings.Contains(readme, "](docs/"+name+")") {
+	index := read(t, "README.md")
+	for _, path := range filesIn(t, ".", ".md") {
+		name := filepath.ToSlash(path)
+		if name != "README.md" && !strings.Contains(index, "]("+name+")") {
+			t.Errorf("the index has no link to %s", name)
+		}
+		if !strings.HasPrefix(name, "examples/") && !strings.Contains(readme, "](docs/"+name+")") {
 			t.Errorf("the README has no link to %s", name)
 		}
 	}

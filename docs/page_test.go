@@ -1,5 +1,6 @@
-// Package docs_test holds the manual to its word. It runs the SQL and shell blocks with the
-// command, matches the Go blocks to examples that run, and follows the links.
+// Package docs_test checks the manual against the product. It runs the SQL and shell blocks with the
+// command, matches the Go blocks to examples that run, and follows the links. Start with page_test.go,
+// which reads a page.
 package docs_test
 
 import (
@@ -42,14 +43,18 @@ func readPage(t *testing.T, path string) page {
 	t.Helper()
 	p := page{path: path}
 	var open *block
-	anchor, closed := "", -1
+	anchor := ""
+	lastFence := -1 // the line that ended the previous block
 	for i, line := range strings.Split(read(t, path), "\n") {
 		language, fence := strings.CutPrefix(line, "```")
-		switch title := heading.FindStringSubmatch(line); {
+		title := heading.FindStringSubmatch(line)
+		switch {
 		case fence && open == nil:
-			open = &block{language: language, line: i + 1, anchor: anchor, adjoins: closed == i-1}
+			open = &block{language: language, line: i + 1, anchor: anchor, adjoins: lastFence == i-1}
 		case fence:
-			p.blocks, open, closed = append(p.blocks, *open), nil, i
+			p.blocks = append(p.blocks, *open)
+			open = nil
+			lastFence = i
 		case open != nil:
 			open.text += line + "\n"
 		case title != nil:

@@ -1,5 +1,5 @@
-# The start of each page's script. The commands that a reader would leave running in another
-# terminal, or end with Ctrl-C, are made to fit in one.
+# The start of each page's script. Some commands would run until Ctrl-C, or in another terminal.
+# These functions make them return, so that a whole page runs in one shell.
 set -eo pipefail
 
 leat() {

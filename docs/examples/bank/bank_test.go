@@ -30,7 +30,8 @@ func banking(courierOptions ...actor.PropsOption) sim.Scenario {
 				return
 			}
 			bank = w.Spawn(props)
-			c := &courier{store: w.Store(), accounts: bank, failed: func(err error) { w.Logf("the courier stops: %v", err) }}
+			failed := func(err error) { w.Logf("the courier stops: %v", err) }
+			c := &courier{store: w.Store(), accounts: bank, failed: failed}
 			w.Spawn(c.props().Configure(courierOptions...))
 		})
 		for _, customer := range customers {

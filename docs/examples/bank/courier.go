@@ -33,9 +33,10 @@ func (c *courier) receive(ctx actor.Context) {
 func (c *courier) handle(ctx actor.Context) error {
 	switch m := ctx.Message().(type) {
 	case *actor.Started:
+		onlySent := messages.Filter{Column: "type", Operator: "=", Values: []any{"sent"}}
 		ctx.Request(c.store, &messages.Subscribe{
 			Name: "courier", Relation: messages.Target{Name: accounts.Stream}, From: messages.Start{Beginning: true},
-			Selection: messages.Selection{Filters: []messages.Filter{{Column: "type", Operator: "=", Values: []any{"sent"}}}},
+			Selection: messages.Selection{Filters: []messages.Filter{onlySent}},
 		})
 	case *messages.Delivery:
 		idle := len(c.waiting) == 0
@@ -73,7 +74,9 @@ func (c *courier) deliver(ctx actor.Context) error {
 	event, err := accounts.Event(change.Row)
 	if sent, ok := event.(Sent); ok {
 		ctx.Request(c.accounts, &entity.Do[Command]{
-			Key: sent.To, Command: Receive{From: change.Row.Entity, Cents: sent.Cents}, Once: fmt.Sprint("transfer ", change.Seq),
+			Key:     sent.To,
+			Command: Receive{From: change.Row.Entity, Cents: sent.Cents},
+			Once:    fmt.Sprint("transfer ", change.Seq),
 		})
 	}
 	return err

@@ -47,7 +47,8 @@ func shopping(newCheckout func(store *actor.PID) actor.Actor) sim.Scenario {
 }
 
 func TestEveryPaymentHasItsOrder(t *testing.T) {
-	if err := sim.Explore(200, shopping(func(store *actor.PID) actor.Actor { return &Checkout{Store: store} })); err != nil {
+	scenario := shopping(func(store *actor.PID) actor.Actor { return &Checkout{Store: store} })
+	if err := sim.Explore(200, scenario); err != nil {
 		t.Fatal(err)
 	}
 }

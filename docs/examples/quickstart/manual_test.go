@@ -47,7 +47,8 @@ func Example_liveQuery() {
 	must(db.Exec(ctx, `CREATE STREAM orders (customer TEXT, region TEXT, total BIGINT);
 		INSERT INTO orders VALUES ('ann', 'eu', 5), ('ann', 'eu', 7), ('bob', 'us', 9)`))
 
-	for step, err := range db.Live(ctx, "STREAM SELECT customer, sum(total) FROM orders WHERE region = ? GROUP BY 1", "eu") {
+	query := "STREAM SELECT customer, sum(total) FROM orders WHERE region = ? GROUP BY 1"
+	for step, err := range db.Live(ctx, query, "eu") {
 		if must(step, err).Marker == leat.CaughtUp {
 			break
 		}
