@@ -5,5 +5,5 @@
 // a [Node] reach the store over a network that misbehaves.
 //
 // Start with [Explore] and [World]. [Trial] is how Leat tests itself. The package needs
-// no cgo, and docs/guide/simulator.md says what is and is not simulated.
+// no cgo, and docs/internals/trials.md says what is and is not simulated.
 package sim

@@ -1,4 +1,4 @@
-// Command leat-sim tests Leat in its deterministic simulator. See docs/guide/simulator.md.
+// Command leat-sim tests Leat in its deterministic simulator. See docs/internals/trials.md.
 package main
 
 import (
