@@ -1,17 +1,19 @@
 package messages
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/leatdb/leat/messages/codec"
+	"github.com/leatdb/leat/messages/rows"
+)
 
 // Fixed limits. Past any of them the error is [ErrTooLarge].
 const (
-	MaxColumns   = 1024     // columns in a relation, or fields in a struct
-	MaxNesting   = 32       // depth of lists, structs and maps in a type
-	MaxNameBytes = 255      // length of a relation, column or producer name
-	MaxSQLBytes  = 16 << 20 // length of SQL text
+	MaxColumns   = codec.MaxColumns   // columns in a relation, or fields in a struct
+	MaxNesting   = codec.MaxNesting   // depth of lists, structs and maps in a type
+	MaxNameBytes = codec.MaxNameBytes // length of a relation, column or producer name
+	MaxSQLBytes  = 16 << 20           // length of SQL text
 )
-
-// maxBatchBytes keeps a batch's offsets within 32 bits, and a commit within one stored value.
-const maxBatchBytes = 1 << 30
 
 // Limits are the limits that a store can be opened with, in bytes. A zero field
 // takes its default.
@@ -26,8 +28,13 @@ type Limits struct {
 func (l Limits) OrDefaults() Limits {
 	return Limits{
 		Row:       cmp.Or(l.Row, 16<<20),
-		Commit:    min(cmp.Or(l.Commit, 64<<20), maxBatchBytes),
+		Commit:    min(cmp.Or(l.Commit, 64<<20), codec.MaxBytes),
 		Queue:     cmp.Or(l.Queue, 256<<20),
 		SQLMemory: cmp.Or(l.SQLMemory, 1<<30),
 	}
+}
+
+func (l Limits) ofBuilder() rows.Limits {
+	l = l.OrDefaults()
+	return rows.Limits{Row: l.Row, Commit: l.Commit}
 }

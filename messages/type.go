@@ -1,224 +1,76 @@
 package messages
 
 import (
-	"fmt"
-	"slices"
-	"strings"
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/leatdb/leat/messages/codec"
+	"github.com/leatdb/leat/messages/schema"
 )
 
 // Kind is the family of a [Type].
-type Kind uint8
+type Kind = codec.Kind
 
 // The kinds, each with the bytes of its cell (see [Batch]). Numbers are little-endian.
 const (
-	KindBoolean     Kind = iota + 1 // one byte, 0 or 1
-	KindInteger                     // int32
-	KindBigInt                      // int64
-	KindUBigInt                     // uint64
-	KindHugeInt                     // int128; in query results only
-	KindFloat                       // IEEE 754 single
-	KindDouble                      // IEEE 754 double
-	KindDecimal                     // the unscaled value, as int128
-	KindText                        // UTF-8
-	KindBlob                        // the bytes
-	KindBytes                       // exactly Size bytes
-	KindUUID                        // 16 bytes, in the order that they are written
-	KindDate                        // days since 1970, as int32
-	KindTimestamp                   // microseconds since 1970, as int64
-	KindTimestampTZ                 // the same, in UTC
-	KindTimestampNS                 // nanoseconds since 1970, as int64
-	KindJSON                        // UTF-8 text of one JSON value
-	KindList                        // a framed cell per element
-	KindStruct                      // a framed cell per field
-	KindMap                         // framed cells: key, value, key, value, …
+	KindBoolean     = codec.KindBoolean     // one byte, 0 or 1
+	KindInteger     = codec.KindInteger     // int32
+	KindBigInt      = codec.KindBigInt      // int64
+	KindUBigInt     = codec.KindUBigInt     // uint64
+	KindHugeInt     = codec.KindHugeInt     // int128; in query results only
+	KindFloat       = codec.KindFloat       // IEEE 754 single
+	KindDouble      = codec.KindDouble      // IEEE 754 double
+	KindDecimal     = codec.KindDecimal     // the unscaled value, as int128
+	KindText        = codec.KindText        // UTF-8
+	KindBlob        = codec.KindBlob        // the bytes
+	KindBytes       = codec.KindBytes       // exactly Size bytes
+	KindUUID        = codec.KindUUID        // 16 bytes, in the order that they are written
+	KindDate        = codec.KindDate        // days since 1970, as int32
+	KindTimestamp   = codec.KindTimestamp   // microseconds since 1970, as int64
+	KindTimestampTZ = codec.KindTimestampTZ // the same, in UTC
+	KindTimestampNS = codec.KindTimestampNS // nanoseconds since 1970, as int64
+	KindJSON        = codec.KindJSON        // UTF-8 text of one JSON value
+	KindList        = codec.KindList        // a framed cell per element
+	KindStruct      = codec.KindStruct      // a framed cell per field
+	KindMap         = codec.KindMap         // framed cells: key, value, key, value, …
 )
-
-var kinds = [...]struct {
-	name  string
-	width int  // bytes in a cell, or 0 if that varies
-	keyed bool // may be part of an identity or a key
-}{
-	KindBoolean:     {"BOOLEAN", 1, true},
-	KindInteger:     {"INTEGER", 4, true},
-	KindBigInt:      {"BIGINT", 8, true},
-	KindUBigInt:     {"UBIGINT", 8, true},
-	KindHugeInt:     {"HUGEINT", 16, false},
-	KindFloat:       {"FLOAT", 4, false},
-	KindDouble:      {"DOUBLE", 8, false},
-	KindDecimal:     {"DECIMAL", 16, false},
-	KindText:        {"TEXT", 0, true},
-	KindBlob:        {"BLOB", 0, true},
-	KindBytes:       {"BYTES", 0, true},
-	KindUUID:        {"UUID", 16, true},
-	KindDate:        {"DATE", 4, true},
-	KindTimestamp:   {"TIMESTAMP", 8, true},
-	KindTimestampTZ: {"TIMESTAMPTZ", 8, true},
-	KindTimestampNS: {"TIMESTAMP_NS", 8, true},
-	KindJSON:        {"JSON", 0, false},
-	KindList:        {"LIST", 0, false},
-	KindStruct:      {"STRUCT", 0, false},
-	KindMap:         {"MAP", 0, false},
-}
-
-func (k Kind) known() bool { return k > 0 && int(k) < len(kinds) }
-
-func (k Kind) String() string {
-	if !k.known() {
-		return fmt.Sprintf("Kind(%d)", uint8(k))
-	}
-	return kinds[k].name
-}
 
 // Type is the type of a column. Write a simple one as Type{Kind: KindText}, or
 // get any from its SQL spelling with [ParseType].
-type Type struct {
-	Kind             Kind
-	Precision, Scale int // of a decimal
-	Size             int // of BYTES(n)
-
-	// Fields are a struct's fields, a list's one element, or a map's key and
-	// value. Only a struct's have names.
-	Fields []Field
-}
-
-// Field is a part of a nested type. Any may be NULL, except a map's key.
-type Field struct {
-	Name string
-	Type Type
-}
-
-const (
-	maxPrecision = 38
-	maxBytesSize = 1 << 20
-)
-
-// Width returns the size of every cell of the type, or 0 if their sizes vary.
-func (t Type) Width() int {
-	if t.Kind == KindBytes {
-		return t.Size
-	}
-	return kinds[t.Kind].width
-}
-
-// Equal reports whether two types hold the same values in the same cells.
-func (t Type) Equal(other Type) bool {
-	return t.Kind == other.Kind && t.Precision == other.Precision && t.Scale == other.Scale && t.Size == other.Size &&
-		slices.EqualFunc(t.Fields, other.Fields, func(a, b Field) bool {
-			return FoldName(a.Name) == FoldName(b.Name) && a.Type.Equal(b.Type)
-		})
-}
-
-// String returns the type as SQL spells it, which [ParseType] reads back.
-func (t Type) String() string {
-	switch {
-	case t.Kind == KindDecimal:
-		return fmt.Sprintf("DECIMAL(%d,%d)", t.Precision, t.Scale)
-	case t.Kind == KindBytes:
-		return fmt.Sprintf("BYTES(%d)", t.Size)
-	case t.Kind == KindList && len(t.Fields) == 1:
-		return t.Fields[0].Type.String() + "[]"
-	case t.Kind == KindMap && len(t.Fields) == 2:
-		return fmt.Sprintf("MAP(%s, %s)", t.Fields[0].Type, t.Fields[1].Type)
-	case t.Kind == KindStruct:
-		fields := make([]string, len(t.Fields))
-		for i, f := range t.Fields {
-			fields[i] = QuoteName(f.Name) + " " + f.Type.String()
-		}
-		return "STRUCT(" + strings.Join(fields, ", ") + ")"
-	}
-	return t.Kind.String()
-}
-
-// MarshalText writes the type as SQL spells it.
-func (t Type) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
-
-// UnmarshalText reads the type from its SQL spelling.
-func (t *Type) UnmarshalText(text []byte) (err error) {
-	*t, err = ParseType(string(text))
-	return err
-}
-
-// validate refuses a malformed type. depth counts the nested types around it.
-func (t Type) validate(depth int) error {
-	if !t.Kind.known() {
-		return ErrInvalid.Errorf("the type is missing or unknown")
-	}
-	if len(t.Fields) > 0 && depth >= MaxNesting {
-		return ErrTooLarge.Errorf("the type nests deeper than %d", MaxNesting)
-	}
-	plain := Type{Kind: t.Kind}
-	switch t.Kind {
-	case KindDecimal:
-		if t.Precision < 1 || t.Precision > maxPrecision || t.Scale < 0 || t.Scale > t.Precision {
-			return ErrInvalid.Errorf("%s needs a precision from 1 to %d and a scale from 0 to the precision", t, maxPrecision)
-		}
-		plain.Precision, plain.Scale = t.Precision, t.Scale
-	case KindBytes:
-		if t.Size < 1 || t.Size > maxBytesSize {
-			return ErrInvalid.Errorf("%s needs a size from 1 to %d", t, maxBytesSize)
-		}
-		plain.Size = t.Size
-	case KindList, KindMap, KindStruct:
-		return t.validateFields(depth)
-	}
-	if !t.Equal(plain) {
-		return ErrInvalid.Errorf("%s has parameters that it does not take", t)
-	}
-	return nil
-}
-
-func (t Type) validateFields(depth int) error {
-	switch n := len(t.Fields); {
-	case t.Kind == KindList && n != 1, t.Kind == KindMap && n != 2, n == 0:
-		return ErrInvalid.Errorf("a %s cannot have %d fields", t.Kind, n)
-	case n > MaxColumns:
-		return ErrTooLarge.Errorf("a struct has %d fields, and the limit is %d", n, MaxColumns)
-	case t.Precision != 0 || t.Scale != 0 || t.Size != 0:
-		return ErrInvalid.Errorf("a %s has parameters that it does not take", t.Kind)
-	}
-	seen := make(map[string]bool, len(t.Fields))
-	for _, f := range t.Fields {
-		if t.Kind == KindStruct {
-			if err := checkName("field", f.Name); err != nil {
-				return err
-			}
-			if seen[FoldName(f.Name)] {
-				return ErrInvalid.Errorf("a struct has two fields named %q", f.Name)
-			}
-			seen[FoldName(f.Name)] = true
-		} else if f.Name != "" {
-			return ErrInvalid.Errorf("the parts of a %s have no names", t.Kind)
-		}
-		if err := f.Type.validate(depth + 1); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// contains reports whether the type is of a kind or has a part that is.
-func (t Type) contains(kind Kind) bool {
-	return t.Kind == kind || slices.ContainsFunc(t.Fields, func(f Field) bool { return f.Type.contains(kind) })
-}
-
-// Storable returns the type with DECIMAL(38,0) in place of each HUGEINT, which only a result can have.
+// Its fields are:
 //
-// Engine only.
-func (t Type) Storable() Type {
-	if t.Kind == KindHugeInt {
-		return Type{Kind: KindDecimal, Precision: 38}
-	}
-	t.Fields = slices.Clone(t.Fields)
-	for i := range t.Fields {
-		t.Fields[i].Type = t.Fields[i].Type.Storable()
-	}
-	return t
-}
+//	Kind             Kind
+//	Precision, Scale int     // of a decimal
+//	Size             int     // of BYTES(n)
+//	Fields           []Field // a struct's fields, a list's one element, or a map's key and value
+//
+// [codec.Type] describes its methods: String, Equal and Width, and for single values
+// Cell, Value, Format and Compare.
+type Type = codec.Type
 
-func (t Type) clone() Type {
-	t.Fields = slices.Clone(t.Fields)
-	for i := range t.Fields {
-		t.Fields[i].Type = t.Fields[i].Type.clone()
-	}
-	return t
-}
+// Field is a part of a nested type: a Name, if it is a struct's, and a Type. Any may be NULL, except a map's key.
+type Field = codec.Field
+
+// ParseType reads a type from its SQL spelling, such as DECIMAL(12,2), TEXT[],
+// STRUCT(a INTEGER) or MAP(TEXT, DOUBLE). DuckDB's aliases work, and a narrower
+// type becomes the one that holds it: SMALLINT is INTEGER.
+func ParseType(text string) (Type, error) { return codec.ParseType(text) }
+
+// Column is a named, typed place in a row.
+// Its fields are:
+//
+//	Name    string
+//	Type    Type
+//	NotNull bool
+type Column = schema.Column
+
+// Schema is an immutable list of columns: the layout of a [Batch].
+// [schema.Schema] describes its methods: Len, Column, Columns, Index, Equal and Arrow.
+type Schema = schema.Schema
+
+// NewSchema returns the schema with these columns. As in a query's result, names
+// may repeat and may be those of system columns; [Definition] is stricter.
+func NewSchema(columns ...Column) (*Schema, error) { return schema.New(columns...) }
+
+// ArrowColumns returns the columns that hold an Arrow schema's fields. It refuses,
+// by name, a field that no column holds.
+func ArrowColumns(fields *arrow.Schema) ([]Column, error) { return schema.ArrowColumns(fields) }

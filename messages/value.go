@@ -1,113 +1,30 @@
 package messages
 
 import (
-	"bytes"
-	"encoding/json"
-	"math"
+	"math/big"
 
-	"github.com/google/uuid"
-
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
 )
 
-// Row is a row, or a struct's value, by name. nil is NULL.
-type Row map[string]any
+// Row is a map[string]any that holds a row, or a struct's value, by name. nil is NULL.
+type Row = codec.Row
 
-// Literal is text, from a flag or a URL, that is parsed as whatever type its column
-// has: see [Type.Format]. It is accepted wherever a Go value is.
-type Literal string
+// Literal is a string, from a flag or a URL, that is parsed as whatever type its column
+// has: see [codec.Type.Format]. It is accepted wherever a Go value is.
+type Literal = codec.Literal
 
-// MapEntry is one entry of a map. A slice of them keeps a map's order, and allows any key.
-type MapEntry struct{ Key, Value any }
+// MapEntry is the Key and Value of one entry of a map. A slice of them keeps a map's order, and allows any key.
+type MapEntry = codec.MapEntry
 
-// Cell returns a Go value as a cell of the type, or nil for NULL. A value that the
-// type cannot hold exactly is refused, except that a float takes the nearest value,
-// a timestamp is rounded down to its unit, and a DATE takes a time.Time's own calendar day.
-func (t Type) Cell(v any) ([]byte, error) { return new(Builder).onlyCell(&t, v) }
+// Decimal is an exact number of up to 38 digits. The zero value is 0. Two are ==
+// when both their digits and their scale are the same: 1.5 and 1.50 differ.
+// [codec.Decimal] describes its methods: String, Unscaled, Scale and Float64.
+type Decimal = codec.Decimal
 
-// Value returns a cell as a Go value that shares no memory with it: nil for NULL,
-// or a bool, int32, int64, uint64, *big.Int, float32, float64, [Decimal], string,
-// []byte, uuid.UUID, time.Time in UTC, json.RawMessage, []any for a list, [Row]
-// for a struct, or a slice of [MapEntry].
-func (t Type) Value(cell []byte) any {
-	if cell == nil {
-		return nil
-	}
-	switch t.Kind {
-	case KindBoolean:
-		return cell[0] == 1
-	case KindInteger:
-		return int32(signed(cell))
-	case KindBigInt:
-		return signed(cell)
-	case KindUBigInt:
-		return le.Uint64(cell)
-	case KindHugeInt:
-		return t.number(cell).unscaled()
-	case KindFloat:
-		return math.Float32frombits(le.Uint32(cell))
-	case KindDouble:
-		return float(cell)
-	case KindDecimal:
-		return Decimal{t.number(cell)}
-	case KindText:
-		return string(cell)
-	case KindUUID:
-		return uuid.UUID(cell)
-	case KindDate, KindTimestamp, KindTimestampTZ, KindTimestampNS:
-		return t.Kind.instant(signed(cell)).time()
-	case KindJSON:
-		return json.RawMessage(bytes.Clone(cell))
-	case KindList, KindStruct, KindMap:
-		return t.nestedValue(cell)
-	}
-	return bytes.Clone(cell)
-}
+// ParseDecimal reads a number such as -12.50 or 1e3, and keeps the scale that it shows.
+func ParseDecimal(text string) (Decimal, error) { return codec.ParseDecimal(text) }
 
-func (t *Type) nestedValue(cell []byte) any {
-	values := make([]any, countCells(cell))
-	for i := range values {
-		var part []byte
-		part, cell = framing.Next(cell)
-		values[i] = t.part(i).Value(part)
-	}
-	switch t.Kind {
-	case KindStruct:
-		row := make(Row, len(values))
-		for i, v := range values {
-			row[t.Fields[i].Name] = v
-		}
-		return row
-	case KindMap:
-		entries := make([]MapEntry, len(values)/2)
-		for i := range entries {
-			entries[i] = MapEntry{values[2*i], values[2*i+1]}
-		}
-		return entries
-	}
-	return values
-}
-
-// Values returns row i's values in the order of the columns, as [Type.Value] gives them.
-func (b *Batch) Values(i int) []any {
-	values := make([]any, b.schema.Len())
-	rest := b.row(i)
-	for column := range values {
-		var cell []byte
-		cell, rest = framing.Next(rest)
-		values[column] = b.schema.columns[column].Type.Value(cell)
-	}
-	return values
-}
-
-// Row returns row i's values by name. A repeated name takes a suffix: a, a_1.
-func (b *Batch) Row(i int) Row {
-	row := make(Row, b.schema.Len())
-	rest := b.row(i)
-	for column, name := range b.schema.labels().names {
-		var cell []byte
-		cell, rest = framing.Next(rest)
-		row[name] = b.schema.columns[column].Type.Value(cell)
-	}
-	return row
+// NewDecimal returns unscaled / 10^scale.
+func NewDecimal(unscaled *big.Int, scale int) (Decimal, error) {
+	return codec.NewDecimal(unscaled, scale)
 }

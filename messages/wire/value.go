@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // maxDigits bounds the work of reading a whole number. No column holds one this long.
@@ -24,7 +25,7 @@ func encodeValues(values []any) ([]*Value, error) {
 		if isNamed {
 			v = named.Value
 		}
-		detached, err := messages.DetachValue(v)
+		detached, err := codec.DetachValue(v)
 		if err != nil {
 			return nil, err
 		}
@@ -36,9 +37,9 @@ func encodeValues(values []any) ([]*Value, error) {
 	return encoded, nil
 }
 
-// encodeValue takes what [messages.DetachValue] gives.
+// encodeValue takes what [codec.DetachValue] gives.
 func encodeValue(v any) *Value {
-	if detached, ok := v.(messages.Detached); ok {
+	if detached, ok := v.(codec.Detached); ok {
 		encoded := encodeValue(detached.Value)
 		encoded.AsJson = detached.JSON
 		return encoded
@@ -140,7 +141,7 @@ func decodeValues(values []*Value) ([]any, error) {
 			return nil, err
 		}
 		if len(v.GetAsJson()) > 0 {
-			decoded[i] = messages.Detached{Value: decoded[i], JSON: v.AsJson}
+			decoded[i] = codec.Detached{Value: decoded[i], JSON: v.AsJson}
 		}
 		if name := v.GetName(); name != nil {
 			decoded[i] = sql.Named(string(name), decoded[i])

@@ -1,0 +1,141 @@
+package keys
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/codec"
+)
+
+// Columns encodes some columns of a schema's rows. It is immutable.
+type Columns struct {
+	schema    *messages.Schema
+	positions []int
+	prefixed  []bool
+	nullable  bool
+}
+
+// NewColumns returns the encoder for the named columns, in that order.
+func NewColumns(schema *messages.Schema, names []string) (*Columns, error) {
+	c := &Columns{schema: schema}
+	for _, name := range names {
+		i := schema.Index(name)
+		if i < 0 {
+			return nil, messages.ErrInvalid.Errorf("there is no column %q", name)
+		}
+		c.positions = append(c.positions, i)
+		c.prefixed = append(c.prefixed, schema.Column(i).Type.Width() == 0)
+	}
+	return c, nil
+}
+
+// NewNullableColumns is [NewColumns] for a materialized view's routing key, which may have
+// any type and may be NULL. Each value is framed as in a [messages.Batch].
+func NewNullableColumns(schema *messages.Schema, names []string) (*Columns, error) {
+	c, err := NewColumns(schema, names)
+	if err == nil {
+		c.nullable = true
+	}
+	return c, err
+}
+
+// Encode returns the encoding of Go values, one for each column, after converting
+// each to its column's type.
+func (c *Columns) Encode(values ...any) ([]byte, error) {
+	if len(values) != len(c.positions) {
+		names := make([]string, len(c.positions))
+		for i, p := range c.positions {
+			names[i] = c.schema.Column(p).Name
+		}
+		return nil, messages.ErrInvalid.Errorf("got %d values, but need one for each of %q", len(values), names)
+	}
+	var encoded []byte
+	for i, value := range values {
+		column := c.schema.Column(c.positions[i])
+		cell, err := column.Type.Cell(value)
+		if err == nil && cell == nil && !c.nullable {
+			err = messages.ErrInvalid.Errorf("a key cannot be NULL")
+		}
+		if err != nil {
+			return nil, inColumn(err, column.Name)
+		}
+		encoded = c.appendCell(encoded, i, cell)
+	}
+	return encoded, nil
+}
+
+// CheckKey is [codec.CheckKey] for values that [Columns.Encode] has taken.
+func (c *Columns) CheckKey(values ...any) error {
+	for i, value := range values {
+		column := c.schema.Column(c.positions[i])
+		if err := codec.CheckKey(column.Type, value); err != nil {
+			return inColumn(err, column.Name)
+		}
+	}
+	return nil
+}
+
+func inColumn(err error, name string) error {
+	refusal := *messages.ErrInvalid.Wrap(err)
+	refusal.Column = name
+	return &refusal
+}
+
+// AppendCells appends to dst the encoding of cells, one for each column.
+func (c *Columns) AppendCells(dst []byte, cells ...[]byte) []byte {
+	for i, cell := range cells {
+		dst = c.appendCell(dst, i, cell)
+	}
+	return dst
+}
+
+// AppendRow appends to dst the encoding of one row of a batch with the encoder's schema.
+func (c *Columns) AppendRow(dst []byte, rows *messages.Batch, row int) []byte {
+	for i, p := range c.positions {
+		dst = c.appendCell(dst, i, rows.Cell(row, p))
+	}
+	return dst
+}
+
+// Format returns what [Columns.Encode] gave as text for people, such as ("s7", 3). It is not for nullable columns.
+func (c *Columns) Format(encoded []byte) string {
+	values := make([]string, len(c.positions))
+	for i, p := range c.positions {
+		t := c.schema.Column(p).Type
+		size := t.Width()
+		if c.prefixed[i] {
+			size, encoded = int(binary.LittleEndian.Uint32(encoded)), encoded[4:]
+		}
+		values[i], encoded = t.Format(encoded[:size]), encoded[size:]
+		if c.prefixed[i] {
+			values[i] = fmt.Sprintf("%.100q", values[i])
+		}
+	}
+	return "(" + strings.Join(values, ", ") + ")"
+}
+
+// canonical returns one cell for both zeros of a float, and one for every NaN, as each is one group in SQL.
+func canonical(t messages.Type, cell []byte) []byte {
+	if cell == nil || t.Kind != messages.KindFloat && t.Kind != messages.KindDouble {
+		return cell
+	}
+	for _, value := range []float64{0, math.NaN()} {
+		if usual, err := t.Cell(value); err == nil && t.Compare(cell, usual) == 0 {
+			return usual
+		}
+	}
+	return cell
+}
+
+func (c *Columns) appendCell(dst []byte, i int, cell []byte) []byte {
+	if c.nullable {
+		return codec.AppendCell(dst, canonical(c.schema.Column(c.positions[i]).Type, cell))
+	}
+	if c.prefixed[i] {
+		dst = binary.LittleEndian.AppendUint32(dst, uint32(len(cell)))
+	}
+	return append(dst, cell...)
+}

@@ -1,0 +1,265 @@
+package codec
+
+import (
+	"encoding/json"
+	"math/big"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"github.com/google/uuid"
+
+	"github.com/leatdb/leat/messages/fault"
+)
+
+var (
+	timeType    = reflect.TypeFor[time.Time]()
+	decimalType = reflect.TypeFor[Decimal]()
+	bigIntType  = reflect.TypeFor[big.Int]()
+	uuidType    = reflect.TypeFor[uuid.UUID]()
+	literalType = reflect.TypeFor[Literal]()
+	rawJSONType = reflect.TypeFor[json.RawMessage]()
+	numeralType = reflect.TypeFor[json.Number]()
+	entriesType = reflect.TypeFor[[]MapEntry]()
+	rowType     = reflect.TypeFor[Row]()
+)
+
+// structClass tells the Go structs that are one value from those that are a record of fields.
+type structClass uint8
+
+const (
+	recordClass structClass = iota
+	timeClass
+	decimalClass
+	bigIntClass
+	nullableClass // a value and its Valid flag, as in sql.Null
+)
+
+// goStruct is what a Go struct type and its tags say.
+type goStruct struct {
+	class  structClass
+	fields []GoField
+	err    error // why it cannot be a record
+}
+
+// GoField is an exported field, of the struct itself or of one that it embeds.
+type GoField struct {
+	Name     string // of its column
+	GoName   string
+	GoType   reflect.Type
+	index    []int
+	Offset   uintptr // from the start of the outer struct, unless Indirect
+	Indirect bool    // reached through an embedded pointer
+
+	declared                     Type // from type=, if it has a Kind
+	Key, Identity, Primary, Axis bool
+	Null, NotNull                bool
+}
+
+var goStructs sync.Map // *goStruct by reflect.Type
+
+func structOf(rt reflect.Type) *goStruct {
+	if cached, ok := goStructs.Load(rt); ok {
+		return cached.(*goStruct)
+	}
+	s := &goStruct{class: classOf(rt)}
+	if s.class == recordClass {
+		if s.err = s.collect(GoField{GoType: rt}, nil); s.err == nil && len(s.fields) == 0 {
+			s.err = fault.ErrInvalid.Errorf("%s has no exported fields", rt)
+		}
+	}
+	goStructs.Store(rt, s)
+	return s
+}
+
+func classOf(rt reflect.Type) structClass {
+	switch {
+	case rt.ConvertibleTo(timeType):
+		return timeClass
+	case rt.ConvertibleTo(decimalType):
+		return decimalClass
+	case rt.ConvertibleTo(bigIntType):
+		return bigIntClass
+	case rt == reflect.TypeFor[uuid.NullUUID](), rt.PkgPath() == "database/sql" && strings.HasPrefix(rt.Name(), "Null"):
+		return nullableClass
+	}
+	return recordClass
+}
+
+func IsRecord(rt reflect.Type) bool {
+	return rt.Kind() == reflect.Struct && classOf(rt) == recordClass
+}
+
+// IsDynamicRow reports whether a type is Row or another map[string]any.
+func IsDynamicRow(rt reflect.Type) bool { return rt.Kind() == reflect.Map && rt.ConvertibleTo(rowType) }
+
+func Pointee(rt reflect.Type) reflect.Type {
+	if rt.Kind() == reflect.Pointer {
+		return rt.Elem()
+	}
+	return rt
+}
+
+// collect adds the fields of the struct at outer, which lies within the types of path.
+func (s *goStruct) collect(outer GoField, path []reflect.Type) error {
+	rt := Pointee(outer.GoType)
+	if slices.Contains(path, rt) {
+		return fault.ErrInvalid.Errorf("%s is recursive: it embeds itself", rt)
+	}
+	for i := range rt.NumField() {
+		sf := rt.Field(i)
+		tag := sf.Tag.Get("leat")
+		f := GoField{
+			GoName: strings.TrimPrefix(rt.Name()+"."+sf.Name, "."), GoType: sf.Type,
+			index: append(slices.Clone(outer.index), i), Offset: outer.Offset + sf.Offset, Indirect: outer.Indirect,
+		}
+		var err error
+		switch pointer := sf.Type.Kind() == reflect.Pointer; {
+		case tag == "-":
+		case sf.Anonymous && tag == "" && IsRecord(Pointee(sf.Type)):
+			if pointer && !sf.IsExported() {
+				return fault.ErrInvalid.Errorf("field %s embeds a pointer to an unexported struct, which cannot be set: embed the struct itself", f.GoName)
+			}
+			f.Indirect = f.Indirect || pointer
+			err = s.collect(f, append(path, rt))
+		case sf.IsExported():
+			f.Name = snakeCase(sf.Name)
+			err = s.add(f, tag)
+		case tag != "":
+			err = fault.ErrInvalid.Errorf("field %s has a leat tag but is not exported", f.GoName)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *goStruct) add(f GoField, tag string) error {
+	name, options, _ := strings.Cut(tag, ",")
+	if name != "" {
+		f.Name = name
+	}
+	for options != "" {
+		var option string
+		option, options = cutOption(options)
+		switch spelled, typed := strings.CutPrefix(option, "type="); {
+		case typed:
+			var err error
+			if f.declared, err = ParseType(spelled); err != nil {
+				return fault.Inside(err, "field %s", f.GoName)
+			}
+		case option == "primary":
+			f.Primary = true
+		case option == "axis":
+			f.Axis = true
+		case option == "key", option == "entity":
+			f.Key = true
+		case option == "identity":
+			f.Identity = true
+		case option == "null":
+			f.Null = true
+		case option == "notnull":
+			f.NotNull = true
+		default:
+			return fault.ErrInvalid.Errorf("field %s has the unknown option %q: use key, identity, primary, entity, axis, null, notnull or type=", f.GoName, option)
+		}
+	}
+	f.NotNull = f.NotNull || f.keyed()
+	if f.NotNull && f.Null {
+		return fault.ErrInvalid.Errorf("field %s cannot be null as well as notnull or part of a key", f.GoName)
+	}
+	for _, other := range s.fields {
+		if SameName(other.Name, f.Name) {
+			return fault.ErrInvalid.Errorf("fields %s and %s are both named %q", other.GoName, f.GoName, f.Name)
+		}
+	}
+	s.fields = append(s.fields, f)
+	return nil
+}
+
+// cutOption splits at the first comma outside parentheses and quotes.
+func cutOption(options string) (option, rest string) {
+	depth, quoted := 0, false
+	for i, c := range options {
+		switch {
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '(':
+			depth++
+		case c == ')':
+			depth--
+		case c == ',' && depth == 0:
+			return strings.TrimSpace(options[:i]), options[i+1:]
+		}
+	}
+	return strings.TrimSpace(options), ""
+}
+
+// snakeCase turns SessionID into session_id, HTTPCode into http_code and UserIDs into user_ids.
+func snakeCase(name string) string {
+	runes := []rune(name)
+	lowerAt := func(i int) bool { return i < len(runes) && unicode.IsLower(runes[i]) }
+	var snake strings.Builder
+	for i, r := range runes {
+		if i > 0 && unicode.IsUpper(r) && runes[i-1] != '_' {
+			plural := lowerAt(i+1) && runes[i+1] == 's' && !lowerAt(i+2)
+			if !unicode.IsUpper(runes[i-1]) || (lowerAt(i+1) && !plural) {
+				snake.WriteByte('_')
+			}
+		}
+		snake.WriteRune(unicode.ToLower(r))
+	}
+	return snake.String()
+}
+
+// RecordOf returns the fields of a row type that is a struct or a pointer to one.
+func RecordOf(rt reflect.Type) ([]GoField, error) {
+	if !IsRecord(Pointee(rt)) {
+		return nil, fault.ErrInvalid.Errorf("%s cannot be a row: use a struct, a pointer to one, or Row", rt)
+	}
+	s := structOf(Pointee(rt))
+	return s.fields, s.err
+}
+
+func FieldNames(fields []GoField) []string {
+	names := make([]string, len(fields))
+	for i, f := range fields {
+		names[i] = f.Name
+	}
+	return names
+}
+
+func (f *GoField) keyed() bool { return f.Key || f.Identity || f.Primary || f.Axis }
+
+// Reach returns the field of a struct, after making any embedded struct on the way to it.
+func (f *GoField) Reach(v reflect.Value) reflect.Value {
+	for _, i := range f.index {
+		if v.Kind() == reflect.Pointer {
+			if v.IsNil() {
+				v.Set(reflect.New(v.Type().Elem()))
+			}
+			v = v.Elem()
+		}
+		v = v.Field(i)
+	}
+	return v
+}
+
+// In returns the field of a struct, or the zero Value if it is behind a nil pointer.
+func (f *GoField) In(record reflect.Value) reflect.Value {
+	v, err := record.FieldByIndexErr(f.index)
+	if err != nil {
+		return reflect.Value{}
+	}
+	return v
+}
+
+// IsPlainString reports whether a Go type is a string, other than a [Literal] or a json.Number.
+func IsPlainString(rt reflect.Type) bool {
+	return rt.Kind() == reflect.String && rt != literalType && rt != numeralType
+}

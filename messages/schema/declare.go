@@ -1,0 +1,82 @@
+package schema
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/leatdb/leat/messages/codec"
+	"github.com/leatdb/leat/messages/fault"
+)
+
+// DefinitionOf returns the relation whose rows are the struct T. Package messages describes the tags.
+func DefinitionOf[T any](name string) (Definition, error) {
+	rt := reflect.TypeFor[T]()
+	if codec.IsDynamicRow(rt) {
+		return Definition{}, fault.ErrInvalid.Errorf("%s does not say what its columns are: use a struct, or write a Definition", rt)
+	}
+	fields, err := codec.RecordOf(rt)
+	if err != nil {
+		return Definition{}, err
+	}
+	d := Definition{Name: name}
+	for _, f := range fields {
+		t, err := f.ColumnType([]reflect.Type{codec.Pointee(rt)})
+		if err != nil {
+			return Definition{}, err
+		}
+		nullable := f.Null || f.Indirect || codec.CanBeNull(f.GoType)
+		d.Columns = append(d.Columns, Column{Name: f.Name, Type: t, NotNull: f.NotNull || !nullable})
+		if f.Key {
+			d.Key = append(d.Key, f.Name)
+		}
+		if f.Identity {
+			d.Identity = append(d.Identity, f.Name)
+		}
+		if f.Primary {
+			d.Kind, d.PrimaryKey = Table, append(d.PrimaryKey, f.Name)
+		}
+		if f.Axis && d.Axis != "" {
+			return d, fault.ErrInvalid.Errorf("both %s and %s are tagged axis, and there is only one", d.Axis, f.Name)
+		} else if f.Axis {
+			d.Kind, d.Axis = AttributeTable, f.Name
+		}
+	}
+	for i := 0; d.Axis != "" && i < len(fields); i++ {
+		d.Columns[i].NotNull = fields[i].NotNull // an attribute is nullable, whatever its Go type
+	}
+	return d.Checked()
+}
+
+// ColumnsOf returns the names of the columns that the fields of the struct T map to,
+// which may be system columns. It returns nil for [Row], which takes any.
+func ColumnsOf[T any]() ([]string, error) {
+	rt := reflect.TypeFor[T]()
+	if codec.IsDynamicRow(rt) {
+		return nil, nil
+	}
+	fields, err := codec.RecordOf(rt)
+	if err != nil {
+		return nil, err
+	}
+	return codec.FieldNames(fields), nil
+}
+
+// CheckFields returns nil if each field of the struct T has a column in a relation, and can
+// hold at least some of that column's values. A [Row] suits any relation.
+func CheckFields[T any](stored Definition) error {
+	rt := reflect.TypeFor[T]()
+	if codec.IsDynamicRow(rt) {
+		return nil
+	}
+	fields, err := codec.RecordOf(rt)
+	for _, f := range fields {
+		i := slices.IndexFunc(stored.Columns, func(c Column) bool { return codec.SameName(c.Name, f.Name) })
+		if i < 0 {
+			return fault.ErrInvalid.Errorf("%s has a field for the column %q, which %q lacks", rt, f.Name, stored.Name)
+		}
+		if t := stored.Columns[i].Type; !codec.MayFill(&t, f.GoType) {
+			return fault.ErrInvalid.Errorf("column %q of %q is %s, which the field %s, a Go %s, cannot hold", f.Name, stored.Name, t, f.GoName, f.GoType)
+		}
+	}
+	return err
+}
