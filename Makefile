@@ -34,7 +34,7 @@ test:
 
 # The console, in the chromium that is on PATH.
 test-browser:
-	go test -tags browser -count 1 -timeout 20m ./actors/web/console
+	go test -tags browser -count 1 -timeout 20m ./actors/web/internal/console
 
 test-bench:
 	cd cmd/leat-bench && go test .

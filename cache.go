@@ -10,8 +10,8 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-// Cache keeps the rows of a table that were last asked for, and forgets each when the
-// table's changes say so. It is safe for any goroutine.
+// Cache keeps the rows of a table that were last asked for, and forgets a row when it changes.
+// It is safe for any goroutine.
 //
 // It hears of a commit shortly after its writer does, and until then may give the row as it
 // was before. [Cache.Sync] waits for that. A key's row never goes back to an earlier one,
@@ -31,8 +31,8 @@ type Cache[T any] struct {
 	err     error                    // why the cache no longer follows the table
 }
 
-// cached is entered before its row is read. So a change that the read misses removes it,
-// and the row then goes to an entry that no later call can find.
+// cached is the entry for one key. It is added before its row is read. So a change that the read
+// misses removes the entry, and the stale row is then stored where no later call can find it.
 type cached struct {
 	key  string
 	rows *messages.Batch // one or none; nil until a read has ended
@@ -82,10 +82,10 @@ func (c *Cache[T]) Get(ctx context.Context, key ...any) (row T, found bool, err 
 
 func (c *Cache[T]) rows(ctx context.Context, key messages.Key) (*messages.Batch, error) {
 	encoded, err := c.keys.Encode(key...)
-	if err == nil {
-		err = c.keys.CheckKey(key...)
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := c.keys.CheckKey(key...); err != nil {
 		return nil, err
 	}
 	entry, rows, err := c.enter(encoded)
@@ -101,12 +101,14 @@ func (c *Cache[T]) rows(ctx context.Context, key messages.Key) (*messages.Batch,
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if entry.rows == nil { // of reads that overlap the first counts, so that no caller sees the row go back
+	// Of reads that overlap, only the first to end is kept, so that no caller sees the row go back.
+	if entry.rows == nil {
 		entry.rows = rows
 	}
 	return entry.rows, nil
 }
 
+// enter returns a key's entry, which it adds if need be, and the entry's rows if they have been read.
 func (c *Cache[T]) enter(key []byte) (*cached, *messages.Batch, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -130,7 +132,10 @@ func (c *Cache[T]) enter(key []byte) (*cached, *messages.Batch, error) {
 // call. Call it between a write and a Get that must see that write.
 func (c *Cache[T]) Sync(ctx context.Context) error {
 	relation, err := c.table.Describe(ctx)
-	for err == nil {
+	if err != nil {
+		return err
+	}
+	for {
 		c.mu.Lock()
 		if c.moved == nil {
 			c.moved = make(chan struct{})
@@ -143,10 +148,9 @@ func (c *Cache[T]) Sync(ctx context.Context) error {
 		select {
 		case <-moved:
 		case <-ctx.Done():
-			err = ctx.Err()
+			return ctx.Err()
 		}
 	}
-	return err
 }
 
 // Close empties the cache and stops following the table. It may be called again.
@@ -170,7 +174,7 @@ func (c *Cache[T]) run(ctx context.Context) {
 	})
 }
 
-// follow hears the table's changes from now on. The schema comes first and empties the
+// follow applies the table's changes from now on. The first step is the schema, which empties the
 // cache, so it does not matter what was missed before.
 func (c *Cache[T]) follow(ctx context.Context) error {
 	start, err := c.table.Describe(ctx)
@@ -179,11 +183,13 @@ func (c *Cache[T]) follow(ctx context.Context) error {
 	}
 	var keys *identity.Columns
 	for step, err := range c.table.db.subscribe(ctx, c.table.target, nil, []ReadOption{After(start.Cursor)}) {
-		if err == nil && step.Marker == messages.SchemaMarker {
-			keys, err = identity.NewColumns(step.Schema, c.table.lookup)
-		}
 		if err != nil {
 			return err
+		}
+		if step.Marker == messages.SchemaMarker {
+			if keys, err = identity.NewColumns(step.Schema, c.table.lookup); err != nil {
+				return err
+			}
 		}
 		c.update(func() {
 			if step.Marker == messages.SchemaMarker {
@@ -199,6 +205,7 @@ func (c *Cache[T]) follow(ctx context.Context) error {
 	return ctx.Err()
 }
 
+// update makes a change under the lock, and wakes the calls of Sync.
 func (c *Cache[T]) update(change func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -51,19 +51,22 @@ func decodeSteps[T any](steps iter.Seq2[messages.Commit, error]) iter.Seq2[Commi
 // DecodeCommit returns a step of a [messages.Delivery] with its rows as values of T.
 func DecodeCommit[T any](step messages.Commit) (Commit[T], error) {
 	commit := Commit[T]{
-		Marker: step.Marker, Reason: step.Reason, Last: step.Last, Time: step.Time, Cursor: step.Cursor, More: step.More,
+		Marker: step.Marker, Reason: step.Reason, Last: step.Last, Time: step.Time,
+		Cursor: step.Cursor, More: step.More,
 	}
 	if step.Rows.Len() == 0 {
 		return commit, nil
 	}
 	commit.Changes = make([]Change[T], step.Rows.Len())
 	err := messages.DecodeInto(step.Rows, commit.Changes, &commit.Changes[0].Row)
-	var olds []T
-	if step.Old.Len() > 0 && err == nil {
-		olds, err = messages.Decode[T](step.Old)
-	}
 	if err != nil {
 		return Commit[T]{}, err
+	}
+	var olds []T
+	if step.Old.Len() > 0 {
+		if olds, err = messages.Decode[T](step.Old); err != nil {
+			return Commit[T]{}, err
+		}
 	}
 	for i := range commit.Changes {
 		change := &commit.Changes[i]

@@ -1,15 +1,13 @@
 package leat
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"iter"
-	"slices"
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/leatdb/leat/actors/link"
+	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/statement"
 )
@@ -18,9 +16,17 @@ import (
 // was acknowledged before the read began.
 type DB struct {
 	reads
+	route
 	system *actor.ActorSystem
 	pid    *actor.PID
 	close  func() error
+}
+
+// route is how package provider sends a DB's requests. The alias keeps the field unexported.
+type route = blocking.Route
+
+func newDB(to actors.Sender, system *actor.ActorSystem, pid *actor.PID, closeStore func() error) *DB {
+	return &DB{reads: reads{to: to}, route: blocking.RouteTo(to), system: system, pid: pid, close: closeStore}
 }
 
 // Close answers every write that the store has accepted, ends every subscription,
@@ -28,14 +34,20 @@ type DB struct {
 func (db *DB) Close() error { return db.close() }
 
 // PID returns the address to which actors of [DB.ActorSystem] send a [messages.Request].
-func (db *DB) PID() *actor.PID { return db.pid }
+// That of a nil DB is nil.
+func (db *DB) PID() *actor.PID {
+	if db == nil {
+		return nil
+	}
+	return db.pid
+}
 
 // ActorSystem returns the system that the store runs in: see [WithActorSystem].
 func (db *DB) ActorSystem() *actor.ActorSystem { return db.system }
 
 // Create makes a relation. If the name is taken, the error is [ErrExists].
 func (db *DB) Create(ctx context.Context, definition Definition) (Relation, error) {
-	reply, err := ask[messages.Described](ctx, db.to, &messages.Create{Definition: definition})
+	reply, err := blocking.Ask[messages.Described](ctx, db.to, &messages.Create{Definition: definition})
 	return reply.Relation, err
 }
 
@@ -47,7 +59,7 @@ func (db *DB) Drop(ctx context.Context, name string, options ...DropOption) erro
 	for _, option := range options {
 		option.applyToDrop(request)
 	}
-	_, err := ask[messages.Done](ctx, db.to, request)
+	_, err := blocking.Ask[messages.Done](ctx, db.to, request)
 	return err
 }
 
@@ -60,32 +72,33 @@ func (db *DB) Append(ctx context.Context, name string, rows messages.Rows, optio
 	return db.append(ctx, messages.Target{Name: name}, rows, options)
 }
 
-func (db *DB) append(ctx context.Context, target messages.Target, rows messages.Rows, options []WriteOption) (Receipt, error) {
+func (db *DB) append(
+	ctx context.Context, target messages.Target, rows messages.Rows, options []WriteOption,
+) (Receipt, error) {
 	request := &messages.Append{Relation: target, Rows: rows}
 	for _, option := range options {
 		option.applyToWrite(&request.Terms)
 	}
-	reply, err := ask[messages.Appended](ctx, db.to, request)
-	if _, remote := db.to.(*link.Client); remote && errors.Is(err, ErrSchemaChanged) {
-		// The rows were encoded for columns that had changed long before. The client now knows better.
-		reply, err = ask[messages.Appended](ctx, db.to, request)
-	}
-	return reply.Receipt, err
+	return blocking.Append(ctx, db.to, request)
 }
 
 // Ingest writes all that source yields as one commit of any size, in bounded memory, while
 // other writers carry on. [messages.ArrowReader] makes a source. source is read once, on another
 // goroutine. An error from it leaves nothing written, and is [ErrUnavailable] unless it has a code.
-func (db *DB) Ingest(ctx context.Context, name string, source iter.Seq2[messages.Rows, error], options ...IngestOption) (Receipt, error) {
+func (db *DB) Ingest(
+	ctx context.Context, name string, source iter.Seq2[messages.Rows, error], options ...IngestOption,
+) (Receipt, error) {
 	return db.ingest(ctx, messages.Target{Name: name}, source, options)
 }
 
-func (db *DB) ingest(ctx context.Context, target messages.Target, source iter.Seq2[messages.Rows, error], options []IngestOption) (Receipt, error) {
+func (db *DB) ingest(
+	ctx context.Context, target messages.Target, source iter.Seq2[messages.Rows, error], options []IngestOption,
+) (Receipt, error) {
 	request := &messages.Ingest{Relation: target, Source: source}
 	for _, option := range options {
 		option.applyToIngest(request)
 	}
-	reply, err := await[messages.Appended](ctx, db.to, request)
+	reply, err := blocking.Await[messages.Appended](ctx, db.to, request)
 	return reply.Receipt, err
 }
 
@@ -96,7 +109,7 @@ func (db *DB) Mark(ctx context.Context, name, producer string) (uint64, Receipt,
 }
 
 func (db *DB) mark(ctx context.Context, target messages.Target, producer string) (uint64, Receipt, error) {
-	reply, err := ask[messages.Marked](ctx, db.to, &messages.ReadMark{Relation: target, Producer: producer})
+	reply, err := blocking.Ask[messages.Marked](ctx, db.to, &messages.ReadMark{Relation: target, Producer: producer})
 	return reply.Counter, reply.Receipt, err
 }
 
@@ -143,35 +156,52 @@ func (db *DB) Subscribe(ctx context.Context, name string, options ...ReadOption)
 	return db.subscribe(ctx, messages.Target{Name: name}, nil, options)
 }
 
-func (db *DB) subscribe(ctx context.Context, target messages.Target, columns []string, options []ReadOption) iter.Seq2[messages.Commit, error] {
-	var name namedOption
-	r, refusal := readingOf(slices.DeleteFunc(slices.Clone(options), func(option ReadOption) bool {
-		named, _ := option.(namedOption)
-		name = cmp.Or(named, name)
-		return named != ""
-	}))
-	if refusal == nil && r.From == (messages.Start{}) {
-		var now Relation
-		now, refusal = db.describe(ctx, target)
-		r.From.After = now.Cursor
-	}
+func (db *DB) subscribe(
+	ctx context.Context, target messages.Target, columns []string, options []ReadOption,
+) iter.Seq2[messages.Commit, error] {
+	name, options := cutName(options)
+	reading, refusal := readingOf(options)
 	if refusal != nil {
-		return db.steps(ctx, nil, refusal)
+		return refusedSteps(refusal)
 	}
-	return db.steps(ctx, &messages.Subscribe{Relation: target, From: r.From, Selection: r.Selection, Columns: columns, Name: string(name)}, nil)
+	if reading.From == (messages.Start{}) {
+		// "Now" is the moment of this call, and not the later one at which the result is ranged over.
+		now, refusal := db.describe(ctx, target)
+		if refusal != nil {
+			return refusedSteps(refusal)
+		}
+		reading.From.After = now.Cursor
+	}
+	return db.steps(ctx, &messages.Subscribe{
+		Relation: target, From: reading.From, Selection: reading.Selection, Columns: columns, Name: name,
+	})
 }
 
-// steps yields the steps of a request's deliveries, or else a refusal.
-func (db *DB) steps(ctx context.Context, request messages.Request, refusal error) iter.Seq2[messages.Commit, error] {
-	return func(yield func(messages.Commit, error) bool) {
-		if refusal != nil {
-			yield(messages.Commit{}, refusal)
-			return
+// cutName returns the last name that a [Named] option gives, and the other options. An empty name stays among
+// those, where it is refused.
+func cutName(options []ReadOption) (name string, rest []ReadOption) {
+	for _, option := range options {
+		if named, _ := option.(namedOption); named != "" {
+			name = string(named)
+		} else {
+			rest = append(rest, option)
 		}
-		f := begin(ctx, db.to, request)
-		defer f.close()
+	}
+	return name, rest
+}
+
+// refusedSteps yields nothing but an error.
+func refusedSteps(refusal error) iter.Seq2[messages.Commit, error] {
+	return func(yield func(messages.Commit, error) bool) { yield(messages.Commit{}, refusal) }
+}
+
+// steps sends a request each time that the result is ranged over, and yields the steps of its deliveries.
+func (db *DB) steps(ctx context.Context, request messages.Request) iter.Seq2[messages.Commit, error] {
+	return func(yield func(messages.Commit, error) bool) {
+		replies := blocking.Begin(ctx, db.to, request)
+		defer replies.Close()
 		for {
-			delivery, err := replyAs[messages.Delivery](f.next())
+			delivery, err := blocking.As[messages.Delivery](replies.Next())
 			if err != nil {
 				yield(messages.Commit{}, err)
 				return

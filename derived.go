@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -13,10 +14,12 @@ import (
 // table already has come as inserts, with no Seq.
 //
 // A store cannot keep a function, so declare the transform each time that you open it. Until
-// then a read of the target that would have to wait is [ErrStalled]. So it is after the
+// then a read of the target that would have to wait is [ErrStalled]. The same holds after the
 // function returns an error or panics, until [DB.Alter] with [messages.Resume]. The function may
 // be given a change again if its rows were not stored, so it should have no other effect.
-func DeclareTransform[In, Out any](ctx context.Context, db *DB, name, from, into string, function func(Change[In]) ([]Out, error)) error {
+func DeclareTransform[In, Out any](
+	ctx context.Context, db *DB, name, from, into string, function func(Change[In]) ([]Out, error),
+) error {
 	if function == nil {
 		return ErrInvalid.Errorf("the function of the transform %q is nil", name)
 	}
@@ -34,15 +37,20 @@ func DeclareTransform[In, Out any](ctx context.Context, db *DB, name, from, into
 	}
 	request.Func = func(step messages.Commit) (messages.Rows, error) {
 		commit, err := DecodeCommit[In](step)
+		if err != nil {
+			return nil, err
+		}
 		var rows []Out
-		for i := 0; err == nil && i < len(commit.Changes); i++ {
-			var made []Out
-			made, err = function(commit.Changes[i])
+		for _, change := range commit.Changes {
+			made, err := function(change)
+			if err != nil {
+				return nil, err
+			}
 			rows = append(rows, made...)
 		}
-		return messages.Structs(rows), err
+		return messages.Structs(rows), nil
 	}
-	_, err = ask[messages.Described](ctx, db.to, request)
+	_, err = blocking.Ask[messages.Described](ctx, db.to, request)
 	return err
 }
 
@@ -50,15 +58,19 @@ func DeclareTransform[In, Out any](ctx context.Context, db *DB, name, from, into
 // it is that index. Scans and SQL use it for filters that fix all its columns with = or in.
 // It is built in the background, and never changes an answer.
 func (db *DB) DeclareIndex(ctx context.Context, name, relation string, columns ...string) error {
-	request := &messages.CreateIndex{Name: name, Relation: messages.Target{Name: relation}, Columns: columns, IfAbsent: true}
-	reply, err := ask[messages.Described](ctx, db.to, request)
+	target := messages.Target{Name: relation}
+	request := &messages.CreateIndex{Name: name, Relation: target, Columns: columns, IfAbsent: true}
+	reply, err := blocking.Ask[messages.Described](ctx, db.to, request)
 	if err != nil {
 		return err
 	}
 	stored := reply.Relation.Derived
-	if stored == nil || stored.Kind != messages.Index ||
-		!slices.EqualFunc(stored.Sources, []string{relation}, sameName) || !slices.EqualFunc(stored.Columns, columns, sameName) {
-		return ErrExists.Errorf("the %s %q exists, and is not an index on %q of %q: drop it first", reply.Relation.Kind, name, columns, relation)
+	same := stored != nil && stored.Kind == messages.Index &&
+		slices.EqualFunc(stored.Sources, []string{relation}, sameName) &&
+		slices.EqualFunc(stored.Columns, columns, sameName)
+	if !same {
+		return ErrExists.Errorf("the %s %q exists, and is not an index on %q of %q: drop it first",
+			reply.Relation.Kind, name, columns, relation)
 	}
 	return nil
 }
@@ -66,15 +78,16 @@ func (db *DB) DeclareIndex(ctx context.Context, name, relation string, columns .
 func sameName(a, b string) bool { return messages.FoldName(a) == messages.FoldName(b) }
 
 // Ack acknowledges one commit that a [Named] subscription has delivered, in any order, and returns
-// once the subscription's place is on disk. That never passes a commit that is not acknowledged.
+// once the subscription's place is on disk. The place never passes a commit that is not acknowledged.
 func (db *DB) Ack(ctx context.Context, subscription string, commit Cursor) error {
-	_, err := ask[messages.Done](ctx, db.to, &messages.Ack{Subscription: subscription, Cursor: commit})
+	_, err := blocking.Ask[messages.Done](ctx, db.to, &messages.Ack{Subscription: subscription, Cursor: commit})
 	return err
 }
 
 // AckThrough is [DB.Ack] for a commit and all before it, whether or not they were delivered.
 // It cannot move the place back: if acknowledgements have taken that further, it is [ErrConflict].
 func (db *DB) AckThrough(ctx context.Context, subscription string, commit Cursor) error {
-	_, err := ask[messages.Done](ctx, db.to, &messages.Ack{Subscription: subscription, Cursor: commit, Through: true})
+	request := &messages.Ack{Subscription: subscription, Cursor: commit, Through: true}
+	_, err := blocking.Ask[messages.Done](ctx, db.to, request)
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -36,23 +37,25 @@ func WithPatience(d time.Duration) Option { return func(s *settings) { s.patienc
 // Dial returns the store that a server has at a URL, such as http://127.0.0.1:7420. ctx bounds the
 // first connection only, and if that fails so does Dial.
 //
-// From then on a broken connection is mended without a word: a write is stored exactly once, and a
-// subscription has no gap and no duplicate. Only a snapshot, and a read or an ingest of more than a
-// commit that is cut in the middle, end with an error.
+// From then on the client reconnects by itself when a connection breaks: a write is stored exactly once, and a
+// subscription has no gap and no duplicate. A break ends only these with an error: a snapshot, a read that has
+// given some rows, and an ingest that is larger than a commit.
 func Dial(ctx context.Context, address string, options ...Option) (*DB, error) {
-	s, err := settle(options)
+	s, err := settingsOf(options)
 	if err != nil {
 		return nil, err
 	}
 	at, err := url.Parse(address)
-	if err != nil || at.Host == "" || at.Scheme != "http" && at.Scheme != "https" && at.Scheme != "ws" && at.Scheme != "wss" {
+	if err != nil || at.Host == "" || !slices.Contains([]string{"http", "https", "ws", "wss"}, at.Scheme) {
 		return nil, ErrInvalid.Errorf("%.200q is not a server's URL, such as http://127.0.0.1:7420", address)
 	}
 	if at.User != nil || strings.ContainsFunc(s.token, unicode.IsControl) {
 		return nil, ErrInvalid.Errorf("credentials go in a token, which is one line of text, and not in the URL")
 	}
 	if s.http == nil {
-		transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: s.tls.Clone(), DisableKeepAlives: true}
+		transport := &http.Transport{
+			Proxy: http.ProxyFromEnvironment, TLSClientConfig: s.tls.Clone(), DisableKeepAlives: true,
+		}
 		if transport.TLSClientConfig != nil {
 			transport.TLSClientConfig.NextProtos = nil // a WebSocket needs HTTP/1.1
 		}
@@ -65,7 +68,7 @@ func Dial(ctx context.Context, address string, options ...Option) (*DB, error) {
 // Connect returns the store that another Proto.Actor node serves at host:port, as [Dial] does.
 // system must have remote started: see package remote. Its actors can then send to [DB.PID].
 func Connect(ctx context.Context, system *actor.ActorSystem, address string, options ...Option) (*DB, error) {
-	s, err := settle(options)
+	s, err := settingsOf(options)
 	if err != nil {
 		return nil, err
 	}
@@ -82,12 +85,16 @@ func Connect(ctx context.Context, system *actor.ActorSystem, address string, opt
 	}
 	s.system = system
 	dialer := link.NewActorDialer(system, actor.NewPID(address, link.GatewayName))
-	// Its actor lingers, or frames that are still on their way would be logged as dead letters, rows and all.
+	// The dialer's actor stops a second after the client. Otherwise frames that are still on their way
+	// would be logged as dead letters, with the rows in them.
 	return connect(ctx, s, dialer.Dial, func() { time.AfterFunc(time.Second, dialer.Stop) })
 }
 
+// connect starts a client, and waits for its first connection. release is called once the client has closed.
 func connect(ctx context.Context, s settings, dial func(*link.Conn), release func()) (*DB, error) {
-	client := link.NewClient(link.ClientOptions{Dial: dial, Writes: statement.Writes, Patience: s.patience, Queue: s.limits.Queue, Logger: s.logger})
+	client := link.NewClient(link.ClientOptions{
+		Dial: dial, Writes: statement.Writes, Patience: s.patience, Queue: s.limits.Queue, Logger: s.logger,
+	})
 	release = sync.OnceFunc(release)
 	hangUp := func() error {
 		client.Shutdown()
@@ -105,6 +112,6 @@ func connect(ctx context.Context, s settings, dial func(*link.Conn), release fun
 		return nil, cmp.Or(hangUp(), err)
 	}
 	system := s.actorSystem()
-	door := actors.NewDoor(system, client, s.limits.OrDefaults(), actors.DefaultTuning().WindowBytes)
-	return &DB{reads: reads{to: client}, system: system, pid: door.PID(), close: hangUp}, nil
+	process := actors.NewDoor(system, client, s.limits.OrDefaults(), actors.DefaultTuning().WindowBytes)
+	return newDB(client, system, process.PID(), hangUp), nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 
+	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -21,16 +22,14 @@ func declare[T any](ctx context.Context, db *DB, name string, table bool) (handl
 		return handle[T]{}, err
 	}
 	if (definition.Kind == messages.Table) != table {
-		return handle[T]{}, ErrInvalid.Errorf("%T is a row of the kind %s: a table, whose key is tagged primary, has DeclareTable, and other relations Declare", *new(T), definition.Kind)
+		return handle[T]{}, ErrInvalid.Errorf("%T is a row of the kind %s: a table, whose key is tagged primary, "+
+			"has DeclareTable, and other relations Declare", *new(T), definition.Kind)
 	}
-	stored, err := ask[messages.Described](ctx, db.to, &messages.Create{Definition: definition, IfAbsent: true})
+	stored, err := blocking.Declare(ctx, db.to, definition)
 	if err != nil {
 		return handle[T]{}, err
 	}
-	if err := definition.Fits(stored.Relation.Definition); err != nil {
-		return handle[T]{}, err
-	}
-	return newHandle[T](db, stored.Relation, table)
+	return newHandle[T](db, stored, table)
 }
 
 func use[T any](ctx context.Context, db *DB, name string, table bool) (handle[T], error) {
@@ -39,22 +38,23 @@ func use[T any](ctx context.Context, db *DB, name string, table bool) (handle[T]
 		return handle[T]{}, err
 	}
 	h, err := newHandle[T](db, stored, table)
-	if err == nil {
-		err = messages.CheckFields[T](stored.Definition)
+	if err != nil {
+		return handle[T]{}, err
 	}
-	return h, err
+	return h, messages.CheckFields[T](stored.Definition)
 }
 
 func newHandle[T any](db *DB, stored Relation, table bool) (handle[T], error) {
 	if (stored.Kind == messages.Table || stored.Kind == messages.View) != table {
-		return handle[T]{}, ErrInvalid.Errorf("%q is of the kind %s: a table has DeclareTable and UseTable, a view UseTable, and other relations Declare and Use", stored.Name, stored.Kind)
+		return handle[T]{}, ErrInvalid.Errorf("%q is of the kind %s: a table has DeclareTable and UseTable, "+
+			"a view UseTable, and other relations Declare and Use", stored.Name, stored.Kind)
 	}
 	columns, err := messages.ColumnsOf[T]()
 	if err != nil {
 		return handle[T]{}, err
 	}
 	if stored.Kind == messages.View {
-		stored.PrimaryKey = stored.Key // what Get takes
+		stored.PrimaryKey = stored.Key // Get finds a view's row by the view's key.
 	}
 	target := messages.Target{Name: stored.Name, Generation: stored.Generation}
 	return handle[T]{db: db, target: target, lookup: append(stored.RowKey(), stored.Identity...), columns: columns}, nil
@@ -107,7 +107,8 @@ func (s *handle[T]) LastSeq(ctx context.Context, key ...any) (uint64, error) {
 
 func (s *handle[T]) match(values []any) (Row, error) {
 	if len(s.lookup) > 0 && len(values) != len(s.lookup) {
-		return nil, ErrInvalid.Errorf("a lookup in %q needs a value for each of %q, but got %d", s.target.Name, s.lookup, len(values))
+		return nil, ErrInvalid.Errorf("a lookup in %q needs a value for each of %q, but got %d",
+			s.target.Name, s.lookup, len(values))
 	}
 	match := Row{}
 	for i, column := range s.lookup {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/messages"
@@ -34,22 +35,26 @@ func MigrateTable[T any](ctx context.Context, db *DB, name string, options ...Mi
 
 func migrate[T any](ctx context.Context, db *DB, name string, table bool, options []MigrateOption) (handle[T], error) {
 	definition, err := messages.DefinitionOf[T](name)
-	if err == nil && (definition.Kind == messages.Table) == table {
+	if err != nil {
+		return handle[T]{}, err
+	}
+	// A struct of the wrong kind is left for declare to refuse, and a missing relation for it to create.
+	if (definition.Kind == messages.Table) == table {
 		change := messages.MigrateTo{Definition: definition}
 		for _, option := range options {
 			option(&change)
 		}
-		_, err = db.Alter(ctx, name, change)
-	}
-	if err != nil && !errors.Is(err, ErrNotFound) {
-		return handle[T]{}, err
+		if _, err := db.Alter(ctx, name, change); err != nil && !errors.Is(err, ErrNotFound) {
+			return handle[T]{}, err
+		}
 	}
 	return declare[T](ctx, db, name, table)
 }
 
 // Alter changes a relation, in order with the writes to it, and returns it as it then is.
 func (db *DB) Alter(ctx context.Context, name string, change messages.Alteration) (Relation, error) {
-	reply, err := ask[messages.Described](ctx, db.to, &messages.Alter{Relation: messages.Target{Name: name}, Change: change})
+	request := &messages.Alter{Relation: messages.Target{Name: name}, Change: change}
+	reply, err := blocking.Ask[messages.Described](ctx, db.to, request)
 	return reply.Relation, err
 }
 
@@ -58,14 +63,15 @@ func (db *DB) Alter(ctx context.Context, name string, change messages.Alteration
 // does all but the last by itself, as rows gather.
 func (db *DB) Seal(ctx context.Context, names ...string) error {
 	if len(names) == 0 {
-		_, err := await[messages.Done](ctx, db.to, &messages.Seal{})
+		_, err := blocking.Await[messages.Done](ctx, db.to, &messages.Seal{})
 		return err
 	}
 	for _, name := range names {
-		if name == "" { // which in a message means every relation
+		if name == "" { // In a message, an empty name would mean every relation.
 			return ErrNotFound.Errorf(`there is no relation named ""`)
 		}
-		if _, err := await[messages.Done](ctx, db.to, &messages.Seal{Relation: messages.Target{Name: name}}); err != nil {
+		request := &messages.Seal{Relation: messages.Target{Name: name}}
+		if _, err := blocking.Await[messages.Done](ctx, db.to, request); err != nil {
 			return err
 		}
 	}
@@ -75,7 +81,7 @@ func (db *DB) Seal(ctx context.Context, names ...string) error {
 // Backup copies this moment of the store to a directory that is absent or empty, while
 // writers carry on. It returns the time of the last commit in the copy.
 func (db *DB) Backup(ctx context.Context, dir string) (time.Time, error) {
-	reply, err := await[messages.BackedUp](ctx, db.to, &messages.Backup{Dir: dir})
+	reply, err := blocking.Await[messages.BackedUp](ctx, db.to, &messages.Backup{Dir: dir})
 	return reply.Moment, err
 }
 

@@ -22,14 +22,15 @@ func (db *DB) Live(ctx context.Context, sql string, params ...any) iter.Seq2[mes
 			request.Params = append(request.Params, param)
 		}
 	}
-	r, refusal := readingOf(options)
-	if refusal == nil {
-		request.After = r.From.After
-		if len(options) > 1 || len(options) == 1 && request.After == "" {
-			refusal = ErrInvalid.Errorf("the only option of a live query is After: the rest goes in its SQL")
-		}
+	reading, refusal := readingOf(options)
+	if refusal != nil {
+		return refusedSteps(refusal)
 	}
-	return db.steps(ctx, request, refusal)
+	request.After = reading.From.After
+	if len(options) > 1 || len(options) == 1 && request.After == "" {
+		return refusedSteps(ErrInvalid.Errorf("the only option of a live query is After: the rest goes in its SQL"))
+	}
+	return db.steps(ctx, request)
 }
 
 // Watch is [DB.Live] with the rows as values of T, and no step for the schema.

@@ -39,7 +39,7 @@ type settings struct {
 	patience time.Duration
 }
 
-func settle(options []Option) (s settings, err error) {
+func settingsOf(options []Option) (s settings, err error) {
 	for _, option := range options {
 		option(&s)
 	}
@@ -54,7 +54,8 @@ func (s settings) actorSystem() *actor.ActorSystem {
 	if s.system != nil {
 		return s.system
 	}
-	return actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
+	silent := func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }
+	return actor.NewActorSystem(actor.WithLoggerFactory(silent))
 }
 
 // MustExist makes [Open] report [ErrNotFound] where it would create a store.
@@ -64,7 +65,8 @@ func MustExist() Option { return func(s *settings) { s.mustExist = true } }
 // of. Without it, nothing is logged.
 func WithLogger(logger *slog.Logger) Option { return func(s *settings) { s.logger = logger } }
 
-// WithLimits replaces the default of each limit that is not zero. A client takes only Queue: the rest are its server's.
+// WithLimits replaces the default of each limit that is not zero. A client takes only Queue: the rest are
+// its server's.
 func WithLimits(limits Limits) Option { return func(s *settings) { s.limits = limits } }
 
 // WithActorSystem runs the store in the caller's system, whose actors can then send
@@ -79,7 +81,7 @@ const spillFolder = "leat.spill"
 // Open opens the store in a directory, and creates both if they are not there. One
 // process owns a store at a time: a second gets [ErrLocked]. ctx bounds the opening only.
 func Open(ctx context.Context, dir string, options ...Option) (*DB, error) {
-	s, err := settle(options)
+	s, err := settingsOf(options)
 	if err != nil {
 		return nil, err
 	}
@@ -105,10 +107,13 @@ func Open(ctx context.Context, dir string, options ...Option) (*DB, error) {
 		Reads:   statement.Reads,
 		Build:   buildOutside(dir),
 		SQL: readers.NewSQL(readers.Options{
-			Memory: s.limits.SQLMemory, SpillDir: filepath.Join(dir, spillFolder), SegmentDir: filepath.Join(dir, disk.FolderName), Logger: logger,
+			Memory:     s.limits.SQLMemory,
+			SpillDir:   filepath.Join(dir, spillFolder),
+			SegmentDir: filepath.Join(dir, disk.FolderName),
+			Logger:     logger,
 		}),
 	})
-	return &DB{reads: reads{to: store}, system: system, pid: store.PID(), close: store.Close}, nil
+	return newDB(store, system, store.PID(), store.Close), nil
 }
 
 func reportStrays(logger *slog.Logger, dir string, strays extent.Strays) {
@@ -123,7 +128,8 @@ func reportStrays(logger *slog.Logger, dir string, strays extent.Strays) {
 	}
 }
 
-// buildOutside refuses a backup inside its store, which would be lost with it, or swept up as a stray file.
+// buildOutside returns the function that writes a backup. It refuses a place inside the store, where the backup
+// would be lost with the store, or be taken for a stray file.
 func buildOutside(store string) func(context.Context, string, disk.Filler) error {
 	return func(ctx context.Context, dir string, fill disk.Filler) error {
 		if within(dir, store) {
@@ -135,20 +141,26 @@ func buildOutside(store string) func(context.Context, string, disk.Filler) error
 
 // within reports whether a path, which need not exist, leads to a directory or below it.
 func within(path, dir string) bool {
-	outer, unknown := os.Stat(dir)
-	path, err := filepath.Abs(path)
-	for ; cmp.Or(unknown, err) == nil; path = filepath.Dir(path) {
+	outer, err := os.Stat(dir)
+	if err != nil {
+		return false
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return false
+	}
+	for {
 		if resolved, err := filepath.EvalSymlinks(path); err == nil {
 			path = resolved
 		}
 		if info, err := os.Stat(path); err == nil && os.SameFile(info, outer) {
 			return true
 		}
-		if path == filepath.Dir(path) {
-			break
+		parent := filepath.Dir(path)
+		if parent == path {
+			return false
 		}
+		path = parent
 	}
-	return false
 }
 
 func openJournal(ctx context.Context, dir string, create bool) (*journal.Journal, error) {

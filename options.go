@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/readers/selector"
 )
 
 // IngestOption is an option of an ingest. Every [WriteOption] is one.
@@ -34,7 +35,9 @@ func IfSeq(seq uint64) WriteOption {
 // written). Give it once for each key to guard, and a composite key as a [messages.Key].
 // A miss is [ErrConflict], and its Actual is the number.
 func IfKeySeq(key any, seq uint64) WriteOption {
-	return writeOption(func(t *messages.Terms) { t.IfKeys = append(t.IfKeys, messages.KeySeq{Key: keyOf(key), Seq: seq}) })
+	return writeOption(func(t *messages.Terms) {
+		t.IfKeys = append(t.IfKeys, messages.KeySeq{Key: keyOf(key), Seq: seq})
+	})
 }
 
 func keyOf(values ...any) messages.Key {
@@ -115,7 +118,7 @@ func readingOf[O ScanOption](options []O) (*messages.Scan, error) {
 	return request, nil
 }
 
-// starting takes care that no option is a zero start, which would mean "now".
+// starting returns the option that sets a start. It refuses the zero start, which would mean "now".
 func starting(start messages.Start) ReadOption {
 	return readOption{func(r *messages.Scan) error {
 		switch {
@@ -136,12 +139,7 @@ func FromStart() ReadOption { return starting(messages.Start{Beginning: true}) }
 func FromSeq(seq uint64) ReadOption { return starting(messages.Start{Seq: max(seq, 1)}) }
 
 // Since starts at the first commit at or after a time. One in the future is [ErrAhead].
-func Since(t time.Time) ReadOption {
-	if epoch := time.Unix(0, 0); t.Before(epoch) {
-		t = epoch
-	}
-	return starting(messages.Start{Time: t})
-}
+func Since(t time.Time) ReadOption { return starting(selector.Since(t)) }
 
 // After starts after a cursor, from a commit, a marker, a receipt or a snapshot.
 func After(cursor Cursor) ReadOption { return starting(messages.Start{After: cursor}) }
@@ -188,7 +186,7 @@ func Columns(names ...string) ScanOption {
 
 // Through ends a scan with the last whole commit at or before a sequence number.
 func Through(seq uint64) ScanOption {
-	if seq == 0 { // which in a message means no bound
+	if seq == 0 { // In a message, 0 would mean no bound.
 		return Where(messages.SeqColumn, messages.Less, 1)
 	}
 	return scanOption(func(r *messages.Scan) error {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -20,20 +21,22 @@ func (r reads) Describe(ctx context.Context, name string) (Relation, error) {
 }
 
 func (r reads) describe(ctx context.Context, target messages.Target) (Relation, error) {
-	reply, err := ask[messages.Described](ctx, r.to, &messages.Describe{Relation: target, Snapshot: r.snapshot})
+	request := &messages.Describe{Relation: target, Snapshot: r.snapshot}
+	reply, err := blocking.Ask[messages.Described](ctx, r.to, request)
 	return reply.Relation, err
 }
 
 // Files returns the paths of a relation's Parquet files, in order. The store replaces
 // them as it merges, so ask a [Snapshot], and keep that open while you read them.
 func (r reads) Files(ctx context.Context, name string) ([]string, error) {
-	reply, err := ask[messages.Described](ctx, r.to, &messages.Describe{Relation: messages.Target{Name: name}, Snapshot: r.snapshot, Files: true})
+	request := &messages.Describe{Relation: messages.Target{Name: name}, Snapshot: r.snapshot, Files: true}
+	reply, err := blocking.Ask[messages.Described](ctx, r.to, request)
 	return reply.Relation.Files, err
 }
 
 // Relations describes every relation, by name.
 func (r reads) Relations(ctx context.Context) ([]Relation, error) {
-	reply, err := ask[messages.Listed](ctx, r.to, &messages.List{Snapshot: r.snapshot})
+	reply, err := blocking.Ask[messages.Listed](ctx, r.to, &messages.List{Snapshot: r.snapshot})
 	return reply.Relations, err
 }
 
@@ -58,18 +61,7 @@ func (r reads) Get(ctx context.Context, name string, match Row) (*messages.Batch
 }
 
 func (r reads) get(ctx context.Context, target messages.Target, match Row) (*messages.Batch, error) {
-	rows, err := openRows(ctx, r.to, &messages.Get{Relation: target, Snapshot: r.snapshot, Match: match})
-	if err != nil {
-		return nil, err
-	}
-	pages := []*messages.Batch{rows.page.Slice(0, 0)}
-	for page, err := range rows.Batches() {
-		if err != nil {
-			return nil, err
-		}
-		pages = append(pages, page)
-	}
-	return messages.Concat(pages...), nil
+	return blocking.Get(ctx, r.to, &messages.Get{Relation: target, Snapshot: r.snapshot, Match: match})
 }
 
 // LastSeq returns the last sequence number of a routing key, or 0 if it was never written.
@@ -79,7 +71,8 @@ func (r reads) LastSeq(ctx context.Context, name string, key ...any) (uint64, er
 }
 
 func (r reads) lastSeq(ctx context.Context, target messages.Target, key []any) (uint64, error) {
-	reply, err := await[messages.LastSeq](ctx, r.to, &messages.ReadLastSeq{Relation: target, Snapshot: r.snapshot, Key: keyOf(key...)})
+	request := &messages.ReadLastSeq{Relation: target, Snapshot: r.snapshot, Key: keyOf(key...)}
+	reply, err := blocking.Await[messages.LastSeq](ctx, r.to, request)
 	return reply.Seq, err
 }
 
@@ -93,7 +86,7 @@ func (r reads) Query(ctx context.Context, sql string, params ...any) (*Rows, err
 // the store keeps all that it could read.
 type Snapshot struct {
 	reads
-	flow   *flow
+	pin    *blocking.Replies // the request that keeps the snapshot open
 	moment time.Time
 }
 
@@ -102,13 +95,13 @@ func (db *DB) Snapshot(ctx context.Context) (*Snapshot, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	f := begin(context.WithoutCancel(ctx), db.to, &messages.OpenSnapshot{})
-	opened, err := replyAs[messages.SnapshotOpened](f.next())
+	pin := blocking.Begin(context.WithoutCancel(ctx), db.to, &messages.OpenSnapshot{})
+	opened, err := blocking.As[messages.SnapshotOpened](pin.Next())
 	if err != nil {
-		f.close()
+		pin.Close()
 		return nil, err
 	}
-	return &Snapshot{reads: reads{to: db.to, snapshot: opened.Snapshot}, flow: f, moment: opened.Moment}, nil
+	return &Snapshot{reads: reads{to: db.to, snapshot: opened.Snapshot}, pin: pin, moment: opened.Moment}, nil
 }
 
 // Moment returns the time of the last commit that the snapshot includes.
@@ -123,6 +116,6 @@ func (s *Snapshot) Cursor(ctx context.Context, name string) (Cursor, error) {
 
 // Close releases the snapshot. Reads that have begun run to their end. It may be called again.
 func (s *Snapshot) Close() error {
-	s.flow.close()
+	s.pin.Close()
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -12,7 +13,7 @@ import (
 // time with [Rows.Next], as structs with [All] or [Collect], or with [Rows.Batches].
 // Reading to the end closes it, and so does leaving a range over it.
 type Rows struct {
-	flow    *flow // nil once closed
+	replies *blocking.Replies // nil once closed
 	schema  *messages.Schema
 	page    *messages.Batch
 	taken   int // how many of the page's rows Next has moved to
@@ -22,7 +23,7 @@ type Rows struct {
 
 // openRows waits for the first reply, so that a refusal is the call's own error.
 func openRows(ctx context.Context, to actors.Sender, request messages.Request) (*Rows, error) {
-	r := &Rows{flow: begin(ctx, to, request)}
+	r := &Rows{replies: blocking.Begin(ctx, to, request)}
 	if r.turnPage() {
 		r.schema = r.page.Schema()
 	}
@@ -32,11 +33,12 @@ func openRows(ctx context.Context, to actors.Sender, request messages.Request) (
 	return r, nil
 }
 
+// turnPage waits for the next page, and reports whether there is one. If not, it closes the rows.
 func (r *Rows) turnPage() bool {
-	if r.flow == nil {
+	if r.replies == nil {
 		return false
 	}
-	reply, err := r.flow.next()
+	reply, err := r.replies.Next()
 	switch reply := reply.(type) {
 	case *messages.Page:
 		r.page, r.taken = reply.Rows, 0
@@ -116,10 +118,11 @@ func (r *Rows) Receipt() Receipt { return r.receipt }
 
 // Close stops the read, if it has not ended. It may be called again.
 func (r *Rows) Close() error {
-	if r.flow != nil {
-		r.flow.close()
+	if r.replies != nil {
+		r.replies.Close()
 	}
-	r.flow, r.page, r.taken = nil, nil, 0
+	r.replies = nil
+	r.page, r.taken = nil, 0
 	return nil
 }
 
@@ -128,10 +131,11 @@ func (r *Rows) Close() error {
 func All[T any](rows *Rows) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for batch, err := range rows.Batches() {
-			var values []T
-			if err == nil {
-				values, err = messages.Decode[T](batch)
+			if err != nil {
+				yield(*new(T), err)
+				return
 			}
+			values, err := messages.Decode[T](batch)
 			if err != nil {
 				yield(*new(T), err)
 				return

@@ -28,7 +28,9 @@ func tableOf[T any](h handle[T], err error) (*Table[T], error) {
 	return &Table[T]{h}, nil
 }
 
-func (t *Table[T]) write(ctx context.Context, action messages.Action, rows messages.Rows, options []WriteOption) (Receipt, error) {
+func (t *Table[T]) write(
+	ctx context.Context, action messages.Action, rows messages.Rows, options []WriteOption,
+) (Receipt, error) {
 	return t.db.append(ctx, t.target, rows, append(slices.Clip(options), As(action)))
 }
 

@@ -26,7 +26,7 @@ func Verify(ctx context.Context, dir string) (Report, error) {
 	return journal.Verify(ctx, dir)
 }
 
-// checkDirectory refuses to start on a store that is not named, or too late.
+// checkDirectory refuses a directory with no name, and a context that has ended.
 func checkDirectory(ctx context.Context, dir string) error {
 	if dir == "" {
 		return ErrInvalid.Errorf(`the store's directory is empty: use "." for the current one`)

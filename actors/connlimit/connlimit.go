@@ -15,7 +15,7 @@ import (
 
 // Limit is a number of connections, which several listeners may share.
 type Limit struct {
-	most int
+	most int // open connections
 
 	mu   sync.Mutex
 	open int

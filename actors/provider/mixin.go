@@ -9,7 +9,7 @@ import (
 	"github.com/asynkron/protoactor-go/persistence"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/leatdb/leat"
+	"github.com/leatdb/leat/messages"
 )
 
 // mixinState is a [state] that makes up for two faults of [persistence.Mixin].
@@ -84,9 +84,10 @@ func (s *mixinState) GetEvents(id string, start, stop int, deliver func(any)) {
 	var hello introduction
 	deliver(&hello)
 	if hello.ctx == nil {
-		panic(leat.ErrUnsupported.Errorf("the replay of %q did not reach its actor's context", id))
+		panic(messages.ErrUnsupported.Errorf("the replay of %q did not reach its actor's context", id))
 	}
-	l.name, l.system, l.pid = storedName(hello.ctx), hello.ctx.ActorSystem(), hello.ctx.Self()
+	l.name = storedName(hello.ctx)
+	l.system, l.pid = hello.ctx.ActorSystem(), hello.ctx.Self()
 	s.recoverActor(l, deliver)
 }
 
@@ -120,7 +121,7 @@ func (s *mixinState) PersistEvent(id string, index int, message proto.Message) {
 		return
 	}
 	if !l.recovered {
-		panic(leat.ErrInvalid.Errorf("%q cannot persist an event, since it has not recovered", id))
+		panic(messages.ErrInvalid.Errorf("%q cannot persist an event, since it has not recovered", id))
 	}
 	events := s.endOf(l.name).events
 	s.state.PersistEvent(l.name, events, message)

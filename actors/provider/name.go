@@ -9,7 +9,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/asynkron/protoactor-go/cluster"
 
-	"github.com/leatdb/leat"
+	"github.com/leatdb/leat/messages"
 )
 
 // storedName returns a name that an actor has in every life, and panics if there is none.
@@ -21,8 +21,9 @@ func storedName(ctx actor.Context) string {
 	if grain := grainOf(ctx); grain != nil {
 		return "grain:" + url.PathEscape(grain.Kind) + "/" + grain.Identity
 	}
-	panic(leat.ErrInvalid.Errorf("the name %q has a number that Proto.Actor generated, so another life would not find "+
-		"its events: start the actor and its ancestors with SpawnNamed, and end no name in $ and letters or digits", id))
+	panic(messages.ErrInvalid.Errorf("the name %q has a number that Proto.Actor generated, so another life would not "+
+		"find its events: start the actor and its ancestors with SpawnNamed, and end no name in $ and letters or "+
+		"digits", id))
 }
 
 // grainOf returns nil for an actor that no cluster activated.

@@ -3,20 +3,30 @@
 // That package's interface blocks and returns no errors. So each call here waits for the
 // disk, and one that fails panics with a *leat.Error, which fails the actor: its supervisor
 // restarts it from what is stored. For new code, package entity blocks no actor.
+//
+// Start at [New]. state.go has what is stored and read, and mixin.go fits that to Proto.Actor's mixin.
 package provider
 
 import (
 	"context"
 	"encoding/json"
 
+	"github.com/asynkron/protoactor-go/actor"
 	"github.com/asynkron/protoactor-go/persistence"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
-	"github.com/leatdb/leat"
+	"github.com/leatdb/leat/actors/blocking"
+	"github.com/leatdb/leat/messages"
 )
+
+// Store is where a provider keeps events and snapshots: a *leat.DB from leat.Open, leat.Dial or leat.Connect.
+type Store interface {
+	PID() *actor.PID
+	ActorSystem() *actor.ActorSystem
+}
 
 // New returns a provider that keeps events in a stream, and the latest snapshot of each
 // actor in a table whose name is the stream's with _snapshots added. It creates them if they
@@ -25,25 +35,31 @@ import (
 //
 // An actor is known by its PID's id, and a cluster's grain by its kind and identity. Any other
 // actor whose id Proto.Actor generated fails as it starts, since it could not be found again.
-func New(ctx context.Context, db *leat.DB, stream string, snapshotInterval int) (persistence.Provider, error) {
+func New(ctx context.Context, db Store, stream string, snapshotInterval int) (persistence.Provider, error) {
 	if snapshotInterval < 1 {
-		return nil, leat.ErrInvalid.Errorf("the snapshot interval is %d, and must be at least 1", snapshotInterval)
+		return nil, messages.ErrInvalid.Errorf("the snapshot interval is %d, and must be at least 1", snapshotInterval)
 	}
-	events, err := leat.Declare[event](ctx, db, stream)
+	if db == nil || db.PID() == nil {
+		return nil, messages.ErrInvalid.Errorf("the provider's store is nil")
+	}
+	to := blocking.SenderOf(db)
+	if to == nil {
+		return nil, messages.ErrUnsupported.Errorf("a provider needs a *leat.DB, and not a %T", db)
+	}
+	events, err := declare[event](ctx, to, stream)
 	if err != nil {
 		return nil, err
 	}
-	snapshots, err := leat.DeclareTable[snapshot](ctx, db, stream+"_snapshots")
+	snapshots, err := declare[snapshot](ctx, to, stream+"_snapshots")
 	if err != nil {
 		return nil, err
 	}
-	return &provider{db: db, events: events, snapshots: snapshots, interval: snapshotInterval}, nil
+	return &provider{events: events, snapshots: snapshots, interval: snapshotInterval}, nil
 }
 
 type provider struct {
-	db        *leat.DB
-	events    *leat.Stream[event]
-	snapshots *leat.Table[snapshot]
+	events    relation
+	snapshots relation
 	interval  int
 }
 
@@ -52,7 +68,7 @@ func (p *provider) GetState() persistence.ProviderState {
 	return &mixinState{state: &state{provider: p, ends: map[string]end{}}, lives: map[string]*life{}}
 }
 
-// packed is a message. Its bytes are what is read back, because they outlast the renaming of a field.
+// packed is a stored message. Its bytes are read back, and not its JSON, because they outlast the renaming of a field.
 type packed struct {
 	Type     string
 	Protobuf []byte `leat:",notnull"`
@@ -81,15 +97,16 @@ func (s snapshot) ambiguous() bool { return s.EventIndex < s.Events }
 
 func pack(message proto.Message) packed {
 	if message == nil {
-		panic(leat.ErrInvalid.Errorf("a nil message cannot be stored"))
+		panic(messages.ErrInvalid.Errorf("a nil message cannot be stored"))
 	}
 	name := message.ProtoReflect().Descriptor().FullName()
 	if _, err := protoregistry.GlobalTypes.FindMessageByName(name); err != nil {
-		panic(leat.ErrInvalid.Errorf("a %s could not be read back, since its type is not registered: %w", name, err))
+		panic(messages.ErrInvalid.Errorf("a %s could not be read back, since its type is not registered: %w",
+			name, err))
 	}
 	data, err := proto.Marshal(message)
 	if err != nil {
-		panic(leat.ErrInvalid.Errorf("a %s cannot be stored: %w", name, err))
+		panic(messages.ErrInvalid.Errorf("a %s cannot be stored: %w", name, err))
 	}
 	return packed{Type: string(name), Protobuf: data}
 }
@@ -105,11 +122,11 @@ func jsonOf(message proto.Message) json.RawMessage {
 func (p packed) unpack() proto.Message {
 	messageType, err := protoregistry.GlobalTypes.FindMessageByName(protoreflect.FullName(p.Type))
 	if err != nil {
-		panic(leat.ErrUnsupported.Errorf("this program has no message type %q: %w", p.Type, err))
+		panic(messages.ErrUnsupported.Errorf("this program has no message type %q: %w", p.Type, err))
 	}
 	message := messageType.New().Interface()
 	if err := proto.Unmarshal(p.Protobuf, message); err != nil {
-		panic(leat.ErrUnsupported.Errorf("a stored %q cannot be read: %w", p.Type, err))
+		panic(messages.ErrUnsupported.Errorf("a stored %q cannot be read: %w", p.Type, err))
 	}
 	return message
 }

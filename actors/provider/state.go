@@ -3,11 +3,12 @@ package provider
 import (
 	"context"
 	"errors"
+	"iter"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/leatdb/leat"
+	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -27,7 +28,7 @@ type state struct {
 
 func check(err error) {
 	if err != nil {
-		panic(leat.ErrUnavailable.Wrap(err))
+		panic(messages.ErrUnavailable.Wrap(err))
 	}
 }
 
@@ -50,9 +51,9 @@ func (s *state) endOf(name string) end {
 }
 
 func (s *state) snapshotOf(name string) (snapshot, bool) {
-	row, found, err := s.snapshots.Get(context.Background(), name)
+	row, found, err := get[snapshot](s.snapshots, messages.Row{"actor": name})
 	check(err)
-	if !found || row.Generation != s.events.Target().Generation {
+	if !found || row.Generation != s.events.target.Generation {
 		return snapshot{}, false
 	}
 	return row, true
@@ -68,16 +69,19 @@ func (s *state) GetSnapshot(name string) (any, int, bool) {
 
 // PersistSnapshot never replaces a later snapshot, on which a trim may have relied.
 func (s *state) PersistSnapshot(name string, index int, message proto.Message) {
-	ctx, at := context.Background(), s.endOf(name)
-	row := snapshot{Actor: name, EventIndex: index, packed: pack(message), Generation: s.events.Target().Generation, Seq: at.seq, Events: at.events}
+	at := s.endOf(name)
+	row := snapshot{
+		Actor: name, EventIndex: index, packed: pack(message),
+		Generation: s.events.target.Generation, Seq: at.seq, Events: at.events,
+	}
 	for {
-		change, err := s.snapshots.LastSeq(ctx, name)
+		change, err := s.snapshots.lastSeq(name)
 		check(err)
 		if stored, _ := s.snapshotOf(name); stored.Events > at.events {
 			return
 		}
-		_, err = s.snapshots.Upsert(ctx, []snapshot{row}, leat.IfKeySeq(name, change))
-		if !errors.Is(err, leat.ErrConflict) {
+		_, err = s.snapshots.writeIfAt(name, change, messages.UpsertRows, messages.Structs([]snapshot{row}))
+		if !errors.Is(err, messages.ErrConflict) {
 			check(err)
 			return
 		}
@@ -85,11 +89,11 @@ func (s *state) PersistSnapshot(name string, index int, message proto.Message) {
 }
 
 func (s *state) DeleteSnapshots(name string, through int) {
-	ctx := context.Background()
-	change, err := s.snapshots.LastSeq(ctx, name)
+	change, err := s.snapshots.lastSeq(name)
 	check(err)
 	if row, found := s.snapshotOf(name); found && row.EventIndex <= through {
-		_, err = s.snapshots.Delete(ctx, []any{name}, leat.IfKeySeq(name, change))
+		key := messages.Structs([]messages.Row{{"actor": name}})
+		_, err = s.snapshots.writeIfAt(name, change, messages.DeleteRows, key)
 		check(err)
 	}
 }
@@ -114,24 +118,17 @@ type storedEvent struct {
 
 // replay visits an actor's events from an index on, and fails if any of those was trimmed.
 func (s *state) replay(name string, start int, visit func(int, packed)) end {
-	ctx, stream := context.Background(), s.events.Target()
 	taken, _ := s.snapshotOf(name)
-	last, err := s.events.LastSeq(ctx, name)
+	last, err := s.events.lastSeq(name)
 	check(err)
-	at, from := end{seq: taken.Seq, events: taken.Events}, uint64(0)
+	at := end{seq: taken.Seq, events: taken.Events}
+	from := uint64(1)
 	if start >= taken.Events-1 {
-		from = taken.Seq
+		from = max(taken.Seq, 1)
 	}
-	columns := leat.Columns(messages.SeqColumn, "event_index", "type", "protobuf")
-	rows, err := s.db.Scan(ctx, stream.Name, leat.Key(name), columns, leat.FromSeq(from))
-	if errors.Is(err, leat.ErrTrimmed) { // perhaps only of other actors' events
-		rows, err = s.db.Scan(ctx, stream.Name, leat.Key(name), columns)
-	}
-	check(err)
 	next := start
-	for row, err := range leat.All[storedEvent](rows) {
-		check(err)
-		at = (end{seq: row.Seq, events: row.EventIndex + 1})
+	for row := range s.eventsFrom(name, from) {
+		at = end{seq: row.Seq, events: row.EventIndex + 1}
 		if row.EventIndex > next {
 			break
 		}
@@ -141,27 +138,65 @@ func (s *state) replay(name string, start int, visit func(int, packed)) end {
 		}
 	}
 	if next < at.events || at.seq < last {
-		panic(errTrimmed(stream.Name, name, next, taken))
+		panic(errTrimmed(s.events.target.Name, name, next, taken))
 	}
 	return at
 }
 
+// eventsFrom yields an actor's events from a sequence number on. If the stream was trimmed past that, it yields
+// all that are left, since the trim may have taken only other actors' events.
+func (s *state) eventsFrom(name string, seq uint64) iter.Seq[storedEvent] {
+	return func(yield func(storedEvent) bool) {
+		err := s.scanEvents(name, messages.Start{Seq: seq}, yield)
+		if errors.Is(err, messages.ErrTrimmed) {
+			err = s.scanEvents(name, messages.Start{}, yield)
+		}
+		check(err)
+	}
+}
+
+// scanEvents returns the error of a scan that is refused, and panics with that of one that fails later.
+func (s *state) scanEvents(name string, from messages.Start, yield func(storedEvent) bool) error {
+	request := &messages.Scan{
+		Relation:  messages.Target{Name: s.events.target.Name},
+		From:      from,
+		Selection: messages.Selection{Keys: []messages.Key{{name}}},
+		Columns:   []string{messages.SeqColumn, "event_index", "type", "protobuf"},
+	}
+	begun := false
+	for page, err := range blocking.Pages(context.Background(), s.events.to, request) {
+		if err != nil && !begun {
+			return err
+		}
+		check(err)
+		begun = true
+		rows, err := messages.Decode[storedEvent](page)
+		check(err)
+		for _, row := range rows {
+			if !yield(row) {
+				return nil
+			}
+		}
+	}
+	return nil
+}
+
 func errTrimmed(stream, name string, index int, taken snapshot) error {
 	if taken.ambiguous() && index <= taken.EventIndex {
-		return leat.ErrTrimmed.Errorf("event %d of %q was trimmed from %q, and its snapshot was taken within "+
+		return messages.ErrTrimmed.Errorf("event %d of %q was trimmed from %q, and its snapshot was taken within "+
 			"PersistReceive, so it may or may not include event %d: docs/guide/entities.md shows how to say which",
 			index, name, stream, taken.EventIndex)
 	}
-	return leat.ErrTrimmed.Errorf("event %d of %q was trimmed from %q", index, name, stream)
+	return messages.ErrTrimmed.Errorf("event %d of %q was trimmed from %q", index, name, stream)
 }
 
 func (s *state) PersistEvent(name string, index int, message proto.Message) {
 	at := s.endOf(name)
 	if index != at.events {
-		panic(leat.ErrConflict.Errorf("the next event of %q has the index %d, not %d", name, at.events, index))
+		panic(messages.ErrConflict.Errorf("the next event of %q has the index %d, not %d", name, at.events, index))
 	}
 	row := event{Actor: name, EventIndex: index, packed: pack(message), Payload: jsonOf(message)}
-	receipt, err := s.events.Append(context.Background(), []event{row}, leat.IfKeySeq(name, at.seq))
+	receipt, err := s.events.writeIfAt(name, at.seq, messages.InsertRows, messages.Structs([]event{row}))
 	check(err)
 	s.setEnd(name, end{seq: receipt.Last, events: index + 1})
 }

@@ -19,14 +19,15 @@ const (
 	maxAddressBytes = 260 // a host's name and a port
 )
 
-// wayBack returns where to dial a node that came from an IP address and announced an address, and
-// the name that it must prove there. It is always the node's own host, so a peer cannot aim the store
-// at a third party. For the same reason a name is never looked up.
-func wayBack(from netip.Addr, announced string) (to netip.AddrPort, name string, err error) {
+// dialBackAddress returns where to dial a node that came from an IP address and announced an address, and
+// the name that its certificate must have. The place is always on the node's own host, so a peer cannot aim
+// the store at a third party. For the same reason a name is never looked up.
+func dialBackAddress(from netip.Addr, announced string) (to netip.AddrPort, name string, err error) {
 	host, portText, badAddress := net.SplitHostPort(announced)
 	port, badPort := strconv.ParseUint(portText, 10, 16)
 	if cmp.Or(badAddress, badPort) != nil || port == 0 || len(announced) > maxAddressBytes {
-		return to, "", status.Errorf(codes.InvalidArgument, "the node's address %.64q is not of the form host:port", announced)
+		return to, "", status.Errorf(codes.InvalidArgument,
+			"the node's address %.64q is not of the form host:port", announced)
 	}
 	from = from.Unmap()
 	ip, _ := netip.ParseAddr(host)
@@ -34,24 +35,26 @@ func wayBack(from netip.Addr, announced string) (to netip.AddrPort, name string,
 	switch {
 	case host == "" || ip.IsUnspecified():
 		host = from.WithZone("").String()
-	case !ip.IsValid(), ip.WithZone("") == from.WithZone(""):
+	case !ip.IsValid(), ip.WithZone("") == from.WithZone(""): // The node gave a name, or the address it came from.
 	case ip.IsLoopback() && from.IsLoopback():
 		from = ip
 	default:
-		return to, "", status.Errorf(codes.PermissionDenied, "the node came from %s, and must announce an address there, not %q", from, announced)
+		return to, "", status.Errorf(codes.PermissionDenied,
+			"the node came from %s, and must announce an address there, not %q", from, announced)
 	}
 	return netip.AddrPortFrom(from, uint16(port)), host, nil
 }
 
 // dialBack opens the stream to the node, and leaves it running until the peer fails.
 func (p *peer) dialBack() error {
-	to, name, err := wayBack(p.from.Addr(), p.address)
+	to, name, err := dialBackAddress(p.from.Addr(), p.address)
 	if err != nil {
 		return err
 	}
 	outbound, err := p.introduce(to, name)
 	if err != nil {
-		return status.Errorf(codes.FailedPrecondition, "the store cannot dial back to the node at %s: %s", to, status.Convert(err).Message())
+		return status.Errorf(codes.FailedPrecondition,
+			"the store cannot dial back to the node at %s: %s", to, status.Convert(err).Message())
 	}
 	go p.write(outbound)
 	go func() {
@@ -62,6 +65,7 @@ func (p *peer) dialBack() error {
 	return nil
 }
 
+// introduce dials the node, and exchanges Proto.Actor's connect request and response with it.
 func (p *peer) introduce(to netip.AddrPort, name string) (protoremote.Remoting_ReceiveClient, error) {
 	conn, err := grpc.NewClient("passthrough:///node",
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
@@ -79,17 +83,22 @@ func (p *peer) introduce(to netip.AddrPort, name string) (protoremote.Remoting_R
 		return nil, err
 	}
 	system := p.listener.system
-	// If this fails, Recv says why.
-	_ = outbound.Send(&protoremote.RemoteMessage{MessageType: &protoremote.RemoteMessage_ConnectRequest{ConnectRequest: &protoremote.ConnectRequest{
-		ConnectionType: &protoremote.ConnectRequest_ServerConnection{
-			ServerConnection: &protoremote.ServerConnection{SystemId: listenerID + system.ID, Address: system.Address()},
-		},
-	}}})
-	answer, err := outbound.Recv()
-	if response := answer.GetConnectResponse(); err == nil && (response == nil || response.GetBlocked()) {
-		err = status.Error(codes.PermissionDenied, "it refused the connection")
+	hello := &protoremote.ServerConnection{SystemId: listenerID + system.ID, Address: system.Address()}
+	request := &protoremote.ConnectRequest{
+		ConnectionType: &protoremote.ConnectRequest_ServerConnection{ServerConnection: hello},
 	}
-	return outbound, err
+	// If this fails, Recv says why.
+	_ = outbound.Send(&protoremote.RemoteMessage{
+		MessageType: &protoremote.RemoteMessage_ConnectRequest{ConnectRequest: request},
+	})
+	answer, err := outbound.Recv()
+	if err != nil {
+		return nil, err
+	}
+	if response := answer.GetConnectResponse(); response == nil || response.GetBlocked() {
+		return nil, status.Error(codes.PermissionDenied, "it refused the connection")
+	}
+	return outbound, nil
 }
 
 // write sends what the gateway queues. At shutdown it sends the rest and closes its side: the node then
@@ -105,7 +114,7 @@ func (p *peer) write(outbound protoremote.Remoting_ReceiveClient) {
 		}
 		for message := p.take(); message != nil; message = p.take() {
 			if outbound.Send(message) != nil {
-				return // and Recv fails too
+				return // Recv fails too, which ends the peer.
 			}
 		}
 	}

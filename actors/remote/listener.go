@@ -15,7 +15,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/actors/connlimit"
 	"github.com/leatdb/leat/messages"
 )
@@ -30,20 +29,20 @@ type Listener struct {
 	system   *actor.ActorSystem
 	gateway  *Gateway
 	grpc     *grpc.Server
-	leaving  chan struct{} // closed once the gateway has said all that it will
+	leaving  chan struct{} // closed once the gateway has sent its last frame
 	leave    sync.Once
-	stopped  chan struct{} // closed once the socket is
+	stopped  chan struct{} // closed once the socket is closed
 
 	mu       sync.RWMutex
 	peers    map[string]*peer // by tag
 	lastPeer uint64
 }
 
-// Listen serves a store at "host:port", where [leat.Connect] reaches it. A peer can send frames to
+// Listen serves a store at "host:port", where leat.Connect reaches it. A peer can send frames to
 // the store's gateway, and nothing else to anything. Anything more ends its stream with an error.
 //
 // It needs [WithMutualTLS] or [Insecure], on loopback too.
-func Listen(db *leat.DB, address string, options ...Option) (*Listener, error) {
+func Listen(db Store, address string, options ...Option) (*Listener, error) {
 	s, err := settingsOf(options)
 	if err != nil {
 		return nil, err
@@ -51,16 +50,27 @@ func Listen(db *leat.DB, address string, options ...Option) (*Listener, error) {
 	if err := s.checkListening(address); err != nil {
 		return nil, err
 	}
+	store, err := localStore(db)
+	if err != nil {
+		return nil, err
+	}
 	socket, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, messages.ErrUnavailable.Errorf("cannot listen for actors: %w", err)
 	}
-	l := &Listener{settings: s, address: socket.Addr(), leaving: make(chan struct{}), stopped: make(chan struct{}), peers: map[string]*peer{}}
-	// Proto.Actor logs a dead letter with its payload, which here is users' rows.
-	l.system = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
+	l := &Listener{
+		settings: s,
+		address:  socket.Addr(),
+		leaving:  make(chan struct{}),
+		stopped:  make(chan struct{}),
+		peers:    map[string]*peer{},
+	}
+	// The system logs nothing, because Proto.Actor logs a dead letter with its payload, which here is users' rows.
+	silent := func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }
+	l.system = actor.NewActorSystem(actor.WithLoggerFactory(silent))
 	l.system.ProcessRegistry.Address = l.address.String()
 	l.system.ProcessRegistry.RegisterAddressResolver(l.resolve)
-	if l.gateway, err = spawnGateway(db, l.system, s.access); err != nil {
+	if l.gateway, err = spawnGateway(store, l.system, s.access); err != nil {
 		_ = socket.Close()
 		return nil, err
 	}
@@ -148,7 +158,8 @@ func (r remoting) Receive(stream protoremote.Remoting_ReceiveServer) error {
 	p := newPeer(r.listener, stream)
 	err := p.run()
 	if code := status.Code(err); code != codes.Canceled && code != codes.Unavailable {
-		r.listener.settings.logger.Warn("refused a node", "peer", p.from.String(), "error", status.Convert(err).Message())
+		logger := r.listener.settings.logger
+		logger.Warn("refused a node", "peer", p.from.String(), "error", status.Convert(err).Message())
 	}
 	return err
 }

@@ -29,7 +29,7 @@ type Node struct {
 	hangUp  context.CancelFunc
 }
 
-// Start starts remote on a system, listening at "host:port", so that it can [leat.Connect]. Call it
+// Start starts remote on a system, listening at "host:port", so that it can use leat.Connect. Call it
 // before spawning actors: one spawned earlier has no address to be answered at. And call it before any
 // other use of gRPC, whose logger Proto.Actor replaces without a lock.
 //
@@ -58,19 +58,21 @@ func Start(system *actor.ActorSystem, address string, options ...Option) (_ *Nod
 	}
 
 	life, hangUp := context.WithCancel(context.Background())
+	serverOptions := append(s.serverOptions(),
+		grpc.UnaryInterceptor(recoverCall), grpc.StreamInterceptor(recoverStream))
+	pauses := backoff.Config{
+		BaseDelay: 20 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 500 * time.Millisecond,
+	}
 	config := protoremote.Configure(host, int(port),
 		protoremote.WithAdvertisedHost(s.advertised),
-		protoremote.WithServerOptions(append(s.serverOptions(), grpc.UnaryInterceptor(surviveCall), grpc.StreamInterceptor(surviveStream))...),
+		protoremote.WithServerOptions(serverOptions...),
 		protoremote.WithDialOptions(
 			grpc.WithTransportCredentials(s.credentials()),
 			grpc.WithStreamInterceptor(dialPatiently(life)),
-			grpc.WithConnectParams(grpc.ConnectParams{
-				Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 500 * time.Millisecond},
-				MinConnectTimeout: dialPatience,
-			})),
+			grpc.WithConnectParams(grpc.ConnectParams{Backoff: pauses, MinConnectTimeout: dialPatience})),
 		protoremote.WithEndpointWriterBatchSize(maxMessageBytes/link.MaxFrameBytes-1),
-		protoremote.WithEndpointWriterQueueSize(1024)) // it grows
-	config.MaxRetryCount = 1 // each further try would leak a connection
+		protoremote.WithEndpointWriterQueueSize(1024)) // This is only the queue's first size.
+	config.MaxRetryCount = 1 // Each further try would leak a connection.
 	defer func() {
 		if failure := recover(); failure != nil {
 			hangUp()
@@ -103,24 +105,34 @@ func (n *Node) Close() {
 
 // dialPatiently opens streams that wait for a node that is restarting, and that end with life.
 func dialPatiently(life context.Context) grpc.StreamClientInterceptor {
-	return func(_ context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	return func(
+		_ context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer,
+		options ...grpc.CallOption,
+	) (grpc.ClientStream, error) {
 		ctx, cancel := context.WithCancel(life)
-		defer time.AfterFunc(dialPatience, cancel).Stop()
-		return open(ctx, desc, conn, method, append(options, grpc.WaitForReady(true), grpc.OnFinish(func(error) { cancel() }))...)
+		giveUp := time.AfterFunc(dialPatience, cancel)
+		defer giveUp.Stop()
+		options = append(options, grpc.WaitForReady(true), grpc.OnFinish(func(error) { cancel() }))
+		return open(ctx, desc, conn, method, options...)
 	}
 }
 
-func surviveCall(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (_ any, err error) {
-	defer survive(&err)
+func recoverCall(
+	ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler,
+) (_ any, err error) {
+	defer recoverAsError(&err)
 	return handle(ctx, request)
 }
 
-func surviveStream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
-	defer survive(&err)
+func recoverStream(
+	server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler,
+) (err error) {
+	defer recoverAsError(&err)
 	return handle(server, stream)
 }
 
-func survive(err *error) {
+// recoverAsError keeps a peer's bad message, on which Proto.Actor panics, from ending the process.
+func recoverAsError(err *error) {
 	if failure := recover(); failure != nil {
 		*err = status.Errorf(codes.InvalidArgument, "the node cannot handle that: %v", failure)
 	}

@@ -87,7 +87,8 @@ func settingsOf(options []Option) (settings, error) {
 		return s, messages.ErrInvalid.Errorf("the most peers is %d, and must be at least 1", s.peers)
 	case s.certificate != nil && (len(s.certificate.Certificate) == 0 || s.authorities == nil):
 		// With no pool, TLS would admit any holder of a public certificate.
-		return s, messages.ErrInvalid.Errorf("mutual TLS needs both a certificate and the authorities that sign the other nodes'")
+		return s, messages.ErrInvalid.Errorf(
+			"mutual TLS needs both a certificate and the authorities that sign the other nodes'")
 	}
 	return s, nil
 }
@@ -124,8 +125,10 @@ func (s settings) serverOptions() []grpc.ServerOption {
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.MaxRecvMsgSize(maxMessageBytes),
 		grpc.MaxHeaderListSize(16 << 10),
-		// Pings find a node that vanished without a word, on a quiet stream too.
-		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: handshakeTimeout, Time: 15 * time.Second, Timeout: 15 * time.Second}),
+		// Pings find a node that vanished without closing its connection, on a quiet stream too.
+		grpc.KeepaliveParams(keepalive.ServerParameters{
+			MaxConnectionIdle: handshakeTimeout, Time: 15 * time.Second, Timeout: 15 * time.Second,
+		}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second}),
 	}
 }

@@ -23,7 +23,7 @@ const (
 
 // outbox holds the frames on their way to one node.
 type outbox struct {
-	filled chan struct{} // has a value whenever the queue may have some
+	filled chan struct{} // has a value whenever the queue may have frames
 
 	mu    sync.Mutex
 	queue []departure
@@ -51,7 +51,8 @@ func (o *outbox) put(target string, frame *wire.Frame, signed bool) error {
 	if o.bytes+d.size() > maxQueuedBytes {
 		return status.Errorf(codes.ResourceExhausted, "the node has left %d bytes of replies unread", o.bytes)
 	}
-	o.queue, o.bytes = append(o.queue, d), o.bytes+d.size()
+	o.queue = append(o.queue, d)
+	o.bytes += d.size()
 	select {
 	case o.filled <- struct{}{}:
 	default:
@@ -66,9 +67,14 @@ func (o *outbox) take(address string, gateway *actor.PID) *protoremote.RemoteMes
 	if len(o.queue) == 0 {
 		return nil
 	}
-	batch := &protoremote.MessageBatch{TypeNames: []string{frameType}, Senders: []*actor.PID{actor.NewPID(gateway.Address, gateway.Id)}}
-	for size := 0; len(o.queue) > 0 && size < batchBytes; o.queue[0], o.queue = (departure{}), o.queue[1:] {
+	batch := &protoremote.MessageBatch{
+		TypeNames: []string{frameType},
+		Senders:   []*actor.PID{actor.NewPID(gateway.Address, gateway.Id)},
+	}
+	for size := 0; len(o.queue) > 0 && size < batchBytes; {
 		d := o.queue[0]
+		o.queue[0] = departure{}
+		o.queue = o.queue[1:]
 		if n := len(batch.Targets); n == 0 || batch.Targets[n-1].Id != d.target {
 			batch.Targets = append(batch.Targets, actor.NewPID(address, d.target))
 		}
@@ -77,7 +83,8 @@ func (o *outbox) take(address string, gateway *actor.PID) *protoremote.RemoteMes
 			envelope.Sender = 1
 		}
 		batch.Envelopes = append(batch.Envelopes, envelope)
-		size, o.bytes = size+d.size(), o.bytes-d.size()
+		size += d.size()
+		o.bytes -= d.size()
 	}
 	return &protoremote.RemoteMessage{MessageType: &protoremote.RemoteMessage_MessageBatch{MessageBatch: batch}}
 }

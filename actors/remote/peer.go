@@ -19,7 +19,7 @@ import (
 	"github.com/leatdb/leat/messages/wire"
 )
 
-// aliasMark parts a peer's tag from the ID of one of its actors.
+// aliasMark separates a peer's tag from the ID of one of its actors.
 const aliasMark = ":"
 
 var errLeaving = status.Error(codes.Unavailable, "the store is shutting down")
@@ -62,7 +62,8 @@ func (p *peer) run() error {
 		return err
 	}
 	defer p.listener.release(p)
-	defer connlimit.Hold(p.local)()
+	release := connlimit.Hold(p.local)
+	defer release()
 	if err := p.handshake(p.greet); err != nil {
 		return err
 	}
@@ -134,7 +135,7 @@ func (p *peer) hearHello() error {
 	return nil
 }
 
-// greet answers the node's first message once the way back is open, so that it learns if there is none.
+// greet answers the node's first message. It dials back first, so that the node is told if that fails.
 func (p *peer) greet() error {
 	if err := p.dialBack(); err != nil {
 		return err

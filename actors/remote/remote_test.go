@@ -167,6 +167,8 @@ func TestWhatCannotBeServedIsRefused(t *testing.T) {
 		{failure(remote.Listen(db, anyPort, remote.WithMaxPeers(0))), leat.ErrInvalid, "at least 1"},
 		{failure(remote.Listen(connected, anyPort, remote.Insecure())), leat.ErrInvalid, "leat.Open"},
 		{failure(remote.Attach(nil)), leat.ErrInvalid, "leat.Open"},
+		{failure(remote.Attach((*leat.DB)(nil))), leat.ErrInvalid, "leat.Open"},
+		{failure(remote.Listen((*leat.DB)(nil), anyPort, remote.Insecure())), leat.ErrInvalid, "leat.Open"},
 		{failure(remote.Attach(lonely)), leat.ErrInvalid, "no remote"},
 		{failure(remote.Attach(db)), leat.ErrExists, "already"},
 		{failure(remote.Start(home, anyPort, remote.Insecure())), leat.ErrExists, "remote already"},

@@ -27,7 +27,7 @@ func TestTheWayBackLeadsOnlyToThePeersOwnHost(t *testing.T) {
 		{from: "192.0.2.1", announced: "192.0.2.1:0"},
 		{from: "192.0.2.1", announced: "unix:///socket"},
 	} {
-		to, name, err := wayBack(netip.MustParseAddr(c.from), c.announced)
+		to, name, err := dialBackAddress(netip.MustParseAddr(c.from), c.announced)
 		if (err != nil) != (c.to == "") || (err == nil && (to.String() != c.to || name != c.name)) {
 			t.Errorf("%+v: got %s, %q and %v", c, to, name, err)
 		}

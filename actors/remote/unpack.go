@@ -17,8 +17,12 @@ const maxIDBytes = 1 << 10
 
 var (
 	frameType = typeName(&wire.Frame{})
-	// An ordinary node sends these of its own accord. They are dropped: all its clients share its stream.
-	chatter = []string{typeName(&actor.Watch{}), typeName(&actor.Unwatch{}), typeName(&actor.Terminated{}), typeName(&actor.DeadLetterResponse{})}
+	// An ordinary node sends these types of its own accord. They are dropped, because a refusal would end
+	// the stream that all of the node's clients share.
+	ignoredTypes = []string{
+		typeName(&actor.Watch{}), typeName(&actor.Unwatch{}),
+		typeName(&actor.Terminated{}), typeName(&actor.DeadLetterResponse{}),
+	}
 )
 
 func typeName(m proto.Message) string { return string(proto.MessageName(m)) }
@@ -44,15 +48,18 @@ func unpack(message *protoremote.RemoteMessage, address string) ([]arrival, erro
 		case !hasKind || !hasTarget || (!hasSender && e.GetSender() != 0):
 			return nil, status.Error(codes.InvalidArgument, "a message's type, target or sender is not in its batch")
 		case target.GetId() != link.GatewayName:
-			return nil, status.Errorf(codes.PermissionDenied, "only the actor %q can be reached here, and not %.64q", link.GatewayName, target.GetId())
-		case slices.Contains(chatter, kind):
+			return nil, status.Errorf(codes.PermissionDenied,
+				"only the actor %q can be reached here, and not %.64q", link.GatewayName, target.GetId())
+		case slices.Contains(ignoredTypes, kind):
 			continue
 		case kind != frameType || e.GetSerializerId() != 0:
-			return nil, status.Errorf(codes.InvalidArgument, "the gateway takes only %s as protobuf, and not %.64q: use leat.Connect", frameType, kind)
+			return nil, status.Errorf(codes.InvalidArgument,
+				"the gateway takes only %s as protobuf, and not %.64q: use leat.Connect", frameType, kind)
 		case !hasSender || sender.GetAddress() != address || len(sender.GetId()) > maxIDBytes:
 			return nil, status.Errorf(codes.PermissionDenied, "a frame's sender must be an actor at %q", address)
 		case len(e.GetMessageData()) > link.MaxFrameBytes:
-			return nil, status.Errorf(codes.ResourceExhausted, "a frame has %d bytes, and the limit is %d", len(e.GetMessageData()), link.MaxFrameBytes)
+			return nil, status.Errorf(codes.ResourceExhausted,
+				"a frame has %d bytes, and the limit is %d", len(e.GetMessageData()), link.MaxFrameBytes)
 		}
 		frame := new(wire.Frame)
 		if err := proto.Unmarshal(e.GetMessageData(), frame); err != nil {

@@ -44,7 +44,7 @@ func newToken(text string, access Access) token {
 	return token{digest: sha256.Sum256([]byte(text)), access: access, wellFormed: text != "" && !unprintable}
 }
 
-// keyring decides what each request may do.
+// keyring holds a handler's tokens, and decides what each request may do.
 type keyring struct {
 	tokens    []token
 	anonymous Access // of a request with no token
@@ -53,12 +53,14 @@ type keyring struct {
 func newKeyring(s settings) (keyring, error) {
 	k := keyring{tokens: s.tokens, anonymous: s.anonymous}
 	for i, t := range s.tokens {
+		clashes := func(other token) bool { return other.digest == t.digest && other.access != t.access }
 		switch {
 		case !t.wellFormed:
-			return k, messages.ErrInvalid.Errorf("a token is empty, or has a space or a character that is not printable ASCII")
+			return k, messages.ErrInvalid.Errorf(
+				"a token is empty, or has a space or a character that is not printable ASCII")
 		case t.access == NoAccess || t.access > Owner:
 			return k, messages.ErrInvalid.Errorf("a token's access must be ReadOnly, ReadWrite or Owner")
-		case slices.ContainsFunc(s.tokens[:i], func(u token) bool { return u.digest == t.digest && u.access != t.access }):
+		case slices.ContainsFunc(s.tokens[:i], clashes):
 			return k, messages.ErrInvalid.Errorf("one token is given two accesses: use another token for each")
 		}
 	}
@@ -83,12 +85,15 @@ func (k keyring) accessOf(r *http.Request, inURL []string) (Access, error) {
 	case len(given) == 0:
 		return k.anonymous, nil
 	}
-	digest, found := sha256.Sum256([]byte(given[0])), int(NoAccess)
+	// Every token is compared, in constant time, so that the time taken shows nothing about them.
+	digest := sha256.Sum256([]byte(given[0]))
+	found := int(NoAccess)
 	for _, t := range k.tokens {
 		found = subtle.ConstantTimeSelect(subtle.ConstantTimeCompare(digest[:], t.digest[:]), int(t.access), found)
 	}
 	if Access(found) == NoAccess {
-		return NoAccess, withStatus(http.StatusUnauthorized, messages.ErrUnauthorized.Errorf("the token is not one of this server's"))
+		refusal := messages.ErrUnauthorized.Errorf("the token is not one of this server's")
+		return NoAccess, withStatus(http.StatusUnauthorized, refusal)
 	}
 	return Access(found), nil
 }

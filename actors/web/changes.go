@@ -4,21 +4,22 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"time"
 
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/selector"
 )
 
-// place is where a follower starts. A sequence number says nothing of which history it is
-// in, so a voucher may: the start is refused unless the store still knows that cursor.
+// place is where a follower starts. A sequence number does not say which history it belongs to, and a
+// restored store may use it for another change. So a place may have a proof, which is a cursor of the
+// same history: the start is refused unless the store still knows that cursor.
 type place struct {
-	start   messages.Start
-	voucher messages.Cursor
+	start messages.Start
+	proof messages.Cursor
 }
 
 // An empty cursor would start from now, and so leave a gap.
-var errEmptyCursor = messages.ErrInvalid.Errorf("the cursor is empty: take one from a receipt, or from a line of changes")
+var errEmptyCursor = messages.ErrInvalid.Errorf(
+	"the cursor is empty: take one from a receipt, or from a line of changes")
 
 // greeting is a WebSocket's first frame. It has no cursor, which a client might take for its own place.
 type greeting struct {
@@ -48,8 +49,9 @@ func (x *exchange) followChanges() error {
 	}
 	eventID := x.request.Header.Get("Last-Event-ID")
 	if from == (place{}) {
-		// Now is the head in the greeting, and the ID of the first event.
-		from.start.After, eventID = relation.Cursor, string(relation.Cursor)
+		// With no start given, the subscription begins at the head that the greeting shows.
+		from.start.After = relation.Cursor
+		eventID = string(relation.Cursor)
 	}
 	request, err := x.subscription(relation, from)
 	if err != nil {
@@ -76,7 +78,7 @@ func (x *exchange) followChanges() error {
 		s.listen(func(io.Reader) {
 			s.end(messages.ErrInvalid.Errorf("this WebSocket takes no frames: publish to the relation's /rows"))
 		})
-		_ = s.send(nil, lineOf(x, greetingOf(relation))) // the next send fails too
+		_ = s.send(nil, lineOf(x, greetingOf(relation))) // If this fails, so does the next send.
 		out, ctx = s, s.ctx
 	case x.wantsEvents():
 		out = &eventOutlet{lineOutlet: x.beginLines(eventsType), target: targetOf(relation), id: []byte(eventID)}
@@ -92,7 +94,7 @@ func (x *exchange) followChanges() error {
 		}
 		return out.send(piece, lines)
 	})
-	f.close() // before the goodbye, which may wait for the client
+	f.close() // The subscription ends first, because finish may wait for the client.
 	out.finish(err)
 	return nil
 }
@@ -117,7 +119,8 @@ func (x *exchange) readPlace() (place, error) {
 	cursor := messages.Cursor(text)
 	seq, hasSeq := q.number("from")
 	since, hasSince := q.text("since")
-	switch id := x.request.Header.Get("Last-Event-ID"); {
+	id := x.request.Header.Get("Last-Event-ID")
+	switch {
 	case q.err != nil:
 		return place{}, q.err
 	case hasCursor && cursor == "":
@@ -127,13 +130,10 @@ func (x *exchange) readPlace() (place, error) {
 	case id != "": // a browser that reconnects repeats the URL with which it began
 		return parseEventID(id)
 	case hasSeq:
-		return place{start: messages.Start{Seq: max(seq, 1)}, voucher: cursor}, nil
+		return place{start: messages.Start{Seq: max(seq, 1)}, proof: cursor}, nil
 	case hasSince:
 		at, err := selector.Time(since)
-		if epoch := time.Unix(0, 0); at.Before(epoch) {
-			at = epoch
-		}
-		return place{start: messages.Start{Time: at}}, err
+		return place{start: selector.Since(at)}, err
 	}
 	return place{start: messages.Start{After: cursor}}, nil
 }
@@ -154,9 +154,9 @@ func (x *exchange) subscription(relation messages.Relation, from place) (*messag
 		}
 		request.Filters = append(request.Filters, filter)
 	}
-	if from.voucher != "" {
-		// A trim is checked last, so it shows that the cursor is of this history.
-		err := x.store.CheckStart(request.Relation, messages.Start{After: from.voucher})
+	if from.proof != "" {
+		// The store checks for a trim last, so that error also shows that the cursor is of this history.
+		err := x.store.CheckStart(request.Relation, messages.Start{After: from.proof})
 		if err != nil && !errors.Is(err, messages.ErrTrimmed) {
 			return nil, err
 		}

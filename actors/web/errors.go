@@ -59,8 +59,10 @@ type failure struct {
 }
 
 func failureOf(err error) failure {
-	coded, f := messages.ErrUnavailable.Wrap(err), failure{Op: "error"}
-	f.Error.Code, f.Error.Message, f.Error.Row, f.Error.Column = coded.Code, coded.Message, coded.Row, coded.Column
+	coded := messages.ErrUnavailable.Wrap(err)
+	f := failure{Op: "error"}
+	f.Error.Code, f.Error.Message = coded.Code, coded.Message
+	f.Error.Row, f.Error.Column = coded.Row, coded.Column
 	if coded.Code == messages.ErrConflict || coded.Code == messages.ErrOutOfOrder {
 		f.Error.Actual = &coded.Actual
 	}

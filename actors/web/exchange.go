@@ -18,8 +18,8 @@ type exchange struct {
 	request  *http.Request
 	response http.ResponseWriter
 	control  *http.ResponseController
-	reading  patience
-	writing  patience
+	reading  deadlines
+	writing  deadlines
 
 	query   query
 	access  Access
@@ -47,14 +47,15 @@ func newExchange(h *Handler, w http.ResponseWriter, r *http.Request) *exchange {
 func (x *exchange) begin() (finish func()) {
 	// The server's own WriteTimeout would end a follower, or lose the answer to a slow statement.
 	_ = x.control.SetWriteDeadline(time.Time{})
-	lasting, abandon := context.WithCancelCause(actors.WithPeer(actors.WithAccess(x.request.Context(), x.access.inStore()), x.request.RemoteAddr))
+	asClient := actors.WithPeer(actors.WithAccess(x.request.Context(), x.access.inStore()), x.request.RemoteAddr)
+	lasting, abandon := context.WithCancelCause(asClient)
 	ctx, stop := context.WithCancelCause(lasting)
 	x.ctx, x.lasting = ctx, lasting
 	unwatchAbandoned := context.AfterFunc(x.abandoned, func() { abandon(errClosing) })
 	unwatchClosing := context.AfterFunc(x.closing, func() {
 		stop(errClosing)
-		x.reading.hurry()
-		x.writing.hurry()
+		x.reading.shorten()
+		x.writing.shorten()
 	})
 	return func() {
 		unwatchAbandoned()
@@ -81,7 +82,7 @@ func (x *exchange) Write(p []byte) (int, error) {
 	})
 }
 
-// flush lets pass a ResponseWriter that some middleware has left unable to: all but followers still work.
+// flush ignores a ResponseWriter that some middleware has left unable to flush. Only followers need it to.
 func (x *exchange) flush() error {
 	if err := x.control.Flush(); !errors.Is(err, http.ErrNotSupported) {
 		return err
@@ -107,7 +108,8 @@ func (x *exchange) checkFlush(follow bool) error {
 }
 
 func errHidden(method string) error {
-	return messages.ErrUnsupported.Errorf("the server's middleware hides %s from this handler: give its ResponseWriter an Unwrap method", method)
+	return messages.ErrUnsupported.Errorf(
+		"the server's middleware hides %s from this handler: give its ResponseWriter an Unwrap method", method)
 }
 
 // answer sends a whole body. There is nobody to tell if that fails.

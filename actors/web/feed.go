@@ -10,7 +10,7 @@ import (
 	"github.com/leatdb/leat/readers/jsonlines"
 )
 
-// feed is a subscription or a live query in progress. Unlike [leat.DB.Subscribe] it shows
+// feed is a subscription or a live query in progress. Unlike leat.DB.Subscribe it shows
 // when nothing more is waiting, which is when to flush. The store's credit bounds what waits.
 type feed struct {
 	flow    actors.Flow
@@ -60,19 +60,23 @@ func (f *feed) Deliver(reply messages.Reply, _ bool) {
 	}
 }
 
-// poll returns the next delivery or, if there is none, why there will be no more, if that is so.
+// poll returns the next delivery. If none is waiting, it returns why the feed has ended, or nil if it has not.
 func (f *feed) poll() (next *messages.Delivery, ended error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if len(f.waiting) == 0 {
 		return nil, f.ended
 	}
-	next, f.waiting[0], f.waiting = f.waiting[0], nil, f.waiting[1:]
+	next = f.waiting[0]
+	f.waiting[0] = nil
+	f.waiting = f.waiting[1:]
 	return next, nil
 }
 
 // relay passes each step to send until an error, or until the first caught_up unless follow is set.
-func (f *feed) relay(ctx context.Context, out outlet, heartbeat time.Duration, follow bool, send func(*messages.Commit) error) error {
+func (f *feed) relay(
+	ctx context.Context, out outlet, heartbeat time.Duration, follow bool, send func(*messages.Commit) error,
+) error {
 	quiet := time.NewTimer(heartbeat)
 	defer quiet.Stop()
 	for {

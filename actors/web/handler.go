@@ -5,18 +5,23 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/asynkron/protoactor-go/actor"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/actors/link"
-	"github.com/leatdb/leat/actors/web/console"
+	"github.com/leatdb/leat/actors/web/internal/console"
 	"github.com/leatdb/leat/messages"
 )
 
+// Store is the store that a [Handler] serves: a *leat.DB from leat.Open.
+type Store interface {
+	PID() *actor.PID
+	ActorSystem() *actor.ActorSystem
+}
+
 // Handler serves one store. To mount it below a path, wrap it in [http.StripPrefix].
 type Handler struct {
-	db      *leat.DB
 	store   *actors.Store
 	links   *link.Server
 	console http.Handler
@@ -38,20 +43,22 @@ type Handler struct {
 	drained     chan struct{} // closed once it is closing and has no connections
 }
 
-// NewHandler returns a handler for a store from [leat.Open]. Call [Handler.Shutdown]
+// NewHandler returns a handler for a store from leat.Open. Call [Handler.Shutdown]
 // before closing the store.
-func NewHandler(db *leat.DB, options ...Option) (*Handler, error) {
+func NewHandler(db Store, options ...Option) (*Handler, error) {
 	var s settings
 	for _, option := range options {
 		option(&s)
 	}
-	if db == nil {
+	if db == nil || db.PID() == nil {
 		return nil, messages.ErrInvalid.Errorf("the store to serve is nil")
 	}
-	h := &Handler{db: db, store: actors.At(db.ActorSystem(), db.PID()), console: console.Handler(), drained: make(chan struct{})}
-	if h.store == nil {
-		return nil, messages.ErrUnsupported.Errorf("only a store from leat.Open can be served, and not a connection to one")
+	store := actors.At(db.ActorSystem(), db.PID())
+	if store == nil {
+		return nil, messages.ErrUnsupported.Errorf(
+			"only a store from leat.Open can be served, and not a connection to one")
 	}
+	h := &Handler{store: store, console: console.Handler(), drained: make(chan struct{})}
 	var err error
 	if h.keyring, err = newKeyring(s); err != nil {
 		return nil, err
@@ -62,7 +69,8 @@ func NewHandler(db *leat.DB, options ...Option) (*Handler, error) {
 	if h.limits, err = s.limits.checked(); err != nil {
 		return nil, err
 	}
-	h.queries, h.buffered = semaphore.NewWeighted(int64(h.limits.Queries)), semaphore.NewWeighted(h.limits.Buffered)
+	h.queries = semaphore.NewWeighted(int64(h.limits.Queries))
+	h.buffered = semaphore.NewWeighted(h.limits.Buffered)
 	h.closing, h.close = context.WithCancel(context.Background())
 	h.abandoned, h.abandon = context.WithCancel(context.Background())
 	h.links = link.NewServer(h.store, link.ServerOptions{Connections: h.limits.Connections, Queries: s.limits.Queries})
@@ -110,7 +118,7 @@ func (h *Handler) Shutdown(ctx context.Context) error {
 
 var errClosing = messages.ErrClosed.Errorf("the server is shutting down: try again when it is back")
 
-// enter counts a request in, unless there is no room for it. It must then leave.
+// enter counts a request among those in progress, unless there is no room for it. The caller must call leave.
 func (h *Handler) enter() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -118,7 +126,8 @@ func (h *Handler) enter() error {
 	case h.closing.Err() != nil:
 		return errClosing
 	case h.connections >= h.limits.Connections:
-		return messages.ErrOverloaded.Errorf("the server has its limit of %d connections: try again later", h.limits.Connections)
+		return messages.ErrOverloaded.Errorf("the server has its limit of %d connections: try again later",
+			h.limits.Connections)
 	}
 	h.connections++
 	return nil

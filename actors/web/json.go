@@ -19,7 +19,8 @@ func decode[T any](text []byte, shape string) (value T, err error) {
 	decoder.DisallowUnknownFields()
 	err = decoder.Decode(&value)
 	var problem string
-	switch misfit, wrongType := errors.AsType[*json.UnmarshalTypeError](err); {
+	misfit, wrongType := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
 	case !utf8.Valid(text):
 		problem = "it is not valid UTF-8"
 	case wrongType && misfit.Field != "":
@@ -68,11 +69,14 @@ func lineOf[T any](x *exchange, value T) []byte {
 
 // quoteNumbers makes a string of each number in JSON whose numbers are all integers.
 func quoteNumbers(text []byte) []byte {
-	quoted, inNumber := make([]byte, 0, len(text)+32), false
+	quoted := make([]byte, 0, len(text)+32)
+	inNumber := false
 	var s scanner
 	for _, c := range text {
-		if numeric := !s.inString(c) && (c == '-' || '0' <= c && c <= '9'); numeric != inNumber {
-			quoted, inNumber = append(quoted, '"'), numeric
+		numeric := !s.inString(c) && (c == '-' || '0' <= c && c <= '9')
+		if numeric != inNumber {
+			quoted = append(quoted, '"')
+			inNumber = numeric
 		}
 		quoted = append(quoted, c)
 	}

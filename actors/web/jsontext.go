@@ -9,7 +9,7 @@ import (
 	"unicode/utf16"
 )
 
-// This file finds what encoding/json would change or drop without a word. Its functions take valid JSON.
+// This file finds what encoding/json would silently change or drop. Its functions take valid JSON.
 
 // loneSurrogate returns the first escape that is half of a surrogate pair, which would be read as U+FFFD.
 func loneSurrogate(text []byte) (escape string, found bool) {

@@ -28,6 +28,14 @@ func TestAGoClientHasTheAccessOfItsToken(t *testing.T) {
 	same(r, "the head", r.head(), 2)
 }
 
+func TestANilStoreIsRefused(t *testing.T) {
+	for _, store := range []web.Store{nil, (*leat.DB)(nil)} {
+		if _, err := web.NewHandler(store); !errors.Is(err, leat.ErrInvalid) {
+			t.Errorf("%T: got %v", store, err)
+		}
+	}
+}
+
 func TestAConnectionCannotBeServedAndDoesNotHoldUpAShutdown(t *testing.T) {
 	r := newRig(t)
 	db := need(leat.Dial(r.ctx, r.server.URL+prefix))(r)

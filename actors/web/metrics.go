@@ -27,12 +27,15 @@ func newMetrics(h *Handler) *metrics {
 	})
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(latency, groups, subscriberMetrics{h.store},
-		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "leat_tail_bytes", Help: "Memory held by rows that are not yet sealed."},
-			func() float64 { return float64(h.store.TailBytes()) }),
-		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "leat_http_connections", Help: "Requests in progress, with followers and WebSockets."},
-			func() float64 { return float64(h.connected()) }),
-		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "leat_http_encoded_changes_total", Help: "Changes encoded as JSON, for any number of followers each."},
-			func() float64 { return float64(h.lines.encoded.Load()) }),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "leat_tail_bytes", Help: "Memory held by rows that are not yet sealed.",
+		}, func() float64 { return float64(h.store.TailBytes()) }),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "leat_http_connections", Help: "Requests in progress, with followers and WebSockets.",
+		}, func() float64 { return float64(h.connected()) }),
+		prometheus.NewCounterFunc(prometheus.CounterOpts{
+			Name: "leat_http_encoded_changes_total", Help: "Changes encoded as JSON, for any number of followers each.",
+		}, func() float64 { return float64(h.lines.encoded.Load()) }),
 	)
 	stop := h.store.Observe(func(g actors.Group) {
 		if len(g.Latencies) > 0 {
@@ -52,10 +55,11 @@ func (x *exchange) serveMetrics() error {
 
 var (
 	subscriberCount = prometheus.NewDesc("leat_subscribers", "Subscribers of a relation.", []string{"relation"}, nil)
-	subscriberLag   = prometheus.NewDesc("leat_subscriber_lag", "Changes by which a relation's slowest subscriber is behind.", []string{"relation"}, nil)
+	subscriberLag   = prometheus.NewDesc("leat_subscriber_lag",
+		"Changes by which a relation's slowest subscriber is behind.", []string{"relation"}, nil)
 )
 
-// subscriberMetrics goes by relation: a series for each subscriber would never stop adding series.
+// subscriberMetrics has series for each relation. With one for each subscriber, their number would grow for ever.
 type subscriberMetrics struct{ store *actors.Store }
 
 func (subscriberMetrics) Describe(to chan<- *prometheus.Desc) {

@@ -52,7 +52,7 @@ type Limits struct {
 
 	Connections int // requests in progress, with followers and WebSockets: 4,096
 	// Queries is the SQL statements in progress, and live queries that have not caught up: 64. The
-	// statements and ingests of [leat.Dial]'s clients are counted apart, against the same number or else 256.
+	// statements and ingests of leat.Dial's clients are counted apart, against the same number or else 256.
 	Queries int
 
 	// Stall is how long a client may take nothing of an answer, send nothing of a body,
@@ -64,9 +64,11 @@ func (l Limits) checked() (Limits, error) {
 	if min(l.Body, l.Frame, l.Buffered, int64(l.Connections), int64(l.Queries), int64(l.Stall)) < 0 {
 		return l, messages.ErrInvalid.Errorf("a limit is negative: %+v", l)
 	}
-	l.Body, l.Frame = cmp.Or(l.Body, 64<<20), cmp.Or(l.Frame, 16<<20)
+	l.Body = cmp.Or(l.Body, 64<<20)
+	l.Frame = cmp.Or(l.Frame, 16<<20)
 	l.Buffered = max(cmp.Or(l.Buffered, 256<<20), l.Body, l.Frame)
-	l.Connections, l.Queries = cmp.Or(l.Connections, 4096), cmp.Or(l.Queries, 64)
+	l.Connections = cmp.Or(l.Connections, 4096)
+	l.Queries = cmp.Or(l.Queries, 64)
 	l.Stall = cmp.Or(l.Stall, time.Minute)
 	if l.Stall < time.Millisecond {
 		return l, messages.ErrInvalid.Errorf("the stall limit is %s, which no client could meet", l.Stall)

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -24,14 +24,14 @@ type outlet interface {
 // lineOutlet is an answer in JSON Lines.
 type lineOutlet struct {
 	x *exchange
-	spool
+	lazyWriter
 }
 
 func (x *exchange) beginLines(contentType string) *lineOutlet {
 	x.response.Header().Set("Content-Type", contentType)
 	x.response.Header().Set("X-Accel-Buffering", "no") // or nginx would hold a follower's lines back
 	x.response.WriteHeader(http.StatusOK)
-	return &lineOutlet{x: x, spool: spool{to: x}}
+	return &lineOutlet{x: x, lazyWriter: lazyWriter{to: x}}
 }
 
 const (
@@ -75,12 +75,12 @@ func (x *exchange) wantsEvents() bool {
 // when a stream ends, but gives up for good on any status other than 200.
 func (x *exchange) askToRetry(err error) {
 	out := &eventOutlet{lineOutlet: x.beginLines(eventsType), id: []byte(x.request.Header.Get("Last-Event-ID"))}
-	_, _ = out.Write([]byte("retry: 1000\n")) // in milliseconds; the spool keeps an error
+	_, _ = out.Write([]byte("retry: 1000\n")) // That is in milliseconds. A later write reports any error.
 	out.finish(err)
 }
 
 // parseEventID reads a cursor alone, which is the place after a commit, or CURSOR.SEQ, which is the
-// place after that change. The cursor is then from the end of its commit or later, and vouches for it.
+// place after that change. The cursor is then from the end of its commit or later, and is the place's proof.
 func parseEventID(id string) (place, error) {
 	cursor, digits, inside := strings.Cut(id, ".")
 	if !inside {
@@ -90,11 +90,11 @@ func parseEventID(id string) (place, error) {
 	if err != nil || cursor == "" {
 		return place{}, messages.ErrInvalid.Errorf("the Last-Event-ID %.100q is not one that this server gave", id)
 	}
-	return place{start: messages.Start{Seq: seq + 1}, voucher: messages.Cursor(cursor)}, nil
+	return place{start: messages.Start{Seq: seq + 1}, proof: messages.Cursor(cursor)}, nil
 }
 
 func (o *eventOutlet) send(step *messages.Commit, lines []byte) error {
-	voucher, err := o.voucherFor(step)
+	proof, err := o.proofFor(step)
 	if err != nil {
 		return err
 	}
@@ -106,22 +106,23 @@ func (o *eventOutlet) send(step *messages.Commit, lines []byte) error {
 		case i >= step.Rows.Len() && step.Cursor != "":
 			o.id = append(o.id[:0], step.Cursor...)
 		case step.Marker == "":
-			o.id = strconv.AppendUint(append(append(o.id[:0], voucher...), '.'), step.Seq(i-1), 10)
+			o.id = strconv.AppendUint(append(append(o.id[:0], proof...), '.'), step.Seq(i-1), 10)
 		}
 		o.event = o.event[:0]
 		if len(o.id) > 0 {
 			o.event = append(append(append(o.event, "id: "...), o.id...), '\n')
 		}
 		o.event = append(o.event, "data: "...)
-		_, _ = o.Write(o.event) // the spool keeps an error
+		_, _ = o.Write(o.event) // A later write reports any error.
 		_, _ = o.Write(line)
 		_, err = o.Write([]byte{'\n'})
 	}
 	return err
 }
 
-// voucherFor returns a cursor at or after the end of a step's commit. Only the last part has that of the commit.
-func (o *eventOutlet) voucherFor(step *messages.Commit) (messages.Cursor, error) {
+// proofFor returns a cursor at or after the end of a step's commit. Only a commit's last part carries a cursor,
+// so the earlier parts use that of the relation's head.
+func (o *eventOutlet) proofFor(step *messages.Commit) (messages.Cursor, error) {
 	switch {
 	case step == nil:
 		return "", nil
@@ -129,9 +130,9 @@ func (o *eventOutlet) voucherFor(step *messages.Commit) (messages.Cursor, error)
 		o.pinned = ""
 		return step.Cursor, nil
 	case o.pinned == "":
-		reply, err := actors.Ask(o.x.lasting, o.x.store, &messages.Describe{Relation: o.target})
-		described, ok := reply.(*messages.Described)
-		if !ok {
+		request := &messages.Describe{Relation: o.target}
+		described, err := blocking.Ask[messages.Described](o.x.lasting, o.x.store, request)
+		if err != nil {
 			return "", err
 		}
 		o.pinned = described.Relation.Cursor

@@ -13,6 +13,7 @@ import (
 
 	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/readers/jsonlines"
 )
 
 const (
@@ -65,9 +66,12 @@ func (x *exchange) publish() error {
 		return err
 	}
 	defer s.release()
+	origin := actors.Origin{
+		Access: x.access.inStore(), Writer: fmt.Sprint("web/", publishers.Add(1)), Peer: x.request.RemoteAddr,
+	}
 	p := &publisher{
-		socket: s, relation: relation, frames: make(chan received), pending: make(chan outcome, pipelineFrames),
-		origin: actors.Origin{Access: x.access.inStore(), Writer: fmt.Sprint("web/", publishers.Add(1)), Peer: x.request.RemoteAddr},
+		socket: s, relation: relation, origin: origin,
+		frames: make(chan received), pending: make(chan outcome, pipelineFrames),
 	}
 	s.listen(p.read)
 	go p.submitAll()
@@ -121,7 +125,7 @@ func (p *publisher) submit(frame received) outcome {
 	for {
 		o := make(outcome, 1)
 		p.x.store.Serve(p.origin, request, o)
-		if len(o) == 0 {
+		if len(o) == 0 { // A full queue is reported at once, so the write was accepted.
 			return o
 		}
 		if reply := <-o; !errors.Is(actors.Failure(p.ctx, reply), messages.ErrOverloaded) {
@@ -157,8 +161,8 @@ func (p *publisher) answerTo(frame uint64, reply messages.Reply) []byte {
 		return lineOf(p.x, struct {
 			Op    string `json:"op"`
 			Frame uint64 `json:"frame"`
-			receipt
-		}{"ack", frame, receiptOf(appended.Receipt)})
+			jsonlines.Receipt
+		}{"ack", frame, jsonlines.ReceiptOf(appended.Receipt)})
 	}
 	f := failureOf(actors.Failure(p.ctx, reply))
 	f.Frame = frame
@@ -203,24 +207,32 @@ func appendOf(relation messages.Relation, text []byte) (*messages.Append, error)
 		return nil, messages.ErrInvalid.Errorf(`the frame has no "rows"`)
 	}
 	r := &messages.Append{Relation: targetOf(relation), Rows: messages.JSON(frame.Rows), Terms: messages.Terms{
-		IfSeq: (*uint64)(frame.IfSeq), Producer: frame.Producer, Counter: uint64(frame.Counter), SkipExisting: frame.SkipExisting,
+		IfSeq: (*uint64)(frame.IfSeq), SkipExisting: frame.SkipExisting,
+		Producer: frame.Producer, Counter: uint64(frame.Counter),
 	}}
 	for _, spelled := range frame.IfKeys {
-		condition, err := decode[keyCondition](spelled, `each of "if_keys" to be such as {"key":"a","seq":1}`)
+		condition, err := keyConditionOf(relation, spelled)
 		if err != nil {
 			return nil, err
 		}
-		text := string(condition.Key)
-		if condition.Seq == nil || text == "" || text == "null" || text[0] == '{' || text[0] == '[' && len(relation.RoutingKey()) == 1 {
-			return nil, messages.ErrInvalid.Errorf(`each of "if_keys" needs a "seq", and a "key" that is a value or, for a composite key, an array`)
-		}
-		_ = json.Unmarshal(condition.Key, &text) // a string loses its quotes, and all else stays as it is spelled
-		key, err := keyOf(relation.Definition, text)
-		if err != nil {
-			return nil, err
-		}
-		r.IfKeys = append(r.IfKeys, messages.KeySeq{Key: key, Seq: uint64(*condition.Seq)})
+		r.IfKeys = append(r.IfKeys, condition)
 	}
 	r.Action, err = actionOf(frame.Action)
 	return r, err
+}
+
+func keyConditionOf(relation messages.Relation, spelled json.RawMessage) (messages.KeySeq, error) {
+	condition, err := decode[keyCondition](spelled, `each of "if_keys" to be such as {"key":"a","seq":1}`)
+	if err != nil {
+		return messages.KeySeq{}, err
+	}
+	text := string(condition.Key)
+	missing := condition.Seq == nil || text == "" || text == "null"
+	if missing || text[0] == '{' || text[0] == '[' && len(relation.RoutingKey()) == 1 {
+		return messages.KeySeq{}, messages.ErrInvalid.Errorf(
+			`each of "if_keys" needs a "seq", and a "key" that is a value or, for a composite key, an array`)
+	}
+	_ = json.Unmarshal(condition.Key, &text) // A string loses its quotes, and all else stays as it is spelled.
+	key, err := keyOf(relation.Definition, text)
+	return messages.KeySeq{Key: key, Seq: uint64(*condition.Seq)}, err
 }

@@ -3,29 +3,42 @@ package web
 import (
 	"net/http"
 
+	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/readers/jsonlines"
 	"github.com/leatdb/leat/readers/selector"
 )
 
 func (x *exchange) listRelations() error {
-	relations, err := x.db.Relations(x.lasting)
-	if err == nil {
-		answer(x, http.StatusOK, map[string][]messages.Relation{"relations": append([]messages.Relation{}, relations...)})
+	listed, err := blocking.Ask[messages.Listed](x.lasting, x.store, &messages.List{})
+	if err != nil {
+		return err
 	}
-	return err
+	relations := append([]messages.Relation{}, listed.Relations...) // With none, the JSON has [] and not null.
+	answer(x, http.StatusOK, map[string][]messages.Relation{"relations": relations})
+	return nil
 }
 
 func (x *exchange) describeRelation() error {
-	relation, err := x.db.Describe(x.lasting, x.name)
-	if err == nil {
-		answer(x, http.StatusOK, relation)
+	relation, err := x.describe()
+	if err != nil {
+		return err
 	}
-	return err
+	answer(x, http.StatusOK, relation)
+	return nil
 }
 
-// relation describes the one in the path, whose rows are wanted.
+// target names the relation in the path.
+func (x *exchange) target() messages.Target { return messages.Target{Name: x.name} }
+
+func (x *exchange) describe() (messages.Relation, error) {
+	described, err := blocking.Ask[messages.Described](x.lasting, x.store, &messages.Describe{Relation: x.target()})
+	return described.Relation, err
+}
+
+// relation describes the relation in the path, and refuses one that has no rows to read or write.
 func (x *exchange) relation() (messages.Relation, error) {
-	relation, err := x.db.Describe(x.lasting, x.name)
+	relation, err := x.describe()
 	if err == nil && len(relation.Columns) == 0 {
 		err = messages.ErrInvalid.Errorf("the %s %q has no rows of its own", relation.Kind, relation.Name)
 	}
@@ -49,14 +62,16 @@ func (x *exchange) readMark() error {
 	if x.query.err != nil {
 		return x.query.err
 	}
-	counter, last, err := x.db.Mark(x.lasting, x.name, producer)
-	if err == nil {
-		answer(x, http.StatusOK, struct {
-			Counter uint64  `json:"counter"`
-			Receipt receipt `json:"receipt,omitzero"`
-		}{counter, receiptOf(last)})
+	request := &messages.ReadMark{Relation: x.target(), Producer: producer}
+	mark, err := blocking.Ask[messages.Marked](x.lasting, x.store, request)
+	if err != nil {
+		return err
 	}
-	return err
+	answer(x, http.StatusOK, struct {
+		Counter uint64            `json:"counter"`
+		Receipt jsonlines.Receipt `json:"receipt,omitzero"`
+	}{mark.Counter, jsonlines.ReceiptOf(mark.Receipt)})
+	return nil
 }
 
 func (x *exchange) readLastSeq() error {
@@ -72,11 +87,11 @@ func (x *exchange) readLastSeq() error {
 	if err != nil {
 		return err
 	}
-	seq, err := x.db.LastSeq(x.ctx, x.name, key...)
+	last, err := blocking.Await[messages.LastSeq](x.ctx, x.store, &messages.ReadLastSeq{Relation: x.target(), Key: key})
 	if err != nil {
 		return explain(x.ctx, err)
 	}
-	answer(x, http.StatusOK, map[string]uint64{"seq": seq})
+	answer(x, http.StatusOK, map[string]uint64{"seq": last.Seq})
 	return nil
 }
 
@@ -93,7 +108,9 @@ type subscriber struct {
 func (x *exchange) listSubscribers() error {
 	all := []subscriber{}
 	for _, s := range x.store.Subscribers() {
-		all = append(all, subscriber{ID: s.ID, Relation: s.Relation, Name: s.Name, Peer: s.Peer, Live: s.Live, Position: s.Position, Lag: s.Lag})
+		all = append(all, subscriber{
+			ID: s.ID, Relation: s.Relation, Name: s.Name, Peer: s.Peer, Live: s.Live, Position: s.Position, Lag: s.Lag,
+		})
 	}
 	answer(x, http.StatusOK, map[string][]subscriber{"subscribers": all})
 	return nil
@@ -107,7 +124,7 @@ func (x *exchange) reportHealth() error {
 		return messages.ErrClosed.Errorf("the store is closed")
 	default:
 	}
-	if x.store.Stopped() != nil { // whose cause is not for anyone who asks
+	if x.store.Stopped() != nil { // The cause is left out, because this route needs no token.
 		return messages.ErrUnavailable.Errorf("the store stopped writing after a failure of its storage")
 	}
 	answer(x, http.StatusOK, map[string]string{"status": "ok"})

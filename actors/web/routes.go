@@ -36,7 +36,8 @@ var routes = []route{
 	{http.MethodGet, relationPath + "/last_seq", ReadOnly, []string{"key"}, (*exchange).readLastSeq},
 	{http.MethodGet, changesPath, ReadOnly, []string{"from", "since", "cursor", "key", "where", "follow"},
 		(*exchange).followChanges},
-	{http.MethodPost, relationPath + "/rows", ReadWrite, []string{"if_seq", "if_key", "producer", "counter", "skip_existing", "action"}, (*exchange).appendRows},
+	{http.MethodPost, relationPath + "/rows", ReadWrite,
+		[]string{"if_seq", "if_key", "producer", "counter", "skip_existing", "action"}, (*exchange).appendRows},
 	{http.MethodGet, relationPath + "/rows", ReadWrite, nil, (*exchange).publish},
 	{http.MethodPost, "/v1/sql", ReadOnly, []string{"schema", "follow"}, (*exchange).runSQL},
 	{http.MethodGet, "/v1/subscribers", ReadOnly, nil, (*exchange).listSubscribers},
@@ -89,8 +90,10 @@ func (x *exchange) route() error {
 	}
 	defer x.leave()
 	local, _ := x.request.Context().Value(http.LocalAddrContextKey).(net.Addr)
-	defer connlimit.Hold(local)()
-	defer x.begin()()
+	release := connlimit.Hold(local)
+	defer release()
+	finish := x.begin()
+	defer finish()
 	// The refusal is sent before leaving, so that a shutdown waits for it.
 	if err := r.serve(x); err != nil {
 		x.refuse(err)
@@ -130,10 +133,12 @@ func (x *exchange) find(path string) (route, error) {
 		}
 	}
 	if methods == nil {
-		return route{}, messages.ErrNotFound.Errorf("there is no route %.100q: a slash in a relation's name is written %%2F", path)
+		return route{}, messages.ErrNotFound.Errorf(
+			"there is no route %.100q: a slash in a relation's name is written %%2F", path)
 	}
 	x.response.Header().Set("Allow", strings.Join(methods, ", "))
-	return route{}, withStatus(http.StatusMethodNotAllowed, messages.ErrInvalid.Errorf("%s takes %s", path, strings.Join(methods, " or ")))
+	refusal := messages.ErrInvalid.Errorf("%s takes %s", path, strings.Join(methods, " or "))
+	return route{}, withStatus(http.StatusMethodNotAllowed, refusal)
 }
 
 func (x *exchange) readCommonParameters(r route, escapedName string) error {

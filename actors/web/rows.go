@@ -6,13 +6,14 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/jsonlines"
 )
 
 var actions = map[string]messages.Action{
-	"insert": messages.InsertRows, "upsert": messages.UpsertRows, "update": messages.UpdateRows, "delete": messages.DeleteRows,
+	"insert": messages.InsertRows, "upsert": messages.UpsertRows,
+	"update": messages.UpdateRows, "delete": messages.DeleteRows,
 }
 
 func actionOf(word string) (messages.Action, error) {
@@ -23,26 +24,8 @@ func actionOf(word string) (messages.Action, error) {
 	return action, nil
 }
 
-// receipt spells its time as the commit's changes do, so that the two compare as text.
-type receipt struct {
-	First     uint64          `json:"first"`
-	Last      uint64          `json:"last"`
-	Time      string          `json:"ts,omitempty"`
-	Cursor    messages.Cursor `json:"cursor,omitempty"`
-	Skipped   uint64          `json:"skipped,omitempty"`
-	Duplicate bool            `json:"duplicate,omitempty"`
-}
-
-func receiptOf(r messages.Receipt) receipt {
-	spelled := receipt{First: r.First, Last: r.Last, Cursor: r.Cursor, Skipped: r.Skipped, Duplicate: r.Duplicate}
-	if !r.Time.IsZero() {
-		spelled.Time = r.Time.UTC().Format(jsonlines.TimeLayout)
-	}
-	return spelled
-}
-
 func (x *exchange) appendRows() error {
-	request := &messages.Append{Relation: messages.Target{Name: x.name}}
+	request := &messages.Append{Relation: x.target()}
 	if err := x.readTerms(request); err != nil {
 		return err
 	}
@@ -51,13 +34,12 @@ func (x *exchange) appendRows() error {
 		return err
 	}
 	request.Rows = messages.JSON(body)
-	reply, err := actors.Ask(x.lasting, x.store, request)
+	receipt, err := blocking.Append(x.lasting, x.store, request)
 	x.release(body)
-	appended, ok := reply.(*messages.Appended)
-	if !ok {
+	if err != nil {
 		return explain(x.lasting, err)
 	}
-	answer(x, http.StatusOK, receiptOf(appended.Receipt))
+	answer(x, http.StatusOK, jsonlines.ReceiptOf(receipt))
 	return nil
 }
 
@@ -85,7 +67,8 @@ func (x *exchange) readTerms(r *messages.Append) (err error) {
 	for _, condition := range conditions {
 		seq, text, ok := strings.Cut(condition, ":")
 		if !ok {
-			return messages.ErrInvalid.Errorf("if_key is a sequence number, a colon and a key, as in 41:s7, and not %.100q", condition)
+			return messages.ErrInvalid.Errorf(
+				"if_key is a sequence number, a colon and a key, as in 41:s7, and not %.100q", condition)
 		}
 		key, err := keyOf(relation.Definition, text)
 		if err != nil {

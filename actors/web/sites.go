@@ -21,14 +21,16 @@ func newSites(s settings) (sites, error) {
 	for _, text := range s.origins {
 		origin, ok := parseOrigin(text)
 		if !ok && text != anySite {
-			return allowed, messages.ErrInvalid.Errorf("%q is not an origin: write it as https://app.example.com or http://localhost:3000, or * for any", text)
+			return allowed, messages.ErrInvalid.Errorf("%q is not an origin: "+
+				"write it as https://app.example.com or http://localhost:3000, or * for any", text)
 		}
 		allowed.origins[origin] = true
 	}
 	for _, text := range s.hosts {
 		name := hostName(text)
 		if text != anySite && (name == "" || strings.ContainsAny(text, "/*@ ,")) {
-			return allowed, messages.ErrInvalid.Errorf("%q is not a host name: write it as leat.example.com, or * for any", text)
+			return allowed, messages.ErrInvalid.Errorf(
+				"%q is not a host name: write it as leat.example.com, or * for any", text)
 		}
 		allowed.hosts[name] = true
 	}
@@ -38,7 +40,10 @@ func newSites(s settings) (sites, error) {
 // parseOrigin returns an origin as a browser spells it, or else the text.
 func parseOrigin(text string) (string, bool) {
 	u, err := url.Parse(strings.ToLower(strings.TrimSuffix(text, "/")))
-	if err != nil || u.Scheme == "" || u.Host == "" || strings.Contains(u.Host, anySite) || *u != (url.URL{Scheme: u.Scheme, Host: u.Host}) {
+	if err != nil || u.Scheme == "" || u.Host == "" || strings.Contains(u.Host, anySite) {
+		return text, false
+	}
+	if *u != (url.URL{Scheme: u.Scheme, Host: u.Host}) { // An origin has no path, user or query.
 		return text, false
 	}
 	switch u.Scheme {
@@ -57,10 +62,12 @@ func hostName(host string) string {
 func (s sites) checkHost(r *http.Request) error {
 	name := hostName(r.Host)
 	_, notIP := netip.ParseAddr(name)
-	if notIP == nil || name == "localhost" || strings.HasSuffix(name, ".localhost") || s.hosts[name] || s.hosts[anySite] {
+	local := name == "localhost" || strings.HasSuffix(name, ".localhost")
+	if notIP == nil || local || s.hosts[name] || s.hosts[anySite] {
 		return nil
 	}
-	return messages.ErrUnauthorized.Errorf("this server does not answer to the name %.100q: use its IP address, or have it allow that host", name)
+	return messages.ErrUnauthorized.Errorf(
+		"this server does not answer to the name %.100q: use its IP address, or have it allow that host", name)
 }
 
 // checkOrigin refuses a request that a foreign page made, and lets an allowed one read the answer.
@@ -70,7 +77,8 @@ func (s sites) checkOrigin(r *http.Request, answer http.Header) error {
 	if text == "" {
 		// A browser names no origin for an image, a script or a frame. A link may be followed.
 		site := r.Header.Get("Sec-Fetch-Site")
-		if (site == "cross-site" || site == "same-site") && (r.Method != http.MethodGet || r.Header.Get("Sec-Fetch-Dest") != "document") {
+		followsLink := r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Dest") == "document"
+		if (site == "cross-site" || site == "same-site") && !followsLink {
 			return messages.ErrUnauthorized.Errorf("another site's page cannot embed this server's answers")
 		}
 		return nil

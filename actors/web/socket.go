@@ -25,8 +25,8 @@ type socket struct {
 	// ctx ends with the reason why the socket should.
 	ctx context.Context
 	end context.CancelCauseFunc
-	// deaf is set once nothing more can be read, and so no answer to a close.
-	deaf atomic.Bool
+	// readFailed is set once nothing more can be read, so that a close does not wait for an answer.
+	readFailed atomic.Bool
 }
 
 func (x *exchange) wantsSocket() bool {
@@ -37,14 +37,16 @@ func (x *exchange) wantsSocket() bool {
 func (x *exchange) upgrade(subprotocols ...string) (*socket, error) {
 	if !x.wantsSocket() {
 		x.response.Header().Set("Upgrade", "websocket")
-		return nil, withStatus(http.StatusUpgradeRequired, messages.ErrInvalid.Errorf("a GET of this route must open a WebSocket"))
+		refusal := messages.ErrInvalid.Errorf("a GET of this route must open a WebSocket")
+		return nil, withStatus(http.StatusUpgradeRequired, refusal)
 	}
 	if !offers[http.Hijacker](x.response) {
 		return nil, errHidden("Hijack")
 	}
 	handshake := &handshake{ResponseWriter: x.response, x: x}
 	// The origin has been checked, by rules that cover every route.
-	ws, err := websocket.Accept(handshake, x.request, &websocket.AcceptOptions{Subprotocols: subprotocols, InsecureSkipVerify: true})
+	options := &websocket.AcceptOptions{Subprotocols: subprotocols, InsecureSkipVerify: true}
+	ws, err := websocket.Accept(handshake, x.request, options)
 	if err != nil {
 		return nil, messages.ErrInvalid.Wrap(err)
 	}
@@ -61,7 +63,7 @@ func (s *socket) release() {
 // listen passes each of the client's frames to take, and ends the socket if the client goes.
 func (s *socket) listen(take func(io.Reader)) {
 	s.ws.SetReadLimit(-1) // take reads no more than it wants, and can say why
-	go s.keep()
+	go s.keepAlive()
 	go func() {
 		for {
 			_, frame, err := s.ws.Reader(context.Background())
@@ -70,16 +72,17 @@ func (s *socket) listen(take func(io.Reader)) {
 				_, err = io.Copy(io.Discard, frame)
 			}
 			if err != nil {
-				s.deaf.Store(true)
-				s.end(messages.ErrInvalid.Errorf("the WebSocket cannot be read: %w", err)) // only a client at fault is there to hear it
+				s.readFailed.Store(true)
+				// A client that has gone never sees this error, so it is worded for one that sent a bad frame.
+				s.end(messages.ErrInvalid.Errorf("the WebSocket cannot be read: %w", err))
 				return
 			}
 		}
 	}()
 }
 
-// keep pings a client with which nothing is happening.
-func (s *socket) keep() {
+// keepAlive pings a client whose connection is quiet, and ends the socket if there is no answer.
+func (s *socket) keepAlive() {
 	ticker := time.NewTicker(s.x.limits.heartbeat())
 	defer ticker.Stop()
 	for {
@@ -91,7 +94,8 @@ func (s *socket) keep() {
 		if s.conn.isQuiet() {
 			ctx, cancel := context.WithTimeout(context.Background(), s.x.limits.Stall)
 			if s.ws.Ping(ctx) != nil && s.conn.isQuiet() {
-				s.end(messages.ErrUnavailable.Errorf("the client answered no ping for %s: keep reading from the WebSocket", s.x.limits.Stall))
+				s.end(messages.ErrUnavailable.Errorf(
+					"the client answered no ping for %s: keep reading from the WebSocket", s.x.limits.Stall))
 			}
 			cancel()
 		}
@@ -110,7 +114,8 @@ func (s *socket) send(_ *messages.Commit, lines []byte) error {
 
 func (s *socket) flush() error { return s.conn.flush() }
 
-func (*socket) beat() error { return nil } // keep does that
+// beat does nothing, since a WebSocket has pings.
+func (*socket) beat() error { return nil }
 
 // finish closes the socket, with an error as the last frame and its code as the reason.
 func (s *socket) finish(err error) {
@@ -123,9 +128,9 @@ func (s *socket) finish(err error) {
 			status = websocket.StatusGoingAway
 		}
 	}
-	if s.flush() == nil && !s.deaf.Load() {
+	if s.flush() == nil && !s.readFailed.Load() {
 		// Closing with frames unread would reset the connection, and could lose the client its last answers.
-		_ = s.conn.SetReadDeadline(time.Now().Add(min(s.x.limits.Stall, farewell)))
+		_ = s.conn.SetReadDeadline(time.Now().Add(min(s.x.limits.Stall, shutdownStall)))
 		_ = s.ws.Close(status, reason)
 	}
 }

@@ -32,7 +32,7 @@ func (h *handshake) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	h.x.upgraded = true
 	h.x.writing.moveTo(conn.SetWriteDeadline)
 	h.conn = &socketConn{Conn: conn, writing: &h.x.writing}
-	h.conn.spool.to = writerFunc(h.conn.writeNow)
+	h.conn.pending.to = writerFunc(h.conn.writeNow)
 	buffers.Writer.Reset(h.conn)
 	return h.conn, buffers, nil
 }
@@ -44,20 +44,20 @@ func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 // socketConn gives a WebSocket's writes the stall limit, and lets many frames share a system call.
 type socketConn struct {
 	net.Conn
-	writing   *patience
+	writing   *deadlines
 	listening atomic.Bool // a read is waiting
-	stirred   atomic.Bool // since isQuiet last looked
+	active    atomic.Bool // something was read or sent since isQuiet last looked
 
-	mu    sync.Mutex // pings and pongs are written by other goroutines
-	held  bool
-	spool spool
+	mu      sync.Mutex // pings and pongs are written by other goroutines
+	held    bool
+	pending lazyWriter
 }
 
 func (c *socketConn) Read(p []byte) (int, error) {
 	c.listening.Store(true)
 	n, err := c.Conn.Read(p)
 	c.listening.Store(false)
-	c.stirred.Store(true)
+	c.active.Store(true)
 	return n, err
 }
 
@@ -65,7 +65,7 @@ func (c *socketConn) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.held {
-		return c.spool.Write(p)
+		return c.pending.Write(p)
 	}
 	return c.writeNow(p)
 }
@@ -74,7 +74,7 @@ func (c *socketConn) writeNow(p []byte) (int, error) { return c.writing.write(p,
 
 // hold keeps what is written until flush.
 func (c *socketConn) hold() {
-	c.stirred.Store(true)
+	c.active.Store(true)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.held = true
@@ -84,10 +84,10 @@ func (c *socketConn) flush() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.held = false
-	return c.spool.flush()
+	return c.pending.flush()
 }
 
 // isQuiet reports whether the server has only listened, and heard nothing, since the last call.
 func (c *socketConn) isQuiet() bool {
-	return !c.stirred.Swap(false) && c.listening.Load() && !c.writing.isWaiting()
+	return !c.active.Swap(false) && c.listening.Load() && !c.writing.isWaiting()
 }

@@ -1,11 +1,11 @@
 package web
 
 import (
-	"context"
 	"sync"
 
-	"github.com/leatdb/leat"
+	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/readers/jsonlines"
 	"github.com/leatdb/leat/readers/statement"
 )
 
@@ -28,40 +28,50 @@ func (x *exchange) runSQL() error {
 		return err
 	}
 	if !x.queries.TryAcquire(1) {
-		return messages.ErrOverloaded.Errorf("the server is running its limit of %d queries: try again later", x.limits.Queries)
+		return messages.ErrOverloaded.Errorf("the server is running its limit of %d queries: try again later",
+			x.limits.Queries)
 	}
 	release := sync.OnceFunc(func() { x.queries.Release(1) })
 	defer release()
 
 	if _, live := parsed.(statement.Live); live {
 		return x.followQuery(request, follow, release)
-	} else if request.After != "" {
+	}
+	if request.After != "" {
 		return messages.ErrInvalid.Errorf("only a STREAM statement takes a cursor")
 	}
-	ctx, writesRows := x.lasting, false
+	ctx := x.lasting
+	writesRows := false
 	switch parsed.(type) {
-	case statement.Query, statement.Explain, statement.ExplainLive, statement.ShowTables, statement.Describe, statement.DescribeQuery:
+	case statement.Query, statement.Explain, statement.ExplainLive,
+		statement.ShowTables, statement.Describe, statement.DescribeQuery:
 		ctx = x.ctx
 	case statement.Insert, statement.Revise:
 		writesRows = true
 	}
-	rows, err := x.db.Query(ctx, request.SQL, request.Params...)
+	replies := blocking.Begin(ctx, x.store, &messages.Query{SQL: request.SQL, Params: request.Params})
+	defer replies.Close()
+	first, err := replies.Next() // It is awaited here so that a refusal can still have its HTTP status.
 	if err != nil {
 		return explain(ctx, err)
 	}
-	defer rows.Close()
 	out := x.beginLines(linesType)
-	if rows.Schema() != nil {
-		err = x.sendResult(ctx, out, rows, framed)
+	final := first
+	page, hasRows := first.(*messages.Page)
+	if hasRows {
+		final, err = x.sendResult(out, page.Rows, replies, framed)
 	}
-	if err == nil && (framed || rows.Schema() == nil) {
+	if err != nil {
+		err = explain(ctx, err)
+	} else if framed || !hasRows {
 		last := doneLine{Op: "done"}
-		if writesRows {
-			last.Receipt = new(receiptOf(rows.Receipt()))
+		if done, ok := final.(*messages.Done); ok && writesRows {
+			last.Receipt = new(jsonlines.ReceiptOf(done.Receipt))
 		}
 		err = out.send(nil, lineOf(x, last))
 	}
-	release() // before the client hears the end, and sends its next statement
+	replies.Close()
+	release() // The client may send its next statement as soon as it hears the end of this one.
 	out.finish(err)
 	if err != nil && !framed {
 		// The error line looks like one more row, so only a broken answer shows that the result is not whole.
@@ -71,33 +81,43 @@ func (x *exchange) runSQL() error {
 }
 
 type doneLine struct {
-	Op      string   `json:"op"`
-	Receipt *receipt `json:"receipt,omitempty"`
+	Op      string             `json:"op"`
+	Receipt *jsonlines.Receipt `json:"receipt,omitempty"`
 }
 
-func (x *exchange) sendResult(ctx context.Context, out *lineOutlet, rows *leat.Rows, framed bool) (err error) {
+// sendResult sends a query's first page of rows and all that follow it. It returns the final reply.
+func (x *exchange) sendResult(
+	out *lineOutlet, rows *messages.Batch, rest *blocking.Replies, framed bool,
+) (final messages.Reply, err error) {
 	var line []byte
 	before, after := "", "\n"
 	if framed {
 		before, after = `{"op":"row","row":`, "}\n"
-		if line, err = x.speller.Append(nil, &messages.Commit{Marker: messages.SchemaMarker, Schema: rows.Schema()}); err != nil {
-			return err
+		schema := &messages.Commit{Marker: messages.SchemaMarker, Schema: rows.Schema()}
+		if line, err = x.speller.Append(nil, schema); err != nil {
+			return nil, err
 		}
-		_ = out.send(nil, line) // the spool keeps an error
+		_ = out.send(nil, line) // A later send reports any error.
 	}
-	for page, err := range rows.Batches() {
-		if err == nil {
-			page, err = x.speller.Rows(page)
+	for {
+		if rows, err = x.speller.Rows(rows); err != nil {
+			return nil, err
 		}
-		for i := 0; err == nil && i < page.Len(); i++ {
-			line = append(page.AppendJSON(append(line[:0], before...), i), after...)
-			err = out.send(nil, line)
+		for i := range rows.Len() {
+			line = append(line[:0], before...)
+			line = rows.AppendJSON(line, i)
+			line = append(line, after...)
+			if err := out.send(nil, line); err != nil {
+				return nil, err
+			}
 		}
-		if err != nil {
-			return explain(ctx, err)
+		reply, err := rest.Next()
+		page, more := reply.(*messages.Page)
+		if !more {
+			return reply, err
 		}
+		rows = page.Rows
 	}
-	return nil
 }
 
 // followQuery calls caughtUp once the first result, which is what takes the most, has been sent.

@@ -120,9 +120,6 @@ func (f tailFlags) start() ([]leat.ReadOption, error) {
 		return []leat.ReadOption{leat.FromSeq(max(f.from, 1))}, nil
 	case f.given("since"):
 		since, err := selector.Time(f.since)
-		if epoch := time.Unix(0, 0); since.Before(epoch) {
-			since = epoch
-		}
 		return []leat.ReadOption{leat.Since(since)}, err
 	case f.given("cursor") && f.cursor == "":
 		return nil, errEmptyCursor

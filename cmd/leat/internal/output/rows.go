@@ -76,18 +76,8 @@ func (r rowText) of(batch *messages.Batch, row int) []value {
 }
 
 // Receipt prints a write's receipt, which is a line of JSON in every format.
-// Its time is spelled as in the commit's changes, so that the two compare as text.
 func Receipt(w io.Writer, receipt messages.Receipt) error {
-	line := struct {
-		First uint64 `json:"first"` // repeated here to stay ahead of the time
-		Last  uint64 `json:"last"`
-		Time  string `json:"ts,omitempty"`
-		messages.Receipt
-	}{First: receipt.First, Last: receipt.Last, Receipt: receipt}
-	if !receipt.Time.IsZero() {
-		line.Time = receipt.Time.UTC().Format(jsonlines.TimeLayout)
-	}
-	return writeJSON(w, line)
+	return writeJSON(w, jsonlines.ReceiptOf(receipt))
 }
 
 func writeJSON[T any](w io.Writer, v T) error {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/actors/link"
 	"github.com/leatdb/leat/messages"
@@ -20,47 +19,43 @@ type Gateway struct {
 	stop   sync.Once // the name may be another gateway's by the time of a second Shutdown
 }
 
-// Attach serves a store through the remote that the application runs on [leat.DB.ActorSystem].
+// Attach serves a store through the remote that the application runs on the store's actor system.
 // It takes only [WithAccess] and [Insecure], which it needs unless [Start] started that remote: it cannot
 // tell whom another admits. A system has one gateway at a time.
 //
 // Every node that can reach that remote must be trusted with the whole process: Proto.Actor lets a peer
 // message or stop any PID, the store's own included, and choose where replies are sent. Unless [Start]
 // started it, a peer can also crash it. Where that is too much, use [Listen].
-func Attach(db *leat.DB, options ...Option) (*Gateway, error) {
+func Attach(db Store, options ...Option) (*Gateway, error) {
 	s, err := settingsOf(options)
 	if err != nil {
 		return nil, err
 	}
 	if s.certificate != nil {
-		return nil, messages.ErrInvalid.Errorf("Attach has no listener to secure: give the TLS to the system's own remote")
+		return nil, messages.ErrInvalid.Errorf(
+			"Attach has no listener to secure: give the TLS to the system's own remote")
 	}
-	if db != nil && !started(db.ActorSystem()) {
-		return nil, messages.ErrInvalid.Errorf("the store's actor system has no remote: start one, and open the store with leat.WithActorSystem")
+	store, err := localStore(db)
+	if err != nil {
+		return nil, err
 	}
-	if db != nil && db.ActorSystem().Extensions.Get(startMarkID) == nil && !s.insecure {
+	system := db.ActorSystem()
+	if !started(system) {
+		return nil, messages.ErrInvalid.Errorf(
+			"the store's actor system has no remote: start one, and open the store with leat.WithActorSystem")
+	}
+	if system.Extensions.Get(startMarkID) == nil && !s.insecure {
 		return nil, messages.ErrInvalid.Errorf("the system's remote may admit anyone: start it with remote.Start, " +
 			"or else give remote.Insecure to serve whoever it admits")
 	}
-	return spawnGateway(db, nil, s.access)
+	return spawnGateway(store, system, s.access)
 }
 
-// spawnGateway spawns it in a system, or in the store's own if that is nil.
-func spawnGateway(db *leat.DB, system *actor.ActorSystem, access Access) (*Gateway, error) {
-	var store *actors.Store
-	if db != nil {
-		store = actors.At(db.ActorSystem(), db.PID())
-	}
-	if store == nil {
-		return nil, messages.ErrInvalid.Errorf("only an open store from leat.Open can be served")
-	}
-	if system == nil {
-		system = db.ActorSystem()
-	}
+func spawnGateway(store *actors.Store, system *actor.ActorSystem, access Access) (*Gateway, error) {
 	server := link.NewServer(store, link.ServerOptions{})
 	pid, err := link.SpawnGateway(system, server, accesses[access])
 	if err != nil {
-		_ = server.Shutdown(context.Background()) // it has no clients to wait for
+		_ = server.Shutdown(context.Background()) // It has no clients to wait for.
 		return nil, err
 	}
 	return &Gateway{server: server, system: system, pid: pid}, nil

@@ -36,7 +36,8 @@ func statementOf(body []byte) (*messages.Live, error) {
 
 func paramsOf(text json.RawMessage) (params []any, _ error) {
 	if countValues(text) > maxValues {
-		return nil, messages.ErrTooLarge.Errorf("the parameters hold over %d values: write them to a relation, and join with that", maxValues)
+		return nil, messages.ErrTooLarge.Errorf(
+			"the parameters hold over %d values: write them to a relation, and join with that", maxValues)
 	}
 	if text != nil && text[0] == '[' {
 		return listOf(text, 0)
@@ -99,15 +100,21 @@ func listOf(array json.RawMessage, depth int) ([]any, error) {
 		return nil, messages.ErrTooLarge.Errorf("a parameter nests deeper than %d", messages.MaxNesting)
 	}
 	var elements []json.RawMessage
-	err := json.Unmarshal(array, &elements)
+	if err := json.Unmarshal(array, &elements); err != nil {
+		return nil, err
+	}
 	values := make([]any, len(elements))
-	for i := 0; err == nil && i < len(values); i++ {
-		values[i], err = paramOf(elements[i], depth)
+	for i, element := range elements {
+		value, err := paramOf(element, depth)
+		if err != nil {
+			return nil, err
+		}
+		values[i] = value
 	}
 	if depth > 0 {
 		unifyNumbers(values)
 	}
-	return values, err
+	return values, nil
 }
 
 // unifyNumbers gives a list's numbers one type, as JSON does not tell 1 from 1.0: all stay
@@ -118,14 +125,22 @@ func unifyNumbers(values []any) {
 		if n, ok := value.(json.Number); ok {
 			_, notInteger := n.Int64()
 			_, notDecimal := messages.ParseDecimal(string(n))
-			integers, decimals = integers && notInteger == nil, decimals && notDecimal == nil
+			integers = integers && notInteger == nil
+			decimals = decimals && notDecimal == nil
 		}
 	}
-	for i := 0; !integers && i < len(values); i++ {
-		n, ok := values[i].(json.Number)
-		if ok && decimals {
+	if integers {
+		return
+	}
+	for i, value := range values {
+		n, ok := value.(json.Number)
+		if !ok {
+			continue
+		}
+		// A number that fits neither is left as it is, for the store to refuse.
+		if decimals {
 			values[i], _ = messages.ParseDecimal(string(n))
-		} else if f, err := n.Float64(); err == nil { // what is left as it is, the store refuses
+		} else if f, err := n.Float64(); err == nil {
 			values[i] = f
 		}
 	}

@@ -20,7 +20,7 @@ const (
 // sharedLines lets followers share the encoding of the changes that they have in common. It goes
 // by sequence numbers, so one that has fallen behind and reads from storage shares too.
 //
-// It keeps two ages of entries, and forgets the older when the younger fills half of the budget.
+// It keeps two sets of entries, and forgets the old set when the young one fills half of the budget.
 type sharedLines struct {
 	budget  int
 	encoded atomic.Uint64 // rows
@@ -48,7 +48,9 @@ type sharedEntry struct {
 }
 
 func linesKeyOf(generation uint64, piece *messages.Commit, quoted bool) linesKey {
-	key := linesKey{generation: generation, first: piece.Seq(0), rows: piece.Rows.Len(), ends: piece.Cursor != "", quoted: quoted}
+	key := linesKey{
+		generation: generation, first: piece.Seq(0), rows: piece.Rows.Len(), ends: piece.Cursor != "", quoted: quoted,
+	}
 	if piece.Seqs != nil || piece.Ops != nil {
 		choice := make([]byte, 0, 9*key.rows)
 		for i := range key.rows {

@@ -1,0 +1,95 @@
+package blocking_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/blocking"
+	"github.com/leatdb/leat/messages"
+)
+
+// scripted answers one request. It sends its replies at once, and its final reply when it is cancelled.
+type scripted struct {
+	replies []messages.Reply
+	final   messages.Reply
+
+	sink   actors.Sink
+	credit int
+}
+
+func (s *scripted) Send(_ context.Context, _ messages.Request, sink actors.Sink) actors.Flow {
+	s.sink = sink
+	for _, reply := range s.replies {
+		sink.Deliver(reply, false)
+	}
+	return s
+}
+
+func (s *scripted) Handled(weight int) { s.credit += weight }
+func (s *scripted) Cancel()            { s.sink.Deliver(s.final, true) }
+
+// cancelling ends the caller's context as soon as the request is sent.
+type cancelling struct {
+	*scripted
+	cancel func()
+}
+
+func (c cancelling) Send(ctx context.Context, request messages.Request, sink actors.Sink) actors.Flow {
+	defer c.cancel()
+	return c.scripted.Send(ctx, request, sink)
+}
+
+func page(t *testing.T) *messages.Page {
+	schema, err := messages.NewSchema(messages.Column{Name: "n", Type: messages.Type{Kind: messages.KindBigInt}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	rows, err := messages.Encode(schema, messages.Limits{}, messages.JSON([]byte(`{"n":1}`)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &messages.Page{Rows: rows}
+}
+
+func TestAReplyIsCreditedOnlyWhenTheNextIsWanted(t *testing.T) {
+	first := page(t)
+	store := &scripted{replies: []messages.Reply{first, page(t)}, final: new(messages.Done)}
+	replies := blocking.Begin(t.Context(), store, new(messages.Scan))
+	defer replies.Close()
+	for _, want := range []int{0, actors.Weight(first)} {
+		if _, err := replies.Next(); err != nil || store.credit != want {
+			t.Fatalf("got %v with a credit of %d, want %d", err, store.credit, want)
+		}
+	}
+}
+
+func TestACancelledReadEndsWithItsContextsError(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	store := &scripted{replies: []messages.Reply{page(t), page(t)}, final: &messages.Done{Cancelled: true}}
+	var errs []error
+	for _, err := range blocking.Pages(ctx, store, new(messages.Scan)) {
+		cancel()
+		errs = append(errs, err)
+	}
+	if len(errs) != 2 || errs[0] != nil || !errors.Is(errs[1], context.Canceled) {
+		t.Errorf("got %v, want one page and then the cancellation", errs)
+	}
+}
+
+func TestAwaitGivesTheTrueOutcomeOfACancelledWrite(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	store := cancelling{&scripted{final: &messages.Appended{Receipt: messages.Receipt{Last: 7}}}, cancel}
+	got, err := blocking.Await[messages.Appended](ctx, store, new(messages.Ingest))
+	if err != nil || got.Receipt.Last != 7 {
+		t.Errorf("got %+v and %v", got, err)
+	}
+}
+
+func TestAReplyOfAnotherTypeIsAnError(t *testing.T) {
+	if _, err := blocking.As[messages.Appended](new(messages.Done), nil); !errors.Is(err, messages.ErrUnavailable) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,116 @@
+package blocking
+
+import (
+	"context"
+	"iter"
+	"sync"
+
+	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/messages"
+)
+
+// Replies lets one goroutine take a request's replies at its own pace. The store sends only as much as
+// it has credit for, which bounds how many replies wait here.
+type Replies struct {
+	ctx     context.Context
+	request actors.Flow // nil if the request was never sent
+	unwatch func() bool
+
+	mu      sync.Mutex
+	waiting []messages.Reply
+	final   messages.Reply
+	arrived chan struct{}
+
+	taken int // the weight of the reply that the consumer is working on
+}
+
+// Begin sends a request, which is cancelled when ctx ends. The caller must close the result.
+func Begin(ctx context.Context, to actors.Sender, request messages.Request) *Replies {
+	r := &Replies{ctx: ctx, arrived: make(chan struct{}, 1)}
+	if ctx.Err() != nil {
+		r.final = &messages.Done{Cancelled: true}
+		return r
+	}
+	r.request = to.Send(ctx, request, r)
+	r.unwatch = context.AfterFunc(ctx, r.request.Cancel)
+	return r
+}
+
+// Deliver makes Replies an [actors.Sink].
+func (r *Replies) Deliver(reply messages.Reply, last bool) {
+	r.mu.Lock()
+	if last {
+		r.final = reply
+	} else {
+		r.waiting = append(r.waiting, reply)
+	}
+	r.mu.Unlock()
+	select {
+	case r.arrived <- struct{}{}:
+	default:
+	}
+}
+
+// Next waits for the next reply. After the final reply, it returns that one again.
+//
+// Once the context has ended, a request that has given rows fails at once. Any other request may be a write,
+// so Next waits for its true outcome.
+func (r *Replies) Next() (messages.Reply, error) {
+	if r.taken > 0 {
+		if err := r.ctx.Err(); err != nil {
+			return nil, err
+		}
+		r.request.Handled(r.taken)
+	}
+	for {
+		reply, final := r.poll()
+		if reply != nil {
+			r.taken = actors.Weight(reply)
+			return reply, nil
+		}
+		if final != nil {
+			r.taken = 0
+			return final, actors.Failure(r.ctx, final)
+		}
+		<-r.arrived
+	}
+}
+
+func (r *Replies) poll() (reply, final messages.Reply) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.waiting) > 0 {
+		reply = r.waiting[0]
+		r.waiting[0] = nil
+		r.waiting = r.waiting[1:]
+	}
+	return reply, r.final
+}
+
+// Close ends the request, if it has not ended.
+func (r *Replies) Close() {
+	if r.request != nil {
+		r.unwatch()
+		r.request.Cancel()
+	}
+}
+
+// Pages sends a scan or a lookup, and yields the rows of each page, which may be none. An error is the last
+// thing yielded.
+func Pages(ctx context.Context, to actors.Sender, request messages.Request) iter.Seq2[*messages.Batch, error] {
+	return func(yield func(*messages.Batch, error) bool) {
+		replies := Begin(ctx, to, request)
+		defer replies.Close()
+		for {
+			reply, err := replies.Next()
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			page, ok := reply.(*messages.Page)
+			if !ok || !yield(page.Rows, nil) {
+				return
+			}
+		}
+	}
+}

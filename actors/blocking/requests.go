@@ -1,0 +1,71 @@
+package blocking
+
+import (
+	"context"
+	"errors"
+
+	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/link"
+	"github.com/leatdb/leat/messages"
+)
+
+// Ask sends a request that has one reply, of type *R. If ctx ends first, the outcome is unknown.
+func Ask[R any](ctx context.Context, to actors.Sender, request messages.Request) (R, error) {
+	return As[R](actors.Ask(ctx, to, request))
+}
+
+// Await is [Ask] for a request that ends promptly when it is cancelled. It always waits for the true outcome.
+func Await[R any](ctx context.Context, to actors.Sender, request messages.Request) (R, error) {
+	replies := Begin(ctx, to, request)
+	defer replies.Close()
+	return As[R](replies.Next())
+}
+
+// As returns the value of a reply that should be a *R.
+func As[R any](reply messages.Reply, err error) (R, error) {
+	var none R
+	if err != nil {
+		return none, err
+	}
+	typed, ok := any(reply).(*R)
+	if !ok {
+		return none, messages.ErrUnavailable.Errorf("the store answered with an unexpected %T", reply)
+	}
+	return *typed, nil
+}
+
+// Declare creates a relation or, if it exists, checks that it fits the definition.
+func Declare(ctx context.Context, to actors.Sender, definition messages.Definition) (messages.Relation, error) {
+	stored, err := Ask[messages.Described](ctx, to, &messages.Create{Definition: definition, IfAbsent: true})
+	if err != nil {
+		return messages.Relation{}, err
+	}
+	return stored.Relation, definition.Fits(stored.Relation.Definition)
+}
+
+// Append writes one commit.
+func Append(ctx context.Context, to actors.Sender, request *messages.Append) (messages.Receipt, error) {
+	reply, err := Ask[messages.Appended](ctx, to, request)
+	if _, remote := to.(*link.Client); remote && errors.Is(err, messages.ErrSchemaChanged) {
+		// A client encodes rows for the columns that it last heard of, which may have changed long ago.
+		// The refusal made it forget those, so a second try uses the current ones.
+		reply, err = Ask[messages.Appended](ctx, to, request)
+	}
+	return reply.Receipt, err
+}
+
+// Get returns all the rows of a lookup as one batch. A lookup that succeeds has at least one page.
+func Get(ctx context.Context, to actors.Sender, request *messages.Get) (*messages.Batch, error) {
+	var pages []*messages.Batch
+	for page, err := range Pages(ctx, to, request) {
+		if err != nil {
+			return nil, err
+		}
+		if pages == nil {
+			// With two batches or more Concat copies the rows, so a caller that keeps them keeps nothing else.
+			pages = append(pages, page.Slice(0, 0))
+		}
+		pages = append(pages, page)
+	}
+	return messages.Concat(pages...), nil
+}

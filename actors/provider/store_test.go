@@ -1,0 +1,50 @@
+package provider_test
+
+import (
+	"context"
+	"errors"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/leatdb/leat"
+	"github.com/leatdb/leat/actors/provider"
+	"github.com/leatdb/leat/actors/web"
+)
+
+func TestAProviderWorksThroughAConnection(t *testing.T) {
+	db, local := open(t, 2)
+	handler := must(web.NewHandler(db, web.WithAnonymous(web.ReadWrite)))
+	defer func() { _ = handler.Shutdown(context.Background()) }()
+	server := httptest.NewServer(handler)
+	defer server.Close()
+	client := must(leat.Dial(t.Context(), server.URL))
+	defer client.Close()
+	connected := must(provider.New(t.Context(), client, "diaries", 2))
+
+	live(db.ActorSystem().Root, local, "ada", "abc")
+	live(client.ActorSystem().Root, connected, "ada", "de")
+	if got := live(db.ActorSystem().Root, local, "ada", ""); got != "abcde" {
+		t.Errorf("the actor has %q", got)
+	}
+}
+
+// addressOnly has a store's methods, and is not a *leat.DB.
+type addressOnly struct{ db *leat.DB }
+
+func (a addressOnly) PID() *actor.PID                 { return a.db.PID() }
+func (a addressOnly) ActorSystem() *actor.ActorSystem { return a.db.ActorSystem() }
+
+func TestWhatIsNotAStoreIsRefused(t *testing.T) {
+	db, _ := open(t, 1)
+	for store, want := range map[provider.Store]error{
+		nil:             leat.ErrInvalid,
+		(*leat.DB)(nil): leat.ErrInvalid,
+		addressOnly{db}: leat.ErrUnsupported,
+	} {
+		if _, err := provider.New(t.Context(), store, "diaries", 1); !errors.Is(err, want) {
+			t.Errorf("%T: got %v, want %v", store, err, want)
+		}
+	}
+}
