@@ -21,18 +21,20 @@ const (
 	// RecordsFile is the name of the bbolt file in a store's directory.
 	RecordsFile = "leat.db"
 	lockFile    = "LOCK"
-	// witnessFile is made once RecordsFile is durable, so that its loss is not taken for a new store.
-	witnessFile = "leat.created"
+	// markerFile is made once RecordsFile is durable, so that a store which has lost its records
+	// is not taken for a new one.
+	markerFile = "leat.created"
 
-	// lockPatience lets one short command follow another without seeing it as a rival.
-	lockPatience = time.Second
+	// lockWait is how long to wait for the lock, so that one short command can follow another without being refused.
+	lockWait = time.Second
 )
 
+// boltDisk is the [Disk] on bbolt.
 type boltDisk struct {
 	folder *Folder
 	db     *bbolt.DB
 	lock   *flock.Flock
-	runway runway
+	zeros  preallocator
 }
 
 // Open locks the store in dir and opens it. If there is none, it makes one whose
@@ -66,7 +68,7 @@ func Open(ctx context.Context, dir string, format func(Tx) error) (_ Disk, err e
 	case len(flaws) > 0:
 		return nil, messages.ErrCorrupt.Errorf("%s: %s; %s", RecordsFile, flaws[0], Advice)
 	}
-	if err := witness(dir); err != nil {
+	if err := markCreated(dir); err != nil {
 		return nil, messages.ErrUnavailable.Errorf("cannot sync the store's directory: %w", err)
 	}
 	db, file, err := openBolt(path)
@@ -78,12 +80,13 @@ func Open(ctx context.Context, dir string, format func(Tx) error) (_ Disk, err e
 	if err := db.Sync(); err != nil {
 		return nil, messages.ErrUnavailable.Errorf("cannot sync %q: %w", path, errors.Join(err, db.Close()))
 	}
-	return &boltDisk{folder: NewFolder(filepath.Join(dir, FolderName)), db: db, lock: lock, runway: runway{file: file}}, nil
+	folder := NewFolder(filepath.Join(dir, FolderName))
+	return &boltDisk{folder: folder, db: db, lock: lock, zeros: preallocator{file: file}}, nil
 }
 
 // find returns nil if dir has a store, or had one, and not_found if not.
 func find(dir string) error {
-	for _, name := range []string{RecordsFile, witnessFile} {
+	for _, name := range []string{RecordsFile, markerFile} {
 		switch _, err := os.Lstat(filepath.Join(dir, name)); {
 		case errors.Is(err, syscall.ENOTDIR):
 			return messages.ErrInvalid.Errorf("%q is not a directory", dir)
@@ -96,9 +99,9 @@ func find(dir string) error {
 	return messages.ErrNotFound.Errorf("there is no store in %q", dir)
 }
 
-// witness makes the name of the records file durable, unless witnessFile shows that it is.
-func witness(dir string) error {
-	path := filepath.Join(dir, witnessFile)
+// markCreated makes the name of the records file durable, unless markerFile shows that it already is.
+func markCreated(dir string) error {
+	path := filepath.Join(dir, markerFile)
 	if _, err := os.Lstat(path); err == nil {
 		return nil
 	}
@@ -110,27 +113,29 @@ func witness(dir string) error {
 	return nil
 }
 
+// acquire takes the store's lock through try, and waits for it no longer than lockWait.
 func acquire(ctx context.Context, dir string, try func(context.Context, time.Duration) (bool, error)) error {
-	patient, cancel := context.WithTimeout(ctx, lockPatience)
+	waiting, cancel := context.WithTimeout(ctx, lockWait)
 	defer cancel()
-	switch _, err := try(patient, 20*time.Millisecond); {
+	switch _, err := try(waiting, 20*time.Millisecond); {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case patient.Err() != nil:
-		return messages.ErrLocked.Errorf("the store in %q is open elsewhere: one process owns a store at a time, so close it there first", dir)
+	case waiting.Err() != nil:
+		return messages.ErrLocked.Errorf(
+			"the store in %q is open elsewhere: one process owns a store at a time, so close it there first", dir)
 	default:
 		return messages.ErrUnavailable.Errorf("cannot lock the store: %w", err)
 	}
 }
 
-// openBolt needs no large initial mapping: the only read transaction ends before
-// the first write, so nothing can block growth.
+// openBolt opens the records, and also returns the file that bbolt uses. It asks for no large initial
+// mapping: the only read transaction ends before the first write, so nothing can block growth.
 func openBolt(path string) (db *bbolt.DB, file *os.File, err error) {
 	db, err = bbolt.Open(path, 0o600, &bbolt.Options{
-		Timeout:        lockPatience,
-		NoFreelistSync: true, // safe only after inspect
+		Timeout:        lockWait,
+		NoFreelistSync: true, // bbolt then walks the tree as it opens, which is safe only after inspect
 		FreelistType:   bbolt.FreelistMapType,
 		NoStatistics:   true,
 		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
@@ -142,7 +147,7 @@ func openBolt(path string) (db *bbolt.DB, file *os.File, err error) {
 }
 
 // create builds the file under another name, so that a store is there whole or not at all.
-// witness syncs the new name.
+// The caller must sync the directory, to make the new name durable.
 func create(path string, format func(Tx) error) error {
 	temporary := path + unfinishedSuffix
 	if err := os.Remove(temporary); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -212,12 +217,13 @@ func (d *boltDisk) Load(visit func(Bucket, []byte, []byte) error) (err error) {
 			if b == nil {
 				continue
 			}
-			if err := b.ForEach(func(key, value []byte) error {
-				if value == nil {
+			err := b.ForEach(func(key, value []byte) error {
+				if value == nil { // a large value, in a bucket of its own
 					value = get(b, key)
 				}
 				return visit(part.of, key, value)
-			}); err != nil {
+			})
+			if err != nil {
 				return err
 			}
 		}
@@ -228,7 +234,7 @@ func (d *boltDisk) Load(visit func(Bucket, []byte, []byte) error) (err error) {
 func (d *boltDisk) Update(change func(Tx) error) (err error) {
 	defer guard(&err)()
 	return d.db.Update(func(tx *bbolt.Tx) error {
-		d.runway.extend(tx.Size())
+		d.zeros.extend(tx.Size())
 		return change(&boltTx{tx: tx})
 	})
 }

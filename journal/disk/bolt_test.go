@@ -36,7 +36,8 @@ func TestOpenRefusals(t *testing.T) {
 		t.Fatal(err)
 	}
 	absent := filepath.Join(t.TempDir(), "absent")
-	for dir, want := range map[string]error{held: messages.ErrLocked, file: messages.ErrInvalid, absent: messages.ErrNotFound} {
+	refusals := map[string]error{held: messages.ErrLocked, file: messages.ErrInvalid, absent: messages.ErrNotFound}
+	for dir, want := range refusals {
 		if _, err := disk.Open(t.Context(), dir, nil); !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", dir, err, want)
 		}

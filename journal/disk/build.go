@@ -20,7 +20,8 @@ type Filler func(context.Context, Files) (func(Tx) error, error)
 // Build makes a store in a directory that is absent or empty. If it fails it leaves
 // none. If it is killed, what it leaves is corrupt and never an empty or partial store.
 func Build(ctx context.Context, dir string, fill Filler) (err error) {
-	_, absent := os.Lstat(dir)
+	_, statErr := os.Lstat(dir)
+	existed := statErr == nil
 	if err := checkEmpty(dir); err != nil {
 		return err
 	}
@@ -32,6 +33,7 @@ func Build(ctx context.Context, dir string, fill Filler) (err error) {
 		return err
 	}
 	defer lock.Close()
+	// Another process may have made a store here before the lock was taken.
 	if err := checkEmpty(dir); err != nil {
 		return err
 	}
@@ -41,17 +43,17 @@ func Build(ctx context.Context, dir string, fill Filler) (err error) {
 		if err == nil {
 			return
 		}
-		for _, name := range []string{RecordsFile, RecordsFile + unfinishedSuffix, FolderName, witnessFile, lockFile} {
+		for _, name := range []string{RecordsFile, RecordsFile + unfinishedSuffix, FolderName, markerFile, lockFile} {
 			_ = os.RemoveAll(filepath.Join(dir, name))
 		}
-		if absent != nil {
+		if !existed {
 			_ = os.Remove(dir)
 		}
 		if !errors.Is(err, ctx.Err()) {
 			err = messages.ErrUnavailable.Wrap(err)
 		}
 	}()
-	if err := witness(dir); err != nil {
+	if err := markCreated(dir); err != nil {
 		return err
 	}
 	records, err := fill(ctx, folder)

@@ -1,6 +1,9 @@
-// Package disk is the seam between the journal and storage: ordered records that
-// change in synced transactions. [Open] gives the real one, on bbolt, and the
-// simulator has another. Package disktest holds both to one behaviour.
+// Package disk owns a store's directory: its lock, its ordered records, which change in synced
+// transactions, and its folder of immutable files. What a call reports as done survives a power
+// cut, and a damaged file is refused with an error and never causes a panic.
+//
+// [Open] gives the real [Disk], on bbolt, and the simulator has another. Package disktest holds
+// both to one behaviour. Start with disk.go and files.go, which have the interfaces, then bolt.go.
 //
 // It is part of the engine, and is not offered to users.
 package disk
@@ -23,7 +26,7 @@ func (b Bucket) String() string { return [...]string{"head", "state", "log"}[b] 
 // Disk is one store's storage. One goroutine at a time calls its methods.
 type Disk interface {
 	// Load visits every record, in order of bucket and key. The slices are valid
-	// only during the call, and nothing vouches for their contents.
+	// only during the call, and the caller must check their contents for damage.
 	Load(visit func(bucket Bucket, key, value []byte) error) error
 
 	// Update applies all that change does or none of it, and returns nil only once
@@ -31,7 +34,7 @@ type Disk interface {
 	// there when the disk is next opened.
 	Update(change func(Tx) error) error
 
-	// Files returns the store's files. Unlike the other methods it is for any goroutine.
+	// Files returns the store's files. Unlike the other methods any goroutine may call it.
 	Files() Files
 
 	Close() error

@@ -12,18 +12,18 @@ type Files interface {
 	// Create begins a file. Nothing has the name until it is committed.
 	Create(name string) (NewFile, error)
 	// ReadAt fills p. A file that is missing is [fs.ErrNotExist], and one that ends too
-	// soon is [io.ErrUnexpectedEOF]. Nothing vouches for the bytes.
+	// soon is [io.ErrUnexpectedEOF]. The caller must check the bytes for damage.
 	ReadAt(name string, p []byte, offset int64) error
 	// Stat returns what would change if something wrote to a file.
 	Stat(name string) (FileState, error)
-	// List returns the names in order, with those that unfinished files go by.
+	// List returns the names in order, including the temporary names of unfinished files.
 	List() ([]string, error)
-	// Remove takes a name from List. One that is missing is no error. A crash may undo it.
+	// Remove deletes a file. One that is missing is no error. A crash may undo it.
 	Remove(name string) error
-	// SetAside takes a name from List, and keeps its file where a person can find it.
+	// SetAside moves a file out of the folder, to where a person can find it.
 	SetAside(name string) error
-	// Draft begins a file that is never synced or committed, so that work that would fill memory
-	// need not. List gives it as unfinished.
+	// Draft begins a temporary file, for work that would otherwise fill memory. It is never
+	// synced or committed, and List gives it as unfinished.
 	Draft(name string) (Draft, error)
 	// Path returns where other programs find a file.
 	Path(name string) string
@@ -32,14 +32,16 @@ type Files interface {
 // Unfinished reports whether a name from [Files.List] is that of a file that was never committed.
 func Unfinished(name string) bool { return strings.HasSuffix(name, unfinishedSuffix) }
 
-// Shrinker is what [Files] may also have. Freeing a large file at once can hold up every sync for tens of milliseconds.
+// Shrinker is an optional interface of [Files]. It exists because freeing a large file at once can
+// hold up every sync for tens of milliseconds.
 type Shrinker interface {
 	// RemoveSlowly is Remove that frees a file a part at a time, for as long as rest reports that it
 	// has slept. A file that has another name, or that something has open, stays whole.
 	RemoveSlowly(name string, rest func() bool) error
 }
 
-// Draft is a file that one goroutine at a time writes and reads back. Nothing vouches for the bytes.
+// Draft is a temporary file that one goroutine at a time writes and reads back.
+// The caller must check what it reads for damage.
 type Draft interface {
 	io.Writer
 	io.ReaderAt
@@ -47,7 +49,7 @@ type Draft interface {
 	Abandon()
 }
 
-// FileState is comparable.
+// FileState is what changes when a file is written to. Two of them can be compared with ==.
 type FileState struct {
 	Size     int64
 	Modified time.Time

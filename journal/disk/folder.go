@@ -31,7 +31,7 @@ type Folder struct {
 	open map[string]*openFile
 }
 
-// openFile is closed once it has left the map and has no readers.
+// openFile counts its holders, which are the folder's map and each read in progress. The last one closes it.
 type openFile struct {
 	*os.File
 	holds int
@@ -73,7 +73,8 @@ func (f *Folder) hold(name string) (*openFile, error) {
 		if err != nil {
 			return nil, err
 		}
-		for other := range f.open { // a random one: a lookup visits every file in turn, which defeats LRU
+		// Map order picks a random file to close. A lookup visits every file in turn, which would defeat LRU.
+		for other := range f.open {
 			if len(f.open) < maxOpenFiles {
 				break
 			}
@@ -208,8 +209,10 @@ type newFile struct {
 
 func (n *newFile) Write(p []byte) (int, error) {
 	written, err := n.file.Write(p)
-	for n.size += int64(written); n.size-n.started >= writebackBytes; n.started += writebackBytes {
+	n.size += int64(written)
+	for n.size-n.started >= writebackBytes {
 		startWriteback(n.file, n.started, writebackBytes)
+		n.started += writebackBytes
 	}
 	return written, err
 }

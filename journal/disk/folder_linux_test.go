@@ -42,7 +42,8 @@ func TestOnlyAFileThatNobodyCanReachIsFreedInParts(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			folder := disk.NewFolder(t.TempDir())
 			defer folder.Close()
-			if err := errors.Join(os.WriteFile(folder.Path("old"), whole, 0o600), folder.ReadAt("old", make([]byte, 1), 0)); err != nil {
+			writeErr := os.WriteFile(folder.Path("old"), whole, 0o600)
+			if err := errors.Join(writeErr, folder.ReadAt("old", make([]byte, 1), 0)); err != nil {
 				t.Fatal(err)
 			}
 			var read func() ([]byte, error)

@@ -48,7 +48,8 @@ func FuzzPagesAreRefusedOrSafeToWrite(f *testing.F) {
 			t.Fatalf("the file was read, but cannot be written: %v", err)
 		}
 		if got, err := reopen(t, dir, imageOf(t, dir), nil); err != nil || !maps.Equal(got, next) {
-			t.Fatalf("after a write there are %d records that are not the %d wanted, and the error %v", len(got), len(next), err)
+			t.Fatalf("after a write there are %d records that are not the %d wanted, and the error %v",
+				len(got), len(next), err)
 		}
 	})
 }

@@ -23,7 +23,7 @@ func Inspect(ctx context.Context, dir string, visit func(Bucket, []byte, []byte)
 	if err := find(dir); err != nil {
 		return nil, err
 	}
-	// An owner would have made the lock file, so a copy without one has none.
+	// Opening a store makes the lock file. If there is none, as in a copy, no process has the store open.
 	lock := flock.New(filepath.Join(dir, lockFile), flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()
 	if err := acquire(ctx, dir, lock.TryRLockContext); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -46,8 +46,10 @@ func Inspect(ctx context.Context, dir string, visit func(Bucket, []byte, []byte)
 func inspect(path string, visit func(Bucket, []byte, []byte) error) (flaws []string, err error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return []string{"it is missing from a directory that held a store (to start afresh, remove " + witnessFile + ")"}, nil
-	} else if err != nil {
+		const missing = "it is missing from a directory that held a store (to start afresh, remove " + markerFile + ")"
+		return []string{missing}, nil
+	}
+	if err != nil {
 		return nil, err
 	}
 	defer file.Close()

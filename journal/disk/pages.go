@@ -40,12 +40,12 @@ func (f flaw) Error() string { return string(f) }
 
 func damaged(format string, args ...any) error { return flaw(fmt.Sprintf(format, args...)) }
 
-// pageWalk passes over what is damaged, and notes it.
+// pageWalk is one walk of the file's tree. It notes what is damaged, skips it, and goes on.
 type pageWalk struct {
 	file     *os.File
 	pageSize uint64
 	pages    uint64 // the number in use
-	seen     []bool // of those that the file has
+	seen     []bool // for each page that the file has, whether the walk has met it
 	flaws    []string
 }
 
@@ -72,14 +72,16 @@ func (w *pageWalk) walk(visit visitor) error {
 	if err != nil || newest == (meta{}) {
 		return err
 	}
-	w.pageSize, w.pages, w.seen = newest.pageSize, newest.pages, make([]bool, min(newest.pages, size/newest.pageSize))
+	w.pageSize, w.pages = newest.pageSize, newest.pages
+	w.seen = make([]bool, min(w.pages, size/w.pageSize))
 	if uint64(len(w.seen)) < w.pages {
-		w.flaws = append(w.flaws, fmt.Sprintf("it is cut short, to %d bytes of %d: the pages from %d on are lost", size, w.pages*w.pageSize, len(w.seen)))
+		w.flaws = append(w.flaws, fmt.Sprintf("it is cut short, to %d bytes of %d: the pages from %d on are lost",
+			size, w.pages*w.pageSize, len(w.seen)))
 	}
 	return w.note(w.page(newest.root, nil, nil, 0, visit))
 }
 
-// newestMeta returns the later of the meta pages that are whole, or zero. Both must be:
+// newestMeta returns the later of the meta pages that are whole, or zero. It is a flaw if either is damaged:
 // bbolt would fall back on the older, and so silently drop a transaction that was acknowledged.
 func (w *pageWalk) newestMeta(size uint64) (meta, error) {
 	if size < minPageSize {
@@ -99,6 +101,7 @@ func (w *pageWalk) newestMeta(size uint64) (meta, error) {
 	return second, w.note(err)
 }
 
+// meta is what a walk needs of a meta page.
 type meta struct{ pageSize, root, pages, txid uint64 }
 
 func readMeta(file *os.File, size, id, offset uint64) (meta, error) {
@@ -118,8 +121,9 @@ func readMeta(file *os.File, size, id, offset uint64) (meta, error) {
 		pages:    native.Uint64(body[40:]),
 		txid:     native.Uint64(body[48:]),
 	}
-	if native.Uint64(page) != id || native.Uint16(page[8:]) != metaPage || native.Uint32(body) != boltMagic ||
-		native.Uint32(body[4:]) != boltVersion || native.Uint64(body[metaSummed:]) != sum.Sum64() || m.pageSize < minPageSize {
+	isMeta := native.Uint64(page) == id && native.Uint16(page[8:]) == metaPage
+	isBolt := native.Uint32(body) == boltMagic && native.Uint32(body[4:]) == boltVersion
+	if !isMeta || !isBolt || native.Uint64(body[metaSummed:]) != sum.Sum64() || m.pageSize < minPageSize {
 		return meta{}, damaged("meta page %d fails its checksum, so the last transaction may be lost", id)
 	}
 	return m, nil
@@ -132,26 +136,26 @@ func (w *pageWalk) page(id uint64, first, limit []byte, depth int, visit visitor
 		return damaged("a page points to page %d, which cannot be", id)
 	}
 	if id >= uint64(len(w.seen)) {
-		return nil // the cut is noted already
+		return nil // walk has noted that the file is cut short
 	}
 	data := make([]byte, w.pageSize)
 	if _, err := w.file.ReadAt(data, int64(id*w.pageSize)); err != nil {
 		return err
 	}
-	span := 1 + uint64(native.Uint32(data[12:]))
-	if native.Uint64(data) != id || id+span > w.pages {
+	count := 1 + uint64(native.Uint32(data[12:])) // the page and its overflow pages
+	if native.Uint64(data) != id || id+count > w.pages {
 		return damaged("page %d has a bad header", id)
 	}
-	if id+span > uint64(len(w.seen)) {
+	if id+count > uint64(len(w.seen)) {
 		return nil
 	}
-	for p := id; p < id+span; p++ {
+	for p := id; p < id+count; p++ {
 		if w.seen[p] {
 			return damaged("page %d is used twice", p)
 		}
 		w.seen[p] = true
 	}
-	return w.node(node{id: id, loaded: data, size: span * w.pageSize}, first, limit, depth, visit)
+	return w.node(node{id: id, loaded: data, size: count * w.pageSize}, first, limit, depth, visit)
 }
 
 // node is a page, or a small bucket that is stored inside its parent's page.
@@ -174,6 +178,7 @@ func (w *pageWalk) bytes(n node, from, length uint64) ([]byte, error) {
 	return data, err
 }
 
+// element is an entry of a page.
 type element struct {
 	key              []byte
 	child            uint64 // in a branch
@@ -196,7 +201,8 @@ func (w *pageWalk) elements(n node, leaf bool) ([]element, error) {
 		} else {
 			e.child = native.Uint64(raw[8:])
 		}
-		at, keySize := uint64(pageHeader+i*elementSize)+uint64(native.Uint32(raw)), uint64(native.Uint32(raw[4:]))
+		at := uint64(pageHeader+i*elementSize) + uint64(native.Uint32(raw))
+		keySize := uint64(native.Uint32(raw[4:]))
 		e.value = at + keySize
 		if keySize == 0 || keySize > 1<<15 || e.value+e.valueSize > n.size || e.flags > bucketFlag {
 			return nil, damaged("page %d has a bad entry", n.id)

@@ -6,10 +6,10 @@ import (
 	"path/filepath"
 )
 
-// Remove deletes the records and the lock of a store that the caller has open, and
-// leaves [FolderName]. Once it was closed, another process might have written to it.
+// Remove deletes the records and the lock of a store, and leaves [FolderName]. The caller must
+// still have the store open, since after closing it another process might write to it.
 func Remove(dir string) error {
-	for _, name := range []string{witnessFile, RecordsFile, lockFile} {
+	for _, name := range []string{markerFile, RecordsFile, lockFile} {
 		if err := os.Remove(filepath.Join(dir, name)); err != nil && !errors.Is(err, os.ErrNotExist) {
 			return err
 		}

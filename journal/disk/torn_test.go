@@ -162,7 +162,8 @@ func TestAPowerCutLeavesTheOldStateOrTheNew(t *testing.T) {
 		}
 		opensAs := func(name string, image []byte, want contents, then func(contents) contents) {
 			if got, err := reopen(t, scratch, image, then); err != nil || !maps.Equal(got, want) {
-				t.Fatalf("step %d, %s: got %d records that are not the %d wanted, and the error %v", step, name, len(got), len(want), err)
+				t.Fatalf("step %d, %s: got %d records that are not the %d wanted, and the error %v",
+					step, name, len(got), len(want), err)
 			}
 		}
 		for name, image := range tr.cutsBeforeTheMetaPage(random) {

@@ -8,17 +8,20 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 )
 
-// part is a bucket of bbolt's that has records of one of ours.
+// part is a bbolt bucket that holds records of one [Bucket].
 type part struct {
 	name []byte
 	of   Bucket
 }
 
-// parts is in the order of the records. The last few of the log, if they are small, are in a part of
-// their own, which bbolt keeps inside the page that every transaction writes. So most small commits
-// write that page alone, and not also a leaf of the log and the branches above it.
+// parts is in the order of the records. The log's last few records, if they are small, are in a part
+// of their own, called the log's end, which bbolt keeps inside the page that every transaction writes.
+// So most small commits write that page alone, and not also a leaf of the log and the branches above it.
 var parts = [...]part{
-	Head: {[]byte("head"), Head}, State: {[]byte("state"), State}, Log: {[]byte("log"), Log}, logEnd: {[]byte("log-end"), Log},
+	Head:   {[]byte("head"), Head},
+	State:  {[]byte("state"), State},
+	Log:    {[]byte("log"), Log},
+	logEnd: {[]byte("log-end"), Log},
 }
 
 const (
@@ -32,16 +35,18 @@ const (
 	largeValue = 4 << 10
 )
 
+// largeKey is the key of a large value in its own bucket.
 var largeKey = []byte("v")
 
+// boltTx is the [Tx] on bbolt.
 type boltTx struct {
-	tx      *bbolt.Tx
-	buckets [len(Buckets)]*bbolt.Bucket
-	endless bool // the log is known to have no end
+	tx        *bbolt.Tx
+	buckets   [len(Buckets)]*bbolt.Bucket
+	endAbsent bool // the log's end is known not to exist
 
 	// These are set by the first put to the log:
 	highest []byte // no key of the log is above it
-	room    int    // in the log's end
+	room    int    // the bytes that are free in the log's end
 }
 
 func (t *boltTx) bucket(b Bucket) *bbolt.Bucket {
@@ -56,15 +61,15 @@ func (t *boltTx) bucket(b Bucket) *bbolt.Bucket {
 
 // end returns the log's end, or nil.
 func (t *boltTx) end() *bbolt.Bucket {
-	if t.endless {
+	if t.endAbsent {
 		return nil
 	}
 	end := t.tx.Bucket(parts[logEnd].name)
-	t.endless = end == nil
+	t.endAbsent = end == nil
 	return end
 }
 
-// endWith returns the log's end if that has a key, or else nil.
+// endWith returns the log's end if that holds the key, or else nil.
 func (t *boltTx) endWith(bucket Bucket, key []byte) *bbolt.Bucket {
 	if bucket != Log {
 		return nil
@@ -75,6 +80,7 @@ func (t *boltTx) endWith(bucket Bucket, key []byte) *bbolt.Bucket {
 	return nil
 }
 
+// get returns a key's value, whether it is stored plainly or in a bucket of its own.
 func get(b *bbolt.Bucket, key []byte) []byte {
 	if value := b.Get(key); value != nil {
 		return value
@@ -85,6 +91,7 @@ func get(b *bbolt.Bucket, key []byte) []byte {
 	return nil
 }
 
+// remove deletes a key's value, whether it is stored plainly or in a bucket of its own.
 func remove(b *bbolt.Bucket, key []byte) error {
 	if err := b.Delete(key); !errors.Is(err, bolterrors.ErrIncompatibleValue) {
 		return err
@@ -116,7 +123,7 @@ func (t *boltTx) Put(bucket Bucket, key, value []byte) error {
 	if t.highest == nil {
 		t.measureLog()
 	}
-	rises := bytes.Compare(key, t.highest) > 0 // as it does for every run
+	rises := bytes.Compare(key, t.highest) > 0 // true for every new run of rows
 	if rises {
 		t.highest = key
 	}
@@ -126,7 +133,7 @@ func (t *boltTx) Put(bucket Bucket, key, value []byte) error {
 		if err != nil {
 			return err
 		}
-		t.endless = false
+		t.endAbsent = false
 		return end.Put(key, value)
 	}
 	if err := t.emptyEnd(); err != nil {
@@ -147,6 +154,7 @@ func (t *boltTx) Put(bucket Bucket, key, value []byte) error {
 	return own.Put(largeKey, value)
 }
 
+// measureLog sets highest and room.
 func (t *boltTx) measureLog() {
 	last, _ := t.bucket(Log).Cursor().Last()
 	t.room = inlineBytes - pageHeader

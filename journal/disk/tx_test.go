@@ -15,14 +15,17 @@ func TestMostSmallAdditionsToALongLogWriteOnePage(t *testing.T) {
 	d := open(t, dir)
 	add := func(records int) {
 		t.Helper()
-		if err := d.Update(func(tx disk.Tx) (err error) {
-			for i := 0; i < records && err == nil; i++ {
+		err := d.Update(func(tx disk.Tx) error {
+			for range records {
 				key, value := fmt.Sprintf("run %06d", len(stored)), bytes.Repeat([]byte{byte(len(stored))}, 100)
 				stored[recordName{disk.Log, key}] = string(value)
-				err = tx.Put(disk.Log, []byte(key), value)
+				if err := tx.Put(disk.Log, []byte(key), value); err != nil {
+					return err
+				}
 			}
-			return err
-		}); err != nil {
+			return nil
+		})
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -52,6 +55,7 @@ func TestMostSmallAdditionsToALongLogWriteOnePage(t *testing.T) {
 		return nil
 	})
 	if err != nil || len(flaws) > 0 || !maps.Equal(inspected, stored) {
-		t.Errorf("an inspection finds %d records of %d, the flaws %q and the error %v", len(inspected), len(stored), flaws, err)
+		t.Errorf("an inspection finds %d records of %d, the flaws %q and the error %v",
+			len(inspected), len(stored), flaws, err)
 	}
 }

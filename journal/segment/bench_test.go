@@ -35,7 +35,9 @@ func sessions(rows int, clustered bool) *messages.Batch {
 			note[i] = 'a' + byte(random.IntN(26))
 		}
 		name := uuid.UUID(xxh3.HashString128(fmt.Sprint(session)).Bytes()).String()
-		if err := b.AppendCells([]byte(name), le.AppendUint64(nil, uint64(line)), le.AppendUint64(nil, math.Float64bits(random.Float64())), note); err != nil {
+		lineCell := le.AppendUint64(nil, uint64(line))
+		amountCell := le.AppendUint64(nil, math.Float64bits(random.Float64()))
+		if err := b.AppendCells([]byte(name), lineCell, amountCell, note); err != nil {
 			panic(err)
 		}
 	}
@@ -110,9 +112,14 @@ func benchWrites(b *testing.B, files disk.Files, layout *Layout, all []Rows) {
 		var file bytes.Buffer
 		for b.Loop() {
 			file.Reset()
-			w := must(pqarrow.NewFileWriter(benchSchema.Arrow(), &file, parquet.NewWriterProperties(parquet.WithCompression(compress.Codecs.Snappy),
-				parquet.WithMaxRowGroupLength(defaultGroupRows), parquet.WithDictionaryPageSizeLimit(maxDictionaryBytes),
-				parquet.WithDataPageSize(16<<10), parquet.WithPageIndexEnabled(true)), pqarrow.DefaultWriterProps()))
+			props := parquet.NewWriterProperties(
+				parquet.WithCompression(compress.Codecs.Snappy),
+				parquet.WithMaxRowGroupLength(defaultGroupRows),
+				parquet.WithDictionaryPageSizeLimit(maxDictionaryBytes),
+				parquet.WithDataPageSize(16<<10),
+				parquet.WithPageIndexEnabled(true),
+			)
+			w := must(pqarrow.NewFileWriter(benchSchema.Arrow(), &file, props, pqarrow.DefaultWriterProps()))
 			for _, rows := range all {
 				must(0, w.WriteBuffered(rows.Batch.Arrow()))
 			}

@@ -9,29 +9,30 @@ import (
 // Cache bounds the memory of all of a store's readers together. Pages are left to the system's own cache.
 type Cache struct {
 	tables pool // directories and index fences, which every lookup needs
-	// dictionaries each serve one row group. A scan meets them all, and would fill any room that they had.
+	// Dictionaries have a pool of their own. Each serves one row group, so a scan meets them all
+	// and would push the tables out of a shared pool.
 	dictionaries pool
 }
 
-// pool drops the least recently used.
+// pool holds entries up to a limit in bytes, and drops the least recently used.
 type pool struct {
 	mu      sync.Mutex
 	room    int64
 	limit   int64
-	entries map[place]*list.Element
+	entries map[cacheKey]*list.Element
 	order   list.List // of *cached, newest first
 }
 
-// place includes a checksum, since a name may be used again.
-type place struct {
+// cacheKey is where an entry came from. It includes a checksum, since a file's name may be used again.
+type cacheKey struct {
 	file   string
 	offset int64
 	sum    uint64
 }
 
-// cached has been checked, and never changes.
+// cached is a table or a dictionary that has passed its checksum. It never changes.
 type cached struct {
-	at         place
+	at         cacheKey
 	table      []byte
 	dictionary *dictionary
 }
@@ -46,7 +47,7 @@ func (c *cached) size() int64 {
 
 // NewCache returns a cache that holds about so many bytes.
 func NewCache(bytes int64) *Cache {
-	of := func(bytes int64) pool { return pool{room: bytes, limit: bytes, entries: map[place]*list.Element{}} }
+	of := func(bytes int64) pool { return pool{room: bytes, limit: bytes, entries: map[cacheKey]*list.Element{}} }
 	return &Cache{tables: of(bytes - bytes/4), dictionaries: of(bytes / 4)}
 }
 
@@ -75,7 +76,7 @@ func (c *pool) remove(element *list.Element) {
 	c.room += entry.size()
 }
 
-func (c *pool) get(at place) *cached {
+func (c *pool) get(at cacheKey) *cached {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	element := c.entries[at]
@@ -93,7 +94,8 @@ func (c *pool) put(entry *cached) {
 		return
 	}
 	c.entries[entry.at] = c.order.PushFront(entry)
-	for c.room -= entry.size(); c.room < 0; {
+	c.room -= entry.size()
+	for c.room < 0 {
 		c.remove(c.order.Back())
 	}
 }

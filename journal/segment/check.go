@@ -42,7 +42,7 @@ func (r *Reader) read(file string, p []byte, at Extent) error {
 
 // table returns the directory or an index's fences, through the cache.
 func (r *Reader) table(file string, at Extent) ([]byte, error) {
-	key := place{file, at.Offset, at.Sum}
+	key := cacheKey{file, at.Offset, at.Sum}
 	if entry := r.cache.tables.get(key); entry != nil {
 		return entry.table, nil
 	}
@@ -69,8 +69,8 @@ func (r *Reader) stat(file string, whole Extent) (disk.FileState, error) {
 	return state, nil
 }
 
-// sweep reads and checks a whole file. If there is a duplicate, the bytes go to it as they are read.
-func (r *Reader) sweep(ctx context.Context, file string, whole Extent, duplicate *sink) error {
+// checkWhole reads and checks a whole file. If duplicate is set, the bytes go to it as they are read.
+func (r *Reader) checkWhole(ctx context.Context, file string, whole Extent, duplicate *sink) error {
 	var sum xxh3.Hasher
 	buffer := make([]byte, min(whole.Size, spillBytes))
 	for offset := int64(0); offset < whole.Size; offset += spillBytes {
@@ -105,7 +105,7 @@ func (r *Reader) Check(ctx context.Context) error {
 	if last := r.checked.Load(); last != nil && *last == state {
 		return nil
 	}
-	if err := r.sweep(ctx, r.data, r.info.Data, nil); err != nil {
+	if err := r.checkWhole(ctx, r.data, r.info.Data, nil); err != nil {
 		return err
 	}
 	r.checked.Store(&state)
@@ -117,5 +117,5 @@ func (r *Reader) CheckIndex(ctx context.Context) error {
 	if _, err := r.stat(r.side, r.info.Side); err != nil {
 		return err
 	}
-	return r.sweep(ctx, r.side, r.info.Side, nil)
+	return r.checkWhole(ctx, r.side, r.info.Side, nil)
 }

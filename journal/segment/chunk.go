@@ -21,13 +21,13 @@ const (
 // chunkWriter writes one column chunk after another.
 type chunkWriter struct {
 	out                *sink
-	joinRows           int // in a page that stripes share
+	joinRows           int // the rows in a page that several stripes share
 	dictionary         dictionaryBuilder
 	defs, body, packed []byte
 
 	ref    pageRef  // what the chunk's pages share
-	places []uint32 // in the dictionary, of the values to come
-	saved  int64    // by compression, in the chunk
+	places []uint32 // the dictionary positions of the values still to be written
+	saved  int64    // the bytes that compression has saved in the chunk
 }
 
 // write writes a leaf's pages, adds them to their stripes' records, and describes them in the footer.
@@ -67,8 +67,8 @@ func (c *chunkWriter) write(lf *leaf, pages []*page, stripes []stripe, entry chu
 	return all, entry.finish(lf, all, info, c.ref, written)
 }
 
-// joins reports whether stripes share the chunk's pages. DuckDB groups by a dictionary's
-// places, three times as fast as by values, only if no page ends inside one of its vectors.
+// joins reports whether stripes share the chunk's pages. DuckDB groups by positions in a dictionary
+// three times as fast as by values, but only if no page ends inside one of its vectors.
 func (c *chunkWriter) joins(lf *leaf) bool {
 	return c.ref.encoding == parquet.Encodings.RLEDict && lf.rep == 0
 }
@@ -79,7 +79,8 @@ func (c *chunkWriter) writeData(lf *leaf, pages []*page, stripes []stripe, first
 	if len(pages) > 1 {
 		whole = page{defs: c.defs[:0]}
 		for _, p := range pages {
-			whole.defs, whole.present = append(whole.defs, p.defs...), whole.present+p.present
+			whole.defs = append(whole.defs, p.defs...)
+			whole.present += p.present
 		}
 		c.defs = whole.defs
 	}
@@ -88,7 +89,8 @@ func (c *chunkWriter) writeData(lf *leaf, pages []*page, stripes []stripe, first
 	if first && c.ref.encoding != parquet.Encodings.RLEDict {
 		c.ref.compressed = !lf.random && c.shrinks(body)
 	}
-	ref, levels := c.ref, int(parquet.Encodings.RLE)
+	ref := c.ref
+	levels := int(parquet.Encodings.RLE)
 	ref.body, err = c.writePage(dataPage, body, whole.entries(), int(ref.encoding), levels, levels)
 	for i, p := range pages {
 		ref.before, ref.entries = ref.entries, ref.entries+p.entries()
@@ -109,7 +111,9 @@ func (c *chunkWriter) begin(lf *leaf, pages []*page) (err error) {
 		c.ref.encoding = parquet.Encodings.DeltaBinaryPacked
 	}
 	if d := &c.dictionary; d.build(lf, pages, &c.out.pacer) {
-		c.ref.encoding, c.ref.compressed, c.places = parquet.Encodings.RLEDict, c.shrinks(d.values), d.places
+		c.ref.encoding = parquet.Encodings.RLEDict
+		c.ref.compressed = c.shrinks(d.values)
+		c.places = d.places
 		c.ref.dictionary, err = c.writePage(dictionaryPage, d.values, d.len(), int(parquet.Encodings.Plain))
 	}
 	return err
@@ -146,11 +150,13 @@ func (c *chunkWriter) compress(body []byte) []byte {
 	return c.packed
 }
 
-// writePage writes a header and a body, and returns where the body is. fields are those of the kind's own header.
+// writePage writes a header and a body, and returns where the body is. fields are the values of
+// the inner header, which differs between a data page and a dictionary page.
 func (c *chunkWriter) writePage(kind int, body []byte, fields ...int) (Extent, error) {
 	size := len(body)
 	if size > math.MaxInt32/4*3 {
-		return Extent{}, messages.ErrTooLarge.Errorf("a value takes %d bytes, which is too many for a Parquet page", size)
+		return Extent{}, messages.ErrTooLarge.Errorf(
+			"a value takes %d bytes, which is too many for a Parquet page", size)
 	}
 	if c.ref.compressed {
 		body = c.compress(body)
@@ -159,7 +165,9 @@ func (c *chunkWriter) writePage(kind int, body []byte, fields ...int) (Extent, e
 	// In Thrift's compact protocol a field begins with the step from the last one's number, then its type.
 	const thriftStruct = 12
 	header := appendFields(c.out.buffer, kind, size, len(body))
-	c.out.buffer = append(appendFields(append(header, byte(2+kind)<<4|thriftStruct), fields...), 0, 0)
+	header = append(header, byte(2+kind)<<4|thriftStruct)
+	header = appendFields(header, fields...)
+	c.out.buffer = append(header, 0, 0) // a zero ends each of the two structs
 	return c.out.put(body), c.out.spill()
 }
 

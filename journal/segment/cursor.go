@@ -16,7 +16,8 @@ type cursor struct {
 	defs, reps []uint8
 	values     []byte   // without a dictionary
 	places     []uint32 // with one
-	// Where it is in those. To cut the slices instead would cost a write barrier for each value.
+	// entry is the position in the levels, and value that in values or places. To advance the
+	// slices themselves would cost a write barrier for each value.
 	entry, value int
 	dictionary   *dictionary
 	firstPlace   uint32 // of the dictionary's first value
@@ -46,7 +47,7 @@ func (c *cursor) open(lf *leaf, ref pageRef, body []byte, d *dictionary, s *scra
 	}
 }
 
-// skipRows must begin at the start of a row, and leave one to come.
+// skipRows moves past some rows. The cursor must be at the start of a row, and at least one must remain.
 func (c *cursor) skipRows(rows int) {
 	entries := rows
 	if c.rep > 0 {
@@ -109,11 +110,16 @@ func assemble(dst []byte, cursors []cursor, n *node) []byte {
 	}
 	start := len(dst)
 	dst = append(dst, 0)
-	for more := true; more; more = n.kind != messages.KindStruct && c.entry < len(c.reps) && c.reps[c.entry] == n.rep {
+	for {
 		for _, part := range n.parts {
 			dst = assemble(dst, cursors, part)
 		}
+		repeats := n.kind != messages.KindStruct && c.entry < len(c.reps) && c.reps[c.entry] == n.rep
+		if !repeats {
+			break
+		}
 	}
+	// The frame was given one byte, which is too few for a long cell.
 	var frame [binary.MaxVarintLen64]byte
 	size := binary.PutUvarint(frame[:], uint64(len(dst)-start))
 	dst[start] = frame[0]
@@ -123,6 +129,7 @@ func assemble(dst []byte, cursors []cursor, n *node) []byte {
 	return dst
 }
 
+// skipGap moves past a NULL, or an empty list or map.
 func skipGap(cursors []cursor, n *node) {
 	for i := n.first; i < n.end; i++ {
 		cursors[i].entry++

@@ -52,8 +52,10 @@ func TestDamageGivesTheRightAnswerOrCorrupt(t *testing.T) {
 	for i, name := range info.Files() {
 		try := func() {
 			r, backup := Open(files, NewCache(1<<20), layout, info), newMemory()
-			whole := []error{[]func(context.Context) error{r.Check, r.CheckIndex}[i](t.Context()), r.Copy(t.Context(), backup)}
-			for _, err := range append(whole, slices.DeleteFunc(use(t, r, batch), func(err error) bool { return err == nil })...) {
+			check := []func(context.Context) error{r.Check, r.CheckIndex}[i]
+			whole := []error{check(t.Context()), r.Copy(t.Context(), backup)}
+			failed := slices.DeleteFunc(use(t, r, batch), func(err error) bool { return err == nil })
+			for _, err := range append(whole, failed...) {
 				if !errors.Is(err, messages.ErrCorrupt) || !strings.Contains(err.Error(), name) {
 					t.Fatalf("damage to %s gave %v", name, err)
 				}
@@ -76,8 +78,8 @@ func TestDamageGivesTheRightAnswerOrCorrupt(t *testing.T) {
 	}
 }
 
-// life is all that can be done with a segment.
-func life(t *testing.T, files, backup *memory) error {
+// useEveryWay writes a segment, and does all that can be done with it.
+func useEveryWay(t *testing.T, files, backup *memory) error {
 	layout, batch := small()
 	info, err := write(files, layout, smallSizes, batch, 5)
 	if err != nil {
@@ -87,14 +89,15 @@ func life(t *testing.T, files, backup *memory) error {
 		return err
 	}
 	r, ctx := Open(files, NewCache(700), layout, info), t.Context()
-	return errors.Join(append(use(t, r, batch), r.Check(ctx), r.Rebuild(ctx), r.CheckIndex(ctx), r.Copy(ctx, backup))...)
+	errs := append(use(t, r, batch), r.Check(ctx), r.Rebuild(ctx), r.CheckIndex(ctx), r.Copy(ctx, backup))
+	return errors.Join(errs...)
 }
 
-// watched runs life with a hook on every call to the files.
+// watched runs useEveryWay with a hook on every call to the files.
 func watched(t *testing.T, before func(call string) error) (files, backup *memory, err error) {
 	files, backup = newMemory(), newMemory()
 	files.before, backup.before = before, before
-	return files, backup, life(t, files, backup)
+	return files, backup, useEveryWay(t, files, backup)
 }
 
 func TestEveryRunMakesTheSameCallsAndBytes(t *testing.T) {
@@ -233,13 +236,14 @@ func TestMisuseIsRefused(t *testing.T) {
 		spoil(&rows)
 		want(messages.ErrInvalid, w.Write(rows))
 	}
-	want(messages.ErrTooLarge, w.Write(Rows{Batch: must(messages.NewBatch(schemaOf("a TEXT"), make([]byte, MaxRows+1)))}))
+	tooMany := must(messages.NewBatch(schemaOf("a TEXT"), make([]byte, MaxRows+1)))
+	want(messages.ErrTooLarge, w.Write(Rows{Batch: tooMany}))
 	must(0, w.Write(rowsOf(layout, batch, 0, 8)))
 	info := must(w.Finish())
 	r := Open(files, NewCache(0), layout, info)
 	wantRows(t, r, batch)
-	for _, span := range [][2]int{{-1, 3}, {8, 9}, {2, 2}} {
-		_, _, err := r.Read(span[0], span[1], 1)
+	for _, rows := range [][2]int{{-1, 3}, {8, 9}, {2, 2}} {
+		_, _, err := r.Read(rows[0], rows[1], 1)
 		want(messages.ErrInvalid, err)
 	}
 	info.Directory.Size = -1

@@ -13,7 +13,7 @@ import (
 // maxDictionaryBytes is small because reading one row may read the whole dictionary.
 const maxDictionaryBytes = 128 << 10
 
-// dictionary is a column chunk's distinct values.
+// dictionary is a column chunk's distinct values. A value's position in it is called its place.
 type dictionary struct {
 	values []byte
 	starts []uint32 // value i is values[starts[i]:starts[i+1]], with its length
@@ -42,7 +42,8 @@ type dictionaryBuilder struct {
 	slots  []uint32 // an open hash table of places plus one, which unlike a map copies no key
 }
 
-// build reports whether a dictionary is small, and at most half as long as the chunk.
+// build makes the dictionary of a chunk's pages. It gives up, and reports false, if that would be
+// large or have more than half as many values as the chunk.
 func (b *dictionaryBuilder) build(lf *leaf, pages []*page, pace *pacer) bool {
 	total := 0
 	for _, p := range pages {
@@ -52,7 +53,9 @@ func (b *dictionaryBuilder) build(lf *leaf, pages []*page, pace *pacer) bool {
 		return false
 	}
 	most := min(total/2, maxDictionaryBytes/4)
-	b.values, b.starts, b.places = b.values[:0], append(b.starts[:0], 0), b.places[:0]
+	b.values = b.values[:0]
+	b.starts = append(b.starts[:0], 0)
+	b.places = b.places[:0]
 	b.slots = resized(b.slots, 2<<bits.Len(uint(most-1)))
 	clear(b.slots)
 	var last []byte
@@ -74,7 +77,8 @@ func (b *dictionaryBuilder) build(lf *leaf, pages []*page, pace *pacer) bool {
 				}
 				last, place = value, *slot-1
 			}
-			b.places, values = append(b.places, place), rest
+			b.places = append(b.places, place)
+			values = rest
 		}
 	}
 	return true
@@ -92,9 +96,11 @@ func (b *dictionaryBuilder) part(whole Extent, places []uint32) (Extent, uint32)
 	if share*len(values) > len(b.values) {
 		return whole, 0
 	}
-	return Extent{Offset: whole.Offset + int64(b.starts[first]), Size: int64(len(values)), Sum: xxh3.Hash(values)}, first
+	offset := whole.Offset + int64(b.starts[first])
+	return Extent{Offset: offset, Size: int64(len(values)), Sum: xxh3.Hash(values)}, first
 }
 
+// slot returns the slot that has a value, or else the empty one where it belongs.
 func (b *dictionaryBuilder) slot(value []byte) *uint32 {
 	for i := xxh3.Hash(value); ; i++ {
 		if slot := &b.slots[i&uint64(len(b.slots)-1)]; *slot == 0 || bytes.Equal(b.at(*slot-1), value) {

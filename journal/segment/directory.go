@@ -45,9 +45,13 @@ func readRef(record []byte, leaf int) pageRef {
 	b := record[leaf*refBytes:]
 	tail := b[2*extentBytes:]
 	return pageRef{
-		body: readExtent(b), dictionary: readExtent(b[extentBytes:]),
-		before: int(le.Uint32(tail)), entries: int(le.Uint32(tail[4:])),
-		firstPlace: uint32(le.Uint16(tail[8:])), encoding: parquet.Encoding(tail[10]), compressed: tail[11] == snappyCodec,
+		body:       readExtent(b),
+		dictionary: readExtent(b[extentBytes:]),
+		before:     int(le.Uint32(tail)),
+		entries:    int(le.Uint32(tail[4:])),
+		firstPlace: uint32(le.Uint16(tail[8:])),
+		encoding:   parquet.Encoding(tail[10]),
+		compressed: tail[11] == snappyCodec,
 	}
 }
 

@@ -75,6 +75,7 @@ func appendRuns[T unsigned](dst []byte, values []T, width int) []byte {
 	return dst
 }
 
+// repeats returns how many values at the start are equal.
 func repeats[T unsigned](values []T) (n int) {
 	for n < len(values) && values[n] == values[0] {
 		n++
@@ -119,11 +120,18 @@ func readLevels(levels []uint8, body []byte, greatest uint8) []byte {
 	return body[end:]
 }
 
-const deltaBlock, deltaParts, deltaPart = 128, 4, 32
+// Differences are written in blocks, each of several parts that have a bit width of their own.
+const (
+	deltaBlock = 128
+	deltaParts = 4
+	deltaPart  = deltaBlock / deltaParts
+)
 
 // appendDeltas appends one or more 64-bit values as DELTA_BINARY_PACKED.
 func appendDeltas(dst, values []byte) []byte {
-	dst = binary.AppendUvarint(append(binary.AppendUvarint(dst, deltaBlock), deltaParts), uint64(len(values)/8))
+	dst = binary.AppendUvarint(dst, deltaBlock)
+	dst = append(dst, deltaParts)
+	dst = binary.AppendUvarint(dst, uint64(len(values)/8))
 	last := le.Uint64(values)
 	dst = binary.AppendVarint(dst, int64(last))
 	for block := range slices.Chunk(values[8:], 8*deltaBlock) {
@@ -154,7 +162,7 @@ func appendDeltas(dst, values []byte) []byte {
 
 // readDeltas fills values with the first of those that appendDeltas wrote.
 func readDeltas(values []uint64, body []byte) {
-	for range 3 {
+	for range 3 { // the header's sizes and count, which are known
 		_, size := binary.Uvarint(body)
 		body = body[size:]
 	}
@@ -172,7 +180,8 @@ func readDeltas(values []uint64, body []byte) {
 				unpack(part, body, int(width))
 				body = body[int(width)*deltaPart/8:]
 			}
-			last, values = addUp(part, last, uint64(least)), values[len(part):]
+			last = addUp(part, last, uint64(least))
+			values = values[len(part):]
 		}
 	}
 }

@@ -101,10 +101,11 @@ type indexCursor struct {
 
 func (c *indexCursor) entry(i int) uint64 { return le.Uint64(c.buffer[8*i:]) }
 
-// count returns how many entries, all at the start of the index, are before some place.
+// count returns how many entries satisfy before, which must hold for the first entries and for no later one.
 func (c *indexCursor) count(before func(entry uint64) bool) (int, error) {
 	if c.block < 0 || !before(c.entry(0)) || before(c.entry(len(c.buffer)/8-1)) {
-		blocks := sort.Search(len(c.fences)/fenceBytes, func(i int) bool { return !before(le.Uint64(c.fences[i*fenceBytes:])) })
+		startsAfter := func(i int) bool { return !before(le.Uint64(c.fences[i*fenceBytes:])) }
+		blocks := sort.Search(len(c.fences)/fenceBytes, startsAfter)
 		if blocks == 0 {
 			return 0, nil
 		}
@@ -121,5 +122,6 @@ func (c *indexCursor) load(block int) error {
 	}
 	first := block * blockEntries
 	c.block, c.buffer = block, c.buffer[:8*min(blockEntries, c.reader.info.Rows-first)]
-	return c.reader.read(c.reader.side, c.buffer, Extent{Offset: c.start + 8*int64(first), Sum: le.Uint64(c.fences[block*fenceBytes+8:])})
+	at := Extent{Offset: c.start + 8*int64(first), Sum: le.Uint64(c.fences[block*fenceBytes+8:])}
+	return c.reader.read(c.reader.side, c.buffer, at)
 }

@@ -33,7 +33,8 @@ func TestFindAgreesWithAScan(t *testing.T) {
 		for range rapid.SampledFrom([]int{0, 30, 3000}).Draw(t, "values") {
 			values = append(values, random.Uint64()>>random.IntN(2)>>(20*random.IntN(2)))
 		}
-		hashes := make([]uint64, rapid.SampledFrom([]int{1, 20, blockEntries, blockEntries + 1, 6000, 2*pileEntries + 1}).Draw(t, "rows"))
+		sizes := []int{1, 20, blockEntries, blockEntries + 1, 6000, 2*batchEntries + 1}
+		hashes := make([]uint64, rapid.SampledFrom(sizes).Draw(t, "rows"))
 		for i := range hashes {
 			hashes[i] = values[random.IntN(1+random.IntN(len(values)))]
 		}
@@ -48,7 +49,8 @@ func TestFindAgreesWithAScan(t *testing.T) {
 				wanted[hash>>rowBits] = true
 			}
 			from, to := random.IntN(len(hashes))*random.IntN(2), random.IntN(2*len(hashes)+1)
-			want := slices.DeleteFunc(count(from, min(to, len(hashes))), func(row int) bool { return !wanted[hashes[row]>>rowBits] })
+			unwanted := func(row int) bool { return !wanted[hashes[row]>>rowBits] }
+			want := slices.DeleteFunc(count(from, min(to, len(hashes))), unwanted)
 			limit := []int{0, 1, -1, 5, -5, 300, -300, math.MaxInt, math.MinInt}[random.IntN(9)]
 			if limit < 0 {
 				want = want[max(0, len(want)+limit):]
@@ -74,7 +76,8 @@ func TestFindReadsLittleOfAFullSegmentWithOneCommonHash(t *testing.T) {
 	if got := must(r.Find(0, []uint64{common}, 0, MaxRows, -2)); !slices.Equal(got, []int{MaxRows - 3, MaxRows - 1}) {
 		t.Fatalf("the last two rows are %v", got)
 	}
-	if got := must(r.Find(0, []uint64{common}, 1_000_000, MaxRows, 2)); !slices.Equal(got, []int{1_000_001, 1_000_003}) {
+	got := must(r.Find(0, []uint64{common}, 1_000_000, MaxRows, 2))
+	if !slices.Equal(got, []int{1_000_001, 1_000_003}) {
 		t.Fatalf("two rows from the middle are %v", got)
 	}
 	if reads > 9 {

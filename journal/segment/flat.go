@@ -9,16 +9,16 @@ import (
 
 // flatColumns returns the next n rows of a stripe that has no nested column. To go a column
 // at a time is about twice as fast as [assemble].
-func (v *visit) flatColumns(n int) []framing.Column {
-	v.columns = resized(v.columns, len(v.cursors))
-	for i := range v.cursors {
-		c := &v.cursors[i]
-		v.columns[i] = c.locate(v.spans.take(n))
+func (s *stripeRead) flatColumns(n int) []framing.Column {
+	s.columns = resized(s.columns, len(s.cursors))
+	for i := range s.cursors {
+		c := &s.cursors[i]
+		s.columns[i] = c.locate(s.spans.take(n))
 		if c.kind == messages.KindDecimal {
-			v.columns[i] = c.widen(v.columns[i], v.bytes.take(16 * n)[:0])
+			s.columns[i] = c.widen(s.columns[i], s.bytes.take(16 * n)[:0])
 		}
 	}
-	return v.columns
+	return s.columns
 }
 
 // locate finds the values of as many rows as there are spans.
@@ -45,14 +45,16 @@ func (c *cursor) locate(spans []framing.Span) framing.Column {
 	default:
 		for i := range found {
 			size := int(le.Uint32(values[at : at+4]))
-			found[i], at = framing.SpanOf(at+4, size), at+4+size
+			found[i] = framing.SpanOf(at+4, size)
+			at += 4 + size
 		}
 	}
 	// The values move back to make room for the NULLs among them.
 	for row, next := len(spans)-1, len(found)-1; row > next; row-- {
 		spans[row] = (framing.Span{})
 		if c.defs[c.entry+row] == c.def {
-			spans[row], next = spans[next], next-1
+			spans[row] = spans[next]
+			next--
 		}
 	}
 	return framing.Column{Bytes: values, Spans: spans}
@@ -62,7 +64,8 @@ func (c *cursor) locate(spans []framing.Span) framing.Column {
 func (c *cursor) widen(values framing.Column, cells []byte) framing.Column {
 	for row := range values.Spans {
 		if value := values.Cell(row); value != nil {
-			values.Spans[row], cells = framing.SpanOf(len(cells), 16), c.appendCell(cells, value)
+			values.Spans[row] = framing.SpanOf(len(cells), 16)
+			cells = c.appendCell(cells, value)
 		}
 	}
 	return framing.Column{Bytes: cells, Spans: values.Spans}

@@ -20,10 +20,15 @@ type footer struct {
 }
 
 func newFooter(s *shape, relation string) (*footer, error) {
-	f := &footer{file: metadata.NewFileMetadataBuilder(s.parquet, properties, nil), index: metadata.PageIndexBuilder{Schema: s.parquet}}
+	f := &footer{
+		file:  metadata.NewFileMetadataBuilder(s.parquet, properties, nil),
+		index: metadata.PageIndexBuilder{Schema: s.parquet},
+	}
 	err := f.file.AppendKeyValueMetadata("leat.relation", relation)
 	if s.identity != "" {
-		err = errors.Join(err, f.file.AppendKeyValueMetadata(identityKey, s.identity), f.file.AppendKeyValueMetadata("ARROW:schema", s.arrow))
+		identityErr := f.file.AppendKeyValueMetadata(identityKey, s.identity)
+		schemaErr := f.file.AppendKeyValueMetadata("ARROW:schema", s.arrow)
+		err = errors.Join(err, identityErr, schemaErr)
 	}
 	return f, err
 }
@@ -48,9 +53,11 @@ type chunkEntry struct {
 
 func (f *footer) beginChunk(i int, lf *leaf) (entry chunkEntry, err error) {
 	entry.chunk = f.group.NextColumnChunk()
-	if entry.offsets, err = f.index.GetOffsetIndexBuilder(i); err == nil && lf.bounded {
-		entry.bounds, err = f.index.GetColumnIndexBuilder(i)
+	entry.offsets, err = f.index.GetOffsetIndexBuilder(i)
+	if err != nil || !lf.bounded {
+		return entry, err
 	}
+	entry.bounds, err = f.index.GetColumnIndexBuilder(i)
 	return entry, err
 }
 
@@ -70,7 +77,7 @@ func (e chunkEntry) finish(lf *leaf, s stats, info metadata.ChunkMetaInfo, ref p
 	if ref.compressed {
 		e.chunk.Contents().MetaData.Codec = snappyCodec
 	}
-	// arrow-go writes these maps in their own order, so each may have only one entry.
+	// arrow-go writes these maps in Go's random order. With one entry each, the file's bytes are always the same.
 	encodings := metadata.EncodingStats{DataEncodingStats: map[parquet.Encoding]int32{ref.encoding: int32(pages)}}
 	hasDictionary := info.DictPageOffset > 0
 	if hasDictionary {

@@ -21,14 +21,14 @@ const (
 
 func indexEntry(hash uint64, row int) uint64 { return hash&^rowMask | uint64(row) }
 
-// indexEntries has each index's entries. Discard it.
+// indexEntries collects the entries of each index. Its owner must call discard.
 type indexEntries struct {
-	indexes []piles
+	indexes []indexSorter
 	overflow
 }
 
 func newIndexEntries(files disk.Files, name string, indexes int) indexEntries {
-	return indexEntries{make([]piles, indexes), overflow{files: files, name: name + sortSuffix}}
+	return indexEntries{make([]indexSorter, indexes), overflow{files: files, name: name + sortSuffix}}
 }
 
 func (e *indexEntries) admit(hashes [][]uint64, rows int) error {
@@ -49,8 +49,11 @@ func (e *indexEntries) add(hashes [][]uint64, first int) error {
 
 // write sorts the entries and writes the side file, without committing it.
 func (e *indexEntries) write(out *sink, info Info) (file Extent, fences []Extent, err error) {
-	header := le.AppendUint32(le.AppendUint32(append(out.buffer, sideMagic...), format), uint32(len(e.indexes)))
-	out.buffer = le.AppendUint64(le.AppendUint64(header, uint64(info.Rows)), info.Data.Sum)
+	out.buffer = append(out.buffer, sideMagic...)
+	out.buffer = le.AppendUint32(out.buffer, format)
+	out.buffer = le.AppendUint32(out.buffer, uint32(len(e.indexes)))
+	out.buffer = le.AppendUint64(out.buffer, uint64(info.Rows))
+	out.buffer = le.AppendUint64(out.buffer, info.Data.Sum)
 	for i := range e.indexes {
 		table := make([]byte, 0, (info.Rows/blockEntries+1)*fenceBytes)
 		err := e.indexes[i].sort(&e.overflow, func(block []uint64) error {

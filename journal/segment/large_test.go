@@ -15,7 +15,7 @@ import (
 
 // overflowing returns a writer with more entries than it keeps in memory, and their hashes.
 func overflowing(files disk.Files) (*Writer, []uint64) {
-	hashes, random := make([]uint64, (heldPiles+2)*pileEntries+7), rand.New(rand.NewPCG(1, 2))
+	hashes, random := make([]uint64, (heldBatches+2)*batchEntries+7), rand.New(rand.NewPCG(1, 2))
 	for i := range hashes {
 		hashes[i] = random.Uint64()
 	}
@@ -72,7 +72,7 @@ func TestAStripeOfRunsReadsOnlyItsPartOfADictionary(t *testing.T) {
 	})
 	r := open(newMemory(), plainLayout(schema), Sizes{}, batch)
 	must(0, fetch(t, r, batch, count(0, rows), math.MaxInt))
-	v := must(r.visit(rows / 2))
+	v := must(r.openStripe(rows / 2))
 	defer v.release()
 	if ref := readRef(v.record, 0); ref.firstPlace == 0 || ref.dictionary.Size > 2<<10 {
 		t.Fatalf("the stripe reads %d bytes of the dictionary, from place %d", ref.dictionary.Size, ref.firstPlace)

@@ -113,7 +113,9 @@ func (lf *leaf) appendCell(dst, value []byte) []byte {
 
 // appendReversed changes the byte order of a 128-bit number.
 func appendReversed(dst, n []byte) []byte {
-	return le.AppendUint64(le.AppendUint64(dst, bits.ReverseBytes64(le.Uint64(n[8:]))), bits.ReverseBytes64(le.Uint64(n)))
+	first := bits.ReverseBytes64(le.Uint64(n[8:]))
+	second := bits.ReverseBytes64(le.Uint64(n))
+	return le.AppendUint64(le.AppendUint64(dst, first), second)
 }
 
 func signed(value []byte) int64 {

@@ -32,16 +32,20 @@ func TestAnotherReaderSeesTheSameValues(t *testing.T) {
 		layout, own := fullLayout(batch.Schema()), batch.Schema().Len()
 		records := must(asArrow(asParquet(layout, drawSizes(t), batch)).GetRecordReader(t.Context(), nil, nil))
 		record := must(records.Read())
-		got := must(messages.Encode(must(messages.NewSchema(append(batch.Schema().Columns(), layout.systemColumns()...)...)), messages.Limits{}, messages.Arrow(record)))
+		all := must(messages.NewSchema(append(batch.Schema().Columns(), layout.systemColumns()...)...))
+		got := must(messages.Encode(all, messages.Limits{}, messages.Arrow(record)))
 		ids, _ := layout.Keys(batch)
-		batch = must(messages.Encode(batch.Schema(), messages.Limits{}, messages.Arrow(batch.Arrow()))) // which quiets a FLOAT's signalling NaN
+		// Passing through Arrow quiets a FLOAT's signalling NaN, so the expected rows take the same way.
+		batch = must(messages.Encode(batch.Schema(), messages.Limits{}, messages.Arrow(batch.Arrow())))
 		for row := range batch.Len() {
 			for column := range own {
-				if a, b := got.Cell(row, column), batch.Cell(row, column); !bytes.Equal(a, b) || (a == nil) != (b == nil) {
+				a, b := got.Cell(row, column), batch.Cell(row, column)
+				if !bytes.Equal(a, b) || (a == nil) != (b == nil) {
 					t.Fatalf("row %d of %s is %x, want %x", row, batch.Schema().Column(column).Type, a, b)
 				}
 			}
-			seq, stamp := record.Column(own+1).(*array.Int64).Value(row), Stamp{le.Uint64(got.Cell(row, own+2)), signed(got.Cell(row, own+3))}
+			seq := record.Column(own + 1).(*array.Int64).Value(row)
+			stamp := Stamp{le.Uint64(got.Cell(row, own+2)), signed(got.Cell(row, own+3))}
 			if !bytes.Equal(got.Cell(row, own), ids[row][:]) || seq != int64(firstSeq+row) || stamp != stampOf(row) {
 				t.Fatalf("row %d has the system columns %v", row, got.Values(row)[own:])
 			}
@@ -110,7 +114,8 @@ func TestDictionaryPagesEndWithDuckDBsVectors(t *testing.T) {
 	})
 	layout := fullLayout(schema)
 	var firsts []int64
-	for _, p := range must(must(asParquet(layout, Sizes{}, batch).GetPageIndexReader().RowGroup(0)).GetOffsetIndex(0)).GetPageLocations() {
+	index := must(asParquet(layout, Sizes{}, batch).GetPageIndexReader().RowGroup(0))
+	for _, p := range must(index.GetOffsetIndex(0)).GetPageLocations() {
 		firsts = append(firsts, p.FirstRowIndex)
 	}
 	if !slices.Equal(firsts, []int64{0, 2048, 4096}) {

@@ -27,9 +27,17 @@ type Reader struct {
 
 // Open does no I/O. layout must be the one that the segment was written with.
 func Open(files disk.Files, cache *Cache, layout *Layout, info Info) *Reader {
-	r := &Reader{files: files, cache: cache, layout: layout, info: info, data: info.Name + dataSuffix, side: info.Name + sideSuffix}
+	r := &Reader{
+		files:  files,
+		cache:  cache,
+		layout: layout,
+		info:   info,
+		data:   info.Name + dataSuffix,
+		side:   info.Name + sideSuffix,
+	}
 	if info.Format != format {
-		r.err = messages.ErrUnsupported.Errorf("the segment %s has format %d, and this version reads format %d", info.Name, info.Format, format)
+		r.err = messages.ErrUnsupported.Errorf("the segment %s has format %d, and this version reads format %d",
+			info.Name, info.Format, format)
 	} else if !info.possible() {
 		r.err = messages.ErrCorrupt.Errorf("the catalog's entry for the segment %s is damaged", info.Name)
 	}
@@ -52,19 +60,19 @@ func (r *Reader) Stamp(row int) (Stamp, error) {
 	if !r.layout.Stamped {
 		return Stamp{}, messages.ErrInvalid.Errorf("the segment %s does not record commits", r.info.Name)
 	}
-	v, err := r.visit(row)
+	s, err := r.openStripe(row)
 	if err != nil {
 		return Stamp{}, err
 	}
-	defer v.release()
-	stamps, err := v.stamps(wanted{from: row, n: 1})
+	defer s.release()
+	stamps, err := s.stamps(wanted{from: row, n: 1})
 	if err != nil {
 		return Stamp{}, err
 	}
 	return stamps[0], nil
 }
 
-// wanted is n rising rows: those listed or, with no list, adjacent ones.
+// wanted is the n rising rows that a read asks for: those in list or, if that is nil, those that begin at from.
 type wanted struct {
 	from, n int
 	list    []int
@@ -82,19 +90,19 @@ func (r *Reader) gather(w wanted, maxBytes int) (*messages.Batch, []Stamp, error
 	if w.n <= 0 {
 		return nil, nil, messages.ErrInvalid.Errorf("no row of the segment %s was asked for", r.info.Name)
 	}
-	v, err := r.visit(w.row(0))
+	s, err := r.openStripe(w.row(0))
 	if err != nil {
 		return nil, nil, err
 	}
-	defer v.release()
-	if err := v.openCursors(w.row(0)); err != nil {
+	defer s.release()
+	if err := s.openCursors(w.row(0)); err != nil {
 		return nil, nil, err
 	}
 	var batch *messages.Batch
-	if w.list == nil && v.shape.flat {
-		batch, err = messages.Weave(r.layout.Schema, v.flatColumns(min(w.n, v.end-w.from)), maxBytes)
+	if w.list == nil && s.shape.flat {
+		batch, err = messages.Weave(r.layout.Schema, s.flatColumns(min(w.n, s.end-w.from)), maxBytes)
 	} else {
-		batch, err = messages.NewBatch(r.layout.Schema, v.anyRows(w, maxBytes))
+		batch, err = messages.NewBatch(r.layout.Schema, s.anyRows(w, maxBytes))
 	}
 	if err != nil {
 		return nil, nil, r.corrupt(r.data, "it holds a row that its schema does not allow")
@@ -103,7 +111,7 @@ func (r *Reader) gather(w wanted, maxBytes int) (*messages.Batch, []Stamp, error
 		return batch, nil, nil
 	}
 	w.n = batch.Len()
-	stamps, err := v.stamps(w)
+	stamps, err := s.stamps(w)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -111,85 +119,87 @@ func (r *Reader) gather(w wanted, maxBytes int) (*messages.Batch, []Stamp, error
 }
 
 // anyRows returns the first of some rows, a row at a time.
-func (v *visit) anyRows(w wanted, maxBytes int) []byte {
-	data := v.rows[:0]
+func (s *stripeRead) anyRows(w wanted, maxBytes int) []byte {
+	data := s.rows[:0]
 	for taken, next := 0, w.row(0); taken < w.n && (taken == 0 || len(data) < maxBytes); taken++ {
 		row := w.row(taken)
-		if row < next || row >= v.end {
+		if row < next || row >= s.end {
 			break
 		}
-		for i := 0; row > next && i < len(v.cursors); i++ {
-			v.cursors[i].skipRows(row - next)
+		for i := 0; row > next && i < len(s.cursors); i++ {
+			s.cursors[i].skipRows(row - next)
 		}
-		for _, column := range v.shape.columns {
-			data = assemble(data, v.cursors, column)
+		for _, column := range s.shape.columns {
+			data = assemble(data, s.cursors, column)
 		}
 		next = row + 1
 	}
-	v.rows = data
+	s.rows = data
 	return bytes.Clone(data)
 }
 
-// visit is one read of one stripe.
-type visit struct {
+// stripeRead is one read of one stripe.
+type stripeRead struct {
 	*scratch
 	stripe
 	reader *Reader
 	shape  *shape
 }
 
-// visit reads the record of a row's stripe. The caller releases the result.
-func (r *Reader) visit(row int) (v visit, err error) {
+// openStripe reads the record of a row's stripe. The caller releases the result.
+func (r *Reader) openStripe(row int) (s stripeRead, err error) {
 	if r.err != nil {
-		return v, r.err
+		return s, r.err
 	}
 	if row < 0 || row >= r.info.Rows {
-		return v, messages.ErrInvalid.Errorf("the segment %s has no row %d", r.info.Name, row)
+		return s, messages.ErrInvalid.Errorf("the segment %s has no row %d", r.info.Name, row)
 	}
-	if v.shape, err = r.layout.compiled(); err != nil {
-		return v, err
+	if s.shape, err = r.layout.compiled(); err != nil {
+		return s, err
 	}
 	directory, err := r.table(r.data, r.info.Directory)
 	if err != nil {
-		return v, err
+		return s, err
 	}
 	var at Extent
-	if v.first, v.end, at = findStripe(directory, row); row >= v.end || int(at.Size) != len(v.shape.leaves)*refBytes {
-		return v, r.corrupt(r.data, "it has other rows or columns than the catalog says")
+	s.first, s.end, at = findStripe(directory, row)
+	if row >= s.end || int(at.Size) != len(s.shape.leaves)*refBytes {
+		return s, r.corrupt(r.data, "it has other rows or columns than the catalog says")
 	}
-	v.reader, v.scratch = r, scratches.Get().(*scratch)
-	v.record, err = v.body(at, false)
-	return v, err
+	s.reader = r
+	s.scratch = scratches.Get().(*scratch)
+	s.record, err = s.body(at, false)
+	return s, err
 }
 
 // openCursors puts a cursor for each leaf at a row.
-func (v *visit) openCursors(row int) error {
-	v.cursors = resized(v.cursors, v.shape.own)
-	for i, lf := range v.shape.leaves[:v.shape.own] {
-		ref := readRef(v.record, i)
-		d, err := v.dictionary(lf, ref)
+func (s *stripeRead) openCursors(row int) error {
+	s.cursors = resized(s.cursors, s.shape.own)
+	for i, lf := range s.shape.leaves[:s.shape.own] {
+		ref := readRef(s.record, i)
+		d, err := s.dictionary(lf, ref)
 		if err != nil {
 			return err
 		}
-		body, err := v.body(ref.body, ref.compressed)
+		body, err := s.body(ref.body, ref.compressed)
 		if err != nil {
 			return err
 		}
-		v.cursors[i].open(lf, ref, body, d, v.scratch)
-		v.cursors[i].skipRows(ref.before + row - v.first)
+		s.cursors[i].open(lf, ref, body, d, s.scratch)
+		s.cursors[i].skipRows(ref.before + row - s.first)
 	}
 	return nil
 }
 
 // body reads, checks and expands a part of the Parquet file.
-func (v *visit) body(at Extent, compressed bool) ([]byte, error) {
-	r, body := v.reader, v.bytes.take(int(at.Size))
+func (s *stripeRead) body(at Extent, compressed bool) ([]byte, error) {
+	r, body := s.reader, s.bytes.take(int(at.Size))
 	if err := r.read(r.data, body, at); err != nil || !compressed {
 		return body, err
 	}
 	size, err := s2.DecodedLen(body)
 	if err == nil {
-		body, err = s2.Decode(v.bytes.take(size), body)
+		body, err = s2.Decode(s.bytes.take(size), body)
 	}
 	if err != nil {
 		return nil, r.corrupt(r.data, "a page cannot be expanded")
@@ -198,39 +208,39 @@ func (v *visit) body(at Extent, compressed bool) ([]byte, error) {
 }
 
 // dictionary returns nil for a page that has none.
-func (v *visit) dictionary(lf *leaf, ref pageRef) (*dictionary, error) {
+func (s *stripeRead) dictionary(lf *leaf, ref pageRef) (*dictionary, error) {
 	if ref.encoding != parquet.Encodings.RLEDict {
 		return nil, nil
 	}
-	at := place{v.reader.data, ref.dictionary.Offset, ref.dictionary.Sum}
-	if entry := v.reader.cache.dictionaries.get(at); entry != nil {
+	at := cacheKey{s.reader.data, ref.dictionary.Offset, ref.dictionary.Sum}
+	if entry := s.reader.cache.dictionaries.get(at); entry != nil {
 		return entry.dictionary, nil
 	}
-	values, err := v.body(ref.dictionary, ref.compressed)
+	values, err := s.body(ref.dictionary, ref.compressed)
 	if err != nil {
 		return nil, err
 	}
 	d := parseDictionary(lf, bytes.Clone(values))
-	v.reader.cache.dictionaries.put(&cached{at: at, dictionary: d})
+	s.reader.cache.dictionaries.put(&cached{at: at, dictionary: d})
 	return d, nil
 }
 
 // stamps returns the commits of some rows of the stripe.
-func (v *visit) stamps(w wanted) ([]Stamp, error) {
+func (s *stripeRead) stamps(w wanted) ([]Stamp, error) {
 	var columns [2][]uint64
 	for i := range columns {
-		ref := readRef(v.record, v.shape.seq+1+i)
-		body, err := v.body(ref.body, ref.compressed)
+		ref := readRef(s.record, s.shape.seq+1+i)
+		body, err := s.body(ref.body, ref.compressed)
 		if err != nil {
 			return nil, err
 		}
-		columns[i] = v.numbers.take(w.row(w.n-1) - v.first + 1)
+		columns[i] = s.numbers.take(w.row(w.n-1) - s.first + 1)
 		readDeltas(columns[i], body)
 	}
 	var stamps []Stamp
 	var last uint64
 	for i := range w.n {
-		if at := w.row(i) - v.first; i == 0 || columns[0][at] != last {
+		if at := w.row(i) - s.first; i == 0 || columns[0][at] != last {
 			last = columns[0][at]
 			stamps = append(stamps, Stamp{Last: last, Time: int64(columns[1][at])})
 		}

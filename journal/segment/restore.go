@@ -39,7 +39,8 @@ func (r *Reader) Rebuild(ctx context.Context) error {
 		return err
 	}
 	if whole != r.info.Side {
-		return messages.ErrCorrupt.Errorf("the rows of %s do not give the index that the catalog records", r.files.Path(r.data))
+		return messages.ErrCorrupt.Errorf("the rows of %s do not give the index that the catalog records",
+			r.files.Path(r.data))
 	}
 	return out.commit()
 }
@@ -65,5 +66,5 @@ func (r *Reader) copyFile(ctx context.Context, out *sink, whole Extent) error {
 	if _, err := r.stat(out.name, whole); err != nil {
 		return err
 	}
-	return r.sweep(ctx, out.name, whole, out)
+	return r.checkWhole(ctx, out.name, whole, out)
 }

@@ -15,8 +15,9 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-var flatTypes = strings.Fields(`BOOLEAN INTEGER BIGINT UBIGINT FLOAT DOUBLE DECIMAL(4,1) DECIMAL(9,2) DECIMAL(10,0) DECIMAL(18,18)
-	DECIMAL(19,3) DECIMAL(38,10) TEXT BLOB BYTES(1) BYTES(4) BYTES(8) BYTES(130) UUID DATE TIMESTAMP TIMESTAMPTZ TIMESTAMP_NS JSON`)
+var flatTypes = strings.Fields(`BOOLEAN INTEGER BIGINT UBIGINT FLOAT DOUBLE
+	DECIMAL(4,1) DECIMAL(9,2) DECIMAL(10,0) DECIMAL(18,18) DECIMAL(19,3) DECIMAL(38,10)
+	TEXT BLOB BYTES(1) BYTES(4) BYTES(8) BYTES(130) UUID DATE TIMESTAMP TIMESTAMPTZ TIMESTAMP_NS JSON`)
 
 func drawType(t *rapid.T, depth int) string {
 	switch rapid.IntRange(0, 5).Draw(t, "nesting") * min(depth, 1) {
@@ -46,18 +47,23 @@ func drawCell(t *rapid.T, typ messages.Type, notNull bool) []byte {
 	case messages.KindBoolean:
 		return []byte{rapid.ByteRange(0, 1).Draw(t, "bool")}
 	case messages.KindFloat:
-		return le.AppendUint32(nil, rapid.OneOf(rapid.Uint32(), rapid.SampledFrom([]uint32{0, 1 << 31, 0x7f800001, 0xffc12345, 0xff800000, 0xbf800000})).Draw(t, "float"))
+		edges := rapid.SampledFrom([]uint32{0, 1 << 31, 0x7f800001, 0xffc12345, 0xff800000, 0xbf800000})
+		return le.AppendUint32(nil, rapid.OneOf(rapid.Uint32(), edges).Draw(t, "float"))
 	case messages.KindDouble:
-		return le.AppendUint64(nil, rapid.OneOf(rapid.Uint64(), rapid.SampledFrom([]uint64{0, 1 << 63, 0x7ff0<<48 | 1, 0xfff8<<48 | 77, 0xfff0 << 48, 0xbff0 << 48})).Draw(t, "double"))
+		edges := rapid.SampledFrom([]uint64{0, 1 << 63, 0x7ff0<<48 | 1, 0xfff8<<48 | 77, 0xfff0 << 48, 0xbff0 << 48})
+		return le.AppendUint64(nil, rapid.OneOf(rapid.Uint64(), edges).Draw(t, "double"))
 	case messages.KindDecimal:
-		v, _ := new(big.Int).SetString(rapid.StringMatching(fmt.Sprintf(`-?([0-9]{1,%d}|9{%[1]d})`, typ.Precision)).Draw(t, "digits"), 10)
+		digits := rapid.StringMatching(fmt.Sprintf(`-?([0-9]{1,%d}|9{%[1]d})`, typ.Precision))
+		v, _ := new(big.Int).SetString(digits.Draw(t, "digits"), 10)
 		cell = v.Mod(v, new(big.Int).Lsh(big.NewInt(1), 128)).FillBytes(make([]byte, 16))
 		slices.Reverse(cell)
 	case messages.KindDate, messages.KindTimestamp, messages.KindTimestampTZ, messages.KindTimestampNS:
 		most := int64(math.MaxInt64) >> (64 - 8*typ.Width())
-		return le.AppendUint64(nil, uint64(rapid.OneOf(rapid.Int64Range(-most/2, most), rapid.Just(-most)).Draw(t, "time")))[:typ.Width()]
+		times := rapid.OneOf(rapid.Int64Range(-most/2, most), rapid.Just(-most))
+		return le.AppendUint64(nil, uint64(times.Draw(t, "time")))[:typ.Width()]
 	case messages.KindText:
-		return append(cell, rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"", "\x00", "a\x00b", strings.Repeat("é", 100)})).Draw(t, "text")...)
+		edges := rapid.SampledFrom([]string{"", "\x00", "a\x00b", strings.Repeat("é", 100)})
+		return append(cell, rapid.OneOf(rapid.String(), edges).Draw(t, "text")...)
 	case messages.KindBlob:
 		return append(cell, rapid.SliceOf(rapid.Byte()).Draw(t, "blob")...)
 	case messages.KindJSON:
@@ -88,7 +94,8 @@ func drawCell(t *rapid.T, typ messages.Type, notNull bool) []byte {
 func drawBatch(t *rapid.T) *messages.Batch {
 	var columns []string
 	for _, name := range []string{"a", "a.list", `"q"`, "_leat_op"}[:rapid.IntRange(1, 4).Draw(t, "columns")] {
-		columns = append(columns, name+" "+drawType(t, 3)+rapid.SampledFrom([]string{"", " NOT NULL"}).Draw(t, "constraint"))
+		constraints := rapid.SampledFrom([]string{"", " NOT NULL"})
+		columns = append(columns, name+" "+drawType(t, 3)+constraints.Draw(t, "constraint"))
 	}
 	schema := schemaOf(columns...)
 	distinct := rapid.IntRange(1, 20).Draw(t, "distinct")
@@ -106,7 +113,10 @@ func drawBatch(t *rapid.T) *messages.Batch {
 }
 
 func drawSizes(t *rapid.T) Sizes {
-	return Sizes{PageRows: rapid.SampledFrom([]int{0, 1, 3, 10, 130}).Draw(t, "page"), GroupRows: rapid.SampledFrom([]int{0, 7, 50}).Draw(t, "group")}
+	return Sizes{
+		PageRows:  rapid.SampledFrom([]int{0, 1, 3, 10, 130}).Draw(t, "page"),
+		GroupRows: rapid.SampledFrom([]int{0, 7, 50}).Draw(t, "group"),
+	}
 }
 
 func TestEveryTypeComesBackBitForBit(t *testing.T) {
@@ -119,14 +129,16 @@ func TestEveryTypeComesBackBitForBit(t *testing.T) {
 		info := must(write(files, layout, drawSizes(t), batch, rapid.IntRange(1, batch.Len()).Draw(t, "step")))
 		r := Open(files, NewCache(rapid.Int64Range(0, 4000).Draw(t, "cache")), layout, info)
 		wantRows(t, r, batch)
-		some := slices.Sorted(slices.Values(rapid.SliceOfNDistinct(rapid.IntRange(0, batch.Len()-1), 1, -1, rapid.ID).Draw(t, "rows")))
+		subsets := rapid.SliceOfNDistinct(rapid.IntRange(0, batch.Len()-1), 1, -1, rapid.ID)
+		some := slices.Sorted(slices.Values(subsets.Draw(t, "rows")))
 		if err := fetch(t, r, batch, some, rapid.IntRange(0, 500).Draw(t, "bytes")); err != nil {
 			t.Fatal(err)
 		}
 		if got, err := r.Stamp(some[0]); layout.Stamped && (err != nil || got != stampOf(some[0])) {
 			t.Fatalf("row %d has the commit %v, %v", some[0], got, err)
 		}
-		if size := len(files.files["s.parquet"]) + len(files.files["s.index"]); info.Rows != batch.Len() || info.Bytes != int64(size) || info.Raw != int64(len(batch.Bytes())) {
+		size := len(files.files["s.parquet"]) + len(files.files["s.index"])
+		if info.Rows != batch.Len() || info.Bytes != int64(size) || info.Raw != int64(len(batch.Bytes())) {
 			t.Fatalf("%+v for %d rows of %d bytes, in files of %d", info, batch.Len(), len(batch.Bytes()), size)
 		}
 		for i, bounds := range info.Bounds {
@@ -148,8 +160,11 @@ func TestReadGivesWhatPickGivesForAdjacentRows(t *testing.T) {
 		to, limit := rapid.IntRange(from+1, batch.Len()).Draw(t, "to"), rapid.IntRange(0, 5000).Draw(t, "bytes")
 		read, readStamps, readErr := r.Read(from, to, limit)
 		picked, pickedStamps, pickErr := r.Pick(count(from, to), limit)
-		if readErr != nil || pickErr != nil || !bytes.Equal(read.Bytes(), picked.Bytes()) || !slices.Equal(readStamps, pickedStamps) {
-			t.Fatalf("read %x in %v, %v; picked %x in %v, %v", read.Bytes(), readStamps, readErr, picked.Bytes(), pickedStamps, pickErr)
+		if readErr != nil || pickErr != nil {
+			t.Fatalf("reading gave %v, and picking %v", readErr, pickErr)
+		}
+		if !bytes.Equal(read.Bytes(), picked.Bytes()) || !slices.Equal(readStamps, pickedStamps) {
+			t.Fatalf("read %x in %v; picked %x in %v", read.Bytes(), readStamps, picked.Bytes(), pickedStamps)
 		}
 	})
 }
@@ -166,7 +181,8 @@ func wantBounds(t tester, batch *messages.Batch, column int, got Bounds) {
 		t.Fatalf("%d NULLs, want %d", got.Nulls, batch.Len()-len(cells))
 	}
 	long := slices.ContainsFunc(cells, func(cell []byte) bool { return len(cell) > maxBoundBytes })
-	if got.Min == nil && got.Max == nil && (long || len(cells) == 0 || typ.Fields != nil || typ.Kind == messages.KindJSON) {
+	mayBeUnknown := long || len(cells) == 0 || typ.Fields != nil || typ.Kind == messages.KindJSON
+	if got.Min == nil && got.Max == nil && mayBeUnknown {
 		return
 	}
 	least, most := slices.MinFunc(cells, typ.Compare), slices.MaxFunc(cells, typ.Compare)

@@ -31,6 +31,7 @@ func (s *scratch) release() {
 	}
 }
 
+// arena hands out slices of one allocation, which the next read uses again.
 type arena[T any] []T
 
 // take returns n elements, with any contents.

@@ -47,7 +47,7 @@ type Sizes struct {
 	Rest func() bool
 }
 
-// Info is what the catalog records of a segment, as JSON. It vouches for both files.
+// Info is what the catalog records of a segment, as JSON. Its checksums cover both files.
 type Info struct {
 	Name   string   `json:"name"` // the files are Name+".parquet" and Name+".index"
 	Rows   int      `json:"rows"`
@@ -89,7 +89,7 @@ type Bounds struct {
 	Nulls int    `json:"nulls,omitempty"`
 }
 
-// Rows is some rows on their way in.
+// Rows is the rows of one call of [Writer.Write], with what their system columns and indexes need.
 type Rows struct {
 	Batch  *messages.Batch
 	IDs    []identity.ID // if the layout has an Identity

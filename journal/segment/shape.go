@@ -47,7 +47,8 @@ func (l *Layout) compiled() (*shape, error) {
 
 func compile(l *Layout) (*shape, error) {
 	if len(l.FieldIDs) != l.Schema.Len() {
-		return nil, messages.ErrInvalid.Errorf("a segment has %d field ids for %d columns", len(l.FieldIDs), l.Schema.Len())
+		return nil, messages.ErrInvalid.Errorf("a segment has %d field ids for %d columns",
+			len(l.FieldIDs), l.Schema.Len())
 	}
 	s := &shape{flat: true}
 	columns := append(l.Schema.Columns(), l.systemColumns()...)
@@ -66,7 +67,9 @@ func compile(l *Layout) (*shape, error) {
 			s.leaves[n.first].bounded = true
 		}
 		if i < l.Schema.Len() {
-			s.columns, s.own, s.flat = append(s.columns, n), n.end, s.flat && n.parts == nil
+			s.columns = append(s.columns, n)
+			s.own = n.end
+			s.flat = s.flat && n.parts == nil
 		}
 	}
 	root, err := schema.NewGroupNode("schema", parquet.Repetitions.Required, fields, noFieldID)
@@ -122,9 +125,11 @@ func (s *shape) add(f messages.Field, required bool, id int32, def, rep uint8) (
 	parts := slices.Clone(f.Type.Fields)
 	switch n.kind {
 	case messages.KindList:
-		logical, entry, parts[0].Name = schema.NewListLogicalType(), "list", "element"
+		logical, entry = schema.NewListLogicalType(), "list"
+		parts[0].Name = "element"
 	case messages.KindMap:
-		logical, entry, parts[0].Name, parts[1].Name = schema.MapLogicalType{}, "key_value", "key", "value"
+		logical, entry = schema.MapLogicalType{}, "key_value"
+		parts[0].Name, parts[1].Name = "key", "value"
 	}
 	if logical != nil {
 		def, rep = def+1, rep+1
@@ -135,7 +140,8 @@ func (s *shape) add(f messages.Field, required bool, id int32, def, rep uint8) (
 		if err != nil {
 			return nil, nil, err
 		}
-		n.parts, fields = append(n.parts, child), append(fields, field)
+		n.parts = append(n.parts, child)
+		fields = append(fields, field)
 	}
 	n.end = len(s.leaves)
 	if logical == nil {

@@ -14,7 +14,7 @@ type sink struct {
 	files   disk.Files
 	name    string
 	file    disk.NewFile // nil until the first flush
-	named   bool         // a commit was tried
+	named   bool         // a commit was tried, so the file may have its name
 	buffer  []byte
 	flushed int64
 	sum     xxh3.Hasher
@@ -57,7 +57,8 @@ func (s *sink) flush() error {
 		return s.failed(err)
 	}
 	_, _ = s.sum.Write(s.buffer) // it cannot fail
-	s.flushed, s.buffer = s.Tell(), s.buffer[:0]
+	s.flushed = s.Tell()
+	s.buffer = s.buffer[:0]
 	return nil
 }
 
@@ -83,7 +84,8 @@ func (s *sink) discard() {
 	}
 }
 
-// remove drops the file in any case. One that stays is in no catalog, and goes when the store is next opened.
+// remove drops the file even if it was committed. If that fails, the file is in no catalog,
+// and goes when the store is next opened.
 func (s *sink) remove() {
 	s.discard()
 	if s.named && s.files.Remove(s.name) == nil {

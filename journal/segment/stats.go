@@ -120,7 +120,11 @@ func (s *stats) merge(lf *leaf, other stats) {
 // encoded leaves out bounds that enclose a NaN: Parquet's would ignore it, and a reader that
 // takes NaN for the greatest number would then skip rows that match.
 func (s stats) encoded(lf *leaf) metadata.EncodedStatistics {
-	e := metadata.EncodedStatistics{HasNullCount: true, NullCount: int64(s.nulls), AllNullValue: s.min == nil && !s.unknown}
+	e := metadata.EncodedStatistics{
+		HasNullCount: true,
+		NullCount:    int64(s.nulls),
+		AllNullValue: s.min == nil && !s.unknown,
+	}
 	least, most := s.min, s.max
 	if least == nil || (lf.isFloat() && math.IsNaN(float(most))) {
 		return e

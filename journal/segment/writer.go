@@ -11,9 +11,12 @@ const (
 	defaultPageRows  = 1024    // half of one of DuckDB's vectors
 	defaultGroupRows = 122_880 // DuckDB's own
 
-	// A stripe ends at the larger of these, so that a wide one's pages are worth their headers.
-	stripeLimit, pageLimit = 128 << 10, 2 << 10
-	groupLimit             = 32 << 20
+	// A stripe ends when it has stripeLimit bytes, or pageLimit for each leaf if that is more,
+	// so that the pages of a wide schema are worth their headers.
+	stripeLimit = 128 << 10
+	pageLimit   = 2 << 10
+	// A row group ends when it has groupLimit bytes.
+	groupLimit = 32 << 20
 )
 
 // Writer writes one segment, from one goroutine at a time. After an error it must be abandoned.
@@ -44,16 +47,25 @@ type load struct{ rows, bytes int }
 // NewWriter returns a writer of the files that [Info.Files] gives for name. relation goes in the metadata.
 func NewWriter(files disk.Files, name string, layout *Layout, sizes Sizes, relation string) *Writer {
 	w := &Writer{
-		layout:  layout,
-		sizes:   Sizes{PageRows: cmp.Or(max(sizes.PageRows, 0), defaultPageRows), GroupRows: cmp.Or(sizes.GroupRows, defaultGroupRows)},
-		info:    Info{Name: name, Format: format, Bounds: make([]Bounds, layout.Schema.Len())},
-		data:    sink{files: files, name: name + dataSuffix, buffer: append(make([]byte, 0, 4<<10), parquetMagic...), pacer: pacer{rest: sizes.Rest}},
+		layout: layout,
+		sizes: Sizes{
+			PageRows:  cmp.Or(max(sizes.PageRows, 0), defaultPageRows),
+			GroupRows: cmp.Or(sizes.GroupRows, defaultGroupRows),
+		},
+		info: Info{Name: name, Format: format, Bounds: make([]Bounds, layout.Schema.Len())},
+		data: sink{
+			files:  files,
+			name:   name + dataSuffix,
+			buffer: append(make([]byte, 0, 4<<10), parquetMagic...),
+			pacer:  pacer{rest: sizes.Rest},
+		},
 		side:    sink{files: files, name: name + sideSuffix, pacer: pacer{rest: sizes.Rest}},
 		entries: newIndexEntries(files, name, layout.Indexes),
 		cells:   make([][]byte, layout.Schema.Len()),
 	}
 	w.chunks = chunkWriter{out: &w.data, joinRows: 2 * min(w.sizes.PageRows, MaxRows)}
-	if w.shape, w.err = layout.compiled(); w.err == nil {
+	w.shape, w.err = layout.compiled()
+	if w.err == nil {
 		w.stats = make([]stats, len(w.shape.leaves))
 		w.footer, w.err = newFooter(w.shape, relation)
 	}
@@ -89,6 +101,7 @@ func (w *Writer) Write(rows Rows) error {
 
 func (w *Writer) admit(rows Rows) error {
 	n := rows.Batch.Len()
+	last := rows.First + uint64(n) - 1
 	switch {
 	case w.info.Rows+n > MaxRows:
 		return messages.ErrTooLarge.Errorf("a segment holds at most %d rows", MaxRows)
@@ -96,13 +109,13 @@ func (w *Writer) admit(rows Rows) error {
 		return messages.ErrInvalid.Errorf("the rows do not have the segment's schema")
 	case len(w.layout.Identity) > 0 && len(rows.IDs) != n:
 		return messages.ErrInvalid.Errorf("there are %d identity keys for %d rows", len(rows.IDs), n)
-	case w.layout.Stamped && (len(rows.Commits) == 0 || rows.Commits[len(rows.Commits)-1].Last < rows.First+uint64(n)-1):
+	case w.layout.Stamped && (len(rows.Commits) == 0 || rows.Commits[len(rows.Commits)-1].Last < last):
 		return messages.ErrInvalid.Errorf("the last of the rows belongs to no commit")
 	}
 	return w.entries.admit(rows.Hashes, n)
 }
 
-// addRow drops from rows the commits that end before the row.
+// addRow adds row i to the open stripe. It drops from rows the commits that end before that row.
 func (w *Writer) addRow(rows *Rows, i int) {
 	s, pages := w.shape, w.openPages()
 	rows.Batch.Cells(i, w.cells)
@@ -140,7 +153,10 @@ func (w *Writer) openPages() []page {
 		pages := make([]page, len(w.shape.leaves))
 		for i := 0; open > 0 && i < len(pages); i++ { // likely to be the size of the last
 			last := &w.pages[open-1][i]
-			pages[i] = page{values: make([]byte, 0, min(len(last.values), stripeLimit)), defs: make([]uint8, 0, min(len(last.defs), stripeLimit))}
+			pages[i] = page{
+				values: make([]byte, 0, min(len(last.values), stripeLimit)),
+				defs:   make([]uint8, 0, min(len(last.defs), stripeLimit)),
+			}
 		}
 		w.pages = append(w.pages, pages)
 	}
@@ -183,7 +199,9 @@ func (w *Writer) endGroup() error {
 		}
 	}
 	clear(w.pages[len(stripes):])
-	w.pages, w.written, w.group = w.pages[:len(stripes)], len(w.stripes), load{}
+	w.pages = w.pages[:len(stripes)]
+	w.written = len(w.stripes)
+	w.group = load{}
 	return w.footer.endGroup()
 }
 
@@ -225,7 +243,8 @@ func (w *Writer) finish() (err error) {
 	}
 	w.info.Bytes = w.info.Data.Size + w.info.Side.Size
 	w.entries.discard()
-	w.entries, w.stripes, w.footer = indexEntries{}, nil, nil // a bulk commit keeps its finished writers
+	// A bulk commit keeps its finished writers, so they must hold little memory.
+	w.entries, w.stripes, w.footer = indexEntries{}, nil, nil
 	return w.side.commit()
 }
 

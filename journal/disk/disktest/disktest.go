@@ -73,7 +73,8 @@ func anyRecord(r *rand.Rand, _ int) (disk.Bucket, []byte, int) {
 }
 
 func nearTheLogsEnd(r *rand.Rand, step int) (disk.Bucket, []byte, int) {
-	back, bits := []int{0, 0, 0, 0, 0, 0, 0, 1, 2, 9}[r.IntN(10)], []int{4, 6, 7, 7, 7, 7, 8, 8, 10, 16}[r.IntN(10)]
+	back := []int{0, 0, 0, 0, 0, 0, 0, 1, 2, 9}[r.IntN(10)]
+	bits := []int{4, 6, 7, 7, 7, 7, 8, 8, 10, 16}[r.IntN(10)]
 	return disk.Log, fmt.Appendf(nil, "k%04d", max(step-back, 0)), bits
 }
 
@@ -83,13 +84,16 @@ func followsModel(pick picker) func(*testing.T, Opener) {
 
 func runModel(t *testing.T, open Opener, pick picker) {
 	random := rand.NewChaCha8([32]byte{1})
-	r, model, d := rand.New(random), map[record][]byte{}, open()
+	r := rand.New(random)
+	model := map[record][]byte{}
+	d := open()
 	steps := 0
 	step := func(tx disk.Tx) error {
 		steps++
 		bucket, key, bits := pick(r, steps)
 		if got := tx.Get(bucket, key); !bytes.Equal(got, model[recordOf(bucket, key)]) {
-			return fmt.Errorf("a transaction reads %d bytes for %s %s, which are not those last put", len(got), bucket, key)
+			return fmt.Errorf("a transaction reads %d bytes for %s %s, which are not those last put",
+				len(got), bucket, key)
 		}
 		if r.IntN(4) == 0 {
 			delete(model, recordOf(bucket, key))
@@ -101,11 +105,13 @@ func runModel(t *testing.T, open Opener, pick picker) {
 		return tx.Put(bucket, key, value)
 	}
 	for i := range 100 {
-		check(t, d.Update(func(tx disk.Tx) (err error) {
-			for n := r.IntN(8); n > 0 && err == nil; n-- {
-				err = step(tx)
+		check(t, d.Update(func(tx disk.Tx) error {
+			for range r.IntN(8) {
+				if err := step(tx); err != nil {
+					return err
+				}
 			}
-			return err
+			return nil
 		}))
 		if i%10 == 9 {
 			check(t, d.Close())
@@ -179,7 +185,11 @@ func keepsFiles(t *testing.T, open Opener) {
 	reads("kept", 3, "", io.ErrUnexpectedEOF)
 
 	before, err := files.Stat("kept")
-	check(t, errors.Join(err, begin("kept", "second").Commit(), begin("gone", "x").Commit(), files.Remove("gone"), files.Remove("gone")))
+	check(t, err)
+	check(t, begin("kept", "second").Commit())
+	check(t, begin("gone", "x").Commit())
+	check(t, files.Remove("gone"))
+	check(t, files.Remove("gone")) // a missing file is no error
 	if after, err := files.Stat("kept"); err != nil || after == before || after.Size != 6 {
 		t.Fatalf("a file that was replaced goes from %v to %v: %v", before, after, err)
 	}

@@ -5,10 +5,12 @@ import (
 	"slices"
 )
 
+// fewEntries is the most for which an insertion sort is used.
 const fewEntries = 24
 
-// distribute copies entries in the order of the bits from shift up, and otherwise as they are. ends
-// has a zero for each value of those bits, and gets where its entries end. It returns the most that one has.
+// distribute is one pass of a counting sort. It copies entries to dst, stably ordered by the bits from
+// shift up. ends must have a zero for each value of those bits, and is set to where that value's entries
+// end. The result is the size of the largest such group.
 func distribute(dst, entries []uint64, ends []uint32, shift int) (largest uint32) {
 	mask := uint64(len(ends) - 1)
 	shift &= 63
@@ -17,7 +19,9 @@ func distribute(dst, entries []uint64, ends []uint32, shift int) (largest uint32
 	}
 	var total uint32
 	for i, n := range ends {
-		ends[i], total, largest = total, total+n, max(largest, n)
+		ends[i] = total
+		total += n
+		largest = max(largest, n)
 	}
 	for _, entry := range entries {
 		end := &ends[entry>>shift&mask]
