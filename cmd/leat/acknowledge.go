@@ -9,7 +9,7 @@ import (
 )
 
 // acknowledger prints a named subscription, and acknowledges each commit that it has printed whole.
-// Printing never waits for the disk: one acknowledgement covers all that was printed during the one before.
+// Printing never waits for the disk: what is printed while one acknowledgement is being stored is covered by the next.
 type acknowledger struct {
 	changes output.Changes
 	printed chan leat.Cursor // holds only the newest
@@ -22,7 +22,7 @@ func acknowledging(changes output.Changes, ackThrough func(leat.Cursor) error) *
 	go func() {
 		defer close(a.ended)
 		for cursor := range a.printed {
-			// A conflict says that somebody has moved the place further, so the commit is acknowledged.
+			// A conflict means that somebody has acknowledged a later commit, which covers this one.
 			if err := ackThrough(cursor); err != nil && !errors.Is(err, leat.ErrConflict) {
 				a.failure = err
 				return

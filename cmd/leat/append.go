@@ -26,7 +26,7 @@ type appender struct {
 	skipExisting bool
 	producer     string
 	reading      files.Options
-	guarded      bool
+	guarded      bool   // --if-seq was given
 	ifSeq        uint64 // the relation's last sequence number, as the next commit expects it
 
 	kind     messages.RelationKind
@@ -47,10 +47,14 @@ func (a *app) appendCommand() *cobra.Command {
 		Args: arguments(1, 2),
 	}
 	flags := command.Flags()
-	flags.IntVar(&w.batch, "batch", 0, "commit `N` rows at a time; the default is what has arrived, or 1000 with --producer")
-	flags.BoolVar(&w.skipExisting, "skip-existing", false, "leave out rows whose identity or primary key is already stored")
-	flags.StringVar(&w.producer, "producer", "", "a `name` for this input, which makes it safe to run the same command again")
-	flags.Uint64Var(&w.ifSeq, "if-seq", 0, "write only if the relation's last sequence number is `N`, and nothing else writes in between")
+	flags.IntVar(&w.batch, "batch", 0,
+		"commit `N` rows at a time; the default is what has arrived, or 1000 with --producer")
+	flags.BoolVar(&w.skipExisting, "skip-existing", false,
+		"leave out rows whose identity or primary key is already stored")
+	flags.StringVar(&w.producer, "producer", "",
+		"a `name` for this input, which makes it safe to run the same command again")
+	flags.Uint64Var(&w.ifSeq, "if-seq", 0,
+		"write only if the relation's last sequence number is `N`, and nothing else writes in between")
 	addFileFlags(command, &w.reading)
 	command.RunE = a.runE(func(ctx context.Context, args []string) error {
 		switch {
@@ -59,7 +63,8 @@ func (a *app) appendCommand() *cobra.Command {
 		case flags.Changed("producer") && w.producer == "":
 			return usagef("--producer is empty")
 		}
-		w.name, w.guarded = args[0], flags.Changed("if-seq")
+		w.name = args[0]
+		w.guarded = flags.Changed("if-seq")
 		path := "-"
 		if len(args) > 1 {
 			path = args[1]
@@ -116,7 +121,8 @@ func (w *appender) run(ctx context.Context, db *leat.DB, input *files.Input, rec
 		}
 		if err != nil && w.commits > w.rerun.unconfirmed {
 			return amend(err, " (lines up to %d are stored; rows: %d)", w.lastLine, w.rows)
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -162,7 +168,7 @@ func (w *appender) count(part files.Part) {
 
 func printReceipt(to io.Writer, receipt leat.Receipt) error {
 	if err := output.Receipt(to, receipt); err != nil {
-		// The cause is left out of the chain: with input unread, a closed pipe is no clean end.
+		// The cause is not wrapped, since a closed pipe would then count as success although input is left unread.
 		return messages.ErrUnavailable.Errorf("cannot print a receipt: %s", err.Error())
 	}
 	return nil
@@ -193,15 +199,17 @@ func (w *appender) explain(err error, part files.Part) error {
 	return &refusal
 }
 
-// finish checks --if-seq if no commit has. It also refuses an input that ended before any commit could
-// be compared with the earlier run's. That would otherwise be dropped as a repeat, with no sign that it is one.
+// finish checks --if-seq if no commit has. It also refuses an input that ended before any of its commits
+// could be compared with the earlier run's, since nothing shows that such an input is a repeat.
 func (w *appender) finish(relation leat.Relation) error {
 	if w.guarded && w.commits == 0 && relation.Last != w.ifSeq {
-		return messages.ErrConflict.Errorf("the last sequence number of %q is %d, not %d", relation.Name, relation.Last, w.ifSeq)
+		return messages.ErrConflict.Errorf("the last sequence number of %q is %d, not %d",
+			relation.Name, relation.Last, w.ifSeq)
 	}
 	if w.rerun.unconfirmed == 0 {
 		return nil
 	}
-	return messages.ErrConflict.Errorf("nothing was written: producer %q has made many more commits than the %d in this input, "+
-		"so this is another input: give it a producer name of its own", w.producer, w.commits)
+	return messages.ErrConflict.Errorf(
+		"nothing was written: producer %q has made many more commits than the %d in this input, "+
+			"so this is another input: give it a producer name of its own", w.producer, w.commits)
 }

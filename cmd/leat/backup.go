@@ -50,7 +50,8 @@ func (a *app) restoreCommand() *cobra.Command {
 		Example: "  leat restore backups/monday --dir data",
 		Args:    arguments(1, 1),
 		RunE: a.runE(func(ctx context.Context, args []string) error {
-			if err := a.needDirectory("restore", "restore to a new directory with --dir, and then serve that"); err != nil {
+			const advice = "restore to a new directory with --dir, and then serve that"
+			if err := a.needDirectory("restore", advice); err != nil {
 				return err
 			}
 			return a.copying(args[0], a.dir, func() error { return leat.Restore(ctx, args[0], a.dir) })

@@ -27,7 +27,8 @@ type child struct {
 
 func startChild(dir string, env []string, args ...string) (*child, error) {
 	c := &child{command: exec.Command("leat", args...), ended: make(chan struct{}), printed: make(chan struct{}, 1)}
-	c.command.Dir, c.command.Env, c.command.Stdout, c.command.Stderr = dir, env, c, c
+	c.command.Dir, c.command.Env = dir, env
+	c.command.Stdout, c.command.Stderr = c, c
 	if err := c.command.Start(); err != nil {
 		return nil, err
 	}
@@ -57,12 +58,15 @@ func (c *child) text() string {
 
 // expect waits for a pattern's next match in the output, and returns its last group.
 func (c *child) expect(pattern string) (string, error) {
-	for limit, over := time.After(hangLimit), false; ; {
+	limit := time.After(hangLimit)
+	over := false
+	for {
 		text := c.text()[c.seen:]
 		if at := regexp.MustCompile(pattern).FindStringSubmatchIndex(text); at != nil {
 			c.seen += at[1]
 			return text[at[len(at)-2]:at[len(at)-1]], nil
-		} else if over {
+		}
+		if over {
 			return "", fmt.Errorf("%s printed nothing more that matches %s:\n%s", c.command, pattern, c.text())
 		}
 		select {

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/leatdb/leat"
-	"github.com/leatdb/leat/cmd/leat/internal/wayin"
+	"github.com/leatdb/leat/cmd/leat/internal/discovery"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -23,14 +23,17 @@ type clientFlags struct {
 }
 
 func (f *clientFlags) declare(flags *pflag.FlagSet) {
-	flags.StringVar(&f.url, "url", "", "go through the server at this `URL`, in place of --dir; $LEAT_URL sets the default")
-	flags.StringVar(&f.tokenFile, "token-file", "", "a `file` with the token for --url, or with serve's read-write tokens; else $LEAT_TOKEN")
-	flags.StringVar(&f.ca, "ca", "", "a PEM `file` of the authorities to trust for --url; else $LEAT_CA, else the system's")
+	flags.StringVar(&f.url, "url", "",
+		"go through the server at this `URL`, in place of --dir; $LEAT_URL sets the default")
+	flags.StringVar(&f.tokenFile, "token-file", "",
+		"a `file` with the token for --url, or with serve's read-write tokens; else $LEAT_TOKEN")
+	flags.StringVar(&f.ca, "ca", "",
+		"a PEM `file` of the authorities to trust for --url; else $LEAT_CA, else the system's")
 	flags.DurationVar(&f.patience, "patience", 5*time.Second, "how long to wait for a server that does not answer")
 }
 
-// settle lets either flag that names the store override the environment.
-func (f *clientFlags) settle(given func(flag string) bool) error {
+// resolve checks the flags, and takes defaults from the environment. Either --dir or --url overrides $LEAT_URL.
+func (f *clientFlags) resolve(given func(flag string) bool) error {
 	switch {
 	case given("url") && given("dir"):
 		return usagef("give either --dir or --url")
@@ -52,18 +55,20 @@ func (a *app) reach(ctx context.Context, options ...leat.Option) (*leat.DB, erro
 	if a.url != "" {
 		return a.dialURL(ctx)
 	}
-	way, served := wayin.Find(a.dir)
+	endpoint, served := discovery.Find(a.dir)
 	if !served {
 		db, err := a.open(ctx, options...)
 		if !errors.Is(err, messages.ErrLocked) {
 			return db, err
 		}
-		if way, served = wayin.Find(a.dir); !served { // else the holder is a server that was starting
+		// The lock may be held by a server that was starting, and has published its endpoint since.
+		endpoint, served = discovery.Find(a.dir)
+		if !served {
 			return nil, err
 		}
 	}
 	a.throughDirectory = true
-	return a.dial(ctx, "https://"+way.Address, leat.WithHTTPClient(wayin.Client(a.dir)))
+	return a.dial(ctx, "https://"+endpoint.Address, leat.WithHTTPClient(discovery.Client(a.dir)))
 }
 
 func (a *app) dialURL(ctx context.Context) (*leat.DB, error) {
@@ -99,7 +104,7 @@ func (a *app) dial(ctx context.Context, url string, options ...leat.Option) (*le
 	return leat.Dial(ctx, url, append(options, leat.WithPatience(a.patience), leat.WithLogger(slog.New(notices{a})))...)
 }
 
-// notices hands a connection's warnings to a command that follows. Any other has only its error to say.
+// notices passes a connection's warnings to a command that follows changes. Other commands report only their error.
 type notices struct{ app *app }
 
 func (notices) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
@@ -109,8 +114,8 @@ func (n notices) Handle(_ context.Context, record slog.Record) error {
 	for attr := range record.Attrs {
 		line += ": " + attr.Value.String()
 	}
-	if hear := n.app.onBreak.Load(); hear != nil {
-		go (*hear)(line) // the connection waits for this handler
+	if notify := n.app.onBreak.Load(); notify != nil {
+		go (*notify)(line) // in a goroutine, since the connection waits for this handler
 	}
 	return nil
 }
@@ -121,13 +126,15 @@ func (n notices) WithGroup(string) slog.Handler      { return n }
 // throughServer reports whether the store was reached by dialling.
 func (a *app) throughServer() bool { return a.url != "" || a.throughDirectory }
 
-// needDirectory refuses a command that works on the store's files if a server is in the way.
+// needDirectory refuses a command that works on the store's files, if --url is set or the directory is being served.
 func (a *app) needDirectory(command, advice string) error {
 	if a.url != "" {
-		return messages.ErrUnsupported.Errorf("%s works on a directory, and not through a server: run it with --dir on the server's machine", command)
+		return messages.ErrUnsupported.Errorf(
+			"%s works on a directory, and not through a server: run it with --dir on the server's machine", command)
 	}
-	if _, served := wayin.Find(a.dir); served {
-		return messages.ErrLocked.Errorf("the store in %q is being served, and %s needs it to itself: %s", a.dir, command, advice)
+	if _, served := discovery.Find(a.dir); served {
+		return messages.ErrLocked.Errorf("the store in %q is being served, and %s needs it to itself: %s",
+			a.dir, command, advice)
 	}
 	return nil
 }

@@ -29,14 +29,19 @@ func (a *app) addCompletions(root *cobra.Command) {
 		}
 	}
 	byCommand := map[string]cobra.CompletionFunc{
-		"append": named(relationNames, files), "ingest": named(relationNames, files), "export": named(relationNames, files),
-		"tail": named(relationNames, cobra.NoFileCompletions), "seal": named(relationNames, cobra.NoFileCompletions),
-		"get": named(relationNames, a.completeColumns(matchColumns)), "describe": named(allNames, cobra.NoFileCompletions),
-		"backup": directories, "restore": directories,
+		"append":   named(relationNames, files),
+		"ingest":   named(relationNames, files),
+		"export":   named(relationNames, files),
+		"tail":     named(relationNames, cobra.NoFileCompletions),
+		"seal":     named(relationNames, cobra.NoFileCompletions),
+		"get":      named(relationNames, a.completeColumns(matchColumns)),
+		"describe": named(allNames, cobra.NoFileCompletions),
+		"backup":   directories,
+		"restore":  directories,
 	}
-	// Registering fails only for a flag that the command lacks, or that is done already.
+	// Registering fails only for a flag that the command lacks, or that has a completion already.
 	_ = root.RegisterFlagCompletionFunc("dir", directories)
-	_ = root.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"table", "jsonl", "csv"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = root.RegisterFlagCompletionFunc("format", oneOf("table", "jsonl", "csv"))
 	for _, command := range root.Commands() {
 		command.ValidArgsFunction = byCommand[command.Name()]
 		if command.ValidArgsFunction == nil {
@@ -44,9 +49,14 @@ func (a *app) addCompletions(root *cobra.Command) {
 		}
 		_ = command.RegisterFlagCompletionFunc("where", a.completeColumns(columnNames))
 		if command.Name() == "export" {
-			_ = command.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"parquet", "csv", "jsonl"}, cobra.ShellCompDirectiveNoFileComp))
+			_ = command.RegisterFlagCompletionFunc("format", oneOf("parquet", "csv", "jsonl"))
 		}
 	}
+}
+
+// oneOf completes a flag whose value is one of a few words.
+func oneOf(words ...string) cobra.CompletionFunc {
+	return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
 }
 
 // lookup finds names in a store. One that fails finds none.
@@ -113,14 +123,18 @@ func (a *app) offer(command *cobra.Command, word string, find lookup) []string {
 	found := make(chan []string, 1)
 	go func() {
 		var names []string
-		_ = a.withStore(ctx, func(db *leat.DB) error { names = find(ctx, db); return nil })
+		_ = a.withStore(ctx, func(db *leat.DB) error {
+			names = find(ctx, db)
+			return nil
+		})
 		found <- names
 	}()
 	select {
 	case <-ctx.Done():
 		return nil
 	case names := <-found:
-		// Shells' scripts read a line for each name, and some expand what they read.
+		// A shell's completion script reads one name to a line, and some expand what they read,
+		// so names with control characters or with a shell's expansions are left out.
 		return slices.DeleteFunc(names, func(name string) bool {
 			return !strings.HasPrefix(name, word) || output.Escape(name) != name || strings.ContainsAny(name, "$`")
 		})

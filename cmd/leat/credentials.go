@@ -14,12 +14,13 @@ import (
 
 const maxCredentialBytes = 4 << 20
 
-// readCredential takes a pipe too, which is how a secret store often hands one over.
+// readCredential reads a file of tokens, certificates or a key. It may be a pipe, as secret managers often give one.
 func readCredential(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, messages.ErrNotFound.Errorf("there is no file %q", path)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
@@ -50,8 +51,10 @@ func readTokens(path, variable string) ([]string, error) {
 	for line := range strings.Lines(text) {
 		token := strings.TrimSpace(line)
 		if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-			return nil, messages.ErrInvalid.Errorf("a token in %s has a space, or a character that is not printable ASCII", source)
-		} else if token != "" {
+			return nil, messages.ErrInvalid.Errorf(
+				"a token in %s has a space, or a character that is not printable ASCII", source)
+		}
+		if token != "" {
 			tokens = append(tokens, token)
 		}
 	}
@@ -84,7 +87,8 @@ func readCertificate(path, keyPath string) (*tls.Certificate, error) {
 	}
 	certificate, err := tls.X509KeyPair(chain, key)
 	if err != nil {
-		return nil, messages.ErrInvalid.Errorf("%q and %q are not a certificate and its key, in PEM form: %w", path, keyPath, err)
+		return nil, messages.ErrInvalid.Errorf("%q and %q are not a certificate and its key, in PEM form: %w",
+			path, keyPath, err)
 	}
 	return &certificate, nil
 }

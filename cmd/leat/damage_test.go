@@ -39,8 +39,10 @@ func jsonLines(count, width int) (lines string) {
 // variedStore returns the file of a store with small and large commits, marks, and a dropped stream.
 func variedStore(t *testing.T) []byte {
 	dir := t.TempDir()
+	const create = "CREATE STREAM logs (id BIGINT NOT NULL, body TEXT) IDENTITY (id); " +
+		"CREATE STREAM gone (id BIGINT, body TEXT)"
 	for _, o := range []outcome{
-		runIn(dir, "", "sql", "CREATE STREAM logs (id BIGINT NOT NULL, body TEXT) IDENTITY (id); CREATE STREAM gone (id BIGINT, body TEXT)"),
+		runIn(dir, "", "sql", create),
 		runIn(dir, jsonLines(40, 200), "append", "logs", "--batch=2", "--producer=p"),
 		runIn(dir, jsonLines(40, 20), "append", "gone", "--batch=10"),
 		runIn(dir, jsonLines(100, 200), "ingest", "bulk", "-", "--create"),
@@ -95,7 +97,8 @@ func TestEveryCommandOnADamagedStoreIsRightOrCorrupt(t *testing.T) {
 	}
 	used, refused := len(bytes.TrimRight(whole, "\x00")), 0
 	for n := range *damageCases {
-		file, at := slices.Clone(whole), random.IntN(used)*min(n/3, 1) // each way begins at 0
+		file := slices.Clone(whole)
+		at := random.IntN(used) * min(n/3, 1) // the first case of each kind of damage is at byte 0
 		switch n % 3 {
 		case 0:
 			file = file[:at]

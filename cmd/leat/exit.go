@@ -33,7 +33,7 @@ func (a *app) interruptible(ctx context.Context, work func(context.Context) erro
 	context.AfterFunc(signalled, stop)
 	a.stdout = stoppable(signalled, a.stdout)
 	err := work(signalled)
-	// That a write may have happened is worth saying even to someone who asked to stop.
+	// Someone who asked to stop must still be told that a write may have happened.
 	if err != nil && signalled.Err() != nil && !errors.Is(err, messages.ErrOutcomeUnknown) {
 		return errInterrupted
 	}

@@ -26,7 +26,8 @@ func (a *app) exportCommand() *cobra.Command {
 		Args: arguments(2, 2),
 	}
 	flags := command.Flags()
-	flags.StringVar((*string)(&format), "format", "", "parquet, csv or jsonl; the default is the file's extension, and jsonl for -")
+	flags.StringVar((*string)(&format), "format", "",
+		"parquet, csv or jsonl; the default is the file's extension, and jsonl for -")
 	command.RunE = a.runE(func(ctx context.Context, args []string) (err error) {
 		name, path := args[0], args[1]
 		if format, err = exportFormat(format, path); err != nil {
@@ -58,7 +59,8 @@ func exportFormat(asked output.Format, path string) (output.Format, error) {
 	case extension == ".jsonl", extension == ".ndjson", path == "-":
 		return output.JSONLines, nil
 	}
-	return "", usagef("the name %q does not tell the format: end it with .parquet, .csv or .jsonl, or give --format", path)
+	return "", usagef(
+		"the name %q does not tell the format: end it with .parquet, .csv or .jsonl, or give --format", path)
 }
 
 func (a *app) export(ctx context.Context, db *leat.DB, name, path string, format output.Format) error {
@@ -82,11 +84,13 @@ func (a *app) export(ctx context.Context, db *leat.DB, name, path string, format
 		}
 		return syncOutput(a.stdout)
 	}
-	// A link stays one, and its target is replaced.
+	// A symbolic link is kept, and its target is replaced.
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	if sameFile(path, filepath.Join(a.dir, disk.RecordsFile)) || sameFile(filepath.Dir(path), filepath.Join(a.dir, disk.FolderName)) {
+	isRecords := sameFile(path, filepath.Join(a.dir, disk.RecordsFile))
+	inSegments := sameFile(filepath.Dir(path), filepath.Join(a.dir, disk.FolderName))
+	if isRecords || inSegments {
 		return messages.ErrInvalid.Errorf("%q is part of the store: export to another place", path)
 	}
 	return replaceFile(path, 0o666, disk.SyncDir, write)

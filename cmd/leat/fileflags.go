@@ -15,7 +15,8 @@ import (
 // addFileFlags gives a command the flags that settle what a text file leaves open.
 func addFileFlags(command *cobra.Command, o *files.Options) {
 	flags := command.Flags()
-	flags.Func("delimiter", "the `character` between CSV fields, or tab; the default is found from the file", func(text string) error {
+	const delimiterUsage = "the `character` between CSV fields, or tab; the default is found from the file"
+	flags.Func("delimiter", delimiterUsage, func(text string) error {
 		if text == "tab" || text == `\t` {
 			text = "\t"
 		}
@@ -25,13 +26,15 @@ func addFileFlags(command *cobra.Command, o *files.Options) {
 		o.Delimiter = text[0]
 		return nil
 	})
-	flags.Func("encoding", "the `name` of the text's encoding, such as windows-1250 or shift_jis", func(name string) (err error) {
+	const encodingUsage = "the `name` of the text's encoding, such as windows-1250 or shift_jis"
+	flags.Func("encoding", encodingUsage, func(name string) (err error) {
 		if o.Encoding, err = htmlindex.Get(name); err != nil {
 			return usagef("give a name such as utf-8, windows-1250 or shift_jis")
 		}
 		return nil
 	})
-	flags.Func("header-line", "the CSV's column names are on line `N`; the default is found from the file", func(text string) (err error) {
+	const headerUsage = "the CSV's column names are on line `N`; the default is found from the file"
+	flags.Func("header-line", headerUsage, func(text string) (err error) {
 		if o.HeaderLine, err = strconv.ParseInt(text, 10, 64); err != nil || o.HeaderLine < 1 {
 			return usagef("give a line's number, from 1")
 		}
@@ -58,5 +61,5 @@ func addChoice[T any](command *cobra.Command, name, usage string, to *T, choices
 		return nil
 	})
 	// It fails only for a flag that is missing or has a completion already.
-	_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
+	_ = command.RegisterFlagCompletionFunc(name, oneOf(words...))
 }

@@ -18,15 +18,19 @@ import (
 
 type steps = iter.Seq2[messages.Commit, error]
 
-var errEmptyCursor = messages.ErrInvalid.Errorf("the cursor is empty: take one from a receipt, or from a line of changes")
+var errEmptyCursor = messages.ErrInvalid.Errorf(
+	"the cursor is empty: take one from a receipt, or from a line of changes")
 
 // follow prints a subscription or a live query.
-func (a *app) follow(ctx context.Context, db *leat.DB, changes output.Changes, noFollow bool, begin func(context.Context) steps) error {
+func (a *app) follow(
+	ctx context.Context, db *leat.DB, changes output.Changes, noFollow bool, begin func(context.Context) steps,
+) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	onBreak := func(notice string) { a.tell("-- " + notice) }
 	if noFollow {
-		// A subscription waits for its server without end. Any other call runs out of patience, and says why.
+		// A subscription waits for its server for ever. So when the connection breaks, make another kind
+		// of call, which fails after --patience and says why.
 		onBreak = func(string) {
 			if _, err := db.Relations(ctx); err != nil {
 				cancel(err)
@@ -41,15 +45,19 @@ func (a *app) follow(ctx context.Context, db *leat.DB, changes output.Changes, n
 	for commit, err := range begin(ctx) {
 		if ctx.Err() != nil {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
-		if notice := output.StallNotice(&commit); notice != "" && a.format == output.CSV { // which has no place for it
+		// CSV has no place for a notice, so it goes to standard error.
+		if notice := output.StallNotice(&commit); notice != "" && a.format == output.CSV {
 			a.tell(notice)
 		}
-		if err := changes.Encode(&commit); errors.Is(err, errInterrupted) {
+		err = changes.Encode(&commit)
+		if errors.Is(err, errInterrupted) {
 			break
-		} else if err != nil || (noFollow && commit.Marker == messages.CaughtUp) {
+		}
+		if err != nil || (noFollow && commit.Marker == messages.CaughtUp) {
 			return err
 		}
 	}
@@ -67,8 +75,8 @@ type liveFlags struct {
 
 func (f liveFlags) checkCursor(script string, statements []statement.Span) error {
 	live := 0
-	for _, span := range statements {
-		if statement.IsLive(script[span.Start:span.End]) {
+	for _, at := range statements {
+		if statement.IsLive(script[at.Start:at.End]) {
 			live++
 		}
 	}
@@ -103,7 +111,8 @@ func (c *interpreter) windowFor(sql string) output.Window {
 	parsed, _ := statement.Parse(sql) // the store reports what is wrong with it
 	live, _ := parsed.(statement.Live)
 	terminal, ok := c.stdout.(*os.File)
-	if !ok || !isTerminal(terminal) || os.Getenv("TERM") == "dumb" || c.format != output.Table || c.noFollow || c.cursor != "" || live.Historical {
+	canRedraw := ok && isTerminal(terminal) && os.Getenv("TERM") != "dumb"
+	if !canRedraw || c.format != output.Table || c.noFollow || c.cursor != "" || live.Historical {
 		return nil
 	}
 	fd := int(terminal.Fd())

@@ -22,7 +22,8 @@ func (a *app) getCommand() *cobra.Command {
   leat get logs --id 436e7a256b228c5e490be5d01bdee36d`,
 		Args: arguments(1, -1),
 	}
-	command.Flags().StringVar(&id, "id", "", "the rows' _leat_id, as 32 `hex` digits or in the base64 that a query prints")
+	command.Flags().StringVar(&id, "id", "",
+		"the rows' _leat_id, as 32 `hex` digits or in the base64 that a query prints")
 	command.RunE = a.runE(func(ctx context.Context, args []string) error {
 		name, pairs := args[0], args[1:]
 		if command.Flags().Changed("id") == (len(pairs) > 0) {
@@ -37,7 +38,8 @@ func (a *app) getCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return output.Rows(a.stdout, a.format, rows.Schema(), func(yield func(*messages.Batch, error) bool) { yield(rows, nil) })
+			batches := func(yield func(*messages.Batch, error) bool) { yield(rows, nil) }
+			return output.Rows(a.stdout, a.format, rows.Schema(), batches)
 		})
 	})
 	return command
@@ -61,7 +63,8 @@ func matchOf(ctx context.Context, db *leat.DB, name string, pairs []string, id s
 
 // hintColumn adds a suggestion to the refusal of arguments that should each start with a column's name.
 func hintColumn(err error, relation messages.Definition, args ...string) error {
-	columns := append(columnNames(relation), messages.SeqColumn, messages.CommitColumn, messages.TimeColumn, messages.IDColumn)
+	columns := append(columnNames(relation),
+		messages.SeqColumn, messages.CommitColumn, messages.TimeColumn, messages.IDColumn)
 	for _, arg := range args {
 		name := strings.TrimLeft(arg, ` "`)
 		if end := strings.IndexAny(name, ` "=!<>`); end >= 0 {

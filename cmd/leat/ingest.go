@@ -31,13 +31,17 @@ func (a *app) ingestCommand() *cobra.Command {
 		RunE: a.runE(func(ctx context.Context, args []string) error { return a.ingest(ctx, args[0], args[1:], f) }),
 	}
 	flags := command.Flags()
-	flags.BoolVar(&f.create, "create", false, "create the stream or table, with the files' columns, if it does not exist")
+	flags.BoolVar(&f.create, "create", false,
+		"create the stream or table, with the files' columns, if it does not exist")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "check the files and print the definition, but write nothing")
-	flags.StringSliceVar(&f.reading.Text, "text", nil, "with --create, the `columns` to keep as TEXT, separated by commas")
+	flags.StringSliceVar(&f.reading.Text, "text", nil,
+		"with --create, the `columns` to keep as TEXT, separated by commas")
 	flags.StringSliceVar(&f.identity, "identity", nil, "the identity's `columns`, separated by commas")
-	flags.StringSliceVar(&f.primaryKey, "primary-key", nil, "the primary key's `columns`, separated by commas, which make it a table")
+	flags.StringSliceVar(&f.primaryKey, "primary-key", nil,
+		"the primary key's `columns`, separated by commas, which make it a table")
 	flags.StringSliceVar(&f.key, "key", nil, "the routing key's `columns`, separated by commas")
-	flags.BoolVar(&f.skipExisting, "skip-existing", false, "leave out rows whose identity or primary key is stored or came earlier")
+	flags.BoolVar(&f.skipExisting, "skip-existing", false,
+		"leave out rows whose identity or primary key is stored or came earlier")
 	addFileFlags(command, &f.reading)
 	return command
 }
@@ -103,7 +107,9 @@ func (a *app) ingest(ctx context.Context, name string, paths []string, f ingestF
 }
 
 // dryRun converts every row, so that it refuses any value that the ingest would.
-func (a *app) dryRun(ctx context.Context, set *files.Set, definition messages.Definition, schema *messages.Schema, meter *progress.Meter) error {
+func (a *app) dryRun(
+	ctx context.Context, set *files.Set, definition messages.Definition, schema *messages.Schema, meter *progress.Meter,
+) error {
 	meter.Step("checking", progress.Bytes, set.Size())
 	count := 0
 	for rows, err := range set.Rows(ctx, schema) {
@@ -130,17 +136,20 @@ func (f ingestFlags) infer(ctx context.Context, set *files.Set, name string) (me
 	if len(f.primaryKey) == 0 {
 		return set.Infer(ctx, name, f.identity, f.key)
 	}
-	// A primary key asks of its columns what an identity does.
+	// The columns of a primary key have the same requirements as those of an identity.
 	definition, err := set.Infer(ctx, name, f.primaryKey, f.key)
 	if err != nil {
 		return definition, err
 	}
-	definition.Kind, definition.PrimaryKey, definition.Identity = messages.Table, definition.Identity, nil
+	definition.Kind = messages.Table
+	definition.PrimaryKey, definition.Identity = definition.Identity, nil
 	return definition.Checked()
 }
 
 // ingestTarget returns the definition of the relation if it exists, after checking the flags against it.
-func (a *app) ingestTarget(ctx context.Context, db *leat.DB, name string, f ingestFlags) (stored messages.Definition, exists bool, err error) {
+func (a *app) ingestTarget(
+	ctx context.Context, db *leat.DB, name string, f ingestFlags,
+) (stored messages.Definition, exists bool, err error) {
 	var relation messages.Relation
 	if db == nil {
 		err = messages.ErrNotFound.Errorf("there is no store in %q, and so no relation %q", a.dir, name)

@@ -46,8 +46,9 @@ func writeOrders(b *testing.B, path string, size int) {
 	written, _ := w.WriteString("id,placed,customer,city,quantity,price,paid,note\n") // Flush reports any failure
 	for id := int64(0); written < size && err == nil; id++ {
 		var n int
-		n, err = fmt.Fprintf(w, "%d,%s,c%06d,%s,%d,%d.%02d,%t,order %x by the web shop\n", id, time.Unix(1.7e9+id, 0).UTC().Format(time.DateTime),
-			random.IntN(1e6), cities[random.IntN(len(cities))], random.IntN(100), random.IntN(1000), random.IntN(100), random.IntN(2) == 0, random.Uint32())
+		n, err = fmt.Fprintf(w, "%d,%s,c%06d,%s,%d,%d.%02d,%t,order %x by the web shop\n",
+			id, time.Unix(1.7e9+id, 0).UTC().Format(time.DateTime), random.IntN(1e6), cities[random.IntN(len(cities))],
+			random.IntN(100), random.IntN(1000), random.IntN(100), random.IntN(2) == 0, random.Uint32())
 		written += n
 	}
 	if err := w.Flush(); err != nil {

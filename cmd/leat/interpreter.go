@@ -57,14 +57,17 @@ func (c *interpreter) script(ctx context.Context, text string) error {
 	if err := c.checkCursor(text, statements); err != nil {
 		return err
 	}
-	for i, span := range statements {
-		placed, err := statement.Relocate(c.statement(ctx, text[span.Start:span.End]), text, span.Start)
+	for i, at := range statements {
+		placed, err := statement.Relocate(c.statement(ctx, text[at.Start:at.End]), text, at.Start)
 		switch {
 		case err == nil:
 		case closedPipe(err) && i < len(statements)-1:
-			return messages.ErrUnavailable.Errorf("standard output was closed, so the statements after number %d of %d were not run", i+1, len(statements))
+			return messages.ErrUnavailable.Errorf(
+				"standard output was closed, so the statements after number %d of %d were not run",
+				i+1, len(statements))
 		case len(statements) > 1 && !placed && strings.Contains(strings.TrimSpace(text), "\n"):
-			return amend(err, " (in statement %d of %d, which starts on line %d)", i+1, len(statements), strings.Count(text[:span.Start], "\n")+1)
+			line := strings.Count(text[:at.Start], "\n") + 1
+			return amend(err, " (in statement %d of %d, which starts on line %d)", i+1, len(statements), line)
 		case len(statements) > 1:
 			return amend(err, " (in statement %d of %d)", i+1, len(statements))
 		default:
@@ -89,7 +92,7 @@ func (c *interpreter) statement(ctx context.Context, sql string) error {
 	}
 	db, err := c.reach(ctx)
 	if err != nil {
-		// A shell goes on, and must not find there what the real store lacks.
+		// An interactive shell goes on with the temporary store, which must not keep what the real one lacks.
 		return errors.Join(err, c.db.Drop(context.WithoutCancel(ctx), created[0].Name))
 	}
 	c.close(&err)

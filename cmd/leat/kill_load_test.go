@@ -66,7 +66,13 @@ type load struct {
 }
 
 func startLoad(t *testing.T, db *leat.DB) *load {
-	l := &load{t: t, db: db, progress: map[string]chan struct{}{}, written: map[string]*int64{}, seen: map[string]tally{}}
+	l := &load{
+		t:        t,
+		db:       db,
+		progress: map[string]chan struct{}{},
+		written:  map[string]*int64{},
+		seen:     map[string]tally{},
+	}
 	l.ctx, l.fail = context.WithCancelCause(t.Context())
 	var err error
 	l.events, err = leat.Declare[event](l.ctx, db, "events")
@@ -81,7 +87,8 @@ func startLoad(t *testing.T, db *leat.DB) *load {
 	}
 	l.write("ingest", l.ingestMany)
 	l.write("insert", func(name string, last int64) (int64, error) {
-		_, err := db.Exec(l.ctx, "INSERT INTO events SELECT ?, ? + range, '' FROM range(1, 3) ORDER BY range", name, last)
+		const insert = "INSERT INTO events SELECT ?, ? + range, '' FROM range(1, 3) ORDER BY range"
+		_, err := db.Exec(l.ctx, insert, name, last)
 		return 2, err
 	})
 	l.write("update", func(string, int64) (int64, error) {
@@ -91,7 +98,8 @@ func startLoad(t *testing.T, db *leat.DB) *load {
 
 	l.follow("plain", l.events.Subscribe(l.ctx, leat.FromStart()), nil)
 	l.follow("keyed", l.events.Subscribe(l.ctx, leat.FromStart(), leat.Key(keyedWriter)), nil)
-	l.follow("named", l.events.Subscribe(l.ctx, leat.FromStart(), leat.Named("named")), func(step leat.Commit[event]) error {
+	named := l.events.Subscribe(l.ctx, leat.FromStart(), leat.Named("named"))
+	l.follow("named", named, func(step leat.Commit[event]) error {
 		if step.Cursor == "" || rand.IntN(50) > 0 { // so most faults find some commits not acknowledged
 			return nil
 		}
@@ -165,7 +173,8 @@ func (l *load) ingestMany(name string, last int64) (int64, error) {
 			}
 		}
 	})
-	// Its source is read only once, so it may be refused. Then it must have stored nothing, or the next will repeat it.
+	// An ingest cannot be sent again, so it may be refused. It must then have stored nothing,
+	// or the next one, which has the same numbers, will show as a repeat.
 	if errors.Is(err, leat.ErrUnavailable) {
 		l.refusedIngests++
 		return 0, nil
@@ -266,7 +275,14 @@ func (l *load) finish() string {
 	l.check(l.subscribers.Wait())
 	all, keyed := maps.Clone(written), tally{keyedWriter: written[keyedWriter]}
 	delete(all, "update")
-	for name, want := range map[string]tally{"plain": all, "named": all, "keyed": keyed, "live": keyed, "table": {"update": written["update"]}} {
+	wanted := map[string]tally{
+		"plain": all,
+		"named": all,
+		"keyed": keyed,
+		"live":  keyed,
+		"table": {"update": written["update"]},
+	}
+	for name, want := range wanted {
 		if !maps.Equal(l.seen[name], want) {
 			l.t.Errorf("the %s subscriber got %v, want %v", name, l.seen[name], want)
 		}

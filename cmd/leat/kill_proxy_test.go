@@ -37,7 +37,10 @@ func newProxy(t *testing.T) *proxy {
 		t.Fatal(err)
 	}
 	p := &proxy{socket: socket, links: map[*proxyLink]struct{}{}}
-	t.Cleanup(func() { socket.Close(); p.leadTo("") })
+	t.Cleanup(func() {
+		socket.Close()
+		p.leadTo("")
+	})
 	go func() {
 		for {
 			near, err := socket.Accept()

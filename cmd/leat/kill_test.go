@@ -22,10 +22,11 @@ import (
 
 // This file has the faults. The load, and what must come of it, is in kill_load_test.go.
 
-var killCount = flag.Int("kills", 2, "how many times the kill test kills the server, and cuts the link, for each way of connecting")
+var killCount = flag.Int("kills", 2,
+	"how many times the kill test kills the server, and cuts the link, for each way of connecting")
 
-// victim is `leat serve` in a process of its own, behind a proxy.
-type victim struct {
+// serverProcess is `leat serve` in a process of its own, behind a proxy.
+type serverProcess struct {
 	t       *testing.T
 	dir     string
 	front   *proxy
@@ -33,7 +34,7 @@ type victim struct {
 	process *child
 }
 
-func (v *victim) start() {
+func (v *serverProcess) start() {
 	var err error
 	v.process, err = startChild(v.dir, []string{"TMPDIR=" + os.TempDir()},
 		"serve", "--insecure", "--listen", "127.0.0.1:0", "--actors", "127.0.0.1:0")
@@ -47,7 +48,7 @@ func (v *victim) start() {
 	v.front.leadTo(address)
 }
 
-func (v *victim) end(signal syscall.Signal, want int) {
+func (v *serverProcess) end(signal syscall.Signal, want int) {
 	status := v.process.end(signal)
 	v.front.leadTo("")
 	if status != want {
@@ -55,8 +56,8 @@ func (v *victim) end(signal syscall.Signal, want int) {
 	}
 }
 
-func newVictim(t *testing.T, pattern string) *victim {
-	v := &victim{t: t, dir: t.TempDir(), front: newProxy(t), pattern: pattern}
+func newServerProcess(t *testing.T, pattern string) *serverProcess {
+	v := &serverProcess{t: t, dir: t.TempDir(), front: newProxy(t), pattern: pattern}
 	t.Cleanup(func() {
 		if v.process != nil {
 			v.process.end(syscall.SIGKILL)
@@ -68,15 +69,15 @@ func newVictim(t *testing.T, pattern string) *victim {
 
 func TestKillsAndCutsNeitherLoseNorRepeatARow(t *testing.T) {
 	t.Run("Dial", func(t *testing.T) {
-		v := newVictim(t, `serving at http://(\S+)\n`)
+		v := newServerProcess(t, `serving at http://(\S+)\n`)
 		db, err := leat.Dial(t.Context(), "http://"+v.front.address(), leat.WithPatience(hangLimit))
 		if err != nil {
 			t.Fatal(err)
 		}
-		batter(t, v, db, v.front, fromTarget)
+		runWithFaults(t, v, db, v.front, fromTarget)
 	})
 	t.Run("Connect", func(t *testing.T) {
-		v, back, system := newVictim(t, `actors at (\S+)\n`), newProxy(t), quietSystem()
+		v, back, system := newServerProcess(t, `actors at (\S+)\n`), newProxy(t), quietSystem()
 		address := freePort(t)
 		back.leadTo(address)
 		node, err := remote.Start(system, address, remote.Insecure(), remote.Advertise(back.address()))
@@ -88,7 +89,7 @@ func TestKillsAndCutsNeitherLoseNorRepeatARow(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		batter(t, v, db, back, toTarget)
+		runWithFaults(t, v, db, back, toTarget)
 	})
 }
 
@@ -98,8 +99,9 @@ func freePort(t *testing.T) string {
 	return p.address()
 }
 
-// batter runs the load on db, while it cuts the link and kills the server by turns. Replies go one way through a proxy.
-func batter(t *testing.T, v *victim, db *leat.DB, replies *proxy, way int) {
+// runWithFaults runs the load on db, while it cuts the link and kills the server by turns.
+// The server's replies pass through the proxy replies, in the direction way.
+func runWithFaults(t *testing.T, v *serverProcess, db *leat.DB, replies *proxy, way int) {
 	defer db.Close()
 	l := startLoad(t, db)
 	// Each fault comes when every writer and subscriber is at work again. Two in three first lose
@@ -120,8 +122,15 @@ func batter(t *testing.T, v *victim, db *leat.DB, replies *proxy, way int) {
 		fault()
 	}
 	for range *killCount {
-		strike(func() { v.front.cut(); replies.cut() })
-		strike(func() { v.end(syscall.SIGKILL, -1); replies.cut(); v.start() })
+		strike(func() {
+			v.front.cut()
+			replies.cut()
+		})
+		strike(func() {
+			v.end(syscall.SIGKILL, -1)
+			replies.cut()
+			v.start()
+		})
 	}
 	l.awaitProgress()
 	t.Logf("%d kills and %d cuts: %s", *killCount, *killCount, l.finish())
@@ -133,7 +142,7 @@ func batter(t *testing.T, v *victim, db *leat.DB, replies *proxy, way int) {
 
 // Above the commit limit a client keeps no copy of an ingest, so it cannot send it again.
 func TestAKillInALargeIngestStoresNoneOfIt(t *testing.T) {
-	v := newVictim(t, `serving at http://(\S+)\n`)
+	v := newServerProcess(t, `serving at http://(\S+)\n`)
 	db, err := leat.Dial(t.Context(), "http://"+v.front.address(), leat.WithPatience(hangLimit))
 	if err != nil {
 		t.Fatal(err)
@@ -144,7 +153,9 @@ func TestAKillInALargeIngestStoresNoneOfIt(t *testing.T) {
 		t.Fatal(err)
 	}
 	const rows, killAt = 6000, 5500
-	filler, reached, restarted, ended := strings.Repeat("x", 16<<10), make(chan struct{}), make(chan struct{}), make(chan error, 1)
+	filler := strings.Repeat("x", 16<<10)
+	reached, restarted := make(chan struct{}), make(chan struct{})
+	ended := make(chan error, 1)
 	go func() {
 		_, err := events.Ingest(t.Context(), func(yield func(event, error) bool) {
 			for n := int64(1); n <= rows && yield(event{"ingest", n, filler}, nil); n++ {
@@ -173,17 +184,19 @@ func TestAKillInALargeIngestStoresNoneOfIt(t *testing.T) {
 }
 
 func TestATailThatDoesNotFollowGivesUpOnADeadServer(t *testing.T) {
-	v := newVictim(t, `serving at http://(\S+)\n`)
+	v := newServerProcess(t, `serving at http://(\S+)\n`)
 	url := "http://" + v.front.address()
 	// It is far more than the connection and the pipe hold, so the tail is still reading at the kill.
-	fill := "CREATE STREAM logs (body TEXT); INSERT INTO logs SELECT repeat('x', 20000) FROM range(500)" + strings.Repeat("; INSERT INTO logs FROM logs LIMIT 500", 4)
+	fill := "CREATE STREAM logs (body TEXT); INSERT INTO logs SELECT repeat('x', 20000) FROM range(500)" +
+		strings.Repeat("; INSERT INTO logs FROM logs LIMIT 500", 4)
 	if output, err := exec.Command("leat", "sql", fill, "--url", url, "--patience", "1m").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), hangLimit)
 	defer cancel()
 	var stderr strings.Builder
-	tail := exec.CommandContext(ctx, "leat", "tail", "logs", "--from", "1", "--no-follow", "--url", url, "--patience", "3s")
+	tail := exec.CommandContext(ctx, "leat",
+		"tail", "logs", "--from", "1", "--no-follow", "--url", url, "--patience", "3s")
 	tail.Stderr = &stderr
 	stdout, err := tail.StdoutPipe()
 	if err := errors.Join(err, tail.Start()); err != nil {
@@ -194,7 +207,9 @@ func TestATailThatDoesNotFollowGivesUpOnADeadServer(t *testing.T) {
 	}
 	v.end(syscall.SIGKILL, -1)
 	_, _ = io.Copy(io.Discard, stdout)
-	if err := tail.Wait(); tail.ProcessState.ExitCode() != 1 || !regexp.MustCompile(`\Aleat: unavailable: .*\n\z`).MatchString(stderr.String()) {
+	err = tail.Wait()
+	unavailable := regexp.MustCompile(`\Aleat: unavailable: .*\n\z`)
+	if tail.ProcessState.ExitCode() != 1 || !unavailable.MatchString(stderr.String()) {
 		t.Errorf("it ended with %v, and said: %s", err, &stderr)
 	}
 }

@@ -34,7 +34,8 @@ func (a *app) lsCommand() *cobra.Command {
 	}
 }
 
-// everything describes all that has a name, by name. What has no rows is found through what it follows.
+// everything describes all that has a name, sorted by name. What has no rows of its own, such as
+// an index, is found among the dependents of its source.
 func everything(ctx context.Context, db *leat.DB) ([]leat.Relation, error) {
 	all, err := db.Relations(ctx)
 	if err != nil {
@@ -44,21 +45,28 @@ func everything(ctx context.Context, db *leat.DB) ([]leat.Relation, error) {
 	if err != nil {
 		return nil, err
 	}
-	seen, dependents := map[string]bool{}, catalog.Dependents
+	seen := map[string]bool{}
+	dependents := catalog.Dependents
 	for _, r := range all {
-		seen[r.Name], dependents = true, append(dependents, r.Dependents...)
+		seen[r.Name] = true
+		dependents = append(dependents, r.Dependents...)
 	}
 	for _, d := range dependents {
 		if seen[d.Name] {
 			continue
 		}
 		seen[d.Name] = true
-		if r, err := db.Describe(ctx, d.Name); err == nil {
-			all = append(all, r)
-		} else if !errors.Is(err, messages.ErrNotFound) { // else it was dropped just now
+		r, err := db.Describe(ctx, d.Name)
+		if errors.Is(err, messages.ErrNotFound) { // it was dropped just now
+			continue
+		}
+		if err != nil {
 			return nil, err
 		}
+		all = append(all, r)
 	}
-	slices.SortFunc(all, func(a, b leat.Relation) int { return cmp.Compare(messages.FoldName(a.Name), messages.FoldName(b.Name)) })
+	slices.SortFunc(all, func(a, b leat.Relation) int {
+		return cmp.Compare(messages.FoldName(a.Name), messages.FoldName(b.Name))
+	})
 	return all, nil
 }

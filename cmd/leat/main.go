@@ -20,7 +20,7 @@ import (
 )
 
 func main() {
-	// A write to a closed pipe then fails, where the signal would end the process with its store open.
+	// With SIGPIPE ignored, a write to a closed pipe fails. The signal would end the process with its store open.
 	signal.Ignore(syscall.SIGPIPE)
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	os.Exit(a.run(os.Args[1:]))
@@ -36,7 +36,7 @@ type app struct {
 	noGuard bool
 	clientFlags
 	throughDirectory bool // set once the server that holds dir is used
-	// onBreak, while it is set, hears of each connection that is lost.
+	// onBreak, while it is set, is told of each connection that is lost.
 	onBreak atomic.Pointer[func(notice string)]
 	// started is set once the command line is parsed. Every error before that is one of usage.
 	started bool
@@ -88,15 +88,19 @@ func (a *app) rootCommand() *cobra.Command {
 		a.format = output.Table
 	}
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.dir, "dir", cmp.Or(os.Getenv("LEAT_DIR"), "leat-data"), "the store's `directory`; $LEAT_DIR sets the default")
+	flags.StringVar(&a.dir, "dir", cmp.Or(os.Getenv("LEAT_DIR"), "leat-data"),
+		"the store's `directory`; $LEAT_DIR sets the default")
 	a.declare(flags)
 	flags.Var(&a.format, "format", "table, jsonl or csv; the default is table on a terminal, and jsonl elsewhere")
 	flags.Lookup("format").DefValue = ""
-	flags.BoolVar(&a.noGuard, "no-guard", false, "in CSV, put no apostrophe before text that a spreadsheet would run as a formula")
+	flags.BoolVar(&a.noGuard, "no-guard", false,
+		"in CSV, put no apostrophe before text that a spreadsheet would run as a formula")
 
-	root.AddCommand(a.sqlCommand(), a.appendCommand(), a.ingestCommand(), a.exportCommand(), a.tailCommand(), a.getCommand(),
+	root.AddCommand(
+		a.sqlCommand(), a.appendCommand(), a.ingestCommand(), a.exportCommand(), a.tailCommand(), a.getCommand(),
 		a.lsCommand(), a.describeCommand(), a.sealCommand(), a.verifyCommand(), a.backupCommand(), a.restoreCommand(),
-		a.serveCommand(), a.demoCommand(), a.versionCommand())
+		a.serveCommand(), a.demoCommand(), a.versionCommand(),
+	)
 	a.addCompletions(root)
 	addHelp(root)
 	return root
@@ -123,5 +127,5 @@ func (a *app) start(command *cobra.Command) error {
 	if a.noGuard {
 		a.format = a.format.Unguarded()
 	}
-	return a.settle(command.Flags().Changed)
+	return a.resolve(command.Flags().Changed)
 }

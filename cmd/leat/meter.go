@@ -28,7 +28,8 @@ func (a *app) copying(from, to string, work func() error) error {
 		return work()
 	}
 	defer meter.Close()
-	meter.Step("copying", progress.Bytes, sizeOf(filepath.Join(from, disk.RecordsFile))+sizeOf(filepath.Join(from, disk.FolderName)))
+	total := sizeOf(filepath.Join(from, disk.RecordsFile)) + sizeOf(filepath.Join(from, disk.FolderName))
+	meter.Step("copying", progress.Bytes, total)
 	ended := make(chan error)
 	go func() { ended <- work() }()
 	for ticks := time.Tick(time.Second / 2); ; {
@@ -80,7 +81,7 @@ func metered(meter *progress.Meter, rows *leat.Rows) iter.Seq2[*messages.Batch, 
 type replay struct {
 	output.Changes
 	meter       *progress.Meter
-	first, last uint64 // sequence numbers; last is 0 where they are no measure, as in a live query
+	first, last uint64 // sequence numbers; last is 0 where they do not show progress, as in a live query
 }
 
 func (r *replay) Encode(c *messages.Commit) error {

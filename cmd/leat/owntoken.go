@@ -13,7 +13,7 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-// tokenFileName is in the store's directory. A backup copies the store and not its directory, so it has none.
+// tokenFileName is in the store's directory. A backup does not copy it.
 const tokenFileName = "leat.token"
 
 // ownToken is the token of a server that was given none. It is kept, so that clients reconnect after a restart.

@@ -16,7 +16,7 @@ const pipeGrace = time.Second
 type pipe struct {
 	file      *os.File
 	signalled context.Context
-	buffer    []byte // an abandoned write still reads it
+	buffer    []byte // a copy of the data, since an abandoned write goes on reading it
 	abandoned bool
 }
 

@@ -33,17 +33,19 @@ func replaceFile(path string, mode fs.FileMode, syncDir func(string) error, writ
 	f, err := os.OpenFile(filepath.Join(dir, ".leat-unfinished-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if errors.Is(err, fs.ErrNotExist) {
 		return messages.ErrNotFound.Errorf("there is no directory %q", dir)
-	} else if err != nil {
+	}
+	if err != nil {
 		return messages.ErrUnavailable.Errorf("cannot write in %q: %w", dir, errors.Unwrap(err))
 	}
 	defer os.Remove(f.Name())
 	if old != nil {
 		_ = f.Chmod(mode) // which the umask may have narrowed; some file systems have no modes
 	}
-	if err = write(f); err == nil {
+	err = write(f)
+	if err == nil {
 		err = f.Sync()
 	}
-	if err = cmp.Or(err, f.Close()); err != nil {
+	if err := cmp.Or(err, f.Close()); err != nil {
 		return err
 	}
 	if err := os.Rename(f.Name(), path); err != nil {

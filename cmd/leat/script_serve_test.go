@@ -21,7 +21,7 @@ import (
 
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/actors/remote"
-	"github.com/leatdb/leat/cmd/leat/internal/wayin"
+	"github.com/leatdb/leat/cmd/leat/internal/discovery"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -55,7 +55,8 @@ func expect(ts *testscript.TestScript, _ bool, args []string) {
 // signal NAME INT|TERM|KILL|none STATUS waits for the end, and puts all that was printed in stdout.
 func signalChild(ts *testscript.TestScript, _ bool, args []string) {
 	c := children(ts)[args[0]]
-	status := c.end(map[string]syscall.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "KILL": syscall.SIGKILL}[args[1]])
+	signals := map[string]syscall.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "KILL": syscall.SIGKILL}
+	status := c.end(signals[args[1]])
 	fmt.Fprint(ts.Stdout(), c.text())
 	if strconv.Itoa(status) != args[2] {
 		ts.Fatalf("the exit status is %d, want %s", status, args[2])
@@ -64,12 +65,14 @@ func signalChild(ts *testscript.TestScript, _ bool, args []string) {
 
 // certify NAME writes NAME.pem, a certificate for 127.0.0.1 that signs itself, and NAME.key.
 func certify(ts *testscript.TestScript, _ bool, args []string) {
-	certificate, err := wayin.NewCertificate()
+	certificate, err := discovery.NewCertificate()
 	ts.Check(err)
 	key, err := x509.MarshalPKCS8PrivateKey(certificate.PrivateKey)
 	ts.Check(err)
-	ts.Check(os.WriteFile(ts.MkAbs(args[0]+".pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]}), 0o600))
-	ts.Check(os.WriteFile(ts.MkAbs(args[0]+".key"), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
+	certificatePEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]})
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]+".pem"), certificatePEM, 0o600))
+	keyPEM := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]+".key"), keyPEM, 0o600))
 }
 
 // http STATUS URL [HEADER VALUE] makes a GET request, and puts the body in stdout.
@@ -131,5 +134,6 @@ func actorAppend(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 func quietSystem() *actor.ActorSystem {
-	return actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
+	discard := func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }
+	return actor.NewActorSystem(actor.WithLoggerFactory(discard))
 }

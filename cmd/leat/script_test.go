@@ -34,7 +34,8 @@ func TestTranscripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"fails": fails, "misused": misused, "capture": capture, "expand": expand, "latin1": latin1,
 			"spoil": spoil, "hold": hold, "until": until,
-			"spawn": spawn, "expect": expect, "signal": signalChild, "certify": certify, "http": httpGet, "squat": squat, "actor": actorAppend,
+			"spawn": spawn, "expect": expect, "signal": signalChild, "certify": certify,
+			"http": httpGet, "squat": squat, "actor": actorAppend,
 		},
 	})
 }
@@ -54,7 +55,8 @@ func checkFailure(ts *testscript.TestScript, status int, code, pattern string, a
 	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != status {
 		ts.Fatalf("leat ended with %v, want exit status %d", err, status)
 	}
-	if want := `\Aleat: ` + code + `: .*` + pattern + `.*\n\z`; !regexp.MustCompile(want).MatchString(ts.ReadFile("stderr")) {
+	want := `\Aleat: ` + code + `: .*` + pattern + `.*\n\z`
+	if !regexp.MustCompile(want).MatchString(ts.ReadFile("stderr")) {
 		ts.Fatalf("stderr does not match %s", want)
 	}
 }
@@ -104,7 +106,9 @@ func until(ts *testscript.TestScript, _ bool, args []string) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	command := exec.CommandContext(ctx, "leat", args[4:]...)
-	command.Dir, command.Env, command.Stderr = ts.MkAbs("."), []string{"TMPDIR=" + ts.Getenv("TMPDIR")}, ts.Stderr()
+	command.Dir = ts.MkAbs(".")
+	command.Env = []string{"TMPDIR=" + ts.Getenv("TMPDIR")}
+	command.Stderr = ts.Stderr()
 	stdin, err := command.StdinPipe()
 	ts.Check(err)
 	stdout, err := command.StdoutPipe()
@@ -115,8 +119,10 @@ func until(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(err)
 	}
 	pattern, seen := regexp.MustCompile(args[0]), false
-	for lines := bufio.NewScanner(stdout); !seen && lines.Scan(); seen = pattern.MatchString(lines.Text()) {
+	lines := bufio.NewScanner(stdout)
+	for !seen && lines.Scan() {
 		fmt.Fprintln(ts.Stdout(), lines.Text())
+		seen = pattern.MatchString(lines.Text())
 	}
 	if args[1] == "close" {
 		ts.Check(stdout.Close())

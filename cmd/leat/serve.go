@@ -38,8 +38,10 @@ func (a *app) serveCommand() *cobra.Command {
 	flags.StringVar(&f.Actors, "actors", "", "also listen for Proto.Actor nodes at this `address`")
 	flags.StringVar(&f.certificate, "tls-cert", "", "a PEM `file` with the server's certificate chain")
 	flags.StringVar(&f.key, "tls-key", "", "a PEM `file` with that certificate's key")
-	flags.StringVar(&f.clientCA, "client-ca", "", "a PEM `file` of the authorities that sign the certificates of nodes, for mutual TLS on --actors")
-	flags.StringVar(&f.readTokenFile, "read-token-file", "", "a `file` of read-only tokens, one to a line; else $LEAT_READ_TOKEN")
+	flags.StringVar(&f.clientCA, "client-ca", "",
+		"a PEM `file` of the authorities that sign the certificates of nodes, for mutual TLS on --actors")
+	flags.StringVar(&f.readTokenFile, "read-token-file", "",
+		"a `file` of read-only tokens, one to a line; else $LEAT_READ_TOKEN")
 	flags.StringSliceVar(&f.Origins, "allow-origin", nil, "admit the web pages of this `origin`; repeat for more")
 	flags.StringSliceVar(&f.Hosts, "allow-host", nil, "answer to this host `name` too; repeat for more")
 	flags.BoolVar(&f.Insecure, "insecure", false, insecureUsage)
@@ -47,7 +49,7 @@ func (a *app) serveCommand() *cobra.Command {
 		if flags.Changed("url") {
 			return usagef("serve takes --listen, and not --url")
 		}
-		// An unset variable in a script must not take the guard off.
+		// An empty value, as from a script's unset variable, must not turn off tokens or TLS.
 		for _, name := range []string{"token-file", "read-token-file", "tls-cert", "tls-key", "client-ca"} {
 			if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
 				return usagef("--%s is empty", name)
@@ -78,15 +80,16 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 	db, err := leat.Open(ctx, a.dir, leat.MustExist(), leat.WithLogger(config.Logger))
 	if errors.Is(err, messages.ErrNotFound) {
 		return a.withNewStore(ctx, work, leat.WithLogger(config.Logger))
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer closeStore(db, &err)
 	return work(db)
 }
 
-// bind takes a server's addresses. If nothing says who gets in, it gives the server the token of the
-// store's directory, and returns that too.
+// bind takes a server's addresses. If there is no token and no --insecure, it gives the server the
+// token of the store's directory, and returns that too.
 func bind(config server.Config, dir string) (s *server.Server, token *ownToken, err error) {
 	if !config.HasTokens() && !config.Insecure {
 		if token, err = loadOwnToken(dir); err != nil {

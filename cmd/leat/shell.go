@@ -11,9 +11,9 @@ import (
 	"github.com/leatdb/leat/cmd/leat/internal/shell"
 )
 
-// converse runs statements as a person finishes them. One that fails ends only itself.
-func (c *interpreter) converse(ctx context.Context) error {
-	// Left to end the process, these would leave the terminal without its echo.
+// interact runs statements as a person finishes typing them. One that fails does not end the shell.
+func (c *interpreter) interact(ctx context.Context) error {
+	// If these signals ended the process, they would leave the terminal without its echo.
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	c.tell(shell.Greeting)

@@ -50,7 +50,8 @@ func (a *app) sqlCommand() *cobra.Command {
 		if err := a.start(command); err != nil {
 			return err
 		}
-		return a.withInterpreter(command.Context(), live, func(c *interpreter) error { return c.converse(command.Context()) })
+		ctx := command.Context()
+		return a.withInterpreter(ctx, live, func(c *interpreter) error { return c.interact(ctx) })
 	}
 	return command
 }

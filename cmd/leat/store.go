@@ -19,7 +19,8 @@ func (a *app) withStore(ctx context.Context, work func(*leat.DB) error) (err err
 	db, err := a.reach(ctx, leat.MustExist())
 	if a.isAbsent(err) {
 		return amend(err, ": name one with --dir, or make one with CREATE STREAM or ingest --create")
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer closeStore(db, &err)
@@ -45,7 +46,7 @@ func (a *app) openIfThere(ctx context.Context) (*leat.DB, error) {
 func (a *app) isAbsent(err error) bool { return a.url == "" && errors.Is(err, messages.ErrNotFound) }
 
 // withNewStore makes the store and runs work on it. If that fails and has created
-// nothing, the store goes again, with the directories that were made for it.
+// nothing, the store is removed, with the directories that were made for it.
 func (a *app) withNewStore(ctx context.Context, work func(*leat.DB) error, options ...leat.Option) (err error) {
 	var made []string
 	for path := filepath.Join(a.dir, disk.FolderName); path != filepath.Dir(path); path = filepath.Dir(path) {
@@ -64,10 +65,13 @@ func (a *app) withNewStore(ctx context.Context, work func(*leat.DB) error, optio
 		return err
 	}
 	defer closeStore(db, &err)
-	if err = work(db); err != nil && !errors.Is(err, messages.ErrOutcomeUnknown) {
-		if relations, unknown := db.Relations(context.WithoutCancel(ctx)); unknown == nil && len(relations) == 0 {
-			_ = disk.Remove(a.dir) // at worst an empty store stays
-		}
+	err = work(db)
+	if err == nil || errors.Is(err, messages.ErrOutcomeUnknown) {
+		return err
+	}
+	relations, listErr := db.Relations(context.WithoutCancel(ctx))
+	if listErr == nil && len(relations) == 0 {
+		_ = disk.Remove(a.dir) // at worst an empty store stays
 	}
 	return err
 }

@@ -36,12 +36,16 @@ func (a *app) tailCommand() *cobra.Command {
 	flags.Uint64Var(&f.from, "from", 0, "start at this sequence `number`")
 	flags.StringVar(&f.since, "since", "", "start at the first commit at or after this `time`")
 	flags.StringVar(&f.cursor, "cursor", "", "start after this `cursor`")
-	flags.StringVar(&f.name, "name", "", "keep the place in the store under this `name`, and go on from there; a start counts only when the name is new")
-	flags.StringArrayVar(&f.keys, "key", nil, "only this routing key: a `value`, or a JSON array for a composite key; repeat for more keys")
-	flags.StringArrayVar(&f.filters, "where", nil, "only rows that pass this `filter`: =, !=, <, <=, >, >=, in, is null or is not null; repeat to require more")
+	flags.StringVar(&f.name, "name", "",
+		"keep the place in the store under this `name`, and go on from there; a start counts only when the name is new")
+	flags.StringArrayVar(&f.keys, "key", nil,
+		"only this routing key: a `value`, or a JSON array for a composite key; repeat for more keys")
+	flags.StringArrayVar(&f.filters, "where", nil,
+		"only rows that pass this `filter`: =, !=, <, <=, >, >=, in, is null or is not null; repeat to require more")
 	flags.BoolVar(&f.noFollow, "no-follow", false, "stop after caught_up")
 	command.RunE = a.runE(func(ctx context.Context, args []string) error {
-		if from, since, cursor := f.given("from"), f.given("since"), f.given("cursor"); (from && since) || (cursor && (from || since)) {
+		from, since, cursor := f.given("from"), f.given("since"), f.given("cursor")
+		if (from && since) || (cursor && (from || since)) {
 			return usagef("give only one of --from, --since and --cursor")
 		}
 		if f.given("name") && f.name == "" {
@@ -78,14 +82,16 @@ func (a *app) tail(ctx context.Context, db *leat.DB, name string, f tailFlags) e
 	meter := a.resultMeter()
 	defer meter.Close()
 	ops := relation.Kind != messages.Stream && relation.Kind != messages.AttributeTable
-	changes := &replay{Changes: output.NewChanges(meter.Beside(a.stdout), a.format, ops), meter: meter, last: relation.Last}
+	printer := output.NewChanges(meter.Beside(a.stdout), a.format, ops)
+	changes := &replay{Changes: printer, meter: meter, last: relation.Last}
 	begin := func(ctx context.Context) steps { return db.Subscribe(ctx, name, options...) }
 	if f.name == "" {
 		return a.follow(ctx, db, changes, f.noFollow, begin)
 	}
 	options = append(options, leat.Named(f.name))
 	following, stop := context.WithCancel(ctx)
-	acks := acknowledging(changes, func(cursor leat.Cursor) error { return a.acknowledge(following, db, f.name, cursor) })
+	ackThrough := func(cursor leat.Cursor) error { return a.acknowledge(following, db, f.name, cursor) }
+	acks := acknowledging(changes, ackThrough)
 	err = a.follow(ctx, db, acks, f.noFollow, begin)
 	stop()
 	if failure := acks.finish(); failure != nil && (err == nil || closedPipe(err)) {
@@ -96,7 +102,7 @@ func (a *app) tail(ctx context.Context, db *leat.DB, name string, f tailFlags) e
 
 // acknowledge stores a place even after Ctrl-C. Until ctx ends it waits for a server, as the subscription does.
 func (a *app) acknowledge(ctx context.Context, db *leat.DB, name string, cursor leat.Cursor) error {
-	// Otherwise a power cut could take lines from a file, and the name would never give them again.
+	// Without this sync, a power cut could lose lines of an output file that the subscription would never give again.
 	if err := syncOutput(a.stdout); err != nil {
 		return err
 	}

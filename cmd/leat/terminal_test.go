@@ -97,7 +97,8 @@ func TestShellCompletesRecallsAndEscapes(t *testing.T) {
 	s.press("", nextPrompt)
 	s.press(upArrow, `select session_id FROM logs;`)
 	s.press("\r", `\n\\x1b\[31m`)
-	if info, err := os.Stat(filepath.Join(dir, ".local/state/leat/history")); err != nil || info.Mode().Perm() != 0o600 {
+	info, err := os.Stat(filepath.Join(dir, ".local/state/leat/history"))
+	if err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the history is not a private file: %v", err)
 	}
 }

@@ -21,7 +21,7 @@ var otherNames = map[string]string{
 // hinted adds the closest command or flag to cobra's refusal of an unknown one.
 func hinted(command *cobra.Command, err error) error {
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
-		// One dash before a long name makes it a run of letters.
+		// A long name after a single dash is parsed as a run of one-letter flags.
 		given := unknown.GetSpecifiedName()
 		if letters, _, _ := strings.Cut(unknown.GetSpecifiedShortnames(), "="); letters != "" {
 			given = letters
@@ -71,8 +71,12 @@ func addHelp(root *cobra.Command) {
 			}
 		case "completion":
 			command.Short = "Print a script with which a shell completes commands, flags and names"
-			command.Example = "  source <(leat completion bash)\n  source <(leat completion zsh)\n  leat completion fish | source"
-			command.RunE = func(*cobra.Command, []string) error { return usagef("name a shell: bash, zsh, fish or powershell") }
+			command.Example = "  source <(leat completion bash)\n" +
+				"  source <(leat completion zsh)\n" +
+				"  leat completion fish | source"
+			command.RunE = func(*cobra.Command, []string) error {
+				return usagef("name a shell: bash, zsh, fish or powershell")
+			}
 		}
 	}
 }

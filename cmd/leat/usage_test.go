@@ -24,7 +24,8 @@ func TestCompletionGivesUpOnASilentServer(t *testing.T) {
 	defer silent.Close()
 	var stdout strings.Builder
 	a := &app{stdout: &stdout, stderr: io.Discard}
-	status := a.run([]string{"__complete", "tail", "--url", "http://" + silent.Addr().String(), "--patience", "10ms", ""})
+	url := "http://" + silent.Addr().String()
+	status := a.run([]string{"__complete", "tail", "--url", url, "--patience", "10ms", ""})
 	if status != 0 || stdout.String() != ":4\n" {
 		t.Errorf("it ended with %d and %q", status, stdout.String())
 	}
@@ -35,7 +36,10 @@ type closedWriter struct{}
 func (closedWriter) Write([]byte) (int, error) { return 0, syscall.EPIPE }
 
 func TestHelpIntoAClosedPipeIsNoFailure(t *testing.T) {
-	for _, line := range []string{"help", "tail --help", "version", "--version", "completion bash", "completion zsh", "completion fish"} {
+	lines := []string{
+		"help", "tail --help", "version", "--version", "completion bash", "completion zsh", "completion fish",
+	}
+	for _, line := range lines {
 		var stderr strings.Builder
 		a := &app{stdin: io.MultiReader(), stdout: closedWriter{}, stderr: &stderr}
 		if status := a.run(strings.Fields(line)); status != 0 || stderr.Len() > 0 {

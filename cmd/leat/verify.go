@@ -30,7 +30,8 @@ func (a *app) verifyCommand() *cobra.Command {
 				return err
 			}
 			if n := len(report.SetAside); n > 0 {
-				a.remark([]string{fmt.Sprintf("%d files that the store does not list are in the folder %s", n, disk.SetAsideName)})
+				const format = "%d files that the store does not list are in the folder %s"
+				a.remark([]string{fmt.Sprintf(format, n, disk.SetAsideName)})
 			}
 			// Damage comes first, so that a closed pipe cannot turn it into success.
 			return cmp.Or(err, output.Report(a.stdout, a.format, report))
@@ -38,7 +39,8 @@ func (a *app) verifyCommand() *cobra.Command {
 	}
 }
 
-// verify does not wait for the check of a large file to notice Ctrl-C. Since it writes nothing, it can be left.
+// verify returns at once on Ctrl-C, even during the check of a large file. The check writes nothing,
+// so it is safe to leave it running.
 func (a *app) verify(ctx context.Context) (messages.Report, error) {
 	meter := progress.New(a.stderr)
 	defer meter.Close()

@@ -1,4 +1,5 @@
-// Package demo is a short tour of a store, which checks what it shows.
+// Package demo has what `leat demo` runs. [Run] is a short tour of a store, which checks each result
+// that it shows. [Shop] makes traffic for the console to show. Start with demo.go.
 package demo
 
 import (
@@ -22,7 +23,8 @@ const (
 	watched      = "s3"
 	errorEvery   = 25 // every so many lines of a session is an error
 	noSQL        = "   Skipped: this build has no SQL, which needs cgo."
-	summaryQuery = `SELECT level, count(*) AS lines, count(DISTINCT session_id) AS sessions FROM logs GROUP BY level ORDER BY level`
+	summaryQuery = `SELECT level, count(*) AS lines, count(DISTINCT session_id) AS sessions ` +
+		`FROM logs GROUP BY level ORDER BY level`
 )
 
 type line struct {
@@ -60,7 +62,10 @@ func Run(ctx context.Context, out io.Writer) (err error) {
 	defer func() { err = cmp.Or(err, t.close()) }()
 
 	t.say("1. Open a temporary store, and declare the stream logs, routed by session_id.")
-	for _, step := range []func(context.Context) error{t.open, t.writeAndWatch, t.reopen, t.resume, t.lookUp, t.query, t.keepTable, t.watchQuery} {
+	steps := []func(context.Context) error{
+		t.open, t.writeAndWatch, t.reopen, t.resume, t.lookUp, t.query, t.keepTable, t.watchQuery,
+	}
+	for _, step := range steps {
 		if err := cmp.Or(step(ctx), t.failed); err != nil {
 			return err
 		}
@@ -96,7 +101,8 @@ func (t *tour) close() error {
 }
 
 func (t *tour) writeAndWatch(ctx context.Context) error {
-	t.say("\n2. Run %d writers at once, %d commits each, while a subscriber follows the key %q.", sessions, linesEach, watched)
+	t.say("\n2. Run %d writers at once, %d commits each, while a subscriber follows the key %q.",
+		sessions, linesEach, watched)
 	began := time.Now()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return t.watch(ctx, leat.FromStart(), 1, linesEach) })
@@ -192,7 +198,8 @@ func (t *tour) query(ctx context.Context) error {
 	if errors.Is(err, leat.ErrUnsupported) {
 		t.say(noSQL)
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	const failures = sessions * (linesEach / errorEvery)

@@ -19,8 +19,10 @@ const (
 	beat       = 50 * time.Millisecond
 	openOrders = 40
 	shopViews  = `
-		CREATE MATERIALIZED VIEW page_stats AS SELECT page, count(*) AS views, avg(ms) AS mean_ms, max(ms) AS worst_ms FROM clicks GROUP BY page;
-		CREATE MATERIALIZED VIEW order_book AS SELECT status, count(*) AS orders, sum(cents) AS cents FROM orders GROUP BY status`
+CREATE MATERIALIZED VIEW page_stats AS ` +
+		`SELECT page, count(*) AS views, avg(ms) AS mean_ms, max(ms) AS worst_ms FROM clicks GROUP BY page;
+CREATE MATERIALIZED VIEW order_book AS ` +
+		`SELECT status, count(*) AS orders, sum(cents) AS cents FROM orders GROUP BY status`
 	slowPages = `STREAM SELECT page, ms FROM clicks WHERE ms > 500`
 )
 
@@ -34,7 +36,7 @@ var (
 
 type click struct {
 	Page    string `leat:"page,key"`
-	Visitor int64  `leat:"visitor"` // above 2^53, where a careless page would round it
+	Visitor int64  `leat:"visitor"` // above 2^53, to show that the console does not round it
 	Country string `leat:"country"`
 	Millis  int32  `leat:"ms"`
 }
@@ -86,7 +88,8 @@ func OpenShop(ctx context.Context, db *leat.DB) (_ *Shop, err error) {
 func (s *Shop) Run(ctx context.Context, report func(error)) {
 	var parts sync.WaitGroup
 	for _, part := range []func(context.Context) error{
-		every(beat, s.browse), every(2*beat, s.trade), every(5*beat, s.measure), s.watchCheckout, s.watchSlowPages, s.mail,
+		every(beat, s.browse), every(2*beat, s.trade), every(5*beat, s.measure),
+		s.watchCheckout, s.watchSlowPages, s.mail,
 	} {
 		parts.Go(func() {
 			if err := part(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, leat.ErrUnsupported) {
@@ -171,7 +174,7 @@ func (s *Shop) watchCheckout(ctx context.Context) error {
 
 func (s *Shop) watchSlowPages(ctx context.Context) error { return drain(s.db.Live(ctx, slowPages)) }
 
-// mail is a named subscription that dawdles for half of each half minute, so that there is lag to see.
+// mail is a named subscription that is slow for half of each half minute, so that there is lag to see.
 func (s *Shop) mail(ctx context.Context) error {
 	for commit, err := range s.orders.Subscribe(ctx, leat.FromStart(), leat.Named("mailer")) {
 		if err != nil {

@@ -45,7 +45,8 @@ func (t *tour) watchQuery(ctx context.Context) error {
 		if errors.Is(err, leat.ErrUnsupported) {
 			t.say(noSQL)
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		for i := 0; step.Marker == leat.CaughtUp && i < len(balances); i++ {

@@ -20,14 +20,15 @@ func NewChanges(w io.Writer, format Format, ops bool) Changes {
 	if format == JSONLines {
 		return jsonlines.NewEncoder(w)
 	}
-	g := &changeGrid{to: w, format: format, leading: placeHeadings}
+	g := &changeGrid{to: w, format: format, leading: positionHeadings}
 	if ops {
-		g.leading = append([]heading{{"_leat_op", messages.KindText}}, placeHeadings...)
+		g.leading = append([]heading{{"_leat_op", messages.KindText}}, positionHeadings...)
 	}
 	return g
 }
 
-var placeHeadings = []heading{
+// positionHeadings are the system columns that say where in its relation a change is.
+var positionHeadings = []heading{
 	{messages.SeqColumn, messages.KindBigInt},
 	{messages.CommitColumn, messages.KindBigInt},
 	{messages.TimeColumn, messages.KindTimestampTZ},
@@ -101,14 +102,15 @@ func (g *changeGrid) changes(c *messages.Commit) error {
 	if c.Rows.Len() == 0 {
 		return nil
 	}
-	place := g.row.values[len(g.leading)-len(placeHeadings):]
-	place[1], place[2] = numberOrNull(c.Last), value{null: true}
+	position := g.row.values[len(g.leading)-len(positionHeadings):]
+	position[1] = numberOrNull(c.Last)
+	position[2] = value{null: true}
 	if !c.Time.IsZero() {
-		place[2] = value{text: c.Time.UTC().Format(jsonlines.TimeLayout)}
+		position[2] = value{text: c.Time.UTC().Format(jsonlines.TimeLayout)}
 	}
 	updates := 0
 	for i := range c.Rows.Len() {
-		place[0] = numberOrNull(c.Seq(i))
+		position[0] = numberOrNull(c.Seq(i))
 		if c.Op(i) == messages.Update {
 			if err := g.add("old", g.row.of(c.Old, updates)); err != nil {
 				return err
@@ -123,7 +125,7 @@ func (g *changeGrid) changes(c *messages.Commit) error {
 }
 
 func (g *changeGrid) add(op string, row []value) error {
-	if len(g.leading) > len(placeHeadings) {
+	if len(g.leading) > len(positionHeadings) {
 		row[0] = value{text: op}
 	}
 	return g.grid.add(row)

@@ -26,25 +26,29 @@ func newCSV(to *bufio.Writer, headings []heading, guard func(string) string) *cs
 	return c
 }
 
-// add also marks the rows that ingest would not take for data: one of NULLs alone,
-// which looks like an empty row, and those that look like the header or a total.
+// add writes a row so that ingest reads it back as data. That takes care with a row of NULLs
+// alone, which looks like an empty line, and with one that looks like the header or a total.
 func (c *csv) add(row []value) error {
 	if !slices.ContainsFunc(row, func(v value) bool { return !v.null }) {
 		return c.addNulls(row)
 	}
-	row[0].quoted = files.IsTotal(row[0].text) || slices.EqualFunc(row, c.headings, func(v value, h heading) bool { return v.text == h.name })
+	likeHeader := slices.EqualFunc(row, c.headings, func(v value, h heading) bool { return v.text == h.name })
+	row[0].quoted = files.IsTotal(row[0].text) || likeHeader
 	for i, v := range row {
 		// Base64 may start with a plus.
-		if kind := c.headings[i].kind; kind == messages.KindText || kind == messages.KindBlob || kind == messages.KindBytes {
+		kind := c.headings[i].kind
+		if kind == messages.KindText || kind == messages.KindBlob || kind == messages.KindBytes {
 			row[i].text = c.guard(v.text)
 		}
 	}
 	return c.write(row)
 }
 
-// addNulls writes "", which is NULL where there is no empty value, or else a guard with nothing after it.
+// addNulls writes a row of NULLs so that it does not look empty. It puts "" in a column whose type has
+// no empty value, where that is read as NULL. If there is no such column, it writes a guard alone.
 func (c *csv) addNulls(row []value) error {
-	if i := slices.IndexFunc(c.headings, func(h heading) bool { return h.kind != messages.KindText && h.kind != messages.KindBlob }); i >= 0 {
+	hasNoEmptyValue := func(h heading) bool { return h.kind != messages.KindText && h.kind != messages.KindBlob }
+	if i := slices.IndexFunc(c.headings, hasNoEmptyValue); i >= 0 {
 		row[i] = value{}
 	} else {
 		row[0] = value{text: files.Guard}
@@ -67,12 +71,18 @@ func (c *csv) field(column int, v value) {
 	}
 	switch {
 	case v.null:
-	// Semicolons, tabs and bars are quoted for readers that take them as delimiters.
-	case v.quoted || v.text == "" || strings.ContainsAny(v.text, ",\"\r\n;\t|") || v.text[0] == ' ' || v.text[len(v.text)-1] == ' ':
-		c.line = append(append(append(c.line, '"'), strings.ReplaceAll(v.text, `"`, `""`)...), '"')
+	case v.quoted || needsQuotes(v.text):
+		c.line = append(c.line, '"')
+		c.line = append(c.line, strings.ReplaceAll(v.text, `"`, `""`)...)
+		c.line = append(c.line, '"')
 	default:
 		c.line = append(c.line, v.text...)
 	}
+}
+
+// needsQuotes includes semicolons, tabs and bars, for readers that take them as delimiters.
+func needsQuotes(text string) bool {
+	return text == "" || strings.ContainsAny(text, ",\"\r\n;\t|") || text[0] == ' ' || text[len(text)-1] == ' '
 }
 
 func (c *csv) flush() error {
@@ -81,8 +91,8 @@ func (c *csv) flush() error {
 	return c.to.Flush()
 }
 
-// guard goes before text that a spreadsheet would run as a formula, unless the format is unguarded.
-// It always goes before text that starts with a guard, so that removing one is exact.
+// guard puts [files.Guard] before text that a spreadsheet would run as a formula, unless the format is
+// unguarded. Text that starts with a guard always gets another, so that a reader can always remove one.
 func (f Format) guard(text string) string {
 	if f == CSV && isFormula(strings.TrimLeft(text, " ")) || strings.HasPrefix(text, files.Guard) {
 		return files.Guard + text

@@ -23,8 +23,8 @@ func CreateStatement(d messages.Definition) string {
 	if len(d.PrimaryKey) > 0 {
 		columns = append(columns, " "+clause("PRIMARY KEY", d.PrimaryKey))
 	}
-	return fmt.Sprintf("CREATE %s %s (\n%s\n)%s;\n", strings.ToUpper(string(d.Kind)), Escape(messages.QuoteName(d.Name)),
-		strings.Join(columns, ",\n"), clauses)
+	kind, name := strings.ToUpper(string(d.Kind)), Escape(messages.QuoteName(d.Name))
+	return fmt.Sprintf("CREATE %s %s (\n%s\n)%s;\n", kind, name, strings.Join(columns, ",\n"), clauses)
 }
 
 // derivation returns the SQL that creates a derived relation, or a comment where there is none.
@@ -36,7 +36,8 @@ func derivation(d messages.Derived) string {
 	case d.Kind == messages.Subscription:
 		return Escape(fmt.Sprintf("-- subscription %s to %s", name, source)) + "\n"
 	case d.SQL == "":
-		return Escape(fmt.Sprintf("-- transform %s, a Go function from %s into %s", name, source, messages.QuoteName(d.Into))) + "\n"
+		into := messages.QuoteName(d.Into)
+		return Escape(fmt.Sprintf("-- transform %s, a Go function from %s into %s", name, source, into)) + "\n"
 	case d.Kind == messages.Transform:
 		name += " INTO " + messages.QuoteName(d.Into)
 	}

@@ -29,16 +29,23 @@ func Describe(w io.Writer, format Format, r messages.Relation) error {
 		_, err := io.WriteString(w, described)
 		return err
 	case d != nil && len(r.Columns) == 0:
-		return printGrid(w, format, []heading{{"name", text}, {"kind", text}, {"source", text}, {"position", number}, {"lag", number}, {"stalled", text}},
-			texts(d.Name, string(d.Kind), d.Sources[0], strconv.FormatUint(d.Position, 10), strconv.FormatUint(d.Lag, 10), d.Stalled))
+		headings := []heading{
+			{"name", text}, {"kind", text}, {"source", text}, {"position", number}, {"lag", number}, {"stalled", text},
+		}
+		position, lag := strconv.FormatUint(d.Position, 10), strconv.FormatUint(d.Lag, 10)
+		return printGrid(w, format, headings, texts(d.Name, string(d.Kind), d.Sources[0], position, lag, d.Stalled))
 	}
 	var rows [][]value
 	for _, c := range r.Columns {
 		rows = append(rows, texts(c.Name, c.Type.String(), strconv.FormatBool(c.NotNull),
-			strconv.FormatBool(slices.Contains(r.RoutingKey(), c.Name)), strconv.FormatBool(slices.Contains(r.Identity, c.Name)),
+			strconv.FormatBool(slices.Contains(r.RoutingKey(), c.Name)),
+			strconv.FormatBool(slices.Contains(r.Identity, c.Name)),
 			strconv.FormatBool(slices.Contains(r.RowKey(), c.Name))))
 	}
-	return printGrid(w, format, []heading{{"name", text}, {"type", text}, {"not_null", flag}, {"key", flag}, {"identity", flag}, {"primary_key", flag}}, rows...)
+	headings := []heading{
+		{"name", text}, {"type", text}, {"not_null", flag}, {"key", flag}, {"identity", flag}, {"primary_key", flag},
+	}
+	return printGrid(w, format, headings, rows...)
 }
 
 // notes returns what a relation's definition does not say, a line each.
@@ -51,7 +58,8 @@ func notes(r messages.Relation) []string {
 		}
 		lines = append(lines, "columns ("+strings.Join(columns, ", ")+")"+clause("KEY", r.Key))
 	}
-	lines = append(lines, fmt.Sprintf("generation %d, created %s", r.Generation, r.Created.UTC().Format(jsonlines.TimeLayout)))
+	created := r.Created.UTC().Format(jsonlines.TimeLayout)
+	lines = append(lines, fmt.Sprintf("generation %d, created %s", r.Generation, created))
 	if len(r.Columns) > 0 {
 		lines = append(lines, holdings(r)...)
 	}
@@ -67,7 +75,8 @@ func notes(r messages.Relation) []string {
 func holdings(r messages.Relation) []string {
 	lines := []string{"holds no changes"}
 	if r.Last >= r.First && r.Last > 0 {
-		lines[0] = fmt.Sprintf("holds changes %d to %d, in %d bytes; segments: %d", r.First, r.Last, r.Bytes, r.Segments)
+		lines[0] = fmt.Sprintf("holds changes %d to %d, in %d bytes; segments: %d",
+			r.First, r.Last, r.Bytes, r.Segments)
 	}
 	if r.First > 1 {
 		lines = append(lines, fmt.Sprintf("trimmed before %d", r.First))

@@ -1,5 +1,6 @@
 // Package output prints rows, changes and relations as a table, as JSON Lines or as CSV.
 // Stored text stays text: a table cannot drive a terminal, nor a CSV a spreadsheet.
+// Start with rows.go for a result, and changes.go for a subscription.
 package output
 
 import (

@@ -29,7 +29,8 @@ func checkPrinted(t *testing.T, format Format, rows, want string) {
 	t.Helper()
 	batch := batchOf(t, rows)
 	var out strings.Builder
-	if err := Rows(&out, format, batch.Schema(), func(yield func(*messages.Batch, error) bool) { yield(batch, nil) }); err != nil {
+	batches := func(yield func(*messages.Batch, error) bool) { yield(batch, nil) }
+	if err := Rows(&out, format, batch.Schema(), batches); err != nil {
 		t.Fatal(err)
 	}
 	if out.String() != want {
@@ -38,7 +39,8 @@ func checkPrinted(t *testing.T, format Format, rows, want string) {
 }
 
 func TestATableAlignsByDisplayWidthAndEscapes(t *testing.T) {
-	checkPrinted(t, Table, `{"text":"日本語","=n":1} {"text":"e\u0301","=n":-100} {"text":"\u001b[2J\n"} {"text":"\u202e","=n":2}`, ""+
+	const rows = `{"text":"日本語","=n":1} {"text":"e\u0301","=n":-100} {"text":"\u001b[2J\n"} {"text":"\u202e","=n":2}`
+	checkPrinted(t, Table, rows, ""+
 		"text         =n\n"+
 		"---------  ----\n"+
 		"日本語        1\n"+
@@ -55,11 +57,14 @@ func TestAnEmptyResultStillHasItsHeadings(t *testing.T) {
 
 func TestALongTableLosesNoRow(t *testing.T) {
 	const n = 2*heldRows + 1
-	checkPrinted(t, Table, strings.Repeat(`{"text":"x","=n":1}`, n), "text  =n\n----  --\n"+strings.Repeat("x      1\n", n))
+	rows := strings.Repeat(`{"text":"x","=n":1}`, n)
+	checkPrinted(t, Table, rows, "text  =n\n----  --\n"+strings.Repeat("x      1\n", n))
 }
 
 func TestCSVKeepsNullApartFromEmptyTextAndGuardsFormulas(t *testing.T) {
-	checkPrinted(t, CSV, `{"=n":-1} {"text":""} {"text":"a,\"b\"\n"} {"text":"=1+1"} {"text":"-1"} {"text":" @x"} {"text":"'=x"} {"text":"'x"}`,
+	const rows = `{"=n":-1} {"text":""} {"text":"a,\"b\"\n"} ` +
+		`{"text":"=1+1"} {"text":"-1"} {"text":" @x"} {"text":"'=x"} {"text":"'x"}`
+	checkPrinted(t, CSV, rows,
 		"text,'\u2060=n\n,-1\n\"\",\n\"a,\"\"b\"\"\n\",\n'\u2060=1+1,\n'\u2060-1,\n'\u2060 @x,\n'=x,\n'x,\n")
 	checkPrinted(t, CSV.Unguarded(), `{"text":"=1+1"}`, "text,=n\n=1+1,\n")
 }
@@ -99,7 +104,8 @@ func TestTheCursorFollowsALastPartThatHasNoRows(t *testing.T) {
 func TestAReceiptSpellsItsTimeWithSixDigits(t *testing.T) {
 	var out strings.Builder
 	err := Receipt(&out, messages.Receipt{First: 1, Last: 2, Time: time.UnixMicro(1_500_000), Cursor: "c"})
-	if want := `{"first":1,"last":2,"ts":"1970-01-01T00:00:01.500000Z","cursor":"c"}` + "\n"; err != nil || out.String() != want {
+	want := `{"first":1,"last":2,"ts":"1970-01-01T00:00:01.500000Z","cursor":"c"}` + "\n"
+	if err != nil || out.String() != want {
 		t.Errorf("got %q, %v; want %q", out.String(), err, want)
 	}
 }
@@ -108,7 +114,8 @@ func FuzzEscapedTextIsSafeOnATerminal(f *testing.F) {
 	f.Add("plain é 日本")
 	f.Add("\x1b]0;title\x07\u009b\xff\u2066\ufffd")
 	f.Fuzz(func(t *testing.T, text string) {
-		if got := Escape(text); !utf8.ValidString(got) || strings.ContainsFunc(got, unsafeOnTerminal) || Escape(got) != got {
+		got := Escape(text)
+		if !utf8.ValidString(got) || strings.ContainsFunc(got, unsafeOnTerminal) || Escape(got) != got {
 			t.Errorf("%q became %q", text, got)
 		}
 	})

@@ -21,18 +21,24 @@ func Relations(w io.Writer, format Format, relations []messages.Relation) error 
 		return nil
 	}
 	const text, number = messages.KindText, messages.KindBigInt
-	headings := []heading{{"name", text}, {"kind", text}, {"first", number}, {"last", number}, {"bytes", number}, {"segments", number},
-		{"retired", messages.KindBoolean}, {"retention", text}, {"key", text}, {"identity", text}, {"primary_key", text}, {"follows", text}}
+	headings := []heading{
+		{"name", text}, {"kind", text}, {"first", number}, {"last", number}, {"bytes", number}, {"segments", number},
+		{"retired", messages.KindBoolean}, {"retention", text},
+		{"key", text}, {"identity", text}, {"primary_key", text}, {"follows", text},
+	}
 	var rows [][]value
 	for _, r := range relations {
 		row := texts(r.Name, string(r.Kind), strconv.FormatUint(r.First, 10), strconv.FormatUint(r.Last, 10),
-			strconv.FormatInt(r.Bytes, 10), strconv.Itoa(r.Segments), strconv.FormatBool(r.Retired), retention(r.Retention),
+			strconv.FormatInt(r.Bytes, 10), strconv.Itoa(r.Segments),
+			strconv.FormatBool(r.Retired), retention(r.Retention),
 			strings.Join(r.RoutingKey(), ", "), strings.Join(r.Identity, ", "), strings.Join(r.RowKey(), ", "), "")
 		if r.Derived != nil {
 			row[len(row)-1].text = strings.Join(r.Derived.Sources, ", ")
 		}
-		for i := 2; i < len(row)-1 && len(r.Columns) == 0; i++ { // it has no rows to count
-			row[i] = value{null: format.isCSV()}
+		if len(r.Columns) == 0 { // it has no rows, so only its name, kind and sources apply
+			for i := 2; i < len(row)-1; i++ {
+				row[i] = value{null: format.isCSV()}
+			}
 		}
 		rows = append(rows, row)
 	}

@@ -13,9 +13,13 @@ func Report(w io.Writer, format Format, report messages.Report) error {
 		return reportLines(w, report)
 	}
 	const text, number = messages.KindText, messages.KindBigInt
-	headings := []heading{{"status", text}, {"relation", text}, {"rows", number}, {"commits", number}, {"segments", number}, {"marks", number}}
+	headings := []heading{
+		{"status", text}, {"relation", text},
+		{"rows", number}, {"commits", number}, {"segments", number}, {"marks", number},
+	}
 	if len(report.Damage) > 0 || format.isCSV() {
-		headings = append(headings, heading{"file", text}, heading{"first", number}, heading{"last", number}, heading{"problem", text})
+		headings = append(headings,
+			heading{"file", text}, heading{"first", number}, heading{"last", number}, heading{"problem", text})
 	}
 	count := func(n uint64) string { return strconv.FormatUint(n, 10) }
 	known := func(n uint64) string {
@@ -26,10 +30,12 @@ func Report(w io.Writer, format Format, report messages.Report) error {
 	}
 	var rows [][]value
 	for _, c := range report.Relations {
-		rows = append(rows, texts("checked", c.Relation, count(c.Rows), count(c.Commits), count(c.Segments), count(c.Marks), "", "", "", ""))
+		rows = append(rows, texts("checked", c.Relation,
+			count(c.Rows), count(c.Commits), count(c.Segments), count(c.Marks), "", "", "", ""))
 	}
 	for _, d := range report.Damage {
-		rows = append(rows, texts("damaged", d.Relation, "", "", "", "", d.File, known(d.First), known(d.Last), d.Problem))
+		rows = append(rows, texts("damaged", d.Relation, "", "", "", "",
+			d.File, known(d.First), known(d.Last), d.Problem))
 	}
 	for r, row := range rows {
 		for i := range row {

@@ -31,7 +31,8 @@ func newResult(opening *messages.Commit) *result {
 		r.order = append(r.order, messages.Order{Column: column})
 	}
 	for _, by := range r.order {
-		r.columns = append(r.columns, slices.IndexFunc(r.schema.Columns(), func(c messages.Column) bool { return c.Name == by.Column }))
+		isColumn := func(c messages.Column) bool { return c.Name == by.Column }
+		r.columns = append(r.columns, slices.IndexFunc(r.schema.Columns(), isColumn))
 	}
 	r.rows = btree.NewBTreeG(r.before)
 	return r

@@ -20,19 +20,25 @@ func Rows(w io.Writer, format Format, schema *messages.Schema, batches iter.Seq2
 	add, flush := rowPrinter(w, format, schema)
 	printed := false
 	for batch, err := range batches {
-		for i := 0; err == nil && i < batch.Len(); i++ {
-			err, printed = add(batch, i), true
-		}
-		if err != nil && printed {
-			return cmp.Or(err, flush())
-		} else if err != nil {
+		if err != nil && !printed {
 			return err
+		}
+		if err != nil {
+			return cmp.Or(err, flush())
+		}
+		for i := range batch.Len() {
+			printed = true
+			if err := add(batch, i); err != nil {
+				return cmp.Or(err, flush())
+			}
 		}
 	}
 	return flush()
 }
 
-func rowPrinter(w io.Writer, format Format, schema *messages.Schema) (add func(*messages.Batch, int) error, flush func() error) {
+func rowPrinter(
+	w io.Writer, format Format, schema *messages.Schema,
+) (add func(*messages.Batch, int) error, flush func() error) {
 	if format == JSONLines {
 		to := bufio.NewWriterSize(w, bufferBytes)
 		return func(batch *messages.Batch, i int) error {

@@ -98,10 +98,12 @@ func (s *Screen) draw() {
 	if !s.whole || s.failed != nil {
 		return
 	}
-	frame, start := s.frame("; live until Ctrl-C"), toCorner
+	frame := s.frame("; live until Ctrl-C")
 	if frame == s.shown {
 		return
-	} else if s.shown == "" {
+	}
+	start := toCorner
+	if s.shown == "" {
 		start = enterScreen + toCorner
 	}
 	s.shown = frame
@@ -133,7 +135,7 @@ func (s *Screen) frame(note string) string {
 	return frame.String()
 }
 
-// fitted prints a table, with its widest columns cut until it has a width.
+// fitted prints a table, with its widest columns cut until it fits in width.
 func fitted(to *strings.Builder, schema *messages.Schema, rows []*messages.Batch, width int) {
 	headings, spelling := headingsOf(schema), newRowText(schema, 0)
 	widths, lines := make([]int, len(headings)), make([][]value, len(rows))

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// A table holds back so much to measure its columns. Later rows can only widen them.
+	// A table holds back this many rows or bytes to measure its columns. Later rows can only widen them.
 	heldRows  = 1000
 	heldBytes = 4 << 20
 	// widestColumn keeps one long value from padding every other row. It is still printed whole.
@@ -114,5 +114,6 @@ func Escape(text string) string {
 }
 
 func unsafeOnTerminal(r rune) bool {
-	return unicode.IsControl(r) || (r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp))
+	return unicode.IsControl(r) ||
+		(r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp))
 }

@@ -1,5 +1,6 @@
-// Package progress keeps one line on a terminal that says how long work is getting on: how much
+// Package progress keeps one line on a terminal that shows how far a long job has got: how much
 // is done, at what rate, and how long is left. Short work, and anything but a terminal, gets none.
+// Start with [Meter].
 package progress
 
 import (
@@ -109,6 +110,7 @@ func (m *Meter) Beside(w io.Writer) io.Writer {
 	return neighbour{m, w}
 }
 
+// neighbour is other output to the meter's terminal. It erases the meter's line before it writes.
 type neighbour struct {
 	*Meter
 	w io.Writer
@@ -119,7 +121,8 @@ func (n neighbour) Write(p []byte) (int, error) {
 	defer n.mu.Unlock()
 	if len(p) > 0 {
 		n.hide()
-		n.busy, n.midLine = time.Now(), p[len(p)-1] != '\n'
+		n.busy = time.Now()
+		n.midLine = p[len(p)-1] != '\n'
 	}
 	return n.w.Write(p)
 }
@@ -141,7 +144,7 @@ func (m *Meter) draw(now time.Time) {
 	if m.midLine || now.Sub(m.busy) < quietFor {
 		return
 	}
-	// A line that wraps could not be erased.
 	m.shown = true
+	// The line is cut to the terminal's width, since one that wrapped could not be erased.
 	_, _ = io.WriteString(m.to, erase+runewidth.Truncate(strings.TrimSpace(line), m.columns()-1, "…"))
 }

@@ -31,7 +31,8 @@ type step struct {
 func newStep(label string, unit Unit, total int64) *step {
 	s := &step{label: label, began: time.Now()}
 	options := []progressbar.Option{
-		progressbar.OptionSetWriter(io.Discard), progressbar.OptionSetWidth(12), progressbar.OptionSetTheme(progressbar.ThemeASCII),
+		progressbar.OptionSetWriter(io.Discard), progressbar.OptionSetWidth(12),
+		progressbar.OptionSetTheme(progressbar.ThemeASCII),
 		progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false),
 		progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionSpinnerCustom([]string{""}),
 		progressbar.OptionShowCount(), progressbar.OptionShowTotalBytes(total > 0),

@@ -70,7 +70,8 @@ func isLoopback(flag, address string) (bool, error) {
 }
 
 func (c Config) webOptions(ownerToken string) []web.Option {
-	options := []web.Option{web.WithToken(ownerToken, web.Owner), web.AllowOrigin(c.Origins...), web.AllowHost(c.hosts()...)}
+	options := []web.Option{web.WithToken(ownerToken, web.Owner),
+		web.AllowOrigin(c.Origins...), web.AllowHost(c.hosts()...)}
 	if c.Insecure && !c.HasTokens() {
 		options = append(options, web.WithAnonymous(web.ReadWrite))
 	}
@@ -90,7 +91,8 @@ func (c Config) hosts() []string {
 		hosts = append(hosts, host)
 	}
 	if c.Certificate != nil && c.Certificate.Leaf != nil {
-		hosts = append(hosts, slices.DeleteFunc(slices.Clone(c.Certificate.Leaf.DNSNames), func(name string) bool { return strings.Contains(name, "*") })...)
+		isWildcard := func(name string) bool { return strings.Contains(name, "*") }
+		hosts = append(hosts, slices.DeleteFunc(slices.Clone(c.Certificate.Leaf.DNSNames), isWildcard)...)
 	}
 	return hosts
 }
@@ -102,7 +104,8 @@ func (c Config) scheme() string {
 	return "http"
 }
 
-// consoleURL names a host in place of the address that stands for all of this machine's, which browsers refuse.
+// consoleURL returns the URL for a browser. Browsers refuse an unspecified address such as 0.0.0.0,
+// so a host's name takes its place.
 func (c Config) consoleURL(bound netip.AddrPort) string {
 	host := bound.Addr().Unmap().String()
 	if bound.Addr().Unmap().IsUnspecified() {

@@ -32,7 +32,8 @@ func TestOnlySafeConfigurationsPass(t *testing.T) {
 		{Config{Listen: local, Certificate: certificate, ClientCAs: pool}, "--actors"},
 		{Config{Listen: local, ReadTokens: token, WriteTokens: token}, "also a read-write"},
 	} {
-		if err := c.Check(); (err == nil) != (c.refusal == "") || (err != nil && !strings.Contains(err.Error(), c.refusal)) {
+		err := c.Check()
+		if (err == nil) != (c.refusal == "") || (err != nil && !strings.Contains(err.Error(), c.refusal)) {
 			t.Errorf("%+v: got %v", c, err)
 		}
 	}

@@ -1,4 +1,5 @@
 // Package server is what `leat serve` runs: a store behind its listeners, from binding them to a graceful end.
+// It refuses a configuration that would expose the store by accident. Start with [Config], then [Server.Serve].
 package server
 
 import (
@@ -16,7 +17,7 @@ import (
 	"github.com/leatdb/leat/actors/connlimit"
 	"github.com/leatdb/leat/actors/remote"
 	"github.com/leatdb/leat/actors/web"
-	"github.com/leatdb/leat/cmd/leat/internal/wayin"
+	"github.com/leatdb/leat/cmd/leat/internal/discovery"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -35,8 +36,8 @@ type Server struct {
 	config      Config
 	connections int // the most that may be open
 	public      net.Listener
-	// private is for commands on the store's directory. They have no use for the public certificate,
-	// which need name no loopback address, nor be signed by an authority that they know.
+	// private is for commands that are given the store's directory. It has a certificate of its own, since
+	// the public one may name no loopback address, or be signed by an authority that they do not know.
 	private            net.Listener
 	privateCertificate tls.Certificate
 }
@@ -51,7 +52,7 @@ type Addresses struct {
 // Bind takes the addresses of a configuration that has passed [Config.Check]. Close the result.
 func Bind(config Config) (_ *Server, err error) {
 	s := &Server{config: config, connections: connectionLimit()}
-	if s.privateCertificate, err = wayin.NewCertificate(); err != nil {
+	if s.privateCertificate, err = discovery.NewCertificate(); err != nil {
 		return nil, err
 	}
 	if s.public, err = net.Listen("tcp", config.Listen); err != nil {
@@ -70,10 +71,14 @@ func (s *Server) Close() { _, _ = s.public.Close(), s.private.Close() }
 // Serve serves the store that is open in dir until ctx ends, and then shuts down.
 // It calls ready once it is serving, and stops if that fails.
 func (s *Server) Serve(ctx context.Context, db *leat.DB, dir string, ready func(Addresses) error) error {
-	way := wayin.Way{Address: s.private.Addr().String(), Certificate: s.privateCertificate.Certificate[0], Token: rand.Text()}
+	endpoint := discovery.Endpoint{
+		Address:     s.private.Addr().String(),
+		Certificate: s.privateCertificate.Certificate[0],
+		Token:       rand.Text(),
+	}
 	// There are fewer requests than connections, so some connection is always idle and can make room for a new one.
 	limits := web.WithLimits(web.Limits{Connections: min(maxRequests, s.connections*3/4)})
-	handler, err := web.NewHandler(db, append(s.config.webOptions(way.Token), limits)...)
+	handler, err := web.NewHandler(db, append(s.config.webOptions(endpoint.Token), limits)...)
 	if err != nil {
 		return err
 	}
@@ -94,15 +99,17 @@ func (s *Server) Serve(ctx context.Context, db *leat.DB, dir string, ready func(
 		if err != nil {
 			return err
 		}
-		parts, addresses.Actors = append(parts, listener.Shutdown), listener.Addr().String()
+		parts = append(parts, listener.Shutdown)
+		addresses.Actors = listener.Addr().String()
 	}
-	withdraw, err := wayin.Publish(dir, way)
+	withdraw, err := discovery.Publish(dir, endpoint)
 	if err != nil {
 		return err
 	}
 	defer withdraw()
 
-	failed, limit := make(chan error, 2), connlimit.New(s.connections)
+	failed := make(chan error, 2)
+	limit := connlimit.New(s.connections)
 	go func() { failed <- serveOn(public, limit.Listener(s.public)) }()
 	go func() { failed <- serveOn(private, limit.Listener(s.private)) }()
 	if err := ready(addresses); err != nil {
@@ -116,7 +123,7 @@ func (s *Server) Serve(ctx context.Context, db *leat.DB, dir string, ready func(
 	}
 }
 
-// httpServer bounds no whole request or response: a subscription is one.
+// httpServer sets no time limit on a whole request or response, since a subscription is one long response.
 func (s *Server) httpServer(handler http.Handler, certificate *tls.Certificate) *http.Server {
 	server := &http.Server{
 		Handler:           handler,

@@ -35,7 +35,8 @@ func serveFew(t *testing.T) (*leat.DB, string) {
 	t.Cleanup(func() { check(t, db.Close()) })
 	_, err = leat.Declare[struct{ N int64 }](t.Context(), db, "s")
 	check(t, err)
-	s, err := Bind(Config{Listen: "127.0.0.1:0", WriteTokens: []string{"secret"}, Logger: slog.New(slog.DiscardHandler)})
+	logger := slog.New(slog.DiscardHandler)
+	s, err := Bind(Config{Listen: "127.0.0.1:0", WriteTokens: []string{"secret"}, Logger: logger})
 	check(t, err)
 	s.connections = testConnections
 

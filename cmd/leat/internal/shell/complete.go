@@ -11,14 +11,17 @@ import (
 )
 
 var (
-	starts   = strings.Fields("ALTER CREATE DELETE DESCRIBE DROP EXPLAIN FROM INSERT PIVOT SELECT SHOW STREAM UNPIVOT UPDATE VALUES WITH")
-	keywords = strings.Fields(`ADD ATTRIBUTE AXIS BEFORE BETWEEN BIGINT BLOB BOOLEAN CASCADE COLUMN DATE DECIMAL DOUBLE ENTITY EXCLUDE EXISTS
-		FLOAT FULL HISTORICAL IDENTITY IGNORE ILIKE INDEX INNER INSERT INTEGER INTERVAL JOIN JSON KEY LEFT LIKE MATERIALIZED OVER PARTITION REPLACE
-		RESUME RETENTION RETIRE REVIVE RIGHT SET STREAM SUBSCRIPTION TABLES TEXT TIMESTAMP TIMESTAMPTZ TRANSFORM TRIM UBIGINT UUID VALUES VERSION VIEW`)
-	// reserved are the keywords that a name must be quoted to be.
-	reserved = strings.Fields(`ALL AND ANY ARRAY AS ASC AT BY CASE CAST CHECK COLUMN CREATE DEFAULT DESC DESCRIBE DISTINCT DO ELSE END EXCEPT FALSE
-		FOR FROM GROUP HAVING IN INTERSECT INTO IS LIMIT NOT NULL OFFSET ON ONLY OR ORDER PRIMARY QUALIFY REFERENCES SELECT SHOW TABLE THEN TO TRUE
-		UNION UNIQUE USING WHEN WHERE WINDOW WITH`)
+	// starts are the words that may begin a statement.
+	starts = strings.Fields(`ALTER CREATE DELETE DESCRIBE DROP EXPLAIN FROM INSERT PIVOT SELECT SHOW STREAM UNPIVOT
+		UPDATE VALUES WITH`)
+	keywords = strings.Fields(`ADD ATTRIBUTE AXIS BEFORE BETWEEN BIGINT BLOB BOOLEAN CASCADE COLUMN DATE DECIMAL DOUBLE
+		ENTITY EXCLUDE EXISTS FLOAT FULL HISTORICAL IDENTITY IGNORE ILIKE INDEX INNER INSERT INTEGER INTERVAL JOIN JSON
+		KEY LEFT LIKE MATERIALIZED OVER PARTITION REPLACE RESUME RETENTION RETIRE REVIVE RIGHT SET STREAM SUBSCRIPTION
+		TABLES TEXT TIMESTAMP TIMESTAMPTZ TRANSFORM TRIM UBIGINT UUID VALUES VERSION VIEW`)
+	// reserved are the keywords that must be quoted when they are used as names.
+	reserved = strings.Fields(`ALL AND ANY ARRAY AS ASC AT BY CASE CAST CHECK COLUMN CREATE DEFAULT DESC DESCRIBE
+		DISTINCT DO ELSE END EXCEPT FALSE FOR FROM GROUP HAVING IN INTERSECT INTO IS LIMIT NOT NULL OFFSET ON ONLY OR
+		ORDER PRIMARY QUALIFY REFERENCES SELECT SHOW TABLE THEN TO TRUE UNION UNIQUE USING WHEN WHERE WINDOW WITH`)
 	beforeRelation = strings.Fields("FROM JOIN INTO UPDATE DESCRIBE")
 	systemColumns  = []string{messages.SeqColumn, messages.CommitColumn, messages.TimeColumn, messages.IDColumn}
 	bareName       = regexp.MustCompile(`^[\pL_][\pL\d_]*$`)
@@ -49,12 +52,14 @@ func complete(text, after string, relations []messages.Relation) (word string, c
 		names = columnsOf(relations, typed.Before[max(len(typed.Before)-2, 0)], text+after)
 	case word == "", namesNewColumn(typed.Before):
 	default:
-		names, words = append(columnsOf(relations, "", text+after), relationNames(relations)...), slices.Concat(keywords, reserved)
+		names = append(columnsOf(relations, "", text+after), relationNames(relations)...)
+		words = slices.Concat(keywords, reserved)
 	}
 	if previous != "" || word != "" {
 		choices = starting(word, names, words)
 	}
-	if len(choices) == 0 || slices.ContainsFunc(choices, func(choice string) bool { return strings.EqualFold(choice, word) }) {
+	isWord := func(choice string) bool { return strings.EqualFold(choice, word) }
+	if len(choices) == 0 || slices.ContainsFunc(choices, isWord) {
 		return word, []string{word + " "}
 	}
 	return word, choices
@@ -62,8 +67,9 @@ func complete(text, after string, relations []messages.Relation) (word string, c
 
 func namesNewColumn(before []string) bool {
 	last := before[len(before)-1]
+	endsColumns := func(token string) bool { return strings.EqualFold(token, "AS") || strings.EqualFold(token, "ON") }
 	return strings.EqualFold(before[0], "CREATE") && (last == "(" || last == ",") &&
-		!slices.ContainsFunc(before, func(token string) bool { return strings.EqualFold(token, "AS") || strings.EqualFold(token, "ON") })
+		!slices.ContainsFunc(before, endsColumns)
 }
 
 // starting spells the names that start with a word, and the keywords that do, in its case.
@@ -103,7 +109,8 @@ func relationNames(relations []messages.Relation) (names []string) {
 // that a statement mentions, or else of all.
 func columnsOf(relations []messages.Relation, qualifier, sql string) []string {
 	mentioned := statement.Reads("FROM " + sql)
-	for _, meant := range []func(string) bool{statement.Reads("FROM " + qualifier), mentioned, func(string) bool { return true }} {
+	qualified := statement.Reads("FROM " + qualifier)
+	for _, meant := range []func(string) bool{qualified, mentioned, func(string) bool { return true }} {
 		var names []string
 		for _, r := range relations {
 			for i := 0; i < len(r.Columns) && meant(r.Name); i++ {

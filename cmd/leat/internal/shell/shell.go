@@ -1,4 +1,5 @@
 // Package shell reads SQL statements from a person, with line editing, history and completion.
+// It only reads them: its caller runs them. Start with [Shell.Read].
 package shell
 
 import (
@@ -19,7 +20,8 @@ import (
 )
 
 // Greeting says what a newcomer needs first.
-const Greeting = "End each statement with ';'. Tab completes names, Ctrl-C stops a statement, and Ctrl-D leaves. Type help for more."
+const Greeting = "End each statement with ';'. " +
+	"Tab completes names, Ctrl-C stops a statement, and Ctrl-D leaves. Type help for more."
 
 const help = `SHOW TABLES;                    lists the streams, tables and views
 DESCRIBE logs;                  lists the columns of one, or of a query
@@ -30,7 +32,7 @@ STREAM SELECT id, count(*) FROM logs GROUP BY id;     follows a result until Ctr
 Up and Down recall statements, and Ctrl-R searches them. Ctrl-C drops an unfinished one. exit or Ctrl-D leaves.
 `
 
-// Shell is one conversation.
+// Shell is one interactive session.
 type Shell struct {
 	notes   io.Writer
 	editor  *liner.State // nil if there is only a plain prompt
@@ -104,7 +106,8 @@ func (s *Shell) Read(ctx context.Context) (string, error) {
 }
 
 func (s *Shell) add(line string) (text string, finished bool) {
-	text, s.text = s.text+line+"\n", ""
+	text = s.text + line + "\n"
+	s.text = ""
 	if statement.Complete(text) {
 		if entry := statement.OneLine(text); s.editor != nil && recallable(entry) {
 			s.editor.AppendHistory(entry)
@@ -118,7 +121,8 @@ func (s *Shell) add(line string) (text string, finished bool) {
 	return "", false
 }
 
-// readLine outlasts neither ctx nor Ctrl-C. The editor reads that as a key, and a plain prompt gets the signal.
+// readLine returns early if ctx ends or Ctrl-C is pressed. The editor reads Ctrl-C as a key,
+// and a plain prompt gets it as a signal.
 func (s *Shell) readLine(ctx context.Context) (string, error) {
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, os.Interrupt)

@@ -24,7 +24,11 @@ func relation(name string, columns ...string) (r messages.Relation) {
 }
 
 func TestTabOffersWhatFitsThere(t *testing.T) {
-	relations := []messages.Relation{relation("logs", "session_id", "body"), relation("My Orders", "order", "bonus"), relation("l\x1b[2J", "n")}
+	relations := []messages.Relation{
+		relation("logs", "session_id", "body"),
+		relation("My Orders", "order", "bonus"),
+		relation("l\x1b[2J", "n"),
+	}
 	for line, want := range map[string]string{
 		"sel|":                                 "select",
 		"SHOW TAB|":                            "TABLE,TABLES",
@@ -38,7 +42,13 @@ func TestTabOffersWhatFitsThere(t *testing.T) {
 		`FROM "My Orders" o WHERE o.or|`:       `"order"`,
 		"FROM logs WHERE _leat_s|":             "_leat_seq",
 		// A pasted tab changes no word.
-		"|": " ", "SELECT * FROM\n|": " ", "SELECT 1 AS bod|": "bod ", "SELECT|": "SELECT ", "SELECT a,\n|": " ", "CREATE STREAM s (id|": "id ", "SELECT 'bod|": " ",
+		"|":                    " ",
+		"SELECT * FROM\n|":     " ",
+		"SELECT 1 AS bod|":     "bod ",
+		"SELECT|":              "SELECT ",
+		"SELECT a,\n|":         " ",
+		"CREATE STREAM s (id|": "id ",
+		"SELECT 'bod|":         " ",
 	} {
 		before, after, _ := strings.Cut(line, "|")
 		if _, choices := complete(before, after, relations); strings.Join(choices, ",") != want {

@@ -1,10 +1,9 @@
 //go:build unix
 
-package wayin
+package discovery
 
 import (
 	"crypto/tls"
-	"net"
 	"os"
 	"path/filepath"
 	"testing"
@@ -17,13 +16,13 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func TestAWayCountsOnlyWhileItsServerHoldsIt(t *testing.T) {
+func TestAnEndpointCountsOnlyWhileItsServerHoldsIt(t *testing.T) {
 	dir, copied := t.TempDir(), t.TempDir()
 	check(t, os.WriteFile(filepath.Join(dir, fileName), []byte("left by another"), 0o644))
-	withdraw, err := Publish(dir, Way{Token: "secret"})
+	withdraw, err := Publish(dir, Endpoint{Token: "secret"})
 	check(t, err)
-	if way, ok := Find(dir); !ok || way.Token != "secret" {
-		t.Errorf("found %+v, %t", way, ok)
+	if endpoint, ok := Find(dir); !ok || endpoint.Token != "secret" {
+		t.Errorf("found %+v, %t", endpoint, ok)
 	}
 	info, err := os.Stat(filepath.Join(dir, fileName))
 	check(t, err)
@@ -42,7 +41,7 @@ func TestAWayCountsOnlyWhileItsServerHoldsIt(t *testing.T) {
 	}
 }
 
-func TestAWayTrustsOnlyItsOwnServer(t *testing.T) {
+func TestAnEndpointTrustsOnlyItsOwnServer(t *testing.T) {
 	own, err := NewCertificate()
 	check(t, err)
 	later, err := NewCertificate()
@@ -56,8 +55,9 @@ func TestAWayTrustsOnlyItsOwnServer(t *testing.T) {
 				conn.Close()
 			}
 		}()
-		var conn net.Conn
-		if conn, err = tls.Dial("tcp", socket.Addr().String(), Way{Certificate: own.Certificate[0]}.trust()); err == nil {
+		config := Endpoint{Certificate: own.Certificate[0]}.trust()
+		conn, err := tls.Dial("tcp", socket.Addr().String(), config)
+		if err == nil {
 			conn.Close()
 		}
 		socket.Close()
