@@ -28,7 +28,7 @@ type bench struct {
 	cleanups []func()
 }
 
-// failure carries an error up from wherever a case meets it: a figure is worth nothing after one.
+// failure is the panic that ends a case at its first error, since a figure is worth nothing after one.
 type failure struct{ error }
 
 func check(err error) {
@@ -49,6 +49,7 @@ func expect(what string, got, want int) {
 	}
 }
 
+// attempt runs work, and returns the error that check ended it with, if any.
 func attempt(work func()) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -83,7 +84,8 @@ func (b *bench) run(c benchCase) error {
 
 // part runs a part of a case, which has a name and resources of its own.
 func (b *bench) part(name string, run func(*bench)) {
-	own := &bench{ctx: b.ctx, options: b.options, out: b.out, notes: b.notes, name: b.name + "/" + name, shared: b.shared}
+	name = b.name + "/" + name
+	own := &bench{ctx: b.ctx, options: b.options, out: b.out, notes: b.notes, name: name, shared: b.shared}
 	defer own.release()
 	if !b.json {
 		fmt.Fprintf(b.out, " %s\n", own.name)

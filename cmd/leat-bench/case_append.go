@@ -38,20 +38,27 @@ func (b *bench) write(w workload, logs ...log) {
 }
 
 func (b *bench) jetStreams(streams int) []log {
-	return []log{b.jetStream(jetStreamOptions{streams: streams}), b.jetStream(jetStreamOptions{streams: streams, unsynced: true})}
+	return []log{
+		b.jetStream(jetStreamOptions{streams: streams}),
+		b.jetStream(jetStreamOptions{streams: streams, unsynced: true}),
+	}
 }
 
 func appendOne(b *bench) {
-	b.write(workload{1, 1, 1}, append([]log{b.leat(b.open(), 1), b.bolt(), b.sqlite(), b.redis(1)}, b.jetStreams(1)...)...)
+	logs := []log{b.leat(b.open(), 1), b.bolt(), b.sqlite(), b.redis(1)}
+	b.write(workload{1, 1, 1}, append(logs, b.jetStreams(1)...)...)
 }
 
 func appendMany(b *bench) {
-	b.write(workload{manyWriters, 1, 1}, append([]log{b.leat(b.open(), 1), b.bolt(), b.sqlite(), b.redis(1)}, b.jetStreams(1)...)...)
+	logs := []log{b.leat(b.open(), 1), b.bolt(), b.sqlite(), b.redis(1)}
+	b.write(workload{manyWriters, 1, 1}, append(logs, b.jetStreams(1)...)...)
 }
 
-// appendStreams first writes a tenth of a history to Leat. Its tails are then full, and it seals as it would from then on.
+// appendStreams first writes a tenth of a history to Leat. Its tails are then full, so it seals
+// during the turns as it would in long use.
 func appendStreams(b *bench) {
-	w, l := workload{manyWriters, manyWriters, 1}, b.leat(b.open(), manyWriters)
+	w := workload{manyWriters, manyWriters, 1}
+	l := b.leat(b.open(), manyWriters)
 	commits := ready(1)
 	together(w.writers, func(writer int) {
 		for i := writer; i < b.rows/10; i += w.writers {
@@ -71,6 +78,7 @@ func sustained(l *leatLog, w workload) side {
 	}}
 }
 
+// labelled is a log under another name.
 type labelled struct {
 	log
 	label string
@@ -80,7 +88,8 @@ func (l labelled) name() string { return l.label }
 
 func appendBatches(b *bench) {
 	w := workload{1, 1, batchRows}
-	peers := append([]log{b.bolt(), b.sqlite(), labelled{b.sqlite().index(), "sqlite-indexed"}, b.redis(1)}, b.jetStreams(1)...)
+	peers := []log{b.bolt(), b.sqlite(), labelled{b.sqlite().index(), "sqlite-indexed"}, b.redis(1)}
+	peers = append(peers, b.jetStreams(1)...)
 	sides := []side{sustained(b.leat(b.open(), 1), w)}
 	for _, peer := range peers {
 		sides = append(sides, w.on(peer))

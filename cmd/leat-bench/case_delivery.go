@@ -24,14 +24,19 @@ func memoryInUse() float64 {
 func fanoutIdle(b *bench) {
 	subscribers := b.rows / 100
 	quiet, watched := b.leat(b.open(), 1), b.leat(b.open(), 1)
-	before, waiting := memoryInUse(), subscribers
+	before := memoryInUse()
+	waiting := subscribers
 	caughtUp, failed := make(chan struct{}), make(chan error, 1)
 	watched.db.ActorSystem().Root.Spawn(actor.PropsFromFunc(func(ctx actor.Context) {
 		switch m := ctx.Message().(type) {
 		case *actor.Started:
 			for i := range subscribers {
 				keys := []messages.Key{{fmt.Sprint("idle ", i)}}
-				ctx.Request(watched.db.PID(), &messages.Subscribe{ID: uint64(i), Relation: watched.streams[0].Target(), Selection: messages.Selection{Keys: keys}})
+				ctx.Request(watched.db.PID(), &messages.Subscribe{
+					ID:        uint64(i),
+					Relation:  watched.streams[0].Target(),
+					Selection: messages.Selection{Keys: keys},
+				})
 			}
 		case *messages.Delivery:
 			if slices.ContainsFunc(m.Commits, func(c messages.Commit) bool { return c.Marker == messages.CaughtUp }) {
@@ -73,7 +78,8 @@ func (b *bench) delivering(f feed, w workload) side {
 			}
 		}))
 	}
-	commits, each := ready(w.rows), 6400/w.writers/w.rows
+	commits := ready(w.rows)
+	each := 6400 / w.writers / w.rows
 	return rate(f.name(), func() int {
 		behind.Add(fanoutSubscribers)
 		want.Add(int64(w.writers * each * w.rows))
@@ -83,7 +89,10 @@ func (b *bench) delivering(f feed, w workload) side {
 			}
 		})
 		done := make(chan struct{})
-		go func() { behind.Wait(); close(done) }()
+		go func() {
+			behind.Wait()
+			close(done)
+		}()
 		b.await(done)
 		return w.writers * each * w.rows * fanoutSubscribers
 	})
@@ -91,7 +100,9 @@ func (b *bench) delivering(f feed, w workload) side {
 
 func fanout(w workload) func(*bench) {
 	return func(b *bench) {
-		b.compare(deliveriesPerSecond, 5, b.delivering(b.leat(b.open(), 1), w), b.delivering(b.jetStream(jetStreamOptions{}), w))
+		ours := b.delivering(b.leat(b.open(), 1), w)
+		theirs := b.delivering(b.jetStream(jetStreamOptions{}), w)
+		b.compare(deliveriesPerSecond, 5, ours, theirs)
 	}
 }
 
@@ -134,8 +145,9 @@ func (b *bench) p99(f feed, perSecond float64, meanwhile func()) float64 {
 	return latencies[len(latencies)*99/100]
 }
 
-// latency gives both sides half of what JetStream, the slower, can take. Leat seals a full tail meanwhile,
-// and merges it with all before. JetStream's turn lasts as long, so that it is as likely to meet a slow spell of the disk.
+// latency offers both sides half the load that JetStream, the slower, can take. Meanwhile Leat seals a full
+// tail, and merges it with all that came before. JetStream's turn lasts as long as Leat's, so that it is as
+// likely to meet a slow spell of the disk.
 func latency(b *bench) {
 	ours, theirs := b.leat(b.open(), 1), b.jetStream(jetStreamOptions{})
 	saturating := workload{manyWriters, 1, 1}.on(theirs)

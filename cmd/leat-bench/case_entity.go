@@ -16,9 +16,12 @@ type cents struct{ Cents int }
 
 func (b *bench) bank(db *leat.DB, stateVersion, snapshotEvery int) *entity.Entities[cents, cents] {
 	bank := must(entity.Start(b.ctx, db, entity.Behavior[cents, cents, cents]{
-		Stream: "accounts", Events: map[string]cents{"deposited": {}}, StateVersion: stateVersion, SnapshotEvery: snapshotEvery,
-		Decide: func(_, deposit cents) ([]cents, error) { return []cents{deposit}, nil },
-		Apply:  func(state, event cents) cents { return cents{state.Cents + event.Cents} },
+		Stream:        "accounts",
+		Events:        map[string]cents{"deposited": {}},
+		StateVersion:  stateVersion,
+		SnapshotEvery: snapshotEvery,
+		Decide:        func(_, deposit cents) ([]cents, error) { return []cents{deposit}, nil },
+		Apply:         func(state, event cents) cents { return cents{state.Cents + event.Cents} },
 	}))
 	b.cleanup(bank.Stop)
 	return bank
@@ -32,8 +35,10 @@ func busyEntities(b *bench) {
 			var done atomic.Int64
 			began := time.Now()
 			together(clients, func(i int) {
-				for key := fmt.Sprint(name, i%entities); time.Since(began) < time.Second; done.Add(1) {
+				key := fmt.Sprint(name, i%entities)
+				for time.Since(began) < time.Second {
 					must(bank.Do(b.ctx, key, cents{1}))
+					done.Add(1)
 				}
 			})
 			return float64(done.Load()) / time.Since(began).Seconds()
@@ -51,7 +56,7 @@ func (b *bench) stateShape(db *leat.DB) *string {
 	return must(leat.Collect[struct{ Shape *string }](must(db.Scan(b.ctx, "accounts_snapshots"))))[0].Shape
 }
 
-// entityRecovery sets a recovery from a snapshot and one event beside one from all the events.
+// entityRecovery compares a recovery from a snapshot and one event with a recovery from all the events.
 func entityRecovery(b *bench) {
 	const events = 100
 	db, n := b.open(), b.rows/events
@@ -59,8 +64,13 @@ func entityRecovery(b *bench) {
 	b.bank(db, 0, -1).Stop()
 	stream := must(leat.Use[entity.Record](b.ctx, db, "accounts"))
 	must(stream.Ingest(b.ctx, func(yield func(entity.Record, error) bool) {
-		for i := 0; i < b.rows && yield(entity.Record{Entity: key(i % n), Number: int64(i/n + 1), Type: "deposited", Payload: []byte(`{"Cents":1}`)}, nil); {
-			i++
+		for i := range b.rows {
+			record := entity.Record{
+				Entity: key(i % n), Number: int64(i/n + 1), Type: "deposited", Payload: []byte(`{"Cents":1}`),
+			}
+			if !yield(record, nil) {
+				return
+			}
 		}
 	}))
 	snapshots, shape := make([]leat.Row, n), b.stateShape(db)
@@ -73,7 +83,8 @@ func entityRecovery(b *bench) {
 	must(db.Append(b.ctx, "accounts_snapshots", messages.Structs(snapshots), leat.As(messages.UpsertRows)))
 	recovering := func(name string, stateVersion int) side {
 		return side{name, func() float64 {
-			bank, sample := b.bank(db, stateVersion, -1), rand.Perm(n)[:min(n, 200)]
+			bank := b.bank(db, stateVersion, -1)
+			sample := rand.Perm(n)[:min(n, 200)]
 			defer bank.Stop()
 			began := time.Now()
 			for _, i := range sample {

@@ -12,7 +12,7 @@ import (
 // history is one log in each side, loaded when a case first needs it.
 type history struct {
 	sessionLog
-	sealed    int // how many of Leat's rows are; the rest are about a full tail
+	sealed    int // how many of Leat's rows are sealed; the rest are about a full tail
 	leat      func() *leatLog
 	sqlite    func() *sqlite
 	jetStream func() *jetStream
@@ -96,7 +96,8 @@ func (b *bench) replaying(f feed, rows int) side {
 	return rate(f.name(), func() int {
 		n, lines, done := 0, 0, make(chan struct{})
 		stop := f.follow(true, func(r *row) {
-			n, lines = n+1, lines+int(r.Line)
+			n++
+			lines += int(r.Line)
 			if n == rows {
 				close(done)
 			}
@@ -110,7 +111,9 @@ func (b *bench) replaying(f feed, rows int) side {
 
 func replay(b *bench) {
 	h := b.loaded()
-	b.compare(rowsPerSecond, 3, b.replaying(h.leat(), h.rows), b.peer(func() side { return b.replaying(h.jetStream(), h.rows) }), b.peer(func() side {
+	ours := b.replaying(h.leat(), h.rows)
+	jetStream := b.peer(func() side { return b.replaying(h.jetStream(), h.rows) })
+	b.compare(rowsPerSecond, 3, ours, jetStream, b.peer(func() side {
 		all := h.sqlite().prepare(selectRows + "rows ORDER BY seq")
 		return rate("sqlite", func() int {
 			expect("rows", readRows(all), h.rows)
@@ -119,7 +122,7 @@ func replay(b *bench) {
 	}))
 }
 
-// finding is a side that looks for another row in each call, and must find so many.
+// finding is a side that looks for a random row in each call, and must find want rows.
 func (h *history) finding(name string, want int, find func(row) int) side {
 	return timing(name, func() { expect(name+"'s rows", find(h.row(rand.IntN(h.sealed))), want) })
 }
@@ -157,7 +160,9 @@ func (h *history) get(b *bench) side {
 
 func lookup(b *bench) {
 	h := b.loaded()
-	b.compare(milliseconds, 7, h.get(b), b.peer(func() side { return h.duckLookup("duckdb", h.plain()) }), b.peer(func() side {
+	ours := h.get(b)
+	duckDB := b.peer(func() side { return h.duckLookup("duckdb", h.plain()) })
+	b.compare(milliseconds, 7, ours, duckDB, b.peer(func() side {
 		indexed := h.sqlite().prepare(selectRows + "rows" + whereNatural)
 		return h.finding("sqlite", 1, func(r row) int { return readRows(indexed, r.Session, r.Line) })
 	}))
@@ -193,7 +198,8 @@ func groupBy(column string, groups func(rows int) int) func(*bench) {
 		grouping := func(name string, query func() int) side {
 			return timing(name, func() { expect(name+"'s groups", query(), groups(h.rows)) })
 		}
-		b.compare(milliseconds, 5, grouping("leat", func() int { return countRows(db.Query(b.ctx, over("rows"))) }), b.peer(func() side {
+		ours := grouping("leat", func() int { return countRows(db.Query(b.ctx, over("rows"))) })
+		b.compare(milliseconds, 5, ours, b.peer(func() side {
 			query := h.duck().prepare(over(h.plain()))
 			return grouping("duckdb", func() int { return query() })
 		}), b.peer(func() side {

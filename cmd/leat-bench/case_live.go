@@ -30,7 +30,9 @@ type sales struct {
 func (b *bench) sales(kind string, rows int) *sales {
 	s := &sales{DB: b.open(), b: b}
 	key := map[string]string{"TABLE": "PRIMARY KEY"}[kind]
-	must(s.Exec(b.ctx, fmt.Sprintf("CREATE %s sales (id BIGINT NOT NULL %s, shop INTEGER NOT NULL, amount BIGINT NOT NULL, weight DOUBLE NOT NULL)", kind, key)))
+	const create = "CREATE %s sales " +
+		"(id BIGINT NOT NULL %s, shop INTEGER NOT NULL, amount BIGINT NOT NULL, weight DOUBLE NOT NULL)"
+	must(s.Exec(b.ctx, fmt.Sprintf(create, kind, key)))
 	for ; rows > 0; rows -= 10_000 {
 		s.add(10_000)
 	}
@@ -72,12 +74,16 @@ func liveIdle(b *bench) {
 	b.compare(rowsPerSecond, 11, watched.committing("leat"), quiet.committing("none"))
 }
 
-// liveGroupBy sets one commit, with its sync and its effect on a live query, beside running the query again.
+// liveGroupBy compares one commit, with its sync and its effect on a live query, with running the query again.
 func liveGroupBy(b *bench) {
 	s := b.sales("STREAM", b.rows)
-	for _, q := range [][2]string{{"sums", "count(*), sum(amount)"}, {"extremes", "count(*), min(amount), max(amount), avg(weight)"}, {"expression", "count(*), sum(amount * shop)"}} {
-		b.part(q[0], func(b *bench) {
-			query := "SELECT shop, " + q[1] + " FROM sales GROUP BY shop"
+	for _, q := range []struct{ name, aggregates string }{
+		{"sums", "count(*), sum(amount)"},
+		{"extremes", "count(*), min(amount), max(amount), avg(weight)"},
+		{"expression", "count(*), sum(amount * shop)"},
+	} {
+		b.part(q.name, func(b *bench) {
+			query := "SELECT shop, " + q.aggregates + " FROM sales GROUP BY shop"
 			steps, stop := iter.Pull2(s.Live(b.ctx, "STREAM "+query))
 			defer stop()
 			rowsThrough := func(seq uint64) (rows int) {
@@ -99,7 +105,8 @@ func liveGroupBy(b *bench) {
 // appendWithView ends each round with a read of the view, which waits until that has caught up.
 func appendWithView(b *bench) {
 	plain, viewed := b.sales("STREAM", 0), b.sales("STREAM", 0)
-	must(viewed.Exec(b.ctx, "CREATE MATERIALIZED VIEW totals AS SELECT shop, count(*) AS n, sum(amount) AS amount FROM sales GROUP BY shop"))
+	must(viewed.Exec(b.ctx, "CREATE MATERIALIZED VIEW totals AS "+
+		"SELECT shop, count(*) AS n, sum(amount) AS amount FROM sales GROUP BY shop"))
 	round := func(s *sales) int {
 		for range 100 {
 			s.add(batchRows)
@@ -114,13 +121,15 @@ func appendWithView(b *bench) {
 
 func secondaryIndex(b *bench) {
 	db := b.open()
-	must(db.Exec(b.ctx, "CREATE STREAM tickets (id BIGINT, indexed TEXT, plain TEXT); CREATE INDEX by_code ON tickets (indexed)"))
+	must(db.Exec(b.ctx, "CREATE STREAM tickets (id BIGINT, indexed TEXT, plain TEXT); "+
+		"CREATE INDEX by_code ON tickets (indexed)"))
 	must(db.Exec(b.ctx, "INSERT INTO tickets SELECT i, hex(hash(i)) AS code, code FROM range(?) r(i)", b.rows))
 	check(db.Seal(b.ctx))
 	codes := must(leat.Select[string](b.ctx, db, "SELECT hex(hash(i * 7919 * 131 % ?)) FROM range(1000) r(i)", b.rows))
 	by := func(name, column string) side {
 		return timing(name, func() {
-			expect("rows", countRows(db.Query(b.ctx, "SELECT id FROM tickets WHERE "+column+" = ?", codes[rand.IntN(len(codes))])), 1)
+			code := codes[rand.IntN(len(codes))]
+			expect("rows", countRows(db.Query(b.ctx, "SELECT id FROM tickets WHERE "+column+" = ?", code)), 1)
 		})
 	}
 	b.compare(milliseconds, 5, by("leat", "indexed"), by("no-index", "plain"))

@@ -41,8 +41,10 @@ func (g *loading) side(b *bench, l sessionLog) side {
 		batches = append(batches, rows)
 	}
 	all := func(yield func(messages.Rows, error) bool) {
-		for i := 0; i < l.rows/batchRows && yield(batches[i%len(batches)], nil); {
-			i++
+		for i := range l.rows / batchRows {
+			if !yield(batches[i%len(batches)], nil) {
+				return
+			}
 		}
 	}
 	return side{g.name, func() float64 {
@@ -63,7 +65,8 @@ func (g *loading) side(b *bench, l sessionLog) side {
 				must(db.Append(b.ctx, "rows", must(rows, err)))
 			}
 		}
-		took, stored := time.Since(began), must(db.Describe(b.ctx, "rows"))
+		took := time.Since(began)
+		stored := must(db.Describe(b.ctx, "rows"))
 		expect("rows", int(stored.Last), l.rows)
 		g.bytes = float64(stored.Bytes) / float64(l.rows)
 		return float64(l.rows) / took.Seconds()
@@ -72,7 +75,8 @@ func (g *loading) side(b *bench, l sessionLog) side {
 
 func sealing(b *bench) {
 	b.inBothOrders(func(b *bench, l sessionLog) {
-		ours, base := loading{name: "leat", identity: true}, loading{name: "no-sealing", identity: true, unsealed: true}
+		ours := loading{name: "leat", identity: true}
+		base := loading{name: "no-sealing", identity: true, unsealed: true}
 		b.compare(rowsPerSecond, 3, ours.side(b, l), base.side(b, l))
 	})
 }
@@ -80,7 +84,8 @@ func sealing(b *bench) {
 func identityCost(ingest bool) func(*bench) {
 	return func(b *bench) {
 		b.inBothOrders(func(b *bench, l sessionLog) {
-			ours, base := loading{name: "leat", identity: true, ingest: ingest}, loading{name: "no-identity", ingest: ingest}
+			ours := loading{name: "leat", identity: true, ingest: ingest}
+			base := loading{name: "no-identity", ingest: ingest}
 			b.compare(rowsPerSecond, 3, ours.side(b, l), base.side(b, l))
 			b.against(unit{"bytes a row", true}, "no-identity-disk", ours.bytes, base.bytes)
 		})

@@ -49,7 +49,8 @@ func processCount(field string) float64 {
 	return must(strconv.ParseFloat(words[slices.Index(words, field+":")+1], 64))
 }
 
-// runJob prints its peak memory: the one that a parent is told of may be the parent's own, from before the exec.
+// runJob runs a job, and prints the process's peak memory. The parent cannot use the figure that the
+// system gives it, which may be the parent's own from before the exec.
 func runJob(ctx context.Context, job string, o options, stdout io.Writer) error {
 	b := &bench{ctx: ctx, options: o}
 	defer b.release()
@@ -61,17 +62,19 @@ func runJob(ctx context.Context, job string, o options, stdout io.Writer) error 
 
 func (b *bench) peakOf(job, dir string, l sessionLog) float64 {
 	child := exec.CommandContext(b.ctx, must(os.Executable()), "--dir", dir, "--rows", strconv.Itoa(l.rows))
-	child.Env, child.Stderr = append(os.Environ(), jobVariable+"="+job), b.notes
+	child.Env = append(os.Environ(), jobVariable+"="+job)
+	child.Stderr = b.notes
 	return must(strconv.ParseFloat(string(must(child.Output())), 64))
 }
 
-// scale sets a store with ten times the history beside one with the history.
+// scale compares a store that has ten times the history with one that has the history.
 func scale(b *bench) {
 	if processCount("VmHWM") == 0 {
 		b.note("skipped: peak memory is read from Linux's /proc")
 		return
 	}
-	large, small, largeDir, smallDir := sessionLog{rows: 10 * b.rows}, sessionLog{rows: b.rows}, b.tempDir(), b.tempDir()
+	large, small := sessionLog{rows: 10 * b.rows}, sessionLog{rows: b.rows}
+	largeDir, smallDir := b.tempDir(), b.tempDir()
 	for _, job := range []string{"appends", "reads"} {
 		b.part("memory-"+job, func(b *bench) {
 			b.against(unit{"MB", true}, "a-tenth", b.peakOf(job, largeDir, large), b.peakOf(job, smallDir, small))
@@ -82,7 +85,8 @@ func scale(b *bench) {
 	})
 	b.part("get", func(b *bench) {
 		getting := func(name, dir string, l sessionLog) side {
-			for _, path := range must(filepath.Glob(filepath.Join(dir, "segments", "*"))) { // so that neither waits for the disk
+			// The files are read once first, so that neither side waits for the disk.
+			for _, path := range must(filepath.Glob(filepath.Join(dir, "segments", "*"))) {
 				file := must(os.Open(path))
 				must(io.Copy(io.Discard, file))
 				check(file.Close())
@@ -116,7 +120,9 @@ func manyStreams(b *bench) {
 	b.part("query", func(b *bench) {
 		querying := func(name, dir string) side {
 			db := b.openAt(dir)
-			return timing(name, func() { expect("rows", countRows(db.Query(b.ctx, "SELECT * FROM s0 WHERE value >= 0")), rows) })
+			return timing(name, func() {
+				expect("rows", countRows(db.Query(b.ctx, "SELECT * FROM s0 WHERE value >= 0")), rows)
+			})
 		}
 		b.compare(milliseconds, 5, querying("leat", many), querying("one-stream", one))
 	})

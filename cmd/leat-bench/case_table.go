@@ -24,8 +24,10 @@ func (b *bench) accounts(db *leat.DB, rows, first, changes int) *leat.Table[acco
 	table := must(leat.DeclareTable[account](b.ctx, db, "accounts"))
 	for from, end := first, first+changes; from < end; from += commit {
 		must(table.Ingest(b.ctx, func(yield func(account, error) bool) {
-			for i := from; i < min(from+commit, end) && yield(accountOf(i%rows, i), nil); {
-				i++
+			for i := from; i < min(from+commit, end); i++ {
+				if !yield(accountOf(i%rows, i), nil) {
+					return
+				}
 			}
 		}, leat.As(messages.UpsertRows)))
 	}
@@ -36,8 +38,10 @@ func upserts(b *bench) {
 	rows := b.rows / 10
 	table, lite := b.accounts(b.open(), rows, 0, rows), b.sqlite()
 	must(lite.Exec(`CREATE TABLE accounts (id INTEGER PRIMARY KEY, owner TEXT NOT NULL, balance INTEGER NOT NULL);
-		WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < ?) INSERT INTO accounts SELECT i, 'owner ' || (i % 5000), i FROM n`, rows))
-	upsert := lite.prepare(`INSERT INTO accounts VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET owner = excluded.owner, balance = excluded.balance`)
+		WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < ?)
+		INSERT INTO accounts SELECT i, 'owner ' || (i % 5000), i FROM n`, rows))
+	upsert := lite.prepare("INSERT INTO accounts VALUES (?, ?, ?) " +
+		"ON CONFLICT DO UPDATE SET owner = excluded.owner, balance = excluded.balance")
 	upserting := func(name string, commit func([]account)) side {
 		accounts := make([]account, batchRows)
 		return rate(name, func() int {
@@ -66,7 +70,8 @@ func selectBehindHistory(b *bench) {
 		b.accounts(db, rows, b.rows-changes, changes)
 		check(db.Seal(b.ctx))
 		return timing(name, func() {
-			expect("the total", must(leat.Select[int](b.ctx, db, "SELECT sum(balance)::BIGINT FROM accounts"))[0], (2*b.rows-rows-1)*rows/2)
+			total := must(leat.Select[int](b.ctx, db, "SELECT sum(balance)::BIGINT FROM accounts"))[0]
+			expect("the total", total, (2*b.rows-rows-1)*rows/2)
 		})
 	}
 	b.compare(milliseconds, 7, querying("leat", b.rows), querying("no-history", rows))

@@ -38,7 +38,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	o, err := parse(args, stderr)
 	if errors.Is(err, flag.ErrHelp) {
 		return 0
-	} else if err != nil {
+	}
+	if err != nil {
 		return 2
 	}
 	if job := os.Getenv(jobVariable); jobs[job] != nil {
@@ -77,7 +78,9 @@ func parse(args []string, stderr io.Writer) (o options, err error) {
 	flags.IntVar(&o.rows, "rows", 10_000_000, "how many rows a history has: a multiple of 10,000")
 	flags.IntVar(&o.turns, "turns", 0, "how many turns each side takes (default: as suits the case)")
 	flags.StringVar(&o.dir, "dir", os.TempDir(), "where the stores go; it should be a real disk")
-	flags.StringVar(&o.profile, "profile", "", "write a CPU profile of the last comparison to this file, with Leat alone taking turns; for soak, numbered heap profiles")
+	flags.StringVar(&o.profile, "profile", "",
+		"write a CPU profile of the last comparison to this file, with Leat alone taking turns; "+
+			"for soak, numbered heap profiles")
 	flags.DurationVar(&o.duration, "duration", 20*time.Minute, "how long the case soak lasts")
 	flags.Usage = func() {
 		fmt.Fprintln(stderr, "Usage: leat-bench [flags]")
@@ -87,7 +90,10 @@ func parse(args []string, stderr io.Writer) (o options, err error) {
 			fmt.Fprintf(stderr, "  %-20s %s\n", c.name+map[bool]string{true: " *"}[c.long], c.about)
 		}
 	}
-	if err = flags.Parse(args); err == nil && (flags.NArg() > 0 || o.rows < 10_000 || o.rows%10_000 != 0 || o.turns < 0) {
+	if err := flags.Parse(args); err != nil {
+		return o, err
+	}
+	if flags.NArg() > 0 || o.rows < 10_000 || o.rows%10_000 != 0 || o.turns < 0 {
 		err = errors.New("there are no arguments, --rows is a multiple of 10,000, and --turns is not negative")
 		fmt.Fprintln(stderr, "leat-bench:", err)
 	}

@@ -10,7 +10,10 @@ import (
 // Each case checks its own answers, so to run one is to test it. These take a few seconds when small.
 func TestCasesPrintAComparisonForEachPeer(t *testing.T) {
 	var stdout, stderr bytes.Buffer
-	args := []string{"--json", "--rows", "100000", "--turns", "1", "--dir", t.TempDir(), "--case", "replay,lookup", "--case", "net-replay"}
+	args := []string{
+		"--json", "--rows", "100000", "--turns", "1", "--dir", t.TempDir(),
+		"--case", "replay,lookup", "--case", "net-replay",
+	}
 	if status := run(t.Context(), args, &stdout, &stderr); status != 0 {
 		t.Fatalf("status %d: %s", status, &stderr)
 	}
@@ -22,7 +25,8 @@ func TestCasesPrintAComparisonForEachPeer(t *testing.T) {
 		}
 		got = append(got, c.Case+" "+c.Against)
 	}
-	if got, want := strings.Join(got, ", "), "net-replay jetstream, replay jetstream, replay sqlite, lookup duckdb, lookup sqlite"; got != want {
+	const want = "net-replay jetstream, replay jetstream, replay sqlite, lookup duckdb, lookup sqlite"
+	if got := strings.Join(got, ", "); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -41,7 +45,8 @@ func TestARatioAboveOneIsInLeatsFavour(t *testing.T) {
 
 func TestAnUnknownCaseIsRefused(t *testing.T) {
 	var out bytes.Buffer
-	if status := run(t.Context(), []string{"--case", "nothing"}, &out, &out); status != 2 || !strings.Contains(out.String(), "append-64") {
+	status := run(t.Context(), []string{"--case", "nothing"}, &out, &out)
+	if status != 2 || !strings.Contains(out.String(), "append-64") {
 		t.Errorf("status %d: %s", status, &out)
 	}
 }

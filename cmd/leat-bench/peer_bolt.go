@@ -33,7 +33,8 @@ func (l *bareBolt) append(_ int, rows []row) {
 		if err != nil {
 			return err
 		}
-		bucket.FillPercent, l.next = 1, l.next+1
+		bucket.FillPercent = 1
+		l.next++
 		return bucket.Put(binary.BigEndian.AppendUint64(nil, l.next), value)
 	}))
 }

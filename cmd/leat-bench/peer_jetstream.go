@@ -35,7 +35,8 @@ const peerTimeout = time.Minute
 func (b *bench) jetStream(o jetStreamOptions) *jetStream {
 	s := must(server.NewServer(&server.Options{
 		JetStream: true, StoreDir: b.tempDir(), SyncAlways: !o.unsynced,
-		Host: "127.0.0.1", Port: server.RANDOM_PORT, DontListen: !o.loopback, NoLog: true, NoSigs: true, MaxPending: 1 << 30,
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, DontListen: !o.loopback,
+		NoLog: true, NoSigs: true, MaxPending: 1 << 30,
 	}))
 	s.Start()
 	b.cleanup(func() {
@@ -56,7 +57,8 @@ func (b *bench) jetStream(o jetStreamOptions) *jetStream {
 	for i := range max(o.streams, 1) {
 		j.subjects = append(j.subjects, fmt.Sprint("rows", i))
 		stream := must(j.js.CreateStream(b.ctx, jetstream.StreamConfig{
-			Name: strings.ToUpper(j.subjects[i]), Subjects: j.subjects[i : i+1], Storage: jetstream.FileStorage, AllowAtomicPublish: true,
+			Name: strings.ToUpper(j.subjects[i]), Subjects: j.subjects[i : i+1],
+			Storage: jetstream.FileStorage, AllowAtomicPublish: true,
 		}))
 		if i == 0 {
 			j.first = stream
@@ -101,7 +103,8 @@ func (j *jetStream) load(rows []row) {
 func (j *jetStream) follow(fromStart bool, take func(*row)) func() {
 	config := jetstream.OrderedConsumerConfig{DeliverPolicy: jetstream.DeliverAllPolicy}
 	if !fromStart {
-		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, must(j.first.Info(j.b.ctx)).State.LastSeq+1
+		config.DeliverPolicy = jetstream.DeliverByStartSequencePolicy
+		config.OptStartSeq = must(j.first.Info(j.b.ctx)).State.LastSeq + 1
 	}
 	consumer := must(j.first.OrderedConsumer(j.b.ctx, config))
 	var r row

@@ -86,7 +86,8 @@ func (l *leatLog) follow(fromStart bool, take func(*row)) func() {
 		options = append(options, leat.FromStart())
 	}
 	ctx, cancel := context.WithCancel(l.b.ctx)
-	commits, ended := l.streams[0].Subscribe(ctx, options...), make(chan error, 1)
+	commits := l.streams[0].Subscribe(ctx, options...)
+	ended := make(chan error, 1)
 	go func() {
 		for commit, err := range commits {
 			if err != nil {

@@ -46,7 +46,8 @@ func (b *bench) redis(streams int) log {
 		}
 	}
 	// With a connection for each writer, Redis syncs once for all that it has read.
-	r := &redisLog{client: redis.NewClient(&redis.Options{Addr: address.String(), PoolSize: manyWriters, ReadTimeout: peerTimeout})}
+	options := &redis.Options{Addr: address.String(), PoolSize: manyWriters, ReadTimeout: peerTimeout}
+	r := &redisLog{client: redis.NewClient(options)}
 	b.cleanup(func() { _ = r.client.Close() })
 	for i := range streams {
 		r.keys = append(r.keys, fmt.Sprint("rows", i))

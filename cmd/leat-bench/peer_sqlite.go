@@ -9,7 +9,7 @@ import (
 )
 
 // sqlite has WAL, synchronous=FULL, a cache of 256 MB and prepared statements. It is given no
-// context, since for one that can end the driver starts a goroutine in each call.
+// context, since with one that can be cancelled the driver starts a goroutine in each call.
 type sqlite struct {
 	*sql.DB
 	b         *bench
@@ -20,10 +20,12 @@ type sqlite struct {
 const sqliteRows = 100
 
 func (b *bench) sqlite() *sqlite {
-	db := must(sql.Open("sqlite3", filepath.Join(b.tempDir(), "lite.db")+"?_journal_mode=WAL&_synchronous=FULL&_cache_size=-262144&_mutex=no"))
+	const settings = "?_journal_mode=WAL&_synchronous=FULL&_cache_size=-262144&_mutex=no"
+	db := must(sql.Open("sqlite3", filepath.Join(b.tempDir(), "lite.db")+settings))
 	b.cleanup(func() { _ = db.Close() })
 	db.SetMaxOpenConns(1) // it has one writer anyway, and the others then queue without polling
-	must(db.Exec(`CREATE TABLE rows (seq INTEGER PRIMARY KEY, session TEXT NOT NULL, line INTEGER NOT NULL, value REAL NOT NULL, body TEXT NOT NULL)`))
+	must(db.Exec("CREATE TABLE rows (seq INTEGER PRIMARY KEY, " +
+		"session TEXT NOT NULL, line INTEGER NOT NULL, value REAL NOT NULL, body TEXT NOT NULL)"))
 	const insert = "INSERT INTO rows (session, line, value, body) VALUES (?, ?, ?, ?)"
 	s := &sqlite{DB: db, b: b}
 	s.one, s.many = s.prepare(insert), s.prepare(insert+strings.Repeat(", (?, ?, ?, ?)", sqliteRows-1))
@@ -63,7 +65,7 @@ func (s *sqlite) append(_ int, rows []row) {
 	check(tx.Commit())
 }
 
-// readRows returns how many rows a query for whole ones gives.
+// readRows reads the result of a query for whole rows, and returns how many it has.
 func readRows(query *sql.Stmt, params ...any) (n int) {
 	rows := must(query.Query(params...))
 	defer rows.Close()

@@ -65,21 +65,25 @@ func (l sessionLog) each(take func([]row)) {
 	}
 }
 
-// ready returns some commits' rows. Writers go round them, so that making rows is not timed.
+// ready returns the rows of many commits of one size. Writers cycle through them, so that making rows is not timed.
 func ready(size int) [][]row {
 	return slices.Collect(slices.Chunk(sessionLog{rows: 250_000}.slice(0, 250_000), size))
 }
 
-// A peer that stores bytes gets about the cheapest encoding that there is.
-
+// appendTo encodes a row for a peer that stores bytes, in about the cheapest way that there is.
 func (r *row) appendTo(data []byte) []byte {
-	data = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(data, uint64(r.Line)), math.Float64bits(r.Value))
-	return append(append(append(data, byte(len(r.Session))), r.Session...), r.Body...)
+	data = binary.LittleEndian.AppendUint64(data, uint64(r.Line))
+	data = binary.LittleEndian.AppendUint64(data, math.Float64bits(r.Value))
+	data = append(data, byte(len(r.Session)))
+	data = append(data, r.Session...)
+	return append(data, r.Body...)
 }
 
 func (r *row) encode() []byte { return r.appendTo(make([]byte, 0, 72)) }
 
 func decodeRow(data []byte) row {
 	text, n := string(data[17:]), data[16]
-	return row{text[:n], int64(binary.LittleEndian.Uint64(data)), math.Float64frombits(binary.LittleEndian.Uint64(data[8:])), text[n:]}
+	line := int64(binary.LittleEndian.Uint64(data))
+	value := math.Float64frombits(binary.LittleEndian.Uint64(data[8:]))
+	return row{text[:n], line, value, text[n:]}
 }

@@ -21,7 +21,7 @@ type side struct {
 
 type unit struct {
 	name  string
-	lower bool // is better
+	lower bool // a lower figure is better
 }
 
 var (
@@ -46,7 +46,10 @@ func rate(name string, work func() int) side {
 
 // timing is a side that gives the mean time of a call.
 func timing(name string, call func()) side {
-	calls := rate(name, func() int { call(); return 1 })
+	calls := rate(name, func() int {
+		call()
+		return 1
+	})
 	return side{name, func() float64 { return 1000 / calls.turn() }}
 }
 
@@ -121,7 +124,8 @@ func (b *bench) report(u unit, name string, ours, theirs []float64, compared boo
 	}
 	switch ratio := spreadOf(ratios); {
 	case b.json && compared:
-		check(json.NewEncoder(b.out).Encode(comparison{b.name, name, ratio.Median, ratio.Low, ratio.High, u.name, spreadOf(ours), spreadOf(theirs)}))
+		line := comparison{b.name, name, ratio.Median, ratio.Low, ratio.High, u.name, spreadOf(ours), spreadOf(theirs)}
+		check(json.NewEncoder(b.out).Encode(line))
 	case b.json:
 	case compared:
 		fmt.Fprintf(b.out, "  %-20s %-50s ratio %v\n", name, spreadOf(theirs).String()+" "+u.name, ratio)
