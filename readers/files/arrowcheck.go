@@ -61,13 +61,18 @@ func checkArrowFile(f *file) error {
 	return footer.err()
 }
 
-func checkArrowStream(ctx context.Context, f *file) (err error) {
-	for offset := int64(0); offset < f.size && err == nil; {
-		if offset, err = checkArrowMessage(f, offset); err == nil {
-			err = ctx.Err()
+func checkArrowStream(ctx context.Context, f *file) error {
+	for offset := int64(0); offset < f.size; {
+		next, err := checkArrowMessage(f, offset)
+		if err != nil {
+			return err
 		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		offset = next
 	}
-	return err
+	return nil
 }
 
 // checkArrowMessage checks the message at an offset, and returns where the next one starts.

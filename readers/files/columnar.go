@@ -105,7 +105,11 @@ func (c *columnar) load(ctx context.Context, to *sink) error {
 	}
 	for done := int64(0); ctx.Err() == nil; {
 		var record arrow.RecordBatch
-		if err := c.guard(func() (err error) { record, err = c.read(r); return err }); err != nil || record == nil {
+		err := c.guard(func() (err error) {
+			record, err = c.read(r)
+			return err
+		})
+		if err != nil || record == nil {
 			return err
 		}
 		if err := c.add(record, done, to); err != nil {
@@ -122,10 +126,10 @@ func (c *columnar) read(r *records) (arrow.RecordBatch, error) {
 	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a file cut short
 		return nil, nil
 	}
-	if err == nil {
-		err = array.ValidateRecord(record)
-	}
 	if err != nil {
+		return nil, c.damaged(err)
+	}
+	if err := array.ValidateRecord(record); err != nil {
 		return nil, c.damaged(err)
 	}
 	return record, nil

@@ -20,7 +20,8 @@ import (
 
 func recordOf(t testing.TB, rows string, fields ...arrow.Field) arrow.RecordBatch {
 	t.Helper()
-	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, arrow.NewSchema(fields, nil), strings.NewReader(rows))
+	schema := arrow.NewSchema(fields, nil)
+	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema, strings.NewReader(rows))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -59,7 +60,9 @@ func saved(t testing.TB, format string, record arrow.RecordBatch) string {
 }
 
 func sampleRecord(t testing.TB) arrow.RecordBatch {
-	return recordOf(t, `[{"id":9007199254740993,"name":"é","total":"1.25","at":"2024-01-02T03:04:05Z","tags":[1,null]},{"id":2}]`,
+	const rows = `[{"id":9007199254740993,"name":"é","total":"1.25","at":"2024-01-02T03:04:05Z","tags":[1,null]},` +
+		`{"id":2}]`
+	return recordOf(t, rows,
 		arrow.Field{Name: "id", Type: arrow.PrimitiveTypes.Int64},
 		arrow.Field{Name: "name", Type: arrow.BinaryTypes.String, Nullable: true},
 		arrow.Field{Name: "total", Type: &arrow.Decimal128Type{Precision: 12, Scale: 2}, Nullable: true},
@@ -68,7 +71,8 @@ func sampleRecord(t testing.TB) arrow.RecordBatch {
 }
 
 func TestColumnarFilesKeepTheirTypesAndValues(t *testing.T) {
-	const rows = `{"id":9007199254740993,"name":"é","total":"1.25","at":"2024-01-02T03:04:05Z","tags":[1,null]} {"id":2,"name":null,"total":null,"at":null,"tags":null}`
+	const rows = `{"id":9007199254740993,"name":"é","total":"1.25","at":"2024-01-02T03:04:05Z","tags":[1,null]} ` +
+		`{"id":2,"name":null,"total":null,"at":null,"tags":null}`
 	for _, format := range columnarFormats {
 		ingest{files: []string{"data", saved(t, format, sampleRecord(t))}}.gives(t,
 			"id BIGINT; name TEXT; total DECIMAL(12,2); at TIMESTAMPTZ; tags INTEGER[]", rows+" "+rows)
@@ -79,7 +83,8 @@ func TestAnExportedSumOfIntegersBecomesADecimal(t *testing.T) {
 	sum := arrow.Field{Name: "sum", Type: &arrow.Decimal256Type{Precision: 39}}
 	const row = `{"sum":"-18446744073709551617"}`
 	for _, format := range columnarFormats {
-		ingest{files: []string{"data", saved(t, format, recordOf(t, "["+row+"]", sum))}}.gives(t, "sum DECIMAL(38,0)", row+" "+row)
+		ingest{files: []string{"data", saved(t, format, recordOf(t, "["+row+"]", sum))}}.
+			gives(t, "sum DECIMAL(38,0)", row+" "+row)
 		ingest{files: []string{"data", saved(t, format, recordOf(t, `[{"sum":"1`+strings.Repeat("0", 38)+`"}]`, sum))}}.
 			isRefused(t, messages.ErrInvalid, `row 1, column "sum"`)
 	}
@@ -99,8 +104,10 @@ func TestAColumnarRefusalNamesTheFilesRow(t *testing.T) {
 
 func TestTypesThatDifferBetweenFilesAreWidenedOrRefused(t *testing.T) {
 	narrow := saved(t, "parquet", recordOf(t, `[{"n":1}]`, arrow.Field{Name: "n", Type: arrow.PrimitiveTypes.Int32}))
-	ingest{files: []string{"a", narrow, "b.csv", "n\n4294967296"}}.gives(t, "n BIGINT", `{"n":1} {"n":1} {"n":4294967296}`)
-	ingest{files: []string{"a", narrow, "b.csv", "n\nx"}}.isRefused(t, messages.ErrInvalid, `column "n"`, "TEXT", "INTEGER")
+	ingest{files: []string{"a", narrow, "b.csv", "n\n4294967296"}}.
+		gives(t, "n BIGINT", `{"n":1} {"n":1} {"n":4294967296}`)
+	ingest{files: []string{"a", narrow, "b.csv", "n\nx"}}.
+		isRefused(t, messages.ErrInvalid, `column "n"`, "TEXT", "INTEGER")
 }
 
 func TestAColumnarFileThatIsCutShortIsRefused(t *testing.T) {

@@ -30,7 +30,7 @@ func (c Convention) mixed() bool { return c&ofNumbers == ofNumbers || c&ofDates 
 type readings struct {
 	pair          Convention
 	first, second []byte
-	usual         Convention // the one to take if nothing in the file tells, if it is safe to
+	usual         Convention // the one to take if nothing in the file tells, or 0 if neither is safe
 	buffers       [2][48]byte
 }
 
@@ -49,7 +49,8 @@ type evidence struct {
 	taken Convention // for values that have two
 	// text is set if the column is no number or date after all, so that it shows nothing.
 	text bool
-	// twoWays holds a number with two readings for each mark, for a survey to count when it knows which.
+	// twoWays holds, for each mark, the longest number that has two readings. A survey counts
+	// it once it knows which reading is right.
 	twoWays [2]string
 	// codeLike is set by a number that may be an address or a telephone's: 10.100.200.100, 555 123 456.
 	codeLike bool
@@ -78,7 +79,7 @@ func (c *conventions) of(name string) *evidence {
 	return c.columns[folded]
 }
 
-// scratchEvidence is for a look at values that must show nothing of their file.
+// scratchEvidence returns evidence that belongs to no file, for looking at values without affecting how one is read.
 func scratchEvidence() *evidence { return newText(Options{}, nil).conventions.of("") }
 
 // isPlain reports whether a number has no other reading, and notes what it shows.
@@ -102,7 +103,8 @@ func (e *evidence) read(text []byte, pair Convention) (plain []byte, twoWays boo
 	e.pair, e.usual = pair, 0
 	if len(text) > len(e.buffers[0]) {
 		return nil, false
-	} else if pair == ofNumbers {
+	}
+	if pair == ofNumbers {
 		e.first, e.second = respellNumber(a, text, DecimalPoint), respellNumber(b, text, DecimalComma)
 		if !e.european && bytes.IndexByte(text, ',') < 0 {
 			e.usual = DecimalPoint
@@ -122,7 +124,9 @@ func (e *evidence) read(text []byte, pair Convention) (plain []byte, twoWays boo
 		return e.first, false
 	case e.second != nil:
 		e.shown |= pair & (DecimalComma | DayFirst)
-		e.european = e.european || pair == ofNumbers && bytes.IndexByte(text, '.') >= 0 && bytes.IndexByte(text, ',') >= 0
+		if pair == ofNumbers && bytes.IndexByte(text, '.') >= 0 && bytes.IndexByte(text, ',') >= 0 {
+			e.european = true
+		}
 	}
 	return e.second, false
 }
@@ -137,7 +141,8 @@ func (e *evidence) resolve(text []byte, pair Convention) ([]byte, error) {
 		if (e.options.Decimal|e.options.Dates|e.shown)&pair == 0 && e.lookAhead != nil && !e.wholeSeen {
 			e.looking = true
 			err := e.lookAhead(func() bool { return e.shown&pair != 0 })
-			e.looking, e.wholeSeen = false, err == nil
+			e.looking = false
+			e.wholeSeen = err == nil
 			if err != nil && !errors.Is(err, errStopped) {
 				return nil, located{err}
 			}
@@ -152,7 +157,8 @@ func (e *evidence) resolve(text []byte, pair Convention) ([]byte, error) {
 	if pair == ofDates {
 		flag = "--dates mdy or --dates dmy"
 	}
-	return nil, messages.ErrInvalid.Errorf("%s may be %s or %s, and the other values do not tell which: give %s", shown(text), e.first, e.second, flag)
+	return nil, messages.ErrInvalid.Errorf("%s may be %s or %s, and the other values do not tell which: give %s",
+		shown(text), e.first, e.second, flag)
 }
 
 // choose returns the convention for the value last read, or 0.
@@ -185,12 +191,15 @@ func (e *evidence) check(text []byte) error {
 	case e.looking || !all.mixed():
 		return nil
 	case all&ofDates == ofDates:
-		return messages.ErrInvalid.Errorf("at %s, the column has both dates with the day first and dates with the month first: check --dates, or write them one way", shown(text))
+		return messages.ErrInvalid.Errorf(
+			"at %s, the column has both dates with the day first and dates with the month first: "+
+				"check --dates, or write them one way", shown(text))
 	}
-	return messages.ErrInvalid.Errorf("at %s, the column has both decimal points and decimal commas: check --decimal, or write the numbers one way", shown(text))
+	return messages.ErrInvalid.Errorf("at %s, the column has both decimal points and decimal commas: "+
+		"check --decimal, or write the numbers one way", shown(text))
 }
 
-// conclude ends a survey of the file with what only all of its values tell.
+// conclude ends a survey of the file. It makes the decisions that need all of the file's values.
 func (c *conventions) conclude(found *survey) {
 	c.wholeSeen = true
 	for _, e := range c.columns {

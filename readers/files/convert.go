@@ -41,16 +41,21 @@ func (c *converter) cell(f field) ([]byte, error) {
 	}
 	cell, err := c.to.Cell(messages.Literal(text))
 	switch {
-	case err == nil, c.evidence.looking && c.pair() != 0: // which may have taken the wrong reading
+	// While looking ahead, a number or a date may have been given the wrong reading, so its error is ignored.
+	case err == nil, c.evidence.looking && c.pair() != 0:
 		return append(cell, make([]byte, max(c.to.Width()-len(cell), 0))...), nil
 	case string(text) != string(f.text):
 		return nil, amended(err, ", which the file writes as %s", shown(f.text))
-	case c.pair() == ofDates && (respellTime(nil, text, DayFirst, true) != nil || respellTime(nil, text, MonthFirst, true) != nil):
+	case c.pair() == ofDates && isDateIfYearsMayBeShort(text):
 		return nil, amended(err, "; for a year of two digits, give --dates mdy or --dates dmy")
 	case c.pair() != 0 && !bytes.ContainsAny(text, "0123456789"):
 		return nil, amended(err, "; if that stands for no value, give --null %s", shown(text))
 	}
 	return nil, err
+}
+
+func isDateIfYearsMayBeShort(text []byte) bool {
+	return respellTime(nil, text, DayFirst, true) != nil || respellTime(nil, text, MonthFirst, true) != nil
 }
 
 func amended(err error, format string, args ...any) error {
@@ -62,7 +67,8 @@ func amended(err error, format string, args ...any) error {
 // pair returns the conventions that the column's values may be written by, if any.
 func (c *converter) pair() Convention {
 	switch c.to.Kind {
-	case messages.KindInteger, messages.KindBigInt, messages.KindUBigInt, messages.KindFloat, messages.KindDouble, messages.KindDecimal:
+	case messages.KindInteger, messages.KindBigInt, messages.KindUBigInt,
+		messages.KindFloat, messages.KindDouble, messages.KindDecimal:
 		return ofNumbers
 	case messages.KindDate, messages.KindTimestamp, messages.KindTimestampTZ, messages.KindTimestampNS:
 		return ofDates

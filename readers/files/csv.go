@@ -20,7 +20,8 @@ type csvRows struct {
 
 	at     place
 	fields []field // of the row: one for each name, at least up to the last
-	// held is set while the scanner's record is still to be given, after so many NULLs.
+	// held is set while the scanner's record has yet to be returned. nulls is how many empty lines
+	// came before it, each of which is returned first as a NULL.
 	held  bool
 	nulls int64
 
@@ -46,7 +47,8 @@ func openCSV(t *text, w *window, schema *messages.Schema) (_ *csvRows, err error
 // bind matches the header's names to the schema's columns.
 func (c *csvRows) bind(schema *messages.Schema) error {
 	h, names := c.header, newMatcher(schema)
-	c.converters, c.cells = make([]*converter, h.named), make([][]byte, schema.Len())
+	c.converters = make([]*converter, h.named)
+	c.cells = make([][]byte, schema.Len())
 	namedAs := make([]string, schema.Len())
 	for i, name := range h.names {
 		switch position := names.position(name); {
@@ -54,10 +56,15 @@ func (c *csvRows) bind(schema *messages.Schema) error {
 		case position < 0:
 			return names.unknown(h.at.in(name))
 		case namedAs[position] != "":
-			return h.at.invalid("both %q and %q name the column %q", namedAs[position], name, schema.Column(position).Name)
+			return h.at.invalid("both %q and %q name the column %q",
+				namedAs[position], name, schema.Column(position).Name)
 		default:
 			namedAs[position] = name
-			c.converters[i] = &converter{position: position, to: schema.Column(position).Type, evidence: c.conventions.of(name)}
+			c.converters[i] = &converter{
+				position: position,
+				to:       schema.Column(position).Type,
+				evidence: c.conventions.of(name),
+			}
 		}
 	}
 	if slices.Max(namedAs) == "" {
@@ -94,24 +101,29 @@ func (c *csvRows) next() error {
 		}
 	}
 	if c.nulls > 0 {
-		c.at, c.fields = place{file: s.name, line: s.line - c.nulls}, []field{{}}
+		c.at = place{file: s.name, line: s.line - c.nulls}
+		c.fields = []field{{}}
 		c.nulls--
 		c.doubts.nulls++
 		return nil
 	}
-	if c.options.Total != KeepTotal && len(c.header.names) > 1 && isTotal(s.fields[0].text) && !c.header.marksData(s.fields[0]) {
+	mayBeTotal := c.options.Total != KeepTotal && len(c.header.names) > 1
+	if mayBeTotal && isTotal(s.fields[0].text) && !c.header.marksData(s.fields[0]) {
 		if err := c.checkTotal(); err != nil {
 			return err
 		}
 	}
-	c.held, c.at, c.fields = false, s.here(), s.fields
+	c.held = false
+	c.at, c.fields = s.here(), s.fields
 	if err := c.header.check(s); err != nil {
 		return err
 	}
 	for i := range c.fields {
 		f := &c.fields[i]
 		if (i >= c.header.named || c.header.names[i] == "") && len(f.text) > 0 && !c.options.SkipUnknown {
-			return c.at.invalid("field %d has %s, but line %d gives its column no name: name it, or give --skip-unknown; %s", i+1, shown(f.text), c.header.at.line, headerHint)
+			return c.at.invalid(
+				"field %d has %s, but line %d gives its column no name: name it, or give --skip-unknown; %s",
+				i+1, shown(f.text), c.header.at.line, headerHint)
 		}
 		if len(c.options.Null) > 0 && c.options.isNull(f.text) {
 			*f = field{}
@@ -136,7 +148,9 @@ func (c *csvRows) checkTotal() error {
 			c.held = false
 			return io.EOF
 		case errors.Is(err, io.EOF):
-			return s.here().invalid("the last row, %s, looks like a total of those above it: give --total skip or --total keep", shown(s.fields[0].text))
+			return s.here().invalid(
+				"the last row, %s, looks like a total of those above it: give --total skip or --total keep",
+				shown(s.fields[0].text))
 		case errors.Is(err, errWindowFull):
 			return s.tooLong(s.nextLine, "")
 		case err != nil:
@@ -209,10 +223,12 @@ func (c *csvRows) refuse(at place, err error) error {
 
 func (c *csvRows) remarks() (remarks []string) {
 	if c.layout.titled {
-		remarks = append(remarks, fmt.Sprintf("the column names are on line %d, and the text above them is skipped", c.header.at.line))
+		const format = "the column names are on line %d, and the text above them is skipped"
+		remarks = append(remarks, fmt.Sprintf(format, c.header.at.line))
 	}
 	if line := c.scanner.western.line; line > 0 {
-		remarks = append(remarks, fmt.Sprintf("line %d is not UTF-8, so the file is read as Windows-1252; --encoding names another", line))
+		const format = "line %d is not UTF-8, so the file is read as Windows-1252; --encoding names another"
+		remarks = append(remarks, fmt.Sprintf(format, line))
 	}
 	return append(remarks, c.doubts.remarks()...)
 }

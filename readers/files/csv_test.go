@@ -50,7 +50,8 @@ func TestInferenceChangesNoValue(t *testing.T) {
 		{"2024-02-29|1969-12-31", "DATE", `"2024-02-29"|"1969-12-31"`},
 		{"2023-02-29", "TEXT", `"2023-02-29"`},
 		{"2024-01-02 03:04|2024-01-02T03:04:05.5", "TIMESTAMP", `"2024-01-02T03:04:00Z"|"2024-01-02T03:04:05.5Z"`},
-		{"2024-01-02T03:04:05+01:30|2024-01-02 03:04:05-02", "TIMESTAMPTZ", `"2024-01-02T01:34:05Z"|"2024-01-02T05:04:05Z"`},
+		{"2024-01-02T03:04:05+01:30|2024-01-02 03:04:05-02", "TIMESTAMPTZ",
+			`"2024-01-02T01:34:05Z"|"2024-01-02T05:04:05Z"`},
 		{"2024-01-02T03:04:05.123456789Z", "TIMESTAMP_NS", `"2024-01-02T03:04:05.123456789Z"`},
 		{"9999-01-02T03:04:05.123456789Z", "TEXT", `"9999-01-02T03:04:05.123456789Z"`},
 		{"2024-01-02T03:04:05Z|2024-01-02T03:04:05", "TEXT", `"2024-01-02T03:04:05Z"|"2024-01-02T03:04:05"`},
@@ -70,8 +71,10 @@ func TestAColumnThatTurnsToTextOnItsLastRowIsText(t *testing.T) {
 
 func TestOrdinaryWaysOfSavingGiveTheSameRows(t *testing.T) {
 	for _, content := range []string{
-		"a,b\n1,x\n2,y\n", "a,b\n1,x\n2,y", "a,b\r\n1,x\r\n2,y\r\n", "a,b\r1,x\r2,y\r", byteOrderMark + "a,b\n1,x\n2,y\n",
-		"\n\na,b\n\n1,x\n  \n2,y\n\n\n", "a,b\n1,x\n,\n2,y\n,\n", "\"a\",\"b\"\n\"1\",\"x\"\n\"2\",\"y\"\n", "a\tb\n1\tx\n2\ty\n", "a ,b \n1,x\n2,y\n",
+		"a,b\n1,x\n2,y\n", "a,b\n1,x\n2,y", "a,b\r\n1,x\r\n2,y\r\n", "a,b\r1,x\r2,y\r",
+		byteOrderMark + "a,b\n1,x\n2,y\n",
+		"\n\na,b\n\n1,x\n  \n2,y\n\n\n", "a,b\n1,x\n,\n2,y\n,\n", "\"a\",\"b\"\n\"1\",\"x\"\n\"2\",\"y\"\n",
+		"a\tb\n1\tx\n2\ty\n", "a ,b \n1,x\n2,y\n",
 	} {
 		csvOf(content).gives(t, "a BIGINT; b TEXT", `{"a":1,"b":"x"} {"a":2,"b":"y"}`)
 	}
@@ -83,10 +86,15 @@ func TestQuotedTextIsKeptExactly(t *testing.T) {
 
 func TestLinesWithoutValuesAreRemarkedOn(t *testing.T) {
 	for content, want := range map[string]ingested{
-		"a\n1\n\n2\n\n":    {"a BIGINT", `{"a":1} {"a":null} {"a":2}`, []string{"a.csv: empty lines read as NULL, because there is one column: 1"}},
-		"a,b\n1,2\n,\n,\n": {"a BIGINT; b BIGINT", `{"a":1,"b":2}`, []string{"a.csv: rows skipped because they have no values at all: 2"}},
+		"a\n1\n\n2\n\n": {"a BIGINT", `{"a":1} {"a":null} {"a":2}`, []string{
+			"a.csv: empty lines read as NULL, because there is one column: 1",
+		}},
+		"a,b\n1,2\n,\n,\n": {"a BIGINT; b BIGINT", `{"a":1,"b":2}`, []string{
+			"a.csv: rows skipped because they have no values at all: 2",
+		}},
 	} {
-		if got, err := csvOf(content).run(t); err != nil || got.rows != want.rows || !slices.Equal(got.remarks, want.remarks) {
+		got, err := csvOf(content).run(t)
+		if err != nil || got.rows != want.rows || !slices.Equal(got.remarks, want.remarks) {
 			t.Errorf("got %v, %v; want %v", got, err, want)
 		}
 	}
@@ -94,9 +102,15 @@ func TestLinesWithoutValuesAreRemarkedOn(t *testing.T) {
 
 func TestValuesThatMayNotBeDataAreRemarkedOn(t *testing.T) {
 	for content, want := range map[string][]string{
-		"a,b\n,$\nx,1\ny,2\n":           {`a, line 2, column "b": the column is TEXT because of "$"; values that are text: 1 of 3`},
-		`{"b":1} {"b":"n/a"}`:           {`a, line 1, column "b": the column is JSON because of "n/a"; values that are text: 1 of 2`},
-		"a,b\n'-x,1\n'y,2\n":            {"a: values that keep an apostrophe which may only have been meant to stop a spreadsheet's formula: 1"},
+		"a,b\n,$\nx,1\ny,2\n": {
+			`a, line 2, column "b": the column is TEXT because of "$"; values that are text: 1 of 3`,
+		},
+		`{"b":1} {"b":"n/a"}`: {
+			`a, line 1, column "b": the column is JSON because of "n/a"; values that are text: 1 of 2`,
+		},
+		"a,b\n'-x,1\n'y,2\n": {
+			"a: values that keep an apostrophe which may only have been meant to stop a spreadsheet's formula: 1",
+		},
 		"a,b\nTotal,1\nShell,2\n76,3\n": nil,
 	} {
 		if got, err := (ingest{files: []string{"a", content}}).run(t); err != nil || !slices.Equal(got.remarks, want) {
@@ -141,7 +155,8 @@ func TestNumbersCanBeColumnNames(t *testing.T) {
 func TestCSVIntoADeclaredSchemaIsExactOrRefused(t *testing.T) {
 	const schema = "id INTEGER!; total DECIMAL(6,2); tags TEXT[]; raw BLOB; note TEXT"
 	csvOf("Total,ID,tags,raw\n-1.5,1,\"[\"\"a\"\"]\",AAE=\n\"\",2,,\"\"\n").to(schema).gives(t, schema,
-		`{"id":1,"total":"-1.50","tags":["a"],"raw":"AAE=","note":null} {"id":2,"total":null,"tags":null,"raw":"","note":null}`)
+		`{"id":1,"total":"-1.50","tags":["a"],"raw":"AAE=","note":null} `+
+			`{"id":2,"total":null,"tags":null,"raw":"","note":null}`)
 	for content, mentions := range map[string][]string{
 		"id\n1\nx\n":                        {`line 3, column "id"`, `"x"`},
 		"id\n1.5\n":                         {`line 2, column "id"`, "1.5"},
@@ -185,7 +200,8 @@ func scanCSV(source io.Reader) (records [][]string, err error) {
 }
 
 func FuzzCSVScannerAgreesWithTheStandardLibrary(f *testing.F) {
-	for _, seed := range []string{"a,b\n1,2\n", "\"a\"\"\",\"\"\r\n,\r", "\"x\ny\",z", "a,\"b", "\"a\"b", ",\n\n\"\"\n"} {
+	seeds := []string{"a,b\n1,2\n", "\"a\"\"\",\"\"\r\n,\r", "\"x\ny\",z", "a,\"b", "\"a\"b", ",\n\n\"\"\n"}
+	for _, seed := range seeds {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -211,8 +227,10 @@ func FuzzCSVScannerAgreesWithTheStandardLibrary(f *testing.F) {
 }
 
 var spellings = []string{
-	"0", "-0", "-12", "2147483648", "999999999999999999", "9223372036854775808", "12.50", "-0.01", "1e-05", "0E0", "4.9e-324", "1.7976931348623157e+308",
-	"9007199254740993", "0.1234567890123456789", "true", "FALSE", "2024-02-29", "0001-01-01", "1969-12-31 23:59:59.9999999", "2024-01-02T03:04Z",
+	"0", "-0", "-12", "2147483648", "999999999999999999", "9223372036854775808",
+	"12.50", "-0.01", "1e-05", "0E0", "4.9e-324", "1.7976931348623157e+308",
+	"9007199254740993", "0.1234567890123456789", "true", "FALSE",
+	"2024-02-29", "0001-01-01", "1969-12-31 23:59:59.9999999", "2024-01-02T03:04Z",
 	"2024-01-02T03:04:05.123456789-07:00", "9999-12-31T23:59:59+23", "2261-01-01 00:00",
 }
 
@@ -220,7 +238,8 @@ func FuzzPlainSpellingsConvertAsLiteralsDo(f *testing.F) {
 	for _, seed := range spellings {
 		f.Add([]byte(seed))
 	}
-	schema := schemaOf(f, "a BOOLEAN; b INTEGER; c BIGINT; d UBIGINT; e DOUBLE; f DECIMAL(4,2); g DECIMAL(38,10); h DATE; i TIMESTAMP; j TIMESTAMPTZ; k TIMESTAMP_NS")
+	schema := schemaOf(f, "a BOOLEAN; b INTEGER; c BIGINT; d UBIGINT; e DOUBLE; f DECIMAL(4,2); g DECIMAL(38,10); "+
+		"h DATE; i TIMESTAMP; j TIMESTAMPTZ; k TIMESTAMP_NS")
 	f.Fuzz(func(t *testing.T, text []byte) {
 		for _, column := range schema.Columns() {
 			c := converter{to: column.Type}

@@ -74,7 +74,8 @@ func (s *csvScanner) split(text []byte) error {
 	at := 0
 	for {
 		if len(s.fields) > messages.MaxColumns {
-			return s.here().errorf(messages.ErrTooLarge, "the line has more than the limit of %d fields", messages.MaxColumns)
+			return s.here().errorf(messages.ErrTooLarge,
+				"the line has more than the limit of %d fields", messages.MaxColumns)
 		}
 		if s.padded && at < len(text) && text[at] == ' ' {
 			at = len(text) - len(bytes.TrimLeft(text[at:], " "))
@@ -84,12 +85,14 @@ func (s *csvScanner) split(text []byte) error {
 			end, doubled := closingQuote(text, at+1)
 			switch {
 			case end < 0 && s.ended:
-				return s.here().invalid("the quote that opens field %d, %s, is never closed", len(s.fields)+1, shown(text[at+1:]))
+				return s.here().invalid("the quote that opens field %d, %s, is never closed",
+					len(s.fields)+1, shown(text[at+1:]))
 			case end < 0:
 				return errCutShort
 			}
 			s.fields = append(s.fields, field{text[at+1 : end], true})
-			lines, escaped = lines+countLines(text[at:end]), escaped || doubled
+			lines += countLines(text[at:end])
+			escaped = escaped || doubled
 			at = end + 1
 			if at < len(text) && !s.stops[text[at]] {
 				return s.here().invalid(`field %d has %s after its closing quote: write a quote inside quotes as ""`,
@@ -141,7 +144,8 @@ func closingQuote(text []byte, from int) (end int, doubled bool) {
 		if from == len(text) || text[from] != '"' {
 			return from - 1, doubled
 		}
-		from, doubled = from+1, true
+		from++
+		doubled = true
 	}
 }
 

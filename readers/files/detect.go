@@ -36,7 +36,8 @@ func detect(f *file, options Options) (reader, error) {
 
 func columnarBySignature(f *file, head []byte) *columnar {
 	// No header of a text file has a control character this early, whatever its first column is called.
-	binary := bytes.ContainsFunc(head[:min(len(head), 8)], func(r rune) bool { return r < ' ' && !strings.ContainsRune(jsonSpace, r) })
+	isControl := func(r rune) bool { return r < ' ' && !strings.ContainsRune(jsonSpace, r) }
+	binary := bytes.ContainsFunc(head[:min(len(head), 8)], isControl)
 	switch {
 	case binary && bytes.HasPrefix(head, []byte("PAR1")):
 		return &columnar{f, "Parquet", openParquet}
@@ -56,7 +57,8 @@ func isJSON(w *window, mayBeBlank bool) (bool, error) {
 	for {
 		text := bytes.TrimLeft(w.unread(), jsonSpace)
 		if c := columnarBySignature(nil, w.unread()); c != nil {
-			return false, place{file: w.name}.invalid("the file is %s, which only ingest reads, and not through gzip", c.format)
+			return false, place{file: w.name}.invalid(
+				"the file is %s, which only ingest reads, and not through gzip", c.format)
 		}
 		switch {
 		case len(text) == 0:

@@ -18,7 +18,8 @@ func isTotal(label []byte) bool {
 		return false
 	}
 	label = bytes.TrimRight(label, ": ")
-	return bytes.EqualFold(label, []byte("total")) || bytes.EqualFold(label, []byte("totals")) || bytes.EqualFold(label, []byte("grand total"))
+	return bytes.EqualFold(label, []byte("total")) || bytes.EqualFold(label, []byte("totals")) ||
+		bytes.EqualFold(label, []byte("grand total"))
 }
 
 // IsTotal reports whether a last row that starts with this field needs quotes around it to be read as data.
@@ -38,9 +39,11 @@ func (d *doubts) remarks() (remarks []string) {
 	}
 	remark("empty lines read as NULL, because there is one column: %d", d.nulls)
 	remark("rows skipped because they have no values at all: %d", d.skipped)
-	remark("values that keep an apostrophe which may only have been meant to stop a spreadsheet's formula: %d", d.guarded)
+	remark("values that keep an apostrophe which may only have been meant to stop a spreadsheet's formula: %d",
+		d.guarded)
 	if len(d.absent) > 0 {
-		remarks = append(remarks, fmt.Sprintf("columns that the file lacks, and that are NULL in its rows: %q", d.absent))
+		const format = "columns that the file lacks, and that are NULL in its rows: %q"
+		remarks = append(remarks, fmt.Sprintf(format, d.absent))
 	}
 	return remarks
 }

@@ -34,12 +34,14 @@ var foreign = []struct{ signature, advice string }{
 // begin reads the start of the input, and from there on makes the window show UTF-8.
 func (w *window) begin() error {
 	head, err := w.signature()
-	if err == nil && bytes.HasPrefix(head, []byte(gzipSignature)) {
-		w.filter(func(packed io.Reader) io.Reader { return &gunzip{name: w.name, packed: packed} })
-		head, err = w.signature()
-	}
 	if err != nil {
 		return err
+	}
+	if bytes.HasPrefix(head, []byte(gzipSignature)) {
+		w.filter(func(packed io.Reader) io.Reader { return &gunzip{name: w.name, packed: packed} })
+		if head, err = w.signature(); err != nil {
+			return err
+		}
 	}
 	for _, f := range foreign {
 		if bytes.HasPrefix(head, []byte(f.signature)) {
@@ -87,9 +89,11 @@ func (w *window) filter(through func(io.Reader) io.Reader) {
 // encodingOf returns what a text has to be decoded from, or nil if nothing.
 func encodingOf(head []byte, given encoding.Encoding) encoding.Encoding {
 	switch {
-	case bytes.HasPrefix(head, []byte("\xff\xfe")), len(head) == 4 && head[0] != 0 && head[1] == 0 && head[2] != 0 && head[3] == 0:
+	case bytes.HasPrefix(head, []byte("\xff\xfe")),
+		len(head) == 4 && head[0] != 0 && head[1] == 0 && head[2] != 0 && head[3] == 0:
 		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case bytes.HasPrefix(head, []byte("\xfe\xff")), len(head) == 4 && head[0] == 0 && head[1] != 0 && head[2] == 0 && head[3] != 0:
+	case bytes.HasPrefix(head, []byte("\xfe\xff")),
+		len(head) == 4 && head[0] == 0 && head[1] != 0 && head[2] == 0 && head[3] != 0:
 		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
 	case bytes.HasPrefix(head, []byte(byteOrderMark)), given == unicode.UTF8: // that decoder would hide bad bytes
 		return nil
@@ -97,7 +101,7 @@ func encodingOf(head []byte, given encoding.Encoding) encoding.Encoding {
 	return given
 }
 
-// noReplacement refuses U+FFFD, which is all that a decoder says of bytes that it cannot read.
+// noReplacement refuses U+FFFD, which is a decoder's only sign of bytes that it cannot read.
 type noReplacement struct {
 	transform.NopResetter
 	name string
@@ -106,7 +110,9 @@ type noReplacement struct {
 func (r noReplacement) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
 	// Decoders write whole characters, so none is split between calls.
 	if i := bytes.Index(src, []byte("\ufffd")); i >= 0 {
-		return 0, 0, place{file: r.name}.invalid("a character after %s cannot be decoded: check --encoding, or save the file as UTF-8", shown(src[max(i-40, 0):i]))
+		return 0, 0, place{file: r.name}.invalid(
+			"a character after %s cannot be decoded: check --encoding, or save the file as UTF-8",
+			shown(src[max(i-40, 0):i]))
 	}
 	return transform.Nop.Transform(dst, src, atEOF)
 }
@@ -126,13 +132,14 @@ func (g *gunzip) Read(p []byte) (n int, err error) {
 	}
 	if failure, ok := errors.AsType[readFailure](err); ok {
 		return n, failure.error
-	} else if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a file cut short
+	}
+	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a file cut short
 		return n, place{file: g.name}.invalid("the gzip file is damaged or cut short: %v", err)
 	}
 	return n, err
 }
 
-// markFailures keeps a failure to read, which may pass, apart from damage in what was read.
+// markFailures wraps its reader's errors, so that a failure to read is not taken for damage in what was read.
 type markFailures struct{ io.Reader }
 
 type readFailure struct{ error }
@@ -163,7 +170,8 @@ func (w *western) decode(at place, fields []field) error {
 			break
 		}
 		if valid {
-			return at.invalid("%s is UTF-8, but line %d is not: mend one of them, or give --encoding", shown(text), w.line)
+			return at.invalid("%s is UTF-8, but line %d is not: mend one of them, or give --encoding",
+				shown(text), w.line)
 		}
 		decoded, err := charmap.Windows1252.NewDecoder().Bytes(text)
 		if err != nil || !looksWestern(decoded) {
@@ -193,5 +201,6 @@ func looksWestern(text []byte) bool {
 }
 
 func notUTF8(at place, value []byte) error {
-	return at.invalid("%s is not valid UTF-8: save the file as UTF-8, or name its encoding, as in --encoding windows-1252", shown(value))
+	return at.invalid("%s is not valid UTF-8: "+
+		"save the file as UTF-8, or name its encoding, as in --encoding windows-1252", shown(value))
 }

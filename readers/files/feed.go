@@ -41,7 +41,8 @@ func NewFeed(input *Input, schema *messages.Schema, options Options, batching Ba
 	t := newText(options, input.asFile())
 	t.mayBeBlank = true
 	w := t.window(input.name, input)
-	w.ready, input.onRead = input.ready, options.OnRead
+	w.ready = input.ready
+	input.onRead = options.OnRead
 	return &Feed{text: t, input: input, window: w, schema: schema, batching: batching}
 }
 
@@ -58,10 +59,12 @@ func (f *Feed) Next() (part Part, err error) {
 	for f.batching.Rows == 0 || builder.Len() < f.batching.Rows {
 		follows := builder.Len() > 0
 		if !f.held {
-			f.window.hurried = follows && f.batching.Rows == 0
-			if err := f.rows.next(); follows && (errors.Is(err, io.EOF) || errors.Is(err, errNotArrived)) {
+			f.window.noWait = follows && f.batching.Rows == 0
+			err := f.rows.next()
+			if follows && (errors.Is(err, io.EOF) || errors.Is(err, errNotArrived)) {
 				break
-			} else if err != nil {
+			}
+			if err != nil {
 				return Part{}, err
 			}
 		}
@@ -89,7 +92,8 @@ func (f *Feed) checkHeld() error {
 	if err := f.rows.add(messages.NewBuilder(f.schema, f.options.Limits)); err != nil || !f.batching.Whole {
 		return err
 	}
-	return f.rows.here().errorf(messages.ErrTooLarge, "%d rows make a commit larger than the limit of %d bytes: use a smaller batch",
+	return f.rows.here().errorf(messages.ErrTooLarge,
+		"%d rows make a commit larger than the limit of %d bytes: use a smaller batch",
 		f.batching.Rows, f.options.Limits.Commit)
 }
 

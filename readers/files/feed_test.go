@@ -32,7 +32,8 @@ func cuts(f *Feed) (string, error) {
 		part, err := f.Next()
 		if errors.Is(err, io.EOF) {
 			return strings.Join(parts, " "), nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return strings.Join(parts, " "), err
 		}
 		parts = append(parts, part.summary())
@@ -42,7 +43,8 @@ func cuts(f *Feed) (string, error) {
 func TestAFeedCutsByLinesHoweverTheyArrive(t *testing.T) {
 	const text = byteOrderMark + "{\"n\":1}\r\n\n{\"n\":2}\n  \n{\"n\":3}\n{\"n\":4}\n{\"n\":5}"
 	for _, source := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text))} {
-		if got, err := cuts(feedOf(t.Context(), t, source, messages.Limits{}, Batching{Rows: 2})); err != nil || got != "1-3:2 5-6:2 7-7:1" {
+		got, err := cuts(feedOf(t.Context(), t, source, messages.Limits{}, Batching{Rows: 2}))
+		if err != nil || got != "1-3:2 5-6:2 7-7:1" {
 			t.Errorf("got %s, %v", got, err)
 		}
 	}
@@ -54,7 +56,10 @@ func TestAFeedDoesNotWaitForMoreOnceItHasWholeLines(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	feed := feedOf(ctx, t, r, messages.Limits{}, Batching{})
-	for _, step := range []struct{ write, want string }{{"{\"n\":1}\n{\"n\":2}\n{\"n\"", "1-2:2"}, {":3}\n\n", "3-3:1"}} {
+	for _, step := range []struct{ write, want string }{
+		{"{\"n\":1}\n{\"n\":2}\n{\"n\"", "1-2:2"},
+		{":3}\n\n", "3-3:1"},
+	} {
 		if _, err := io.WriteString(w, step.write); err != nil {
 			t.Fatal(err)
 		}
@@ -99,7 +104,11 @@ func TestAnUnclosedRowIsRefusedWhileThePipeStaysOpen(t *testing.T) {
 }
 
 func TestAPipeIsReadByWhatCameBefore(t *testing.T) {
-	for text, mention := range map[string]string{"d\n31/01/2024\n03/04/2024\n": "", "d\n03/04/2024\n31/01/2024\n": "--dates", "x\tn\n1.234\t1\n2,5\t2\n": "both decimal"} {
+	for text, mention := range map[string]string{
+		"d\n31/01/2024\n03/04/2024\n": "",
+		"d\n03/04/2024\n31/01/2024\n": "--dates",
+		"x\tn\n1.234\t1\n2,5\t2\n":    "both decimal",
+	} {
 		input, err := OpenInput(t.Context(), "-", strings.NewReader(text))
 		if err != nil {
 			t.Fatal(err)
@@ -117,16 +126,25 @@ func TestAPipeIsReadByWhatCameBefore(t *testing.T) {
 func TestAFeedKeepsToTheCommitLimit(t *testing.T) {
 	text := strings.Repeat(`{"s":"`+strings.Repeat("x", 40)+"\"}\n", 5)
 	limits := messages.Limits{Row: 60, Commit: 100}
-	if got, err := cuts(feedOf(t.Context(), t, strings.NewReader(text), limits, Batching{})); err != nil || got != "1-2:2 3-4:2 5-5:1" {
+	got, err := cuts(feedOf(t.Context(), t, strings.NewReader(text), limits, Batching{}))
+	if err != nil || got != "1-2:2 3-4:2 5-5:1" {
 		t.Errorf("got %s, %v", got, err)
 	}
-	_, err := cuts(feedOf(t.Context(), t, strings.NewReader(text), limits, Batching{Rows: 3, Whole: true}))
+	_, err = cuts(feedOf(t.Context(), t, strings.NewReader(text), limits, Batching{Rows: 3, Whole: true}))
 	checkRefusal(t, err, messages.ErrTooLarge, "line 3", "smaller batch")
 }
 
 func TestABadLineRefusesItsCommitByLineNumber(t *testing.T) {
-	for line, mention := range map[string]string{`{"n":"x"}`: `column "n"`, `{"m":1}`: `column "m"`, `{"n":1`: "broken JSON", "{\"s\":\"\xff\"}": "UTF-8", "{": "broken JSON", "7": "object"} {
-		got, err := cuts(feedOf(t.Context(), t, strings.NewReader("{}\n{}\n\n{}\n"+line+"\n{}\n"), messages.Limits{}, Batching{Rows: 2}))
+	for line, mention := range map[string]string{
+		`{"n":"x"}`:        `column "n"`,
+		`{"m":1}`:          `column "m"`,
+		`{"n":1`:           "broken JSON",
+		"{\"s\":\"\xff\"}": "UTF-8",
+		"{":                "broken JSON",
+		"7":                "object",
+	} {
+		source := strings.NewReader("{}\n{}\n\n{}\n" + line + "\n{}\n")
+		got, err := cuts(feedOf(t.Context(), t, source, messages.Limits{}, Batching{Rows: 2}))
 		checkRefusal(t, err, messages.ErrInvalid, "standard input, line ", "line 5", mention)
 		if got != "1-2:2" {
 			t.Errorf("%s: the commits are %s", line, got)
@@ -184,7 +202,8 @@ func FuzzAFeedsCutsDoNotDependOnArrival(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string, lines uint8) {
 		limits, batching := messages.Limits{Commit: 40}, Batching{Rows: int(lines) + 1}
 		whole, wholeErr := cuts(feedOf(t.Context(), t, strings.NewReader(text), limits, batching))
-		trickled, trickledErr := cuts(feedOf(t.Context(), t, iotest.OneByteReader(strings.NewReader(text)), limits, batching))
+		slow := iotest.OneByteReader(strings.NewReader(text))
+		trickled, trickledErr := cuts(feedOf(t.Context(), t, slow, limits, batching))
 		if whole != trickled || (wholeErr == nil) != (trickledErr == nil) {
 			t.Fatalf("whole: %s, %v; a byte at a time: %s, %v", whole, wholeErr, trickled, trickledErr)
 		}

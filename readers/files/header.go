@@ -29,16 +29,24 @@ func headerName(f field) string {
 	return string(f.text)
 }
 
+// skipToHeader reads the first record with values, at or after the layout's line.
+func (s *csvScanner) skipToHeader(l *layout) error {
+	if err := s.skipTo(l.line); err != nil {
+		return err
+	}
+	s.padded, s.spaces = l.delimiter != ' ', 0
+	for {
+		if err := s.next(); err != nil {
+			return err
+		}
+		if !s.blank() && !s.bare() {
+			return nil
+		}
+	}
+}
+
 func readHeader(s *csvScanner, l *layout) (*header, error) {
-	err := s.skipTo(l.line)
-	if err == nil {
-		s.padded, s.spaces = l.delimiter != ' ', 0
-		err = s.next()
-	}
-	for err == nil && (s.blank() || s.bare()) {
-		err = s.next()
-	}
-	switch {
+	switch err := s.skipToHeader(l); {
 	case errors.Is(err, io.EOF) && l.line > 1:
 		return nil, place{file: s.name}.invalid("the file ends before any column names on line %d", l.line)
 	case errors.Is(err, io.EOF):
@@ -65,7 +73,9 @@ func readHeader(s *csvScanner, l *layout) (*header, error) {
 		if seen[messages.FoldName(name)] {
 			return nil, h.at.invalid("there are two columns named %q (names match in any case)", name)
 		}
-		seen[messages.FoldName(name)], h.named, h.quoted = true, i+1, h.quoted && f.quoted
+		seen[messages.FoldName(name)] = true
+		h.named = i + 1
+		h.quoted = h.quoted && f.quoted
 	}
 	if h.named == 0 {
 		return nil, h.at.invalid("the line names no columns: %s", headerHint)
@@ -77,9 +87,11 @@ const headerHint = "if the column names are on another line, give --header-line"
 
 // check refuses a record that cannot be a row under this header.
 func (h *header) check(s *csvScanner) error {
-	// One more delimiter may end every row, but not some, where it is a sign of a value that should be in quotes.
-	if s.width == 0 && len(s.fields) >= h.named && len(s.fields) <= len(h.names)+1 && (len(s.fields) == h.named || s.fields[len(s.fields)-1].null()) {
-		s.width = len(s.fields)
+	// An extra delimiter may end every row. If it ends only some, it is a sign of a value that should be in quotes.
+	if s.width == 0 && len(s.fields) >= h.named && len(s.fields) <= len(h.names)+1 {
+		if len(s.fields) == h.named || s.fields[len(s.fields)-1].null() {
+			s.width = len(s.fields)
+		}
 	}
 	if len(s.fields) != s.width && len(s.fields) != len(h.names) {
 		hint := "put a value that holds the delimiter in quotes; " + headerHint
@@ -92,9 +104,10 @@ func (h *header) check(s *csvScanner) error {
 			shown(s.fields[0].text), len(s.fields), h.at.line, len(h.names), hint)
 	}
 	// A repeated header is spelled as the first was, so quotes that it lacks make this a row.
-	if len(h.names) > 1 && !h.marksData(s.fields[0]) && slices.EqualFunc(s.fields, h.names, func(f field, name string) bool {
+	isName := func(f field, name string) bool {
 		return string(bytes.TrimPrefix(f.text, []byte(byteOrderMark))) == name
-	}) {
+	}
+	if len(h.names) > 1 && !h.marksData(s.fields[0]) && slices.EqualFunc(s.fields, h.names, isName) {
 		return s.here().invalid("the row repeats the header, as when files are joined: name each file on its own")
 	}
 	return nil
@@ -116,12 +129,14 @@ func (h *header) checkNotData(columns []*finding) error {
 		if name.forms != c.forms {
 			return nil
 		}
-		if isYear := len(h.names[i]) == 4 && "1800" <= h.names[i] && h.names[i] <= "2200" && !name.fractional; !isYear {
+		isYear := len(h.names[i]) == 4 && "1800" <= h.names[i] && h.names[i] <= "2200" && !name.fractional
+		if !isYear {
 			example = h.names[i]
 		}
 	}
 	if example == "" || h.quoted {
 		return nil
 	}
-	return h.at.invalid("the line looks like a row and not like column names, as it has %q: add a header, or give --header-line %d if this is one", example, h.at.line)
+	return h.at.invalid("the line looks like a row and not like column names, as it has %q: "+
+		"add a header, or give --header-line %d if this is one", example, h.at.line)
 }

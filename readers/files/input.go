@@ -128,11 +128,13 @@ func (in *Input) Text(limit int) (string, error) {
 		switch err := w.more(); {
 		case errors.Is(err, io.EOF):
 			if line := invalidLine(w.unread()); line > 0 {
-				return "", place{file: in.name, line: line}.invalid("the text is not valid UTF-8: save the file as UTF-8")
+				at := place{file: in.name, line: line}
+				return "", at.invalid("the text is not valid UTF-8: save the file as UTF-8")
 			}
 			return string(w.unread()), nil
 		case errors.Is(err, errWindowFull):
-			return "", place{file: in.name}.errorf(messages.ErrTooLarge, "the text is longer than the limit of %d bytes", limit)
+			at := place{file: in.name}
+			return "", at.errorf(messages.ErrTooLarge, "the text is longer than the limit of %d bytes", limit)
 		case err != nil:
 			return "", err
 		}

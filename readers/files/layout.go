@@ -14,7 +14,7 @@ const (
 	sampleRecords = 100
 )
 
-// layout is where a CSV file's table starts, and what parts its fields.
+// layout is where a CSV file's table starts, and what separates its fields.
 type layout struct {
 	delimiter byte
 	line      int64 // of the header
@@ -31,13 +31,14 @@ type record struct {
 	prose  bool // a space follows its delimiters, as in a sentence
 }
 
-// sample is the first records of a file, if this is its delimiter.
+// sample is the first records of a file, as they are when it is split at one delimiter.
 type sample struct {
 	delimiter byte
 	records   []record
 }
 
-// findLayout leaves the text unread. With a schema it waits for no more than a header that names its columns.
+// findLayout finds a layout, and leaves the text unread. With a schema, it returns as soon as a header
+// that names the schema's columns has arrived.
 func findLayout(w *window, options *Options, schema *messages.Schema) (*layout, error) {
 	for {
 		samples := takeSamples(w, options)
@@ -54,7 +55,8 @@ func findLayout(w *window, options *Options, schema *messages.Schema) (*layout, 
 }
 
 func takeSamples(w *window, options *Options) (samples []sample) {
-	text, from := w.unread()[:min(len(w.unread()), sampleBytes)], max(options.HeaderLine, 1)
+	text := w.unread()[:min(len(w.unread()), sampleBytes)]
+	from := max(options.HeaderLine, 1)
 	delimiters := []byte(",\t;|")
 	if kind := extension(w.name); kind == ".tsv" || kind == ".tab" {
 		delimiters = []byte("\t,;|")
@@ -67,7 +69,8 @@ func takeSamples(w *window, options *Options) (samples []sample) {
 		delimiters = []byte{options.Delimiter}
 	}
 	for _, delimiter := range delimiters {
-		s := newCSVScanner(&window{buffer: bytes.Clone(text), ended: w.ended && len(text) == len(w.unread())}, delimiter)
+		ended := w.ended && len(text) == len(w.unread())
+		s := newCSVScanner(&window{buffer: bytes.Clone(text), ended: ended}, delimiter)
 		s.padded = delimiter != ' '
 		samples = append(samples, sample{delimiter, s.sample(from)})
 	}
@@ -165,7 +168,8 @@ func layoutByShape(name string, samples []sample, options *Options) (*layout, er
 			continue
 		}
 		// On a tie the commas are more likely to be decimal ones.
-		tie := count == bestCount && (width > bestWidth || width == bestWidth && best.delimiter == ',' && s.delimiter != '|')
+		preferred := width == bestWidth && best.delimiter == ',' && s.delimiter != '|'
+		tie := count == bestCount && (width > bestWidth || preferred)
 		if width > 1 && (count > bestCount || tie) {
 			best, bestWidth, bestCount = s, width, count
 		}
@@ -193,7 +197,8 @@ func layoutByShape(name string, samples []sample, options *Options) (*layout, er
 	for i := header + 1; columns == 2 && i < min(len(best.records), header+10) && !best.headsValues(header); i++ {
 		if r := best.records[i]; r.spaced && best.headsValues(i) {
 			first := best.records[header].line
-			return nil, place{file: name}.invalid("the column names may be on line %d or on line %d: give --header-line %[1]d or --header-line %[2]d", first, r.line)
+			return nil, place{file: name}.invalid("the column names may be on line %d or on line %d: "+
+				"give --header-line %[1]d or --header-line %[2]d", first, r.line)
 		}
 	}
 	return best.layoutAt(header), nil

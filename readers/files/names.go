@@ -62,5 +62,6 @@ func (m *matcher) unknown(at place) error {
 	if len(names) > most {
 		listed += " and others"
 	}
-	return at.invalid("there is no such column among %s, and --skip-unknown leaves it out%s", listed, suggest.Hint(at.column, names))
+	return at.invalid("there is no such column among %s, and --skip-unknown leaves it out%s",
+		listed, suggest.Hint(at.column, names))
 }

@@ -99,7 +99,8 @@ func dictionaryWidth(group *parquetfile.RowGroupReader, column int) (int64, erro
 	longest := int64(0)
 	for values := dictionary.Data(); len(values) >= 4; {
 		size := min(int64(binary.LittleEndian.Uint32(values)), int64(len(values)-4))
-		longest, values = max(longest, size), values[4+size:]
+		longest = max(longest, size)
+		values = values[4+size:]
 	}
 	return longest * max(chunk.NumValues()/group.NumRows(), 1), nil
 }

@@ -22,7 +22,8 @@ func TestALongValueThatADictionaryRepeatsIsDecodedAChunkAtATime(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	batch, err := messages.Encode(schema, messages.Limits{}, messages.JSON([]byte(strings.Repeat(`{"body":"`+strings.Repeat("x", size)+`"}`, rows))))
+	text := strings.Repeat(`{"body":"`+strings.Repeat("x", size)+`"}`, rows)
+	batch, err := messages.Encode(schema, messages.Limits{}, messages.JSON([]byte(text)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -45,23 +46,26 @@ func TestALongValueThatADictionaryRepeatsIsDecodedAChunkAtATime(t *testing.T) {
 }
 
 // parquetOf returns a file with one column, whose values write gives.
-func parquetOf(t *testing.T, column parquetschema.Node, write func(parquetfile.ColumnChunkWriter) (int64, error)) ingest {
+func parquetOf(
+	t *testing.T, column parquetschema.Node, write func(parquetfile.ColumnChunkWriter) (int64, error),
+) ingest {
 	t.Helper()
 	var content bytes.Buffer
-	root := parquetschema.MustGroup(parquetschema.NewGroupNode("schema", parquet.Repetitions.Required, parquetschema.FieldList{column}, -1))
+	fields := parquetschema.FieldList{column}
+	root := parquetschema.MustGroup(parquetschema.NewGroupNode("schema", parquet.Repetitions.Required, fields, -1))
 	w := parquetfile.NewParquetWriter(&content, root)
 	group, err := w.AppendRowGroupChecked()
 	if err != nil {
 		t.Fatal(err)
 	}
 	chunk, err := group.NextColumn()
-	if err == nil {
-		_, err = write(chunk)
-	}
-	if err == nil {
-		err = w.Close()
-	}
 	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := write(chunk); err != nil {
+		t.Fatal(err)
+	}
+	if err := w.Close(); err != nil {
 		t.Fatal(err)
 	}
 	return ingest{files: []string{"a.parquet", content.String()}}
@@ -73,7 +77,8 @@ func TestOldTimestampsLoadOrAreRefusedByColumn(t *testing.T) {
 		var value parquet.Int96
 		binary.LittleEndian.PutUint64(value[:], 7)
 		binary.LittleEndian.PutUint32(value[8:], uint32(julian1970+days))
-		return parquetOf(t, parquetschema.NewInt96Node("at", parquet.Repetitions.Required, -1), func(w parquetfile.ColumnChunkWriter) (int64, error) {
+		column := parquetschema.NewInt96Node("at", parquet.Repetitions.Required, -1)
+		return parquetOf(t, column, func(w parquetfile.ColumnChunkWriter) (int64, error) {
 			return w.(*parquetfile.Int96ColumnChunkWriter).WriteBatch([]parquet.Int96{value}, nil, nil)
 		})
 	}
@@ -82,8 +87,10 @@ func TestOldTimestampsLoadOrAreRefusedByColumn(t *testing.T) {
 }
 
 func TestAnIntervalIsNotTakenForBytes(t *testing.T) {
-	column := parquetschema.MustPrimitive(parquetschema.NewPrimitiveNodeLogical("wait", parquet.Repetitions.Required, parquetschema.IntervalLogicalType{}, parquet.Types.FixedLenByteArray, 12, -1))
+	column := parquetschema.MustPrimitive(parquetschema.NewPrimitiveNodeLogical("wait", parquet.Repetitions.Required,
+		parquetschema.IntervalLogicalType{}, parquet.Types.FixedLenByteArray, 12, -1))
 	parquetOf(t, column, func(w parquetfile.ColumnChunkWriter) (int64, error) {
-		return w.(*parquetfile.FixedLenByteArrayColumnChunkWriter).WriteBatch([]parquet.FixedLenByteArray{make([]byte, 12)}, nil, nil)
+		values := []parquet.FixedLenByteArray{make([]byte, 12)}
+		return w.(*parquetfile.FixedLenByteArrayColumnChunkWriter).WriteBatch(values, nil, nil)
 	}).isRefused(t, messages.ErrInvalid, `column "wait"`, "INTERVAL")
 }

@@ -32,7 +32,8 @@ func checkParquet(name string, source *parquetfile.Reader) error {
 				return at.invalid("it cannot be read, and may be damaged: %v", err)
 			}
 			if _, err := compress.GetCodec(chunk.Compression()); err != nil {
-				return at.errorf(messages.ErrUnsupported, "it is compressed with %s: write the file with snappy or zstd", chunk.Compression())
+				return at.errorf(messages.ErrUnsupported,
+					"it is compressed with %s: write the file with snappy or zstd", chunk.Compression())
 			}
 		}
 	}
@@ -48,7 +49,8 @@ func blameColumn(ctx context.Context, name string, decoder *pqarrow.FileReader, 
 			_, err = reader.Read()
 		}
 		if err != nil && !errors.Is(err, io.EOF) && err.Error() == failure.Error() {
-			return located{place{file: name, column: leaves.ColumnRoot(leaf).Name()}.invalid("it cannot be read as Parquet, and may be damaged or cut short: %v", err)}
+			at := place{file: name, column: leaves.ColumnRoot(leaf).Name()}
+			return located{at.invalid("it cannot be read as Parquet, and may be damaged or cut short: %v", err)}
 		}
 	}
 	return failure

@@ -65,7 +65,8 @@ func (p place) refuse(err error) error {
 
 // ioError gives a code to a failure to open or read a file.
 func ioError(name string, err error) error {
-	if errors.Is(err, messages.ErrInvalid) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+	cancelled := errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+	if errors.Is(err, messages.ErrInvalid) || cancelled {
 		return err
 	}
 	if errors.Is(err, fs.ErrNotExist) {

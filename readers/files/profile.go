@@ -84,7 +84,8 @@ func (p *profile) addSpelledNumber(text []byte, e *evidence) bool {
 	case !n.parse(plain):
 		return false
 	case twoWays:
-		p.forms, p.negative = p.forms|formNumber, p.negative || n.negative
+		p.forms |= formNumber
+		p.negative = p.negative || n.negative
 		// The longest has the most digits by either reading.
 		if kept := &e.twoWays[bytes.Count(text, []byte{','})]; len(text) > len(*kept) {
 			*kept = string(text)
@@ -144,7 +145,8 @@ func (p *profile) addNumber(n *number, text []byte) {
 	} else if len(n.whole) > 18 {
 		_, signedErr := strconv.ParseInt(string(text), 10, 64)
 		_, unsignedErr := strconv.ParseUint(string(n.whole), 10, 64)
-		p.pastBigInt, p.pastUBigInt = p.pastBigInt || signedErr != nil, p.pastUBigInt || unsignedErr != nil
+		p.pastBigInt = p.pastBigInt || signedErr != nil
+		p.pastUBigInt = p.pastUBigInt || unsignedErr != nil
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 // The functions here append a number or a time as spelling.go reads it, given one way
 // to read the original. They return nil if it cannot be read that way.
 
-// groupMarks part thousands wherever the decimal mark is.
+// groupMarks separate thousands, whichever the decimal mark is.
 var groupMarks = []string{" ", "\u00a0", "\u202f", "\u2009", "'", "’"}
 
 // respellNumber reads thousands in groups of three, and a typographic minus.
@@ -75,7 +75,7 @@ func cutName(text []byte, names []string) (int, []byte) {
 type datePart struct {
 	value  int
 	digits int    // 0 for a month's name
-	before []byte // what parts it from the last
+	before []byte // what separates it from the part before
 }
 
 func cutDate(text []byte) (parts [3]datePart, rest []byte, ok bool) {
@@ -88,8 +88,12 @@ func cutDate(text []byte) (parts [3]datePart, rest []byte, ok bool) {
 			parts[i].before, text = text[:len(text)-len(rest)], rest
 		}
 		if digits, rest := cutDigits(text); len(digits) > 0 && len(digits) <= 4 {
-			parts[i].value, parts[i].digits, text = int(accumulate(0, digits)), len(digits), rest
-		} else if parts[i].value, text = cutName(text, months); parts[i].value == 0 {
+			parts[i].value, parts[i].digits = int(accumulate(0, digits)), len(digits)
+			text = rest
+			continue
+		}
+		parts[i].value, text = cutName(text, months)
+		if parts[i].value == 0 {
 			return parts, nil, false
 		}
 	}
@@ -104,8 +108,10 @@ func respellTime(dst, text []byte, as Convention, shortYears bool) []byte {
 		return nil
 	}
 	month, day, year := parts[0], parts[1], parts[2]
-	switch mark := string(parts[1].before); {
-	case parts[0].digits > 0 && parts[1].digits > 0 && (mark != string(parts[2].before) || mark != "/" && mark != "-" && mark != "."):
+	mark := string(parts[1].before)
+	numeric := parts[0].digits > 0 && parts[1].digits > 0
+	switch {
+	case numeric && (mark != string(parts[2].before) || mark != "/" && mark != "-" && mark != "."):
 		return nil
 	case parts[0].digits == 4:
 		year, month, day = parts[0], parts[1], parts[2]
@@ -119,7 +125,8 @@ func respellTime(dst, text []byte, as Convention, shortYears bool) []byte {
 		year.value = 1969 + (year.value+31)%100
 	}
 	// Other years are as likely parts of a code.
-	if (year.value < 1500 || year.value > 2299) && year.value != 9999 || month.digits > 2 || day.digits == 0 || day.digits > 2 {
+	unlikelyYear := (year.value < 1500 || year.value > 2299) && year.value != 9999
+	if unlikelyYear || month.digits > 2 || day.digits == 0 || day.digits > 2 {
 		return nil
 	}
 	dst = appendTwo(appendTwo(dst, year.value/100), year.value%100)

@@ -43,7 +43,8 @@ func (s *Set) add(ctx context.Context, path string, stdin io.Reader) error {
 	if err != nil {
 		return err
 	}
-	s.files, f.onRead = append(s.files, f), s.options.OnRead
+	f.onRead = s.options.OnRead
+	s.files = append(s.files, f)
 	r, err := detect(f, s.options)
 	if err != nil {
 		return err
@@ -113,7 +114,8 @@ func (s *Set) Rows(ctx context.Context, schema *messages.Schema) iter.Seq2[messa
 			}
 		}()
 		defer func() {
-			for cancel(); <-chunks != nil; { //nolint:revive // the reader has ended when the channel is closed
+			cancel()
+			for range chunks { //nolint:revive // the reader has ended when the channel is closed
 			}
 		}()
 		for chunk := range chunks {

@@ -144,16 +144,25 @@ func checkRefusal(t *testing.T, err error, code messages.Code, mentions ...strin
 }
 
 func TestColumnsAndTypesComeFromAllFiles(t *testing.T) {
-	ingest{files: []string{"a.csv", "id,x\n1,1\n", "b.tsv", "X\tid\tnote\n2.5\t2\thi\n", "c.jsonl", `{"id":3,"ok":true}`}, key: []string{"ID"}}.gives(t,
+	files := []string{
+		"a.csv", "id,x\n1,1\n",
+		"b.tsv", "X\tid\tnote\n2.5\t2\thi\n",
+		"c.jsonl", `{"id":3,"ok":true}`,
+	}
+	ingest{files: files, key: []string{"ID"}}.gives(t,
 		"id BIGINT!; x DOUBLE; note TEXT; ok BOOLEAN",
-		`{"id":1,"x":1,"note":null,"ok":null} {"id":2,"x":2.5,"note":"hi","ok":null} {"id":3,"x":null,"note":null,"ok":true}`)
+		`{"id":1,"x":1,"note":null,"ok":null} {"id":2,"x":2.5,"note":"hi","ok":null} `+
+			`{"id":3,"x":null,"note":null,"ok":true}`)
 }
 
 func TestAKeyNeedsAValueInEveryRow(t *testing.T) {
 	key := []string{"id"}
-	ingest{files: []string{"a.csv", "id,x\n1,1\n,2\n"}, key: key}.isRefused(t, messages.ErrInvalid, `a.csv, line 3, column "id"`, "NULL")
-	ingest{files: []string{"a.jsonl", "{\"x\":1}\n{\"id\":1}"}, key: key}.isRefused(t, messages.ErrInvalid, `a.jsonl, line 1, column "id"`)
-	ingest{files: []string{"a.csv", "x,y\n1,2\n"}, key: key}.isRefused(t, messages.ErrInvalid, `"id" is not among the columns`)
+	ingest{files: []string{"a.csv", "id,x\n1,1\n,2\n"}, key: key}.
+		isRefused(t, messages.ErrInvalid, `a.csv, line 3, column "id"`, "NULL")
+	ingest{files: []string{"a.jsonl", "{\"x\":1}\n{\"id\":1}"}, key: key}.
+		isRefused(t, messages.ErrInvalid, `a.jsonl, line 1, column "id"`)
+	ingest{files: []string{"a.csv", "x,y\n1,2\n"}, key: key}.
+		isRefused(t, messages.ErrInvalid, `"id" is not among the columns`)
 }
 
 func TestALongIntegerKeyIsText(t *testing.T) {
@@ -170,7 +179,12 @@ func TestFormatsAreRecognisedWithoutAnExtension(t *testing.T) {
 }
 
 func TestFilesThatAreNotTextAreRefusedByName(t *testing.T) {
-	for content, cause := range map[string]string{"\xff\xfe\x00\x00": "UTF-32", "\x00\x00\x00\x00": "NUL", "\x1f\x8b\x08\x00": "gzip", "PK\x03\x04": "zip"} {
+	for content, cause := range map[string]string{
+		"\xff\xfe\x00\x00": "UTF-32",
+		"\x00\x00\x00\x00": "NUL",
+		"\x1f\x8b\x08\x00": "gzip",
+		"PK\x03\x04":       "zip",
+	} {
 		ingest{files: []string{"a.csv", content}}.isRefused(t, messages.ErrInvalid, "a.csv", cause)
 		ingest{files: []string{"a.json", content}}.isRefused(t, messages.ErrInvalid, "a.json", cause)
 	}

@@ -185,7 +185,8 @@ func (t *instant) parse(text []byte) bool {
 	if len(text) < 10 || text[4] != '-' || text[7] != '-' {
 		return false
 	}
-	century, year, month, day := twoDigits(text, 0, 99), twoDigits(text, 2, 99), twoDigits(text, 5, 12), twoDigits(text, 8, 31)
+	century, year := twoDigits(text, 0, 99), twoDigits(text, 2, 99)
+	month, day := twoDigits(text, 5, 12), twoDigits(text, 8, 31)
 	if century < 0 || year < 0 || century+year == 0 || month < 1 || day < 1 {
 		return false
 	}

@@ -53,7 +53,8 @@ func (s *survey) column(name string, at place) (*finding, error) {
 		return nil, at.refuse(err)
 	}
 	f := &finding{name: name, first: at}
-	s.found, s.byName[folded] = append(s.found, f), f
+	s.found = append(s.found, f)
+	s.byName[folded] = f
 	return f, nil
 }
 
@@ -109,7 +110,8 @@ func (f *finding) declare(t messages.Type, at place) error {
 }
 
 func (f *finding) clash(at place, a, b messages.Type) error {
-	return at.in(f.name).invalid("it is %s in one file and %s in another: create the stream first, with the type that you want", a, b)
+	return at.in(f.name).invalid("it is %s in one file and %s in another: "+
+		"create the stream first, with the type that you want", a, b)
 }
 
 // widen returns the type that holds every value of two others, if it is one of them.
@@ -142,7 +144,8 @@ func (s *survey) columns(asText []string) ([]messages.Column, error) {
 	}
 	for _, name := range asText {
 		f := s.byName[messages.FoldName(name)]
-		f.forms, f.texts = f.forms|formText, 0
+		f.forms |= formText
+		f.texts = 0
 	}
 	columns := make([]messages.Column, len(s.found))
 	for i, f := range s.found {

@@ -24,7 +24,7 @@ type rows interface {
 // text is what the passes over one text have learned of it.
 type text struct {
 	options     Options
-	again       *file // nil for a pipe
+	again       *file // to read the text again from its start; nil for a pipe
 	mayBeBlank  bool
 	layout      *layout // of CSV, once it is found
 	conventions *conventions
@@ -59,7 +59,8 @@ func (t *text) open(ctx context.Context, w *window, schema *messages.Schema) (ro
 
 // lookAhead converts rows only for what they show of the text's conventions.
 func (t *text) lookAhead(ctx context.Context, schema *messages.Schema, enough func() bool) error {
-	r, err := t.open(ctx, t.window(t.again.name, cancellable{ctx, io.NewSectionReader(t.again.data, 0, t.again.size)}), schema)
+	source := cancellable{ctx, io.NewSectionReader(t.again.data, 0, t.again.size)}
+	r, err := t.open(ctx, t.window(t.again.name, source), schema)
 	if err != nil {
 		return err
 	}
@@ -75,13 +76,13 @@ func (t *text) lookAhead(ctx context.Context, schema *messages.Schema, enough fu
 // each calls visit after each call of next, up to the end or an error.
 func each(next, visit func() error) error {
 	for {
-		err := next()
-		if err == nil {
-			err = visit()
-		} else if errors.Is(err, io.EOF) {
-			return nil
+		if err := next(); err != nil {
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			return err
 		}
-		if err != nil {
+		if err := visit(); err != nil {
 			return err
 		}
 	}
@@ -95,13 +96,14 @@ type textFile struct {
 
 func (t *textFile) survey(ctx context.Context, found *survey) error {
 	r, err := t.open(ctx, t.window(t.name, cancellable{ctx, t.section()}), nil)
-	if err == nil {
-		err = r.survey(found)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		t.conventions.conclude(found)
+	if err := r.survey(found); err != nil {
+		return err
 	}
-	return err
+	t.conventions.conclude(found)
+	return nil
 }
 
 func (t *textFile) load(ctx context.Context, to *sink) error {

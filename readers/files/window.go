@@ -29,9 +29,10 @@ type window struct {
 	limit  int
 	// encoding is what the options or the text's first bytes say it is, or nil.
 	encoding encoding.Encoding
-	// ready reports whether a read would not wait for a writer. If hurried is set, more does not wait.
-	ready   func() bool
-	hurried bool
+	// ready reports whether a read would return without waiting for a writer. If noWait is set,
+	// [window.more] returns errNotArrived where it would have to wait.
+	ready  func() bool
+	noWait bool
 
 	buffer []byte
 	start  int  // buffer[start:] is unread
@@ -59,7 +60,7 @@ func (w *window) more() error {
 	case !w.begun:
 		w.begun = true
 		return w.begin()
-	case w.hurried && !w.ready():
+	case w.noWait && !w.ready():
 		return errNotArrived
 	}
 	// A long record is scanned again after each call, so small reads would make it quadratic.
@@ -89,7 +90,8 @@ func (w *window) read() error {
 }
 
 func (w *window) tooLong(line int64, hint string) error {
-	return place{file: w.name, line: line}.errorf(messages.ErrTooLarge, "the row's text is longer than the limit of %d bytes%s", w.limit, hint)
+	return place{file: w.name, line: line}.errorf(messages.ErrTooLarge,
+		"the row's text is longer than the limit of %d bytes%s", w.limit, hint)
 }
 
 var newline = []byte{'\n'}
