@@ -16,7 +16,8 @@ func (r *Relation) Alteration(change messages.Alteration) (*op.Alter, error) {
 		return nil, err
 	}
 	o := &op.Alter{
-		Generation: r.Generation(), Action: catalog.Altered, Retired: r.Retired, Retention: r.Retention, Trimmed: r.Trimmed,
+		Generation: r.Generation(), Action: catalog.Altered,
+		Retired: r.Retired, Retention: r.Retention, Trimmed: r.Trimmed,
 	}
 	var err error
 	switch c := change.(type) {
@@ -42,7 +43,8 @@ func (r *Relation) Alteration(change messages.Alteration) (*op.Alter, error) {
 		o.Action = ""
 		o.Trimmed, err = r.extents.LastCommit(func(commit timeline.Stamp) bool { return commit.Last < c.Before })
 	default:
-		err = messages.ErrInvalid.Errorf("the change is a %T, and not one of the alterations of package messages", change)
+		err = messages.ErrInvalid.Errorf(
+			"the change is a %T, and not one of the alterations of package messages", change)
 	}
 	unchanged := o.Columns == nil && o.Retired == r.Retired && o.Retention == r.Retention && o.Trimmed == r.Trimmed
 	if err != nil || unchanged {

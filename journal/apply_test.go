@@ -50,10 +50,12 @@ func TestTwoEntriesAppliedToOneStateGiveTwoStates(t *testing.T) {
 	}
 	for session, step := range steps {
 		r := step.Next.Relation(generation)
-		if got := journaltest.Scan[line](r, withKey(session)); len(got) != 1 || r.Mark("p")[3].Digest != uint64(session[0]) {
+		got := journaltest.Scan[line](r, withKey(session))
+		if len(got) != 1 || r.Mark("p")[3].Digest != uint64(session[0]) {
 			t.Errorf("after the commit of %q its key has %v, and the mark is %v", session, got, r.Mark("p"))
 		}
-		if again := journal.Apply(s.State(), produce(session, 4), nil); !reflect.DeepEqual(again.Records, step.Records) {
+		again := journal.Apply(s.State(), produce(session, 4), nil)
+		if !reflect.DeepEqual(again.Records, step.Records) {
 			t.Errorf("the commit of %q gives other records the second time", session)
 		}
 	}
@@ -95,13 +97,15 @@ func TestAnOperationThatDoesNotFitChangesNothingAndStopsNothing(t *testing.T) {
 	other.Name = "other"
 	const gone = 99
 	for name, misfit := range map[string]op.Op{
-		"a gap in the numbers":         commit(func(o *op.Append) { o.First++ }),
-		"a relation that is gone":      commit(func(o *op.Append) { o.Generation = gone }),
-		"a gap in a producer's count":  commit(func(o *op.Append) { o.Claim = op.Claim{Producer: "p", Counter: 2} }),
-		"another version":              commit(func(o *op.Append) { o.Rows.Version++ }),
-		"malformed rows":               commit(func(o *op.Append) { o.Rows = op.Rows{Data: []byte{9}} }),
-		"a stream's progress":     commit(func(o *op.Append) { o.Advance = &op.Advance{Generation: 1} }),
-		"a slot that no client has":    &op.Ticketed{Op: commit(func(*op.Append) {}), Ticket: op.Ticket{Slot: op.TicketSlots}},
+		"a gap in the numbers":        commit(func(o *op.Append) { o.First++ }),
+		"a relation that is gone":     commit(func(o *op.Append) { o.Generation = gone }),
+		"a gap in a producer's count": commit(func(o *op.Append) { o.Claim = op.Claim{Producer: "p", Counter: 2} }),
+		"another version":             commit(func(o *op.Append) { o.Rows.Version++ }),
+		"malformed rows":              commit(func(o *op.Append) { o.Rows = op.Rows{Data: []byte{9}} }),
+		"a stream's progress":         commit(func(o *op.Append) { o.Advance = &op.Advance{Generation: 1} }),
+		"a slot that no client has": &op.Ticketed{
+			Op: commit(func(*op.Append) {}), Ticket: op.Ticket{Slot: op.TicketSlots},
+		},
 		"a name that is taken":         &op.Create{Definition: logs.Definition()},
 		"a bad first commit":           &op.Create{Definition: other, Initial: commit(func(*op.Append) {})},
 		"a trim beyond the head":       &op.Alter{Generation: logs.Generation(), Trimmed: timeline.Stamp{Last: 3}},
@@ -120,7 +124,8 @@ func TestAnOperationThatDoesNotFitChangesNothingAndStopsNothing(t *testing.T) {
 		if with.Results[0].Refusal == nil || with.Results[1].Refusal != nil {
 			t.Errorf("%s: the results are %+v", name, with.Results)
 		}
-		if !reflect.DeepEqual(with.Records, without.Records) || !reflect.DeepEqual(with.Next.Records(), without.Next.Records()) {
+		if !reflect.DeepEqual(with.Records, without.Records) ||
+			!reflect.DeepEqual(with.Next.Records(), without.Next.Records()) {
 			t.Errorf("%s leaves a trace", name)
 		}
 	}

@@ -35,7 +35,8 @@ func Restorer(dir string) disk.Filler {
 		}
 		l.finish()
 		if len(flaws) > 0 || len(l.damage) > 0 {
-			return nil, messages.ErrCorrupt.Errorf("the backup in %q is damaged: `leat verify --dir` on it says where", dir)
+			return nil, messages.ErrCorrupt.Errorf(
+				"the backup in %q is damaged: `leat verify --dir` on it says where", dir)
 		}
 		return l.state.Copy(ctx, to)
 	}

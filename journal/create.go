@@ -113,7 +113,8 @@ func (t *transition) derive(o *op.Derive) (Result, error) {
 	d := t.add(entry)
 	t.setProgress(d, o.Start)
 	if entry.Kind == messages.Index {
-		t.addIndex(t.draft(derivation.Sources[0]), catalog.Index{Generation: d.Generation(), Name: d.Name, Columns: indexed})
+		index := catalog.Index{Generation: d.Generation(), Name: d.Name, Columns: indexed}
+		t.addIndex(t.draft(derivation.Sources[0]), index)
 	}
 	t.DerivedChanged = true
 	t.announce(catalog.Created, d)

@@ -209,7 +209,8 @@ func (t *transition) discardFilesOf(o op.Op) {
 		return
 	}
 	kept := slices.Concat(t.from.FileNames(), t.Next.FileNames())
-	t.unused = append(t.unused, slices.DeleteFunc(names, func(name string) bool { return slices.Contains(kept, name) })...)
+	isKept := func(name string) bool { return slices.Contains(kept, name) }
+	t.unused = append(t.unused, slices.DeleteFunc(names, isKept)...)
 }
 
 // garbageRecord returns the record of the files that nothing will list again, once a step is stored. With it

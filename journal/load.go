@@ -38,7 +38,9 @@ type loader struct {
 
 func newLoader(files *extent.FileStore) *loader {
 	return &loader{
-		state: emptyState(files), marks: map[uint64]map[string][]Marked{}, segments: map[uint64][]extent.SegmentRecord{},
+		state:      emptyState(files),
+		marks:      map[uint64]map[string][]Marked{},
+		segments:   map[uint64][]extent.SegmentRecord{},
 		openLosses: map[uint64]int{}, damagedEntries: map[uint64]int{},
 	}
 }
@@ -92,7 +94,8 @@ func (l *loader) loadHead(value []byte, intact bool) error {
 	switch {
 	case intact && h.format > FormatVersion:
 		return messages.ErrUnsupported.Errorf(
-			"the store has format %d, and this version of Leat reads up to format %d: upgrade Leat", h.format, FormatVersion)
+			"the store has format %d, and this version of Leat reads up to format %d: upgrade Leat",
+			h.format, FormatVersion)
 	case !intact || !ok:
 		l.damaged("the store's head record fails its checksum")
 	default:

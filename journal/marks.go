@@ -30,7 +30,11 @@ func (o Outcome) appendTo(value []byte) []byte {
 }
 
 func decodeOutcome(r *fields.Reader) Outcome {
-	return Outcome{First: r.Uint(), Stamp: timeline.Stamp{Last: r.Uint(), Time: timeline.Moment(r.Uint())}, Skipped: r.Uint()}
+	return Outcome{
+		First:   r.Uint(),
+		Stamp:   timeline.Stamp{Last: r.Uint(), Time: timeline.Moment(r.Uint())},
+		Skipped: r.Uint(),
+	}
 }
 
 // Marked is one write of a producer. See [op.Claim].

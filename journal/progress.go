@@ -18,7 +18,8 @@ func (t *transition) advance(o *op.Advance) (Result, error) {
 	batches := make([]*messages.Batch, len(o.Commits))
 	for i, commit := range o.Commits {
 		r := t.Next.Relation(commit.Generation)
-		again := slices.ContainsFunc(o.Commits[:i], func(c *op.Append) bool { return c.Generation == commit.Generation })
+		sameRelation := func(c *op.Append) bool { return c.Generation == commit.Generation }
+		again := slices.ContainsFunc(o.Commits[:i], sameRelation)
 		if r == nil || again {
 			return Result{}, errMisfit("a view's commit has no relation of its own")
 		}

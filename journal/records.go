@@ -88,7 +88,8 @@ type head struct {
 var headKey = []byte("head")
 
 func (h head) encode() []byte {
-	return fields.Append(make([]byte, 0, 64), h.format, uint64(h.moment), h.lastGeneration, h.lastRun, h.digest, h.entries)
+	return fields.Append(make([]byte, 0, 64),
+		h.format, uint64(h.moment), h.lastGeneration, h.lastRun, h.digest, h.entries)
 }
 
 func decodeHead(value []byte) (h head, ok bool) {
@@ -152,7 +153,8 @@ func (s *State) Records() []Record {
 			records = append(records, Record{disk.State, key, value})
 		}
 		for _, run := range r.extents.Tail() {
-			records = append(records, Record{disk.Log, runKey(run.Number, r.Generation(), run.First), run.AppendRecord(nil)})
+			key := runKey(run.Number, r.Generation(), run.First)
+			records = append(records, Record{disk.Log, key, run.AppendRecord(nil)})
 		}
 	}
 	slices.SortFunc(records, func(a, b Record) int { return bytes.Compare(a.Key, b.Key) })

@@ -52,7 +52,8 @@ func (s *State) Start(target messages.Target, start messages.Start, now time.Tim
 		}
 	}
 	if given > 1 {
-		return nil, 0, messages.ErrInvalid.Errorf("give one start: the beginning, a sequence number, a time or a cursor")
+		return nil, 0, messages.ErrInvalid.Errorf(
+			"give one start: the beginning, a sequence number, a time or a cursor")
 	}
 	r, from, err := s.start(target, start, now)
 	if err == nil && from != 0 && from < r.First() {

@@ -170,7 +170,8 @@ func (s *State) Heaviest() *Relation {
 	})
 }
 
-// Blank returns a relation as it would be just after its creation, so that its first commit can be prepared before that.
+// Blank returns a relation as it would be just after its creation, so that its first commit can be
+// prepared before that.
 func (s *State) Blank(checked messages.Definition) (*Relation, error) {
 	entry, err := catalog.NewEntry(0, catalog.NewRecord(checked, 0))
 	if err != nil {

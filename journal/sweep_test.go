@@ -56,7 +56,9 @@ func TestWaitingRunsGo(t *testing.T) {
 	for name, then := range map[string]func(*journaltest.Store){
 		"when all are asked for": func(s *journaltest.Store) { s.MakeAllDue() },
 		"after a reopen":         (*journaltest.Store).Reopen,
-		"with their relation":    func(s *journaltest.Store) { s.Do(&op.Drop{Generation: s.Relation("a").Generation()}) },
+		"with their relation": func(s *journaltest.Store) {
+			s.Do(&op.Drop{Generation: s.Relation("a").Generation()})
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := mixed(t)

@@ -84,9 +84,12 @@ func ViewDefinition(name string, result *messages.Schema, key []string) (message
 func GroupsRecord(view string, created timeline.Moment) Record {
 	blob := messages.Type{Kind: messages.KindBlob}
 	record := NewRecord(messages.Definition{
-		Name:       view + " (state)",
-		Kind:       messages.Table,
-		Columns:    []messages.Column{{Name: "key", Type: blob, NotNull: true}, {Name: "state", Type: blob, NotNull: true}},
+		Name: view + " (state)",
+		Kind: messages.Table,
+		Columns: []messages.Column{
+			{Name: "key", Type: blob, NotNull: true},
+			{Name: "state", Type: blob, NotNull: true},
+		},
 		PrimaryKey: []string{"key"},
 	}, created)
 	record.Hidden = true

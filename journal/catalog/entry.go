@@ -107,7 +107,8 @@ func (e *Entry) Schema() *messages.Schema { return e.Version().Schema }
 func (e *Entry) Definition() messages.Definition {
 	return messages.Definition{
 		Name: e.Name, Kind: e.Kind, Columns: e.Schema().Columns(),
-		Key: slices.Clone(e.Key), Identity: slices.Clone(e.Identity), PrimaryKey: slices.Clone(e.PrimaryKey), Axis: e.Axis,
+		Key: slices.Clone(e.Key), Identity: slices.Clone(e.Identity),
+		PrimaryKey: slices.Clone(e.PrimaryKey), Axis: e.Axis,
 	}
 }
 

@@ -127,7 +127,8 @@ func (v *Version) setCurrentRows(e *Entry) (err error) {
 		return err
 	}
 	if e.Kind != messages.AttributeTable { // which stores its observations as they came
-		keyCanChange := slices.ContainsFunc(e.Key, func(name string) bool { return !slices.Contains(e.PrimaryKey, name) })
+		outsidePrimaryKey := func(name string) bool { return !slices.Contains(e.PrimaryKey, name) }
+		keyCanChange := slices.ContainsFunc(e.Key, outsidePrimaryKey)
 		if keyCanChange {
 			v.Indexes = append(v.Indexes, ByOldKey)
 		}

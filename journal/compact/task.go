@@ -164,7 +164,8 @@ func indexTask(set *extent.Set) (Task, bool) {
 	for i, index := range set.Indexes {
 		for _, s := range set.Segments() {
 			if s.Index(index.Generation) == nil {
-				return Task{Kind: Index, Span: timeline.Span{From: s.First, Through: s.Last()}, index: &set.Indexes[i]}, true
+				span := timeline.Span{From: s.First, Through: s.Last()}
+				return Task{Kind: Index, Span: span, index: &set.Indexes[i]}, true
 			}
 		}
 	}

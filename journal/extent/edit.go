@@ -44,7 +44,8 @@ func (e Edit) RemoveRuns(span timeline.Span) []*Run {
 	return tail[i:j]
 }
 
-// ReplaceSegments puts some segments in place of those that end within a span, and returns the files that leave the set.
+// ReplaceSegments puts some segments in place of those that end within a span, and returns the files
+// that leave the set.
 func (e Edit) ReplaceSegments(span timeline.Span, records []SegmentRecord) (removed []*Segment) {
 	i, j := e.segmentIndex(span.From), e.segmentIndex(span.Through+1)
 	for _, s := range e.Stored[i:j] {

@@ -81,7 +81,8 @@ func FuzzRun(f *testing.F) {
 			}
 		}
 		again, err := extent.DecodeRun(entry, first, run.AppendRecord(nil))
-		if err != nil || !slices.Equal(again.Commits, run.Commits) || !bytes.Equal(again.Rows.Bytes(), run.Rows.Bytes()) {
+		if err != nil || !slices.Equal(again.Commits, run.Commits) ||
+			!bytes.Equal(again.Rows.Bytes(), run.Rows.Bytes()) {
 			t.Errorf("%+v reads back as %+v, %v", run, again, err)
 		}
 	})

@@ -140,7 +140,8 @@ func (f *FileStore) takeUnneeded() (names []string, drafts []disk.Draft) {
 	defer f.mu.Unlock()
 	f.ended = slices.DeleteFunc(f.ended, (*Listing).unpinned)
 	f.garbage = slices.DeleteFunc(f.garbage, func(g garbage) bool {
-		needed := slices.ContainsFunc(f.ended, func(l *Listing) bool { return g.from <= l.Number && l.Number < g.until })
+		listsIt := func(l *Listing) bool { return g.from <= l.Number && l.Number < g.until }
+		needed := slices.ContainsFunc(f.ended, listsIt)
 		if !needed {
 			names = append(names, g.names...)
 		}

@@ -64,8 +64,10 @@ func (d *decoder) op(encoded *oppb.Op) Op {
 	case *oppb.Op_Alter:
 		x := kind.Alter
 		return &Alter{
-			Generation: x.Generation, Action: catalog.Action(x.Action), Columns: fromJSON[[]catalog.Column](d, x.ColumnsJson),
-			Retired: x.Retired, Retention: time.Duration(x.Retention), Trimmed: decodeStamp(x.Trimmed), Awaited: x.Awaited,
+			Generation: x.Generation, Action: catalog.Action(x.Action),
+			Columns: fromJSON[[]catalog.Column](d, x.ColumnsJson),
+			Retired: x.Retired, Retention: time.Duration(x.Retention),
+			Trimmed: decodeStamp(x.Trimmed), Awaited: x.Awaited,
 		}
 	case *oppb.Op_Drop:
 		return &Drop{Generation: kind.Drop.Generation, Cascade: kind.Drop.Cascade}
@@ -77,7 +79,8 @@ func (d *decoder) op(encoded *oppb.Op) Op {
 		return &Stall{Generation: kind.Stall.Generation, Reason: string(kind.Stall.Reason)}
 	case *oppb.Op_Acknowledge:
 		x := kind.Acknowledge
-		return &Acknowledge{Generation: x.Generation, Place: catalog.Place{Passed: x.Passed, Acknowledged: x.Acknowledged}}
+		place := catalog.Place{Passed: x.Passed, Acknowledged: x.Acknowledged}
+		return &Acknowledge{Generation: x.Generation, Place: place}
 	case *oppb.Op_SetSelection:
 		x := kind.SetSelection
 		return &SetSelection{Generation: x.Generation, Selection: fromJSON[catalog.Selection](d, x.SelectionJson)}

@@ -142,7 +142,8 @@ type SetSelection struct {
 	Selection  catalog.Selection
 }
 
-// Replace puts new segments in place of the extents of a span. It is refused if those have changed since they were read.
+// Replace puts new segments in place of the extents of a span. It is refused if those have changed
+// since they were read.
 type Replace struct {
 	Generation uint64
 	timeline.Span

@@ -20,7 +20,9 @@ import (
 // everyKind has each kind of operation, with no field left zero.
 func everyKind() []Op {
 	column := messages.Column{Name: "a", Type: messages.Type{Kind: messages.KindText}, NotNull: true}
-	definition := messages.Definition{Name: "r", Kind: messages.Stream, Columns: []messages.Column{column}, Key: []string{"a"}}
+	definition := messages.Definition{
+		Name: "r", Kind: messages.Stream, Columns: []messages.Column{column}, Key: []string{"a"},
+	}
 	stamp, file := timeline.Stamp{Last: 3, Time: -4}, segment.Info{Name: "f", Rows: 5}
 	segments := []extent.SegmentRecord{{File: file, VersionNumber: 1, First: 2, Start: stamp, End: stamp}}
 	progress := catalog.Progress{Round: 1, Covered: []catalog.Cover{{Last: 2}}}

@@ -42,7 +42,8 @@ func restore(checkpoint *extent.Checkpoint, v *catalog.Version) (*Rows, error) {
 				commits[last] = &timeline.Stamp{Last: last, Time: timeline.Moment(number(2))}
 			}
 			encoded := run.Rows.EncodedRow(i)
-			row := Row{Seq: seq, Commit: commits[last], data: bytes.Clone(encoded[:len(encoded)-placeBytes]), version: v}
+			data := bytes.Clone(encoded[:len(encoded)-placeBytes])
+			row := Row{Seq: seq, Commit: commits[last], data: data, version: v}
 			if v.RowKey == nil {
 				rows.tree.Load(viewKey(v, row.data, seq), row)
 			} else {

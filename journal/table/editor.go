@@ -20,7 +20,13 @@ type Editor struct {
 
 // NewEditor begins a commit that follows some current rows of a relation.
 func NewEditor(e *catalog.Entry, after *Rows) *Editor {
-	return &Editor{entry: e, version: e.Version(), rows: after.fork(), commit: new(timeline.Stamp), first: after.seq + 1}
+	return &Editor{
+		entry:   e,
+		version: e.Version(),
+		rows:    after.fork(),
+		commit:  new(timeline.Stamp),
+		first:   after.seq + 1,
+	}
 }
 
 // Apply takes more rows, with the columns of [catalog.Version.Input].
