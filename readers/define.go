@@ -11,7 +11,7 @@ import (
 	"github.com/leatdb/leat/readers/statement"
 )
 
-// ask carries out a request of a statement that changes the catalog.
+// ask sends the store a request on behalf of a statement that changes the catalog.
 func ask(ctx context.Context, s actors.Statement, request messages.Request) (messages.Reply, error) {
 	if s.Write == nil {
 		return nil, errSnapshotWrite
@@ -29,9 +29,9 @@ func takesNoParameters(s actors.Statement) error {
 	return nil
 }
 
-// refusal words the store's refusal of a request for the statement that made it.
-// The store saw only the query of a view or a transform, and counts a place from there.
-func refusal(s actors.Statement, request messages.Request, err error) error {
+// restateRefusal puts the store's refusal of a request in the terms of the statement that made it. Of a
+// view or a transform the store saw only the query, so it counted lines and columns from the query's start.
+func restateRefusal(s actors.Statement, request messages.Request, err error) error {
 	switch r := request.(type) {
 	case *messages.CreateView:
 		_, err = statement.Relocate(err, s.Text, strings.LastIndex(s.Text, r.SQL))
@@ -45,13 +45,11 @@ func refusal(s actors.Statement, request messages.Request, err error) error {
 
 func (e *engine) define(ctx context.Context, s actors.Statement, request messages.Request) error {
 	if _, err := ask(ctx, s, request); err != nil {
-		return refusal(s, request, err)
+		return restateRefusal(s, request, err)
 	}
-	e.mu.Lock()
-	c := e.cache
-	e.mu.Unlock()
-	if drop, ok := request.(*messages.Drop); ok && c != nil {
-		c.evict(func(t *rowCopy) bool { return messages.FoldName(t.name) == messages.FoldName(drop.Relation.Name) })
+	drop, isDrop := request.(*messages.Drop)
+	if db := e.running(); isDrop && db != nil {
+		db.copies.EvictRelation(drop.Relation.Name)
 	}
 	return nil
 }
@@ -65,7 +63,8 @@ func alter(ctx context.Context, s actors.Statement, alter statement.Alter) error
 	}
 	kind := described.Relation.Kind
 	if kind != alter.Kind && (kind != messages.AttributeTable || alter.Kind != messages.Table) {
-		return messages.ErrInvalid.Errorf("%q is %s, not %s", described.Relation.Name, aKind(kind), aKind(alter.Kind))
+		return messages.ErrInvalid.Errorf("%q is %s, not %s",
+			described.Relation.Name, withArticle(kind), withArticle(alter.Kind))
 	}
 	target.Generation = described.Relation.Generation
 	_, err = ask(ctx, s, &messages.Alter{Relation: target, Change: alter.Change})
@@ -75,8 +74,8 @@ func alter(ctx context.Context, s actors.Statement, alter statement.Alter) error
 	return err
 }
 
-// aKind returns a kind with its article.
-func aKind(kind messages.RelationKind) string {
+// withArticle returns the name of a kind after "a" or "an".
+func withArticle(kind messages.RelationKind) string {
 	if strings.IndexAny(string(kind), "aeiou") == 0 {
 		return "an " + string(kind)
 	}

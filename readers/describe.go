@@ -35,7 +35,7 @@ func showTables(s actors.Statement) (actors.Source, error) {
 	for relation := range s.View.Relations() {
 		rows = append(rows, shownRelation{relation.Name, string(relation.Kind)})
 	}
-	return explanation(rows)
+	return resultOf(rows)
 }
 
 func describe(s actors.Statement, name string) (actors.Source, error) {
@@ -51,11 +51,11 @@ func describe(s actors.Statement, name string) (actors.Source, error) {
 
 // describeQuery binds a query, and so fails as running it would.
 func (e *engine) describeQuery(ctx context.Context, s actors.Statement, query statement.Query) (actors.Source, error) {
-	session, err := e.open(ctx, s, query)
+	session, err := e.prepare(ctx, s, query)
 	if err != nil {
 		return nil, err
 	}
-	defer session.close()
+	defer session.Close()
 	columns, err := session.columns(ctx, s.Params)
 	if err != nil {
 		return nil, err
@@ -66,8 +66,14 @@ func (e *engine) describeQuery(ctx context.Context, s actors.Statement, query st
 func describeColumns(d messages.Definition) (actors.Source, error) {
 	rows := make([]describedColumn, len(d.Columns))
 	for i, c := range d.Columns {
-		rows[i] = describedColumn{c.Name, c.Type.String(), c.NotNull,
-			slices.Contains(d.RoutingKey(), c.Name), slices.Contains(d.Identity, c.Name), slices.Contains(d.RowKey(), c.Name)}
+		rows[i] = describedColumn{
+			Name:       c.Name,
+			Type:       c.Type.String(),
+			NotNull:    c.NotNull,
+			Key:        slices.Contains(d.RoutingKey(), c.Name),
+			Identity:   slices.Contains(d.Identity, c.Name),
+			PrimaryKey: slices.Contains(d.RowKey(), c.Name),
+		}
 	}
-	return explanation(rows)
+	return resultOf(rows)
 }

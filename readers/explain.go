@@ -8,26 +8,25 @@ import (
 	"strings"
 
 	"github.com/leatdb/leat/actors"
-	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/statement"
 )
 
-// access says how a query is served from one relation.
+// access is a row of EXPLAIN: how a query reads one relation.
 type access struct {
 	Relation string `leat:"relation"`
 	Plan     string `leat:"plan"`
-	Rows     int64  `leat:"rows"`    // the most that the plan reads
-	Files    int64  `leat:"files"`   // that a scan reads
-	Skipped  int64  `leat:"skipped"` // the files that it does not
+	Rows     int64  `leat:"rows"`    // the most rows that the plan reads
+	Files    int64  `leat:"files"`   // how many files a scan reads
+	Skipped  int64  `leat:"skipped"` // and how many it leaves out
 }
 
 // explain binds a query, so that it fails as running it would, and lists its reads.
 func (e *engine) explain(ctx context.Context, s actors.Statement, explain statement.Explain) (actors.Source, error) {
-	session, err := e.connect(s)
+	session, err := e.newSession(s)
 	if err != nil {
 		return nil, err
 	}
-	defer session.close()
+	defer session.Close()
 	session.explaining = true
 	if err := session.rewrite(ctx, s, explain.Query); err != nil {
 		return nil, err
@@ -35,10 +34,10 @@ func (e *engine) explain(ctx context.Context, s actors.Statement, explain statem
 	if _, err := session.columns(ctx, s.Params); err != nil {
 		return nil, err
 	}
-	return explanation(session.reads)
+	return resultOf(session.reads)
 }
 
-// followed says how a live query follows one relation.
+// followed is a row of EXPLAIN STREAM: how a live query follows one relation.
 type followed struct {
 	Relation string `leat:"relation"`
 	Plan     string `leat:"plan"`
@@ -46,12 +45,13 @@ type followed struct {
 }
 
 func (e *engine) explainLive(ctx context.Context, s actors.Statement, query statement.Live) (actors.Source, error) {
-	plan, err := e.plan(ctx, s, query)
+	planned, err := e.planLive(ctx, s, query)
 	if err != nil {
 		return nil, err
 	}
-	defer plan.Close()
-	shape, line := plan.Shape(), followed{Plan: "recomputed"}
+	defer planned.Close()
+	shape := planned.Shape()
+	line := followed{Plan: "recomputed"}
 	if shape.Feed != nil {
 		line.Plan = "incremental"
 		if shape.Feed.Resumes {
@@ -67,38 +67,5 @@ func (e *engine) explainLive(ctx context.Context, s actors.Statement, query stat
 	for i, generation := range shape.Sources {
 		lines[i].Relation = s.View.Relation(generation).Definition().Name
 	}
-	return explanation(lines)
+	return resultOf(lines)
 }
-
-// explanation returns the result of an EXPLAIN, a SHOW or a DESCRIBE.
-func explanation[Line any](lines []Line) (actors.Source, error) {
-	definition, err := messages.DefinitionOf[Line]("explanation")
-	if err != nil {
-		return nil, err
-	}
-	schema, err := messages.NewSchema(definition.Columns...)
-	if err != nil {
-		return nil, err
-	}
-	page, err := messages.Encode(schema, messages.Limits{}, messages.Structs(lines))
-	if err != nil {
-		return nil, err
-	}
-	return &onePage{schema: schema, page: page}, nil
-}
-
-// onePage is a result that is already in hand.
-type onePage struct {
-	schema *messages.Schema
-	page   *messages.Batch
-}
-
-func (p *onePage) Schema() *messages.Schema { return p.schema }
-
-func (p *onePage) Next() (*messages.Batch, error) {
-	page := p.page
-	p.page = nil
-	return page, nil
-}
-
-func (p *onePage) Close() {}

@@ -17,7 +17,8 @@ import (
 	"github.com/leatdb/leat/readers/statement"
 )
 
-// These spread the fixed cost of a query, and keep its parse tree small.
+// One query evaluates up to this many expressions and bytes of text. That spreads the fixed
+// cost of a query, and keeps its parse tree small.
 const (
 	expressionsPerQuery = 128
 	bytesPerQuery       = 32 << 10
@@ -47,23 +48,24 @@ func (l *listing) evaluate(ctx context.Context) error {
 	if len(l.expressions) == 0 && l.list.With.Kind != statement.ExpressionValue {
 		return nil
 	}
-	session, err := l.engine.connect(l.statement)
+	session, err := l.engine.newSession(l.statement)
 	if err != nil {
 		return err
 	}
-	defer session.close()
-	if len(l.expressions) == 0 { // the WITH clause is unused, but must still be right
+	defer session.Close()
+	if len(l.expressions) == 0 { // the WITH clause is unused, but must still be valid
 		_, err := l.prepare(ctx, session, nil)
 		return err
 	}
-	// Preparing a query copies the relations that it reads, which the transaction below would not see.
+	// All the queries are prepared first. That copies the relations that they read, and the
+	// transaction below would not see a copy that was made after it began.
 	var queries []evaluation
 	for rest := l.expressions; len(rest) > 0; {
 		some := rest[:firstBatch(rest)]
 		rest = rest[len(some):]
 		query, err := l.prepare(ctx, session, some)
 		if err != nil {
-			return l.explain(ctx, session, some, err)
+			return l.findFault(ctx, session, some, err)
 		}
 		queries = append(queries, query)
 	}
@@ -77,7 +79,7 @@ func (l *listing) evaluate(ctx context.Context) error {
 		return nil
 	})
 	if err != nil {
-		return session.blame(ctx, l.explain(ctx, session, running.values, err))
+		return session.orDamage(ctx, l.findFault(ctx, session, running.values, err))
 	}
 	return nil
 }
@@ -114,6 +116,7 @@ func (l *listing) prepare(ctx context.Context, session *session, values []listed
 	return query, err
 }
 
+// run evaluates a query, unless the origins alone give all its values, and fills their cells.
 func (l *listing) run(ctx context.Context, session *session, query evaluation) error {
 	results := make([]value, len(query.origins))
 	if slices.ContainsFunc(query.origins, func(o assign.Origin) bool { return !o.Known() }) {
@@ -140,11 +143,12 @@ func (l *listing) run(ctx context.Context, session *session, query evaluation) e
 
 var errNotOneValue = messages.ErrInvalid.Errorf("an expression must give one value for its column")
 
-// localParameter starts an error with a number that [listing.prepare] gave, and not the user.
+// localParameter matches the start of an error that names a parameter by the number that
+// [listing.prepare] gave it, which is not the user's.
 var localParameter = regexp.MustCompile(`^parameter \$\d+: `)
 
-// explain finds which of some values is behind a failure, which DuckDB does not say, by trying each alone.
-func (l *listing) explain(ctx context.Context, session *session, values []listed, failure error) error {
+// findFault finds which of some values is behind a failure, which DuckDB does not say, by trying each alone.
+func (l *listing) findFault(ctx context.Context, session *session, values []listed, failure error) error {
 	refusal, coded := errors.AsType[*messages.Error](failure)
 	if !coded || refusal.Code != messages.ErrInvalid || refusal.Row > 0 {
 		return failure
@@ -159,8 +163,8 @@ func (l *listing) explain(ctx context.Context, session *session, values []listed
 		case err == nil:
 		case !coded:
 			return err
-		case place.MatchString(refusal.Message):
-			return cmp.Or(l.syntaxError(ctx, session, v), reworded(refusal, place.ReplaceAllString(refusal.Message, "")))
+		case errorPosition.MatchString(refusal.Message):
+			return cmp.Or(l.syntaxError(ctx, session, v), withoutPosition(refusal))
 		default:
 			return l.locate(reworded(refusal, localParameter.ReplaceAllString(refusal.Message, "")), v.at)
 		}
@@ -168,10 +172,11 @@ func (l *listing) explain(ctx context.Context, session *session, values []listed
 	return failure
 }
 
-// syntaxError returns the one that DuckDB finds in a value, at its place in the user's statement.
+// syntaxError returns the error that DuckDB finds in a value, with its position in the user's statement.
 // The values before it are blanked, since parsing a long list takes too much memory.
 func (l *listing) syntaxError(ctx context.Context, session *session, v listed) error {
-	text, first := l.statement.Text, l.list.Start()+len("(")
+	text := l.statement.Text
+	first := l.list.Start() + len("(")
 	blanks := strings.Map(func(r rune) rune {
 		if r == '\n' {
 			return r

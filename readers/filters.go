@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
 	"github.com/leatdb/leat/readers/internal/duck"
 	"github.com/leatdb/leat/readers/internal/rewrite"
 )
@@ -18,17 +17,6 @@ import (
 // A term becomes a filter only where the journal's comparison is sure to agree with
 // DuckDB's. Anything doubtful, or that fails, makes no filter: the query then applies
 // the term to every row, and reports what is wrong with it.
-
-// value is a cell with its type.
-type value struct {
-	messages.Type
-	cell []byte
-}
-
-// valueAt returns the first value in a row.
-func valueAt(rows *messages.Batch, row int) value {
-	return value{rows.Schema().Column(0).Type, rows.Cell(row, 0)}
-}
 
 // filters returns filters that pass every row that the terms do.
 func (s *session) filters(ctx context.Context, columns *messages.Schema, terms []rewrite.Term) []messages.Filter {
@@ -39,7 +27,7 @@ func (s *session) filters(ctx context.Context, columns *messages.Schema, terms [
 			continue
 		}
 		column := columns.Column(i)
-		values := s.termValues(ctx, column.Type, term)
+		values := s.TermValues(ctx, column.Type, term)
 		if anyBetween(column.Type, term.Operands) {
 			values = timeBounds(column.Type, term)
 		}
@@ -49,15 +37,17 @@ func (s *session) filters(ctx context.Context, columns *messages.Schema, terms [
 			filters = append(filters, messages.Filter{Column: column.Name, Operator: messages.In, Values: values})
 		default:
 			for j, operator := range term.Operators {
-				filters = append(filters, messages.Filter{Column: column.Name, Operator: operator, Values: values[j : j+1]})
+				operand := values[j : j+1]
+				filters = append(filters, messages.Filter{Column: column.Name, Operator: operator, Values: operand})
 			}
 		}
 	}
 	return filters
 }
 
-// termValues returns all of a term's operands as values of the column's type, or nil.
-func (s *session) termValues(ctx context.Context, column messages.Type, term rewrite.Term) []any {
+// TermValues returns a term's operands as values of the column's type. It returns nil
+// unless comparing those in Go is sure to agree with DuckDB.
+func (s *session) TermValues(ctx context.Context, column messages.Type, term rewrite.Term) []any {
 	operands := term.Operands
 	if term.List {
 		operands = elementsOf(operands[0])
@@ -68,7 +58,8 @@ func (s *session) termValues(ctx context.Context, column messages.Type, term rew
 	if len(operands) > 0 && slices.Contains(parsedKinds, column.Kind) && !slices.ContainsFunc(operands, isTyped) {
 		return s.literalValues(ctx, column, operands)
 	}
-	values, texts := make([]value, len(operands)), 0
+	values := make([]value, len(operands))
+	texts := 0
 	for i, operand := range operands {
 		values[i] = operandValue(ctx, column, operand)
 		if values[i].cell == nil {
@@ -78,10 +69,11 @@ func (s *session) termValues(ctx context.Context, column messages.Type, term rew
 			texts++
 		}
 	}
-	// A string takes the column's type, unless a neighbour or its list gives it another.
+	// DuckDB casts a string to the column's type, unless another operand or its list gives it a type.
 	if texts > 0 && texts == len(values) && !term.List && slices.Contains(parsedKinds, column.Kind) {
 		var err error
-		if values, err = s.castAll(ctx, values, column); err != nil {
+		values, err = s.castAll(ctx, values, column)
+		if err != nil {
 			return nil
 		}
 	}
@@ -96,7 +88,8 @@ func (s *session) termValues(ctx context.Context, column messages.Type, term rew
 	return converted
 }
 
-// anyBetween reports whether some operand is a time that lies between two of a column's values.
+// anyBetween reports whether some operand is a time more precise than the column, which so lies
+// between two of the column's possible values.
 func anyBetween(column messages.Type, operands []rewrite.Operand) bool {
 	return slices.ContainsFunc(operands, func(operand rewrite.Operand) bool {
 		_, between, err := column.Operand(operand.Value)
@@ -117,21 +110,23 @@ func timeBounds(column messages.Type, term rewrite.Term) []any {
 	return bounds
 }
 
-// isTyped reports whether an operand is anything but a [messages.Literal] that has no other place in the query.
+// isTyped reports whether an operand has a type of its own, or may get one elsewhere in the query.
+// Only a [messages.Literal] that is used once has none.
 func isTyped(operand rewrite.Operand) bool {
 	_, literal := operand.Value.(messages.Literal)
 	return !literal || operand.Repeated
 }
 
-// literalValues is termValues for operands that are not typed. We read one if DuckDB
-// suggests the column's type for it, and else DuckDB casts it, so the two must agree.
+// literalValues is TermValues for operands that are not typed. When the query runs, we parse such an operand
+// if DuckDB suggests the column's type for it, and otherwise DuckDB casts it. So both must give the same value.
 func (s *session) literalValues(ctx context.Context, column messages.Type, operands []rewrite.Operand) []any {
 	texts := make([]value, len(operands))
 	for i, operand := range operands {
-		var err error
-		if texts[i].Type, texts[i].cell, err = duck.Argument(operand.Value, messages.Type{}); err != nil {
+		t, cell, err := duck.Argument(operand.Value, messages.Type{})
+		if err != nil {
 			return nil
 		}
+		texts[i] = value{t, cell}
 	}
 	theirs, err := s.castAll(ctx, texts, column)
 	if err != nil {
@@ -148,10 +143,11 @@ func (s *session) literalValues(ctx context.Context, column messages.Type, opera
 	return converted
 }
 
-// elementsOf returns those of a parameter that is a list.
+// elementsOf returns the elements of a parameter that is a list, and otherwise nil.
 func elementsOf(list rewrite.Operand) []rewrite.Operand {
 	v := reflect.ValueOf(list.Value)
-	if t, _, err := duck.Argument(list.Value, messages.Type{}); err != nil || t.Kind != messages.KindList || v.Kind() != reflect.Slice {
+	t, _, err := duck.Argument(list.Value, messages.Type{})
+	if err != nil || t.Kind != messages.KindList || v.Kind() != reflect.Slice {
 		return nil
 	}
 	elements := make([]rewrite.Operand, v.Len())
@@ -161,7 +157,8 @@ func elementsOf(list rewrite.Operand) []rewrite.Operand {
 	return elements
 }
 
-// operandValue returns what DuckDB will compare with the column. Its cell is nil if that is NULL or unsure.
+// operandValue returns what DuckDB will compare with the column. The cell is nil if that is
+// NULL, or if we cannot be sure of it.
 func operandValue(ctx context.Context, column messages.Type, operand rewrite.Operand) value {
 	if operand.Evaluate != nil {
 		row, err := operand.Evaluate(ctx)
@@ -179,13 +176,20 @@ func operandValue(ctx context.Context, column messages.Type, operand rewrite.Ope
 	if !operand.Parameter {
 		return own
 	}
-	// A parameter adapts to the type that its place suggests, if DuckDB works one out.
-	// It must mean the same either way, and one that has other places may meet any type.
+	// A parameter is converted to the type that DuckDB suggests for it, if DuckDB suggests one, so it must
+	// mean the same either way. One that the query uses more than once could be converted to any type.
 	if operand.Repeated && !isInteger(t) && (t.Kind != messages.KindText || !plainText(operand.Value)) {
 		return value{}
 	}
 	t, cell, err = duck.Argument(operand.Value, column)
-	if exact := own.as(column); err != nil || !t.Equal(own.Type) && (exact == nil || !bytes.Equal(exact, value{t, cell}.as(column))) {
+	if err != nil {
+		return value{}
+	}
+	if t.Equal(own.Type) {
+		return own
+	}
+	exact, converted := own.as(column), value{t, cell}.as(column)
+	if exact == nil || !bytes.Equal(exact, converted) {
 		return value{}
 	}
 	return own
@@ -197,63 +201,9 @@ func plainText(v any) bool {
 	return ok && !strings.Contains(text, `\`)
 }
 
-// parsedKinds are those to which DuckDB casts a string that it compares with one.
+// parsedKinds are the kinds of column for which DuckDB casts a string that is compared with it.
 var parsedKinds = []messages.Kind{
-	messages.KindBoolean, messages.KindInteger, messages.KindBigInt, messages.KindUBigInt, messages.KindBlob, messages.KindBytes,
-	messages.KindUUID, messages.KindDate, messages.KindTimestamp, messages.KindTimestampTZ, messages.KindTimestampNS,
-}
-
-// castAll has DuckDB cast one or more values that have one type.
-func (s *session) castAll(ctx context.Context, values []value, to messages.Type) ([]value, error) {
-	list := duck.Typed{Type: messages.Type{Kind: messages.KindList, Fields: []messages.Field{{Type: values[0].Type}}}}
-	for _, v := range values {
-		list.Cell = framing.Append(list.Cell, v.cell)
-	}
-	rows, err := s.All(ctx, "SELECT "+cast("unnest("+cast("$1", list.Type)+")", to), []any{list})
-	if err != nil {
-		return nil, err
-	}
-	results := make([]value, len(values))
-	for i := range results {
-		results[i] = valueAt(rows, i)
-	}
-	return results, nil
-}
-
-func isInteger(t messages.Type) bool {
-	return t.Kind == messages.KindInteger || t.Kind == messages.KindBigInt || t.Kind == messages.KindUBigInt || t.Kind == messages.KindHugeInt
-}
-
-// as returns the value as a cell of a column, or nil unless DuckDB compares the two without loss.
-func (v value) as(column messages.Type) []byte {
-	is := func(kinds ...messages.Kind) bool { return slices.Contains(kinds, v.Kind) }
-	const shortDecimal = 18 // any two of these have a common type
-	const doubleDigits = 15 // DuckDB rounds a decimal of so many to the nearest DOUBLE, as we do
-	var lossless bool
-	switch column.Kind {
-	case messages.KindInteger, messages.KindBigInt, messages.KindUBigInt, messages.KindHugeInt:
-		lossless = isInteger(v.Type)
-	case messages.KindBoolean, messages.KindText, messages.KindUUID, messages.KindDate, messages.KindFloat:
-		lossless = is(column.Kind)
-	case messages.KindBlob, messages.KindBytes:
-		lossless = is(messages.KindBlob, messages.KindBytes)
-	case messages.KindDouble:
-		lossless = is(messages.KindDouble, messages.KindInteger, messages.KindBigInt) || is(messages.KindDecimal) && v.Precision <= doubleDigits
-	case messages.KindDecimal:
-		// A wide one is the common type if it has room for any value of a short one, or of a BIGINT.
-		roomy := column.Precision-column.Scale > shortDecimal && v.Scale <= column.Scale
-		lossless = (column.Precision <= shortDecimal || roomy) && v.Precision <= shortDecimal && is(messages.KindDecimal, messages.KindInteger, messages.KindBigInt)
-	case messages.KindTimestamp, messages.KindTimestampTZ:
-		lossless = is(messages.KindDate, messages.KindTimestamp, messages.KindTimestampTZ)
-	case messages.KindTimestampNS:
-		lossless = is(messages.KindTimestamp, messages.KindTimestampNS)
-	}
-	if !lossless || v.cell == nil {
-		return nil
-	}
-	cell, err := column.Cell(v.Value(v.cell))
-	if err != nil {
-		return nil
-	}
-	return cell
+	messages.KindBoolean, messages.KindInteger, messages.KindBigInt, messages.KindUBigInt,
+	messages.KindBlob, messages.KindBytes, messages.KindUUID,
+	messages.KindDate, messages.KindTimestamp, messages.KindTimestampTZ, messages.KindTimestampNS,
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/leatdb/leat/messages/suggest"
 	"github.com/leatdb/leat/readers/internal/assign"
 	"github.com/leatdb/leat/readers/internal/duck"
+	"github.com/leatdb/leat/readers/internal/sqlcolumns"
 	"github.com/leatdb/leat/readers/statement"
 )
 
@@ -32,7 +33,8 @@ func (e *engine) insert(ctx context.Context, s actors.Statement, insert statemen
 	if insert.OrReplace {
 		if target.Kind != messages.Table {
 			return messages.Receipt{}, messages.ErrInvalid.Errorf(
-				"INSERT OR REPLACE needs a table with a primary key, and %q is %s", target.Name, aKind(target.Kind))
+				"INSERT OR REPLACE needs a table with a primary key, and %q is %s",
+				target.Name, withArticle(target.Kind))
 		}
 		terms.Action = messages.UpsertRows
 	}
@@ -59,15 +61,15 @@ func (e *engine) insert(ctx context.Context, s actors.Statement, insert statemen
 	relation := messages.Target{Name: insert.Relation, Generation: target.Generation()}
 	reply, err := s.Write(ctx, &messages.Ingest{Relation: relation, Source: source, Terms: terms})
 	if failure := failure.Load(); failure != nil {
-		// Rows that never reached their end cannot have been committed, so their error is the whole story.
-		return messages.Receipt{}, rows.blame(ctx, *failure)
+		// Rows that never reached their end cannot have been committed, so the write's own error adds nothing.
+		return messages.Receipt{}, rows.orDamage(ctx, *failure)
 	}
 	return receiptOf(reply, err)
 }
 
 func insertTarget(state *journal.State, target messages.Target) (*journal.Relation, error) {
 	relation, err := state.Find(target)
-	if errors.Is(err, messages.ErrStalled) { // which holds up only reads
+	if errors.Is(err, messages.ErrStalled) { // a stalled relation refuses reads, but takes writes
 		return state.Lookup(target)
 	}
 	return relation, err
@@ -75,23 +77,23 @@ func insertTarget(state *journal.State, target messages.Target) (*journal.Relati
 
 // inserted is the rows of an INSERT.
 type inserted struct {
-	columns *messages.Schema // those of the target that they have
+	columns *messages.Schema // the target's columns that the rows fill
 	pages   iter.Seq2[messages.Rows, error]
 	query   *sharedRows // nil for a VALUES list
 	session *session
 }
 
-func (in *inserted) blame(ctx context.Context, failure error) error {
+func (in *inserted) orDamage(ctx context.Context, failure error) error {
 	if in.session == nil {
 		return failure
 	}
-	return in.session.blame(ctx, failure)
+	return in.session.orDamage(ctx, failure)
 }
 
 func (in *inserted) close() {
 	if in.session != nil {
 		in.query.Close()
-		in.session.close()
+		in.session.Close()
 	}
 }
 
@@ -105,7 +107,7 @@ func (e *engine) insertedRows(
 		}
 		return e.listedRows(ctx, s, insert, list, columns)
 	}
-	session, err := e.open(ctx, s, insert.Query)
+	session, err := e.prepare(ctx, s, insert.Query)
 	if err != nil {
 		return nil, err
 	}
@@ -113,8 +115,8 @@ func (e *engine) insertedRows(
 	rows, err := session.rows(reading, s.Params)
 	if err != nil {
 		stop()
-		defer session.close()
-		return nil, session.blame(ctx, err)
+		defer session.Close()
+		return nil, session.orDamage(ctx, err)
 	}
 	in := &inserted{query: &sharedRows{rows: rows, interrupt: stop}, session: session}
 	if err := in.match(insert, target); err != nil {
@@ -134,14 +136,16 @@ func (in *inserted) match(insert statement.Insert, target *journal.Relation) (er
 	if insert.ByName {
 		insert.Columns = names
 	}
-	if in.columns, err = insertColumns(target, insert.Columns); err != nil {
+	in.columns, err = insertColumns(target, insert.Columns)
+	if err != nil {
 		return err
 	}
 	if in.columns.Len() != len(given) {
 		return errWidth(len(given), in.columns, insert)
 	}
 	for i := range given {
-		if column := in.columns.Column(i); column.Type.Equal(given[i].Type) {
+		column := in.columns.Column(i)
+		if column.Type.Equal(given[i].Type) {
 			given[i] = column // so that a page of whole rows is stored as it is
 		} else {
 			given[i].Name = column.Name
@@ -163,7 +167,8 @@ func (in *inserted) match(insert statement.Insert, target *journal.Relation) (er
 }
 
 func errWidth(values int, columns *messages.Schema, insert statement.Insert) error {
-	return messages.ErrInvalid.Errorf("there are %d values, for %d columns of %q", values, columns.Len(), insert.Relation)
+	return messages.ErrInvalid.Errorf("there are %d values, for %d columns of %q",
+		values, columns.Len(), insert.Relation)
 }
 
 // insertColumns returns the target's columns that have some names or, for nil, all of them.
@@ -185,11 +190,12 @@ func writtenColumns(target *journal.Relation, names []string) ([]messages.Column
 	for _, name := range names {
 		i := schema.Index(name)
 		switch {
-		case slices.Contains(systemColumns(target.Definition()), messages.FoldName(name)):
+		case slices.Contains(sqlcolumns.System(target.Definition()), messages.FoldName(name)):
 			return nil, messages.ErrInvalid.Errorf("%q is a system column, which only the store writes", name)
 		case i < 0:
-			return nil, messages.ErrInvalid.Errorf("%q has no column %.300q%s", target.Name, name, suggest.Hint(name, ownColumns(target)))
-		case slices.ContainsFunc(columns, func(c messages.Column) bool { return c.Name == schema.Column(i).Name }):
+			hint := suggest.Hint(name, sqlcolumns.Own(target))
+			return nil, messages.ErrInvalid.Errorf("%q has no column %.300q%s", target.Name, name, hint)
+		case hasColumn(columns, schema.Column(i).Name):
 			return nil, messages.ErrInvalid.Errorf("the column %q is named twice", name)
 		}
 		columns = append(columns, schema.Column(i))
@@ -203,13 +209,14 @@ func receiptOf(reply messages.Reply, err error) (messages.Receipt, error) {
 	}
 	appended, ok := reply.(*messages.Appended)
 	if !ok {
-		return messages.Receipt{}, messages.ErrOutcomeUnknown.Errorf("the INSERT ended without a receipt: read the relation to see whether it was written")
+		return messages.Receipt{}, messages.ErrOutcomeUnknown.Errorf(
+			"the INSERT ended without a receipt: read the relation to see whether it was written")
 	}
 	return appended.Receipt, nil
 }
 
-// sharedRows is rows that an ingest reads on its own goroutine, which may still be at
-// it when the write is refused or cancelled.
+// sharedRows is rows that an ingest reads on its own goroutine, which may still be
+// reading when the write is refused or cancelled.
 type sharedRows struct {
 	mu        sync.Mutex
 	rows      *duck.Rows

@@ -5,11 +5,12 @@ package readers
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/readers/internal/copies"
 	"github.com/leatdb/leat/readers/internal/duck"
+	"github.com/leatdb/leat/readers/internal/sqlcolumns"
 )
 
 // An index is used for up to lookupRows rows, or one row in lookupShare if that is more.
@@ -19,52 +20,78 @@ const (
 	lookupShare = 4096
 )
 
-// lookUp finds the rows through an index, and hands DuckDB only those. It returns no
-// plan if there is no index for them, or if they are too many.
-func (s *session) lookUp(ctx context.Context, n need) ([]part, *access, error) {
-	plan := &access{Plan: map[string]string{"identity": "key lookup", "primary key": "key lookup", "key": "index"}[n.selector.Index()]}
-	if n.selector.Index() == "secondary" {
-		plan.Plan = "index " + n.selector.IndexName()
-	}
-	if plan.Plan == "" {
+// lookUp finds the rows through an index, and hands DuckDB only those. It returns a nil
+// access if there is no index for them, or if they are too many.
+func (s *session) lookUp(ctx context.Context, d demand) ([]part, *access, error) {
+	name := lookupName(d.selector)
+	if name == "" {
 		return nil, nil, nil
 	}
-	if size(n.span) == 0 {
-		return nil, plan, nil
+	how := &access{Plan: name}
+	if size(d.span) == 0 {
+		return nil, how, nil
 	}
-	limit := min(max(lookupRows, int(n.relation.Head()+1-n.relation.First())/lookupShare), duck.MaxAppendRows)
-	if proposed, err := n.selector.Estimate(n.relation.Extents(), limit+1); err != nil || proposed > limit {
+	found, fits, err := s.readThroughIndex(ctx, d)
+	if err != nil || !fits {
 		return nil, nil, err
 	}
-	of, columns := contents{from: lookups}, ownColumns(n.relation)
-	of.system = len(n.columns) > len(columns)
-	if of.system {
-		columns = allColumns(n.relation)
+	for _, page := range found {
+		how.Rows += int64(page.Len())
 	}
-	scan, err := read.NewScan(n.relation, read.ScanSpec{Columns: columns, From: n.span.From, Through: n.span.Through, Selection: n.selection})
+	if how.Rows == 0 {
+		return nil, how, nil
+	}
+	rows, err := s.copies.Found(ctx, d.relation, messages.Concat(found...))
 	if err != nil {
 		return nil, nil, err
+	}
+	return []part{{sql: rows.SQL(d.columns)}}, how, nil
+}
+
+// lookupName returns what EXPLAIN calls the use of a selector's index, or "" if it has no index.
+func lookupName(selector *read.Selector) string {
+	switch selector.Index() {
+	case "identity", "primary key":
+		return "key lookup"
+	case "key":
+		return "index"
+	case "secondary":
+		return "index " + selector.IndexName()
+	}
+	return ""
+}
+
+// readThroughIndex returns the pages of the rows that a demand selects. It gives up, and reports that
+// they do not fit, as soon as it knows that they are too many or too large for a lookup.
+func (s *session) readThroughIndex(ctx context.Context, d demand) (found []*messages.Batch, fits bool, err error) {
+	held := int(d.relation.Head() + 1 - d.relation.First())
+	maxRows := min(max(lookupRows, held/lookupShare), duck.MaxAppendRows)
+	proposed, err := d.selector.Estimate(d.relation.Extents(), maxRows+1)
+	if err != nil || proposed > maxRows {
+		return nil, false, err
+	}
+
+	spec := read.ScanSpec{From: d.span.From, Through: d.span.Through, Selection: d.selection}
+	spec.Columns = sqlcolumns.Own(d.relation)
+	if len(d.columns) > len(spec.Columns) {
+		spec.Columns = sqlcolumns.All(d.relation)
+	}
+	scan, err := read.NewScan(d.relation, spec)
+	if err != nil {
+		return nil, false, err
 	}
 	defer scan.Close()
-	var found []*messages.Batch
-	var bytes int64
+	rows, bytes := 0, int64(0)
 	for page, err := range pages(scan) {
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return nil, nil, err
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return nil, false, err
 		}
-		bytes += sizeOf(page)
-		if bytes > s.cache.budget/4 || plan.Rows+int64(page.Len()) > int64(limit) {
-			return nil, nil, nil
+		rows += page.Len()
+		bytes += copies.SizeOf(page)
+		if rows > maxRows || bytes > s.db.copies.StepBytes() {
+			return nil, false, nil
 		}
-		found, plan.Rows = append(found, page), plan.Rows+int64(page.Len())
+		found = append(found, page)
 	}
-	if plan.Rows == 0 {
-		return nil, plan, nil
-	}
-	t := s.hold(n.relation, of)
-	first, err := t.add(ctx, s.Conn, messages.Concat(found...))
-	if err != nil {
-		return nil, nil, err
-	}
-	return []part{{sql: t.rowsSQL(n, fmt.Sprintf("t.rowid BETWEEN %d AND %d", first, first+uint64(plan.Rows)-1))}}, plan, nil
+	return found, true, nil
 }

@@ -15,7 +15,8 @@ func NewSQL(Options) actors.SQL { return absent{} }
 type absent struct{}
 
 func (absent) Run(context.Context, actors.Statement) (actors.Result, error) {
-	return actors.Result{}, messages.ErrUnsupported.Errorf("this program was built without cgo, which SQL needs: build it with CGO_ENABLED=1")
+	return actors.Result{}, messages.ErrUnsupported.Errorf(
+		"this program was built without cgo, which SQL needs: build it with CGO_ENABLED=1")
 }
 
 func (absent) Close() error { return nil }

@@ -13,19 +13,20 @@ import (
 )
 
 func (e *engine) query(ctx context.Context, s actors.Statement, query statement.Query) (actors.Source, error) {
-	session, err := e.open(ctx, s, query)
+	session, err := e.prepare(ctx, s, query)
 	if err != nil {
 		return nil, err
 	}
-	return session.result(ctx, s.Params)
+	return session.Start(ctx, session.query, s.Params)
 }
 
-// result starts the query. Its rows close the session, and so does a failure.
-func (s *session) result(ctx context.Context, params []any) (actors.Source, error) {
+// Start runs a query, and takes over the session: closing the rows closes it, and so does an error.
+func (s *session) Start(ctx context.Context, query *rewrite.Query, params []any) (actors.Source, error) {
+	s.query = query
 	rows, err := s.rows(ctx, params)
 	if err != nil {
-		defer s.close()
-		return nil, s.blame(ctx, err)
+		defer s.Close()
+		return nil, s.orDamage(ctx, err)
 	}
 	return &result{ctx: ctx, rows: rows, session: s}, nil
 }
@@ -42,7 +43,7 @@ func (r *result) Schema() *messages.Schema { return r.rows.Schema() }
 func (r *result) Next() (*messages.Batch, error) {
 	page, err := r.rows.Next()
 	if r.session != nil {
-		err = r.session.blame(r.ctx, err)
+		err = r.session.orDamage(r.ctx, err)
 	}
 	return page, rewrite.Restate(err)
 }
@@ -50,7 +51,40 @@ func (r *result) Next() (*messages.Batch, error) {
 func (r *result) Close() {
 	if r.session != nil {
 		r.rows.Close()
-		r.session.close()
+		r.session.Close()
 		r.session = nil
 	}
 }
+
+// resultOf returns some structs as the result of an EXPLAIN, a SHOW or a DESCRIBE.
+func resultOf[Line any](lines []Line) (actors.Source, error) {
+	definition, err := messages.DefinitionOf[Line]("explanation")
+	if err != nil {
+		return nil, err
+	}
+	schema, err := messages.NewSchema(definition.Columns...)
+	if err != nil {
+		return nil, err
+	}
+	page, err := messages.Encode(schema, messages.Limits{}, messages.Structs(lines))
+	if err != nil {
+		return nil, err
+	}
+	return &onePage{schema: schema, page: page}, nil
+}
+
+// onePage is a result that is already in memory.
+type onePage struct {
+	schema *messages.Schema
+	page   *messages.Batch
+}
+
+func (p *onePage) Schema() *messages.Schema { return p.schema }
+
+func (p *onePage) Next() (*messages.Batch, error) {
+	page := p.page
+	p.page = nil
+	return page, nil
+}
+
+func (p *onePage) Close() {}

@@ -18,13 +18,15 @@ func (e *engine) replaceColumns(
 	ctx context.Context, s actors.Statement, insert statement.Insert, relation *journal.Relation, rows *inserted,
 ) (messages.Receipt, error) {
 	target := messages.Target{Name: relation.Name, Generation: relation.Generation()}
-	return e.commitRevision(ctx, s, func(state *journal.State) (_ *journal.Relation, revision table.Revision, err error) {
-		if rows == nil {
+	revise := func(state *journal.State) (_ *journal.Relation, revision table.Revision, err error) {
+		if rows == nil { // the first try has used up the rows that the caller gave
 			s.View = state
-			if relation, err = insertTarget(state, target); err != nil {
+			relation, err = insertTarget(state, target)
+			if err != nil {
 				return nil, revision, err
 			}
-			if rows, err = e.insertedRows(ctx, s, insert, relation); err != nil {
+			rows, err = e.insertedRows(ctx, s, insert, relation)
+			if err != nil {
 				return nil, revision, err
 			}
 		}
@@ -36,14 +38,16 @@ func (e *engine) replaceColumns(
 		}
 		revision, err = relation.Table().Replacement(given)
 		return relation, revision, err
-	})
+	}
+	return e.commitRevision(ctx, s, revise)
 }
 
+// all reads the rows into one batch.
 func (in *inserted) all(ctx context.Context) (*messages.Batch, error) {
 	all := messages.NewBuilder(in.columns, unlimited)
 	for page, err := range in.pages {
 		if err != nil {
-			return nil, in.blame(ctx, err)
+			return nil, in.orDamage(ctx, err)
 		}
 		if err := page.AppendTo(all); err != nil {
 			return nil, err

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -23,9 +22,6 @@ import (
 	"github.com/leatdb/leat/readers/internal/rewrite"
 	"github.com/leatdb/leat/readers/statement"
 )
-
-// maxTries is how often a statement runs while other writers keep changing its rows.
-const maxTries = 1000
 
 // revise runs an UPDATE or a DELETE as a query for the rows that it changes.
 func (e *engine) revise(ctx context.Context, s actors.Statement, revise statement.Revise) (messages.Receipt, error) {
@@ -40,38 +36,7 @@ func (e *engine) revise(ctx context.Context, s actors.Statement, revise statemen
 	})
 }
 
-// commitRevision commits what read makes of a table, and has it read again for as long as
-// other writers change one of those rows first.
-func (e *engine) commitRevision(
-	ctx context.Context, s actors.Statement, read func(*journal.State) (*journal.Relation, table.Revision, error),
-) (messages.Receipt, error) {
-	relation, revision, err := read(s.View)
-	if err != nil || len(revision.Seqs) == 0 {
-		return messages.Receipt{}, err
-	}
-	if !e.turns.lined(relation.Generation()) {
-		if receipt, _, err := s.Revise(ctx, relation, revision); !errors.Is(err, table.ErrStale) {
-			return receipt, err
-		}
-	}
-	end, err := e.turns.take(ctx, relation.Generation())
-	if err != nil {
-		return messages.Receipt{}, err
-	}
-	defer end()
-	// The first try is likely to be refused, but it brings a view from after the wait.
-	for range maxTries {
-		receipt, newer, err := s.Revise(ctx, relation, revision)
-		if !errors.Is(err, table.ErrStale) {
-			return receipt, err
-		}
-		if relation, revision, err = read(newer); err != nil || len(revision.Seqs) == 0 {
-			return messages.Receipt{}, err
-		}
-	}
-	return messages.Receipt{}, messages.ErrConflict.Errorf("other writers changed the statement's rows each of the %d times that it ran: nothing was written, so change fewer rows at once", maxTries)
-}
-
+// reviser works out what an UPDATE or a DELETE changes.
 type reviser struct {
 	statement.Revise
 	engine    *engine
@@ -83,74 +48,86 @@ type reviser struct {
 	last     [][]byte // the cells of the revision's last row
 }
 
-// place ends a syntax error. It would be one in our query, and not in the user's statement.
-var place = regexp.MustCompile(` \(line \d+, column \d+\)$`)
-
-// read works out the revision at the statement's view.
+// read works out the revision at the statement's state.
 func (r *reviser) read(ctx context.Context) (err error) {
-	if r.table, err = r.statement.View.Find(r.target); err != nil {
-		return err
-	}
-	r.target.Generation, r.revision = r.table.Generation(), table.Revision{}
-	if r.table.Kind != messages.Table {
-		return messages.ErrInvalid.Errorf("only a table takes UPDATE and DELETE, and %q is %s", r.table.Name, aKind(r.table.Kind))
-	}
-	s := r.statement
-	var columns *messages.Schema
-	if s.Text, columns, err = r.query(); err != nil {
-		return err
-	}
-	session, err := r.engine.open(ctx, s, statement.Query{Span: statement.Span{End: len(s.Text)}})
-	if refusal, ok := errors.AsType[*messages.Error](err); ok && place.MatchString(refusal.Message) {
-		return cmp.Or(r.syntaxError(ctx), reworded(refusal, place.ReplaceAllString(refusal.Message, "")))
-	} else if err != nil {
-		return err
-	}
-	defer session.close()
-	err = r.collect(ctx, session, columns)
-	if err != nil && strings.Contains(err.Error(), ungrouped) && !strings.Contains(messages.FoldName(r.statement.Text), messages.SeqColumn) {
-		return messages.ErrInvalid.Errorf("a new value cannot be an aggregate: put it in a subquery")
-	}
-	return session.blame(ctx, err)
-}
-
-// ungrouped is what DuckDB says of our query's first column if a value is an aggregate.
-const ungrouped = `"` + messages.SeqColumn + `" must appear in the GROUP BY`
-
-// syntaxError returns the one that DuckDB finds in the statement as the user wrote it, if any.
-func (r *reviser) syntaxError(ctx context.Context) error {
-	session, err := r.engine.connect(r.statement)
+	r.table, err = r.statement.View.Find(r.target)
 	if err != nil {
 		return err
 	}
-	defer session.close()
+	r.target.Generation = r.table.Generation() // so that a later try cannot find another table of the same name
+	r.revision = table.Revision{}
+	if r.table.Kind != messages.Table {
+		return messages.ErrInvalid.Errorf("only a table takes UPDATE and DELETE, and %q is %s",
+			r.table.Name, withArticle(r.table.Kind))
+	}
+	text, columns, err := r.query()
+	if err != nil {
+		return err
+	}
+	s := r.statement
+	s.Text = text
+	session, err := r.engine.prepare(ctx, s, statement.Query{Span: statement.Span{End: len(text)}})
+	if refusal, ok := errors.AsType[*messages.Error](err); ok && errorPosition.MatchString(refusal.Message) {
+		return cmp.Or(r.syntaxError(ctx), withoutPosition(refusal))
+	}
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	err = r.collect(ctx, session, columns)
+	if err != nil && r.assignsAggregate(err) {
+		return messages.ErrInvalid.Errorf("a new value cannot be an aggregate: put it in a subquery")
+	}
+	return session.orDamage(ctx, err)
+}
+
+// assignsAggregate reports whether the query failed because a new value is an aggregate. DuckDB then
+// complains of the sequence number that we select, although the user's statement never names it.
+func (r *reviser) assignsAggregate(failure error) bool {
+	const complaint = `"` + messages.SeqColumn + `" must appear in the GROUP BY`
+	return strings.Contains(failure.Error(), complaint) &&
+		!strings.Contains(messages.FoldName(r.statement.Text), messages.SeqColumn)
+}
+
+// syntaxError returns the error that DuckDB finds in the statement as the user wrote it, if any.
+func (r *reviser) syntaxError(ctx context.Context) error {
+	session, err := r.engine.newSession(r.statement)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
 	return rewrite.CheckSyntax(ctx, session, r.statement.Text)
 }
 
-// query returns a query, and its columns: each row's sequence number, its primary key,
-// and for an UPDATE its new values. The assignments stay in order, for their parameters' sake.
+// query returns the query for the rows that change, and its columns. Those are each row's sequence number
+// and primary key and, for an UPDATE, the columns that it leaves alone and then the new values.
+// The assignments stay in the order written, so that their parameters do too.
 func (r *reviser) query() (string, *messages.Schema, error) {
-	alias := messages.QuoteName(r.Alias)
-	kept, err := read.Project(r.table.Entry, append([]string{messages.SeqColumn}, r.table.Definition().PrimaryKey...))
-	if err != nil {
-		return "", nil, err
-	}
 	names := make([]string, len(r.Set))
 	for i, assignment := range r.Set {
 		names[i] = assignment.Column
+	}
+	seqAndKey := append([]string{messages.SeqColumn}, r.table.Definition().PrimaryKey...)
+	identifying, err := read.Project(r.table.Entry, seqAndKey)
+	if err != nil {
+		return "", nil, err
 	}
 	assigned, err := writtenColumns(r.table, names)
 	if err != nil {
 		return "", nil, err
 	}
-	columns := kept.Schema().Columns()
-	for _, c := range r.table.Schema().Columns() {
-		if len(assigned) > 0 && !slices.ContainsFunc(slices.Concat(columns, assigned), func(other messages.Column) bool { return other.Name == c.Name }) {
-			columns = append(columns, c)
+	kept := identifying.Schema().Columns()
+	if len(assigned) > 0 {
+		for _, c := range r.table.Schema().Columns() {
+			if !hasColumn(kept, c.Name) && !hasColumn(assigned, c.Name) {
+				kept = append(kept, c)
+			}
 		}
 	}
+
+	alias := messages.QuoteName(r.Alias)
 	var items []string
-	for _, c := range columns {
+	for _, c := range kept {
 		items = append(items, alias+"."+messages.QuoteName(c.Name))
 	}
 	for _, assignment := range r.Set {
@@ -160,10 +137,17 @@ func (r *reviser) query() (string, *messages.Schema, error) {
 	if r.From != "" {
 		from += ", " + r.From
 	}
-	schema, err := messages.NewSchema(append(columns, assigned...)...)
-	return fmt.Sprintf("SELECT %s FROM %s WHERE (%s) ORDER BY 1", strings.Join(items, ", "), from, cmp.Or(r.Where, "true")), schema, err
+	where := cmp.Or(r.Where, "true")
+	text := fmt.Sprintf("SELECT %s FROM %s WHERE (%s) ORDER BY 1", strings.Join(items, ", "), from, where)
+	schema, err := messages.NewSchema(append(kept, assigned...)...)
+	return text, schema, err
 }
 
+func hasColumn(columns []messages.Column, name string) bool {
+	return slices.ContainsFunc(columns, func(c messages.Column) bool { return c.Name == name })
+}
+
+// collect runs the query, and adds its rows to the revision.
 func (r *reviser) collect(ctx context.Context, session *session, columns *messages.Schema) error {
 	query, origins, err := session.query.Assignments(ctx)
 	if err != nil {
@@ -178,20 +162,21 @@ func (r *reviser) collect(ctx context.Context, session *session, columns *messag
 		return errNotOneValue
 	}
 	for page, err := range pages(rows) {
-		if err == nil {
-			err = r.add(page, columns, origins)
-		}
 		if err != nil {
+			return err
+		}
+		if err := r.add(page, columns, origins); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// unlimited is for rows whose size is the store's to judge.
+// unlimited is for building rows whose size the store will check when it commits them.
 var unlimited = messages.Limits{Row: math.MaxInt32, Commit: math.MaxInt32}
 
-// add takes a page of the query, whose values are for some columns. The matches of one row come together.
+// add adds a page of the query's result to the revision. A FROM clause may match one row of the table
+// several times, and the query's ORDER BY puts those matches next to each other.
 func (r *reviser) add(page *messages.Batch, columns *messages.Schema, origins []assign.Origin) error {
 	keySchema, schema := r.table.Version().Input(messages.DeleteRows).Schema, r.table.Schema()
 	keys, rows := messages.NewBuilder(keySchema, unlimited), messages.NewBuilder(schema, unlimited)
@@ -202,7 +187,8 @@ func (r *reviser) add(page *messages.Batch, columns *messages.Schema, origins []
 	}
 	for i := range page.Len() {
 		page.Cells(i, cells)
-		seq, key := binary.LittleEndian.Uint64(cells[0]), cells[1:1+keySchema.Len()]
+		seq := binary.LittleEndian.Uint64(cells[0])
+		key := cells[1 : 1+keySchema.Len()]
 		number := len(r.revision.Seqs)
 		again := number > 0 && r.revision.Seqs[number-1] == seq
 		if !again {
@@ -227,12 +213,15 @@ func (r *reviser) add(page *messages.Batch, columns *messages.Schema, origins []
 			}
 			continue
 		}
-		r.revision.Seqs, r.last = append(r.revision.Seqs, seq), append(r.last[:0], row...)
-		err := keys.AppendCells(key...)
-		if err == nil && r.Set != nil {
-			err = rows.AppendCells(row...)
+		r.revision.Seqs = append(r.revision.Seqs, seq)
+		r.last = append(r.last[:0], row...)
+		if err := keys.AppendCells(key...); err != nil {
+			return r.refuse(err, number, messages.ErrInvalid.Wrap(err).Column, key)
 		}
-		if err != nil {
+		if r.Set == nil {
+			continue
+		}
+		if err := rows.AppendCells(row...); err != nil {
 			return r.refuse(err, number, messages.ErrInvalid.Wrap(err).Column, key)
 		}
 	}
@@ -243,21 +232,24 @@ func (r *reviser) add(page *messages.Batch, columns *messages.Schema, origins []
 	return nil
 }
 
-// checkSame refuses a further match of the last row that gives it other values, since nothing says which should count.
+// checkSame refuses a further match of the last row that gives it other values,
+// since nothing says which match should count.
 func (r *reviser) checkSame(row [][]byte, number int, key [][]byte) error {
 	for i, cell := range row {
 		if bytes.Equal(cell, r.last[i]) && (cell == nil) == (r.last[i] == nil) {
 			continue
 		}
 		column := r.table.Schema().Column(i)
-		err := messages.ErrInvalid.Errorf("FROM matches the row more than once, with both %s and %s: leave it one match",
+		err := messages.ErrInvalid.Errorf(
+			"FROM matches the row more than once, with both %s and %s: leave it one match",
 			spell(column.Type, r.last[i]), spell(column.Type, cell))
 		return r.refuse(err, number, column.Name, key)
 	}
 	return nil
 }
 
-// refuse locates an error. A row's number among those that match says little, so its primary key is added.
+// refuse says which row and column an error is about. A row's number among those that
+// match says little, so the message also gives its primary key.
 func (r *reviser) refuse(err error, number int, column string, key [][]byte) error {
 	keySchema := r.table.Version().Input(messages.DeleteRows).Schema
 	parts := make([]string, len(key))

@@ -10,56 +10,67 @@ import (
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/internal/duck"
+	"github.com/leatdb/leat/readers/internal/sqlcolumns"
 )
 
-// fileParts returns queries for the needed rows of some segments. Each costs DuckDB a
-// call to bind and a pipeline to run, so neighbours of one shape share one, unless copied rows come between.
-func (n need) fileParts(segments []*extent.Segment, copied []part) []part {
-	stamped := slices.ContainsFunc(n.columns, func(c messages.Column) bool { return slices.Contains(stampColumns, c.Name) })
-	together := func(a, b *extent.Segment) bool {
-		parted := slices.ContainsFunc(copied, func(p part) bool { return a.First < p.from && p.from < b.First })
-		return !parted && a.Version == b.Version && (a.Bulk == b.Bulk || !stamped) && n.takesAll(a) && n.takesAll(b)
+// fileParts returns queries for the demanded rows of some segments. DuckDB must bind each query and run
+// a pipeline for it, so consecutive files that can be read alike share one, unless copied rows come between.
+func (d demand) fileParts(segments []*extent.Segment, copied []part) []part {
+	needsStamps := slices.ContainsFunc(d.columns, func(c messages.Column) bool {
+		return slices.Contains(sqlcolumns.Stamps, c.Name)
+	})
+	shareQuery := func(a, b *extent.Segment) bool {
+		alike := a.Version == b.Version && (a.Bulk == b.Bulk || !needsStamps)
+		between := func(p part) bool { return a.First < p.from && p.from < b.First }
+		return alike && d.takesAll(a) && d.takesAll(b) && !slices.ContainsFunc(copied, between)
 	}
 	var parts []part
 	for len(segments) > 0 {
 		end := 1
-		for end < len(segments) && together(segments[end-1], segments[end]) {
+		for end < len(segments) && shareQuery(segments[end-1], segments[end]) {
 			end++
 		}
-		parts, segments = append(parts, part{segments[0].First, n.filesSQL(segments[:end])}), segments[end:]
+		parts = append(parts, part{segments[0].First, d.filesSQL(segments[:end])})
+		segments = segments[end:]
 	}
 	return parts
 }
 
-func (n need) takesAll(s *extent.Segment) bool { return overlap(n.span, spanOf(s)) == spanOf(s) }
+func (d demand) takesAll(s *extent.Segment) bool { return overlap(d.span, spanOf(s)) == spanOf(s) }
 
-// filesSQL reads files of one shape. Their columns go by number, so that a user's
-// cannot hide DuckDB's file_index or file_row_number.
-func (n need) filesSQL(group []*extent.Segment) string {
+// filesSQL reads files that have the same columns. It names those by position, so that a user's
+// names cannot hide DuckDB's file_index or file_row_number.
+func (d demand) filesSQL(group []*extent.Segment) string {
 	first := group[0]
-	paths, aliases := make([]string, len(group)), make([]string, first.Version.Schema.Len())
+	paths := make([]string, len(group))
 	for i, s := range group {
-		paths[i] = n.relation.Extents().Path(s)
+		paths[i] = d.relation.Extents().Path(s)
 	}
+	aliases := make([]string, first.Version.Schema.Len())
 	for i := range aliases {
 		aliases[i] = fmt.Sprint("c", i)
 	}
-	selected := n.selectSQL(func(c messages.Column) string { return cast(n.fileValue(group, c.Name), c.Type) })
+	selected := sqlcolumns.Select(d.columns, func(c messages.Column) string {
+		return sqlcolumns.Cast(d.fileValue(group, c.Name), c.Type)
+	})
 	query := fmt.Sprintf("%s FROM %s AS f(%s)", selected, duck.ReadParquet(paths), strings.Join(aliases, ", "))
-	if !n.takesAll(first) {
-		span := overlap(n.span, spanOf(first))
-		query += fmt.Sprintf(" WHERE f.file_row_number BETWEEN %d AND %d", span.From-first.First, span.Through-first.First)
+	if !d.takesAll(first) {
+		span := overlap(d.span, spanOf(first))
+		firstRow, lastRow := span.From-first.First, span.Through-first.First
+		query += fmt.Sprintf(" WHERE f.file_row_number BETWEEN %d AND %d", firstRow, lastRow)
 	}
 	return query
 }
 
-// fileValue returns the expression for a column. A bulk commit's files have no stamps.
-func (n need) fileValue(group []*extent.Segment, name string) string {
+// fileValue returns the expression for a column. A bulk commit's files lack the sequence
+// number, the commit and the time, so those are worked out from what the journal knows of each file.
+func (d demand) fileValue(group []*extent.Segment, name string) string {
 	first := group[0]
-	switch position := n.relation.Position(name, first.Version); {
+	position := d.relation.Position(name, first.Version)
+	switch {
 	case position >= 0:
 		return fmt.Sprint("f.c", position)
-	case n.relation.Schema().Index(name) >= 0:
+	case d.relation.Schema().Index(name) >= 0: // the column was added after the file was written
 		return "NULL"
 	case !first.Bulk || name == messages.IDColumn:
 		return "f." + name

@@ -11,55 +11,57 @@ import (
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/readers/internal/copies"
 	"github.com/leatdb/leat/readers/internal/duck"
 	"github.com/leatdb/leat/readers/internal/rewrite"
 	"github.com/leatdb/leat/readers/statement"
 )
 
-// session is what one statement holds: a connection, and the copies that it reads.
+// session is what one statement holds: a connection, and the copies and files that it reads.
 type session struct {
 	*duck.Conn
-	cache *cache
+	db    *database
 	state *journal.State
 	query *rewrite.Query
 
-	held       []*rowCopy
-	files      []*extent.Segment // that DuckDB reads
+	copies     copies.Lease
+	files      []*extent.Segment // those that DuckDB reads
 	explaining bool
 	reads      []access // for EXPLAIN, in the order that they were met
 }
 
-// connect starts a session that has no query yet.
-func (e *engine) connect(s actors.Statement) (*session, error) {
-	c, err := e.start()
+// newSession returns a session that has no query yet.
+func (e *engine) newSession(s actors.Statement) (*session, error) {
+	db, err := e.start()
 	if err != nil {
 		return nil, err
 	}
-	if s.Write != nil { // a snapshot's view may be too old to say what is dropped
-		c.evict(func(t *rowCopy) bool { return t.outdatedIn(s.View) })
+	if s.Write != nil { // a snapshot's state may be too old to say which copies are outdated
+		db.copies.EvictOutdated(s.View)
 	}
-	conn, err := c.db.Connect()
+	conn, err := db.Connect()
 	if err != nil {
 		return nil, err
 	}
-	return &session{Conn: conn, cache: c, state: s.View}, nil
+	return &session{Conn: conn, db: db, state: s.View, copies: db.copies.Lease(conn)}, nil
 }
 
-// open rewrites a statement's query, and makes the relations that it names ready to read.
-func (e *engine) open(ctx context.Context, s actors.Statement, query statement.Query) (*session, error) {
-	opened, err := e.connect(s)
+// prepare returns a session in which a statement's query is rewritten, and its relations are ready to read.
+func (e *engine) prepare(ctx context.Context, s actors.Statement, query statement.Query) (*session, error) {
+	session, err := e.newSession(s)
 	if err != nil {
 		return nil, err
 	}
-	if err := opened.rewrite(ctx, s, query); err != nil {
-		opened.close()
+	if err := session.rewrite(ctx, s, query); err != nil {
+		session.Close()
 		return nil, err
 	}
-	return opened, nil
+	return session, nil
 }
 
+// rewrite sets the session's query.
 func (s *session) rewrite(ctx context.Context, whole actors.Statement, query statement.Query) (err error) {
-	s.query, err = rewrite.New(ctx, s, s.source, whole.Text, query.Span, whole.Params)
+	s.query, err = rewrite.New(ctx, s, s.Resolve, whole.Text, query.Span, whole.Params)
 	return err
 }
 
@@ -80,28 +82,25 @@ func (s *session) columns(ctx context.Context, params []any) ([]messages.Column,
 	}
 	none, err := s.All(ctx, "SELECT * FROM ("+text+") LIMIT 0", params)
 	if err != nil {
-		return nil, s.blame(ctx, err)
+		return nil, s.orDamage(ctx, err)
 	}
 	return none.Schema().Columns(), nil
 }
 
-func (s *session) close() {
+// Close gives back the connection and the copies.
+func (s *session) Close() {
 	s.Release()
-	s.cache.release(s.held)
+	s.copies.Release()
 }
 
-// hold returns a copy that serves some contents, and keeps it for as long as the session.
-func (s *session) hold(relation *journal.Relation, of contents) *rowCopy {
-	t := s.cache.hold(relation, of)
-	s.held = append(s.held, t)
-	return t
-}
-
-// blame returns the damage behind a query's failure, if a file has changed since it was
-// checked. DuckDB reports that in many ways, most of which sound like the query's fault.
-func (s *session) blame(ctx context.Context, failure error) error {
-	for i := 0; failure != nil && !errors.Is(failure, messages.ErrOutcomeUnknown) && i < len(s.files); i++ {
-		if err := s.files[i].Reader.Check(ctx); errors.Is(err, messages.ErrCorrupt) {
+// orDamage returns a query's failure or, if one of the files that it read has been damaged since it
+// was checked, that damage. DuckDB reports it in many ways, most of which sound like the query's fault.
+func (s *session) orDamage(ctx context.Context, failure error) error {
+	if failure == nil || errors.Is(failure, messages.ErrOutcomeUnknown) {
+		return failure
+	}
+	for _, file := range s.files {
+		if err := file.Reader.Check(ctx); errors.Is(err, messages.ErrCorrupt) {
 			return err
 		}
 	}
@@ -130,7 +129,10 @@ func pages(source actors.Source) iter.Seq2[*messages.Batch, error] {
 	return func(yield func(*messages.Batch, error) bool) {
 		for {
 			page, err := source.Next()
-			if (page == nil && err == nil) || !yield(page, err) || err != nil {
+			if page == nil && err == nil {
+				return
+			}
+			if !yield(page, err) || err != nil {
 				return
 			}
 		}

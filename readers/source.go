@@ -5,21 +5,20 @@ package readers
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"encoding/binary"
 	"slices"
-	"strings"
 
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/readers/internal/duck"
 	"github.com/leatdb/leat/readers/internal/rewrite"
+	"github.com/leatdb/leat/readers/internal/sqlcolumns"
 )
 
-// need is the rows that one reference to a relation asks for.
-type need struct {
+// demand is the rows and columns that one reference to a relation asks for.
+type demand struct {
 	relation *journal.Relation
 	columns  []messages.Column // the relation's own, and then the system columns that are named
 	span     timeline.Span
@@ -28,129 +27,147 @@ type need struct {
 	selector  *read.Selector
 }
 
-// part is a query for some adjacent ones of those rows, in order.
+// part is a query for some consecutive rows of a demand, in order.
 type part struct {
-	from uint64
+	from uint64 // the first row's sequence number, which orders it among the other parts
 	sql  string
 }
 
-// source turns a reference to a relation into SQL for its rows at the session's
-// moment. Nothing else decides where rows come from.
-func (s *session) source(ctx context.Context, reference rewrite.Reference) (rewrite.Source, error) {
+// Resolve turns a reference to a relation into SQL for its rows in the session's
+// state. Nothing else decides where rows come from.
+func (s *session) Resolve(ctx context.Context, reference rewrite.Reference) (rewrite.Source, error) {
 	relation, err := s.state.Find(messages.Target{Name: reference.Name})
 	if err != nil {
 		return rewrite.Source{}, err
 	}
-	source := columnsFor(relation, reference)
-	n, err := s.needOf(ctx, relation, slices.Concat(source.Columns, source.System), reference)
+	source := sqlcolumns.Source(relation, reference)
+	d, err := s.demandOf(ctx, relation, slices.Concat(source.Columns, source.System), reference)
 	if err != nil {
 		return source, err
 	}
-	parts, plan, err := s.lookUp(ctx, n)
-	if err == nil && plan == nil {
-		parts, plan, err = s.scan(ctx, n)
-	}
+	parts, how, err := s.findRows(ctx, d)
 	if err != nil {
 		return source, err
 	}
-	plan.Relation = relation.Name
-	if !slices.Contains(s.reads, *plan) {
-		s.reads = append(s.reads, *plan)
+	how.Relation = relation.Name
+	if !slices.Contains(s.reads, *how) {
+		s.reads = append(s.reads, *how)
 	}
-	source.SQL = n.union(parts)
+	source.SQL = d.union(parts)
 	return source, nil
 }
 
-// columnsFor returns a source that lacks only its SQL.
-func columnsFor(relation *journal.Relation, reference rewrite.Reference) rewrite.Source {
-	source := rewrite.Source{Columns: ownColumns(relation), Relation: relation.Name, Identity: identityTypes(relation)}
-	for _, name := range systemColumns(relation.Definition()) {
-		if slices.Contains(reference.System, name) {
-			source.System = append(source.System, name)
-		}
-	}
-	return source
-}
-
-// identityTypes spells the types of a relation's identity, in order.
-func identityTypes(relation *journal.Relation) string {
-	var types []string
-	for _, name := range relation.Definition().Identity {
-		types = append(types, relation.Schema().Column(relation.Schema().Index(name)).Type.String())
-	}
-	return strings.Join(types, ", ")
-}
-
-func (s *session) needOf(ctx context.Context, relation *journal.Relation, names []string, reference rewrite.Reference) (need, error) {
-	projection, err := read.Project(relation.Entry, names)
+func (s *session) demandOf(
+	ctx context.Context, relation *journal.Relation, columns []string, reference rewrite.Reference,
+) (demand, error) {
+	projection, err := read.Project(relation.Entry, columns)
 	if err != nil {
-		return need{}, err
+		return demand{}, err
 	}
-	n := need{relation: relation, columns: projection.Schema().Columns(), span: timeline.Span{From: relation.First(), Through: relation.Head()}}
+	d := demand{
+		relation: relation,
+		columns:  projection.Schema().Columns(),
+		span:     timeline.Span{From: relation.First(), Through: relation.Head()},
+	}
 	if relation.HasRows() { // trimming keeps current rows, however old
-		n.span.From = 1
+		d.span.From = 1
 	}
 	if reference.At != nil {
-		if n.span.Through, err = s.lastAt(ctx, relation, *reference.At); err != nil {
-			return n, err
+		d.span.Through, err = s.lastAt(ctx, relation, *reference.At)
+		if err != nil {
+			return d, err
 		}
 	}
-	n.selection.Filters = s.filters(ctx, projection.Schema(), reference.Terms)
-	n.selector, err = read.Select(relation.Entry, n.selection)
-	return n, err
+	d.selection.Filters = s.filters(ctx, projection.Schema(), reference.Terms)
+	d.selector, err = read.Select(relation.Entry, d.selection)
+	return d, err
 }
 
-// scan reads sealed rows from their files, and the rest from copies.
-func (s *session) scan(ctx context.Context, n need) ([]part, *access, error) {
-	if n.relation.HasRows() {
-		return s.scanCurrent(ctx, n)
+// findRows uses an index if that is worth it, and otherwise scans.
+func (s *session) findRows(ctx context.Context, d demand) ([]part, *access, error) {
+	parts, how, err := s.lookUp(ctx, d)
+	switch {
+	case err != nil, how != nil:
+		return parts, how, err
+	case d.relation.HasRows():
+		return s.scanCurrent(ctx, d)
 	}
-	plan := &access{Plan: "scan"}
-	var parts []part
-	copied := func(span timeline.Span, sealed bool) error {
-		t := s.hold(n.relation, contents{from: span.From, system: true, sealed: sealed})
-		if err := t.extend(ctx, s.Conn, n.relation, span.Through, s.cache.budget/4); err != nil {
+	return s.scanStream(ctx, d)
+}
+
+// scanCurrent reads the current rows of a table or a view from a copy.
+func (s *session) scanCurrent(ctx context.Context, d demand) ([]part, *access, error) {
+	how := &access{Plan: "scan"}
+	if d.span.Through == 0 {
+		return nil, how, nil
+	}
+	rows, err := s.copies.Current(ctx, d.relation, d.span.Through)
+	if err != nil {
+		return nil, nil, err
+	}
+	query := rows.SQL(d.columns)
+	if s.explaining {
+		count, err := s.All(ctx, "SELECT count(*) FROM ("+query+")", nil)
+		if err != nil {
+			return nil, nil, err
+		}
+		how.Rows = int64(binary.LittleEndian.Uint64(count.Cell(0, 0)))
+	}
+	return []part{{sql: query}}, how, nil
+}
+
+// scanStream reads a stream's sealed rows from their files, and the rest from copies.
+func (s *session) scanStream(ctx context.Context, d demand) ([]part, *access, error) {
+	how := &access{Plan: "scan"}
+	var copied []part
+	addCopy := func(span timeline.Span, sealed bool) error {
+		rows, err := s.copies.Span(ctx, d.relation, span, sealed)
+		if err != nil {
 			return err
 		}
-		parts = append(parts, part{span.From, t.spanSQL(n, span)})
+		copied = append(copied, part{span.From, rows.SQL(d.columns)})
 		return nil
 	}
+
 	var files []*extent.Segment
-	for _, segment := range n.relation.Extents().Segments() {
-		span := overlap(n.span, spanOf(segment))
-		if size(span) == 0 || n.selector.Skips(segment) {
-			plan.Skipped++
+	for _, segment := range d.relation.Extents().Segments() {
+		span := overlap(d.span, spanOf(segment))
+		if size(span) == 0 || d.selector.Skips(segment) {
+			how.Skipped++
 			continue
 		}
+		how.Files++
+		how.Rows += size(span)
 		var err error
-		plan.Files, plan.Rows = plan.Files+1, plan.Rows+size(span)
-		if s.cache.db.ReadsFile(segment.Version.Schema) {
-			files, err = append(files, segment), segment.Reader.Check(ctx)
+		if s.db.ReadsFile(segment.Version.Schema) {
+			files = append(files, segment)
+			err = segment.Reader.Check(ctx)
 		} else {
-			err = copied(span, true)
+			err = addCopy(span, true)
 		}
 		if err != nil {
 			return nil, nil, err
 		}
 	}
 	s.files = append(s.files, files...)
-	for _, span := range n.relation.Extents().Unsealed() {
-		span = overlap(n.span, span)
+
+	for _, unsealed := range d.relation.Extents().Unsealed() {
+		span := overlap(d.span, unsealed)
 		if size(span) == 0 {
 			continue
 		}
-		plan.Rows += size(span)
-		if err := copied(span, false); err != nil {
+		how.Rows += size(span)
+		if err := addCopy(span, false); err != nil {
 			return nil, nil, err
 		}
 	}
-	return append(parts, n.fileParts(files, parts)...), plan, nil
+	return append(copied, d.fileParts(files, copied)...), how, nil
 }
 
 // union returns the query for all the parts, in sequence order.
-func (n need) union(parts []part) string {
+func (d demand) union(parts []part) string {
 	if len(parts) == 0 {
-		return n.selectSQL(func(c messages.Column) string { return cast("NULL", c.Type) }) + " WHERE false"
+		return sqlcolumns.NoRows(d.columns)
 	}
 	slices.SortFunc(parts, func(a, b part) int { return cmp.Compare(a.from, b.from) })
 	return balanced(parts)
@@ -164,19 +181,6 @@ func balanced(parts []part) string {
 	return parts[0].sql
 }
 
-// selectSQL returns the select list that gives each column a value and its name.
-func (n need) selectSQL(value func(messages.Column) string) string {
-	items := make([]string, len(n.columns))
-	for i, c := range n.columns {
-		items[i] = value(c) + " AS " + messages.QuoteName(c.Name)
-	}
-	return "SELECT " + strings.Join(items, ", ")
-}
-
-func cast(value string, t messages.Type) string {
-	return fmt.Sprintf("CAST(%s AS %s)", value, duck.TypeSQL(t))
-}
-
 func spanOf(s *extent.Segment) timeline.Span { return timeline.Span{From: s.First, Through: s.Last()} }
 
 func overlap(a, b timeline.Span) timeline.Span {
@@ -184,28 +188,3 @@ func overlap(a, b timeline.Span) timeline.Span {
 }
 
 func size(s timeline.Span) int64 { return max(0, int64(s.Through)-int64(s.From)+1) }
-
-// ownColumns returns the names of those that * gives.
-func ownColumns(relation *journal.Relation) []string {
-	names := make([]string, relation.Schema().Len())
-	for i := range names {
-		names[i] = relation.Schema().Column(i).Name
-	}
-	return names
-}
-
-// stampColumns are the system columns that every relation has.
-var stampColumns = []string{messages.SeqColumn, messages.CommitColumn, messages.TimeColumn}
-
-// systemColumns returns those that a relation has.
-func systemColumns(definition messages.Definition) []string {
-	if len(definition.Identity) > 0 {
-		return append(slices.Clip(stampColumns), messages.IDColumn)
-	}
-	return stampColumns
-}
-
-// allColumns returns the names of a relation's own columns, and then of its system columns.
-func allColumns(relation *journal.Relation) []string {
-	return append(ownColumns(relation), systemColumns(relation.Definition())...)
-}

@@ -13,9 +13,9 @@ import (
 	"github.com/leatdb/leat/readers/statement"
 )
 
-// DuckDB gives each column of a VALUES list one type, so that one row's 0.5e0 would make another's 2^53+1
-// a float, and it needs kilobytes for each value. So it never sees the list. Literals and parameters are
-// converted here, and it is given only the expressions, a few at a time.
+// DuckDB never sees a VALUES list whole. It would give each column one type, so that 0.5e0 in one row
+// would turn 2^53+1 in another into a float, and it would need kilobytes for each value. Literals and
+// parameters are converted here, and DuckDB is given only the expressions, a few at a time.
 
 // listing works out the cells of a VALUES list.
 type listing struct {
@@ -25,12 +25,12 @@ type listing struct {
 	params    map[string]any
 	columns   *messages.Schema
 
-	cells       [][]byte // row after row
-	typed       map[messages.Kind][]listed
+	cells       [][]byte                   // row after row
+	typed       map[messages.Kind][]listed // strings that have a type, such as DATE '2026-01-01'
 	expressions []listed
 }
 
-// listed is a value, and its place among the cells.
+// listed is a value of the list, and the index of its cell.
 type listed struct {
 	statement.Value
 	at int
@@ -38,7 +38,8 @@ type listed struct {
 
 // listedRows returns the rows of an INSERT's VALUES list.
 func (e *engine) listedRows(
-	ctx context.Context, s actors.Statement, insert statement.Insert, list statement.ValueList, columns *messages.Schema,
+	ctx context.Context, s actors.Statement, insert statement.Insert,
+	list statement.ValueList, columns *messages.Schema,
 ) (*inserted, error) {
 	l := &listing{
 		engine: e, statement: s, list: list, params: statement.Parameters(s.Params), columns: columns,
@@ -70,8 +71,9 @@ func (e *engine) listedRows(
 // add converts the literals and parameters of a row, and notes its other values.
 func (l *listing) add(row []statement.Value) error {
 	for _, v := range row {
-		at, origin := len(l.cells), assign.Origin{Kind: assign.Constant}
+		at := len(l.cells)
 		l.cells = append(l.cells, nil)
+		origin := assign.Origin{Kind: assign.Constant}
 		switch v.Kind {
 		case statement.BooleanValue:
 			origin.Value = v.Text == "true"
@@ -116,16 +118,16 @@ func (l *listing) locate(err error, at int) error {
 const castRows = 8192
 
 // castTyped has DuckDB cast the strings of each type together, which is far quicker than as expressions.
-// If one of them fails they are left to be expressions, and the error is found that way.
+// If one of them fails they are evaluated as expressions instead, which finds the one at fault.
 func (l *listing) castTyped(ctx context.Context) error {
 	if len(l.typed) == 0 {
 		return nil
 	}
-	session, err := l.engine.connect(l.statement)
+	session, err := l.engine.newSession(l.statement)
 	if err != nil {
 		return err
 	}
-	defer session.close()
+	defer session.Close()
 	for _, kind := range slices.Sorted(maps.Keys(l.typed)) {
 		for some := range slices.Chunk(l.typed[kind], castRows) {
 			texts := make([]value, len(some))

@@ -51,12 +51,12 @@ func (f Function) resultType(argument messages.Type) (result messages.Type, ok b
 
 // measure is a column that aggregates are taken of, and what they need kept of it.
 type measure struct {
-	name    string
-	column  int
-	t       messages.Type
-	sumKind messages.Kind // if it is summed
-	ranked  bool          // its least and greatest are wanted
-	bagged  bool          // and rows can be deleted, so every value is kept
+	name     string
+	column   int
+	t        messages.Type
+	sumKind  messages.Kind // the kind of its sum, or 0 if no aggregate needs that
+	extremes bool          // an aggregate needs its least or greatest value
+	keepsAll bool          // that is so and rows can be deleted, so every value is kept
 }
 
 // tally is what one group keeps of one measure.
@@ -76,15 +76,15 @@ func (m *measure) add(t *tally, cell []byte, sign int64) int {
 	if m.sumKind != 0 {
 		t.sum.add(m.t.Kind, cell, sign)
 	}
-	if m.ranked {
-		return m.rank(t, cell, sign)
+	if m.extremes {
+		return m.addExtreme(t, cell, sign)
 	}
 	return 0
 }
 
-// rank is the part of add that min and max need, for a value that occurs so many times.
-func (m *measure) rank(t *tally, cell []byte, times int64) int {
-	if m.bagged {
+// addExtreme is the part of add that min and max need, for a value that occurs a number of times.
+func (m *measure) addExtreme(t *tally, cell []byte, times int64) int {
+	if m.keepsAll {
 		if t.bag == nil {
 			t.bag = newBag(&m.t)
 		}
@@ -113,10 +113,10 @@ func (m *measure) value(f Function, t *tally) ([]byte, error) {
 		return t.sum.cell(m.sumKind)
 	case f == Avg:
 		return doubleCell(t.sum.mean(m.t, t.count)), nil
-	case f == Min && m.bagged:
+	case f == Min && m.keepsAll:
 		least, _ := t.bag.Min()
 		return least.cell, nil
-	case m.bagged:
+	case m.keepsAll:
 		greatest, _ := t.bag.Max()
 		return greatest.cell, nil
 	case f == Min:

@@ -11,16 +11,17 @@ import (
 )
 
 // bag is a sorted multiset of cells: what min and max need if rows can be deleted.
-type bag = btree.BTreeG[held]
+type bag = btree.BTreeG[bagItem]
 
-// held is a distinct cell in a bag.
-type held struct {
-	rank  uint64 // orders cells as far as 64 bits can, which spares most comparisons a pointer
+// bagItem is a distinct cell in a bag.
+type bagItem struct {
+	rank  uint64 // see [rank]
 	cell  []byte
 	count int64
 }
 
-const heldOverhead = 64
+// bagItemOverhead is about what an item costs beyond its cell.
+const bagItemOverhead = 64
 
 // compareCells is the type's order, in which floats that are equal but spelled differently are told apart.
 func compareCells(t *messages.Type, a, b []byte) int {
@@ -28,7 +29,7 @@ func compareCells(t *messages.Type, a, b []byte) int {
 }
 
 func newBag(t *messages.Type) *bag {
-	return btree.NewBTreeGOptions(func(a, b held) bool {
+	return btree.NewBTreeGOptions(func(a, b bagItem) bool {
 		if a.rank != b.rank {
 			return a.rank < b.rank
 		}
@@ -36,6 +37,8 @@ func newBag(t *messages.Type) *bag {
 	}, btree.Options{NoLocks: true, Degree: 16})
 }
 
+// rank returns a number that orders cells as far as 64 bits can, so that most comparisons need not
+// follow a pointer to the cells. Cells of equal rank must still be compared.
 func rank(kind messages.Kind, cell []byte) uint64 {
 	const signBit = 1 << 63
 	switch kind {
@@ -47,12 +50,13 @@ func rank(kind messages.Kind, cell []byte) uint64 {
 		return le.Uint64(cell)
 	case messages.KindDecimal, messages.KindHugeInt:
 		low, high := int64(le.Uint64(cell)), int64(le.Uint64(cell[8:]))
-		if high != low>>63 {
+		if high != low>>63 { // it does not fit in 64 bits, so it gets the least rank or the greatest
 			return ^uint64(high >> 63)
 		}
 		return uint64(low) ^ signBit
 	case messages.KindFloat, messages.KindDouble:
-		switch x := float(cell); {
+		x := float(cell)
+		switch {
 		case math.IsNaN(x):
 			return math.MaxUint64
 		case x < 0:
@@ -66,15 +70,16 @@ func rank(kind messages.Kind, cell []byte) uint64 {
 
 // put changes how often a bag holds a cell, and returns by how many bytes the bag grew.
 func put(b *bag, kind messages.Kind, cell []byte, by int64) int {
-	item, found := b.Get(held{rank: rank(kind, cell), cell: cell})
+	item, found := b.Get(bagItem{rank: rank(kind, cell), cell: cell})
 	grew := 0
 	if !found {
-		item, grew = held{rank: rank(kind, cell), cell: bytes.Clone(cell)}, len(cell)+heldOverhead
+		item = bagItem{rank: rank(kind, cell), cell: bytes.Clone(cell)}
+		grew = len(cell) + bagItemOverhead
 	}
 	item.count += by
 	if item.count == 0 {
 		b.Delete(item)
-		return -len(cell) - heldOverhead
+		return -len(cell) - bagItemOverhead
 	}
 	b.Set(item)
 	return grew

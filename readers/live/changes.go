@@ -23,13 +23,17 @@ func (c *changes) add(before, after []byte, seq uint64) {
 	case before == nil:
 		op = messages.Insert
 	case after == nil:
-		op, after = messages.Delete, before
+		op = messages.Delete
+		after = before // a delete carries the row that it removes
 	default:
 		c.old = append(c.old, before...)
 	}
-	c.rows, c.ops, c.seqs = append(c.rows, after...), append(c.ops, op), append(c.seqs, seq)
+	c.rows = append(c.rows, after...)
+	c.ops = append(c.ops, op)
+	c.seqs = append(c.seqs, seq)
 }
 
+// commit returns the changes. It leaves out Ops if all are inserts, and Seqs if none has a sequence number.
 func (c *changes) commit(schema *messages.Schema) (commit messages.Commit, err error) {
 	if len(c.ops) == 0 {
 		return commit, nil
@@ -40,8 +44,10 @@ func (c *changes) commit(schema *messages.Schema) (commit messages.Commit, err e
 	if slices.Max(c.seqs) != 0 {
 		commit.First, commit.Seqs = c.seqs[0], c.seqs
 	}
-	if commit.Rows, err = messages.NewBatch(schema, c.rows); err == nil && c.old != nil {
-		commit.Old, err = messages.NewBatch(schema, c.old)
+	commit.Rows, err = messages.NewBatch(schema, c.rows)
+	if err != nil || c.old == nil {
+		return commit, err
 	}
+	commit.Old, err = messages.NewBatch(schema, c.old)
 	return commit, err
 }

@@ -11,7 +11,8 @@ import (
 // Opener starts the rows that a first result is made from. ctx lasts until they are closed.
 type Opener func(ctx context.Context) (actors.Source, error)
 
-// pager reads an opener's rows over several calls, each with a context of its own.
+// pager reads an opener's rows over several calls, each with a context of its own. The rows
+// must outlive any one of those, so they get a context that a call's can cancel only while the call lasts.
 type pager struct {
 	open   Opener
 	rows   actors.Source
@@ -35,13 +36,14 @@ func (p *pager) next(ctx context.Context) (page *messages.Batch, err error) {
 		}
 		p.rows = rows
 	}
-	if page, err = p.rows.Next(); page == nil && err == nil {
+	page, err = p.rows.Next()
+	if page == nil && err == nil {
 		p.close()
 	}
 	return page, err
 }
 
-// drain gives each page that is left to take, and closes the rows.
+// drain calls take with each remaining page, and closes the rows.
 func (p *pager) drain(ctx context.Context, take func(*messages.Batch) error) error {
 	defer p.close()
 	for {
@@ -55,7 +57,7 @@ func (p *pager) drain(ctx context.Context, take func(*messages.Batch) error) err
 	}
 }
 
-// close also lets go of the opener, and so of the moment that it holds in memory.
+// close also lets go of the opener, and so of the state that it holds in memory.
 func (p *pager) close() {
 	if p.rows != nil {
 		p.rows.Close()
@@ -87,7 +89,8 @@ func (b backlog) sort(shape actors.Shape) {
 	}
 	slices.SortStableFunc(b, func(x, y entry) int {
 		for i, column := range columns {
-			if c := compareBy(shape.Order[i], shape.Schema.Column(column).Type, cellAt(x.row, column), cellAt(y.row, column)); c != 0 {
+			t := shape.Schema.Column(column).Type
+			if c := compareBy(shape.Order[i], t, cellAt(x.row, column), cellAt(y.row, column)); c != 0 {
 				return c
 			}
 		}

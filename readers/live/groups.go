@@ -8,7 +8,7 @@ import (
 	"github.com/leatdb/leat/messages/framing"
 )
 
-// GroupKey tells groups apart: it is their framed key cells, with floats that are equal spelled alike.
+// GroupKey tells groups apart: it is their framed key cells, with equal floats given the same bytes.
 type GroupKey = actors.GroupKey
 
 // group is the state of the rows that have one key.
@@ -16,11 +16,13 @@ type group struct {
 	key     GroupKey
 	rows    int64
 	tallies []tally // one for each measure
-	// spellings are how its rows spell the key, if that has floats, sorted. The first is shown.
+	// If the key has floats, rows with different bytes can share a group, such as 0 and -0.
+	// spellings are those that its rows have, in order, and the result shows the first.
 	spellings []spelling
-	touch     int // its place among the groups that the commit in hand has touched, counted from 1
+	touch     int // its position among the groups that the current commit has touched, from 1; otherwise 0
 }
 
+// spelling is one encoding of a key, and how many rows have it.
 type spelling struct {
 	cells string
 	rows  int64
@@ -38,8 +40,10 @@ type groups struct {
 	byKey map[GroupKey]*group
 	bytes int // about what they take
 
-	cells            [][]byte
-	spelled, unified []byte // the key of the row in hand
+	// These describe the current row, which is the one that find was last given.
+	cells   [][]byte
+	spelled []byte // its key
+	unified []byte // its key after [unify]
 }
 
 type boundAggregate struct {
@@ -49,13 +53,15 @@ type boundAggregate struct {
 
 func newGroups(input *messages.Schema, keys []string, aggregates []Aggregate, deletes bool) (g *groups, err error) {
 	g = &groups{byKey: map[GroupKey]*group{}, cells: make([][]byte, input.Len())}
-	if g.keys, err = positions(input, keys...); err != nil {
+	g.keys, err = positions(input, keys...)
+	if err != nil {
 		return nil, err
 	}
 	var columns []messages.Column
 	for _, at := range g.keys {
 		key := input.Column(at)
-		columns, g.keyFields = append(columns, key), append(g.keyFields, messages.Field{Type: key.Type})
+		columns = append(columns, key)
+		g.keyFields = append(g.keyFields, messages.Field{Type: key.Type})
 		g.floatKeys = g.floatKeys || hasFloat(key.Type)
 	}
 	for _, a := range aggregates {
@@ -81,7 +87,8 @@ func (g *groups) bind(input *messages.Schema, a Aggregate, deletes bool) (messag
 	}
 	i := slices.IndexFunc(g.measures, func(m measure) bool { return m.column == at[0] })
 	if i < 0 {
-		i, g.measures = len(g.measures), append(g.measures, measure{name: a.Column, column: at[0], t: input.Column(at[0]).Type})
+		i = len(g.measures)
+		g.measures = append(g.measures, measure{name: a.Column, column: at[0], t: input.Column(at[0]).Type})
 	}
 	m := &g.measures[i]
 	result, ok := a.Function.resultType(m.t)
@@ -93,23 +100,25 @@ func (g *groups) bind(input *messages.Schema, a Aggregate, deletes bool) (messag
 		total, _ := Sum.resultType(m.t)
 		m.sumKind = total.Kind
 	case Min, Max:
-		m.ranked, m.bagged = true, deletes
+		m.extremes = true
+		m.keepsAll = deletes
 	}
 	g.aggregates = append(g.aggregates, boundAggregate{a.Function, i})
 	return result, nil
 }
 
-// find returns the group of a row, which it makes if there is none, and takes the row in hand.
+// find makes a row the current one, and returns its group.
 func (g *groups) find(row []byte) *group {
 	split(row, g.cells)
 	g.spelled = g.spelled[:0]
 	for _, column := range g.keys {
 		g.spelled = framing.Append(g.spelled, g.cells[column])
 	}
-	return g.spelledGroup()
+	return g.currentGroup()
 }
 
-func (g *groups) spelledGroup() *group {
+// currentGroup returns the group of the key in spelled, which it makes if there is none.
+func (g *groups) currentGroup() *group {
 	key := g.spelled
 	if g.floatKeys {
 		g.unified = append(g.unified[:0], key...)
@@ -125,9 +134,10 @@ func (g *groups) spelledGroup() *group {
 	return found
 }
 
+// size estimates the bytes that a group takes, apart from the values that min and max keep.
 func (one *group) size() int { return len(one.key) + 128 + 144*len(one.tallies) }
 
-// add counts the row in hand into its group, or out of it if sign is -1.
+// add counts the current row into its group, or out of it if sign is -1.
 func (g *groups) add(to *group, sign int64) {
 	g.count(to, sign)
 	for i := range g.measures {
@@ -136,7 +146,7 @@ func (g *groups) add(to *group, sign int64) {
 	}
 }
 
-// count notes so many more rows that spell their key as the one in hand does.
+// count adds a number of rows to a group, all with the current row's spelling of the key.
 func (g *groups) count(to *group, rows int64) {
 	to.rows += rows
 	if !g.floatKeys {
@@ -191,14 +201,14 @@ func (g *groups) row(of *group) ([]byte, error) {
 func (g *groups) partials(deletes bool) []Aggregate {
 	all := []Aggregate{{Function: Count}}
 	for _, m := range g.measures {
-		if m.bagged || (deletes && m.sumKind == messages.KindDouble) {
+		if m.keepsAll || (deletes && m.sumKind == messages.KindDouble) {
 			return nil
 		}
 		all = append(all, Aggregate{Function: Count, Column: m.name})
 		if m.sumKind != 0 {
 			all = append(all, Aggregate{Function: Sum, Column: m.name})
 		}
-		if m.ranked {
+		if m.extremes {
 			all = append(all, Aggregate{Function: Min, Column: m.name}, Aggregate{Function: Max, Column: m.name})
 		}
 	}
@@ -208,7 +218,7 @@ func (g *groups) partials(deletes bool) []Aggregate {
 	return all
 }
 
-// merge takes in a row of keys and partials.
+// merge adds to a group a row that has its keys, and then the aggregates that partials lists.
 func (g *groups) merge(row []byte) {
 	rest := row
 	next := func() (cell []byte) {
@@ -219,19 +229,22 @@ func (g *groups) merge(row []byte) {
 		next()
 	}
 	g.spelled = append(g.spelled[:0], row[:len(row)-len(rest)]...)
-	to := g.spelledGroup()
+	to := g.currentGroup()
 	g.count(to, int64(le.Uint64(next())))
 	for i := range g.measures {
 		m, t := &g.measures[i], &to.tallies[i]
 		t.count += int64(le.Uint64(next()))
 		if m.sumKind != 0 {
-			if total := next(); total != nil {
+			total := next()
+			if total != nil {
 				t.sum.add(m.sumKind, total, 1)
 			}
 		}
-		if m.ranked {
-			if least, greatest := next(), next(); least != nil {
-				g.bytes += m.rank(t, least, 1) + m.rank(t, greatest, 1)
+		if m.extremes {
+			least := next()
+			greatest := next()
+			if least != nil {
+				g.bytes += m.addExtreme(t, least, 1) + m.addExtreme(t, greatest, 1)
 			}
 		}
 	}

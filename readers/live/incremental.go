@@ -24,7 +24,7 @@ type Incremental struct {
 	followsFeed
 	input, output *mapping
 	groups        *groups
-	deletes       bool
+	deletes       bool // the source can lose rows
 	budget        budget
 	touched       []GroupKey
 
@@ -34,13 +34,13 @@ type Incremental struct {
 	backlog backlog
 }
 
-// seedForm is what the rows are from which the groups start.
+// seedForm says what kind of rows the groups start from.
 type seedForm uint8
 
 const (
-	feedRows seedForm = iota
-	inputRows
-	partialRows
+	feedRows    seedForm = iota // those of the source, to which Input has yet to be applied
+	inputRows                   // those that Input makes
+	partialRows                 // one for each group, with its keys and [Incremental.Partials]
 )
 
 var _ actors.Plan = (*Incremental)(nil)
@@ -58,24 +58,28 @@ func NewIncremental(source Source, grouping Grouping, result Result) (*Increment
 		}
 	}
 	if len(input.Columns) == 0 {
-		input.Columns = []string{Anchor(source.Relation)}
+		input.Columns = []string{PermanentColumn(source.Relation)}
 	}
 	feed, m, err := source.follow(input)
 	if err != nil {
 		return nil, err
 	}
-	p := &Incremental{input: m, budget: result.budget(), deletes: source.Relation.Definition().Kind != messages.Stream}
-	if p.groups, err = newGroups(m.schema, grouping.Keys, grouping.Aggregates, p.deletes); err != nil {
+	deletes := source.Relation.Definition().Kind != messages.Stream
+	p := &Incremental{input: m, budget: result.budget(), deletes: deletes}
+	p.groups, err = newGroups(m.schema, grouping.Keys, grouping.Aggregates, deletes)
+	if err != nil {
 		return nil, err
 	}
-	if p.output, err = grouping.Output.bind(p.groups.schema); err != nil {
+	p.output, err = grouping.Output.bind(p.groups.schema)
+	if err != nil {
 		return nil, err
 	}
 	if len(grouping.Keys) == 0 {
-		p.groups.spelledGroup()
+		p.groups.currentGroup() // makes the one group, which exists even with no rows
 	}
 	p.shape = result.shape(p.output.schema, source.Relation.Generation())
-	p.shape.Feed, p.first.open = feed, source.scan(feed)
+	p.shape.Feed = feed
+	p.first.open = source.scan(feed)
 	return p, nil
 }
 
@@ -94,7 +98,8 @@ func (p *Incremental) Partials() []Aggregate { return p.groups.partials(p.delete
 // StartFrom starts the groups from rows of their keys and [Incremental.Partials] or, if
 // there are none of those, from the rows that Input would make.
 func (p *Incremental) StartFrom(open Opener) {
-	p.first.open, p.form = open, inputRows
+	p.first.open = open
+	p.form = inputRows
 	if p.Partials() != nil {
 		p.form = partialRows
 	}
@@ -111,6 +116,7 @@ func (p *Incremental) Next(ctx context.Context) (messages.Commit, bool, error) {
 	return p.backlog.page(p.shape.Schema)
 }
 
+// start builds the groups, and puts the first result in the backlog.
 func (p *Incremental) start(ctx context.Context) error {
 	if err := p.first.drain(ctx, func(page *messages.Batch) error { return p.seed(ctx, page) }); err != nil {
 		return err
@@ -118,10 +124,11 @@ func (p *Incremental) start(ctx context.Context) error {
 	p.touched = slices.Sorted(maps.Keys(p.groups.byKey))
 	rows := make([][]byte, len(p.touched))
 	for i, key := range p.touched {
-		var err error
-		if rows[i], err = p.groups.row(p.groups.byKey[key]); err != nil {
+		row, err := p.groups.row(p.groups.byKey[key])
+		if err != nil {
 			return err
 		}
+		rows[i] = row
 	}
 	if err := p.output.apply(ctx, rows); err != nil {
 		return err
@@ -135,6 +142,7 @@ func (p *Incremental) start(ctx context.Context) error {
 	return nil
 }
 
+// seed counts a page of the first rows into their groups.
 func (p *Incremental) seed(ctx context.Context, page *messages.Batch) error {
 	defer clear(p.groups.cells)
 	rows := rowsOf(page)
@@ -156,7 +164,7 @@ func (p *Incremental) seed(ctx context.Context, page *messages.Batch) error {
 // touch is a group that a commit changes.
 type touch struct {
 	group  *group
-	before []byte
+	before []byte // its row before the commit
 	seq    uint64 // of the change that touched it, or 0 if several did
 }
 
@@ -167,12 +175,15 @@ func (p *Incremental) Apply(ctx context.Context, source *messages.Commit) (messa
 		return messages.Commit{}, err
 	}
 	p.touched = make([]GroupKey, len(touches))
-	rows := make([][]byte, 2*len(touches))
+	rows := make([][]byte, 2*len(touches)) // each group's row before the commit, and then its row after
 	for i, t := range touches {
-		p.touched[i], t.group.touch, rows[2*i] = t.group.key, 0, t.before
-		if rows[2*i+1], err = p.groups.row(t.group); err != nil {
+		p.touched[i] = t.group.key
+		t.group.touch = 0
+		after, err := p.groups.row(t.group)
+		if err != nil {
 			return messages.Commit{}, err
 		}
+		rows[2*i], rows[2*i+1] = t.before, after
 		if !p.groups.exists(t.group) {
 			p.groups.forget(t.group)
 		}
@@ -199,28 +210,43 @@ func (p *Incremental) absorb(ctx context.Context, source *messages.Commit) ([]to
 		if slices.Equal(before[i], after[i]) {
 			continue
 		}
-		for side, row := range [][]byte{before[i], after[i]} {
-			if row == nil {
-				continue
+		if before[i] != nil {
+			g := p.groups.find(before[i])
+			touches, err = p.noteTouch(touches, g, source.Seq(i))
+			if err != nil {
+				return nil, err
 			}
-			g := p.groups.find(row)
-			if g.touch == 0 {
-				was, err := p.groups.row(g)
-				if err != nil {
-					return nil, err
-				}
-				touches = append(touches, touch{g, was, source.Seq(i)})
-				g.touch = len(touches)
-			} else if t := &touches[g.touch-1]; t.seq != source.Seq(i) {
-				t.seq = 0
-			}
-			if side == 0 && g.rows == 0 {
+			if g.rows == 0 {
 				return nil, messages.ErrCorrupt.Errorf("a change removes a row that the live query never saw")
 			}
-			p.groups.add(g, int64(2*side-1))
+			p.groups.add(g, -1)
+		}
+		if after[i] != nil {
+			g := p.groups.find(after[i])
+			touches, err = p.noteTouch(touches, g, source.Seq(i))
+			if err != nil {
+				return nil, err
+			}
+			p.groups.add(g, 1)
 		}
 	}
 	return touches, p.budget.allow(p.groups.bytes)
+}
+
+// noteTouch records that the change with a sequence number is about to alter a group.
+func (p *Incremental) noteTouch(touches []touch, g *group, seq uint64) ([]touch, error) {
+	if g.touch != 0 {
+		if t := &touches[g.touch-1]; t.seq != seq {
+			t.seq = 0
+		}
+		return touches, nil
+	}
+	before, err := p.groups.row(g)
+	if err != nil {
+		return nil, err
+	}
+	g.touch = len(touches) + 1
+	return append(touches, touch{g, before, seq}), nil
 }
 
 // Touched returns the groups whose state the last commit, or else the first result, may have changed.

@@ -18,24 +18,29 @@ type Source struct {
 	History  bool              // see [actors.Feed]
 }
 
-// Result is what a plan says of its rows. All of it is optional, but for a recomputed plan's Schema.
+// Result is what a plan says of its rows. Every field is optional, except that a recomputed plan needs Schema.
 type Result struct {
-	// Schema names the columns. Its types must have the same cells as the plan's own.
+	// Schema names the columns. Its types must be encoded as the plan's own are.
 	Schema      *messages.Schema
 	Key         []string
 	Order       []messages.Order // the first result comes in this order
 	Fingerprint uint64
-	Unstorable  error                               // that of [actors.Shape]
+	Unstorable  error                               // see [actors.Shape]
 	Written     func(*messages.Batch) messages.Rows // see [actors.Shape]
 	// Memory is about the most bytes that the plan may keep. 0 is no limit.
 	Memory int64
 }
 
+// shape returns the shape of a plan. own is the schema that the plan worked out, which r.Schema overrides.
 func (r Result) shape(own *messages.Schema, sources ...uint64) actors.Shape {
 	return actors.Shape{
-		Schema: cmp.Or(r.Schema, own), Key: r.Key, Order: r.Order, Sources: sources,
+		Schema:      cmp.Or(r.Schema, own),
+		Key:         r.Key,
+		Order:       r.Order,
+		Sources:     sources,
 		Fingerprint: r.Fingerprint,
-		Unstorable:  r.Unstorable, Written: r.Written,
+		Unstorable:  r.Unstorable,
+		Written:     r.Written,
 	}
 }
 
@@ -46,13 +51,15 @@ func (r Result) budget() budget { return budget(cmp.Or(r.Memory, math.MaxInt64))
 
 func (b budget) allow(bytes int) error {
 	if int64(bytes) > int64(b) {
-		return messages.ErrTooLarge.Errorf("the live query would keep more than the SQL memory limit of %d bytes: narrow it, or raise the limit", b)
+		return messages.ErrTooLarge.Errorf(
+			"the live query would keep more than the SQL memory limit of %d bytes: narrow it, or raise the limit", b)
 	}
 	return nil
 }
 
-// Anchor returns a column that no migration drops, for a plan that needs rows but none of their values.
-func Anchor(relation *journal.Relation) string {
+// PermanentColumn returns a column that no migration can drop, for a plan that needs
+// rows but none of their values.
+func PermanentColumn(relation *journal.Relation) string {
 	if key := relation.Definition().RowKey(); len(key) > 0 {
 		return key[0]
 	}
@@ -72,9 +79,11 @@ func (s Source) follow(p Projection) (*actors.Feed, *mapping, error) {
 		return nil, nil, err
 	}
 	definition := s.Relation.Definition()
+	// A write to an attribute table lacks the other attributes of the row that it changes,
+	// so the router can filter current rows only by their entity and axis.
+	onlyRowKey := definition.Kind == messages.AttributeTable && !s.History
 	for _, filter := range p.Where.filters(nil) {
-		// An observation lacks the other attributes of the row that it changes.
-		if definition.Kind != messages.AttributeTable || s.History || hasName(definition.RowKey(), filter.Column) {
+		if !onlyRowKey || hasName(definition.RowKey(), filter.Column) {
 			feed.Selection.Filters = append(feed.Selection.Filters, filter)
 		}
 	}
@@ -83,17 +92,19 @@ func (s Source) follow(p Projection) (*actors.Feed, *mapping, error) {
 }
 
 func hasName(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(other string) bool { return messages.FoldName(other) == messages.FoldName(name) })
+	folded := messages.FoldName(name)
+	return slices.ContainsFunc(names, func(other string) bool { return messages.FoldName(other) == folded })
 }
 
 // scan opens the rows that a feed starts from, with further columns after its own.
 func (s Source) scan(feed *actors.Feed, further ...string) Opener {
 	return func(context.Context) (actors.Source, error) {
-		return read.NewScan(s.Relation, read.ScanSpec{Columns: slices.Concat(feed.Columns, further), Selection: feed.Selection})
+		columns := slices.Concat(feed.Columns, further)
+		return read.NewScan(s.Relation, read.ScanSpec{Columns: columns, Selection: feed.Selection})
 	}
 }
 
-// followsFeed completes a plan that has a feed.
+// followsFeed has the methods that are the same in every plan that has a feed.
 type followsFeed struct{ shape actors.Shape }
 
 // Shape implements [actors.Plan].

@@ -24,7 +24,7 @@ const (
 	withColumn
 )
 
-// Compare is a column's comparison with values, as in a [messages.Filter], but that one may be nil for NULL.
+// Compare compares a column with values as a [messages.Filter] does, except that a value may be nil for NULL.
 func Compare(column string, operator messages.Operator, values ...any) Predicate {
 	return Predicate{form: withValues, filter: messages.Filter{Column: column, Operator: operator, Values: values}}
 }
@@ -57,7 +57,7 @@ func (p Predicate) columns(names []string) []string {
 	return names
 }
 
-// filters appends those that every row passes for which the predicate is true.
+// filters appends the filters that the predicate implies: a row for which it is true passes them all.
 func (p Predicate) filters(all []messages.Filter) []messages.Filter {
 	switch {
 	case p.form == withValues && !slices.ContainsFunc(p.filter.Values, func(v any) bool { return v == nil }):
@@ -95,15 +95,16 @@ func (p Predicate) bind(schema *messages.Schema) (test, error) {
 	}
 	parts := make([]test, len(p.parts))
 	for i, part := range p.parts {
-		var err error
-		if parts[i], err = part.bind(schema); err != nil {
+		bound, err := part.bind(schema)
+		if err != nil {
 			return nil, err
 		}
+		parts[i] = bound
 	}
 	if p.form == negation {
 		return func(cells [][]byte) truth { return -parts[0](cells) }, nil
 	}
-	decisive := truthOf(p.form == anyOf)
+	decisive := truthOf(p.form == anyOf) // one part with this value settles the whole
 	return func(cells [][]byte) truth {
 		result := -decisive
 		for _, part := range parts {
@@ -133,10 +134,13 @@ func (p Predicate) bindComparison(schema *messages.Schema) (test, error) {
 	if err != nil {
 		return nil, err
 	}
-	column, t, operator := at[0], schema.Column(at[0]).Type, p.filter.Operator
+	column := at[0]
+	t := schema.Column(column).Type
+	operator := p.filter.Operator
 	values := make([][]byte, len(p.filter.Values))
 	for i, value := range p.filter.Values {
-		if values[i], err = t.Cell(value); err != nil {
+		values[i], err = t.Cell(value)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -156,15 +160,20 @@ func (p Predicate) bindComparison(schema *messages.Schema) (test, error) {
 	case operator == messages.In:
 		return membership(column, t, values), nil
 	case operator == messages.IsNull, operator == messages.IsNotNull:
-		return func(cells [][]byte) truth { return truthOf((cells[column] == nil) == (operator == messages.IsNull)) }, nil
+		wantNull := operator == messages.IsNull
+		return func(cells [][]byte) truth { return truthOf((cells[column] == nil) == wantNull) }, nil
 	}
-	return nil, messages.ErrInvalid.Errorf("the column %q cannot be compared in that way with %q", p.filter.Column, operator)
+	return nil, messages.ErrInvalid.Errorf("the column %q cannot be compared in that way with %q",
+		p.filter.Column, operator)
 }
 
+// membership returns the test for IN.
 func membership(column int, t messages.Type, values [][]byte) test {
-	isNull, missing := func(cell []byte) bool { return cell == nil }, no
+	isNull := func(cell []byte) bool { return cell == nil }
+	missing := no // the answer for a value that is not in the list
 	if slices.ContainsFunc(values, isNull) {
-		values, missing = slices.DeleteFunc(values, isNull), unknown
+		values = slices.DeleteFunc(values, isNull)
+		missing = unknown
 	}
 	slices.SortFunc(values, t.Compare)
 	return func(cells [][]byte) truth {

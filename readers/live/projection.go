@@ -14,7 +14,7 @@ type Projection struct {
 	Where   Predicate
 	Columns []string // of the rows that pass; if nil, all of them
 	Names   []string // if set, what to call Columns from here on
-	Then    Stage    // if set, what becomes of those rows
+	Then    Stage    // if set, it is run on those columns, and gives the result
 }
 
 // Stage evaluates what Go cannot. The same row must always give the same answer.
@@ -47,15 +47,18 @@ func (p Projection) bind(input *messages.Schema) (m *mapping, err error) {
 		p.Columns = namesOf(input)
 	}
 	m = &mapping{then: p.Then, cells: make([][]byte, input.Len()), whole: len(p.Columns) == input.Len()}
-	if m.test, err = p.Where.bind(input); err != nil {
+	m.test, err = p.Where.bind(input)
+	if err != nil {
 		return nil, err
 	}
-	if m.columns, err = positions(input, p.Columns...); err != nil {
+	m.columns, err = positions(input, p.Columns...)
+	if err != nil {
 		return nil, err
 	}
 	columns := make([]messages.Column, len(m.columns))
 	for i, at := range m.columns {
-		columns[i], m.whole = input.Column(at), m.whole && at == i
+		columns[i] = input.Column(at)
+		m.whole = m.whole && at == i
 		if i < len(p.Names) {
 			columns[i].Name = p.Names[i]
 		}
@@ -68,7 +71,7 @@ func (p Projection) bind(input *messages.Schema) (m *mapping, err error) {
 	return m, err
 }
 
-// apply is [Stage.Map]. It may give a row back as it came.
+// apply does what [Stage.Map] does. A result may share its bytes with the row that it came from.
 func (m *mapping) apply(ctx context.Context, rows [][]byte) error {
 	defer clear(m.cells) // or an idle plan would keep its last commit in memory
 	var made []byte
@@ -86,7 +89,7 @@ func (m *mapping) apply(ctx context.Context, rows [][]byte) error {
 		if m.whole {
 			continue
 		}
-		if cap(made)-len(made) < len(row) {
+		if cap(made)-len(made) < len(row) { // results share buffers, to spare an allocation for each
 			made = make([]byte, 0, max(len(row), min(len(row)*(len(rows)-i), pageBytes)))
 		}
 		start := len(made)
@@ -103,7 +106,8 @@ func (m *mapping) apply(ctx context.Context, rows [][]byte) error {
 
 // applyTo maps a commit's changes, and gives each as a row before and a row after. nil is no row.
 func (m *mapping) applyTo(ctx context.Context, source *messages.Commit) (before, after [][]byte, err error) {
-	n, rows := source.Rows.Len(), changedRows(source)
+	n := source.Rows.Len()
+	rows := changedRows(source)
 	err = m.apply(ctx, rows)
 	if errors.Is(err, messages.ErrInvalid) { // the row that fails may be one that the commit goes on to replace
 		rows = changedRows(source)
@@ -119,8 +123,10 @@ func changedRows(source *messages.Commit) [][]byte {
 	n := source.Rows.Len()
 	rows := make([][]byte, 2*n)
 	before, after := rows[:n], rows[n:]
-	for i, updates := 0, 0; i < n; i++ {
-		switch row := source.Rows.EncodedRow(i); source.Op(i) {
+	updates := 0
+	for i := range n {
+		row := source.Rows.EncodedRow(i)
+		switch source.Op(i) {
 		case messages.Insert:
 			after[i] = row
 		case messages.Delete:

@@ -9,7 +9,7 @@ import (
 	"github.com/leatdb/leat/messages/framing"
 )
 
-// Compute starts a query's whole result at a view.
+// Compute starts a query's whole result at a state.
 type Compute func(ctx context.Context, state *journal.State) (actors.Source, error)
 
 // Recomputed is the plan that runs a query again, and gives the difference.
@@ -26,13 +26,14 @@ type Recomputed struct {
 
 var _ actors.Plan = (*Recomputed)(nil)
 
-// NewRecomputed returns the plan of a query that reads some generations, starting at a view.
+// NewRecomputed returns the plan of a query that reads some generations, starting at a state.
 func NewRecomputed(state *journal.State, sources []uint64, compute Compute, result Result) (*Recomputed, error) {
 	if result.Schema == nil {
 		return nil, messages.ErrInvalid.Errorf("a recomputed plan needs the schema of its result")
 	}
 	key, err := positions(result.Schema, result.Key...)
-	return &Recomputed{shape: result.shape(nil, sources...), compute: compute, budget: result.budget(), key: key, state: state}, err
+	shape := result.shape(nil, sources...)
+	return &Recomputed{shape: shape, compute: compute, budget: result.budget(), key: key, state: state}, err
 }
 
 // Shape implements [actors.Plan].
@@ -46,7 +47,8 @@ func (r *Recomputed) run(ctx context.Context, state *journal.State) ([][]byte, e
 	size := 0
 	result := pager{open: func(ctx context.Context) (actors.Source, error) { return r.compute(ctx, state) }}
 	err := result.drain(ctx, func(page *messages.Batch) error {
-		rows, size = append(rows, rowsOf(page)...), size+len(page.Bytes())+page.Len()*rowOverhead
+		rows = append(rows, rowsOf(page)...)
+		size += len(page.Bytes()) + page.Len()*rowOverhead
 		return r.budget.allow(size)
 	})
 	return rows, err
@@ -55,10 +57,12 @@ func (r *Recomputed) run(ctx context.Context, state *journal.State) ([][]byte, e
 // Next implements [actors.Plan].
 func (r *Recomputed) Next(ctx context.Context) (inserts messages.Commit, more bool, err error) {
 	if r.state != nil {
-		if r.rows, err = r.run(ctx, r.state); err != nil {
+		r.rows, err = r.run(ctx, r.state)
+		if err != nil {
 			return inserts, false, err
 		}
-		r.state, r.backlog = nil, make(backlog, len(r.rows))
+		r.state = nil
+		r.backlog = make(backlog, len(r.rows))
 		for i, row := range r.rows {
 			r.backlog[i].row = row
 		}
@@ -66,19 +70,19 @@ func (r *Recomputed) Next(ctx context.Context) (inserts messages.Commit, more bo
 	return r.backlog.page(r.shape.Schema)
 }
 
-// Refresh implements [actors.Plan]. Deletes come first, so that no key is ever held twice.
+// Refresh implements [actors.Plan]. Deletes added first, so that no key is ever held twice.
 func (r *Recomputed) Refresh(ctx context.Context, state *journal.State) (messages.Commit, error) {
 	rows, err := r.run(ctx, state)
 	if err != nil {
 		return messages.Commit{}, err
 	}
-	gone, come := difference(r.rows, rows)
-	replaced := r.pair(gone, come)
+	removed, added := difference(r.rows, rows)
+	replaced := r.pair(removed, added)
 	var c changes
-	for _, row := range gone {
+	for _, row := range removed {
 		c.add(row, nil, 0)
 	}
-	for i, row := range come {
+	for i, row := range added {
 		c.add(replaced[i], row, 0)
 	}
 	r.rows = rows
@@ -86,7 +90,7 @@ func (r *Recomputed) Refresh(ctx context.Context, state *journal.State) (message
 }
 
 // difference returns what each of two multisets has that the other lacks, in their own orders.
-func difference(before, after [][]byte) (gone, come [][]byte) {
+func difference(before, after [][]byte) (removed, added [][]byte) {
 	left := make(map[string]int, len(before))
 	for _, row := range before {
 		left[string(row)]++
@@ -100,20 +104,21 @@ func difference(before, after [][]byte) (gone, come [][]byte) {
 	}
 	for _, row := range after {
 		if !taken(row) {
-			come = append(come, row)
+			added = append(added, row)
 		}
 	}
 	for _, row := range before {
 		if taken(row) {
-			gone = append(gone, row)
+			removed = append(removed, row)
 		}
 	}
-	return gone, come
+	return removed, added
 }
 
-// pair takes out of gone the row with the key of each that has come, and returns those.
-func (r *Recomputed) pair(gone, come [][]byte) [][]byte {
-	replaced := make([][]byte, len(come))
+// pair finds the updates. For each added row it returns the removed row that has the same key,
+// or nil, and it sets that row to nil in removed.
+func (r *Recomputed) pair(removed, added [][]byte) [][]byte {
+	replaced := make([][]byte, len(added))
 	if len(r.key) == 0 {
 		return replaced
 	}
@@ -124,13 +129,13 @@ func (r *Recomputed) pair(gone, come [][]byte) [][]byte {
 		}
 		return string(key)
 	}
-	byKey := make(map[string]int, len(gone))
-	for i, row := range gone {
+	byKey := make(map[string]int, len(removed))
+	for i, row := range removed {
 		byKey[keyOf(row)] = i
 	}
-	for i, row := range come {
+	for i, row := range added {
 		if at, ok := byKey[keyOf(row)]; ok {
-			replaced[i], gone[at] = gone[at], nil
+			replaced[i], removed[at] = removed[at], nil
 		}
 	}
 	return replaced

@@ -31,7 +31,8 @@ func NewRouted(source Source, projection Projection, result Result) (*Routed, er
 	}
 	r := &Routed{mapping: m, budget: result.budget()}
 	r.shape = result.shape(m.schema, source.Relation.Generation())
-	r.shape.Feed, feed.Resumes = feed, true
+	feed.Resumes = true
+	r.shape.Feed = feed
 	if !source.History {
 		r.first.open = source.scan(feed, messages.SeqColumn)
 	}
@@ -39,7 +40,10 @@ func NewRouted(source Source, projection Projection, result Result) (*Routed, er
 }
 
 // StartFrom takes the first result from rows that have its columns and then a sequence number.
-func (r *Routed) StartFrom(open Opener) { r.first.open, r.mapped = open, true }
+func (r *Routed) StartFrom(open Opener) {
+	r.first.open = open
+	r.mapped = true
+}
 
 // Next implements [actors.Plan].
 func (r *Routed) Next(ctx context.Context) (messages.Commit, bool, error) {
@@ -79,6 +83,7 @@ func (r *Routed) read(ctx context.Context) error {
 // framedSeq is the size of a sequence number at the end of a row.
 const framedSeq = 1 + 8
 
+// take adds a page of the first rows to the backlog. Each of them ends with its sequence number.
 func (r *Routed) take(ctx context.Context, page *messages.Batch) error {
 	rows := rowsOf(page)
 	for i, row := range rows {
@@ -90,7 +95,8 @@ func (r *Routed) take(ctx context.Context, page *messages.Batch) error {
 		}
 	}
 	for i, row := range rows {
-		if numbered := page.EncodedRow(i); row != nil {
+		if row != nil {
+			numbered := page.EncodedRow(i)
 			r.backlog = append(r.backlog, entry{row, le.Uint64(numbered[len(numbered)-8:])})
 		}
 	}
@@ -99,7 +105,7 @@ func (r *Routed) take(ctx context.Context, page *messages.Batch) error {
 
 // Apply implements [actors.Plan].
 func (r *Routed) Apply(ctx context.Context, source *messages.Commit) (messages.Commit, error) {
-	r.first.close() // a query that resumes never reads it
+	r.first.close() // a query that resumes from a cursor never reads its first result
 	before, after, err := r.mapping.applyTo(ctx, source)
 	if err != nil {
 		return messages.Commit{}, err

@@ -53,13 +53,14 @@ func float(cell []byte) float64 {
 	return math.Float64frombits(le.Uint64(cell))
 }
 
-// unify respells the floats in framed cells, whose types repeat fields, so that values
-// which SQL groups together have the same bytes: -0 with 0, and every NaN.
+// unify rewrites the floats in framed cells so that values which SQL groups together have the same
+// bytes: -0 and 0, and every NaN. fields has the cells' types, and repeats for the elements of a list or a map.
 func unify(framed []byte, fields []messages.Field) {
 	for i := 0; len(framed) > 0; i++ {
 		var cell []byte
 		cell, framed = framing.Next(framed)
-		switch t := &fields[i%len(fields)].Type; {
+		t := &fields[i%len(fields)].Type
+		switch {
 		case cell == nil:
 		case len(t.Fields) > 0:
 			unify(cell, t.Fields)

@@ -26,17 +26,20 @@ func (p *Incremental) State(key GroupKey) []byte {
 		state = appendCounted(state, append([]byte{}, s.cells...), s.rows)
 	}
 	for _, t := range g.tallies {
-		state = appendNumbers(state, t.count, t.sum.nans, t.sum.above, t.sum.below, int64(t.sum.low), int64(len(t.sum.digits)))
+		state = appendNumbers(state, t.count, t.sum.nans, t.sum.above, t.sum.below)
+		state = appendNumbers(state, int64(t.sum.low), int64(len(t.sum.digits)))
 		state = appendNumbers(state, t.sum.digits...)
 		switch {
 		case t.bag != nil:
 			state = appendNumbers(state, int64(t.bag.Len()))
-			t.bag.Scan(func(h held) bool {
-				state = appendCounted(state, h.cell, h.count)
+			t.bag.Scan(func(item bagItem) bool {
+				state = appendCounted(state, item.cell, item.count)
 				return true
 			})
 		case t.least != nil:
-			state = appendCounted(appendCounted(appendNumbers(state, 2), t.least, 1), t.greatest, 1)
+			state = appendNumbers(state, 2)
+			state = appendCounted(state, t.least, 1)
+			state = appendCounted(state, t.greatest, 1)
 		default:
 			state = appendNumbers(state, 0)
 		}
@@ -69,38 +72,52 @@ func (p *Incremental) Restore(states ...[]byte) error {
 	return p.budget.allow(p.groups.bytes)
 }
 
-// maxPower is beyond any power of a sum's base that floats reach.
+// maxPower bounds a stored [sum.low]. No sum of floats comes near it.
 const maxPower = 64
 
 func (g *groups) restore(r *stateReader) {
 	var to *group
 	for range r.length() {
 		cells, rows := r.cell(), r.number()
-		if !r.require(holds(cells, g.keyFields...) && (rows > 0 || len(g.keys) == 0)) {
+		valid := holds(cells, g.keyFields...) && (rows > 0 || len(g.keys) == 0)
+		if !r.require(valid) {
 			return
 		}
 		g.spelled = append(g.spelled[:0], cells...)
-		to = g.spelledGroup()
+		to = g.currentGroup()
 		g.count(to, rows)
 	}
-	for i := 0; r.require(to != nil) && i < len(g.measures); i++ {
-		m, t := &g.measures[i], &to.tallies[i]
-		t.count, t.sum.nans, t.sum.above, t.sum.below = r.number(), r.number(), r.number(), r.number()
-		low := r.number()
-		r.require(t.count >= 0 && -maxPower < low && low < maxPower)
-		t.sum.low, t.sum.digits = int(low), make([]int64, r.length())
-		for j := range t.sum.digits {
-			t.sum.digits[j] = r.number()
-		}
-		values := r.length()
-		r.require((values > 0) == (m.ranked && t.count > 0))
-		for range values {
-			cell, count := r.cell(), r.number()
-			if r.require(cell != nil && count > 0 && holds(framing.Append(nil, cell), messages.Field{Type: m.t})) {
-				g.bytes += m.rank(t, cell, count)
-			}
-		}
+	if !r.require(to != nil) {
+		return
 	}
+	for i := range g.measures {
+		g.bytes += g.measures[i].restore(&to.tallies[i], r)
+	}
+}
+
+// restore reads one tally, and returns how many bytes its values for min and max take.
+func (m *measure) restore(t *tally, r *stateReader) (bytes int) {
+	t.count = r.number()
+	t.sum.nans, t.sum.above, t.sum.below = r.number(), r.number(), r.number()
+	low := r.number()
+	r.require(t.count >= 0 && -maxPower < low && low < maxPower)
+	t.sum.low = int(low)
+	t.sum.digits = make([]int64, r.length())
+	for i := range t.sum.digits {
+		t.sum.digits[i] = r.number()
+	}
+
+	values := r.length()
+	r.require((values > 0) == (m.extremes && t.count > 0))
+	for range values {
+		cell, count := r.cell(), r.number()
+		valid := cell != nil && count > 0 && holds(framing.Append(nil, cell), messages.Field{Type: m.t})
+		if !r.require(valid) {
+			break
+		}
+		bytes += m.addExtreme(t, cell, count)
+	}
+	return bytes
 }
 
 // holds reports whether framed cells are one value of each field's type.

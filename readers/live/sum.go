@@ -67,21 +67,25 @@ func (s *sum) addSigned(n int64, shift int, sign int64) {
 
 // addShifted adds sign × n × 2^shift.
 func (s *sum) addShifted(n uint64, shift int, sign int64) {
-	power, within := shift>>5, uint(shift&(digitBits-1))
+	power := shift >> 5 // shift / digitBits, rounded down even if it is negative
+	within := uint(shift & (digitBits - 1))
 	s.bump(power, sign*int64(n<<within&digitMask))
 	rest := n >> (digitBits - within)
 	s.bump(power+1, sign*int64(rest&digitMask))
 	s.bump(power+2, sign*int64(rest>>digitBits))
 }
 
+// bump adds to the digit for a power of the base, and makes that digit if it is not there yet.
 func (s *sum) bump(power int, by int64) {
 	switch {
 	case by == 0:
 		return
 	case len(s.digits) == 0:
-		s.digits, s.low = make([]int64, 1), power
+		s.digits = make([]int64, 1)
+		s.low = power
 	case power < s.low:
-		s.digits, s.low = slices.Insert(s.digits, 0, make([]int64, s.low-power)...), power
+		s.digits = slices.Insert(s.digits, 0, make([]int64, s.low-power)...)
+		s.low = power
 	case power >= s.low+len(s.digits):
 		s.digits = append(s.digits, make([]int64, power-s.low-len(s.digits)+1)...)
 	}
@@ -140,7 +144,10 @@ func (s *sum) cell(kind messages.Kind) ([]byte, error) {
 		return doubleCell(s.float()), nil
 	}
 	total := s.integer()
-	if total.Cmp(hugeIntLimit) >= 0 || total.Cmp(leastHugeInt) < 0 || (kind == messages.KindDecimal && total.CmpAbs(decimalLimit) >= 0) {
+	if total.Cmp(hugeIntLimit) >= 0 || total.Cmp(leastHugeInt) < 0 {
+		return nil, errSumTooWide
+	}
+	if kind == messages.KindDecimal && total.CmpAbs(decimalLimit) >= 0 {
 		return nil, errSumTooWide
 	}
 	if total.Sign() < 0 {
@@ -163,7 +170,8 @@ func (s *sum) mean(t messages.Type, count int64) float64 {
 	if t.Kind == messages.KindDecimal && t.Precision <= 4 {
 		bits = 53
 	}
-	total, divisor := new(big.Float).SetPrec(bits).SetInt(s.integer()), new(big.Float).SetPrec(bits).SetInt64(count)
+	total := new(big.Float).SetPrec(bits).SetInt(s.integer())
+	divisor := new(big.Float).SetPrec(bits).SetInt64(count)
 	divisor.Mul(divisor, big.NewFloat(math.Pow10(t.Scale)))
 	mean, _ := total.Quo(total, divisor).Float64()
 	return mean

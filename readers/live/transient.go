@@ -5,11 +5,13 @@ package live
 func withoutTransient(before, after [][]byte) (found bool) {
 	added := map[string][]int{} // the changes that have added each row
 	for i := range before {
-		if adders := added[string(before[i])]; before[i] != nil && len(adders) > 0 {
+		adders := added[string(before[i])]
+		if before[i] != nil && len(adders) > 0 {
 			adder := adders[len(adders)-1]
 			added[string(before[i])] = adders[:len(adders)-1]
 			// The two changes become one, in the place of the later.
-			before[i], before[adder], after[adder] = before[adder], nil, nil
+			before[i] = before[adder]
+			before[adder], after[adder] = nil, nil
 			found = true
 		}
 		if after[i] != nil {

@@ -1,6 +1,6 @@
 //go:build cgo
 
-package readers
+package planner
 
 import (
 	"context"
@@ -11,7 +11,8 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-// comparableForms say how to keep a type that no column has, so that its values still compare as they did.
+// comparableForms are advice for the types that no column can have: how to store a value so that
+// it still compares as it did.
 var comparableForms = map[string]string{
 	"INTERVAL": "epoch(…) for its seconds",
 	"TIME":     "epoch(…) for its seconds since midnight",
@@ -22,25 +23,29 @@ var comparableForms = map[string]string{
 	"VARIANT":  "CAST(… AS JSON)",
 }
 
-// noteTypes records which of the result's columns would compare otherwise once they have left DuckDB.
-func (p *planner) noteTypes(ctx context.Context, bound description) error {
-	p.textTypes = bound.textTypes
-	for i, column := range bound.schema.Columns() {
-		if name := bound.textTypes[i]; name != "" {
-			p.result.Unstorable = refuseText(column, name)
+// noteUnstorable records why the result cannot be stored, if one of its columns would compare
+// differently once it has left DuckDB.
+func (p *planner) noteUnstorable(ctx context.Context, described description) error {
+	for i, column := range described.schema.Columns() {
+		if typeName := described.textTypes[i]; typeName != "" {
+			p.result.Unstorable = refuseText(column, typeName)
 			return nil
 		}
-		collated, err := p.collated(ctx, bound, i)
+		collated, err := p.collated(ctx, described, i)
 		if err != nil {
 			return err
 		}
 		if collated {
-			p.result.Unstorable = messages.ErrInvalid.Errorf("the column %q has a collation, which no column can keep: "+
-				"write decode(encode(…)) for its plain text, and put COLLATE in the queries that read it", column.Name)
+			p.result.Unstorable = refuseCollation(column)
 			return nil
 		}
 	}
 	return nil
+}
+
+func refuseCollation(column messages.Column) error {
+	return messages.ErrInvalid.Errorf("the column %q has a collation, which no column can keep: "+
+		"write decode(encode(…)) for its plain text, and put COLLATE in the queries that read it", column.Name)
 }
 
 func refuseText(column messages.Column, typeName string) error {
@@ -53,21 +58,22 @@ func refuseText(column messages.Column, typeName string) error {
 }
 
 // collated reports whether a column of the result has a collation. DuckDB shows that only by
-// refusing to compare it under another, so at least one of any two is refused.
-func (p *planner) collated(ctx context.Context, bound description, column int) (bool, error) {
-	if bound.schema.Column(column).Type.Kind != messages.KindText || !p.outline.Collates() {
+// refusing to compare the column under a different collation. The probe tries two, so one is different.
+func (p *planner) collated(ctx context.Context, described description, column int) (bool, error) {
+	if described.schema.Column(column).Type.Kind != messages.KindText || !p.outline.Collates() {
 		return false, nil
 	}
 	probe := fmt.Sprintf("SELECT #%[1]d = ('' COLLATE nocase), #%[1]d = ('' COLLATE noaccent) FROM (%s) LIMIT 0",
-		column+1, bound.text)
-	_, err := p.describe(ctx, probe, bound.params)
+		column+1, described.text)
+	_, err := p.describe(ctx, probe, described.params)
 	if errors.Is(err, messages.ErrInvalid) {
 		return true, nil
 	}
 	return false, err
 }
 
-// order returns the ORDER BY as far as a consumer can sort by it, which is not by the text of another type.
+// order returns as much of the ORDER BY as a consumer can sort by. It stops at a column that DuckDB
+// gives as text, since the text does not sort as the value does.
 func (p *planner) order() []messages.Order {
 	order := p.outline.Order(p.result.Schema)
 	end := slices.IndexFunc(order, func(by messages.Order) bool {

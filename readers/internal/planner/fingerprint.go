@@ -1,6 +1,6 @@
 //go:build cgo
 
-package readers
+package planner
 
 import (
 	"fmt"
@@ -13,10 +13,14 @@ import (
 	"github.com/leatdb/leat/readers/statement"
 )
 
-// fingerprint ties a cursor to a query and to the types and values of its parameters. Most values
-// have those by themselves. The rest get them from their places in the query, as bound gives them.
+// fingerprint ties a cursor to a query, and to the types and values of its parameters. Most Go values
+// have a type by themselves. Others get one from where they stand in the query, and for those it uses
+// bound, which is the parameters as DuckDB received them.
+//
+// Users store cursors, so what is hashed here must not change.
 func fingerprint(s actors.Statement, query statement.Live, bound []duck.Typed) uint64 {
-	var params, alone []string
+	var params []string
+	var ownValues []string // each parameter as it reads with no help from the query
 	allTyped := true
 	for name, param := range statement.Parameters(s.Params) {
 		t, cell, err := duck.Argument(param, messages.Type{})
@@ -25,13 +29,14 @@ func fingerprint(s actors.Statement, query statement.Live, bound []duck.Typed) u
 			continue
 		}
 		value := fmt.Sprintf("%s %x", t, cell)
-		params, alone = append(params, fmt.Sprintf("%q %s", name, value)), append(alone, value)
+		params = append(params, fmt.Sprintf("%q %s", name, value))
+		ownValues = append(ownValues, value)
 	}
 	slices.Sort(params)
-	for place, argument := range bound {
+	for position, argument := range bound {
 		value := fmt.Sprintf("%s %x", argument.Type, argument.Cell)
-		if !allTyped || hasSeveralReadings(argument.Type) && !slices.Contains(alone, value) {
-			params = append(params, fmt.Sprint(place, " ", value))
+		if !allTyped || hasSeveralReadings(argument.Type) && !slices.Contains(ownValues, value) {
+			params = append(params, fmt.Sprint(position, " ", value))
 		}
 	}
 	hash := fnv.New64a()
@@ -39,8 +44,8 @@ func fingerprint(s actors.Statement, query statement.Live, bound []duck.Typed) u
 	return hash.Sum64()
 }
 
-// hasSeveralReadings reports whether values that are alike by themselves may differ as this type:
-// a text is either bytes or their base64, and one instant has a date in each zone.
+// hasSeveralReadings reports whether two parameters that are equal by themselves may differ once they
+// have this type. A text is either bytes or their base64, and one instant has a date in each zone.
 func hasSeveralReadings(t messages.Type) bool {
 	kinds := []messages.Kind{messages.KindBlob, messages.KindBytes, messages.KindJSON, messages.KindDate}
 	return len(t.Fields) > 0 || slices.Contains(kinds, t.Kind)
