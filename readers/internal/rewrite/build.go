@@ -51,6 +51,11 @@ func (q *Query) allowCopies(copies int, expression node) error {
 	return nil
 }
 
+// castOf returns a CAST, or with try a TRY_CAST, to the tree of a type.
+func castOf(x, target node, try bool) node {
+	return node{"class": "CAST", "type": "OPERATOR_CAST", "alias": "", "child": x, "type_expr": target, "try_cast": try}
+}
+
 // callOf returns a call of a scalar function.
 func callOf(name string, arguments ...node) node {
 	given := make([]any, len(arguments))

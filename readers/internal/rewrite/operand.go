@@ -42,7 +42,7 @@ func (q *Query) operand(n node) (Operand, bool) {
 		switch name := path(part); part["class"] {
 		case nil, "CONSTANT", "TYPE":
 		case "CAST": // an operand is evaluated as it was written, and the rewrite changes what this one means
-			fixed = fixed && !castsJSONToTime(part)
+			fixed = fixed && !q.castsJSONToTime(part)
 		case "PARAMETER":
 			fixed = fixed && q.uses[parameterName(part)] == 1
 		case "FUNCTION":

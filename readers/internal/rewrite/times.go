@@ -89,12 +89,9 @@ func exactComparison(kind string, x, time node) node {
 	return nil
 }
 
-// exactTimes makes an expression exact if it compares or casts a time. Its parts have been rewritten.
+// exactTimes makes an expression exact if it compares a time. Its parts have been rewritten.
 // finish does the rest of the rewrite to the comparison as it was written.
 func (w *walker) exactTimes(n node, finish func(node) error) error {
-	if castsJSONToTime(n) {
-		return w.castThroughText(n)
-	}
 	if parts := w.splitComparison(n); parts != nil {
 		if err := w.allowCopies(1, parts); err != nil {
 			return err

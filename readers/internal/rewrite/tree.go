@@ -160,6 +160,15 @@ func argumentsOf(call node) []node {
 	return arguments
 }
 
+// branchesOf returns the expressions of which a CASE gives one.
+func branchesOf(n node) []node {
+	branches := []node{child(n, "else_expr")}
+	for _, check := range elements[node](n["case_checks"]) {
+		branches = append(branches, child(check, "then_expr"))
+	}
+	return branches
+}
+
 func columnNamed(name string) node {
 	return node{"class": "COLUMN_REF", "type": "COLUMN_REF", "alias": "", "column_names": []any{name}}
 }

@@ -75,11 +75,7 @@ func (t tracer) expression(n node, from []traced) assign.Origin {
 	case "OPERATOR_COALESCE":
 		return assign.OneOf(each(children...)...)
 	case "CASE_EXPR":
-		branches := []node{child(n, "else_expr")}
-		for _, check := range elements[node](n["case_checks"]) {
-			branches = append(branches, child(check, "then_expr"))
-		}
-		return assign.OneOf(each(branches...)...)
+		return assign.OneOf(each(branchesOf(n)...)...)
 	case "FUNCTION":
 		return callOrigin(n, each(argumentsOf(n)...))
 	}

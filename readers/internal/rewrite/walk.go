@@ -238,6 +238,9 @@ func (w *walker) expr(n node, at place) error {
 	if err := w.breakCallTies(n, at); err != nil {
 		return err
 	}
+	if err := w.keepOffsets(n); err != nil {
+		return err
+	}
 	return w.exactTimes(n, w.typeList)
 }
 
