@@ -1,6 +1,6 @@
 //go:build cgo
 
-package leat_test
+package conformance_test
 
 import (
 	"database/sql"
