@@ -87,6 +87,8 @@ func TestShellCompletesRecallsAndEscapes(t *testing.T) {
 	s.press("CREATE STREAM logs (session_id\tTEXT);\r", nextPrompt)
 	s.press("INSERT INTO lo\t VALUES (chr(27) || '[31m' || chr(10));\r", nextPrompt)
 	s.press("DROP STREAM logs\r", `\n[^\n]*\.\.\. `)
+	// The editor prints its prompt before it takes Ctrl-C as a key. Its echo of another key shows that it does.
+	s.press("x", "x")
 	s.press(ctrlC, nextPrompt)
 	s.press("sel\t ses\t -- a note\r", `\n[^\n]*\.\.\. `)
 	s.press("FROM logs;\r", `\n\\x1b\[31m\\n\r`+nextPrompt)
