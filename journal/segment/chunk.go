@@ -167,7 +167,8 @@ func (c *chunkWriter) writePage(kind int, body []byte, fields ...int) (Extent, e
 	header := appendFields(c.out.buffer, kind, size, len(body))
 	header = append(header, byte(2+kind)<<4|thriftStruct)
 	header = appendFields(header, fields...)
-	c.out.buffer = append(header, 0, 0) // a zero ends each of the two structs
+	header = append(header, 0, 0) // a zero ends each of the two structs
+	c.out.buffer = header
 	return c.out.put(body), c.out.spill()
 }
 

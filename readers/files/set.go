@@ -115,7 +115,7 @@ func (s *Set) Rows(ctx context.Context, schema *messages.Schema) iter.Seq2[messa
 		}()
 		defer func() {
 			cancel()
-			for range chunks { //nolint:revive // the reader has ended when the channel is closed
+			for range chunks { // the reader has ended when the channel is closed
 			}
 		}()
 		for chunk := range chunks {
