@@ -38,7 +38,7 @@ func (t *Type) appendText(dst, cell []byte) []byte {
 	case KindDate, KindTimestamp, KindTimestampTZ, KindTimestampNS:
 		return t.Kind.instant(signed(cell)).appendText(dst, t.Kind)
 	case KindJSON:
-		return appendCompact(dst, cell)
+		return jsonscan.AppendCompact(dst, cell)
 	case KindList, KindStruct, KindMap:
 		return t.appendNested(dst, cell)
 	}
@@ -145,22 +145,6 @@ func AppendJSONString(dst []byte, s string) []byte {
 		done = i
 	}
 	return append(append(dst, s[done:]...), '"')
-}
-
-// appendCompact copies valid JSON without the space between its tokens.
-func appendCompact(dst, text []byte) []byte {
-	quoted, done := false, 0
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case !quoted && jsonscan.IsSpace(c):
-			dst, done = append(dst, text[done:i]...), i+1
-		}
-	}
-	return append(dst, text[done:]...)
 }
 
 // appendFloat writes the shortest text that reads back as f.

@@ -67,7 +67,7 @@ func (d *JSONDecoder) Value(t *Type, notNull bool) error {
 	switch c := d.Peek(); {
 	case t.Kind == KindJSON && (c != 'n' || notNull):
 		start := d.At
-		if err := d.Skip(0); err != nil {
+		if err := d.Skip(); err != nil {
 			return err
 		}
 		return w.putRaw(d.Text[start:d.At])
@@ -77,7 +77,7 @@ func (d *JSONDecoder) Value(t *Type, notNull bool) error {
 		w.PutNull()
 		return d.Word("null")
 	case c == 't', c == 'f':
-		if err := d.Skip(0); err != nil {
+		if err := d.Skip(); err != nil {
 			return err
 		}
 		return w.putBool(t, c == 't')

@@ -1,49 +1,35 @@
 package jsonscan
 
 import (
-	"bytes"
-	"strconv"
 	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
 	"unsafe"
 
 	"github.com/leatdb/leat/messages/fault"
 )
 
-// maxDepth bounds the recursion over a JSON column's value. In any other
-// column the type bounds it.
-const maxDepth = 1000
-
-// Reader reads the tokens of RFC 8259 in place. Unlike encoding/json, it refuses
-// invalid UTF-8 and unpaired surrogates instead of replacing them.
+// Reader reads the tokens of RFC 8259. After an error of syntax, At is where it lies,
+// which is the end of Text if the text was only cut short.
 type Reader struct {
-	Text    []byte
-	At      int    // how much of Text has been read
-	scratch []byte // the last string that had escapes
+	Text []byte
+	At   int // how much of Text has been read
+
+	scratch    []byte // the last string that had escapes
+	syntaxOnly bool   // as [Measure] describes
 }
 
-// Check refuses text that is not one JSON value.
-func Check(text []byte) error {
-	r := Reader{Text: text}
-	if err := r.Skip(0); err != nil {
-		return err
-	}
-	return r.End()
-}
-
-func IsSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\t' || c == '\r' }
+func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\t' || c == '\r' }
 
 // Peek skips space and returns the next byte, or 0 at the end.
 func (r *Reader) Peek() byte {
 	for ; r.At < len(r.Text); r.At++ {
-		if c := r.Text[r.At]; c > ' ' || !IsSpace(c) {
+		if c := r.Text[r.At]; c > ' ' || !isSpace(c) {
 			return c
 		}
 	}
 	return 0
 }
 
+// Take skips space, and then steps past c if it comes next.
 func (r *Reader) Take(c byte) bool {
 	if r.Peek() != c {
 		return false
@@ -52,8 +38,10 @@ func (r *Reader) Take(c byte) bool {
 	return true
 }
 
+// AtEnd reports whether only space is left.
 func (r *Reader) AtEnd() bool { return r.Peek() == 0 && r.At == len(r.Text) }
 
+// End refuses anything but space in the rest of the text.
 func (r *Reader) End() error {
 	if !r.AtEnd() {
 		return r.Expected("its end")
@@ -61,11 +49,13 @@ func (r *Reader) End() error {
 	return nil
 }
 
+// Expected returns the error for text that lacks something at this place.
 func (r *Reader) Expected(what string) error {
 	if r.At >= len(r.Text) {
 		return fault.ErrInvalid.Errorf("the JSON ends where it needs %s", what)
 	}
-	return fault.ErrInvalid.Errorf("the JSON has %.12q where it needs %s", string(r.Text[r.At:min(r.At+48, len(r.Text))]), what)
+	found := r.Text[r.At:min(r.At+48, len(r.Text))]
+	return fault.ErrInvalid.Errorf("the JSON has %.12q where it needs %s", string(found), what)
 }
 
 // More steps to the i-th element of an open array or object, or past the bracket that closes it.
@@ -92,90 +82,31 @@ func (r *Reader) rawKey() (raw []byte, escaped bool, err error) {
 	if r.Peek() != '"' {
 		return nil, false, r.Expected("a name in double quotes")
 	}
-	if raw, escaped, err = r.RawString(); err == nil && !r.Take(':') {
+	raw, escaped, err = r.RawString()
+	if err != nil {
+		return nil, false, err
+	}
+	if !r.Take(':') {
 		return nil, false, r.Expected("a colon")
 	}
-	return raw, escaped, err
+	return raw, escaped, nil
 }
 
+// Word steps past true, false or null, which must come next.
 func (r *Reader) Word(word string) error {
-	if !strings.HasPrefix(asString(r.Text[r.At:]), word) {
-		return r.Expected("a value")
+	rest := asString(r.Text[r.At:])
+	if strings.HasPrefix(rest, word) {
+		r.At += len(word)
+		return nil
 	}
-	r.At += len(word)
-	return nil
+	err := r.Expected("a value")
+	if strings.HasPrefix(word, rest) {
+		r.At = len(r.Text)
+	}
+	return err
 }
 
-// RawString checks the string that starts here, and returns what is between its quotes.
-func (r *Reader) RawString() (raw []byte, escaped bool, err error) {
-	text, start := r.Text, r.At+1
-	var seen byte
-	for i := start; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '"':
-			raw, r.At = text[start:i], i+1
-			if seen >= utf8.RuneSelf && !utf8.Valid(raw) {
-				return nil, false, fault.ErrInvalid.Errorf("the text is not valid UTF-8")
-			}
-			return raw, escaped, nil
-		case c == '\\':
-			_, size := readEscape(text[i:])
-			if size == 0 {
-				return nil, false, fault.ErrInvalid.Errorf("the JSON has %q, which is not a valid escape or is half of a surrogate pair",
-					string(text[i:min(i+6, len(text))]))
-			}
-			i, escaped = i+size-1, true
-		case c < ' ':
-			r.At = i
-			return nil, false, r.Expected("an escape or a closing quote")
-		default:
-			seen |= c
-		}
-	}
-	r.At = len(text)
-	return nil, false, r.Expected("a closing quote")
-}
-
-// readEscape reads the escape that starts text. Its size is 0 if it is not valid.
-func readEscape(text []byte) (r rune, size int) {
-	if len(text) >= 2 {
-		if i := strings.IndexByte(`"\/bfnrt`, text[1]); i >= 0 {
-			return rune("\"\\/\b\f\n\r\t"[i]), 2
-		}
-	}
-	first, ok := readCodeUnit(text)
-	if !ok {
-		return 0, 0
-	}
-	if !utf16.IsSurrogate(first) {
-		return first, 6
-	}
-	second, ok := readCodeUnit(text[6:])
-	r = utf16.DecodeRune(first, second)
-	if !ok || r == utf8.RuneError {
-		return 0, 0
-	}
-	return r, 12
-}
-
-func readCodeUnit(text []byte) (rune, bool) {
-	if len(text) < 6 || text[0] != '\\' || text[1] != 'u' {
-		return 0, false
-	}
-	unit, err := strconv.ParseUint(asString(text[2:6]), 16, 16)
-	return rune(unit), err == nil
-}
-
-func (r *Reader) Unescape(raw []byte) []byte {
-	r.scratch = r.scratch[:0]
-	for i := bytes.IndexByte(raw, '\\'); i >= 0; i = bytes.IndexByte(raw, '\\') {
-		c, size := readEscape(raw[i:])
-		r.scratch, raw = utf8.AppendRune(append(r.scratch, raw[:i]...), c), raw[i+size:]
-	}
-	r.scratch = append(r.scratch, raw...)
-	return r.scratch
-}
-
+// takeByte steps past the next byte if it is a or b. It skips no space.
 func (r *Reader) takeByte(a, b byte) bool {
 	if r.At == len(r.Text) || (r.Text[r.At] != a && r.Text[r.At] != b) {
 		return false
@@ -192,6 +123,7 @@ func (r *Reader) digits() bool {
 	return r.At > start
 }
 
+// Numeral reads the number that starts here, and returns its text, which shares the memory of Text.
 func (r *Reader) Numeral() (string, error) {
 	start := r.At
 	r.takeByte('-', '-')
@@ -208,47 +140,6 @@ func (r *Reader) Numeral() (string, error) {
 		}
 	}
 	return asString(r.Text[start:r.At]), nil
-}
-
-// Skip checks one value and steps past it.
-func (r *Reader) Skip(depth int) (err error) {
-	switch c := r.Peek(); c {
-	case '"':
-		_, _, err = r.RawString()
-	case 't':
-		err = r.Word("true")
-	case 'f':
-		err = r.Word("false")
-	case 'n':
-		err = r.Word("null")
-	case '[':
-		err = r.skipMembers(']', depth)
-	case '{':
-		err = r.skipMembers('}', depth)
-	default:
-		_, err = r.Numeral()
-	}
-	return err
-}
-
-func (r *Reader) skipMembers(closer byte, depth int) error {
-	if depth == maxDepth {
-		return fault.ErrTooLarge.Errorf("the JSON nests deeper than %d", maxDepth)
-	}
-	r.At++
-	for i := 0; ; i++ {
-		if more, err := r.More(i, closer); !more {
-			return err
-		}
-		if closer == '}' {
-			if _, _, err := r.rawKey(); err != nil {
-				return err
-			}
-		}
-		if err := r.Skip(depth + 1); err != nil {
-			return err
-		}
-	}
 }
 
 func isDigit(c byte) bool { return c-'0' <= 9 }

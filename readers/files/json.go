@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/jsonscan"
 )
 
 // jsonRows reads JSON and JSON Lines.
@@ -32,10 +33,8 @@ func (j *jsonRows) survey(found *survey) error {
 	bySpelling := map[string]keyed{}
 	return each(j.next, func() error {
 		at, object := j.at, j.object
-		if !json.Valid(object) {
-			return brokenJSON(at, object)
-		}
-		for key, value, rest := cutMember(object); key != nil; key, value, rest = cutMember(rest) {
+		for member := range jsonscan.Members(object) {
+			key, value := member.Name, member.Value
 			column, ok := bySpelling[string(key)]
 			if !ok {
 				var err error
@@ -71,9 +70,9 @@ func (j *jsonRows) survey(found *survey) error {
 // checkSize refuses a row whose strings alone are over the limit, whatever types its columns get.
 func (j *jsonRows) checkSize(at place, object []byte) error {
 	size := 0
-	for key, value, rest := cutMember(object); key != nil; key, value, rest = cutMember(rest) {
-		if value[0] == '"' {
-			size += len(unquote(value))
+	for member := range jsonscan.Members(object) {
+		if member.Value[0] == '"' {
+			size += len(unquote(member.Value))
 		}
 	}
 	if int64(size) > j.options.Limits.Row {
@@ -89,14 +88,9 @@ func surveyKey(found *survey, key []byte, at place) (*finding, error) {
 	return found.column(unquote(key), at)
 }
 
-// isText reports whether a JSON string has neither bad UTF-8 nor half of a surrogate pair, which unquote would replace.
-func isText(quoted []byte) bool {
-	if bytes.IndexByte(quoted, '\\') < 0 {
-		return utf8.Valid(quoted)
-	}
-	_, err := messages.Type{Kind: messages.KindText}.Cell(json.RawMessage(quoted))
-	return err == nil
-}
+// isText reports whether a JSON string has neither bad UTF-8 nor half of a surrogate pair.
+// unquote would replace either without a word.
+func isText(quoted []byte) bool { return jsonscan.Check(quoted) == nil }
 
 // unquote decodes a valid JSON string.
 func unquote(quoted []byte) string {
@@ -110,29 +104,33 @@ func unquote(quoted []byte) string {
 
 func (j *jsonRows) add(b *messages.Builder) error {
 	err := messages.JSON(j.object).AppendTo(b)
-	if errors.Is(err, messages.ErrInvalid) && json.Valid(j.object) {
+	if errors.Is(err, messages.ErrInvalid) {
 		if err := j.respell(); err != nil {
 			return err
 		}
 		err = messages.JSON(j.respelled).AppendTo(b)
 	}
-	if err != nil && !j.conventions.looking { // which may have taken the wrong reading
+	// While the conventions are still being looked for, a refusal may come from a wrong guess at them.
+	if err != nil && !j.conventions.looking {
 		return refuseJSON(j.at, j.object, err)
 	}
 	return nil
 }
 
-// respell writes the row again with the schema's names, and with the numbers and times in its strings made plain.
+// respell writes the row again with the schema's names, and with the numbers and times in its strings
+// in their standard spelling.
 func (j *jsonRows) respell() error {
 	if j.names == nil {
 		j.names = newMatcher(j.schema)
 		for _, column := range j.schema.Columns() {
-			j.converters = append(j.converters, &converter{to: column.Type, evidence: j.conventions.of(column.Name)})
+			evidence := j.conventions.of(column.Name)
+			j.converters = append(j.converters, &converter{to: column.Type, evidence: evidence})
 		}
 	}
 	row := j.respelled[:0]
 	row = append(row, '{')
-	for key, value, rest := cutMember(j.object); key != nil; key, value, rest = cutMember(rest) {
+	for member := range jsonscan.Members(j.object) {
+		key, value := member.Name, member.Value
 		name := unquote(key)
 		position := j.names.position(name)
 		switch {
@@ -145,7 +143,9 @@ func (j *jsonRows) respell() error {
 		}
 		if to := j.converters[position]; value[0] == '"' && to.pair() != 0 {
 			text := []byte(unquote(value))
-			if n := (number{}); !n.parse(text) { // JSON's own numbers have a decimal point, also in a string
+			// A string that is a number as JSON writes it has a decimal point, whatever the file's convention.
+			var n number
+			if !n.parse(text) {
 				plain, err := to.respell(text)
 				if err != nil {
 					return memberPlace(j.at, j.object, name).refuse(err)
@@ -169,10 +169,7 @@ func quote(text string) []byte {
 
 // refuseJSON locates a builder's refusal of a row that starts at a place, and may span lines.
 func refuseJSON(at place, object []byte, err error) error {
-	if !json.Valid(object) {
-		return brokenJSON(at, object)
-	}
-	if column := messages.ErrInvalid.Wrap(err).Column; column != "" && object[0] == '{' {
+	if column := messages.ErrInvalid.Wrap(err).Column; column != "" {
 		at = memberPlace(at, object, column)
 	}
 	return at.refuse(err)
@@ -180,16 +177,16 @@ func refuseJSON(at place, object []byte, err error) error {
 
 // memberPlace returns the place of a column's value in a valid object.
 func memberPlace(at place, object []byte, column string) place {
-	for key, value, rest := cutMember(object); key != nil; key, value, rest = cutMember(rest) {
-		if messages.FoldName(unquote(key)) == messages.FoldName(column) {
-			at.line += countLines(object[:len(object)-len(rest)-len(value)])
+	for member := range jsonscan.Members(object) {
+		if messages.FoldName(unquote(member.Name)) == messages.FoldName(column) {
+			at.line += countLines(object[:member.At])
 			break
 		}
 	}
 	return at.in(column)
 }
 
-// brokenJSON says where and why a row that starts at a place is not valid JSON.
+// brokenJSON says where and why a row that starts at a place is not valid JSON, in the words of encoding/json.
 func brokenJSON(at place, text []byte) error {
 	syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage)))
 	if !ok {

@@ -10,6 +10,7 @@ import (
 	"testing/iotest"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/jsonscan"
 )
 
 func jsonOf(content string) ingest { return ingest{files: []string{"a.json", content}} }
@@ -97,12 +98,12 @@ func FuzzJSONScannerAgreesWithTheStandardLibrary(f *testing.F) {
 		var got []map[string]json.RawMessage
 		s := jsonScanner{window: newWindow("a.json", iotest.OneByteReader(bytes.NewReader(text)), 1<<20), line: 1}
 		err := each(s.next, func() error {
-			at, object := s.at, s.object
-			if !json.Valid(object) {
-				return brokenJSON(at, object)
+			if !json.Valid(s.object) {
+				t.Fatalf("%q was taken for a row", s.object)
 			}
 			members := map[string]json.RawMessage{}
-			for key, value, rest := cutMember(object); key != nil; key, value, rest = cutMember(rest) {
+			for member := range jsonscan.Members(s.object) {
+				key, value := member.Name, member.Value
 				members[unquote(key)] = bytes.Clone(value)
 			}
 			got = append(got, members)
