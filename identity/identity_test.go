@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/leatdb/leat/identity"
+	"github.com/leatdb/leat/identity/keys"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -25,7 +26,8 @@ func stream(t *testing.T, types ...string) messages.Definition {
 			t.Fatal(err)
 		}
 		name := fmt.Sprint("c", i)
-		d.Columns, d.Identity = append(d.Columns, messages.Column{Name: name, Type: typ, NotNull: true}), append(d.Identity, name)
+		d.Columns = append(d.Columns, messages.Column{Name: name, Type: typ, NotNull: true})
+		d.Identity = append(d.Identity, name)
 	}
 	return d
 }
@@ -49,13 +51,31 @@ func TestKeysNeverChange(t *testing.T) {
 	}{
 		{[]string{"TEXT", "TEXT"}, []any{"ab", "c"}, "0200000061620100000063", "ef2fcd6c26fa0aa6250f3d2016ddaed6"},
 		{[]string{"TEXT", "TEXT"}, []any{"a", "bc"}, "0100000061020000006263", "6e496efc8f77eebc83650241d6affe03"},
-		{[]string{"TEXT", "BIGINT"}, []any{"s7", 7}, "0200000073370700000000000000", "436e7a256b228c5e490be5d01bdee36d"},
+		{
+			[]string{"TEXT", "BIGINT"},
+			[]any{"s7", 7},
+			"0200000073370700000000000000",
+			"436e7a256b228c5e490be5d01bdee36d",
+		},
 		{[]string{"INTEGER", "BOOLEAN"}, []any{-1, true}, "ffffffff01", "7bdeec88bd3d6f667782892872eb158e"},
-		{[]string{"BYTES(4)", "BLOB"}, []any{[]byte{0xde, 0xad, 0xbe, 0xef}, []byte{0, 1, 2}}, "deadbeef03000000000102", "fb8e5a1adc515858067626aeaeb4fa67"},
-		{[]string{"UUID", "UBIGINT"}, []any{id, uint64(1 << 63)}, "00112233445566778899aabbccddeeff0000000000000080", ""},
+		{
+			[]string{"BYTES(4)", "BLOB"},
+			[]any{[]byte{0xde, 0xad, 0xbe, 0xef}, []byte{0, 1, 2}},
+			"deadbeef03000000000102",
+			"fb8e5a1adc515858067626aeaeb4fa67",
+		},
+		{
+			[]string{"UUID", "UBIGINT"},
+			[]any{id, uint64(1 << 63)},
+			"00112233445566778899aabbccddeeff0000000000000080",
+			"",
+		},
 		{[]string{"DATE", "TEXT"}, []any{"1969-12-31", ""}, "ffffffff00000000", ""},
-		{[]string{"TIMESTAMP", "TIMESTAMPTZ", "TIMESTAMP_NS"}, []any{time.Unix(0, 1000), time.Unix(0, 2999), time.Unix(0, 3)},
-			"010000000000000002000000000000000300000000000000", ""},
+		{
+			[]string{"TIMESTAMP", "TIMESTAMPTZ", "TIMESTAMP_NS"},
+			[]any{time.Unix(0, 1000), time.Unix(0, 2999), time.Unix(0, 3)},
+			"010000000000000002000000000000000300000000000000", "",
+		},
 	} {
 		t.Run(c.bytes, func(t *testing.T) {
 			d := stream(t, c.types...)
@@ -64,7 +84,7 @@ func TestKeysNeverChange(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			columns, err := identity.NewColumns(schema, d.Identity)
+			columns, err := keys.NewColumns(schema, d.Identity)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -100,11 +120,21 @@ func TestKeysNeverChange(t *testing.T) {
 
 func TestValuesAreCastToTheirColumnFirst(t *testing.T) {
 	for _, seven := range []any{int8(7), uint64(7), 7.0, "7", messages.Literal("7e0"), new(7)} {
-		if key, err := identity.Of(stream(t, "TEXT", "BIGINT"), "s7", seven); err != nil || key.String() != "436e7a256b228c5e490be5d01bdee36d" {
+		if key, err := identity.Of(
+			stream(t, "TEXT", "BIGINT"),
+			"s7",
+			seven,
+		); err != nil ||
+			key.String() != "436e7a256b228c5e490be5d01bdee36d" {
 			t.Errorf("with a %T the key is %s, %v", seven, key, err)
 		}
 	}
-	if key, err := identity.Of(stream(t, "TEXT", "INTEGER"), "s7", 7); err != nil || key.String() == "436e7a256b228c5e490be5d01bdee36d" {
+	if key, err := identity.Of(
+		stream(t, "TEXT", "INTEGER"),
+		"s7",
+		7,
+	); err != nil ||
+		key.String() == "436e7a256b228c5e490be5d01bdee36d" {
 		t.Errorf("as INTEGER the key is %s, %v", key, err)
 	}
 }

@@ -107,8 +107,11 @@ type Receipt struct {
 	Time   time.Time `json:"ts,omitzero"`
 	Cursor Cursor    `json:"cursor,omitempty"`
 
-	Skipped   uint64 `json:"skipped,omitempty"`   // rows left out because their identity or primary key was there already, or deletes of none
-	Duplicate bool   `json:"duplicate,omitempty"` // the producer had sent this counter before: nothing was written now
+	// Skipped counts the rows left out because their identity or primary key was there already,
+	// and the deletes of keys that were not.
+	Skipped uint64 `json:"skipped,omitempty"`
+	// Duplicate is set if the producer had sent this counter before, so nothing was written now.
+	Duplicate bool `json:"duplicate,omitempty"`
 }
 
 // Rows returns how many rows the commit holds.

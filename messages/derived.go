@@ -24,8 +24,8 @@ type Derived struct {
 	// Selection is a named subscription's keys and filters, in words. It is empty if that takes every row.
 	Selection string `json:"selection,omitempty"`
 
-	// Position is the last sequence number of its first source that it has covered, or that is
-	// acknowledged. Lag is how many changes of its sources it has not, or rows that an index lacks.
+	// Position is the last sequence number of its first source that it has handled, or for a subscription
+	// that is acknowledged. Lag is how many changes of its sources remain, or how many rows an index lacks.
 	Position uint64 `json:"position"`
 	Lag      uint64 `json:"lag"`
 	// Stalled, if set, is why it has stopped at the commit after Position.
@@ -86,8 +86,8 @@ type Ack struct {
 	ID           uint64
 	Subscription string
 	Cursor       Cursor
-	// Through acknowledges every earlier commit too. It is [ErrConflict] if a later one is acknowledged
-	// with all before it, as the place never moves back. The error's Actual is the place.
+	// Through acknowledges every earlier commit too. The place never moves back, so this is [ErrConflict]
+	// if it is already past the commit. The error's Actual is then the place.
 	Through bool
 }
 

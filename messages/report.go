@@ -6,7 +6,8 @@ import "fmt"
 type Report struct {
 	Relations []Checked // those whose catalog entries could be read, oldest first
 	Damage    []Damage
-	// SetAside has the files that an opening found unlisted, and could not prove to be leftovers. They are no damage.
+	// SetAside has the files that were found in the store at an opening, that its journal did not list,
+	// and that were kept because they might not be mere leftovers. They do not count as damage.
 	SetAside []string
 }
 

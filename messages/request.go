@@ -63,9 +63,9 @@ type Terms struct {
 	// writes to each relation from 1.
 	Producer string
 	Counter  uint64
-	// Preceded, if not 0, is the producer's own digest of all that it sent before this write. It is
-	// stored with the mark, and a repeat with another is [ErrConflict]. So one recent repeat shows
-	// that a whole input is the same, though the store compares only the rows of the last [RecentWrites].
+	// Preceded, if not 0, is the producer's own digest of all that it sent before this write. It is stored
+	// with the counter, and a repeat with another digest is [ErrConflict]. The store compares only the rows
+	// of the last [RecentWrites], so this is how one recent repeat can show that a whole input is the same.
 	Preceded uint64
 
 	// SkipExisting leaves out each row whose identity, or primary key, is stored or earlier in the write.

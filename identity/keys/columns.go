@@ -8,13 +8,14 @@ import (
 
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/codec"
+	"github.com/leatdb/leat/messages/fault"
 )
 
 // Columns encodes some columns of a schema's rows. It is immutable.
 type Columns struct {
 	schema    *messages.Schema
 	positions []int
-	prefixed  []bool
+	prefixed  []bool // for each position, whether its values vary in size, and so follow their length
 	nullable  bool
 }
 
@@ -36,10 +37,11 @@ func NewColumns(schema *messages.Schema, names []string) (*Columns, error) {
 // any type and may be NULL. Each value is framed as in a [messages.Batch].
 func NewNullableColumns(schema *messages.Schema, names []string) (*Columns, error) {
 	c, err := NewColumns(schema, names)
-	if err == nil {
-		c.nullable = true
+	if err != nil {
+		return nil, err
 	}
-	return c, err
+	c.nullable = true
+	return c, nil
 }
 
 // Encode returns the encoding of Go values, one for each column, after converting
@@ -56,11 +58,11 @@ func (c *Columns) Encode(values ...any) ([]byte, error) {
 	for i, value := range values {
 		column := c.schema.Column(c.positions[i])
 		cell, err := column.Type.Cell(value)
-		if err == nil && cell == nil && !c.nullable {
-			err = messages.ErrInvalid.Errorf("a key cannot be NULL")
-		}
 		if err != nil {
-			return nil, inColumn(err, column.Name)
+			return nil, fault.Locate(err, 0, column.Name)
+		}
+		if cell == nil && !c.nullable {
+			return nil, fault.Locate(messages.ErrInvalid.Errorf("a key cannot be NULL"), 0, column.Name)
 		}
 		encoded = c.appendCell(encoded, i, cell)
 	}
@@ -72,16 +74,10 @@ func (c *Columns) CheckKey(values ...any) error {
 	for i, value := range values {
 		column := c.schema.Column(c.positions[i])
 		if err := codec.CheckKey(column.Type, value); err != nil {
-			return inColumn(err, column.Name)
+			return fault.Locate(err, 0, column.Name)
 		}
 	}
 	return nil
-}
-
-func inColumn(err error, name string) error {
-	refusal := *messages.ErrInvalid.Wrap(err)
-	refusal.Column = name
-	return &refusal
 }
 
 // AppendCells appends to dst the encoding of cells, one for each column.
@@ -107,9 +103,11 @@ func (c *Columns) Format(encoded []byte) string {
 		t := c.schema.Column(p).Type
 		size := t.Width()
 		if c.prefixed[i] {
-			size, encoded = int(binary.LittleEndian.Uint32(encoded)), encoded[4:]
+			size = int(binary.LittleEndian.Uint32(encoded))
+			encoded = encoded[4:]
 		}
-		values[i], encoded = t.Format(encoded[:size]), encoded[size:]
+		values[i] = t.Format(encoded[:size])
+		encoded = encoded[size:]
 		if c.prefixed[i] {
 			values[i] = fmt.Sprintf("%.100q", values[i])
 		}

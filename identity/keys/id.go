@@ -18,7 +18,8 @@ func (id ID) String() string { return hex.EncodeToString(id[:]) }
 // Sum returns the key of encoded values.
 func Sum(encoded []byte) ID { return xxh3.Hash128(encoded).Bytes() }
 
-// Rows are encoded some way ahead of their hashing: a processor stalls on reading across writes that it has just made.
+// Sums encodes up to this many rows, or bytes, before it hashes them. A processor stalls if it
+// reads a word that it has only just written in pieces.
 const rowsAhead, bytesAhead = 32, 4 << 10
 
 // Sums returns the key of each row of a batch with the encoder's schema.
@@ -28,7 +29,8 @@ func (c *Columns) Sums(rows *messages.Batch) []ID {
 	for _, p := range c.positions {
 		width = max(width, p+1)
 	}
-	cells, encoded := make([][]byte, width), make([]byte, 0, 64*min(len(ids), rowsAhead))
+	cells := make([][]byte, width)
+	encoded := make([]byte, 0, 64*min(len(ids), rowsAhead))
 	var ends [rowsAhead + 1]int
 	for first := 0; first < len(ids); {
 		n := 0
@@ -40,7 +42,8 @@ func (c *Columns) Sums(rows *messages.Batch) []ID {
 			ends[n+1] = len(encoded)
 		}
 		for i := range n {
-			sum, id := xxh3.Hash128(encoded[ends[i]:ends[i+1]]), &ids[first+i]
+			sum := xxh3.Hash128(encoded[ends[i]:ends[i+1]])
+			id := &ids[first+i]
 			binary.BigEndian.PutUint64(id[:], sum.Hi)
 			binary.BigEndian.PutUint64(id[8:], sum.Lo)
 		}

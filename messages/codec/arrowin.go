@@ -11,15 +11,17 @@ import (
 	"github.com/leatdb/leat/messages/fault"
 )
 
-// ArrowPut appends the value at an index of one array, as one type holds it. Choosing
-// it once for each array keeps every decision about types out of the loop over rows.
+// ArrowPut appends the value at an index of one array, as one type holds it. It is chosen
+// once for each array, which keeps every decision about types out of the loop over rows.
 type ArrowPut func(i int) error
 
+// ArrowNull is the [ArrowPut] of a column that is NULL in every row.
 func (w *Writer) ArrowNull(int) error {
 	w.PutNull()
 	return nil
 }
 
+// ArrowPut returns the function that appends an array's values as cells of a type.
 func (w *Writer) ArrowPut(t *Type, values arrow.Array) ArrowPut {
 	put := w.arrowValues(t, values)
 	if len(values.NullBitmapBytes()) == 0 || values.NullN() == 0 {
@@ -33,7 +35,7 @@ func (w *Writer) ArrowPut(t *Type, values arrow.Array) ArrowPut {
 	}
 }
 
-// arrowValues is arrowPut for the values that the array's own bitmap calls valid.
+// arrowValues is [Writer.ArrowPut] for the values that the array's own bitmap does not mark as NULL.
 func (w *Writer) arrowValues(t *Type, values arrow.Array) ArrowPut {
 	switch a := values.(type) {
 	case *array.Null:
@@ -78,9 +80,6 @@ func (w *Writer) arrowValues(t *Type, values arrow.Array) ArrowPut {
 // arrowConverted takes each value as the array's own type, and converts that cell.
 func (w *Writer) arrowConverted(t *Type, values arrow.Array) ArrowPut {
 	own, err := TypeOfArrow(values.DataType())
-	if err == nil {
-		err = Validate(own)
-	}
 	if err != nil {
 		return func(int) error { return err }
 	}
@@ -102,7 +101,9 @@ func (w *Writer) arrowNested(t *Type, values arrow.Array) ArrowPut {
 	case *array.Map:
 		if t.Kind == KindMap {
 			entries := a.ListValues().(*array.Struct)
-			return w.arrowElements(t, a, w.ArrowPut(t.part(0), entries.Field(0)), w.ArrowPut(t.part(1), entries.Field(1)))
+			putKey := w.ArrowPut(t.part(0), entries.Field(0))
+			putValue := w.ArrowPut(t.part(1), entries.Field(1))
+			return w.arrowElements(t, a, putKey, putValue)
 		}
 	case array.ListLike:
 		if t.Kind == KindList {
@@ -122,7 +123,9 @@ func (w *Writer) arrowElements(t *Type, lists array.ListLike, puts ...ArrowPut) 
 		if from < 0 || to < from || to > int64(lists.ListValues().Len()) {
 			return fault.ErrInvalid.Errorf("the Arrow array is malformed: a list runs from %d to %d", from, to)
 		}
-		return w.putParts(t, int(to-from)*len(puts), func(n int, _ *Type) error { return puts[n%len(puts)](int(from) + n/len(puts)) })
+		return w.putParts(t, int(to-from)*len(puts), func(n int, _ *Type) error {
+			return puts[n%len(puts)](int(from) + n/len(puts))
+		})
 	}
 }
 

@@ -35,9 +35,12 @@ func ArrowData(t *Type, dt arrow.DataType, cells [][]byte) arrow.ArrayData {
 		children = t.arrowFields(dt.(*arrow.StructType), cells)
 	case t.Kind == KindList, t.Kind == KindMap:
 		offsets, child := t.arrowElements(dt.(arrow.ListLikeType).Elem(), cells)
-		buffers, children = append(buffers, offsets), []arrow.ArrayData{child}
+		buffers = append(buffers, offsets)
+		children = []arrow.ArrayData{child}
 	default:
-		offsets, values, end := arrowBytes(4*len(cells)+4), arrowBytes(size), 0
+		offsets := arrowBytes(4*len(cells) + 4)
+		values := arrowBytes(size)
+		end := 0
 		for i, cell := range cells {
 			end += copy(values[end:], cell)
 			le.PutUint32(offsets[4*i+4:], uint32(end))
@@ -83,7 +86,8 @@ func arrowWidened(cells [][]byte) *memory.Buffer {
 }
 
 func (t *Type) arrowFields(dt *arrow.StructType, cells [][]byte) []arrow.ArrayData {
-	rest, parts := append([][]byte(nil), cells...), make([][]byte, len(cells))
+	rest := append([][]byte(nil), cells...)
+	parts := make([][]byte, len(cells))
 	children := make([]arrow.ArrayData, len(t.Fields))
 	for field := range children {
 		for i := range cells {
@@ -98,7 +102,8 @@ func (t *Type) arrowFields(dt *arrow.StructType, cells [][]byte) []arrow.ArrayDa
 
 // arrowElements returns the offsets and the child of a list or a map.
 func (t *Type) arrowElements(element arrow.DataType, cells [][]byte) (*memory.Buffer, arrow.ArrayData) {
-	offsets, total := arrowBytes(4*len(cells)+4), 0
+	offsets := arrowBytes(4*len(cells) + 4)
+	total := 0
 	for i, cell := range cells {
 		total += countCells(cell) / len(t.Fields)
 		le.PutUint32(offsets[4*i+4:], uint32(total))
@@ -119,6 +124,9 @@ func (t *Type) arrowElements(element arrow.DataType, cells [][]byte) (*memory.Bu
 		return memory.NewBufferBytes(offsets), ArrowData(t.part(0), element, parts[0])
 	}
 	entry := element.(*arrow.StructType)
-	children := []arrow.ArrayData{ArrowData(t.part(0), entry.Field(0).Type, parts[0]), ArrowData(t.part(1), entry.Field(1).Type, parts[1])}
+	children := []arrow.ArrayData{
+		ArrowData(t.part(0), entry.Field(0).Type, parts[0]),
+		ArrowData(t.part(1), entry.Field(1).Type, parts[1]),
+	}
 	return memory.NewBufferBytes(offsets), array.NewData(entry, total, []*memory.Buffer{nil}, children, 0, 0)
 }

@@ -79,7 +79,8 @@ func arrowInts[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32](w *Writ
 
 // halfFloat reads an IEEE 754 half, subnormal ones included.
 func halfFloat(bits uint16) float64 {
-	exponent, fraction := int(bits>>10&0x1f), float64(bits&0x3ff)
+	exponent := int(bits >> 10 & 0x1f)
+	fraction := float64(bits & 0x3ff)
 	f := math.Ldexp(fraction+1024, exponent-25)
 	switch {
 	case exponent == 0:

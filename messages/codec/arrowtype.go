@@ -33,6 +33,7 @@ var arrowTypes = map[Kind]arrow.DataType{
 	KindJSON:        arrowJSON,
 }
 
+// ArrowType returns the Arrow type in which values of a type are given out.
 func ArrowType(t *Type) arrow.DataType {
 	switch t.Kind {
 	case KindDecimal:
@@ -55,7 +56,8 @@ func ArrowType(t *Type) arrow.DataType {
 
 var arrowKinds = map[arrow.Type]Kind{
 	arrow.BOOL: KindBoolean,
-	arrow.INT8: KindInteger, arrow.INT16: KindInteger, arrow.INT32: KindInteger, arrow.UINT8: KindInteger, arrow.UINT16: KindInteger,
+	arrow.INT8: KindInteger, arrow.INT16: KindInteger, arrow.INT32: KindInteger,
+	arrow.UINT8: KindInteger, arrow.UINT16: KindInteger,
 	arrow.INT64: KindBigInt, arrow.UINT32: KindBigInt, arrow.UINT64: KindUBigInt,
 	arrow.FLOAT16: KindFloat, arrow.FLOAT32: KindFloat, arrow.FLOAT64: KindDouble,
 	arrow.STRING: KindText, arrow.LARGE_STRING: KindText, arrow.STRING_VIEW: KindText, arrow.NULL: KindText,
@@ -65,7 +67,16 @@ var arrowKinds = map[arrow.Type]Kind{
 
 var extensionKinds = map[string]Kind{"arrow.uuid": KindUUID, "arrow.json": KindJSON, "arrow.bool8": KindBoolean}
 
+// TypeOfArrow returns the valid type that holds the values of an Arrow type.
 func TypeOfArrow(dt arrow.DataType) (Type, error) {
+	t, err := typeOfArrow(dt)
+	if err != nil {
+		return t, err
+	}
+	return t, Validate(t)
+}
+
+func typeOfArrow(dt arrow.DataType) (Type, error) {
 	switch dt := dt.(type) {
 	case nil:
 		return Type{}, fault.ErrInvalid.Errorf("the Arrow field has no type")
@@ -73,11 +84,11 @@ func TypeOfArrow(dt arrow.DataType) (Type, error) {
 		if kind, ok := extensionKinds[dt.ExtensionName()]; ok {
 			return Type{Kind: kind}, nil
 		}
-		return TypeOfArrow(dt.StorageType())
+		return typeOfArrow(dt.StorageType())
 	case *arrow.DictionaryType:
-		return TypeOfArrow(dt.ValueType)
+		return typeOfArrow(dt.ValueType)
 	case *arrow.RunEndEncodedType:
-		return TypeOfArrow(dt.Encoded())
+		return typeOfArrow(dt.Encoded())
 	case *arrow.FixedSizeBinaryType:
 		return Type{Kind: KindBytes, Size: dt.ByteWidth}, nil
 	case *arrow.TimestampType:
@@ -95,19 +106,19 @@ func TypeOfArrow(dt arrow.DataType) (Type, error) {
 		}
 		return Type{Kind: KindDecimal, Precision: max(precision, scale, precision-scale), Scale: max(scale, 0)}, nil
 	case *arrow.MapType:
-		key, err := TypeOfArrow(dt.KeyType())
+		key, err := typeOfArrow(dt.KeyType())
 		if err != nil {
 			return key, err
 		}
-		value, err := TypeOfArrow(dt.ItemType())
+		value, err := typeOfArrow(dt.ItemType())
 		return mapOf(key, value), err
 	case arrow.ListLikeType:
-		element, err := TypeOfArrow(dt.Elem())
+		element, err := typeOfArrow(dt.Elem())
 		return listOf(element), err
 	case *arrow.StructType:
 		t := Type{Kind: KindStruct}
 		for _, f := range dt.Fields() {
-			part, err := TypeOfArrow(f.Type)
+			part, err := typeOfArrow(f.Type)
 			if err != nil {
 				return t, fault.Inside(err, "field %q", f.Name)
 			}

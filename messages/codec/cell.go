@@ -1,9 +1,6 @@
 package codec
 
 import (
-	"bytes"
-	"cmp"
-	"math"
 	"slices"
 	"unicode/utf8"
 	"unsafe"
@@ -22,7 +19,7 @@ func errNullKey() error { return fault.ErrInvalid.Errorf("a map's key cannot be 
 
 func errUTF8() error { return fault.ErrInvalid.Errorf("the text is not valid UTF-8") }
 
-// inPart is inside for the i-th framed cell of a nested value.
+// inPart returns a copy of err that says it arose in the i-th framed cell of a nested value.
 func (t *Type) inPart(err error, i int) error {
 	switch t.Kind {
 	case KindStruct:
@@ -36,6 +33,7 @@ func (t *Type) inPart(err error, i int) error {
 // part returns the type of the i-th framed cell of a nested value.
 func (t *Type) part(i int) *Type { return &t.Fields[i%len(t.Fields)].Type }
 
+// Check refuses bytes that are not a cell of the type.
 func Check(t *Type, cell []byte) error {
 	if width := t.Width(); width != 0 && len(cell) != width {
 		return fault.ErrInvalid.Errorf("%s takes %d bytes, not %d", t, width, len(cell))
@@ -107,42 +105,4 @@ func (t *Type) checkKeys(cell []byte) error {
 		}
 	}
 	return nil
-}
-
-// Compare orders two cells that are not NULL, as DuckDB does: NaN is greatest and
-// equal to itself, -0 equals 0, and inside a nested value NULL comes last.
-func (t Type) Compare(a, b []byte) int {
-	switch t.Kind {
-	case KindInteger, KindBigInt, KindDate, KindTimestamp, KindTimestampTZ, KindTimestampNS:
-		return cmp.Compare(signed(a), signed(b))
-	case KindUBigInt:
-		return cmp.Compare(le.Uint64(a), le.Uint64(b))
-	case KindHugeInt, KindDecimal:
-		return int128(a).Cmp(int128(b))
-	case KindFloat, KindDouble:
-		x, y := float(a), float(b)
-		if math.IsNaN(x) || math.IsNaN(y) {
-			return -cmp.Compare(x, y) // package cmp puts NaN first
-		}
-		return cmp.Compare(x, y)
-	case KindList, KindStruct, KindMap:
-		for i := 0; len(a) > 0 && len(b) > 0; i++ {
-			var x, y []byte
-			x, a = NextCell(a)
-			y, b = NextCell(b)
-			switch {
-			case x == nil && y == nil:
-			case x == nil:
-				return 1
-			case y == nil:
-				return -1
-			default:
-				if order := t.part(i).Compare(x, y); order != 0 {
-					return order
-				}
-			}
-		}
-		return cmp.Compare(len(a), len(b))
-	}
-	return bytes.Compare(a, b)
 }

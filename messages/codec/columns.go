@@ -36,9 +36,11 @@ func (c CellColumn) Cell(row int) []byte {
 // FrameColumns frames the first rows of some columns of one length: at least one row, and no more than
 // about maxBytes. Row i is rows[offsets[i]:offsets[i+1]]. It fails only if they take 4 GiB.
 func FrameColumns(columns []CellColumn, maxBytes int) (rows []byte, offsets []uint32, ok bool) {
-	// Each row's end holds its size at first, then its start, from which it moves on with each cell.
+	// ends[i] first holds the size of row i, then its start. It moves on with each cell that is written,
+	// so it finishes as the row's end.
 	offsets = make([]uint32, 1+len(columns[0].Spans))
-	ends, total := offsets[1:], uint64(0)
+	ends := offsets[1:]
+	total := uint64(0)
 	for _, c := range columns {
 		total += measure(c.Spans, ends)
 	}
@@ -47,7 +49,9 @@ func FrameColumns(columns []CellColumn, maxBytes int) (rows []byte, offsets []ui
 	}
 	taken, size := 0, 0
 	for ; taken < len(ends) && (taken == 0 || size < maxBytes); taken++ {
-		ends[taken], size = uint32(size), size+int(ends[taken])
+		start := size
+		size += int(ends[taken])
+		ends[taken] = uint32(start)
 	}
 	rows = make([]byte, size)
 	for _, c := range columns {
@@ -70,16 +74,21 @@ func measure(ranges []CellRange, sizes []uint32) (total uint64) {
 	return total
 }
 
-// scatter writes each framed cell where its row has got to. rows began as zeros, which are NULLs.
+// scatter writes each framed cell at the end of what its row has so far. It need not write a NULL,
+// which is a zero, because rows starts as zeros.
 func scatter(cells []byte, ranges []CellRange, rows []byte, ends []uint32) {
 	ends = ends[:len(ranges)]
 	for i := scatterWords(cells, ranges, rows, ends); i < len(ranges); i++ {
-		at, start, frame := uint(ends[i]), uint(ranges[i].start), uint(ranges[i].frame)
+		at := uint(ends[i])
+		start := uint(ranges[i].start)
+		frame := uint(ranges[i].frame)
 		size := max(frame, 1) - 1
 		for ; frame >= 0x80; frame >>= 7 {
-			rows[at], at = byte(frame)|0x80, at+1
+			rows[at] = byte(frame) | 0x80
+			at = at + 1
 		}
-		rows[at], ends[i] = byte(frame), uint32(at+1+size)
+		rows[at] = byte(frame)
+		ends[i] = uint32(at + 1 + size)
 		copy(rows[at+1:at+1+size], cells[start:start+size])
 	}
 }
@@ -94,7 +103,8 @@ func scatterWords(cells []byte, ranges []CellRange, rows []byte, ends []uint32) 
 			ends[i]++
 		case 8 + 1:
 			framed := rows[at : at+9 : at+9]
-			framed[0], ends[i] = 8+1, uint32(at+9)
+			framed[0] = 8 + 1
+			ends[i] = uint32(at + 9)
 			binary.LittleEndian.PutUint64(framed[1:], binary.LittleEndian.Uint64(cells[start:start+8:start+8]))
 		default:
 			return i

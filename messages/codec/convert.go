@@ -8,7 +8,7 @@ func (w *Writer) PutCell(t, from *Type, cell []byte) error {
 	case cell == nil:
 		w.PutNull()
 		return nil
-	case kind == t.Kind && from.Fields == nil && from.Precision == t.Precision && from.Scale == t.Scale && from.Size == t.Size:
+	case kind == t.Kind && from.Fields == nil && from.sameParameters(t):
 		return w.putRaw(cell)
 	case kind == KindText:
 		return w.PutString(t, asString(cell))

@@ -56,10 +56,11 @@ func (d Decimal) MarshalText() ([]byte, error) { return d.n.appendText(nil), nil
 // UnmarshalText reads the number as [ParseDecimal] does.
 func (d *Decimal) UnmarshalText(text []byte) error {
 	parsed, err := ParseDecimal(string(text))
-	if err == nil {
-		*d = parsed
+	if err != nil {
+		return err
 	}
-	return err
+	*d = parsed
+	return nil
 }
 
 // UnmarshalJSON reads a JSON number or string. As in encoding/json, null changes nothing.

@@ -7,7 +7,12 @@ import (
 	"github.com/leatdb/leat/messages/fault"
 )
 
-func (f *GoField) ColumnType(path []reflect.Type) (Type, error) {
+// ColumnType returns the type of the column that holds this field of a record.
+func (f *GoField) ColumnType(record reflect.Type) (Type, error) {
+	return f.typeWithin([]reflect.Type{record})
+}
+
+func (f *GoField) typeWithin(path []reflect.Type) (Type, error) {
 	if f.declared.Kind != 0 {
 		return f.declared, nil
 	}
@@ -26,7 +31,7 @@ var defaultKinds = map[reflect.Kind]Kind{
 	reflect.Uint: KindUBigInt, reflect.Uint64: KindUBigInt,
 }
 
-// defaultType returns the type that holds a Go type, which lies within the types of path.
+// defaultType returns the type that holds a Go type. path has the Go types around it, to catch recursion.
 func defaultType(rt reflect.Type, path []reflect.Type) (Type, error) {
 	if slices.Contains(path, rt) {
 		return Type{}, fault.ErrInvalid.Errorf("%s is recursive, and no column type is: store it with type=JSON", rt)
@@ -63,6 +68,7 @@ func defaultType(rt reflect.Type, path []reflect.Type) (Type, error) {
 	return Type{}, fault.ErrInvalid.Errorf("no column type holds a Go %s: leave it out with `leat:\"-\"`", rt)
 }
 
+// HoldsBytes reports whether the elements of a slice or array type are bytes.
 func HoldsBytes(rt reflect.Type) bool { return rt.Elem().Kind() == reflect.Uint8 }
 
 func errNeedsType(rt reflect.Type, example string) error {
@@ -84,9 +90,10 @@ func defaultStructType(rt reflect.Type, path []reflect.Type) (Type, error) {
 	t := Type{Kind: KindStruct}
 	for _, f := range s.fields {
 		if f.keyed() {
-			return t, fault.ErrInvalid.Errorf("field %s is inside a column, so it cannot be a key or an identity", f.GoName)
+			return t, fault.ErrInvalid.Errorf("field %s is inside a column, so it cannot be a key or an identity",
+				f.GoName)
 		}
-		part, err := f.ColumnType(path)
+		part, err := f.typeWithin(path)
 		if err != nil {
 			return t, err
 		}

@@ -26,7 +26,8 @@ func (d Detached) MarshalJSON() ([]byte, error) {
 	return d.JSON, nil
 }
 
-// noJSON starts the JSON of a value that has none, and the reason follows. Other columns may still take the value.
+// noJSON starts the JSON of a value that cannot be marshalled, and the reason follows it.
+// The error is put off like this because a column of another type may still take the value.
 const noJSON = "!"
 
 var (
@@ -55,13 +56,15 @@ func detach(v reflect.Value, notNull bool, depth int) (any, error) {
 		return nil, fault.ErrTooLarge.Errorf("the value nests deeper than %d", MaxNesting)
 	}
 	v, err := unwrap(v)
-	kind := v.Kind()
-	if err != nil || kind == reflect.Invalid || (kind == reflect.Slice || kind == reflect.Map) && v.IsNil() && !notNull {
+	if err != nil || isNull(v, notNull) {
 		return nil, err
 	}
 	plain, own, err := detachParts(v, depth)
-	if rt := v.Type(); err != nil || !own && (rt == reflect.TypeOf(plain) || kind == reflect.String || !reflect.PointerTo(rt).Implements(marshalerType)) {
+	if err != nil {
 		return plain, err
+	}
+	if !own && !marshalsItself(v.Type(), plain) {
+		return plain, nil
 	}
 	text, err := marshal(v)
 	if err != nil {
@@ -70,7 +73,13 @@ func detach(v reflect.Value, notNull bool, depth int) (any, error) {
 	return Detached{plain, text}, nil
 }
 
-// detachParts also reports whether the value has JSON of its own.
+// marshalsItself reports whether a type has a MarshalJSON method that its plain copy lacks, and that
+// a JSON column would call. Such a column takes any string as JSON text.
+func marshalsItself(rt reflect.Type, plain any) bool {
+	return rt != reflect.TypeOf(plain) && rt.Kind() != reflect.String && reflect.PointerTo(rt).Implements(marshalerType)
+}
+
+// detachParts copies a value as plain Go types. own reports that its JSON differs from that of the copy.
 func detachParts(v reflect.Value, depth int) (plain any, own bool, err error) {
 	switch rt, kind := v.Type(), v.Kind(); {
 	case rt == literalType, rt == numeralType, rt == uuidType:
@@ -154,7 +163,7 @@ func detachFields(v reflect.Value, s *goStruct, depth int) (Row, error) {
 		if err != nil {
 			return nil, fault.Locate(err, 0, f.Name)
 		}
-		// An empty slice that is nil is NULL only where the column may be.
+		// A nil slice or map is kept as it is, because a NOT NULL column takes it for an empty one.
 		if field := f.In(v); value == nil && (field.Kind() == reflect.Slice || field.Kind() == reflect.Map) {
 			value = field.Interface()
 		}
@@ -165,26 +174,38 @@ func detachFields(v reflect.Value, s *goStruct, depth int) (Row, error) {
 
 func detachList(v reflect.Value, depth int) (_ any, err error) {
 	if v.Type() == entriesType {
-		entries := make([]MapEntry, v.Len())
-		for i := 0; i < len(entries) && err == nil; i++ {
-			if entries[i].Key, err = detach(v.Index(i).Field(0), false, depth+1); err == nil {
-				entries[i].Value, err = detach(v.Index(i).Field(1), false, depth+1)
-			}
-		}
-		return entries, err
+		return detachEntries(valueAs[[]MapEntry](v), depth)
 	}
-	if like := detachScalar(reflect.Zero(v.Type().Elem())); v.Len() == 0 && like != nil { // SQL infers a type from it
+	// An empty list keeps its element type, because SQL infers a parameter's type from that.
+	if like := detachScalar(reflect.Zero(v.Type().Elem())); v.Len() == 0 && like != nil {
 		return reflect.MakeSlice(reflect.SliceOf(reflect.TypeOf(like)), 0, 0).Interface(), nil
 	}
 	list := make([]any, v.Len())
-	for i := 0; i < len(list) && err == nil; i++ {
-		list[i], err = detach(v.Index(i), false, depth+1)
+	for i := range list {
+		if list[i], err = detach(v.Index(i), false, depth+1); err != nil {
+			return nil, err
+		}
 	}
-	return list, err
+	return list, nil
+}
+
+func detachEntries(given []MapEntry, depth int) (entries []MapEntry, err error) {
+	entries = make([]MapEntry, len(given))
+	for i, entry := range given {
+		if entries[i].Key, err = detach(reflect.ValueOf(entry.Key), false, depth+1); err != nil {
+			return nil, err
+		}
+		if entries[i].Value, err = detach(reflect.ValueOf(entry.Value), false, depth+1); err != nil {
+			return nil, err
+		}
+	}
+	return entries, nil
 }
 
 func detachMap(v reflect.Value, depth int) (any, error) {
-	row, named, keyed := Row{}, map[string]*any{}, map[*any]any{}
+	row := Row{}
+	named := map[string]*any{}
+	keyed := map[*any]any{}
 	for k, part := range v.Seq2() {
 		key, err := detach(k, false, depth+1)
 		if err != nil {

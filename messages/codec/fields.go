@@ -6,6 +6,7 @@ import (
 	"github.com/leatdb/leat/messages/fault"
 )
 
+// ErrTwice returns the refusal of a column or a field that is given two values.
 func ErrTwice() error { return fault.ErrInvalid.Errorf("it is given twice (names match in any case)") }
 
 // field returns the position of a struct's field, or -1. It looks first at the likely one.

@@ -53,6 +53,7 @@ func appendUUID(dst, id []byte) []byte {
 	return hex.AppendEncode(append(dst, '-'), id[10:])
 }
 
+// AppendJSON appends a cell as a JSON value on one line.
 func AppendJSON(t *Type, dst, cell []byte) []byte {
 	if cell == nil {
 		return append(dst, "null"...)
@@ -117,7 +118,8 @@ func AppendJSONString(dst []byte, s string) []byte {
 	dst = append(dst, '"')
 	done := 0
 	for i := 0; i < len(s); {
-		r, size := rune(s[i]), 1
+		r := rune(s[i])
+		size := 1
 		if r >= ' ' && r < 0x7f && r != '"' && r != '\\' {
 			i++
 			continue

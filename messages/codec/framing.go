@@ -2,7 +2,8 @@ package codec
 
 import "encoding/binary"
 
-// AppendCell frames a cell onto dst.
+// AppendCell frames a cell onto dst, which is how cells follow one another in a row or a nested value.
+// The frame is a uvarint of the length plus one, or 0 for NULL. That is part of the storage format.
 func AppendCell(dst, cell []byte) []byte {
 	if cell == nil {
 		return append(dst, 0)
@@ -12,7 +13,8 @@ func AppendCell(dst, cell []byte) []byte {
 
 // NextCell splits the first cell off framed cells that are known to be well formed.
 func NextCell(framed []byte) (cell, rest []byte) {
-	n, start := uint64(framed[0]), 1
+	n := uint64(framed[0])
+	start := 1
 	if n >= 0x80 {
 		n, start = binary.Uvarint(framed)
 	}

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"github.com/google/uuid"
 
@@ -67,7 +66,8 @@ func structOf(rt reflect.Type) *goStruct {
 	}
 	s := &goStruct{class: classOf(rt)}
 	if s.class == recordClass {
-		if s.err = s.collect(GoField{GoType: rt}, nil); s.err == nil && len(s.fields) == 0 {
+		s.err = s.collect(GoField{GoType: rt}, nil)
+		if s.err == nil && len(s.fields) == 0 {
 			s.err = fault.ErrInvalid.Errorf("%s has no exported fields", rt)
 		}
 	}
@@ -89,6 +89,7 @@ func classOf(rt reflect.Type) structClass {
 	return recordClass
 }
 
+// IsRecord reports whether a type is a struct of fields, and not one value such as a time.Time.
 func IsRecord(rt reflect.Type) bool {
 	return rt.Kind() == reflect.Struct && classOf(rt) == recordClass
 }
@@ -96,6 +97,7 @@ func IsRecord(rt reflect.Type) bool {
 // IsDynamicRow reports whether a type is Row or another map[string]any.
 func IsDynamicRow(rt reflect.Type) bool { return rt.Kind() == reflect.Map && rt.ConvertibleTo(rowType) }
 
+// Pointee returns the type that a pointer type points to, and any other type as it is.
 func Pointee(rt reflect.Type) reflect.Type {
 	if rt.Kind() == reflect.Pointer {
 		return rt.Elem()
@@ -103,7 +105,7 @@ func Pointee(rt reflect.Type) reflect.Type {
 	return rt
 }
 
-// collect adds the fields of the struct at outer, which lies within the types of path.
+// collect adds the fields of the struct that outer holds. path has the structs that embed it, to catch recursion.
 func (s *goStruct) collect(outer GoField, path []reflect.Type) error {
 	rt := Pointee(outer.GoType)
 	if slices.Contains(path, rt) {
@@ -121,7 +123,9 @@ func (s *goStruct) collect(outer GoField, path []reflect.Type) error {
 		case tag == "-":
 		case sf.Anonymous && tag == "" && IsRecord(Pointee(sf.Type)):
 			if pointer && !sf.IsExported() {
-				return fault.ErrInvalid.Errorf("field %s embeds a pointer to an unexported struct, which cannot be set: embed the struct itself", f.GoName)
+				return fault.ErrInvalid.Errorf(
+					"field %s embeds a pointer to an unexported struct, which cannot be set: "+
+						"embed the struct itself", f.GoName)
 			}
 			f.Indirect = f.Indirect || pointer
 			err = s.collect(f, append(path, rt))
@@ -138,85 +142,6 @@ func (s *goStruct) collect(outer GoField, path []reflect.Type) error {
 	return nil
 }
 
-func (s *goStruct) add(f GoField, tag string) error {
-	name, options, _ := strings.Cut(tag, ",")
-	if name != "" {
-		f.Name = name
-	}
-	for options != "" {
-		var option string
-		option, options = cutOption(options)
-		switch spelled, typed := strings.CutPrefix(option, "type="); {
-		case typed:
-			var err error
-			if f.declared, err = ParseType(spelled); err != nil {
-				return fault.Inside(err, "field %s", f.GoName)
-			}
-		case option == "primary":
-			f.Primary = true
-		case option == "axis":
-			f.Axis = true
-		case option == "key", option == "entity":
-			f.Key = true
-		case option == "identity":
-			f.Identity = true
-		case option == "null":
-			f.Null = true
-		case option == "notnull":
-			f.NotNull = true
-		default:
-			return fault.ErrInvalid.Errorf("field %s has the unknown option %q: use key, identity, primary, entity, axis, null, notnull or type=", f.GoName, option)
-		}
-	}
-	f.NotNull = f.NotNull || f.keyed()
-	if f.NotNull && f.Null {
-		return fault.ErrInvalid.Errorf("field %s cannot be null as well as notnull or part of a key", f.GoName)
-	}
-	for _, other := range s.fields {
-		if SameName(other.Name, f.Name) {
-			return fault.ErrInvalid.Errorf("fields %s and %s are both named %q", other.GoName, f.GoName, f.Name)
-		}
-	}
-	s.fields = append(s.fields, f)
-	return nil
-}
-
-// cutOption splits at the first comma outside parentheses and quotes.
-func cutOption(options string) (option, rest string) {
-	depth, quoted := 0, false
-	for i, c := range options {
-		switch {
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '(':
-			depth++
-		case c == ')':
-			depth--
-		case c == ',' && depth == 0:
-			return strings.TrimSpace(options[:i]), options[i+1:]
-		}
-	}
-	return strings.TrimSpace(options), ""
-}
-
-// snakeCase turns SessionID into session_id, HTTPCode into http_code and UserIDs into user_ids.
-func snakeCase(name string) string {
-	runes := []rune(name)
-	lowerAt := func(i int) bool { return i < len(runes) && unicode.IsLower(runes[i]) }
-	var snake strings.Builder
-	for i, r := range runes {
-		if i > 0 && unicode.IsUpper(r) && runes[i-1] != '_' {
-			plural := lowerAt(i+1) && runes[i+1] == 's' && !lowerAt(i+2)
-			if !unicode.IsUpper(runes[i-1]) || (lowerAt(i+1) && !plural) {
-				snake.WriteByte('_')
-			}
-		}
-		snake.WriteRune(unicode.ToLower(r))
-	}
-	return snake.String()
-}
-
 // RecordOf returns the fields of a row type that is a struct or a pointer to one.
 func RecordOf(rt reflect.Type) ([]GoField, error) {
 	if !IsRecord(Pointee(rt)) {
@@ -226,6 +151,7 @@ func RecordOf(rt reflect.Type) ([]GoField, error) {
 	return s.fields, s.err
 }
 
+// FieldNames returns the names of the fields' columns.
 func FieldNames(fields []GoField) []string {
 	names := make([]string, len(fields))
 	for i, f := range fields {

@@ -17,6 +17,7 @@ import (
 // maxIndirections stops a pointer or an interface that leads back to itself.
 const maxIndirections = 32
 
+// PutAny appends a Go value. It spares the commonest types the reflection of [Writer.PutValue].
 func (w *Writer) PutAny(t *Type, v any) error {
 	if t.Kind != KindJSON {
 		switch v := v.(type) {
@@ -52,6 +53,12 @@ func unwrap(v reflect.Value) (reflect.Value, error) {
 	return v, fault.ErrInvalid.Errorf("the value is behind more than %d pointers", maxIndirections)
 }
 
+// isNull reports whether what unwrap gave stands for NULL. With notNull, a nil slice or map does not.
+func isNull(v reflect.Value, notNull bool) bool {
+	kind := v.Kind()
+	return kind == reflect.Invalid || (kind == reflect.Slice || kind == reflect.Map) && !notNull && v.IsNil()
+}
+
 // valueAs returns a value whose type is T or is defined as T.
 func valueAs[T any](v reflect.Value) T {
 	if exact, ok := reflect.TypeAssert[T](v); ok {
@@ -66,11 +73,11 @@ func (w *Writer) PutValue(t *Type, v reflect.Value, notNull bool) error {
 	if err != nil {
 		return err
 	}
-	kind := v.Kind()
-	if kind == reflect.Invalid || ((kind == reflect.Slice || kind == reflect.Map) && v.IsNil() && !notNull) {
+	if isNull(v, notNull) {
 		w.PutNull()
 		return nil
 	}
+	kind := v.Kind()
 	switch rt := v.Type(); {
 	case rt == literalType:
 		return w.putLiteral(t, v.String())
@@ -142,7 +149,8 @@ func (w *Writer) putStruct(t *Type, v reflect.Value) error {
 			return fault.ErrInvalid.Wrap(err)
 		}
 		if !driver.IsValue(plain) {
-			return fault.ErrInvalid.Errorf("the Value method of %s gave a %T, which is not a driver.Value", v.Type(), plain)
+			return fault.ErrInvalid.Errorf("the Value method of %s gave a %T, which is not a driver.Value",
+				v.Type(), plain)
 		}
 		return w.PutAny(t, plain)
 	}

@@ -6,12 +6,13 @@ import (
 	"github.com/leatdb/leat/messages/jsonscan"
 )
 
-// JSONDecoder turns JSON into cells as it reads.
+// JSONDecoder turns JSON into cells as it reads. An object's members may come in any order, so it
+// writes their cells as they come, and puts them in order when the object closes.
 type JSONDecoder struct {
 	jsonscan.Reader
 	w       *Writer
-	members []member // a stack, with a run for each open object
-	moved   []byte
+	members []member // a stack, with a place for each member of each open object
+	moved   []byte   // scratch space for putting cells in order
 }
 
 // NewJSONDecoder returns a decoder that reads text and appends cells to w.
@@ -22,7 +23,7 @@ func NewJSONDecoder(w *Writer, text []byte) JSONDecoder {
 // member is where in the writer's data a member's framed cell is. It is zero until the member is read.
 type member struct{ from, to int }
 
-// OpenObject returns where in the stack the object's n members start.
+// OpenObject makes room in the stack for an object of n members, and returns where that starts.
 func (d *JSONDecoder) OpenObject(n int) int {
 	base := len(d.members)
 	d.members = append(d.members, make([]member, n)...)
@@ -35,14 +36,18 @@ func (d *JSONDecoder) Has(place int) bool { return d.members[place].to != 0 }
 // Record notes that the member at a place in the stack is all that was written from start on.
 func (d *JSONDecoder) Record(place, start int) { d.members[place] = member{start, len(d.w.Data)} }
 
-// CloseObject puts the cells from start on in the order of their members, with NULL for those left out.
+// CloseObject puts the cells written from start on in the order of their places in the stack,
+// with NULL for each member that was left out.
 func (d *JSONDecoder) CloseObject(base, start int) {
-	w, members := d.w, d.members[base:]
+	w := d.w
+	members := d.members[base:]
 	d.members = d.members[:base]
 	for len(members) > 0 && members[0].to != 0 && members[0].from == start {
-		start, members = members[0].to, members[1:]
+		start = members[0].to
+		members = members[1:]
 	}
-	d.moved, w.Data = append(d.moved[:0], w.Data[start:]...), w.Data[:start]
+	d.moved = append(d.moved[:0], w.Data[start:]...)
+	w.Data = w.Data[:start]
 	for _, s := range members {
 		if s.to == 0 {
 			w.PutNull()
@@ -174,7 +179,8 @@ func (d *JSONDecoder) entry(t *Type) error {
 // fields appends an object's members as the framed cells of a struct.
 func (d *JSONDecoder) fields(t *Type, firstIsKey bool) error {
 	d.At++
-	base, start := d.OpenObject(len(t.Fields)), len(d.w.Data)
+	base := d.OpenObject(len(t.Fields))
+	start := len(d.w.Data)
 	for n := 0; ; n++ {
 		more, err := d.More(n, '}')
 		if err != nil {
@@ -188,7 +194,8 @@ func (d *JSONDecoder) fields(t *Type, firstIsKey bool) error {
 		if err != nil {
 			return err
 		}
-		i, from := t.field(name, n), len(d.w.Data)
+		i := t.field(name, n)
+		from := len(d.w.Data)
 		if i < 0 {
 			return errUnknownField(name)
 		}

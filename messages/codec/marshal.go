@@ -29,7 +29,8 @@ func marshal(v reflect.Value) ([]byte, error) {
 	return bytes.TrimSpace(text.Bytes()), nil
 }
 
-// hasInvalidText looks only where encoding/json has been, which therefore has no cycle.
+// hasInvalidText reports whether a value has a string that is not UTF-8. It visits only the parts that
+// encoding/json has just written, so it cannot meet a cycle.
 func hasInvalidText(v reflect.Value) bool {
 	if !v.IsValid() || reflect.PointerTo(v.Type()).Implements(marshalerType) ||
 		reflect.PointerTo(v.Type()).Implements(textMarshalerType) {

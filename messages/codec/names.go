@@ -30,7 +30,8 @@ func CheckName(what, name string) error {
 	case name == "":
 		return fault.ErrInvalid.Errorf("a %s needs a name", what)
 	case len(name) > MaxNameBytes:
-		return fault.ErrTooLarge.Errorf("the %s name %.20q… has %d bytes, and the limit is %d", what, name, len(name), MaxNameBytes)
+		return fault.ErrTooLarge.Errorf("the %s name %.20q… has %d bytes, and the limit is %d",
+			what, name, len(name), MaxNameBytes)
 	case !utf8.ValidString(name):
 		return fault.ErrInvalid.Errorf("the %s name %q is not valid UTF-8", what, name)
 	case strings.ContainsRune(name, 0):

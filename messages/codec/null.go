@@ -25,7 +25,8 @@ func (f *GoField) errCannotHoldNull() error {
 // TakesNull reports whether NULL may leave the field with its zero value.
 func (f *GoField) TakesNull() bool { return f.Null || CanBeNull(f.GoType) }
 
-// IsNullFor reports whether a cell is NULL, or is JSON's null, which encoding/json would pass over in a Go type.
+// IsNullFor reports whether a cell counts as NULL when it is read into a Go type. JSON's null does so
+// if the type has no way to show it, because encoding/json would leave a zero there without a word.
 func IsNullFor(t *Type, cell []byte, rt reflect.Type) bool {
 	if cell == nil {
 		return true
@@ -33,7 +34,8 @@ func IsNullFor(t *Type, cell []byte, rt reflect.Type) bool {
 	if t.Kind != KindJSON || string(bytes.TrimSpace(cell)) != "null" {
 		return false
 	}
-	// A string takes the JSON's text. The methods of a time and a decimal also pass over null.
+	// A string shows null as its text. A type with its own UnmarshalJSON decides for itself, except that
+	// those of a time and a decimal ignore null.
 	decidesItself := reflect.PointerTo(rt).Implements(unmarshalerType) && rt != timeType && rt != decimalType
 	return !CanBeNull(rt) && rt.Kind() != reflect.String && !decidesItself
 }
@@ -68,6 +70,7 @@ func SetNullField(t *Type, f *GoField, record reflect.Value) error {
 	return f.errCannotHoldNull()
 }
 
+// CanBeNull reports whether a Go type has a value that stands for NULL.
 func CanBeNull(rt reflect.Type) bool {
 	switch rt.Kind() {
 	case reflect.Pointer, reflect.Slice, reflect.Map, reflect.Interface:

@@ -35,12 +35,14 @@ func bigNumber(v *big.Int, scale int) (number, bool) {
 
 // floatNumber returns a whole float as it is, and any other as the shortest decimal that reads back as it.
 func floatNumber(f float64, size int) (number, bool) {
-	format, digits := byte('e'), -1
+	format := byte('e')
+	digits := -1
 	if f == math.Trunc(f) {
 		if math.Abs(f) < 1<<63 {
 			return intNumber(int64(f)), true
 		}
-		format, digits = 'f', 0
+		format = 'f'
+		digits = 0
 	}
 	n, _, result := parseNumber(strconv.FormatFloat(f, format, digits, size))
 	return n, result == parsedExactly

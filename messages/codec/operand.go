@@ -16,9 +16,9 @@ func Operand(t Type, v any) (cell []byte, between bool, err error) {
 	return cell, w.rounded, nil
 }
 
-// CheckKey refuses a value of a key that is being looked for, if it is a time finer than the type's
-// unit. Rounded, it would find the rows of another time. Left as it is, it would never find a row,
-// not even one that was written with it. It leaves all other faults to [Type.Cell].
+// CheckKey refuses a time that is being looked up as a key, if it is finer than the type's unit. Rounding
+// it would find the rows of another time. Not rounding it would find no row, not even one that was
+// written with that very time. It leaves all other faults to [Type.Cell].
 func CheckKey(t Type, v any) error {
 	if !IsTime(t.Kind) || t.Kind == KindDate {
 		return nil
@@ -30,7 +30,7 @@ func CheckKey(t Type, v any) error {
 	return nil
 }
 
-// onlyCell makes a new writer convert one value.
+// onlyCell converts one value with a writer that has not been used.
 func (w *Writer) onlyCell(t *Type, v any) ([]byte, error) {
 	if err := Validate(*t); err != nil {
 		return nil, err

@@ -37,6 +37,9 @@ var typeNames = map[string]Kind{
 	"struct": KindStruct, "row": KindStruct, "map": KindMap,
 }
 
+const typeChoices = "BOOLEAN, INTEGER, BIGINT, UBIGINT, FLOAT, DOUBLE, DECIMAL(p,s), TEXT, BLOB, BYTES(n), UUID, " +
+	"DATE, TIMESTAMP, TIMESTAMPTZ, TIMESTAMP_NS, JSON, or a list, STRUCT or MAP of these"
+
 // ParseType reads a type from its SQL spelling, such as DECIMAL(12,2), TEXT[],
 // STRUCT(a INTEGER) or MAP(TEXT, DOUBLE). DuckDB's aliases work, and a narrower
 // type becomes the one that holds it: SMALLINT is INTEGER.
@@ -101,7 +104,10 @@ func (p *typeParser) keywords(words ...string) bool {
 
 func (p *typeParser) parse(depth int) (Type, error) {
 	t, err := p.element(depth)
-	for ; err == nil; depth++ {
+	if err != nil {
+		return t, err
+	}
+	for ; ; depth++ {
 		switch {
 		case depth > MaxNesting:
 			return t, errNesting()
@@ -113,7 +119,6 @@ func (p *typeParser) parse(depth int) (Type, error) {
 		}
 		t = listOf(t)
 	}
-	return t, err
 }
 
 func errNesting() error { return fault.ErrTooLarge.Errorf("the type nests deeper than %d", MaxNesting) }
@@ -135,8 +140,7 @@ func (p *typeParser) element(depth int) (Type, error) {
 	case word == "":
 		return t, p.expected("the name of a type")
 	case t.Kind == 0:
-		return t, fault.ErrInvalid.Errorf("there is no type %.80q: use BOOLEAN, INTEGER, BIGINT, UBIGINT, FLOAT, DOUBLE, DECIMAL(p,s), "+
-			"TEXT, BLOB, BYTES(n), UUID, DATE, TIMESTAMP, TIMESTAMPTZ, TIMESTAMP_NS, JSON, or a list, STRUCT or MAP of these", word)
+		return t, fault.ErrInvalid.Errorf("there is no type %.80q: use %s", word, typeChoices)
 	case t.Kind == KindStruct, t.Kind == KindMap:
 		return p.fields(t, depth)
 	case name == "double":
@@ -159,7 +163,7 @@ func (p *typeParser) element(depth int) (Type, error) {
 		t.Size = args[0]
 	case t.Kind == KindBytes:
 		return t, fault.ErrInvalid.Errorf("BYTES needs one size, as in BYTES(16): use BLOB for any size")
-	case t.Kind == KindText && n == 1: // as in DuckDB, a length binds nothing
+	case t.Kind == KindText && n == 1: // as in DuckDB, the length is ignored
 	case name == "float" && n == 1 && args[0] >= 1 && args[0] <= 53:
 		if args[0] > 24 {
 			t.Kind = KindDouble
@@ -171,7 +175,10 @@ func (p *typeParser) element(depth int) (Type, error) {
 	case n > 0:
 		return t, fault.ErrInvalid.Errorf("the type %.80q has parameters that %s does not take", p.text, t.Kind)
 	}
-	if name == "timestamp" && !p.keywords("without", "time", "zone") && t.Kind == KindTimestamp && p.keywords("with", "time", "zone") {
+	if name != "timestamp" || p.keywords("without", "time", "zone") {
+		return t, nil
+	}
+	if t.Kind == KindTimestamp && p.keywords("with", "time", "zone") {
 		t.Kind = KindTimestampTZ
 	}
 	return t, nil

@@ -41,7 +41,9 @@ func TestParseTypeRefuses(t *testing.T) {
 func TestParseTypeBoundsNesting(t *testing.T) {
 	must(ParseType("int" + strings.Repeat("[]", MaxNesting)))
 	for _, text := range []string{
-		"int" + strings.Repeat("[]", MaxNesting+1), "int" + strings.Repeat("[]", 100_000), strings.Repeat("struct(a ", 100_000),
+		"int" + strings.Repeat("[]", MaxNesting+1),
+		"int" + strings.Repeat("[]", 100_000),
+		strings.Repeat("struct(a ", 100_000),
 	} {
 		_, err := ParseType(text)
 		wantError(t, err, fault.ErrTooLarge, "nests deeper")

@@ -11,7 +11,7 @@ import (
 	"github.com/leatdb/leat/messages/fault"
 )
 
-// Every source of rows ends in the put methods, so one set of rules says what a
+// Every source of rows ends in the Put methods of a Writer, so one set of rules says what a
 // type holds. Each appends one framed cell to the row in progress, or fails and
 // leaves the caller to discard that row.
 
@@ -29,10 +29,13 @@ func (t *Type) outOfRange(at instant) error {
 	return fault.ErrInvalid.Errorf("%s is outside the range of %s", at.appendText(nil, KindTimestamp), t)
 }
 
+// PutNull appends NULL.
 func (w *Writer) PutNull() { w.Data = append(w.Data, 0) }
 
+// Put32 appends a cell of four bytes.
 func (w *Writer) Put32(v uint32) { w.Data = le.AppendUint32(append(w.Data, 5), v) }
 
+// Put64 appends a cell of eight bytes.
 func (w *Writer) Put64(v uint64) { w.Data = le.AppendUint64(append(w.Data, 9), v) }
 
 // putRaw appends a cell that is known to be valid and is not NULL.

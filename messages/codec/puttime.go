@@ -38,7 +38,8 @@ func (w *Writer) PutGoTime(t *Type, v time.Time) error {
 	return w.putRoundedTime(t, instantOf(v))
 }
 
-// putTime appends a time from a source that can also spell a date, so that a time of day in a DATE is a loss.
+// putTime appends a time from text, Arrow or another cell. Those can give a date alone, so a DATE
+// refuses a time of day from them, which it would lose.
 func (w *Writer) putTime(t *Type, z zonedTime) error {
 	w.rounded = w.rounded || z.finer
 	if t.Kind != KindDate {

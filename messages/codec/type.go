@@ -104,10 +104,14 @@ func (t Type) Width() int {
 
 // Equal reports whether two types hold the same values in the same cells.
 func (t Type) Equal(other Type) bool {
-	return t.Kind == other.Kind && t.Precision == other.Precision && t.Scale == other.Scale && t.Size == other.Size &&
+	return t.Kind == other.Kind && t.sameParameters(&other) &&
 		slices.EqualFunc(t.Fields, other.Fields, func(a, b Field) bool {
 			return FoldName(a.Name) == FoldName(b.Name) && a.Type.Equal(b.Type)
 		})
+}
+
+func (t *Type) sameParameters(other *Type) bool {
+	return t.Precision == other.Precision && t.Scale == other.Scale && t.Size == other.Size
 }
 
 // String returns the type as SQL spells it, which [ParseType] reads back.
@@ -152,7 +156,8 @@ func validate(t Type, depth int) error {
 	switch t.Kind {
 	case KindDecimal:
 		if t.Precision < 1 || t.Precision > maxPrecision || t.Scale < 0 || t.Scale > t.Precision {
-			return fault.ErrInvalid.Errorf("%s needs a precision from 1 to %d and a scale from 0 to the precision", t, maxPrecision)
+			return fault.ErrInvalid.Errorf("%s needs a precision from 1 to %d and a scale from 0 to the precision",
+				t, maxPrecision)
 		}
 		plain.Precision, plain.Scale = t.Precision, t.Scale
 	case KindBytes:
@@ -215,6 +220,7 @@ func Storable(t Type) Type {
 	return t
 }
 
+// Clone returns a copy of a type that shares no Fields with it.
 func Clone(t Type) Type {
 	t.Fields = slices.Clone(t.Fields)
 	for i := range t.Fields {

@@ -159,8 +159,14 @@ func TestCellRefusesWhatTheTypeCannotHold(t *testing.T) {
 func TestValuesHaveTheDocumentedGoTypes(t *testing.T) {
 	for _, c := range [][3]string{
 		{"BOOLEAN", "true", "bool"}, {"INTEGER", "1", "int32"}, {"BIGINT", "1", "int64"}, {"UBIGINT", "1", "uint64"},
-		{"HUGEINT", "1", "*big.Int"}, {"FLOAT", "1", "float32"}, {"DOUBLE", "1", "float64"}, {"DECIMAL", "1", "codec.Decimal"},
-		{"TEXT", "", "string"}, {"BLOB", "", "[]uint8"}, {"UUID", someUUID, "uuid.UUID"}, {"DATE", "2024-01-02", "time.Time"},
+		{"HUGEINT", "1", "*big.Int"},
+		{"FLOAT", "1", "float32"},
+		{"DOUBLE", "1", "float64"},
+		{"DECIMAL", "1", "codec.Decimal"},
+		{"TEXT", "", "string"},
+		{"BLOB", "", "[]uint8"},
+		{"UUID", someUUID, "uuid.UUID"},
+		{"DATE", "2024-01-02", "time.Time"},
 		{"JSON", "1", "json.RawMessage"}, {"INT[]", "[]", "[]interface {}"}, {"STRUCT(a INT)", "{}", "codec.Row"},
 		{"MAP(INT, INT)", "{}", "[]codec.MapEntry"},
 	} {
@@ -206,7 +212,8 @@ func TestDecimalKeepsItsDigitsAndScale(t *testing.T) {
 		wantError(t, err, fault.ErrInvalid, text)
 	}
 	d := must(NewDecimal(big.NewInt(-1250), 2))
-	if d.Unscaled().Int64() != -1250 || d.Scale() != 2 || d.Float64() != -12.5 || string(must(json.Marshal(d))) != `"-12.50"` {
+	if d.Unscaled().Int64() != -1250 || d.Scale() != 2 || d.Float64() != -12.5 ||
+		string(must(json.Marshal(d))) != `"-12.50"` {
 		t.Errorf("NewDecimal(-1250, 2) = %s", d)
 	}
 	var read []Decimal

@@ -20,7 +20,8 @@ func (w *Writer) Room(n int) error {
 	case total-int64(w.RowStart) > w.RowLimit:
 		return fault.ErrTooLarge.Errorf("the row is larger than the limit of %d bytes", w.RowLimit)
 	case total > w.TotalLimit:
-		return fault.ErrTooLarge.Errorf("the commit is larger than the limit of %d bytes: write fewer rows at a time", w.TotalLimit)
+		return fault.ErrTooLarge.Errorf("the commit is larger than the limit of %d bytes: write fewer rows at a time",
+			w.TotalLimit)
 	}
 	return nil
 }

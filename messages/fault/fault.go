@@ -1,3 +1,5 @@
+// Package fault owns Leat's coded errors. It lies below the other packages so that all of them can
+// return one. Users see its types and codes through package messages. Start with [Code].
 package fault
 
 import (
@@ -87,14 +89,14 @@ func (c Code) Wrap(err error) *Error {
 	return c.Errorf("%w", err)
 }
 
-// Locate returns err as a refusal of the value in a row and column.
+// Locate returns a copy of err that names a row and a column. Either may be zero.
 func Locate(err error, row int, column string) *Error {
 	located := *ErrInvalid.Wrap(err)
 	located.Row, located.Column = row, column
 	return &located
 }
 
-// Inside says in which part of a nested value err arose.
+// Inside returns a copy of err that says in which part of a nested value it arose.
 func Inside(err error, format string, args ...any) error {
 	placed := *ErrInvalid.Wrap(err)
 	placed.Message = fmt.Sprintf(format, args...) + ": " + placed.Message

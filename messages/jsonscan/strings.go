@@ -88,7 +88,8 @@ func (r *Reader) checkEscape(at int) (size int, err error) {
 		r.At = len(r.Text)
 	}
 	shown := string(rest[:min(len(rest), codeUnitSize)])
-	return 0, fault.ErrInvalid.Errorf("the JSON has %q, which is not a valid escape or is half of a surrogate pair", shown)
+	return 0, fault.ErrInvalid.Errorf("the JSON has %q, which is not a valid escape or is half of a surrogate pair",
+		shown)
 }
 
 // isCutEscape reports whether text is only the start of a \u escape.

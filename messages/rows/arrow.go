@@ -14,7 +14,7 @@ import (
 // The batch is not retained: release it only after the rows have been appended.
 func Arrow(batch arrow.RecordBatch) Rows { return arrowRows{batch} }
 
-// ArrowReader returns a reader's record batches as the source of an [Ingest]. It does not release the reader.
+// ArrowReader returns a reader's record batches as the source of an ingest. It does not release the reader.
 func ArrowReader(reader array.RecordReader) iter.Seq2[Rows, error] {
 	return func(yield func(Rows, error) bool) {
 		for reader.Next() {
@@ -49,7 +49,8 @@ func (rows arrowRows) AppendTo(b *Builder) (err error) {
 	if mismatch != nil {
 		return b.refuseNamed(mismatch)
 	}
-	n, size := int(rows.batch.NumRows()), 0
+	n := int(rows.batch.NumRows())
+	size := 0
 	puts := make([]codec.ArrowPut, len(sources))
 	for column = range puts {
 		size += n
@@ -57,7 +58,8 @@ func (rows arrowRows) AppendTo(b *Builder) (err error) {
 			puts[column] = b.w.ArrowNull
 			continue
 		}
-		c, values := &b.layout().Columns[column], rows.batch.Column(sources[column])
+		c := &b.layout().Columns[column]
+		values := rows.batch.Column(sources[column])
 		puts[column] = b.w.ArrowPut(&c.Type, values)
 		if text, ok := values.(interface{ ValueBytes() []byte }); ok && c.Type.Width() == 0 && n > 0 {
 			size += len(text.ValueBytes())
@@ -97,9 +99,11 @@ func (b *Batch) Arrow() arrow.RecordBatch {
 	for column := range arrays {
 		for row, at := range next {
 			cell, rest := codec.NextCell(b.data[at:])
-			cells[row], next[row] = cell, uint32(len(b.data)-len(rest))
+			cells[row] = cell
+			next[row] = uint32(len(b.data) - len(rest))
 		}
-		arrays[column] = array.MakeFromData(codec.ArrowData(&b.layout().Columns[column].Type, fields.Field(column).Type, cells))
+		data := codec.ArrowData(&b.layout().Columns[column].Type, fields.Field(column).Type, cells)
+		arrays[column] = array.MakeFromData(data)
 	}
 	return array.NewRecordBatch(fields, arrays, int64(b.Len()))
 }

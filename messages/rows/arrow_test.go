@@ -28,8 +28,12 @@ func arrowColumn(t *testing.T, dt arrow.DataType, values string) arrow.RecordBat
 }
 
 func TestArrowTakesWhatUsersHave(t *testing.T) {
-	types, text := arrow.PrimitiveTypes, arrow.BinaryTypes.String
-	pair := arrow.StructOf(arrow.Field{Name: "x", Type: types.Int8, Nullable: true}, arrow.Field{Name: "y", Type: text, Nullable: true})
+	types := arrow.PrimitiveTypes
+	text := arrow.BinaryTypes.String
+	pair := arrow.StructOf(
+		arrow.Field{Name: "x", Type: types.Int8, Nullable: true},
+		arrow.Field{Name: "y", Type: text, Nullable: true},
+	)
 	for _, c := range []struct {
 		dt             arrow.DataType
 		value          string
@@ -53,15 +57,33 @@ func TestArrowTakesWhatUsersHave(t *testing.T) {
 		{extensions.NewUUIDType(), `"` + someUUID + `"`, "UUID", "TEXT", `"` + someUUID + `"`},
 		{arrow.FixedWidthTypes.Date64, `-86400000`, "DATE", "", `"1969-12-31"`},
 		{&arrow.TimestampType{Unit: arrow.Second}, `1`, "TIMESTAMP", "", `"1970-01-01T00:00:01Z"`},
-		{&arrow.TimestampType{Unit: arrow.Millisecond, TimeZone: "+09:00"}, `1`, "TIMESTAMPTZ", "", `"1970-01-01T00:00:00.001Z"`},
-		{&arrow.TimestampType{Unit: arrow.Nanosecond}, `-1`, "TIMESTAMP_NS", "TIMESTAMP", `"1969-12-31T23:59:59.999999Z"`},
+		{
+			&arrow.TimestampType{Unit: arrow.Millisecond, TimeZone: "+09:00"},
+			`1`,
+			"TIMESTAMPTZ",
+			"",
+			`"1970-01-01T00:00:00.001Z"`,
+		},
+		{
+			&arrow.TimestampType{Unit: arrow.Nanosecond},
+			`-1`,
+			"TIMESTAMP_NS",
+			"TIMESTAMP",
+			`"1969-12-31T23:59:59.999999Z"`,
+		},
 		{&arrow.Decimal32Type{Precision: 5, Scale: 2}, `"-1.25"`, "DECIMAL(5,2)", "DOUBLE", `-1.25`},
 		{&arrow.Decimal64Type{Precision: 12, Scale: 2}, `"7.00"`, "DECIMAL(12,2)", "INTEGER", `7`},
 		{&arrow.Decimal256Type{Precision: 20, Scale: 1}, `"-1.5"`, "DECIMAL(20,1)", "", `"-1.5"`},
 		{arrow.FixedSizeListOf(2, types.Int8), `[1,null]`, "INTEGER[]", "", `[1,null]`},
 		{arrow.LargeListOf(text), `["1"]`, "TEXT[]", "BIGINT[]", `[1]`},
 		{arrow.ListViewOf(text), `["1"]`, "TEXT[]", "JSON", `["1"]`},
-		{pair, `{"x":1,"y":"2"}`, `STRUCT("x" INTEGER, "y" TEXT)`, "STRUCT(Y TEXT, z INT, x INT)", `{"Y":"2","z":null,"x":1}`},
+		{
+			pair,
+			`{"x":1,"y":"2"}`,
+			`STRUCT("x" INTEGER, "y" TEXT)`,
+			"STRUCT(Y TEXT, z INT, x INT)",
+			`{"Y":"2","z":null,"x":1}`,
+		},
 		{pair, `{"x":1,"y":"2"}`, `STRUCT("x" INTEGER, "y" TEXT)`, "MAP(TEXT, INT)", `{"x":1,"y":2}`},
 		{arrow.MapOf(text, types.Int8), `[{"key":"x","value":1}]`, "MAP(TEXT, INTEGER)", "STRUCT(x INT)", `{"x":1}`},
 	} {
@@ -90,7 +112,12 @@ func TestArrowRefusalsNameTheRowAndColumn(t *testing.T) {
 		{&arrow.TimestampType{Unit: arrow.Second}, `[1, 10000000000]`, "TIMESTAMP_NS", "range"},
 		{&arrow.Decimal256Type{Precision: 60}, `["1", "1e50"]`, "DECIMAL(38,0)", "cannot hold"},
 		{arrow.FixedWidthTypes.Duration_s, `[null, 1]`, "BIGINT", "duration"},
-		{arrow.MapOf(arrow.BinaryTypes.String, arrow.Null), `[[], [{"key":"k"}, {"key":"k"}]]`, "MAP(TEXT, INT)", "twice"},
+		{
+			arrow.MapOf(arrow.BinaryTypes.String, arrow.Null),
+			`[[], [{"key":"k"}, {"key":"k"}]]`,
+			"MAP(TEXT, INT)",
+			"twice",
+		},
 	} {
 		rows := Arrow(arrowColumn(t, c.dt, c.values))
 		wantRefused(t, schemaOf("a "+c.into), rows, fault.ErrInvalid, `row 2, column "a"`)
@@ -103,9 +130,22 @@ func TestArrowRefusalsNameTheRowAndColumn(t *testing.T) {
 	wantRefused(t, schemaOf("a INT"), Arrow(nil), fault.ErrInvalid, "nil")
 
 	dictionary := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int8, ValueType: arrow.BinaryTypes.String}
-	damaged := array.NewDictionaryArray(dictionary,
-		arrowColumn(t, dictionary.IndexType, `[0, 9]`).Column(0), arrowColumn(t, dictionary.ValueType, `["x"]`).Column(0))
-	wantRefused(t, schemaOf("a TEXT"), Arrow(recordOfColumn(damaged)), fault.ErrInvalid, `row 2, column "a": the Arrow array is malformed`)
+	damaged := array.NewDictionaryArray(
+		dictionary,
+		arrowColumn(
+			t,
+			dictionary.IndexType,
+			`[0, 9]`,
+		).Column(0),
+		arrowColumn(t, dictionary.ValueType, `["x"]`).Column(0),
+	)
+	wantRefused(
+		t,
+		schemaOf("a TEXT"),
+		Arrow(recordOfColumn(damaged)),
+		fault.ErrInvalid,
+		`row 2, column "a": the Arrow array is malformed`,
+	)
 }
 
 func TestArrowOutputReadsWithArrowsOwnAccessors(t *testing.T) {

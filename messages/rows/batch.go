@@ -11,14 +11,14 @@ import (
 // Batch is an immutable run of rows with one schema. It is safe to share and to
 // keep. Read it with [Decode], [Batch.Row], [Batch.Arrow] or [Batch.AppendJSON].
 //
-// Underneath, a value is a cell: the bytes that its [Kind] describes, or nil for
+// Underneath, a value is a cell: the bytes that its [codec.Kind] describes, or nil for
 // NULL. A row is its cells, each framed by a uvarint of its length plus one (0
 // for NULL). Every batch holds only cells that its schema allows.
 type Batch struct {
-	schema  *schema.Schema
-	data    []byte
-	offsets []uint32 // row i is data[offsets[i]:offsets[i+1]]
-	exact   bool     // this package allocated data, which is not a part of anything larger
+	schema   *schema.Schema
+	data     []byte
+	offsets  []uint32 // row i is data[offsets[i]:offsets[i+1]]
+	ownsData bool     // this package allocated data, which is not a part of anything larger
 }
 
 // Schema returns the batch's columns.
@@ -67,7 +67,7 @@ func (b *Batch) Slice(from, to int) *Batch {
 	if from == 0 && to == b.Len() {
 		return b
 	}
-	return &Batch{schema: b.schema, data: b.data, offsets: b.offsets[from : to+1 : to+1], exact: b.exact}
+	return &Batch{schema: b.schema, data: b.data, offsets: b.offsets[from : to+1 : to+1], ownsData: b.ownsData}
 }
 
 // Pick returns a copy of the rows at these indexes.
@@ -76,12 +76,13 @@ func Pick(b *Batch, rows []int) *Batch {
 	for _, i := range rows {
 		size += len(Encoded(b, i))
 	}
-	picked := &Batch{schema: b.schema, data: make([]byte, 0, size), offsets: make([]uint32, 1, len(rows)+1), exact: true}
+	data := make([]byte, 0, size)
+	offsets := make([]uint32, 1, len(rows)+1)
 	for _, i := range rows {
-		picked.data = append(picked.data, Encoded(b, i)...)
-		picked.offsets = append(picked.offsets, uint32(len(picked.data)))
+		data = append(data, Encoded(b, i)...)
+		offsets = append(offsets, uint32(len(data)))
 	}
-	return picked
+	return &Batch{schema: b.schema, data: data, offsets: offsets, ownsData: true}
 }
 
 // Concat returns the rows of one or more batches as one. It panics if their schemas differ.
@@ -89,23 +90,26 @@ func Concat(batches ...*Batch) *Batch {
 	if len(batches) == 1 {
 		return batches[0]
 	}
-	parts, rows := make([][]byte, len(batches)), 0
+	parts := make([][]byte, len(batches))
+	rows := 0
 	for i, b := range batches {
 		if !b.schema.Equal(batches[0].schema) {
 			panic("rows: Concat of batches with different schemas")
 		}
-		parts[i], rows = b.Bytes(), rows+b.Len()
+		parts[i] = b.Bytes()
+		rows = rows + b.Len()
 	}
 	offsets := make([]uint32, 1, rows+1)
 	for _, b := range batches {
 		offsets = appendOffsets(offsets, b)
 	}
-	return &Batch{schema: batches[0].schema, data: bytes.Join(parts, nil), offsets: offsets, exact: true}
+	return &Batch{schema: batches[0].schema, data: bytes.Join(parts, nil), offsets: offsets, ownsData: true}
 }
 
-// appendOffsets appends the ends of a batch's rows, for when those follow the others.
+// appendOffsets appends the ends of a batch's rows, as they will be once its bytes follow those of the rows so far.
 func appendOffsets(offsets []uint32, b *Batch) []uint32 {
-	shift, had := offsets[len(offsets)-1]-b.offsets[0], len(offsets)
+	shift := offsets[len(offsets)-1] - b.offsets[0]
+	had := len(offsets)
 	offsets = append(offsets, b.offsets[1:]...)
 	for i := had; i < len(offsets); i++ {
 		offsets[i] += shift
@@ -113,10 +117,11 @@ func appendOffsets(offsets []uint32, b *Batch) []uint32 {
 	return offsets
 }
 
-// text returns [Batch.Bytes] as a string. That is a copy, unless to keep it keeps little else alive.
+// text returns [Batch.Bytes] as a string. It shares their memory only if they fill most of their
+// allocation, since a string that is kept keeps the whole allocation alive.
 func (b *Batch) text() string {
 	rows := b.Bytes()
-	if b.exact && 2*len(rows) > cap(b.data) {
+	if b.ownsData && 2*len(rows) > cap(b.data) {
 		return unsafe.String(unsafe.SliceData(rows), len(rows))
 	}
 	return string(rows)

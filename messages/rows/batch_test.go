@@ -39,8 +39,18 @@ func TestFromColumnsRefusesCellsThatItsSchemaDoesNotAllow(t *testing.T) {
 		_, err := FromColumns(schemaOf(column), []codec.CellColumn{{Bytes: []byte(cells), Spans: spans}}, 1<<20)
 		return err
 	}
-	wantError(t, fromColumn("a TEXT NOT NULL", "x", codec.RangeOf(0, 1), codec.CellRange{}), fault.ErrInvalid, `row 2, column "a"`)
-	wantError(t, fromColumn("a INT", "abcd", codec.RangeOf(0, 4), codec.RangeOf(0, 1)), fault.ErrInvalid, "4 bytes, not 1")
+	wantError(
+		t,
+		fromColumn("a TEXT NOT NULL", "x", codec.RangeOf(0, 1), codec.CellRange{}),
+		fault.ErrInvalid,
+		`row 2, column "a"`,
+	)
+	wantError(
+		t,
+		fromColumn("a INT", "abcd", codec.RangeOf(0, 4), codec.RangeOf(0, 1)),
+		fault.ErrInvalid,
+		"4 bytes, not 1",
+	)
 	wantError(t, fromColumn("a BOOLEAN", "\x02", codec.RangeOf(0, 1)), fault.ErrInvalid, "0 or 1")
 	wantError(t, fromColumn("a TEXT", "é", codec.RangeOf(0, 2), codec.RangeOf(0, 1)), fault.ErrInvalid, "UTF-8")
 	for size := range 100 {
@@ -54,9 +64,14 @@ func TestFromColumnsRefusesCellsThatItsSchemaDoesNotAllow(t *testing.T) {
 }
 
 func TestFromColumnsFramesCellsOfEveryLength(t *testing.T) {
-	for _, size := range []int{0, 1, 7, 8, 9, 16, 17, 32, 33, 126, 127, 128, 1<<14 - 2, 1<<14 - 1, 1<<21 - 2, 1<<21 - 1} {
+	for _, size := range []int{
+		0, 1, 7, 8, 9, 16, 17, 32, 33, 126, 127, 128, 1<<14 - 2, 1<<14 - 1, 1<<21 - 2, 1<<21 - 1,
+	} {
 		cell := []byte(strings.Repeat("0123456789a", size/11+1)[:size])
-		column := codec.CellColumn{Bytes: cell, Spans: []codec.CellRange{{}, codec.RangeOf(0, size), codec.RangeOf(0, 0)}}
+		column := codec.CellColumn{
+			Bytes: cell,
+			Spans: []codec.CellRange{{}, codec.RangeOf(0, size), codec.RangeOf(0, 0)},
+		}
 		got, err := FromColumns(schemaOf("a TEXT", "b BLOB"), []codec.CellColumn{column, column}, 1<<30)
 		if err != nil {
 			t.Fatal(err)
@@ -81,14 +96,20 @@ func TestDecodedTextKeepsNeitherForeignBytesNorAMuchLargerBatch(t *testing.T) {
 		batch  *Batch
 		shares bool
 	}{
-		"a whole batch": {own, true}, "a small slice": {own.Slice(0, 3), false}, "an adopted slice": {encode(t, s, own.Slice(0, 3)), false},
+		"a whole batch":    {own, true},
+		"a small slice":    {own.Slice(0, 3), false},
+		"an adopted slice": {encode(t, s, own.Slice(0, 3)), false},
 		"a caller's bytes": {foreign, false}, "those adopted": {encode(t, s, foreign), false},
 	} {
 		rows, err := Decode[struct{ A string }](c.batch)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if cell := c.batch.Cell(0, 0); rows[0].A != string(cell) || (unsafe.StringData(rows[0].A) == &cell[0]) != c.shares {
+		if cell := c.batch.Cell(
+			0,
+			0,
+		); rows[0].A != string(cell) ||
+			(unsafe.StringData(rows[0].A) == &cell[0]) != c.shares {
 			t.Errorf("%s: got %q, which should share its bytes: %v", name, rows[0].A, c.shares)
 		}
 	}
@@ -117,10 +138,25 @@ func TestAnAdoptedBatchIsSharedAndNeverWritten(t *testing.T) {
 }
 
 func TestABatchConvertsToAnotherSchema(t *testing.T) {
-	source := encode(t, schemaOf("n HUGEINT", "at TIMESTAMP_NS", "s STRUCT(x INT, y INT)", "m STRUCT(k INT)", "l INT[]", "j JSON"),
-		JSON([]byte(`{"n":300,"at":"1969-12-31T00:00:00Z","s":{"x":1,"y":2},"m":{"k":3},"l":[4],"j":["5"]}`)))
-	wider := schemaOf("j BIGINT[]", "added TEXT", "l JSON", "m MAP(TEXT, DOUBLE)", "s STRUCT(y BIGINT, z TEXT, x INT)", "at DATE", "N DECIMAL(4,1)")
-	wantJSON(t, encode(t, wider, source), `{"j":[5],"added":null,"l":[4],"m":{"k":3},"s":{"y":2,"z":null,"x":1},"at":"1969-12-31","N":"300.0"}`)
+	source := encode(
+		t,
+		schemaOf("n HUGEINT", "at TIMESTAMP_NS", "s STRUCT(x INT, y INT)", "m STRUCT(k INT)", "l INT[]", "j JSON"),
+		JSON([]byte(`{"n":300,"at":"1969-12-31T00:00:00Z","s":{"x":1,"y":2},"m":{"k":3},"l":[4],"j":["5"]}`)),
+	)
+	wider := schemaOf(
+		"j BIGINT[]",
+		"added TEXT",
+		"l JSON",
+		"m MAP(TEXT, DOUBLE)",
+		"s STRUCT(y BIGINT, z TEXT, x INT)",
+		"at DATE",
+		"N DECIMAL(4,1)",
+	)
+	wantJSON(
+		t,
+		encode(t, wider, source),
+		`{"j":[5],"added":null,"l":[4],"m":{"k":3},"s":{"y":2,"z":null,"x":1},"at":"1969-12-31","N":"300.0"}`,
+	)
 
 	numbers := encode(t, schemaOf("n BIGINT"), JSON([]byte(`{"n":1}{"n":300}{}`)))
 	wantRefused(t, schemaOf("n DECIMAL(2,0)"), numbers, fault.ErrInvalid, `row 2, column "n"`)
@@ -130,5 +166,12 @@ func TestABatchConvertsToAnotherSchema(t *testing.T) {
 
 func TestSlicePickAndConcatKeepRows(t *testing.T) {
 	source := encode(t, schemaOf("a TEXT"), JSON([]byte(`{"a":"x"}{}{"a":""}`)))
-	wantJSON(t, Concat(source.Slice(1, 3), Pick(source.Slice(1, 3), []int{1, 0})), `{"a":null}`, `{"a":""}`, `{"a":""}`, `{"a":null}`)
+	wantJSON(
+		t,
+		Concat(source.Slice(1, 3), Pick(source.Slice(1, 3), []int{1, 0})),
+		`{"a":null}`,
+		`{"a":""}`,
+		`{"a":""}`,
+		`{"a":null}`,
+	)
 }

@@ -83,14 +83,15 @@ func (b *Builder) AppendCells(cells ...[]byte) error {
 
 // Batch returns the rows added so far, and leaves the builder empty.
 func (b *Builder) Batch() *Batch {
-	batch := &Batch{schema: b.schema, data: b.w.Data, offsets: b.offsets, exact: !b.adopted}
-	b.w.Data, b.w.RowStart = nil, 0
+	batch := &Batch{schema: b.schema, data: b.w.Data, offsets: b.offsets, ownsData: !b.adopted}
+	b.w.Data = nil
+	b.w.RowStart = 0
 	b.offsets = []uint32{0}
 	b.adopted = false
 	return batch
 }
 
-// endRow finishes the row whose framed cells have been appended to data.
+// endRow finishes the row whose framed cells have been written.
 func (b *Builder) endRow() error {
 	if err := b.w.Room(0); err != nil {
 		return b.refuse(-1, err)

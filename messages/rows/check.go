@@ -13,16 +13,17 @@ import (
 
 // isASCII is quicker than [utf8.Valid] on short text.
 func isASCII(text []byte) bool {
+	le := binary.LittleEndian
 	var bits uint64
 	if n := len(text); n >= 8 {
 		rest := text
 		for ; len(rest) > 32; rest = rest[32:] {
-			bits |= binary.LittleEndian.Uint64(rest) | binary.LittleEndian.Uint64(rest[8:]) | binary.LittleEndian.Uint64(rest[16:]) | binary.LittleEndian.Uint64(rest[24:])
+			bits |= le.Uint64(rest) | le.Uint64(rest[8:]) | le.Uint64(rest[16:]) | le.Uint64(rest[24:])
 		}
 		for ; len(rest) > 8; rest = rest[8:] {
-			bits |= binary.LittleEndian.Uint64(rest)
+			bits |= le.Uint64(rest)
 		}
-		return (bits|binary.LittleEndian.Uint64(text[n-8:]))&0x8080808080808080 == 0
+		return (bits|le.Uint64(text[n-8:]))&0x8080808080808080 == 0
 	}
 	for _, c := range text {
 		bits |= uint64(c)
@@ -54,14 +55,18 @@ func NewBatch(s *schema.Schema, data []byte) (*Batch, error) {
 	for rest := data; len(rest) > 0; {
 		for i, quick := range layout.Checks {
 			if len(rest) > 0 {
-				if end := int(rest[0]); end > 0 && end < 0x80 && end <= len(rest) && (quick > 0 && end-1 == int(quick) || quick == schema.TextCheck && isASCII(rest[1:end])) {
+				// A frame of one byte is also where the cell ends. Most cells need only the quick check.
+				end := int(rest[0])
+				if end > 0 && end < 0x80 && end <= len(rest) &&
+					(quick > 0 && end-1 == int(quick) || quick == schema.TextCheck && isASCII(rest[1:end])) {
 					rest = rest[end:]
 					continue
 				}
 			}
 			cell, after, ok := codec.CutCell(rest)
 			if !ok {
-				return nil, fault.Locate(fault.ErrInvalid.Errorf("the encoded row is cut short"), len(offsets), layout.Columns[i].Name)
+				err := fault.ErrInvalid.Errorf("the encoded row is cut short")
+				return nil, fault.Locate(err, len(offsets), layout.Columns[i].Name)
 			}
 			if err := checkCell(&layout.Columns[i], cell); err != nil {
 				return nil, fault.Locate(err, len(offsets), layout.Columns[i].Name)
@@ -79,13 +84,14 @@ func NewBatch(s *schema.Schema, data []byte) (*Batch, error) {
 // FromColumns returns a batch of the first rows of some columns, after checking every cell:
 // at least one row, and no more than about maxBytes. It keeps nothing that it is given.
 func FromColumns(s *schema.Schema, columns []codec.CellColumn, maxBytes int) (*Batch, error) {
-	if len(columns) != s.Len() || slices.ContainsFunc(columns, func(c codec.CellColumn) bool { return len(c.Spans) != len(columns[0].Spans) }) {
+	differs := func(c codec.CellColumn) bool { return len(c.Spans) != len(columns[0].Spans) }
+	if len(columns) != s.Len() || slices.ContainsFunc(columns, differs) {
 		return nil, fault.ErrInvalid.Errorf("the schema needs %d columns of one length", s.Len())
 	}
 	layout := schema.LayoutOf(s)
 	for i, c := range columns {
 		quick := layout.Checks[i]
-		// To look at all the text at once is quicker, unless little of it is wanted.
+		// Checking all the column's bytes at once is quicker, unless these rows use little of them.
 		ascii := quick == schema.TextCheck && len(c.Bytes) <= 128*len(c.Spans) && isASCII(c.Bytes)
 		for row, cell := range c.Spans {
 			if size := cell.Size(); ascii && size >= 0 || quick > 0 && size == int(quick) {
@@ -100,5 +106,5 @@ func FromColumns(s *schema.Schema, columns []codec.CellColumn, maxBytes int) (*B
 	if !ok {
 		return nil, fault.ErrTooLarge.Errorf("a batch cannot hold 4 GiB")
 	}
-	return &Batch{schema: s, data: data, offsets: offsets, exact: true}, nil
+	return &Batch{schema: s, data: data, offsets: offsets, ownsData: true}, nil
 }

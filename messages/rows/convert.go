@@ -26,7 +26,8 @@ func (b *Batch) AppendTo(to *Builder) error {
 				to.w.PutNull()
 				continue
 			}
-			column, start := &to.layout().Columns[i], len(to.w.Data)
+			column := &to.layout().Columns[i]
+			start := len(to.w.Data)
 			err := to.w.PutCell(&column.Type, &b.layout().Columns[source].Type, cells[source])
 			if err = to.endCell(column, start, err); err != nil {
 				return to.refuse(i, err)

@@ -24,15 +24,17 @@ func Decode[T any](b *Batch) ([]T, error) {
 	return rows, nil
 }
 
-// DecodeInto is [Decode] into a field of each of some structs, of which there is one for each
-// row. field is the address of that in the first, and it must hold the zero value in all.
+// DecodeInto is [Decode] into one field of a slice of structs, which has a struct for each row.
+// field points to that field in the first struct. It must hold the zero value in every struct.
 func DecodeInto[T, S any](b *Batch, structs []S, field *T) error {
 	if len(structs) == 0 && b.Len() == 0 {
 		return nil
 	}
-	size, offset := reflect.TypeFor[S]().Size(), uintptr(unsafe.Pointer(field))-uintptr(unsafe.Pointer(unsafe.SliceData(structs)))
+	size := reflect.TypeFor[S]().Size()
+	offset := uintptr(unsafe.Pointer(field)) - uintptr(unsafe.Pointer(unsafe.SliceData(structs)))
 	if len(structs) != b.Len() || offset > size || offset+reflect.TypeFor[T]().Size() > size {
-		return fault.ErrInvalid.Errorf("there are %d structs for %d rows, or the field is not in the first", len(structs), b.Len())
+		return fault.ErrInvalid.Errorf("there are %d structs for %d rows, or the field is not in the first",
+			len(structs), b.Len())
 	}
 	return decode(b, field, size)
 }
@@ -57,7 +59,8 @@ func decode[T any](b *Batch, first *T, stride uintptr) error {
 		b.layout().LastDecoder.Store(decoder)
 		return decoder.decode(b, unsafe.Pointer(first), stride)
 	case b.schema.Len() != 1:
-		return fault.ErrInvalid.Errorf("a Go %s holds one column, and there are %d: use a struct or Row", rt, b.schema.Len())
+		return fault.ErrInvalid.Errorf("a Go %s holds one column, and there are %d: use a struct or Row",
+			rt, b.schema.Len())
 	default:
 		for i := range b.Len() {
 			if err := b.Scan(i, (*T)(at(i))); err != nil {
@@ -90,7 +93,8 @@ func decoderFor(s *schema.Layout, rt reflect.Type) (*structDecoder, error) {
 		f := &fields[n]
 		i := s.Find(f.Name)
 		if i < 0 {
-			return nil, fault.Locate(fault.ErrInvalid.Errorf("there is no such column for field %s", f.GoName), 0, f.Name)
+			err := fault.ErrInvalid.Errorf("there is no such column for field %s", f.GoName)
+			return nil, fault.Locate(err, 0, f.Name)
 		}
 		d.steps[i] = newStep(&s.Columns[i], f)
 		if d.steps[i].pointer || d.steps[i].access == otherString {
@@ -106,27 +110,32 @@ func decoderFor(s *schema.Layout, rt reflect.Type) (*structDecoder, error) {
 }
 
 func (d *structDecoder) decode(b *Batch, first unsafe.Pointer, stride uintptr) error {
-	rest, shared := b.Bytes(), ""
+	rest := b.Bytes()
+	shared := ""
 	if d.shareText {
 		shared = b.text()
 	}
-	var nulls []*step // of one row, that need a check
+	var nulls []*step // this row's NULLs whose fields may not be able to hold one
 	for row := range b.Len() {
 		record := unsafe.Add(first, uintptr(row)*stride)
 		if d.pointer {
 			made := reflect.New(d.record).UnsafePointer()
-			*(*unsafe.Pointer)(record), record = made, made
+			*(*unsafe.Pointer)(record) = made
+			record = made
 		}
 		for i := range d.steps {
 			s := &d.steps[i]
 			var cell []byte
-			if end := int(rest[0]); 0 < end && end < 0x80 { // what Next would do, without a call
+			if end := int(rest[0]); 0 < end && end < 0x80 { // what NextCell would do, without a call
 				cell, rest = rest[1:end], rest[end:]
-			} else if cell, rest = codec.NextCell(rest); cell == nil {
-				if s.checkNull {
-					nulls = append(nulls, s)
+			} else {
+				cell, rest = codec.NextCell(rest)
+				if cell == nil {
+					if s.checkNull {
+						nulls = append(nulls, s)
+					}
+					continue
 				}
-				continue
 			}
 			switch at := unsafe.Add(record, s.offset); s.access {
 			case absent:

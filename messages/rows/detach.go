@@ -21,9 +21,12 @@ func Detach(rows Rows) (Rows, error) {
 	return rows, nil
 }
 
-func (text jsonRows) detach() (Rows, error) { return jsonRows(bytes.Clone(text)), nil } //nolint:unparam // Detach needs this signature
+func (text jsonRows) detach() (Rows, error) { //nolint:unparam // Detach needs this signature
+	return jsonRows(bytes.Clone(text)), nil
+}
 
-// detach copies the arrays. Cells of the nearest column types would lose a timestamp's zone, which decides its date.
+// detach copies the arrays. Turning them into cells instead would lose a timestamp's zone,
+// which decides the date that it gives to a DATE column.
 func (rows arrowRows) detach() (_ Rows, err error) {
 	if rows.batch == nil {
 		return rows, nil

@@ -10,10 +10,24 @@ import (
 	"github.com/leatdb/leat/messages/jsonscan"
 )
 
-var fuzzSchema = schemaOf("b BOOLEAN", "i BIGINT", "f FLOAT", "d DECIMAL(20,4)", "t TEXT", "x BLOB", "u UUID", "day DATE",
-	"at TIMESTAMP_NS", "j JSON", "l STRUCT(a INT, b TEXT)[]", "m MAP(DOUBLE, BYTES(1))", "e MAP(INT[], INT)")
+var fuzzSchema = schemaOf(
+	"b BOOLEAN",
+	"i BIGINT",
+	"f FLOAT",
+	"d DECIMAL(20,4)",
+	"t TEXT",
+	"x BLOB",
+	"u UUID",
+	"day DATE",
+	"at TIMESTAMP_NS",
+	"j JSON",
+	"l STRUCT(a INT, b TEXT)[]",
+	"m MAP(DOUBLE, BYTES(1))",
+	"e MAP(INT[], INT)",
+)
 
-const fuzzRow = `{"b":true,"i":"1e3","f":-0.5,"d":1.25,"t":"\ud83d\ude00","x":"AA==","u":"` + someUUID + `","day":"-0001-01-01",
+const fuzzRow = `{"b":true,"i":"1e3","f":-0.5,"d":1.25,"t":"\ud83d\ude00","x":"AA==","u":"` + someUUID + `",
+"day":"-0001-01-01",
 "at":"2024-01-02 03:04:05.6+01","j":{"a": [1]},"l":[{"b":""},null],"m":{"NaN":"AA"},"e":[{"value":1,"key":[]}]}`
 
 // refused reports whether there is an error, which must have a code that blames the input.
@@ -52,7 +66,11 @@ func FuzzLiteral(f *testing.F) {
 				continue
 			}
 			shown := c.Type.Format(cell)
-			if err := checkCell(&c, cell); err != nil || (cell != nil && c.Type.Format(must(c.Type.Cell(codec.Literal(shown)))) != shown) {
+			if err := checkCell(
+				&c,
+				cell,
+			); err != nil ||
+				(cell != nil && c.Type.Format(must(c.Type.Cell(codec.Literal(shown)))) != shown) {
 				t.Errorf("%s: %q does not read back: %v", c.Type, shown, err)
 			}
 		}

@@ -19,9 +19,6 @@ func (text jsonRows) AppendTo(b *Builder) error {
 	for i := 0; array || !d.AtEnd(); i++ {
 		if array {
 			more, err := d.More(i, ']')
-			if err == nil && !more {
-				err = d.End()
-			}
 			if err != nil {
 				return b.refuse(-1, err)
 			}
@@ -34,11 +31,14 @@ func (text jsonRows) AppendTo(b *Builder) error {
 			return err
 		}
 		if i == 0 {
-			// Guess that the other rows are like the first, but trust that only so far.
+			// Reserve room for rows like the first, but no more than the rest of the text could fill twice.
 			rest := len(d.Text) - d.At
 			rows := rest / max(d.At, 16)
 			b.Grow(rows, min(rows*(b.Size()-before)*9/8, 2*rest))
 		}
+	}
+	if err := d.End(); err != nil {
+		return b.refuse(-1, err)
 	}
 	return nil
 }
@@ -49,7 +49,8 @@ func (b *Builder) appendObject(d *codec.JSONDecoder) error {
 	if !d.Take('{') {
 		return b.refuse(-1, d.Expected("an object for the row"))
 	}
-	base, start := d.OpenObject(len(columns)), len(b.w.Data)
+	base := d.OpenObject(len(columns))
+	start := len(b.w.Data)
 	for n, i := 0, 0; ; n, i = n+1, i+1 {
 		more, err := d.More(n, '}')
 		if err != nil {

@@ -23,13 +23,23 @@ func TestJSONTakesAnObjectAnArrayOrLines(t *testing.T) {
 }
 
 func TestJSONIsExactBothWays(t *testing.T) {
-	s := schemaOf("i BIGINT", "d DECIMAL(38,2)", "t TEXT", "b BLOB", "at TIMESTAMPTZ", "j JSON", "s STRUCT(x INT, y TEXT[])")
-	in := `{"i":9007199254740993,"d":999999999999999999999999999999999999.99,"t":"\u0000\"\ud83d\ude00\u001b\u009b\u2028\/",
+	s := schemaOf(
+		"i BIGINT",
+		"d DECIMAL(38,2)",
+		"t TEXT",
+		"b BLOB",
+		"at TIMESTAMPTZ",
+		"j JSON",
+		"s STRUCT(x INT, y TEXT[])",
+	)
+	in := `{"i":9007199254740993,"d":999999999999999999999999999999999999.99,
+		"t":"\u0000\"\ud83d\ude00\u001b\u009b\u2028\/",
 		"b":"AAE=","at":"2024-01-02T03:04:05.000006Z","j":{ "n" : 123456789012345678901234567890.10,
 		"s": " \" " },"s":{"y":["a"],"x":1}}`
 	wantJSON(t, encode(t, s, JSON([]byte(in))),
 		`{"i":9007199254740993,"d":"999999999999999999999999999999999999.99","t":"\u0000\"😀\u001b\u009b\u2028/",`+
-			`"b":"AAE=","at":"2024-01-02T03:04:05.000006Z","j":{"n":123456789012345678901234567890.10,"s":" \" "},"s":{"x":1,"y":["a"]}}`)
+			`"b":"AAE=","at":"2024-01-02T03:04:05.000006Z",`+
+			`"j":{"n":123456789012345678901234567890.10,"s":" \" "},"s":{"x":1,"y":["a"]}}`)
 }
 
 func TestJSONNullIsAValueOnlyWhereNullIsNotAllowed(t *testing.T) {

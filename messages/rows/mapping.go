@@ -62,7 +62,8 @@ type step struct {
 func newStep(column *schema.Column, f *codec.GoField) step {
 	s := step{column: column, field: f, checkNull: !f.TakesNull()}
 	if !f.Indirect {
-		s.offset, s.access = f.Offset, accessFor(codec.Pointee(f.GoType), &column.Type)
+		s.offset = f.Offset
+		s.access = accessFor(codec.Pointee(f.GoType), &column.Type)
 		s.pointer = s.access != reflected && f.GoType.Kind() == reflect.Pointer
 	}
 	return s

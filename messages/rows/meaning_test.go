@@ -28,7 +28,9 @@ func TestAGoTimeGivesItsOwnCalendarDay(t *testing.T) {
 		time.Date(2024, 3, 10, 0, 0, 0, 0, time.FixedZone("", 3600)),
 		time.Date(2024, 3, 10, 23, 30, 0, 1, time.FixedZone("", -5*3600)),
 	} {
-		for _, rows := range []Rows{Structs([]dated{{at}}), Structs([]codec.Row{{"day": at}}), Structs([]codec.Row{{"day": &at}})} {
+		for _, rows := range []Rows{
+			Structs([]dated{{at}}), Structs([]codec.Row{{"day": at}}), Structs([]codec.Row{{"day": &at}}),
+		} {
 			bothWays(rows, func(rows Rows) { wantJSON(t, encode(t, s, rows), `{"day":"2024-03-10"}`) })
 		}
 	}
@@ -64,7 +66,10 @@ func TestBadUTF8IsNeverMarshalledAsAnotherCharacter(t *testing.T) {
 	for _, value := range []any{
 		[]string{"a\xff"}, map[string]int{"\xff": 1}, quoted{"\xff"}, []any{&quoted{"\xff"}}, hidden{Text: "\xff"},
 	} {
-		bothWays(Structs([]codec.Row{{"j": value}}), func(rows Rows) { wantRefused(t, s, rows, fault.ErrInvalid, "UTF-8") })
+		bothWays(
+			Structs([]codec.Row{{"j": value}}),
+			func(rows Rows) { wantRefused(t, s, rows, fault.ErrInvalid, "UTF-8") },
+		)
 	}
 	wantJSON(t, encode(t, s, Structs([]codec.Row{{"j": []string{"\ufffd", `\ufffd`}}})),
 		`{"j":["`+"\ufffd"+`","\\ufffd"]}`)

@@ -68,18 +68,22 @@ func drawCell(t *rapid.T, typ codec.Type) []byte {
 	case codec.KindBoolean:
 		return []byte{rapid.ByteRange(0, 1).Draw(t, "bool")}
 	case codec.KindFloat, codec.KindDouble:
-		f := rapid.OneOf(rapid.Float64(), rapid.SampledFrom([]float64{math.NaN(), math.Inf(-1), math.Copysign(0, -1)})).Draw(t, "float")
+		f := rapid.OneOf(rapid.Float64(), rapid.SampledFrom([]float64{math.NaN(), math.Inf(-1), math.Copysign(0, -1)})).
+			Draw(t, "float")
 		if typ.Kind == codec.KindFloat {
 			return binary.LittleEndian.AppendUint32(cell, math.Float32bits(float32(f)))
 		}
 		return binary.LittleEndian.AppendUint64(cell, math.Float64bits(f))
 	case codec.KindDecimal:
-		v, _ := new(big.Int).SetString(rapid.StringMatching(fmt.Sprintf(`-?[0-9]{1,%d}`, typ.Precision)).Draw(t, "digits"), 10)
+		v, _ := new(
+			big.Int,
+		).SetString(rapid.StringMatching(fmt.Sprintf(`-?[0-9]{1,%d}`, typ.Precision)).Draw(t, "digits"), 10)
 		cell = v.Mod(v, new(big.Int).Lsh(big.NewInt(1), 128)).FillBytes(make([]byte, 16))
 		slices.Reverse(cell)
 		return cell
 	case codec.KindDate, codec.KindTimestamp, codec.KindTimestampTZ, codec.KindTimestampNS:
-		least, infinite := timeRanges[typ.Kind][0], timeRanges[typ.Kind][1]
+		least := timeRanges[typ.Kind][0]
+		infinite := timeRanges[typ.Kind][1]
 		count := rapid.OneOf(rapid.Int64Range(least, infinite), rapid.Just(-infinite)).Draw(t, "count")
 		return binary.LittleEndian.AppendUint64(cell, uint64(count))[:typ.Width()]
 	case codec.KindText:
@@ -97,10 +101,14 @@ func drawCell(t *rapid.T, typ codec.Type) []byte {
 		for range rapid.IntRange(0, 3).Draw(t, "length") {
 			if typ.Kind == codec.KindMap {
 				key := drawCell(t, typ.Fields[0].Type)
-				if slices.ContainsFunc(keys, func(other []byte) bool { return typ.Fields[0].Type.Compare(key, other) == 0 }) {
+				if slices.ContainsFunc(
+					keys,
+					func(other []byte) bool { return typ.Fields[0].Type.Compare(key, other) == 0 },
+				) {
 					continue
 				}
-				keys, cell = append(keys, key), codec.AppendCell(cell, key)
+				keys = append(keys, key)
+				cell = codec.AppendCell(cell, key)
 			}
 			cell = codec.AppendCell(cell, drawNullable(t, typ.Fields[len(typ.Fields)-1].Type))
 		}
@@ -111,8 +119,12 @@ func drawCell(t *rapid.T, typ codec.Type) []byte {
 }
 
 func drawBatch(t *rapid.T) *Batch {
-	first, second := drawType(t, 3), drawType(t, 0)
-	b := NewBuilder(must(schema.New(schema.Column{Name: "a", Type: first}, schema.Column{Name: "b", Type: second, NotNull: true})), roomy)
+	first := drawType(t, 3)
+	second := drawType(t, 0)
+	b := NewBuilder(
+		must(schema.New(schema.Column{Name: "a", Type: first}, schema.Column{Name: "b", Type: second, NotNull: true})),
+		roomy,
+	)
 	for range rapid.IntRange(1, 5).Draw(t, "rows") {
 		if err := b.AppendCells(drawNullable(t, first), drawCell(t, second)); err != nil {
 			t.Fatal(err)
@@ -178,10 +190,22 @@ func TestEveryTypeSurvivesParquet(t *testing.T) {
 		}
 		var file bytes.Buffer
 		table := array.NewTableFromRecords(batch.Schema().Arrow(), []arrow.RecordBatch{batch.Arrow()})
-		if err := pqarrow.WriteTable(table, &file, 3, parquet.NewWriterProperties(), pqarrow.NewArrowWriterProperties(options...)); err != nil {
+		if err := pqarrow.WriteTable(
+			table,
+			&file,
+			3,
+			parquet.NewWriterProperties(),
+			pqarrow.NewArrowWriterProperties(options...),
+		); err != nil {
 			t.Fatalf("%v: %v", batch.Schema().Columns(), err)
 		}
-		read, err := pqarrow.ReadTable(t.Context(), bytes.NewReader(file.Bytes()), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
+		read, err := pqarrow.ReadTable(
+			t.Context(),
+			bytes.NewReader(file.Bytes()),
+			nil,
+			pqarrow.ArrowReadProperties{},
+			memory.DefaultAllocator,
+		)
 		if err != nil {
 			t.Fatalf("%v: %v", batch.Schema().Columns(), err)
 		}

@@ -12,14 +12,15 @@ import (
 	"github.com/leatdb/leat/messages/fault"
 )
 
-// Structs returns Go values as rows. T is a struct (see [DefinitionOf] for its
-// tags), a pointer to one, or a [Row]. A nullable column that it lacks is NULL.
+// Structs returns Go values as rows. T is a struct (see [schema.DefinitionOf] for its
+// tags), a pointer to one, or a [codec.Row]. A nullable column that it lacks is NULL.
 func Structs[T any](rows []T) Rows { return structRows[T](rows) }
 
 type structRows[T any] []T
 
 func (rows structRows[T]) AppendTo(b *Builder) error {
-	rt, first := reflect.TypeFor[T](), unsafe.Pointer(unsafe.SliceData(rows))
+	rt := reflect.TypeFor[T]()
+	first := unsafe.Pointer(unsafe.SliceData(rows))
 	if last, ok := b.layout().LastEncoder.Load().(*structEncoder); ok && last.row == rt && len(rows) > 0 {
 		return last.encode(b, first, len(rows))
 	}
@@ -67,9 +68,11 @@ func (b *Builder) appendDynamic(rows []codec.Row) error {
 		}
 		before := b.Size()
 		for i, v := range values {
-			column, start := &b.layout().Columns[i], len(b.w.Data)
+			column := &b.layout().Columns[i]
+			start := len(b.w.Data)
 			err := b.w.PutAny(&column.Type, v)
 			if err == nil && column.NotNull && b.w.Data[start] == 0 {
+				// The value may be a nil slice or map, which a NOT NULL column takes for an empty one.
 				b.w.Data = b.w.Data[:start]
 				err = b.w.PutValue(&column.Type, reflect.ValueOf(v), true)
 			}
@@ -127,10 +130,11 @@ func (b *Builder) encoderFor(rt reflect.Type) (*structEncoder, error) {
 	return e, nil
 }
 
-// size estimates the bytes of the rows that come before any which must be refused.
+// size estimates the bytes of the rows. It stops at one that will be refused, so that no memory is reserved for it.
 func (e *structEncoder) size(first unsafe.Pointer, n int, rowLimit int64) (total int) {
 	for i := range n {
-		record, size := e.recordAt(first, i), e.fixed
+		record := e.recordAt(first, i)
+		size := e.fixed
 		if record == nil {
 			break
 		}
@@ -191,7 +195,8 @@ func (e *structEncoder) encode(b *Builder, first unsafe.Pointer, n int) error {
 			case goTime:
 				err = b.w.PutGoTime(&s.column.Type, *(*time.Time)(at))
 			default:
-				start, v := len(b.w.Data), s.field.In(reflect.NewAt(e.record, record).Elem())
+				start := len(b.w.Data)
+				v := s.field.In(reflect.NewAt(e.record, record).Elem())
 				err = b.endCell(s.column, start, b.w.PutValue(&s.column.Type, v, s.column.NotNull || s.field.NotNull))
 			}
 			if err != nil {

@@ -70,7 +70,8 @@ func TestDefinitionOfReadsFieldsAndTags(t *testing.T) {
 		"total DECIMAL(12,2)", "day DATE NOT NULL", "ref UUID NOT NULL", "digest BYTES(4) NOT NULL", "raw JSON",
 		"user_ids INTEGER[] NOT NULL", "places MAP(TEXT, STRUCT(x FLOAT, y FLOAT, label TEXT))", "extra JSON",
 		"big DECIMAL(38,0)", "version TEXT NOT NULL")
-	if !reflect.DeepEqual(d.Columns, want.Columns()) || !slices.Equal(d.Key, []string{"org"}) || !slices.Equal(d.Identity, []string{"id"}) {
+	if !reflect.DeepEqual(d.Columns, want.Columns()) || !slices.Equal(d.Key, []string{"org"}) ||
+		!slices.Equal(d.Identity, []string{"id"}) {
 		t.Errorf("got %+v", d)
 	}
 }
@@ -79,22 +80,42 @@ func TestStructsComeBackAsTheyWent(t *testing.T) {
 	s := must(schema.New(must(schema.DefinitionOf[order]("orders")).Columns...))
 	day := time.Date(2024, 1, 2, 0, 0, 0, 0, time.UTC)
 	full := order{
-		ID: uuid.MustParse(someUUID), Tenant: []byte{1}, audit: audit{day.Add(time.Microsecond)}, Origin: &Origin{strings.Repeat("é", 100)},
-		Paid: true, Level: -3, Count: new(1<<53 + 1), Serial: 1 << 63, Note: sql.Null[string]{Valid: true},
-		Total: must(codec.ParseDecimal("12.50")), Day: day, Ref: someUUID, Digest: [4]byte{1, 2, 3, 4}, Raw: json.RawMessage(`[1, 2]`),
-		UserIDs: []int32{7}, Places: map[string]point{"a": {1, 2, new("x")}, "b": {}}, Extra: map[string]int{"n": 1},
-		Big: big.NewInt(-5), Version: version{1, 26},
+		ID: uuid.MustParse(
+			someUUID,
+		),
+		Tenant: []byte{1},
+		audit:  audit{day.Add(time.Microsecond)},
+		Origin: &Origin{strings.Repeat("é", 100)},
+		Paid:   true,
+		Level:  -3,
+		Count:  new(1<<53 + 1),
+		Serial: 1 << 63,
+		Note:   sql.Null[string]{Valid: true},
+		Total: must(
+			codec.ParseDecimal("12.50"),
+		),
+		Day:     day,
+		Ref:     someUUID,
+		Digest:  [4]byte{1, 2, 3, 4},
+		Raw:     json.RawMessage(`[1, 2]`),
+		UserIDs: []int32{7},
+		Places:  map[string]point{"a": {1, 2, new("x")}, "b": {}},
+		Extra:   map[string]int{"n": 1},
+		Big:     big.NewInt(-5),
+		Version: version{1, 26},
 	}
 	sparse := order{Ref: someUUID, Total: full.Total}
 	batch := encode(t, s, Structs([]order{full, sparse}))
 	wantSameRows(t, "pointers", encode(t, s, Structs([]*order{&full, &sparse})), batch)
 
-	sparse.Tenant, sparse.UserIDs = []byte{}, []int32{}
+	sparse.Tenant = []byte{}
+	sparse.UserIDs = []int32{}
 	if got := must(Decode[order](batch)); !reflect.DeepEqual(got, []order{full, sparse}) {
 		t.Errorf("got %+v", got)
 	}
 	got := must(Decode[*order](batch))
-	got[0].Tenant[0], got[0].Raw[0] = 9, 9
+	got[0].Tenant[0] = 9
+	got[0].Raw[0] = 9
 	batch.Values(0)[1].([]byte)[0] = 9
 	if again := must(Decode[*order](batch)); !reflect.DeepEqual(again, []*order{&full, &sparse}) {
 		t.Errorf("changing decoded values changed the batch: %+v", again[0])
@@ -142,7 +163,10 @@ func TestColumnsOfAllowsSystemColumns(t *testing.T) {
 		Seq     int64 `leat:"_leat_seq"`
 		Line2Of string
 	}
-	if got := must(schema.ColumnsOf[row]()); !slices.Equal(got, []string{"_leat_seq", "line2_of"}) || must(schema.ColumnsOf[codec.Row]()) != nil {
+	if got := must(
+		schema.ColumnsOf[row](),
+	); !slices.Equal(got, []string{"_leat_seq", "line2_of"}) ||
+		must(schema.ColumnsOf[codec.Row]()) != nil {
 		t.Errorf("got %q", got)
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"github.com/leatdb/leat/messages/fault"
 )
 
-// Values returns row i's values in the order of the columns, as [Type.Value] gives them.
+// Values returns row i's values in the order of the columns, as [codec.Type.Value] gives them.
 func (b *Batch) Values(i int) []any {
 	values := make([]any, b.schema.Len())
 	rest := Encoded(b, i)
@@ -32,7 +32,8 @@ func (b *Batch) Row(i int) codec.Row {
 // AppendJSON appends row i as a JSON object on one line, with its columns in order
 // and no newline. A repeated name takes a suffix: a, a_1.
 func (b *Batch) AppendJSON(dst []byte, i int) []byte {
-	rest, before := Encoded(b, i), byte('{')
+	rest := Encoded(b, i)
+	before := byte('{')
 	for column, label := range b.layout().Labels().JSON {
 		var cell []byte
 		cell, rest = codec.NextCell(rest)

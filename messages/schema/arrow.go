@@ -9,14 +9,15 @@ import (
 
 type arrowSchemaKey struct{}
 
-// Arrow returns the schema of [Batch.Arrow]. A repeated name takes a suffix: a, a_1.
+// Arrow returns the schema that batches have in Arrow. A repeated name takes a suffix: a, a_1.
 func (s *Schema) Arrow() *arrow.Schema {
 	if cached, ok := s.layout.Cache.Load(arrowSchemaKey{}); ok {
 		return cached.(*arrow.Schema)
 	}
 	fields := make([]arrow.Field, len(s.layout.Columns))
 	for i, name := range s.layout.Labels().Names {
-		fields[i] = arrow.Field{Name: name, Type: codec.ArrowType(&s.layout.Columns[i].Type), Nullable: !s.layout.Columns[i].NotNull}
+		c := &s.layout.Columns[i]
+		fields[i] = arrow.Field{Name: name, Type: codec.ArrowType(&c.Type), Nullable: !c.NotNull}
 	}
 	result := arrow.NewSchema(fields, nil)
 	s.layout.Cache.Store(arrowSchemaKey{}, result)
@@ -32,9 +33,6 @@ func ArrowColumns(result *arrow.Schema) ([]Column, error) {
 	columns := make([]Column, result.NumFields())
 	for i, f := range result.Fields() {
 		t, err := codec.TypeOfArrow(f.Type)
-		if err == nil {
-			err = codec.Validate(t)
-		}
 		if err != nil {
 			return nil, fault.Locate(err, 0, f.Name)
 		}

@@ -12,7 +12,8 @@ import (
 func DefinitionOf[T any](name string) (Definition, error) {
 	rt := reflect.TypeFor[T]()
 	if codec.IsDynamicRow(rt) {
-		return Definition{}, fault.ErrInvalid.Errorf("%s does not say what its columns are: use a struct, or write a Definition", rt)
+		return Definition{}, fault.ErrInvalid.Errorf(
+			"%s does not say what its columns are: use a struct, or write a Definition", rt)
 	}
 	fields, err := codec.RecordOf(rt)
 	if err != nil {
@@ -20,7 +21,7 @@ func DefinitionOf[T any](name string) (Definition, error) {
 	}
 	d := Definition{Name: name}
 	for _, f := range fields {
-		t, err := f.ColumnType([]reflect.Type{codec.Pointee(rt)})
+		t, err := f.ColumnType(codec.Pointee(rt))
 		if err != nil {
 			return Definition{}, err
 		}
@@ -33,22 +34,27 @@ func DefinitionOf[T any](name string) (Definition, error) {
 			d.Identity = append(d.Identity, f.Name)
 		}
 		if f.Primary {
-			d.Kind, d.PrimaryKey = Table, append(d.PrimaryKey, f.Name)
+			d.Kind = Table
+			d.PrimaryKey = append(d.PrimaryKey, f.Name)
 		}
 		if f.Axis && d.Axis != "" {
 			return d, fault.ErrInvalid.Errorf("both %s and %s are tagged axis, and there is only one", d.Axis, f.Name)
-		} else if f.Axis {
-			d.Kind, d.Axis = AttributeTable, f.Name
+		}
+		if f.Axis {
+			d.Kind = AttributeTable
+			d.Axis = f.Name
 		}
 	}
-	for i := 0; d.Axis != "" && i < len(fields); i++ {
-		d.Columns[i].NotNull = fields[i].NotNull // an attribute is nullable, whatever its Go type
+	if d.Axis != "" {
+		for i, f := range fields {
+			d.Columns[i].NotNull = f.NotNull // an attribute is nullable, whatever its Go type
+		}
 	}
 	return d.Checked()
 }
 
 // ColumnsOf returns the names of the columns that the fields of the struct T map to,
-// which may be system columns. It returns nil for [Row], which takes any.
+// which may be system columns. It returns nil for [codec.Row], which takes any.
 func ColumnsOf[T any]() ([]string, error) {
 	rt := reflect.TypeFor[T]()
 	if codec.IsDynamicRow(rt) {
@@ -62,7 +68,7 @@ func ColumnsOf[T any]() ([]string, error) {
 }
 
 // CheckFields returns nil if each field of the struct T has a column in a relation, and can
-// hold at least some of that column's values. A [Row] suits any relation.
+// hold at least some of that column's values. A [codec.Row] suits any relation.
 func CheckFields[T any](stored Definition) error {
 	rt := reflect.TypeFor[T]()
 	if codec.IsDynamicRow(rt) {
@@ -75,7 +81,8 @@ func CheckFields[T any](stored Definition) error {
 			return fault.ErrInvalid.Errorf("%s has a field for the column %q, which %q lacks", rt, f.Name, stored.Name)
 		}
 		if t := stored.Columns[i].Type; !codec.MayFill(&t, f.GoType) {
-			return fault.ErrInvalid.Errorf("column %q of %q is %s, which the field %s, a Go %s, cannot hold", f.Name, stored.Name, t, f.GoName, f.GoType)
+			return fault.ErrInvalid.Errorf("column %q of %q is %s, which the field %s, a Go %s, cannot hold",
+				f.Name, stored.Name, t, f.GoName, f.GoType)
 		}
 	}
 	return err

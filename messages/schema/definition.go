@@ -34,7 +34,8 @@ type Definition struct {
 	// must be declared NOT NULL. It is fixed for the relation's life.
 	Identity []string `json:"identity,omitempty"`
 
-	// PrimaryKey names a table's, and Axis an attribute table's. They are implicitly NOT NULL.
+	// PrimaryKey names the columns of a table's primary key, and Axis the column of an
+	// attribute table's axis. They are implicitly NOT NULL.
 	PrimaryKey []string `json:"primary_key,omitempty"`
 	Axis       string   `json:"axis,omitempty"`
 }
@@ -109,7 +110,8 @@ func (d Definition) checkKind() error {
 	case (d.Kind == Table) != (len(d.PrimaryKey) > 0):
 		return fault.ErrInvalid.Errorf("a table needs a primary key, and only a table has one")
 	case (d.Kind == AttributeTable) != (d.Axis != ""), d.Kind == AttributeTable && len(d.Key) == 0:
-		return fault.ErrInvalid.Errorf("an attribute table needs an entity and an axis, and only an attribute table has an axis")
+		return fault.ErrInvalid.Errorf(
+			"an attribute table needs an entity and an axis, and only an attribute table has an axis")
 	}
 	return nil
 }
@@ -125,7 +127,8 @@ func (d *Definition) checkAttributes(s *Schema) error {
 	}
 	for _, c := range d.Columns {
 		if c.NotNull && !slices.Contains(key, c.Name) {
-			return fault.ErrInvalid.Errorf("the attribute %q cannot be NOT NULL: NULL means that it was not observed", c.Name)
+			return fault.ErrInvalid.Errorf("the attribute %q cannot be NOT NULL: NULL means that it was not observed",
+				c.Name)
 		}
 	}
 	return nil
@@ -133,7 +136,8 @@ func (d *Definition) checkAttributes(s *Schema) error {
 
 func storableSchema(columns []Column) (*Schema, error) {
 	if len(columns) > codec.MaxColumns {
-		return nil, fault.ErrTooLarge.Errorf("there are %d columns, and the limit is %d", len(columns), codec.MaxColumns)
+		return nil, fault.ErrTooLarge.Errorf("there are %d columns, and the limit is %d",
+			len(columns), codec.MaxColumns)
 	}
 	s, err := New(columns...)
 	if err != nil {
@@ -149,7 +153,8 @@ func storableSchema(columns []Column) (*Schema, error) {
 		case s.Index(c.Name) != i:
 			return nil, fault.ErrInvalid.Errorf("there are two columns named %q (names match in any case)", c.Name)
 		case codec.Contains(c.Type, codec.KindHugeInt):
-			return nil, fault.ErrInvalid.Errorf("column %q: HUGEINT cannot be stored: use BIGINT or DECIMAL(38,0)", c.Name)
+			return nil, fault.ErrInvalid.Errorf("column %q: HUGEINT cannot be stored: use BIGINT or DECIMAL(38,0)",
+				c.Name)
 		}
 	}
 	return s, nil
@@ -161,14 +166,20 @@ func keyColumns(what string, names []string, s *Schema) ([]string, error) {
 	for _, name := range names {
 		i := s.Index(name)
 		if i < 0 {
-			return nil, fault.ErrInvalid.Errorf("%s column %q is not among the columns%s", what, name, suggest.Hint(name, s.layout.Labels().Names))
+			hint := suggest.Hint(name, s.layout.Labels().Names)
+			return nil, fault.ErrInvalid.Errorf("%s column %q is not among the columns%s", what, name, hint)
 		}
 		c := s.Column(i)
 		if slices.Contains(spelled, c.Name) {
 			return nil, fault.ErrInvalid.Errorf("%s column %q is named twice", what, name)
 		}
 		if !codec.Keyable(c.Type) {
-			return nil, fault.ErrInvalid.Errorf("%s column %q is %s: use a boolean, integer, text, binary, UUID, date or timestamp column", what, name, c.Type)
+			return nil, fault.ErrInvalid.Errorf(
+				"%s column %q is %s: use a boolean, integer, text, binary, UUID, date or timestamp column",
+				what,
+				name,
+				c.Type,
+			)
 		}
 		spelled = append(spelled, c.Name)
 	}

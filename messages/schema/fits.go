@@ -28,9 +28,11 @@ func (d Definition) Fits(stored Definition) error {
 		delete(declared, codec.FoldName(have.Name))
 		switch {
 		case !ok && have.NotNull:
-			return fault.ErrInvalid.Errorf("%s %q has the NOT NULL column %q, which is not declared", stored.Kind, stored.Name, have.Name)
+			return fault.ErrInvalid.Errorf("%s %q has the NOT NULL column %q, which is not declared",
+				stored.Kind, stored.Name, have.Name)
 		case ok && !want.Type.Equal(have.Type):
-			return fault.ErrInvalid.Errorf("column %q of %q is %s, but is declared as %s", have.Name, stored.Name, have.Type, want.Type)
+			return fault.ErrInvalid.Errorf("column %q of %q is %s, but is declared as %s",
+				have.Name, stored.Name, have.Type, want.Type)
 		}
 	}
 	for _, c := range d.Columns {
@@ -57,11 +59,13 @@ func SameKeys(d, stored Definition) error {
 	case cmp.Or(d.Kind, Stream) != stored.Kind:
 		return fault.ErrInvalid.Errorf("%q is of the kind %s, not %s", stored.Name, stored.Kind, cmp.Or(d.Kind, Stream))
 	case stored.Kind == Table && !same(d.PrimaryKey, stored.PrimaryKey):
-		return fault.ErrInvalid.Errorf("the primary key of %q is %s and cannot become %s", stored.Name, list(stored.PrimaryKey), list(d.PrimaryKey))
+		return fault.ErrInvalid.Errorf("the primary key of %q is %s and cannot become %s",
+			stored.Name, list(stored.PrimaryKey), list(d.PrimaryKey))
 	case codec.FoldName(d.Axis) != codec.FoldName(stored.Axis):
 		return fault.ErrInvalid.Errorf("the axis of %q is %q and cannot become %q", stored.Name, stored.Axis, d.Axis)
 	case !same(d.Identity, stored.Identity):
-		return fault.ErrInvalid.Errorf("the identity of %q is %s and cannot become %s: it is fixed for the stream's life",
+		return fault.ErrInvalid.Errorf(
+			"the identity of %q is %s and cannot become %s: it is fixed for the stream's life",
 			stored.Name, list(stored.Identity), list(d.Identity))
 	case !same(d.RoutingKey(), stored.RoutingKey()):
 		return fault.ErrInvalid.Errorf("the key of %q is %s and cannot become %s: it is fixed for the relation's life",
@@ -69,9 +73,11 @@ func SameKeys(d, stored Definition) error {
 	}
 	for _, name := range stored.Identity {
 		named := func(c Column) bool { return codec.FoldName(c.Name) == codec.FoldName(name) }
-		want, have := slices.IndexFunc(d.Columns, named), slices.IndexFunc(stored.Columns, named)
+		want := slices.IndexFunc(d.Columns, named)
+		have := slices.IndexFunc(stored.Columns, named)
 		if want >= 0 && !d.Columns[want].Type.Equal(stored.Columns[have].Type) {
-			return fault.ErrInvalid.Errorf("identity column %q of %q is %s and cannot become %s: the identity is fixed for the stream's life",
+			return fault.ErrInvalid.Errorf(
+				"identity column %q of %q is %s and cannot become %s: the identity is fixed for the stream's life",
 				name, stored.Name, stored.Columns[have].Type, d.Columns[want].Type)
 		}
 	}

@@ -39,17 +39,20 @@ func (l *Layout) index(name string) int {
 	return -1
 }
 
-// QuickCheck is a quick way to pass most cells of the common types. If it is above 0, any cell of that width is good.
+// QuickCheck is a quick way to pass most cells of the common types. If it is above 0, it is a width,
+// and any cell of that width is good.
 type QuickCheck int
 
+// The quick checks that are not widths.
 const (
-	FullCheck QuickCheck = 0
-	TextCheck QuickCheck = -1
+	FullCheck QuickCheck = 0  // there is no quick way
+	TextCheck QuickCheck = -1 // any ASCII text is good
 )
 
 func checkFor(t codec.Type) QuickCheck {
 	switch t.Kind {
-	case codec.KindInteger, codec.KindBigInt, codec.KindUBigInt, codec.KindHugeInt, codec.KindFloat, codec.KindDouble, codec.KindUUID, codec.KindBytes:
+	case codec.KindInteger, codec.KindBigInt, codec.KindUBigInt, codec.KindHugeInt,
+		codec.KindFloat, codec.KindDouble, codec.KindUUID, codec.KindBytes:
 		return QuickCheck(t.Width())
 	case codec.KindText:
 		return TextCheck
@@ -66,6 +69,7 @@ type Labels struct {
 
 type labelsKey struct{}
 
+// Labels returns what the columns are called in a Row, in JSON and in Arrow.
 func (l *Layout) Labels() *Labels {
 	if cached, ok := l.Cache.Load(labelsKey{}); ok {
 		return cached.(*Labels)
@@ -95,17 +99,20 @@ func (l *Layout) Find(name string) int {
 	return slices.IndexFunc(l.Labels().Names, func(label string) bool { return codec.SameName(label, name) })
 }
 
+// UnknownColumn returns the refusal of a name that no column has.
 func (l *Layout) UnknownColumn(name string) *fault.Error {
-	name = strings.Clone(name[:min(len(name), codec.MaxNameBytes)]) // it may be a view of the caller's bytes
+	name = strings.Clone(name[:min(len(name), codec.MaxNameBytes)]) // it may share the caller's bytes
 	if isReserved(name) {
 		return fault.Locate(reservedError("column", name), 0, name)
 	}
 	if name == "" {
 		return fault.ErrInvalid.Errorf("there is no column with an empty name")
 	}
-	return fault.Locate(fault.ErrInvalid.Errorf("there is no such column%s", suggest.Hint(name, l.Labels().Names)), 0, name)
+	hint := suggest.Hint(name, l.Labels().Names)
+	return fault.Locate(fault.ErrInvalid.Errorf("there is no such column%s", hint), 0, name)
 }
 
+// ErrMissing returns the refusal of a row that leaves out a NOT NULL column.
 func ErrMissing() error { return fault.ErrInvalid.Errorf("the column is NOT NULL and is missing") }
 
 // Match returns, for each column, its position among names, or -1 if it is left out.

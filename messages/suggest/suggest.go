@@ -22,7 +22,7 @@ func Hint(given string, names []string) string {
 	return ""
 }
 
-// Closest returns the first of the names that are fewest slips from given, or else one that
+// Closest returns the first of the names that are fewest edits from given, or else one that
 // starts with it. It returns "" if none is close, or if given is among them, in any case.
 func Closest(given string, names []string) string {
 	if len(given) > longest {
@@ -31,9 +31,11 @@ func Closest(given string, names []string) string {
 	given = strings.ToLower(given)
 	length := utf8.RuneCountInString(given)
 	allowed := min(max(length/3, 1), 3, length-1)
-	best, fewest := "", allowed+2
+	best := ""
+	fewest := allowed + 2
 	for _, name := range names {
-		lower, count := strings.ToLower(name), fewest
+		lower := strings.ToLower(name)
+		count := fewest
 		if lower == given {
 			return ""
 		}
@@ -41,19 +43,20 @@ func Closest(given string, names []string) string {
 			count = allowed + 1
 		}
 		if gap := utf8.RuneCountInString(lower) - length; -allowed <= gap && gap <= allowed {
-			if n := slips(given, lower); n <= allowed {
+			if n := edits(given, lower); n <= allowed {
 				count = n
 			}
 		}
 		if count < fewest {
-			best, fewest = name, count
+			best = name
+			fewest = count
 		}
 	}
 	return best
 }
 
-// slips is the edit distance, except that two letters which have changed places count once.
-func slips(a, b string) int {
+// edits is the edit distance, except that two letters which have changed places count once.
+func edits(a, b string) int {
 	distance := levenshtein.ComputeDistance(a, b)
 	if distance == 2 && slices.Equal(slices.Sorted(slices.Values([]rune(a))), slices.Sorted(slices.Values([]rune(b)))) {
 		return 1

@@ -17,7 +17,8 @@ func (r *reader) values(values []*Value) []any {
 	return decoded
 }
 
-// Decode returns the request, with no ID and no rows. snapshot is the store's number for the one that it names.
+// Decode returns the request, with no ID and no rows. snapshot is the store's own number for
+// the snapshot that the request names, or 0.
 func (x *Request) Decode(snapshot uint64) (messages.Request, error) {
 	var r reader
 	request := r.request(x, snapshot)
@@ -28,16 +29,26 @@ func (x *Request) Decode(snapshot uint64) (messages.Request, error) {
 }
 
 func (r *reader) request(x *Request, snapshot uint64) messages.Request {
-	d, target := x.GetDetails(), decodeTarget(x.GetRelation())
+	d := x.GetDetails()
+	target := decodeTarget(x.GetRelation())
 	switch x.GetKind() {
 	case Request_APPEND:
 		return &messages.Append{Relation: target, Terms: r.terms(x.Terms)}
 	case Request_INGEST:
-		return &messages.Ingest{Relation: target, Create: optionalDefinition(d.GetDefinition()), Terms: r.terms(x.Terms)}
+		return &messages.Ingest{
+			Relation: target,
+			Create:   optionalDefinition(d.GetDefinition()),
+			Terms:    r.terms(x.Terms),
+		}
 	case Request_CREATE:
 		return &messages.Create{Definition: decodeDefinition(d.GetDefinition()), IfAbsent: d.GetLenient()}
 	case Request_DROP:
-		return &messages.Drop{Relation: target, IfExists: d.GetLenient(), Kind: messages.RelationKind(d.GetRelationKind()), Cascade: d.GetCascade()}
+		return &messages.Drop{
+			Relation: target,
+			IfExists: d.GetLenient(),
+			Kind:     messages.RelationKind(d.GetRelationKind()),
+			Cascade:  d.GetCascade(),
+		}
 	case Request_DESCRIBE:
 		return &messages.Describe{Relation: target, Snapshot: snapshot, Files: d.GetFiles()}
 	case Request_LIST:
@@ -47,10 +58,21 @@ func (r *reader) request(x *Request, snapshot uint64) messages.Request {
 	case Request_READ_LAST_SEQ:
 		return &messages.ReadLastSeq{Relation: target, Snapshot: snapshot, Key: r.values(d.GetValues())}
 	case Request_SUBSCRIBE:
-		return &messages.Subscribe{Relation: target, From: decodeStart(d.GetFrom()), Selection: r.selection(d), Columns: d.GetColumns(), Name: d.GetName()}
+		return &messages.Subscribe{
+			Relation:  target,
+			From:      decodeStart(d.GetFrom()),
+			Selection: r.selection(d),
+			Columns:   d.GetColumns(),
+			Name:      d.GetName(),
+		}
 	case Request_SCAN:
 		return &messages.Scan{
-			Relation: target, Snapshot: snapshot, Columns: d.GetColumns(), From: decodeStart(d.GetFrom()), Through: d.GetThrough(), Selection: r.selection(d),
+			Relation:  target,
+			Snapshot:  snapshot,
+			Columns:   d.GetColumns(),
+			From:      decodeStart(d.GetFrom()),
+			Through:   d.GetThrough(),
+			Selection: r.selection(d),
 		}
 	case Request_GET:
 		match, _ := append(r.values(d.GetValues()), nil)[0].(messages.Row)
@@ -71,12 +93,25 @@ func (r *reader) request(x *Request, snapshot uint64) messages.Request {
 		return &messages.CreateView{Name: d.GetName(), SQL: d.GetSql(), IfAbsent: d.GetLenient()}
 	case Request_CREATE_TRANSFORM:
 		return &messages.CreateTransform{
-			Name: d.GetName(), Into: d.GetInto(), IfAbsent: d.GetLenient(), SQL: d.GetSql(), Definition: optionalDefinition(d.GetDefinition()),
+			Name:       d.GetName(),
+			Into:       d.GetInto(),
+			IfAbsent:   d.GetLenient(),
+			SQL:        d.GetSql(),
+			Definition: optionalDefinition(d.GetDefinition()),
 		}
 	case Request_CREATE_INDEX:
-		return &messages.CreateIndex{Name: d.GetName(), Relation: target, Columns: d.GetColumns(), IfAbsent: d.GetLenient()}
+		return &messages.CreateIndex{
+			Name:     d.GetName(),
+			Relation: target,
+			Columns:  d.GetColumns(),
+			IfAbsent: d.GetLenient(),
+		}
 	case Request_ACK:
-		return &messages.Ack{Subscription: d.GetName(), Cursor: messages.Cursor(d.GetCursor()), Through: d.GetCumulative()}
+		return &messages.Ack{
+			Subscription: d.GetName(),
+			Cursor:       messages.Cursor(d.GetCursor()),
+			Through:      d.GetCumulative(),
+		}
 	}
 	return nil
 }
@@ -88,9 +123,16 @@ func (r *reader) terms(t *Terms) messages.Terms {
 		return messages.Terms{}
 	}
 	return messages.Terms{
-		IfSeq: t.IfSeq, Producer: t.Producer, Counter: t.Counter, Preceded: t.Preceded,
-		SkipExisting: t.SkipExisting, Action: decodeAction(t.Action),
-		IfKeys: mapped(t.IfKeys, func(k *KeySeq) messages.KeySeq { return messages.KeySeq{Key: r.values(k.GetKey()), Seq: k.GetSeq()} }),
+		IfSeq:        t.IfSeq,
+		Producer:     t.Producer,
+		Counter:      t.Counter,
+		Preceded:     t.Preceded,
+		SkipExisting: t.SkipExisting,
+		Action:       decodeAction(t.Action),
+		IfKeys: mapped(
+			t.IfKeys,
+			func(k *KeySeq) messages.KeySeq { return messages.KeySeq{Key: r.values(k.GetKey()), Seq: k.GetSeq()} },
+		),
 	}
 }
 
@@ -98,13 +140,22 @@ func (r *reader) selection(d *Details) messages.Selection {
 	return messages.Selection{
 		Keys: mapped(d.GetKeys(), func(key *List) messages.Key { return r.values(key.GetValues()) }),
 		Filters: mapped(d.GetFilters(), func(f *Filter) messages.Filter {
-			return messages.Filter{Column: f.GetColumn(), Operator: messages.Operator(f.GetOperator()), Values: r.values(f.GetValues())}
+			return messages.Filter{
+				Column:   f.GetColumn(),
+				Operator: messages.Operator(f.GetOperator()),
+				Values:   r.values(f.GetValues()),
+			}
 		}),
 	}
 }
 
 func decodeStart(s *Start) messages.Start {
-	return messages.Start{Beginning: s.GetBeginning(), Seq: s.GetSeq(), Time: decodeTime(s.GetTime()), After: messages.Cursor(s.GetAfter())}
+	return messages.Start{
+		Beginning: s.GetBeginning(),
+		Seq:       s.GetSeq(),
+		Time:      decodeTime(s.GetTime()),
+		After:     messages.Cursor(s.GetAfter()),
+	}
 }
 
 // decodeAlteration returns nil, which a store refuses, for one that it does not know.
@@ -130,7 +181,8 @@ func decodeAlteration(d *Details) messages.Alteration {
 	return nil
 }
 
-// Decode returns what the question is about.
+// Decode returns the relation and the action of the write that is asked about, and the definition
+// from which the write would create the relation, if it has one.
 func (x *Input) Decode() (messages.Target, messages.Action, *messages.Definition) {
 	return decodeTarget(x.GetRelation()), decodeAction(x.GetAction()), optionalDefinition(x.GetCreate())
 }

@@ -20,7 +20,7 @@ func mapped[A, B any](from []A, convert func(A) B) []B {
 	return to
 }
 
-// text makes a message fit a protobuf string, though it may quote any bytes.
+// text replaces invalid UTF-8, which a message may quote but a protobuf string cannot hold.
 func text(message string) string { return strings.ToValidUTF8(message, "\uFFFD") }
 
 func encodeTarget(t messages.Target) *Target { return &Target{Name: t.Name, Generation: t.Generation} }
@@ -33,11 +33,14 @@ func encodeColumn(c messages.Column) *Column {
 	return &Column{Name: c.Name, Type: encodeType(c.Type, 0), NotNull: c.NotNull}
 }
 
-// encodeType cuts a type off where it is already too deep, in case it contains itself.
+// encodeType stops just past the depth that a store refuses, so that it ends even if a type contains itself.
 func encodeType(t messages.Type, depth int) *Type {
 	encoded := &Type{Kind: uint32(t.Kind), Precision: int64(t.Precision), Scale: int64(t.Scale), Size: int64(t.Size)}
 	if depth <= messages.MaxNesting+1 {
-		encoded.Fields = mapped(t.Fields, func(f messages.Field) *Column { return &Column{Name: f.Name, Type: encodeType(f.Type, depth+1)} })
+		encoded.Fields = mapped(
+			t.Fields,
+			func(f messages.Field) *Column { return &Column{Name: f.Name, Type: encodeType(f.Type, depth+1)} },
+		)
 	}
 	return encoded
 }
@@ -48,14 +51,19 @@ func decodeColumn(c *Column) messages.Column {
 
 func decodeType(t *Type) messages.Type {
 	return messages.Type{
-		Kind: messages.Kind(min(t.GetKind(), math.MaxUint8)), Precision: int(t.GetPrecision()), Scale: int(t.GetScale()), Size: int(t.GetSize()),
+		Kind: messages.Kind(
+			min(t.GetKind(), math.MaxUint8),
+		),
+		Precision: int(t.GetPrecision()),
+		Scale:     int(t.GetScale()),
+		Size:      int(t.GetSize()),
 		Fields: mapped(t.GetFields(), func(c *Column) messages.Field {
 			return messages.Field{Name: c.GetName(), Type: decodeType(c.GetType())}
 		}),
 	}
 }
 
-// EncodeColumns returns a schema's.
+// EncodeColumns returns a schema's columns as they travel.
 func EncodeColumns(schema *messages.Schema) *Columns {
 	return &Columns{Columns: mapped(schema.Columns(), encodeColumn)}
 }
@@ -70,8 +78,15 @@ func encodeDefinition(d *messages.Definition) *Definition {
 		return nil
 	}
 	return &Definition{
-		Name: d.Name, Kind: string(d.Kind), Columns: mapped(d.Columns, encodeColumn),
-		Key: slices.Clone(d.Key), Identity: slices.Clone(d.Identity), PrimaryKey: slices.Clone(d.PrimaryKey), Axis: d.Axis,
+		Name:    d.Name,
+		Kind:    string(d.Kind),
+		Columns: mapped(d.Columns, encodeColumn),
+		Key: slices.Clone(
+			d.Key,
+		),
+		Identity:   slices.Clone(d.Identity),
+		PrimaryKey: slices.Clone(d.PrimaryKey),
+		Axis:       d.Axis,
 	}
 }
 
@@ -91,9 +106,25 @@ func optionalDefinition(d *Definition) *messages.Definition {
 
 func encodeRelation(r messages.Relation) *Relation {
 	encoded := &Relation{
-		Definition: encodeDefinition(&r.Definition), Generation: r.Generation, Created: encodeTime(r.Created), First: r.First, Last: r.Last,
-		Cursor: string(r.Cursor), Bytes: r.Bytes, Segments: int64(r.Segments), Retired: r.Retired, RetentionNanoseconds: int64(r.Retention),
-		Dependents: mapped(r.Dependents, encodeDerived), Files: mapped(r.Files, func(path string) []byte { return []byte(path) }),
+		Definition: encodeDefinition(
+			&r.Definition,
+		),
+		Generation: r.Generation,
+		Created:    encodeTime(r.Created),
+		First:      r.First,
+		Last:       r.Last,
+		Cursor: string(
+			r.Cursor,
+		),
+		Bytes:                r.Bytes,
+		Segments:             int64(r.Segments),
+		Retired:              r.Retired,
+		RetentionNanoseconds: int64(r.Retention),
+		Dependents: mapped(
+			r.Dependents,
+			encodeDerived,
+		),
+		Files: mapped(r.Files, func(path string) []byte { return []byte(path) }),
 	}
 	if r.Derived != nil {
 		encoded.Derived = encodeDerived(*r.Derived)
@@ -103,10 +134,23 @@ func encodeRelation(r messages.Relation) *Relation {
 
 func decodeRelation(r *Relation) messages.Relation {
 	decoded := messages.Relation{
-		Definition: decodeDefinition(r.GetDefinition()), Generation: r.GetGeneration(), Created: decodeTime(r.GetCreated()),
-		First: r.GetFirst(), Last: r.GetLast(), Cursor: messages.Cursor(r.GetCursor()), Bytes: r.GetBytes(), Segments: int(r.GetSegments()),
-		Retired: r.GetRetired(), Retention: time.Duration(r.GetRetentionNanoseconds()),
-		Dependents: mapped(r.GetDependents(), decodeDerived), Files: mapped(r.GetFiles(), func(path []byte) string { return string(path) }),
+		Definition: decodeDefinition(
+			r.GetDefinition(),
+		),
+		Generation: r.GetGeneration(),
+		Created:    decodeTime(r.GetCreated()),
+		First:      r.GetFirst(),
+		Last:       r.GetLast(),
+		Cursor:     messages.Cursor(r.GetCursor()),
+		Bytes:      r.GetBytes(),
+		Segments:   int(r.GetSegments()),
+		Retired:    r.GetRetired(),
+		Retention:  time.Duration(r.GetRetentionNanoseconds()),
+		Dependents: mapped(
+			r.GetDependents(),
+			decodeDerived,
+		),
+		Files: mapped(r.GetFiles(), func(path []byte) string { return string(path) }),
 	}
 	if r.GetDerived() != nil {
 		decoded.Derived = new(decodeDerived(r.Derived))
@@ -123,8 +167,15 @@ func encodeDerived(d messages.Derived) *Derived {
 
 func decodeDerived(d *Derived) messages.Derived {
 	return messages.Derived{
-		Name: d.GetName(), Kind: messages.RelationKind(d.GetKind()), Sources: d.GetSources(), SQL: d.GetSql(), Into: d.GetInto(),
-		Columns: d.GetColumns(), Position: d.GetPosition(), Lag: d.GetLag(), Stalled: d.GetStalled(),
+		Name:      d.GetName(),
+		Kind:      messages.RelationKind(d.GetKind()),
+		Sources:   d.GetSources(),
+		SQL:       d.GetSql(),
+		Into:      d.GetInto(),
+		Columns:   d.GetColumns(),
+		Position:  d.GetPosition(),
+		Lag:       d.GetLag(),
+		Stalled:   d.GetStalled(),
 		Selection: d.GetSelection(),
 	}
 }

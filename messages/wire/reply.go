@@ -9,7 +9,13 @@ import (
 
 // EncodeError leaves out the error's cause, whose text is in its message.
 func EncodeError(err *messages.Error) *Error {
-	return &Error{Code: string(err.Code), Message: text(err.Message), Row: uint64(err.Row), Column: text(err.Column), Actual: err.Actual}
+	return &Error{
+		Code:    string(err.Code),
+		Message: text(err.Message),
+		Row:     uint64(err.Row),
+		Column:  text(err.Column),
+		Actual:  err.Actual,
+	}
 }
 
 // Decode returns the error.
@@ -22,14 +28,25 @@ func (x *Error) Decode() *messages.Error {
 
 // EncodeReceipt returns a receipt as it travels.
 func EncodeReceipt(r messages.Receipt) *Receipt {
-	return &Receipt{First: r.First, Last: r.Last, Moment: encodeMoment(r.Time), Cursor: string(r.Cursor), Skipped: r.Skipped, Duplicate: r.Duplicate}
+	return &Receipt{
+		First:     r.First,
+		Last:      r.Last,
+		Moment:    encodeMoment(r.Time),
+		Cursor:    string(r.Cursor),
+		Skipped:   r.Skipped,
+		Duplicate: r.Duplicate,
+	}
 }
 
 // Decode returns the receipt.
 func (x *Receipt) Decode() messages.Receipt {
 	return messages.Receipt{
-		First: x.GetFirst(), Last: x.GetLast(), Time: decodeMoment(x.GetMoment()), Cursor: messages.Cursor(x.GetCursor()),
-		Skipped: x.GetSkipped(), Duplicate: x.GetDuplicate(),
+		First:     x.GetFirst(),
+		Last:      x.GetLast(),
+		Time:      decodeMoment(x.GetMoment()),
+		Cursor:    messages.Cursor(x.GetCursor()),
+		Skipped:   x.GetSkipped(),
+		Duplicate: x.GetDuplicate(),
 	}
 }
 

@@ -10,9 +10,10 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-// EncodeRequest returns all of a request but its ID and its rows. That shares no memory with it.
+// EncodeRequest returns all of a request but its ID and its rows. The result shares no memory with the request.
 func EncodeRequest(request messages.Request) (*Request, error) {
-	if r, ok := request.(*messages.Append); ok { // which has no time for what follows
+	// An append is the hot path, so its text is checked here and not by the trial marshalling below.
+	if r, ok := request.(*messages.Append); ok {
 		if !utf8.ValidString(r.Relation.Name) || !utf8.ValidString(r.Producer) {
 			return nil, errText()
 		}
@@ -28,7 +29,8 @@ func EncodeRequest(request messages.Request) (*Request, error) {
 		return nil, err
 	}
 	if len(x.Details.Sql) > messages.MaxSQLBytes {
-		return nil, messages.ErrTooLarge.Errorf("the SQL has %d bytes, and the limit is %d", len(x.Details.Sql), messages.MaxSQLBytes)
+		return nil, messages.ErrTooLarge.Errorf("the SQL has %d bytes, and the limit is %d",
+			len(x.Details.Sql), messages.MaxSQLBytes)
 	}
 	if _, err := proto.Marshal(x); err != nil {
 		return nil, errText()
@@ -40,38 +42,49 @@ func errText() error {
 	return messages.ErrInvalid.Errorf("a name, a cursor or some SQL is not valid UTF-8")
 }
 
-func (x *Request) aim(kind Request_Kind, target messages.Target, snapshot uint64) {
-	x.Kind, x.Relation, x.Snapshot = kind, encodeTarget(target), snapshot
+func (x *Request) setTarget(kind Request_Kind, target messages.Target, snapshot uint64) {
+	x.Kind = kind
+	x.Relation = encodeTarget(target)
+	x.Snapshot = snapshot
 }
 
 func (x *Request) encodeRead(request messages.Request) (known bool, err error) {
 	d := x.Details
 	switch r := request.(type) {
 	case *messages.Describe:
-		x.aim(Request_DESCRIBE, r.Relation, r.Snapshot)
+		x.setTarget(Request_DESCRIBE, r.Relation, r.Snapshot)
 		d.Files = r.Files
 	case *messages.List:
-		x.Kind, x.Snapshot = Request_LIST, r.Snapshot
+		x.Kind = Request_LIST
+		x.Snapshot = r.Snapshot
 	case *messages.ReadMark:
-		x.aim(Request_READ_MARK, r.Relation, 0)
+		x.setTarget(Request_READ_MARK, r.Relation, 0)
 		d.Name = r.Producer
 	case *messages.ReadLastSeq:
-		x.aim(Request_READ_LAST_SEQ, r.Relation, r.Snapshot)
+		x.setTarget(Request_READ_LAST_SEQ, r.Relation, r.Snapshot)
 		d.Values, err = encodeValues(r.Key)
 	case *messages.Subscribe:
-		x.aim(Request_SUBSCRIBE, r.Relation, 0)
-		d.Name, d.Columns, err = r.Name, slices.Clone(r.Columns), d.encodeRange(r.From, r.Selection)
+		x.setTarget(Request_SUBSCRIBE, r.Relation, 0)
+		d.Name = r.Name
+		d.Columns = slices.Clone(r.Columns)
+		err = d.encodeRange(r.From, r.Selection)
 	case *messages.Scan:
-		x.aim(Request_SCAN, r.Relation, r.Snapshot)
-		d.Through, d.Columns, err = r.Through, slices.Clone(r.Columns), d.encodeRange(r.From, r.Selection)
+		x.setTarget(Request_SCAN, r.Relation, r.Snapshot)
+		d.Through = r.Through
+		d.Columns = slices.Clone(r.Columns)
+		err = d.encodeRange(r.From, r.Selection)
 	case *messages.Get:
-		x.aim(Request_GET, r.Relation, r.Snapshot)
+		x.setTarget(Request_GET, r.Relation, r.Snapshot)
 		d.Values, err = encodeValues([]any{r.Match})
 	case *messages.Query:
-		x.Kind, x.Snapshot, d.Sql = Request_QUERY, r.Snapshot, r.SQL
+		x.Kind = Request_QUERY
+		x.Snapshot = r.Snapshot
+		d.Sql = r.SQL
 		d.Values, err = encodeValues(r.Params)
 	case *messages.Live:
-		x.Kind, d.Sql, d.Cursor = Request_LIVE, r.SQL, string(r.After)
+		x.Kind = Request_LIVE
+		d.Sql = r.SQL
+		d.Cursor = string(r.After)
 		d.Values, err = encodeValues(r.Params)
 	case *messages.OpenSnapshot:
 		x.Kind = Request_OPEN_SNAPSHOT
@@ -85,33 +98,52 @@ func (x *Request) encodeChange(request messages.Request) (err error) {
 	d := x.Details
 	switch r := request.(type) {
 	case *messages.Ingest:
-		x.aim(Request_INGEST, r.Relation, 0)
+		x.setTarget(Request_INGEST, r.Relation, 0)
 		d.Definition = encodeDefinition(r.Create)
 		x.Terms, err = encodeTerms(&r.Terms)
 	case *messages.Create:
-		x.Kind, d.Definition, d.Lenient = Request_CREATE, encodeDefinition(&r.Definition), r.IfAbsent
+		x.Kind = Request_CREATE
+		d.Definition = encodeDefinition(&r.Definition)
+		d.Lenient = r.IfAbsent
 	case *messages.Drop:
-		x.aim(Request_DROP, r.Relation, 0)
-		d.Lenient, d.RelationKind, d.Cascade = r.IfExists, string(r.Kind), r.Cascade
+		x.setTarget(Request_DROP, r.Relation, 0)
+		d.Lenient = r.IfExists
+		d.RelationKind = string(r.Kind)
+		d.Cascade = r.Cascade
 	case *messages.Alter:
-		x.aim(Request_ALTER, r.Relation, 0)
+		x.setTarget(Request_ALTER, r.Relation, 0)
 		d.encodeAlteration(r.Change)
 	case *messages.Seal:
-		x.aim(Request_SEAL, r.Relation, 0)
+		x.setTarget(Request_SEAL, r.Relation, 0)
 	case *messages.Backup:
-		x.Kind, d.Directory = Request_BACKUP, []byte(r.Dir)
+		x.Kind = Request_BACKUP
+		d.Directory = []byte(r.Dir)
 	case *messages.CreateView:
-		x.Kind, d.Name, d.Sql, d.Lenient = Request_CREATE_VIEW, r.Name, r.SQL, r.IfAbsent
+		x.Kind = Request_CREATE_VIEW
+		d.Name = r.Name
+		d.Sql = r.SQL
+		d.Lenient = r.IfAbsent
 	case *messages.CreateTransform:
 		if r.Func != nil {
-			return messages.ErrUnsupported.Errorf("a Go function cannot be sent to a server: declare the transform in the process that opens the store, or write it in SQL")
+			return messages.ErrUnsupported.Errorf("a Go function cannot be sent to a server: " +
+				"declare the transform in the process that opens the store, or write it in SQL")
 		}
-		x.Kind, d.Name, d.Into, d.Sql, d.Lenient, d.Definition = Request_CREATE_TRANSFORM, r.Name, r.Into, r.SQL, r.IfAbsent, encodeDefinition(r.Definition)
+		x.Kind = Request_CREATE_TRANSFORM
+		d.Name = r.Name
+		d.Into = r.Into
+		d.Sql = r.SQL
+		d.Lenient = r.IfAbsent
+		d.Definition = encodeDefinition(r.Definition)
 	case *messages.CreateIndex:
-		x.aim(Request_CREATE_INDEX, r.Relation, 0)
-		d.Name, d.Columns, d.Lenient = r.Name, slices.Clone(r.Columns), r.IfAbsent
+		x.setTarget(Request_CREATE_INDEX, r.Relation, 0)
+		d.Name = r.Name
+		d.Columns = slices.Clone(r.Columns)
+		d.Lenient = r.IfAbsent
 	case *messages.Ack:
-		x.Kind, d.Name, d.Cursor, d.Cumulative = Request_ACK, r.Subscription, string(r.Cursor), r.Through
+		x.Kind = Request_ACK
+		d.Name = r.Subscription
+		d.Cursor = string(r.Cursor)
+		d.Cumulative = r.Through
 	default:
 		return messages.ErrUnsupported.Errorf("a store does not take a %T", request)
 	}
@@ -119,7 +151,8 @@ func (x *Request) encodeChange(request messages.Request) (err error) {
 }
 
 func encodeTerms(t *messages.Terms) (*Terms, error) {
-	if t.IfSeq == nil && t.IfKeys == nil && t.Producer == "" && t.Counter == 0 && t.Preceded == 0 && !t.SkipExisting && t.Action == 0 {
+	if t.IfSeq == nil && t.IfKeys == nil && t.Producer == "" && t.Counter == 0 && t.Preceded == 0 && !t.SkipExisting &&
+		t.Action == 0 {
 		return nil, nil
 	}
 	terms := &Terms{
@@ -158,11 +191,14 @@ func (x *Details) encodeAlteration(alteration messages.Alteration) {
 	var dropped []string
 	switch a := alteration.(type) {
 	case messages.AddColumn:
-		change, x.Lenient = &Alteration_AddColumn{encodeColumn(a.Column)}, a.IfAbsent
+		change = &Alteration_AddColumn{encodeColumn(a.Column)}
+		x.Lenient = a.IfAbsent
 	case messages.DropColumn:
-		change, x.Lenient = &Alteration_DropColumn{a.Name}, a.IfExists
+		change = &Alteration_DropColumn{a.Name}
+		x.Lenient = a.IfExists
 	case messages.MigrateTo:
-		change, dropped = &Alteration_MigrateTo{encodeDefinition(&a.Definition)}, slices.Clone(a.Drop)
+		change = &Alteration_MigrateTo{encodeDefinition(&a.Definition)}
+		dropped = slices.Clone(a.Drop)
 	case messages.Retire:
 		change = &Alteration_Retire{new(Empty)}
 	case messages.Revive:
@@ -177,7 +213,7 @@ func (x *Details) encodeAlteration(alteration messages.Alteration) {
 	x.Alteration = &Alteration{Change: change, DropColumns: dropped}
 }
 
-// Input returns the question that a write's rows wait on.
+// Input returns what a client asks in order to learn the columns in which to encode a write's rows.
 func (x *Request) Input() *Input {
 	return &Input{Relation: x.Relation, Action: x.GetTerms().GetAction(), Create: x.GetDetails().GetDefinition()}
 }

@@ -34,7 +34,9 @@ func (e *Encoder) rows(schema *messages.Schema, data []byte) *Rows {
 	}
 	place := e.next
 	delete(e.places, e.schemas[place])
-	e.places[schema], e.schemas[place], e.next = place, schema, (place+1)%schemaPlaces
+	e.places[schema] = place
+	e.schemas[place] = schema
+	e.next = (place + 1) % schemaPlaces
 	return &Rows{Schema: place, Columns: EncodeColumns(schema), Data: data}
 }
 
@@ -66,36 +68,58 @@ func (d *Decoder) Rows(r *Rows) (*messages.Batch, error) {
 	return messages.NewBatch(d.schemas[r.Schema], r.Data)
 }
 
-// plain reports whether a step can share a [Steps] with others.
+// plain reports whether a step is a whole commit of adjacent inserts. Only such steps can share a [Steps].
 func plain(c *messages.Commit) bool {
 	return c.Marker == "" && !c.More && c.Rows != nil && c.Ops == nil && c.Old == nil && c.Seqs == nil
+}
+
+func canShare(a, b *messages.Commit) bool {
+	return plain(a) && plain(b) && a.Rows.Schema() == b.Rows.Schema()
 }
 
 func (e *Encoder) delivery(commits []messages.Commit) *Delivery {
 	delivery := new(Delivery)
 	for len(commits) > 0 {
 		n := 1
-		for plain(&commits[0]) && n < len(commits) && plain(&commits[n]) && commits[n].Rows.Schema() == commits[0].Rows.Schema() {
+		for n < len(commits) && canShare(&commits[0], &commits[n]) {
 			n++
 		}
-		delivery.Steps, commits = append(delivery.Steps, e.steps(commits[:n])), commits[n:]
+		delivery.Steps = append(delivery.Steps, e.steps(commits[:n]))
+		commits = commits[n:]
 	}
 	return delivery
 }
 
 func (e *Encoder) steps(commits []messages.Commit) *Steps {
-	head, n, size := &commits[0], len(commits), 0
+	head := &commits[0]
+	n := len(commits)
+	size := 0
 	s := &Steps{
-		Last: make([]uint64, n), Moment: make([]int64, n), Cursor: make([]string, n), First: make([]uint64, n), Count: make([]uint32, n),
-		Marker: string(head.Marker), Reason: head.Reason, More: head.More, Seqs: head.Seqs, Key: head.Key,
-		Ops: mapped(head.Ops, func(op messages.Op) byte { return byte(op) }),
+		Last: make(
+			[]uint64,
+			n,
+		),
+		Moment: make([]int64, n),
+		Cursor: make([]string, n),
+		First:  make([]uint64, n),
+		Count:  make([]uint32, n),
+		Marker: string(head.Marker),
+		Reason: head.Reason,
+		More:   head.More,
+		Seqs:   head.Seqs,
+		Key:    head.Key,
+		Ops:    mapped(head.Ops, func(op messages.Op) byte { return byte(op) }),
 		Order: mapped(head.Order, func(o messages.Order) *Order {
 			return &Order{Column: o.Column, Descending: o.Descending, NullsFirst: o.NullsFirst}
 		}),
 	}
 	for i := range commits {
 		c := &commits[i]
-		s.Last[i], s.Moment[i], s.Cursor[i], s.First[i], s.Count[i] = c.Last, encodeMoment(c.Time), string(c.Cursor), c.First, uint32(c.Rows.Len())
+		s.Last[i] = c.Last
+		s.Moment[i] = encodeMoment(c.Time)
+		s.Cursor[i] = string(c.Cursor)
+		s.First[i] = c.First
+		s.Count[i] = uint32(c.Rows.Len())
 		size += len(c.Rows.Bytes())
 	}
 	switch {
@@ -131,8 +155,14 @@ func (d *Decoder) steps(commits []messages.Commit, s *Steps) ([]messages.Commit,
 		return nil, err
 	}
 	step := messages.Commit{
-		Marker: messages.Marker(s.GetMarker()), Reason: s.GetReason(), More: s.GetMore(), Seqs: s.GetSeqs(), Key: s.GetKey(),
-		Ops: mapped(s.GetOps(), func(op byte) messages.Op { return messages.Op(op) }),
+		Marker: messages.Marker(
+			s.GetMarker(),
+		),
+		Reason: s.GetReason(),
+		More:   s.GetMore(),
+		Seqs:   s.GetSeqs(),
+		Key:    s.GetKey(),
+		Ops:    mapped(s.GetOps(), func(op byte) messages.Op { return messages.Op(op) }),
 		Order: mapped(s.GetOrder(), func(o *Order) messages.Order {
 			return messages.Order{Column: o.GetColumn(), Descending: o.GetDescending(), NullsFirst: o.GetNullsFirst()}
 		}),
@@ -148,25 +178,32 @@ func (d *Decoder) steps(commits []messages.Commit, s *Steps) ([]messages.Commit,
 	}
 	commits = slices.Grow(commits, len(s.Last))
 	for i, from := 0, 0; i < len(s.Last); i++ {
-		step.Last, step.Time, step.Cursor, step.First = s.Last[i], decodeMoment(s.Moment[i]), messages.Cursor(s.Cursor[i]), s.First[i]
+		step.Last = s.Last[i]
+		step.Time = decodeMoment(s.Moment[i])
+		step.Cursor = messages.Cursor(s.Cursor[i])
+		step.First = s.First[i]
 		if to := from + int(s.Count[i]); step.Marker == "" {
-			step.Rows, from = rows.Slice(from, to), to
+			step.Rows = rows.Slice(from, to)
+			from = to
 		}
 		commits = append(commits, step)
 	}
 	return commits, nil
 }
 
-// agrees reports whether every accessor of the steps will find what it looks for.
+// agrees reports whether the lengths of the steps' parts match, so that reading them cannot go out of range.
 func (x *Steps) agrees(step *messages.Commit, rows *messages.Batch) bool {
-	n, total, updates := len(x.GetLast()), uint64(0), 0
+	n := len(x.GetLast())
+	total := uint64(0)
+	updates := 0
 	for _, count := range x.GetCount() {
 		total += uint64(count)
 	}
 	for _, op := range step.Ops {
 		if op > messages.Delete {
 			return false
-		} else if op == messages.Update {
+		}
+		if op == messages.Update {
 			updates++
 		}
 	}

@@ -232,11 +232,16 @@ func decodeNested(value *Value) (any, error) {
 	if len(parts)%2 != 0 {
 		return nil, malformed("a key has no value")
 	}
-	entries, row, named, keyed := []messages.MapEntry{}, messages.Row{}, map[string]*any{}, map[*any]any{}
+	entries := []messages.MapEntry{}
+	row := messages.Row{}
+	named := map[string]*any{}
+	keyed := map[*any]any{}
 	for pair := range slices.Chunk(parts, 2) {
-		entries, keyed[&pair[0]] = append(entries, messages.MapEntry{Key: pair[0], Value: pair[1]}), pair[1]
+		entries = append(entries, messages.MapEntry{Key: pair[0], Value: pair[1]})
+		keyed[&pair[0]] = pair[1]
 		if name, ok := pair[0].(string); ok {
-			row[name], named[name] = pair[1], &pair[1]
+			row[name] = pair[1]
+			named[name] = &pair[1]
 		}
 	}
 	switch {
@@ -248,38 +253,4 @@ func decodeNested(value *Value) (any, error) {
 		return row, nil
 	}
 	return named, nil
-}
-
-func encodeTime(t time.Time) *Time {
-	if t.IsZero() {
-		return nil
-	}
-	return &Time{Seconds: t.Unix(), Nanoseconds: uint32(t.Nanosecond())}
-}
-
-func decodeTime(t *Time) time.Time {
-	if t == nil {
-		return time.Time{}
-	}
-	decoded := time.Unix(t.Seconds, int64(t.Nanoseconds)).UTC()
-	if t.Zone != 0 {
-		return decoded.In(time.FixedZone("", int(t.Zone)))
-	}
-	return decoded
-}
-
-// A commit's time is a whole microsecond, and 0 stands for none.
-
-func encodeMoment(t time.Time) int64 {
-	if t.IsZero() {
-		return 0
-	}
-	return t.UnixMicro()
-}
-
-func decodeMoment(moment int64) time.Time {
-	if moment == 0 {
-		return time.Time{}
-	}
-	return time.UnixMicro(moment).UTC()
 }

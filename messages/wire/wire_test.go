@@ -25,12 +25,24 @@ func sent[M proto.Message](m M) M {
 }
 
 var (
-	moment     = time.Date(2030, 1, 2, 3, 4, 5, 6000, time.UTC)
-	target     = messages.Target{Name: "r", Generation: 3}
-	column     = messages.Column{Name: "a", Type: must(messages.ParseType("STRUCT(d DECIMAL(9,2), b BYTES(4)[])")), NotNull: true}
-	definition = messages.Definition{Name: "r", Kind: messages.Table, Columns: []messages.Column{column}, Key: []string{"k"}, Identity: []string{"i"}, PrimaryKey: []string{"p"}, Axis: "x"}
-	receipt    = messages.Receipt{First: 1, Last: 2, Time: moment, Cursor: "c", Skipped: 3, Duplicate: true}
-	schema     = must(messages.NewSchema(messages.Column{Name: "n", Type: messages.Type{Kind: messages.KindBigInt}}))
+	moment = time.Date(2030, 1, 2, 3, 4, 5, 6000, time.UTC)
+	target = messages.Target{Name: "r", Generation: 3}
+	column = messages.Column{
+		Name:    "a",
+		Type:    must(messages.ParseType("STRUCT(d DECIMAL(9,2), b BYTES(4)[])")),
+		NotNull: true,
+	}
+	definition = messages.Definition{
+		Name:       "r",
+		Kind:       messages.Table,
+		Columns:    []messages.Column{column},
+		Key:        []string{"k"},
+		Identity:   []string{"i"},
+		PrimaryKey: []string{"p"},
+		Axis:       "x",
+	}
+	receipt = messages.Receipt{First: 1, Last: 2, Time: moment, Cursor: "c", Skipped: 3, Duplicate: true}
+	schema  = must(messages.NewSchema(messages.Column{Name: "n", Type: messages.Type{Kind: messages.KindBigInt}}))
 )
 
 func rows(text string) *messages.Batch {
@@ -38,24 +50,94 @@ func rows(text string) *messages.Batch {
 }
 
 func TestEveryFieldOfARequestArrives(t *testing.T) {
-	values := []any{nil, true, 1, int32(2), int64(3), uint64(4), float32(5), 6.0, "\xff", messages.Literal("l"), []byte{}, moment, []any{"a"}, []string{}, messages.Row{"r": 1}}
-	terms := messages.Terms{IfSeq: new(uint64), IfKeys: []messages.KeySeq{{Key: values, Seq: 2}}, Producer: "p", Counter: 3, SkipExisting: true, Action: messages.DeleteRows}
+	values := []any{
+		nil,
+		true,
+		1,
+		int32(2),
+		int64(3),
+		uint64(4),
+		float32(5),
+		6.0,
+		"\xff",
+		messages.Literal("l"),
+		[]byte{},
+		moment,
+		[]any{"a"},
+		[]string{},
+		messages.Row{"r": 1},
+	}
+	terms := messages.Terms{
+		IfSeq:        new(uint64),
+		IfKeys:       []messages.KeySeq{{Key: values, Seq: 2}},
+		Producer:     "p",
+		Counter:      3,
+		SkipExisting: true,
+		Action:       messages.DeleteRows,
+	}
 	from := messages.Start{Beginning: true, Seq: 1, Time: moment, After: "c"}
-	selection := messages.Selection{Keys: []messages.Key{values}, Filters: []messages.Filter{{Column: "a", Operator: messages.In, Values: values}}}
+	selection := messages.Selection{
+		Keys:    []messages.Key{values},
+		Filters: []messages.Filter{{Column: "a", Operator: messages.In, Values: values}},
+	}
 	requests := []messages.Request{
-		&messages.Append{Relation: target, Terms: terms}, &messages.Ingest{Relation: target, Create: &definition, Terms: terms},
-		&messages.Create{Definition: definition, IfAbsent: true}, &messages.Drop{Relation: target, IfExists: true, Kind: messages.View, Cascade: true},
-		&messages.Describe{Relation: target, Snapshot: 9, Files: true}, &messages.List{Snapshot: 9}, &messages.ReadMark{Relation: target, Producer: "p"},
-		&messages.ReadLastSeq{Relation: target, Snapshot: 9, Key: values}, &messages.Get{Relation: target, Snapshot: 9, Match: messages.Row{"a": 1}},
+		&messages.Append{
+			Relation: target,
+			Terms:    terms,
+		},
+		&messages.Ingest{Relation: target, Create: &definition, Terms: terms},
+		&messages.Create{
+			Definition: definition,
+			IfAbsent:   true,
+		},
+		&messages.Drop{Relation: target, IfExists: true, Kind: messages.View, Cascade: true},
+		&messages.Describe{
+			Relation: target,
+			Snapshot: 9,
+			Files:    true,
+		},
+		&messages.List{Snapshot: 9},
+		&messages.ReadMark{Relation: target, Producer: "p"},
+		&messages.ReadLastSeq{
+			Relation: target,
+			Snapshot: 9,
+			Key:      values,
+		},
+		&messages.Get{Relation: target, Snapshot: 9, Match: messages.Row{"a": 1}},
 		&messages.Subscribe{Relation: target, From: from, Selection: selection, Columns: []string{"a"}, Name: "n"},
-		&messages.Scan{Relation: target, Snapshot: 9, Columns: []string{"a"}, From: from, Through: 4, Selection: selection},
-		&messages.Query{SQL: "s", Params: values, Snapshot: 9}, &messages.Live{SQL: "s", Params: values, After: "c"}, &messages.OpenSnapshot{},
-		&messages.Seal{Relation: target}, &messages.Backup{Dir: "\xff"}, &messages.CreateView{Name: "n", SQL: "s", IfAbsent: true},
+		&messages.Scan{
+			Relation:  target,
+			Snapshot:  9,
+			Columns:   []string{"a"},
+			From:      from,
+			Through:   4,
+			Selection: selection,
+		},
+		&messages.Query{
+			SQL:      "s",
+			Params:   values,
+			Snapshot: 9,
+		},
+		&messages.Live{SQL: "s", Params: values, After: "c"},
+		&messages.OpenSnapshot{},
+		&messages.Seal{
+			Relation: target,
+		},
+		&messages.Backup{Dir: "\xff"},
+		&messages.CreateView{Name: "n", SQL: "s", IfAbsent: true},
 		&messages.CreateTransform{Name: "n", Into: "i", IfAbsent: true, SQL: "s", Definition: &definition},
-		&messages.CreateIndex{Name: "n", Relation: target, Columns: []string{"a"}, IfAbsent: true}, &messages.Ack{Subscription: "n", Cursor: "c", Through: true},
+		&messages.CreateIndex{
+			Name:     "n",
+			Relation: target,
+			Columns:  []string{"a"},
+			IfAbsent: true,
+		},
+		&messages.Ack{Subscription: "n", Cursor: "c", Through: true},
 	}
 	for _, change := range []messages.Alteration{
-		messages.AddColumn{Column: column, IfAbsent: true}, messages.DropColumn{Name: "a", IfExists: true}, messages.MigrateTo{Definition: definition},
+		messages.AddColumn{Column: column, IfAbsent: true},
+		messages.DropColumn{Name: "a", IfExists: true},
+		messages.MigrateTo{Definition: definition},
 		messages.Retire{}, messages.Revive{}, messages.Trim{}, messages.Retain{For: time.Hour}, messages.Resume{},
 	} {
 		requests = append(requests, &messages.Alter{Relation: target, Change: change})
@@ -69,21 +151,69 @@ func TestEveryFieldOfARequestArrives(t *testing.T) {
 }
 
 func replies() []messages.Reply {
-	derived := messages.Derived{Name: "n", Kind: messages.View, Sources: []string{"s"}, SQL: "q", Into: "i", Columns: []string{"a"}, Position: 1, Lag: 2, Stalled: "why"}
+	derived := messages.Derived{
+		Name:     "n",
+		Kind:     messages.View,
+		Sources:  []string{"s"},
+		SQL:      "q",
+		Into:     "i",
+		Columns:  []string{"a"},
+		Position: 1,
+		Lag:      2,
+		Stalled:  "why",
+	}
 	relation := messages.Relation{
-		Definition: definition, Generation: 1, Created: moment, First: 2, Last: 3, Cursor: "c", Bytes: 4, Segments: 5, Retired: true,
-		Retention: time.Hour, Derived: &derived, Dependents: []messages.Derived{derived}, Files: []string{"f"},
+		Definition: definition,
+		Generation: 1,
+		Created:    moment,
+		First:      2,
+		Last:       3,
+		Cursor:     "c",
+		Bytes:      4,
+		Segments:   5,
+		Retired:    true,
+		Retention:  time.Hour,
+		Derived:    &derived,
+		Dependents: []messages.Derived{derived},
+		Files:      []string{"f"},
 	}
 	return []messages.Reply{
-		&messages.Failed{Err: &messages.Error{Code: messages.ErrConflict, Message: "m", Row: 1, Column: "a", Actual: 2}},
-		&messages.Done{Receipt: receipt, Cancelled: true}, &messages.Described{Relation: relation}, &messages.Listed{Relations: []messages.Relation{relation}},
-		&messages.Appended{Receipt: receipt}, &messages.Marked{Counter: 1, Receipt: receipt}, &messages.LastSeq{}, &messages.BackedUp{Moment: moment},
-		&messages.SnapshotOpened{Snapshot: 7, Moment: moment}, &messages.Page{Rows: rows("")},
+		&messages.Failed{
+			Err: &messages.Error{Code: messages.ErrConflict, Message: "m", Row: 1, Column: "a", Actual: 2},
+		},
+		&messages.Done{
+			Receipt:   receipt,
+			Cancelled: true,
+		},
+		&messages.Described{Relation: relation},
+		&messages.Listed{Relations: []messages.Relation{relation}},
+		&messages.Appended{
+			Receipt: receipt,
+		},
+		&messages.Marked{Counter: 1, Receipt: receipt},
+		&messages.LastSeq{},
+		&messages.BackedUp{Moment: moment},
+		&messages.SnapshotOpened{Snapshot: 7, Moment: moment},
+		&messages.Page{Rows: rows("")},
 		&messages.Delivery{Commits: []messages.Commit{
-			{Marker: messages.SchemaMarker, Schema: schema, Key: []string{"n"}, Order: []messages.Order{{Column: "n", Descending: true, NullsFirst: true}}},
+			{
+				Marker: messages.SchemaMarker,
+				Schema: schema,
+				Key:    []string{"n"},
+				Order:  []messages.Order{{Column: "n", Descending: true, NullsFirst: true}},
+			},
 			{Schema: schema, Last: 2, Time: moment, Cursor: "a", Rows: rows(`{"n":1}{"n":2}`), First: 1},
 			{Schema: schema, Last: 3, Time: moment, Cursor: "b", Rows: rows(`{"n":3}`), First: 3},
-			{Schema: schema, Last: 9, More: true, Rows: rows(`{"n":4}{}`), Ops: []messages.Op{messages.Delete, messages.Update}, Old: rows(`{"n":5}`), First: 5, Seqs: []uint64{5, 7}},
+			{
+				Schema: schema,
+				Last:   9,
+				More:   true,
+				Rows:   rows(`{"n":4}{}`),
+				Ops:    []messages.Op{messages.Delete, messages.Update},
+				Old:    rows(`{"n":5}`),
+				First:  5,
+				Seqs:   []uint64{5, 7},
+			},
 			{Marker: messages.CaughtUp, Last: 9, Time: moment, Cursor: "c"},
 		}},
 	}
@@ -108,7 +238,9 @@ func spelled(reply messages.Reply) (parts []any) {
 				parts = append(parts, c.Op(i).String(), c.Seq(i))
 			}
 			parts = append(parts, c.Schema != nil && c.Schema.Equal(schema))
-			c.Rows, c.Old, c.Schema = nil, nil, nil
+			c.Rows = nil
+			c.Old = nil
+			c.Schema = nil
 			parts = append(parts, c)
 		}
 	default:
@@ -135,7 +267,11 @@ func TestRowsKeepTheirSchemaThoughTheTableOverflows(t *testing.T) {
 	var e wire.Encoder
 	var d wire.Decoder
 	for size := range 600 {
-		other := must(messages.NewSchema(messages.Column{Name: "b", Type: messages.Type{Kind: messages.KindBytes, Size: size + 1}}))
+		other := must(
+			messages.NewSchema(
+				messages.Column{Name: "b", Type: messages.Type{Kind: messages.KindBytes, Size: size + 1}},
+			),
+		)
 		for _, s := range []*messages.Schema{schema, other, other} {
 			if got := must(d.Rows(sent(e.Rows(must(messages.NewBatch(s, nil)))))); !got.Schema().Equal(s) {
 				t.Fatalf("got %v, want %v", got.Schema().Columns(), s.Columns())

@@ -1,6 +1,8 @@
-package identity_test
+package schema_test
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -11,11 +13,14 @@ import (
 type change func(d *messages.Definition)
 
 func TestOnlySomeTypesMakeAnIdentityOrAKey(t *testing.T) {
-	for _, spelled := range []string{"FLOAT", "DOUBLE", "DECIMAL(9,0)", "JSON", "INTEGER[]", "STRUCT(a INTEGER)", "MAP(TEXT, TEXT)"} {
+	for _, spelled := range []string{
+		"FLOAT", "DOUBLE", "DECIMAL(9,0)", "JSON", "INTEGER[]", "STRUCT(a INTEGER)", "MAP(TEXT, TEXT)",
+	} {
 		d := stream(t, spelled)
 		_, err := d.Checked()
 		wantError(t, err, messages.ErrInvalid, `identity column "c0" is`)
-		d.Key, d.Identity = d.Identity, nil
+		d.Key = d.Identity
+		d.Identity = nil
 		_, err = d.Checked()
 		wantError(t, err, messages.ErrInvalid, `key column "c0" is`)
 	}
@@ -27,16 +32,20 @@ func TestCheckedRefusesABadDefinition(t *testing.T) {
 			`identity column "z" is not among`: func(d *messages.Definition) { d.Identity[0] = "z" },
 			`key column "z" is not among`:      func(d *messages.Definition) { d.Key = []string{"z"} },
 			"named twice":                      func(d *messages.Definition) { d.Identity[1] = "C0" },
-			"must be declared NOT NULL":        func(d *messages.Definition) { d.Columns[0].NotNull, d.Key = false, d.Identity },
-			"relation needs a name":            func(d *messages.Definition) { d.Name = "" },
-			`relation name "_LEAT_s" uses`:     func(d *messages.Definition) { d.Name = "_LEAT_s" },
-			`column name "_Leat_id" uses`:      func(d *messages.Definition) { d.Columns[0].Name = "_Leat_id" },
-			"not valid UTF-8":                  func(d *messages.Definition) { d.Columns[0].Name = "\xff" },
-			"contains a NUL":                   func(d *messages.Definition) { d.Name = "a\x00" },
-			"two columns named":                func(d *messages.Definition) { d.Columns[1].Name = "C0" },
-			"at least one column":              func(d *messages.Definition) { d.Columns = nil },
-			"missing or unknown":               func(d *messages.Definition) { d.Columns[0].Type.Kind = 0 },
-			"HUGEINT cannot be stored":         func(d *messages.Definition) { d.Columns = stream(t, "HUGEINT[]").Columns },
+			"must be declared NOT NULL": func(d *messages.Definition) {
+				d.Columns[0].NotNull, d.Key = false, d.Identity
+			},
+			"relation needs a name":        func(d *messages.Definition) { d.Name = "" },
+			`relation name "_LEAT_s" uses`: func(d *messages.Definition) { d.Name = "_LEAT_s" },
+			`column name "_Leat_id" uses`:  func(d *messages.Definition) { d.Columns[0].Name = "_Leat_id" },
+			"not valid UTF-8":              func(d *messages.Definition) { d.Columns[0].Name = "\xff" },
+			"contains a NUL":               func(d *messages.Definition) { d.Name = "a\x00" },
+			"two columns named":            func(d *messages.Definition) { d.Columns[1].Name = "C0" },
+			"at least one column":          func(d *messages.Definition) { d.Columns = nil },
+			"missing or unknown":           func(d *messages.Definition) { d.Columns[0].Type.Kind = 0 },
+			"HUGEINT cannot be stored": func(d *messages.Definition) {
+				d.Columns = stream(t, "HUGEINT[]").Columns
+			},
 		},
 		messages.ErrTooLarge: {
 			"limit is 255":  func(d *messages.Definition) { d.Name = strings.Repeat("n", 256) },
@@ -55,9 +64,12 @@ func TestCheckedRefusesABadDefinition(t *testing.T) {
 
 func TestKeyColumnsBecomeNotNullAndTakeTheSchemasSpelling(t *testing.T) {
 	d := stream(t, "TEXT", "INTEGER")
-	d.Columns[1].NotNull, d.Identity, d.Key = false, []string{"C0"}, []string{"C1"}
+	d.Columns[1].NotNull = false
+	d.Identity = []string{"C0"}
+	d.Key = []string{"C1"}
 	got, err := d.Checked()
-	if err != nil || !got.Columns[1].NotNull || d.Columns[1].NotNull || got.Identity[0] != "c0" || !slices.Equal(got.RoutingKey(), []string{"c1"}) {
+	if err != nil || !got.Columns[1].NotNull || d.Columns[1].NotNull || got.Identity[0] != "c0" ||
+		!slices.Equal(got.RoutingKey(), []string{"c1"}) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
@@ -69,7 +81,10 @@ func TestAStoredIdentityIsFixed(t *testing.T) {
 		return d
 	}
 	stored := declared()
-	stored.Columns = append(stored.Columns, messages.Column{Name: "added", Type: messages.Type{Kind: messages.KindText}})
+	stored.Columns = append(
+		stored.Columns,
+		messages.Column{Name: "added", Type: messages.Type{Kind: messages.KindText}},
+	)
 	stored, err := stored.Checked()
 	if err != nil {
 		t.Fatal(err)
@@ -86,7 +101,9 @@ func TestAStoredIdentityIsFixed(t *testing.T) {
 		`the key of "s"`:             func(d *messages.Definition) { d.Key = []string{"c0"} },
 		"declared as TEXT":           func(d *messages.Definition) { d.Columns[2].Type.Kind = messages.KindText },
 		"which is not declared":      func(d *messages.Definition) { d.Columns = d.Columns[:2] },
-		"migrate it first":           func(d *messages.Definition) { d.Columns = stream(t, "TEXT", "INTEGER", "DATE", "TEXT").Columns },
+		"migrate it first": func(d *messages.Definition) {
+			d.Columns = stream(t, "TEXT", "INTEGER", "DATE", "TEXT").Columns
+		},
 	} {
 		d := declared()
 		alter(&d)
@@ -94,4 +111,27 @@ func TestAStoredIdentityIsFixed(t *testing.T) {
 	}
 	stored.Identity = nil
 	wantError(t, declared().Fits(stored), messages.ErrInvalid, "is none and cannot become (c0, c1)")
+}
+
+// stream returns a stream whose identity is columns c0, c1, … of these types.
+func stream(t *testing.T, types ...string) messages.Definition {
+	t.Helper()
+	d := messages.Definition{Name: "s"}
+	for i, spelled := range types {
+		typ, err := messages.ParseType(spelled)
+		if err != nil {
+			t.Fatal(err)
+		}
+		name := fmt.Sprint("c", i)
+		d.Columns = append(d.Columns, messages.Column{Name: name, Type: typ, NotNull: true})
+		d.Identity = append(d.Identity, name)
+	}
+	return d
+}
+
+func wantError(t *testing.T, err error, code messages.Code, says string) {
+	t.Helper()
+	if !errors.Is(err, code) || !strings.Contains(err.Error(), says) {
+		t.Errorf("got error %v, want %s that says %q", err, code, says)
+	}
 }
