@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/jsonscan"
 )
 
 // decode reads one JSON object with no fields but T's. shape shows a client what is wanted.
@@ -44,13 +45,28 @@ func decode[T any](text []byte, shape string) (value T, err error) {
 
 // misread says what encoding/json has changed or dropped in a valid object, or returns "".
 func misread(object []byte) string {
-	if escape, found := loneSurrogate(object); found {
+	if escape, found := jsonscan.LoneSurrogate(object); found {
 		return "it has " + escape + ", which is half of a surrogate pair"
 	}
 	if name, found := repeatedName(object); found {
 		return fmt.Sprintf("it has the field %.100q twice", name)
 	}
 	return ""
+}
+
+// repeatedName returns a name that a valid object has twice, of which encoding/json would keep only the last.
+// Case is ignored, as it is for both fields and SQL's parameters.
+func repeatedName(object []byte) (name string, found bool) {
+	seen := map[string]bool{}
+	for member := range jsonscan.Members(object) {
+		_ = json.Unmarshal(member.Name, &name) // a name in a valid object is a valid string
+		folded := strings.ToLower(strings.ToUpper(name))
+		if seen[folded] {
+			return name, true
+		}
+		seen[folded] = true
+	}
+	return "", false
 }
 
 // lineOf returns one of this package's own answers as a line of JSON.
@@ -67,29 +83,18 @@ func lineOf[T any](x *exchange, value T) []byte {
 	return line.Bytes()
 }
 
-// quoteNumbers makes a string of each number in JSON whose numbers are all integers.
-func quoteNumbers(text []byte) []byte {
-	quoted := make([]byte, 0, len(text)+32)
+// quoteNumbers makes a string of each number in a line of JSON whose numbers are all integers.
+func quoteNumbers(line []byte) []byte {
+	quoted := make([]byte, 0, len(line)+32)
+	copied := 0
 	inNumber := false
-	var s scanner
-	for _, c := range text {
-		numeric := !s.inString(c) && (c == '-' || '0' <= c && c <= '9')
+	for i, c := range jsonscan.OutsideStrings(line) {
+		numeric := c == '-' || '0' <= c && c <= '9'
 		if numeric != inNumber {
-			quoted = append(quoted, '"')
+			quoted = append(append(quoted, line[copied:i]...), '"')
+			copied = i
 			inNumber = numeric
 		}
-		quoted = append(quoted, c)
 	}
-	return quoted
-}
-
-// scanner tells the strings of valid JSON from the rest, given each byte in turn.
-type scanner struct{ quoted, escaped bool }
-
-func (s *scanner) inString(c byte) bool {
-	if c == '"' && !s.escaped {
-		s.quoted = !s.quoted
-	}
-	s.escaped = c == '\\' && !s.escaped
-	return s.quoted
+	return append(quoted, line[copied:]...)
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/jsonscan"
 )
 
 // maxValues bounds the memory of parameters, which is many times that of their text.
@@ -62,9 +63,8 @@ func paramsOf(text json.RawMessage) (params []any, _ error) {
 // countValues returns about how many values there are in JSON.
 func countValues(text []byte) int {
 	n := 0
-	var s scanner
-	for _, c := range text {
-		if !s.inString(c) && (c == ',' || c == '[') {
+	for _, c := range jsonscan.OutsideStrings(text) {
+		if c == ',' || c == '[' {
 			n++
 		}
 	}

@@ -71,7 +71,8 @@ func TestBrokenJSONIsRefusedWithItsLine(t *testing.T) {
 
 func TestJSONIntoADeclaredSchemaNamesTheValuesLine(t *testing.T) {
 	const schema = "a INTEGER!; b TEXT"
-	jsonOf("[{\"a\":1},\n{\"b\":\"x\",\n\"a\":1.5}]").to(schema).isRefused(t, messages.ErrInvalid, `a.json, line 3, column "a"`, "1.5")
+	jsonOf("[{\"a\":1},\n{\"b\":\"x\",\n\"a\":1.5}]").to(schema).
+		isRefused(t, messages.ErrInvalid, `a.json, line 3, column "a"`, "1.5")
 	jsonOf("{\"a\":1}\n{\"b\":\"x\"}").to(schema).isRefused(t, messages.ErrInvalid, `line 2, column "a"`, "missing")
 	jsonOf("{\"a\":1,\"c\":1}").to(schema).isRefused(t, messages.ErrInvalid, `line 1, column "c"`, "no such column")
 }
@@ -91,7 +92,9 @@ func TestOversizedAndDeepJSONIsRefused(t *testing.T) {
 }
 
 func FuzzJSONScannerAgreesWithTheStandardLibrary(f *testing.F) {
-	for _, seed := range []string{`[{"a":1},{"b":"\"}","c":[{}]}]`, `[]`, `[{} , { "a" : -1e3 , "b":null } ]`, `[{"a":1},]`, `{"a":"\\"}`} {
+	for _, seed := range []string{
+		`[{"a":1},{"b":"\"}","c":[{}]}]`, `[]`, `[{} , { "a" : -1e3 , "b":null } ]`, `[{"a":1},]`, `{"a":"\\"}`,
+	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
@@ -125,7 +128,10 @@ func FuzzJSONScannerAgreesWithTheStandardLibrary(f *testing.F) {
 }
 
 func FuzzAnyTextIsReadOrRefusedWithACode(f *testing.F) {
-	for _, seed := range []string{"a,b\n1,\"x\"\n", "a\tb\n\n,\n", `[{"a":1.5,"b":{"c":[]}}]`, "{\"a\":\"2024-01-02T03:04:05Z\"}\n{}", "a;b\n"} {
+	for _, seed := range []string{
+		"a,b\n1,\"x\"\n", "a\tb\n\n,\n",
+		`[{"a":1.5,"b":{"c":[]}}]`, "{\"a\":\"2024-01-02T03:04:05Z\"}\n{}", "a;b\n",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, content string) {
