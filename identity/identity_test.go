@@ -32,10 +32,10 @@ func stream(t *testing.T, types ...string) messages.Definition {
 	return d
 }
 
-func wantError(t *testing.T, err error, code messages.Code, says string) {
+func wantInvalid(t *testing.T, err error, says string) {
 	t.Helper()
-	if !errors.Is(err, code) || !strings.Contains(err.Error(), says) {
-		t.Errorf("got error %v, want %s that says %q", err, code, says)
+	if !errors.Is(err, messages.ErrInvalid) || !strings.Contains(err.Error(), says) {
+		t.Errorf("got error %v, want invalid that says %q", err, says)
 	}
 }
 
@@ -148,14 +148,14 @@ func TestOfRefusesValuesThatNoRowHas(t *testing.T) {
 		`column "c0": TEXT cannot hold`:     {7, 7},
 	} {
 		_, err := identity.Of(d, values...)
-		wantError(t, err, messages.ErrInvalid, says)
+		wantInvalid(t, err, says)
 	}
 	d.Identity = []string{"z"}
 	_, err := identity.Of(d, 1)
-	wantError(t, err, messages.ErrInvalid, `no column "z"`)
+	wantInvalid(t, err, `no column "z"`)
 	d.Identity = nil
 	_, err = identity.Of(d)
-	wantError(t, err, messages.ErrInvalid, "has no identity")
+	wantInvalid(t, err, "has no identity")
 }
 
 func TestParseReadsWhatStringWrites(t *testing.T) {
@@ -165,6 +165,6 @@ func TestParseReadsWhatStringWrites(t *testing.T) {
 	}
 	for _, text := range []string{"", key.String()[2:], key.String() + "00", "g" + key.String()[1:]} {
 		_, err := identity.Parse(text)
-		wantError(t, err, messages.ErrInvalid, "32 hexadecimal digits")
+		wantInvalid(t, err, "32 hexadecimal digits")
 	}
 }

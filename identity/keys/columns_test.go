@@ -24,8 +24,8 @@ func FuzzOnlyEqualValuesShareAnEncoding(f *testing.F) {
 	f.Add(make([]byte, 8), uint(0), uint(4))
 	f.Fuzz(func(t *testing.T, data []byte, i, j uint) {
 		data = append(data, 0)
-		i = i % uint(len(data))
-		j = j % uint(len(data))
+		i %= uint(len(data))
+		j %= uint(len(data))
 		one, err1 := columns.Encode(data[:i], data[i:])
 		other, err2 := columns.Encode(data[:j], data[j:])
 		if err := errors.Join(err1, err2); err != nil || bytes.Equal(one, other) != (i == j) {

@@ -85,7 +85,7 @@ func scatter(cells []byte, ranges []CellRange, rows []byte, ends []uint32) {
 		size := max(frame, 1) - 1
 		for ; frame >= 0x80; frame >>= 7 {
 			rows[at] = byte(frame) | 0x80
-			at = at + 1
+			at++
 		}
 		rows[at] = byte(frame)
 		ends[i] = uint32(at + 1 + size)

@@ -97,7 +97,7 @@ func Concat(batches ...*Batch) *Batch {
 			panic("rows: Concat of batches with different schemas")
 		}
 		parts[i] = b.Bytes()
-		rows = rows + b.Len()
+		rows += b.Len()
 	}
 	offsets := make([]uint32, 1, rows+1)
 	for _, b := range batches {
