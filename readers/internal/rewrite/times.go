@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // A literal or a parameter takes the type of what it is compared with, so a time is rounded down to that type's
@@ -26,7 +27,7 @@ var (
 
 // lacks reports whether a value is a time that lies between two of the type's values.
 func (t timeType) lacks(value any) bool {
-	_, between, err := t.Operand(value)
+	_, between, err := codec.Operand(t.Type, value)
 	return between && err == nil
 }
 
@@ -223,7 +224,7 @@ func exactMembership(t timeType, x node, values reflect.Value) node {
 	needed, hasNull := false, false
 	for _, element := range values.Seq2() {
 		value := element.Interface()
-		cell, between, err := t.Operand(value)
+		cell, between, err := codec.Operand(t.Type, value)
 		instant, _ := microseconds.Cell(value)
 		switch {
 		case err != nil && instant == nil:
