@@ -22,7 +22,8 @@ func ExampleSelect() {
 		Account string
 		Cents   int64
 	}
-	fmt.Println(or(leat.Select[balance](ctx, db, "SELECT account, sum(cents) AS cents FROM ledger GROUP BY 1 ORDER BY 1")))
+	const balances = "SELECT account, sum(cents) AS cents FROM ledger GROUP BY 1 ORDER BY 1"
+	fmt.Println(or(leat.Select[balance](ctx, db, balances)))
 	fmt.Println(or(leat.Select[int](ctx, db, "SELECT max(_leat_seq) FROM ledger WHERE account = ?", "b")))
 	// Output:
 	// [{a 70} {b 5}]

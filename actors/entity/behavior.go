@@ -88,7 +88,9 @@ func (b Behavior[S, C, E]) Event(record Record) (event E, err error) {
 	} else if upgrade := b.Upgrades[record.Type]; upgrade != nil {
 		event, err = upgrade(record.Payload)
 	} else {
-		return event, messages.ErrUnsupported.Errorf("event %d of %q has the type %q, which is in neither Events nor Upgrades", record.Number, record.Entity, record.Type)
+		return event, messages.ErrUnsupported.Errorf(
+			"event %d of %q has the type %q, which is in neither Events nor Upgrades",
+			record.Number, record.Entity, record.Type)
 	}
 	if err != nil {
 		return event, messages.ErrUnsupported.Errorf("event %d of %q cannot be read as %q, and needs an entry in "+
@@ -112,18 +114,23 @@ func (b Behavior[S, C, E]) checked() (*kind[S, C, E], error) {
 	case b.IdleAfter < 0 || b.MaxHeld < 0:
 		return nil, messages.ErrInvalid.Errorf("IdleAfter and MaxHeld cannot be negative")
 	}
-	b.SnapshotEvery, b.IdleAfter, b.MaxHeld = cmp.Or(b.SnapshotEvery, 100), cmp.Or(b.IdleAfter, time.Minute), cmp.Or(b.MaxHeld, 1024)
+	b.SnapshotEvery = cmp.Or(b.SnapshotEvery, 100)
+	b.IdleAfter = cmp.Or(b.IdleAfter, time.Minute)
+	b.MaxHeld = cmp.Or(b.MaxHeld, 1024)
 	b.Events, b.Upgrades = maps.Clone(b.Events), maps.Clone(b.Upgrades)
 	k := &kind[S, C, E]{Behavior: b, names: map[reflect.Type]string{}, shape: shapeOf(reflect.TypeFor[S]())}
 	for _, name := range slices.Sorted(maps.Keys(b.Events)) {
 		eventType := reflect.TypeOf(b.Events[name])
-		switch other, taken := k.names[eventType]; {
+		other, taken := k.names[eventType]
+		switch {
 		case eventType == nil:
 			return nil, messages.ErrInvalid.Errorf("the event %q is nil: give a value of its type", name)
 		case taken:
-			return nil, messages.ErrInvalid.Errorf("%s is stored as both %q and %q: move the older name to Upgrades", eventType, other, name)
+			return nil, messages.ErrInvalid.Errorf(
+				"%s is stored as both %q and %q: move the older name to Upgrades", eventType, other, name)
 		case b.Upgrades[name] != nil:
-			return nil, messages.ErrInvalid.Errorf("%q is in both Events and Upgrades: give the new version a new name", name)
+			return nil, messages.ErrInvalid.Errorf(
+				"%q is in both Events and Upgrades: give the new version a new name", name)
 		}
 		if err := survivesJSON(part{Type: eventType}, map[part]bool{}); err != nil {
 			return nil, err

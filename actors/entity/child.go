@@ -30,11 +30,11 @@ type resume struct{ id uint64 }
 
 // child is the actor of one key. It has at most one job, and one request to the store.
 type child[S, C, E any] struct {
-	*site[S, C, E]
+	*shared[S, C, E]
 	key string
 	ctx actor.Context
 
-	at        position // all on disk, though another holder may have got further
+	at        position // it is all on disk, though another holder of the entity may have got further
 	recovered bool
 	snapshots snapshotMark
 	indexed   bool // the index of names has been asked for
@@ -50,7 +50,7 @@ type child[S, C, E any] struct {
 
 func (c *child[S, C, E]) Receive(ctx actor.Context) {
 	c.ctx = ctx
-	defer c.survive()
+	defer c.failOnPanic()
 	switch m := ctx.Message().(type) {
 	case *job[S, C]:
 		c.begin(m)
@@ -80,7 +80,8 @@ func (c *child[S, C, E]) Receive(ctx actor.Context) {
 
 // begin takes a job. Its command's digest is made now, because Decide could change the command.
 func (c *child[S, C, E]) begin(j *job[S, C]) {
-	c.job, c.current = j, false
+	c.job = j
+	c.current = false
 	if j.Once == "" {
 		return
 	}
@@ -90,13 +91,14 @@ func (c *child[S, C, E]) begin(j *job[S, C]) {
 	}
 }
 
-// survive turns a panic in the user's code into the job's error.
-func (c *child[S, C, E]) survive() {
+// failOnPanic turns a panic in the user's code into the job's error.
+func (c *child[S, C, E]) failOnPanic() {
 	cause := recover()
 	if cause == nil {
 		return
 	}
-	c.ctx.Logger().Error("leat: an entity panicked", "stream", c.Stream, "cause", cause, "stack", string(debug.Stack()))
+	c.ctx.Logger().Error("leat: an entity panicked",
+		"stream", c.Stream, "cause", cause, "stack", string(debug.Stack()))
 	code := messages.ErrInvalid
 	if c.writing {
 		code = messages.ErrOutcomeUnknown
@@ -165,7 +167,9 @@ func (c *child[S, C, E]) finish(reply *finished[S]) {
 	if c.job == nil {
 		return
 	}
-	c.job, c.writing, reply.Key = nil, false, c.key
+	c.job = nil
+	c.writing = false
+	reply.Key = c.key
 	succeeded := reply.Err == nil
 	c.ctx.Request(c.ctx.Parent(), reply)
 	if succeeded {
@@ -185,11 +189,12 @@ func (c *child[S, C, E]) stateAt(at position) (state S, err error) {
 	return state, err
 }
 
-// answer ends a job that stores nothing.
+// answer ends a job that stores nothing. Such a job makes no conditional append, which would show whether another
+// holder has got further. So unless the position is known to be current, the entity catches up first.
 func (c *child[S, C, E]) answer(reply *finished[S]) {
 	if c.current {
 		c.finish(reply)
-	} else { // no append's condition will show whether another holder has got further
+	} else {
 		c.catchUp(reply)
 	}
 }
@@ -232,7 +237,8 @@ func (c *child[S, C, E]) commit(events []E) {
 		c.fail(err)
 		return
 	}
-	next, records := c.at, make([]eventRow, len(events))
+	next := c.at
+	records := make([]eventRow, len(events))
 	for i, event := range events {
 		row := &records[i]
 		if row.Record, err = c.record(event); err != nil {
@@ -270,7 +276,8 @@ func (c *child[S, C, E]) fold(state S, at *position, row eventRow) (S, error) {
 func (c *child[S, C, E]) append(records []eventRow, state S, next position, pause time.Duration) {
 	terms := messages.Terms{IfKeys: []messages.KeySeq{{Key: messages.Key{c.key}, Seq: c.at.seq}}}
 	c.writing = true
-	c.ask(&messages.Append{ID: c.nextID(), Relation: c.events, Rows: messages.Structs(records), Terms: terms}, func(reply messages.Reply) {
+	request := &messages.Append{ID: c.nextID(), Relation: c.events, Rows: messages.Structs(records), Terms: terms}
+	c.ask(request, func(reply messages.Reply) {
 		if appended, ok := reply.(*messages.Appended); ok {
 			next.seq = appended.Receipt.Last
 			c.at = next

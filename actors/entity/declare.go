@@ -9,10 +9,10 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-// laterColumns are those that the relations of the first storage format lack.
+// laterColumns are those that relations made by earlier releases lack. They are added when the entities start.
 var laterColumns = []string{"once_digest", "once_digests", "shape"}
 
-// splitLacking returns a definition without the later columns that a stored relation lacks, and those.
+// splitLacking splits a definition into the later columns that a stored relation lacks, and the rest.
 func splitLacking(want, stored messages.Definition) (rest messages.Definition, lacking []messages.Column) {
 	rest = want
 	rest.Columns = nil
@@ -37,7 +37,7 @@ func (p *parent[S, C, E]) declare(ctx actor.Context) {
 
 func (p *parent[S, C, E]) described(ctx actor.Context, stored messages.Relation) {
 	if !p.declaring || messages.FoldName(stored.Name) != messages.FoldName(p.definitions[len(p.declared)].Name) {
-		return // It answers a life before a restart.
+		return // The reply is to a request from before this actor restarted.
 	}
 	rest, lacking := splitLacking(p.definitions[len(p.declared)], stored.Definition)
 	if err := rest.Fits(stored.Definition); err != nil {
@@ -50,7 +50,8 @@ func (p *parent[S, C, E]) described(ctx actor.Context, stored messages.Relation)
 		ctx.Request(p.store, &messages.Alter{Relation: target, Change: add})
 		return
 	}
-	p.declaring, p.declared = false, append(p.declared, target)
+	p.declaring = false
+	p.declared = append(p.declared, target)
 	if len(p.declared) < len(p.definitions) {
 		p.declare(ctx)
 		return

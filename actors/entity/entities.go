@@ -101,7 +101,8 @@ func (e *Entities[S, C]) ask(ctx context.Context, j *job[S, C]) (none S, _ error
 	case <-ctx.Done():
 		err = ctx.Err()
 		if !j.read {
-			err = messages.ErrOutcomeUnknown.Errorf("gave up waiting for a command that may still be carried out: %w", err)
+			err = messages.ErrOutcomeUnknown.Errorf(
+				"gave up waiting for a command that may still be carried out: %w", err)
 		}
 	}
 	select {

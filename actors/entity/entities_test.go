@@ -101,7 +101,9 @@ func TestATrimFailsOnlyTheEntitiesThatLostEvents(t *testing.T) {
 	db := open(t, t.TempDir())
 	bank, behind := start(t, db, snapshotting(5)), start(t, db, snapshotting(5))
 	wantCents(t, behind, "covered", 0)
-	for key, events := range map[string]int{"covered": 5, "covered, and more": 5, "all gone": 3, "start gone": 2, "middle gone": 6, "end gone": 6} {
+	for key, events := range map[string]int{
+		"covered": 5, "covered, and more": 5, "all gone": 3, "start gone": 2, "middle gone": 6, "end gone": 6,
+	} {
 		deposit(t, bank, key, events)
 	}
 	cut := must(db.Describe(t.Context(), "accounts")).Last + 1
@@ -117,7 +119,8 @@ func TestATrimFailsOnlyTheEntitiesThatLostEvents(t *testing.T) {
 	}
 	wantCents(t, behind, "covered", 5)
 	for key, first := range map[string]int{"all gone": 1, "start gone": 1, "middle gone": 6, "end gone": 6} {
-		wantError(t, errorOf(bank.Do(t.Context(), key, Deposit{1})), leat.ErrTrimmed, fmt.Sprintf("event %d of %q", first, key))
+		_, err := bank.Do(t.Context(), key, Deposit{1})
+		wantError(t, err, leat.ErrTrimmed, fmt.Sprintf("event %d of %q", first, key))
 	}
 }
 
@@ -143,7 +146,8 @@ func TestAnOldEventIsUpgradedOrRefused(t *testing.T) {
 	b := accounts
 	b.Events = map[string]Event{"deposited.v2": Deposited{}}
 	wantError(t, errorOf(start(t, db, b).Read(t.Context(), "ada")), leat.ErrUnsupported, `"deposited"`)
-	b.Upgrades = map[string]entity.Upgrader[Event]{"deposited": entity.Upgrade(func(old Deposited) Event { return Deposited{old.Cents * 100} })}
+	inCents := entity.Upgrade(func(old Deposited) Event { return Deposited{old.Cents * 100} })
+	b.Upgrades = map[string]entity.Upgrader[Event]{"deposited": inCents}
 	deposit(t, start(t, db, b), "ada", 1)
 	wantCents(t, start(t, db, b), "ada", 201)
 }
@@ -178,7 +182,9 @@ func TestAFailureInTheUsersCodeLeavesNoTrace(t *testing.T) {
 		},
 	})
 	must(tallies.Do(t.Context(), "k", "good"))["the caller's"] = 1
-	for word, why := range map[string]string{"decide": "in Decide", "apply": "in Apply", "unknown": "not among the Events", "nan": "NaN"} {
+	for word, why := range map[string]string{
+		"decide": "in Decide", "apply": "in Apply", "unknown": "not among the Events", "nan": "NaN",
+	} {
 		wantError(t, errorOf(tallies.Do(t.Context(), "k", word)), leat.ErrInvalid, why)
 	}
 	for _, key := range []string{"", "\xff"} {
@@ -207,12 +213,14 @@ func TestABehaviorThatWouldLoseDataIsRefused(t *testing.T) {
 	db := open(t, t.TempDir())
 	must(leat.Declare[Account](t.Context(), db, "taken"))
 	for words, err := range map[string]error{
-		"field wall":       startError[map[string][]struct{ wall time.Time }](t, db, nil),
-		"map pointers":     startError[map[string]struct{ Cents big.Int }](t, db, nil),
-		"concrete type":    startError[struct{ Last Event }](t, db, nil),
-		"needs Events":     startError(t, db, func(b *behavior) { b.Apply = nil }),
-		"is nil":           startError(t, db, func(b *behavior) { b.Events = map[string]Event{"a": nil} }),
-		"stored as both":   startError(t, db, func(b *behavior) { b.Events = map[string]Event{"a": Deposited{}, "b": Deposited{}} }),
+		"field wall":    startError[map[string][]struct{ wall time.Time }](t, db, nil),
+		"map pointers":  startError[map[string]struct{ Cents big.Int }](t, db, nil),
+		"concrete type": startError[struct{ Last Event }](t, db, nil),
+		"needs Events":  startError(t, db, func(b *behavior) { b.Apply = nil }),
+		"is nil":        startError(t, db, func(b *behavior) { b.Events = map[string]Event{"a": nil} }),
+		"stored as both": startError(t, db, func(b *behavior) {
+			b.Events = map[string]Event{"a": Deposited{}, "b": Deposited{}}
+		}),
 		"negative":         startError(t, db, func(b *behavior) { b.MaxHeld = -1 }),
 		"name":             startError(t, db, func(b *behavior) { b.Stream = "" }),
 		`key of "taken" i`: startError(t, db, func(b *behavior) { b.Stream = "taken" }),

@@ -26,7 +26,8 @@ func encode(value any) (json.RawMessage, error) {
 		return nil, messages.ErrInvalid.Errorf("a %T cannot be kept as JSON: %w", value, f)
 	}
 	if hadBadUTF8(text, back.Interface()) {
-		return nil, messages.ErrInvalid.Errorf("a %T cannot be kept as JSON: it has text that is not valid UTF-8", value)
+		return nil, messages.ErrInvalid.Errorf(
+			"a %T cannot be kept as JSON: it has text that is not valid UTF-8", value)
 	}
 	return text, nil
 }
@@ -57,7 +58,8 @@ func pointerTo(v reflect.Value) reflect.Value {
 
 // isKept reports whether a struct's field is meant to be in its JSON.
 func isKept(field reflect.StructField) bool {
-	return field.Tag.Get("json") != "-" && (field.IsExported() || field.Anonymous && field.Type.Kind() == reflect.Struct)
+	embeddedStruct := field.Anonymous && field.Type.Kind() == reflect.Struct
+	return field.Tag.Get("json") != "-" && (field.IsExported() || embeddedStruct)
 }
 
 // part is a type within a state or an event.
@@ -70,13 +72,19 @@ func marshals(t reflect.Type) bool {
 	return t.Implements(reflect.TypeFor[json.Marshaler]()) || t.Implements(reflect.TypeFor[encoding.TextMarshaler]())
 }
 
+func unmarshals(t reflect.Type) bool {
+	return t.Implements(reflect.TypeFor[json.Unmarshaler]()) ||
+		t.Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+}
+
 // survivesJSON refuses a type of which encoding/json would silently lose a part.
 func survivesJSON(t part, seen map[part]bool) error {
 	pointer := reflect.PointerTo(t.Type)
 	if t.inMap && marshals(pointer) && !marshals(t.Type) {
-		return messages.ErrInvalid.Errorf("states and events are kept as JSON, which a %s has only through a pointer: give the map pointers", t.Type)
+		return messages.ErrInvalid.Errorf("states and events are kept as JSON, "+
+			"which a %s has only through a pointer: give the map pointers", t.Type)
 	}
-	if seen[t] || pointer.Implements(reflect.TypeFor[json.Unmarshaler]()) || pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
+	if seen[t] || unmarshals(pointer) {
 		return nil
 	}
 	seen[t] = true
@@ -84,14 +92,16 @@ func survivesJSON(t part, seen map[part]bool) error {
 	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
 		return survivesJSON(part{t.Elem(), kind == reflect.Map || kind == reflect.Array && t.inMap}, seen)
 	case reflect.Interface, reflect.Func, reflect.Chan, reflect.Complex64, reflect.Complex128, reflect.UnsafePointer:
-		return messages.ErrInvalid.Errorf("states and events are kept as JSON, from which a %s cannot be read back: use a concrete type, or json.RawMessage", t.Type)
+		return messages.ErrInvalid.Errorf("states and events are kept as JSON, "+
+			"from which a %s cannot be read back: use a concrete type, or json.RawMessage", t.Type)
 	case reflect.Struct:
 		for field := range t.Fields() {
 			if field.Tag.Get("json") == "-" {
 				continue
 			}
 			if !isKept(field) {
-				return messages.ErrInvalid.Errorf("states and events are kept as JSON, which would lose the field %s of %s: export it", field.Name, t.Type)
+				return messages.ErrInvalid.Errorf("states and events are kept as JSON, "+
+					"which would lose the field %s of %s: export it", field.Name, t.Type)
 			}
 			if err := survivesJSON(part{field.Type, t.inMap}, seen); err != nil {
 				return err

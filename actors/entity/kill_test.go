@@ -59,7 +59,10 @@ func victim(dir, life string) {
 		for client := range 4 {
 			go func() {
 				for i := 0; ; i++ {
-					r := report{Key: fmt.Sprint(rand.IntN(6)), Move: move{Tag: fmt.Sprint(life, "/", holder, client, i), Cents: rand.Int64N(21) - 10, Parts: 1 + rand.IntN(3)}}
+					r := report{Key: fmt.Sprint(rand.IntN(6)), Move: move{
+						Tag: fmt.Sprint(life, "/", holder, client, i), Cents: rand.Int64N(21) - 10,
+						Parts: 1 + rand.IntN(3),
+					}}
 					tell(r)
 					state, err := entities.Do(ctx, r.Key, r.Move, entity.Once(r.Move.Tag))
 					r.Refused = errors.Is(err, ErrOverdrawn)
@@ -110,11 +113,16 @@ func TestAKillLosesNoAnsweredCommandAndRepeatsNone(t *testing.T) {
 		h := read()
 		for tag, r := range reports {
 			switch {
-			case r.Refused && h.parts[tag] > 0, r.State != nil && h.stored[tag] != *r.State, h.parts[tag] > 0 && h.parts[tag] != r.Move.Parts:
-				t.Fatalf("life %d: %+v, with the state %+v, is stored as %d events and the state %+v", life, r, r.State, h.parts[tag], h.stored[tag])
+			case r.Refused && h.parts[tag] > 0,
+				r.State != nil && h.stored[tag] != *r.State,
+				h.parts[tag] > 0 && h.parts[tag] != r.Move.Parts:
+				t.Fatalf("life %d: %+v, with the state %+v, is stored as %d events and the state %+v",
+					life, r, r.State, h.parts[tag], h.stored[tag])
 			case r.State == nil && !r.Refused:
-				doubts, doubtsStored = doubts+1, doubtsStored+min(h.parts[tag], 1)
-				if _, err := entities.Do(ctx, r.Key, r.Move, entity.Once(tag)); err != nil && (h.parts[tag] > 0 || !errors.Is(err, ErrOverdrawn)) {
+				doubts++
+				doubtsStored += min(h.parts[tag], 1)
+				_, err := entities.Do(ctx, r.Key, r.Move, entity.Once(tag))
+				if err != nil && (h.parts[tag] > 0 || !errors.Is(err, ErrOverdrawn)) {
 					t.Fatalf("life %d: repeating %s: %v", life, tag, err)
 				}
 			}

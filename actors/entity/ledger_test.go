@@ -47,7 +47,8 @@ func ledgers() entity.Behavior[ledger, move, moved] {
 }
 
 func (l ledger) after(e moved) ledger {
-	return ledger{Cents: l.Cents + e.Cents, Events: l.Events + 1, Digest: crc32.Update(l.Digest, crc32.IEEETable, []byte(e.Tag))}
+	digest := crc32.Update(l.Digest, crc32.IEEETable, []byte(e.Tag))
+	return ledger{Cents: l.Cents + e.Cents, Events: l.Events + 1, Digest: digest}
 }
 
 // history is the test's own fold of a stream of ledgers.
@@ -74,7 +75,8 @@ func historyOf(records []entity.Record) (history, error) {
 		case r.Once != nil && e.Part == 0 && h.named[*r.Once] != "":
 			return h, fmt.Errorf("%s and %s have one name", h.named[*r.Once], e.Tag)
 		case e.Saw+int64(e.Part) != before.Events || r.Number != before.Events+1:
-			return h, fmt.Errorf("%s was decided on %d events of %s, and stored as number %d after %d", e.Tag, e.Saw, r.Entity, r.Number, before.Events)
+			return h, fmt.Errorf("%s was decided on %d events of %s, and stored as number %d after %d",
+				e.Tag, e.Saw, r.Entity, r.Number, before.Events)
 		case before.Cents+e.Cents < 0:
 			return h, fmt.Errorf("%s overdrew %s", e.Tag, r.Entity)
 		}

@@ -20,8 +20,13 @@ func TestEntitiesOfSeveralClientsShareOneAccount(t *testing.T) {
 	t.Cleanup(server.Close)
 	t.Cleanup(func() { _ = handler.Shutdown(t.Context()) })
 	// Connect takes the same path to a gateway in its own system as to one on another node.
-	must(link.SpawnGateway(db.ActorSystem(), link.NewServer(actors.At(db.ActorSystem(), db.PID()), link.ServerOptions{}), actors.ReadWrite))
-	clients := []*leat.DB{must(leat.Dial(t.Context(), server.URL)), must(leat.Connect(t.Context(), db.ActorSystem(), db.ActorSystem().Address()))}
+	system := db.ActorSystem()
+	gateway := link.NewServer(actors.At(system, db.PID()), link.ServerOptions{})
+	must(link.SpawnGateway(system, gateway, actors.ReadWrite))
+	clients := []*leat.DB{
+		must(leat.Dial(t.Context(), server.URL)),
+		must(leat.Connect(t.Context(), system, system.Address())),
+	}
 
 	var depositors sync.WaitGroup
 	for _, client := range clients {
@@ -35,7 +40,8 @@ func TestEntitiesOfSeveralClientsShareOneAccount(t *testing.T) {
 		bank := start(t, store, snapshotting(7))
 		wantCents(t, bank, "ada", 50)
 		depositNamed(t, bank, "bob", 66) // Only the first store's are new.
-		wantError(t, errorOf(bank.Do(t.Context(), "bob", Deposit{2}, entity.Once("0"))), leat.ErrConflict, "another command")
+		_, err := bank.Do(t.Context(), "bob", Deposit{2}, entity.Once("0"))
+		wantError(t, err, leat.ErrConflict, "another command")
 		wantCents(t, bank, "bob", 66)
 	}
 }

@@ -83,12 +83,14 @@ func (c *child[S, C, E]) createIndex() {
 	}
 	c.ask(request, func(reply messages.Reply) {
 		if failed, ok := reply.(*messages.Failed); ok {
-			c.ctx.Logger().Warn("leat: the index of Once names was not created", "stream", c.Stream, "cause", failed.Err)
+			c.ctx.Logger().Warn("leat: the index of Once names was not created",
+				"stream", c.Stream, "cause", failed.Err)
 		}
 	})
 }
 
-// findNamed gives then the events of the last command with the job's name, up to the entity's position.
+// findNamed finds the events of the last command with the job's name, up to the entity's position, and passes
+// them to then.
 func (c *child[S, C, E]) findNamed(then func([]storedEvent)) {
 	scan := c.eventScan()
 	scan.Keys = nil

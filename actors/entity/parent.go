@@ -11,8 +11,8 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-// site is what a parent shares with its children. It does not change once there are any.
-type site[S, C, E any] struct {
+// shared is what a parent shares with its children. It does not change once there are any.
+type shared[S, C, E any] struct {
 	*kind[S, C, E]
 	store  *actor.PID
 	timers Timers
@@ -25,7 +25,7 @@ type job[S, C any] struct {
 	read   bool
 	probe  bool // it has no key, and only waits for the relations to be declared
 	sender *actor.PID
-	waiter chan<- *Reply[S] // in the place of a sender; it has room
+	waiter chan<- *Reply[S] // set in place of a sender; it has room for the reply
 }
 
 // check refuses a request that could not be stored as it is, whether or not it causes events.
@@ -50,17 +50,17 @@ func (j *job[S, C]) check() error {
 type slot[S, C any] struct {
 	key   string
 	child *actor.PID
-	held  []*job[S, C] // the child, if there is one, has the first
+	held  []*job[S, C] // unanswered, in order; the child, if there is one, is working on the first
 
 	idle      *list.Element // set if none is held
-	idleSince uint64        // a count of sweeps
+	idleSince uint64        // the parent's count of idle checks when it became idle
 }
 
 type (
 	// finished is a child's answer to the job that it has.
 	finished[S any] Reply[S]
-	// sweep is the time to stop the children that have been idle since before the last one.
-	sweep struct{}
+	// idleCheck tells the parent to stop the children that have been idle since before the last such check.
+	idleCheck struct{}
 	// drain has the parent refuse further requests, and stop once it has answered the rest.
 	drain struct{}
 )
@@ -68,16 +68,16 @@ type (
 // parent holds every unanswered request, and gives each child one at a time. So a child
 // that it stops has none, and a request that comes later finds no child and starts another.
 type parent[S, C, E any] struct {
-	*site[S, C, E]
+	*shared[S, C, E]
 	slots   map[string]*slot[S, C]
 	idle    list.List // of slots, the longest idle first
 	stopped func()
 
-	declaring bool
-	declared  []messages.Target
-	sweeping  bool
-	sweeps    uint64
-	closing   bool
+	declaring      bool
+	declared       []messages.Target
+	checkScheduled bool
+	idleChecks     uint64
+	closing        bool
 }
 
 func (p *parent[S, C, E]) Receive(ctx actor.Context) {
@@ -104,8 +104,8 @@ func (p *parent[S, C, E]) Receive(ctx actor.Context) {
 		p.undeclared(ctx, m.Err)
 	case *actor.DeadLetterResponse:
 		p.undeclared(ctx, undelivered(0).Err)
-	case sweep:
-		p.sweep(ctx)
+	case idleCheck:
+		p.stopIdle(ctx)
 	case drain:
 		p.closing = true
 	case *actor.Stopping, *actor.Restarting:
@@ -119,7 +119,8 @@ func (p *parent[S, C, E]) Receive(ctx actor.Context) {
 		return
 	default:
 		p.answer(ctx, &job[S, C]{sender: ctx.Sender()}, &Reply[S]{
-			Err: messages.ErrUnsupported.Errorf("the entities of %q take a %T or a %T, and not a %T", p.Stream, new(Do[C]), new(Read), m),
+			Err: messages.ErrUnsupported.Errorf("the entities of %q take a %T or a %T, and not a %T",
+				p.Stream, new(Do[C]), new(Read), m),
 		})
 	}
 	if p.closing && p.idle.Len() == len(p.slots) && p.slots != nil {
@@ -132,7 +133,8 @@ func (p *parent[S, C, E]) Receive(ctx actor.Context) {
 func errStopped() error { return messages.ErrClosed.Errorf("the entities are stopped") }
 
 func (p *parent[S, C, E]) accept(ctx actor.Context, j *job[S, C]) {
-	s, invalid := p.slots[j.Key], j.check()
+	s := p.slots[j.Key]
+	invalid := j.check()
 	switch {
 	case p.closing:
 		p.answer(ctx, j, &Reply[S]{Err: errStopped()})
@@ -147,7 +149,8 @@ func (p *parent[S, C, E]) accept(ctx actor.Context, j *job[S, C]) {
 		s = &slot[S, C]{key: j.Key}
 		p.slots[j.Key] = s
 	case len(s.held) >= p.MaxHeld:
-		p.answer(ctx, j, &Reply[S]{Err: messages.ErrOverloaded.Errorf("%q has %d requests waiting: nothing was written, so send it again later", j.Key, len(s.held))})
+		p.answer(ctx, j, &Reply[S]{Err: messages.ErrOverloaded.Errorf(
+			"%q has %d requests waiting: nothing was written, so send it again later", j.Key, len(s.held))})
 		return
 	case s.idle != nil:
 		p.idle.Remove(s.idle)
@@ -163,24 +166,28 @@ func (p *parent[S, C, E]) accept(ctx actor.Context, j *job[S, C]) {
 
 func (p *parent[S, C, E]) dispatch(ctx actor.Context, s *slot[S, C]) {
 	if s.child == nil {
-		s.child = ctx.Spawn(actor.PropsFromProducer(func() actor.Actor { return &child[S, C, E]{site: p.site, key: s.key} }))
+		newChild := func() actor.Actor { return &child[S, C, E]{shared: p.shared, key: s.key} }
+		s.child = ctx.Spawn(actor.PropsFromProducer(newChild))
 	}
 	ctx.Send(s.child, s.held[0])
 }
 
 func (p *parent[S, C, E]) finish(ctx actor.Context, reply *Reply[S]) {
 	s := p.slots[reply.Key]
-	if s == nil || s.child == nil || !s.child.Equal(ctx.Sender()) { // it was answered at a stop or a restart
-		return
+	if s == nil || s.child == nil || !s.child.Equal(ctx.Sender()) {
+		return // The job was already answered, when the parent stopped or restarted.
 	}
 	p.answer(ctx, s.held[0], reply)
-	s.held[0], s.held = nil, s.held[1:]
+	s.held[0] = nil
+	s.held = s.held[1:]
 	if len(s.held) > 0 {
 		p.dispatch(ctx, s)
 		return
 	}
-	s.held, s.idle, s.idleSince = nil, p.idle.PushBack(s), p.sweeps
-	p.planSweep(ctx)
+	s.held = nil
+	s.idle = p.idle.PushBack(s)
+	s.idleSince = p.idleChecks
+	p.scheduleIdleCheck(ctx)
 }
 
 func (p *parent[S, C, E]) answer(ctx actor.Context, j *job[S, C], reply *Reply[S]) {
@@ -199,7 +206,8 @@ func (p *parent[S, C, E]) failAll(ctx actor.Context, cause error) {
 		for i, j := range s.held {
 			err := cause
 			if i == 0 && s.child != nil && !j.read {
-				err = messages.ErrOutcomeUnknown.Errorf("the entities were stopped during the command, which may be stored")
+				err = messages.ErrOutcomeUnknown.Errorf(
+					"the entities were stopped during the command, which may be stored")
 			}
 			p.answer(ctx, j, &Reply[S]{Err: err})
 		}
@@ -208,19 +216,20 @@ func (p *parent[S, C, E]) failAll(ctx actor.Context, cause error) {
 	p.idle.Init()
 }
 
-func (p *parent[S, C, E]) planSweep(ctx actor.Context) {
-	if !p.sweeping && p.idle.Len() > 0 {
-		p.sweeping = true
-		p.timers.After(p.IdleAfter, ctx.Self(), sweep{})
+func (p *parent[S, C, E]) scheduleIdleCheck(ctx actor.Context) {
+	if !p.checkScheduled && p.idle.Len() > 0 {
+		p.checkScheduled = true
+		p.timers.After(p.IdleAfter, ctx.Self(), idleCheck{})
 	}
 }
 
-func (p *parent[S, C, E]) sweep(ctx actor.Context) {
-	for p.idle.Len() > 0 && p.idle.Front().Value.(*slot[S, C]).idleSince < p.sweeps {
+func (p *parent[S, C, E]) stopIdle(ctx actor.Context) {
+	for p.idle.Len() > 0 && p.idle.Front().Value.(*slot[S, C]).idleSince < p.idleChecks {
 		s := p.idle.Remove(p.idle.Front()).(*slot[S, C])
 		delete(p.slots, s.key)
 		ctx.Stop(s.child)
 	}
-	p.sweeps, p.sweeping = p.sweeps+1, false
-	p.planSweep(ctx)
+	p.idleChecks++
+	p.checkScheduled = false
+	p.scheduleIdleCheck(ctx)
 }

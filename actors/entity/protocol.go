@@ -40,7 +40,7 @@ type Reply[S any] struct {
 	Duplicate bool   // this command was stored before under its Once, and nothing was now
 }
 
-// Timers is all that entities know of time. A *sim.World is one.
+// Timers is how entities wait, so that a simulation can control time. A *sim.World is one.
 type Timers interface {
 	// After sends a message once some time has passed.
 	After(d time.Duration, to *actor.PID, message any)
@@ -74,7 +74,11 @@ func (b Behavior[S, C, E]) props(store *actor.PID, timers Timers, stopped func()
 		return nil, messages.ErrInvalid.Errorf("the store's PID is nil")
 	}
 	return actor.PropsFromProducerWithActorSystem(func(system *actor.ActorSystem) actor.Actor {
-		p := &parent[S, C, E]{site: &site[S, C, E]{kind: k, store: store, timers: timers}, slots: map[string]*slot[S, C]{}, stopped: stopped}
+		p := &parent[S, C, E]{
+			shared:  &shared[S, C, E]{kind: k, store: store, timers: timers},
+			slots:   map[string]*slot[S, C]{},
+			stopped: stopped,
+		}
 		if timers == nil {
 			p.timers = wallTimers{system}
 		}

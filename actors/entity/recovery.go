@@ -6,15 +6,18 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-// catchUp brings the entity to its latest position, after which the job is decided. If it
-// is there already and has a reply, that stands.
+// catchUp brings the entity to its latest position, after which the job is decided. If the entity
+// is there already, and the job has been given a reply, that reply is sent.
 func (c *child[S, C, E]) catchUp(reply *finished[S]) {
-	c.ask(&messages.ReadLastSeq{ID: c.nextID(), Relation: c.events, Key: messages.Key{c.key}}, func(answer messages.Reply) {
-		switch last, ok := answer.(*messages.LastSeq); {
+	request := &messages.ReadLastSeq{ID: c.nextID(), Relation: c.events, Key: messages.Key{c.key}}
+	c.ask(request, func(answer messages.Reply) {
+		last, ok := answer.(*messages.LastSeq)
+		switch {
 		case !ok:
 			c.fail(failure(answer))
 		case last.Seq < c.at.seq:
-			c.fail(messages.ErrDiverged.Errorf("%q has reached sequence number %d, but its events in %q end at %d", c.key, c.at.seq, c.Stream, last.Seq))
+			c.fail(messages.ErrDiverged.Errorf("%q has reached sequence number %d, but its events in %q end at %d",
+				c.key, c.at.seq, c.Stream, last.Seq))
 		case last.Seq > c.at.seq:
 			c.recoverTo(last.Seq)
 		case reply != nil:
@@ -25,7 +28,11 @@ func (c *child[S, C, E]) catchUp(reply *finished[S]) {
 	})
 }
 
-func (c *child[S, C, E]) arrive(at position) { c.at, c.recovered, c.current = at, true, true }
+// arrive moves the entity to a position that was just found to be its latest.
+func (c *child[S, C, E]) arrive(at position) {
+	c.at = at
+	c.recovered, c.current = true, true
+}
 
 // recoverTo brings the entity to the sequence number last, or beyond.
 func (c *child[S, C, E]) recoverTo(last uint64) {

@@ -36,9 +36,9 @@ func faultUnless(same bool) *fault {
 // changedPart compares a value with what was read back from its JSON. An empty slice or map
 // counts as nil, and fields that are not meant to be kept are passed over.
 func changedPart(value, back reflect.Value) *fault {
-	plan := comparisonOf(value.Type())
-	if plan.equal != nil && value.CanInterface() {
-		return faultUnless(plan.equal(value, back))
+	how := comparisonOf(value.Type())
+	if how.equal != nil && value.CanInterface() {
+		return faultUnless(how.equal(value, back))
 	}
 	switch value.Kind() {
 	case reflect.String:
@@ -54,7 +54,7 @@ func changedPart(value, back reflect.Value) *fault {
 		}
 		return changedPart(value.Elem(), back.Elem())
 	case reflect.Struct:
-		for _, field := range plan.fields {
+		for _, field := range how.fields {
 			if f := changedPart(value.FieldByIndex(field.Index), back.FieldByIndex(field.Index)); f != nil {
 				return f.within("." + field.Name)
 			}
@@ -139,16 +139,16 @@ func comparisonOf(t reflect.Type) *comparison {
 	if known, ok := comparisons.Load(t); ok {
 		return known.(*comparison)
 	}
-	plan := &comparison{equal: ownEquality(t)}
+	how := &comparison{equal: ownEquality(t)}
 	if t.Kind() == reflect.Struct {
 		for field := range t.Fields() {
 			if isKept(field) {
-				plan.fields = append(plan.fields, field)
+				how.fields = append(how.fields, field)
 			}
 		}
 	}
-	comparisons.Store(t, plan)
-	return plan
+	comparisons.Store(t, how)
+	return how
 }
 
 // ownEquality returns how a type that makes its own JSON compares its values, if it says. Such

@@ -57,6 +57,7 @@ func describeFields(t reflect.Type, outer []reflect.Type) (parts []string) {
 // isScalar reports whether a type is a plain number, text or boolean.
 func isScalar(t reflect.Type) bool {
 	zero := reflect.Zero(t)
-	plain := zero.CanInt() || zero.CanUint() || zero.CanFloat() || t.Kind() == reflect.String || t.Kind() == reflect.Bool
+	number := zero.CanInt() || zero.CanUint() || zero.CanFloat()
+	plain := number || t.Kind() == reflect.String || t.Kind() == reflect.Bool
 	return plain && !marshals(reflect.PointerTo(t))
 }

@@ -12,12 +12,14 @@ func (t *trial) check(h history) error {
 	mayBeStored := map[string]bool{}
 	for _, a := range t.attempts {
 		if a.move != nil {
-			mayBeStored[a.move.Tag] = mayBeStored[a.move.Tag] || a.reply == nil || a.reply.Err == nil || errors.Is(a.reply.Err, messages.ErrOutcomeUnknown)
+			failed := a.reply != nil && a.reply.Err != nil && !errors.Is(a.reply.Err, messages.ErrOutcomeUnknown)
+			mayBeStored[a.move.Tag] = mayBeStored[a.move.Tag] || !failed
 		}
 	}
 	order := map[string]int64{}
 	for id, a := range t.attempts {
-		if a.move != nil && h.parts[a.move.Tag] > 0 && (!mayBeStored[a.move.Tag] || h.parts[a.move.Tag] != a.move.Parts) {
+		stored := a.move != nil && h.parts[a.move.Tag] > 0
+		if stored && (!mayBeStored[a.move.Tag] || h.parts[a.move.Tag] != a.move.Parts) {
 			return fmt.Errorf("%s is stored, but failed or is not whole", a.move.Tag)
 		}
 		if err := t.checkReply(h, a); err != nil {
@@ -50,7 +52,10 @@ func (t *trial) checkReply(h history, a *attempt) error {
 	}
 	if coded, ok := errors.AsType[*messages.Error](err); ok {
 		t.counts[string(coded.Code)]++
-		if !slices.Contains([]messages.Code{messages.ErrOutcomeUnknown, messages.ErrUnavailable, messages.ErrOverloaded, messages.ErrClosed}, coded.Code) {
+		expected := []messages.Code{
+			messages.ErrOutcomeUnknown, messages.ErrUnavailable, messages.ErrOverloaded, messages.ErrClosed,
+		}
+		if !slices.Contains(expected, coded.Code) {
 			return err
 		}
 		return nil
@@ -58,7 +63,9 @@ func (t *trial) checkReply(h history, a *attempt) error {
 	switch {
 	case err != nil:
 		t.counts["refused"]++
-		if states := h.of(a.key); a.known >= int64(len(states)) || !slices.ContainsFunc(states[a.known:], func(l ledger) bool { return l.Cents+a.move.Cents < 0 }) {
+		states := h.of(a.key)
+		wouldOverdraw := func(l ledger) bool { return l.Cents+a.move.Cents < 0 }
+		if a.known >= int64(len(states)) || !slices.ContainsFunc(states[a.known:], wouldOverdraw) {
 			return errors.New("it was refused on a state from before it was sent")
 		}
 		return nil

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
@@ -213,9 +212,14 @@ func (t *trial) checkSnapshots() {
 	t.Spawn(actor.PropsFromFunc(func(ctx actor.Context) {
 		switch m := ctx.Message().(type) {
 		case *actor.Started:
-			ctx.Request(t.Store(), &messages.Subscribe{Relation: messages.Target{Name: "ledgers_snapshots"}, From: messages.Start{Beginning: true}})
+			ctx.Request(t.Store(), &messages.Subscribe{
+				Relation: messages.Target{Name: "ledgers_snapshots"}, From: messages.Start{Beginning: true},
+			})
 		case *messages.Delivery:
-			for _, commit := range slices.DeleteFunc(slices.Clone(m.Commits), func(c messages.Commit) bool { return c.Marker != "" }) {
+			for _, commit := range m.Commits {
+				if commit.Marker != "" {
+					continue
+				}
 				s := must(messages.Decode[snapshot](commit.Rows))[0]
 				t.counts["snapshot"]++
 				if s.Number < latest[s.Entity] {
@@ -264,7 +268,8 @@ func TestAnEntityIsStoppedOnlyWhenIdle(t *testing.T) {
 			}
 		}))
 		bank := w.Spawn(must(accounts.Props(link, w)))
-		for _, pause := range []time.Duration{59 * time.Second, 59 * time.Second, 59 * time.Second, 121 * time.Second, 0} {
+		pauses := []time.Duration{59 * time.Second, 59 * time.Second, 59 * time.Second, 121 * time.Second, 0}
+		for _, pause := range pauses {
 			w.Send(bank, &entity.Do[Command]{Key: "ada", Command: Deposit{1}})
 			w.Advance(pause)
 		}

@@ -44,8 +44,8 @@ func (c *child[S, C, E]) snapshotTable() messages.Target {
 	return messages.Target{Name: c.definitions[1].Name}
 }
 
-// loadSnapshot gives then the snapshot's position or the entity's own, whichever is later.
-// A snapshot that may be used only in place of trimmed events is given as the fallback.
+// loadSnapshot passes to then the snapshot's position or the entity's own, whichever is later.
+// A snapshot that may be used only in place of trimmed events is passed as the fallback.
 func (c *child[S, C, E]) loadSnapshot(then func(from position, fallback *position)) {
 	scan := &messages.Scan{Relation: c.snapshotTable(), Columns: storedSnapshotColumns}
 	scan.Filters = []messages.Filter{
@@ -109,9 +109,9 @@ func (s snapshot) position() position {
 	return at
 }
 
-// snapshotIfDue is called when the entity's position is known to have been the latest at
-// some moment since it learned of its row's last change. So a write that is conditional on
-// that change never replaces a later snapshot, on which a trim may have relied.
+// snapshotIfDue stores a snapshot if enough events have passed. It never replaces a later snapshot, on which
+// a trim may have relied. That holds because the write is conditional on the snapshot row's last change, and
+// the entity's position is known to have been the latest at some moment since it learned of that change.
 func (c *child[S, C, E]) snapshotIfDue() {
 	if c.SnapshotEvery < 0 || c.at.number-c.snapshots.number < int64(c.SnapshotEvery) {
 		return
@@ -121,10 +121,15 @@ func (c *child[S, C, E]) snapshotIfDue() {
 		Seq: c.at.seq, Number: c.at.number, State: c.at.state, Shape: &c.shape,
 	}
 	for _, command := range c.at.named {
-		row.Once, row.OnceDigests = append(row.Once, command.name), append(row.OnceDigests, command.digest)
+		row.Once = append(row.Once, command.name)
+		row.OnceDigests = append(row.OnceDigests, command.digest)
 	}
-	terms := messages.Terms{Action: messages.UpsertRows, IfKeys: []messages.KeySeq{{Key: messages.Key{c.key, c.StateVersion}, Seq: c.snapshots.change}}}
-	c.ask(&messages.Append{ID: c.nextID(), Relation: c.snapshotTable(), Rows: messages.Structs([]snapshot{row}), Terms: terms}, func(reply messages.Reply) {
+	unchanged := messages.KeySeq{Key: messages.Key{c.key, c.StateVersion}, Seq: c.snapshots.change}
+	request := &messages.Append{
+		ID: c.nextID(), Relation: c.snapshotTable(), Rows: messages.Structs([]snapshot{row}),
+		Terms: messages.Terms{Action: messages.UpsertRows, IfKeys: []messages.KeySeq{unchanged}},
+	}
+	c.ask(request, func(reply messages.Reply) {
 		if appended, ok := reply.(*messages.Appended); ok {
 			c.snapshots = snapshotMark{number: row.Number, change: appended.Receipt.Last}
 			return
@@ -134,7 +139,7 @@ func (c *child[S, C, E]) snapshotIfDue() {
 			c.snapshots.change = err.Actual
 		case messages.ErrOverloaded, messages.ErrClosed:
 		default:
-			c.snapshots.number = row.Number // so as not to fail again after each command
+			c.snapshots.number = row.Number // This keeps it from failing again after each command.
 			c.ctx.Logger().Warn("leat: an entity's snapshot was not stored", "stream", c.Stream, "cause", err)
 		}
 	})

@@ -19,7 +19,8 @@ func TestSQLReadsPayloadsAndMetadata(t *testing.T) {
 	}
 	must(bank.Do(t.Context(), "ada", Deposit{10}))
 	got := must(leat.Select[int64](t.Context(), db, `SELECT sum((payload->>'Cents')::BIGINT) FROM accounts
-		WHERE type = 'deposited' AND (metadata IS NULL OR (metadata->>'user') = ?) GROUP BY entity, metadata IS NULL ORDER BY 1`, "it's me"))
+		WHERE type = 'deposited' AND (metadata IS NULL OR (metadata->>'user') = ?)
+		GROUP BY entity, metadata IS NULL ORDER BY 1`, "it's me"))
 	if want := []int64{10, 1<<53 + 3}; !slices.Equal(got, want) {
 		t.Fatalf("got %v, want %v", got, want)
 	}

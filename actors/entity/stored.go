@@ -27,7 +27,8 @@ func decodeStored(text []byte, into any) error {
 	}
 	stored, kept := parse(text), parse(again)
 	f := lostPart(stored, kept, false)
-	if f != nil && checkKnownFields(text, into) == nil { // The type may have the field, and omit it when it is empty.
+	if f != nil && checkKnownFields(text, into) == nil {
+		// The type has every stored field, so one that seems lost may be a field that is omitted when empty.
 		f = lostPart(stored, kept, true)
 	}
 	if f != nil {

@@ -21,7 +21,7 @@ const maxReplyBytes = math.MaxInt32
 
 // ClientOptions are what a client runs with. A zero field takes its default, but for Dial.
 type ClientOptions struct {
-	// Dial has a carrier carry a new connection to the server. It must not block.
+	// Dial starts to carry a new connection to the server. It must not block.
 	Dial func(*Conn)
 	// Writes reports whether a SQL statement may write. If it is nil, any may.
 	Writes func(sql string) bool
@@ -46,21 +46,22 @@ type Client struct {
 	connection
 	limits     messages.Limits // the server's
 	last       uint64          // the id of the last call
-	calls      map[uint64]*call
-	queued     []*call // not yet sent, in order; some may have finished
-	slots      uint32  // how many were ever used
-	free       []uint32
-	unanchored int // subscriptions from now that the server has not yet placed: later writes wait for them
+	calls      map[uint64]*clientCall
+	queued     []*clientCall // not yet sent, in order; some may have finished
+	slots      uint32        // how many ticket slots were ever used
+	free       []uint32      // the slots among those that no call has
+	unanchored int           // subscriptions from now that the server has not yet placed: later writes wait for them
 	inputs     map[inputKey]input
-	holders    map[string]*call // of named subscriptions, by folded name
+	holders    map[string]*clientCall // the calls of named subscriptions, by folded name
 	closing    bool
 
-	// What must happen with no lock held is done in order, by one goroutine at a time.
-	chores []chore
-	busy   bool
+	// Work that must be done with no lock held. One goroutine at a time does it, in order, when it unlocks.
+	tasks []task
+	busy  bool
 }
 
-type chore struct {
+// task is a reply to deliver to a sink or, if do is set, a function to call.
+type task struct {
 	sink  actors.Sink
 	reply messages.Reply
 	last  bool
@@ -69,12 +70,21 @@ type chore struct {
 
 // NewClient begins to connect.
 func NewClient(options ClientOptions) *Client {
-	options.Tuning, options.Patience = options.Tuning.orDefaults(), cmp.Or(options.Patience, time.Minute)
-	options.Queue, options.Window = messages.Limits{Queue: options.Queue}.OrDefaults().Queue, cmp.Or(options.Window, actors.DefaultTuning().WindowBytes)
+	options.Tuning = options.Tuning.orDefaults()
+	options.Patience = cmp.Or(options.Patience, time.Minute)
+	options.Queue = messages.Limits{Queue: options.Queue}.OrDefaults().Queue
+	options.Window = cmp.Or(options.Window, actors.DefaultTuning().WindowBytes)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	c := &Client{
-		options: options, id: options.Tuning.name(), queue: semaphore.NewWeighted(options.Queue), first: make(chan error, 1), closed: make(chan struct{}),
-		limits: messages.Limits{}.OrDefaults(), calls: map[uint64]*call{}, inputs: map[inputKey]input{}, holders: map[string]*call{},
+		options: options,
+		id:      options.Tuning.randomID(),
+		queue:   semaphore.NewWeighted(options.Queue),
+		first:   make(chan error, 1),
+		closed:  make(chan struct{}),
+		limits:  messages.Limits{}.OrDefaults(),
+		calls:   map[uint64]*clientCall{},
+		inputs:  map[inputKey]input{},
+		holders: map[string]*clientCall{},
 	}
 	c.mu.Lock()
 	defer c.unlock()
@@ -85,7 +95,8 @@ func NewClient(options ClientOptions) *Client {
 // Connected gives one value: nil once the first connection is made, or why it failed.
 func (c *Client) Connected() <-chan error { return c.first }
 
-func (c *Client) later(do func()) { c.chores = append(c.chores, chore{do: do}) }
+// later has a function called once the lock is released.
+func (c *Client) later(do func()) { c.tasks = append(c.tasks, task{do: do}) }
 
 // after runs do, with the lock, once some time has passed.
 func (c *Client) after(d time.Duration, do func()) {
@@ -96,7 +107,7 @@ func (c *Client) after(d time.Duration, do func()) {
 	})
 }
 
-// unlock sends what can be sent, releases the lock, and does the chores.
+// unlock sends what can be sent, releases the lock, and runs the tasks that were left for then.
 func (c *Client) unlock() {
 	c.flush()
 	if c.busy {
@@ -104,11 +115,12 @@ func (c *Client) unlock() {
 		return
 	}
 	c.busy = true
-	for i := 0; i < len(c.chores); i++ {
-		next := c.chores[i]
-		c.chores[i] = chore{}
-		if i >= 1024 { // others keep adding to them
-			c.chores, i = append(c.chores[:0], c.chores[i:]...), 0
+	for i := 0; i < len(c.tasks); i++ {
+		next := c.tasks[i]
+		c.tasks[i] = task{}
+		if i >= 1024 { // Other goroutines may keep adding tasks, so drop the ones that are done.
+			c.tasks = append(c.tasks[:0], c.tasks[i:]...)
+			i = 0
 		}
 		c.mu.Unlock()
 		if next.do != nil {
@@ -118,11 +130,12 @@ func (c *Client) unlock() {
 		}
 		c.mu.Lock()
 	}
-	c.chores, c.busy = c.chores[:0], false
+	c.tasks = c.tasks[:0]
+	c.busy = false
 	c.mu.Unlock()
 }
 
-func (c *Client) all() []*call { return inOrder(c.calls) }
+func (c *Client) all() []*clientCall { return inOrder(c.calls) }
 
 // inOrder returns a map's values by key. The simulator cannot repeat what follows a map's own order.
 func inOrder[V any](byID map[uint64]V) []V {
@@ -136,7 +149,7 @@ func inOrder[V any](byID map[uint64]V) []V {
 func errClosed() *messages.Error { return messages.ErrClosed.Errorf("the client is closed") }
 
 // submit takes a call that is ready to be sent.
-func (c *Client) submit(k *call) {
+func (c *Client) submit(k *clientCall) {
 	c.last++
 	k.id = c.last
 	c.calls[k.id] = k
@@ -152,8 +165,8 @@ func (c *Client) submit(k *call) {
 	}
 }
 
-// enqueue has a call sent. Between connections there is no queue: the welcome makes it.
-func (c *Client) enqueue(k *call) {
+// enqueue has a call sent. Between connections there is no queue: it is rebuilt when the welcome arrives.
+func (c *Client) enqueue(k *clientCall) {
 	k.state = queued
 	if c.welcome != nil {
 		c.queued = append(c.queued, k)
@@ -164,44 +177,55 @@ func (c *Client) enqueue(k *call) {
 
 // flush sends queued calls in order, as far as the first that must wait.
 func (c *Client) flush() {
-	for c.welcome != nil && len(c.queued) > 0 && (c.queued[0].state != queued || c.begin(c.queued[0])) {
-		if c.queued[0].state == asking {
+	for c.welcome != nil && len(c.queued) > 0 {
+		k := c.queued[0]
+		if k.state == queued {
+			c.begin(k)
+		}
+		if k.state == queued || k.state == asking {
 			break
 		}
-		c.queued[0], c.queued = nil, c.queued[1:]
+		c.queued[0] = nil
+		c.queued = c.queued[1:]
 	}
 	if c.closing && len(c.calls) == 0 {
 		c.hangUp()
 	}
 }
 
-// begin reports whether the call has left the state queued.
-func (c *Client) begin(k *call) bool {
-	if k.needsInput() && !c.giveInput(k) {
+// begin sends a call, or asks for the columns that it needs. If it must wait, it stays queued.
+func (c *Client) begin(k *clientCall) {
+	if k.needsInput() && !c.useKnownColumns(k) {
 		k.state = asking
 		c.conn.post(&wire.Packet{Id: k.id, Body: &wire.Packet_Input{Input: k.request.Input()}})
 		k.asked = c.last
 	}
 	if k.state != queued {
-		return true
+		return
 	}
 	if k.ticketed && (c.unanchored > 0 || k.slot == 0 && !c.takeSlot(k)) {
-		return false
+		return
 	}
 	x := k.request
-	request := &wire.Request{Kind: x.Kind, Relation: x.Relation, Terms: x.Terms, Slot: k.slot, Writer: k.writer, Snapshot: x.Snapshot, Details: x.Details}
-	k.state, k.since, k.owed = sent, c.conn.peerMoment.Load(), 0
+	request := &wire.Request{
+		Kind: x.Kind, Relation: x.Relation, Terms: x.Terms, Snapshot: x.Snapshot, Details: x.Details,
+		Slot: k.slot, Writer: k.writer,
+	}
+	k.state = sent
+	k.since = c.conn.peerMoment.Load()
+	k.owed = 0
 	if k.following != nil {
 		c.follow(k, request)
 	}
-	c.conn.send(outgoing{packet: &wire.Packet{Id: k.id, Body: &wire.Packet_Request{Request: request}}, rows: k.batch})
+	packet := &wire.Packet{Id: k.id, Body: &wire.Packet_Request{Request: request}}
+	c.conn.send(outgoing{packet: packet, rows: k.batch})
 	if k.upload != nil {
 		c.upload(k)
 	}
-	return true
 }
 
-func (c *Client) takeSlot(k *call) bool {
+// takeSlot gives a call a place for its ticket, and reports whether one was free.
+func (c *Client) takeSlot(k *clientCall) bool {
 	if n := len(c.free); n > 0 {
 		k.slot, c.free = c.free[n-1], c.free[:n-1]
 	} else if c.slots < op.TicketSlots {
@@ -221,11 +245,15 @@ func (c *Client) Shutdown() {
 	}
 	c.closing = true
 	for _, k := range c.all() {
-		if kind := k.request.Kind; c.welcome == nil || !k.changes || kind == wire.Request_QUERY || kind == wire.Request_INGEST ||
-			kind == wire.Request_SEAL || kind == wire.Request_BACKUP {
+		if c.welcome == nil || !k.changes || mayTakeLong(k.request.Kind) {
 			c.cancel(k, errClosed())
 		}
 	}
+}
+
+func mayTakeLong(kind wire.Request_Kind) bool {
+	return kind == wire.Request_QUERY || kind == wire.Request_INGEST ||
+		kind == wire.Request_SEAL || kind == wire.Request_BACKUP
 }
 
 // Closed is closed once a shutdown is complete.

@@ -18,28 +18,28 @@ type Conn struct {
 	tuning    *Tuning
 	end       endpoint
 	maxPacket int
-	moment    func() int64 // at a server, the store's
+	moment    func() int64 // at a server, returns the store's moment for each frame to carry
 	done      chan struct{}
 
 	peerMoment atomic.Int64
 	unpaced    atomic.Int64 // packets waiting to be encoded that no credit bounds
 
 	mu          sync.Mutex
-	link, nonce uint64
+	link, nonce uint64 // the client's and the server's random names for the connection
 	wake        func()
-	woken       bool
+	woken       bool // the carrier will call Next again without being woken
 	outbox      []outgoing
-	urgent      bool // a frame is due even with no data
-	sent, acked uint64
-	received    uint64
-	reported    uint64
+	urgent      bool   // a frame is due even with no data
+	sent, acked uint64 // bytes of data sent, and how many of them the peer has reported
+	received    uint64 // bytes of data received
+	reported    uint64 // how many of those the peer has been told of
 	expected    uint64 // the number of the peer's next frame
 	silent      int    // beats since the peer sent anything
-	stuck       int    // and since it took anything, while there was something to take
+	stuck       int    // beats since the peer took anything, while there was something to take
 
-	finishing *messages.Error // it breaks with this once all is sent
+	finishing *messages.Error // if set, the connection breaks with this once all is sent
 	cause     *messages.Error // why it is over
-	told      bool            // the peer knows that
+	told      bool            // the peer knows that it is over
 
 	writer
 	decoder wire.Decoder
@@ -63,15 +63,16 @@ type endpoint interface {
 	lost(*Conn, *messages.Error)
 }
 
-// outgoing is a packet that is encoded only when it is its turn, since rows refer to those before them.
+// outgoing is a packet that is encoded only when it is its turn, since its rows may refer to a schema that an
+// earlier packet carried.
 type outgoing struct {
 	packet *wire.Packet
-	rows   *messages.Batch // of its request, or else it is a part
+	rows   *messages.Batch // the rows of the packet's request or, if it has none, a part of an ingest
 
 	reply  messages.Reply
 	last   bool
 	weight int
-	gone   *atomic.Int64 // gains the weight once the reply is on its way
+	gone   *atomic.Int64 // the weight is added to this once the reply is encoded
 }
 
 func newConn(tuning *Tuning, end endpoint, maxPacket int) *Conn {
@@ -83,7 +84,7 @@ func newConn(tuning *Tuning, end endpoint, maxPacket int) *Conn {
 func (c *Conn) Carry(wake func()) {
 	c.mu.Lock()
 	c.wake, c.woken = wake, false
-	c.rouse()
+	c.wakeCarrier()
 	c.mu.Unlock()
 	c.tuning.Clock.AfterFunc(c.tuning.Beat, c.beat)
 }
@@ -91,7 +92,8 @@ func (c *Conn) Carry(wake func()) {
 // Done is closed once the connection is over. Next may then still give the frame that says why.
 func (c *Conn) Done() <-chan struct{} { return c.done }
 
-func (c *Conn) rouse() {
+// wakeCarrier tells the carrier that Next has something new. The caller has the lock.
+func (c *Conn) wakeCarrier() {
 	if !c.woken && c.wake != nil {
 		c.woken = true
 		c.wake()
@@ -106,7 +108,7 @@ func (c *Conn) send(o outgoing) {
 	defer c.mu.Unlock()
 	if c.cause == nil {
 		c.outbox = append(c.outbox, o)
-		c.rouse()
+		c.wakeCarrier()
 	}
 }
 
@@ -117,19 +119,21 @@ func (c *Conn) finish(cause *messages.Error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.finishing = cause
-	c.rouse()
+	c.wakeCarrier()
 }
 
 // Break ends the connection at once. An error with no code is unavailable.
 func (c *Conn) Break(err error) { c.breakOff(messages.ErrUnavailable.Wrap(err), false) }
 
+// breakOff ends the connection. told says whether the peer knows that already.
 func (c *Conn) breakOff(cause *messages.Error, told bool) {
 	c.mu.Lock()
 	first := c.cause == nil
 	if first {
-		c.cause, c.told, c.outbox = cause, told, nil
+		c.cause, c.told = cause, told
+		c.outbox = nil
 		close(c.done)
-		c.rouse()
+		c.wakeCarrier()
 	}
 	c.mu.Unlock()
 	if first {
@@ -137,17 +141,21 @@ func (c *Conn) breakOff(cause *messages.Error, told bool) {
 	}
 }
 
+// beat has a frame sent to show that this end is there, and breaks the connection if the peer seems gone.
 func (c *Conn) beat() {
 	c.mu.Lock()
 	c.silent++
 	if c.sent > c.acked {
 		c.stuck++
 	}
-	silent, stuck, over := c.silent > c.tuning.SilentBeats, c.stuck > c.tuning.SilentBeats, c.cause != nil
+	silent := c.silent > c.tuning.SilentBeats
+	stuck := c.stuck > c.tuning.SilentBeats
+	over := c.cause != nil
 	c.urgent = true
-	c.rouse()
+	c.wakeCarrier()
 	c.mu.Unlock()
-	switch patience := time.Duration(c.tuning.SilentBeats) * c.tuning.Beat; {
+	patience := time.Duration(c.tuning.SilentBeats) * c.tuning.Beat
+	switch {
 	case over:
 	case silent:
 		c.Break(messages.ErrUnavailable.Errorf("nothing came from the other end for %v", patience))
@@ -158,8 +166,8 @@ func (c *Conn) beat() {
 	}
 }
 
-// name gives a server's end the client's name for the connection, which even a refusal must carry.
-func (c *Conn) name(link uint64) {
+// setLink gives a server's end the client's name for the connection, which even a refusal must carry.
+func (c *Conn) setLink(link uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.link = link

@@ -7,9 +7,9 @@ import (
 // encoded is rows that a client encoded for a relation's columns as it last knew them.
 type encoded struct{ rows *messages.Batch }
 
-// AppendTo fits the rows to columns that may have changed since. A dropped column is left
-// out if it has no value. One that has another type now is never converted: what the user gave
-// might have become another value in it.
+// AppendTo fits the rows to columns that may have changed since. A column that was dropped, or has
+// another type now, is left out if it is all NULL, and otherwise refuses the write. Its values are
+// never converted, because what the user gave might have become another value in the new type.
 func (e encoded) AppendTo(b *messages.Builder) error {
 	from, to := e.rows.Schema(), b.Schema()
 	if from.Equal(to) {
@@ -19,7 +19,8 @@ func (e encoded) AppendTo(b *messages.Builder) error {
 	var columns []messages.Column
 	for i, column := range from.Columns() {
 		if at := to.Index(column.Name); at >= 0 && to.Column(at).Type.Equal(column.Type) {
-			kept, columns = append(kept, i), append(columns, column)
+			kept = append(kept, i)
+			columns = append(columns, column)
 			continue
 		}
 		for row := range e.rows.Len() {
@@ -33,7 +34,8 @@ func (e encoded) AppendTo(b *messages.Builder) error {
 		return errRedefined(from.Column(0).Name)
 	}
 	narrow := messages.NewBuilder(schema, messages.Limits{Row: maxReplyBytes, Commit: maxReplyBytes})
-	all, cells := make([][]byte, from.Len()), make([][]byte, len(kept))
+	all := make([][]byte, from.Len())
+	cells := make([][]byte, len(kept))
 	for row := range e.rows.Len() {
 		e.rows.Cells(row, all)
 		for i, at := range kept {
@@ -47,5 +49,6 @@ func (e encoded) AppendTo(b *messages.Builder) error {
 }
 
 func errRedefined(column string) error {
-	return messages.ErrSchemaChanged.Errorf("the column %q was dropped or redefined while a write to it was on its way: nothing was written", column)
+	return messages.ErrSchemaChanged.Errorf(
+		"the column %q was dropped or redefined while a write to it was on its way: nothing was written", column)
 }

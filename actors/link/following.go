@@ -14,32 +14,33 @@ type following struct {
 	live, named, fromNow, fromBeginning bool
 
 	anchor  *wire.Anchor // nil until it has begun
-	placing bool         // it counts among the client's unanchored
+	placing bool         // it is counted in the client's unanchored
 
-	// A trim moves the beginning, and only a step after the schema shows where that was. So the
-	// schema waits for one: a consumer that has been greeted is owed every row from there on.
+	// A trim moves the beginning, and only a step after the schema shows where the beginning was. So a
+	// subscription from the beginning withholds the schema until that step: a consumer that has been given
+	// the schema must get every row from there on.
 	withheld []messages.Commit
 
-	shown    *messages.Schema
-	greeted  bool
-	resumed  bool // no step has come since it was
+	shown    *messages.Schema // the last schema that the consumer was given
+	greeted  bool             // the consumer has been given a schema
+	resumed  bool             // it was sent again on a new connection, and no step has come since
 	caughtUp bool
-	after    messages.Cursor
-	told     uint64 // where after is
-	seen     uint64
-	stalled  string // the reason of the stall that the consumer knows of
+	after    messages.Cursor // the last cursor that the consumer was given
+	told     uint64          // the sequence number at that cursor
+	seen     uint64          // the last change given of a commit that is coming in parts, or 0
+	stalled  string          // the reason of the stall that the consumer knows of
 
-	unacknowledged []given
+	unacknowledged []deliveredCommit
 }
 
-// given is a commit that a named subscription has delivered.
-type given struct {
+// deliveredCommit is a commit that a named subscription has delivered.
+type deliveredCommit struct {
 	after, last uint64
 	cursor      messages.Cursor
 }
 
-// follow fits a request that is about to be sent to what its consumer has had.
-func (c *Client) follow(k *call, request *wire.Request) {
+// follow has a request that is about to be sent go on from what its consumer has had.
+func (c *Client) follow(k *clientCall, request *wire.Request) {
 	f := k.following
 	f.withheld = nil
 	if f.anchor == nil {
@@ -57,13 +58,14 @@ func (c *Client) follow(k *call, request *wire.Request) {
 	for _, g := range f.unacknowledged {
 		r.Unacknowledged = append(r.Unacknowledged, g.after, g.last)
 	}
-	request.Details, f.resumed = proto.CloneOf(request.Details), true
+	f.resumed = true
+	request.Details = proto.CloneOf(request.Details)
 	request.Details.Resumption = r
 }
 
-// place notes whether "now" is still open for a subscription. While it is, a later write of
-// this client is held back: if it were stored and the connection then broke, "now" would come after it.
-func (c *Client) place(k *call, placing bool) {
+// place notes whether a subscription from "now" is waiting for the server to say where that is. While it waits, later
+// writes of this client are held back: if one were stored and the connection then broke, "now" would come after it.
+func (c *Client) place(k *clientCall, placing bool) {
 	if f := k.following; f.placing && !placing {
 		c.unanchored--
 	} else if !f.placing && placing {
@@ -72,7 +74,7 @@ func (c *Client) place(k *call, placing bool) {
 	k.following.placing = placing
 }
 
-func (c *Client) anchor(k *call, anchor *wire.Anchor) {
+func (c *Client) anchor(k *clientCall, anchor *wire.Anchor) {
 	f := k.following
 	if f == nil || f.anchor != nil {
 		return
@@ -84,7 +86,7 @@ func (c *Client) anchor(k *call, anchor *wire.Anchor) {
 	c.place(k, false)
 }
 
-func (c *Client) unfollow(k *call) {
+func (c *Client) unfollow(k *clientCall) {
 	c.place(k, false)
 	if name := messages.FoldName(k.request.GetDetails().GetName()); c.holders[name] == k {
 		delete(c.holders, name)
@@ -94,44 +96,63 @@ func (c *Client) unfollow(k *call) {
 // note takes the server's next steps, and returns those that are for the consumer.
 func (f *following) note(steps []messages.Commit) ([]messages.Commit, error) {
 	if f.fromBeginning && !f.greeted && len(steps) > 0 {
-		steps, f.withheld = append(f.withheld, steps...), nil
+		steps = append(f.withheld, steps...)
+		f.withheld = nil
 		if steps[len(steps)-1].Marker == messages.SchemaMarker {
 			f.withheld = steps
 			return nil, nil
 		}
 	}
 	if f.resumed && f.greeted && len(steps) > 0 {
-		greeting := slices.IndexFunc(steps, func(step messages.Commit) bool { return step.Marker == messages.SchemaMarker })
-		if greeting >= 0 && f.live {
-			for _, column := range f.shown.Columns() {
-				if steps[greeting].Schema.Index(column.Name) < 0 {
-					return nil, messages.ErrSchemaChanged.Errorf("the column %q was dropped", column.Name)
-				}
-			}
-		} else if greeting == 0 && steps[0].Schema.Equal(f.shown) {
-			steps = steps[1:]
+		var err error
+		if steps, err = f.checkResumed(steps); err != nil {
+			return nil, err
 		}
 	}
 	f.resumed = false
 	for i := range steps {
-		switch step := &steps[i]; {
-		case step.Marker == messages.SchemaMarker:
-			f.shown, f.greeted = step.Schema, true
-		case step.Marker == messages.Reset:
-			f.after, f.seen, f.caughtUp = "", 0, false
-		case step.Cursor != "":
-			if step.Marker == messages.Stalled || step.Marker == messages.Resumed {
-				f.stalled = step.Reason
-			}
-			if f.named && step.Marker == "" {
-				f.unacknowledged = append(f.unacknowledged, given{f.told, step.Last, step.Cursor})
-			}
-			f.after, f.told, f.seen, f.caughtUp = step.Cursor, step.Last, 0, f.caughtUp || step.Marker == messages.CaughtUp
-		case step.Last != 0 && step.Rows.Len() > 0:
-			f.seen = step.Seq(step.Rows.Len() - 1)
-		}
+		f.advance(&steps[i])
 	}
 	return steps, nil
+}
+
+// checkResumed takes the first steps on a new connection. It leaves out a schema that the consumer has already,
+// and refuses to go on with a live query that has lost a column.
+func (f *following) checkResumed(steps []messages.Commit) ([]messages.Commit, error) {
+	at := slices.IndexFunc(steps, func(step messages.Commit) bool { return step.Marker == messages.SchemaMarker })
+	switch {
+	case at >= 0 && f.live:
+		for _, column := range f.shown.Columns() {
+			if steps[at].Schema.Index(column.Name) < 0 {
+				return nil, messages.ErrSchemaChanged.Errorf("the column %q was dropped", column.Name)
+			}
+		}
+	case at == 0 && steps[0].Schema.Equal(f.shown):
+		return steps[1:], nil
+	}
+	return steps, nil
+}
+
+// advance moves the place to resume at past one step.
+func (f *following) advance(step *messages.Commit) {
+	switch {
+	case step.Marker == messages.SchemaMarker:
+		f.shown, f.greeted = step.Schema, true
+	case step.Marker == messages.Reset:
+		f.after, f.seen = "", 0
+		f.caughtUp = false
+	case step.Cursor != "":
+		if step.Marker == messages.Stalled || step.Marker == messages.Resumed {
+			f.stalled = step.Reason
+		}
+		if f.named && step.Marker == "" {
+			f.unacknowledged = append(f.unacknowledged, deliveredCommit{f.told, step.Last, step.Cursor})
+		}
+		f.after, f.told, f.seen = step.Cursor, step.Last, 0
+		f.caughtUp = f.caughtUp || step.Marker == messages.CaughtUp
+	case step.Last != 0 && step.Rows.Len() > 0:
+		f.seen = step.Seq(step.Rows.Len() - 1)
+	}
 }
 
 // explain returns the error for a live query that a server refuses.
@@ -149,7 +170,8 @@ func (c *Client) acknowledged(ack *wire.Details) {
 		return
 	}
 	f := k.following
-	switch i := slices.IndexFunc(f.unacknowledged, func(g given) bool { return string(g.cursor) == ack.Cursor }); {
+	i := slices.IndexFunc(f.unacknowledged, func(g deliveredCommit) bool { return string(g.cursor) == ack.Cursor })
+	switch {
 	case i < 0 && ack.Cumulative && ack.Cursor == string(f.after):
 		f.unacknowledged = nil
 	case i == 0, i > 0 && ack.Cumulative:

@@ -17,9 +17,11 @@ const GatewayName = "leat"
 
 // SpawnGateway starts the actor that carries a server's connections. Stop it after the server has shut down.
 func SpawnGateway(system *actor.ActorSystem, server *Server, access actors.Access) (*actor.PID, error) {
-	pid, err := system.Root.SpawnNamed(newExchange(func(peer *actor.PID) *Conn { return server.Accept(access, peer.Address) }), GatewayName)
+	accept := func(peer *actor.PID) *Conn { return server.Accept(access, peer.Address) }
+	pid, err := system.Root.SpawnNamed(carrierProps(accept), GatewayName)
 	if err != nil {
-		return nil, messages.ErrExists.Errorf("the actor system has an actor named %q already: it serves one store at most", GatewayName)
+		return nil, messages.ErrExists.Errorf(
+			"the actor system has an actor named %q already: it serves one store at most", GatewayName)
 	}
 	return pid, nil
 }
@@ -33,104 +35,111 @@ type ActorDialer struct {
 
 // NewActorDialer starts the actor that carries one client's connections.
 func NewActorDialer(system *actor.ActorSystem, gateway *actor.PID) *ActorDialer {
-	return &ActorDialer{system, gateway, system.Root.SpawnPrefix(newExchange(nil), "leat_link")}
+	return &ActorDialer{system, gateway, system.Root.SpawnPrefix(carrierProps(nil), "leat_link")}
 }
 
-// Dial is for [ClientOptions].
-func (d *ActorDialer) Dial(conn *Conn) { d.system.Root.Send(d.pid, &line{conn: conn, peer: d.gateway}) }
+// Dial starts to carry a connection. It is a value for the Dial of [ClientOptions].
+func (d *ActorDialer) Dial(conn *Conn) {
+	d.system.Root.Send(d.pid, &actorConn{conn: conn, peer: d.gateway})
+}
 
-// Stop is for when the client is closed.
+// Stop ends the dialer's actor. Call it once the client is closed.
 func (d *ActorDialer) Stop() { d.system.Root.Poison(d.pid) }
 
-// exchange is the actor that carries connections as messages, at either end.
-type exchange struct {
+// carrierActor carries connections as Proto.Actor messages, at either end.
+type carrierActor struct {
 	accept func(peer *actor.PID) *Conn // nil at a client
-	lines  map[lineKey]*line
+	conns  map[connKey]*actorConn
 }
 
-type lineKey struct {
+type connKey struct {
 	peer string // empty at a client, which has only one
 	link uint64
 }
 
-// line is a connection. As a message, it is a client's new one.
-type line struct {
-	key  lineKey
+// actorConn is a connection that the actor carries. Sent as a message, it is a client's new connection.
+type actorConn struct {
+	key  connKey
 	conn *Conn
 	peer *actor.PID
 }
 
-type due struct{ line *line }
+// framesDue tells the actor that a connection has frames to send.
+type framesDue struct{ conn *actorConn }
 
-func newExchange(accept func(*actor.PID) *Conn) *actor.Props {
-	return actor.PropsFromProducer(func() actor.Actor { return &exchange{accept: accept, lines: map[lineKey]*line{}} })
+func carrierProps(accept func(*actor.PID) *Conn) *actor.Props {
+	return actor.PropsFromProducer(func() actor.Actor {
+		return &carrierActor{accept: accept, conns: map[connKey]*actorConn{}}
+	})
 }
 
-func (e *exchange) Receive(ctx actor.Context) {
+func (e *carrierActor) Receive(ctx actor.Context) {
 	switch m := ctx.Message().(type) {
 	case *wire.Frame:
 		if m != nil && ctx.Sender() != nil {
 			e.route(ctx, m)
 		}
-	case *line:
+	case *actorConn:
 		m.key.link = m.conn.link
 		e.open(ctx, m)
 		ctx.Watch(m.peer) // Proto.Actor then says at once when it cannot reach the node
 	case *actor.Terminated:
 		e.hangUp(ctx, messages.ErrUnavailable.Errorf("there is no server at %s", m.Who.Address))
-	case due:
-		e.drain(ctx, m.line)
+	case framesDue:
+		e.drain(ctx, m.conn)
 	case *actor.Stopping, *actor.Restarting:
 		e.hangUp(ctx, errShuttingDown())
 	}
 }
 
-func (e *exchange) hangUp(ctx actor.Context, cause error) {
-	byKey := func(a, b *line) int {
+func (e *carrierActor) hangUp(ctx actor.Context, cause error) {
+	byKey := func(a, b *actorConn) int {
 		return cmp.Or(cmp.Compare(a.key.peer, b.key.peer), cmp.Compare(a.key.link, b.key.link))
 	}
-	for _, l := range slices.SortedFunc(maps.Values(e.lines), byKey) {
-		l.conn.Break(cause)
-		e.drain(ctx, l)
+	for _, c := range slices.SortedFunc(maps.Values(e.conns), byKey) {
+		c.conn.Break(cause)
+		e.drain(ctx, c)
 	}
 }
 
-func (e *exchange) route(ctx actor.Context, frame *wire.Frame) {
-	key, peer := lineKey{link: frame.Link}, ctx.Sender()
+func (e *carrierActor) route(ctx actor.Context, frame *wire.Frame) {
+	key := connKey{link: frame.Link}
+	peer := ctx.Sender()
 	if e.accept != nil {
 		key.peer = peer.Address + "/" + peer.Id
 	}
-	switch l := e.lines[key]; {
-	case l != nil:
-		l.conn.Receive(frame)
-	case frame.Close != nil || e.accept == nil:
+	switch c := e.conns[key]; {
+	case c != nil:
+		c.conn.Receive(frame)
+	case frame.Close != nil || e.accept == nil: // The frame is of a connection that is over.
 	case frame.Number == 1:
-		l = &line{key: key, conn: e.accept(peer), peer: peer}
-		l.conn.name(frame.Link)
-		e.open(ctx, l)
-		l.conn.Receive(frame)
-	default: // as after a restart, which the client need not wait to find out
-		ctx.Request(peer, &wire.Frame{Link: frame.Link, Close: wire.EncodeError(messages.ErrUnavailable.Errorf("the server does not know the connection"))})
+		c = &actorConn{key: key, conn: e.accept(peer), peer: peer}
+		c.conn.setLink(frame.Link)
+		e.open(ctx, c)
+		c.conn.Receive(frame)
+	default: // The server may have restarted. It says so at once, or the client would wait for a time-out.
+		unknown := messages.ErrUnavailable.Errorf("the server does not know the connection")
+		ctx.Request(peer, &wire.Frame{Link: frame.Link, Close: wire.EncodeError(unknown)})
 	}
 }
 
-func (e *exchange) open(ctx actor.Context, l *line) {
-	e.lines[l.key] = l
+func (e *carrierActor) open(ctx actor.Context, c *actorConn) {
+	e.conns[c.key] = c
 	// Straight to the mailbox, so that nothing is logged as a dead letter once the actor has stopped.
 	self := ctx.Self()
 	process, _ := ctx.ActorSystem().ProcessRegistry.Get(self)
-	l.conn.Carry(func() { process.SendUserMessage(self, due{l}) })
+	c.conn.Carry(func() { process.SendUserMessage(self, framesDue{c}) })
 }
 
-func (e *exchange) drain(ctx actor.Context, l *line) {
-	for e.lines[l.key] == l {
-		frame, open := l.conn.Next()
+func (e *carrierActor) drain(ctx actor.Context, c *actorConn) {
+	for e.conns[c.key] == c {
+		frame, open := c.conn.Next()
 		if !open {
-			delete(e.lines, l.key)
+			delete(e.conns, c.key)
 		}
 		if frame == nil {
 			return
 		}
-		ctx.Request(l.peer, frame)
+		ctx.Request(c.peer, frame)
 	}
 }

@@ -40,7 +40,8 @@ func must[T any](value T, err error) T {
 func newRig(t testing.TB, options link.ServerOptions) *rig {
 	db := must(leat.Open(t.Context(), t.TempDir()))
 	t.Cleanup(func() { db.Close() })
-	r := &rig{TB: t, notes: must(leat.Declare[note](t.Context(), db, "notes")), store: actors.At(db.ActorSystem(), db.PID())}
+	notes := must(leat.Declare[note](t.Context(), db, "notes"))
+	r := &rig{TB: t, notes: notes, store: actors.At(db.ActorSystem(), db.PID())}
 	r.server = link.NewServer(r.store, options)
 	return r
 }
@@ -64,7 +65,8 @@ func (r *rig) accept(access actors.Access) *peer {
 
 func (r *rig) greet(access actors.Access, client, epoch uint64) (*peer, *wire.Welcome) {
 	p := r.accept(access)
-	p.send(&wire.Packet{Body: &wire.Packet_Hello{Hello: &wire.Hello{Version: wire.Version, Client: client, Epoch: epoch}}})
+	hello := &wire.Hello{Version: wire.Version, Client: client, Epoch: epoch}
+	p.send(&wire.Packet{Body: &wire.Packet_Hello{Hello: hello}})
 	return p, p.next().GetWelcome()
 }
 
@@ -138,9 +140,13 @@ func TestABadMessageGetsAnErrorAndTheServerServesOn(t *testing.T) {
 		breaks bool
 	}{
 		"bytes that are no packet": {func(p *peer) { p.write(framed([]byte{0xff, 0xff})) }, leat.ErrInvalid, true},
-		"a packet over the limit":  {func(p *peer) { p.write(binary.AppendUvarint(nil, 1<<30)) }, leat.ErrTooLarge, true},
-		"a frame after a gap":      {func(p *peer) { p.number++; p.write(nil) }, leat.ErrUnavailable, true},
-		"credit for nothing sent":  {func(p *peer) { p.conn.Receive(&wire.Frame{Link: 1, Number: 2, Received: 1 << 40}) }, leat.ErrInvalid, true},
+		"a packet over the limit": {func(p *peer) {
+			p.write(binary.AppendUvarint(nil, 1<<30))
+		}, leat.ErrTooLarge, true},
+		"a frame after a gap": {func(p *peer) { p.number++; p.write(nil) }, leat.ErrUnavailable, true},
+		"credit for nothing sent": {func(p *peer) {
+			p.conn.Receive(&wire.Frame{Link: 1, Number: 2, Received: 1 << 40})
+		}, leat.ErrInvalid, true},
 		"a row that is cut short":  {func(p *peer) { p.send(appendPacket(1, 1, oneNote[:3])) }, leat.ErrInvalid, true},
 		"a slot that is not there": {func(p *peer) { p.send(appendPacket(1, 1<<20, oneNote)) }, leat.ErrInvalid, true},
 		"an unknown type of packet": {func(p *peer) {
@@ -149,8 +155,10 @@ func TestABadMessageGetsAnErrorAndTheServerServesOn(t *testing.T) {
 		"an unknown kind of request": {func(p *peer) {
 			p.send(&wire.Packet{Id: 1, Body: &wire.Packet_Request{Request: &wire.Request{Kind: 99}}})
 		}, leat.ErrUnsupported, false},
-		"another's snapshot":        {func(p *peer) { p.ask(1, &messages.List{Snapshot: 1}) }, leat.ErrClosed, false},
-		"a backup by a mere writer": {func(p *peer) { p.ask(1, &messages.Backup{Dir: p.TempDir()}) }, leat.ErrUnauthorized, false},
+		"another's snapshot": {func(p *peer) { p.ask(1, &messages.List{Snapshot: 1}) }, leat.ErrClosed, false},
+		"a backup by a mere writer": {func(p *peer) {
+			p.ask(1, &messages.Backup{Dir: p.TempDir()})
+		}, leat.ErrUnauthorized, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -179,7 +187,9 @@ func TestAStalledReaderIsCutOffHavingBeenSentLittle(t *testing.T) {
 			p.next()
 			time.Sleep(time.Second)
 		}
-		if err := p.closure; !errors.Is(err, leat.ErrUnavailable) || !strings.Contains(err.Error(), "read nothing") || len(p.got) > 1<<20 {
+		err := p.closure
+		if !errors.Is(err, leat.ErrUnavailable) || !strings.Contains(err.Error(), "read nothing") ||
+			len(p.got) > 1<<20 {
 			t.Fatalf("it was sent %d bytes, and ended with %v", len(p.got), err)
 		}
 		if left := r.store.Subscribers(); len(left) > 0 {
@@ -201,7 +211,9 @@ func TestTheIdentityKeyIsInNoFrame(t *testing.T) {
 		p.next()
 		must(r.notes.Append(t.Context(), []note{{"live", ""}}))
 		p.next()
-		if sent := string(p.got); !strings.Contains(sent, "replayed") || !strings.Contains(sent, "live") || strings.Contains(sent, messages.IDColumn) {
+		sent := string(p.got)
+		hasRows := strings.Contains(sent, "replayed") && strings.Contains(sent, "live")
+		if !hasRows || strings.Contains(sent, messages.IDColumn) {
 			t.Fatalf("the frames have %q", sent)
 		}
 	})
@@ -217,7 +229,9 @@ func TestANewConnectionEndsTheOldAndLearnsWhatThatStored(t *testing.T) {
 		if stale, _ := r.greet(actors.ReadWrite, 7, 1); stale.closure == nil {
 			t.Error("an earlier connection took over from a later one")
 		}
-		if last := must(r.notes.Describe(t.Context())).Last; last != 1 || len(welcome.Redeemed) != 1 || welcome.Redeemed[0].Id != 5 || welcome.Redeemed[0].Receipt.Last != 1 {
+		last := must(r.notes.Describe(t.Context())).Last
+		stored := welcome.Redeemed
+		if last != 1 || len(stored) != 1 || stored[0].Id != 5 || stored[0].Receipt.Last != 1 {
 			t.Fatalf("there are %d rows, and the welcome is %v", last, welcome)
 		}
 		current.send(&wire.Packet{Body: &wire.Packet_Goodbye{Goodbye: new(wire.Empty)}})
@@ -238,7 +252,8 @@ func TestTicketsExpireWhenLongUnused(t *testing.T) {
 		}
 		_, early := r.greet(actors.ReadWrite, 1, 2)
 		_, late := r.greet(actors.ReadWrite, 2, 2)
-		if len(early.Redeemed) != 0 || len(late.Redeemed) != 1 || early.Expired == 0 || early.Expired >= late.Redeemed[0].Receipt.Moment {
+		if len(early.Redeemed) != 0 || len(late.Redeemed) != 1 ||
+			early.Expired == 0 || early.Expired >= late.Redeemed[0].Receipt.Moment {
 			t.Fatalf("the welcomes are %v and %v", early, late)
 		}
 	})
@@ -266,7 +281,9 @@ func FuzzPackets(f *testing.F) {
 	f.Add(must(proto.Marshal(appendPacket(1, 1, oneNote))))
 	for _, request := range []messages.Request{
 		&messages.Subscribe{Relation: target, Selection: messages.Selection{Keys: []messages.Key{{"a"}}}},
-		&messages.Scan{Relation: target, Selection: messages.Selection{Filters: []messages.Filter{{Column: "text", Operator: messages.In, Values: []any{1.5, []int{1}}}}}},
+		&messages.Scan{Relation: target, Selection: messages.Selection{
+			Filters: []messages.Filter{{Column: "text", Operator: messages.In, Values: []any{1.5, []int{1}}}},
+		}},
 		&messages.Get{Relation: target, Match: messages.Row{"topic": map[int]time.Time{1: {}}}},
 	} {
 		x := must(wire.EncodeRequest(request))

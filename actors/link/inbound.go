@@ -16,13 +16,14 @@ func (c *Conn) Receive(frame *wire.Frame) {
 	case err != nil:
 		c.breakOff(err, frame.Close != nil)
 	case fresh:
-		c.peerMoment.Store(max(c.peerMoment.Load(), frame.Moment)) // a store that has closed gives none
+		c.peerMoment.Store(max(c.peerMoment.Load(), frame.Moment)) // A store that has closed sends 0.
 		if err := c.unpack(frame.Data); err != nil {
 			c.Break(err)
 		}
 	}
 }
 
+// admit checks a frame's place in the connection, and reports whether it is the next one and not a repeat.
 func (c *Conn) admit(frame *wire.Frame) (fresh bool, _ *messages.Error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -44,16 +45,19 @@ func (c *Conn) admit(frame *wire.Frame) (fresh bool, _ *messages.Error) {
 	case frame.Number > c.expected:
 		return false, messages.ErrUnavailable.Errorf("a frame was lost")
 	}
-	c.expected, c.silent, c.received = c.expected+1, 0, c.received+uint64(len(frame.Data))
+	c.expected++
+	c.silent = 0
+	c.received += uint64(len(frame.Data))
 	if frame.Received > c.acked {
 		if blocked := int(c.sent-c.acked) >= framesInFlight*c.tuning.FrameBytes; blocked {
-			c.rouse()
+			c.wakeCarrier()
 		}
-		c.acked, c.stuck = frame.Received, 0
+		c.acked = frame.Received
+		c.stuck = 0
 	}
 	if c.received-c.reported >= uint64(c.tuning.FrameBytes) {
 		c.urgent = true
-		c.rouse()
+		c.wakeCarrier()
 	}
 	return true, nil
 }
@@ -61,8 +65,9 @@ func (c *Conn) admit(frame *wire.Frame) (fresh bool, _ *messages.Error) {
 // maxDepth is enough for the deepest type or value, at two messages for each level.
 const maxDepth = 4 * messages.MaxNesting
 
+// unpack passes on each packet that a frame's data completes, and keeps the start of the next.
 func (c *Conn) unpack(data []byte) error {
-	borrowed := len(c.inbound) == 0
+	borrowed := len(c.inbound) == 0 // If so, what is left must be copied, so that it keeps no larger buffer.
 	if !borrowed {
 		data = append(c.inbound, data...)
 	}
@@ -75,13 +80,15 @@ func (c *Conn) unpack(data []byte) error {
 			break
 		}
 		packet := new(wire.Packet)
-		if err := (proto.UnmarshalOptions{RecursionLimit: maxDepth}).Unmarshal(data[n:][:size], packet); err != nil {
+		options := proto.UnmarshalOptions{RecursionLimit: maxDepth}
+		if err := options.Unmarshal(data[n:][:size], packet); err != nil {
 			return messages.ErrInvalid.Errorf("malformed message: %w", err)
 		}
 		if err := c.end.take(c, packet); err != nil {
 			return err
 		}
-		data, borrowed = data[n+int(size):], true
+		data = data[n+int(size):]
+		borrowed = true
 	}
 	c.inbound = data
 	if borrowed {

@@ -17,7 +17,8 @@ func (c *Conn) Next() (frame *wire.Frame, open bool) {
 		}
 		c.mu.Lock()
 		if len(c.outbox) > 0 && c.next == len(c.taken) && len(c.unsent) < c.tuning.FrameBytes {
-			c.taken, c.outbox, c.next = c.outbox, c.taken[:0], 0
+			c.taken, c.outbox = c.outbox, c.taken[:0]
+			c.next = 0
 			c.mu.Unlock()
 			continue
 		}
@@ -54,7 +55,9 @@ func (c *Conn) frame() (*wire.Frame, bool) {
 	if len(c.unsent) == 0 && cap(c.unsent) < 256 {
 		c.unsent = nil
 	}
-	c.sent, c.reported, c.urgent = c.sent+uint64(n), c.received, false
+	c.sent += uint64(n)
+	c.reported = c.received
+	c.urgent = false
 	return frame, true
 }
 
@@ -63,10 +66,12 @@ func (c *Conn) encode() (err error) {
 	for ; c.next < len(c.taken) && len(c.unsent) < c.tuning.FrameBytes && err == nil; c.next++ {
 		o := c.taken[c.next]
 		c.taken[c.next] = outgoing{}
-		switch request := o.packet.GetRequest(); {
+		request := o.packet.GetRequest()
+		switch {
 		case o.reply != nil:
 			reply := c.encoder.Reply(o.reply)
-			reply.Weight, reply.Last, o.packet.Body = uint64(o.weight), o.last, &wire.Packet_Reply{Reply: reply}
+			reply.Weight, reply.Last = uint64(o.weight), o.last
+			o.packet.Body = &wire.Packet_Reply{Reply: reply}
 		case o.rows != nil && request != nil:
 			request.Rows = c.encoder.Rows(o.rows)
 		case o.rows != nil:
@@ -81,7 +86,8 @@ func (c *Conn) encode() (err error) {
 		if room := cap(c.unsent) - len(c.unsent); room < size+binary.MaxVarintLen32 {
 			c.unsent = append(make([]byte, 0, max(2*len(c.unsent), 4<<10)+size), c.unsent...)
 		}
-		c.unsent, err = proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(binary.AppendUvarint(c.unsent, uint64(size)), o.packet)
+		c.unsent = binary.AppendUvarint(c.unsent, uint64(size))
+		c.unsent, err = proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(c.unsent, o.packet)
 	}
 	return err
 }

@@ -10,37 +10,40 @@ import (
 	"github.com/leatdb/leat/messages/wire"
 )
 
+// The pause before each attempt to reconnect doubles between these.
 const (
-	firstRest   = 5 * time.Millisecond
-	longestRest = time.Second
+	firstPause   = 5 * time.Millisecond
+	longestPause = time.Second
 )
 
-// connection is how a client stands with its server. It connects only while it has calls.
+// connection is the state of a client's connection. A client reconnects only while it has calls.
 type connection struct {
-	conn    *Conn         // nil between connections
-	welcome *wire.Welcome // nil until conn is ready
-	epoch   uint64
-	rest    time.Duration // before the next attempt
-	resting bool
-	trouble *messages.Error // why the last connection ended
-	outage  uint64          // the number of the patience timer that counts, or 0
-	outages uint64
-	hungUp  bool
+	conn      *Conn           // nil between connections
+	welcome   *wire.Welcome   // nil until conn is ready
+	epoch     uint64          // how many connections were begun
+	pause     time.Duration   // before the next attempt
+	pausing   bool            // a timer will make the next attempt
+	lastCause *messages.Error // why the last connection ended
+	outage    uint64          // the number of the patience timer that is running, or 0
+	outages   uint64          // how many such timers were started
+	hungUp    bool
 }
 
 func (c *Client) dial() {
-	if c.conn == nil && !c.resting && !c.closing {
+	if c.conn == nil && !c.pausing && !c.closing {
 		c.epoch++
 		conn := newConn(&c.options.Tuning, c, maxReplyBytes)
-		conn.link, c.conn = c.options.Tuning.name(), conn
-		conn.post(&wire.Packet{Body: &wire.Packet_Hello{Hello: &wire.Hello{Version: wire.Version, Client: c.id, Epoch: c.epoch}}})
+		conn.link = c.options.Tuning.randomID()
+		c.conn = conn
+		hello := &wire.Hello{Version: wire.Version, Client: c.id, Epoch: c.epoch}
+		conn.post(&wire.Packet{Body: &wire.Packet_Hello{Hello: hello}})
 		c.later(func() { c.options.Dial(conn) })
 	}
-	c.watch()
+	c.startPatience()
 }
 
-// watch sees that no call waits for the server for longer than the client's patience.
-func (c *Client) watch() {
+// startPatience sets the timer that keeps calls from waiting for the server for longer than the client's patience.
+func (c *Client) startPatience() {
 	if c.welcome != nil || c.outage != 0 || len(c.calls) == 0 {
 		return
 	}
@@ -52,7 +55,8 @@ func (c *Client) watch() {
 			return
 		}
 		c.outage = 0
-		cause := messages.ErrUnavailable.Errorf("the server could not be reached for %v: %s", c.options.Patience, cmp.Or(c.trouble, errSilent).Message)
+		cause := messages.ErrUnavailable.Errorf("the server could not be reached for %v: %s",
+			c.options.Patience, cmp.Or(c.lastCause, errSilent).Message)
 		for _, k := range c.all() {
 			if k.following == nil || k.following.anchor == nil {
 				c.abandon(k, cause)
@@ -63,8 +67,9 @@ func (c *Client) watch() {
 
 var errSilent = messages.ErrUnavailable.Errorf("it does not answer")
 
-func (c *Client) report(err error) {
-	if c.epoch == 1 && len(c.first) == 0 && c.trouble == nil {
+// reportFirst tells [Client.Connected] how the first connection went.
+func (c *Client) reportFirst(err error) {
+	if c.epoch == 1 && len(c.first) == 0 && c.lastCause == nil {
 		c.first <- err
 	}
 }
@@ -76,11 +81,12 @@ func (c *Client) lost(conn *Conn, cause *messages.Error) {
 		return
 	}
 	if c.welcome == nil {
-		c.report(cause)
+		c.reportFirst(cause)
 	} else if len(c.calls) > 0 && !c.closing {
 		c.options.Logger.Warn("leat: lost the connection to the server, and reconnecting", "cause", cause.Message)
 	}
-	c.conn, c.welcome, c.queued, c.trouble = nil, nil, nil, cause
+	c.conn, c.welcome, c.queued = nil, nil, nil
+	c.lastCause = cause
 	// Trying again cannot mend wrong credentials, or a message that one end refuses.
 	passing := cause.Code == messages.ErrUnavailable || cause.Code == messages.ErrOverloaded
 	for _, k := range c.all() {
@@ -93,8 +99,8 @@ func (c *Client) lost(conn *Conn, cause *messages.Error) {
 			c.abandon(k, k.cause)
 		case k.uncertain() && !k.applied:
 			k.state = doubtful
-		case k.state != resting:
-			c.setBack(k, queued, cause)
+		case k.state != pausing:
+			c.retry(k, queued, cause)
 		}
 	}
 	if c.hungUp {
@@ -103,65 +109,83 @@ func (c *Client) lost(conn *Conn, cause *messages.Error) {
 	if len(c.calls) == 0 {
 		return
 	}
-	c.rest, c.resting = min(max(2*c.rest, firstRest), longestRest), true
-	c.after(c.rest/2+time.Duration(c.options.Tuning.Random()%uint64(c.rest/2)), func() {
-		c.resting = false
+	c.pause = min(max(2*c.pause, firstPause), longestPause)
+	c.pausing = true
+	jitter := time.Duration(c.options.Tuning.Random() % uint64(c.pause/2))
+	c.after(c.pause/2+jitter, func() {
+		c.pausing = false
 		if len(c.calls) > 0 {
 			c.dial()
 		}
 	})
-	c.watch()
+	c.startPatience()
 }
 
 func (c *Client) welcomed(w *wire.Welcome) error {
-	if w.Version == 0 || w.Window == 0 || w.UploadWindow == 0 || max(w.RowLimit, w.CommitLimit, w.Window, w.UploadWindow) > math.MaxInt64 {
+	largest := max(w.RowLimit, w.CommitLimit, w.Window, w.UploadWindow)
+	if w.Version == 0 || w.Window == 0 || w.UploadWindow == 0 || largest > math.MaxInt64 {
 		return malformed("the welcome lacks a version or a limit")
 	}
-	c.report(nil)
-	c.welcome, c.rest, c.outage = w, 0, 0
+	c.reportFirst(nil)
+	c.welcome = w
+	c.pause, c.outage = 0, 0
 	c.limits = messages.Limits{Row: int64(w.RowLimit), Commit: int64(w.CommitLimit)}.OrDefaults()
 	c.settle(w)
-	c.queued = slices.DeleteFunc(c.all(), func(k *call) bool { return k.state != queued })
+	c.queued = slices.DeleteFunc(c.all(), func(k *clientCall) bool { return k.state != queued })
 	return nil
 }
 
-// lane is the changes that one actor makes to one name, which stay in order.
-type lane struct {
+// orderKey groups the changes that one actor makes to one name, which must stay in order.
+type orderKey struct {
 	writer uint64
 	name   string
 }
 
-func (k *call) lane() lane {
+func (k *clientCall) orderKey() orderKey {
 	d := k.request.Details
-	return lane{k.writer, messages.FoldName(cmp.Or(d.GetName(), k.request.Relation.GetName(), d.GetDefinition().GetName()))}
+	name := cmp.Or(d.GetName(), k.request.Relation.GetName(), d.GetDefinition().GetName())
+	return orderKey{k.writer, messages.FoldName(name)}
 }
 
 // settle decides what came of the calls that were on their way when the last connection broke.
 func (c *Client) settle(w *wire.Welcome) {
-	redeemed, lastStored := map[uint64]*wire.Redeemed{}, map[lane]uint64{}
+	redeemed := map[uint64]*wire.Redeemed{}
+	lastStored := map[orderKey]uint64{}
 	for _, r := range w.Redeemed {
 		if k := c.calls[r.Id]; k != nil && k.state == doubtful {
-			redeemed[r.Id], lastStored[k.lane()] = r, max(lastStored[k.lane()], r.Id)
+			redeemed[r.Id] = r
+			lastStored[k.orderKey()] = max(lastStored[k.orderKey()], r.Id)
 		}
 	}
 	for _, k := range c.all() {
-		switch kind, lane := k.request.Kind, k.lane(); {
-		case k.state != doubtful:
+		if k.state != doubtful {
+			continue
+		}
+		ticketMayBeLost := k.ticketed && (w.Doubt || w.Expired != 0 && k.since <= w.Expired)
+		switch {
 		case redeemed[k.id] != nil:
 			c.redeem(k, redeemed[k.id])
-		case kind == wire.Request_BACKUP, k.ticketed && w.Doubt, k.ticketed && w.Expired != 0 && k.since <= w.Expired:
-			c.abandon(k, c.trouble)
-		case k.ticketed && lane.writer != 0 && lane.name != "" && kind != wire.Request_INGEST && k.request.Terms.GetProducer() == "" && k.id < lastStored[lane]:
-			// Its turn has passed: to send it again would reorder the actor's writes.
-			c.fail(k, messages.ErrUnavailable.Errorf("the request changed nothing, and the answer that said why was lost with a connection"))
+		case k.request.Kind == wire.Request_BACKUP, ticketMayBeLost:
+			c.abandon(k, c.lastCause)
+		case k.keepsOrder() && k.id < lastStored[k.orderKey()]:
+			// A later write of the same actor is stored, so to send this one again would reorder them.
+			c.fail(k, messages.ErrUnavailable.Errorf(
+				"the request changed nothing, and the answer that said why was lost with a connection"))
 		default:
-			c.setBack(k, queued, c.trouble)
+			c.retry(k, queued, c.lastCause)
 		}
 	}
 }
 
+// keepsOrder reports whether the call must not be stored after a later one with its [orderKey].
+func (k *clientCall) keepsOrder() bool {
+	key := k.orderKey()
+	return k.ticketed && key.writer != 0 && key.name != "" &&
+		k.request.Kind != wire.Request_INGEST && k.request.Terms.GetProducer() == ""
+}
+
 // redeem answers a call whose change was stored.
-func (c *Client) redeem(k *call, r *wire.Redeemed) {
+func (c *Client) redeem(k *clientCall, r *wire.Redeemed) {
 	clear(c.inputs)
 	switch k.request.Kind {
 	case wire.Request_APPEND, wire.Request_INGEST:
@@ -169,8 +193,11 @@ func (c *Client) redeem(k *call, r *wire.Redeemed) {
 	case wire.Request_QUERY, wire.Request_DROP:
 		c.finish(k, &messages.Done{ID: k.replyID, Receipt: r.Receipt.Decode()})
 	default:
-		k.request = &wire.Request{Kind: wire.Request_DESCRIBE, Relation: &wire.Target{Name: k.lane().name, Generation: r.Generation}}
-		k.applied, k.state = true, queued
+		// The answer to a change of definition is the relation's description, which a ticket does not hold.
+		target := &wire.Target{Name: k.orderKey().name, Generation: r.Generation}
+		k.request = &wire.Request{Kind: wire.Request_DESCRIBE, Relation: target}
+		k.applied = true
+		k.state = queued
 	}
 }
 

@@ -8,12 +8,13 @@ import (
 	"github.com/leatdb/leat/messages/wire"
 )
 
-// overloadedRest is how long an append whose caller waits rests after the server had no room for it.
-const overloadedRest = 10 * time.Millisecond
+// overloadedPause is how long an append waits to be sent again after the server had no room for it.
+const overloadedPause = 10 * time.Millisecond
 
 func (c *Client) take(conn *Conn, p *wire.Packet) error {
 	var reply messages.Reply
-	if p.GetReply() != nil { // even for a call that has ended: later rows may use its schema
+	// A reply is decoded even if its call has ended, since later rows may use a schema that it carries.
+	if p.GetReply() != nil {
 		var err error
 		if reply, err = conn.decoder.Reply(p); err != nil {
 			return err
@@ -40,7 +41,7 @@ func (c *Client) take(conn *Conn, p *wire.Packet) error {
 			c.deliver(k, reply, body.Reply.Weight)
 		}
 	case *wire.Packet_Columns:
-		return c.learn(k, body.Columns)
+		return c.learnColumns(k, body.Columns)
 	case *wire.Packet_Anchor:
 		c.anchor(k, body.Anchor)
 	case *wire.Packet_Credit:
@@ -49,13 +50,14 @@ func (c *Client) take(conn *Conn, p *wire.Packet) error {
 			c.upload(k)
 		}
 	case *wire.Packet_Deferred:
-		c.setBack(k, held, errShuttingDown())
+		c.retry(k, held, errShuttingDown())
 	}
 	return nil
 }
 
-func (c *Client) deliver(k *call, reply messages.Reply, weight uint64) {
-	k.delivered, k.owed = true, k.owed+weight
+func (c *Client) deliver(k *clientCall, reply messages.Reply, weight uint64) {
+	k.delivered = true
+	k.owed += weight
 	if delivery, ok := reply.(*messages.Delivery); ok && k.following != nil {
 		var err error
 		if delivery.Commits, err = k.following.note(delivery.Commits); err != nil {
@@ -63,17 +65,17 @@ func (c *Client) deliver(k *call, reply messages.Reply, weight uint64) {
 			return
 		}
 		if len(delivery.Commits) == 0 {
-			c.repay(k)
+			c.grantCredit(k)
 			return
 		}
 	}
 	k.unhandled += actors.Weight(reply)
-	c.chores = append(c.chores, chore{sink: k.sink, reply: reply})
-	c.repay(k)
+	c.tasks = append(c.tasks, task{sink: k.sink, reply: reply})
+	c.grantCredit(k)
 }
 
 // answer takes the server's final reply.
-func (c *Client) answer(k *call, reply messages.Reply) {
+func (c *Client) answer(k *clientCall, reply messages.Reply) {
 	kind := k.request.Kind
 	switch r := reply.(type) {
 	case *messages.Failed:
@@ -82,9 +84,9 @@ func (c *Client) answer(k *call, reply messages.Reply) {
 			c.abandon(k, r.Err)
 			return
 		case code == messages.ErrOverloaded && kind == wire.Request_APPEND && k.writer == 0 && k.cause == nil:
-			k.state = resting
-			c.after(overloadedRest, func() {
-				if k.state == resting {
+			k.state = pausing
+			c.after(overloadedPause, func() {
+				if k.state == pausing {
 					c.enqueue(k)
 				}
 			})
@@ -104,13 +106,13 @@ func (c *Client) answer(k *call, reply messages.Reply) {
 		}
 	}
 	if k.ticketed && kind != wire.Request_APPEND {
-		clear(c.inputs) // it may have changed some columns
+		clear(c.inputs) // The request may have changed some relation's columns.
 	}
 	c.finish(k, reply)
 }
 
-// setBack readies a call that is known to have changed nothing to be sent again, or ends it if it cannot be.
-func (c *Client) setBack(k *call, to state, cause *messages.Error) {
+// retry readies a call that is known to have changed nothing to be sent again, or ends it if it cannot be.
+func (c *Client) retry(k *clientCall, to callState, cause *messages.Error) {
 	k.state = to
 	switch {
 	case k.cause != nil:
@@ -118,8 +120,10 @@ func (c *Client) setBack(k *call, to state, cause *messages.Error) {
 	case k.following != nil:
 		c.place(k, false)
 	case k.delivered:
-		c.fail(k, messages.ErrUnavailable.Errorf("the connection ended in the middle of a read, so start it again: %s", cause.Message))
+		c.fail(k, messages.ErrUnavailable.Errorf(
+			"the connection ended in the middle of a read, so start it again: %s", cause.Message))
 	case k.upload != nil && !k.upload.rewind():
-		c.fail(k, messages.ErrUnavailable.Errorf("the connection ended in the middle of a large ingest, and nothing was written: %s", cause.Message))
+		c.fail(k, messages.ErrUnavailable.Errorf(
+			"the connection ended in the middle of a large ingest, and nothing was written: %s", cause.Message))
 	}
 }

@@ -33,9 +33,13 @@ type Server struct {
 
 // NewServer returns a server, which does nothing until it is given connections.
 func NewServer(store *actors.Store, options ServerOptions) *Server {
-	options.Connections, options.Queries = cmp.Or(options.Connections, 4096), cmp.Or(options.Queries, 256)
+	options.Connections = cmp.Or(options.Connections, 4096)
+	options.Queries = cmp.Or(options.Queries, 256)
 	options.Tuning = options.Tuning.orDefaults()
-	return &Server{store: store, options: options, sessions: map[uint64]*session{}, clients: map[uint64]*session{}, idle: make(chan struct{})}
+	return &Server{
+		store: store, options: options,
+		sessions: map[uint64]*session{}, clients: map[uint64]*session{}, idle: make(chan struct{}),
+	}
 }
 
 func errShuttingDown() *messages.Error {
@@ -52,9 +56,10 @@ func maxRequestBytes(limits messages.Limits) int {
 // Accept returns the server's end of a new connection, for a carrier to carry. If the server
 // cannot take it, the connection's one frame says so.
 func (s *Server) Accept(access actors.Access, peer string) *Conn {
-	n := &session{server: s, access: access, peer: peer, calls: map[uint64]*served{}}
+	n := &session{server: s, access: access, peer: peer, calls: map[uint64]*serverCall{}}
 	n.conn = newConn(&s.options.Tuning, n, maxRequestBytes(s.store.Limits))
-	n.conn.nonce, n.conn.moment = s.options.Tuning.name(), func() int64 { return int64(s.store.Moment()) }
+	n.conn.nonce = s.options.Tuning.randomID()
+	n.conn.moment = func() int64 { return int64(s.store.Moment()) }
 
 	var refusal *messages.Error
 	s.mu.Lock()
@@ -65,7 +70,8 @@ func (s *Server) Accept(access actors.Access, peer string) *Conn {
 		refusal = messages.ErrOverloaded.Errorf("the server has its limit of %d connections", s.options.Connections)
 	default:
 		s.serial++
-		n.serial, s.sessions[s.serial] = s.serial, n
+		n.serial = s.serial
+		s.sessions[n.serial] = n
 	}
 	s.mu.Unlock()
 	if refusal != nil {
@@ -89,7 +95,8 @@ func (s *Server) claim(n *session) (prior *session, err error) {
 	return prior, nil
 }
 
-// settled is told that a session's connection is over and its writes are answered. It returns the one that waits for that.
+// settled is told that a session's connection is over and its writes are answered. It returns the session
+// that waits for that, or nil.
 func (s *Server) settled(n *session) *session {
 	s.mu.Lock()
 	defer s.mu.Unlock()

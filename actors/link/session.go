@@ -20,7 +20,7 @@ type session struct {
 	successor     *session // under server.mu
 
 	mu       sync.Mutex
-	calls    map[uint64]*served
+	calls    map[uint64]*serverCall
 	holds    int // its writes in progress, and its hello until that is answered
 	welcomed bool
 	leaving  bool // it starts nothing more
@@ -35,7 +35,7 @@ func (n *session) take(_ *Conn, p *wire.Packet) error {
 		return n.greet(hello)
 	}
 	n.mu.Lock()
-	welcomed, open, call := n.welcomed, len(n.calls), n.calls[p.Id]
+	welcomed, open, c := n.welcomed, len(n.calls), n.calls[p.Id]
 	n.mu.Unlock()
 	switch {
 	case !welcomed:
@@ -45,24 +45,25 @@ func (n *session) take(_ *Conn, p *wire.Packet) error {
 	}
 	switch body := p.Body.(type) {
 	case *wire.Packet_Request:
-		if call != nil {
+		if c != nil {
 			return malformed("its id is in use")
 		}
 		return n.request(p.Id, body.Request)
 	case *wire.Packet_Input:
 		n.input(p.Id, body.Input)
 	case *wire.Packet_Credit:
-		call.credit(body.Credit)
+		c.credit(body.Credit)
 	case *wire.Packet_Cancel:
-		call.cancel()
+		c.cancel()
 	case *wire.Packet_Part:
-		rows, err := n.conn.decoder.Rows(body.Part) // even for a call that has ended: later rows may use its schema
+		// A part is decoded even if its call has ended, since later rows may use a schema that it carries.
+		rows, err := n.conn.decoder.Rows(body.Part)
 		if err != nil {
 			return err
 		}
-		return call.upload(rows)
+		return c.upload(rows)
 	case *wire.Packet_End:
-		return call.upload(nil)
+		return c.upload(nil)
 	case *wire.Packet_Goodbye:
 		n.mu.Lock()
 		n.goodbye = true
@@ -75,9 +76,11 @@ func (n *session) take(_ *Conn, p *wire.Packet) error {
 }
 
 func (n *session) refuse(id uint64, err error) {
-	n.conn.send(outgoing{packet: &wire.Packet{Id: id}, reply: &messages.Failed{Err: messages.ErrInvalid.Wrap(err)}, last: true})
+	failed := &messages.Failed{Err: messages.ErrInvalid.Wrap(err)}
+	n.conn.send(outgoing{packet: &wire.Packet{Id: id}, reply: failed, last: true})
 }
 
+// postpone tells the client that a request changed nothing, and is to be sent again on its next connection.
 func (n *session) postpone(id uint64) {
 	n.conn.post(&wire.Packet{Id: id, Body: &wire.Packet_Deferred{Deferred: new(wire.Empty)}})
 }
@@ -86,18 +89,20 @@ func (n *session) greet(hello *wire.Hello) error {
 	n.mu.Lock()
 	again := n.client != 0 || n.over
 	if !again && hello.Client != 0 && hello.Version != 0 {
-		n.client, n.epoch, n.holds = hello.Client, hello.Epoch, 1
+		n.client, n.epoch = hello.Client, hello.Epoch
+		n.holds = 1
 	}
 	n.mu.Unlock()
 	if again || n.client == 0 {
 		return malformed("a hello comes once, with a version and a client")
 	}
-	switch prior, err := n.server.claim(n); {
+	prior, err := n.server.claim(n)
+	switch {
 	case err != nil:
 		return err
 	case prior == nil:
 		n.welcome()
-	default:
+	default: // This session is welcomed once the prior one is settled.
 		prior.conn.Break(messages.ErrUnavailable.Errorf("the client has made a later connection"))
 	}
 	return nil
@@ -118,7 +123,9 @@ func (n *session) welcome() {
 			Expired: int64(tickets.Expired), Doubt: tickets.Doubt,
 		}
 		for _, r := range tickets.Redeemed {
-			welcome.Redeemed = append(welcome.Redeemed, &wire.Redeemed{Id: r.Number, Generation: r.Generation, Receipt: wire.EncodeReceipt(r.Receipt)})
+			welcome.Redeemed = append(welcome.Redeemed, &wire.Redeemed{
+				Id: r.Number, Generation: r.Generation, Receipt: wire.EncodeReceipt(r.Receipt),
+			})
 		}
 		n.mu.Lock()
 		n.welcomed = true
@@ -140,6 +147,7 @@ func (n *session) input(id uint64, question *wire.Input) {
 	}
 }
 
+// release gives up one of the session's holds. After the last, a session that is ending can do so.
 func (n *session) release() {
 	n.mu.Lock()
 	n.holds--
@@ -162,23 +170,26 @@ func (n *session) settle() {
 	}
 }
 
-// wind sets a flag that stops new requests, and returns those in progress. The caller must release.
-func (n *session) wind(flag *bool) (calls []*served, first bool) {
+// stopAdmitting sets leaving or over, either of which stops new requests, and returns the calls in progress.
+// If first is true it has taken a hold, which the caller must release.
+func (n *session) stopAdmitting(flag *bool) (calls []*serverCall, first bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if *flag || n.over {
 		return nil, false
 	}
-	*flag, n.holds = true, n.holds+1
+	*flag = true
+	n.holds++
 	return inOrder(n.calls), true
 }
 
-// leave ends the connection once its writes are answered. One that may take long is stopped, to be sent again.
+// leave ends the connection once its writes are answered. A write that may take long is cancelled, and the
+// client sends it again.
 func (n *session) leave() {
-	calls, first := n.wind(&n.leaving)
-	for _, call := range calls {
-		if call.holds {
-			call.cancel()
+	calls, first := n.stopAdmitting(&n.leaving)
+	for _, c := range calls {
+		if c.holds {
+			c.cancel()
 		}
 	}
 	if first {
@@ -187,9 +198,9 @@ func (n *session) leave() {
 }
 
 func (n *session) lost(*Conn, *messages.Error) {
-	calls, _ := n.wind(&n.over)
-	for _, call := range calls {
-		call.cancel()
+	calls, _ := n.stopAdmitting(&n.over)
+	for _, c := range calls {
+		c.cancel()
 	}
 	n.release()
 	n.server.remove(n)

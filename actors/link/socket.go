@@ -27,16 +27,18 @@ const (
 	Subprotocol = "leat.v1"
 )
 
-// lastWords is how long the frame that says why a connection ends may take to arrive.
-const lastWords = time.Second
+// closeFrameWait is how long the frame that says why a connection ends may take to arrive.
+const closeFrameWait = time.Second
 
 // ServeSocket carries a connection to a server over a WebSocket, until that ends or ctx does, and closes it.
 func ServeSocket(ctx context.Context, server *Server, ws *websocket.Conn, access actors.Access, peer string) {
 	conn := server.Accept(access, peer)
-	defer context.AfterFunc(ctx, func() { conn.Break(errShuttingDown()) })()
+	unwatch := context.AfterFunc(ctx, func() { conn.Break(errShuttingDown()) })
+	defer unwatch()
 	carry(conn, start(conn), ws)
 }
 
+// start starts a connection, and returns the channel that signals when it has frames to send.
 func start(conn *Conn) <-chan struct{} {
 	wake := make(chan struct{}, 1)
 	conn.Carry(func() {
@@ -49,7 +51,7 @@ func start(conn *Conn) <-chan struct{} {
 }
 
 func carry(conn *Conn, wake <-chan struct{}, ws *websocket.Conn) {
-	ws.SetReadLimit(-1) // read has its own, which the peer is told of
+	ws.SetReadLimit(-1) // read applies its own limit, so that the peer can be told of it.
 	hungUp := make(chan struct{})
 	var workers sync.WaitGroup
 	defer workers.Wait()
@@ -64,7 +66,7 @@ func carry(conn *Conn, wake <-chan struct{}, ws *websocket.Conn) {
 	// To close a socket that has unread data may lose what was last written to it. So the
 	// end that speaks last waits for the other to hang up.
 	<-conn.Done()
-	limit := time.NewTimer(lastWords)
+	limit := time.NewTimer(closeFrameWait)
 	defer limit.Stop()
 	select {
 	case spokeLast := <-written:
@@ -108,14 +110,11 @@ func read(conn *Conn, ws *websocket.Conn) error {
 // write reports whether it ended by telling the peer why.
 func write(conn *Conn, wake <-chan struct{}, ws *websocket.Conn) bool {
 	var message []byte
+	var err error
 	for {
 		frame, open := conn.Next()
 		if frame != nil {
-			var err error
-			if message, err = (proto.MarshalOptions{}).MarshalAppend(message[:0], frame); err == nil {
-				err = ws.Write(context.Background(), websocket.MessageBinary, message)
-			}
-			if err != nil {
+			if message, err = writeFrame(ws, frame, message[:0]); err != nil {
 				conn.Break(messages.ErrUnavailable.Errorf("the connection broke: %w", err))
 				return false
 			}
@@ -125,9 +124,18 @@ func write(conn *Conn, wake <-chan struct{}, ws *websocket.Conn) bool {
 		}
 		if frame == nil {
 			<-wake
-			runtime.Gosched() // others that are about to send can then share the frame
+			runtime.Gosched() // Other goroutines that are about to send can then share the frame.
 		}
 	}
+}
+
+// writeFrame encodes a frame in a buffer, sends it, and returns the buffer.
+func writeFrame(ws *websocket.Conn, frame *wire.Frame, buffer []byte) ([]byte, error) {
+	buffer, err := proto.MarshalOptions{}.MarshalAppend(buffer, frame)
+	if err != nil {
+		return buffer, err
+	}
+	return buffer, ws.Write(context.Background(), websocket.MessageBinary, buffer)
 }
 
 // SocketDialer connects to a server's [SocketPath].
@@ -139,7 +147,7 @@ type SocketDialer struct {
 	carrying sync.WaitGroup
 }
 
-// Dial is for [ClientOptions].
+// Dial starts to carry a connection. It is a value for the Dial of [ClientOptions].
 func (d *SocketDialer) Dial(conn *Conn) {
 	wake := start(conn)
 	d.carrying.Go(func() {
@@ -152,7 +160,7 @@ func (d *SocketDialer) Dial(conn *Conn) {
 	})
 }
 
-// Wait returns once every socket of a client that is closed has been.
+// Wait returns once every socket is closed. Call it after the client is closed.
 func (d *SocketDialer) Wait() { d.carrying.Wait() }
 
 func (d *SocketDialer) open(conn *Conn) (*websocket.Conn, error) {
@@ -165,7 +173,9 @@ func (d *SocketDialer) open(conn *Conn) (*websocket.Conn, error) {
 		case <-ctx.Done():
 		}
 	})
-	options := &websocket.DialOptions{HTTPClient: d.Client, Subprotocols: []string{Subprotocol}, HTTPHeader: http.Header{}}
+	options := &websocket.DialOptions{
+		HTTPClient: d.Client, Subprotocols: []string{Subprotocol}, HTTPHeader: http.Header{},
+	}
 	if d.Token != "" {
 		options.HTTPHeader.Set("Authorization", "Bearer "+d.Token)
 	}
@@ -177,7 +187,9 @@ func (d *SocketDialer) open(conn *Conn) (*websocket.Conn, error) {
 	case err != nil && response != nil && response.StatusCode != http.StatusSwitchingProtocols:
 		return nil, d.refusal(response)
 	case err != nil:
-		return nil, messages.ErrUnavailable.Errorf("cannot reach %s: %w", d.URL, cmp.Or(errors.Unwrap(errors.Unwrap(errors.Unwrap(err))), err))
+		// The library and net/http wrap the network's error three times, each with the same news.
+		cause := cmp.Or(errors.Unwrap(errors.Unwrap(errors.Unwrap(err))), err)
+		return nil, messages.ErrUnavailable.Errorf("cannot reach %s: %w", d.URL, cause)
 	case ws.Subprotocol() != Subprotocol:
 		_ = ws.CloseNow()
 		return nil, messages.ErrUnsupported.Errorf("%s does not speak %s", d.URL, Subprotocol)
@@ -190,7 +202,8 @@ func (d *SocketDialer) refusal(response *http.Response) error {
 	var body struct {
 		Error struct{ Code, Message string }
 	}
-	if response.Body != nil && json.NewDecoder(response.Body).Decode(&body) == nil && body.Error.Code != "" && response.StatusCode < 500 {
+	decoded := response.Body != nil && json.NewDecoder(response.Body).Decode(&body) == nil
+	if decoded && body.Error.Code != "" && response.StatusCode < 500 {
 		return messages.Code(body.Error.Code).Errorf("%s", body.Error.Message)
 	}
 	code := messages.ErrUnavailable

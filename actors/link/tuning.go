@@ -11,10 +11,10 @@ import (
 const (
 	// MaxFrameBytes bounds an encoded frame.
 	MaxFrameBytes = 512 << 10
-	// framesInFlight is a connection's credit, in full frames. It keeps a batch of Proto.Actor's
-	// well under the 4 MiB beyond which that is lost.
+	// framesInFlight is a connection's credit, in full frames. It keeps a batch of Proto.Actor's messages
+	// well under 4 MiB, above which Proto.Actor loses the batch.
 	framesInFlight = 4
-	// maxRequests bounds those that one client has in progress.
+	// maxRequests bounds the requests that one client has in progress.
 	maxRequests = 1 << 17
 )
 
@@ -33,8 +33,10 @@ type Tuning struct {
 }
 
 func (t Tuning) orDefaults() Tuning {
-	t.FrameBytes, t.UploadBytes = cmp.Or(t.FrameBytes, 256<<10), cmp.Or(t.UploadBytes, 4<<20)
-	t.Beat, t.SilentBeats = cmp.Or(t.Beat, 2*time.Second), cmp.Or(t.SilentBeats, 6)
+	t.FrameBytes = cmp.Or(t.FrameBytes, 256<<10)
+	t.UploadBytes = cmp.Or(t.UploadBytes, 4<<20)
+	t.Beat = cmp.Or(t.Beat, 2*time.Second)
+	t.SilentBeats = cmp.Or(t.SilentBeats, 6)
 	if t.Clock == nil {
 		t.Clock = actors.WallClock{}
 	}
@@ -47,5 +49,5 @@ func (t Tuning) orDefaults() Tuning {
 	return t
 }
 
-// name returns a random number that is not 0.
-func (t *Tuning) name() uint64 { return t.Random() | 1 }
+// randomID returns a random number that is not 0.
+func (t *Tuning) randomID() uint64 { return t.Random() | 1 }

@@ -16,27 +16,28 @@ type upload struct {
 	builder *messages.Builder
 	pull    func() (messages.Rows, error, bool)
 	stop    func()
-	rows    int // that have left the builder
+	rows    int // how many rows have left the builder
 
 	// Under client.mu:
 	pulling     bool
 	parts       []*messages.Batch
-	next        int // the first of parts that is not sent
-	bytes       int64
-	forgot      bool // some parts
-	outstanding int
-	exhausted   bool
+	next        int   // the first of parts that is not sent
+	bytes       int64 // of all the parts that were read
+	forgot      bool  // some parts were dropped once sent, so it cannot start again
+	outstanding int   // the weight of the parts that are sent and not yet credited
+	exhausted   bool  // the source has ended
 	endSent     bool
 }
 
 // rewind reports whether the upload can start again.
 func (u *upload) rewind() bool {
-	u.next, u.outstanding, u.endSent = 0, 0, false
+	u.next, u.outstanding = 0, 0
+	u.endSent = false
 	return !u.forgot
 }
 
 // upload sends the parts that there is credit for, and has more read once they run out.
-func (c *Client) upload(k *call) {
+func (c *Client) upload(k *clientCall) {
 	u := k.upload
 	if k.state != sent {
 		return
@@ -47,7 +48,8 @@ func (c *Client) upload(k *call) {
 	}
 	if u.bytes > c.limits.Commit && u.next > 0 {
 		clear(u.parts[:u.next])
-		u.parts, u.next, u.forgot = u.parts[u.next:], 0, true
+		u.parts, u.next = u.parts[u.next:], 0
+		u.forgot = true
 	}
 	switch {
 	case u.next < len(u.parts), u.endSent:
@@ -60,7 +62,7 @@ func (c *Client) upload(k *call) {
 }
 
 // pull reads some more of the source on another goroutine or, once the call is finished, stops it.
-func (c *Client) pull(k *call) {
+func (c *Client) pull(k *clientCall) {
 	u := k.upload
 	if u.pulling {
 		return
@@ -77,19 +79,22 @@ func (c *Client) pull(k *call) {
 }
 
 func (u *upload) close() {
-	defer func() { _ = recover() }() // the ingest has had its answer
+	defer func() { _ = recover() }() // The ingest has had its answer, so there is nobody to tell of a panic.
 	u.stop()
 }
 
-func (c *Client) read(k *call) {
+func (c *Client) read(k *clientCall) {
 	u := k.upload
 	var parts []*messages.Batch
-	more, err := true, error(messages.ErrUnavailable.Errorf("reading the ingest's source panicked: nothing was written"))
+	more := true
+	var err error = messages.ErrUnavailable.Errorf("reading the ingest's source panicked: nothing was written")
 	defer func() {
-		_ = recover() // err says so
+		_ = recover() // After a panic, err still has its first value.
 		c.mu.Lock()
 		defer c.unlock()
-		u.pulling, u.exhausted, u.parts = false, !more, append(u.parts, parts...)
+		u.pulling = false
+		u.exhausted = !more
+		u.parts = append(u.parts, parts...)
 		for _, part := range parts {
 			u.bytes += int64(len(part.Bytes()))
 		}
@@ -114,7 +119,8 @@ func (u *upload) read(size int, wanted func() bool) (parts []*messages.Batch, mo
 	if u.pull == nil {
 		u.pull, u.stop = iter.Pull2(u.source)
 	}
-	for more = true; more && u.builder.Size() < size && wanted(); {
+	more = true
+	for more && u.builder.Size() < size && wanted() {
 		var rows messages.Rows
 		rows, err, more = u.pull()
 		if err != nil {
@@ -133,11 +139,18 @@ func (u *upload) read(size int, wanted func() bool) (parts []*messages.Batch, mo
 	}
 	all := u.builder.Batch()
 	u.rows += all.Len()
-	for from, to, bytes := 0, 1, 0; to <= all.Len(); to++ {
+	return splitRows(all, 2*size), more, nil
+}
+
+// splitRows cuts rows into parts of at most some bytes. A larger row is a part by itself.
+func splitRows(all *messages.Batch, most int) (parts []*messages.Batch) {
+	from, bytes := 0, 0
+	for to := 1; to <= all.Len(); to++ {
 		bytes += len(all.EncodedRow(to - 1))
-		if to == all.Len() || bytes+len(all.EncodedRow(to)) > 2*size {
-			parts, from, bytes = append(parts, all.Slice(from, to)), to, 0
+		if to == all.Len() || bytes+len(all.EncodedRow(to)) > most {
+			parts = append(parts, all.Slice(from, to))
+			from, bytes = to, 0
 		}
 	}
-	return parts, more, nil
+	return parts
 }

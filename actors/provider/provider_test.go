@@ -56,7 +56,8 @@ func live(root *actor.RootContext, p persistence.Provider, name, letters string)
 }
 
 func diaryProps(p persistence.Provider, options ...actor.PropsOption) *actor.Props {
-	return actor.PropsFromProducer(func() actor.Actor { return new(diary) }, append(options, actor.WithReceiverMiddleware(persistence.Using(p)))...)
+	options = append(options, actor.WithReceiverMiddleware(persistence.Using(p)))
+	return actor.PropsFromProducer(func() actor.Actor { return new(diary) }, options...)
 }
 
 func must[T any](value T, err error) T {
@@ -88,7 +89,7 @@ func open(t *testing.T, interval int) (*leat.DB, persistence.Provider) {
 	return db, must(provider.New(t.Context(), db, "diaries", interval))
 }
 
-func wantPanic(t *testing.T, code error, call func()) {
+func wantPanic(t *testing.T, code error, do func()) {
 	t.Helper()
 	defer func() {
 		t.Helper()
@@ -96,7 +97,7 @@ func wantPanic(t *testing.T, code error, call func()) {
 			t.Errorf("got the panic %v, want %v", err, code)
 		}
 	}()
-	call()
+	do()
 }
 
 func events(s persistence.ProviderState, name string, start, stop int) (text string) {
@@ -132,7 +133,8 @@ func TestItAgreesWithProtoActorsOwnProvider(t *testing.T) {
 		}
 	}
 	type row struct{ Payload []byte }
-	rows := must(leat.Collect[row](must(db.Scan(t.Context(), "diaries", leat.Key("ada"), leat.Where("event_index", "=", 1)))))
+	second := must(db.Scan(t.Context(), "diaries", leat.Key("ada"), leat.Where("event_index", "=", 1)))
+	rows := must(leat.Collect[row](second))
 	if !slices.EqualFunc(rows, []string{`"b"`}, func(r row, want string) bool { return string(r.Payload) == want }) {
 		t.Errorf("the JSON of event 1 is %s", rows)
 	}
@@ -140,7 +142,9 @@ func TestItAgreesWithProtoActorsOwnProvider(t *testing.T) {
 
 type failures chan any
 
-func (f *failures) HandleFailure(_ *actor.ActorSystem, supervisor actor.Supervisor, child *actor.PID, _ *actor.RestartStatistics, reason, _ any) {
+func (f *failures) HandleFailure(
+	_ *actor.ActorSystem, supervisor actor.Supervisor, child *actor.PID, _ *actor.RestartStatistics, reason, _ any,
+) {
 	*f <- reason
 	supervisor.RestartChildren(child)
 }

@@ -26,20 +26,26 @@ import (
 
 // rawClient speaks Proto.Actor's protocol by hand.
 func rawClient(t *testing.T, address string, security credentials.TransportCredentials) protoremote.RemotingClient {
-	conn := need(grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(security), grpc.WithNoProxy()))(t)
+	target := "passthrough:///" + address
+	conn := need(grpc.NewClient(target, grpc.WithTransportCredentials(security), grpc.WithNoProxy()))(t)
 	t.Cleanup(func() { conn.Close() })
 	return protoremote.NewRemotingClient(conn)
 }
 
 // announce opens a stream as the node at an address.
-func announce(t *testing.T, client protoremote.RemotingClient, address string) (protoremote.Remoting_ReceiveClient, error) {
+func announce(
+	t *testing.T, client protoremote.RemotingClient, address string,
+) (protoremote.Remoting_ReceiveClient, error) {
 	stream, err := client.Receive(bounded(t))
 	if err != nil {
 		return nil, err
 	}
-	_ = stream.Send(&protoremote.RemoteMessage{MessageType: &protoremote.RemoteMessage_ConnectRequest{ConnectRequest: &protoremote.ConnectRequest{
-		ConnectionType: &protoremote.ConnectRequest_ServerConnection{ServerConnection: &protoremote.ServerConnection{Address: address}},
-	}}})
+	request := &protoremote.ConnectRequest{ConnectionType: &protoremote.ConnectRequest_ServerConnection{
+		ServerConnection: &protoremote.ServerConnection{Address: address},
+	}}
+	_ = stream.Send(&protoremote.RemoteMessage{
+		MessageType: &protoremote.RemoteMessage_ConnectRequest{ConnectRequest: request},
+	})
 	_, err = stream.Recv()
 	return stream, err
 }
@@ -54,7 +60,9 @@ func sendSpoilt(t *testing.T, to, as string, spoil func(*protoremote.MessageBatc
 		Envelopes: []*protoremote.MessageEnvelope{{Sender: 1}},
 	}
 	spoil(batch)
-	_ = stream.Send(&protoremote.RemoteMessage{MessageType: &protoremote.RemoteMessage_MessageBatch{MessageBatch: batch}})
+	_ = stream.Send(&protoremote.RemoteMessage{
+		MessageType: &protoremote.RemoteMessage_MessageBatch{MessageBatch: batch},
+	})
 	_ = stream.CloseSend()
 	_, err := stream.Recv()
 	return err
@@ -106,11 +114,19 @@ func TestABadMessageGetsAnErrorAndTheListenerServesOn(t *testing.T) {
 		{"a watch, which is let pass", codes.Canceled, func(b *batch) { b.TypeNames[0] = "actor.Watch" }},
 		{"an empty frame, which is the gateway's to judge", codes.Canceled, func(*batch) {}},
 		{"a malformed frame", codes.InvalidArgument, func(b *batch) { b.Envelopes[0].MessageData = []byte{0xff} }},
-		{"an oversized frame", codes.ResourceExhausted, func(b *batch) { b.Envelopes[0].MessageData = make([]byte, 5<<20) }},
-		{"an oversized batch", codes.ResourceExhausted, func(b *batch) { b.TypeNames = append(b.TypeNames, strings.Repeat("x", 64<<20)) }},
+		{"an oversized frame", codes.ResourceExhausted, func(b *batch) {
+			b.Envelopes[0].MessageData = make([]byte, 5<<20)
+		}},
+		{"an oversized batch", codes.ResourceExhausted, func(b *batch) {
+			b.TypeNames = append(b.TypeNames, strings.Repeat("x", 64<<20))
+		}},
 		{"a stop for the gateway", codes.InvalidArgument, func(b *batch) { b.TypeNames[0] = "actor.Stop" }},
-		{"a poison pill for the gateway", codes.InvalidArgument, func(b *batch) { b.TypeNames[0] = "actor.PoisonPill" }},
-		{"a stop for the store", codes.PermissionDenied, func(b *batch) { b.TypeNames[0], b.Targets[0] = "actor.Stop", db.PID() }},
+		{"a poison pill for the gateway", codes.InvalidArgument, func(b *batch) {
+			b.TypeNames[0] = "actor.PoisonPill"
+		}},
+		{"a stop for the store", codes.PermissionDenied, func(b *batch) {
+			b.TypeNames[0], b.Targets[0] = "actor.Stop", db.PID()
+		}},
 		{"a frame for another actor", codes.PermissionDenied, func(b *batch) { b.Targets[0].Id = "eventstream" }},
 		{"a frame with no sender", codes.PermissionDenied, func(b *batch) { b.Envelopes[0].Sender = 0 }},
 		{"a sender in the store's process", codes.PermissionDenied, func(b *batch) { b.Senders[0] = db.PID() }},
@@ -142,7 +158,8 @@ func TestAStartedNodeSurvivesWhatCrashesAnOrdinaryOne(t *testing.T) {
 
 func TestPeersAreBounded(t *testing.T) {
 	node := startedNode(t)
-	client := rawClient(t, listen(t, openLedger(t), anyPort, remote.WithMaxPeers(1)).Addr().String(), insecure.NewCredentials())
+	listener := listen(t, openLedger(t), anyPort, remote.WithMaxPeers(1))
+	client := rawClient(t, listener.Addr().String(), insecure.NewCredentials())
 	first := need(announce(t, client, node.Address()))(t)
 	_, err := announce(t, client, node.Address())
 	wantStatus(t, "a second peer", err, codes.ResourceExhausted)
@@ -158,7 +175,9 @@ func TestMutualTLSAdmitsOnlyNodesThatProveThemselves(t *testing.T) {
 	stranger, _ := selfSigned(t, "127.0.0.1")
 	misnamed, _ := selfSigned(t, "127.0.0.2")
 	pool.AddCert(misnamed.Leaf)
-	good, plain, impostor := startedNode(t, remote.WithMutualTLS(certificate, pool)), startedNode(t), startedNode(t, remote.WithMutualTLS(misnamed, pool))
+	good := startedNode(t, remote.WithMutualTLS(certificate, pool))
+	plain := startedNode(t)
+	impostor := startedNode(t, remote.WithMutualTLS(misnamed, pool))
 	address := listen(t, openLedger(t), anyPort, remote.WithMutualTLS(certificate, pool)).Addr().String()
 	showing := func(shown ...tls.Certificate) credentials.TransportCredentials {
 		return credentials.NewTLS(&tls.Config{Certificates: shown, RootCAs: pool})

@@ -70,7 +70,8 @@ func TestAnActorOnAnotherNodeUsesTheUsualMessages(t *testing.T) {
 			if !hasSQL {
 				return
 			}
-			query := &messages.Query{ID: 4, SQL: "SELECT * FROM ledger WHERE account = ? ORDER BY number", Params: []any{"a"}}
+			const sql = "SELECT * FROM ledger WHERE account = ? ORDER BY number"
+			query := &messages.Query{ID: 4, SQL: sql, Params: []any{"a"}}
 			if got := c.result(query); !slices.Equal(got, ofA) {
 				t.Errorf("the query gave %d rows, which are not the %d of its key", len(got), len(ofA))
 			}
@@ -88,7 +89,9 @@ func TestAnActorCarriesOnAfterTheListenerRestarts(t *testing.T) {
 			first := listen(t, db, anyPort)
 			address := first.Addr().String()
 			c := spawnClient(t, connect(t, node, address))
-			want := []entry{{"a", 1, "before"}, {"a", 2, "written locally"}, {"a", 3, "sent to nobody"}, {"a", 4, "after"}}
+			want := []entry{
+				{"a", 1, "before"}, {"a", 2, "written locally"}, {"a", 3, "sent to nobody"}, {"a", 4, "after"},
+			}
 			c.request(subscribeTo(1, "a"))
 			c.write(2, want[0])
 			got := c.delivered(1, 1)

@@ -47,7 +47,8 @@ func bounded(t *testing.T) context.Context {
 }
 
 func quietSystem() *actor.ActorSystem {
-	return actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
+	silent := func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }
+	return actor.NewActorSystem(actor.WithLoggerFactory(silent))
 }
 
 // onlyNode is set under the race detector: see race_test.go.
@@ -172,7 +173,8 @@ func (c *client) delivered(id uint64, n int) (rows []entry) {
 // result returns all the rows of a read.
 func (c *client) result(read messages.Request) (rows []entry) {
 	c.t.Helper()
-	for c.request(read); ; {
+	c.request(read)
+	for {
 		page, ok := c.reply(read.RequestID()).(*messages.Page)
 		if !ok {
 			return rows

@@ -53,7 +53,8 @@ func TestRepliesAreBatchedAndBoundedByBytes(t *testing.T) {
 		}
 		for _, e := range message.GetMessageBatch().Envelopes {
 			target := message.GetMessageBatch().Targets[e.Target].Id
-			if err := proto.Unmarshal(e.MessageData, frame); err != nil || frame.Number != next || target != "ab"[next%2:][:1] {
+			err := proto.Unmarshal(e.MessageData, frame)
+			if err != nil || frame.Number != next || target != "ab"[next%2:][:1] {
 				t.Fatalf("frame %d is number %d, for %q: %v", next, frame.Number, target, err)
 			}
 			next++

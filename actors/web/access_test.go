@@ -22,8 +22,12 @@ var tokens = []web.Option{
 
 func TestEveryRouteButHealthAndTheConsoleNeedsAToken(t *testing.T) {
 	r := newRig(t, tokens...)
-	for _, header := range []string{"Accept: */*", "Authorization: Bearer write", "Authorization: Bearer writers", "Authorization: Bearer", "Authorization: Basic writer"} {
-		for _, path := range []string{"/v1/relations", "/v1/relations/none", changes, rows, "/v1/subscribers", "/metrics"} {
+	paths := []string{"/v1/relations", "/v1/relations/none", changes, rows, "/v1/subscribers", "/metrics"}
+	for _, header := range []string{
+		"Accept: */*", "Authorization: Bearer write", "Authorization: Bearer writers", "Authorization: Bearer",
+		"Authorization: Basic writer",
+	} {
+		for _, path := range paths {
 			r.get(path, header).refused(401, leat.ErrUnauthorized)
 		}
 		r.post(rows, rowA, header).refused(401, leat.ErrUnauthorized)
@@ -67,7 +71,8 @@ func TestWhatARequestWithNoTokenMayDo(t *testing.T) {
 		handler := need(web.NewHandler(r.db, c.options...))(r)
 		var got [2]int
 		for i, request := range []*http.Request{
-			httptest.NewRequest("GET", "http://localhost/v1/relations", nil), httptest.NewRequest("POST", "http://localhost"+rows, strings.NewReader(rowA)),
+			httptest.NewRequest("GET", "http://localhost/v1/relations", nil),
+			httptest.NewRequest("POST", "http://localhost"+rows, strings.NewReader(rowA)),
 		} {
 			request.RemoteAddr, request.Header = c.peer, headerOf([]string{c.header})
 			recorder := httptest.NewRecorder()
@@ -82,7 +87,10 @@ func TestWhatARequestWithNoTokenMayDo(t *testing.T) {
 func TestAForeignPageCannotDriveTheServer(t *testing.T) {
 	r := newRig(t, web.AllowOrigin("https://app.example"))
 	otherScheme := strings.Replace(r.server.URL, "http", "ftp", 1)
-	for _, origin := range []string{"https://other.example", "null", "http://127.0.0.1:1", "http://app.example", "https://app.example.other.example", otherScheme} {
+	for _, origin := range []string{
+		"https://other.example", "null", "http://127.0.0.1:1", "http://app.example",
+		"https://app.example.other.example", otherScheme,
+	} {
 		header := "Origin: " + origin
 		answer := r.post(rows, rowA, header, "Content-Type: text/plain")
 		answer.refused(403, leat.ErrUnauthorized)
@@ -105,12 +113,14 @@ func TestAllowedPagesAndHostsAreServed(t *testing.T) {
 	const page = "Origin: https://app.example"
 	preflight := r.send(http.MethodOptions, rows, nil, page, "Access-Control-Request-Method: POST")
 	same(r, "the preflight", preflight.status, http.StatusNoContent)
-	same(r, "a token may be sent", strings.Contains(preflight.header.Get("Access-Control-Allow-Headers"), "Authorization"), true)
+	allowedHeaders := preflight.header.Get("Access-Control-Allow-Headers")
+	same(r, "a token may be sent", strings.Contains(allowedHeaders, "Authorization"), true)
 	for _, answer := range []reply{preflight, r.post(rows, rowA, page), r.post(rows, rowA, page, asWriter).ok()} {
 		same(r, "who may read", answer.header.Get("Access-Control-Allow-Origin"), "https://app.example")
 	}
 	r.dial(changes+"?access_token=writer", page)
-	for _, host := range []string{"leat.example:8080", "LEAT.example.", "localhost:1", "a.localhost", "[::1]:7420", "192.0.2.1"} {
+	hosts := []string{"leat.example:8080", "LEAT.example.", "localhost:1", "a.localhost", "[::1]:7420", "192.0.2.1"}
+	for _, host := range hosts {
 		r.get("/v1/relations", "Host: "+host, asWriter).ok()
 	}
 	newRig(t, web.AllowOrigin("*"), web.AllowHost("*")).stillServes("Host: any.example", "Origin: null")
@@ -119,11 +129,16 @@ func TestAllowedPagesAndHostsAreServed(t *testing.T) {
 func TestOptionsThatCannotBeMeantAreRefused(t *testing.T) {
 	r := newRig(t)
 	for i, option := range []web.Option{
-		web.WithToken("", web.ReadOnly), web.WithToken("secret\n", web.ReadOnly), web.WithToken("secret", web.NoAccess), web.WithToken("reader", web.Owner),
-		web.WithAnonymous(9), web.AllowOrigin("app.example"), web.AllowOrigin("https://app.example/page"), web.AllowOrigin("https://*.example"),
-		web.AllowHost("https://leat.example"), web.AllowHost(""), web.WithLimits(web.Limits{Body: -1}), web.WithLimits(web.Limits{Stall: 30}),
+		web.WithToken("", web.ReadOnly), web.WithToken("secret\n", web.ReadOnly),
+		web.WithToken("secret", web.NoAccess), web.WithToken("reader", web.Owner),
+		web.WithAnonymous(9),
+		web.AllowOrigin("app.example"), web.AllowOrigin("https://app.example/page"),
+		web.AllowOrigin("https://*.example"),
+		web.AllowHost("https://leat.example"), web.AllowHost(""),
+		web.WithLimits(web.Limits{Body: -1}), web.WithLimits(web.Limits{Stall: 30}),
 	} {
-		if _, err := web.NewHandler(r.db, tokens[0], option); !errors.Is(err, leat.ErrInvalid) || strings.Contains(err.Error(), "secret") {
+		_, err := web.NewHandler(r.db, tokens[0], option)
+		if !errors.Is(err, leat.ErrInvalid) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("option %d: got %v", i, err)
 		}
 	}

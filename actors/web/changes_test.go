@@ -34,7 +34,9 @@ func TestAReplayedLineEqualsTheLiveOne(t *testing.T) {
 	same(r, "frames", changesIn(until(followers["socket"], at(last.Cursor))), live)
 
 	// With no follower left nothing is shared, so each replay is encoded afresh.
-	_, _, _ = followers["lines"].(reply).close(), followers["events"].(reply).close(), followers["socket"].(socket).CloseNow()
+	_ = followers["lines"].(reply).close()
+	_ = followers["events"].(reply).close()
+	_ = followers["socket"].(socket).CloseNow()
 	r.awaitAlone()
 	same(r, "a replay", r.replay(changes+"?from=1"), live)
 	r.check(r.db.Seal(r.ctx))
@@ -49,7 +51,8 @@ func TestASocketIsGreetedWithTheSchemaAndTheHeadAndNeverSeesTheIdentityKey(t *te
 	follower, publisher := r.dial(changes+"?from=1"), r.dial(rows)
 	publisher.say(`{"rows":` + rowB + `}`)
 	lines := []line{follower.next(), publisher.next(), publisher.next()}
-	if hello := lines[0]; hello.Op != "hello" || hello.Head != 2 || !strings.Contains(hello.text, `{"name":"n","type":"BIGINT","not_null":true}`) {
+	const column = `{"name":"n","type":"BIGINT","not_null":true}`
+	if hello := lines[0]; hello.Op != "hello" || hello.Head != 2 || !strings.Contains(hello.text, column) {
 		t.Errorf("the greeting is %s", hello.text)
 	}
 	lines = append(lines, until(follower, func(l line) bool { return l.Seq == 3 })...)
@@ -220,7 +223,9 @@ func TestAThousandSocketsKeepUpWithEachRowEncodedOnce(t *testing.T) {
 func TestMiddlewareThatHidesTheConnectionMakesFollowingAnError(t *testing.T) {
 	r := newRigWith(t, leat.Limits{}, func(s *httptest.Server) {
 		inner := s.Config.Handler
-		s.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { inner.ServeHTTP(struct{ http.ResponseWriter }{w}, r) })
+		s.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			inner.ServeHTTP(struct{ http.ResponseWriter }{w}, r)
+		})
 		s.Start()
 	})
 	r.get(changes).refused(501, leat.ErrUnsupported)

@@ -19,7 +19,8 @@ import (
 
 var impatient = web.WithLimits(web.Limits{Stall: time.Second})
 
-const upgrade = "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
+const upgrade = "Connection: Upgrade\r\nUpgrade: websocket\r\n" +
+	"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
 
 // narrow starts a server whose connections are soon full.
 func narrow(s *httptest.Server) {
@@ -126,7 +127,10 @@ func TestASocketThatGoesSilentIsCleanedUpAndOneThatListensIsNot(t *testing.T) {
 
 func TestAQuietFollowerGetsHeartbeatsAndOutlastsTheServersTimeouts(t *testing.T) {
 	t.Parallel()
-	for name, start := range map[string]func(*httptest.Server){"HTTP/1": (*httptest.Server).Start, "HTTP/2": (*httptest.Server).StartTLS} {
+	for name, start := range map[string]func(*httptest.Server){
+		"HTTP/1": (*httptest.Server).Start,
+		"HTTP/2": (*httptest.Server).StartTLS,
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := newRigWith(t, leat.Limits{}, func(s *httptest.Server) {

@@ -15,7 +15,11 @@ func TestAGoClientHasTheAccessOfItsToken(t *testing.T) {
 	if _, err := leat.Dial(r.ctx, r.server.URL+prefix, leat.WithToken("wrong")); !errors.Is(err, leat.ErrUnauthorized) {
 		t.Errorf("a wrong token gets %v", err)
 	}
-	for token, want := range map[string][2]error{"reader": {leat.ErrUnauthorized, leat.ErrUnauthorized}, "writer": {nil, leat.ErrUnauthorized}, "owner": {}} {
+	for token, want := range map[string][2]error{
+		"reader": {leat.ErrUnauthorized, leat.ErrUnauthorized},
+		"writer": {nil, leat.ErrUnauthorized},
+		"owner":  {},
+	} {
 		db := need(leat.Dial(r.ctx, r.server.URL+prefix, leat.WithToken(token)))(r)
 		need(db.Describe(r.ctx, "events"))(r)
 		_, writing := db.Append(r.ctx, "events", messages.JSON([]byte(rowA)))

@@ -121,7 +121,8 @@ func await(condition func() bool) {
 // awaitAlone waits until the server holds nothing for any other client.
 func (r *rig) awaitAlone() {
 	await(func() bool {
-		return r.metric("leat_http_connections") == 1 && r.get("/v1/subscribers").ok().text() == `{"subscribers":[]}`+"\n"
+		const none = `{"subscribers":[]}` + "\n"
+		return r.metric("leat_http_connections") == 1 && r.get("/v1/subscribers").ok().text() == none
 	})
 }
 

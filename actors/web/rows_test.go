@@ -44,7 +44,8 @@ func TestConditionsGuardTheRelationAndItsKeys(t *testing.T) {
 
 func TestAProducerMayRepeatAWrite(t *testing.T) {
 	r := newRig(t)
-	first, again := r.post(rows+"?producer=p&counter=1", rowA).ok().next(), r.post(rows+"?producer=p&counter=1", rowA).ok().next()
+	first := r.post(rows+"?producer=p&counter=1", rowA).ok().next()
+	again := r.post(rows+"?producer=p&counter=1", rowA).ok().next()
 	same(r, "the repeat", []any{again.Duplicate, again.Cursor, r.head()}, []any{true, first.Cursor, uint64(1)})
 	r.post(rows+"?producer=p&counter=3", rowA).refused(409, leat.ErrOutOfOrder)
 	same(r, "the mark", r.get("/v1/relations/events/mark?producer=p").ok().next().Counter, 1)
@@ -67,11 +68,15 @@ func TestATableTakesEachAction(t *testing.T) {
 
 func TestAMistakeInARequestIsRefusedAndWritesNothing(t *testing.T) {
 	r := newRig(t)
-	for _, query := range []string{"if-seq=9", "if_seq=", "if_seq=-1", "if_seq=0&if_seq=1", "if_key=a", "if_key=x:a", "counter=1",
-		"action=merge", "action=delete", "skip_existing=maybe", "int64=text", "if_seq=9;x", "producer=%zz"} {
+	for _, query := range []string{
+		"if-seq=9", "if_seq=", "if_seq=-1", "if_seq=0&if_seq=1", "if_key=a", "if_key=x:a", "counter=1",
+		"action=merge", "action=delete", "skip_existing=maybe", "int64=text", "if_seq=9;x", "producer=%zz",
+	} {
 		r.post(rows+"?"+query, rowA).refused(400, leat.ErrInvalid)
 	}
-	for _, query := range []string{"cursor=", "cursor=x", "from=x", "from=1&since=2026-01-01", "since=soon", "where=none>1", "follow=perhaps"} {
+	for _, query := range []string{
+		"cursor=", "cursor=x", "from=x", "from=1&since=2026-01-01", "since=soon", "where=none>1", "follow=perhaps",
+	} {
 		r.get(changes+"?"+query).refused(400, leat.ErrInvalid)
 	}
 	for _, id := range []string{"x", "x.1", ".1", "x.y"} {
@@ -104,7 +109,8 @@ func TestAnyNameCanBeInAPath(t *testing.T) {
 
 func TestIntegersAreStringsOnRequest(t *testing.T) {
 	r := newRig(t)
-	need(r.db.Create(r.ctx, leat.Definition{Name: `1\"2`, Columns: []messages.Column{{Name: "n", Type: messages.Type{Kind: messages.KindBigInt}}}}))(r)
+	columns := []messages.Column{{Name: "n", Type: messages.Type{Kind: messages.KindBigInt}}}
+	need(r.db.Create(r.ctx, leat.Definition{Name: `1\"2`, Columns: columns}))(r)
 	const path = "/v1/relations/1%5C%222"
 	for _, c := range [][2]string{
 		{r.post(path+"/rows?int64=string", `{"n":"9007199254740993"}`).ok().text(), `{"first":"1","last":"1","ts":"2`},
@@ -128,7 +134,8 @@ func TestMetricsAndSubscribersTellWhatIsGoingOn(t *testing.T) {
 	same(r, "commits in groups", r.metric("leat_commit_group_size_sum"), before+1)
 	same(r, "the tail has rows", r.metric("leat_tail_bytes") > 0, true)
 	same(r, "the lag", r.metric(`leat_subscriber_lag{relation="events"}`), 0)
-	if list := r.get("/v1/subscribers").ok().text(); !strings.Contains(list, `"relation":"events","name":"","peer":"127.0.0.1:`) ||
+	list := r.get("/v1/subscribers").ok().text()
+	if !strings.Contains(list, `"relation":"events","name":"","peer":"127.0.0.1:`) ||
 		!strings.Contains(list, `"live":false,"position":3,"lag":0`) {
 		t.Errorf("got %s", list)
 	}

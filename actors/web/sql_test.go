@@ -34,7 +34,8 @@ func TestAResultIsRowsAloneOrFramedByItsSchema(t *testing.T) {
 {"op":"done"}
 `)
 	same(r, "a definition", r.sql("", "CREATE STREAM s (n INTEGER)").ok().text(), `{"op":"done"}`+"\n")
-	if text := r.sql("?schema=true", "INSERT INTO s VALUES (1), (2);").ok().text(); !strings.HasPrefix(text, `{"op":"done","receipt":{"first":1,"last":2,"ts":"`) {
+	text := r.sql("?schema=true", "INSERT INTO s VALUES (1), (2);").ok().text()
+	if !strings.HasPrefix(text, `{"op":"done","receipt":{"first":1,"last":2,"ts":"`) {
 		t.Errorf("an insert gives %s", text)
 	}
 }
@@ -56,20 +57,23 @@ func TestParametersKeepTheirValues(t *testing.T) {
 		{"18446744073709551615 IN ?", `[[1,18446744073709551615]]`, `true`},
 		{"DATE '2026-01-02' IN ? AND 'a' NOT IN ?", `[["2026-01-02"],[]]`, `true`},
 		{"'a' NOT IN ?", `[["b",null]]`, `null`},
-		{"'a' NOT IN ?", `[null]`, `true`},
+		{"'a' NOT IN ?", `[[]]`, `true`},
 		{"?->>'a'", `[{"a":"x"}]`, `"x"`},
 		{"$a - $b", `{"b":1,"a":3}`, `2`},
 	} {
-		same(r, c.sql, r.post("/v1/sql", `{"sql":"SELECT `+c.sql+` AS v","params":`+c.params+`}`).ok().text(), `{"v":`+c.want+"}\n")
+		body := `{"sql":"SELECT ` + c.sql + ` AS v","params":` + c.params + `}`
+		same(r, c.sql, r.post("/v1/sql", body).ok().text(), `{"v":`+c.want+"}\n")
 	}
 }
 
 func TestAStatementThatCannotStartHasAnErrorStatus(t *testing.T) {
 	r := newRig(t)
 	for _, body := range []string{
-		``, `SELECT 1`, `{}`, `{"sql":1}`, `{"sql":""}`, `{"sql":"SELEC"}`, `{"sql":"SELECT 1; SELECT 2"}`, `{"sql":"SELECT ?"}`,
-		`{"sql":"SELECT ?","params":1}`, `{"sql":"SELECT 1","param":[]}`, `{"sql":"SELECT 1","cursor":"x"}`, `{"sql":"STREAM FROM events","cursor":""}`,
+		``, `SELECT 1`, `{}`, `{"sql":1}`, `{"sql":""}`, `{"sql":"SELEC"}`, `{"sql":"SELECT 1; SELECT 2"}`,
+		`{"sql":"SELECT ?"}`, `{"sql":"SELECT ?","params":1}`, `{"sql":"SELECT 1","param":[]}`,
+		`{"sql":"SELECT 1","cursor":"x"}`, `{"sql":"STREAM FROM events","cursor":""}`,
 		`{"sql":"SELECT 'a' IN ?","params":["abc"]}`, `{"sql":"SELECT 'a' IN ?","params":[{"a":1}]}`,
+		`{"sql":"SELECT 'a' NOT IN ?","params":[null]}`,
 	} {
 		r.post("/v1/sql", body).refused(400, leat.ErrInvalid)
 	}
@@ -83,7 +87,8 @@ func TestAnErrorInMidAnswerIsTheLastLine(t *testing.T) {
 	answer, done := r.sql("?schema=true", "SELECT * FROM range(1000000)").ok(), make(chan error)
 	answer.next()
 	go func() { done <- r.db.Close() }()
-	same(r, "the last line", lastOf(until(answer, func(l line) bool { return l.Op == "done" })).Error.Code, leat.ErrClosed)
+	last := lastOf(until(answer, func(l line) bool { return l.Op == "done" }))
+	same(r, "the last line", last.Error.Code, leat.ErrClosed)
 	same(r, "what follows", answer.text(), "")
 	r.check(<-done)
 	r.get("/healthz").refused(503, leat.ErrClosed)
@@ -110,13 +115,17 @@ func TestAReadOnlyTokenCannotWriteBySQL(t *testing.T) {
 	r.sql("", "INSERT INTO orders VALUES (1, 'a')", asWriter).ok()
 	before := r.get("/v1/relations", asReader).ok().text()
 	for _, sql := range []string{
-		"INSERT INTO events VALUES ('a', 1, '')", "INSERT OR REPLACE INTO orders SELECT 1, 'b'", "UPDATE orders SET customer = 'b'", "DELETE FROM orders",
-		"CREATE STREAM s (n INTEGER)", "CREATE MATERIALIZED VIEW v AS SELECT count(*) AS n FROM events", "CREATE INDEX i ON orders (customer)",
-		"CREATE TRANSFORM t INTO u AS SELECT n FROM events", "ALTER STREAM events RETIRE", "ALTER STREAM events ADD COLUMN c TEXT", "DROP STREAM events",
+		"INSERT INTO events VALUES ('a', 1, '')", "INSERT OR REPLACE INTO orders SELECT 1, 'b'",
+		"UPDATE orders SET customer = 'b'", "DELETE FROM orders",
+		"CREATE STREAM s (n INTEGER)", "CREATE MATERIALIZED VIEW v AS SELECT count(*) AS n FROM events",
+		"CREATE INDEX i ON orders (customer)", "CREATE TRANSFORM t INTO u AS SELECT n FROM events",
+		"ALTER STREAM events RETIRE", "ALTER STREAM events ADD COLUMN c TEXT", "DROP STREAM events",
 	} {
 		r.sql("", sql, asReader).refused(403, leat.ErrUnauthorized)
 	}
-	for _, sql := range []string{"SELECT 1; DELETE FROM orders", "WITH x AS (SELECT 1) DELETE FROM orders", "EXPLAIN ANALYZE DELETE FROM orders"} {
+	for _, sql := range []string{
+		"SELECT 1; DELETE FROM orders", "WITH x AS (SELECT 1) DELETE FROM orders", "EXPLAIN ANALYZE DELETE FROM orders",
+	} {
 		same(r, sql+" is run", r.sql("", sql, asReader).status == http.StatusOK, false)
 	}
 	same(r, "the store", r.get("/v1/relations", asReader).ok().text(), before)

@@ -110,7 +110,8 @@ const everyWayIn = `(async (base) => {
 	await post('v1/relations/s/rows', {mode: 'no-cors', body: '{"means":"blind rows"}'});
 
 	const frame = Object.assign(document.createElement('iframe'), {name: 'answer'});
-	const form = Object.assign(document.createElement('form'), {action: base + 'v1/relations/s/rows', method: 'post', enctype: 'text/plain', target: 'answer'});
+	const form = Object.assign(document.createElement('form'),
+		{action: base + 'v1/relations/s/rows', method: 'post', enctype: 'text/plain', target: 'answer'});
 	form.append(Object.assign(document.createElement('input'), {name: '{"means":"form', value: '"}'}));
 	document.body.append(frame, form);
 	await new Promise((resolve) => { frame.onload = resolve; form.submit(); });
@@ -148,7 +149,8 @@ func TestOnlyAnAllowedSiteCanDriveTheServer(t *testing.T) {
 	}
 	// The same means work from here, so it was the origin that stopped them.
 	read, written := try(allowed)
-	if !slices.Equal(read, []string{"fetch", "events", "socket"}) || !slices.Equal(written, []string{"fetch", "blind sql", "blind rows", "form=", "socket"}) {
+	if !slices.Equal(read, []string{"fetch", "events", "socket"}) ||
+		!slices.Equal(written, []string{"fetch", "blind sql", "blind rows", "form=", "socket"}) {
 		t.Errorf("an allowed page read by %q and wrote by %q", read, written)
 	}
 }

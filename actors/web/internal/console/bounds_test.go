@@ -21,7 +21,8 @@ func (p *tab) isSmall() {
 	check(p.t, err)
 	heap, err := chromedp.Call(p.ctx, runtime.GetHeapUsage, cdp.Empty{})
 	check(p.t, err)
-	megabytes, elements := (heap.UsedSize+heap.BackingStorageSize)/1e6, eval[int](p, "document.querySelectorAll('*').length")
+	megabytes := (heap.UsedSize + heap.BackingStorageSize) / 1e6
+	elements := eval[int](p, "document.querySelectorAll('*').length")
 	p.t.Logf("the page has %.1f MB and %d elements", megabytes, elements)
 	if megabytes > 40 || elements > 3000 {
 		p.t.Error("that is too much")
@@ -54,12 +55,14 @@ func TestAHugeResultIsCutAndSaysSo(t *testing.T) {
 	eval[chromedp.Void](p, "document.getElementById('result').focus()")
 	p.press(kb.End + kb.Enter)
 	p.shows("#inspector dd:first-of-type", "9999")
-	p.holds(`document.getElementById('result-selected').getBoundingClientRect().bottom <= document.getElementById('result').getBoundingClientRect().bottom`)
+	p.holds(`document.getElementById('result-selected').getBoundingClientRect().bottom <=
+		document.getElementById('result').getBoundingClientRect().bottom`)
 }
 
 func TestAHugeLiveResultIsCountedAndHeldInPart(t *testing.T) {
 	s := serve(t)
-	s.exec("CREATE TABLE t (id INTEGER PRIMARY KEY, body TEXT); INSERT INTO t SELECT i, repeat('x', 1000) FROM range(50000) r(i)")
+	s.exec("CREATE TABLE t (id INTEGER PRIMARY KEY, body TEXT)")
+	s.exec("INSERT INTO t SELECT i, repeat('x', 1000) FROM range(50000) r(i)")
 	p := visit(t, s.url+"#sql")
 	p.runSQL("STREAM SELECT * FROM t")
 	p.shows("#sql-count", "first 10,000 of 50,000 rows")

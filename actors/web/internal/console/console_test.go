@@ -25,7 +25,9 @@ func TestThePageLeadsToEveryFileByRelativeURLs(t *testing.T) {
 	reached := map[string]bool{"/assets/index.html": true}
 	for queue := []string{"/"}; len(queue) > 0; queue = queue[1:] {
 		response := fetch(http.MethodGet, queue[0], nil)
-		if header := response.Header(); response.Code != http.StatusOK || header.Get("Content-Type") == "" || header.Get("Content-Security-Policy") != policy {
+		header := response.Header()
+		if response.Code != http.StatusOK || header.Get("Content-Type") == "" ||
+			header.Get("Content-Security-Policy") != policy {
 			t.Fatalf("%s: status %d, with %v", queue[0], response.Code, header)
 		}
 		for _, found := range references.FindAllStringSubmatch(response.Body.String(), -1) {

@@ -29,7 +29,8 @@ func TestSubscribersAreListedWithTheirLag(t *testing.T) {
 		}
 	}()
 	p := visit(t, s.url+"#subscribers")
-	const mailer = `[...document.querySelectorAll('#subscribers tr')].some((row) => row.textContent.startsWith('smailer<b>mail room</b>subscription'))`
+	const mailer = `[...document.querySelectorAll('#subscribers tr')]
+		.some((row) => row.textContent.startsWith('smailer<b>mail room</b>subscription'))`
 	p.holds(mailer)
 
 	s.exec("INSERT INTO s VALUES ('1'); INSERT INTO s VALUES ('two'), ('3')")
@@ -85,7 +86,8 @@ func TestTheThemeIsTheSystemsUntilOneIsChosen(t *testing.T) {
 
 func TestANarrowWindowScrollsOnlyItsTablesSideways(t *testing.T) {
 	s := serve(t)
-	s.exec(`CREATE STREAM a_stream_whose_name_is_much_too_long_for_the_screen_of_a_phone (a_column_with_a_long_name_as_well TEXT, b TEXT) KEY (b);
+	s.exec(`CREATE STREAM a_stream_whose_name_is_much_too_long_for_the_screen_of_a_phone
+			(a_column_with_a_long_name_as_well TEXT, b TEXT) KEY (b);
 		INSERT INTO a_stream_whose_name_is_much_too_long_for_the_screen_of_a_phone VALUES (repeat('x', 200), 'b')`)
 	const fits = `[...document.querySelectorAll('html, main, #top, .bar')].every((e) => e.scrollWidth <= e.clientWidth)`
 	p := visit(t, s.url)

@@ -41,7 +41,8 @@ func startBrowser() (stop func(), err error) {
 	}
 	options := []chromedp.ExecAllocatorOption{chromedp.ExecPath(path), chromedp.Flag("no-sandbox", os.Geteuid() == 0)}
 	for _, flag := range []string{
-		"headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking", "disable-component-update", "disable-sync",
+		"headless", "disable-gpu", "disable-quic", "no-first-run",
+		"disable-background-networking", "disable-component-update", "disable-sync",
 	} {
 		options = append(options, chromedp.Flag(flag, true))
 	}
@@ -72,7 +73,10 @@ func visit(t *testing.T, url string) *tab {
 	go func() {
 		defer close(watched)
 		for message, err := range messages {
-			if err == nil && (message.IsException() || message.Source == "security" && strings.Contains(message.URL, prefix)) {
+			if err != nil {
+				continue
+			}
+			if message.IsException() || message.Source == "security" && strings.Contains(message.URL, prefix) {
 				t.Errorf("%s:%d: %s", message.URL, message.Line+1, message)
 			}
 		}

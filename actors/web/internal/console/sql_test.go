@@ -18,7 +18,9 @@ func TestStatementsReportTheirOutcome(t *testing.T) {
 	p.shows("#result .blank", "Committed 2 changes, through number 2.")
 	p.runSQL("SELECT * FROM t WHERE id > 2")
 	p.shows("#result .blank", "No rows.")
-	for sql, code := range map[string]string{"INSERT INTO t VALUES (1)": "conflict", "SELECT * FROM absent": "not_found", "SELECT FROM FROM": "invalid"} {
+	for sql, code := range map[string]string{
+		"INSERT INTO t VALUES (1)": "conflict", "SELECT * FROM absent": "not_found", "SELECT FROM FROM": "invalid",
+	} {
 		p.runSQL(sql)
 		p.shows("#sql-problem code", code)
 		p.shows("#sql-state", "Failed")
@@ -27,16 +29,23 @@ func TestStatementsReportTheirOutcome(t *testing.T) {
 
 func TestALiveResultEqualsThePlainOne(t *testing.T) {
 	// Each live query is beside the plain one that gives its rows in the order in which they are shown.
+	const (
+		nullsFirst = "SELECT n FROM t ORDER BY n DESC NULLS FIRST"
+		grouped    = "SELECT n, count(*) AS c, sum(id) AS ids FROM t GROUP BY n ORDER BY c DESC"
+		limited    = "SELECT id, n FROM t ORDER BY n DESC, id LIMIT 4"
+		joined     = "SELECT a.id, b.id AS other FROM t a JOIN t b ON a.n = b.id ORDER BY 2, 1 DESC"
+	)
 	for live, plain := range map[string]string{
-		"SELECT * FROM t WHERE n > 0":                                                   "SELECT * FROM t WHERE n > 0 ORDER BY id",
-		"SELECT n FROM t ORDER BY n DESC NULLS FIRST":                                   "SELECT n FROM t ORDER BY n DESC NULLS FIRST",
-		"SELECT n, count(*) AS c, sum(id) AS ids FROM t GROUP BY n ORDER BY c DESC":     "SELECT n, count(*) AS c, sum(id) FROM t GROUP BY n ORDER BY c DESC, n",
-		"SELECT id, n FROM t ORDER BY n DESC, id LIMIT 4":                               "SELECT id, n FROM t ORDER BY n DESC, id LIMIT 4",
-		"SELECT a.id, b.id AS other FROM t a JOIN t b ON a.n = b.id ORDER BY 2, 1 DESC": "SELECT a.id, b.id AS other FROM t a JOIN t b ON a.n = b.id ORDER BY 2, 1 DESC",
+		"SELECT * FROM t WHERE n > 0": "SELECT * FROM t WHERE n > 0 ORDER BY id",
+		nullsFirst:                    nullsFirst,
+		grouped:                       "SELECT n, count(*) AS c, sum(id) FROM t GROUP BY n ORDER BY c DESC, n",
+		limited:                       limited,
+		joined:                        joined,
 	} {
 		t.Run(live, func(t *testing.T) {
 			s, random := serve(t), rand.New(rand.NewPCG(1, 2))
-			s.exec("CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER); INSERT INTO t SELECT i, nullif(i % 4, 3) FROM range(12) r(i)")
+			s.exec("CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER)")
+			s.exec("INSERT INTO t SELECT i, nullif(i % 4, 3) FROM range(12) r(i)")
 			p := visit(t, s.url+"#sql")
 			p.runSQL("STREAM " + live)
 			p.shows("#sql-state", "Live")
@@ -60,7 +69,8 @@ func TestALiveResultIsSortedAsItsTypesAre(t *testing.T) {
 		{"TEXT", "('😀'), ('ｚ'), ('a'), ('Z'), ('10'), ('9')"},
 		{"BLOB", `('\xFF'), ('\x00\x01'), ('a'), ('\xD0')`},
 		{"BOOLEAN", "(true), (NULL), (false)"},
-		{"TIMESTAMP", "('2024-01-01 00:00:00.5'), ('infinity'), ('2024-01-01'), ('12000-01-01'), ('2024-01-01 00:00:00.25'), ('-infinity')"},
+		{"TIMESTAMP", "('2024-01-01 00:00:00.5'), ('infinity'), ('2024-01-01'), ('12000-01-01'), " +
+			"('2024-01-01 00:00:00.25'), ('-infinity')"},
 		{"INTEGER[]", "([10]), ([9, NULL]), ([9, 1]), ([9]), ([])"},
 		{`STRUCT("a, (b" DECIMAL(4,1), c TEXT[])`, "((10, ['a'])), ((9, ['b'])), ((9, ['a', 'z']))"},
 		{"MAP(INTEGER, INTEGER)", "(MAP {10: 1}), (MAP {9: 10}), (MAP {9: 2})"},
@@ -75,7 +85,11 @@ func TestALiveResultIsSortedAsItsTypesAre(t *testing.T) {
 }
 
 func TestALiveResultSurvivesCutsAndResets(t *testing.T) {
-	for _, sql := range []string{"SELECT word FROM s ORDER BY word", "SELECT * FROM s", "SELECT word, count(*) FROM s GROUP BY word ORDER BY word"} {
+	for _, sql := range []string{
+		"SELECT word FROM s ORDER BY word",
+		"SELECT * FROM s",
+		"SELECT word, count(*) FROM s GROUP BY word ORDER BY word",
+	} {
 		t.Run(sql, func(t *testing.T) {
 			s := serve(t)
 			s.exec("CREATE STREAM s (word TEXT); INSERT INTO s VALUES ('ant'), ('ant'), ('bee')")

@@ -11,7 +11,8 @@ import (
 
 func TestARelationShowsItsSchemaAndThroughput(t *testing.T) {
 	s := serve(t)
-	s.exec("CREATE STREAM logs (session TEXT NOT NULL, line INTEGER NOT NULL, body TEXT) KEY (session) IDENTITY (session, line)")
+	s.exec(`CREATE STREAM logs (session TEXT NOT NULL, line INTEGER NOT NULL, body TEXT)
+		KEY (session) IDENTITY (session, line)`)
 	p := visit(t, s.url)
 	p.lists("#schema tr", "session | TEXT NOT NULL | keyidentity", "line | INTEGER NOT NULL | identity", "body | TEXT")
 	p.shows("#plot-reading b", "0")
@@ -43,12 +44,16 @@ func TestATailIsFilteredByKey(t *testing.T) {
 func TestARowLeadsToItsCompositeKey(t *testing.T) {
 	s := serve(t)
 	s.exec(`CREATE TABLE t (region TEXT, id BIGINT, n INTEGER, PRIMARY KEY (region, id));
-		INSERT INTO t VALUES ('eu', 9007199254740993, 1), ('eu', 9007199254740992, 1); UPDATE t SET n = 2 WHERE id % 2 = 1; DELETE FROM t WHERE n = 2`)
+		INSERT INTO t VALUES ('eu', 9007199254740993, 1), ('eu', 9007199254740992, 1);
+		UPDATE t SET n = 2 WHERE id % 2 = 1; DELETE FROM t WHERE n = 2`)
 	p := visit(t, s.url)
 	p.click(tailRows + ".update td")
 	p.shows("#inspector .was", "1")
 	p.click("#inspector-actions button")
-	p.lists(tailRows, "1 | insert | eu | 9007199254740993 | 1", "3 | update | eu | 9007199254740993 | 2", "4 | delete | eu | 9007199254740993 | 2")
+	p.lists(tailRows,
+		"1 | insert | eu | 9007199254740993 | 1",
+		"3 | update | eu | 9007199254740993 | 2",
+		"4 | delete | eu | 9007199254740993 | 2")
 
 	p.fill("#tail-key", "eu")
 	p.press(kb.Enter)

@@ -14,11 +14,12 @@ import (
 
 func TestIntegersAreExactAtAnyDepth(t *testing.T) {
 	s := serve(t)
-	s.exec(`CREATE STREAM n (i BIGINT, u UBIGINT, d DECIMAL(38,2), l BIGINT[], s STRUCT("2" BIGINT, "1" BIGINT), j JSON);
+	s.exec(`CREATE STREAM n
+			(i BIGINT, u UBIGINT, d DECIMAL(38,2), l BIGINT[], s STRUCT("2" BIGINT, "1" BIGINT), j JSON);
 		INSERT INTO n VALUES (-9223372036854775808, 18446744073709551615, '123456789012345678901234567890123456.70',
 			[9007199254740993, NULL], {'2': 9007199254740993, '1': 1}, '{"a":9007199254740993,"a":1.10,"b":"\\\"],"}')`)
-	const row = `-9223372036854775808 | 18446744073709551615 | 123456789012345678901234567890123456.70 | [9007199254740993,null] | ` +
-		`{"2":9007199254740993,"1":1} | {"a":9007199254740993,"a":1.10,"b":"\\\"],"}`
+	const row = `-9223372036854775808 | 18446744073709551615 | 123456789012345678901234567890123456.70 | ` +
+		`[9007199254740993,null] | {"2":9007199254740993,"1":1} | {"a":9007199254740993,"a":1.10,"b":"\\\"],"}`
 
 	p := visit(t, s.url)
 	p.lists(tailRows, "1 | insert | "+row)
@@ -36,14 +37,16 @@ func TestTextIsShownAsTextAndApartFromNull(t *testing.T) {
 	const markup = `<img src=x onerror="window.ran=1">`
 	s := serve(t)
 	s.exec(`CREATE STREAM s ("__proto__" TEXT, ` + messages.QuoteName(markup) + ` INTEGER)`)
-	for i, value := range []any{markup, "a\u202eb\x00\x1b[2J\n\u200b", `\u202e`, " x  ", "👩\u200d💻 שלום", "NULL", nil, ""} {
+	values := []any{markup, "a\u202eb\x00\x1b[2J\n\u200b", `\u202e`, " x  ", "👩\u200d💻 שלום", "NULL", nil, ""}
+	for i, value := range values {
 		s.exec("INSERT INTO s VALUES (?, ?)", value, i)
 	}
 
 	p := visit(t, s.url)
 	p.shows("#schema th", "__proto__", markup)
 	p.shows("#tail th:nth-child(n+4) > bdi", "__proto__", markup)
-	p.shows(tailRows+" td:nth-child(4)", markup, `a\u202eb\u0000\u001b[2J\n\u200b`, `\u202e`, "·x··", "👩\u200d💻 שלום", "NULL", "NULL", "empty")
+	p.shows(tailRows+" td:nth-child(4)",
+		markup, `a\u202eb\u0000\u001b[2J\n\u200b`, `\u202e`, "·x··", "👩\u200d💻 שלום", "NULL", "NULL", "empty")
 	p.shows(tailRows+" .escape", `\u202e`, `\u0000`, `\u001b`, `\n`, `\u200b`, "·", "··")
 	p.lists(tailRows+":has(.absent)", "7 | insert | NULL | 6", "8 | insert | empty | 7")
 
@@ -60,7 +63,8 @@ func TestAnyNameCanBeFollowedAndQueried(t *testing.T) {
 	names := []string{"..", "<b>x</b>", "__proto__", `a/b?c#d&e=%2F+"'`, "constructor"}
 	s := serve(t)
 	for i, name := range names {
-		s.exec(fmt.Sprintf("CREATE STREAM %[1]s (n INTEGER); INSERT INTO %[1]s VALUES (%d)", messages.QuoteName(name), i))
+		quoted := messages.QuoteName(name)
+		s.exec(fmt.Sprintf("CREATE STREAM %[1]s (n INTEGER); INSERT INTO %[1]s VALUES (%d)", quoted, i))
 	}
 	p := visit(t, s.url+"#relation="+url.QueryEscape("<i>"))
 	p.shows("#no-relation code", "<i>")
@@ -87,7 +91,8 @@ func TestRightToLeftWordsDoNotReorderAList(t *testing.T) {
 	p.runSQL(`SELECT '["א",1,"ב",2]'::JSON`)
 	p.lists(resultRows, `["א",1,"ב",2]`)
 	seen := eval[string](p, `{
-		const texts = document.createTreeWalker(document.querySelector('#result .rows td'), NodeFilter.SHOW_TEXT), placed = [];
+		const cell = document.querySelector('#result .rows td');
+		const texts = document.createTreeWalker(cell, NodeFilter.SHOW_TEXT), placed = [];
 		for (let node; (node = texts.nextNode());) {
 			for (let i = 0; i < node.length; i++) {
 				const range = new Range();

@@ -7,10 +7,10 @@ import (
 	"github.com/leatdb/leat/messages/wire"
 )
 
-// intake is the source of an ingest whose parts arrive from a client. The store is given
+// ingestSource is the source of an ingest whose parts arrive from a client. The store is given
 // the ingest only once the parts have ended or filled their credit, so a small one never waits.
-type intake struct {
-	call *served
+type ingestSource struct {
+	owner *serverCall
 
 	mu      sync.Mutex
 	changed sync.Cond
@@ -20,8 +20,8 @@ type intake struct {
 	stopped bool
 }
 
-func newIntake(call *served) *intake {
-	in := &intake{call: call}
+func newIngestSource(owner *serverCall) *ingestSource {
+	in := &ingestSource{owner: owner}
 	in.changed.L = &in.mu
 	return in
 }
@@ -30,11 +30,12 @@ func newIntake(call *served) *intake {
 func partWeight(rows *messages.Batch) int { return 256 + len(rows.Bytes()) }
 
 // upload takes a part, or nil for the end.
-func (c *served) upload(rows *messages.Batch) error {
+func (c *serverCall) upload(rows *messages.Batch) error {
 	if c == nil {
 		return nil
 	}
-	in, window := c.intake, c.session.server.options.Tuning.UploadBytes
+	in := c.source
+	window := c.session.server.options.Tuning.UploadBytes
 	if in == nil {
 		return malformed("a part is of no ingest")
 	}
@@ -42,7 +43,8 @@ func (c *served) upload(rows *messages.Batch) error {
 	excess := in.ended || rows != nil && in.bytes >= window
 	in.ended = in.ended || rows == nil
 	if !excess && rows != nil {
-		in.waiting, in.bytes = append(in.waiting, rows), in.bytes+partWeight(rows)
+		in.waiting = append(in.waiting, rows)
+		in.bytes += partWeight(rows)
 	}
 	due := in.ended || in.bytes >= window
 	in.changed.Signal()
@@ -62,14 +64,16 @@ func (c *served) upload(rows *messages.Batch) error {
 	return nil
 }
 
-func (in *intake) stop() {
+func (in *ingestSource) stop() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.stopped, in.waiting = true, nil
+	in.stopped = true
+	in.waiting = nil
 	in.changed.Signal()
 }
 
-func (in *intake) next() (rows *messages.Batch, err error) {
+// next waits for a part, and returns nil after the last.
+func (in *ingestSource) next() (rows *messages.Batch, err error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	for len(in.waiting) == 0 && !in.ended && !in.stopped {
@@ -79,13 +83,15 @@ func (in *intake) next() (rows *messages.Batch, err error) {
 		return nil, messages.ErrUnavailable.Errorf("the ingest was cut short")
 	}
 	if len(in.waiting) > 0 {
-		rows, in.waiting[0], in.waiting = in.waiting[0], nil, in.waiting[1:]
+		rows = in.waiting[0]
+		in.waiting[0] = nil
+		in.waiting = in.waiting[1:]
 		in.bytes -= partWeight(rows)
 	}
 	return rows, nil
 }
 
-func (in *intake) parts(yield func(messages.Rows, error) bool) {
+func (in *ingestSource) parts(yield func(messages.Rows, error) bool) {
 	for {
 		rows, err := in.next()
 		if err != nil {
@@ -94,7 +100,8 @@ func (in *intake) parts(yield func(messages.Rows, error) bool) {
 		if rows == nil {
 			return
 		}
-		in.call.session.conn.post(&wire.Packet{Id: in.call.id, Body: &wire.Packet_Credit{Credit: uint64(partWeight(rows))}})
+		credit := &wire.Packet_Credit{Credit: uint64(partWeight(rows))}
+		in.owner.session.conn.post(&wire.Packet{Id: in.owner.id, Body: credit})
 		if !yield(encoded{rows}, nil) {
 			return
 		}

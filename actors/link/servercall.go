@@ -13,21 +13,21 @@ import (
 	"github.com/leatdb/leat/messages/wire"
 )
 
-// served is a request that a session has in progress. The methods that a packet leads to
-// take nil, since a packet may cross the final reply.
-type served struct {
+// serverCall is a request that a session has in progress. The methods that handle a packet accept a nil
+// receiver, since the client may send a packet before the final reply reaches it.
+type serverCall struct {
 	session *session
 	id      uint64
-	holds   bool // it has a ticket
-	counted bool // among the server's queries
-	intake  *intake
+	holds   bool // it has a ticket, so its session is not settled until it is answered
+	counted bool // it is counted among the server's queries
+	source  *ingestSource
 	gone    atomic.Int64 // the weight of the replies that have been sent and not credited
 
 	// Under session.mu:
 	flow      actors.Flow
 	begin     func() // set until an ingest is passed to the store
 	cancelled bool
-	snapshot  uint64 // the store's number for it
+	snapshot  uint64 // the store's number for the snapshot that it opened
 }
 
 func (n *session) request(id uint64, x *wire.Request) error {
@@ -43,19 +43,23 @@ func (n *session) request(id uint64, x *wire.Request) error {
 		n.refuse(id, err)
 		return nil
 	}
-	call := &served{session: n, id: id, holds: x.Slot != 0, counted: x.Kind == wire.Request_QUERY || x.Kind == wire.Request_INGEST}
-	origin := call.origin(x)
+	c := &serverCall{
+		session: n, id: id, holds: x.Slot != 0,
+		counted: x.Kind == wire.Request_QUERY || x.Kind == wire.Request_INGEST,
+	}
+	origin := c.origin(x)
 	switch r := request.(type) {
 	case *messages.Append:
 		if rows != nil {
 			r.Rows = encoded{rows}
 		}
 	case *messages.Ingest:
-		call.intake = newIntake(call)
-		r.Source, call.begin = call.intake.parts, func() { call.start(origin, request) }
+		c.source = newIngestSource(c)
+		r.Source = c.source.parts
+		c.begin = func() { c.start(origin, request) }
 	}
-	if call.admit() && call.intake == nil {
-		call.start(origin, request)
+	if c.admit() && c.source == nil {
+		c.start(origin, request)
 	}
 	return nil
 }
@@ -75,7 +79,7 @@ func (n *session) decode(x *wire.Request) (messages.Request, error) {
 	return x.Decode(snapshot)
 }
 
-func (c *served) origin(x *wire.Request) actors.Origin {
+func (c *serverCall) origin(x *wire.Request) actors.Origin {
 	n := c.session
 	origin := actors.Origin{Access: n.access, Peer: n.peer}
 	if x.Slot != 0 {
@@ -93,11 +97,12 @@ func (c *served) origin(x *wire.Request) actors.Origin {
 				Generations: r.Anchor.GetGenerations(), Version: int(r.Anchor.GetVersion()),
 				Head: messages.Cursor(r.Anchor.GetHead()), Bound: timeline.Moment(r.Anchor.GetBound()),
 			},
-			After: messages.Cursor(r.After), Seen: r.Seen, Greeted: r.Greeted, CaughtUp: r.CaughtUp, Paused: r.Paused,
-			Stalled: r.Stalled,
+			After: messages.Cursor(r.After), Seen: r.Seen,
+			Greeted: r.Greeted, CaughtUp: r.CaughtUp, Paused: r.Paused, Stalled: r.Stalled,
 		}
 		for pair := range slices.Chunk(r.Unacknowledged, 2) {
-			origin.Resumed.Unacknowledged = append(origin.Resumed.Unacknowledged, actors.Span{After: pair[0], Last: pair[len(pair)-1]})
+			commit := actors.Span{After: pair[0], Last: pair[len(pair)-1]}
+			origin.Resumed.Unacknowledged = append(origin.Resumed.Unacknowledged, commit)
 		}
 		if r.Paused {
 			c.gone.Store(int64(n.server.store.Tuning.WindowBytes))
@@ -106,15 +111,15 @@ func (c *served) origin(x *wire.Request) actors.Origin {
 	return origin
 }
 
-func (c *served) anchored(a actors.Anchor) {
+func (c *serverCall) anchored(a actors.Anchor) {
 	anchor := &wire.Anchor{
 		Generations: a.Generations, Version: uint32(a.Version), Head: string(a.Head), Bound: int64(a.Bound),
 	}
 	c.session.conn.post(&wire.Packet{Id: c.id, Body: &wire.Packet_Anchor{Anchor: anchor}})
 }
 
-// admit records the call, or answers it.
-func (c *served) admit() bool {
+// admit adds the call to its session, and reports true. If it cannot, it answers the call.
+func (c *serverCall) admit() bool {
 	n := c.session
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -124,7 +129,8 @@ func (c *served) admit() bool {
 	}
 	if limit := n.server.options.Queries; c.counted && n.server.queries.Add(1) > int64(limit) {
 		n.server.queries.Add(-1)
-		n.refuse(c.id, messages.ErrOverloaded.Errorf("the server has its limit of %d queries and ingests in progress: nothing was done, so send it again later", limit))
+		n.refuse(c.id, messages.ErrOverloaded.Errorf("the server has its limit of %d queries and ingests "+
+			"in progress: nothing was done, so send it again later", limit))
 		return false
 	}
 	n.calls[c.id] = c
@@ -134,7 +140,7 @@ func (c *served) admit() bool {
 	return true
 }
 
-func (c *served) start(origin actors.Origin, request messages.Request) {
+func (c *serverCall) start(origin actors.Origin, request messages.Request) {
 	n := c.session
 	flow := n.server.store.Serve(origin, request, c)
 	n.mu.Lock()
@@ -146,13 +152,14 @@ func (c *served) start(origin actors.Origin, request messages.Request) {
 	}
 }
 
-func (c *served) cancel() {
+func (c *serverCall) cancel() {
 	if c == nil {
 		return
 	}
 	c.session.mu.Lock()
 	flow, unbegun := c.flow, c.begin != nil
-	c.cancelled, c.begin = true, nil
+	c.cancelled = true
+	c.begin = nil
 	c.session.mu.Unlock()
 	if unbegun {
 		c.Deliver(&messages.Done{Cancelled: true}, true)
@@ -161,8 +168,8 @@ func (c *served) cancel() {
 	}
 }
 
-// credit believes no more than has been sent, so that a client cannot have replies pile up here.
-func (c *served) credit(weight uint64) {
+// credit accepts credit for no more than has been sent, so that a client cannot make replies pile up here.
+func (c *serverCall) credit(weight uint64) {
 	if c == nil {
 		return
 	}
@@ -175,8 +182,8 @@ func (c *served) credit(weight uint64) {
 	}
 }
 
-// Deliver makes it an [actors.Sink].
-func (c *served) Deliver(reply messages.Reply, last bool) {
+// Deliver makes a serverCall an [actors.Sink].
+func (c *serverCall) Deliver(reply messages.Reply, last bool) {
 	n := c.session
 	if !last {
 		if opened, ok := reply.(*messages.SnapshotOpened); ok {
@@ -184,26 +191,30 @@ func (c *served) Deliver(reply messages.Reply, last bool) {
 			c.snapshot = opened.Snapshot
 			n.mu.Unlock()
 		}
-		n.conn.send(outgoing{packet: &wire.Packet{Id: c.id}, reply: reply, weight: actors.Weight(reply), gone: &c.gone})
+		weight := actors.Weight(reply)
+		n.conn.send(outgoing{packet: &wire.Packet{Id: c.id}, reply: reply, weight: weight, gone: &c.gone})
 		return
 	}
 	n.mu.Lock()
 	delete(n.calls, c.id)
 	leaving := n.leaving
 	n.mu.Unlock()
-	if c.intake != nil {
-		c.intake.stop()
+	if c.source != nil {
+		c.source.stop()
 	}
 	if c.counted {
 		n.server.queries.Add(-1)
 	}
-	// That this server stops is not the client's answer: the next will give that.
-	if failed, ok := reply.(*messages.Failed); ok && failed.Err.Code == messages.ErrClosed && n.server.store.Closing() {
+	// A request that ended only because this server is stopping gets no answer: the client sends it to the next.
+	failed, _ := reply.(*messages.Failed)
+	done, _ := reply.(*messages.Done)
+	switch {
+	case failed != nil && failed.Err.Code == messages.ErrClosed && n.server.store.Closing():
 		n.postpone(c.id)
 		n.leave()
-	} else if done, ok := reply.(*messages.Done); ok && done.Cancelled && leaving {
+	case done != nil && done.Cancelled && leaving:
 		n.postpone(c.id)
-	} else {
+	default:
 		n.conn.send(outgoing{packet: &wire.Packet{Id: c.id}, reply: reply, last: true})
 	}
 	if c.holds {

@@ -10,8 +10,8 @@ import (
 )
 
 // A client encodes rows itself, so it keeps the columns of the relations that it writes to. They
-// may be out of date: rows that they refuse get another chance with fresh ones, and the server
-// checks the rest (see encoded).
+// may be out of date. Rows that do not fit them are encoded again with fresh ones, and the server
+// checks the rows that do (see encoded.go).
 
 const (
 	maxInputs = 16 << 10
@@ -25,17 +25,19 @@ type inputKey struct {
 	deletes    bool
 }
 
+// input is the columns that a write to a relation takes.
 type input struct {
 	schema *messages.Schema
-	asked  uint64 // it is fresh for the calls up to this one
+	asked  uint64 // the columns are fresh for the calls with ids up to this one
 }
 
 func keyOf(x *wire.Request) inputKey {
-	return inputKey{x.Relation.GetName(), x.Relation.GetGeneration(), x.Terms.GetAction() == uint32(messages.DeleteRows)}
+	deletes := x.Terms.GetAction() == uint32(messages.DeleteRows)
+	return inputKey{x.Relation.GetName(), x.Relation.GetGeneration(), deletes}
 }
 
 // readRows encodes an append's rows or, for an actor that cannot wait for the columns, copies them.
-func (k *call) readRows(ctx context.Context, rows messages.Rows) (err error) {
+func (k *clientCall) readRows(ctx context.Context, rows messages.Rows) (err error) {
 	c := k.client
 	if rows == nil {
 		return messages.ErrInvalid.Errorf("the append has no Rows")
@@ -47,11 +49,11 @@ func (k *call) readRows(ctx context.Context, rows messages.Rows) (err error) {
 		k.batch, err = messages.Encode(schema, limits, rows)
 	}
 	switch {
-	case k.batch != nil, errors.Is(err, messages.ErrTooLarge):
+	case k.batch != nil, errors.Is(err, messages.ErrTooLarge): // Fresh columns would make no difference.
 	case k.writer != 0:
 		k.rows, err = messages.Detach(rows)
 	default:
-		if schema, err = c.ask(ctx, k.request); err != nil {
+		if schema, err = c.askColumns(ctx, k.request); err != nil {
 			return err
 		}
 		k.batch, err = messages.Encode(schema, c.serverLimits(), rows)
@@ -63,7 +65,8 @@ func (k *call) readRows(ctx context.Context, rows messages.Rows) (err error) {
 	switch {
 	case c.queue.TryAcquire(share):
 	case k.writer != 0:
-		return messages.ErrOverloaded.Errorf("the client has %d bytes of writes queued: nothing was written, so send it again later", c.options.Queue)
+		return messages.ErrOverloaded.Errorf(
+			"the client has %d bytes of writes queued: nothing was written, so send it again later", c.options.Queue)
 	case c.queue.Acquire(ctx, share) != nil:
 		return errCancelled
 	}
@@ -75,14 +78,15 @@ type finalReply chan messages.Reply
 
 func (ch finalReply) Deliver(reply messages.Reply, _ bool) { ch <- reply }
 
-// ask waits for the columns that a write needs.
-func (c *Client) ask(ctx context.Context, x *wire.Request) (schema *messages.Schema, err error) {
+// askColumns waits for the columns that a write needs.
+func (c *Client) askColumns(ctx context.Context, x *wire.Request) (schema *messages.Schema, err error) {
 	replies := make(finalReply, 1)
-	k := &call{client: c, sink: replies, request: x, question: func(fresh *messages.Schema) { schema = fresh }}
+	k := &clientCall{client: c, sink: replies, request: x, question: func(fresh *messages.Schema) { schema = fresh }}
 	c.mu.Lock()
 	c.submit(k)
 	c.unlock()
-	defer context.AfterFunc(ctx, k.Cancel)()
+	unwatch := context.AfterFunc(ctx, k.Cancel)
+	defer unwatch()
 	reply := <-replies
 	if done, ok := reply.(*messages.Done); ok && done.Cancelled {
 		return nil, errCancelled
@@ -90,21 +94,23 @@ func (c *Client) ask(ctx context.Context, x *wire.Request) (schema *messages.Sch
 	return schema, actors.Failure(ctx, reply)
 }
 
-func (k *call) needsInput() bool {
+func (k *clientCall) needsInput() bool {
 	return k.rows != nil || k.question != nil || k.upload != nil && k.upload.builder == nil
 }
 
-// giveInput reports whether the client had fresh columns for a call. That may end the call.
-func (c *Client) giveInput(k *call) bool {
+// useKnownColumns gives a call its columns if the client has fresh ones, and reports whether it did.
+// That may end the call.
+func (c *Client) useKnownColumns(k *clientCall) bool {
 	in := c.inputs[keyOf(k.request)]
 	if in.asked < k.id || k.upload != nil {
 		return false
 	}
-	c.give(k, in.schema)
+	c.giveColumns(k, in.schema)
 	return true
 }
 
-func (c *Client) learn(k *call, columns *wire.Columns) error {
+// learnColumns takes the server's answer to a call that asked for columns.
+func (c *Client) learnColumns(k *clientCall, columns *wire.Columns) error {
 	schema, err := columns.Schema()
 	if err != nil || k.state != asking {
 		return err
@@ -113,14 +119,14 @@ func (c *Client) learn(k *call, columns *wire.Columns) error {
 		clear(c.inputs)
 	}
 	k.state = queued
-	if k.upload == nil { // an ingest's may be of a relation that it will create
+	if k.upload == nil { // An ingest's columns are not kept, since they may be of a relation that it will create.
 		c.inputs[keyOf(k.request)] = input{schema, k.asked}
 	}
-	c.give(k, schema)
+	c.giveColumns(k, schema)
 	return nil
 }
 
-func (c *Client) give(k *call, schema *messages.Schema) {
+func (c *Client) giveColumns(k *clientCall, schema *messages.Schema) {
 	switch {
 	case k.question != nil:
 		k.question(schema)
