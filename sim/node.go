@@ -21,8 +21,14 @@ type Node struct{ node *machine.Node }
 func (w *World) NewNode() *Node {
 	m := w.machine
 	if m.Network == nil {
-		m.Connect(link.ServerOptions{Tuning: link.Tuning{FrameBytes: 4096, Beat: 2 * time.Second, SilentBeats: 6}}, time.Millisecond)
-		m.Odds = map[machine.Fault]float64{machine.LostFrame: 0.02, machine.DelayedFrames: 0.02, machine.OvertakenFrame: 0.02, machine.RepeatedFrame: 0.02}
+		tuning := link.Tuning{FrameBytes: 4096, Beat: 2 * time.Second, SilentBeats: 6}
+		m.Connect(link.ServerOptions{Tuning: tuning}, time.Millisecond)
+		m.Odds = map[machine.Fault]float64{
+			machine.LostFrame:      0.02,
+			machine.DelayedFrames:  0.02,
+			machine.OvertakenFrame: 0.02,
+			machine.RepeatedFrame:  0.02,
+		}
 	}
 	node := m.Network.NewNode(link.ClientOptions{Patience: time.Minute, Window: actors.DefaultTuning().WindowBytes})
 	w.nodes = append(w.nodes, node)

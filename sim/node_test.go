@@ -18,7 +18,7 @@ func remoteWriter(node *sim.Node, replies *[]messages.Reply) *actor.PID {
 	return node.Spawn(actor.PropsFromFunc(func(ctx actor.Context) {
 		switch m := ctx.Message().(type) {
 		case event:
-			ctx.Request(node.Store(), &messages.Append{Relation: messages.Target{Name: "events"}, Rows: messages.Structs([]event{m})})
+			ctx.Request(node.Store(), appendOf(m))
 		case messages.Reply:
 			*replies = append(*replies, m)
 		}
@@ -38,7 +38,16 @@ func TestANodesWritesAreStoredOnceAndInOrderAcrossCrashesAndPartitions(t *testin
 			sent = append(sent, event{n})
 			w.Send(writer, event{n})
 			w.Advance(time.Duration(w.Rand().IntN(6000)) * time.Microsecond)
-			[]func(){w.Crash, w.CrashInNextCommit, func() { node.Partition(time.Second) }, func() { w.Advance(20 * time.Second) }}[w.Rand().IntN(4)]()
+			switch w.Rand().IntN(4) {
+			case 0:
+				w.Crash()
+			case 1:
+				w.CrashInNextCommit()
+			case 2:
+				node.Partition(time.Second)
+			default:
+				w.Advance(20 * time.Second)
+			}
 		}
 		w.Advance(5 * time.Minute)
 		stored, err := sim.Rows[event](w, "events")

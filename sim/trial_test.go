@@ -9,30 +9,44 @@ import (
 
 // expected is what the quick batch must reach, so that a fault or a path cannot fall out of it unseen.
 var expected = []string{
-	"fault: crash between two messages", "fault: crash before a write", "fault: crash in a sync, kept", "fault: crash in a sync, lost",
-	"fault: crash during recovery", "fault: failed write", "fault: failed sync, kept", "fault: failed sync, lost", "fault: failed read",
-	"fault: full disk", "fault: flipped bit", "fault: torn transaction", "fault: clock jumps ahead", "fault: clock steps back",
+	"fault: crash between two messages", "fault: crash before a write",
+	"fault: crash in a sync, kept", "fault: crash in a sync, lost",
+	"fault: crash during recovery", "fault: failed write", "fault: failed sync, kept",
+	"fault: failed sync, lost", "fault: failed read",
+	"fault: full disk", "fault: flipped bit", "fault: torn transaction",
+	"fault: clock jumps ahead", "fault: clock steps back",
 	"fault: stalled subscriber", "fault: dying subscriber",
-	"fault: actor panic in a catalog", "fault: actor panic in a committer", "fault: actor panic in a stream", "fault: actor panic in a fetcher",
+	"fault: actor panic in a catalog", "fault: actor panic in a committer",
+	"fault: actor panic in a stream", "fault: actor panic in a fetcher",
 	"fault: actor panic in a router", "fault: actor panic in a subscriber", "fault: actor panic in a reader",
-	"path: write parked", "path: write held across a restart", "path: write queue full", "path: repeat of a pending write",
+	"path: write parked", "path: write held across a restart",
+	"path: write queue full", "path: repeat of a pending write",
 	"path: gap between replay and live", "path: gap too wide to stay joined", "path: subscriber out of credit",
 	"path: damage refused at open", "path: close under load", "path: ingest lost a race to create",
-	"fault: crash in a file of the sealer", "fault: crash in a file of the loader", "fault: failed read of a file", "fault: damaged file",
+	"fault: crash in a file of the sealer", "fault: crash in a file of the loader",
+	"fault: failed read of a file", "fault: damaged file",
 	"fault: stalled reader", "fault: actor panic in a sealer",
-	"path: seal", "path: sealed under pressure", "path: writes wait for the sealer", "path: merge or reclaim", "path: bulk commit",
-	"path: bulk commit written again", "path: commit delivered in parts", "path: write overtaken by a migration", "path: trimmed by retention",
-	"path: read refused as trimmed", "path: damage met in a file", "path: backup restored", "path: router sent its members to storage",
+	"path: seal", "path: sealed under pressure", "path: writes wait for the sealer",
+	"path: merge or reclaim", "path: bulk commit",
+	"path: bulk commit written again", "path: commit delivered in parts",
+	"path: write overtaken by a migration", "path: trimmed by retention",
+	"path: read refused as trimmed", "path: damage met in a file",
+	"path: backup restored", "path: router sent its members to storage",
 	"path: resumed before the drop of a column",
 	"fault: actor panic in a live query", "fault: actor panic in a maintainer",
-	"path: checkpoint", "path: bulk commit to a table", "path: revision stored", "path: live query reset", "path: segment indexed",
-	"path: view built afresh", "path: view restored from its groups", "path: maintainer stalls", "path: maintainer goes back over a pass",
+	"path: checkpoint", "path: bulk commit to a table", "path: revision stored",
+	"path: live query reset", "path: segment indexed",
+	"path: view built afresh", "path: view restored from its groups",
+	"path: maintainer stalls", "path: maintainer goes back over a pass",
 	"path: told stalled", "path: told resumed",
-	"fault: lost frame", "fault: delayed frames", "fault: overtaken frame", "fault: repeated frame", "fault: connection repeated from its start",
-	"fault: partition from a node", "fault: partition to a node", "fault: partition both ways", "fault: vanishing node", "fault: slow actor",
+	"fault: lost frame", "fault: delayed frames", "fault: overtaken frame",
+	"fault: repeated frame", "fault: connection repeated from its start",
+	"fault: partition from a node", "fault: partition to a node", "fault: partition both ways",
+	"fault: vanishing node", "fault: slow actor",
 	"path: a node closes its client", "path: connection refused", "path: remote request outlasts a connection",
 	"path: remote request fails, as patience ran out", "path: remote request fails, as a read was cut in the middle",
-	"path: remote request fails, as its refusal was lost behind a later write", "path: remote request fails, as tickets expired",
+	"path: remote request fails, as its refusal was lost behind a later write",
+	"path: remote request fails, as tickets expired",
 }
 
 func TestTrials(t *testing.T) {
@@ -40,7 +54,8 @@ func TestTrials(t *testing.T) {
 	for seed := range uint64(300) {
 		outcome := sim.Trial(seed, false)
 		if outcome.Err != nil || outcome.Operations < 500 {
-			t.Fatalf("%v, after %d operations\nTo see why: go run ./cmd/leat-sim --seed %d", outcome.Err, outcome.Operations, seed)
+			t.Fatalf("%v, after %d operations\nTo see why: go run ./cmd/leat-sim --seed %d",
+				outcome.Err, outcome.Operations, seed)
 		}
 		for name := range outcome.Counts {
 			reached[name] = true

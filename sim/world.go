@@ -24,7 +24,7 @@ type World struct {
 	nodes   []*machine.Node
 }
 
-// Store returns the store's PID, which is another after each crash.
+// Store returns the store's PID, which changes with each crash.
 func (w *World) Store() *actor.PID { return w.machine.Store.PID() }
 
 // Rand returns the seed's randomness.
@@ -50,7 +50,7 @@ func (w *World) start(functions []func()) {
 		functions[i]()
 		if w.machine.Down() {
 			w.machine.Boot(messages.Limits{})
-			functions, i = w.boot, -1
+			functions, i = w.boot, -1 // the loop starts again
 		}
 	}
 }
@@ -84,13 +84,13 @@ func (w *World) step() bool {
 	return stepped
 }
 
-// patience is how many steps it takes to decide that actors will never be idle.
-const patience = 1_000_000
+// maxSteps is how many steps it takes to decide that actors will never be idle.
+const maxSteps = 1_000_000
 
 // Settle runs the actors until none has a message. It waits for no timer.
 func (w *World) Settle() {
-	if w.Run(patience) {
-		w.Fail(fmt.Errorf("the actors are still busy after %d messages", patience))
+	if w.Run(maxSteps) {
+		w.Fail(fmt.Errorf("the actors are still busy after %d messages", maxSteps))
 	}
 }
 
@@ -105,7 +105,8 @@ func (w *World) After(d time.Duration, to *actor.PID, message any) {
 // Advance lets time pass, and settles the actors after each timer. It takes no real time to wait.
 func (w *World) Advance(d time.Duration) {
 	clock := w.machine.Clock
-	for end := clock.Elapsed() + d; w.machine.Failure() == nil; {
+	end := clock.Elapsed() + d
+	for w.machine.Failure() == nil {
 		w.Settle()
 		left := max(end-clock.Elapsed(), 0)
 		wait, due := clock.Next()
@@ -151,7 +152,8 @@ func (w *World) reboot() {
 func (w *World) Ask(request messages.Request) (messages.Reply, *messages.Batch, error) {
 	switch request.(type) {
 	case *messages.Subscribe, *messages.OpenSnapshot, *messages.Cancel:
-		return nil, nil, messages.ErrInvalid.Errorf("a %T has no last reply to wait for: send it from an actor", request)
+		err := messages.ErrInvalid.Errorf("a %T has no last reply to wait for: send it from an actor", request)
+		return nil, nil, err
 	}
 	var pages []*messages.Batch
 	var last messages.Reply
@@ -168,8 +170,9 @@ func (w *World) Ask(request messages.Request) (messages.Reply, *messages.Batch, 
 		}
 	}))
 	for n := 0; last == nil; n++ {
-		if n == patience || !w.step() || last == nil && w.Store() != store {
-			return nil, nil, messages.ErrOutcomeUnknown.Errorf("the process crashed or stopped before the store answered")
+		if n == maxSteps || !w.step() || last == nil && w.Store() != store {
+			err := messages.ErrOutcomeUnknown.Errorf("the process crashed or stopped before the store answered")
+			return nil, nil, err
 		}
 	}
 	if failed, ok := last.(*messages.Failed); ok {

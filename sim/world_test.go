@@ -16,8 +16,12 @@ import (
 
 type event struct{ N int64 }
 
+func appendOf(e event) *messages.Append {
+	return &messages.Append{Relation: messages.Target{Name: "events"}, Rows: messages.Structs([]event{e})}
+}
+
 func write(w *sim.World, n int64) error {
-	_, _, err := w.Ask(&messages.Append{Relation: messages.Target{Name: "events"}, Rows: messages.Structs([]event{{n}})})
+	_, _, err := w.Ask(appendOf(event{n}))
 	return err
 }
 
@@ -29,7 +33,10 @@ func explore(t *testing.T, seeds int, scenario sim.Scenario) {
 }
 
 func TestACommitInDoubtIsKeptUnderSomeSeedsAndLostUnderOthers(t *testing.T) {
-	for name, arm := range map[string]func(*sim.World){"crash": (*sim.World).CrashInNextCommit, "failure": (*sim.World).FailNextCommit} {
+	for name, arm := range map[string]func(*sim.World){
+		"crash":   (*sim.World).CrashInNextCommit,
+		"failure": (*sim.World).FailNextCommit,
+	} {
 		counts := map[int]int{}
 		explore(t, 20, func(w *sim.World) error {
 			if err := errors.Join(sim.Declare[event](w, "events"), write(w, 1)); err != nil {
@@ -110,7 +117,12 @@ func TestDescendantsRunUnderTheSeed(t *testing.T) {
 				}
 			})
 		}
-		if err := sim.Replay(seed, func(w *sim.World) error { w.Spawn(family("r")); w.Settle(); return nil }); err != nil {
+		scenario := func(w *sim.World) error {
+			w.Spawn(family("r"))
+			w.Settle()
+			return nil
+		}
+		if err := sim.Replay(seed, scenario); err != nil {
 			t.Fatal(err)
 		}
 		return started
@@ -156,7 +168,8 @@ func TestWhatAScenarioDoesWrongIsAFailure(t *testing.T) {
 			return err
 		},
 	} {
-		if failure, ok := errors.AsType[*sim.Failure](sim.Explore(1, scenario)); !ok || !strings.Contains(failure.Err.Error(), want) {
+		failure, ok := errors.AsType[*sim.Failure](sim.Explore(1, scenario))
+		if !ok || !strings.Contains(failure.Err.Error(), want) {
 			t.Errorf("got %v, want %q", failure, want)
 		}
 	}

@@ -37,7 +37,8 @@ func run(args []string, stdout, stderr io.Writer) int {
 	first := flags.Uint64("seed", 1, "run this seed, or start at it")
 	seeds := flags.Int("seeds", 1, "run this many seeds, and stop at the first that fails")
 	trace := flags.Bool("trace", false, "print every step of a single seed")
-	switch err := flags.Parse(args); {
+	err := flags.Parse(args)
+	switch {
 	case errors.Is(err, flag.ErrHelp):
 		return 0
 	case err != nil:
@@ -47,7 +48,8 @@ func run(args []string, stdout, stderr io.Writer) int {
 		return 2
 	}
 
-	began, total := time.Now(), sim.Outcome{Counts: map[string]int{}}
+	began := time.Now()
+	total := sim.Outcome{Counts: map[string]int{}}
 	for done := 0; done < *seeds; done += round {
 		for i, outcome := range trials(*first+uint64(done), min(round, *seeds-done), *trace) {
 			if outcome.Err != nil {
@@ -100,9 +102,11 @@ func add(total *sim.Outcome, one sim.Outcome) {
 func explain(w io.Writer, seed uint64, whole bool) {
 	outcome := sim.Trial(seed, true)
 	lines := outcome.Trace
-	if end := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "FAILED: ") }); end >= 0 && !whole {
+	end := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "FAILED: ") })
+	if end >= 0 && !whole {
 		lines = lines[max(end-traceTail, 0):end]
 	}
-	fmt.Fprintf(w, "%s\n\n%v\n\nTo repeat it with the whole trace: go run ./cmd/leat-sim --seed %d --trace\n", strings.Join(lines, "\n"), outcome.Err, seed)
+	fmt.Fprintf(w, "%s\n\n%v\n\n", strings.Join(lines, "\n"), outcome.Err)
+	fmt.Fprintf(w, "To repeat it with the whole trace: go run ./cmd/leat-sim --seed %d --trace\n", seed)
 	fmt.Fprintf(w, "seed %d: FAILED, %d operations, digest %016x\n", seed, outcome.Operations, outcome.Digest)
 }

@@ -9,12 +9,14 @@ import (
 
 func TestTheLastLineEndsInADigest(t *testing.T) {
 	for args, want := range map[string]string{
-		"--seed 7":           `\nseed 7: ok, \d{3} operations, digest [0-9a-f]{16}\n$`,
-		"--seed 7 --trace":   `(?s)leat-committer.* <- .*\nseed 7: ok, \d{3} operations, digest [0-9a-f]{16}\n$`,
-		"--seed 3 --seeds 4": `(?s)\d+  fault: .*\d+  path: .*\nseeds 3 to 6: ok, \d{4} operations, digest [0-9a-f]{16}\n$`,
+		"--seed 7":         `\nseed 7: ok, \d{3} operations, digest [0-9a-f]{16}\n$`,
+		"--seed 7 --trace": `(?s)leat-committer.* <- .*\nseed 7: ok, \d{3} operations, digest [0-9a-f]{16}\n$`,
+		"--seed 3 --seeds 4": `(?s)\d+  fault: .*\d+  path: .*\n` +
+			`seeds 3 to 6: ok, \d{4} operations, digest [0-9a-f]{16}\n$`,
 	} {
 		var first, again strings.Builder
-		if status := run(strings.Fields(args), &first, io.Discard); status != 0 || !regexp.MustCompile(want).MatchString(first.String()) {
+		status := run(strings.Fields(args), &first, io.Discard)
+		if status != 0 || !regexp.MustCompile(want).MatchString(first.String()) {
 			t.Errorf("%s exits with %d, and prints:\n%s", args, status, &first)
 		}
 		run(strings.Fields(args), &again, io.Discard)

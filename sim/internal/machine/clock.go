@@ -19,7 +19,7 @@ type Clock struct {
 
 type timer struct {
 	due     time.Duration
-	process *process // that it ends with, if any
+	process *process // if set, the timer ends with this process
 	kind    timerKind
 	fire    func()
 }
@@ -28,9 +28,9 @@ type timer struct {
 type timerKind uint8
 
 const (
-	work      timerKind = iota
-	beat                // one end's
-	heartbeat           // the arrival of an empty frame
+	work      timerKind = iota // any other timer
+	beat                       // the regular timer of one end of a connection
+	heartbeat                  // the arrival of an empty frame
 )
 
 // Elapsed returns the time since the run began.
@@ -67,7 +67,8 @@ func (c *Clock) AfterFunc(d time.Duration, f func()) {
 func (c *Clock) set(d time.Duration, t timer) {
 	t.due = c.Elapsed() + max(d, 0)
 	if t.process == nil || !t.process.dead {
-		c.timers = slices.Insert(c.timers, sort.Search(len(c.timers), func(i int) bool { return c.timers[i].due > t.due }), t)
+		at := sort.Search(len(c.timers), func(i int) bool { return c.timers[i].due > t.due })
+		c.timers = slices.Insert(c.timers, at, t)
 	}
 }
 

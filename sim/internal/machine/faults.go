@@ -35,17 +35,21 @@ func (m *Machine) Arm(f Fault) { m.armed[f] = true }
 // Disarm undoes Arm.
 func (m *Machine) Disarm() { clear(m.armed) }
 
-// Calm stops all faults, frees the disk, and mends its files.
-func (m *Machine) Calm() {
-	m.Odds, m.storage.full = nil, false
-	m.storage.folder.mend()
+// StopFaults ends all faults, makes room on a full disk, and repairs its files.
+func (m *Machine) StopFaults() {
+	m.Odds = nil
+	m.storage.full = false
+	m.storage.folder.repair()
 	m.Disarm()
 }
 
 // chance reports whether a fault happens now.
 func (m *Machine) chance(f Fault) bool {
+	if m.Down() {
+		return false
+	}
 	odds := m.Odds[f]
-	if m.Down() || !m.armed[f] && (odds == 0 || m.Rand.Float64() >= odds) {
+	if !m.armed[f] && (odds == 0 || m.Rand.Float64() >= odds) {
 		return false
 	}
 	delete(m.armed, f)
@@ -53,19 +57,25 @@ func (m *Machine) chance(f Fault) bool {
 	return true
 }
 
-// strikes is chance, for a fault that may fail requests.
+// strikes reports whether a fault that may fail requests happens now, and counts it if so.
 func (m *Machine) strikes(f Fault) bool {
 	struck := m.chance(f)
 	if struck {
-		m.Troubles, m.Mishaps = m.Troubles+1, m.Mishaps+1
+		m.countFault()
 	}
 	return struck
 }
 
-// crashes is strikes, for a fault that ends the process. It also reports one that has ended already.
+// countFault notes a fault that may fail the requests in progress.
+func (m *Machine) countFault() {
+	m.ProcessFaults++
+	m.TotalFaults++
+}
+
+// crashes ends the process if a fault happens now. It reports whether the process has ended, now or earlier.
 func (m *Machine) crashes(f Fault) bool {
 	if m.chance(f) {
-		m.Troubles++
+		m.ProcessFaults++
 		m.Crash()
 	}
 	return m.Down()
@@ -77,9 +87,9 @@ type injected struct{}
 // mayPanic is called wherever a store's actor calls into the machine: just after each
 // send, and at the clock, the disk and the rare paths. So actors panic part way through a message.
 func (m *Machine) mayPanic() {
-	if b := m.running; b != nil && b.ofStore && b.vulnerable && m.strikes(ActorPanic) {
+	if b := m.running; b != nil && b.ofStore && b.panicAllowed && m.strikes(ActorPanic) {
 		m.Trace.Count("fault: actor panic in a " + b.role)
-		m.Crippled = m.Crippled || b.role == "committer"
+		m.WritesMayFail = m.WritesMayFail || b.role == "committer"
 		panic(injected{})
 	}
 }

@@ -17,14 +17,20 @@ import (
 // folder is a [disk.Files]. Its contents never change in place.
 type folder struct {
 	*storage
-	files   map[string][]byte
-	written map[string]int64  // a count, for a time of modification
-	removed map[string][]byte // files that a crash may bring back
-	sound   map[string][]byte // damaged files, as they were
+	files     map[string][]byte
+	written   map[string]int64  // how often each was written, which stands for its time of modification
+	removed   map[string][]byte // files that a crash may bring back
+	undamaged map[string][]byte // damaged files, as they were
 }
 
 func newFolder(s *storage) *folder {
-	return &folder{storage: s, files: map[string][]byte{}, written: map[string]int64{}, removed: map[string][]byte{}, sound: map[string][]byte{}}
+	return &folder{
+		storage:   s,
+		files:     map[string][]byte{},
+		written:   map[string]int64{},
+		removed:   map[string][]byte{},
+		undamaged: map[string][]byte{},
+	}
 }
 
 func (f *folder) set(name string, contents []byte) {
@@ -42,14 +48,14 @@ func (f *folder) afterCrash() {
 	clear(f.removed)
 }
 
-// mend puts damaged files right, as an operator would from a backup.
-func (f *folder) mend() {
-	for name, contents := range f.sound {
+// repair puts damaged files right, as an operator would from a backup.
+func (f *folder) repair() {
+	for name, contents := range f.undamaged {
 		if _, ok := f.files[name]; ok {
 			f.set(name, contents)
 		}
 	}
-	clear(f.sound)
+	clear(f.undamaged)
 }
 
 // Reentrant tells the journal to hold no lock while it reads.
@@ -69,8 +75,8 @@ func (f *folder) ReadAt(name string, p []byte, offset int64) error {
 	case !ok:
 		return fs.ErrNotExist
 	case len(contents) > 0 && m.chance(DamagedFile):
-		if f.sound[name] == nil {
-			f.sound[name] = contents
+		if f.undamaged[name] == nil {
+			f.undamaged[name] = contents
 		}
 		contents = bytes.Clone(contents)
 		if m.Rand.IntN(4) == 0 {
@@ -109,7 +115,8 @@ func (f *folder) Remove(name string) error {
 	return nil
 }
 
-// SetAside forgets the file. Only a crash leaves one, as nobody puts a simulated store's records back.
+// SetAside deletes the file. That loses nothing here: a file that no record lists can only be left by a crash,
+// since nobody puts older records back in a simulated store.
 func (f *folder) SetAside(name string) error {
 	f.machine.Trace.Count("path: file set aside")
 	delete(f.files, name)
@@ -132,7 +139,7 @@ func (f *folder) begin(name string) (*newFile, error) {
 	return &newFile{folder: f, name: name}, nil
 }
 
-// step is what can happen at each step of writing a file.
+// step is called at each step of writing a file. Other actors may run then, and the step may crash or fail.
 func (f *folder) step() error {
 	m := f.machine
 	if m.Rand.IntN(4) == 0 {

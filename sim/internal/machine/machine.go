@@ -3,6 +3,10 @@
 //
 // Nothing here or in a store may depend on a map's order, the real clock or another
 // goroutine: the trace's digest is how a test finds out if something does.
+//
+// Start at [Machine.Boot] and [Machine.Step]. faults.go lists what can go wrong. records.go and files.go
+// are the disk, network.go, route.go and node.go the network, and replica.go a second store that follows
+// the first one's log.
 package machine
 
 import (
@@ -30,7 +34,7 @@ type Machine struct {
 	System *actor.ActorSystem
 	// Odds is the chance of each fault, each time that it could happen.
 	Odds map[Fault]float64
-	// Files says how often stores use files: 0 for hardly ever, as real ones do, and 1 for every few rows.
+	// Files is the chance that a process is tuned to write a file every few rows. Otherwise it hardly ever does.
 	Files   float64
 	Planner actors.Planner
 	// MayPanic lets actors that are not the store's panic. Otherwise that is a failure.
@@ -39,24 +43,25 @@ type Machine struct {
 	Replicate bool
 	// Network is nil until [Machine.Connect].
 	Network *Network
-	// Mishaps counts the troubles of every process, but for its crash, which a node should not notice.
-	Mishaps int
+	// TotalFaults is ProcessFaults over all processes, without the crashes: no request of a node should fail
+	// because of a crash alone.
+	TotalFaults int
 
 	// These are of the current process.
 	Store   *actors.Store
 	Tuning  actors.Tuning
 	Journal *journal.Journal
-	// Troubles counts the faults that have struck and may fail the requests then in progress.
-	Troubles int
+	// ProcessFaults counts the faults that have struck and may fail the requests then in progress.
+	ProcessFaults int
 	// Damaged is set once a file has been damaged, or was still so at the boot.
 	Damaged bool
-	// Crippled is set once one has struck that may stop the store from writing.
-	Crippled bool
+	// WritesMayFail is set once a fault has struck that may stop the store from writing.
+	WritesMayFail bool
 
 	scheduler
 	storage *storage
-	first   op.Entry // that made the store
-	replica *replica // nil until it has opened, and unless Replicate is set
+	first   op.Entry // the entry that made the store
+	replica *replica // nil until the store has opened, and unless Replicate is set
 	process *process
 	armed   map[Fault]bool
 	backups map[string]*storage
@@ -67,8 +72,8 @@ type Machine struct {
 // but nothing that it sends or writes has any effect.
 type process struct{ dead bool }
 
-// reach returns the PID of one of its actors, or nil if it has ended.
-func (p *process) reach(pid *actor.PID) *actor.PID {
+// ifAlive returns pid, which is of one of the process's actors, or nil if the process has ended.
+func (p *process) ifAlive(pid *actor.PID) *actor.PID {
 	if p.dead {
 		return nil
 	}
@@ -77,10 +82,17 @@ func (p *process) reach(pid *actor.PID) *actor.PID {
 
 // New returns a machine that is switched off.
 func New(seed uint64, trace *Trace) *Machine {
-	m := &Machine{Rand: rand.New(rand.NewPCG(seed, 0x6c656174)), Trace: trace, armed: map[Fault]bool{}, backups: map[string]*storage{}, process: &process{dead: true}}
+	m := &Machine{
+		Rand:    rand.New(rand.NewPCG(seed, 0x6c656174)),
+		Trace:   trace,
+		armed:   map[Fault]bool{},
+		backups: map[string]*storage{},
+		process: &process{dead: true},
+	}
 	m.Clock = &Clock{machine: m, wall: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
-	m.System = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
-	m.System.Root.WithSpawnMiddleware(m.adopting)
+	discard := func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }
+	m.System = actor.NewActorSystem(actor.WithLoggerFactory(discard))
+	m.System.Root.WithSpawnMiddleware(m.withSimulatedMailbox)
 	m.storage = newStorage(m)
 	return m
 }
@@ -111,20 +123,23 @@ func (m *Machine) end(p *process) {
 			m.System.ProcessRegistry.Remove(b.pid)
 		}
 	}
-	m.mailboxes, m.ready = slices.DeleteFunc(m.mailboxes, ended), slices.DeleteFunc(m.ready, ended)
+	m.mailboxes = slices.DeleteFunc(m.mailboxes, ended)
+	m.ready = slices.DeleteFunc(m.ready, ended)
 }
 
 // Boot opens the store in a new process, trying again after each fault that strikes meanwhile.
 func (m *Machine) Boot(limits messages.Limits) {
 	for m.Down() && m.failure == nil {
-		m.process, m.Troubles = new(process), 0
+		m.process = new(process)
+		m.ProcessFaults = 0
 		m.Trace.Logf("boot")
-		switch err := m.recover(); {
+		err := m.openJournal()
+		switch {
 		case err == nil && !m.Down():
 		case errors.Is(err, messages.ErrCorrupt) && m.storage.repair():
 			m.Trace.Count("path: damage refused at open")
 			m.Crash()
-		case m.Troubles > 0:
+		case m.ProcessFaults > 0:
 			m.Crash()
 		default:
 			m.Fail(fmt.Errorf("the store does not open: %w", err))
@@ -133,18 +148,32 @@ func (m *Machine) Boot(limits messages.Limits) {
 	if m.failure != nil {
 		return
 	}
-	m.Troubles, m.Crippled, m.Damaged, m.Tuning = 0, false, len(m.storage.folder.sound) > 0, m.tuning()
-	m.Store = actors.Start(m.Journal, actors.Config{Epoch: m.Rand.Uint64(), Log: m.log(), Tuning: m.Tuning, Limits: limits, Build: m.build, Planner: m.Planner, Runtime: actors.Runtime{
-		System: m.System, Clock: m.Clock, Logger: m.System.Logger(),
-		Mailbox: func(role string) actor.Mailbox { return m.newMailbox(role, true) },
-		Reached: m.reached,
-	}})
+	m.ProcessFaults = 0
+	m.WritesMayFail = false
+	m.Damaged = len(m.storage.folder.undamaged) > 0
+	m.Tuning = m.tuning()
+	m.Store = actors.Start(m.Journal, actors.Config{
+		Epoch:   m.Rand.Uint64(),
+		Log:     m.log(),
+		Tuning:  m.Tuning,
+		Limits:  limits,
+		Build:   m.build,
+		Planner: m.Planner,
+		Runtime: actors.Runtime{
+			System:  m.System,
+			Clock:   m.Clock,
+			Logger:  m.System.Logger(),
+			Mailbox: func(role string) actor.Mailbox { return m.newMailbox(role, true) },
+			Reached: m.reached,
+		},
+	})
 	if m.Network != nil {
 		m.Network.serve()
 	}
 }
 
-func (m *Machine) recover() (err error) {
+// openJournal opens the journal on the machine's disk, which it first formats if that is blank.
+func (m *Machine) openJournal() (err error) {
 	d := m.storage.open()
 	if m.storage.blank() {
 		m.first = journal.FirstEntry(timeline.MomentOf(m.Clock.Now()), m.Rand.Uint64())
@@ -152,10 +181,12 @@ func (m *Machine) recover() (err error) {
 			return err
 		}
 	}
-	if m.Journal, err = journal.Open(d, m.Rand.Uint64()); err == nil {
-		m.storage.accept()
+	m.Journal, err = journal.Open(d, m.Rand.Uint64())
+	if err != nil {
+		return err
 	}
-	return err
+	m.storage.keepDamage()
+	return nil
 }
 
 // Pick returns one of some values.
@@ -168,22 +199,27 @@ func (m *Machine) tuning() actors.Tuning {
 	t.GroupBytes = Pick(r, 1, 200, t.GroupBytes)
 	t.GatherYields = Pick(r, 0, 1, 4)
 	t.WindowBytes = Pick(r, 300, 2000, 20_000, t.WindowBytes)
-	if m.Network != nil && m.Tuning.WindowBytes != 0 && r.IntN(4) > 0 { // so that a small one lasts for many connections
+	// With a network the window mostly stays as it was, so that a small one lasts for many connections.
+	if m.Network != nil && m.Tuning.WindowBytes != 0 && r.IntN(4) > 0 {
 		t.WindowBytes = m.Tuning.WindowBytes
 	}
 	t.PageBytes = Pick(r, 1, 1000, 10_000, t.PageBytes)
 	t.RecentKeys = Pick(r, 0, 2, t.RecentKeys)
 	t.SweepEvery = Pick(r, time.Millisecond, t.SweepEvery)
 	t.SweepSize = Pick(r, 1, 3, t.SweepSize)
-	t.RetryAfter, t.RetainEvery = Pick(r, time.Millisecond, t.RetryAfter), Pick(r, 100*time.Millisecond, t.RetainEvery)
+	t.RetryAfter = Pick(r, time.Millisecond, t.RetryAfter)
+	t.RetainEvery = Pick(r, 100*time.Millisecond, t.RetainEvery)
 	if r.Float64() < m.Files {
 		t.SealBytes = Pick[int64](r, 1500, 5000, 20_000, t.SealBytes)
 		t.TailBytes = Pick[int64](r, 3000, 20_000, t.TailBytes)
 		t.BulkBytes = Pick[int64](r, 100, 100, t.BulkBytes)
-		t.SegmentRows, t.SegmentBytes = Pick(r, 12, 50, t.SegmentRows), Pick[int64](r, 2000, t.SegmentBytes)
-		t.MergeWays, t.ResidueKeys = Pick(r, 2, t.MergeWays), Pick(r, 3, t.ResidueKeys)
+		t.SegmentRows = Pick(r, 12, 50, t.SegmentRows)
+		t.SegmentBytes = Pick[int64](r, 2000, t.SegmentBytes)
+		t.MergeWays = Pick(r, 2, t.MergeWays)
+		t.ResidueKeys = Pick(r, 3, t.ResidueKeys)
 		t.CheckpointRows = Pick(r, 1, 30, t.CheckpointRows)
-		t.PageRows, t.GroupRows = Pick(r, 3, 10, 0), Pick(r, 20, 0)
+		t.PageRows = Pick(r, 3, 10, 0)
+		t.GroupRows = Pick(r, 20, 0)
 	}
 	return t
 }
@@ -191,9 +227,9 @@ func (m *Machine) tuning() actors.Tuning {
 // reached counts a rare path that the store has taken.
 func (m *Machine) reached(path string) {
 	m.Trace.Count("path: " + path)
-	// A fault that made sealing fail goes on troubling writes until the sealer's next success.
-	if path == "write refused while sealing fails" && m.Troubles > 0 {
-		m.Troubles, m.Mishaps = m.Troubles+1, m.Mishaps+1
+	// A fault that made sealing fail goes on failing writes until the sealer's next success.
+	if path == "write refused while sealing fails" && m.ProcessFaults > 0 {
+		m.countFault()
 	}
 	m.mayPanic()
 }

@@ -23,11 +23,11 @@ type mailbox struct {
 
 	system, user []any
 	weight       int
-	listed       bool // in ready
+	listed       bool // it is in the scheduler's ready list
 	busy         bool
 	suspended    bool // by Proto.Actor, until its supervisor has decided
 	stalled      bool
-	vulnerable   bool // a panic may be injected: it is not in the middle of recovering from one
+	panicAllowed bool // a panic may be injected: it is not in the middle of recovering from one
 }
 
 func (m *Machine) newMailbox(role string, ofStore bool) *mailbox {
@@ -36,7 +36,8 @@ func (m *Machine) newMailbox(role string, ofStore bool) *mailbox {
 }
 
 func (b *mailbox) RegisterHandlers(invoker actor.MessageInvoker, _ actor.Dispatcher) {
-	b.invoker, b.pid = invoker, invoker.(actor.Context).Self()
+	b.invoker = invoker
+	b.pid = invoker.(actor.Context).Self()
 	if !b.process.dead {
 		b.machine.mailboxes = append(b.machine.mailboxes, b)
 	}
@@ -55,7 +56,8 @@ func (b *mailbox) PostUserMessage(message any) {
 		}
 	}
 	b.post(&b.user, message)
-	if b.pid.Id != link.GatewayName { // a connection wakes that under its lock, and may count on it to return
+	// A connection holds its lock while it wakes the gateway, and counts on that send to return.
+	if b.pid.Id != link.GatewayName {
 		b.machine.mayPanic()
 	}
 }
@@ -66,7 +68,8 @@ func (b *mailbox) post(queue *[]any, message any) {
 	}
 	*queue = append(*queue, message)
 	if !b.listed {
-		b.listed, b.machine.ready = true, append(b.machine.ready, b)
+		b.listed = true
+		b.machine.ready = append(b.machine.ready, b)
 	}
 }
 
@@ -75,17 +78,19 @@ func (b *mailbox) runnable() bool {
 }
 
 func (b *mailbox) step() {
-	m, queue, invoke := b.machine, &b.user, b.invoker.InvokeUserMessage
+	m := b.machine
+	queue, invoke := &b.user, b.invoker.InvokeUserMessage
 	if len(b.system) > 0 {
 		queue, invoke = &b.system, b.invoker.InvokeSystemMessage
 	}
 	message := (*queue)[0]
-	(*queue)[0], *queue = nil, (*queue)[1:]
+	(*queue)[0] = nil
+	*queue = (*queue)[1:]
 	if m.Trace.Verbose {
 		m.Trace.Logf("%*s%s <- %s", 2*m.depth, "", b, describe(actor.UnwrapEnvelopeMessage(message)))
 	}
 	defer func() {
-		b.vulnerable = false
+		b.panicAllowed = false
 		if cause := recover(); cause != nil {
 			b.escalate(cause, message)
 		}
@@ -101,7 +106,7 @@ func (b *mailbox) step() {
 		b.suspended = false
 	default:
 		_, restarting := message.(*actor.Restart)
-		b.vulnerable = !restarting
+		b.panicAllowed = !restarting
 		invoke(message)
 	}
 }
@@ -121,9 +126,12 @@ func describe(message any) string {
 }
 
 func (b *mailbox) escalate(cause, message any) {
-	if _, expected := cause.(injected); !expected && (b.ofStore || !b.machine.MayPanic) {
+	_, expected := cause.(injected)
+	switch {
+	case expected:
+	case b.ofStore || !b.machine.MayPanic:
 		b.machine.Fail(fmt.Errorf("%s panicked: %v\n%s", b, cause, debug.Stack()))
-	} else if !expected {
+	default:
 		b.machine.Trace.Logf("%s panicked: %v", b, cause)
 	}
 	b.invoker.EscalateFailure(cause, message)

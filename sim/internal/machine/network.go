@@ -16,22 +16,23 @@ import (
 type Network struct {
 	// Server is of the machine's current process.
 	Server *link.Server
-	// Fair suspends the faults that strike single frames.
-	Fair bool
+	// Reliable suspends the faults that strike single frames.
+	Reliable bool
 
-	machine *Machine
-	options link.ServerOptions
-	latency time.Duration
-	gateway *actor.PID
-	routes  map[string]*route // by the address that they lead to
-	stirred time.Duration     // when it last carried or lost anything but a heartbeat
+	machine  *Machine
+	options  link.ServerOptions
+	latency  time.Duration
+	gateway  *actor.PID
+	routes   map[string]*route // by the address that they lead to
+	lastBusy time.Duration     // when it last carried or lost anything but a heartbeat
 }
 
 // Connect gives the machine a network, on which this process and each later one serves its store.
 // The options' tuning must have FrameBytes, Beat and SilentBeats. A frame takes about latency.
 func (m *Machine) Connect(options link.ServerOptions, latency time.Duration) {
 	// An ingest that outgrew UploadBytes would have the store's loader wait for the rest.
-	options.Tuning.UploadBytes, options.Tuning.Random = math.MaxInt32, m.Rand.Uint64
+	options.Tuning.UploadBytes = math.MaxInt32
+	options.Tuning.Random = m.Rand.Uint64
 	n := &Network{machine: m, options: options, latency: latency, routes: map[string]*route{}}
 	m.System.ProcessRegistry.RegisterAddressResolver(func(pid *actor.PID) (actor.Process, bool) {
 		route, known := n.routes[pid.Address]
@@ -58,28 +59,30 @@ func (n *Network) Silence() time.Duration {
 	return time.Duration(n.options.Tuning.SilentBeats+2) * n.options.Tuning.Beat
 }
 
-// Stir makes the network count as busy, until it has next been quiet for long enough.
-func (n *Network) Stir() { n.stirred = n.machine.Clock.Elapsed() }
+// MarkBusy makes the network count as busy, until it has next been quiet for long enough.
+func (n *Network) MarkBusy() { n.lastBusy = n.machine.Clock.Elapsed() }
 
 // quiet reports whether only heartbeats have passed for so long that each end knows how it stands.
-func (n *Network) quiet() bool { return n.machine.Clock.Elapsed() > n.stirred+n.Silence() }
+func (n *Network) quiet() bool { return n.machine.Clock.Elapsed() > n.lastBusy+n.Silence() }
 
 // strikes is [Machine.chance] for a frame, which may be on its way while the machine is down.
 // Small frames are spared more often, or nothing long would ever arrive.
 func (n *Network) strikes(f Fault) bool {
 	m := n.machine
 	odds := m.Odds[f] * min(float64(n.options.Tuning.FrameBytes)/400, 1)
-	if n.Fair || odds == 0 || m.Rand.Float64() >= odds {
+	if n.Reliable || odds == 0 || m.Rand.Float64() >= odds {
 		return false
 	}
 	m.Trace.Count("fault: " + string(f))
 	return true
 }
 
-// while returns a time that a frame may be held for: from less than the next takes, to more than a connection lasts.
-func (n *Network) while() time.Duration {
+// holdTime returns a random time to hold a frame back. That may be less than the next frame takes, or so long
+// that the connection is given up.
+func (n *Network) holdTime() time.Duration {
 	r := n.machine.Rand
-	return time.Duration(r.Int64N(int64(Pick(r, 3*n.latency, 20*time.Millisecond, n.options.Tuning.Beat, 2*n.Silence()))))
+	longest := Pick(r, 3*n.latency, 20*time.Millisecond, n.options.Tuning.Beat, 2*n.Silence())
+	return time.Duration(r.Int64N(int64(longest)))
 }
 
 // linkClock is the clock of one process's connections.

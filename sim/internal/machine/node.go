@@ -26,7 +26,7 @@ type Node struct {
 
 	machine  *Machine
 	process  *process
-	door     *actors.Door
+	local    *actors.Door // takes the requests of the node's actors to its client
 	up, down *route
 	dialer   *actor.PID
 	jobs     []func() // what the client would give to other goroutines
@@ -37,38 +37,63 @@ type Node struct {
 	worked   time.Duration     // when a connection was last seen to work
 }
 
-// NewNode starts one. The options' Dial and Tuning are its to set.
+// NewNode starts a node. It sets the options' Dial and Tuning itself.
 func (n *Network) NewNode(options link.ClientOptions) *Node {
 	m := n.machine
-	node := &Node{Name: fmt.Sprint("node", len(n.routes)/2), machine: m, process: new(process), welcomes: map[uint64]uint64{}, worked: m.Clock.Elapsed()}
-	here, there := actor.NewPID(node.Name, "dialer"), actor.NewPID("server of "+node.Name, link.GatewayName)
-	node.up = &route{network: n, name: node.Name + " to the server", sent: node.sends, ends: func() (_, _ *actor.PID) { return m.process.reach(n.gateway), here }}
-	node.down = &route{network: n, name: "the server to " + node.Name, sent: node.isSent, ends: func() (_, _ *actor.PID) { return node.process.reach(node.dialer), there }}
-	n.routes[there.Address], n.routes[here.Address] = node.up, node.down
+	node := &Node{
+		Name:     fmt.Sprint("node", len(n.routes)/2),
+		machine:  m,
+		process:  new(process),
+		welcomes: map[uint64]uint64{},
+		worked:   m.Clock.Elapsed(),
+	}
+	server := n.addRoutes(node)
 
 	var dialer *link.ActorDialer
-	m.within(node.process, func() { dialer = link.NewActorDialer(m.System, there) })
+	m.within(node.process, func() { dialer = link.NewActorDialer(m.System, server) })
 	options.Dial = func(conn *link.Conn) {
-		node.conn, node.dials, node.Dialed = conn, node.dials+1, m.Store.Moment()
+		node.conn = conn
+		node.dials++
+		node.Dialed = m.Store.Moment()
 		dialer.Dial(conn)
 	}
 	options.Tuning = n.options.Tuning
 	options.Tuning.Go = node.worker()
 	options.Tuning.Random = func() uint64 {
 		random := m.Rand.Uint64() | 1
-		if node.ID == 0 { // a client names itself first
+		if node.ID == 0 { // a client's first random number is its ID
 			node.ID = random
 		}
 		return random
 	}
-	options.Tuning.Clock = linkClock{Clock: m.Clock, process: node.process, beat: options.Tuning.Beat, before: func() {
+	countOutage := func() {
 		if m.Clock.Elapsed()-node.worked >= options.Patience {
 			node.Outages++
 		}
-	}}
+	}
+	options.Tuning.Clock = linkClock{
+		Clock: m.Clock, process: node.process, beat: options.Tuning.Beat, before: countOutage,
+	}
 	node.Client = link.NewClient(options)
-	node.door = actors.NewDoor(m.System, node.Client, messages.Limits{}.OrDefaults(), options.Window)
+	node.local = actors.NewDoor(m.System, node.Client, messages.Limits{}.OrDefaults(), options.Window)
 	return node
+}
+
+// addRoutes joins a node to the machine in both directions, and returns the PID by which the node knows the gateway.
+func (n *Network) addRoutes(node *Node) *actor.PID {
+	client := actor.NewPID(node.Name, "dialer")
+	server := actor.NewPID("server of "+node.Name, link.GatewayName)
+	node.up = &route{
+		network: n, name: node.Name + " to the server", sent: node.noteOutbound,
+		ends: func() (to, from *actor.PID) { return n.machine.process.ifAlive(n.gateway), client },
+	}
+	node.down = &route{
+		network: n, name: "the server to " + node.Name, sent: node.noteInbound,
+		ends: func() (to, from *actor.PID) { return node.process.ifAlive(node.dialer), server },
+	}
+	n.routes[server.Address] = node.up
+	n.routes[client.Address] = node.down
+	return server
 }
 
 // worker returns a way to have work done in a step of its own.
@@ -91,16 +116,16 @@ func (node *Node) work() {
 	next()
 }
 
-// isSent sees each frame for the node. A server's first packet is its welcome.
-func (node *Node) isSent(frame *wire.Frame, _ *actor.PID) {
+// noteInbound sees each frame for the node. A server's first packet is its welcome.
+func (node *Node) noteInbound(frame *wire.Frame, _ *actor.PID) {
 	if _, known := node.welcomes[frame.Nonce]; !known && len(frame.Data) > 0 {
 		size, n := binary.Uvarint(frame.Data)
 		node.welcomes[frame.Nonce] = size + uint64(n)
 	}
 }
 
-// sends sees each frame from the node.
-func (node *Node) sends(frame *wire.Frame, dialer *actor.PID) {
+// noteOutbound sees each frame from the node. One that acknowledges the welcome shows that its connection works.
+func (node *Node) noteOutbound(frame *wire.Frame, dialer *actor.PID) {
 	if welcome, known := node.welcomes[frame.Nonce]; known && frame.Received >= welcome {
 		node.worked = node.machine.Clock.Elapsed()
 	}
@@ -108,7 +133,7 @@ func (node *Node) sends(frame *wire.Frame, dialer *actor.PID) {
 }
 
 // Store returns the PID by which the node's actors reach the store.
-func (node *Node) Store() *actor.PID { return node.door.PID() }
+func (node *Node) Store() *actor.PID { return node.local.PID() }
 
 // Spawn starts an actor on the node.
 func (node *Node) Spawn(props *actor.Props) (pid *actor.PID) {
@@ -144,7 +169,8 @@ func (node *Node) Vanish() {
 	}
 	node.machine.end(node.process)
 	// Nothing that it does now has any effect, but an ingest's source holds a coroutine until it is stopped.
-	for node.Client.Shutdown(); len(node.jobs) > 0; {
+	node.Client.Shutdown()
+	for len(node.jobs) > 0 {
 		node.work()
 	}
 }

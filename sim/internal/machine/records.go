@@ -41,10 +41,10 @@ type storage struct {
 	machine *Machine
 	records records
 	folder  *folder
-	// sound is the records as they were before some damage. It stands for the backup
+	// undamaged is the records as they were before some damage. It stands for the backup
 	// that an operator would go to if the store refused to open.
-	sound *records
-	full  bool
+	undamaged *records
+	full      bool
 }
 
 func newStorage(m *Machine) *storage {
@@ -56,12 +56,12 @@ func newStorage(m *Machine) *storage {
 	return s
 }
 
-func (s *storage) blank() bool { return s.records[disk.Head].Len() == 0 && s.sound == nil }
+func (s *storage) blank() bool { return s.records[disk.Head].Len() == 0 && s.undamaged == nil }
 
 // damage makes edits that no transaction asked for.
 func (s *storage) damage(edits ...edit) {
-	if s.sound == nil {
-		s.sound = new(s.records.copy())
+	if s.undamaged == nil {
+		s.undamaged = new(s.records.copy())
 	}
 	for _, e := range edits {
 		s.records.apply(e)
@@ -70,15 +70,15 @@ func (s *storage) damage(edits ...edit) {
 
 // repair undoes the damage, and reports whether there was any.
 func (s *storage) repair() bool {
-	if s.sound == nil {
+	if s.undamaged == nil {
 		return false
 	}
-	s.records, s.sound = *s.sound, nil
+	s.records, s.undamaged = *s.undamaged, nil
 	return true
 }
 
-// accept makes the damage permanent, as the store has opened with it. The checkers judge the result.
-func (s *storage) accept() { s.sound = nil }
+// keepDamage makes the damage permanent, as the store has opened with it. The checkers judge the result.
+func (s *storage) keepDamage() { s.undamaged = nil }
 
 func (s *storage) flipBit() {
 	r := s.machine.Rand
@@ -100,7 +100,7 @@ func (m *Machine) LogBytes() (n int64) {
 	return n
 }
 
-// Disk opens the storage outside any store, for the conformance suite.
+// Disk opens the storage outside any store, in a new process. It is for a replica, and for tests of the disk.
 func (m *Machine) Disk() disk.Disk {
 	m.process = new(process)
 	return m.storage.open()
@@ -109,7 +109,7 @@ func (m *Machine) Disk() disk.Disk {
 func (s *storage) open() disk.Disk {
 	s.folder.afterCrash()
 	if s.machine.Rand.IntN(2) == 0 {
-		s.folder.mend()
+		s.folder.repair()
 	}
 	if s.machine.chance(FlippedBit) {
 		s.flipBit()
@@ -135,7 +135,7 @@ func (h handle) Load(visit func(disk.Bucket, []byte, []byte) error) (err error) 
 		h.records[bucket].Scan(func(key string, value []byte) bool {
 			lent := bytes.Clone(value)
 			err = visit(bucket, []byte(key), lent)
-			clear(lent) // as if unmapped, so that keeping it shows
+			clear(lent) // bbolt only lends a value, so a store that keeps one must be found out
 			return err == nil
 		})
 		if err != nil {
@@ -147,7 +147,7 @@ func (h handle) Load(visit func(disk.Bucket, []byte, []byte) error) (err error) 
 
 func (h handle) Update(change func(disk.Tx) error) (err error) {
 	m := h.machine
-	defer func() { m.Crippled = m.Crippled || err != nil }()
+	defer func() { m.WritesMayFail = m.WritesMayFail || err != nil }()
 	m.interleave()
 	if m.crashes(CrashInWrite) {
 		return errCrashed
@@ -160,7 +160,8 @@ func (h handle) Update(change func(disk.Tx) error) (err error) {
 		return err
 	}
 	m.interleave()
-	if crashed := m.crashes(CrashInSync); crashed || m.strikes(FailedSync) {
+	crashed := m.crashes(CrashInSync)
+	if crashed || m.strikes(FailedSync) {
 		h.leaveInDoubt(tx, crashed)
 		return syscall.EIO
 	}
@@ -170,12 +171,13 @@ func (h handle) Update(change func(disk.Tx) error) (err error) {
 	return nil
 }
 
-// write is what can go wrong with any bytes on their way to the disk.
+// write returns the error, if any, that strikes some bytes on their way to the disk.
 func (s *storage) write() error {
 	m := s.machine
-	s.full = s.full && m.Rand.IntN(4) > 0 || m.chance(FullDisk)
-	if s.full { // until an operator makes room
-		m.Troubles, m.Mishaps = m.Troubles+1, m.Mishaps+1
+	staysFull := s.full && m.Rand.IntN(4) > 0 // until an operator makes room
+	s.full = staysFull || m.chance(FullDisk)
+	if s.full {
+		m.countFault()
 		return syscall.ENOSPC
 	}
 	if m.strikes(FailedWrite) {

@@ -21,11 +21,11 @@ type replica struct {
 	machine *Machine
 	journal *journal.Journal
 	// inDoubt is the leader's last entry, until it is known whether that was stored.
-	inDoubt *shipment
+	inDoubt *encodedEntry
 }
 
-// shipment is all that the replica is told of one entry.
-type shipment struct {
+// encodedEntry is all that the replica is told of one entry.
+type encodedEntry struct {
 	entry []byte
 	files map[string][]byte
 }
@@ -45,7 +45,7 @@ func (m *Machine) log() journal.Log {
 
 func newReplica(leader *Machine) *replica {
 	r := &replica{leader: leader, machine: New(leader.Rand.Uint64(), new(Trace))}
-	first, err := op.Decode(r.ship(leader.first).entry)
+	first, err := op.Decode(r.encode(leader.first).entry)
 	r.check(cmp.Or(err, r.machine.Disk().Update(journal.Format(first))))
 	r.restart()
 	return r
@@ -76,7 +76,7 @@ func (l replicatedLog) Append(entry op.Entry, edits []journal.Edited) (journal.A
 	if err := l.Stopped(); err != nil {
 		return journal.Applied{}, err
 	}
-	l.replica.inDoubt = l.replica.ship(entry)
+	l.replica.inDoubt = l.replica.encode(entry)
 	applied, err := l.Journal.Append(entry, edits)
 	if err == nil {
 		l.replica.catchUp(l.State())
@@ -84,13 +84,13 @@ func (l replicatedLog) Append(entry op.Entry, edits []journal.Edited) (journal.A
 	return applied, err
 }
 
-func (r *replica) ship(entry op.Entry) *shipment {
+func (r *replica) encode(entry op.Entry) *encodedEntry {
 	encoded, err := op.Encode(entry)
 	r.check(err)
-	s := &shipment{entry: encoded, files: map[string][]byte{}}
+	s := &encodedEntry{entry: encoded, files: map[string][]byte{}}
 	for _, o := range entry.Ops {
 		for _, name := range op.Files(o) {
-			s.files[name] = r.leader.storage.folder.asWritten(name)
+			s.files[name] = r.leader.storage.folder.original(name)
 		}
 	}
 	return s
@@ -138,7 +138,7 @@ func (r *replica) compare(leader, copied *journal.State) error {
 		}
 	}
 	for _, name := range leader.FileNames() {
-		if !bytes.Equal(r.machine.storage.folder.files[name], r.leader.storage.folder.asWritten(name)) {
+		if !bytes.Equal(r.machine.storage.folder.files[name], r.leader.storage.folder.original(name)) {
 			return fmt.Errorf("its file %s differs from the store's", name)
 		}
 	}
@@ -173,10 +173,10 @@ func compareRows(leader, copied *journal.Relation) error {
 	return nil
 }
 
-// asWritten returns a file's contents, whatever damage it has come to.
-func (f *folder) asWritten(name string) []byte {
-	if sound := f.sound[name]; sound != nil {
-		return sound
+// original returns a file's contents, whatever damage it has come to.
+func (f *folder) original(name string) []byte {
+	if undamaged := f.undamaged[name]; undamaged != nil {
+		return undamaged
 	}
 	return f.files[name]
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/leatdb/leat/messages/wire"
 )
 
-// echoFrames is how many of a connection's frames an echo repeats.
+// echoFrames is how many of a connection's first frames [EchoedConnection] repeats.
 const echoFrames = 100
 
 // route is one direction between a node and the machine. It is the [actor.Process] of the far end's address.
@@ -21,24 +21,26 @@ type route struct {
 	// ends returns whom a frame is for, which is nil if that is gone, and whom it seems to be from.
 	ends func() (to, from *actor.PID)
 
-	last     time.Duration // when the last frame arrives that keeps its turn
-	cutUntil time.Duration
-	echoed   uint64 // the connection whose frames all arrive again
-	echo     time.Duration
-	mishaps  int // the machine's count at the last frame
+	last        time.Duration // when the last of the frames that stay in order arrives
+	cutUntil    time.Duration
+	echoed      uint64        // the connection whose frames all arrive again
+	echo        time.Duration // how much later they do
+	totalFaults int           // the machine's TotalFaults at the last frame
 }
 
 // SendSystemMessage may tell a watcher that there is no process at the far end, as a refused TCP connection would.
 func (r *route) SendSystemMessage(watched *actor.PID, message any) {
 	m := r.network.machine
 	watch, ok := message.(*actor.Watch)
-	if to, _ := r.ends(); !ok || to != nil || m.Rand.IntN(2) == 0 {
+	to, _ := r.ends()
+	if !ok || to != nil || m.Rand.IntN(2) == 0 {
 		return
 	}
 	m.Trace.Count("path: connection refused")
-	m.Clock.set(r.network.while(), timer{fire: func() {
+	m.Clock.set(r.network.holdTime(), timer{fire: func() {
 		if watcher, alive := m.System.ProcessRegistry.Get(watch.Watcher); alive {
-			watcher.SendSystemMessage(watch.Watcher, &actor.Terminated{Who: watched, Why: actor.TerminatedReason_AddressTerminated})
+			gone := &actor.Terminated{Who: watched, Why: actor.TerminatedReason_AddressTerminated}
+			watcher.SendSystemMessage(watch.Watcher, gone)
 		}
 	}})
 }
@@ -56,47 +58,53 @@ func (r *route) SendUserMessage(_ *actor.PID, envelope any) {
 	r.sent(frame, sender)
 	m.Trace.Mix(frame.Link ^ frame.Number<<32 ^ uint64(len(frame.Data)))
 	if m.Trace.Verbose {
-		m.Trace.Logf("%s: frame %d of %04x, with %d bytes %s", r.name, frame.Number, frame.Link>>48, len(frame.Data), frame.Close.GetMessage())
+		m.Trace.Logf("%s: frame %d of %04x, with %d bytes %s",
+			r.name, frame.Number, frame.Link>>48, len(frame.Data), frame.Close.GetMessage())
 	}
 
-	now, kind := m.Clock.Elapsed(), heartbeat
+	now := m.Clock.Elapsed()
+	kind := heartbeat
 	if len(frame.Data) > 0 || frame.Close != nil {
 		kind = work
 	}
-	// What follows a mishap is rare, and so its loss would be too.
-	unlucky := r.mishaps != m.Mishaps && m.Odds[LostFrame] > 0 && m.Rand.IntN(3) == 0
-	r.mishaps = m.Mishaps
+	// The first frame after a fault in the store is often lost. Such frames are rare, so at the usual odds
+	// hardly any trial would lose one.
+	unlucky := r.totalFaults != m.TotalFaults && m.Odds[LostFrame] > 0 && m.Rand.IntN(3) == 0
+	r.totalFaults = m.TotalFaults
 	if now < r.cutUntil || unlucky || n.strikes(LostFrame) {
-		n.Stir()
+		n.MarkBusy()
 		return
 	}
 	if frame.Number == 1 && n.strikes(EchoedConnection) {
-		r.echoed, r.echo = frame.Link, n.while()+n.while()
+		r.echoed = frame.Link
+		r.echo = n.holdTime() + n.holdTime()
 	}
 	r.last = max(r.last, now+n.latency/2+time.Duration(m.Rand.Int64N(int64(n.latency))))
 	if n.strikes(DelayedFrames) {
-		r.last, kind = r.last+n.while(), work
+		r.last += n.holdTime()
+		kind = work
 	}
-	if wait := r.last - now; n.strikes(OvertakenFrame) {
-		r.carry(encoded, wait+n.while(), work)
+	wait := r.last - now
+	if n.strikes(OvertakenFrame) {
+		r.deliverAfter(encoded, wait+n.holdTime(), work)
 	} else {
-		r.carry(encoded, wait, kind)
+		r.deliverAfter(encoded, wait, kind)
 	}
 	if n.strikes(RepeatedFrame) {
-		r.carry(encoded, r.last-now+n.while(), work)
+		r.deliverAfter(encoded, r.last-now+n.holdTime(), work)
 	}
 	if frame.Link == r.echoed && frame.Number <= echoFrames {
-		r.carry(encoded, r.last-now+r.echo, work)
+		r.deliverAfter(encoded, r.last-now+r.echo, work)
 	}
 }
 
-// carry delivers a frame to whichever process is there by then.
-func (r *route) carry(encoded []byte, wait time.Duration, kind timerKind) {
+// deliverAfter delivers a frame to whichever process is there by then.
+func (r *route) deliverAfter(encoded []byte, wait time.Duration, kind timerKind) {
 	n, m := r.network, r.network.machine
 	m.Clock.set(wait, timer{kind: kind, fire: func() {
 		to, from := r.ends()
 		if kind == work || to == nil {
-			n.Stir()
+			n.MarkBusy()
 		}
 		frame := new(wire.Frame)
 		if err := proto.Unmarshal(encoded, frame); err != nil {

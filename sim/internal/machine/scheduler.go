@@ -21,7 +21,8 @@ type scheduler struct {
 // maxDepth bounds the steps that are in progress at once: see interleave.
 const maxDepth = 3
 
-// Step lets one actor handle one message, and reports whether any could. Those of nodes run while the machine is down.
+// Step lets one actor handle one message, and reports whether any could.
+// The actors of nodes run even while the machine is down.
 func (m *Machine) Step() bool {
 	if m.failure != nil {
 		return false
@@ -31,19 +32,24 @@ func (m *Machine) Step() bool {
 		return false
 	}
 	outer := m.running
-	m.running, b.busy, m.depth = b, true, m.depth+1
+	m.running = b
+	b.busy = true
+	m.depth++
 	m.Trace.Mix(b.serial)
 	b.step()
 	m.running = nil
 	m.Clock.Pass(time.Duration(m.Rand.IntN(20)) * time.Microsecond)
-	m.running, b.busy, m.depth = outer, false, m.depth-1
+	m.running = outer
+	b.busy = false
+	m.depth--
 	m.crashes(CrashAnywhere)
 	return true
 }
 
 // Busy reports whether any actor could take a step.
 func (m *Machine) Busy() bool {
-	return m.failure == nil && slices.ContainsFunc(m.ready, func(b *mailbox) bool { return len(b.system)+len(b.user) > 0 && b.runnable() })
+	canStep := func(b *mailbox) bool { return len(b.system)+len(b.user) > 0 && b.runnable() }
+	return m.failure == nil && slices.ContainsFunc(m.ready, canStep)
 }
 
 // pick favours some actors heavily, and changes which now and then. Uniform choice
@@ -84,7 +90,7 @@ func (m *Machine) interleave() {
 // Spawn starts an actor that is not the store's. Its descendants are simulated too.
 func (m *Machine) Spawn(props *actor.Props) *actor.PID { return m.System.Root.Spawn(props) }
 
-// within spawns actors in a process.
+// within calls spawn, whose new actors belong to the process p.
 func (m *Machine) within(p *process, spawn func()) {
 	m.host = p
 	spawn()
@@ -102,17 +108,21 @@ func (m *Machine) current() *process {
 	return m.process
 }
 
-// adopting gives a simulated mailbox to each actor that is spawned, but for the store's, which have one.
-func (m *Machine) adopting(next actor.SpawnFunc) actor.SpawnFunc {
-	return func(system *actor.ActorSystem, id string, props *actor.Props, parent actor.SpawnerContext) (*actor.PID, error) {
+// withSimulatedMailbox gives a simulated mailbox to each actor that is spawned.
+// The store's own actors have one already.
+func (m *Machine) withSimulatedMailbox(next actor.SpawnFunc) actor.SpawnFunc {
+	return func(
+		system *actor.ActorSystem, id string, props *actor.Props, parent actor.SpawnerContext,
+	) (*actor.PID, error) {
 		if !strings.HasPrefix(id, "leat-") {
-			props = props.Clone(actor.WithMailbox(func() actor.Mailbox { return m.newMailbox("", false) }), actor.WithSpawnMiddleware(m.adopting))
+			newMailbox := func() actor.Mailbox { return m.newMailbox("", false) }
+			props = props.Clone(actor.WithMailbox(newMailbox), actor.WithSpawnMiddleware(m.withSimulatedMailbox))
 		}
 		return next(system, id, props, parent)
 	}
 }
 
-// Stall stops an actor from handling messages, or lets it go on. It returns those that wait.
+// Stall stops an actor from handling messages, or lets it go on. It returns the messages that wait.
 func (m *Machine) Stall(pid *actor.PID, stalled bool) []any {
 	for _, b := range m.mailboxes {
 		if b.pid.Id == pid.Id {
@@ -123,10 +133,12 @@ func (m *Machine) Stall(pid *actor.PID, stalled bool) []any {
 	return nil
 }
 
-// Delay keeps one of the store's actors that has work from it for some time, and reports whether there
-// was one. Otherwise each is far quicker than the network.
+// Delay stalls one of the store's actors that has messages for some time, and reports whether there
+// was one. Without this, every actor would be far quicker than the network.
 func (m *Machine) Delay(d time.Duration) bool {
-	busy := slices.DeleteFunc(slices.Clone(m.ready), func(b *mailbox) bool { return !b.ofStore || b.stalled || len(b.user) == 0 })
+	busy := slices.DeleteFunc(slices.Clone(m.ready), func(b *mailbox) bool {
+		return !b.ofStore || b.stalled || len(b.user) == 0
+	})
 	if len(busy) == 0 {
 		return false
 	}

@@ -6,59 +6,61 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/sim/internal/machine"
 )
 
+// action is something that a trial may do in one turn.
 type action struct {
 	do     func()
-	weight int
+	weight int // how common it usually is
 }
 
-// repertoire is all that a trial may do, with how common each usually is. A third of
-// trials are about tables, live queries and all that is derived, and the rest about streams.
-func (t *trial) repertoire() []action {
-	if t.r.IntN(3) == 0 {
+// chooseActions returns all that this trial may do. A third of trials are about tables, live queries
+// and all that is derived, and the rest about streams.
+func (t *trial) chooseActions() []action {
+	if t.oneIn(3) {
 		return []action{
-			{t.edit, 60}, {t.catchUpOnKeyed, 6}, {t.readKeyed, 8}, {t.followLive, 15}, {t.alterKeyed, 3}, {t.sometimes(t.dropKeyed), 1},
-			{t.derive, 8}, {t.readDerived, 12}, {t.followDerived, 5}, {t.poison, 3}, {t.index, 3}, {t.consume, 3}, {t.revise, 4},
-			{t.watchStalls, 4},
+			{t.edit, 60}, {t.catchUpOnKeyed, 6}, {t.readKeyed, 8}, {t.followLive, 15},
+			{t.alterKeyed, 3}, {t.sometimes(t.dropKeyed), 1},
+			{t.derive, 8}, {t.readDerived, 12}, {t.followDerived, 5}, {t.poison, 3},
+			{t.index, 3}, {t.consume, 3}, {t.revise, 4}, {t.watchStalls, 4},
 			{t.seal, 2}, {t.wait, 6}, {t.sometimes(t.close), 1}, {t.sometimes(t.Crash), 1},
 		}
 	}
 	return []action{
-		{t.append, 40}, {t.guarded, 25}, {t.produce, 30}, {t.readMark, 2}, {t.ingest, 5},
+		{t.append, 40}, {t.appendGuarded, 25}, {t.produce, 30}, {t.readMark, 2}, {t.ingest, 5},
 		{t.subscribe, 12}, {t.stall, 6}, {t.unsubscribe, 4},
 		{t.scan, 6}, {t.get, 4}, {t.openSnapshot, 2}, {t.readSnapshot, 4},
 		{t.create, 6}, {t.drop, 2}, {t.list, 2},
-		{t.seal, 2}, {t.trim, 2}, {t.sometimes(t.retain), 1}, {t.migrate, 3}, {t.sometimes(t.retire), 1}, {t.reviveAll, 4}, {t.backup, 1},
-		{t.readLastSeq, 4},
+		{t.seal, 2}, {t.trim, 2}, {t.sometimes(t.retain), 1}, {t.migrate, 3},
+		{t.sometimes(t.retire), 1}, {t.reviveAll, 4}, {t.backup, 1}, {t.readLastSeq, 4},
 		{t.wait, 4}, {t.sometimes(t.close), 1}, {t.sometimes(t.Crash), 1},
 	}
 }
 
 func (t *trial) sometimes(do func()) func() {
 	return func() {
-		if t.r.IntN(3) == 0 {
+		if t.oneIn(3) {
 			do()
 		}
 	}
 }
 
-func (t *trial) wait() { t.Clock.Pass(time.Duration(t.r.IntN(300)) * time.Millisecond) }
+func (t *trial) wait() { t.Clock.Pass(time.Duration(t.Rand.IntN(300)) * time.Millisecond) }
 
+// writer returns one of the long-lived clients, in the store's process or on a node.
 func (t *trial) writer() *client {
 	if n := t.somewhere(); n != nil {
-		return machine.Pick(t.r, n.writers...)
+		return pick(t, n.writers...)
 	}
 	return t.localWriter()
 }
 
-func (t *trial) localWriter() *client { return machine.Pick(t.r, t.writers...) }
+func (t *trial) localWriter() *client { return pick(t, t.writers...) }
 
 // stream returns a generation, mostly one that still exists. If there is none it asks for one, and returns nil.
 func (t *trial) stream() *generation {
 	candidates := t.generations
-	if t.r.IntN(20) > 0 {
+	if !t.oneIn(20) {
 		candidates = slices.DeleteFunc(slices.Clone(candidates), func(g *generation) bool { return g.dropped })
 	}
 	if len(candidates) == 0 {
@@ -66,7 +68,7 @@ func (t *trial) stream() *generation {
 		t.settle()
 		return nil
 	}
-	return machine.Pick(t.r, candidates...)
+	return pick(t, candidates...)
 }
 
 var columns = func() []messages.Column {
@@ -92,36 +94,40 @@ func definition(name string) messages.Definition {
 }
 
 func (t *trial) create() {
-	name, ifAbsent := machine.Pick(t.r, t.names...), t.r.IntN(2) == 0
-	t.writer().ask(func(id uint64) (messages.Request, *call) {
-		what, before := fmt.Sprintf("create %s, if absent %t", name, ifAbsent), t.knowledge()
-		gone := 0
+	name := pick(t, t.names...)
+	ifAbsent := t.oneIn(2)
+	t.writer().ask(func(id uint64) (messages.Request, *exchange) {
+		what := fmt.Sprintf("create %s, if absent %t", name, ifAbsent)
+		before := t.knowledge()
+		dropped := 0
 		for _, g := range t.generations {
 			if g.Name == name && g.dropped {
-				gone++
+				dropped++
 			}
 		}
 		t.creates[name]++
-		return &messages.Create{ID: id, Definition: definition(name), IfAbsent: ifAbsent}, &call{what: what, reply: func(reply messages.Reply) bool {
-			switch r := reply.(type) {
-			case *messages.Described:
-				if i := slices.Index(t.generations, t.checkDescribed(r.Relation, before)); i < len(before) {
-					t.creates[name]--
-					if !ifAbsent {
-						t.violate(terms, "%s succeeds, though %s existed", what, t.generations[i])
-					}
-				}
-			case *messages.Failed:
-				if r.Err.Code != messages.ErrOutcomeUnknown {
-					t.creates[name]--
-				}
-				if r.Err.Code != messages.ErrExists || ifAbsent || t.creates[name] <= gone {
-					t.excused(what, r.Err, nil)
-				}
-				t.list()
+		answered := func(reply messages.Reply) {
+			g := t.checkDescribed(reply.(*messages.Described).Relation, before)
+			if slices.Index(t.generations, g) >= len(before) {
+				return
 			}
-			return true
-		}}
+			t.creates[name]-- // the stream was known already, so this request made none
+			if !ifAbsent {
+				t.violate(terms, "%s succeeds, though %s existed", what, g)
+			}
+		}
+		failed := func(err *messages.Error) {
+			if err.Code != messages.ErrOutcomeUnknown {
+				t.creates[name]--
+			}
+			mayExist := t.creates[name] > dropped
+			if err.Code != messages.ErrExists || ifAbsent || !mayExist {
+				t.checkFailure(what, err, nil)
+			}
+			t.list()
+		}
+		request := &messages.Create{ID: id, Definition: definition(name), IfAbsent: ifAbsent}
+		return request, oneReply(what, answered, failed)
 	})
 }
 
@@ -130,11 +136,12 @@ func (t *trial) drop() {
 	if g == nil {
 		return
 	}
-	t.writer().ask(func(id uint64) (messages.Request, *call) {
+	t.writer().ask(func(id uint64) (messages.Request, *exchange) {
 		g.dropSent = true
-		return &messages.Drop{ID: id, Relation: g.target()}, t.streamCall("drop "+g.String(), g, func(messages.Reply) { g.dropped = true })
+		request := &messages.Drop{ID: id, Relation: g.target()}
+		return request, t.streamExchange("drop "+g.String(), g, func(messages.Reply) { g.dropped = true })
 	})
-	if t.r.IntN(2) == 0 {
+	if t.oneIn(2) {
 		t.create()
 	}
 }
@@ -145,7 +152,7 @@ type known struct {
 	dropped       bool
 }
 
-// knowledge returns that for each of the generations, in order.
+// knowledge returns what is known now of each generation, in the order of t.generations.
 func (t *trial) knowledge() []known {
 	all := make([]known, len(t.generations))
 	for i, g := range t.generations {
@@ -154,22 +161,24 @@ func (t *trial) knowledge() []known {
 	return all
 }
 
+// checkDescribed records a description, which must not be older than what was known before it was asked for.
 func (t *trial) checkDescribed(r messages.Relation, before []known) *generation {
 	g := t.learnRelation(r)
-	switch i := slices.Index(t.generations, g); {
-	case i >= len(before):
+	i := slices.Index(t.generations, g)
+	switch {
+	case i >= len(before): // nothing was known of it
 	case before[i].dropped:
 		t.violate(terminal, "%s is back after its drop", g)
 	case r.First <= before[i].trimmed:
 		t.violate(durable, "%s starts at %d, though it was trimmed up to %d", g, r.First, before[i].trimmed)
 	case r.Last < before[i].head:
-		t.violate(g.missing(r.Last+1), "%s ends at %d, though number %d was seen", g, r.Last, before[i].head)
+		t.violate(g.brokenByAbsence(r.Last+1), "%s ends at %d, though number %d was seen", g, r.Last, before[i].head)
 	}
 	return g
 }
 
-// missing returns the guarantee that is broken if a read lacks a row that was seen before it began.
-func (g *generation) missing(seq uint64) guarantee {
+// brokenByAbsence returns the guarantee that is broken if a read lacks a row that was seen before it began.
+func (g *generation) brokenByAbsence(seq uint64) guarantee {
 	if seq <= g.headAtBoot {
 		return durable
 	}
@@ -177,9 +186,9 @@ func (g *generation) missing(seq uint64) guarantee {
 }
 
 func (t *trial) list() {
-	t.writer().ask(func(id uint64) (messages.Request, *call) {
+	t.writer().ask(func(id uint64) (messages.Request, *exchange) {
 		before := t.knowledge()
-		return &messages.List{ID: id}, t.streamCall("list", nil, func(reply messages.Reply) {
+		return &messages.List{ID: id}, t.streamExchange("list", nil, func(reply messages.Reply) {
 			present := map[*generation]bool{}
 			for _, r := range reply.(*messages.Listed).Relations {
 				if slices.Contains(t.names, r.Name) {

@@ -16,8 +16,8 @@ type boundPlan struct {
 	columns []messages.Order
 }
 
-func showBinding(plan actors.Plan, source *journal.Relation, statement actors.Statement) actors.Plan {
-	shown := boundPlan{Plan: plan}
+func showBinding(inner actors.Plan, source *journal.Relation, statement actors.Statement) actors.Plan {
+	shown := boundPlan{Plan: inner}
 	for _, c := range source.ColumnsAt(cmp.Or(statement.Bound, statement.View.Moment())) {
 		shown.columns = append(shown.columns, messages.Order{Column: c.Name})
 	}
@@ -31,9 +31,9 @@ func (p boundPlan) Shape() actors.Shape {
 }
 
 // checkBinding requires a live query to keep its columns through resets, reconnections and resumptions.
-func (t *trial) checkBinding(f *follower, what string, greeting *messages.Commit) {
-	if f.columns != nil && !slices.Equal(f.columns, greeting.Order) {
-		t.violate(seamless, "%s was bound to %v, and is now to %v", what, f.columns, greeting.Order)
+func (t *trial) checkBinding(f *follower, what string, schemaStep *messages.Commit) {
+	if f.columns != nil && !slices.Equal(f.columns, schemaStep.Order) {
+		t.violate(seamless, "%s was bound to %v, and is now to %v", what, f.columns, schemaStep.Order)
 	}
-	f.columns = greeting.Order
+	f.columns = schemaStep.Order
 }

@@ -14,32 +14,33 @@ import (
 
 // client is an actor of the application. It dies with its process or its node, and the model does not.
 type client struct {
-	trial    *trial
-	pid      *actor.PID
-	node     *node            // nil in the store's process
-	window   int              // the largest that the store has had in its time
-	calls    map[uint64]*call // that have not had their final reply
-	lastSent uint64
-	stalled  bool
-	dawdles  bool // it stalls at its first page
-	dead     bool
+	trial        *trial
+	pid          *actor.PID
+	node         *node                // nil in the store's process
+	window       int                  // the largest WindowBytes of any process during its life
+	pending      map[uint64]*exchange // by ID, the requests that have not had their final reply
+	lastSent     uint64               // the ID of its last request, if it is on a node
+	stalled      bool
+	stallsAtPage bool // it stalls at its first page
+	dead         bool
 }
 
-// call is a request in progress.
-type call struct {
-	what     string
-	lasting  bool // it goes on until it is cancelled
-	troubles int  // the machine's count when it was sent
+// exchange is a request in progress, with the checks of its replies.
+type exchange struct {
+	what         string
+	lasting      bool // it goes on until it is cancelled
+	faultsAtSend int  // the machine's ProcessFaults when it was sent
 	// reply checks a reply, and reports whether it is the last.
 	reply func(messages.Reply) bool
-	// over, if set, is called once the request can have no further effect, whether or not it was answered.
-	over func()
+	// finished, if set, is called once the request can have no further effect, whether or not it was answered.
+	finished func()
 
-	remote *remoteCall // if its client is on a node
+	remote *remoteExchange // set if its client is on a node
 }
 
-func oneReply(what string, answered func(messages.Reply), failed func(*messages.Error)) *call {
-	return &call{what: what, reply: func(reply messages.Reply) bool {
+// oneReply is an exchange that ends with its first reply, which goes to answered or to failed.
+func oneReply(what string, answered func(messages.Reply), failed func(*messages.Error)) *exchange {
+	return &exchange{what: what, reply: func(reply messages.Reply) bool {
 		if refusal, ok := reply.(*messages.Failed); ok {
 			failed(refusal.Err)
 		} else {
@@ -49,19 +50,42 @@ func oneReply(what string, answered func(messages.Reply), failed func(*messages.
 	}}
 }
 
-// streamCall is a call with one reply, which may fail only as any request may. g is the stream that it is for, if any.
-func (t *trial) streamCall(what string, g *generation, answered func(messages.Reply)) *call {
-	return oneReply(what, answered, func(err *messages.Error) { t.excused(what, err, g) })
+func ignoreReply(messages.Reply) {}
+
+// eachStep checks the replies to a subscription or a live query. It gives each step to take, and at the end calls
+// ended with the error, which is nil after a cancellation.
+func eachStep(take func(*messages.Commit), ended func(*messages.Error)) func(messages.Reply) bool {
+	return func(reply messages.Reply) bool {
+		switch reply := reply.(type) {
+		case *messages.Delivery:
+			for i := range reply.Commits {
+				take(&reply.Commits[i])
+			}
+			return false
+		case *messages.Failed:
+			ended(reply.Err)
+		default:
+			ended(nil)
+		}
+		return true
+	}
 }
 
-// errand is something for a client to do in a step of its own, so that what it knows
+// streamExchange has one reply, and may fail only as any request may. g is the stream that it is for, if any.
+func (t *trial) streamExchange(what string, g *generation, answered func(messages.Reply)) *exchange {
+	return oneReply(what, answered, func(err *messages.Error) { t.checkFailure(what, err, g) })
+}
+
+// clientStep is something for a client to do in a step of its own, so that what it knows
 // when it sends a request is what the model knows at that step.
-type errand func(actor.Context)
+type clientStep func(actor.Context)
 
 func (t *trial) newClient() *client { return t.newClientOn(t.somewhere()) }
 
+// newClientOn starts a client on a node or, with nil, in the store's process.
 func (t *trial) newClientOn(n *node) *client {
-	c, spawn := &client{trial: t, node: n, window: t.Tuning.WindowBytes, calls: map[uint64]*call{}}, t.Spawn
+	c := &client{trial: t, node: n, window: t.Tuning.WindowBytes, pending: map[uint64]*exchange{}}
+	spawn := t.Spawn
 	if n != nil {
 		spawn = n.Spawn
 	}
@@ -77,15 +101,15 @@ func (c *client) store() *actor.PID {
 	return c.trial.Store.PID()
 }
 
-// bury forgets the clients of a node that is gone, or with nil those of the store's process.
-func (t *trial) bury(n *node) {
+// forgetClients forgets the clients of a node that is gone, or with nil those of the store's process.
+func (t *trial) forgetClients(n *node) {
 	here := func(c *client) bool { return c != nil && c.node == n }
 	for _, c := range t.clients {
 		if !here(c) {
 			continue
 		}
-		for _, id := range slices.Sorted(maps.Keys(c.calls)) {
-			t.ended(c.calls[id], n == nil)
+		for _, id := range slices.Sorted(maps.Keys(c.pending)) {
+			t.ended(c.pending[id], n == nil)
 		}
 	}
 	t.clients = slices.DeleteFunc(t.clients, here)
@@ -103,42 +127,47 @@ func (t *trial) bury(n *node) {
 	}
 }
 
-// ended is told of a call that nobody waits for any more. Unless that is certain, the store may still have it, or be about to.
-func (t *trial) ended(c *call, certain bool) {
+// ended is told of an exchange that nobody waits for any more. Unless it is certain that the store is done
+// with the request, the store may still be working on it, or may yet receive it.
+func (t *trial) ended(e *exchange, certain bool) {
 	switch {
-	case c.over == nil:
+	case e.finished == nil:
 	case certain:
-		c.over()
+		e.finished()
 	default:
-		t.lingering = append(t.lingering, c.over)
+		t.abandoned = append(t.abandoned, e.finished)
 	}
 }
 
 // ask has the client send the request that prepare gives for an ID.
-func (c *client) ask(prepare func(id uint64) (messages.Request, *call)) { c.askAll(prepare) }
+func (c *client) ask(prepare func(id uint64) (messages.Request, *exchange)) { c.askAll(prepare) }
 
 // askAll sends several in one step, so that nothing happens between them.
-func (c *client) askAll(prepare ...func(id uint64) (messages.Request, *call)) {
+func (c *client) askAll(prepare ...func(id uint64) (messages.Request, *exchange)) {
 	t := c.trial
-	t.System.Root.Send(c.pid, errand(func(ctx actor.Context) {
+	t.System.Root.Send(c.pid, clientStep(func(ctx actor.Context) {
 		for _, prepare := range prepare {
 			t.sent++
 			id := uint64(t.sent)
-			request, call := prepare(id)
-			c.calls[id], call.troubles = call, t.Troubles
-			t.Trace.Logf("#%d %s", id, strings.TrimPrefix(call.what, fmt.Sprintf("#%d ", id)))
+			request, e := prepare(id)
+			e.faultsAtSend = t.ProcessFaults
+			c.pending[id] = e
+			t.Trace.Logf("#%d %s", id, strings.TrimPrefix(e.what, fmt.Sprintf("#%d ", id)))
 			if _, ok := request.(*messages.Drop); ok {
 				t.dropsSent++
 			}
 			if c.node != nil {
-				call.remote = t.sendOff(c, request)
+				e.remote = t.newRemoteExchange(c, request)
 			}
 			ctx.Request(c.store(), request)
 		}
 	}))
 }
 
-func (c *client) do(f func()) { c.trial.System.Root.Send(c.pid, errand(func(actor.Context) { f() })) }
+// do calls f in a step of the client's.
+func (c *client) do(f func()) {
+	c.trial.System.Root.Send(c.pid, clientStep(func(actor.Context) { f() }))
+}
 
 func (c *client) stall() {
 	c.stalled = true
@@ -146,7 +175,9 @@ func (c *client) stall() {
 }
 
 func (c *client) cancel(id uint64) {
-	c.trial.System.Root.Send(c.pid, errand(func(ctx actor.Context) { ctx.Request(c.store(), &messages.Cancel{ID: id}) }))
+	c.trial.System.Root.Send(c.pid, clientStep(func(ctx actor.Context) {
+		ctx.Request(c.store(), &messages.Cancel{ID: id})
+	}))
 }
 
 func (c *client) Receive(ctx actor.Context) {
@@ -157,12 +188,12 @@ func (c *client) Receive(ctx actor.Context) {
 		}
 	}()
 	switch m := ctx.Message().(type) {
-	case errand:
+	case clientStep:
 		m(ctx)
 	case messages.Reply:
 		id := m.RequestID()
 		t.record(m)
-		t.answering = c.calls[id]
+		t.answering = c.pending[id]
 		if t.answering == nil {
 			t.violate(honest, "#%d has a %T after its final reply", id, m)
 		} else {
@@ -171,12 +202,15 @@ func (c *client) Receive(ctx actor.Context) {
 	}
 }
 
-func (c *client) hear(call *call, reply messages.Reply) {
-	last := call.reply(reply)
-	certain := call.remote == nil || call.remote.hear(reply, last)
+func (c *client) hear(e *exchange, reply messages.Reply) {
+	last := e.reply(reply)
+	certain := true
+	if e.remote != nil {
+		certain = e.remote.hear(reply, last)
+	}
 	if last {
-		delete(c.calls, reply.RequestID())
-		c.trial.ended(call, certain)
+		delete(c.pending, reply.RequestID())
+		c.trial.ended(e, certain)
 	}
 }
 
@@ -189,29 +223,31 @@ func (t *trial) record(reply messages.Reply) {
 		t.Trace.Logf("#%d failed: %v", r.ID, r.Err)
 	case *messages.Appended:
 		t.Trace.MixText(string(r.Receipt.Cursor))
-		t.Trace.Logf("#%d stored as %d to %d, skipped %d, duplicate %t", r.ID, r.Receipt.First, r.Receipt.Last, r.Receipt.Skipped, r.Receipt.Duplicate)
+		t.Trace.Logf("#%d stored as %d to %d, skipped %d, duplicate %t",
+			r.ID, r.Receipt.First, r.Receipt.Last, r.Receipt.Skipped, r.Receipt.Duplicate)
 	case *messages.Delivery:
 		for _, step := range r.Commits {
 			t.Trace.MixText(string(step.Cursor))
 			if t.Trace.Verbose {
-				t.Trace.Logf("#%d gets %d rows from %d, through %d %s", r.ID, step.Rows.Len(), step.First, step.Last, step.Marker)
+				t.Trace.Logf("#%d gets %d rows from %d, through %d %s",
+					r.ID, step.Rows.Len(), step.First, step.Last, step.Marker)
 			}
 		}
 	}
 }
 
-// excused checks a failure that any request may meet. g is the stream that it was for, if known.
-func (t *trial) excused(what string, err *messages.Error, g *generation) {
+// checkFailure accepts an error only if a fault, a close or a drop explains it. g is the request's stream, if known.
+func (t *trial) checkFailure(what string, err *messages.Error, g *generation) {
 	remote := t.answering.remote
 	if remote != nil {
-		if excuse := t.remoteExcuse(remote, err.Code); excuse != "" {
-			t.Trace.Count("path: remote request fails, as " + excuse)
+		if reason := t.remoteFailureReason(remote, err.Code); reason != "" {
+			t.Trace.Count("path: remote request fails, as " + reason)
 			return
 		}
 	}
 	switch err.Code {
 	case messages.ErrUnavailable, messages.ErrOutcomeUnknown:
-		if remote == nil && (t.Crippled || t.Troubles > t.answering.troubles) {
+		if remote == nil && (t.WritesMayFail || t.ProcessFaults > t.answering.faultsAtSend) {
 			return
 		}
 	case messages.ErrCorrupt:
@@ -238,9 +274,9 @@ func (t *trial) checkAnswered(g guarantee, lastingToo bool) {
 		if c.stalled || c.dead || t.Down() || t.closing && c.node != nil {
 			continue
 		}
-		for _, id := range slices.Sorted(maps.Keys(c.calls)) {
-			if call := c.calls[id]; lastingToo || !call.lasting {
-				t.violate(g, "#%d (%s) is never answered", id, call.what)
+		for _, id := range slices.Sorted(maps.Keys(c.pending)) {
+			if e := c.pending[id]; lastingToo || !e.lasting {
+				t.violate(g, "#%d (%s) is never answered", id, e.what)
 			}
 		}
 	}

@@ -13,15 +13,19 @@ import (
 // derived is a view or a transform, whose output must be what its query gives.
 type derived struct {
 	*query
-	name, output string
-	function     bool // it is a Go function, which fails while poisoned
-	poisoned     bool
-	created      bool
+	name     string
+	output   string // the view itself, or the transform's target
+	function bool   // it is a Go function, which fails on some rows while it is poisoned
+	poisoned bool
+	created  bool
 }
+
+func (d *derived) isView() bool { return d.output == d.name }
 
 const maxDerived = 5
 
-// derive makes a view, a view of a view, or a transform. It asks again for any that a crash may have undone or left without its function.
+// derive declares a view, a view of a view, or a transform. That may be one that it has declared before, since a
+// crash may have undone that or left it without its function.
 func (t *trial) derive() {
 	k := t.keyedRelation()
 	if k == nil {
@@ -29,18 +33,29 @@ func (t *trial) derive() {
 	}
 	t.derived = slices.DeleteFunc(t.derived, func(d *derived) bool { return d.relation.dropped })
 	if len(t.derived) < maxDerived {
-		d := &derived{name: fmt.Sprint("d", len(t.texts)), query: &query{
-			itemSelection: t.itemSelection(), plan: machine.Pick(t.r, "routed", "incremental", "recomputed"), relation: k, number: 1,
-		}}
-		d.output = d.name
-		if over := machine.Pick(t.r, append(t.derived, nil, nil)...); over != nil && over.created && !over.function {
-			d.query = &query{itemSelection: over.itemSelection, plan: over.plan, relation: over.relation, number: 1, copyOf: over.output}
-		} else if k.Kind == messages.Stream && t.r.IntN(3) > 0 {
-			d.plan, d.output, d.function = "routed", d.name+"_out", t.r.IntN(2) == 0
-		}
-		t.derived, t.texts[d.name] = append(t.derived, d), d.query
+		d := t.newDerived(k)
+		t.derived = append(t.derived, d)
+		t.texts[d.name] = d.query
 	}
-	t.declare(machine.Pick(t.r, t.derived...))
+	t.declare(pick(t, t.derived...))
+}
+
+func (t *trial) newDerived(k *keyed) *derived {
+	name := fmt.Sprint("d", len(t.texts))
+	d := &derived{name: name, output: name, query: &query{relation: k, number: 1}}
+	d.itemSelection = t.itemSelection()
+	d.planKind = pick(t, routedPlan, incrementalPlan, recomputedPlan)
+	source := pick(t, append(t.derived, nil, nil)...)
+	switch {
+	case source != nil && source.created && !source.function: // a view that copies another's output
+		d.itemSelection, d.planKind, d.relation = source.itemSelection, source.planKind, source.relation
+		d.copyOf = source.output
+	case k.Kind == messages.Stream && !t.oneIn(3): // a transform
+		d.planKind = routedPlan
+		d.output = name + "_out"
+		d.function = t.oneIn(2)
+	}
+	return d
 }
 
 var errPoisoned = errors.New("poisoned")
@@ -48,20 +63,27 @@ var errPoisoned = errors.New("poisoned")
 func (t *trial) declare(d *derived) {
 	c := t.writer()
 	if d.function {
-		c = t.localWriter()
+		c = t.localWriter() // a function cannot cross the network
 	}
-	c.ask(func(id uint64) (messages.Request, *call) {
-		var request messages.Request = &messages.CreateView{ID: id, Name: d.name, SQL: d.name, IfAbsent: true}
-		if d.output != d.name {
-			transform := &messages.CreateTransform{ID: id, Name: d.name, Into: d.output, IfAbsent: true, SQL: d.name}
-			request = transform
-			if d.function {
-				transform.SQL, transform.Source, transform.Columns = "", d.relation.target(), itemColumns
-				transform.Definition, transform.Func = &messages.Definition{Columns: keyedDefinitions[0].Columns}, d.transform
-			}
-		}
-		return request, t.keyedCall(fmt.Sprintf("declare %s as %s", d.name, d), d.relation, func(messages.Reply) { d.created = true }, maybeGone)
+	c.ask(func(id uint64) (messages.Request, *exchange) {
+		what := fmt.Sprintf("declare %s as %s", d.name, d)
+		created := func(messages.Reply) { d.created = true }
+		return d.request(id), t.keyedExchange(what, d.relation, created, maybeGone)
 	})
+}
+
+func (d *derived) request(id uint64) messages.Request {
+	switch {
+	case d.isView():
+		return &messages.CreateView{ID: id, Name: d.name, SQL: d.name, IfAbsent: true}
+	case !d.function:
+		return &messages.CreateTransform{ID: id, Name: d.name, Into: d.output, IfAbsent: true, SQL: d.name}
+	}
+	return &messages.CreateTransform{
+		ID: id, Name: d.name, Into: d.output, IfAbsent: true,
+		Source: d.relation.target(), Columns: itemColumns,
+		Definition: &messages.Definition{Columns: keyedDefinitions[0].Columns}, Func: d.transform,
+	}
 }
 
 func (d *derived) transform(step messages.Commit) (messages.Rows, error) {
@@ -82,7 +104,7 @@ func (d *derived) transform(step messages.Commit) (messages.Rows, error) {
 func (t *trial) poison() {
 	for _, d := range t.derived {
 		if d.function && d.created {
-			d.poisoned = !d.poisoned && t.r.IntN(3) == 0
+			d.poisoned = !d.poisoned && t.oneIn(3)
 			if !d.poisoned {
 				t.resumeDerived(d)
 			}
@@ -91,11 +113,13 @@ func (t *trial) poison() {
 }
 
 func (t *trial) resumeDerived(d *derived) {
-	t.writer().ask(func(id uint64) (messages.Request, *call) {
+	t.writer().ask(func(id uint64) (messages.Request, *exchange) {
+		what := "resume " + d.name
 		request := &messages.Alter{ID: id, Relation: messages.Target{Name: d.name}, Change: messages.Resume{}}
-		return request, oneReply("resume "+d.name, func(messages.Reply) {}, func(err *messages.Error) {
-			if err.Code != messages.ErrTrimmed || d.output == d.name || len(d.relation.trims) < 2 {
-				t.excusedIn("resume "+d.name, err, d.relation, maybeGone)
+		return request, oneReply(what, ignoreReply, func(err *messages.Error) {
+			inputMayBeGone := !d.isView() && len(d.relation.trims) > 1
+			if err.Code != messages.ErrTrimmed || !inputMayBeGone {
+				t.checkFailureIn(what, err, d.relation, maybeGone)
 			}
 		})
 	})
@@ -103,84 +127,100 @@ func (t *trial) resumeDerived(d *derived) {
 
 func (t *trial) readDerived() {
 	if len(t.derived) > 0 {
-		t.readOutput(machine.Pick(t.r, t.derived...), false)
+		t.readOutput(pick(t, t.derived...), false)
 	}
 }
 
-// readOutput holds an output to its query at exactly the moment that the read began, which its
-// client finds out in the same step. That is Fresh and Coherent, and for a transform exactly once.
+// readOutput requires an output to be what its query gives at exactly the moment that the read began, which its
+// client finds out in the same step. That checks Fresh and Coherent, and that a transform writes each row once.
 func (t *trial) readOutput(d *derived, mustWork bool) {
 	if !d.created {
 		return
 	}
-	var at uint64
-	k, described, c := d.relation, false, t.writer()
-	c.askAll(func(id uint64) (messages.Request, *call) {
-		return &messages.Describe{ID: id, Relation: k.target()}, t.keyedCall("describe "+k.String(), k, func(reply messages.Reply) {
-			at, described = reply.(*messages.Described).Relation.Last, true
+	k := d.relation
+	c := t.writer()
+	var last uint64
+	lastIsKnown := false
+	describe := func(id uint64) (messages.Request, *exchange) {
+		request := &messages.Describe{ID: id, Relation: k.target()}
+		return request, t.keyedExchange("describe "+k.String(), k, func(reply messages.Reply) {
+			last = reply.(*messages.Described).Relation.Last
+			lastIsKnown = true
 		})
-	}, func(id uint64) (messages.Request, *call) {
-		what, floor := fmt.Sprintf("#%d (scan %s, which is %s)", id, d.output, d), k.head
-		return &messages.Scan{ID: id, Relation: messages.Target{Name: d.output}}, t.itemScan(what, func(got bag) {
-			// A target outlasts its transform, and is then just a stream.
+	}
+	scan := func(id uint64) (messages.Request, *exchange) {
+		what := fmt.Sprintf("#%d (scan %s, which is %s)", id, d.output, d)
+		floor := k.head
+		done := func(got bag) {
 			switch {
-			case k.dropSent && (d.output != d.name || d.copyOf != ""):
+			case k.dropSent && (!d.isView() || d.copyOf != ""):
+				// A target outlasts its transform, and is then just a stream.
 			case c.node != nil:
 				t.expectSince(coherent, what, k, floor, got, d.result)
-			case described:
-				t.expect(coherent, what, k, at, got, d.result)
+			case lastIsKnown:
+				t.expect(coherent, what, k, last, got, d.result)
 			}
-		}, func(err *messages.Error) { t.checkUnreadable(what, d, err, mustWork) })
-	})
+		}
+		failed := func(err *messages.Error) { t.checkUnreadable(what, d, err, mustWork) }
+		return &messages.Scan{ID: id, Relation: messages.Target{Name: d.output}}, t.itemScan(what, done, failed)
+	}
+	c.askAll(describe, scan)
 }
 
-// followDerived subscribes to an output from its start. At caught_up, its changes must add up to what the
-// query gives at some moment since the request. Only a stall excuses that, and a Go function often has one.
+// followDerived subscribes to an output from its start. At caught_up, its changes must add up to what the query
+// gives at some moment since the request. That need not hold during a stall, so it leaves out Go functions.
 func (t *trial) followDerived() {
-	d := machine.Pick(t.r, append(t.derived, nil)...)
+	d := pick(t, append(t.derived, nil)...)
 	if d == nil || !d.created || d.function {
 		return
 	}
-	k, c := d.relation, t.newClient()
-	c.ask(func(id uint64) (messages.Request, *call) {
-		what, floor, got := fmt.Sprintf("#%d (subscribe to %s, which is %s)", id, d.output, d), k.head, bag{}
-		request := &messages.Subscribe{ID: id, Relation: messages.Target{Name: d.output}, From: messages.Start{Seq: 1}}
-		return request, &call{what: what, reply: func(reply messages.Reply) bool {
-			if failed, refused := reply.(*messages.Failed); refused {
-				t.checkUnreadable(what, d, failed.Err, false)
-			}
-			delivery, ok := reply.(*messages.Delivery)
-			for i := 0; ok && i < len(delivery.Commits); i++ {
-				switch step := &delivery.Commits[i]; step.Marker {
-				case "":
-					t.foldChanges(what, got, step)
-				case messages.CaughtUp:
-					c.cancel(id)
-					if !k.dropSent && t.Trace.Counts["fault: "+string(machine.DamagedFile)] == 0 {
-						t.expectSince(fresh, what, k, floor, maps.Clone(got), d.result)
-					}
+	k := d.relation
+	c := t.newClient()
+	c.ask(func(id uint64) (messages.Request, *exchange) {
+		what := fmt.Sprintf("#%d (subscribe to %s, which is %s)", id, d.output, d)
+		floor := k.head
+		got := bag{}
+		take := func(step *messages.Commit) {
+			switch step.Marker {
+			case "":
+				t.foldChanges(what, got, step)
+			case messages.CaughtUp:
+				c.cancel(id)
+				if !k.dropSent && !t.everDamaged() {
+					t.expectSince(fresh, what, k, floor, maps.Clone(got), d.result)
 				}
 			}
-			return !ok
-		}}
+		}
+		ended := func(err *messages.Error) {
+			if err != nil {
+				t.checkUnreadable(what, d, err, false)
+			}
+		}
+		request := &messages.Subscribe{ID: id, Relation: messages.Target{Name: d.output}, From: messages.Start{Seq: 1}}
+		return request, &exchange{what: what, reply: eachStep(take, ended)}
 	})
 }
 
+// everDamaged reports whether any process has had a damaged file, which may have stalled a maintainer.
+func (t *trial) everDamaged() bool { return t.Trace.Counts["fault: "+string(machine.DamagedFile)] > 0 }
+
+// checkUnreadable checks the error of a read of an output. mustWork is set once faults and poison have ended.
 func (t *trial) checkUnreadable(what string, d *derived, err *messages.Error, mustWork bool) {
 	switch {
 	case err.Code != messages.ErrStalled:
-		// A maintainer may be resting from a fault that came before the read.
-		if err.Code != messages.ErrUnavailable || mustWork || !t.troubled() {
-			t.excusedIn(what, err, d.relation, maybeGone)
+		// A maintainer may still be waiting to retry after a fault that came before the read.
+		if err.Code != messages.ErrUnavailable || mustWork || !t.faultHasStruck() {
+			t.checkFailureIn(what, err, d.relation, maybeGone)
 		}
-	case d.function && (!mustWork || len(d.relation.trims) > 1): // one that is stalled holds no trim back
-	case t.Trace.Counts["fault: "+string(machine.DamagedFile)] > 0:
+	case d.function && (!mustWork || len(d.relation.trims) > 1):
+		// A trim does not wait for a stalled function, which may then never be able to resume.
+	case t.everDamaged():
 	default:
 		t.violate(liveness, "%s is stalled for no reason: %v", what, err)
 	}
 }
 
-// checkDerived runs once faults have stopped.
+// checkDerived runs once faults have stopped. It resumes each view and transform, which must then be right.
 func (t *trial) checkDerived() {
 	for _, d := range t.derived {
 		d.poisoned = false
@@ -202,19 +242,21 @@ func (t *trial) checkDerived() {
 	t.expireViews()
 }
 
-// index makes or drops one on the columns that scans filter by. No answer may depend on it.
+// index makes or drops an index on a column that scans filter by. No answer may depend on it.
 func (t *trial) index() {
 	k := t.keyedRelation()
 	if k == nil {
 		return
 	}
-	column := machine.Pick(t.r, "b", "id")
+	column := pick(t, "b", "id")
 	name := fmt.Sprintf("%s_%d", column, k.Generation)
-	t.writer().ask(func(id uint64) (messages.Request, *call) {
-		var request messages.Request = &messages.CreateIndex{ID: id, Name: name, Relation: k.target(), Columns: []string{column}, IfAbsent: true}
-		if t.r.IntN(4) == 0 {
+	t.writer().ask(func(id uint64) (messages.Request, *exchange) {
+		var request messages.Request = &messages.CreateIndex{
+			ID: id, Name: name, Relation: k.target(), Columns: []string{column}, IfAbsent: true,
+		}
+		if t.oneIn(4) {
 			request = &messages.Drop{ID: id, Relation: messages.Target{Name: name}, IfExists: true}
 		}
-		return request, t.keyedCall(fmt.Sprintf("%T %s", request, name), k, func(messages.Reply) {})
+		return request, t.keyedExchange(fmt.Sprintf("%T %s", request, name), k, ignoreReply)
 	})
 }

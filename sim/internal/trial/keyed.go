@@ -15,6 +15,7 @@ type item struct {
 	A, B int64 `leat:",null"`
 }
 
+// storedItem is an item as it is written, with real NULLs.
 type storedItem struct {
 	Key  string
 	ID   int64
@@ -52,25 +53,33 @@ type change struct {
 	commit   uint64
 }
 
-// keyed is the model of one such relation. Its history is known from the start with no
-// hole, as it is never trimmed beyond that. Each claim about a later point waits until then.
+// keyed is the model of one of the keyedDefinitions. Its history is known from the start with no hole, because
+// the trial never trims more than it knows. A check of a later point waits until the history gets there.
 type keyed struct {
-	subject
+	described
 	history  []change
 	head     uint64   // the highest number known to be durable
-	trims    []uint64 // every last row that a trim may have dropped, with 0
-	claims   []claim
+	trims    []uint64 // 0, and the last row of each trim that was sent
+	deferred []deferredCheck
 	consumer *consumer
 	dropSent bool
 	dropped  bool
 }
 
-type claim struct {
+// deferredCheck waits for the history to be known up to a number.
+type deferredCheck struct {
 	at    uint64
 	check func()
 }
 
+// known returns the last number up to which the history is known.
 func (k *keyed) known() uint64 { return uint64(len(k.history)) }
+
+// endsCommit reports whether a known number is 0 or the last of its commit.
+func (k *keyed) endsCommit(seq uint64) bool { return seq == 0 || k.history[seq-1].commit == seq }
+
+// specification gives a query's result from a relation's current rows.
+type specification func(current map[item]item) bag
 
 // when runs a check once the history is known up to a number.
 func (k *keyed) when(at uint64, check func()) {
@@ -78,11 +87,11 @@ func (k *keyed) when(at uint64, check func()) {
 	if at <= k.known() {
 		check()
 	} else {
-		k.claims = append(k.claims, claim{at, check})
+		k.deferred = append(k.deferred, deferredCheck{at, check})
 	}
 }
 
-// rowKey tells current rows apart. Each of a stream's has its own.
+// rowKey returns what tells a current row from the others. In a stream that is its sequence number.
 func (k *keyed) rowKey(i item, seq uint64) item {
 	switch k.Kind {
 	case messages.Table:
@@ -124,25 +133,32 @@ func (b bag) add(i item, n int) {
 }
 
 // expect checks, once it can, that some rows are what a query gives at a sequence number.
-func (t *trial) expect(g guarantee, what string, k *keyed, at uint64, got bag, query func(map[item]item) bag) {
+func (t *trial) expect(g guarantee, what string, k *keyed, at uint64, got bag, query specification) {
 	got = maps.Clone(got)
 	k.when(at, func() {
-		if at > 0 && k.history[at-1].commit != at {
+		if !k.endsCommit(at) {
 			t.violate(atomic, "%s is at number %d of %s, inside a commit", what, at, k)
 		}
-		var want bag
-		for _, trimmed := range k.trims {
-			want = query(k.rowsAt(at, trimmed))
-			if maps.Equal(got, want) {
-				return
-			}
+		if want, ok := k.gives(query, at, got); !ok {
+			t.violate(g, "%s has %v at number %d of %s, and not %v", what, got, at, k, want)
 		}
-		t.violate(g, "%s has %v at number %d of %s, and not %v", what, got, at, k, want)
 	})
 }
 
-// expectSince is expect for a read from a node, which the store began at some commit between a number and now.
-func (t *trial) expectSince(g guarantee, what string, k *keyed, floor uint64, got bag, query func(map[item]item) bag) {
+// gives reports whether a query gives some rows at a sequence number, after any one of the trims that were sent.
+// It also returns the last result that it worked out.
+func (k *keyed) gives(query specification, at uint64, got bag) (want bag, ok bool) {
+	for _, trimmed := range k.trims {
+		want = query(k.rowsAt(at, trimmed))
+		if maps.Equal(got, want) {
+			return want, true
+		}
+	}
+	return want, false
+}
+
+// expectSince is expect for a read that the store began at some commit between a number and now, as that of a node.
+func (t *trial) expectSince(g guarantee, what string, k *keyed, floor uint64, got bag, query specification) {
 	now := t.Journal.State().Relation(k.Generation)
 	if now == nil {
 		return
@@ -150,12 +166,28 @@ func (t *trial) expectSince(g guarantee, what string, k *keyed, floor uint64, go
 	head := now.Head()
 	k.when(head, func() {
 		for at := floor; at <= head; at++ {
-			if (at == 0 || k.history[at-1].commit == at) && slices.ContainsFunc(k.trims, func(trimmed uint64) bool { return maps.Equal(got, query(k.rowsAt(at, trimmed))) }) {
+			if !k.endsCommit(at) {
+				continue
+			}
+			if _, ok := k.gives(query, at, got); ok {
 				return
 			}
 		}
 		t.violate(g, "%s has %v, which is not of any commit from %d to %d of %s", what, got, floor, head, k)
 	})
+}
+
+// follows reports whether a table's change fits the row that was there before it, if there was one.
+func (c change) follows(was item, existed bool) bool {
+	switch c.op {
+	case messages.Insert:
+		return !existed
+	case messages.Update:
+		return existed && c.old == was
+	case messages.Delete:
+		return existed && c.row == was
+	}
+	return existed
 }
 
 func changesOf(t *trial, step *messages.Commit) []change {
@@ -188,8 +220,8 @@ func (t *trial) learnHistory(k *keyed, step *messages.Commit) {
 		}
 	}
 	k.head = max(k.head, step.Last)
-	due := slices.DeleteFunc(slices.Clone(k.claims), func(c claim) bool { return c.at > k.known() })
-	k.claims = slices.DeleteFunc(k.claims, func(c claim) bool { return c.at <= k.known() })
+	due := slices.DeleteFunc(slices.Clone(k.deferred), func(c deferredCheck) bool { return c.at > k.known() })
+	k.deferred = slices.DeleteFunc(k.deferred, func(c deferredCheck) bool { return c.at <= k.known() })
 	for _, c := range due {
 		c.check()
 	}
@@ -200,7 +232,7 @@ func (t *trial) checkHistory(k *keyed) {
 	rows := map[int64]item{}
 	for i, c := range k.history {
 		was, exists := rows[c.row.ID]
-		if k.Kind == messages.Table && (exists == (c.op == messages.Insert) || c.op == messages.Update && c.old != was || c.op == messages.Delete && c.row != was) {
+		if k.Kind == messages.Table && !c.follows(was, exists) {
 			t.violate(ordered, "number %d of %s is %+v, where the row was %+v", i+1, k, c, was)
 		}
 		rows[c.row.ID] = c.row

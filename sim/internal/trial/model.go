@@ -19,37 +19,38 @@ type row struct {
 const tagsPerWrite = 1000
 
 func (r row) same(other row) bool {
-	return r.Key == other.Key && r.N == other.N && r.Tag == other.Tag && (r.Pad == nil) == (other.Pad == nil) && (r.Pad == nil || *r.Pad == *other.Pad)
+	samePad := (r.Pad == nil) == (other.Pad == nil) && (r.Pad == nil || *r.Pad == *other.Pad)
+	return r.Key == other.Key && r.N == other.N && r.Tag == other.Tag && samePad
 }
 
 // fact is a row that some client has been told of.
 type fact struct {
 	row
-	commit uint64
+	commit uint64 // the last sequence number of its commit
 }
 
-// stamp is what some client has been told of a commit.
-type stamp struct {
+// commitFact is what some client has been told of a commit.
+type commitFact struct {
 	time   time.Time
-	cursor messages.Cursor // if any has been told it
+	cursor messages.Cursor // empty until some client has been told it
 }
 
-// subject is a relation as it was first described.
-type subject struct{ messages.Relation }
+// described is a relation as it was first described.
+type described struct{ messages.Relation }
 
-func (s *subject) String() string { return fmt.Sprintf("%s/%d", s.Name, s.Generation) }
+func (s *described) String() string { return fmt.Sprintf("%s/%d", s.Name, s.Generation) }
 
-func (s *subject) target() messages.Target {
+func (s *described) target() messages.Target {
 	return messages.Target{Name: s.Name, Generation: s.Generation}
 }
 
 // generation is all that is known of one stream. It may have holes: a write whose
 // outcome is unknown leaves one if the stream is dropped before anyone reads it.
 type generation struct {
-	subject
+	described
 	rows       map[uint64]fact
-	commits    map[uint64]stamp // by their last sequence number; 0 is the creation
-	ends       []uint64         // the keys of commits, in the order learnt
+	commits    map[uint64]commitFact // by their last sequence number; 0 is the creation
+	ends       []uint64              // the keys of commits, in the order learnt
 	lastOf     map[string]uint64
 	head       uint64 // the highest sequence number known to be durable
 	headAtBoot uint64
@@ -67,6 +68,7 @@ func (g *generation) identity(r row) row {
 	return row{Key: r.Key, N: r.N}
 }
 
+// model is all that the trial's clients have asked for and been told. It outlasts crashes.
 type model struct {
 	generations   []*generation
 	writes        []*write // by the number in their tags
@@ -74,18 +76,24 @@ type model struct {
 	followers     []*follower
 	stallWatchers []*stallWatcher
 	derived       []*derived
-	texts         map[string]*query // what stands for the SQL of each
+	texts         map[string]*query // by the text that is sent in place of its SQL
 	readings      []*reading
 	creates       map[string]int  // by name, the requests that may have made a generation
-	moments       map[int64]place // of every commit known
-	latest        time.Time       // of those
+	moments       map[int64]place // every known commit, by its time in microseconds
+	latest        time.Time       // the time of the latest known commit
 }
 
+func newModel() model {
+	return model{texts: map[string]*query{}, creates: map[string]int{}, moments: map[int64]place{}}
+}
+
+// place names a commit by its stream and its last sequence number.
 type place struct {
 	generation *generation
 	last       uint64
 }
 
+// writeOf returns the write that a row's tag names, or nil if there is none.
 func (m *model) writeOf(r row) *write {
 	if i := r.Tag / tagsPerWrite; i >= 0 && i < int64(len(m.writes)) {
 		return m.writes[i]
@@ -93,12 +101,16 @@ func (m *model) writeOf(r row) *write {
 	return nil
 }
 
-// learnRelation takes a description, and returns the generation that it is of.
+// learnRelation records a description, and returns the generation that it is of.
 func (t *trial) learnRelation(r messages.Relation) *generation {
 	i := slices.IndexFunc(t.generations, func(g *generation) bool { return g.Generation == r.Generation })
 	if i < 0 {
-		i, t.generations = len(t.generations), append(t.generations, &generation{
-			subject: subject{r}, rows: map[uint64]fact{}, commits: map[uint64]stamp{}, lastOf: map[string]uint64{},
+		i = len(t.generations)
+		t.generations = append(t.generations, &generation{
+			described: described{r},
+			rows:      map[uint64]fact{},
+			commits:   map[uint64]commitFact{},
+			lastOf:    map[string]uint64{},
 		})
 	}
 	g := t.generations[i]
@@ -109,53 +121,57 @@ func (t *trial) learnRelation(r messages.Relation) *generation {
 	if at, ok := g.commits[r.Last]; ok {
 		t.learnCommit(g, r.Last, at.time, r.Cursor)
 	}
-	g.head, g.hasExtra = max(g.head, r.Last), len(r.Columns) > len(columns)
+	g.head = max(g.head, r.Last)
+	g.hasExtra = len(r.Columns) > len(columns)
 	t.checkTrimmed(g, r)
 	return g
 }
 
-// learnCommit takes the time and perhaps the cursor of the commit that ends at last.
+// learnCommit records the time and perhaps the cursor of the commit that ends at last.
 func (t *trial) learnCommit(g *generation, last uint64, at time.Time, cursor messages.Cursor) {
 	known, ok := g.commits[last]
 	switch {
 	case !ok:
-		g.ends, known.time = append(g.ends, last), at
+		g.ends = append(g.ends, last)
+		known.time = at
 	case !known.time.Equal(at):
-		t.violate(g.forgetting(last), "the commit that ends at %d in %s had the time %v, and now has %v", last, g, known.time, at)
+		t.violate(g.brokenByChange(last), "the commit that ends at %d in %s had the time %v, and now has %v",
+			last, g, known.time, at)
 	case cursor != "" && known.cursor != "" && cursor != known.cursor:
 		t.violate(ordered, "the commit that ends at %d in %s has two cursors", last, g)
 	}
 	if cursor != "" {
 		known.cursor = cursor
 	}
-	g.commits[last], g.head = known, max(g.head, last)
+	g.commits[last] = known
+	g.head = max(g.head, last)
 
-	if t.moments == nil {
-		t.moments = map[int64]place{}
+	here := place{g, last}
+	if other, taken := t.moments[at.UnixMicro()]; taken && other != here {
+		t.violate(ordered, "the commits that end at %d in %s and at %d in %s have one time",
+			last, g, other.last, other.generation)
 	}
-	if other, taken := t.moments[at.UnixMicro()]; taken && other != (place{g, last}) {
-		t.violate(ordered, "the commits that end at %d in %s and at %d in %s have one time", last, g, other.last, other.generation)
-	}
-	t.moments[at.UnixMicro()] = (place{g, last})
+	t.moments[at.UnixMicro()] = here
 	if at.After(t.latest) {
 		t.latest = at
 	}
 }
 
-// forgetting returns the guarantee that is broken if a sequence number changes its meaning.
-func (g *generation) forgetting(seq uint64) guarantee {
+// brokenByChange returns the guarantee that is broken if a sequence number changes its meaning.
+func (g *generation) brokenByChange(seq uint64) guarantee {
 	if seq <= g.headAtBoot {
 		return durable
 	}
 	return ordered
 }
 
-// learnRow takes a row and its place.
+// learnRow records a row at a sequence number, which must agree with all that is known of both.
 func (t *trial) learnRow(g *generation, seq uint64, f fact) {
 	t.Trace.Mix(seq<<32 ^ uint64(f.Tag))
 	if known, ok := g.rows[seq]; ok {
 		if !known.same(f.row) || known.commit != f.commit {
-			t.violate(g.forgetting(seq), "number %d of %s was row %d in commit %d, and is now row %d in commit %d", seq, g, known.Tag, known.commit, f.Tag, f.commit)
+			t.violate(g.brokenByChange(seq), "number %d of %s was row %d in commit %d, and is now row %d in commit %d",
+				seq, g, known.Tag, known.commit, f.Tag, f.commit)
 		}
 		return
 	}
@@ -169,5 +185,6 @@ func (t *trial) learnRow(g *generation, seq uint64, f fact) {
 	case w.generation != g:
 		t.violate(terminal, "row %d is read as number %d of %s, but was written to %s", f.Tag, seq, g, w.generation)
 	}
-	g.rows[seq], g.lastOf[f.Key] = f, max(g.lastOf[f.Key], seq)
+	g.rows[seq] = f
+	g.lastOf[f.Key] = max(g.lastOf[f.Key], seq)
 }

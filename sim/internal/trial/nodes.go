@@ -11,24 +11,25 @@ import (
 	"github.com/leatdb/leat/sim/internal/machine"
 )
 
-// maxNodes bounds those of a whole trial. One new client expires the tickets of as many.
+// maxNodes bounds the nodes of a whole trial, so that one new client's write can expire the tickets of them all.
 const maxNodes = 12
 
 // network is a trial's nodes, if it has any.
 type network struct {
-	remoteShare float64 // of new clients and requests
+	remoteShare float64 // the share of new clients and requests that are on nodes
 	backlog     int     // how many requests may wait on the network before the trial waits too
 	patience    time.Duration
 	nodes       []*node // all that there have been
 	active      []*node
-	// lingering has the over of each call that its node has given up, and the store may not have.
-	lingering []func()
+	// abandoned has the finished function of each request that its node has given up, and the store may still have.
+	abandoned []func()
 
-	expired       timeline.Moment // the last use of any tickets that are known to have expired
-	dropsSent     int
-	mishapsAtBoot int
-	// The last request that was sent before the end of a process that was so.
-	lastCrippled, lastDamaged, lastClosing uint64
+	expired      timeline.Moment // the last use of any tickets that are known to have expired
+	dropsSent    int
+	faultsAtBoot int // the machine's TotalFaults when the current process began
+	// Each of these is the ID of the last request that was sent before the end of a process whose writes could
+	// fail, that had a damaged file, or that was closing. A node may hear of that only after the next boot.
+	lastWritesMayFail, lastDamaged, lastClosing uint64
 }
 
 // node is a computer whose clients reach the store over the network.
@@ -36,78 +37,88 @@ type node struct {
 	*machine.Node
 	writers []*client
 	window  int
-	leaving bool
+	leaving bool // it has been told to close its client
 
-	waiting, mostWaiting int // requests that are not for long, and have no answer
+	waiting, mostWaiting int // its unanswered requests that should be answered soon: now, and at most
 }
 
-// chooseNetwork gives a third of trials one, and returns what they may do to it.
+// chooseNetwork gives a third of trials a network, and returns what they may do to it.
 func (t *trial) chooseNetwork() []action {
-	if t.r.IntN(3) > 0 {
+	if !t.oneIn(3) {
 		return nil
 	}
-	t.remoteShare, t.backlog = machine.Pick(t.r, 0.3, 0.7, 1), machine.Pick(t.r, 3, 15, 60)
-	t.patience = machine.Pick(t.r, 150*time.Millisecond, 5*time.Second, time.Minute, time.Minute)
+	t.remoteShare = pick(t, 0.3, 0.7, 1)
+	t.backlog = pick(t, 3, 15, 60)
+	t.patience = pick(t, 150*time.Millisecond, 5*time.Second, time.Minute, time.Minute)
 	options := link.ServerOptions{Tuning: link.Tuning{
-		FrameBytes:  machine.Pick(t.r, 16, 60, 200, 200, 1000, 256<<10),
-		Beat:        machine.Pick(t.r, 3*time.Millisecond, 40*time.Millisecond, 2*time.Second),
-		SilentBeats: machine.Pick(t.r, 2, 6),
+		FrameBytes:  pick(t, 16, 60, 200, 200, 1000, 256<<10),
+		Beat:        pick(t, 3*time.Millisecond, 40*time.Millisecond, 2*time.Second),
+		SilentBeats: pick(t, 2, 6),
 	}}
 	if t.limits.Queue > 0 {
 		options.Queries = 2
 	}
-	t.Connect(options, machine.Pick(t.r, 10*time.Microsecond, 100*time.Microsecond, options.Tuning.Beat/20))
-	return []action{{t.partition, 2}, {t.interrupt, 3}, {t.sometimes(t.oversleep), 2}, {t.sometimes(t.replaceNode), 2}}
+	t.Connect(options, pick(t, 10*time.Microsecond, 100*time.Microsecond, options.Tuning.Beat/20))
+	return []action{
+		{t.partition, 2}, {t.interrupt, 3}, {t.sometimes(t.expireTickets), 2}, {t.sometimes(t.replaceNode), 2},
+	}
 }
 
 func (t *trial) addNode() *node {
-	n := &node{window: machine.Pick(t.r, 300, 5000, 1<<20)}
+	n := &node{window: pick(t, 300, 5000, 1<<20)}
 	n.Node = t.Network.NewNode(link.ClientOptions{Patience: t.patience, Window: n.window, Queue: 4 * t.limits.Queue})
-	for range 1 + t.r.IntN(2) {
+	for range 1 + t.Rand.IntN(2) {
 		n.writers = append(n.writers, t.newClientOn(n))
 	}
-	t.nodes, t.active = append(t.nodes, n), append(t.active, n)
+	t.nodes = append(t.nodes, n)
+	t.active = append(t.active, n)
 	return n
 }
 
 // somewhere returns where the next client is: on a node, or nil for the store's process.
 func (t *trial) somewhere() *node {
-	if t.remoteShare == 0 || t.r.Float64() >= t.remoteShare {
+	if t.remoteShare == 0 || t.Rand.Float64() >= t.remoteShare {
 		return nil
 	}
-	return machine.Pick(t.r, t.active...)
+	return pick(t, t.active...)
 }
 
 func (t *trial) partition() {
-	n, lasts := machine.Pick(t.r, t.active...), machine.Pick(t.r, time.Millisecond, t.Network.Silence(), t.Network.Silence(), t.patience)
-	way := machine.Pick(t.r, "from a node", "to a node", "both ways")
+	n := pick(t, t.active...)
+	lasts := pick(t, time.Millisecond, t.Network.Silence(), t.Network.Silence(), t.patience)
+	way := pick(t, "from a node", "to a node", "both ways")
 	t.Trace.Count("fault: partition " + way)
-	n.Partition(way != "to a node", way != "from a node", time.Duration(t.r.Int64N(int64(2*lasts))))
+	n.Partition(way != "to a node", way != "from a node", time.Duration(t.Rand.Int64N(int64(2*lasts))))
 }
 
-// runOn lets so many steps or timers go by.
-func (t *trial) runOn(steps int) {
+// advanceBy lets so many steps or timers go by.
+func (t *trial) advanceBy(steps int) {
 	for steps > 0 && !t.Down() && t.advance() {
 		steps--
 	}
 }
 
-// interrupt breaks a node's connection while the store is slow, so that the next finds work of the last in progress.
+// interrupt breaks a node's connection while the store is slow, so that the node's next connection finds the
+// work of this one still in progress.
 func (t *trial) interrupt() {
-	for i := 0; i < 50 && !t.Delay(machine.Pick(t.r, 20*time.Millisecond, 2*t.Network.Silence())); i++ {
-		t.runOn(1)
+	for range 50 {
+		if t.Delay(pick(t, 20*time.Millisecond, 2*t.Network.Silence())) {
+			break
+		}
+		t.advanceBy(1)
 	}
 	t.Trace.Count("fault: short break")
-	machine.Pick(t.r, t.active...).Partition(true, true, machine.Pick(t.r, 100*time.Microsecond, 2*time.Millisecond))
+	pick(t, t.active...).Partition(true, true, pick(t, 100*time.Microsecond, 2*time.Millisecond))
 }
 
-// oversleep has a day go by on the server's clock while a node's answers are lost. A new client then expires its tickets.
-func (t *trial) oversleep() {
+// expireTickets has a day go by on the server's clock while a node's answers are lost.
+// The write of a new node then expires the first one's tickets.
+func (t *trial) expireTickets() {
 	if len(t.nodes) == maxNodes {
 		return
 	}
-	machine.Pick(t.r, t.active...).Partition(false, true, t.Network.Silence())
-	t.runOn(50)
+	pick(t, t.active...).Partition(false, true, t.Network.Silence())
+	t.advanceBy(50)
 	t.Clock.Shift(journal.TicketLife + time.Hour)
 	if g := t.stream(); g != nil && !t.Down() {
 		t.send(t.addNode().writers[0], t.usualWrite(g))
@@ -116,23 +127,23 @@ func (t *trial) oversleep() {
 
 func (t *trial) replaceNode() {
 	if len(t.nodes) < maxNodes {
-		t.retireNode(machine.Pick(t.r, t.active...), t.r.IntN(3) == 0)
+		t.retireNode(pick(t, t.active...), t.oneIn(3))
 		t.addNode()
 	}
 }
 
 // retireNode has a node close its client, or vanish.
-func (t *trial) retireNode(n *node, politely bool) {
+func (t *trial) retireNode(n *node, closes bool) {
 	t.active = slices.DeleteFunc(t.active, func(other *node) bool { return other == n })
-	n.leaving = politely
-	if politely {
+	n.leaving = closes
+	if closes {
 		t.Trace.Count("path: a node closes its client")
 		n.Client.Shutdown()
 		return
 	}
 	t.Trace.Count("fault: vanishing node")
 	n.Vanish()
-	t.bury(n)
+	t.forgetClients(n)
 }
 
 // advance takes a step or, if there is none, waits for a timer.
@@ -146,11 +157,13 @@ func (t *trial) advance() bool {
 	return due && t.Failure() == nil
 }
 
-// keepUp lets the network work. Otherwise most of a trial would be sent during one short break.
-func (t *trial) keepUp() {
+// waitForNetwork lets the nodes work off their backlog. Otherwise most of a trial would be sent during one short break.
+func (t *trial) waitForNetwork() {
 	behind := func(n *node) bool { return n.waiting > t.backlog }
-	for i := 0; i < 100 && !t.Down() && slices.ContainsFunc(t.active, behind) && t.advance(); {
-		i++
+	for range 100 {
+		if t.Down() || !slices.ContainsFunc(t.active, behind) || !t.advance() {
+			return
+		}
 	}
 }
 
@@ -162,13 +175,13 @@ func (t *trial) shutDown() {
 	}
 	server := t.Network.Server
 	first, second := server.Leave, t.Store.Shutdown
-	if t.r.IntN(3) == 0 {
+	if t.oneIn(3) {
 		first, second = second, first
 	}
 	first()
-	t.runOn(machine.Pick(t.r, 0, 10, 300))
+	t.advanceBy(pick(t, 0, 10, 300))
 	second()
-	if t.r.IntN(5) == 0 {
+	if t.oneIn(5) {
 		spent, cancel := context.WithCancel(context.Background())
 		cancel()
 		_ = server.Shutdown(spent) // which breaks what connections remain
@@ -178,12 +191,12 @@ func (t *trial) shutDown() {
 // stayDown lets the nodes find for a while that the machine is off.
 func (t *trial) stayDown() {
 	if len(t.nodes) > 0 {
-		for n := machine.Pick(t.r, 0, 0, 20, 200); n > 0 && t.advance(); {
+		for n := pick(t, 0, 0, 20, 200); n > 0 && t.advance(); {
 			n--
 		}
 	}
-	if t.Crippled {
-		t.lastCrippled = uint64(t.sent)
+	if t.WritesMayFail {
+		t.lastWritesMayFail = uint64(t.sent)
 	}
 	if t.Damaged {
 		t.lastDamaged = uint64(t.sent)
@@ -191,24 +204,26 @@ func (t *trial) stayDown() {
 	if t.closing {
 		t.lastClosing = uint64(t.sent)
 	}
-	t.endLingering() // a new process takes no frame of an earlier connection
+	t.finishAbandoned() // a new process takes no frame of an earlier connection
 }
 
+// booted notes what is new in a process, and starts the first nodes.
 func (t *trial) booted() {
-	t.mishapsAtBoot = t.Mishaps
+	t.faultsAtBoot = t.TotalFaults
 	for _, c := range t.clients {
 		c.window = max(c.window, t.Tuning.WindowBytes)
 	}
 	if t.Network != nil && len(t.nodes) == 0 {
-		for range 1 + t.r.IntN(3) {
+		for range 1 + t.Rand.IntN(3) {
 			t.addNode()
 		}
 	}
 }
 
-func (t *trial) endLingering() {
-	for _, over := range t.lingering {
-		over()
+// finishAbandoned is called once the store cannot still have any request that a node has given up.
+func (t *trial) finishAbandoned() {
+	for _, finished := range t.abandoned {
+		finished()
 	}
-	t.lingering = nil
+	t.abandoned = nil
 }

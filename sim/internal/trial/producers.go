@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/sim/internal/machine"
 )
 
 // keptReceipts is how many of a producer's receipts a store promises to keep.
@@ -18,7 +17,7 @@ type producer struct {
 
 func producerName(i int) string { return fmt.Sprint("p", i) }
 
-// producer returns the write's producer, or one that stands for none.
+// producer returns the write's producer, or a throwaway one if it has none.
 func (w *write) producer() *producer {
 	for i := range w.generation.producers {
 		if w.terms.Producer == producerName(i) {
@@ -40,11 +39,11 @@ func (t *trial) produce() {
 	if g == nil {
 		return
 	}
-	which := machine.Pick(t.r, 0, 0, 0, 1)
+	which := pick(t, 0, 0, 0, 1)
 	p := &g.producers[which]
-	fresh := func(counter uint64) *write {
+	numbered := func(counter uint64) *write {
 		w := t.usualWrite(g)
-		if t.r.IntN(15) == 0 {
+		if t.oneIn(15) {
 			w = t.newWrite(g, 30)
 			w.ingest = true
 		}
@@ -52,19 +51,20 @@ func (t *trial) produce() {
 		return w
 	}
 	c := t.writer()
-	switch roll := t.r.IntN(20); {
+	switch roll := t.Rand.IntN(20); {
 	case roll == 0: // skips counters, or uses one again for other rows
-		w := fresh(machine.Pick(t.r, 1<<20, 1+t.r.Uint64N(p.stored+1)))
-		w.spoiled = true
+		w := numbered(pick(t, 1<<20, 1+t.Rand.Uint64N(p.stored+1)))
+		w.invalid = true
 		if w.terms.Counter != p.stored+1 {
 			t.send(c, w)
 		}
-	case roll < 4 && p.stored > 0:
-		t.send(c, p.writes[t.r.Uint64N(p.stored)])
-	default:
-		for i, window := p.stored, 1+t.r.Uint64N(4); i < p.stored+window; i++ {
+	case roll < 4 && p.stored > 0: // repeats a write that is stored
+		t.send(c, p.writes[t.Rand.Uint64N(p.stored)])
+	default: // sends the next few writes, without waiting between them
+		window := 1 + t.Rand.Uint64N(4)
+		for i := p.stored; i < p.stored+window; i++ {
 			if i == uint64(len(p.writes)) {
-				p.writes = append(p.writes, fresh(i+1))
+				p.writes = append(p.writes, numbered(i+1))
 			}
 			t.send(c, p.writes[i])
 		}
@@ -77,19 +77,24 @@ func (w *write) mayBeTooOld() bool {
 }
 
 func (t *trial) readMark() {
-	g, which := t.stream(), t.r.IntN(2)
+	g := t.stream()
+	which := t.Rand.IntN(2)
 	if g == nil {
 		return
 	}
-	t.writer().ask(func(id uint64) (messages.Request, *call) {
+	t.writer().ask(func(id uint64) (messages.Request, *exchange) {
 		p := &g.producers[which]
-		what, floor := fmt.Sprintf("read the mark of %s in %s", producerName(which), g), p.stored
-		return &messages.ReadMark{ID: id, Relation: g.target(), Producer: producerName(which)}, t.streamCall(what, g, func(reply messages.Reply) {
-			switch marked := reply.(*messages.Marked); {
+		what := fmt.Sprintf("read the mark of %s in %s", producerName(which), g)
+		floor := p.stored
+		request := &messages.ReadMark{ID: id, Relation: g.target(), Producer: producerName(which)}
+		return request, t.streamExchange(what, g, func(reply messages.Reply) {
+			marked := reply.(*messages.Marked)
+			switch {
 			case marked.Counter < floor || marked.Counter > uint64(len(p.writes)):
-				t.violate(durable, "%s gives %d, after %d of %d writes were stored", what, marked.Counter, floor, len(p.writes))
+				t.violate(durable, "%s gives %d, after %d of %d writes were stored",
+					what, marked.Counter, floor, len(p.writes))
 			case marked.Counter > 0:
-				t.checkReceipt(p.writes[marked.Counter-1], marked.Receipt, sending{})
+				t.checkReceipt(p.writes[marked.Counter-1], marked.Receipt, knownAtSend{})
 			}
 		})
 	})

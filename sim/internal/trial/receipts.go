@@ -7,56 +7,59 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-// sending is what was known when a write was sent.
-type sending struct {
+// knownAtSend is what was known of a write's stream when the write was sent.
+type knownAtSend struct {
 	head    uint64
 	keys    []uint64 // the last number of each key that it guards
-	counter uint64   // its producer's
+	counter uint64   // the last that its producer had stored
 	dropped bool
-	byName  bool
+	byName  bool // it names no generation, and so may create one
 	retired bool
 	revives int
 }
 
 func (t *trial) send(c *client, w *write) {
-	c.ask(func(id uint64) (messages.Request, *call) {
-		if w.sent == 0 {
-			w.sender, w.sent, w.after = c, t.sent, t.latest
-		}
-		w.chances++
-		then := sending{byName: w.generation == nil}
-		if then.byName {
-			t.creates[w.name]++
-		}
-		if g := w.generation; g != nil {
-			then.retired, then.revives, w.dropsBefore = g.retired, g.revives, g.drops
-			if g.dropping > 0 {
-				w.dropsBefore = -1
-			}
-			then.head, then.dropped, then.counter = g.head, g.dropped, w.producer().stored
-			for _, condition := range w.terms.IfKeys {
-				then.keys = append(then.keys, g.lastOf[condition.Key[0].(string)])
-			}
-		}
-		return w.request(id), &call{what: w.String(), reply: func(reply messages.Reply) bool {
-			if appended, ok := reply.(*messages.Appended); ok {
-				t.checkReceipt(w, appended.Receipt, then)
-			} else {
-				t.checkRefusal(w, reply.(*messages.Failed).Err, then)
-			}
-			return true
-		}}
+	c.ask(func(id uint64) (messages.Request, *exchange) {
+		then := t.noteSend(c, w)
+		answered := func(reply messages.Reply) { t.checkReceipt(w, reply.(*messages.Appended).Receipt, then) }
+		failed := func(err *messages.Error) { t.checkRefusal(w, err, then) }
+		return w.request(id), oneReply(w.String(), answered, failed)
 	})
 }
 
-func (t *trial) checkReceipt(w *write, receipt messages.Receipt, then sending) {
+// noteSend records that a write is being sent, and returns what is known at that step.
+func (t *trial) noteSend(c *client, w *write) knownAtSend {
+	if w.sent == 0 {
+		w.sender, w.sent, w.after = c, t.sent, t.latest
+	}
+	w.unrefused++
+	g := w.generation
+	if g == nil {
+		t.creates[w.name]++
+		return knownAtSend{byName: true}
+	}
+	w.dropsBefore = g.drops
+	if g.dropping > 0 {
+		w.dropsBefore = -1
+	}
+	then := knownAtSend{
+		head: g.head, counter: w.producer().stored,
+		dropped: g.dropped, retired: g.retired, revives: g.revives,
+	}
+	for _, condition := range w.terms.IfKeys {
+		then.keys = append(then.keys, g.lastOf[condition.Key[0].(string)])
+	}
+	return then
+}
+
+func (t *trial) checkReceipt(w *write, receipt messages.Receipt, then knownAtSend) {
 	if then.dropped {
 		t.violate(terminal, "%s is acknowledged, though sent after the drop", w)
 	}
 	if then.retired && then.revives == w.generation.revives && !receipt.Duplicate {
 		t.violate(terms, "%s is stored in a retired stream", w)
 	}
-	if receipt.Duplicate && w.terms.Producer == "" || w.spoiled || receipt.Rows()+receipt.Skipped != uint64(len(w.rows)) || receipt.Skipped > 0 && !w.terms.SkipExisting {
+	if !w.mayHaveReceipt(receipt) {
 		t.violate(terms, "%s cannot have the receipt %+v", w, receipt)
 		return
 	}
@@ -64,7 +67,8 @@ func (t *trial) checkReceipt(w *write, receipt messages.Receipt, then sending) {
 	if w.receipt != nil && *w.receipt != receipt {
 		t.violate(terms, "%s has two receipts: %+v and %+v", w, *w.receipt, receipt)
 	}
-	w.receipt, w.stored = &receipt, true
+	w.receipt = &receipt
+	w.stored = true
 	if w.generation != nil {
 		w.producer().reach(w.terms.Counter)
 		t.learnReceipt(w)
@@ -76,47 +80,66 @@ func (t *trial) learnReceipt(w *write) {
 		return
 	}
 	t.learnCommit(w.generation, w.receipt.Last, w.receipt.Time, w.receipt.Cursor)
-	for i := 0; w.receipt.Skipped == 0 && i < len(w.rows); i++ {
-		t.learnRow(w.generation, w.receipt.First+uint64(i), fact{w.rows[i], w.receipt.Last})
+	if w.receipt.Skipped > 0 { // the receipt does not say which rows were
+		return
+	}
+	for i, r := range w.rows {
+		t.learnRow(w.generation, w.receipt.First+uint64(i), fact{r, w.receipt.Last})
 	}
 }
 
-func (t *trial) checkRefusal(w *write, err *messages.Error, then sending) {
+// mayHaveReceipt reports whether a receipt fits the write's rows and terms.
+func (w *write) mayHaveReceipt(receipt messages.Receipt) bool {
+	switch {
+	case w.invalid:
+		return false
+	case receipt.Duplicate && w.terms.Producer == "":
+		return false
+	case receipt.Skipped > 0 && !w.terms.SkipExisting:
+		return false
+	}
+	return receipt.Rows()+receipt.Skipped == uint64(len(w.rows))
+}
+
+// checkRefusal accepts an error only if there was a reason for it. Each case is one such reason.
+func (t *trial) checkRefusal(w *write, err *messages.Error, then knownAtSend) {
 	if remote := t.answering.remote; remote != nil {
-		remote.sure = t.unrefusable(w)
+		remote.unrefusable = t.unrefusable(w)
 	}
 	if !errors.Is(err, messages.ErrOutcomeUnknown) {
-		w.chances--
+		w.unrefused--
 	}
+	retired := func(g *generation) bool { return g.retires > 0 }
+	migrated := func(g *generation) bool { return g.migrations > 0 }
 	switch code := err.Code; {
 	case code == messages.ErrOverloaded && t.limits.Queue > 0:
-	case code == messages.ErrInvalid && w.spoiled:
+	case code == messages.ErrInvalid && w.invalid:
 	case (code == messages.ErrInvalid || code == messages.ErrSchemaChanged) && w.extra && w.generation.drops > 0:
-	case code == messages.ErrRetired && t.ever(w.name, func(g *generation) bool { return g.retires > 0 }):
-	case code == messages.ErrExists && then.byName && t.ever(w.name, func(g *generation) bool { return g.migrations > 0 }):
+	case code == messages.ErrRetired && t.ever(w.name, retired):
+	case code == messages.ErrExists && then.byName && t.ever(w.name, migrated):
 	case code == messages.ErrDropped && then.byName && t.dropSent(w.name):
 	case code == messages.ErrOutOfOrder && w.terms.Counter > then.counter+1 && err.Actual >= then.counter:
 		w.producer().reach(err.Actual)
-	case code == messages.ErrConflict && w.spoiled && w.terms.Producer != "":
+	case code == messages.ErrConflict && w.invalid && w.terms.Producer != "":
 	case code == messages.ErrConflict && w.mayBeTooOld():
 		w.producer().reach(w.terms.Counter)
 	case code == messages.ErrConflict && w.missed(err.Actual, then):
 		// The number that it cites must be durable, or the writer would act on one that a crash can take back.
 		w.generation.head = max(w.generation.head, err.Actual)
 	default:
-		t.excused(w.String(), err, w.generation)
+		t.checkFailure(w.String(), err, w.generation)
 	}
 }
 
 // unrefusable reports whether a sound store can only have stored the write, if it came to it.
 func (t *trial) unrefusable(w *write) bool {
 	g := w.generation
-	return g != nil && !g.dropSent && g.retires == 0 && t.limits.Queue == 0 && !w.spoiled && !w.extra &&
+	return g != nil && !g.dropSent && g.retires == 0 && t.limits.Queue == 0 && !w.invalid && !w.extra &&
 		w.terms.IfSeq == nil && w.terms.IfKeys == nil && !w.terms.SkipExisting
 }
 
 // missed reports whether one of the write's conditions could have failed on a number.
-func (w *write) missed(actual uint64, then sending) bool {
+func (w *write) missed(actual uint64, then knownAtSend) bool {
 	for i, condition := range w.terms.IfKeys {
 		f, known := w.generation.rows[actual]
 		if actual != condition.Seq && actual >= then.keys[i] && (!known || f.Key == condition.Key[0]) {

@@ -25,29 +25,12 @@ func (t *trial) revise() {
 	if relation == nil || relation.Table().Loaded() == nil {
 		return
 	}
-	if t.r.IntN(3) == 0 {
+	if t.oneIn(3) {
 		t.replace(k, relation)
 		return
 	}
-	var revision table.Revision
-	var were []item
-	keys, _ := read.Project(relation.Entry, []string{"id"})
-	scan, err := read.NewScan(relation, read.ScanSpec{Columns: append([]string{messages.SeqColumn}, itemColumns...), Selection: t.itemSelection().Selection})
-	for err == nil && !scan.Done() {
-		var page *messages.Batch
-		page, err = scan.Next()
-		for _, row := range decode[struct {
-			item
-			Seq uint64 `leat:"_leat_seq"`
-		}](t, page) {
-			were, revision.Seqs = append(were, row.item), append(revision.Seqs, row.Seq)
-			row.A++
-			key, keyErr := messages.Encode(keys.Schema(), t.limits, encodeItems([]item{row.item}, messages.DeleteRows))
-			revised, rowErr := messages.Encode(relation.Schema(), t.limits, encodeItems([]item{row.item}, messages.UpdateRows))
-			revision.Keys, revision.Rows, err = append(revision.Keys, key), append(revision.Rows, revised), errors.Join(keyErr, rowErr)
-		}
-	}
-	if t.Troubles > 0 && (errors.Is(err, messages.ErrUnavailable) || errors.Is(err, messages.ErrCorrupt)) {
+	revision, were, err := t.prepareIncrement(relation, t.itemSelection())
+	if t.ProcessFaults > 0 && (errors.Is(err, messages.ErrUnavailable) || errors.Is(err, messages.ErrCorrupt)) {
 		return // a scan may read a file, and so meet a fault
 	}
 	if err != nil {
@@ -59,20 +42,41 @@ func (t *trial) revise() {
 	})
 }
 
+// prepareIncrement returns a revision that adds 1 to a in the selected rows, and those rows as they were.
+func (t *trial) prepareIncrement(relation *journal.Relation, s itemSelection) (table.Revision, []item, error) {
+	type numberedItem struct {
+		item
+		Seq uint64 `leat:"_leat_seq"`
+	}
+	var revision table.Revision
+	var were []item
+	var errs []error
+	ids, err := read.Project(relation.Entry, []string{"id"})
+	if err != nil {
+		return revision, nil, err
+	}
+	spec := read.ScanSpec{Columns: append([]string{messages.SeqColumn}, itemColumns...), Selection: s.Selection}
+	err = scanPages(relation, spec, func(page *messages.Batch) {
+		for _, row := range decode[numberedItem](t, page) {
+			were = append(were, row.item)
+			row.A++
+			one := []item{row.item}
+			key, keyErr := messages.Encode(ids.Schema(), t.limits, encodeItems(one, messages.DeleteRows))
+			revised, rowErr := messages.Encode(relation.Schema(), t.limits, encodeItems(one, messages.UpdateRows))
+			errs = append(errs, keyErr, rowErr)
+			revision.Seqs = append(revision.Seqs, row.Seq)
+			revision.Keys = append(revision.Keys, key)
+			revision.Rows = append(revision.Rows, revised)
+		}
+	})
+	return revision, were, errors.Join(append(errs, err)...)
+}
+
 // replace does what INSERT OR REPLACE does when it leaves the column b out. If it is stored, b
 // must be as the write before it left it, even if that write made the row.
 func (t *trial) replace(k *keyed, relation *journal.Relation) {
-	given := item{Key: keys[0], ID: t.r.Int64N(itemIDs), A: 1 + t.r.Int64N(99)}
-	columns, err := read.Project(relation.Entry, []string{"key", "id", "a"})
-	var rows *messages.Batch
-	if err == nil {
-		row := messages.Row{"key": given.Key, "id": given.ID, "a": given.A}
-		rows, err = messages.Encode(columns.Schema(), t.limits, messages.Structs([]messages.Row{row}))
-	}
-	var revision table.Revision
-	if err == nil {
-		revision, err = relation.Table().Replacement(rows)
-	}
+	given := item{Key: keys[0], ID: t.Rand.Int64N(itemIDs), A: 1 + t.Rand.Int64N(99)}
+	revision, err := t.prepareReplacement(relation, given)
 	if err != nil {
 		t.Fail(fmt.Errorf("cannot prepare a replacement: %w", err))
 		return
@@ -84,6 +88,19 @@ func (t *trial) replace(k *keyed, relation *journal.Relation) {
 		}
 		return c.row == want
 	})
+}
+
+func (t *trial) prepareReplacement(relation *journal.Relation, given item) (table.Revision, error) {
+	columns, err := read.Project(relation.Entry, []string{"key", "id", "a"})
+	if err != nil {
+		return table.Revision{}, err
+	}
+	row := messages.Row{"key": given.Key, "id": given.ID, "a": given.A}
+	rows, err := messages.Encode(columns.Schema(), t.limits, messages.Structs([]messages.Row{row}))
+	if err != nil {
+		return table.Revision{}, err
+	}
+	return relation.Table().Replacement(rows)
 }
 
 // sendRevision sends one a while later. If it is stored, each of its changes must be right.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/sim/internal/machine"
 )
 
 // placedRow is a row with its system columns.
@@ -31,11 +30,11 @@ func decode[T any](t *trial, rows *messages.Batch) []T {
 func (t *trial) scan() {
 	if g := t.stream(); g != nil {
 		c := t.writer()
-		if t.r.IntN(4) == 0 {
+		if t.oneIn(4) {
 			c = t.newClient()
-			c.dawdles = true
+			c.stallsAtPage = true
 		}
-		t.read(c, g, nil, t.selection(), nil)
+		t.read(c, g, nil, t.selection(), someRange)
 	}
 }
 
@@ -45,18 +44,21 @@ func (t *trial) takePage(r *reading, page *messages.Batch) {
 	}
 }
 
-// readLastSeq must give the right number even for a key whose rows are all trimmed.
+// readLastSeq asks for a key's last number, which must be right even if all the key's rows are trimmed.
 func (t *trial) readLastSeq() {
-	g, key := t.stream(), machine.Pick(t.r, keys...)
+	g := t.stream()
+	key := pick(t, keys...)
 	if g == nil {
 		return
 	}
-	t.writer().ask(func(id uint64) (messages.Request, *call) {
-		what, floor := fmt.Sprintf("read the last number of %q in %s", key, g), g.lastOf[key]
-		return &messages.ReadLastSeq{ID: id, Relation: g.target(), Key: messages.Key{key}}, t.streamCall(what, g, func(reply messages.Reply) {
+	t.writer().ask(func(id uint64) (messages.Request, *exchange) {
+		what := fmt.Sprintf("read the last number of %q in %s", key, g)
+		floor := g.lastOf[key]
+		request := &messages.ReadLastSeq{ID: id, Relation: g.target(), Key: messages.Key{key}}
+		return request, t.streamExchange(what, g, func(reply messages.Reply) {
 			last := reply.(*messages.LastSeq)
 			if f, known := g.rows[last.Seq]; last.Seq < floor || known && f.Key != key {
-				t.violate(g.missing(floor), "%s gives %d, after %d was seen", what, last.Seq, floor)
+				t.violate(g.brokenByAbsence(floor), "%s gives %d, after %d was seen", what, last.Seq, floor)
 			} else {
 				g.head = max(g.head, last.Seq)
 			}
@@ -64,57 +66,67 @@ func (t *trial) readLastSeq() {
 	})
 }
 
-// read scans a stream, now or in a snapshot. If request is nil it picks a range.
-func (t *trial) read(c *client, g *generation, in *snapshot, s selection, request *messages.Scan) {
-	c.ask(func(id uint64) (messages.Request, *call) {
-		r, floor, dropped := t.newReading("scan", g, s), g.head, g.dropped
-		columns, erased := placedColumns, g.erased
-		withExtra := request == nil && g.hasExtra
+// scanPart is how much of a stream a scan reads.
+type scanPart int
+
+const (
+	wholeStream scanPart = iota
+	someRange
+)
+
+// read scans a stream, now or in a snapshot: all of it, or a range that it picks.
+func (t *trial) read(c *client, g *generation, in *snapshot, s selection, part scanPart) {
+	c.ask(func(id uint64) (messages.Request, *exchange) {
+		r := t.newReading("scan", g, s)
+		floor, dropped, erased := g.head, g.dropped, g.erased
+		request := &messages.Scan{ID: id, Relation: g.target(), Columns: placedColumns, Selection: s.Selection}
+		withExtra := part == someRange && g.hasExtra
 		if withExtra {
-			columns = append(slices.Clip(columns), extraColumn.Name)
+			request.Columns = append(slices.Clip(placedColumns), extraColumn.Name)
 		}
-		if request != nil {
-			r.from, r.slack = g.trimmed+1, math.MaxUint64
+		if part == wholeStream {
+			r.from = g.trimmed + 1
+			r.maybeTrimmed = math.MaxUint64
 		} else {
-			request = (&messages.Scan{From: t.start(r)})
-			if t.r.IntN(3) == 0 {
-				r.limit = 1 + t.r.Uint64N(g.head+3)
+			request.From = t.start(r)
+			if t.oneIn(3) {
+				r.limit = 1 + t.Rand.Uint64N(g.head+3)
 				request.Through = r.limit
 			}
 		}
-		slack := r.slack
-		r.slack = min(r.slack, g.trimBound())
+		startAllows := r.maybeTrimmed
+		r.maybeTrimmed = min(startAllows, g.trimBound())
 		if in != nil {
-			r.from, r.slack = 1, min(r.slack, in.slack(g))
-			request.Snapshot, r.moment, floor, dropped = in.number, in.moment, 0, false
+			request.Snapshot = in.number
+			r.from = 1
+			r.maybeTrimmed = min(r.maybeTrimmed, in.maybeTrimmed(g))
+			r.moment = in.moment
+			floor, dropped = 0, false // what has happened since the snapshot does not count
 		}
-		request.ID, request.Relation, request.Columns, request.Selection = id, g.target(), columns, s.Selection
-		return request, &call{what: r.what, reply: func(reply messages.Reply) bool {
+		return request, &exchange{what: r.what, reply: func(reply messages.Reply) bool {
 			if c.node != nil && in == nil && len(r.seqs) == 0 { // a later trim may have overtaken it
-				r.slack = min(slack, g.trimBound())
+				r.maybeTrimmed = min(startAllows, g.trimBound())
 			}
 			switch reply := reply.(type) {
 			case *messages.Page:
 				t.takePage(r, reply.Rows)
 				if withExtra {
-					seqs := r.seqs[len(r.seqs)-reply.Rows.Len():]
-					for i, wide := range decode[wideRow](t, reply.Rows) {
-						t.checkExtra(r, seqs[i], wide.row, wide.Extra, erased, false)
-					}
+					t.checkExtraInPage(r, reply.Rows, erased)
 				}
-				if c.dawdles {
+				if c.stallsAtPage {
 					t.Trace.Count("fault: stalled reader")
-					c.dawdles = false
+					c.stallsAtPage = false
 					c.stall()
 				}
 				return false
 			case *messages.Failed:
 				t.refused(r, reply.Err, withExtra)
 			case *messages.Done:
-				r.floor, r.whole = floor, true
 				if dropped {
 					t.violate(terminal, "%s reads a stream after its drop", r.what)
 				}
+				r.floor = floor
+				r.whole = true
 				r.reached = g.rows[r.reached].commit
 				t.checkOwed(r, 0)
 			}
@@ -123,48 +135,65 @@ func (t *trial) read(c *client, g *generation, in *snapshot, s selection, reques
 	})
 }
 
-// get gives no sequence numbers, so its rows are checked by their tags.
+// checkExtraInPage checks the column "extra" in the page that a reading has just taken.
+func (t *trial) checkExtraInPage(r *reading, page *messages.Batch, erased uint64) {
+	seqs := r.seqs[len(r.seqs)-page.Len():]
+	for i, wide := range decode[wideRow](t, page) {
+		t.checkExtra(r, seqs[i], wide.row, wide.Extra, erased, false)
+	}
+}
+
+// get looks rows up by their identity. The store gives no sequence numbers then, so rows are checked by their tags.
 func (t *trial) get() {
 	g := t.stream()
 	if g == nil || len(g.Identity) == 0 {
 		return
 	}
-	want := row{Key: machine.Pick(t.r, keys...), N: t.r.Int32N(60)}
-	if f, ok := g.rows[1+t.r.Uint64N(g.head+1)]; ok {
+	want := row{Key: pick(t, keys...), N: t.Rand.Int32N(60)}
+	if f, ok := g.rows[1+t.Rand.Uint64N(g.head+1)]; ok {
 		want = f.row
 	}
-	match := messages.Row{"key": want.Key}
 	want = g.identity(want)
+	match := messages.Row{"key": want.Key}
 	if len(g.Identity) > 1 {
 		match["n"] = want.N
 	}
 	c := t.writer()
-	c.ask(func(id uint64) (messages.Request, *call) {
-		what, floor, slack := fmt.Sprintf("get %v from %s", match, g), g.head, min(g.head, g.trimBound())
+	c.ask(func(id uint64) (messages.Request, *exchange) {
+		what := fmt.Sprintf("get %v from %s", match, g)
+		floor := g.head
+		maybeTrimmed := min(floor, g.trimBound())
 		var tags []int64
-		return &messages.Get{ID: id, Relation: g.target(), Match: match}, &call{what: what, reply: func(reply messages.Reply) bool {
+		request := &messages.Get{ID: id, Relation: g.target(), Match: match}
+		return request, &exchange{what: what, reply: func(reply messages.Reply) bool {
 			switch reply := reply.(type) {
 			case *messages.Page:
 				for _, r := range decode[row](t, reply.Rows) {
-					if w := t.writeOf(r); g.identity(r) != want || w == nil || w.chances == 0 || !w.rows[r.Tag%tagsPerWrite].same(r) || slices.Contains(tags, r.Tag) {
+					if g.identity(r) != want || !t.wasWritten(r) || slices.Contains(tags, r.Tag) {
 						t.violate(routed, "%s finds %+v", what, r)
 					}
 					tags = append(tags, r.Tag)
 				}
 				return false
 			case *messages.Failed:
-				t.excused(what, reply.Err, g)
+				t.checkFailure(what, reply.Err, g)
 			case *messages.Done:
-				if c.node != nil {
-					slack = min(floor, g.trimBound())
+				if c.node != nil { // a later trim may have overtaken it
+					maybeTrimmed = min(floor, g.trimBound())
 				}
-				for seq := slack + 1; seq <= floor; seq++ {
+				for seq := maybeTrimmed + 1; seq <= floor; seq++ {
 					if f, ok := g.rows[seq]; ok && g.identity(f.row) == want && !slices.Contains(tags, f.Tag) {
-						t.violate(g.missing(seq), "%s lacks number %d", what, seq)
+						t.violate(g.brokenByAbsence(seq), "%s lacks number %d", what, seq)
 					}
 				}
 			}
 			return true
 		}}
 	})
+}
+
+// wasWritten reports whether a row is one of a write that was not refused.
+func (t *trial) wasWritten(r row) bool {
+	w := t.writeOf(r)
+	return w != nil && w.unrefused != 0 && w.rows[r.Tag%tagsPerWrite].same(r)
 }

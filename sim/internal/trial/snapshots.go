@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/sim/internal/machine"
 )
 
+// snapshot is one that a client holds open.
 type snapshot struct {
 	owner  *client
 	id     uint64
@@ -17,8 +17,8 @@ type snapshot struct {
 	trial  *trial
 }
 
-// slack keeps a snapshot to the rows that were held when it was opened, whatever is trimmed since.
-func (s *snapshot) slack(g *generation) uint64 {
+// maybeTrimmed returns the last row of a stream that the snapshot may lack. A later trim must not affect it.
+func (s *snapshot) maybeTrimmed(g *generation) uint64 {
 	if i := slices.Index(s.trial.generations, g); i < len(s.bounds) {
 		return s.bounds[i]
 	}
@@ -39,9 +39,10 @@ func (t *trial) openSnapshot() {
 		t.snapshots = t.snapshots[1:]
 	}
 	c := t.newClient()
-	c.ask(func(id uint64) (messages.Request, *call) {
+	c.ask(func(id uint64) (messages.Request, *exchange) {
 		latest, bounds := t.latest, t.trimBounds()
-		return &messages.OpenSnapshot{ID: id}, &call{what: "open a snapshot", lasting: true, reply: func(reply messages.Reply) bool {
+		request := &messages.OpenSnapshot{ID: id}
+		return request, &exchange{what: "open a snapshot", lasting: true, reply: func(reply messages.Reply) bool {
 			switch reply := reply.(type) {
 			case *messages.SnapshotOpened:
 				if reply.Moment.Before(latest) {
@@ -53,7 +54,7 @@ func (t *trial) openSnapshot() {
 				t.snapshots = append(t.snapshots, &snapshot{c, id, reply.Snapshot, reply.Moment, bounds, t})
 				return false
 			case *messages.Failed:
-				t.excused("a snapshot", reply.Err, nil)
+				t.checkFailure("a snapshot", reply.Err, nil)
 			}
 			t.snapshots = slices.DeleteFunc(t.snapshots, func(s *snapshot) bool { return s.id == id })
 			return true
@@ -66,10 +67,10 @@ func (t *trial) readSnapshot() {
 	if len(t.snapshots) == 0 {
 		return
 	}
-	s := machine.Pick(t.r, t.snapshots...)
+	s := pick(t, t.snapshots...)
 	for _, g := range t.generations[max(len(t.generations)-4, 0):] {
 		if !g.Created.After(s.moment) {
-			t.read(s.owner, g, s, t.selection(), &messages.Scan{})
+			t.read(s.owner, g, s, t.selection(), wholeStream)
 		}
 	}
 }

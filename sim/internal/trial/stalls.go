@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/sim/internal/machine"
 )
 
 // stallWatcher follows a view or a transform's target, and keeps only what it was last told of a stall.
@@ -24,31 +23,25 @@ const maxStallWatchers = 4
 func (t *trial) watchStalls() {
 	t.stallWatchers = slices.DeleteFunc(t.stallWatchers, func(w *stallWatcher) bool { return !t.running(w) })
 	choices := slices.DeleteFunc(slices.Clone(t.derived), func(d *derived) bool { return !d.function })
-	d := machine.Pick(t.r, append(choices, machine.Pick(t.r, append(t.derived, nil)...))...)
+	choices = append(choices, pick(t, append(t.derived, nil)...))
+	d := pick(t, choices...)
 	if d == nil || !d.created || len(t.stallWatchers) == maxStallWatchers {
 		return
 	}
 	w := &stallWatcher{output: d.output, client: t.newClient()}
 	t.stallWatchers = append(t.stallWatchers, w)
-	w.client.ask(func(id uint64) (messages.Request, *call) {
+	w.client.ask(func(id uint64) (messages.Request, *exchange) {
 		var request messages.Request = &messages.Subscribe{ID: id, Relation: messages.Target{Name: d.output}}
-		if t.r.IntN(3) > 0 {
+		if !t.oneIn(3) {
 			text := fmt.Sprint("stalls", len(t.texts))
-			t.texts[text] = &query{relation: d.relation, number: 1, copyOf: d.output, copiesWhole: t.r.IntN(2) == 0}
-			request, w.live = &messages.Live{ID: id, SQL: text}, true
+			t.texts[text] = &query{relation: d.relation, number: 1, copyOf: d.output, copiesWhole: t.oneIn(2)}
+			request = &messages.Live{ID: id, SQL: text}
+			w.live = true
 		}
 		w.what = fmt.Sprintf("#%d (%T for the stalls of %s)", id, request, d.output)
-		return request, &call{what: w.what, lasting: true, reply: func(reply messages.Reply) bool {
-			delivery, ok := reply.(*messages.Delivery)
-			if !ok {
-				w.client = nil
-				return true
-			}
-			for i := range delivery.Commits {
-				t.noteStall(w, &delivery.Commits[i])
-			}
-			return false
-		}}
+		take := func(step *messages.Commit) { t.noteStall(w, step) }
+		ended := func(*messages.Error) { w.client = nil }
+		return request, &exchange{what: w.what, lasting: true, reply: eachStep(take, ended)}
 	})
 }
 
@@ -68,7 +61,8 @@ func (t *trial) noteStall(w *stallWatcher, step *messages.Commit) {
 	}
 }
 
-// checkStalls runs when all is quiet. Then what is behind has stopped, and its followers must know.
+// checkStalls runs when all is quiet. An output that is still behind its sources then has stalled, and its
+// watchers must have been told so.
 func (t *trial) checkStalls() {
 	state := t.Journal.State()
 	var behind func(generation uint64) bool

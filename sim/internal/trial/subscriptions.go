@@ -9,25 +9,24 @@ import (
 
 	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/sim/internal/machine"
 )
 
 // maxSubscriptions keeps a trial's cost from growing with the square of its length.
 const maxSubscriptions = 10
 
-// subscription has a client to itself, which may stall or die.
+// subscription is a reading that follows a stream. It has a client to itself, which may stall or die.
 type subscription struct {
 	*reading
 	client    *client
 	id        uint64
-	head      uint64           // known when it was sent
+	head      uint64           // the stream's, as known when it was sent
 	schema    *messages.Schema // the last announced
-	fixed     bool             // it asked for fixed columns, with the one that comes and goes
-	drops     int              // of that column, sent before it was
-	erased    uint64
-	resuming  bool   // from a cursor, which may be from before a drop of that column
-	outlived  bool   // it has read that column's values from before a drop, so it must end there
-	open      uint64 // the end of the commit that it is getting in parts
+	fixed     bool             // it asked for fixed columns, "extra" among them
+	drops     int              // how many drops of "extra" were sent before it was
+	erased    uint64           // the last row whose "extra" was known to be dropped by then
+	resuming  bool             // it starts at a cursor, which may be from before a drop of "extra"
+	outlived  bool             // it has read values of "extra" from before a drop, so it must end at that drop
+	open      uint64           // the end of the commit that it is getting in parts, or 0
 	caughtUp  bool
 	cancelled bool
 }
@@ -41,51 +40,73 @@ func (t *trial) subscribe() {
 		t.unsubscribe()
 	}
 	c := t.newClient()
-	c.ask(func(id uint64) (messages.Request, *call) {
+	c.ask(func(id uint64) (messages.Request, *exchange) {
 		s := &subscription{reading: t.newReading("subscribe to", g, t.selection()), client: c, id: id, head: g.head}
 		request := &messages.Subscribe{ID: id, Relation: g.target(), Selection: s.Selection}
-		if end, ok := t.beforeErased(g); ok && t.r.IntN(2) == 0 {
-			s.from, request.From.After = end+1, g.commits[end].cursor
-			s.what += fmt.Sprintf(" from %d", s.from)
-		} else if t.r.IntN(4) == 0 {
-			s.from, s.sentAt, s.node, s.firstStep = g.head+1, t.sent, c.node, math.MaxUint64
-		} else if request.From = t.start(s.reading); request.From.After != "" {
-			request.Relation.Generation = 0 // the cursor alone must keep it from a later generation
-		}
-		s.resuming, s.drops, s.erased = request.From.After != "", g.drops, g.erased
-		s.fixed = (g.hasExtra || s.resuming && g.drops > 0) && t.r.IntN(2) == 0
+		t.chooseStart(s, request)
+		s.resuming = request.From.After != ""
+		s.drops, s.erased = g.drops, g.erased
+		s.fixed = (g.hasExtra || s.resuming && g.drops > 0) && t.oneIn(2)
 		if s.fixed {
 			request.Columns = append(slices.Clip(placedColumns[:len(columns)]), extraColumn.Name)
 		}
-		dropped := g.dropped
+		sentAfterDrop := g.dropped
 		t.subscriptions = append(t.subscriptions, s)
-		return request, &call{what: s.what, lasting: true, reply: func(reply messages.Reply) bool {
-			switch reply := reply.(type) {
-			case *messages.Delivery:
-				if dropped {
-					t.violate(terminal, "%s is served, though sent after the drop", s.what)
-				}
-				if c.node != nil && s.schema == nil { // later migrations may have overtaken it
-					s.drops = g.drops
-				}
-				for i := range reply.Commits {
-					t.follow(s, &reply.Commits[i])
-				}
-				return false
-			case *messages.Failed:
-				t.refused(s.reading, reply.Err, s.fixed)
-				if s.resuming && reply.Err.Code == messages.ErrInvalid && t.hadExtra(g, s.from) {
-					t.violate(seamless, "%s is refused, though the next row has all its columns: %v", s.what, reply.Err)
-				}
-			case *messages.Done:
-				if !s.cancelled {
-					t.violate(honest, "%s ends with no error", s.what)
-				}
-			}
-			t.forget(s)
-			return true
+		return request, &exchange{what: s.what, lasting: true, reply: func(reply messages.Reply) bool {
+			return t.checkSubscriptionReply(s, reply, sentAfterDrop)
 		}}
 	})
+}
+
+// chooseStart has a subscription start just before values that have since been dropped, or now, or as a scan might.
+func (t *trial) chooseStart(s *subscription, request *messages.Subscribe) {
+	g := s.generation
+	end, found := t.beforeErased(g)
+	switch {
+	case found && t.oneIn(2):
+		request.From.After = g.commits[end].cursor
+		s.from = end + 1
+		s.what += fmt.Sprintf(" from %d", s.from)
+	case t.oneIn(4):
+		s.from = g.head + 1
+		s.sentAt = t.sent
+		s.node = s.client.node
+		s.firstStep = math.MaxUint64
+	default:
+		request.From = t.start(s.reading)
+		if request.From.After != "" {
+			request.Relation.Generation = 0 // the cursor alone must keep it from a later generation
+		}
+	}
+}
+
+// checkSubscriptionReply reports whether the reply is the last.
+func (t *trial) checkSubscriptionReply(s *subscription, reply messages.Reply, sentAfterDrop bool) bool {
+	g := s.generation
+	switch reply := reply.(type) {
+	case *messages.Delivery:
+		if sentAfterDrop {
+			t.violate(terminal, "%s is served, though sent after the drop", s.what)
+		}
+		if s.client.node != nil && s.schema == nil { // later migrations may have overtaken it
+			s.drops = g.drops
+		}
+		for i := range reply.Commits {
+			t.follow(s, &reply.Commits[i])
+		}
+		return false
+	case *messages.Failed:
+		t.refused(s.reading, reply.Err, s.fixed)
+		if s.resuming && reply.Err.Code == messages.ErrInvalid && t.hadExtra(g, s.from) {
+			t.violate(seamless, "%s is refused, though the next row has all its columns: %v", s.what, reply.Err)
+		}
+	case *messages.Done:
+		if !s.cancelled {
+			t.violate(honest, "%s ends with no error", s.what)
+		}
+	}
+	t.forget(s)
+	return true
 }
 
 func (t *trial) forget(s *subscription) {
@@ -94,16 +115,18 @@ func (t *trial) forget(s *subscription) {
 
 // follow checks one step of a subscription.
 func (t *trial) follow(s *subscription, step *messages.Commit) {
-	if step.Marker == messages.SchemaMarker && (s.schema == nil || !s.fixed && s.generation.migrations > 0 && !s.schema.Equal(step.Schema)) {
-		s.schema, s.slack = step.Schema, min(s.slack, s.generation.trimBound())
+	announces := step.Marker == messages.SchemaMarker
+	if announces && s.mayBeTold(step.Schema) {
+		s.schema = step.Schema
+		s.maybeTrimmed = min(s.maybeTrimmed, s.generation.trimBound())
 		return
 	}
-	if s.schema == nil || step.Marker == messages.SchemaMarker || step.Rows != nil && !step.Rows.Schema().Equal(s.schema) {
+	if s.schema == nil || announces || step.Rows != nil && !step.Rows.Schema().Equal(s.schema) {
 		t.violate(ordered, "%s gets a schema or rows out of turn", s.what)
 		return
 	}
 	before := s.reached
-	if step.Last < before || step.Last == before && step.Marker == "" && s.open == 0 || (step.Cursor == "") != step.More || s.open != 0 && s.open != step.Last {
+	if !s.mayComeNext(step) {
 		t.violate(seamless, "%s goes from %d to %d, with the cursor %q", s.what, before, step.Last, step.Cursor)
 	}
 	if step.Marker == "" {
@@ -115,7 +138,10 @@ func (t *trial) follow(s *subscription, step *messages.Commit) {
 		t.checkOwed(s.reading, before+1)
 		return
 	}
-	s.open, s.reached, s.firstStep, s.slack = 0, step.Last, min(s.firstStep, step.Last+1), min(s.slack, step.Last)
+	s.open = 0
+	s.reached = step.Last
+	s.firstStep = min(s.firstStep, step.Last+1)
+	s.maybeTrimmed = min(s.maybeTrimmed, step.Last)
 	if step.Marker == messages.CaughtUp {
 		if s.caughtUp || step.Last < s.head {
 			t.violate(fresh, "%s is told caught_up twice, or at %d after number %d was seen", s.what, step.Last, s.head)
@@ -126,6 +152,20 @@ func (t *trial) follow(s *subscription, step *messages.Commit) {
 		s.caughtUp = true
 	}
 	t.checkOwed(s.reading, before+1)
+}
+
+// mayBeTold reports whether a schema may be announced: as the first, or as a change that a migration made.
+func (s *subscription) mayBeTold(schema *messages.Schema) bool {
+	return s.schema == nil || !s.fixed && s.generation.migrations > 0 && !s.schema.Equal(schema)
+}
+
+// mayComeNext reports whether a step carries on from the last.
+func (s *subscription) mayComeNext(step *messages.Commit) bool {
+	goesBack := step.Last < s.reached
+	repeatsCommit := step.Last == s.reached && step.Marker == "" && s.open == 0
+	leavesCommit := s.open != 0 && s.open != step.Last
+	cursorIsRight := (step.Cursor == "") == step.More // only the last part of a commit has one
+	return !goesBack && !repeatsCommit && !leavesCommit && cursorIsRight
 }
 
 func (t *trial) takeStep(s *subscription, step *messages.Commit) {
@@ -160,7 +200,7 @@ func (t *trial) stall() {
 	if len(t.subscriptions) == 0 {
 		return
 	}
-	if c := machine.Pick(t.r, t.subscriptions...).client; c.stalled {
+	if c := pick(t, t.subscriptions...).client; c.stalled {
 		t.resume(c)
 	} else {
 		t.Trace.Count("fault: stalled subscriber")
@@ -168,8 +208,8 @@ func (t *trial) stall() {
 	}
 }
 
-// resume also checks that the store did not pile deliveries up meanwhile. It may overrun
-// its window with the last, and the schema's comes free with that.
+// resume lets a stalled client go on, and checks that the store did not pile deliveries up meanwhile. The last
+// two do not count: the store may overrun its window with one, and may announce a schema along with that.
 func (t *trial) resume(c *client) {
 	c.stalled = false
 	var weights []int
@@ -203,10 +243,11 @@ func (t *trial) unsubscribe() {
 	if len(t.subscriptions) == 0 {
 		return
 	}
-	s := machine.Pick(t.r, t.subscriptions...)
+	s := pick(t, t.subscriptions...)
 	t.forget(s)
-	if t.r.IntN(2) == 0 {
-		s.cancelled, s.client.calls[s.id].lasting = true, false
+	if t.oneIn(2) {
+		s.cancelled = true
+		s.client.pending[s.id].lasting = false
 		s.client.cancel(s.id)
 		return
 	}
@@ -215,7 +256,8 @@ func (t *trial) unsubscribe() {
 	t.System.Root.Stop(s.client.pid)
 }
 
-// checkCaughtUp runs when all is quiet and every row is known.
+// checkCaughtUp requires each subscription that is being read to be at its stream's end, or to have ended if it
+// should. It runs when all is quiet and every row is known.
 func (t *trial) checkCaughtUp(g guarantee) {
 	stalled := 0
 	for _, c := range t.clients {
@@ -234,8 +276,8 @@ func (t *trial) checkCaughtUp(g guarantee) {
 			t.violate(g, "%s stays at %d of %d, with caught_up %t", s.what, s.reached, s.generation.head, s.caughtUp)
 		}
 	}
-	actors := len(slices.DeleteFunc(t.StoreActors(), func(role string) bool { return role != "subscriber" }))
-	if stalled == 0 && len(t.keyed) == 0 && actors != len(t.subscriptions) {
-		t.violate(g, "the store keeps %d subscribers for %d subscriptions", actors, len(t.subscriptions))
+	kept := len(slices.DeleteFunc(t.StoreActors(), func(role string) bool { return role != "subscriber" }))
+	if stalled == 0 && len(t.keyed) == 0 && kept != len(t.subscriptions) {
+		t.violate(g, "the store keeps %d subscribers for %d subscriptions", kept, len(t.subscriptions))
 	}
 }

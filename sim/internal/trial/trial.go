@@ -1,18 +1,7 @@
-// Package trial tests a store in the simulator: clients do random things to it while
-// faults strike, and everything that they are told is held against a model.
-//
-// The checks see only what a client sees. The model (model.go) is the facts that any
-// client has been told, which may never change. reading.go holds each read and
-// subscription to those facts, and verdict.go replays each stream's commits, one at a
-// time, to see that each was allowed where it stands.
-//
-// In some trials clients are on other nodes (nodes.go). The same checks hold for them, and
-// excuses.go has the few further reasons for which their requests may fail.
 package trial
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/leatdb/leat/messages"
@@ -40,38 +29,43 @@ const (
 	liveness guarantee = "Liveness"
 )
 
+// trial is the state of one run: the machine, what its clients have learnt, and what they are doing.
 type trial struct {
 	*machine.Machine
 	model
-	r       *rand.Rand
 	limits  messages.Limits
-	names   []string
-	actions []func() // each as many times as it is likely
-	sent    int      // requests so far; also the clock by which sends are ordered
+	names   []string // of the streams that it may create
+	actions []func() // a likelier action is in it more times
+	sent    int      // requests so far, which also gives the order in which they were sent
 
 	network
 	clients       []*client
 	subscriptions []*subscription
 	snapshots     []*snapshot
-	answering     *call
+	answering     *exchange // the one whose reply is being checked
 
-	// Of the current process:
+	// These are of the current process.
 	writers []*client
 	closing bool
 	idle    bool // every message and timer was handled before the requests now on their way
 }
 
+func newTrial(seed uint64, trace *machine.Trace) *trial {
+	t := &trial{Machine: machine.New(seed, trace), model: newModel()}
+	t.Planner = t
+	t.Replicate = true
+	return t
+}
+
 // Run runs one trial, and returns how many requests it sent and the first check that failed.
 func Run(seed uint64, trace *machine.Trace) (int, error) {
-	m := machine.New(seed, trace)
-	t := &trial{Machine: m, r: m.Rand}
-	m.Planner, m.Replicate = t, true
-	t.creates, t.texts = map[string]int{}, map[string]*query{}
+	t := newTrial(seed, trace)
 	t.choose()
 	t.reboot()
-	for pace := 1; t.sent < Operations && t.Failure() == nil; {
-		if t.r.IntN(50) == 0 {
-			pace = machine.Pick(t.r, 1, 4, 10, 40)
+	pace := 1
+	for t.sent < Operations && t.Failure() == nil {
+		if t.oneIn(50) {
+			pace = pick(t, 1, 4, 10, 40)
 		}
 		t.turn(pace)
 	}
@@ -82,23 +76,30 @@ func Run(seed uint64, trace *machine.Trace) (int, error) {
 	return t.sent, t.Failure()
 }
 
+// oneIn is true one time in n, at random.
+func (t *trial) oneIn(n int) bool { return t.Rand.IntN(n) == 0 }
+
+// pick returns one of some values at random. A value that is given twice is twice as likely.
+func pick[T any](t *trial, values ...T) T { return machine.Pick(t.Rand, values...) }
+
 // choose leaves out some faults and actions for the whole trial, and makes others common.
-// Rare states come from such imbalance.
+// Rare states come from such imbalance. Each trial has its own limits too.
 func (t *trial) choose() {
-	t.names = []string{"a", "b", "c"}[:1+t.r.IntN(3)]
-	t.limits.Queue = machine.Pick[int64](t.r, 0, 0, 4000)
-	t.limits.Commit = machine.Pick[int64](t.r, 0, 800)
-	t.Files = machine.Pick(t.r, 0, 0.5, 1)
+	t.names = []string{"a", "b", "c"}[:1+t.Rand.IntN(3)]
+	t.limits.Queue = pick[int64](t, 0, 0, 4000)
+	t.limits.Commit = pick[int64](t, 0, 800)
+	t.Files = pick(t, 0, 0.5, 1)
 	t.Odds = map[machine.Fault]float64{}
 	for _, f := range usualOdds {
-		t.Odds[f.fault] = f.odds * machine.Pick(t.r, 0, 0, 1.0, 3)
+		t.Odds[f.fault] = f.odds * pick(t, 0, 0, 1.0, 3)
 	}
 	t.actions = []func(){t.append, t.create}
-	for _, a := range append(t.repertoire(), t.chooseNetwork()...) {
-		t.actions = append(t.actions, slices.Repeat([]func(){a.do}, a.weight*machine.Pick(t.r, 0, 1, 1, 4))...)
+	for _, a := range append(t.chooseActions(), t.chooseNetwork()...) {
+		t.actions = append(t.actions, slices.Repeat([]func(){a.do}, a.weight*pick(t, 0, 1, 1, 4))...)
 	}
 }
 
+// usualOdds is a slice, and not a map, so that the draws for the faults come in one order.
 var usualOdds = []struct {
 	fault machine.Fault
 	odds  float64
@@ -131,29 +132,30 @@ func (t *trial) turn(pace int) {
 	switch {
 	case t.Down():
 		t.reboot()
-	case t.Journal.Stopped() != nil && !t.Crippled:
+	case t.Journal.Stopped() != nil && !t.WritesMayFail:
 		t.violate(liveness, "the disk and the committer are sound, yet %v", t.Journal.Stopped())
-	case t.Journal.Stopped() != nil && t.r.IntN(8) == 0:
+	case t.Journal.Stopped() != nil && t.oneIn(8):
 		if t.Network != nil { // so that nodes meet the store in that state
-			t.runOn(machine.Pick(t.r, 0, 300))
+			t.advanceBy(pick(t, 0, 300))
 		}
 		if !t.Down() {
-			machine.Pick(t.r, t.close, t.Crash)()
+			pick(t, t.close, t.Crash)()
 		}
 	default:
-		machine.Pick(t.r, t.actions...)()
+		pick(t, t.actions...)()
 	}
-	for n := t.r.IntN(pace + 1); n > 0 && t.Step(); {
+	for n := t.Rand.IntN(pace + 1); n > 0 && t.Step(); {
 		n--
 	}
-	t.keepUp()
+	t.waitForNetwork()
 }
 
 func (t *trial) reboot() {
 	t.Crash()
-	t.bury(nil)
+	t.forgetClients(nil)
 	t.stayDown()
-	t.writers, t.closing = nil, false
+	t.writers = nil
+	t.closing = false
 	for _, g := range t.generations {
 		g.headAtBoot = g.head
 	}
@@ -161,7 +163,7 @@ func (t *trial) reboot() {
 	if t.Failure() != nil {
 		return
 	}
-	for range 1 + t.r.IntN(4) {
+	for range 1 + t.Rand.IntN(4) {
 		t.writers = append(t.writers, t.newClientOn(nil))
 	}
 	t.booted()
@@ -169,33 +171,40 @@ func (t *trial) reboot() {
 }
 
 // settle runs the actors and the timers until nothing is left to do, or the process crashes.
-// A network has that once it is quiet, or once the server has closed: nodes knock for ever.
+// With a network, it stops once that is quiet or the server has closed, since nodes redial for ever.
 func (t *trial) settle() {
-	const patience, foulWeather = 2_000_000, 2000
+	const (
+		maxSteps = 2_000_000
+		// After so many steps the network stops losing frames, so that the work can end.
+		stepsWithFaults = 2000
+	)
 	n := t.Network
 	if n != nil {
-		n.Stir()
-		defer func() { n.Fair = false }()
+		n.MarkBusy()
+		defer func() { n.Reliable = false }()
 	}
-	for i := range patience {
-		if n != nil && i == foulWeather {
-			n.Fair = true
+	for i := range maxSteps {
+		if n != nil && i == stepsWithFaults {
+			n.Reliable = true
 		}
 		if t.closing {
 			t.noteExpiry()
 		}
-		switch {
-		case t.Down() || t.Failure() != nil:
+		if t.Down() || t.Failure() != nil {
 			return
-		case t.Step():
-		case n != nil && isClosed(t.Store.Closed()) && isClosed(n.Server.Closed()) && len(t.StoreActors()) == 0:
+		}
+		if t.Step() {
+			continue
+		}
+		if n != nil && isClosed(t.Store.Closed()) && isClosed(n.Server.Closed()) && len(t.StoreActors()) == 0 {
 			return
-		case !t.Clock.Idle():
-			t.endLingering()
+		}
+		if !t.Clock.Idle() {
+			t.finishAbandoned()
 			return
 		}
 	}
-	t.violate(liveness, "the actors are still busy after %d steps", patience)
+	t.violate(liveness, "the actors are still busy after %d steps", maxSteps)
 }
 
 // close shuts the store down while requests are in flight and consumers are stalled.
@@ -229,75 +238,7 @@ func isClosed(ch <-chan struct{}) bool {
 	}
 }
 
-// finish stops the faults, and checks that all comes right.
-func (t *trial) finish() {
-	t.remoteShare = 0 // audits must not fail
-	t.Calm()
-	if t.Failure() == nil && !t.Down() {
-		t.settle()
-		t.checkAnswered(isolated, false)
-		t.audit()
-		t.checkCaughtUp(isolated)
-		t.resumeAll()
-		t.settle()
-		t.checkAnswered(liveness, false)
-		t.checkCaughtUp(liveness)
-		t.checkFollowers()
-		t.checkHeld()
-		if t.Troubles == 0 && len(t.snapshots) == 0 {
-			t.checkFiles()
-		}
-		machine.Pick(t.r, t.close, t.Crash)()
-	}
-	t.reboot()
-	if t.Failure() != nil {
-		return
-	}
-	t.settle()
-	t.checkLog() // a sweep that was cut short must not wait for a write
-	t.reviveAll()
-	t.checkDerived()
-	t.audit()
-	for _, g := range t.generations {
-		if !g.dropped {
-			t.send(t.writers[0], t.newWrite(g, 1))
-		}
-	}
-	t.audit()
-	t.finishNetwork()
-	t.checkFiles()
-	t.close()
-	t.verdict()
-}
-
-// audit learns every row of every stream that exists.
-func (t *trial) audit() {
-	t.settle()
-	t.idle = t.Journal.Stopped() == nil
-	t.list()
-	t.settle()
-	t.idle = false
-	for _, g := range t.generations {
-		if !g.dropped {
-			t.read(t.newClient(), g, nil, everything, &messages.Scan{})
-		}
-	}
-	for _, k := range t.keyed {
-		t.catchUpOn(k)
-	}
-	t.settle()
-}
-
-// checkFiles runs when nothing is being read or written.
-func (t *trial) checkFiles() {
-	if t.Failure() != nil {
-		return
-	}
-	if present, listed := t.FileNames(), slices.Sorted(slices.Values(t.Journal.State().FileNames())); !slices.Equal(present, listed) {
-		t.violate(liveness, "the disk has the files %v, and the store lists %v", present, listed)
-	}
-}
-
+// violate fails the trial, and names the guarantee that the store has broken.
 func (t *trial) violate(g guarantee, format string, args ...any) {
 	t.Fail(fmt.Errorf("%s: %s", g, fmt.Sprintf(format, args...)))
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/sim/internal/machine"
 )
 
 // keys include prefixes of each other, which a careless encoding would confuse.
@@ -21,15 +20,15 @@ type write struct {
 	rows       []row
 	terms      messages.Terms
 	ingest     bool
-	extra      bool // it has a value for the column that comes and goes
-	spoiled    bool // it has a bad row, or is a producer's misuse, so it must be refused
+	extra      bool // it has values for the column "extra"
+	invalid    bool // it has a bad row, or misuses a producer's counter, so it must be refused
 
 	sender *client
-	sent   int       // when it was first sent
-	after  time.Time // the latest commit known then
-	// dropsBefore is how many drops of that column were sent then, or -1 if one was on its way.
+	sent   int       // the trial's count of requests when it was first sent
+	after  time.Time // the time of the latest commit known then
+	// dropsBefore is how many drops of "extra" had been sent when it last was, or -1 if one was on its way.
 	dropsBefore int
-	chances     int  // how many of its sends have not been refused
+	unrefused   int  // how many of its sends have not been refused
 	stored      bool // it was acknowledged, or a later one of its producer was
 	receipt     *messages.Receipt
 }
@@ -54,9 +53,9 @@ func (w *write) String() string {
 func (t *trial) newWrite(g *generation, rows int) *write {
 	w := &write{number: len(t.writes), generation: g, rows: make([]row, rows)}
 	for i := range w.rows {
-		w.rows[i] = row{Key: machine.Pick(t.r, keys...), N: t.r.Int32N(60), Tag: int64(w.number*tagsPerWrite + i)}
-		if t.r.IntN(3) == 0 {
-			w.rows[i].Pad = new(strings.Repeat("x", t.r.IntN(40)))
+		w.rows[i] = row{Key: pick(t, keys...), N: t.Rand.Int32N(60), Tag: int64(w.number*tagsPerWrite + i)}
+		if t.oneIn(3) {
+			w.rows[i].Pad = new(strings.Repeat("x", t.Rand.IntN(40)))
 		}
 	}
 	if g != nil {
@@ -68,48 +67,52 @@ func (t *trial) newWrite(g *generation, rows int) *write {
 
 // usualWrite has a few rows, and may skip those that exist.
 func (t *trial) usualWrite(g *generation) *write {
-	w := t.newWrite(g, machine.Pick(t.r, 1, 1, 1, 2, 3, 8))
-	w.terms.SkipExisting = len(g.Identity) > 0 && t.r.IntN(5) == 0
+	w := t.newWrite(g, pick(t, 1, 1, 1, 2, 3, 8))
+	w.terms.SkipExisting = len(g.Identity) > 0 && t.oneIn(5)
 	return w
 }
 
 func (t *trial) append() {
 	if g := t.stream(); g != nil {
 		w := t.usualWrite(g)
-		w.extra = g.hasExtra && t.r.IntN(2) == 0
-		w.spoiled = t.r.IntN(40) == 0
-		if w.spoiled {
+		w.extra = g.hasExtra && t.oneIn(2)
+		w.invalid = t.oneIn(40)
+		if w.invalid {
 			w.rows[len(w.rows)-1].Pad = new("\xff")
 		}
 		t.send(t.writer(), w)
 	}
 }
 
-// guarded sends writes that race on one condition.
-func (t *trial) guarded() {
+// appendGuarded sends writes that race on one condition.
+func (t *trial) appendGuarded() {
 	g := t.stream()
 	if g == nil {
 		return
 	}
-	byKey, key := t.r.IntN(3) > 0, machine.Pick(t.r, keys...)
-	for range machine.Pick(t.r, 1, 1, 3) {
+	byKey := !t.oneIn(3)
+	key := pick(t, keys...)
+	for range pick(t, 1, 1, 3) {
 		w := t.usualWrite(g)
 		w.rows[0].Key = key
-		if !byKey {
-			w.terms.IfSeq = new(g.head + machine.Pick[uint64](t.r, 0, 0, 1))
-		}
-		for i := 0; byKey && i < min(len(w.rows), 2); i++ {
-			w.guard(w.rows[i].Key)
+		if byKey {
+			for _, r := range w.rows[:min(len(w.rows), 2)] {
+				w.guard(r.Key)
+			}
+		} else {
+			w.terms.IfSeq = new(g.head + pick[uint64](t, 0, 0, 1))
 		}
 		t.send(t.writer(), w)
 	}
 }
 
+// guard makes the write depend on a key's being at the last number that is known for it.
 func (w *write) guard(key string) {
-	w.terms.IfKeys = append(w.terms.IfKeys, messages.KeySeq{Key: messages.Key{key}, Seq: w.generation.lastOf[key]})
+	condition := messages.KeySeq{Key: messages.Key{key}, Seq: w.generation.lastOf[key]}
+	w.terms.IfKeys = append(w.terms.IfKeys, condition)
 }
 
-// wideRow is a row with the column that comes and goes.
+// wideRow is a row with the column "extra".
 type wideRow struct {
 	row
 	Extra *int64
@@ -127,22 +130,24 @@ func (w *write) encode(rows []row) messages.Rows {
 }
 
 func (t *trial) ingest() {
-	w := t.newWrite(nil, machine.Pick(t.r, 1, 10, 60))
-	w.name, w.ingest = machine.Pick(t.r, t.names...), true
-	if t.r.IntN(2) == 0 {
+	w := t.newWrite(nil, pick(t, 1, 10, 60))
+	w.name = pick(t, t.names...)
+	w.ingest = true
+	if t.oneIn(2) {
 		w.generation = t.stream()
 		if w.generation == nil {
 			return
 		}
-		w.name, w.extra = w.generation.Name, w.generation.hasExtra && t.r.IntN(2) == 0
-		if t.r.IntN(4) == 0 {
+		w.name = w.generation.Name
+		w.extra = w.generation.hasExtra && t.oneIn(2)
+		if t.oneIn(4) {
 			w.guard(w.rows[0].Key)
 		}
 	}
-	w.terms.SkipExisting = len(definition(w.name).Identity) > 0 && t.r.IntN(3) == 0
-	w.spoiled = t.r.IntN(8) == 0
-	if w.spoiled {
-		w.rows[t.r.IntN(len(w.rows))].Pad = new("\xff")
+	w.terms.SkipExisting = len(definition(w.name).Identity) > 0 && t.oneIn(3)
+	w.invalid = t.oneIn(8)
+	if w.invalid {
+		w.rows[t.Rand.IntN(len(w.rows))].Pad = new("\xff")
 	}
 	t.send(t.writer(), w)
 }
@@ -155,13 +160,14 @@ func (w *write) request(id uint64) messages.Request {
 	if !w.ingest {
 		return &messages.Append{ID: id, Relation: target, Rows: w.encode(w.rows), Terms: w.terms}
 	}
-	request := &messages.Ingest{ID: id, Relation: target, Terms: w.terms, Source: func(yield func(messages.Rows, error) bool) {
+	source := func(yield func(messages.Rows, error) bool) {
 		for part := range slices.Chunk(w.rows, 7) {
 			if !yield(w.encode(part), nil) {
 				return
 			}
 		}
-	}}
+	}
+	request := &messages.Ingest{ID: id, Relation: target, Terms: w.terms, Source: source}
 	if w.generation == nil {
 		request.Create = new(definition(w.name))
 	}

@@ -1,0 +1,22 @@
+// Package trial tests a store in the simulator: clients send it random requests while faults strike,
+// and all that they are told is checked against a model.
+//
+// Start at [Run] in trial.go. actions.go lists what a trial may do, and client.go has the actor that
+// sends each request and checks its replies. finish.go has the checks at the end of a trial.
+//
+// A trial is of one of two kinds:
+//
+//   - One about streams. Its model (model.go) is the facts that any client has been told, which may
+//     never change. reading.go checks each scan and subscription against those facts. replay.go applies
+//     each stream's commits one at a time, to see that each was allowed where it stands.
+//   - One about tables, live queries and derived relations. Its model (keyed.go) is each relation's
+//     history of changes, from which any query's result at any commit can be worked out.
+//
+// In some trials of either kind, clients are on other nodes (nodes.go). The same checks hold for them,
+// and remote.go has the few further reasons for which their requests may fail.
+//
+// Most checks see only what a client sees. Those in leftovers.go and sealer.go look inside the store, and
+// the machine compares the store with a replica that is given only its encoded entries and files.
+//
+// All randomness comes from the machine, so a change in the order of draws changes what each seed does.
+package trial

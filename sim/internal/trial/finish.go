@@ -1,0 +1,88 @@
+package trial
+
+import (
+	"slices"
+)
+
+// finish stops the faults, and checks that the store recovers from them.
+func (t *trial) finish() {
+	t.remoteShare = 0 // the audits' requests must not fail, as those of a node may
+	t.StopFaults()
+	if t.Failure() == nil && !t.Down() {
+		t.checkRunningProcess()
+		pick(t, t.close, t.Crash)()
+	}
+	t.reboot()
+	if t.Failure() != nil {
+		return
+	}
+	t.checkNewProcess()
+	t.close()
+	t.checkAllHistories()
+}
+
+// checkRunningProcess checks the process that the faults have struck: first with some clients still
+// stalled, which must hold up nobody else, and then with all of them reading.
+func (t *trial) checkRunningProcess() {
+	t.settle()
+	t.checkAnswered(isolated, false)
+	t.audit()
+	t.checkCaughtUp(isolated)
+
+	t.resumeAll()
+	t.settle()
+	t.checkAnswered(liveness, false)
+	t.checkCaughtUp(liveness)
+	t.checkFollowers()
+	t.checkHeld()
+	if t.ProcessFaults == 0 && len(t.snapshots) == 0 {
+		t.checkFiles()
+	}
+}
+
+// checkNewProcess checks that a process which no fault has struck has all the data, and takes writes.
+func (t *trial) checkNewProcess() {
+	t.settle()
+	t.checkLog() // a sweep that was cut short must not wait for a write
+	t.reviveAll()
+	t.checkDerived()
+	t.audit()
+	for _, g := range t.generations {
+		if !g.dropped {
+			t.send(t.writers[0], t.newWrite(g, 1))
+		}
+	}
+	t.audit()
+	t.finishNetwork()
+	t.checkFiles()
+}
+
+// audit learns every row of every stream that exists.
+func (t *trial) audit() {
+	t.settle()
+	t.idle = t.Journal.Stopped() == nil
+	t.list()
+	t.settle()
+	t.idle = false
+	for _, g := range t.generations {
+		if !g.dropped {
+			t.read(t.newClient(), g, nil, everything, wholeStream)
+		}
+	}
+	for _, k := range t.keyed {
+		t.catchUpOn(k)
+	}
+	t.settle()
+}
+
+// checkFiles requires the disk to have exactly the files that the store lists. Nothing may be reading or writing.
+func (t *trial) checkFiles() {
+	if t.Failure() != nil {
+		return
+	}
+	present := t.FileNames()
+	listed := slices.Sorted(slices.Values(t.Journal.State().FileNames()))
+	if !slices.Equal(present, listed) {
+		t.violate(liveness, "the disk has the files %v, and the store lists %v", present, listed)
+	}
+}

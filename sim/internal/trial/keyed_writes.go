@@ -1,0 +1,108 @@
+package trial
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/leatdb/leat/messages"
+)
+
+// edit writes to a keyed relation. To a table it inserts, upserts, updates or deletes.
+func (t *trial) edit() {
+	k := t.keyedRelation()
+	if k == nil {
+		return
+	}
+	rows := make([]item, pick(t, 1, 1, 2, 4, 40))
+	for i := range rows {
+		key := pick(t, keys[:3]...)
+		rows[i] = item{Key: key, ID: t.Rand.Int64N(itemIDs), A: t.Rand.Int64N(100), B: t.Rand.Int64N(3)}
+	}
+	var asked messages.Terms
+	if k.Kind == messages.Table {
+		asked.Action = pick(t,
+			messages.InsertRows, messages.UpsertRows, messages.UpsertRows, messages.UpdateRows, messages.DeleteRows)
+		asked.SkipExisting = asked.Action == messages.InsertRows && t.oneIn(2)
+		if t.oneIn(5) {
+			asked.IfKeys = []messages.KeySeq{{Key: messages.Key{rows[0].Key}, Seq: k.lastOf(rows[0].Key, k.known())}}
+		}
+	}
+	t.writer().ask(func(id uint64) (messages.Request, *exchange) {
+		what := fmt.Sprintf("write %v to %s, with action %d", rows[:min(len(rows), 4)], k, asked.Action)
+		return editRequest(id, k, rows, asked), t.keyedExchange(what, k, func(reply messages.Reply) {
+			if receipt := reply.(*messages.Appended).Receipt; receipt.Last > 0 {
+				k.when(receipt.Last, func() { t.checkEdit(what, k, rows, asked, receipt) })
+			}
+		}, messages.ErrConflict, messages.ErrNotFound, messages.ErrOverloaded)
+	})
+}
+
+// editRequest is an append of a few rows, or an ingest of more.
+func editRequest(id uint64, k *keyed, rows []item, asked messages.Terms) messages.Request {
+	if len(rows) <= 4 {
+		return &messages.Append{ID: id, Relation: k.target(), Rows: encodeItems(rows, asked.Action), Terms: asked}
+	}
+	source := func(yield func(messages.Rows, error) bool) {
+		for part := range slices.Chunk(rows, 15) {
+			if !yield(encodeItems(part, asked.Action), nil) {
+				return
+			}
+		}
+	}
+	return &messages.Ingest{ID: id, Relation: k.target(), Terms: asked, Source: source}
+}
+
+func encodeItems(rows []item, action messages.Action) messages.Rows {
+	stored, ids := make([]storedItem, len(rows)), make([]struct{ ID int64 }, len(rows))
+	for i, row := range rows {
+		stored[i], ids[i].ID = row.stored(), row.ID
+	}
+	if action == messages.DeleteRows {
+		return messages.Structs(ids)
+	}
+	return messages.Structs(stored)
+}
+
+// lastOf returns a key's last number up to through. An update that moves a row counts for both of its keys.
+func (k *keyed) lastOf(key string, through uint64) uint64 {
+	for ; through > 0; through-- {
+		if c := k.history[through-1]; c.row.Key == key || c.op == messages.Update && c.old.Key == key {
+			break
+		}
+	}
+	return through
+}
+
+// checkEdit is the specification of a write. It works out the changes that the write should have made to the
+// rows before it, and whether its terms allowed it at all.
+func (t *trial) checkEdit(what string, k *keyed, rows []item, asked messages.Terms, receipt messages.Receipt) {
+	var want []change
+	current := k.rowsAt(receipt.First-1, 0)
+	allowed := true
+	for _, condition := range asked.IfKeys {
+		allowed = k.lastOf(condition.Key[0].(string), receipt.First-1) == condition.Seq
+	}
+	for _, row := range rows {
+		key := item{ID: row.ID}
+		was, exists := current[key]
+		exists = exists && k.Kind == messages.Table
+		switch {
+		case asked.Action == messages.DeleteRows && exists:
+			want = append(want, change{op: messages.Delete, row: was, commit: receipt.Last})
+			delete(current, key)
+		case asked.Action == messages.DeleteRows, asked.SkipExisting && exists: // the row is skipped
+		case exists:
+			want = append(want, change{op: messages.Update, row: row, old: was, commit: receipt.Last})
+			allowed = allowed && asked.Action != messages.InsertRows
+			current[key] = row
+		default:
+			want = append(want, change{row: row, commit: receipt.Last})
+			allowed = allowed && asked.Action != messages.UpdateRows
+			current[key] = row
+		}
+	}
+	got := k.history[receipt.First-1 : receipt.Last]
+	if !allowed || !slices.Equal(got, want) || int(receipt.Skipped) != len(rows)-len(want) {
+		t.violate(terms, "%s, allowed %t, made the changes %v, and not %v", what, allowed, got, want)
+	}
+}
