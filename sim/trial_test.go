@@ -15,7 +15,7 @@ var expected = []string{
 	"fault: failed sync, lost", "fault: failed read",
 	"fault: full disk", "fault: flipped bit", "fault: torn transaction",
 	"fault: clock jumps ahead", "fault: clock steps back",
-	"fault: stalled subscriber", "fault: dying subscriber",
+	"fault: stalled subscriber", "fault: dying subscriber", "fault: crash of the replica",
 	"fault: actor panic in a catalog", "fault: actor panic in a committer",
 	"fault: actor panic in a stream", "fault: actor panic in a fetcher",
 	"fault: actor panic in a router", "fault: actor panic in a subscriber", "fault: actor panic in a reader",

@@ -2,7 +2,6 @@ package machine
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,8 +13,8 @@ import (
 	"github.com/leatdb/leat/journal/table"
 )
 
-// replica is a second store, on a machine of its own, that is given only the first's encoded entries and the
-// files which those name. It must stay equal to the first. That shows that an entry says all that a commit does.
+// replica is a second store, on a machine of its own, that is given only the first store's encoded entries and
+// the files which those name. It must stay equal to the first. That shows that an entry says all that a commit does.
 type replica struct {
 	leader  *Machine
 	machine *Machine
@@ -30,7 +29,8 @@ type encodedEntry struct {
 	files map[string][]byte
 }
 
-// log returns where the store that has just been opened sends its entries.
+// log returns where the store that has just been opened sends its entries. It first brings the replica up to
+// what the store has recovered, and compares the two.
 func (m *Machine) log() journal.Log {
 	if !m.Replicate {
 		return m.Journal
@@ -46,27 +46,36 @@ func (m *Machine) log() journal.Log {
 func newReplica(leader *Machine) *replica {
 	r := &replica{leader: leader, machine: New(leader.Rand.Uint64(), new(Trace))}
 	first, err := op.Decode(r.encode(leader.first).entry)
-	r.check(cmp.Or(err, r.machine.Disk().Update(journal.Format(first))))
+	if err != nil {
+		r.violate("the first entry does not decode: %w", err)
+		return r
+	}
+	if err := r.machine.Disk().Update(journal.Format(first)); err != nil {
+		r.violate("the replica cannot be formatted: %w", err)
+		return r
+	}
 	r.restart()
 	return r
 }
 
-func (r *replica) check(err error) {
-	if err != nil {
-		r.leader.Fail(fmt.Errorf("replica: %w", err))
-	}
+// violate fails the leader's run. Like the checks of a trial, it starts with the name of what was broken.
+func (r *replica) violate(format string, args ...any) {
+	r.leader.Fail(fmt.Errorf("Replayable: "+format, args...))
 }
 
 // restart opens the replica's disk afresh, as after a crash.
 func (r *replica) restart() {
 	r.machine.Odds = nil
 	reopened, err := journal.Open(r.machine.Disk(), r.machine.Rand.Uint64())
-	r.check(err)
-	r.journal = cmp.Or(reopened, r.journal)
+	if err != nil {
+		r.violate("the replica does not open: %w", err)
+		return
+	}
+	r.journal = reopened
 	r.machine.Odds = map[Fault]float64{CrashInWrite: 0.005, CrashInSync: 0.01}
 }
 
-// replicatedLog is the leader's log.
+// replicatedLog is the leader's log. It hands each entry that is stored on to the replica.
 type replicatedLog struct {
 	*journal.Journal
 	replica *replica
@@ -86,28 +95,33 @@ func (l replicatedLog) Append(entry op.Entry, edits []journal.Edited) (journal.A
 
 func (r *replica) encode(entry op.Entry) *encodedEntry {
 	encoded, err := op.Encode(entry)
-	r.check(err)
-	s := &encodedEntry{entry: encoded, files: map[string][]byte{}}
+	if err != nil {
+		r.violate("an entry does not encode: %w", err)
+	}
+	e := &encodedEntry{entry: encoded, files: map[string][]byte{}}
 	for _, o := range entry.Ops {
 		for _, name := range op.Files(o) {
-			s.files[name] = r.leader.storage.folder.original(name)
+			e.files[name] = r.leader.storage.folder.original(name)
 		}
 	}
-	return s
+	return e
 }
 
-// catchUp gives the replica the entry that was in doubt, if the leader has it. It crashes now and then.
+// catchUp gives the replica the entry that was in doubt, if the leader has stored it. The replica crashes now and
+// then, and is given the entry again unless that survived.
 func (r *replica) catchUp(leader *journal.State) {
-	s := r.inDoubt
+	e := r.inDoubt
 	r.inDoubt = nil
-	for s != nil && r.journal.State().Entries() < leader.Entries() && r.leader.Failure() == nil {
-		for _, name := range slices.Sorted(maps.Keys(s.files)) {
-			r.machine.storage.folder.set(name, s.files[name])
+	if e == nil {
+		return
+	}
+	for r.leader.Failure() == nil && r.journal.State().Entries() < leader.Entries() {
+		err := r.append(e)
+		if err == nil {
+			return
 		}
-		entry, err := op.Decode(s.entry)
-		r.check(err)
-		if _, err = r.journal.Append(entry, nil); err == nil {
-			r.check(r.journal.Files().Collect(nil))
+		if !r.machine.Down() {
+			r.violate("the replica cannot apply entry %d: %w", leader.Entries(), err)
 			return
 		}
 		r.leader.Trace.Count("fault: crash of the replica")
@@ -115,31 +129,51 @@ func (r *replica) catchUp(leader *journal.State) {
 	}
 }
 
-// CheckReplica fails unless the replica is equal to the store. No entry may be on its way to the disk.
+// append stores an entry's files and then the entry, and removes the files that are no longer listed.
+func (r *replica) append(e *encodedEntry) error {
+	for _, name := range slices.Sorted(maps.Keys(e.files)) {
+		r.machine.storage.folder.set(name, e.files[name])
+	}
+	entry, err := op.Decode(e.entry)
+	if err != nil {
+		return err
+	}
+	if _, err := r.journal.Append(entry, nil); err != nil {
+		return err
+	}
+	return r.journal.Files().Collect(nil)
+}
+
+// CheckReplica fails unless the replica is equal to the store. Call it only when no entry is on its way to the disk.
+// It does nothing if a fault has left the last entry in doubt: the next boot settles that, and compares them.
 func (m *Machine) CheckReplica() {
-	if m.replica != nil && m.replica.inDoubt == nil && m.Failure() == nil {
-		m.replica.check(m.replica.compare(m.Journal.State(), m.replica.journal.State()))
+	r := m.replica
+	if r == nil || m.Failure() != nil || r.inDoubt != nil && m.WritesMayFail {
+		return
+	}
+	if err := r.compare(m.Journal.State(), r.journal.State()); err != nil {
+		r.violate("%w", err)
 	}
 }
 
+// compare returns the first way in which the replica's state differs from the leader's, or nil.
 func (r *replica) compare(leader, copied *journal.State) error {
 	if leader.Entries() != copied.Entries() || leader.Moment() != copied.Moment() {
-		return fmt.Errorf("it is at entry %d and moment %d, and the store at %d and %d",
+		return fmt.Errorf("the replica is at entry %d and moment %d, and the store at %d and %d",
 			copied.Entries(), copied.Moment(), leader.Entries(), leader.Moment())
+	}
+	if leader.LastGeneration() != copied.LastGeneration() {
+		return fmt.Errorf("the replica's last generation is %d, and the store's is %d",
+			copied.LastGeneration(), leader.LastGeneration())
 	}
 	want := append(leader.Records(), r.leader.storage.tickets()...)
 	got := append(copied.Records(), r.machine.storage.tickets()...)
-	for i := range max(len(got), len(want)) {
-		if i == len(got) || i == len(want) || !bytes.Equal(got[i].Key, want[i].Key) {
-			return fmt.Errorf("it has %d records, and the store has %d others", len(got), len(want))
-		}
-		if !bytes.Equal(got[i].Value, want[i].Value) {
-			return fmt.Errorf("its record %q is %q, and the store's is %q", got[i].Key, got[i].Value, want[i].Value)
-		}
+	if err := compareRecords(got, want); err != nil {
+		return err
 	}
 	for _, name := range leader.FileNames() {
 		if !bytes.Equal(r.machine.storage.folder.files[name], r.leader.storage.folder.original(name)) {
-			return fmt.Errorf("its file %s differs from the store's", name)
+			return fmt.Errorf("the replica's file %s differs from the store's", name)
 		}
 	}
 	for _, generation := range leader.Generations() {
@@ -150,7 +184,32 @@ func (r *replica) compare(leader, copied *journal.State) error {
 	return nil
 }
 
-// compareRows checks the current rows that a table's writers worked out against those that its changes give.
+// compareRecords compares the replica's records with the store's. Both are in the order of their keys.
+func compareRecords(got, want []journal.Record) error {
+	for i := range max(len(got), len(want)) {
+		switch {
+		case i == len(got) || i < len(want) && bytes.Compare(got[i].Key, want[i].Key) > 0:
+			return fmt.Errorf("the replica lacks the store's record %s", describeKey(want[i]))
+		case i == len(want) || !bytes.Equal(got[i].Key, want[i].Key):
+			return fmt.Errorf("the replica has the record %s, which the store lacks", describeKey(got[i]))
+		case !bytes.Equal(got[i].Value, want[i].Value):
+			return fmt.Errorf("the replica's record %s is %.400q, and the store's is %.400q",
+				describeKey(got[i]), got[i].Value, want[i].Value)
+		}
+	}
+	return nil
+}
+
+// describeKey shows a record's key. In the state bucket, a key starts with a letter for the kind of record.
+func describeKey(r journal.Record) string {
+	if r.Bucket == disk.Log {
+		return fmt.Sprintf("run/%x", r.Key)
+	}
+	return fmt.Sprintf("%c/%x", r.Key[0], r.Key[1:])
+}
+
+// compareRows checks a table's current rows. The store keeps those that its writers worked out and sent beside
+// the entries, while the replica has to work them out from the changes.
 func compareRows(leader, copied *journal.Relation) error {
 	cached := leader.Table().AtHead
 	if cached == nil {
@@ -158,22 +217,23 @@ func compareRows(leader, copied *journal.Relation) error {
 	}
 	folded, err := copied.Table().Current()
 	if err != nil {
-		return err
+		return fmt.Errorf("the replica cannot read the current rows of %q: %w", leader.Name, err)
 	}
-	encode := func(rows *table.Rows, v *catalog.Version) (all []byte) {
-		rows.Ascend("", func(_ string, row table.Row) bool {
-			all = row.AppendCheckpointed(all, v)
-			return true
-		})
-		return all
-	}
-	if !bytes.Equal(encode(folded, copied.Version()), encode(cached, leader.Version())) {
-		return fmt.Errorf("its current rows of %q differ from the store's", leader.Name)
+	if !bytes.Equal(encodeRows(folded, copied.Version()), encodeRows(cached, leader.Version())) {
+		return fmt.Errorf("the replica's current rows of %q differ from the store's", leader.Name)
 	}
 	return nil
 }
 
-// original returns a file's contents, whatever damage it has come to.
+func encodeRows(rows *table.Rows, version *catalog.Version) (all []byte) {
+	rows.Ascend("", func(_ string, row table.Row) bool {
+		all = row.AppendCheckpointed(all, version)
+		return true
+	})
+	return all
+}
+
+// original returns a file's contents, as they were before any damage.
 func (f *folder) original(name string) []byte {
 	if undamaged := f.undamaged[name]; undamaged != nil {
 		return undamaged
@@ -181,11 +241,11 @@ func (f *folder) original(name string) []byte {
 	return f.files[name]
 }
 
-// tickets returns the records of network clients' tickets. A page also has the time of its own last write,
-// so these are compared as they are stored.
+// tickets returns the records of network clients' tickets, which State.Records leaves out. Their keys start with
+// "t", and so come after those of all its records.
 func (s *storage) tickets() (records []journal.Record) {
 	s.records[disk.State].Ascend("t", func(key string, value []byte) bool {
-		records = append(records, journal.Record{Key: []byte(key), Value: value})
+		records = append(records, journal.Record{Bucket: disk.State, Key: []byte(key), Value: value})
 		return true
 	})
 	return records

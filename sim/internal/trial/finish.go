@@ -17,8 +17,13 @@ func (t *trial) finish() {
 		return
 	}
 	t.checkNewProcess()
+	t.CheckReplica() // while the store still has the tables' rows that its writers worked out
 	t.close()
 	t.checkAllHistories()
+
+	// A closed store has no state to compare, so one more boot compares all that it stored while it closed.
+	t.Boot(t.limits)
+	t.Crash()
 }
 
 // checkRunningProcess checks the process that the faults have struck: first with some clients still
