@@ -1,7 +1,6 @@
 package conformance_test
 
 import (
-	"log/slog"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -17,7 +16,7 @@ import (
 func withActors(t *testing.T, test func(*rig.Rig), options ...leat.Option) {
 	t.Helper()
 	rig.InBubble(t, func(t *testing.T) {
-		system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
+		system := rig.QuietSystem()
 		t.Cleanup(system.Shutdown)
 		r := rig.New(t, t.TempDir(), append(options, leat.WithActorSystem(system))...)
 		if r.DB.ActorSystem() != system {
@@ -133,10 +132,10 @@ func stallAt(r *rig.Rig, request messages.Request) (resume func()) {
 	return resume
 }
 
-// meanwhile starts a call, and returns once that has finished or has to wait.
-func meanwhile(call func() error) <-chan error {
+// meanwhile starts a function, and returns once that has finished or has to wait.
+func meanwhile(do func() error) <-chan error {
 	result := make(chan error, 1)
-	go func() { result <- call() }()
+	go func() { result <- do() }()
 	synctest.Wait()
 	return result
 }

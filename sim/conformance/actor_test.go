@@ -57,12 +57,14 @@ func TestAnActorIsAnsweredWithItsRequestsID(t *testing.T) {
 		c, target := newClient(r), messages.Target{Name: "mine"}
 		c.send(&messages.Create{ID: 1, Definition: rig.Need(messages.DefinitionOf[rig.Event]("mine"))(r)})
 		rig.Same(r, "name", take[messages.Described](c, 1).Relation.Name, "mine")
-		c.send(&messages.Ingest{ID: 2, Relation: target, Source: sourceOf(nil, rig.EventsOf("a", 1, 2)), Terms: messages.Terms{Producer: "p", Counter: 1}})
+		source, terms := sourceOf(nil, rig.EventsOf("a", 1, 2)), messages.Terms{Producer: "p", Counter: 1}
+		c.send(&messages.Ingest{ID: 2, Relation: target, Source: source, Terms: terms})
 		receipt := take[messages.Appended](c, 2).Receipt
 		c.send(&messages.ReadMark{ID: 3, Relation: target, Producer: "p"})
 		rig.Same(r, "mark", *take[messages.Marked](c, 3), messages.Marked{ID: 3, Counter: 1, Receipt: receipt})
 		c.send(&messages.Get{ID: 4, Relation: target, Match: leat.Row{"account": "a", "n": 2}})
-		rig.Same(r, "rows", rig.Need(messages.Decode[rig.Event](take[messages.Page](c, 4).Rows))(r), rig.EventsOf("a", 2, 1))
+		page := take[messages.Page](c, 4)
+		rig.Same(r, "rows", rig.Need(messages.Decode[rig.Event](page.Rows))(r), rig.EventsOf("a", 2, 1))
 		take[messages.Done](c, 4)
 		c.send(&messages.Drop{ID: 5, Relation: target})
 		take[messages.Done](c, 5)
@@ -175,13 +177,18 @@ func TestLeavingALoopEndsItsActor(t *testing.T) {
 func TestAFutureTakesOneWholeReplyAndLeavesNothingOpen(t *testing.T) {
 	withActors(t, func(r *rig.Rig) {
 		want, target := r.Fill(48), r.Events.Target()
-		rig.Same(r, "number", askByFuture(r, appendRequest(r, 1, rig.EventsOf("b", 1, 1))).(*messages.Appended).Receipt.First, uint64(len(want)+1))
-		r.Refused(askByFuture(r, appendRequest(r, 2, rig.EventsOf("\xff", 1, 1))).(*messages.Failed).Err, leat.ErrInvalid)
-		found := askByFuture(r, &messages.Get{Relation: target, Match: leat.Row{"account": "a", "n": 2}}).(*messages.Page)
+		appended := askByFuture(r, appendRequest(r, 1, rig.EventsOf("b", 1, 1))).(*messages.Appended)
+		rig.Same(r, "number", appended.Receipt.First, uint64(len(want)+1))
+		refused := askByFuture(r, appendRequest(r, 2, rig.EventsOf("\xff", 1, 1))).(*messages.Failed)
+		r.Refused(refused.Err, leat.ErrInvalid)
+		get := &messages.Get{Relation: target, Match: leat.Row{"account": "a", "n": 2}}
+		found := askByFuture(r, get).(*messages.Page)
 		rig.Same(r, "rows", rig.Need(messages.Decode[rig.Event](found.Rows))(r), want[1:2])
 
-		rig.Same(r, "rows of all pages", askByFuture(r, &messages.Scan{Relation: target}).(*messages.Page).Rows.Len(), len(want)+1)
-		rig.Same(r, "marker", askByFuture(r, &messages.Subscribe{Relation: target}).(*messages.Delivery).Commits[0].Marker, messages.SchemaMarker)
+		scanned := askByFuture(r, &messages.Scan{Relation: target}).(*messages.Page)
+		rig.Same(r, "rows of all pages", scanned.Rows.Len(), len(want)+1)
+		delivery := askByFuture(r, &messages.Subscribe{Relation: target}).(*messages.Delivery)
+		rig.Same(r, "marker", delivery.Commits[0].Marker, messages.SchemaMarker)
 		snapshot := askByFuture(r, &messages.OpenSnapshot{}).(*messages.SnapshotOpened).Snapshot
 		rig.Same(r, "subscribers and readers left", countRunning(r, "subscriber")+countRunning(r, "reader"), 0)
 		failed, _ := askByFuture(r, &messages.List{Snapshot: snapshot}).(*messages.Failed)
@@ -194,7 +201,8 @@ func TestAFutureTakesOneWholeReplyAndLeavesNothingOpen(t *testing.T) {
 func TestAResultTooLargeForAFutureIsRefused(t *testing.T) {
 	rig.EachWay(t, func(r *rig.Rig) {
 		r.Fill(8)
-		r.Refused(askByFuture(r, &messages.Scan{Relation: r.Events.Target()}).(*messages.Failed).Err, leat.ErrTooLarge, "from an actor")
+		failed := askByFuture(r, &messages.Scan{Relation: r.Events.Target()}).(*messages.Failed)
+		r.Refused(failed.Err, leat.ErrTooLarge, "from an actor")
 	}, leat.WithLimits(leat.Limits{Commit: 400 << 10}))
 }
 

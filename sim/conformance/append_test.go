@@ -22,8 +22,12 @@ func TestRowsGoInAsStructsDynamicRowsJSONAndArrow(t *testing.T) {
 		defer record.Release()
 
 		for i, rows := range []messages.Rows{
-			messages.Structs([]leat.Row{{"account": "a", "n": want[0].N, "note": *want[0].Note}, {"account": "b", "n": want[1].N}}),
-			messages.JSON([]byte(`{"account":"a","n":9007199254740993,"note":"nul\u0000 \"quoted\""}` + "\n" + `{"account":"b","n":"-9223372036854775808"}`)),
+			messages.Structs([]leat.Row{
+				{"account": "a", "n": want[0].N, "note": *want[0].Note},
+				{"account": "b", "n": want[1].N},
+			}),
+			messages.JSON([]byte(`{"account":"a","n":9007199254740993,"note":"nul\u0000 \"quoted\""}` + "\n" +
+				`{"account":"b","n":"-9223372036854775808"}`)),
 			messages.Arrow(record),
 			batch,
 		} {
@@ -52,17 +56,21 @@ func TestABadRowRefusesItsWholeCommitAndUsesNoNumber(t *testing.T) {
 			{"{\"account\":\"\xff\",\"n\":2}", "account", "UTF-8", leat.ErrInvalid},
 			{`{"account":"a","n":2,"note":"` + strings.Repeat("x", 1025) + `"}`, "", "1024", leat.ErrTooLarge},
 		} {
-			err := r.Refused(rig.ErrorOf(r.DB.Append(r.Ctx, "events", messages.JSON([]byte(`{"account":"a","n":1}`+"\n"+bad.json)))), bad.code, bad.says)
+			rows := messages.JSON([]byte(`{"account":"a","n":1}` + "\n" + bad.json))
+			err := r.Refused(rig.ErrorOf(r.DB.Append(r.Ctx, "events", rows)), bad.code, bad.says)
 			if err.Row != 2 || bad.column != "" && err.Column != bad.column {
 				r.Errorf("%v: want row 2, column %q", err, bad.column)
 			}
 		}
-		r.Refused(r.TryWrite([]rig.Event{{Account: "a", N: 1}, {Account: "a", N: 2, Note: new("\xc3")}}), leat.ErrInvalid, `row 2, column "note"`, "UTF-8")
-		r.Refused(rig.ErrorOf(r.DB.Append(r.Ctx, "events", messages.Structs([]leat.Row{{"account": "a", "n": true}}))), leat.ErrInvalid, `row 1, column "n"`)
-		r.Refused(rig.ErrorOf(r.DB.Append(r.Ctx, "events", messages.Structs([]*rig.Event{nil}))), leat.ErrInvalid, "row 1")
+		appendTo := func(name string, rows messages.Rows) error { return rig.ErrorOf(r.DB.Append(r.Ctx, name, rows)) }
+		notUTF8 := []rig.Event{{Account: "a", N: 1}, {Account: "a", N: 2, Note: new("\xc3")}}
+		r.Refused(r.TryWrite(notUTF8), leat.ErrInvalid, `row 2, column "note"`, "UTF-8")
+		notANumber := messages.Structs([]leat.Row{{"account": "a", "n": true}})
+		r.Refused(appendTo("events", notANumber), leat.ErrInvalid, `row 1, column "n"`)
+		r.Refused(appendTo("events", messages.Structs([]*rig.Event{nil})), leat.ErrInvalid, "row 1")
 		r.Refused(r.TryWrite(rig.EventsOf("a", 1, 1000)), leat.ErrTooLarge, "4096")
-		r.Refused(rig.ErrorOf(r.DB.Append(r.Ctx, "events", nil)), leat.ErrInvalid, "Rows")
-		r.Refused(rig.ErrorOf(r.DB.Append(r.Ctx, "absent", messages.Structs(rig.EventsOf("a", 1, 1)))), leat.ErrNotFound, `"absent"`)
+		r.Refused(appendTo("events", nil), leat.ErrInvalid, "Rows")
+		r.Refused(appendTo("absent", messages.Structs(rig.EventsOf("a", 1, 1))), leat.ErrNotFound, `"absent"`)
 
 		r.Reopen()
 		rig.Same(r, "the next number", r.Write(rig.EventsOf("b", 1, 1)).First, 1)
@@ -76,7 +84,8 @@ func TestAWriteOfNoRowsMakesNoCommit(t *testing.T) {
 		rig.Same(r, "receipt", r.Write(nil), leat.Receipt{})
 		r.Refused(r.TryWrite(nil, leat.IfSeq(1)), leat.ErrConflict)
 		r.Write(rig.EventsOf("a", 1, 1))
-		rig.Same(r, "the first step", live.Next().Changes, []leat.Change[rig.Event]{{Seq: 1, Row: rig.Event{Account: "a", N: 1}}})
+		want := []leat.Change[rig.Event]{{Seq: 1, Row: rig.Event{Account: "a", N: 1}}}
+		rig.Same(r, "the first step", live.Next().Changes, want)
 	})
 }
 
@@ -100,13 +109,15 @@ func TestAnIngestIsOneCommit(t *testing.T) {
 		create := leat.CreateIfAbsent(rig.Need(messages.DefinitionOf[rig.Event]("new"))(r))
 		for _, name := range []string{"events", "new"} {
 			ingest := func() leat.Receipt {
-				return rig.Need(r.DB.Ingest(r.Ctx, name, sourceOf(nil, a, b, a), create, leat.SkipExisting(), leat.Producer("p", 1)))(r)
+				source := sourceOf(nil, a, b, a)
+				return rig.Need(r.DB.Ingest(r.Ctx, name, source, create, leat.SkipExisting(), leat.Producer("p", 1)))(r)
 			}
 			receipt := ingest()
-			commits := rig.NewFollower(r, rig.Need(leat.Use[rig.Event](r.Ctx, r.DB, name))(r).Subscribe(r.Ctx, leat.FromStart())).Replay()
+			commits := subscribeTo(r, name, leat.FromStart()).Replay()
 			rig.Same(r, "commits", len(commits), 1)
 			rig.Same(r, "rows", rig.RowsIn(commits), slices.Concat(a, b))
-			rig.Same(r, "receipt", receipt, leat.Receipt{First: 1, Last: 5, Skipped: 2, Time: commits[0].Time, Cursor: commits[0].Cursor})
+			want := leat.Receipt{First: 1, Last: 5, Skipped: 2, Time: commits[0].Time, Cursor: commits[0].Cursor}
+			rig.Same(r, "receipt", receipt, want)
 			receipt.Duplicate = true
 			rig.Same(r, "repeat", ingest(), receipt)
 		}
@@ -124,10 +135,17 @@ func TestAFailedIngestLeavesNoRowAndNoStream(t *testing.T) {
 			broken := ingest(sourceOf(func() error { return io.ErrClosedPipe }, good))
 			r.Refused(broken, io.ErrClosedPipe)
 			r.Refused(broken, leat.ErrUnavailable)
-			r.Refused(ingest(sourceOf(func() error { return leat.ErrCorrupt.Errorf("bad file") }, good)), leat.ErrCorrupt, "bad file")
-			r.Refused(ingest(sourceOf(func() error { panic("the source broke") }, good)), leat.ErrUnavailable, "nothing was written")
-			r.Refused(ingest(sourceOf(func() error { runtime.Goexit(); return nil }, good)), leat.ErrUnavailable, "nothing was written")
-			r.Refused(ingest(sourceOf(nil, good, rig.EventsOf("\xff", 1, 1))), leat.ErrInvalid, `row 3, column "account"`)
+			corrupt := func() error { return leat.ErrCorrupt.Errorf("bad file") }
+			r.Refused(ingest(sourceOf(corrupt, good)), leat.ErrCorrupt, "bad file")
+			panics := func() error { panic("the source broke") }
+			r.Refused(ingest(sourceOf(panics, good)), leat.ErrUnavailable, "nothing was written")
+			exits := func() error {
+				runtime.Goexit()
+				return nil
+			}
+			r.Refused(ingest(sourceOf(exits, good)), leat.ErrUnavailable, "nothing was written")
+			bad := rig.EventsOf("\xff", 1, 1)
+			r.Refused(ingest(sourceOf(nil, good, bad)), leat.ErrInvalid, `row 3, column "account"`)
 			r.Refused(ingest(sourceOf(nil, good), leat.IfSeq(1)), leat.ErrConflict)
 			r.Refused(ingest(sourceOf(nil, good), leat.Producer("p", 2)), leat.ErrOutOfOrder)
 			r.Refused(ingest(nil), leat.ErrInvalid, "Source")

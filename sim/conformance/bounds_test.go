@@ -53,10 +53,14 @@ func TestAnIngestIntoATableDoesNotHoldItsRows(t *testing.T) {
 	r := rig.New(t, t.TempDir())
 	table := rig.Need(leat.DeclareTable[counter](r.Ctx, r.DB, "counters"))(r)
 	const rows, rowBytes = 100_000, 1000
-	body, before, held := strings.Repeat("x", rowBytes), heapInUse(), int64(0)
+	body := strings.Repeat("x", rowBytes)
+	before := heapInUse()
+	var held int64
 	source := func(yield func(counter, error) bool) {
-		for n := int64(0); n < rows && yield(counter{n % 10, n, body}, nil); {
-			n++
+		for n := range int64(rows) {
+			if !yield(counter{n % 10, n, body}, nil) {
+				break
+			}
 		}
 		held = heapInUse() - before
 	}

@@ -15,7 +15,9 @@ import (
 )
 
 // ingestAround ingests events, and calls meanwhile once most of them are in files.
-func ingestAround(r *rig.Rig, events []rig.Event, meanwhile func() error, options ...leat.WriteOption) (leat.Receipt, error) {
+func ingestAround(
+	r *rig.Rig, events []rig.Event, meanwhile func() error, options ...leat.WriteOption,
+) (leat.Receipt, error) {
 	return r.Events.Ingest(r.Ctx, rig.EachThen(events, meanwhile), options...)
 }
 
@@ -26,18 +28,22 @@ func TestABulkCommitTakesItsNumbersWhenItEnds(t *testing.T) {
 		rig.Same(r, "its range", []uint64{receipt.First, receipt.Last}, []uint64{3, rig.BulkRows + 2})
 		want := slices.Concat(rig.EventsOf("b", 1, 2), bulk)
 		rig.Same(r, "a scan", r.Scan(), want)
-		rig.Same(r, "the live rows", rig.RowsIn(live.Until(func(c leat.Commit[rig.Event]) bool { return c.Cursor == receipt.Cursor })), want)
+		delivered := live.Until(func(c leat.Commit[rig.Event]) bool { return c.Cursor == receipt.Cursor })
+		rig.Same(r, "the live rows", rig.RowsIn(delivered), want)
 	}, rig.SmallCommits)
 }
 
 func TestABulkCommitsConditionsSeeWritesMadeWhileItWasRead(t *testing.T) {
 	rig.EachWay(t, func(r *rig.Rig) {
 		bulk, rival := rig.EventsOf("a", 1, rig.BulkRows), func() error { return r.TryWrite(rig.EventsOf("b", 1, 1)) }
-		rig.Same(r, "the stream's number", r.Refused(rig.ErrorOf(ingestAround(r, bulk, rival, leat.IfSeq(0))), leat.ErrConflict).Actual, 1)
-		rig.Same(r, "the key's number", r.Refused(rig.ErrorOf(ingestAround(r, bulk, rival, leat.IfKeySeq("b", 1))), leat.ErrConflict).Actual, 2)
+		conflict := r.Refused(rig.ErrorOf(ingestAround(r, bulk, rival, leat.IfSeq(0))), leat.ErrConflict)
+		rig.Same(r, "the stream's number", conflict.Actual, 1)
+		conflict = r.Refused(rig.ErrorOf(ingestAround(r, bulk, rival, leat.IfKeySeq("b", 1))), leat.ErrConflict)
+		rig.Same(r, "the key's number", conflict.Actual, 2)
 		rig.Same(r, "the files left", r.Files(), nil)
 		receipt := rig.Need(ingestAround(r, bulk, rival, leat.IfKeySeq("a", 0)))(r)
-		rig.Same(r, "a bulk key's number", r.Refused(r.TryWrite(bulk[:1], leat.IfKeySeq("a", 0)), leat.ErrConflict).Actual, receipt.Last)
+		conflict = r.Refused(r.TryWrite(bulk[:1], leat.IfKeySeq("a", 0)), leat.ErrConflict)
+		rig.Same(r, "a bulk key's number", conflict.Actual, receipt.Last)
 		r.Write(bulk[:1], leat.IfKeySeq("a", receipt.Last))
 	}, rig.SmallCommits)
 }
@@ -62,7 +68,8 @@ func TestABulkCommitSkipsWhatIsStoredRepeatedOrWrittenMeanwhile(t *testing.T) {
 		r.Write(bulk[:2])
 		r.Seal()
 		r.Write(bulk[2:3])
-		receipt := rig.Need(ingestAround(r, slices.Concat(bulk, bulk[10:15]), func() error { return r.TryWrite(bulk[3:4]) }, leat.SkipExisting()))(r)
+		rival := func() error { return r.TryWrite(bulk[3:4]) }
+		receipt := rig.Need(ingestAround(r, slices.Concat(bulk, bulk[10:15]), rival, leat.SkipExisting()))(r)
 		rig.Same(r, "first and skipped", []uint64{receipt.First, receipt.Skipped}, []uint64{5, 9})
 		rig.Same(r, "the rows", r.Scan(), bulk)
 		rig.Same(r, "a second run", r.Ingest(bulk, leat.SkipExisting()), leat.Receipt{Skipped: rig.BulkRows})
@@ -76,15 +83,21 @@ func TestABulkCommitThatFailsLateLeavesNothing(t *testing.T) {
 		bulk[2500].Note = new("\xff")
 		refusal := r.Refused(rig.ErrorOf(r.Events.Ingest(r.Ctx, rig.Each(bulk))), leat.ErrInvalid, "2501")
 		rig.Same(r, "the row", refusal.Row, 2501)
-		r.Refused(rig.ErrorOf(ingestAround(r, bulk[:2500], func() error { return errors.New("unplugged") })), leat.ErrUnavailable, "unplugged")
+		unplug := func() error { return errors.New("unplugged") }
+		r.Refused(rig.ErrorOf(ingestAround(r, bulk[:2500], unplug)), leat.ErrUnavailable, "unplugged")
 		ctx, cancel := context.WithCancel(r.Ctx)
 		defer cancel()
-		r.Refused(rig.ErrorOf(r.Events.Ingest(ctx, rig.EachThen(bulk[:2500], func() error { cancel(); return ctx.Err() }))), context.Canceled)
+		giveUp := func() error {
+			cancel()
+			return ctx.Err()
+		}
+		r.Refused(rig.ErrorOf(r.Events.Ingest(ctx, rig.EachThen(bulk[:2500], giveUp))), context.Canceled)
 		retire := func() error { return rig.ErrorOf(r.DB.Alter(r.Ctx, "events", messages.Retire{})) }
 		r.Refused(rig.ErrorOf(ingestAround(r, bulk[:2500], retire)), leat.ErrRetired)
 		rig.Same(r, "the last number", r.Last(), 0)
 		r.Alter(messages.Revive{})
-		r.Refused(rig.ErrorOf(ingestAround(r, bulk[:2500], func() error { return r.DB.Drop(r.Ctx, "events") })), leat.ErrDropped)
+		drop := func() error { return r.DB.Drop(r.Ctx, "events") }
+		r.Refused(rig.ErrorOf(ingestAround(r, bulk[:2500], drop)), leat.ErrDropped)
 		rig.Same(r, "the files left", r.Files(), nil)
 	}, rig.SmallCommits)
 }
@@ -92,8 +105,10 @@ func TestABulkCommitThatFailsLateLeavesNothing(t *testing.T) {
 func TestAnArrowReaderIsIngestedWithTheSameIdentities(t *testing.T) {
 	rig.EachWay(t, func(r *rig.Rig) {
 		events, definition := rig.EventsOf("a", 1, rig.BulkRows), r.Describe().Definition
-		record := rig.Need(messages.Encode(rig.Need(messages.NewSchema(definition.Columns...))(r), leat.Limits{}, messages.Structs(events)))(r).Arrow()
-		reader := rig.Need(array.NewRecordReader(record.Schema(), []arrow.RecordBatch{record.NewSlice(0, 7), record.NewSlice(7, rig.BulkRows)}))(r)
+		schema := rig.Need(messages.NewSchema(definition.Columns...))(r)
+		record := rig.Need(messages.Encode(schema, leat.Limits{}, messages.Structs(events)))(r).Arrow()
+		batches := []arrow.RecordBatch{record.NewSlice(0, 7), record.NewSlice(7, rig.BulkRows)}
+		reader := rig.Need(array.NewRecordReader(record.Schema(), batches))(r)
 		rig.Need(r.DB.Ingest(r.Ctx, "events", messages.ArrowReader(reader)))(r)
 		rig.Same(r, "the rows", r.Scan(), events)
 		rig.Same(r, "an append of two of them", r.Write(events[6:8], leat.SkipExisting()).Skipped, 2)
@@ -109,7 +124,8 @@ func TestOnlyTheLastPartOfABulkCommitHasACursor(t *testing.T) {
 			rig.Same(r, "there are parts", len(parts) > 1, true)
 			for i, part := range parts {
 				more := i < len(parts)-1
-				rig.Same(r, "a part", []any{part.More, part.Cursor == "", part.Last, part.Time}, []any{more, more, receipt.Last, receipt.Time})
+				got := []any{part.More, part.Cursor == "", part.Last, part.Time}
+				rig.Same(r, "a part", got, []any{more, more, receipt.Last, receipt.Time})
 			}
 			rig.Same(r, "the rows", rig.RowsIn(parts), bulk)
 		}

@@ -2,9 +2,6 @@ package conformance_test
 
 import (
 	"context"
-	"fmt"
-	"log"
-	"os"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -13,39 +10,6 @@ import (
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/sim/internal/rig"
 )
-
-func ExampleTable_Cache() {
-	type Price struct {
-		Item  string `leat:"item,primary"`
-		Cents int64
-	}
-	check := func(err error) {
-		if err != nil {
-			log.Panic(err)
-		}
-	}
-	ctx := context.Background()
-	dir, _ := os.MkdirTemp("", "prices")
-	defer os.RemoveAll(dir)
-	db, err := leat.Open(ctx, dir)
-	check(err)
-	defer db.Close()
-	prices, err := leat.DeclareTable[Price](ctx, db, "prices")
-	check(err)
-
-	cache, err := prices.Cache(ctx, 10_000)
-	check(err)
-	defer cache.Close()
-	fmt.Println(cache.Get(ctx, "tea"))
-
-	_, err = prices.Upsert(ctx, []Price{{"tea", 250}})
-	check(err)
-	check(cache.Sync(ctx)) // to read one's own write
-	fmt.Println(cache.Get(ctx, "tea"))
-	// Output:
-	// { 0} false <nil>
-	// {tea 250} true <nil>
-}
 
 func cacheOf[T any](r *rig.Rig, table *leat.Table[T], size int) *leat.Cache[T] {
 	r.Helper()
@@ -105,7 +69,8 @@ func TestACacheForgetsTheKeyUsedLongestAgo(t *testing.T) {
 		for _, id := range []int{1, 2, 1, 3} {
 			cachedRow(r, cache, id)
 		}
-		rig.Same(r, "in memory", []bool{inMemory(r, cache, 1), inMemory(r, cache, 3), inMemory(r, cache, 2)}, []bool{true, true, false})
+		held := []bool{inMemory(r, cache, 1), inMemory(r, cache, 3), inMemory(r, cache, 2)}
+		rig.Same(r, "in memory", held, []bool{true, true, false})
 	})
 }
 
@@ -155,8 +120,8 @@ func TestACacheThatCannotFollowItsTableSaysSo(t *testing.T) {
 	})
 }
 
-// pausing is a context that calls a function during a read under it: after the
-// moment that the read sees, and before its caller has them.
+// pausing is a context that calls a function in the middle of a read that uses it: after the
+// moment that the read sees, and before the read's caller has the rows.
 type pausing struct {
 	context.Context
 	began bool

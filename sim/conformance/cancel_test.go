@@ -72,13 +72,15 @@ func TestAReadEndsWithItsContextsError(t *testing.T) {
 		ctx, cancel := context.WithTimeout(r.Ctx, time.Second)
 		defer cancel()
 		rows, snapshot := rig.Need(r.DB.Scan(ctx, "events"))(r), rig.Need(r.DB.Snapshot(ctx))(r)
-		replaying, live := rig.NewFollower(r, r.Events.Subscribe(ctx, leat.FromStart())), rig.NewFollower(r, r.Events.Subscribe(ctx))
+		replaying := rig.NewFollower(r, r.Events.Subscribe(ctx, leat.FromStart()))
+		live := rig.NewFollower(r, r.Events.Subscribe(ctx))
 		replaying.Next()
 		live.Replay()
 
 		rig.Same(r, "the waiting subscriber's error", live.End(), context.DeadlineExceeded)
 		rig.Same(r, "the replaying subscriber's error", replaying.End(), context.DeadlineExceeded)
 		rig.Same(r, "the scan's error", rig.ErrorOf(leat.Collect[rig.Event](rows)), context.DeadlineExceeded)
-		rig.Same(r, "rows in a snapshot, which outlives it", rig.Need(snapshot.Describe(r.Ctx, "events"))(r).Last, r.Last())
+		described := rig.Need(snapshot.Describe(r.Ctx, "events"))(r)
+		rig.Same(r, "rows in a snapshot, which outlives it", described.Last, r.Last())
 	})
 }

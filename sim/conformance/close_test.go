@@ -15,8 +15,12 @@ func TestCloseWaitsForEveryAcceptedWrite(t *testing.T) {
 		r.Write(rig.EventsOf("a", 1, 1))
 		resume, c := stall(r), newClient(r)
 		c.send(appendRequest(r, 1, rig.EventsOf("a", 2, 1)))
-		ingest := meanwhile(func() error { return rig.ErrorOf(r.DB.Ingest(r.Ctx, "events", sourceOf(nil, rig.EventsOf("a", 3, 1)))) })
-		guarded := meanwhile(func() error { return r.TryWrite(rig.EventsOf("a", 4, 1), leat.IfKeySeq("b", 0), leat.SkipExisting()) })
+		ingest := meanwhile(func() error {
+			return rig.ErrorOf(r.DB.Ingest(r.Ctx, "events", sourceOf(nil, rig.EventsOf("a", 3, 1))))
+		})
+		guarded := meanwhile(func() error {
+			return r.TryWrite(rig.EventsOf("a", 4, 1), leat.IfKeySeq("b", 0), leat.SkipExisting())
+		})
 		closed := meanwhile(r.DB.Close)
 		rig.Same(r, "calls that have returned", len(ingest)+len(guarded)+len(closed), 0)
 		r.Refused(r.TryWrite(rig.EventsOf("late", 1, 1)), leat.ErrClosed)
@@ -69,15 +73,28 @@ func TestCloseEndsAllElseWithClosed(t *testing.T) {
 		stuck := make(chan error)
 		defer close(stuck)
 		ingest := meanwhile(func() error {
-			return rig.ErrorOf(r.DB.Ingest(r.Ctx, "events", sourceOf(func() error { return <-stuck }, rig.EventsOf("b", 1, 1))))
+			source := sourceOf(func() error { return <-stuck }, rig.EventsOf("b", 1, 1))
+			return rig.ErrorOf(r.DB.Ingest(r.Ctx, "events", source))
 		})
 
 		r.OK(r.Close())
 		for _, err := range []error{
-			live.End(), rig.ErrorOf(behind.Failure()), take[messages.Failed](c, 1).Err, rig.ErrorOf(leat.Collect[rig.Event](rows)), <-ingest,
-			rig.ErrorOf(snapshot.Scan(r.Ctx, "events")), r.Follow().End(), r.Follow(leat.FromStart()).End(),
-			r.TryWrite(nil), rig.ErrorOf(r.Events.Get(r.Ctx, "a", 1)), rig.ErrorOf(r.DB.Relations(r.Ctx)), rig.ErrorOf(r.DB.Snapshot(r.Ctx)),
-			declaring[tick](r, "ticks"), r.DB.Drop(r.Ctx, "events"),
+			// These began before the close.
+			live.End(),
+			rig.ErrorOf(behind.Failure()),
+			take[messages.Failed](c, 1).Err,
+			rig.ErrorOf(leat.Collect[rig.Event](rows)),
+			<-ingest,
+			rig.ErrorOf(snapshot.Scan(r.Ctx, "events")),
+			// These begin after it.
+			r.Follow().End(),
+			r.Follow(leat.FromStart()).End(),
+			r.TryWrite(nil),
+			rig.ErrorOf(r.Events.Get(r.Ctx, "a", 1)),
+			rig.ErrorOf(r.DB.Relations(r.Ctx)),
+			rig.ErrorOf(r.DB.Snapshot(r.Ctx)),
+			declaring[tick](r, "ticks"),
+			r.DB.Drop(r.Ctx, "events"),
 		} {
 			r.Refused(err, leat.ErrClosed)
 		}

@@ -98,7 +98,9 @@ func TestAWriteCanGuardSeveralKeys(t *testing.T) {
 		miss("is 3, not 0", 3, leat.IfKeySeq("a", 0), leat.IfKeySeq("b", 2))
 		miss("never", 0, leat.IfKeySeq("never", 1))
 		miss("events", 4, leat.IfKeySeq("a", 3), leat.IfSeq(3))
-		rig.Same(r, "number", r.Write(transfer, leat.IfKeySeq("a", 3), leat.IfKeySeq("b", 2), leat.IfKeySeq("never", 0), leat.IfSeq(4)).First, 5)
+		receipt := r.Write(transfer,
+			leat.IfKeySeq("a", 3), leat.IfKeySeq("b", 2), leat.IfKeySeq("never", 0), leat.IfSeq(4))
+		rig.Same(r, "number", receipt.First, 5)
 	})
 }
 
@@ -108,14 +110,18 @@ func TestRetryingOnConflictLosesNoUpdate(t *testing.T) {
 		atOnce(writers, func(i int) {
 			account, seen := fmt.Sprint(i%2), uint64(0)
 			for won := 0; won < each; {
-				receipt, err := r.Events.Append(r.Ctx, rig.EventsOf(account, int(seen), 1), leat.IfKeySeq(account, seen))
-				if miss, ok := errors.AsType[*leat.Error](err); ok && miss.Code == leat.ErrConflict {
+				rows := rig.EventsOf(account, int(seen), 1)
+				receipt, err := r.Events.Append(r.Ctx, rows, leat.IfKeySeq(account, seen))
+				miss, coded := errors.AsType[*leat.Error](err)
+				switch {
+				case coded && miss.Code == leat.ErrConflict:
 					seen = miss.Actual
-				} else if err != nil {
+				case err != nil:
 					r.Error(err)
 					return
-				} else {
-					seen, won = receipt.Last, won+1
+				default:
+					seen = receipt.Last
+					won++
 				}
 			}
 		})
@@ -137,7 +143,8 @@ func TestTheIdentityIsTheKeyOfAStreamWithoutOne(t *testing.T) {
 		pairs := rig.Need(leat.Declare[pair](r.Ctx, r.DB, "pairs"))(r)
 		rig.Need(pairs.Append(r.Ctx, []pair{{"ab", "c"}, {"a", "bc"}}))(r)
 		rig.Need(pairs.Append(r.Ctx, []pair{{"ab", "c"}}, leat.IfKeySeq(messages.Key{"ab", "c"}, 1)))(r)
-		rig.Same(r, "rows", rig.RowsIn(rig.NewFollower(r, pairs.Subscribe(r.Ctx, leat.FromStart(), leat.Key("a", "bc"))).Replay()), []pair{{"a", "bc"}})
+		replayed := rig.NewFollower(r, pairs.Subscribe(r.Ctx, leat.FromStart(), leat.Key("a", "bc"))).Replay()
+		rig.Same(r, "rows", rig.RowsIn(replayed), []pair{{"a", "bc"}})
 		r.Refused(rig.ErrorOf(pairs.Append(r.Ctx, nil, leat.IfKeySeq("ab", 0))), leat.ErrInvalid)
 	})
 }

@@ -12,7 +12,10 @@ import (
 func TestAMadeUpCursorIsInvalid(t *testing.T) {
 	rig.EachWay(t, func(r *rig.Rig) {
 		good := r.Write(rig.EventsOf("a", 1, 1)).Cursor
-		madeUp := []leat.Cursor{"42", "1AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA", "\xff\x00", good + "A", good + "\n", leat.Cursor(strings.Repeat("1", 1<<16))}
+		madeUp := []leat.Cursor{
+			"42", "1AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA", "\xff\x00",
+			good + "A", good + "\n", leat.Cursor(strings.Repeat("1", 1<<16)),
+		}
 		for i := range len(good) {
 			madeUp = append(madeUp, good[:i], good[:i]+leat.Cursor(rune(good[i]^1))+good[i+1:])
 		}
@@ -26,7 +29,8 @@ func TestACursorBelongsToOneRelationOfOneStore(t *testing.T) {
 	rig.EachWay(t, func(r *rig.Rig) {
 		r.Write(rig.EventsOf("a", 1, 2))
 		other := rig.Need(leat.Declare[rig.Event](r.Ctx, r.DB, "other"))(r)
-		readRefused(r, leat.After(rig.Need(other.Append(r.Ctx, rig.EventsOf("a", 1, 1)))(r).Cursor), leat.ErrInvalid, "another relation")
+		elsewhere := rig.Need(other.Append(r.Ctx, rig.EventsOf("a", 1, 1)))(r)
+		readRefused(r, leat.After(elsewhere.Cursor), leat.ErrInvalid, "another relation")
 		twin := rig.New(r.T, r.TempDir()).Write(rig.EventsOf("a", 1, 2))
 		readRefused(r, leat.After(twin.Cursor), leat.ErrDiverged, "another store")
 	})

@@ -21,7 +21,7 @@ func declaring[T any](r *rig.Rig, name string) error {
 	return rig.ErrorOf(leat.Declare[T](r.Ctx, r.DB, name))
 }
 
-// olderEvent is event before it had a note.
+// olderEvent is rig.Event before it had a note.
 type olderEvent struct {
 	Account string `leat:"account,key,identity"`
 	N       int64  `leat:"n,identity"`
@@ -133,7 +133,8 @@ func TestUseTakesSomeColumnsOfAStreamThatExists(t *testing.T) {
 		rig.Same(r, "structs", rig.Need(rig.Gather(numbers.Scan(r.Ctx)))(r), []tick{{7}})
 		r.Refused(rig.ErrorOf(numbers.Append(r.Ctx, []tick{{8}})), leat.ErrInvalid, `"account"`)
 		dynamic := rig.Need(leat.Use[leat.Row](r.Ctx, r.DB, "events"))(r)
-		rig.Same(r, "rows", rig.Need(dynamic.Get(r.Ctx, "a", 7))(r), []leat.Row{{"account": "a", "n": int64(7), "note": nil}})
+		want := []leat.Row{{"account": "a", "n": int64(7), "note": nil}}
+		rig.Same(r, "rows", rig.Need(dynamic.Get(r.Ctx, "a", 7))(r), want)
 
 		r.Refused(rig.ErrorOf(leat.Use[tick](r.Ctx, r.DB, "absent")), leat.ErrNotFound, `"absent"`)
 		r.Refused(rig.ErrorOf(leat.Use[struct{ Level int }](r.Ctx, r.DB, "events")), leat.ErrInvalid, `"level"`)
@@ -160,7 +161,8 @@ func TestUseRefusesAFieldThatCanHoldNoValueOfItsColumn(t *testing.T) {
 		rig.Need(leat.Use[stored](r.Ctx, r.DB, "s"))(r)
 		rig.Need(leat.Use[loose](r.Ctx, r.DB, "s"))(r)
 		rig.Need(leat.Use[struct{ N uint8 }](r.Ctx, r.DB, "s"))(r)
-		r.Refused(rig.ErrorOf(leat.Use[struct{ Text *int }](r.Ctx, r.DB, "s")), leat.ErrInvalid, `"text"`, "TEXT", "*int")
+		_, err := leat.Use[struct{ Text *int }](r.Ctx, r.DB, "s")
+		r.Refused(err, leat.ErrInvalid, `"text"`, "TEXT", "*int")
 		r.Refused(rig.ErrorOf(leat.Use[struct{ N sql.NullTime }](r.Ctx, r.DB, "s")), leat.ErrInvalid, "BIGINT")
 		r.Refused(rig.ErrorOf(leat.Use[struct{ At int64 }](r.Ctx, r.DB, "s")), leat.ErrInvalid, "TIMESTAMPTZ")
 		r.Refused(rig.ErrorOf(leat.Use[struct{ Tags bool }](r.Ctx, r.DB, "s")), leat.ErrInvalid, "TEXT[]")
@@ -201,7 +203,8 @@ func TestANameIsAnyTextAndMatchesWithoutASCIICase(t *testing.T) {
 
 		rig.Need(r.DB.Append(r.Ctx, "mIxED", messages.JSON([]byte(`{"ACCOUNT":"a","N":1}`))))(r)
 		rig.Same(r, "rows", rig.Need(r.DB.Describe(r.Ctx, "MiXed"))(r).Last, 1)
-		r.Refused(rig.ErrorOf(r.DB.Create(r.Ctx, rig.Need(messages.DefinitionOf[tick]("MIXED"))(r))), leat.ErrExists, `"MiXed"`)
+		clash := rig.Need(messages.DefinitionOf[tick]("MIXED"))(r)
+		r.Refused(rig.ErrorOf(r.DB.Create(r.Ctx, clash)), leat.ErrExists, `"MiXed"`)
 	})
 }
 
@@ -220,7 +223,8 @@ func TestChangingWhatWasGivenOrReturnedChangesNothingStored(t *testing.T) {
 		spoil(given)
 		spoil(created.Definition)
 		spoil(rig.Need(r.DB.Describe(r.Ctx, "blobs"))(r).Definition)
-		rig.Same(r, "definition", rig.Need(r.DB.Describe(r.Ctx, "blobs"))(r).Definition, rig.Need(messages.DefinitionOf[blob]("blobs"))(r))
+		want := rig.Need(messages.DefinitionOf[blob]("blobs"))(r)
+		rig.Same(r, "definition", rig.Need(r.DB.Describe(r.Ctx, "blobs"))(r).Definition, want)
 
 		blobs := rig.Need(leat.Declare[blob](r.Ctx, r.DB, "blobs"))(r)
 		rows := []blob{{"a", [][]byte{{1}}}}

@@ -31,6 +31,8 @@ func dropValueOf(r *rig.Rig, name string) func() error {
 	return func() error { return rig.ErrorOf(r.DB.Alter(r.Ctx, name, messages.DropColumn{Name: "value"})) }
 }
 
+func indexValue(r *rig.Rig) error { return r.DB.DeclareIndex(r.Ctx, "i", "samples", "value") }
+
 func keepSamples(r *rig.Rig) error {
 	return leat.DeclareTransform(r.Ctx, r.DB, "keep", "samples", "kept", func(c leat.Change[sample]) ([]sample, error) {
 		return []sample{c.Row}, nil
@@ -51,7 +53,7 @@ func TestNothingIsDefinedOnAColumnThatWasJustDropped(t *testing.T) {
 		altered string
 		define  func(*rig.Rig) error
 	}{
-		"an index":             {"samples", func(r *rig.Rig) error { return r.DB.DeclareIndex(r.Ctx, "i", "samples", "value") }},
+		"an index":             {"samples", indexValue},
 		"a transform's source": {"samples", keepSamples},
 		"a transform's target": {"kept", keepSamples},
 		"a view":               {"samples", executing("CREATE MATERIALIZED VIEW v AS SELECT value FROM samples")},
@@ -70,6 +72,7 @@ func TestNothingIsDefinedOnAColumnThatWasJustDropped(t *testing.T) {
 	}
 }
 
+// executing returns a step that runs some SQL.
 func executing(sql string) func(*rig.Rig) error {
 	return func(r *rig.Rig) error { return rig.ErrorOf(r.DB.Exec(r.Ctx, sql)) }
 }

@@ -138,7 +138,8 @@ func TestTheCatalogStreamsKeyMatchesANameInAnyCase(t *testing.T) {
 		r.OK(r.DB.Drop(r.Ctx, "ticks"))
 		r.OK(declaring[tick](r, "ticks"))
 		catalog := rig.Need(leat.Use[catalogRow](r.Ctx, r.DB, "leat_catalog"))(r)
-		rig.Same(r, "numbers", seqsIn(rig.NewFollower(r, catalog.Subscribe(r.Ctx, leat.FromStart(), leat.Key("TICKS"))).Replay()), []uint64{2, 3, 4})
+		replayed := rig.NewFollower(r, catalog.Subscribe(r.Ctx, leat.FromStart(), leat.Key("TICKS"))).Replay()
+		rig.Same(r, "numbers", seqsIn(replayed), []uint64{2, 3, 4})
 	})
 }
 

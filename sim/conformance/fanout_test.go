@@ -92,7 +92,8 @@ func Test200SubscribersJoiningAtRandomGetExactlyTheirKeysRows(t *testing.T) {
 		var joiners [commits][]*joiner
 		for range subscribers {
 			at := random.IntN(commits)
-			joiners[at] = append(joiners[at], &joiner{keys: []string{key(), key(), key()}[:1+random.IntN(3)], start: random.IntN(5)})
+			wanted := []string{key(), key(), key()}[:1+random.IntN(3)]
+			joiners[at] = append(joiners[at], &joiner{keys: wanted, start: random.IntN(5)})
 		}
 
 		// What must be delivered is worked out from the receipts alone.
@@ -105,7 +106,8 @@ func Test200SubscribersJoiningAtRandomGetExactlyTheirKeysRows(t *testing.T) {
 				rig.Same(r, "error", err, nil)
 				all[i] = leat.Commit[rig.Event]{Last: receipt.Last, Time: receipt.Time, Cursor: receipt.Cursor}
 				for n, row := range planned[i] {
-					all[i].Changes = append(all[i].Changes, leat.Change[rig.Event]{Seq: receipt.First + uint64(n), Row: row})
+					change := leat.Change[rig.Event]{Seq: receipt.First + uint64(n), Row: row}
+					all[i].Changes = append(all[i].Changes, change)
 				}
 				for _, j := range joiners[i] {
 					readers.Go(j.join(r, receipt, end))

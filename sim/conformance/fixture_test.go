@@ -47,9 +47,8 @@ func tally(factor int64) entity.Behavior[int64, int64, addition] {
 
 func declareDoubler(r *rig.Rig) {
 	type payment struct{ Amount int64 }
-	r.OK(leat.DeclareTransform(r.Ctx, r.DB, "double", "payments", "doubled", func(c leat.Change[payment]) ([]payment, error) {
-		return []payment{{2 * c.Row.Amount}}, nil
-	}))
+	double := func(c leat.Change[payment]) ([]payment, error) { return []payment{{2 * c.Row.Amount}}, nil }
+	r.OK(leat.DeclareTransform(r.Ctx, r.DB, "double", "payments", "doubled", double))
 }
 
 func TestAStoreOfTheFirstFormatStillWorks(t *testing.T) {
@@ -110,7 +109,8 @@ func examine(r *rig.Rig, step string) string {
 		showRows(r.DB.Scan(r.Ctx, rest))
 	case "describe":
 		d := rig.Need(r.DB.Describe(r.Ctx, rest))(r)
-		show(d.Kind, d.First, "to", d.Last, "key", d.Key, "identity", d.Identity, "retired", d.Retired, "retention", d.Retention)
+		show(d.Kind, d.First, "to", d.Last, "key", d.Key, "identity", d.Identity,
+			"retired", d.Retired, "retention", d.Retention)
 		if d.Derived != nil {
 			show("follows", d.Derived.Sources, "at", d.Derived.Position, "stalled", d.Derived.Stalled != "")
 		}
@@ -196,7 +196,8 @@ func TestWriteAFixture(t *testing.T) {
 	dir := t.TempDir()
 	// The bubble's clock lets a day pass, and puts every commit in the past of any reader.
 	synctest.Test(t, func(t *testing.T) {
-		vanish := func(account string) { // a client that closes in good order takes its tickets along
+		// The store closes first, since a client that closes in good order has its tickets deleted.
+		vanish := func(account string) {
 			r := rig.NewBy(t, rig.Dialed, dir)
 			r.Write(rig.EventsOf(account, 1, 2))
 			r.OK(r.Local.Close())
@@ -236,7 +237,8 @@ func fillFixture(r *rig.Rig) {
 
 	tallies := rig.Need(entity.Start(r.Ctx, r.DB, tally(1)))(r)
 	for _, amount := range []int64{1, 2, 4} {
-		rig.Need(tallies.Do(r.Ctx, "ada", amount, entity.Once(fmt.Sprint("add-", amount)), entity.Metadata("by", "fixture")))(r)
+		once := entity.Once(fmt.Sprint("add-", amount))
+		rig.Need(tallies.Do(r.Ctx, "ada", amount, once, entity.Metadata("by", "fixture")))(r)
 		synctest.Wait()
 	}
 	tallies.Stop()

@@ -22,8 +22,10 @@ func TestGetFindsEveryRowWithAnIdentityOldestFirst(t *testing.T) {
 		rig.Same(r, "by values", rig.Need(r.Events.Get(r.Ctx, "s7", 7))(r), want)
 		rig.Same(r, "by key", rig.Need(r.Events.GetID(r.Ctx, id))(r), want)
 		rig.Same(r, "by filter", r.Scan(leat.Where("_LEAT_ID", "=", id)), want)
-		rig.Same(r, "by name", rig.Need(messages.Decode[rig.Event](rig.Need(r.DB.Get(r.Ctx, "events", leat.Row{"N": 7, "account": "s7"}))(r)))(r), want)
-		rig.Same(r, "with a further filter", r.Scan(leat.Where("account", "=", "s7"), leat.Where("n", "=", 7), leat.Where("note", "=", "again")), want[1:])
+		found := rig.Need(r.DB.Get(r.Ctx, "events", leat.Row{"N": 7, "account": "s7"}))(r)
+		rig.Same(r, "by name", rig.Need(messages.Decode[rig.Event](found))(r), want)
+		filtered := r.Scan(leat.Where("account", "=", "s7"), leat.Where("n", "=", 7), leat.Where("note", "=", "again"))
+		rig.Same(r, "with a further filter", filtered, want[1:])
 		rig.Same(r, "absent values", rig.Need(r.Events.Get(r.Ctx, "s7", 8))(r), nil)
 		rig.Same(r, "an absent key", rig.Need(r.Events.GetID(r.Ctx, identity.ID{}))(r), nil)
 
@@ -37,7 +39,8 @@ func TestGetNeedsAWholeIdentity(t *testing.T) {
 		r.Refused(rig.ErrorOf(r.Events.Get(r.Ctx, "a")), leat.ErrInvalid, `"account" "n"`)
 		r.Refused(rig.ErrorOf(r.Events.Get(r.Ctx, "a", 1.5)), leat.ErrInvalid, `"n"`)
 		r.Refused(rig.ErrorOf(r.Events.Get(r.Ctx, "a", nil)), leat.ErrInvalid, "NULL")
-		for _, match := range []leat.Row{nil, {"account": "a"}, {"account": "a", "n": 1, "note": "x"}, {"n": 1, "N": 1}} {
+		matches := []leat.Row{nil, {"account": "a"}, {"account": "a", "n": 1, "note": "x"}, {"n": 1, "N": 1}}
+		for _, match := range matches {
 			r.Refused(rig.ErrorOf(r.DB.Get(r.Ctx, "events", match)), leat.ErrInvalid, `"account" "n"`)
 		}
 		ticks := rig.Need(leat.Declare[tick](r.Ctx, r.DB, "ticks"))(r)
@@ -69,7 +72,7 @@ func TestTheIdentityKeyIsNeverDelivered(t *testing.T) {
 			}
 		}
 		rig.Same(r, "markers", markers, []messages.Marker{messages.SchemaMarker, "", leat.CaughtUp, ""})
-		rig.Same(r, "scanned rows", rig.Need(leat.Collect[leat.Row](rig.Need(r.DB.Scan(r.Ctx, "events"))(r)))(r), []leat.Row{row, row})
+		holds(r, "events", []leat.Row{row, row})
 		rig.Same(r, "found row", rig.Need(r.DB.Get(r.Ctx, "events", leat.Row{"_leat_id": id}))(r).Row(0), row)
 	})
 }
@@ -77,9 +80,15 @@ func TestTheIdentityKeyIsNeverDelivered(t *testing.T) {
 func TestSkipExistingLeavesOutStoredAndRepeatedIdentities(t *testing.T) {
 	rig.EachWay(t, func(r *rig.Rig) {
 		r.Write(rig.EventsOf("a", 1, 2))
-		rows := []rig.Event{{Account: "a", N: 2, Note: new("stored")}, {Account: "a", N: 3, Note: new("new")}, {Account: "a", N: 3, Note: new("repeated")}, {Account: "b", N: 2}}
+		rows := []rig.Event{
+			{Account: "a", N: 2, Note: new("stored")},
+			{Account: "a", N: 3, Note: new("new")},
+			{Account: "a", N: 3, Note: new("repeated")},
+			{Account: "b", N: 2},
+		}
 		receipt := r.Write(rows, leat.SkipExisting())
-		rig.Same(r, "first, last and skipped", []uint64{receipt.First, receipt.Last, receipt.Skipped}, []uint64{3, 4, 2})
+		numbers := []uint64{receipt.First, receipt.Last, receipt.Skipped}
+		rig.Same(r, "first, last and skipped", numbers, []uint64{3, 4, 2})
 		rig.Same(r, "all skipped", r.Write(rows, leat.SkipExisting()), leat.Receipt{Skipped: 4})
 		rig.Same(r, "rows", r.Scan(), append(rig.EventsOf("a", 1, 2), rows[1], rows[3]))
 		rig.Same(r, "lookup", rig.Need(r.Events.Get(r.Ctx, "b", 2))(r), rows[3:])

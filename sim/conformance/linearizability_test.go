@@ -74,7 +74,9 @@ func (m streamModel) answer(c *historyCall) (streamModel, historyAnswer) {
 	all, _ := m.find(func(*historyCall) bool { return true })
 	ofKey, keyEnds := m.find(func(o *historyCall) bool { return o.key == c.key })
 	_, marks := m.find(func(o *historyCall) bool { return o.key == c.key && o.kind == callProduce })
-	last, keyLast, counter := uint64(len(all)), slices.Max(append(keyEnds, 0)), uint64(len(marks))
+	last := uint64(len(all))
+	keyLast := slices.Max(append(keyEnds, 0))
+	counter := uint64(len(marks))
 	switch {
 	case c.kind == callDescribe:
 		return m, historyAnswer{number: last}
@@ -100,8 +102,8 @@ func (m streamModel) answer(c *historyCall) (streamModel, historyAnswer) {
 
 var sequentialStream = porcupine.Model{
 	Init: func() any { return streamModel(nil) },
-	Step: func(state, call, answer any) (bool, any) {
-		next, want := state.(streamModel).answer(call.(*historyCall))
+	Step: func(state, input, answer any) (bool, any) {
+		next, want := state.(streamModel).answer(input.(*historyCall))
 		return answer == want, next
 	},
 	Equal: func(a, b any) bool { return slices.Equal(a.(streamModel), b.(streamModel)) },
@@ -163,7 +165,8 @@ func recordHistory(r *rig.Rig, seed uint64) []porcupine.Operation {
 			}
 			start := clock.Add(1)
 			answer, err := perform(r, c)
-			history[i] = porcupine.Operation{ClientId: client, Input: c, Call: start, Output: answer, Return: clock.Add(1)}
+			end := clock.Add(1)
+			history[i] = porcupine.Operation{ClientId: client, Input: c, Call: start, Output: answer, Return: end}
 			switch {
 			case err != nil:
 				r.Errorf("%+v: %v", c, err)
@@ -215,14 +218,33 @@ func TestTheModelRejectsImpossibleHistories(t *testing.T) {
 		history history
 		right   historyAnswer
 	}{
-		"a stale read":             {history{op(1, 2, callAppend, 0, two), op(3, 4, callDescribe, 0, none)}, two},
-		"a read that goes back":    {history{op(1, 9, callAppend, 0, two), op(2, 3, callLastSeq, 0, two), op(4, 5, callLastSeq, 0, none)}, two},
-		"a number given twice":     {history{op(1, 3, callAppend, 0, two), op(2, 4, callAppend, 0, two)}, four},
-		"two winners":              {history{op(1, 3, callIfKeySeq, 0, two), op(2, 4, callIfKeySeq, 0, four)}, conflict},
-		"a conflict ahead of time": {history{op(1, 9, callAppend, 0, two), op(2, 3, callIfSeq, 0, conflict), op(4, 5, callDescribe, 0, none)}, two},
-		"a repeat that is written": {history{op(1, 3, callProduce, 1, two), op(2, 4, callProduce, 1, four)}, historyAnswer{number: 2, duplicate: true}},
+		"a stale read": {
+			history{op(1, 2, callAppend, 0, two), op(3, 4, callDescribe, 0, none)},
+			two,
+		},
+		"a read that goes back": {
+			history{op(1, 9, callAppend, 0, two), op(2, 3, callLastSeq, 0, two), op(4, 5, callLastSeq, 0, none)},
+			two,
+		},
+		"a number given twice": {
+			history{op(1, 3, callAppend, 0, two), op(2, 4, callAppend, 0, two)},
+			four,
+		},
+		"two winners": {
+			history{op(1, 3, callIfKeySeq, 0, two), op(2, 4, callIfKeySeq, 0, four)},
+			conflict,
+		},
+		"a conflict ahead of time": {
+			history{op(1, 9, callAppend, 0, two), op(2, 3, callIfSeq, 0, conflict), op(4, 5, callDescribe, 0, none)},
+			two,
+		},
+		"a repeat that is written": {
+			history{op(1, 3, callProduce, 1, two), op(2, 4, callProduce, 1, four)},
+			historyAnswer{number: 2, duplicate: true},
+		},
 		"half a commit": {
-			history{op(1, 4, callAppend, 0, two), op(2, 3, callScan, 0, historyAnswer{rows: fmt.Sprint(rows[:1])})}, historyAnswer{rows: fmt.Sprint(rows)},
+			history{op(1, 4, callAppend, 0, two), op(2, 3, callScan, 0, historyAnswer{rows: fmt.Sprint(rows[:1])})},
+			historyAnswer{rows: fmt.Sprint(rows)},
 		},
 	} {
 		if porcupine.CheckOperations(sequentialStream, c.history) {

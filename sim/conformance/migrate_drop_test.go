@@ -30,9 +30,11 @@ func TestAMigrationDropsOnlyTheColumnsThatItNames(t *testing.T) {
 		remarked := []renamed{{"b", 1, new("remark")}}
 		rig.Need(newer.Append(r.Ctx, remarked))(r)
 		rig.Need(leat.Migrate[rig.Event](r.Ctx, r.DB, "events"))(r)
-		rig.Same(r, "the rows after an older program ran", rig.Need(rig.Gather(newer.Scan(r.Ctx, leat.Key("b"))))(r), remarked)
+		got := rig.Need(rig.Gather(newer.Scan(r.Ctx, leat.Key("b"))))(r)
+		rig.Same(r, "the rows after an older program ran", got, remarked)
 
-		r.Refused(rig.ErrorOf(leat.Migrate[renamed](r.Ctx, r.DB, "events", leat.Dropping("remark"))), leat.ErrInvalid, "both")
+		_, err := leat.Migrate[renamed](r.Ctx, r.DB, "events", leat.Dropping("remark"))
+		r.Refused(err, leat.ErrInvalid, "both")
 		for range 2 {
 			rig.Need(leat.Migrate[renamed](r.Ctx, r.DB, "events", leat.Dropping("NOTE")))(r)
 			rig.Same(r, "columns", columnsOf(r, "events"), []string{"account", "n", "remark"})

@@ -9,7 +9,7 @@ import (
 	"github.com/leatdb/leat/sim/internal/rig"
 )
 
-// ratedEvent is event with one more column.
+// ratedEvent is rig.Event with one more column.
 type ratedEvent struct {
 	Account string `leat:"account,key,identity"`
 	N       int64  `leat:"n,identity"`
@@ -32,14 +32,16 @@ func TestOldAndNewProgramsShareAMigratedStream(t *testing.T) {
 		r.Write(rig.EventsOf("a", 3, 1))
 		rig.Same(r, "the old subscriber's rows", rig.RowsIn(old.Through(3)), rig.EventsOf("a", 1, 3))
 		want := []ratedEvent{{"a", 1, nil, 0}, {"a", 2, nil, 5}, {"a", 3, nil, 0}}
-		rig.Same(r, "the new replay", rig.RowsIn(rig.NewFollower(r, rated.Subscribe(r.Ctx, leat.FromStart())).Replay()), want)
+		replayed := rig.NewFollower(r, rated.Subscribe(r.Ctx, leat.FromStart())).Replay()
+		rig.Same(r, "the new replay", rig.RowsIn(replayed), want)
 		r.Seal()
 		r.Reopen() // which declares the old struct
 		rig.Same(r, "the old scan", r.Scan(), rig.EventsOf("a", 1, 3))
 		rated = rig.Need(leat.Migrate[ratedEvent](r.Ctx, r.DB, "events"))(r)
 		rig.Same(r, "the new scan", rig.Need(rig.Gather(rated.Scan(r.Ctx)))(r), want)
 		rig.Same(r, "a lookup of an old row", rig.Need(rated.Get(r.Ctx, "a", 1))(r), want[:1])
-		rig.Same(r, "a filter on the new column", rig.Need(rig.Gather(rated.Scan(r.Ctx, leat.Where("stars", "is null"))))(r), []ratedEvent{want[0], want[2]})
+		unrated := rig.Need(rig.Gather(rated.Scan(r.Ctx, leat.Where("stars", "is null"))))(r)
+		rig.Same(r, "a filter on the new column", unrated, []ratedEvent{want[0], want[2]})
 	})
 }
 
@@ -68,7 +70,8 @@ func TestAMigrationKeepsKeysAndTypes(t *testing.T) {
 		r.Refused(rig.ErrorOf(leat.Migrate[narrowed](r.Ctx, r.DB, "events")), leat.ErrInvalid, "BIGINT", "INTEGER")
 		r.Refused(rig.ErrorOf(r.DB.Alter(r.Ctx, "events", messages.DropColumn{Name: "N"})), leat.ErrInvalid, "identity")
 		r.Refused(rig.ErrorOf(r.DB.Alter(r.Ctx, "events", addColumn("NOTE", messages.KindText))), leat.ErrExists)
-		r.Refused(rig.ErrorOf(r.DB.Alter(r.Ctx, "events", addColumn("_leat_x", messages.KindText))), leat.ErrInvalid, "_leat_")
+		reserved := addColumn("_leat_x", messages.KindText)
+		r.Refused(rig.ErrorOf(r.DB.Alter(r.Ctx, "events", reserved)), leat.ErrInvalid, "_leat_")
 		r.Refused(rig.ErrorOf(r.DB.Alter(r.Ctx, "leat_catalog", messages.Retire{})), leat.ErrInvalid)
 		rig.Same(r, "the stream", r.Describe(), before)
 	})
@@ -111,7 +114,8 @@ func TestASubscriberGetsEachSchemaBeforeItsRows(t *testing.T) {
 			}
 			steps = append(steps, fmt.Sprint(step.Marker, step.Schema.Len()))
 		}
-		rig.Same(r, "each step's marker and number of columns", steps, []string{"schema3", "3", "schema4", "4", "schema3", "3"})
+		want := []string{"schema3", "3", "schema4", "4", "schema3", "3"}
+		rig.Same(r, "each step's marker and number of columns", steps, want)
 	})
 }
 
@@ -149,7 +153,8 @@ func TestAWriteOfAColumnThatIsDroppedMeanwhileIsRefused(t *testing.T) {
 func TestABulkCommitOutlivesAnAddedColumn(t *testing.T) {
 	rig.EachWay(t, func(r *rig.Rig) {
 		bulk := rig.EventsOf("a", 1, rig.BulkRows)
-		rig.Need(ingestAround(r, bulk, func() error { return rig.ErrorOf(leat.Migrate[ratedEvent](r.Ctx, r.DB, "events")) }))(r)
+		migrate := func() error { return rig.ErrorOf(leat.Migrate[ratedEvent](r.Ctx, r.DB, "events")) }
+		rig.Need(ingestAround(r, bulk, migrate))(r)
 		r.Reopen()
 		rig.Same(r, "the replay", rig.RowsIn(r.Follow(leat.FromStart()).Replay()), bulk)
 	}, rig.SmallCommits)

@@ -2,7 +2,6 @@ package conformance_test
 
 import (
 	"context"
-	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -56,8 +55,9 @@ func TestANamedSubscriptionRedeliversWhatIsNotAcknowledged(t *testing.T) {
 		r.Reopen()
 		writeEach(r, "b")
 		isAt(r, "mail", 1, 3)
-		rig.Same(r, "the stream's dependents", rig.Need(r.Events.Describe(r.Ctx))(r).Dependents,
-			[]messages.Derived{{Name: "mail", Kind: messages.Subscription, Sources: []string{"events"}, Position: 1, Lag: 3}})
+		rig.Same(r, "the stream's dependents", r.Describe().Dependents, []messages.Derived{
+			{Name: "mail", Kind: messages.Subscription, Sources: []string{"events"}, Position: 1, Lag: 3},
+		})
 		isGiven(r, "mail", []uint64{2, 3, 4}, leat.FromStart())
 		isGiven(r, "mail", []uint64{2, 3, 4}, leat.After("ignored"))
 	})
@@ -69,7 +69,11 @@ func TestANewNameBeginsAtItsStart(t *testing.T) {
 		time.Sleep(time.Second)
 		second := r.Write(rig.EventsOf("a", 2, 3))
 		starts := map[string][]leat.ReadOption{
-			"now": nil, "start": {leat.FromStart()}, "inside": {leat.FromSeq(3)}, "time": {leat.Since(second.Time)}, "cursor": {leat.After(first.Cursor)},
+			"now":    nil,
+			"start":  {leat.FromStart()},
+			"inside": {leat.FromSeq(3)},
+			"time":   {leat.Since(second.Time)},
+			"cursor": {leat.After(first.Cursor)},
 		}
 		for name, start := range starts {
 			rig.Need(visit(r, name, start...))(r)
@@ -136,14 +140,19 @@ func TestAckThroughMayBeRepeatedAfterCommitsThatDoNotMatch(t *testing.T) {
 func TestANamedSubscriptionKeepsItsKeysAndFilters(t *testing.T) {
 	rig.EachWay(t, func(r *rig.Rig) {
 		writeEach(r, "a", "b", "c")
-		a, b, early, unnoted := leat.Key("a"), leat.Key("b"), leat.Where("n", "<", 9), leat.Where("note", "is null")
+		a, b := leat.Key("a"), leat.Key("b")
+		early, unnoted := leat.Where("n", "<", 9), leat.Where("note", "is null")
 		isGiven(r, "mail", []uint64{1, 2}, leat.FromStart(), a, b, early, unnoted)
 		isGiven(r, "all", []uint64{1, 2, 3}, leat.FromStart())
 		r.Reopen()
 		const stored = `key in ("a"), ("b") and "n" < 9 and "note" is null`
 		rig.Same(r, "the selection", rig.Need(r.DB.Describe(r.Ctx, "mail"))(r).Derived.Selection, stored)
 		for _, other := range [][]leat.ReadOption{
-			nil, {a, b}, {a, early, unnoted}, {a, b, leat.Where("n", "<", 2), unnoted}, {a, b, leat.Where("n", ">", 9), unnoted},
+			nil,
+			{a, b},
+			{a, early, unnoted},
+			{a, b, leat.Where("n", "<", 2), unnoted},
+			{a, b, leat.Where("n", ">", 9), unnoted},
 		} {
 			r.Refused(rig.ErrorOf(visit(r, "mail", other...)), leat.ErrExists, stored)
 		}
@@ -270,7 +279,7 @@ func TestABadCursorOrNameMovesNoSubscription(t *testing.T) {
 		r.Refused(rig.ErrorOf(visit(r, "_leat_mail")), leat.ErrInvalid)
 		r.Refused(rig.ErrorOf(visit(r, "post", leat.Where("nothing", "=", 1))), leat.ErrInvalid)
 		r.Refused(rig.ErrorOf(visit(r, "post", leat.FromSeq(9))), leat.ErrAhead)
-		r.Refused(rig.NewFollower(r, others.Subscribe(r.Ctx, leat.Named("mail"))).End(), leat.ErrExists, "another relation")
+		r.Refused(subscribeTo(r, "others", leat.Named("mail")).End(), leat.ErrExists, "another relation")
 		r.Refused(rig.ErrorOf(r.DB.Describe(r.Ctx, "post")), leat.ErrNotFound)
 	})
 }
@@ -278,7 +287,8 @@ func TestABadCursorOrNameMovesNoSubscription(t *testing.T) {
 func TestAnActorHoldsANamedSubscriptionUntilItStops(t *testing.T) {
 	rig.EachWay(t, func(r *rig.Rig) {
 		cursors := writeEach(r, "a", "a")
-		request := &messages.Subscribe{ID: 1, Relation: r.Events.Target(), Name: "mail", From: messages.Start{Beginning: true}}
+		request := &messages.Subscribe{ID: 1, Relation: r.Events.Target(), Name: "mail"}
+		request.From.Beginning = true
 		caughtUp := func(step leat.Commit[rig.Event]) bool { return step.Marker == leat.CaughtUp }
 		first, second := newClient(r), newClient(r)
 
@@ -311,7 +321,7 @@ func TestTheCatalogStreamTellsOfAlterationsAndOfDerivedRelations(t *testing.T) {
 		r.OK(r.DB.DeclareIndex(r.Ctx, "by_n", "events", "n"))
 		writeEach(r, "a", "a")
 		changes := []messages.Alteration{
-			messages.AddColumn{Column: messages.Column{Name: "extra", Type: messages.Type{Kind: messages.KindText}}}, messages.DropColumn{Name: "extra"},
+			addColumn("extra", messages.KindText), messages.DropColumn{Name: "extra"},
 			messages.Trim{Before: 2}, messages.Retire{}, messages.Revive{}, messages.Retain{For: time.Hour},
 		}
 		for _, change := range changes {
@@ -320,13 +330,17 @@ func TestTheCatalogStreamTellsOfAlterationsAndOfDerivedRelations(t *testing.T) {
 		r.Refused(r.DB.Drop(r.Ctx, "events"), leat.ErrInvalid, "CASCADE")
 		r.OK(r.DB.Drop(r.Ctx, "events", leat.Cascade()))
 
+		catalog := rig.Need(leat.Use[catalogRow](r.Ctx, r.DB, "leat_catalog"))(r)
 		var told []string
-		for _, row := range rig.Need(rig.Gather(rig.Need(leat.Use[catalogRow](r.Ctx, r.DB, "leat_catalog"))(r).Scan(r.Ctx)))(r) {
+		for _, row := range rig.Need(rig.Gather(catalog.Scan(r.Ctx)))(r) {
 			told = append(told, row.Action+" "+row.Kind+" "+row.Name)
 		}
-		rig.Same(r, "the catalog", told, slices.Concat(
-			[]string{"create stream events", "create stream copies", "create transform copy", "create subscription mail", "create index by_n"},
-			[]string{"alter stream events", "alter stream events", "retire stream events", "revive stream events", "alter stream events"}, // no trim
-			[]string{"drop transform copy", "drop subscription mail", "drop index by_n", "drop stream events"}))
+		rig.Same(r, "the catalog", told, []string{
+			"create stream events", "create stream copies",
+			"create transform copy", "create subscription mail", "create index by_n",
+			"alter stream events", "alter stream events", // the trim, which comes next, is not told
+			"retire stream events", "revive stream events", "alter stream events",
+			"drop transform copy", "drop subscription mail", "drop index by_n", "drop stream events",
+		})
 	})
 }

@@ -16,14 +16,14 @@ import (
 )
 
 // unanswered runs a call whose request arrives and whose answer is lost in a restart.
-func unanswered[T any](r *rig.Rig, call func() (T, error)) (T, error) {
+func unanswered[T any](r *rig.Rig, request func() (T, error)) (T, error) {
 	r.Helper()
 	r.Server.Lose(rig.Replies)
 	var value T
 	done := make(chan error)
 	go func() {
 		var err error
-		value, err = call()
+		value, err = request()
 		done <- err
 	}()
 	synctest.Wait()
@@ -39,7 +39,9 @@ func subscribersOf(r *rig.Rig) []actors.Subscriber {
 func TestAChangeWhoseAnswerIsLostIsMadeOnce(t *testing.T) {
 	rig.EachClient(t, func(r *rig.Rig) {
 		r.Write(rig.EventsOf("a", 1, 1))
-		receipt := rig.Need(unanswered(r, func() (leat.Receipt, error) { return r.Events.Append(r.Ctx, rig.EventsOf("a", 2, 2), leat.IfSeq(1)) }))(r)
+		receipt := rig.Need(unanswered(r, func() (leat.Receipt, error) {
+			return r.Events.Append(r.Ctx, rig.EventsOf("a", 2, 2), leat.IfSeq(1))
+		}))(r)
 		stored := rig.Need(r.Events.Describe(r.Ctx))(r)
 		rig.Same(r, "the receipt", receipt, leat.Receipt{First: 2, Last: 3, Time: receipt.Time, Cursor: stored.Cursor})
 
@@ -142,13 +144,15 @@ func TestWhatCannotResumeSaysSo(t *testing.T) {
 func TestAWriteIsEncodedForTheColumnsAsTheyAreNow(t *testing.T) {
 	rig.EachClient(t, func(r *rig.Rig) {
 		define := func(kind messages.Kind) {
-			rig.Need(r.Local.Create(r.Ctx, leat.Definition{Name: "v", Columns: []messages.Column{{Name: "x", Type: messages.Type{Kind: kind}}}}))(r)
+			columns := []messages.Column{{Name: "x", Type: messages.Type{Kind: kind}}}
+			rig.Need(r.Local.Create(r.Ctx, leat.Definition{Name: "v", Columns: columns}))(r)
 			rig.Need(r.DB.Append(r.Ctx, "v", messages.JSON([]byte(`{"x":0.1}`))))(r)
 		}
 		define(messages.KindFloat)
 		r.OK(r.Local.Drop(r.Ctx, "v"))
 		define(messages.KindDouble)
-		rig.Same(r, "the rows", rig.Need(rig.Gather(leat.All[leat.Row](rig.Need(r.DB.Scan(r.Ctx, "v"))(r))))(r), []leat.Row{{"x": 0.1}})
+		rows := rig.Need(r.DB.Scan(r.Ctx, "v"))(r)
+		rig.Same(r, "the rows", rig.Need(rig.Gather(leat.All[leat.Row](rows)))(r), []leat.Row{{"x": 0.1}})
 	})
 }
 
@@ -158,11 +162,25 @@ func TestAValueMeansTheSameFromAClient(t *testing.T) {
 			X int64 `leat:"x" json:"across"`
 		}
 		for sql, value := range map[string]any{
-			"?": int8(-3), "? || ''": "a\x00'", "?::BLOB": []byte{0xff}, "? + 0": uint64(math.MaxUint64), "? * 1": float32(0.1),
-			"(?)": time.Date(2030, 1, 2, 3, 4, 5, 6, time.FixedZone("", 3600)), "((?))": []string{}, "[?]": map[string]int{"a": 1},
-			"[(?)]": map[int]bool{2: true, 1: false}, "?::JSON": point{1 << 60}, "?::STRUCT(x BIGINT)": point{7}, "{a: ?}": leat.Row{"b": []any{1, nil}},
-			"? - 0": rig.Need(messages.ParseDecimal("1.50"))(r), "[[?]]": json.RawMessage(`{"a":1}`), "?::DATE": messages.Literal("2030-01-02"), "? IS NULL": (*int)(nil),
-			"1 NOT IN ?": []int(nil), "2 NOT IN ?": []*int{nil}, "'a' IN ?": []any{"b", nil},
+			"?":                   int8(-3),
+			"? || ''":             "a\x00'",
+			"?::BLOB":             []byte{0xff},
+			"? + 0":               uint64(math.MaxUint64),
+			"? * 1":               float32(0.1),
+			"(?)":                 time.Date(2030, 1, 2, 3, 4, 5, 6, time.FixedZone("", 3600)),
+			"((?))":               []string{},
+			"[?]":                 map[string]int{"a": 1},
+			"[(?)]":               map[int]bool{2: true, 1: false},
+			"?::JSON":             point{1 << 60},
+			"?::STRUCT(x BIGINT)": point{7},
+			"{a: ?}":              leat.Row{"b": []any{1, nil}},
+			"? - 0":               rig.Need(messages.ParseDecimal("1.50"))(r),
+			"[[?]]":               json.RawMessage(`{"a":1}`),
+			"?::DATE":             messages.Literal("2030-01-02"),
+			"? IS NULL":           (*int)(nil),
+			"1 NOT IN ?":          []int(nil),
+			"2 NOT IN ?":          []*int{nil},
+			"'a' IN ?":            []any{"b", nil},
 		} {
 			answer := func(db *leat.DB) string {
 				rows, err := db.Query(r.Ctx, "SELECT "+sql+" AS v, typeof(v)", value)
@@ -180,7 +198,8 @@ func TestAValueMeansTheSameFromAClient(t *testing.T) {
 func TestAGoFunctionCannotBeSent(t *testing.T) {
 	rig.EachClient(t, func(r *rig.Rig) {
 		a := newClient(r)
-		a.send(&messages.CreateTransform{ID: 1, Name: "t", Into: "u", Func: func(messages.Commit) (messages.Rows, error) { return nil, nil }})
+		function := func(messages.Commit) (messages.Rows, error) { return nil, nil }
+		a.send(&messages.CreateTransform{ID: 1, Name: "t", Into: "u", Func: function})
 		r.Refused(take[messages.Failed](a, 1).Err, leat.ErrUnsupported, "in the process that opens the store")
 	})
 }

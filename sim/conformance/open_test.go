@@ -25,14 +25,17 @@ func TestReopeningKeepsRowsNumbersMarksAndCursors(t *testing.T) {
 		repeat := first
 		repeat.Duplicate = true
 		rig.Same(r, "repeat", r.Write(rig.EventsOf("a", 1, 2), leat.Producer("p", 1)), repeat)
-		next := r.Write(rig.EventsOf("a", 2, 2), leat.Producer("p", 2), leat.IfSeq(5), leat.IfKeySeq("a", 2), leat.SkipExisting())
+		next := r.Write(rig.EventsOf("a", 2, 2),
+			leat.Producer("p", 2), leat.IfSeq(5), leat.IfKeySeq("a", 2), leat.SkipExisting())
 		rig.Same(r, "first, last and skipped", []uint64{next.First, next.Last, next.Skipped}, []uint64{6, 6, 1})
 
 		r.Reopen()
 		r.Reopen()
 		after := r.Follow(leat.After(first.Cursor)).Replay()
-		rig.Same(r, "rows after the first cursor", rig.RowsIn(after), slices.Concat(rig.EventsOf("b", 1, 3), rig.EventsOf("a", 3, 1)))
-		rig.Same(r, "cursors", []leat.Cursor{after[0].Cursor, after[1].Cursor}, []leat.Cursor{relation.Cursor, next.Cursor})
+		want := slices.Concat(rig.EventsOf("b", 1, 3), rig.EventsOf("a", 3, 1))
+		rig.Same(r, "rows after the first cursor", rig.RowsIn(after), want)
+		cursors := []leat.Cursor{after[0].Cursor, after[1].Cursor}
+		rig.Same(r, "cursors", cursors, []leat.Cursor{relation.Cursor, next.Cursor})
 	})
 }
 
@@ -72,7 +75,8 @@ func TestARefusedOpenCreatesNothing(t *testing.T) {
 		cancel()
 		r.Refused(rig.ErrorOf(leat.Open(r.Ctx, dir, leat.MustExist())), leat.ErrNotFound, dir)
 		r.Refused(rig.ErrorOf(leat.Open(r.Ctx, parent, leat.MustExist())), leat.ErrNotFound)
-		r.Refused(rig.ErrorOf(leat.Open(r.Ctx, dir, leat.WithLimits(leat.Limits{Row: -1}))), leat.ErrInvalid, "negative")
+		negative := leat.WithLimits(leat.Limits{Row: -1})
+		r.Refused(rig.ErrorOf(leat.Open(r.Ctx, dir, negative)), leat.ErrInvalid, "negative")
 		r.Refused(rig.ErrorOf(leat.Open(r.Ctx, "")), leat.ErrInvalid, "directory")
 		r.Refused(rig.ErrorOf(leat.Open(cancelled, dir)), context.Canceled)
 		rig.Same(r, "files", rig.Need(os.ReadDir(parent))(r), nil)

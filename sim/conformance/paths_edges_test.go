@@ -39,8 +39,8 @@ type edge struct {
 
 const refusal = "(refused)"
 
-// untexted is for a value that is refused for its kind, which text does not show.
-func (f forms) untexted() forms {
+// withoutText leaves out the text form. It is for a value that is refused for its kind, which text does not show.
+func (f forms) withoutText() forms {
 	f.text = ""
 	return f
 }
@@ -102,6 +102,7 @@ func spelledAs(json, sql string, value any, typ string) forms {
 	return forms{json: json, sql: sql, text: json, values: []goValue{{value, typ}}}
 }
 
+// kept is an edge that the column stores exactly as its text form has it.
 func kept(f forms) edge { return edge{f, f.text} }
 
 var (
@@ -134,7 +135,7 @@ var (
 // edges are by the type of their column.
 var edges = map[string][]edge{
 	"BOOLEAN": {
-		kept(sqlTrue), {numeral("7"), refusal}, {numeral("1").untexted(), refusal}, {quoted("perhaps"), refusal},
+		kept(sqlTrue), {numeral("7"), refusal}, {numeral("1").withoutText(), refusal}, {quoted("perhaps"), refusal},
 	},
 	"INTEGER": {
 		kept(numeral("-2147483648")), kept(numeral("2147483647")), kept(quoted("7")),
@@ -170,7 +171,7 @@ var edges = map[string][]edge{
 	},
 	"TEXT": {
 		kept(quoted("")), kept(quoted(" it's \"é\"\n\\ ")), kept(quoted("\ufffd")), kept(quoted("NULL")),
-		{notUTF8, refusal}, {numeral("7").untexted(), refusal}, {sqlTrue.untexted(), refusal},
+		{notUTF8, refusal}, {numeral("7").withoutText(), refusal}, {sqlTrue.withoutText(), refusal},
 	},
 	"BLOB":     {kept(bytesOf()), kept(bytesOf(0, '\\', 0xff)), {numeral("7"), refusal}},
 	"BYTES(2)": {kept(bytesOf(0xde, 0)), {bytesOf(1), refusal}, {bytesOf(1, 2, 3), refusal}},

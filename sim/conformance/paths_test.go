@@ -119,7 +119,8 @@ func (t *edgeTrial) ingestCSV() error {
 // arrowOf returns a value as an array of its own type, which for a time has its zone.
 func (t *edgeTrial) arrowOf(v goValue) arrow.RecordBatch {
 	schema := rig.Need(messages.NewSchema(messages.Column{Name: "v", Type: rig.Need(messages.ParseType(v.typ))(t)}))(t)
-	record := rig.Need(messages.Encode(schema, messages.Limits{}, messages.Structs([]leat.Row{{"v": v.value}})))(t).Arrow()
+	rows := messages.Structs([]leat.Row{{"v": v.value}})
+	record := rig.Need(messages.Encode(schema, messages.Limits{}, rows))(t).Arrow()
 	at, isTime := v.value.(time.Time)
 	if !isTime {
 		return record

@@ -30,7 +30,8 @@ func TestARepeatReturnsTheFirstReceiptForTheLast64AndAnOlderOneIsRefused(t *test
 				if i < len(receipts)-64 {
 					for _, account := range []string{"a", "other"} {
 						old := leat.Producer("p", uint64(i+1))
-						r.Refused(r.TryWrite(rig.EventsOf(account, i, 1), old), leat.ErrConflict, "too long ago", "now at 70")
+						err := r.TryWrite(rig.EventsOf(account, i, 1), old)
+						r.Refused(err, leat.ErrConflict, "too long ago", "now at 70")
 					}
 					continue
 				}
@@ -52,7 +53,8 @@ func TestARefusedWriteUsesNoCounter(t *testing.T) {
 
 		r.Refused(r.TryWrite(rig.EventsOf("a", 2, 2), leat.Producer("p", 1)), leat.ErrConflict, "other rows")
 		r.Refused(r.TryWrite(rig.EventsOf("a", 1, 1), leat.Producer("p", 1)), leat.ErrConflict, "other rows")
-		rig.Same(r, "actual", r.Refused(r.TryWrite(rig.EventsOf("a", 3, 1), leat.Producer("p", 3)), leat.ErrOutOfOrder).Actual, 1)
+		gap := r.Refused(r.TryWrite(rig.EventsOf("a", 3, 1), leat.Producer("p", 3)), leat.ErrOutOfOrder)
+		rig.Same(r, "actual", gap.Actual, 1)
 		r.Refused(r.TryWrite(rig.EventsOf("a", 3, 1), leat.Producer("p", 2), leat.IfSeq(0)), leat.ErrConflict)
 		r.Refused(r.TryWrite(rig.EventsOf("\xff", 3, 1), leat.Producer("p", 2)), leat.ErrInvalid)
 		markIs(r, 1, first)
@@ -92,7 +94,8 @@ func TestAWriteThatStoresNoRowStillUsesItsCounter(t *testing.T) {
 		r.Write(nil, leat.Producer("p", 2))
 		r.Reopen()
 		markIs(r, 2, leat.Receipt{})
-		rig.Same(r, "repeat", r.Write(rows, leat.Producer("p", 1), leat.SkipExisting()), leat.Receipt{Skipped: 2, Duplicate: true})
+		repeat := r.Write(rows, leat.Producer("p", 1), leat.SkipExisting())
+		rig.Same(r, "repeat", repeat, leat.Receipt{Skipped: 2, Duplicate: true})
 	})
 }
 
@@ -102,7 +105,8 @@ func TestCountersArePerProducerRelationAndGeneration(t *testing.T) {
 		rows := rig.EventsOf("a", 1, 1)
 		r.Write(rows, leat.Producer("p", 1))
 		rig.Same(r, "another producer's number", r.Write(rows, leat.Producer("q", 1)).Last, 2)
-		rig.Same(r, "duplicate in another relation", rig.Need(other.Append(r.Ctx, rows, leat.Producer("p", 1)))(r).Duplicate, false)
+		elsewhere := rig.Need(other.Append(r.Ctx, rows, leat.Producer("p", 1)))(r)
+		rig.Same(r, "duplicate in another relation", elsewhere.Duplicate, false)
 		r.Recreate()
 		r.Reopen()
 		markIs(r, 0, leat.Receipt{})

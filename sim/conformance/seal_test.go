@@ -26,8 +26,9 @@ func collectAnswers(r *rig.Rig, receipts []leat.Receipt) map[string]any {
 		"scan":   r.Scan(),
 		"filter": r.Scan(leat.Where("n", ">=", 2), leat.Where("n", "<", 5)),
 		"replay": replay(leat.FromStart()),
-		"system": rig.Need(leat.Collect[system](rig.Need(r.DB.Scan(r.Ctx, "events", leat.Columns("_leat_seq", "_leat_commit", "_leat_id")))(r)))(r),
 	}
+	systemRows := rig.Need(r.DB.Scan(r.Ctx, "events", leat.Columns("_leat_seq", "_leat_commit", "_leat_id")))(r)
+	all["system"] = rig.Need(leat.Collect[system](systemRows))(r)
 	for _, key := range []string{"a", "b", "c", "absent"} {
 		all["get "+key] = rig.Need(r.Events.Get(r.Ctx, key, 2))(r)
 		all["last of "+key] = rig.Need(r.Events.LastSeq(r.Ctx, key))(r)
@@ -45,7 +46,8 @@ func collectAnswers(r *rig.Rig, receipts []leat.Receipt) map[string]any {
 
 func TestNoReaderCanTellWhereARowLives(t *testing.T) {
 	commits := [][]rig.Event{
-		rig.EventsOf("a", 1, 3), rig.EventsOf("b", 1, 3), slices.Concat(rig.EventsOf("c", 1, rig.BulkRows), rig.EventsOf("a", 2, 2)),
+		rig.EventsOf("a", 1, 3), rig.EventsOf("b", 1, 3),
+		slices.Concat(rig.EventsOf("c", 1, rig.BulkRows), rig.EventsOf("a", 2, 2)),
 		rig.EventsOf("b", 2, 4), rig.EventsOf("a", 9, 3), rig.EventsOf("b", 1, rig.BulkRows), rig.EventsOf("c", 1, 3),
 	}
 	rig.Local(t, func(r *rig.Rig) {
@@ -56,7 +58,8 @@ func TestNoReaderCanTellWhereARowLives(t *testing.T) {
 		rig.Same(r, "segments while all is in the tail", r.Describe().Segments, 0)
 		want := collectAnswers(r, receipts)
 		rig.Same(r, "the rows", want["scan"].([]rig.Event), slices.Concat(commits...))
-		rig.Same(r, "a duplicate identity", want["get a"].([]rig.Event), []rig.Event{{Account: "a", N: 2}, {Account: "a", N: 2}})
+		twice := []rig.Event{{Account: "a", N: 2}, {Account: "a", N: 2}}
+		rig.Same(r, "a duplicate identity", want["get a"].([]rig.Event), twice)
 		r.Seal()
 		rig.Same(r, "segments after a seal", r.Describe().Segments, 1)
 		sameAnswers(r, "sealed", collectAnswers(r, receipts), want)
@@ -76,7 +79,8 @@ func TestNoReaderCanTellWhereARowLives(t *testing.T) {
 			rig.Same(r, "the rows", want["scan"].([]rig.Event), slices.Concat(commits...))
 			rig.Same(r, "the last number of a", want["last of a"].(uint64), receipts[4].Last)
 			for i, commit := range want["replay"].([]leat.Commit[rig.Event]) {
-				rig.Same(r, "a commit's place", []any{commit.Last, commit.Time, commit.Cursor}, []any{receipts[i].Last, receipts[i].Time, receipts[i].Cursor})
+				place := []any{receipts[i].Last, receipts[i].Time, receipts[i].Cursor}
+				rig.Same(r, "a commit's place", []any{commit.Last, commit.Time, commit.Cursor}, place)
 			}
 			r.Reopen()
 			sameAnswers(r, "reopened", collectAnswers(r, receipts), want)
@@ -95,20 +99,32 @@ func sameAnswers(r *rig.Rig, when string, got, want map[string]any) {
 
 func TestEveryTypeIsExactWhereverItLives(t *testing.T) {
 	values := map[string][2]string{
-		"BOOLEAN": {"true", "false"}, "INTEGER": {"-2147483648", "2147483647"}, "BIGINT": {"-9223372036854775808", "9007199254740993"},
-		"UBIGINT": {"18446744073709551615", "1"}, "FLOAT": {"0.1", `"-Infinity"`}, "DOUBLE": {`"NaN"`, "-0"},
-		"DECIMAL(38,2)": {`"-999999999999999999999999999999999999.99"`, `"0.01"`}, "DECIMAL(4,1)": {`"-999.9"`, `"0.0"`},
-		"TEXT": {`"a\u0000'\"é"`, `""`}, "BLOB": {`"AAEC"`, `""`}, "BYTES(2)": {`"3q0="`, `"AAA="`},
-		"UUID": {`"f23e4567-e89b-12d3-a456-426614174000"`, `"00000000-0000-0000-0000-000000000000"`},
-		"DATE": {`"0001-01-01"`, `"9999-12-31"`}, "TIMESTAMP": {`"1969-12-31T23:59:59.999999Z"`, `"9999-12-31T00:00:00Z"`},
-		"TIMESTAMPTZ":  {`"1969-12-31T23:59:59.999999Z"`, `"2024-01-02T03:04:05Z"`},
-		"TIMESTAMP_NS": {`"1969-12-31T23:59:59.999999999Z"`, `"2024-01-02T03:04:05Z"`},
-		"JSON":         {`{"a":[1,null]}`, `""`}, "INTEGER[][]": {"[[1,null],null,[]]", "[]"},
-		"STRUCT(a TEXT, b DATE[])": {`{"a":"","b":[]}`, `{"a":null,"b":null}`}, "MAP(TEXT, BIGINT)": {`{"k":null,"":1}`, "{}"},
+		"BOOLEAN":       {"true", "false"},
+		"INTEGER":       {"-2147483648", "2147483647"},
+		"BIGINT":        {"-9223372036854775808", "9007199254740993"},
+		"UBIGINT":       {"18446744073709551615", "1"},
+		"FLOAT":         {"0.1", `"-Infinity"`},
+		"DOUBLE":        {`"NaN"`, "-0"},
+		"DECIMAL(38,2)": {`"-999999999999999999999999999999999999.99"`, `"0.01"`},
+		"DECIMAL(4,1)":  {`"-999.9"`, `"0.0"`},
+		"TEXT":          {`"a\u0000'\"é"`, `""`},
+		"BLOB":          {`"AAEC"`, `""`},
+		"BYTES(2)":      {`"3q0="`, `"AAA="`},
+		"UUID":          {`"f23e4567-e89b-12d3-a456-426614174000"`, `"00000000-0000-0000-0000-000000000000"`},
+		"DATE":          {`"0001-01-01"`, `"9999-12-31"`},
+		"TIMESTAMP":     {`"1969-12-31T23:59:59.999999Z"`, `"9999-12-31T00:00:00Z"`},
+		"TIMESTAMPTZ":   {`"1969-12-31T23:59:59.999999Z"`, `"2024-01-02T03:04:05Z"`},
+		"TIMESTAMP_NS":  {`"1969-12-31T23:59:59.999999999Z"`, `"2024-01-02T03:04:05Z"`},
+		"JSON":          {`{"a":[1,null]}`, `""`},
+
+		"INTEGER[][]":              {"[[1,null],null,[]]", "[]"},
+		"STRUCT(a TEXT, b DATE[])": {`{"a":"","b":[]}`, `{"a":null,"b":null}`},
+		"MAP(TEXT, BIGINT)":        {`{"k":null,"":1}`, "{}"},
 	}
 	rig.Local(t, func(r *rig.Rig) {
 		for name, pair := range values {
-			rig.Need(r.DB.Create(r.Ctx, leat.Definition{Name: name, Columns: []messages.Column{{Name: "v", Type: rig.Need(messages.ParseType(name))(r)}}}))(r)
+			column := messages.Column{Name: "v", Type: rig.Need(messages.ParseType(name))(r)}
+			rig.Need(r.DB.Create(r.Ctx, leat.Definition{Name: name, Columns: []messages.Column{column}}))(r)
 			few := fmt.Sprintf("{\"v\":%s}\n{\"v\":null}\n{\"v\":%s}\n", pair[0], pair[1])
 			many := strings.Repeat(few, rig.BulkRows/2)
 			for _, lines := range []string{few, many, few} {
@@ -180,8 +196,11 @@ func TestASnapshotKeepsItsFilesUntilItCloses(t *testing.T) {
 		r.Recreate()
 		rig.Settle()
 		rig.Same(r, "the file is kept", rig.Exists(path), true)
-		rig.Same(r, "the snapshot's rows", rig.Need(leat.Collect[rig.Event](rig.Need(snapshot.Scan(r.Ctx, "events"))(r)))(r), rig.EventsOf("a", 1, 3))
+		rows := rig.Need(snapshot.Scan(r.Ctx, "events"))(r)
+		rig.Same(r, "the snapshot's rows", rig.Need(leat.Collect[rig.Event](rows))(r), rig.EventsOf("a", 1, 3))
 		r.OK(snapshot.Close())
-		rig.Same(r, "the files left, which are the catalog's", len(r.Files()), 2*len(rig.Need(r.DB.Files(r.Ctx, "leat_catalog"))(r)))
+		left := r.Files()
+		catalogs := rig.Need(r.DB.Files(r.Ctx, "leat_catalog"))(r)
+		rig.Same(r, "the files left, which are the catalog's and their indexes", len(left), 2*len(catalogs))
 	})
 }

@@ -23,7 +23,9 @@ func catchUp(f rig.Follower[total]) (before, caughtUp leat.Commit[total]) {
 
 func TestALiveQueryIsToldOfAStallUpstreamAndOfItsEnd(t *testing.T) {
 	rig.EachWay(t, func(r *rig.Rig) {
-		r.OK(executing(`CREATE TABLE words (word TEXT PRIMARY KEY); INSERT INTO words VALUES ('1'); CREATE STREAM other (x INT);
+		r.OK(executing(`CREATE TABLE words (word TEXT PRIMARY KEY);
+			INSERT INTO words VALUES ('1');
+			CREATE STREAM other (x INT);
 			CREATE MATERIALIZED VIEW v AS SELECT sum(word::INT)::BIGINT AS n FROM words;
 			CREATE MATERIALIZED VIEW vv AS FROM v`)(r))
 		queries := []string{

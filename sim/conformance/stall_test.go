@@ -24,12 +24,13 @@ func reconnect(r *rig.Rig) {
 // breakableCopy declares "copy", and "again" after it into "last". The first fails while the switch is set.
 func breakableCopy(r *rig.Rig) (broken *atomic.Bool) {
 	broken = new(atomic.Bool)
-	r.OK(leat.DeclareTransform(r.Ctx, r.Local, "copy", "events", "copies", func(c leat.Change[rig.Event]) ([]rig.Event, error) {
+	copyUnlessBroken := func(c leat.Change[rig.Event]) ([]rig.Event, error) {
 		if broken.Load() {
 			return nil, errors.New("out of order \xff")
 		}
 		return copyEvent(c)
-	}))
+	}
+	r.OK(leat.DeclareTransform(r.Ctx, r.Local, "copy", "events", "copies", copyUnlessBroken))
 	r.OK(leat.DeclareTransform(r.Ctx, r.Local, "again", "copies", "last", copyEvent))
 	return broken
 }

@@ -33,6 +33,7 @@ func TestEveryStartBeginsWhereItSays(t *testing.T) {
 			receipts = append(receipts, r.Write(commit))
 		}
 		time.Sleep(time.Second)
+		longAgo := time.Date(-300_000, 1, 1, 0, 0, 0, 0, time.UTC)
 		starts := []struct {
 			name  string
 			start leat.ReadOption
@@ -44,7 +45,7 @@ func TestEveryStartBeginsWhereItSays(t *testing.T) {
 			{"a number inside a commit", leat.FromSeq(4), 4},
 			{"the next number", leat.FromSeq(7), 7},
 			{"the zero time", leat.Since(time.Time{}), 1},
-			{"a time too early to count in microseconds", leat.Since(time.Date(-300_000, 1, 1, 0, 0, 0, 0, time.UTC)), 1},
+			{"a time too early to count in microseconds", leat.Since(longAgo), 1},
 			{"a commit's time", leat.Since(receipts[1].Time.In(time.FixedZone("", 3600))), 3},
 			{"just after a commit's time", leat.Since(receipts[1].Time.Add(time.Nanosecond)), 5},
 			{"the present time", leat.Since(time.Now()), 7},
@@ -63,7 +64,8 @@ func TestEveryStartBeginsWhereItSays(t *testing.T) {
 		last := r.Write(rows[6:])
 		for _, f := range live {
 			rig.Same(r, "the live step", f.Next(), leat.Commit[rig.Event]{
-				Changes: []leat.Change[rig.Event]{{Seq: 7, Op: messages.Insert, Row: rows[6]}}, Last: 7, Time: last.Time, Cursor: last.Cursor,
+				Changes: []leat.Change[rig.Event]{{Seq: 7, Op: messages.Insert, Row: rows[6]}},
+				Last:    7, Time: last.Time, Cursor: last.Cursor,
 			})
 		}
 	})
@@ -141,7 +143,9 @@ func TestEveryFilterPicksTheSameLiveReplayedAndScanned(t *testing.T) {
 		for _, s := range selections {
 			live = append(live, r.FollowLive(s.options...))
 		}
-		r.Write([]rig.Event{{Account: "a", N: -1, Note: new("x")}, {Account: "b", N: 1}, {Account: "a", N: 2, Note: new("")}})
+		r.Write([]rig.Event{
+			{Account: "a", N: -1, Note: new("x")}, {Account: "b", N: 1}, {Account: "a", N: 2, Note: new("")},
+		})
 		r.Write([]rig.Event{{Account: "c", N: 2}})
 		r.Write([]rig.Event{{Account: "", N: 256, Note: new("y")}, {Account: "a", N: 1<<53 + 1}})
 		var delivered [][]leat.Commit[rig.Event]
@@ -167,7 +171,8 @@ func TestCaughtUpComesOnceEvenAfterFallingBehind(t *testing.T) {
 		head := r.Write(rig.EventsOf("b", 1, 2))
 		f := r.Follow(leat.FromStart())
 		rig.Same(r, "the replayed commit", f.Next().Last, 2)
-		rig.Same(r, "the marker", f.Next(), leat.Commit[rig.Event]{Marker: leat.CaughtUp, Last: 2, Time: head.Time, Cursor: head.Cursor})
+		caughtUp := leat.Commit[rig.Event]{Marker: leat.CaughtUp, Last: 2, Time: head.Time, Cursor: head.Cursor}
+		rig.Same(r, "the marker", f.Next(), caughtUp)
 
 		take := func(want []rig.Event) {
 			last := r.Last()
@@ -190,7 +195,8 @@ func TestProgressMovesTheCursorWithoutAStepForEachCommit(t *testing.T) {
 			for n := range 20 { // during which the bubble's clock stands still
 				last = r.Write(rig.EventsOf("busy", n, 1))
 			}
-			rig.Same(r, "the step", f.Next(), leat.Commit[rig.Event]{Marker: leat.Progress, Last: last.Last, Time: last.Time, Cursor: last.Cursor})
+			want := leat.Commit[rig.Event]{Marker: leat.Progress, Last: last.Last, Time: last.Time, Cursor: last.Cursor}
+			rig.Same(r, "the step", f.Next(), want)
 		}
 		r.Write(rig.EventsOf("quiet", 1, 1))
 		rig.Same(r, "the next step's number", f.Next().Last, 41)
@@ -214,7 +220,8 @@ func TestAReadThatCannotBeServedIsRefused(t *testing.T) {
 		readRefused(r, leat.Where("note", "=", nil), leat.ErrInvalid, "is null")
 		r.Refused(r.Follow(leat.FromStart(), leat.FromSeq(1)).End(), leat.ErrInvalid, "one start")
 		r.Refused(rig.ErrorOf(rig.Gather(r.DB.Subscribe(r.Ctx, "absent"))), leat.ErrNotFound, `"absent"`)
-		r.Refused(rig.ErrorOf(rig.Gather(r.DB.Subscribe(r.Ctx, "absent", leat.FromStart()))), leat.ErrNotFound, `"absent"`)
+		_, err := rig.Gather(r.DB.Subscribe(r.Ctx, "absent", leat.FromStart()))
+		r.Refused(err, leat.ErrNotFound, `"absent"`)
 	})
 }
 

@@ -35,12 +35,19 @@ var parts = []part{
 	{nil, func(holding) bool { return true }},
 	{[]leat.ReadOption{leat.Key("1")}, func(h holding) bool { return h.Owner == "1" }},
 	{[]leat.ReadOption{leat.Where("balance", ">", 1000)}, func(h holding) bool { return h.Balance > 1000 }},
-	{[]leat.ReadOption{leat.Key("2"), leat.Key("10"), leat.Where("branch", "=", "a")}, func(h holding) bool { return h.Owner != "1" && h.Branch == "a" }},
+	{
+		[]leat.ReadOption{leat.Key("2"), leat.Key("10"), leat.Where("branch", "=", "a")},
+		func(h holding) bool { return h.Owner != "1" && h.Branch == "a" },
+	},
 }
 
+// sees returns the changes as a subscriber to the part is told them. A row that enters it is an insert, and one
+// that leaves it a delete.
 func (p part) sees(changes []leat.Change[holding]) (seen []leat.Change[holding]) {
 	for _, c := range changes {
-		switch is, was := p.has(c.Row), c.Old != nil && p.has(*c.Old); {
+		is := p.has(c.Row)
+		was := c.Old != nil && p.has(*c.Old)
+		switch {
 		case is && (was || c.Old == nil):
 			seen = append(seen, c)
 		case is:
@@ -108,7 +115,8 @@ func (m *tableModel) anyRow() holding {
 }
 
 // expect returns the changes that a write makes, or its refusal.
-func (m *tableModel) expect(rows []holding, action messages.Action, skip bool) (changes []leat.Change[holding], refusal error) {
+func (m *tableModel) expect(rows []holding, action messages.Action, skip bool) ([]leat.Change[holding], error) {
+	var changes []leat.Change[holding]
 	current := m.rowsAt(m.head())
 	for _, row := range rows {
 		old, there := current[row.key()]
@@ -135,8 +143,10 @@ func (m *tableModel) expect(rows []holding, action messages.Action, skip bool) (
 }
 
 func (m *tableModel) write() {
-	action := []messages.Action{messages.InsertRows, messages.UpsertRows, messages.UpdateRows, messages.DeleteRows}[m.random.IntN(4)]
-	rows, bulk := make([]holding, 1+m.random.IntN(4)), action != messages.DeleteRows && m.random.IntN(6) == 0
+	actions := []messages.Action{messages.InsertRows, messages.UpsertRows, messages.UpdateRows, messages.DeleteRows}
+	action := actions[m.random.IntN(len(actions))]
+	rows := make([]holding, 1+m.random.IntN(4))
+	bulk := action != messages.DeleteRows && m.random.IntN(6) == 0
 	if bulk {
 		rows = make([]holding, 300)
 	}
@@ -145,7 +155,8 @@ func (m *tableModel) write() {
 		rows[i] = m.anyRow()
 		keys = append(keys, messages.Key{rows[i].Branch, rows[i].ID})
 	}
-	skip, owner := action == messages.InsertRows && m.random.IntN(2) == 0, m.anyRow().Owner
+	skip := action == messages.InsertRows && m.random.IntN(2) == 0
+	owner := m.anyRow().Owner
 	want, refusal := m.expect(rows, action, skip)
 	guard := m.lastSeq(owner)
 	if m.random.IntN(10) == 0 {
@@ -174,7 +185,8 @@ func (m *tableModel) write() {
 		return
 	}
 	receipt := rig.Need(send())(m)
-	rig.Same(m, "rows written and skipped", []uint64{receipt.Rows(), receipt.Skipped}, []uint64{uint64(len(want)), uint64(len(rows) - len(want))})
+	rig.Same(m, "rows written", receipt.Rows(), uint64(len(want)))
+	rig.Same(m, "rows skipped", receipt.Skipped, uint64(len(rows)-len(want)))
 	receipt.Duplicate = true
 	rig.Same(m, "a repeat's receipt", rig.Need(send())(m), receipt)
 	m.counter++
@@ -213,9 +225,11 @@ func (m *tableModel) check(table *leat.Table[holding]) {
 	row, found, err := table.Get(m.Ctx, probe.Branch, probe.ID)
 	want, there := m.rowsAt(m.head())[probe.key()]
 	rig.Same(m, "Get", []any{row, found, err}, []any{want, there, nil})
-	rig.Same(m, "the last number of "+probe.Owner, rig.Need(table.LastSeq(m.Ctx, probe.Owner))(m), m.lastSeq(probe.Owner))
+	last := rig.Need(table.LastSeq(m.Ctx, probe.Owner))(m)
+	rig.Same(m, "the last number of "+probe.Owner, last, m.lastSeq(probe.Owner))
 	from := m.trimmed + m.random.Uint64N(m.head()-m.trimmed+1)
-	replayed := rig.NewFollower(m, table.Subscribe(m.Ctx, append(slices.Clip(p.options), leat.FromSeq(from+1))...)).Replay()
+	options := append(slices.Clip(p.options), leat.FromSeq(from+1))
+	replayed := rig.NewFollower(m, table.Subscribe(m.Ctx, options...)).Replay()
 	rig.Same(m, fmt.Sprint("the changes after ", from), changesIn(replayed), p.sees(m.changes[from:]))
 }
 
@@ -235,7 +249,8 @@ func (m *tableModel) maintain() {
 		}
 	case 4:
 		definition := rig.Need(messages.DefinitionOf[holding]("holdings"))(m)
-		definition.Columns = append(definition.Columns, addColumn(fmt.Sprint("extra", m.random.Uint32()), messages.KindText).Column)
+		extra := addColumn(fmt.Sprint("extra", m.random.Uint32()), messages.KindText).Column
+		definition.Columns = append(definition.Columns, extra)
 		change := messages.MigrateTo{Definition: definition}
 		for _, c := range rig.Need(m.DB.Describe(m.Ctx, "holdings"))(m).Columns[len(definition.Columns)-1:] {
 			change.Drop = append(change.Drop, c.Name)

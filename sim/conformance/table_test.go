@@ -28,7 +28,8 @@ func TestAFilterSeesARowLeaveAndAKeyHearsOfNoOther(t *testing.T) {
 	rig.EachWay(t, func(r *rig.Rig) {
 		wallets := declareWallets(r)
 		rig.Need(wallets.Insert(r.Ctx, []wallet{{2, 0}, {10, 0}}))(r)
-		rich, one := rig.NewFollower(r, wallets.Subscribe(r.Ctx, leat.Where("balance", ">", 1000))), rig.NewFollower(r, wallets.Subscribe(r.Ctx, leat.Key(1)))
+		rich := rig.NewFollower(r, wallets.Subscribe(r.Ctx, leat.Where("balance", ">", 1000)))
+		one := rig.NewFollower(r, wallets.Subscribe(r.Ctx, leat.Key(1)))
 		rich.Replay()
 		one.Replay()
 		synctest.Wait()
@@ -37,7 +38,9 @@ func TestAFilterSeesARowLeaveAndAKeyHearsOfNoOther(t *testing.T) {
 			rig.Need(wallets.Upsert(r.Ctx, []wallet{{1, balance}}))(r)
 		}
 		rig.Same(r, "the filter's changes", changesIn(rich.Through(7)), []leat.Change[wallet]{
-			{Seq: 5, Op: leat.Insert, Row: wallet{1, 1001}}, {Seq: 6, Op: leat.Delete, Row: wallet{1, 1001}}, {Seq: 7, Op: leat.Insert, Row: wallet{1, 1002}},
+			{Seq: 5, Op: leat.Insert, Row: wallet{1, 1001}},
+			{Seq: 6, Op: leat.Delete, Row: wallet{1, 1001}},
+			{Seq: 7, Op: leat.Insert, Row: wallet{1, 1002}},
 		})
 		rig.Same(r, "the key's rows", rig.RowsIn(one.Through(7)), []wallet{{1, 1001}, {1, 999}, {1, 1002}})
 	})
@@ -47,7 +50,8 @@ func TestARefusedWriteNamesItsRowAndKey(t *testing.T) {
 	rig.EachWay(t, func(r *rig.Rig) {
 		wallets := declareWallets(r)
 		rig.Need(wallets.Insert(r.Ctx, []wallet{{7, 1}}))(r)
-		conflict := r.Refused(rig.ErrorOf(wallets.Insert(r.Ctx, []wallet{{8, 1}, {7, 2}})), leat.ErrConflict, "wallets", "7")
+		_, err := wallets.Insert(r.Ctx, []wallet{{8, 1}, {7, 2}})
+		conflict := r.Refused(err, leat.ErrConflict, "wallets", "7")
 		rig.Same(r, "the row and the key's number", []any{conflict.Row, conflict.Actual}, []any{2, uint64(1)})
 		r.Refused(rig.ErrorOf(wallets.Update(r.Ctx, []wallet{{8, 1}})), leat.ErrNotFound, "8")
 		r.Refused(rig.ErrorOf(leat.Use[wallet](r.Ctx, r.DB, "wallets")), leat.ErrInvalid, "UseTable")
@@ -64,7 +68,10 @@ func TestATableKeepsItsRowsWhenItsChangesAgeOut(t *testing.T) {
 		}
 		definition := rig.Need(messages.DefinitionOf[wallet]("wallets"))(r)
 		r.OK(r.DB.Drop(r.Ctx, "wallets"))
-		rig.Need(r.DB.Ingest(r.Ctx, "wallets", rig.Each([]messages.Rows{messages.Structs(churn)}), leat.CreateIfAbsent(definition), leat.As(messages.UpsertRows)))(r)
+		source := rig.Each([]messages.Rows{messages.Structs(churn)})
+		current := churn[len(churn)-2:]
+		create := leat.CreateIfAbsent(definition)
+		rig.Need(r.DB.Ingest(r.Ctx, "wallets", source, create, leat.As(messages.UpsertRows)))(r)
 		r.Refused(rig.ErrorOf(wallets.Upsert(r.Ctx, churn[:1])), leat.ErrDropped)
 		r.OK(r.DB.Seal(r.Ctx))
 		before := rig.Need(r.DB.Describe(r.Ctx, "wallets"))(r)
@@ -75,7 +82,7 @@ func TestATableKeepsItsRowsWhenItsChangesAgeOut(t *testing.T) {
 		for _, file := range files {
 			r.OK(os.Rename(file, file+".away"))
 		}
-		rig.Same(r, "the rows after a reopen", rig.Need(rig.Gather(declareWallets(r).Scan(r.Ctx)))(r), churn[len(churn)-2:])
+		rig.Same(r, "the rows after a reopen", rig.Need(rig.Gather(declareWallets(r).Scan(r.Ctx)))(r), current)
 		for _, file := range files {
 			r.OK(os.Rename(file+".away", file))
 		}
@@ -88,7 +95,7 @@ func TestATableKeepsItsRowsWhenItsChangesAgeOut(t *testing.T) {
 		if after.First != before.Last+1 || after.Bytes > before.Bytes/4 {
 			r.Errorf("the table went from %+v to %+v", before, after)
 		}
-		rig.Same(r, "the rows after the trim", rig.Need(rig.Gather(declareWallets(r).Scan(r.Ctx)))(r), churn[len(churn)-2:])
+		rig.Same(r, "the rows after the trim", rig.Need(rig.Gather(declareWallets(r).Scan(r.Ctx)))(r), current)
 		rig.Same(r, "a key's number", rig.Need(declareWallets(r).LastSeq(r.Ctx, 0))(r), before.Last-1)
 	})
 }
@@ -104,7 +111,8 @@ func TestSealingATableOfOnlyInsertsMakesNoCheckpoint(t *testing.T) {
 		r.OK(r.DB.Seal(r.Ctx))
 		files := rig.Need(r.DB.Files(r.Ctx, "wallets"))(r)
 		files = append(files, rig.Need(r.DB.Files(r.Ctx, "leat_catalog"))(r)...)
-		rig.Same(r, "the Parquet files", len(rig.Need(filepath.Glob(filepath.Join(filepath.Dir(files[0]), "*.parquet")))(r)), len(files))
+		present := rig.Need(filepath.Glob(filepath.Join(filepath.Dir(files[0]), "*.parquet")))(r)
+		rig.Same(r, "the Parquet files", len(present), len(files))
 	})
 }
 
@@ -158,8 +166,10 @@ func TestAnAttributeTableMergesLateRowsAndCorrections(t *testing.T) {
 				got[fmt.Sprint(q.Symbol, " ", q.Day)] = q
 			}
 			rig.Same(r, "the merged rows", got, want)
-			rig.Same(r, "Get", rig.Need(quotes.Get(r.Ctx, rows[0].Symbol, rows[0].Day))(r), []quote{want[fmt.Sprint(rows[0].Symbol, " ", rows[0].Day)]})
-			rig.Same(r, "the observations", rig.RowsIn(rig.NewFollower(r, quotes.Subscribe(r.Ctx, leat.FromStart())).Replay()), written)
+			found := rig.Need(quotes.Get(r.Ctx, rows[0].Symbol, rows[0].Day))(r)
+			rig.Same(r, "Get", found, []quote{want[fmt.Sprint(rows[0].Symbol, " ", rows[0].Day)]})
+			replayed := rig.NewFollower(r, quotes.Subscribe(r.Ctx, leat.FromStart())).Replay()
+			rig.Same(r, "the observations", rig.RowsIn(replayed), written)
 			switch i % 10 {
 			case 3:
 				r.OK(r.DB.Seal(r.Ctx))

@@ -73,7 +73,8 @@ func TestAFilterComparesATimeExactly(t *testing.T) {
 					for operator, want := range c.want {
 						what := fmt.Sprint(c.column, " ", operator, " ", c.value)
 						filter := leat.Where(c.column, operator, c.value)
-						rig.Same(r, "a scan of "+what, numbersOf(rig.Need(rig.Gather(stream.Scan(r.Ctx, filter)))(r)), want)
+						scanned := rig.Need(rig.Gather(stream.Scan(r.Ctx, filter)))(r)
+						rig.Same(r, "a scan of "+what, numbersOf(scanned), want)
 						replayed := rig.NewFollower(r, stream.Subscribe(r.Ctx, leat.FromStart(), filter)).Replay()
 						rig.Same(r, "a subscription to "+what, numbersOf(rig.RowsIn(replayed)), want)
 					}

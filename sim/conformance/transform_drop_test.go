@@ -19,7 +19,8 @@ func TestATransformWritesNothingAfterItsDropReturns(t *testing.T) {
 			rig.Local(t, func(r *rig.Rig) {
 				declareCopy(r, copyEvent)
 				holds[rig.Event](r, "copies", nil)
-				nothing := &messages.Append{Relation: messages.Target{Name: "copies"}, Rows: messages.Structs([]rig.Event{})}
+				noRows := messages.Structs([]rig.Event{})
+				nothing := &messages.Append{Relation: messages.Target{Name: "copies"}, Rows: noRows}
 				resume := stallAt(r, nothing)
 				r.Write(rig.EventsOf("a", 1, 2))
 				time.Sleep(time.Second) // the bubble's clock, which moves once the transform has sent its rows

@@ -73,9 +73,8 @@ func TestATransformGivesEachRowsOutputOnceAcrossReopenings(t *testing.T) {
 func TestATransformUpsertsIntoATable(t *testing.T) {
 	rig.Local(t, func(r *rig.Rig) {
 		writeEach(r, "a", "b", "a")
-		r.OK(leat.DeclareTransform(r.Ctx, r.DB, "keep", "events", "latest", func(c leat.Change[rig.Event]) ([]latest, error) {
-			return []latest{{c.Row.Account, c.Row.N}}, nil
-		}))
+		keep := func(c leat.Change[rig.Event]) ([]latest, error) { return []latest{{c.Row.Account, c.Row.N}}, nil }
+		r.OK(leat.DeclareTransform(r.Ctx, r.DB, "keep", "events", "latest", keep))
 		holds(r, "latest", []latest{{"b", 2}, {"a", 3}})
 		writeEach(r, "b")
 		row, _, err := rig.Need(leat.UseTable[latest](r.Ctx, r.DB, "latest"))(r).Get(r.Ctx, "b")
@@ -94,19 +93,21 @@ func TestATransformOfATableGetsItsRowsAndThenItsChanges(t *testing.T) {
 		rig.Need(table.Upsert(r.Ctx, []latest{{"a", 1}, {"b", 1}, {"c", 1}}))(r)
 		rig.Need(table.Upsert(r.Ctx, []latest{{"a", 2}}))(r)
 		rig.Need(table.Delete(r.Ctx, []any{"c"}))(r)
-		r.OK(leat.DeclareTransform(r.Ctx, r.DB, "audit", "latest", "audits", func(c leat.Change[latest]) ([]audit, error) {
+		record := func(c leat.Change[latest]) ([]audit, error) {
 			row := audit{Op: c.Op.String(), Account: c.Row.Account, N: c.Row.N, Seq: c.Seq}
 			if c.Old != nil {
 				row.Was = c.Old.N
 			}
 			return []audit{row}, nil
-		}))
-		r.OK(leat.DeclareTransform(r.Ctx, r.DB, "mirror", "latest", "mirrored", func(c leat.Change[latest]) ([]latest, error) {
+		}
+		r.OK(leat.DeclareTransform(r.Ctx, r.DB, "audit", "latest", "audits", record))
+		mirror := func(c leat.Change[latest]) ([]latest, error) {
 			if c.Op == leat.Delete {
 				c.Row.N = 0
 			}
 			return []latest{c.Row}, nil
-		}))
+		}
+		r.OK(leat.DeclareTransform(r.Ctx, r.DB, "mirror", "latest", "mirrored", mirror))
 		want := []audit{{"insert", "b", 1, 0, 0}, {"insert", "a", 2, 0, 0}}
 		holds(r, "audits", want)
 		rig.Need(table.Upsert(r.Ctx, []latest{{"b", 5}}))(r)
@@ -123,7 +124,9 @@ func TestAFailingFunctionStallsAtItsCommitUntilResumed(t *testing.T) {
 		"a panic":         func() error { panic("no luck") },
 	} {
 		for when, existing := range map[string]bool{" in old rows": true, " in new rows": false} {
-			t.Run(name+when, func(t *testing.T) { rig.Local(t, func(r *rig.Rig) { stallAndResume(r, existing, fail) }) })
+			t.Run(name+when, func(t *testing.T) {
+				rig.Local(t, func(r *rig.Rig) { stallAndResume(r, existing, fail) })
+			})
 		}
 	}
 }
@@ -152,8 +155,8 @@ func stallAndResume(r *rig.Rig, existing bool, fail func() error) {
 	if why := isAt(r, "copy", 2, 5); why == "" {
 		r.Error("it does not say why it has stalled")
 	}
-	copies := rig.Need(leat.Use[rig.Event](r.Ctx, r.DB, "copies"))(r)
-	rig.Same(r, "the output so far", rig.RowsIn(rig.NewFollower(r, copies.Subscribe(r.Ctx, leat.FromStart())).Replay()), rig.EventsOf("a", 1, 2))
+	output := subscribeTo(r, "copies", leat.FromStart()).Replay()
+	rig.Same(r, "the output so far", rig.RowsIn(output), rig.EventsOf("a", 1, 2))
 
 	rig.Need(r.DB.Alter(r.Ctx, "copy", messages.Resume{}))(r)
 	r.Refused(rig.ErrorOf(rowsOf[rig.Event](r, "copies")), leat.ErrStalled, `the transform "copy"`, "no luck")
@@ -226,7 +229,8 @@ func catchUpBehindAGate(r *rig.Rig, options []leat.ReadOption) {
 	steps := last.Subscribe(r.Ctx, options...)
 	rig.Need(last.Append(r.Ctx, rig.EventsOf("b", 1, 1)))(r)
 	f := rig.NewFollower(r, steps)
-	rig.Same(r, "another writer's rows, which do not wait", rig.RowsIn([]leat.Commit[rig.Event]{f.Next()}), rig.EventsOf("b", 1, 1))
+	others := rig.RowsIn([]leat.Commit[rig.Event]{f.Next()})
+	rig.Same(r, "another writer's rows, which do not wait", others, rig.EventsOf("b", 1, 1))
 	synctest.Wait()
 	release()
 	rig.Same(r, "the rows before caught_up", rig.RowsIn(f.Replay()), rig.EventsOf("a", 1, 2))
@@ -262,9 +266,12 @@ func TestATransformThatCannotWorkIsRefusedAndMakesNothing(t *testing.T) {
 		r.Refused(declare("lost", "nothing", "made"), leat.ErrNotFound)
 		r.Refused(declare("copy", "events", "made"), leat.ErrExists)
 		r.Refused(declare("events", "copies", "made"), leat.ErrExists)
-		r.Refused(leat.DeclareTransform[rig.Event, rig.Event](r.Ctx, r.DB, "none", "events", "made", nil), leat.ErrInvalid)
-		r.Refused(leat.DeclareTransform(r.Ctx, r.DB, "misread", "events", "made", func(leat.Change[catalogRow]) ([]rig.Event, error) { return nil, nil }), leat.ErrInvalid)
-		r.Refused(leat.DeclareTransform(r.Ctx, r.DB, "misfit", "events", "copies", func(leat.Change[rig.Event]) ([]catalogRow, error) { return nil, nil }), leat.ErrInvalid)
+		var none func(leat.Change[rig.Event]) ([]rig.Event, error)
+		r.Refused(leat.DeclareTransform(r.Ctx, r.DB, "none", "events", "made", none), leat.ErrInvalid)
+		wrongInput := func(leat.Change[catalogRow]) ([]rig.Event, error) { return nil, nil }
+		r.Refused(leat.DeclareTransform(r.Ctx, r.DB, "misread", "events", "made", wrongInput), leat.ErrInvalid)
+		wrongOutput := func(leat.Change[rig.Event]) ([]catalogRow, error) { return nil, nil }
+		r.Refused(leat.DeclareTransform(r.Ctx, r.DB, "misfit", "events", "copies", wrongOutput), leat.ErrInvalid)
 		rig.Same(r, "the catalog's changes", rig.Need(r.DB.Describe(r.Ctx, "leat_catalog"))(r).Last, 3)
 	})
 }
@@ -290,12 +297,13 @@ func TestATransformOfATableMissesNoChangeMadeAfterItsCreation(t *testing.T) {
 		table := rig.Need(leat.DeclareTable[latest](r.Ctx, r.DB, "latest"))(r)
 		var mended atomic.Bool // until then it cannot take in the row that exists
 		rig.Need(table.Upsert(r.Ctx, []latest{{"a", 1}}))(r)
-		r.OK(leat.DeclareTransform(r.Ctx, r.DB, "history", "latest", "copies", func(c leat.Change[latest]) ([]rig.Event, error) {
+		history := func(c leat.Change[latest]) ([]rig.Event, error) {
 			if !mended.Load() {
 				return nil, errors.New("not yet")
 			}
 			return rig.EventsOf(c.Row.Account, int(c.Row.N), 1), nil
-		}))
+		}
+		r.OK(leat.DeclareTransform(r.Ctx, r.DB, "history", "latest", "copies", history))
 		r.Refused(rig.ErrorOf(rowsOf[rig.Event](r, "copies")), leat.ErrStalled)
 		rig.Need(table.Upsert(r.Ctx, []latest{{"a", 2}}))(r)
 		rig.Need(table.Upsert(r.Ctx, []latest{{"a", 3}}))(r)

@@ -35,14 +35,18 @@ func TestTrimmingDropsWholeCommitsAndKeepsEachKeysNumber(t *testing.T) {
 		for _, then := range []func(){r.Reopen, r.Seal, r.Reopen, func() {}} {
 			rig.Same(r, "a scan", r.Scan(), rig.EventsOf("a", 3, 3))
 			rig.Same(r, "a lookup", rig.Need(r.Events.Get(r.Ctx, "gone", 1))(r), nil)
-			rig.Same(r, "a replay from the cut", rig.RowsIn(r.Follow(leat.After(second.Cursor)).Replay()), rig.EventsOf("a", 3, 3))
-			for _, start := range []leat.ReadOption{leat.After(first.Cursor), leat.FromSeq(4), leat.Since(second.Time)} {
+			replayed := r.Follow(leat.After(second.Cursor)).Replay()
+			rig.Same(r, "a replay from the cut", rig.RowsIn(replayed), rig.EventsOf("a", 3, 3))
+			tooEarly := []leat.ReadOption{leat.After(first.Cursor), leat.FromSeq(4), leat.Since(second.Time)}
+			for _, start := range tooEarly {
 				r.Refused(r.Follow(start).End(), leat.ErrTrimmed)
 				r.Refused(rig.ErrorOf(rig.Gather(r.Events.Scan(r.Ctx, start))), leat.ErrTrimmed)
 			}
 			rig.Same(r, "a trimmed key's number", rig.Need(r.Events.LastSeq(r.Ctx, "gone"))(r), 2)
-			rig.Same(r, "its conflict", r.Refused(r.TryWrite(rig.EventsOf("gone", 1, 1), leat.IfKeySeq("gone", 0)), leat.ErrConflict).Actual, 2)
-			rig.Same(r, "a producer's repeat", r.Write(rig.EventsOf("gone", 1, 2), leat.Producer("p", 1)).Cursor, first.Cursor)
+			conflict := r.Refused(r.TryWrite(rig.EventsOf("gone", 1, 1), leat.IfKeySeq("gone", 0)), leat.ErrConflict)
+			rig.Same(r, "its conflict", conflict.Actual, 2)
+			repeat := r.Write(rig.EventsOf("gone", 1, 2), leat.Producer("p", 1))
+			rig.Same(r, "a producer's repeat", repeat.Cursor, first.Cursor)
 			then()
 		}
 		path := rig.Need(r.DB.Files(r.Ctx, "events"))(r)[0]
@@ -50,7 +54,8 @@ func TestTrimmingDropsWholeCommitsAndKeepsEachKeysNumber(t *testing.T) {
 		rig.Settle()
 		rig.Same(r, "a wholly trimmed file stays", rig.Exists(path), false)
 		r.Reopen()
-		rig.Same(r, "the next number", r.Write(rig.EventsOf("a", 6, 1), leat.IfKeySeq("a", 7), leat.IfKeySeq("gone", 2)).First, 8)
+		next := r.Write(rig.EventsOf("a", 6, 1), leat.IfKeySeq("a", 7), leat.IfKeySeq("gone", 2))
+		rig.Same(r, "the next number", next.First, 8)
 	})
 }
 

@@ -54,7 +54,8 @@ func variedStore(t *testing.T) (file []byte, want contents) {
 		if i%20 == 10 {
 			note = strings.Repeat("large ", 3000)
 		}
-		r.Write([]rig.Event{{Account: "a", N: int64(i)}, {Account: "b", N: int64(i), Note: &note}}, leat.Producer("p", uint64(i+1)))
+		rows := []rig.Event{{Account: "a", N: int64(i)}, {Account: "b", N: int64(i), Note: &note}}
+		r.Write(rows, leat.Producer("p", uint64(i+1)))
 		other := rig.Need(leat.Declare[rig.Event](r.Ctx, r.DB, []string{"second", "third", "gone"}[i%3]))(r)
 		rig.Need(other.Append(r.Ctx, rig.EventsOf("c", 10*i, 10), leat.Producer("q", uint64(i/3+1))))(r)
 	}
@@ -68,7 +69,9 @@ func variedStore(t *testing.T) (file []byte, want contents) {
 // pagesInUse reads the higher of the counts in a bbolt file's meta pages.
 func pagesInUse(file []byte) int {
 	const offset = 56
-	return int(max(binary.NativeEndian.Uint64(file[offset:]), binary.NativeEndian.Uint64(file[os.Getpagesize()+offset:])))
+	first := binary.NativeEndian.Uint64(file[offset:])
+	second := binary.NativeEndian.Uint64(file[os.Getpagesize()+offset:])
+	return int(max(first, second))
 }
 
 // refusesOrAnswers puts a file in a store's place, and reports whether the store was refused.

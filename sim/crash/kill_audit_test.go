@@ -14,10 +14,10 @@ import (
 	"github.com/leatdb/leat/sim/internal/rig"
 )
 
-// witness is what the parent knows of one store, from its children's reports and its own audits.
-type witness struct {
+// auditor is what the parent knows of one store, from its children's reports and its own audits.
+type auditor struct {
 	*testing.T
-	plan        killPlan
+	setup       childSetup
 	exists      bool
 	generations map[uint64]*knownGeneration
 	figures     *killFigures
@@ -33,16 +33,23 @@ type knownGeneration struct {
 	running           map[operation]bool
 }
 
-func newWitness(t *testing.T, dir string, figures *killFigures) *witness {
-	plan := killPlan{Dir: dir, Counters: map[string]uint64{}, Cursors: map[string]leat.Cursor{}}
-	return &witness{T: t, plan: plan, generations: map[uint64]*knownGeneration{}, figures: figures, derived: derivedKnowledge{positions: map[string]uint64{}}}
+func newAuditor(t *testing.T, dir string, figures *killFigures) *auditor {
+	setup := childSetup{Dir: dir, Counters: map[string]uint64{}, Cursors: map[string]leat.Cursor{}}
+	return &auditor{
+		T: t, setup: setup, figures: figures,
+		generations: map[uint64]*knownGeneration{},
+		derived:     derivedKnowledge{positions: map[string]uint64{}},
+	}
 }
 
-func (w *witness) generation(number uint64, name string) *knownGeneration {
+func (w *auditor) generation(number uint64, name string) *knownGeneration {
 	if w.generations[number] == nil {
 		w.generations[number] = &knownGeneration{
-			name: name, commits: map[uint64]commitFact{},
-			begun: map[operation]uint64{opTrim: 1}, ended: map[operation]uint64{opTrim: 1}, running: map[operation]bool{},
+			name:    name,
+			commits: map[uint64]commitFact{},
+			begun:   map[operation]uint64{opTrim: 1},
+			ended:   map[operation]uint64{opTrim: 1},
+			running: map[operation]bool{},
 		}
 	}
 	g := w.generations[number]
@@ -52,8 +59,8 @@ func (w *witness) generation(number uint64, name string) *knownGeneration {
 	return g
 }
 
-// learn holds a commit to whatever was said of it before, and reports whether nothing was.
-func (w *witness) learn(g *knownGeneration, fact commitFact) (unheard bool) {
+// learn records a commit, which must equal any earlier report of it. It reports whether this is the first.
+func (w *auditor) learn(g *knownGeneration, fact commitFact) (unheard bool) {
 	before, known := g.commits[fact.Last]
 	if known {
 		rig.Same(w, "a commit to "+g.name+" changed", fact, before)
@@ -62,13 +69,14 @@ func (w *witness) learn(g *knownGeneration, fact commitFact) (unheard bool) {
 	return !known
 }
 
-func (w *witness) hear(r report) {
+func (w *auditor) hear(r report) {
 	w.figures.reports[r.Kind]++
 	if r.Stream == "" {
 		w.exists = w.exists || r.Kind == reportOpened
 		return
 	}
-	switch g := w.generation(r.Generation, r.Stream); r.Kind {
+	g := w.generation(r.Generation, r.Stream)
+	switch r.Kind {
 	case reportBegun:
 		g.begun[r.Op], g.running[r.Op] = r.Number, true
 	case reportEnded:
@@ -81,9 +89,9 @@ func (w *witness) hear(r report) {
 		g.dropped = true
 	case reportWritten, reportRepeated:
 		w.learn(g, r.Commit)
-		w.plan.Counters[r.Commit.Writer] = r.Commit.Write
+		w.setup.Counters[r.Commit.Writer] = r.Commit.Write
 	case reportEdited:
-		w.plan.Counters[killTable] = r.Number
+		w.setup.Counters[killTable] = r.Number
 	case reportMaintained:
 		w.derived.positions[r.Name] = r.Number
 	case reportTaken, reportAcking, reportAcked:
@@ -91,15 +99,15 @@ func (w *witness) hear(r report) {
 	case reportDelivered:
 		w.learn(g, r.Commit)
 		rig.Same(w, "the next number delivered from "+g.name, r.Commit.First, g.delivered+1)
-		g.delivered, w.plan.Cursors[g.name] = r.Commit.Last, r.Commit.Cursor
+		g.delivered, w.setup.Cursors[g.name] = r.Commit.Last, r.Commit.Cursor
 	}
 }
 
 // audit opens a copy of the store, so that the next child finds it just as the kill left it.
-func (w *witness) audit() {
-	dir := w.plan.Dir + ".copy"
+func (w *auditor) audit() {
+	dir := w.setup.Dir + ".copy"
 	defer os.RemoveAll(dir)
-	if err := os.CopyFS(dir, os.DirFS(w.plan.Dir)); err != nil && !errors.Is(err, os.ErrNotExist) {
+	if err := os.CopyFS(dir, os.DirFS(w.setup.Dir)); err != nil && !errors.Is(err, os.ErrNotExist) {
 		w.Fatal(err)
 	}
 	db, err := leat.Open(w.Context(), dir, leat.MustExist())
@@ -107,7 +115,8 @@ func (w *witness) audit() {
 		return
 	}
 	defer w.auditFiles(dir)
-	defer rig.Need(db, err)(w).Close()
+	db = rig.Need(db, err)(w)
+	defer db.Close()
 	w.exists = true
 
 	present := map[uint64]bool{}
@@ -131,7 +140,7 @@ func (w *witness) audit() {
 	}
 }
 
-func (w *witness) replay(s *leat.Stream[piece], start leat.ReadOption) (commits []leat.Commit[piece]) {
+func (w *auditor) replay(s *leat.Stream[piece], start leat.ReadOption) (commits []leat.Commit[piece]) {
 	for commit, err := range rig.WholeCommits(s.Subscribe(w.Context(), start)) {
 		if rig.Need(commit, err)(w).Marker == leat.CaughtUp {
 			break
@@ -143,15 +152,18 @@ func (w *witness) replay(s *leat.Stream[piece], start leat.ReadOption) (commits 
 	return commits
 }
 
-func (w *witness) auditStream(s *leat.Stream[piece], relation leat.Relation) {
-	g, commits := w.generation(relation.Generation, relation.Name), w.replay(s, leat.FromStart())
+func (w *auditor) auditStream(s *leat.Stream[piece], relation leat.Relation) {
+	g := w.generation(relation.Generation, relation.Name)
+	commits := w.replay(s, leat.FromStart())
 	g.dropping = false
 	for op := range g.running {
 		w.figures.inside[op]++
 	}
 	clear(g.running)
 	w.auditAlterations(g, relation)
-	lost, seq, micros := maps.Clone(g.commits), relation.First-1, int64(0)
+	lost := maps.Clone(g.commits)
+	seq := relation.First - 1
+	var micros int64
 	for last, fact := range g.commits {
 		if last < relation.First {
 			rig.Same(w, "the number of a trimmed key", rig.Need(s.LastSeq(w.Context(), fact.Writer))(w), last)
@@ -159,7 +171,8 @@ func (w *witness) auditStream(s *leat.Stream[piece], relation leat.Relation) {
 		}
 	}
 	for i, commit := range commits {
-		fact, what := factOfCommit(commit), fmt.Sprintf("commit %d of %s", commit.Last, g.name)
+		fact := factOfCommit(commit)
+		what := fmt.Sprintf("commit %d of %s", commit.Last, g.name)
 		rig.Same(w, "the rows of "+what, rig.RowsIn(commits[i:i+1]), piecesOf(fact.Writer, fact.Write))
 		for _, change := range commit.Changes {
 			seq++
@@ -178,19 +191,19 @@ func (w *witness) auditStream(s *leat.Stream[piece], relation leat.Relation) {
 	rig.Same(w, "the last number of "+g.name, relation.Last, seq)
 	rig.Same(w, "a scan of "+g.name, rig.Need(rig.Gather(s.Scan(w.Context())))(w), rig.RowsIn(commits))
 
-	// Each cursor equals the one that a child was given, so these are old cursors.
+	// learn has checked that these cursors equal those that children were given, so this resumes from old cursors.
 	for i := len(commits) - 1; i >= 0; i -= 1 + len(commits)/3 {
 		rig.Same(w, "what follows a cursor of "+g.name, w.replay(s, leat.After(commits[i].Cursor)), commits[i+1:])
 	}
-	for _, worker := range killWorkers {
-		if worker.stream == g.name && worker.check != nil {
-			worker.check(w, s, commits)
+	for _, load := range workloads {
+		if load.stream == g.name && load.check != nil {
+			load.check(w, s, commits)
 		}
 	}
 }
 
 // auditCatalog checks that a create or a drop and its announcement survive together.
-func (w *witness) auditCatalog(db *leat.DB, present map[uint64]bool) {
+func (w *auditor) auditCatalog(db *leat.DB, present map[uint64]bool) {
 	type announcement struct {
 		Action     string `leat:"action"`
 		Generation uint64 `leat:"generation"`
@@ -207,7 +220,7 @@ func (w *witness) auditCatalog(db *leat.DB, present map[uint64]bool) {
 	rig.Same(w, "the generations that leat_catalog announces", announced, present)
 }
 
-func (w *witness) auditAbsent(db *leat.DB, g *knownGeneration) {
+func (w *auditor) auditAbsent(db *leat.DB, g *knownGeneration) {
 	if !g.dropping {
 		w.Errorf("%s is gone, and nobody dropped it", g.name)
 	}

@@ -18,7 +18,8 @@ const (
 	killSubscription = "reader"
 
 	killTransformQuery = `SELECT _leat_seq AS seq, writer, write, part FROM "left" WHERE part % 2 = 0`
-	killViewQuery      = `SELECT writer, count(*) AS n, sum(length(body)) AS bytes, max(write) AS newest FROM "left" GROUP BY writer`
+	killViewQuery      = `SELECT writer, count(*) AS n, sum(length(body)) AS bytes, max(write) AS newest ` +
+		`FROM "left" GROUP BY writer`
 )
 
 // killOutputs are the relations that maintainers write.
@@ -49,7 +50,7 @@ func declareTrace(ctx context.Context, db *leat.DB) error {
 	return leat.DeclareTransform(ctx, db, killFunction, "right", "copies", tracePiece)
 }
 
-func runTransform(v *victim) error {
+func runTransform(v *worker) error {
 	if err := declareTrace(v.ctx, v.db); err != nil {
 		return err
 	}
@@ -57,14 +58,15 @@ func runTransform(v *victim) error {
 }
 
 // runSQLMaintainers does nothing in a build without SQL.
-func runSQLMaintainers(v *victim) error {
+func runSQLMaintainers(v *worker) error {
 	_, err := v.db.Exec(v.ctx, "CREATE MATERIALIZED VIEW IF NOT EXISTS "+killView+" AS "+killViewQuery)
 	if errors.Is(err, leat.ErrUnsupported) {
 		<-v.ctx.Done()
 	}
-	if err == nil {
-		_, err = v.db.Exec(v.ctx, "CREATE TRANSFORM IF NOT EXISTS "+killTransform+" INTO picked AS "+killTransformQuery)
+	if err != nil {
+		return err
 	}
+	_, err = v.db.Exec(v.ctx, "CREATE TRANSFORM IF NOT EXISTS "+killTransform+" INTO picked AS "+killTransformQuery)
 	if err != nil {
 		return err
 	}
@@ -72,7 +74,7 @@ func runSQLMaintainers(v *victim) error {
 }
 
 // reportPositions tells how far some maintainers are, each time that a relation changes.
-func (v *victim) reportPositions(changing string, maintainers ...string) error {
+func (v *worker) reportPositions(changing string, maintainers ...string) error {
 	for _, err := range v.db.Subscribe(v.ctx, changing) {
 		if err != nil {
 			return err
@@ -89,9 +91,10 @@ func (v *victim) reportPositions(changing string, maintainers ...string) error {
 }
 
 // readNamed takes three commits at a time, and acknowledges them newest first. So its place moves only with the oldest.
-func readNamed(v *victim) error {
+func readNamed(v *worker) error {
 	var held []leat.Commit[piece]
-	for commit, err := range rig.WholeCommits(v.stream.Subscribe(v.ctx, leat.Named(killSubscription), leat.FromStart())) {
+	steps := v.stream.Subscribe(v.ctx, leat.Named(killSubscription), leat.FromStart())
+	for commit, err := range rig.WholeCommits(steps) {
 		if err != nil {
 			return err
 		}
@@ -117,7 +120,7 @@ func readNamed(v *victim) error {
 	return errors.New("the subscription ended without an error")
 }
 
-func (w *witness) hearNamed(g *knownGeneration, r report) {
+func (w *auditor) hearNamed(g *knownGeneration, r report) {
 	switch k := &w.derived; r.Kind {
 	case reportAcking:
 		k.acking = r.Number
@@ -135,7 +138,7 @@ func (w *witness) hearNamed(g *knownGeneration, r report) {
 }
 
 // found returns how far a derived relation had got, or false if the children never made it.
-func (w *witness) found(db *leat.DB, name string, atLeast uint64) (uint64, bool) {
+func (w *auditor) found(db *leat.DB, name string, atLeast uint64) (uint64, bool) {
 	own, err := db.Describe(w.Context(), name)
 	if errors.Is(err, leat.ErrNotFound) && atLeast == 0 {
 		return 0, false
@@ -151,21 +154,22 @@ func (w *witness) found(db *leat.DB, name string, atLeast uint64) (uint64, bool)
 	return d.Position, true
 }
 
-func (w *witness) auditNamed(db *leat.DB) {
+func (w *auditor) auditNamed(db *leat.DB) {
 	k := &w.derived
 	place, exists := w.found(db, killSubscription, k.acked)
 	if place != k.acked && place != k.acking {
-		w.Errorf("the named subscription is at %d, with %d acknowledged and %d being so", place, k.acked, k.acking)
+		w.Errorf("the named subscription is at %d, with %d acknowledged and %d in flight", place, k.acked, k.acking)
 	}
 	k.acked, k.acking, k.taken = place, place, place
 	if exists {
 		right := rig.Need(leat.Use[piece](w.Context(), db, "right"))(w)
-		rig.Same(w, "what the named subscription gives", w.replay(right, leat.Named(killSubscription)), w.replay(right, leat.FromSeq(place+1)))
+		given := w.replay(right, leat.Named(killSubscription))
+		rig.Same(w, "what the named subscription gives", given, w.replay(right, leat.FromSeq(place+1)))
 	}
 }
 
 // auditMaintainers lets each go on from what the kill left, and compares its output with its input.
-func (w *witness) auditMaintainers(db *leat.DB) {
+func (w *auditor) auditMaintainers(db *leat.DB) {
 	ctx := w.Context()
 	exists := map[string]bool{}
 	for _, name := range []string{killFunction, killTransform, killView} {
@@ -181,7 +185,8 @@ func (w *witness) auditMaintainers(db *leat.DB) {
 				want = append(want, rig.Need(tracePiece(change))(w)...)
 			}
 		}
-		rig.Same(w, "the function's output", rig.Need(leat.Collect[trace](rig.Need(db.Scan(ctx, "copies"))(w)))(w), want)
+		output := rig.Need(db.Scan(ctx, "copies"))(w)
+		rig.Same(w, "the function's output", rig.Need(leat.Collect[trace](output))(w), want)
 	}
 	compare := func(output, query, order string) {
 		rows := func(sql string) []leat.Row {

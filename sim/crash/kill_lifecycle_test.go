@@ -32,21 +32,22 @@ const (
 	opMigrate operation = "migration"
 )
 
-// during reports the start and the end of an operation. number is what it makes true.
-func (v *victim) during(op operation, number uint64, do func() error) error {
+// during reports the start and the end of an operation. number is what the audit must find once it has
+// happened: the stream's first sequence number after a trim, or its count of migrations.
+func (v *worker) during(op operation, number uint64, do func() error) error {
 	v.tell(report{Kind: reportBegun, Op: op, Number: number})
-	err := do()
-	if err == nil {
-		v.tell(report{Kind: reportEnded, Op: op, Number: number})
+	if err := do(); err != nil {
+		return err
 	}
-	return err
+	v.tell(report{Kind: reportEnded, Op: op, Number: number})
+	return nil
 }
 
-func (v *victim) alter(op operation, number uint64, change messages.Alteration) error {
+func (v *worker) alter(op operation, number uint64, change messages.Alteration) error {
 	return v.during(op, number, func() error { return rig.ErrorOf(v.db.Alter(v.ctx, v.name, change)) })
 }
 
-func (v *victim) ingestBulk(rows []piece, option leat.WriteOption) (receipt leat.Receipt, err error) {
+func (v *worker) ingestBulk(rows []piece, option leat.WriteOption) (receipt leat.Receipt, err error) {
 	err = v.during(opBulk, 0, func() error {
 		receipt, err = v.ingest(rows, option)
 		return err
@@ -54,15 +55,15 @@ func (v *victim) ingestBulk(rows []piece, option leat.WriteOption) (receipt leat
 	return receipt, err
 }
 
-// repeating makes a worker of a step, which is given the stream as it is.
-func repeating(stream string, step func(*victim, leat.Relation) error) killWorker {
-	return killWorker{stream: stream, run: func(v *victim) error {
+// repeating makes a workload of a step, which is given the stream as it is.
+func repeating(stream string, step func(*worker, leat.Relation) error) workload {
+	return workload{stream: stream, run: func(v *worker) error {
 		for {
 			relation, err := v.stream.Describe(v.ctx)
-			if err == nil {
-				err = step(v, relation)
-			}
 			if err != nil {
+				return err
+			}
+			if err := step(v, relation); err != nil {
 				return err
 			}
 		}
@@ -70,19 +71,21 @@ func repeating(stream string, step func(*victim, leat.Relation) error) killWorke
 }
 
 // sealStep seals a stream that others write. Each new segment is merged with the one before.
-func sealStep(v *victim, _ leat.Relation) error {
+func sealStep(v *worker, _ leat.Relation) error {
 	return v.during(opSeal, 0, func() error { return v.db.Seal(v.ctx, v.name) })
 }
 
 // migrateStep replaces the stream's extra column with the next in number.
-func migrateStep(v *victim, relation leat.Relation) error {
+func migrateStep(v *worker, relation leat.Relation) error {
 	definition, err := messages.DefinitionOf[piece](v.name)
 	if err != nil {
 		return err
 	}
 	next := migrationsOf(relation) + 1
-	definition.Columns = append(definition.Columns, messages.Column{Name: fmt.Sprint("extra", next), Type: messages.Type{Kind: messages.KindText}})
-	return v.alter(opMigrate, next, messages.MigrateTo{Definition: definition, Drop: []string{fmt.Sprint("extra", next-1)}})
+	extra := messages.Column{Name: fmt.Sprint("extra", next), Type: messages.Type{Kind: messages.KindText}}
+	definition.Columns = append(definition.Columns, extra)
+	change := messages.MigrateTo{Definition: definition, Drop: []string{fmt.Sprint("extra", next-1)}}
+	return v.alter(opMigrate, next, change)
 }
 
 func migrationsOf(relation leat.Relation) (n uint64) {
@@ -91,8 +94,8 @@ func migrationsOf(relation leat.Relation) (n uint64) {
 }
 
 // trimStep writes to a new key, trims all before that, and at times has the space freed.
-func trimStep(v *victim, relation leat.Relation) error {
-	if err := v.write((*victim).append, fmt.Sprint("after ", relation.Last), 1, leat.IfSeq(relation.Last)); err != nil {
+func trimStep(v *worker, relation leat.Relation) error {
+	if err := v.write((*worker).append, fmt.Sprint("after ", relation.Last), 1, leat.IfSeq(relation.Last)); err != nil {
 		return err
 	}
 	if err := v.alter(opTrim, relation.Last+1, messages.Trim{Before: relation.Last + 1}); err != nil {
@@ -105,10 +108,11 @@ func trimStep(v *victim, relation leat.Relation) error {
 }
 
 // auditAlterations checks that a trim or a migration is there if it was acknowledged, and only if it was asked for.
-func (w *witness) auditAlterations(g *knownGeneration, relation leat.Relation) {
+func (w *auditor) auditAlterations(g *knownGeneration, relation leat.Relation) {
 	for op, found := range map[operation]uint64{opTrim: relation.First, opMigrate: migrationsOf(relation)} {
 		if found != g.ended[op] && found != g.begun[op] {
-			w.Errorf("the %s of %s is at %d, but %d was acknowledged and %d asked for", op, g.name, found, g.ended[op], g.begun[op])
+			w.Errorf("the %s of %s is at %d, but %d was acknowledged and %d asked for",
+				op, g.name, found, g.ended[op], g.begun[op])
 		}
 		g.ended[op], g.begun[op] = found, found
 	}
@@ -123,7 +127,7 @@ func filesIn(dir string) (names []string) {
 }
 
 // listedIn returns the files that a closed store's records name, and those that were in its folder.
-func (w *witness) listedIn(dir string) (listed, present []string) {
+func (w *auditor) listedIn(dir string) (listed, present []string) {
 	present = filesIn(dir)
 	j := rig.Need(journal.Open(rig.Need(disk.Open(w.Context(), dir, nil))(w), 1))(w)
 	defer j.Close()
@@ -131,11 +135,11 @@ func (w *witness) listedIn(dir string) (listed, present []string) {
 }
 
 // auditFiles checks a store that has been opened and closed since the kill.
-func (w *witness) auditFiles(dir string) {
+func (w *auditor) auditFiles(dir string) {
 	rig.Need(leat.Verify(w.Context(), dir))(w)
 	listed, present := w.listedIn(dir)
 	rig.Same(w, "the files after a reopening", present, listed)
-	if slices.ContainsFunc(filesIn(w.plan.Dir), func(name string) bool { return filepath.Ext(name) == ".new" }) {
+	if slices.ContainsFunc(filesIn(w.setup.Dir), func(name string) bool { return filepath.Ext(name) == ".new" }) {
 		w.figures.inFile++
 	}
 }

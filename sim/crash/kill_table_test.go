@@ -21,7 +21,8 @@ type slot struct {
 	Body string `leat:"body"`
 }
 
-// editOf returns a write to the table, so its producer's mark tells all that it must hold.
+// editOf returns the table's write that has a counter. As that depends on nothing else, the producer's mark
+// tells all that the table must hold.
 func editOf(counter uint64) (rows []slot, deletes bool) {
 	random := rand.New(rand.NewPCG(counter, 0))
 	repeats := 1
@@ -35,34 +36,44 @@ func editOf(counter uint64) (rows []slot, deletes bool) {
 }
 
 // editTable upserts and deletes. At times it trims every change, which leaves the rows in a checkpoint alone.
-func editTable(v *victim) error {
+func editTable(v *worker) error {
 	table, err := leat.DeclareTable[slot](v.ctx, v.db, killTable)
-	for counter := max(v.plan.Counters[killTable], 1); err == nil; counter++ {
-		var receipt leat.Receipt
-		if rows, deletes := editOf(counter); deletes {
-			var keys []any
-			for _, row := range rows {
-				keys = append(keys, row.ID)
-			}
-			receipt, err = table.Delete(v.ctx, keys, leat.Producer(killTable, counter))
-		} else {
-			receipt, err = table.Ingest(v.ctx, rig.Each(rows), leat.As(messages.UpsertRows), leat.Producer(killTable, counter))
-		}
+	if err != nil {
+		return err
+	}
+	for counter := max(v.setup.Counters[killTable], 1); ; counter++ {
+		receipt, err := sendEdit(v, table, counter)
 		if err != nil {
-			break
+			return err
 		}
 		v.tell(report{Kind: reportEdited, Number: counter})
-		if counter%7 == 0 && !receipt.Duplicate && receipt.Last > 0 {
-			if _, err = v.db.Alter(v.ctx, killTable, messages.Trim{Before: receipt.Last + 1}); err == nil {
-				err = v.db.Seal(v.ctx, killTable)
-			}
+		if counter%7 != 0 || receipt.Duplicate || receipt.Last == 0 {
+			continue
+		}
+		if _, err := v.db.Alter(v.ctx, killTable, messages.Trim{Before: receipt.Last + 1}); err != nil {
+			return err
+		}
+		if err := v.db.Seal(v.ctx, killTable); err != nil {
+			return err
 		}
 	}
-	return err
 }
 
-func (w *witness) auditTable(db *leat.DB) {
-	acknowledged := w.plan.Counters[killTable]
+func sendEdit(v *worker, table *leat.Table[slot], counter uint64) (leat.Receipt, error) {
+	producer := leat.Producer(killTable, counter)
+	rows, deletes := editOf(counter)
+	if !deletes {
+		return table.Ingest(v.ctx, rig.Each(rows), leat.As(messages.UpsertRows), producer)
+	}
+	var keys []any
+	for _, row := range rows {
+		keys = append(keys, row.ID)
+	}
+	return table.Delete(v.ctx, keys, producer)
+}
+
+func (w *auditor) auditTable(db *leat.DB) {
+	acknowledged := w.setup.Counters[killTable]
 	table, err := leat.UseTable[slot](w.Context(), db, killTable)
 	if errors.Is(err, leat.ErrNotFound) && acknowledged == 0 {
 		return
@@ -71,7 +82,8 @@ func (w *witness) auditTable(db *leat.DB) {
 	if err != nil || mark < acknowledged || mark > acknowledged+1 {
 		w.Errorf("the table's mark is %d (%v), and %d was acknowledged", mark, err, acknowledged)
 	}
-	got, want, changes := map[int64]string{}, map[int64]string{}, uint64(0)
+	got, want := map[int64]string{}, map[int64]string{}
+	var changes uint64
 	for counter := range mark {
 		rows, deletes := editOf(counter + 1)
 		for _, row := range rows {

@@ -30,8 +30,8 @@ var (
 )
 
 const (
-	killPlanVariable = "LEAT_KILL_PLAN"
-	killsPerStore    = 10
+	setupVariable = "LEAT_KILL_SETUP"
+	killsPerStore = 10
 )
 
 // killMoment is a delay after the child's report of some number. The first is sent just before Open.
@@ -47,13 +47,14 @@ type killFigures struct {
 	unheard                   int               // commits that were stored, but killed before anyone reported them
 	inside, ended             map[operation]int // those that a kill cut short, and those that it did not
 	inFile                    int               // kills that left a file half written
-	compared, behind          map[string]int    // by maintainer or named subscription: audits of it, and those that found it part way
-	redelivered               int               // commits that the named subscription gave again
+	// By maintainer or named subscription: the audits of it, and those of them that found it part way.
+	compared, behind map[string]int
+	redelivered      int // commits that the named subscription gave again
 }
 
 func TestAKillLosesNothingAcknowledged(t *testing.T) {
-	if plan := os.Getenv(killPlanVariable); plan != "" {
-		runVictim(t, plan)
+	if encoded := os.Getenv(setupVariable); encoded != "" {
+		runChild(t, encoded)
 		return
 	}
 	seed := *killSeed
@@ -62,23 +63,24 @@ func TestAKillLosesNothingAcknowledged(t *testing.T) {
 	}
 	t.Logf("-kill-seed %d", seed)
 	random := rand.New(rand.NewPCG(seed, 0))
+	upTo := func(d time.Duration) time.Duration { return time.Duration(random.Float64() * float64(d)) }
 	figures := killFigures{
 		reports: map[reportKind]int{}, inside: map[operation]int{}, ended: map[operation]int{},
 		compared: map[string]int{}, behind: map[string]int{},
 	}
 	openTime := 2 * time.Millisecond
 
-	var w *witness
+	var w *auditor
 	for kill := range *killCount {
 		if kill%killsPerStore == 0 {
-			w = newWitness(t, filepath.Join(t.TempDir(), "store"), &figures)
+			w = newAuditor(t, filepath.Join(t.TempDir(), "store"), &figures)
 		}
-		moment := killMoment{report: 2 + random.IntN(600), delay: time.Duration(random.Float64() * float64(time.Millisecond))}
+		moment := killMoment{report: 2 + random.IntN(600), delay: upTo(time.Millisecond)}
 		if kill%killsPerStore == 0 || random.IntN(6) == 0 {
-			moment = killMoment{report: 1, delay: time.Duration(random.Float64() * float64(openTime))}
+			moment = killMoment{report: 1, delay: upTo(openTime)}
 		}
 		existed, opened := w.exists, false
-		killVictim(t, w.plan, moment, func(r report) {
+		killChild(t, w.setup, moment, func(r report) {
 			if r.Kind == reportOpened {
 				opened, openTime = true, r.Took
 			}
@@ -99,27 +101,31 @@ func TestAKillLosesNothingAcknowledged(t *testing.T) {
 	t.Logf("%+v", figures)
 }
 
-// killVictim runs this test again as a child, hands on its reports, and kills it.
-func killVictim(t *testing.T, plan killPlan, moment killMoment, hear func(report)) {
+// killChild runs this test again as a child, hands on its reports, and kills it.
+func killChild(t *testing.T, setup childSetup, moment killMoment, hear func(report)) {
 	reports, theirs, err := os.Pipe()
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer reports.Close()
 	var output bytes.Buffer
-	child := exec.CommandContext(t.Context(), rig.Need(os.Executable())(t), "-test.run=^"+t.Name()+"$", "-test.timeout=2m")
-	child.Env = append(os.Environ(), fmt.Sprintf("%s=%s", killPlanVariable, rig.Need(json.Marshal(plan))(t)))
+	self := rig.Need(os.Executable())(t)
+	child := exec.CommandContext(t.Context(), self, "-test.run=^"+t.Name()+"$", "-test.timeout=2m")
+	child.Env = append(os.Environ(), fmt.Sprintf("%s=%s", setupVariable, rig.Need(json.Marshal(setup))(t)))
 	child.Stdout, child.Stderr, child.ExtraFiles = &output, &output, []*os.File{theirs}
 	if err := errors.Join(child.Start(), theirs.Close()); err != nil {
 		t.Fatal(err)
 	}
 
 	// Reports go on being read after the signal, until the child's end of the pipe closes.
-	for lines, n := json.NewDecoder(reports), 1; ; n++ {
+	lines := json.NewDecoder(reports)
+	for n := 1; ; n++ {
 		var r report
-		if err := lines.Decode(&r); errors.Is(err, io.EOF) {
+		err := lines.Decode(&r)
+		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			t.Fatal(err)
 		}
 		if n == moment.report {
@@ -128,7 +134,8 @@ func killVictim(t *testing.T, plan killPlan, moment killMoment, hear func(report
 		hear(r)
 	}
 	err = child.Wait()
-	if status, _ := child.ProcessState.Sys().(syscall.WaitStatus); status.Signal() != syscall.SIGKILL || output.Len() > 0 {
+	status, _ := child.ProcessState.Sys().(syscall.WaitStatus)
+	if status.Signal() != syscall.SIGKILL || output.Len() > 0 {
 		t.Fatalf("the child failed before it was killed: %v\n%s", err, &output)
 	}
 }

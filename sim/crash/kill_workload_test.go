@@ -15,19 +15,19 @@ import (
 	"github.com/leatdb/leat/sim/internal/rig"
 )
 
-// killWorkers run together in the child. To cover another operation, add a worker.
-// Whatever it commits through [victim.write] is audited with no more code.
-var killWorkers = []killWorker{
-	producerWorker("left", "p1", (*victim).append),
-	producerWorker("left", "p2", (*victim).ingest),
-	producerWorker("right", "p3", (*victim).append),
-	guardWorker("left", "account"),
-	guardWorker("left", "account"),
-	guardWorker("right", "other account"),
-	subscriberWorker("left"),
-	subscriberWorker("right"),
-	churnWorker("scratch"),
-	producerWorker("right", bulkWriter, (*victim).ingestBulk),
+// workloads run together in the child. To cover another operation, add a workload.
+// Whatever it commits through [worker.write] is audited with no more code.
+var workloads = []workload{
+	producerWorkload("left", "p1", (*worker).append),
+	producerWorkload("left", "p2", (*worker).ingest),
+	producerWorkload("right", "p3", (*worker).append),
+	guardWorkload("left", "account"),
+	guardWorkload("left", "account"),
+	guardWorkload("right", "other account"),
+	subscriberWorkload("left"),
+	subscriberWorkload("right"),
+	churnWorkload("scratch"),
+	producerWorkload("right", bulkWriter, (*worker).ingestBulk),
 	repeating("left", sealStep),
 	repeating("right", sealStep),
 	repeating("right", migrateStep),
@@ -38,12 +38,12 @@ var killWorkers = []killWorker{
 	{stream: "right", run: readNamed},
 }
 
-type killWorker struct {
+type workload struct {
 	stream string
 	// run works until the process is killed, so any return is a failure.
-	run func(*victim) error
+	run func(*worker) error
 	// check, if set, is given the stream's commits after each kill.
-	check func(*witness, *leat.Stream[piece], []leat.Commit[piece])
+	check func(*auditor, *leat.Stream[piece], []leat.Commit[piece])
 }
 
 // piece is a row that says which write it is part of.
@@ -71,14 +71,14 @@ func piecesOf(writer string, write uint64) []piece {
 	return pieces
 }
 
-// writeCall is one of the ways to commit rows.
-type writeCall func(*victim, []piece, leat.WriteOption) (leat.Receipt, error)
+// writeFunc is one of the ways to commit rows.
+type writeFunc func(*worker, []piece, leat.WriteOption) (leat.Receipt, error)
 
-func (v *victim) append(rows []piece, option leat.WriteOption) (leat.Receipt, error) {
+func (v *worker) append(rows []piece, option leat.WriteOption) (leat.Receipt, error) {
 	return v.stream.Append(v.ctx, rows, option)
 }
 
-func (v *victim) ingest(rows []piece, option leat.WriteOption) (leat.Receipt, error) {
+func (v *worker) ingest(rows []piece, option leat.WriteOption) (leat.Receipt, error) {
 	return v.db.Ingest(v.ctx, v.name, func(yield func(messages.Rows, error) bool) {
 		for i := range rows {
 			if !yield(messages.Structs(rows[i:i+1]), nil) {
@@ -88,9 +88,9 @@ func (v *victim) ingest(rows []piece, option leat.WriteOption) (leat.Receipt, er
 	}, option)
 }
 
-func (v *victim) write(call writeCall, writer string, write uint64, option leat.WriteOption) error {
+func (v *worker) write(send writeFunc, writer string, write uint64, option leat.WriteOption) error {
 	rows := piecesOf(writer, write)
-	receipt, err := call(v, rows, option)
+	receipt, err := send(v, rows, option)
 	if err != nil {
 		return err
 	}
@@ -102,16 +102,16 @@ func (v *victim) write(call writeCall, writer string, write uint64, option leat.
 	return nil
 }
 
-// producerWorker starts by sending its last acknowledged write again, then the one that was in doubt.
-func producerWorker(stream, producer string, call writeCall) killWorker {
-	run := func(v *victim) error {
-		for counter := max(v.plan.Counters[producer], 1); ; counter++ {
-			if err := v.write(call, producer, counter, leat.Producer(producer, counter)); err != nil {
+// producerWorkload starts by sending its last acknowledged write again, then the one that was in doubt.
+func producerWorkload(stream, producer string, send writeFunc) workload {
+	run := func(v *worker) error {
+		for counter := max(v.setup.Counters[producer], 1); ; counter++ {
+			if err := v.write(send, producer, counter, leat.Producer(producer, counter)); err != nil {
 				return err
 			}
 		}
 	}
-	return killWorker{stream, run, func(w *witness, s *leat.Stream[piece], commits []leat.Commit[piece]) {
+	return workload{stream, run, func(w *auditor, s *leat.Stream[piece], commits []leat.Commit[piece]) {
 		var last commitFact
 		for _, next := range factsBy(producer, commits) {
 			rig.Same(w, producer+"'s next write", next.Write, last.Write+1)
@@ -122,20 +122,20 @@ func producerWorker(stream, producer string, call writeCall) killWorker {
 	}}
 }
 
-// guardWorker numbers each write with the key's sequence number that it depends on.
-func guardWorker(stream, key string) killWorker {
-	run := func(v *victim) error {
+// guardWorkload numbers each write with the key's sequence number that it depends on.
+func guardWorkload(stream, key string) workload {
+	run := func(v *worker) error {
 		for {
 			seq, err := v.stream.LastSeq(v.ctx, key)
 			if err == nil {
-				err = v.write((*victim).append, key, seq, leat.IfKeySeq(key, seq))
+				err = v.write((*worker).append, key, seq, leat.IfKeySeq(key, seq))
 			}
 			if err != nil && !errors.Is(err, leat.ErrConflict) {
 				return err
 			}
 		}
 	}
-	return killWorker{stream, run, func(w *witness, s *leat.Stream[piece], commits []leat.Commit[piece]) {
+	return workload{stream, run, func(w *auditor, s *leat.Stream[piece], commits []leat.Commit[piece]) {
 		var last commitFact
 		for _, next := range factsBy(key, commits) {
 			rig.Same(w, "the number that guarded a write to "+key, next.Write, last.Last)
@@ -145,11 +145,11 @@ func guardWorker(stream, key string) killWorker {
 	}}
 }
 
-// subscriberWorker carries on from the last cursor that an earlier child was given.
-func subscriberWorker(stream string) killWorker {
-	return killWorker{stream: stream, run: func(v *victim) error {
+// subscriberWorkload carries on from the last cursor that an earlier child was given.
+func subscriberWorkload(stream string) workload {
+	return workload{stream: stream, run: func(v *worker) error {
 		start := leat.FromStart()
-		if cursor, ok := v.plan.Cursors[stream]; ok {
+		if cursor, ok := v.setup.Cursors[stream]; ok {
 			start = leat.After(cursor)
 		}
 		for commit, err := range rig.WholeCommits(v.stream.Subscribe(v.ctx, start)) {
@@ -164,13 +164,13 @@ func subscriberWorker(stream string) killWorker {
 	}}
 }
 
-// churnWorker fills, drops and creates a stream. Its marks must go with each generation.
-func churnWorker(stream string) killWorker {
-	return killWorker{stream: stream, run: func(v *victim) error {
+// churnWorkload fills, drops and creates a stream. Its marks must go with each generation.
+func churnWorkload(stream string) workload {
+	return workload{stream: stream, run: func(v *worker) error {
 		for {
 			writer := fmt.Sprint("generation ", v.stream.Target().Generation)
 			for counter := uint64(1); counter <= 3; counter++ {
-				if err := v.write((*victim).append, writer, counter, leat.Producer("churn", counter)); err != nil {
+				if err := v.write((*worker).append, writer, counter, leat.Producer("churn", counter)); err != nil {
 					return err
 				}
 			}

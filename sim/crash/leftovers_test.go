@@ -35,7 +35,8 @@ func TestPuttingTheRecordsBackSetsNewerFilesAside(t *testing.T) {
 		rig.Same(r, "the rows of the older records", r.Scan(), rig.EventsOf("a", 1, 1))
 		r.OK(r.Close())
 		rig.Same(r, "the files set aside", namesIn(filepath.Join(r.Dir, "set-aside")), files)
-		rig.Same(r, "the files that a verification lists", len(rig.Need(leat.Verify(r.Ctx, r.Dir))(r).SetAside), len(files))
+		report := rig.Need(leat.Verify(r.Ctx, r.Dir))(r)
+		rig.Same(r, "the files that a verification lists", len(report.SetAside), len(files))
 		if !strings.Contains(log.String(), "set aside 4 files") {
 			r.Errorf("the log says %q", &log)
 		}

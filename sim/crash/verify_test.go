@@ -34,7 +34,10 @@ func TestVerifyCountsASoundStoreAndCreatesNothing(t *testing.T) {
 func TestVerifyNamesTheRowsThatAreLost(t *testing.T) {
 	rig.EachWay(t, func(r *rig.Rig) {
 		for _, word := range []string{"one", "two", "three", "four", "five"} {
-			r.Write([]rig.Event{{Account: "a", N: 1, Note: new("<" + word + ">")}, {Account: "a", N: 2, Note: new(strings.Repeat("x", 20<<10))}})
+			r.Write([]rig.Event{
+				{Account: "a", N: 1, Note: new("<" + word + ">")},
+				{Account: "a", N: 2, Note: new(strings.Repeat("x", 20<<10))},
+			})
 		}
 		r.OK(r.Close())
 		path := filepath.Join(r.Dir, "leat.db")

@@ -16,8 +16,8 @@ import (
 	"github.com/leatdb/leat/sim/internal/rig"
 )
 
-// killPlan is what a child is told: what an application would have kept outside the store.
-type killPlan struct {
+// childSetup is what a child is told: what an application would have kept outside the store.
+type childSetup struct {
 	Dir      string
 	Counters map[string]uint64      // by writer, its last write that was acknowledged
 	Cursors  map[string]leat.Cursor // by stream, the last that was delivered
@@ -73,37 +73,39 @@ func factOf(receipt leat.Receipt, rows []piece) commitFact {
 }
 
 func factOfCommit(c leat.Commit[piece]) commitFact {
-	return factOf(leat.Receipt{First: c.Changes[0].Seq, Last: c.Last, Time: c.Time, Cursor: c.Cursor}, rig.RowsIn([]leat.Commit[piece]{c}))
+	receipt := leat.Receipt{First: c.Changes[0].Seq, Last: c.Last, Time: c.Time, Cursor: c.Cursor}
+	return factOf(receipt, rig.RowsIn([]leat.Commit[piece]{c}))
 }
 
-// victim is one worker's hold on the store, in the child.
-type victim struct {
+// worker runs one workload in the child process, and has the stream that it works on.
+type worker struct {
 	ctx    context.Context
-	plan   killPlan
+	setup  childSetup
 	pipe   *os.File
 	db     *leat.DB
 	name   string
 	stream *leat.Stream[piece]
 }
 
-func runVictim(t *testing.T, plan string) {
-	shared := victim{ctx: t.Context(), pipe: os.NewFile(3, "reports")}
-	if err := json.Unmarshal([]byte(plan), &shared.plan); err != nil {
+func runChild(t *testing.T, encoded string) {
+	shared := worker{ctx: t.Context(), pipe: os.NewFile(3, "reports")}
+	if err := json.Unmarshal([]byte(encoded), &shared.setup); err != nil {
 		t.Fatal(err)
 	}
 	shared.tell(report{Kind: reportOpening})
 	start := time.Now()
-	shared.db = rig.Need(leat.Open(shared.ctx, shared.plan.Dir, leat.WithLimits(leat.Limits{Commit: killCommitLimit})))(t)
+	limits := leat.WithLimits(leat.Limits{Commit: killCommitLimit})
+	shared.db = rig.Need(leat.Open(shared.ctx, shared.setup.Dir, limits))(t)
 	shared.tell(report{Kind: reportOpened, Took: time.Since(start)})
 
 	ended := make(chan error)
-	for _, worker := range killWorkers {
+	for _, load := range workloads {
 		go func() {
 			v := shared
-			v.name = worker.stream
+			v.name = load.stream
 			err := v.declare()
 			if err == nil {
-				err = worker.run(&v)
+				err = load.run(&v)
 			}
 			ended <- fmt.Errorf("a worker on %q ended: %w", v.name, err)
 		}()
@@ -112,7 +114,7 @@ func runVictim(t *testing.T, plan string) {
 }
 
 // tell sends a report in one write, which a pipe takes whole. It ends a child whose parent is gone.
-func (v *victim) tell(r report) {
+func (v *worker) tell(r report) {
 	if v.stream != nil {
 		r.Stream, r.Generation = v.name, v.stream.Target().Generation
 	}
@@ -121,9 +123,12 @@ func (v *victim) tell(r report) {
 	}
 }
 
-func (v *victim) declare() (err error) {
-	if v.stream, err = leat.Declare[piece](v.ctx, v.db, v.name); err == nil {
-		v.tell(report{Kind: reportDeclared})
+func (v *worker) declare() error {
+	stream, err := leat.Declare[piece](v.ctx, v.db, v.name)
+	if err != nil {
+		return err
 	}
-	return err
+	v.stream = stream
+	v.tell(report{Kind: reportDeclared})
+	return nil
 }
