@@ -24,6 +24,7 @@ var writings = []string{
 }
 
 func TestAWrittenValueIsExactOrRefusedUnlessItIsAComputedNumber(t *testing.T) {
+	t.Parallel()
 	const no = "refused"
 	type written struct {
 		value, want string
@@ -45,10 +46,13 @@ func TestAWrittenValueIsExactOrRefusedUnlessItIsAComputedNumber(t *testing.T) {
 		"BOOLEAN": {v("7", no), v("3 + 4", no), v("?", no, 1), v("7::BOOLEAN", "true"), v("'true'", "true")},
 		"FLOAT":   {v("1e-60", no), v("?", no, 1e-60), v("1e-30 * 1e-30", no), v("1e39", no), v("0.1", "0.1")},
 		"TEXT":    {v("7", no), v("3 + 4", "7"), v("7::TEXT", "7")},
-		"BLOB":    {v(`'\x00a'`, "AGE="), v(`'\q'`, no), v("?", "XHgwMA==", `\x00`), v(`if(true, '\x00', NULL)`, "AA==")},
+		"BLOB": {
+			v(`'\x00a'`, "AGE="), v(`'\q'`, no), v("?", "XHgwMA==", `\x00`), v(`if(true, '\x00', NULL)`, "AA=="),
+		},
 		"DATE": {
-			v("'2024-03-10 12:00:00'", no), v("TIMESTAMP '2024-03-10 12:00:00'", no), v("TIMESTAMP '2024-03-10'", "2024-03-10"),
-			v("DATE '2024-03-10' + INTERVAL 1 HOUR", no), v("TIMESTAMP '2024-03-10 12:00:00'::DATE", "2024-03-10"),
+			v("'2024-03-10 12:00:00'", no), v("TIMESTAMP '2024-03-10 12:00:00'", no),
+			v("TIMESTAMP '2024-03-10'", "2024-03-10"), v("DATE '2024-03-10' + INTERVAL 1 HOUR", no),
+			v("TIMESTAMP '2024-03-10 12:00:00'::DATE", "2024-03-10"),
 			v("?", "2024-03-10", time.Date(2024, 3, 10, 0, 0, 0, 0, ahead)),
 		},
 		"TIMESTAMP": {
@@ -60,9 +64,10 @@ func TestAWrittenValueIsExactOrRefusedUnlessItIsAComputedNumber(t *testing.T) {
 			v("[8 / 5, 1]", "[2,1]"), v("[8 / 5, 1.6]", no),
 		},
 		"STRUCT(a INTEGER, d DATE)": {
-			v("{a: 1, extra: 2}", no), v("{a: 1 + 1, extra: 2}", no), v("{a: 1.6}", no), v("{A: 8 / 5}", `{"a":2,"d":null}`),
-			v("{d: TIMESTAMP '2024-03-10 12:00:00'}", no), v("(1, '2024-03-10')", `{"a":1,"d":"2024-03-10"}`),
-			v("(1, NULL, 2)", no), v("?", no, messages.Row{"a": 1, "extra": 2}),
+			v("{a: 1, extra: 2}", no), v("{a: 1 + 1, extra: 2}", no), v("{a: 1.6}", no),
+			v("{A: 8 / 5}", `{"a":2,"d":null}`), v("{d: TIMESTAMP '2024-03-10 12:00:00'}", no),
+			v("(1, '2024-03-10')", `{"a":1,"d":"2024-03-10"}`), v("(1, NULL, 2)", no),
+			v("?", no, messages.Row{"a": 1, "extra": 2}),
 		},
 		"MAP(TEXT, DECIMAL(3,1))": {v("MAP {'a': 0.25}", no), v("MAP {'a': 1 / 4}", `{"a":"0.3"}`)},
 		"JSON": {
@@ -71,6 +76,7 @@ func TestAWrittenValueIsExactOrRefusedUnlessItIsAComputedNumber(t *testing.T) {
 		},
 	} {
 		t.Run(columnType, func(t *testing.T) {
+			t.Parallel()
 			db := open(t, "CREATE STREAM one (id INT); INSERT INTO one VALUES (1)")
 			exec(t, db, "CREATE TABLE t (id INT PRIMARY KEY, v "+columnType+")")
 			for _, c := range cases {
@@ -98,6 +104,7 @@ func TestAWrittenValueIsExactOrRefusedUnlessItIsAComputedNumber(t *testing.T) {
 }
 
 func TestOnlyANumberThatTheStatementComputedIsRounded(t *testing.T) {
+	t.Parallel()
 	db := open(t, `CREATE STREAM s (k INT, fine DECIMAL(9,3)); INSERT INTO s VALUES (1, 0.125);
 		CREATE TABLE t (k INT PRIMARY KEY, v DECIMAL(5,2))`)
 	for _, query := range []string{
@@ -126,6 +133,7 @@ func TestOnlyANumberThatTheStatementComputedIsRounded(t *testing.T) {
 }
 
 func TestReplacingSomeColumnsKeepsTheOthers(t *testing.T) {
+	t.Parallel()
 	db := open(t, "CREATE TABLE t (id INT PRIMARY KEY, a INT, b TEXT); INSERT INTO t VALUES (1, 1, 'kept')")
 	exec(t, db, "ALTER TABLE t ADD c INT; INSERT OR REPLACE INTO t (id, a) VALUES (1, 2), (2, 2), (2, 3)")
 	expect(t, db, "FROM t ORDER BY id", "id a b c: 1 2 kept NULL; 2 3 NULL NULL")
@@ -140,6 +148,7 @@ func TestReplacingSomeColumnsKeepsTheOthers(t *testing.T) {
 }
 
 func TestReplacingSomeColumnsLosesNoOtherWritersUpdate(t *testing.T) {
+	t.Parallel()
 	db := open(t, "CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT); INSERT INTO t VALUES (1, 0, 0)")
 	var writers sync.WaitGroup
 	for i := range 36 {
@@ -159,6 +168,7 @@ func TestReplacingSomeColumnsLosesNoOtherWritersUpdate(t *testing.T) {
 }
 
 func TestAnUpdateWhoseMatchesDifferIsRefused(t *testing.T) {
+	t.Parallel()
 	db := open(t, orders)
 	const update = "UPDATE orders SET total = v FROM (VALUES %s) n(k, v) WHERE id = k"
 	refused(t, db, fmt.Sprintf(update, "(1, 5), (2, 7), (2, 7), (2, 8)"), leat.ErrInvalid, "more than once")

@@ -15,6 +15,7 @@ import (
 )
 
 func TestATransformKeepsItsMeaningWhenItsSourceGainsItsAlias(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	db := openIn(t, dir, `CREATE STREAM pay (cents INT); INSERT INTO pay VALUES (1500), (300);
 		CREATE TRANSFORM t INTO big AS SELECT cents // 100 AS euros FROM pay WHERE euros >= 10;
@@ -142,6 +143,7 @@ func TestADroppedColumnNeverResolvesToAnother(t *testing.T) {
 }
 
 func TestADroppedColumnIsMissedWhateverItsType(t *testing.T) {
+	t.Parallel()
 	for columnType, use := range map[string]string{
 		"STRUCT(f INT, g INT)": "z.f > ?",
 		"INT[]":                "z[1] > ?",
@@ -159,6 +161,7 @@ func TestADroppedColumnIsMissedWhateverItsType(t *testing.T) {
 }
 
 func TestATransformStallsOnAColumnThatIsDroppedAndAddedAgain(t *testing.T) {
+	t.Parallel()
 	type line struct {
 		Word *string `leat:"word"`
 	}
@@ -175,14 +178,11 @@ func TestATransformStallsOnAColumnThatIsDroppedAndAddedAgain(t *testing.T) {
 }
 
 func TestACursorResumesAQueryWithTheColumnsThatItHad(t *testing.T) {
+	t.Parallel()
 	const query = "SELECT *, cents // ? AS euros FROM pay WHERE euros >= 10"
 	dir := t.TempDir()
 	db := openIn(t, dir, "CREATE STREAM pay (cents INT, note TEXT); INSERT INTO pay VALUES (1500, 'a')")
-	var cursor leat.Cursor
-	start(t, db, query, 100).until(func(step messages.Commit) bool {
-		cursor = step.Cursor
-		return cursor != ""
-	})
+	cursor := start(t, db, query, 100).nextCursor()
 	exec(t, db, "ALTER STREAM pay ADD euros INT; INSERT INTO pay VALUES (2000, 'b', 0)")
 	db = reopen(t, db, dir)
 	if f := follow(t, db, query, 100, leat.After(cursor)); !strings.HasSuffix(f.first, "insert 2000 b 20") {
@@ -196,6 +196,7 @@ func TestACursorResumesAQueryWithTheColumnsThatItHad(t *testing.T) {
 
 // The store has a view that lost its row to a migration, and one with a row that never existed.
 func TestWhatTheFirstFormatStoredIsBoundToTheColumnsThatItWasMadeWith(t *testing.T) {
+	t.Parallel()
 	archive, err := zip.OpenReader("testdata/migrated-v1.zip")
 	if err != nil {
 		t.Fatal(err)

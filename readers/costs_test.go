@@ -15,6 +15,7 @@ func nested(depth int, open, inner, end string) string {
 }
 
 func TestDeepNestingIsRefusedBeforeItIsParsed(t *testing.T) {
+	t.Parallel()
 	db := open(t, "CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER)")
 	const depth = 60_000
 	expressions := map[string]string{
@@ -46,6 +47,7 @@ func TestDeepNestingIsRefusedBeforeItIsParsed(t *testing.T) {
 }
 
 func TestOnlyWhatNestsCountsAsNesting(t *testing.T) {
+	t.Parallel()
 	db := open(t, "")
 	expect(t, db, "SELECT "+nested(200, "(", "1", ")")+" AS n", "n: 1")
 	expect(t, db, "SELECT length('"+strings.Repeat("(", 2000)+"') AS n -- "+strings.Repeat("[", 2000), "n: 2000")
@@ -54,6 +56,7 @@ func TestOnlyWhatNestsCountsAsNesting(t *testing.T) {
 }
 
 func TestAnInsertOfManyListsIsNotTooLong(t *testing.T) {
+	t.Parallel()
 	db := open(t, "CREATE STREAM s (v INTEGER[])")
 	row := "([" + strings.Repeat("1,", 500) + "]),"
 	exec(t, db, "INSERT INTO s VALUES "+strings.Repeat(row, 110))
@@ -61,6 +64,7 @@ func TestAnInsertOfManyListsIsNotTooLong(t *testing.T) {
 }
 
 func TestACallThatWouldBuildTooMuchIsRefused(t *testing.T) {
+	t.Parallel()
 	db := open(t, "CREATE STREAM s (t TEXT); INSERT INTO s VALUES ('x')",
 		leat.WithLimits(leat.Limits{SQLMemory: 64 << 20}))
 	for _, value := range []string{
@@ -79,6 +83,7 @@ func TestACallThatWouldBuildTooMuchIsRefused(t *testing.T) {
 }
 
 func TestAnEditDistanceOfLongTextsIsRefused(t *testing.T) {
+	t.Parallel()
 	db := open(t, "")
 	for _, function := range []string{"levenshtein", "editdist3", "jaro_similarity", "jaro_winkler_similarity"} {
 		refused(t, db, "SELECT "+function+"(repeat('a', 400000), repeat('b', 400000))",
@@ -88,6 +93,7 @@ func TestAnEditDistanceOfLongTextsIsRefused(t *testing.T) {
 }
 
 func TestCostlyFunctionsKeepTheirMeaning(t *testing.T) {
+	t.Parallel()
 	db := open(t, "CREATE STREAM s (t TEXT, n INTEGER); INSERT INTO s VALUES ('ab', 3), (NULL, NULL)")
 	expect(t, db, "SELECT repeat(t, n), t.lpad(n, '0') AS padded FROM s", "repeat(t, n) padded: ababab 0ab; NULL NULL")
 	expect(t, db, "SELECT lpad(?, ?, ?) AS a, repeat('x', '2') AS b, range(?) AS c, try(repeat('y', 2)) AS d",

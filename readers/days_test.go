@@ -8,6 +8,7 @@ import (
 )
 
 func TestATimeParameterStandsForItsOwnCalendarDay(t *testing.T) {
+	t.Parallel()
 	db := open(t, `CREATE STREAM s (d DATE, at TIMESTAMPTZ);
 		INSERT INTO s VALUES ('2024-03-10', '2024-03-09 23:00:00Z')`)
 	midnight := time.Date(2024, 3, 10, 0, 0, 0, 0, time.FixedZone("", 3600))

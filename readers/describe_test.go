@@ -11,9 +11,11 @@ import (
 const describeHeadings = "column_name column_type not_null key identity primary_key: "
 
 func TestShowTablesListsWhatHasRows(t *testing.T) {
+	t.Parallel()
 	db := open(t, "")
 	expect(t, db, "SHOW TABLES", "name kind: ")
-	exec(t, db, `CREATE TABLE "Orders" (id BIGINT PRIMARY KEY); CREATE STREAM logs (n INTEGER); CREATE INDEX i ON logs (n);
+	exec(t, db, `CREATE TABLE "Orders" (id BIGINT PRIMARY KEY); CREATE STREAM logs (n INTEGER);
+		CREATE INDEX i ON logs (n);
 		CREATE MATERIALIZED VIEW v AS SELECT count(*) AS n FROM logs`)
 	expect(t, db, "show all tables;", "name kind: logs stream; Orders table; v materialized view")
 	refused(t, db, "SHOW logs", leat.ErrInvalid, "DESCRIBE")
@@ -21,10 +23,12 @@ func TestShowTablesListsWhatHasRows(t *testing.T) {
 }
 
 func TestDescribeGivesARelationsColumns(t *testing.T) {
+	t.Parallel()
 	db := open(t, twoStreams+`; CREATE TABLE "table" (id BYTES(4) PRIMARY KEY); CREATE INDEX i ON a (n);
 		CREATE MATERIALIZED VIEW stalled AS SELECT k::INTEGER AS k FROM a`)
 	for _, sql := range []string{"DESCRIBE a", `desc "A"`, "DESCRIBE STREAM a"} {
-		expect(t, db, sql, describeHeadings+"k TEXT true true true false; n INTEGER true true true false; v DOUBLE false false false false")
+		expect(t, db, sql, describeHeadings+"k TEXT true true true false; "+
+			"n INTEGER true true true false; v DOUBLE false false false false")
 	}
 	expect(t, db, "DESCRIBE table", describeHeadings+"id BYTES(4) true true false true")
 	refused(t, db, "FROM stalled", leat.ErrStalled, "stopped")
@@ -35,9 +39,12 @@ func TestDescribeGivesARelationsColumns(t *testing.T) {
 }
 
 func TestDescribeDoesNotRunAQuery(t *testing.T) {
+	t.Parallel()
 	db := open(t, twoStreams)
-	expect(t, db, "DESCRIBE SELECT _leat_seq, k::INTEGER AS k, INTERVAL 1 DAY AS i FROM a, range(1e15::BIGINT) WHERE n = ? ORDER BY 2",
-		describeHeadings+"_leat_seq BIGINT false false false false; k INTEGER false false false false; i TEXT false false false false", 1)
+	const query = `DESCRIBE SELECT _leat_seq, k::INTEGER AS k, INTERVAL 1 DAY AS i
+		FROM a, range(1e15::BIGINT) WHERE n = ? ORDER BY 2`
+	expect(t, db, query, describeHeadings+"_leat_seq BIGINT false false false false; "+
+		"k INTEGER false false false false; i TEXT false false false false", 1)
 	refused(t, db, "DESCRIBE STREAM SELECT nope FROM a", leat.ErrInvalid, `"nope" not found`)
 	refused(t, db, "DESCRIBE FROM read_csv('x')", leat.ErrInvalid, "not allowed")
 }

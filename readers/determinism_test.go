@@ -11,6 +11,7 @@ import (
 const clocks = `CREATE STREAM s (t TIMESTAMP, u TIMESTAMP, n INT, word TEXT); CREATE STREAM odd ("current_date" DATE)`
 
 func TestNoSpellingOfAFunctionThatVariesIsFollowed(t *testing.T) {
+	t.Parallel()
 	db := open(t, clocks)
 	const zoned = "'12:00:00+00'::TIMETZ"
 	for query, phrase := range map[string]string{
@@ -41,6 +42,7 @@ func TestNoSpellingOfAFunctionThatVariesIsFollowed(t *testing.T) {
 const states = "SELECT list(n ORDER BY n) EXPORT_STATE AS z FROM s GROUP BY word"
 
 func TestAFunctionThatOnlySeemsToVaryIsFollowed(t *testing.T) {
+	t.Parallel()
 	db := open(t, clocks+"; INSERT INTO s VALUES ('2024-01-03', '2024-01-01', 2, 'UTC'), (NULL, NULL, 2, 'UTC')")
 	for query, want := range map[string]string{
 		"SELECT histogram(n)::TEXT FROM s":                            "insert {2=2}",

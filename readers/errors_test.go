@@ -11,6 +11,7 @@ import (
 )
 
 func TestErrorsSpeakOfTheUsersQuery(t *testing.T) {
+	t.Parallel()
 	db := open(t, twoStreams+"; CREATE TABLE orders (id BIGINT PRIMARY KEY, customer TEXT, total INTEGER)")
 	checkErrors(t, db)
 	seal(t, db)
@@ -20,6 +21,7 @@ func TestErrorsSpeakOfTheUsersQuery(t *testing.T) {
 var namesOnlyTheValue = regexp.MustCompile(`to INT32( when casting from source column (k|max\(k\)|min\(k\)))?$`)
 
 func TestLiveErrorsNameNoColumnOfOurs(t *testing.T) {
+	t.Parallel()
 	db := open(t, twoStreams)
 	for _, sql := range []string{
 		"STREAM SELECT k::INTEGER, count(*) FROM a GROUP BY k",
@@ -92,8 +94,11 @@ func checkErrors(t *testing.T, db *leat.DB) {
 }
 
 func TestExplainFailsAsItsQueryWould(t *testing.T) {
+	t.Parallel()
 	db := open(t, "")
-	for sql, phrase := range map[string]string{"SELECT nope": "nope", "VALUES (1), (nope)": "nope", "VALUES (?)": "1 parameters, but 0"} {
+	for sql, phrase := range map[string]string{
+		"SELECT nope": "nope", "VALUES (1), (nope)": "nope", "VALUES (?)": "1 parameters, but 0",
+	} {
 		refused(t, db, sql, leat.ErrInvalid, phrase)
 		refused(t, db, "EXPLAIN "+sql, leat.ErrInvalid, phrase)
 	}

@@ -16,6 +16,7 @@ const unlikeIdentities = `
 	INSERT INTO small VALUES (7); INSERT INTO same VALUES (7); INSERT INTO big VALUES (7)`
 
 func TestKeysOfUnlikeIdentitiesAreNotCompared(t *testing.T) {
+	t.Parallel()
 	db := open(t, unlikeIdentities)
 	for _, sql := range []string{
 		"FROM small JOIN big USING (_leat_id)",
@@ -47,6 +48,7 @@ func TestKeysOfUnlikeIdentitiesAreNotCompared(t *testing.T) {
 }
 
 func TestOtherUsesOfUnlikeIdentitiesAreAllowed(t *testing.T) {
+	t.Parallel()
 	db := open(t, unlikeIdentities)
 	for _, from := range []string{
 		"small JOIN same USING (_leat_id), big",

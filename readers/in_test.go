@@ -48,6 +48,7 @@ func idsWhere(values, want string) string {
 }
 
 func TestInWithAParameterIsSQLsIn(t *testing.T) {
+	t.Parallel()
 	db := open(t, listed)
 	for _, c := range listCases {
 		expect(t, db, "SELECT name IN ? AS found FROM t ORDER BY id", "found: "+c.in, c.list)
@@ -61,6 +62,7 @@ func TestInWithAParameterIsSQLsIn(t *testing.T) {
 }
 
 func TestUpdateAndDeleteFollowSQLsIn(t *testing.T) {
+	t.Parallel()
 	db := open(t, listed)
 	exec(t, db, "DELETE FROM t WHERE id NOT IN ?", []any{1, nil})
 	refused(t, db, "DELETE FROM t WHERE name IN ?", leat.ErrInvalid, "not a list", "abc")
@@ -69,8 +71,10 @@ func TestUpdateAndDeleteFollowSQLsIn(t *testing.T) {
 }
 
 func TestInWithAListColumnOrLiteralIsSQLsIn(t *testing.T) {
+	t.Parallel()
 	db := open(t, listed)
-	expect(t, db, "SELECT name IN names FROM t ORDER BY id", `contains("names", "name"): true; NULL; false; false; NULL`)
+	expect(t, db, "SELECT name IN names FROM t ORDER BY id",
+		`contains("names", "name"): true; NULL; false; false; NULL`)
 	expect(t, db, "SELECT id FROM t WHERE name NOT IN names ORDER BY id", "id: 3; 4")
 	expect(t, db, "SELECT 1 IN [2, NULL] AS a, 1 NOT IN [2, NULL] AS b, NULL NOT IN [] AS c, 2 IN [2, NULL] AS d",
 		"a b c d: NULL NULL true true")
@@ -81,6 +85,7 @@ func TestInWithAListColumnOrLiteralIsSQLsIn(t *testing.T) {
 }
 
 func TestInRefusesWhatIsNotAList(t *testing.T) {
+	t.Parallel()
 	db := open(t, listed)
 	for _, value := range []any{
 		"abc", messages.Literal("[1]"), 7, []byte("a"), json.RawMessage(`["a"]`), map[string]int{"a": 1},
@@ -94,6 +99,7 @@ func TestInRefusesWhatIsNotAList(t *testing.T) {
 }
 
 func TestLiveQueriesFollowSQLsIn(t *testing.T) {
+	t.Parallel()
 	db := open(t, "CREATE STREAM s (id INTEGER, name TEXT)")
 	wants := map[*follower]string{}
 	for _, c := range listCases {
@@ -121,6 +127,7 @@ func valuesOf(count int, spell func(i int) string) string {
 }
 
 func TestALongInListMeansWhatAShortOneDoes(t *testing.T) {
+	t.Parallel()
 	db := open(t, `CREATE TABLE t (id INTEGER PRIMARY KEY, n BIGINT, x DOUBLE, name TEXT, day DATE);
 		INSERT INTO t VALUES (1, -2, 2.5, 'it''s 2', '2000-01-03'), (2, 3, 3, 'it''s', '1999-01-01'),
 			(3, NULL, NULL, NULL, NULL)`)
@@ -143,7 +150,8 @@ func TestALongInListMeansWhatAShortOneDoes(t *testing.T) {
 			t.Errorf("a list of values like %s is left to DuckDB's parser", c.spell(1))
 		}
 		expect(t, db, "SELECT id FROM t WHERE "+c.column+" NOT IN ("+values+")", "id: 2")
-		expect(t, db, "SELECT "+c.column+" IN [NULL, "+values+"] AS found FROM t ORDER BY id", "found: true; NULL; NULL")
+		expect(t, db, "SELECT "+c.column+" IN [NULL, "+values+"] AS found FROM t ORDER BY id",
+			"found: true; NULL; NULL")
 	}
 	values := valuesOf(10_001, func(i int) string { return fmt.Sprint(i + 2) })
 	refused(t, db, "FROM t WHERE id IN ("+values+")\nAND AND", leat.ErrInvalid, "line 2, column 5")
@@ -155,6 +163,7 @@ func TestALongInListMeansWhatAShortOneDoes(t *testing.T) {
 	expect(t, db, "SELECT id FROM t", "id: 1")
 }
 
+// It counts what the whole process allocates, so it is not parallel.
 func TestALongInListTakesLittleMemory(t *testing.T) {
 	db := open(t, listed)
 	const count, bytesPerValue = 100_000, 1000

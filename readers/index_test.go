@@ -13,6 +13,7 @@ import (
 
 // Each read comes straight after a write, a seal or a restart, when the index is most likely to lag.
 func TestAnIndexChangesNoAnswer(t *testing.T) {
+	t.Parallel()
 	for kind, create := range sources {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
@@ -40,7 +41,8 @@ func TestAnIndexChangesNoAnswer(t *testing.T) {
 			}
 			seal(t, db)
 			explains := func(where, want string) {
-				if plan, err := answer(t, db, "EXPLAIN FROM r WHERE "+where); err != nil || !strings.Contains(plan, ": r "+want+" ") {
+				plan, err := answer(t, db, "EXPLAIN FROM r WHERE "+where)
+				if err != nil || !strings.Contains(plan, ": r "+want+" ") {
 					t.Errorf("%s is read by %q, %v; want %s", where, plan, err, want)
 				}
 			}

@@ -9,6 +9,7 @@ import (
 )
 
 func TestInsertIsOneCommitInItsQuerysOrder(t *testing.T) {
+	t.Parallel()
 	db := open(t, twoStreams+"; CREATE STREAM s (n INTEGER, k TEXT)")
 	exec(t, db, `INSERT INTO S (K, n) VALUES ('p', 2.0), (DEFAULT, '3');
 		INSERT INTO s BY NAME SELECT 'q' AS k;
@@ -22,8 +23,10 @@ func TestInsertIsOneCommitInItsQuerysOrder(t *testing.T) {
 }
 
 func TestInsertOrIgnoreSkipsKnownIdentities(t *testing.T) {
+	t.Parallel()
 	db := open(t, twoStreams)
-	if r := exec(t, db, "INSERT OR IGNORE INTO a VALUES ('x', 1, 9), ('z', 1, 8), ('z', 1, 7)"); r.First != 4 || r.Last != 4 || r.Skipped != 2 {
+	r := exec(t, db, "INSERT OR IGNORE INTO a VALUES ('x', 1, 9), ('z', 1, 8), ('z', 1, 7)")
+	if r.First != 4 || r.Last != 4 || r.Skipped != 2 {
 		t.Errorf("got %+v, want row 4 and 2 skipped", r)
 	}
 	if r := exec(t, db, "INSERT OR IGNORE INTO a FROM a"); r.Skipped != 4 {
@@ -35,7 +38,9 @@ func TestInsertOrIgnoreSkipsKnownIdentities(t *testing.T) {
 }
 
 func TestABadRowRefusesItsWholeInsert(t *testing.T) {
-	db := open(t, "CREATE STREAM s (n INTEGER NOT NULL, b BYTES(2), j JSON, l INTEGER[], t TEXT)", leat.WithLimits(leat.Limits{Row: 1000}))
+	t.Parallel()
+	db := open(t, "CREATE STREAM s (n INTEGER NOT NULL, b BYTES(2), j JSON, l INTEGER[], t TEXT)",
+		leat.WithLimits(leat.Limits{Row: 1000}))
 	for sql, phrase := range map[string]string{
 		"INSERT INTO s (n) VALUES (1), ('x')":                                              `row 2, column "n"`,
 		"INSERT INTO s (n) VALUES (1), (2147483648)":                                       `row 2, column "n"`,
@@ -56,7 +61,8 @@ func TestABadRowRefusesItsWholeInsert(t *testing.T) {
 	} {
 		refused(t, db, sql, leat.ErrInvalid, phrase)
 	}
-	refused(t, db, "INSERT INTO s (n, t) SELECT i, repeat('x', if(i = 99999, 2000, 1)) FROM range(100000) r(i)", leat.ErrTooLarge, "row 100000")
+	refused(t, db, "INSERT INTO s (n, t) SELECT i, repeat('x', if(i = 99999, 2000, 1)) FROM range(100000) r(i)",
+		leat.ErrTooLarge, "row 100000")
 	refused(t, db, "INSERT INTO nope VALUES (1)", leat.ErrNotFound, `"nope"`)
 	if r := exec(t, db, "INSERT INTO s (n) VALUES (1)"); r.First != 1 {
 		t.Errorf("the refused statements used sequence numbers: %+v", r)
@@ -64,7 +70,10 @@ func TestABadRowRefusesItsWholeInsert(t *testing.T) {
 }
 
 func TestCreateStreamChecksItsDefinition(t *testing.T) {
-	db := open(t, twoStreams+"; CREATE STREAM IF NOT EXISTS a (k TEXT NOT NULL, n INTEGER NOT NULL, v DOUBLE) IDENTITY (k, n); DROP STREAM IF EXISTS nope")
+	t.Parallel()
+	db := open(t, twoStreams+`;
+		CREATE STREAM IF NOT EXISTS a (k TEXT NOT NULL, n INTEGER NOT NULL, v DOUBLE) IDENTITY (k, n);
+		DROP STREAM IF EXISTS nope`)
 	refused(t, db, "CREATE STREAM A (x INTEGER)", leat.ErrExists, "")
 	refused(t, db, "DROP STREAM nope", leat.ErrNotFound, `"nope"`)
 	refused(t, db, "CREATE STREAM s (_Leat_x INTEGER)", leat.ErrInvalid, "_leat_")

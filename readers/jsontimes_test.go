@@ -26,6 +26,7 @@ func openWithJSONTimes(t *testing.T, kind string) *leat.DB {
 }
 
 func TestATimeInJSONKeepsItsOffset(t *testing.T) {
+	t.Parallel()
 	for _, kind := range []string{"TIMESTAMP", "TIMESTAMP_NS"} {
 		t.Run(kind, func(t *testing.T) {
 			db := openWithJSONTimes(t, kind)
@@ -63,6 +64,7 @@ func TestATimeInJSONKeepsItsOffset(t *testing.T) {
 }
 
 func TestReadingTimesFromJSONKeepsNamesTypesAndFailures(t *testing.T) {
+	t.Parallel()
 	db := openWithJSONTimes(t, "TIMESTAMP")
 	expect(t, db, `SELECT from_json('"2024-03-10 01:00+01"', '"DATETIME"')`,
 		`from_json('"2024-03-10 01:00+01"', '"DATETIME"'): 2024-03-10T00:00:00Z`)
@@ -82,6 +84,7 @@ func TestReadingTimesFromJSONKeepsNamesTypesAndFailures(t *testing.T) {
 }
 
 func TestAViewOfTimesInJSONKeepsTheirOffsets(t *testing.T) {
+	t.Parallel()
 	db := openWithJSONTimes(t, "TIMESTAMP")
 	exec(t, db, `CREATE MATERIALIZED VIEW times AS
 		SELECT from_json(j, '{"timestamp":"TIMESTAMP"}').timestamp AS t, count(*) AS n FROM s GROUP BY 1`)

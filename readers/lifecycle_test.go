@@ -11,6 +11,7 @@ import (
 )
 
 func TestTimeTravelRoundsDownToACommit(t *testing.T) {
+	t.Parallel()
 	db := open(t, "CREATE STREAM s (n INTEGER NOT NULL) IDENTITY (n)")
 	first := exec(t, db, "INSERT INTO s VALUES (1), (2)").Time
 	second := exec(t, db, "INSERT INTO s VALUES (3), (4)").Time
@@ -23,7 +24,8 @@ func TestTimeTravelRoundsDownToACommit(t *testing.T) {
 		expect(t, db, "FROM s AT (VERSION => (SELECT max(_leat_seq) - ? FROM s))", four, 1)
 		expect(t, db, "SELECT ? AS a, n FROM s AT (VERSION => ?) WHERE n IN (?, 5)", "a n: x 2", "x", 4, 2)
 		expect(t, db, "SELECT n FROM s AT (VERSION => $v) WHERE n = $V", "n: 4", sql.Named("v", 4))
-		expect(t, db, "SELECT n FROM s AT (VERSION => ?) EXCEPT SELECT n FROM s x AT (VERSION => ?) ORDER BY n", "n: 3; 4", 4, 2)
+		expect(t, db, "SELECT n FROM s AT (VERSION => ?) EXCEPT SELECT n FROM s x AT (VERSION => ?) ORDER BY n",
+			"n: 3; 4", 4, 2)
 		expect(t, db, "FROM s AT (TIMESTAMP => ?)", four, second)
 		expect(t, db, "FROM s AT (TIMESTAMP => ?)", two, second.Add(-time.Nanosecond))
 		expect(t, db, "FROM s AT (TIMESTAMP => ?)", two, first.In(time.FixedZone("", 7200)).Format(time.RFC3339Nano))
@@ -35,8 +37,8 @@ func TestTimeTravelRoundsDownToACommit(t *testing.T) {
 	refused(t, db, "FROM s AT (TIMESTAMP => now() + INTERVAL 1 HOUR)", leat.ErrAhead, "future")
 	refused(t, db, "FROM s AT (TIMESTAMP => DATE '300000-01-01')", leat.ErrAhead, "future")
 	for at, phrase := range map[string]string{
-		"VERSION => -1": "sequence number", "VERSION => 1.5": "sequence number", "VERSION => NULL": "NULL", "VERSION => ?": "$1",
-		"VERSION => n": `"n"`, "TIMESTAMP => 7": "takes a time", "TIMESTAMP => 'soon'": "soon",
+		"VERSION => -1": "sequence number", "VERSION => 1.5": "sequence number", "VERSION => NULL": "NULL",
+		"VERSION => ?": "$1", "VERSION => n": `"n"`, "TIMESTAMP => 7": "takes a time", "TIMESTAMP => 'soon'": "soon",
 	} {
 		refused(t, db, "FROM s AT ("+at+")", leat.ErrInvalid, phrase)
 	}
@@ -53,6 +55,7 @@ func TestTimeTravelRoundsDownToACommit(t *testing.T) {
 }
 
 func TestAlterStreamChangesTheStream(t *testing.T) {
+	t.Parallel()
 	db := open(t, twoStreams)
 	before := snapshot(t, db)
 	exec(t, db, `ALTER STREAM a DROP COLUMN v; ALTER STREAM a DROP COLUMN IF EXISTS v;

@@ -20,6 +20,7 @@ import (
 
 const endless = "FROM range(1000000000000000) r(i)"
 
+// This test and the next are not parallel, so that their statements are running when the deadlines pass.
 func TestCancellationStopsAStatement(t *testing.T) {
 	db := open(t, twoStreams)
 	for _, sql := range []string{
@@ -44,7 +45,8 @@ func TestAStoreOutlivesAStatementThatCannotBeInterrupted(t *testing.T) {
 	expect(t, db, "FROM plain", "x: 7")
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	_, err := db.Exec(ctx, "INSERT INTO plain SELECT levenshtein(repeat('a', 20000 + x), repeat('b', 20000)) FROM plain")
+	const slow = "INSERT INTO plain SELECT levenshtein(repeat('a', 20000 + x), repeat('b', 20000)) FROM plain"
+	_, err := db.Exec(ctx, slow)
 	if !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v, want the deadline's error", err)
 	}
@@ -54,6 +56,7 @@ func TestAStoreOutlivesAStatementThatCannotBeInterrupted(t *testing.T) {
 }
 
 func TestAnUnreadResultHoldsNothingUp(t *testing.T) {
+	t.Parallel()
 	db := open(t, twoStreams)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -82,10 +85,12 @@ func TestAnUnreadResultHoldsNothingUp(t *testing.T) {
 }
 
 func TestAnErrorPartWayIsNotAShortAnswer(t *testing.T) {
+	t.Parallel()
 	refused(t, open(t, ""), "SELECT if(i = 999999, error('late'), i) FROM range(1000000) r(i)", leat.ErrInvalid, "late")
 }
 
 func TestPastTheMemoryLimitSQLSpillsOrIsRefused(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	db := openIn(t, dir, "CREATE STREAM s (n BIGINT, body TEXT)", leat.WithLimits(leat.Limits{SQLMemory: 32 << 20}))
 	for range 8 { // each is too small to go straight to a file
@@ -126,6 +131,7 @@ func expectPrivate(t *testing.T, dir string) {
 }
 
 func TestAStreamOfLongValuesNeedNotFitInMemory(t *testing.T) {
+	t.Parallel()
 	db := open(t, "CREATE STREAM s (n INTEGER, body TEXT)", leat.WithLimits(leat.Limits{SQLMemory: 32 << 20}))
 	type row struct {
 		N    int32
@@ -144,17 +150,20 @@ func TestAStreamOfLongValuesNeedNotFitInMemory(t *testing.T) {
 
 // The copies of these streams do not fit in the cache together, so each query evicts another's.
 func TestQueriesAreRightWhileCopiesAreEvicted(t *testing.T) {
+	t.Parallel()
 	db := open(t, "", leat.WithLimits(leat.Limits{SQLMemory: 32 << 20}))
 	const streams = 4
 	for i := range streams {
-		exec(t, db, fmt.Sprintf("CREATE STREAM s%d (body TEXT); INSERT INTO s%[1]d SELECT repeat('%[1]d', 1000) FROM range(6000)", i))
+		exec(t, db, fmt.Sprintf(`CREATE STREAM s%d (body TEXT);
+			INSERT INTO s%[1]d SELECT repeat('%[1]d', 1000) FROM range(6000)`, i))
 	}
 	var readers sync.WaitGroup
 	for reader := range 2 {
 		readers.Go(func() {
 			for turn := range 2 * streams {
 				i := (turn + reader) % streams
-				expect(t, db, fmt.Sprintf("SELECT count(*) AS n FROM s%d WHERE body = repeat('%[1]d', 1000)", i), "n: 6000")
+				expect(t, db, fmt.Sprintf("SELECT count(*) AS n FROM s%d WHERE body = repeat('%[1]d', 1000)", i),
+					"n: 6000")
 			}
 		})
 	}
@@ -162,6 +171,7 @@ func TestQueriesAreRightWhileCopiesAreEvicted(t *testing.T) {
 }
 
 func TestOversizedQueriesAreRefused(t *testing.T) {
+	t.Parallel()
 	db := open(t, "")
 	refused(t, db, "SELECT '"+strings.Repeat("x", 16<<20)+"'", leat.ErrTooLarge, "limit")
 	for _, depth := range []int{900, 5000} { // past the limit of DuckDB's binder, and of its parser

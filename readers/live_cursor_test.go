@@ -10,6 +10,7 @@ import (
 )
 
 func TestACursorTellsParametersApartByValueAndType(t *testing.T) {
+	t.Parallel()
 	db := open(t, "CREATE STREAM s (j JSON, b BLOB, pair STRUCT(a TEXT, b INT)[])")
 	pair := func(a string, b int) []any { return []any{map[string]any{"a": &a, "b": &b}} }
 	for name, c := range map[string]struct {
@@ -25,11 +26,7 @@ func TestACursorTellsParametersApartByValueAndType(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			sql := "STREAM SELECT 1 FROM s WHERE " + c.column + " = ?"
-			var cursor leat.Cursor
-			start(t, db, sql, c.first()).until(func(step messages.Commit) bool {
-				cursor = step.Cursor
-				return cursor != ""
-			})
+			cursor := start(t, db, sql, c.first()).nextCursor()
 			follow(t, db, sql, c.first(), leat.After(cursor))
 			liveRefused(t, db, sql, "other parameters", c.other, leat.After(cursor))
 		})

@@ -30,7 +30,7 @@ type fold struct {
 	key    []string
 	rows   []string
 	keys   map[string]bool
-	rough  map[string]string // each row, [roughly]
+	rough  map[string]string // what [roughly] gives for each row
 }
 
 func (f *fold) keyOf(rows *messages.Batch, i int) string {
@@ -49,7 +49,8 @@ func (f *fold) apply(step messages.Commit) error {
 	for i, updates := 0, 0; i < step.Rows.Len(); i++ {
 		old, at := step.Rows, i
 		if step.Op(i) == messages.Update {
-			old, at, updates = step.Old, updates, updates+1
+			old, at = step.Old, updates
+			updates++
 			if slices.Equal(old.EncodedRow(at), step.Rows.EncodedRow(i)) {
 				return fmt.Errorf("an update leaves %q as it is", spell(old, at))
 			}
@@ -66,7 +67,8 @@ func (f *fold) apply(step messages.Commit) error {
 			if f.keys[f.keyOf(step.Rows, i)] {
 				return fmt.Errorf("%q repeats the key %v", spell(step.Rows, i), f.key)
 			}
-			f.rows, f.keys[f.keyOf(step.Rows, i)] = append(f.rows, spell(step.Rows, i)), len(f.key) > 0
+			f.rows = append(f.rows, spell(step.Rows, i))
+			f.keys[f.keyOf(step.Rows, i)] = len(f.key) > 0
 			f.rough[spell(step.Rows, i)] = roughly(step.Rows, i)
 		}
 	}
@@ -100,7 +102,8 @@ func (f *fold) agrees(ctx context.Context, db *leat.DB, sql string, params ...an
 		if err != nil {
 			return err
 		}
-		if !slices.EqualFunc(page.Schema().Columns(), f.schema.Columns(), func(a, b messages.Column) bool { return a.Type.Equal(b.Type) }) {
+		sameType := func(a, b messages.Column) bool { return a.Type.Equal(b.Type) }
+		if !slices.EqualFunc(page.Schema().Columns(), f.schema.Columns(), sameType) {
 			return fmt.Errorf("the columns are %v, and not %v", f.schema.Columns(), page.Schema().Columns())
 		}
 		for i := range page.Len() {
@@ -147,10 +150,10 @@ func start(t *testing.T, db *leat.DB, sql string, params ...any) *follower {
 func (f *follower) step() messages.Commit {
 	f.t.Helper()
 	step, err, _ := f.next()
-	if err == nil {
-		err = f.apply(step)
-	}
 	if err != nil {
+		f.t.Fatal(err)
+	}
+	if err := f.apply(step); err != nil {
 		f.t.Fatal(err)
 	}
 	if step.Marker == messages.SchemaMarker {
@@ -174,6 +177,15 @@ func (f *follower) until(last func(messages.Commit) bool) string {
 	}
 }
 
+// nextCursor reads up to the next step that has a cursor, and returns that.
+func (f *follower) nextCursor() (cursor leat.Cursor) {
+	f.t.Helper()
+	for cursor == "" {
+		cursor = f.step().Cursor
+	}
+	return cursor
+}
+
 // ending returns the error that ends the query.
 func (f *follower) ending() error {
 	for {
@@ -186,7 +198,8 @@ func (f *follower) ending() error {
 // hears checks the changes up to the end of a commit.
 func (f *follower) hears(through leat.Receipt, want string) {
 	f.t.Helper()
-	if got := f.until(func(step messages.Commit) bool { return !step.More && !step.Time.Before(through.Time) }); got != want {
+	got := f.until(func(step messages.Commit) bool { return !step.More && !step.Time.Before(through.Time) })
+	if got != want {
 		f.t.Errorf("got the changes %q, want %q", got, want)
 	}
 }

@@ -31,14 +31,22 @@ type domain struct {
 // The floats sum to the same in any order, since the large ones swallow all the others.
 var numberDomains = []domain{
 	{"INTEGER", []string{"0", "1", "-1", "7", "2147483647", "-2147483648"}},
-	{"BIGINT", []string{"0", "1", "-3", "9007199254740993", "9007199254740992", "9223372036854775807", "-9223372036854775808"}},
+	{
+		"BIGINT",
+		[]string{"0", "1", "-3", "9007199254740993", "9007199254740992", "9223372036854775807", "-9223372036854775808"},
+	},
 	{"UBIGINT", []string{"0", "1", "7", "18446744073709551615", "9223372036854775808"}},
 	{"DOUBLE", []string{"0", "-0", "0.5", "-2.25", "7", "1", "NaN", "Infinity", "-Infinity", "1.0715086071862673e301"}},
 	{"DOUBLE", []string{"0", "-0", "0.5", "-2.25", "7", "1", "1.0715086071862673e301"}},
 	{"FLOAT", []string{"0", "-0", "0.5", "-2.25", "7", "NaN", "1.2676506e30"}},
 	{"DECIMAL(4,1)", []string{"0", "0.1", "-0.7", "7", "999.9"}},
 	{"DECIMAL(12,2)", []string{"0", "0.01", "-0.5", "7", "1", "9999999999.99"}},
-	{"DECIMAL(38,4)", []string{"0", "0.0001", "-0.5", "7", "99999999999999999999999999999999.9999", "-1234567890123456789012345.6789"}},
+	{
+		"DECIMAL(38,4)",
+		[]string{
+			"0", "0.0001", "-0.5", "7", "99999999999999999999999999999999.9999", "-1234567890123456789012345.6789",
+		},
+	},
 }
 
 var otherDomains = []domain{
@@ -46,7 +54,13 @@ var otherDomains = []domain{
 	{"BOOLEAN", []string{"true", "false"}},
 	{"DATE", []string{"1969-12-31", "2024-02-29", "2024-03-01"}},
 	{"TIMESTAMPTZ", []string{"1969-12-31T23:59:59.999999Z", "2024-02-29T00:00:00Z", "2024-02-29T00:00:00.000001Z"}},
-	{"UUID", []string{"00000000-0000-0000-0000-000000000001", "80000000-0000-0000-0000-000000000000", "7fffffff-ffff-ffff-ffff-ffffffffffff"}},
+	{
+		"UUID",
+		[]string{
+			"00000000-0000-0000-0000-000000000001", "80000000-0000-0000-0000-000000000000",
+			"7fffffff-ffff-ffff-ffff-ffffffffffff",
+		},
+	},
 	{"INTEGER[]", []string{"[]", "[1]", "[1,null]", "[1,2]"}},
 }
 
@@ -66,13 +80,17 @@ func newWorld(seed int) world {
 	kinds := []messages.RelationKind{messages.Table, messages.Stream, messages.AttributeTable}
 	w := world{Rand: rand.New(rand.NewPCG(uint64(seed), 5)), kind: kinds[seed%len(kinds)]}
 	all := slices.Concat(numberDomains, otherDomains)
-	w.domains = map[string]domain{"g": pick(w, all...), "v": pick(w, all...), "x": pick(w, numberDomains...), "y": pick(w, numberDomains...)}
+	w.domains = map[string]domain{
+		"g": pick(w, all...), "v": pick(w, all...), "x": pick(w, numberDomains...), "y": pick(w, numberDomains...),
+	}
 	return w
 }
 
 func (w world) definition(t *testing.T) leat.Definition {
 	d := leat.Definition{Name: "r", Kind: w.kind}
-	w.domains["id"], w.domains["n"] = domain{"BIGINT", []string{"0", "1", "2", "3"}}, domain{"INTEGER", []string{"0", "1", "2"}}
+	w.domains["id"], w.domains["n"] = domain{
+		"BIGINT", []string{"0", "1", "2", "3"},
+	}, domain{"INTEGER", []string{"0", "1", "2"}}
 	for _, name := range append([]string{"id", "n"}, drawn...) {
 		columnType, err := messages.ParseType(w.domains[name].sqlType)
 		if err != nil {
@@ -119,7 +137,8 @@ func (w world) literal(column string) string {
 	value := pick(w, d.values...)
 	quoted := "'" + strings.ReplaceAll(value, "'", "''") + "'"
 	number := slices.ContainsFunc(numberDomains, func(n domain) bool { return n.sqlType == d.sqlType })
-	switch roll := w.IntN(12); {
+	roll := w.IntN(12)
+	switch {
 	case roll == 0:
 		return "NULL"
 	case roll < 3 && number:
@@ -135,7 +154,8 @@ func (w world) literal(column string) string {
 func (w world) condition(depth int) string {
 	column, operator := pick(w, "id", "n", "g", "v", "x", "y"), pick(w, "=", "=", "<>", "<", "<=", ">", ">=")
 	if depth > 0 {
-		return fmt.Sprintf("%s(%s %s %s)", pick(w, "", "", "NOT "), w.condition(w.IntN(depth)), pick(w, "AND", "OR"), w.condition(w.IntN(depth)))
+		return fmt.Sprintf("%s(%s %s %s)",
+			pick(w, "", "", "NOT "), w.condition(w.IntN(depth)), pick(w, "AND", "OR"), w.condition(w.IntN(depth)))
 	}
 	not := pick(w, "", "NOT ")
 	return pick(w,
@@ -155,23 +175,30 @@ func (w world) where() string {
 
 func (w world) aggregate() string {
 	number, column := pick(w, "x", "y", "id + n"), pick(w, drawn...)
-	return pick(w, "count(*)", "count("+column+")", "sum("+number+")", "avg("+number+")", "min("+column+")", "max("+column+")",
-		"sum("+number+") FILTER (WHERE "+w.condition(0)+")", "count(*) * 2 + count(v)", "coalesce(max(x), min(x)) IS NULL")
+	return pick(w,
+		"count(*)", "count("+column+")", "sum("+number+")", "avg("+number+")", "min("+column+")", "max("+column+")",
+		"sum("+number+") FILTER (WHERE "+w.condition(0)+")",
+		"count(*) * 2 + count(v)", "coalesce(max(x), min(x)) IS NULL",
+	)
 }
 
 // query returns a query for a plan, with @ after each reference to the relation.
 func (w world) query(plan string) string {
 	switch plan {
 	case "routed":
-		return "SELECT " + pick(w, "*", "id, n, x", "v", "g AS a, y, y", "* EXCLUDE (x)", "n + 1 AS next, v, [x] AS xs", "r") + " FROM r@" + w.where()
+		return "SELECT " + pick(w, "*", "id, n, x",
+			"v", "g AS a, y, y", "* EXCLUDE (x)", "n + 1 AS next, v, [x] AS xs", "r") + " FROM r@" + w.where()
 	case "incremental":
-		keys := pick(w, [2]string{}, [2]string{"g, ", "g"}, [2]string{"g, v, ", "ALL"}, [2]string{"id % 2, x, ", "1, 2"},
+		keys := pick(w,
+			[2]string{}, [2]string{"g, ", "g"}, [2]string{"g, v, ", "ALL"}, [2]string{"id % 2, x, ", "1, 2"},
 			[2]string{"", "r.n"}, [2]string{"v IS NULL AS absent, ", "absent"}, [2]string{"n + 1, ", "n"})
 		if keys[1] != "" {
 			keys[1] = " GROUP BY " + keys[1]
 		}
-		having := pick(w, "", "", " HAVING count(*) > 1", " HAVING a IS NOT NULL", " HAVING min(x) < max(x) OR sum(id) % 2 = 0")
-		return fmt.Sprintf("SELECT %s%s AS a, %s, %s FROM r@%s%s%s", keys[0], w.aggregate(), w.aggregate(), w.aggregate(), w.where(), keys[1], having)
+		having := pick(w, "", "", " HAVING count(*) > 1",
+			" HAVING a IS NOT NULL", " HAVING min(x) < max(x) OR sum(id) % 2 = 0")
+		return fmt.Sprintf("SELECT %s%s AS a, %s, %s FROM r@%s%s%s",
+			keys[0], w.aggregate(), w.aggregate(), w.aggregate(), w.where(), keys[1], having)
 	}
 	return pick(w,
 		"SELECT DISTINCT g, n FROM r@"+w.where(),
@@ -184,6 +211,7 @@ func (w world) query(plan string) string {
 }
 
 func TestALiveQueryFoldsToItsPlainSelectAtEveryCommit(t *testing.T) {
+	t.Parallel()
 	for seed := *liveFirst; seed < *liveFirst+*liveSeeds; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
@@ -246,12 +274,14 @@ func checkWorld(t *testing.T, w world) {
 func checkFollower(t *testing.T, db *leat.DB, query string, f *follower, commits []time.Time) error {
 	exhaustive := planOf(t, db, "STREAM "+strings.ReplaceAll(query, "@", "")) != "recomputed"
 	agrees := func(at time.Time) error {
-		return f.agrees(t.Context(), db, strings.ReplaceAll(query, "@", " AT (TIMESTAMP => '"+at.Format(time.RFC3339Nano)+"'::TIMESTAMPTZ)"))
+		clause := " AT (TIMESTAMP => '" + at.Format(time.RFC3339Nano) + "'::TIMESTAMPTZ)"
+		return f.agrees(t.Context(), db, strings.ReplaceAll(query, "@", clause))
 	}
 	for reached := (time.Time{}); reached.Before(commits[len(commits)-1]); {
 		step, err, _ := f.next()
 		if err != nil {
-			if _, plain := answer(t, db, strings.ReplaceAll(query, "@", "")); errors.Is(plain, messages.ErrInvalid) && errors.Is(err, messages.ErrInvalid) {
+			_, plain := answer(t, db, strings.ReplaceAll(query, "@", ""))
+			if errors.Is(plain, messages.ErrInvalid) && errors.Is(err, messages.ErrInvalid) {
 				return nil // a later row fails a cast in both
 			}
 			return err

@@ -53,6 +53,7 @@ func (b bank) put(rows ...account) leat.Receipt {
 func (b bank) delete(keys ...any) leat.Receipt { return b.done(b.accounts.Delete(b.t.Context(), keys)) }
 
 func TestARowThatLeavesAFilterIsDeletedAndComesBack(t *testing.T) {
+	t.Parallel()
 	for _, filter := range []string{"balance > 1000", "balance - 1 >= 1000", "balance > 1000 OR owner = 'nobody'"} {
 		b := openBank(t)
 		f := follow(t, b.DB, "STREAM SELECT id, balance FROM accounts WHERE "+filter)
@@ -61,12 +62,14 @@ func TestARowThatLeavesAFilterIsDeletedAndComesBack(t *testing.T) {
 		f.hears(b.put(account{ID: 1, Balance: 1002}), "insert 1 1001; delete 1 1001; insert 1 1002")
 
 		b.put(account{ID: 1, Balance: 1002, Owner: "not selected"})
-		within := b.put(account{ID: 1, Balance: 5}, account{ID: 1, Balance: 2000}, account{ID: 2, Balance: 3000}, account{ID: 2}, account{ID: 1, Balance: 2001})
+		within := b.put(account{ID: 1, Balance: 5}, account{ID: 1, Balance: 2000}, account{ID: 2, Balance: 3000},
+			account{ID: 2}, account{ID: 1, Balance: 2001})
 		f.hears(within, "delete 1 1002; insert 1 2000; insert 2 3000; delete 2 3000; update 1 2001")
 	}
 }
 
 func TestAWatcherOfOneKeyHearsNothingOfOthers(t *testing.T) {
+	t.Parallel()
 	b := openBank(t, account{ID: 1}, account{ID: 2}, account{ID: 10})
 	f := follow(t, b.DB, "STREAM SELECT id FROM accounts WHERE id = ?", 1)
 	b.delete(2, 10)
@@ -74,6 +77,7 @@ func TestAWatcherOfOneKeyHearsNothingOfOthers(t *testing.T) {
 }
 
 func TestAChangeKeepsTheSequenceNumberOfItsOneCause(t *testing.T) {
+	t.Parallel()
 	for query, want := range map[string]string{
 		"SELECT id FROM accounts WHERE balance > 0":          "[2 4 5]",
 		"SELECT id + 1 FROM accounts WHERE abs(balance) > 0": "[2 4 5]",
@@ -87,9 +91,16 @@ func TestAChangeKeepsTheSequenceNumberOfItsOneCause(t *testing.T) {
 				seqs = append(seqs, step.Seq(i))
 			}
 		}
-		f.until(func(step messages.Commit) bool { note(step); return step.Marker == messages.CaughtUp })
-		b.put(account{ID: 3, Owner: "a"}, account{ID: 4, Owner: "b", Balance: 1}, account{ID: 5, Owner: "a", Balance: 1})
-		f.until(func(step messages.Commit) bool { note(step); return step.Last == 5 })
+		f.until(func(step messages.Commit) bool {
+			note(step)
+			return step.Marker == messages.CaughtUp
+		})
+		b.put(account{ID: 3, Owner: "a"}, account{ID: 4, Owner: "b", Balance: 1},
+			account{ID: 5, Owner: "a", Balance: 1})
+		f.until(func(step messages.Commit) bool {
+			note(step)
+			return step.Last == 5
+		})
 		if fmt.Sprint(seqs) != want {
 			t.Errorf("%s: got %v, want %s", query, seqs, want)
 		}
@@ -97,6 +108,7 @@ func TestAChangeKeepsTheSequenceNumberOfItsOneCause(t *testing.T) {
 }
 
 func TestAFloatSumDoesNotDrift(t *testing.T) {
+	t.Parallel()
 	rate := func(id int64, x float64) account { return account{ID: id, Rate: &x} }
 	b := openBank(t, rate(1, 0.1), rate(2, 1e300))
 	f := follow(t, b.DB, "STREAM SELECT sum(rate), avg(rate), max(rate) FROM accounts")
@@ -109,6 +121,7 @@ func TestAFloatSumDoesNotDrift(t *testing.T) {
 }
 
 func TestASumThatOverflowsEndsTheQuery(t *testing.T) {
+	t.Parallel()
 	db := open(t, "CREATE STREAM s (d DECIMAL(38,0)); INSERT INTO s VALUES (99999999999999999999999999999999999999)")
 	f := follow(t, db, "STREAM SELECT sum(d) FROM s")
 	exec(t, db, "INSERT INTO s VALUES (1)")
@@ -118,6 +131,7 @@ func TestASumThatOverflowsEndsTheQuery(t *testing.T) {
 }
 
 func TestALaterRowThatTiesComesAfterTheOthers(t *testing.T) {
+	t.Parallel()
 	for query, want := range map[string][2]string{
 		"SELECT x, y FROM s ORDER BY x LIMIT 1":                           {"insert 1 9", ""},
 		"SELECT y FROM (FROM s ORDER BY x DESC LIMIT 1)":                  {"insert 5", "delete 5; insert 7"},
@@ -135,48 +149,56 @@ func TestALaterRowThatTiesComesAfterTheOthers(t *testing.T) {
 }
 
 func TestEachQueryGetsItsPlanKeyAndOrder(t *testing.T) {
+	t.Parallel()
 	b := openBank(t, account{ID: 1, Owner: "x", Balance: 3}, account{ID: 2, Owner: "y", Balance: 4})
 	followers := map[string]*follower{}
-	for query, want := range map[string]string{
-		"SELECT * FROM accounts": "routed [id] []",
-		"SELECT id AS n, upper(owner) FROM accounts ORDER BY 2 DESC, id NULLS FIRST":   "routed [n] [{upper(\"owner\") true false} {n false true}]",
-		"SELECT owner FROM accounts a WHERE a.owner COLLATE nocase = 'X'":              "routed [] []",
-		"SELECT _leat_seq, *, _leat_id FROM a WHERE _leat_seq > 1":                     "routed [_leat_seq] []",
-		"SELECT * REPLACE (n + 1 AS n), _leat_commit FROM a":                           "routed [] []",
-		"SELECT COLUMNS('.*e|n'), #2, a, k.upper() FROM a":                             "routed [] []",
-		"SELECT n * 2 AS twice, twice + 1 FROM a WHERE twice > 2":                      "routed [] []",
-		"SELECT 1, INTERVAL 1 DAY, NULL FROM a":                                        "routed [] []",
-		"SELECT count(*) FROM a":                                                       "incremental [] []",
-		"SELECT count(*) FROM accounts WHERE false":                                    "incremental [] []",
-		"SELECT 1 FROM a HAVING count(*) > 3":                                          "incremental [] []",
-		"SELECT k FROM a GROUP BY k":                                                   "incremental [k] []",
-		"SELECT owner, sum(balance) AS s, s + 1 FROM accounts GROUP BY ALL ORDER BY s": "incremental [owner] [{s false false}]",
-		"SELECT sum(n) AS n FROM a GROUP BY k HAVING n > 2":                            "incremental [] []",
-		"SELECT count(*) AS n FROM a GROUP BY n HAVING n > 1":                          "incremental [] []",
-		"SELECT n % 2 AS n, count(*) FROM a GROUP BY n":                                "incremental [] []",
-		"SELECT 'all', [sum(n)], {k: k} FROM a GROUP BY 1, k":                          "incremental [] []",
-		"SELECT date_trunc('year', _leat_ts) AS y, max(_leat_seq) FROM a GROUP BY y":   "incremental [y] []",
-		"SELECT k, sum(v > 1), count(*) FILTER (n = 1) FROM a GROUP BY k":              "incremental [k] []",
-		"SELECT k COLLATE nocase AS c, count(*) FROM a GROUP BY 1":                     "recomputed [c] []",
-		"SELECT max(to_days(n * 5)) FROM a":                                            "recomputed [] []",
-		"SELECT avg(_leat_ts), geomean(n) FROM a":                                      "recomputed [] []",
-		"SELECT k, count(*) FROM a GROUP BY ROLLUP (k)":                                "recomputed [] []",
-		"SELECT k, count(*) AS c FROM a GROUP BY k ORDER BY count(*) DESC LIMIT 2":     "recomputed [k] [{c true false}]",
-		"SELECT n, unnest([1, 2]) FROM a":                                              "recomputed [] []",
-		"SELECT id, _leat_seq FROM accounts":                                           "recomputed [id] []",
-		"SELECT id FROM accounts WHERE owner IN (SELECT k FROM a)":                     "recomputed [id] []",
-		"SELECT a.k, count(*) FROM a JOIN b USING (n) GROUP BY a.k":                    "recomputed [k] []",
-		"SELECT k FROM a UNION SELECT w FROM b ORDER BY ALL":                           "recomputed [] [{k false false}]",
-		"PIVOT a ON n USING sum(v) GROUP BY k":                                         "recomputed [] []",
+	for _, c := range []struct{ query, want string }{
+		{"SELECT * FROM accounts", "routed [id] []"},
+		{
+			"SELECT id AS n, upper(owner) FROM accounts ORDER BY 2 DESC, id NULLS FIRST",
+			"routed [n] [{upper(\"owner\") true false} {n false true}]",
+		},
+		{"SELECT owner FROM accounts a WHERE a.owner COLLATE nocase = 'X'", "routed [] []"},
+		{"SELECT _leat_seq, *, _leat_id FROM a WHERE _leat_seq > 1", "routed [_leat_seq] []"},
+		{"SELECT * REPLACE (n + 1 AS n), _leat_commit FROM a", "routed [] []"},
+		{"SELECT COLUMNS('.*e|n'), #2, a, k.upper() FROM a", "routed [] []"},
+		{"SELECT n * 2 AS twice, twice + 1 FROM a WHERE twice > 2", "routed [] []"},
+		{"SELECT 1, INTERVAL 1 DAY, NULL FROM a", "routed [] []"},
+		{"SELECT count(*) FROM a", "incremental [] []"},
+		{"SELECT count(*) FROM accounts WHERE false", "incremental [] []"},
+		{"SELECT 1 FROM a HAVING count(*) > 3", "incremental [] []"},
+		{"SELECT k FROM a GROUP BY k", "incremental [k] []"},
+		{
+			"SELECT owner, sum(balance) AS s, s + 1 FROM accounts GROUP BY ALL ORDER BY s",
+			"incremental [owner] [{s false false}]",
+		},
+		{"SELECT sum(n) AS n FROM a GROUP BY k HAVING n > 2", "incremental [] []"},
+		{"SELECT count(*) AS n FROM a GROUP BY n HAVING n > 1", "incremental [] []"},
+		{"SELECT n % 2 AS n, count(*) FROM a GROUP BY n", "incremental [] []"},
+		{"SELECT 'all', [sum(n)], {k: k} FROM a GROUP BY 1, k", "incremental [] []"},
+		{"SELECT date_trunc('year', _leat_ts) AS y, max(_leat_seq) FROM a GROUP BY y", "incremental [y] []"},
+		{"SELECT k, sum(v > 1), count(*) FILTER (n = 1) FROM a GROUP BY k", "incremental [k] []"},
+		{"SELECT k COLLATE nocase AS c, count(*) FROM a GROUP BY 1", "recomputed [c] []"},
+		{"SELECT max(to_days(n * 5)) FROM a", "recomputed [] []"},
+		{"SELECT avg(_leat_ts), geomean(n) FROM a", "recomputed [] []"},
+		{"SELECT k, count(*) FROM a GROUP BY ROLLUP (k)", "recomputed [] []"},
+		{"SELECT k, count(*) AS c FROM a GROUP BY k ORDER BY count(*) DESC LIMIT 2", "recomputed [k] [{c true false}]"},
+		{"SELECT n, unnest([1, 2]) FROM a", "recomputed [] []"},
+		{"SELECT id, _leat_seq FROM accounts", "recomputed [id] []"},
+		{"SELECT id FROM accounts WHERE owner IN (SELECT k FROM a)", "recomputed [id] []"},
+		{"SELECT a.k, count(*) FROM a JOIN b USING (n) GROUP BY a.k", "recomputed [k] []"},
+		{"SELECT k FROM a UNION SELECT w FROM b ORDER BY ALL", "recomputed [] [{k false false}]"},
+		{"PIVOT a ON n USING sum(v) GROUP BY k", "recomputed [] []"},
 	} {
-		f := follow(t, b.DB, "STREAM "+query)
-		if got := fmt.Sprint(planOf(t, b.DB, "STREAM "+query), " ", f.key, " ", f.order); got != want {
-			t.Errorf("%s: got %s, want %s", query, got, want)
+		f := follow(t, b.DB, "STREAM "+c.query)
+		if got := fmt.Sprint(planOf(t, b.DB, "STREAM "+c.query), " ", f.key, " ", f.order); got != c.want {
+			t.Errorf("%s: got %s, want %s", c.query, got, c.want)
 		}
-		if plain, err := answer(t, b.DB, query); len(f.order) > 0 && (err != nil || !strings.HasSuffix(plain, ": "+strings.Join(f.rows, "; "))) {
-			t.Errorf("%s: got %q first, want %q, %v", query, f.rows, plain, err)
+		plain, err := answer(t, b.DB, c.query)
+		if len(f.order) > 0 && (err != nil || !strings.HasSuffix(plain, ": "+strings.Join(f.rows, "; "))) {
+			t.Errorf("%s: got %q first, want %q, %v", c.query, f.rows, plain, err)
 		}
-		followers[query] = f
+		followers[c.query] = f
 	}
 	exec(t, b.DB, "INSERT INTO a VALUES ('X', 2, 0.5), ('y', 2, 8)")
 	last := exec(t, b.DB, "INSERT INTO a VALUES ('z', 1, NULL)")
@@ -194,6 +216,7 @@ func TestEachQueryGetsItsPlanKeyAndOrder(t *testing.T) {
 }
 
 func TestOnlyExactComparisonsReachTheRouter(t *testing.T) {
+	t.Parallel()
 	db := open(t, "CREATE STREAM s (t TEXT, i INTEGER, d DOUBLE, at_ TIMESTAMP)")
 	for filter, want := range map[string]string{
 		"t = '7' AND 3 < i AND d > 0.1":                      "t, i, d",
@@ -208,12 +231,15 @@ func TestOnlyExactComparisonsReachTheRouter(t *testing.T) {
 }
 
 func TestParametersReachEachPartOfAPlan(t *testing.T) {
+	t.Parallel()
 	b := openBank(t, account{ID: 1, Owner: "a", Balance: 10})
 	routed := follow(t, b.DB, "STREAM SELECT balance + ? FROM accounts WHERE owner = ? AND id % ? = 1", 100, "a", 2)
-	grouped := follow(t, b.DB, "STREAM SELECT sum(balance * $by) + $by FROM accounts WHERE owner IN $owners HAVING count(*) > $least",
+	grouped := follow(t, b.DB,
+		"STREAM SELECT sum(balance * $by) + $by FROM accounts WHERE owner IN $owners HAVING count(*) > $least",
 		sql.Named("by", 2), sql.Named("least", 1), sql.Named("owners", []string{"a", "b"}))
 	top := follow(t, b.DB, "STREAM SELECT id FROM accounts ORDER BY balance DESC LIMIT ?", 1)
-	listed := follow(t, b.DB, "STREAM SELECT id FROM accounts WHERE id IN ? AND owner NOT IN ?", []messages.Literal{"3"}, []any{})
+	listed := follow(t, b.DB, "STREAM SELECT id FROM accounts WHERE id IN ? AND owner NOT IN ?",
+		[]messages.Literal{"3"}, []any{})
 	last := b.put(account{ID: 2, Owner: "b", Balance: 20}, account{ID: 3, Owner: "a", Balance: 1})
 	routed.hears(last, "insert 101")
 	listed.hears(last, "insert 3")
@@ -222,14 +248,12 @@ func TestParametersReachEachPartOfAPlan(t *testing.T) {
 }
 
 func TestACursorBelongsToItsQueryAndParameters(t *testing.T) {
+	t.Parallel()
 	b := openBank(t)
-	var cursor leat.Cursor
-	start(t, b.DB, "STREAM SELECT id + 1 FROM accounts WHERE owner = ?", "a").until(func(step messages.Commit) bool {
-		cursor = step.Cursor
-		return cursor != ""
-	})
+	cursor := start(t, b.DB, "STREAM SELECT id + 1 FROM accounts WHERE owner = ?", "a").nextCursor()
 	b.put(account{ID: 1, Owner: "a"})
-	if f := follow(t, b.DB, "SELECT id + 1  FROM accounts /* the same */ WHERE owner = ?;", "a", leat.After(cursor)); f.first != "insert 2" {
+	f := follow(t, b.DB, "SELECT id + 1  FROM accounts /* the same */ WHERE owner = ?;", "a", leat.After(cursor))
+	if f.first != "insert 2" {
 		t.Errorf("resuming gave %q", f.first)
 	}
 	liveRefused(t, b.DB, "STREAM SELECT id + 1 FROM accounts WHERE owner = ?", "another query", "b", leat.After(cursor))
@@ -238,15 +262,18 @@ func TestACursorBelongsToItsQueryAndParameters(t *testing.T) {
 
 func liveRefused(t *testing.T, db *leat.DB, sql, phrase string, params ...any) {
 	t.Helper()
-	if _, err, _ := start(t, db, sql, params...).next(); !errors.Is(err, messages.ErrInvalid) || !strings.Contains(err.Error(), phrase) {
+	_, err, _ := start(t, db, sql, params...).next()
+	if !errors.Is(err, messages.ErrInvalid) || !strings.Contains(err.Error(), phrase) {
 		t.Errorf("%s\n got %v\nwant invalid with %q", sql, err, phrase)
 	}
 }
 
 func TestAQueryThatIsNotDeterministicIsRefusedWithAHint(t *testing.T) {
+	t.Parallel()
 	db := open(t, twoStreams+`; CREATE STREAM odd ("current_date" DATE)`)
+	const passItsValue = "now() changes by itself: pass its value as a parameter"
 	for query, phrase := range map[string]string{
-		"SELECT * FROM a WHERE _leat_ts > now()":               "now() changes by itself: pass its value as a parameter",
+		"SELECT * FROM a WHERE _leat_ts > now()":               passItsValue,
 		"SELECT * FROM a WHERE _leat_ts > ago(INTERVAL 1 DAY)": "ago() changes",
 		"SELECT current_timestamp FROM a":                      "current_timestamp changes",
 		"SELECT age(_leat_ts) FROM a":                          "age() changes",
@@ -280,82 +307,13 @@ func TestAQueryThatIsNotDeterministicIsRefusedWithAHint(t *testing.T) {
 	refused(t, db, "STREAM SELECT * FROM a", messages.ErrInvalid, "follow it with Live")
 }
 
-// openMarket returns a store with the attribute table prices.
-func openMarket(t *testing.T) (db *leat.DB, observe func(hour int, attribute string, value any) leat.Receipt) {
-	db = open(t, twoStreams)
-	column := func(name string, kind messages.Kind) messages.Column {
-		return messages.Column{Name: name, Type: messages.Type{Kind: kind}}
-	}
-	_, err := db.Create(t.Context(), leat.Definition{Name: "prices", Kind: messages.AttributeTable, Key: []string{"id"}, Axis: "hour", Columns: []messages.Column{
-		column("id", messages.KindText), column("hour", messages.KindInteger), column("price", messages.KindDouble), column("volume", messages.KindBigInt),
-	}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return db, func(hour int, attribute string, value any) leat.Receipt {
-		receipt, err := db.Append(t.Context(), "prices", messages.Structs([]leat.Row{{"id": "x", "hour": hour, attribute: value}}))
-		if err != nil {
-			t.Fatal(err)
-		}
-		return receipt
-	}
-}
-
-func TestHistoryGivesOneAttributesWritesInCommitOrder(t *testing.T) {
-	for query, want := range map[string]string{
-		"SELECT id, hour, price FROM prices":                                        "insert x 5 1; insert x 5 2; insert x 1 3; insert x 6 4",
-		"SELECT * EXCLUDE (volume), _leat_seq FROM prices WHERE price % 2 = 0":      "insert x 5 2 3; insert x 6 4 6",
-		"SELECT id, hour, coalesce(price, 0) FROM prices WHERE hour < 6 OR id = ''": "insert x 5 1; insert x 5 2; insert x 1 3",
-	} {
-		db, observe := openMarket(t)
-		observe(5, "price", 1)
-		observe(5, "volume", 10)
-		observe(5, "price", 2)
-		f := start(t, db, "STREAM HISTORICAL "+query)
-		f.step()
-		observe(1, "price", 3) // late, and while the replay is under way
-		observe(6, "volume", 20)
-		f.hears(observe(6, "price", 4), want)
-	}
-}
-
-func TestAWriteToOneAttributeNeverReachesAnothersQuery(t *testing.T) {
-	db, observe := openMarket(t)
-	observe(1, "price", 1)
-	f := follow(t, db, "STREAM SELECT id, hour, price FROM prices WHERE price > 0")
-	observe(1, "volume", 10)
-	observe(2, "volume", 10)
-	f.hears(observe(1, "price", 2), "update x 1 2")
-}
-
-func TestHistorySaysWhatItRefuses(t *testing.T) {
-	db, _ := openMarket(t)
-	const all = "SELECT id, hour, price FROM prices"
-	for query, phrase := range map[string]string{
-		all + " ORDER BY hour":                        "cannot have ORDER BY",
-		all + " LIMIT 1":                              "cannot have LIMIT",
-		all + " JOIN a ON k = id":                     "cannot have a join",
-		all + ", a":                                   "cannot have a join",
-		all + " WHERE id IN (SELECT k FROM a)":        "cannot have a subquery",
-		all + " WHERE volume > 0":                     `second attribute: it has "price" and "volume"`,
-		all + " WHERE random() < 0.5":                 "deterministic",
-		"SELECT DISTINCT id, hour, price FROM prices": "cannot have DISTINCT",
-		"SELECT id, hour, max(price) FROM prices":     "cannot have an aggregate",
-		"SELECT * FROM prices":                        "second attribute",
-		"SELECT hour, price FROM prices":              `the entity column "id"`,
-		"SELECT id, price FROM prices":                `the axis "hour"`,
-		"SELECT id, hour FROM prices WHERE price > 0": "exactly one attribute",
-		"SELECT k, n, v FROM a":                       `needs an attribute table, and "a" is a stream`,
-	} {
-		liveRefused(t, db, "STREAM HISTORICAL "+query, phrase)
-	}
-}
-
 func TestALargeCommitPassesThroughDuckDBInSteps(t *testing.T) {
+	t.Parallel()
 	db := open(t, "CREATE STREAM s (i BIGINT, j JSON, b BYTES(2), m MAP(TEXT, INTEGER[]))")
 	const query = "SELECT i % 3, sum(i * 2), max(j->>'a'), min(b), max(len(m['k'])) FROM s WHERE i % 7 > 0 GROUP BY 1"
 	f := follow(t, db, "STREAM "+query)
-	last := exec(t, db, `INSERT INTO s SELECT i, json_object('a', i), 'ab', MAP {'k': [1, NULL]} FROM range(20000) t(i)`)
+	last := exec(t, db, `INSERT INTO s SELECT i, json_object('a', i), 'ab', MAP {'k': [1, NULL]}
+		FROM range(20000) t(i)`)
 	f.until(func(step messages.Commit) bool { return !step.More && step.Time.Equal(last.Time) })
 	if err := f.agrees(t.Context(), db, query); err != nil {
 		t.Error(err)

@@ -20,10 +20,12 @@ import (
 )
 
 func TestExplainSaysHowEachRelationIsRead(t *testing.T) {
+	t.Parallel()
 	db := open(t, `CREATE STREAM s (k TEXT NOT NULL, n INTEGER NOT NULL, day DATE) KEY (k) IDENTITY (k, n);
 		CREATE STREAM u (id UUID NOT NULL) IDENTITY (id); INSERT INTO u VALUES ('00000000-0000-0000-0000-000000000007');
 		INSERT INTO s SELECT 'big', i, '2024-01-01' FROM range(2000) r(i);
-		ALTER STREAM s ADD COLUMN more TEXT; INSERT INTO s VALUES ('a', 1, '2025-01-01', NULL), ('a', 2, '2025-01-01', NULL)`)
+		ALTER STREAM s ADD COLUMN more TEXT;
+		INSERT INTO s VALUES ('a', 1, '2025-01-01', NULL), ('a', 2, '2025-01-01', NULL)`)
 	seal(t, db)
 	exec(t, db, "INSERT INTO s (k, n) VALUES ('a', 3)")
 	id := whole(t)(db.Query(t.Context(), "SELECT _leat_id FROM s WHERE k = 'a' AND n = 1")).Cell(0, 0)
@@ -55,12 +57,15 @@ func TestExplainSaysHowEachRelationIsRead(t *testing.T) {
 }
 
 func TestConcurrentLookupsSeeOnlyTheirOwnRows(t *testing.T) {
-	db := open(t, "CREATE STREAM s (k INTEGER, word TEXT) KEY (k); INSERT INTO s SELECT i % 4, if(i % 4 = 3, 'x', '1') FROM range(2800) r(i)")
+	t.Parallel()
+	db := open(t, `CREATE STREAM s (k INTEGER, word TEXT) KEY (k);
+		INSERT INTO s SELECT i % 4, if(i % 4 = 3, 'x', '1') FROM range(2800) r(i)`)
 	var readers sync.WaitGroup
 	for k := range 4 {
 		readers.Go(func() {
+			condition := []string{"word::INTEGER = 1", "word = 'x'"}[k/3]
 			for range 20 {
-				expect(t, db, "SELECT count(*) AS n FROM s WHERE k = ? AND "+[]string{"word::INTEGER = 1", "word = 'x'"}[k/3], "n: 700", k)
+				expect(t, db, "SELECT count(*) AS n FROM s WHERE k = ? AND "+condition, "n: 700", k)
 			}
 		})
 	}
@@ -73,14 +78,39 @@ var awkward = []struct {
 	literals []string
 	params   []any
 }{
-	{"k", []string{"'7'", "'007'", "'a'", "'A'", "'it''s'", "''", "7", "'a' COLLATE nocase", "'a' || chr(0)", "'a'::BLOB", "NULL", "'7'::JSON", "7::TEXT"},
-		[]any{"a", "a\x00", "it's", "7", 7, []byte("a"), nil, messages.Literal("007"), "\xff"}},
-	{"n", []string{"0", "1", "2", "-1", "'1'", "'01'", "'1.6'", "1.0", "1.5", "1e0", "true", "4294967297", "18446744073709551617", "1.6::INTEGER", "'x'", "1::UHUGEINT"},
-		[]any{1, int8(2), uint64(1), 1 << 32, 1.0, 1.5, "1", "1.6", true, messages.Literal("2"), messages.Literal("1.6")}},
-	{"b", []string{"'a'", `'\x00'`, `'\x00'::BLOB`, "from_hex('00')", "''", `'\x5Cx00'`}, []any{[]byte{0}, "a", `\x00`, []byte{}, "\x00", messages.Literal("AA=="), messages.Literal("")}},
-	{"at", []string{"'2024-01-02'", "DATE '2024-01-02'", "'2024-01-02 02:00+02'", "TIMESTAMPTZ '2024-01-02 02:00+02'", "TIMESTAMP_NS '2024-01-02 00:00:00.000000001'", "'infinity'"},
-		[]any{time.Date(2024, 1, 2, 0, 0, 0, 0, time.UTC), time.Date(2024, 1, 2, 0, 0, 0, 1, time.UTC), "2024-01-03",
-			messages.Literal("2024-01-02T00:00:00Z"), messages.Literal("2024-01-02T02:00:00+02:00")}},
+	{
+		"k",
+		[]string{
+			"'7'", "'007'", "'a'", "'A'", "'it''s'", "''", "7", "'a' COLLATE nocase", "'a' || chr(0)", "'a'::BLOB",
+			"NULL", "'7'::JSON", "7::TEXT",
+		},
+		[]any{"a", "a\x00", "it's", "7", 7, []byte("a"), nil, messages.Literal("007"), "\xff"},
+	},
+	{
+		"n",
+		[]string{
+			"0", "1", "2", "-1", "'1'", "'01'", "'1.6'", "1.0", "1.5", "1e0", "true", "4294967297",
+			"18446744073709551617", "1.6::INTEGER", "'x'", "1::UHUGEINT",
+		},
+		[]any{
+			1, int8(2), uint64(1), 1 << 32, 1.0, 1.5, "1", "1.6", true, messages.Literal("2"), messages.Literal("1.6"),
+		},
+	},
+	{
+		"b", []string{"'a'", `'\x00'`, `'\x00'::BLOB`, "from_hex('00')", "''", `'\x5Cx00'`},
+		[]any{[]byte{0}, "a", `\x00`, []byte{}, "\x00", messages.Literal("AA=="), messages.Literal("")},
+	},
+	{
+		"at",
+		[]string{
+			"'2024-01-02'", "DATE '2024-01-02'", "'2024-01-02 02:00+02'", "TIMESTAMPTZ '2024-01-02 02:00+02'",
+			"TIMESTAMP_NS '2024-01-02 00:00:00.000000001'", "'infinity'",
+		},
+		[]any{
+			time.Date(2024, 1, 2, 0, 0, 0, 0, time.UTC), time.Date(2024, 1, 2, 0, 0, 0, 1, time.UTC), "2024-01-03",
+			messages.Literal("2024-01-02T00:00:00Z"), messages.Literal("2024-01-02T02:00:00+02:00"),
+		},
+	},
 	{"v", []string{"0", "-0.0", "1", "1.5", "'nan'::DOUBLE", "'1'", "9007199254740993"}, []any{1.0, 2, float32(1)}},
 	{"late", []string{"1", "1.5", "1.55", "'1.54'", "1.5e0"}, []any{1, 1.5}},
 	{"_leat_seq", []string{"0", "30", "'45'", "60", "-1"}, []any{50, uint64(1 << 63)}},
@@ -89,14 +119,21 @@ var awkward = []struct {
 
 // mixedStore has a stream whose rows are trimmed, sealed, migrated, bulk and unsealed.
 func mixedStore(t *testing.T, random *rand.Rand) *leat.DB {
-	db := open(t, `CREATE STREAM s (k TEXT NOT NULL, n INTEGER NOT NULL, b BLOB, "at" TIMESTAMP, v DOUBLE, late TEXT, pad TEXT) KEY (k) IDENTITY (k, n)`)
+	db := open(t, `CREATE STREAM s (k TEXT NOT NULL, n INTEGER NOT NULL, b BLOB, "at" TIMESTAMP, v DOUBLE, late TEXT,
+		pad TEXT) KEY (k) IDENTITY (k, n)`)
 	for step := range 8 {
 		pad := "''"
 		if step == 5 {
 			pad = "repeat('x', 800000)"
 		}
-		exec(t, db, `INSERT INTO s (k, n, b, "at", v, late, pad) SELECT ['7', '007', 'a', 'A', 'it''s', '', 'a' || chr(0)][1 + h % 7], h // 7 % 3,
-			['a', '\x00', '', '\x5Cx00', NULL][1 + $2 % 5]::BLOB, DATE '2024-01-01' + $2::INTEGER % 4, [0, 1, 1.5, 'nan'::DOUBLE, NULL][1 + ($2 + i % 2) % 5], (1 + $2 % 2 / 2)::TEXT, `+pad+`
+		exec(t, db, `INSERT INTO s (k, n, b, "at", v, late, pad) SELECT
+				['7', '007', 'a', 'A', 'it''s', '', 'a' || chr(0)][1 + h % 7],
+				h // 7 % 3,
+				['a', '\x00', '', '\x5Cx00', NULL][1 + $2 % 5]::BLOB,
+				DATE '2024-01-01' + $2::INTEGER % 4,
+				[0, 1, 1.5, 'nan'::DOUBLE, NULL][1 + ($2 + i % 2) % 5],
+				(1 + $2 % 2 / 2)::TEXT,
+				`+pad+`
 			FROM (SELECT i, (hash(i + $1) >> 1)::BIGINT AS h FROM range(12) r(i))`, random.Int32(), step)
 		switch step {
 		case 1, 2:
@@ -109,7 +146,7 @@ func mixedStore(t *testing.T, random *rand.Rand) *leat.DB {
 	return db
 }
 
-// shapes are queries with a WHERE clause of some terms, and what those call the table.
+// shapes are queries with a gap for a condition, each with the prefix that its columns need.
 var shapes = []struct{ query, table string }{
 	{"FROM s WHERE %s", ""},
 	{"FROM s x WHERE %s", "x."},
@@ -172,12 +209,13 @@ func sortedRows(t *testing.T, db *leat.DB, query string, params []any) ([]string
 }
 
 var (
-	seed   = flag.Uint64("lookup.seed", 4, "the seed of the rows and queries with which indexes are compared with scans")
+	seed   = flag.Uint64("lookup.seed", 4, "the seed of the rows and queries that compare indexes with scans")
 	trials = flag.Int("lookup.trials", 176, "how many such queries")
 )
 
 // A condition inside a list has no top-level terms, so it is answered by a full scan.
 func TestIndexedAnswersEqualFullScans(t *testing.T) {
+	t.Parallel()
 	random := rand.New(rand.NewPCG(*seed, 0))
 	db := mixedStore(t, random)
 	awkward[len(awkward)-1].params = nil
@@ -201,7 +239,8 @@ func TestIndexedAnswersEqualFullScans(t *testing.T) {
 		if errors.Is(err, leat.ErrInvalid) { // which may be for a row that an index leaves out
 			continue
 		}
-		if got, gotErr := sortedRows(t, db, query, params); !slices.Equal(got, want) || errors.Join(err, gotErr) != nil {
+		got, gotErr := sortedRows(t, db, query, params)
+		if !slices.Equal(got, want) || errors.Join(err, gotErr) != nil {
 			t.Errorf("%s with %#v\n got %q, %v\nwant %q, %v", query, params, got, gotErr, want, err)
 		}
 		if want[0] != "" {
@@ -217,8 +256,12 @@ func TestIndexedAnswersEqualFullScans(t *testing.T) {
 }
 
 func TestASampleIsDrawnFromEveryRow(t *testing.T) {
+	t.Parallel()
 	db := open(t, "CREATE STREAM s (n INTEGER NOT NULL) IDENTITY (n); INSERT INTO s FROM range(50)")
-	for _, sql := range []string{"FROM s TABLESAMPLE 5 ROWS WHERE n = 1", "FROM s WHERE n = 1 USING SAMPLE 5 ROWS", "FROM (s CROSS JOIN range(1)) TABLESAMPLE 5 ROWS WHERE n = 1"} {
+	for _, sql := range []string{
+		"FROM s TABLESAMPLE 5 ROWS WHERE n = 1", "FROM s WHERE n = 1 USING SAMPLE 5 ROWS",
+		"FROM (s CROSS JOIN range(1)) TABLESAMPLE 5 ROWS WHERE n = 1",
+	} {
 		expect(t, db, "EXPLAIN "+sql, "relation plan rows files skipped: s scan 50 0 0")
 	}
 }

@@ -17,6 +17,7 @@ import (
 // Each writer commits two rows to debits and then two to credits, so at any one
 // moment debits leads by no more than one commit for each.
 func TestAQuerySeesOneMomentWhileWritersRun(t *testing.T) {
+	t.Parallel()
 	const writers = 3
 	db := open(t, "CREATE STREAM debits (n INTEGER); CREATE STREAM credits (n INTEGER)")
 	writing, stop := context.WithCancel(t.Context())
@@ -41,8 +42,10 @@ func TestAQuerySeesOneMomentWhileWritersRun(t *testing.T) {
 					t.Error(err)
 					return
 				}
-				expect(t, db, `WITH d AS (SELECT count(*) AS n, sum(n) AS total FROM debits), c AS (SELECT count(*) AS n FROM credits)
-					SELECT d.n - c.n BETWEEN 0 AND ? AS coherent, coalesce(total, 0) AS torn, c.n >= ? AS fresh FROM `+tables,
+				expect(t, db, `WITH d AS (SELECT count(*) AS n, sum(n) AS total FROM debits),
+						c AS (SELECT count(*) AS n FROM credits)
+					SELECT d.n - c.n BETWEEN 0 AND ? AS coherent, coalesce(total, 0) AS torn, c.n >= ? AS fresh
+					FROM `+tables,
 					"coherent torn fresh: true 0 true", 2*writers, acknowledged.Last)
 			}
 		})
@@ -63,6 +66,7 @@ func snapshot(t *testing.T, db *leat.DB) *leat.Snapshot {
 }
 
 func TestASnapshotKeepsItsMoment(t *testing.T) {
+	t.Parallel()
 	db := open(t, "CREATE STREAM s (n INTEGER)")
 	empty := snapshot(t, db)
 	exec(t, db, "INSERT INTO s VALUES (1)")
@@ -81,6 +85,7 @@ func TestASnapshotKeepsItsMoment(t *testing.T) {
 
 // Other queries have copied the later rows, on which these would fail or answer differently.
 func TestLaterRowsDoNotTouchASnapshotsQuery(t *testing.T) {
+	t.Parallel()
 	db := open(t, "CREATE STREAM s (word TEXT, n INTEGER); INSERT INTO s SELECT '1', 1 FROM range(60000)")
 	before := snapshot(t, db)
 	exec(t, db, "INSERT INTO s SELECT 'x', 2147483647 FROM range(60000)")
@@ -106,6 +111,7 @@ func TestLaterRowsDoNotTouchASnapshotsQuery(t *testing.T) {
 }
 
 func TestARecreatedStreamHasNoneOfItsOldRows(t *testing.T) {
+	t.Parallel()
 	db := open(t, "CREATE STREAM s (n BIGINT); INSERT INTO s FROM range(300000)")
 	before := snapshot(t, db)
 	running, err := db.Query(t.Context(), "SELECT n, repeat('x', 50) FROM s")
@@ -130,6 +136,7 @@ func TestARecreatedStreamHasNoneOfItsOldRows(t *testing.T) {
 }
 
 func TestSQLSeesRowsAfterAReopen(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	first := openIn(t, dir, twoStreams)
 	if err := first.Close(); err != nil {

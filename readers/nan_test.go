@@ -5,6 +5,7 @@ package readers_test
 import "testing"
 
 func TestNoBoundsHideASealedNaN(t *testing.T) {
+	t.Parallel()
 	db := open(t, `CREATE STREAM s (n INTEGER, f FLOAT, d DOUBLE, s STRUCT(d DOUBLE), l DOUBLE[]);
 		INSERT INTO s SELECT i, x, x, {d: x}, [x]
 		FROM (SELECT i, if(i = 3000, 'NaN'::FLOAT, i % 3) AS x FROM range(5000) r(i))`)

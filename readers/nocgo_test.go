@@ -17,7 +17,8 @@ func TestSQLIsUnsupportedWithoutCgo(t *testing.T) {
 	}
 	defer db.Close()
 	for _, sql := range []string{"SELECT 1", "CREATE STREAM s (n INTEGER)"} {
-		if _, err := db.Exec(t.Context(), sql); !errors.Is(err, leat.ErrUnsupported) || !strings.Contains(err.Error(), "CGO_ENABLED=1") {
+		_, err := db.Exec(t.Context(), sql)
+		if !errors.Is(err, leat.ErrUnsupported) || !strings.Contains(err.Error(), "CGO_ENABLED=1") {
 			t.Errorf("%s: got %v, want unsupported and how to get SQL", sql, err)
 		}
 	}

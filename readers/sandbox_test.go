@@ -27,6 +27,7 @@ func folderWithFile(t *testing.T) string {
 }
 
 func TestSQLReachesOnlyRelations(t *testing.T) {
+	t.Parallel()
 	db, dir := open(t, twoStreams), folderWithFile(t)
 	for _, sql := range []string{
 		"FROM read_csv('DIR/in.csv')",
@@ -57,7 +58,9 @@ func TestSQLReachesOnlyRelations(t *testing.T) {
 	} {
 		refused(t, db, strings.ReplaceAll(sql, "DIR", dir), leat.ErrInvalid, "not allowed")
 	}
-	for _, sql := range []string{"FROM '" + dir + "/in.csv'", "FROM duckdb_tables", "FROM information_schema.tables", "FROM _leat_source_0, a"} {
+	for _, sql := range []string{
+		"FROM '" + dir + "/in.csv'", "FROM duckdb_tables", "FROM information_schema.tables", "FROM _leat_source_0, a",
+	} {
 		refused(t, db, sql, leat.ErrNotFound, "no relation")
 	}
 	refused(t, db, "SELECT 1; DROP STREAM plain", leat.ErrInvalid, "second statement")
@@ -67,6 +70,7 @@ func TestSQLReachesOnlyRelations(t *testing.T) {
 }
 
 func TestDuckDBIsLockedBehindTheRewrite(t *testing.T) {
+	t.Parallel()
 	conn, dir := connect(t), folderWithFile(t)
 	for sql, phrase := range map[string]string{
 		"FROM read_csv('DIR/in.csv')":       "disabled",
@@ -74,7 +78,8 @@ func TestDuckDBIsLockedBehindTheRewrite(t *testing.T) {
 		"LOAD 'DIR/none.duckdb_extension'":  "disabled",
 		"SET enable_external_access = true": "locked",
 	} {
-		if err := conn.Exec(t.Context(), strings.ReplaceAll(sql, "DIR", dir)); err == nil || !strings.Contains(err.Error(), phrase) {
+		err := conn.Exec(t.Context(), strings.ReplaceAll(sql, "DIR", dir))
+		if err == nil || !strings.Contains(err.Error(), phrase) {
 			t.Errorf("%s: got %v, want %q", sql, err, phrase)
 		}
 	}

@@ -99,19 +99,24 @@ func expect(t *testing.T, from leat.Querier, sql, want string, params ...any) {
 }
 
 // internals are what no message should show: traces of the rewrite, and advice that the sandbox refuses.
-var internals = []string{"_leat_source", "_leat_hole", "_leat_described", "_leat_open", "copy_", "_leat_parameters", "read_parquet", "LINE ", "SET ", "INSTALL", "Values list", "UNNEST($", "k_1", "\n"}
+var internals = []string{
+	"_leat_source", "_leat_hole", "_leat_described", "_leat_open", "copy_", "_leat_parameters", "read_parquet", "LINE ",
+	"SET ", "INSTALL", "Values list", "UNNEST($", "k_1", "\n",
+}
 
-// refused checks a statement's error code, and that its message has a phrase.
-func refused(t *testing.T, from leat.Querier, sql string, code messages.Code, phrase string, params ...any) {
+// refused checks a statement's error code, and that its message has a phrase. It returns the message.
+func refused(t *testing.T, from leat.Querier, sql string, code messages.Code, phrase string, params ...any) string {
 	t.Helper()
 	got, err := answer(t, from, sql, params...)
 	if !errors.Is(err, code) || !strings.Contains(err.Error(), phrase) {
 		t.Errorf("%.300s\n got %.300q, %v\nwant %s with %q", sql, got, err, code, phrase)
-		return
+		return ""
 	}
+	message := err.Error()
 	for _, internal := range internals {
-		if strings.Contains(err.Error(), internal) && !strings.Contains(sql, internal) {
+		if strings.Contains(message, internal) && !strings.Contains(sql, internal) {
 			t.Errorf("%.300s: the message shows %q: %v", sql, internal, err)
 		}
 	}
+	return message
 }

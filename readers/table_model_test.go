@@ -16,7 +16,8 @@ import (
 func tableWrite(r *rand.Rand) string {
 	id, width := r.IntN(60), []int{1, 3, 10, 700}[r.IntN(4)]
 	value := []string{"NULL", "'nan'", "-0.5", "1e300", "7"}[r.IntN(5)]
-	rows := fmt.Sprintf(" INTO t SELECT i, 'g' || i %% 3, %d, %s FROM range(%d, %d) r(i)", r.IntN(4), value, id, id+width)
+	rows := fmt.Sprintf(" INTO t SELECT i, 'g' || i %% 3, %d, %s FROM range(%d, %d) r(i)",
+		r.IntN(4), value, id, id+width)
 	where := []string{
 		fmt.Sprint("id = ", id), fmt.Sprintf("id IN (%d, 7)", id), fmt.Sprint("id > ", id), "g = 'g1' AND n < 2",
 		"x IS NULL", "n > (SELECT avg(n) FROM t)", "true",
@@ -37,6 +38,7 @@ func observation(r *rand.Rand) string {
 }
 
 func TestTablesAgreeWithDuckDBsAtEveryMoment(t *testing.T) {
+	t.Parallel()
 	const table = "CREATE TABLE t (id INT PRIMARY KEY, g TEXT, n INT, x DOUBLE)"
 	queries := []string{"FROM t%s ORDER BY id", "FROM t%s WHERE id IN (3, 7, -8) ORDER BY id"}
 	type moment struct {
@@ -69,7 +71,8 @@ func TestTablesAgreeWithDuckDBsAtEveryMoment(t *testing.T) {
 			case 0:
 				seal(t, db)
 			case 1:
-				exec(t, db, fmt.Sprintf("ALTER TABLE t TRIM BEFORE %d; ALTER TABLE a TRIM BEFORE %d", version+1, step+1))
+				exec(t, db, fmt.Sprintf("ALTER TABLE t TRIM BEFORE %d", version+1))
+				exec(t, db, fmt.Sprintf("ALTER TABLE a TRIM BEFORE %d", step+1))
 				trimmed = version
 			case 2:
 				exec(t, db, "ALTER TABLE t ADD more INT; ALTER TABLE t DROP more")
@@ -92,7 +95,8 @@ func TestTablesAgreeWithDuckDBsAtEveryMoment(t *testing.T) {
 				}
 			}
 			stamps, err := db.Scan(t.Context(), "t", leat.Columns("_leat_seq", "_leat_commit", "_leat_ts", "id"))
-			expect(t, db, "SELECT _leat_seq, _leat_commit, _leat_ts, id FROM t", "_leat_seq _leat_commit _leat_ts id: "+rendered(t, stamps, err))
+			expect(t, db, "SELECT _leat_seq, _leat_commit, _leat_ts, id FROM t",
+				"_leat_seq _leat_commit _leat_ts id: "+rendered(t, stamps, err))
 			if t.Failed() {
 				t.Fatalf("seed %d, after %s", seed, write)
 			}
@@ -100,11 +104,12 @@ func TestTablesAgreeWithDuckDBsAtEveryMoment(t *testing.T) {
 	}
 }
 
-func rendered(t *testing.T, rows *leat.Rows, err error) (spelling string) {
+func rendered(t *testing.T, rows *leat.Rows, err error) string {
 	t.Helper()
-	if err == nil {
-		spelling, err = render(rows.Batches())
+	if err != nil {
+		t.Fatal(err)
 	}
+	spelling, err := render(rows.Batches())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -17,20 +17,42 @@ const orders = `
 	INSERT INTO orders VALUES (1, 'ann', 10), (2, 'bob', 20), (3, 'ann', NULL)`
 
 func TestStatementsChangeATablesCurrentRows(t *testing.T) {
+	t.Parallel()
 	db := open(t, orders)
 	for _, step := range []struct {
 		sql    string
 		params []any
 		want   string
 	}{
-		{"INSERT OR IGNORE INTO orders VALUES (1, 'x', 0), (4, 'cy', 40)", nil, "1 ann 10.00; 2 bob 20.00; 3 ann NULL; 4 cy 40.00"},
-		{"INSERT OR REPLACE INTO orders (id, customer) VALUES (4, 'di')", nil, "1 ann 10.00; 2 bob 20.00; 3 ann NULL; 4 di 40.00"},
-		{"INSERT OR REPLACE INTO orders VALUES (4, 'di', NULL)", nil, "1 ann 10.00; 2 bob 20.00; 3 ann NULL; 4 di NULL"},
-		{"UPDATE orders SET total = total + ?, customer = ? WHERE id = ?", []any{1, "it's", 2}, "1 ann 10.00; 2 it's 21.00; 3 ann NULL; 4 di NULL"},
-		{"UPDATE orders o SET total = (SELECT max(total) FROM orders WHERE customer = o.customer) -- all", nil, "1 ann 10.00; 2 it's 21.00; 3 ann 10.00; 4 di NULL"},
+		{
+			"INSERT OR IGNORE INTO orders VALUES (1, 'x', 0), (4, 'cy', 40)", nil,
+			"1 ann 10.00; 2 bob 20.00; 3 ann NULL; 4 cy 40.00",
+		},
+		{
+			"INSERT OR REPLACE INTO orders (id, customer) VALUES (4, 'di')", nil,
+			"1 ann 10.00; 2 bob 20.00; 3 ann NULL; 4 di 40.00",
+		},
+		{
+			"INSERT OR REPLACE INTO orders VALUES (4, 'di', NULL)", nil,
+			"1 ann 10.00; 2 bob 20.00; 3 ann NULL; 4 di NULL",
+		},
+		{
+			"UPDATE orders SET total = total + ?, customer = ? WHERE id = ?", []any{1, "it's", 2},
+			"1 ann 10.00; 2 it's 21.00; 3 ann NULL; 4 di NULL",
+		},
+		{
+			"UPDATE orders o SET total = (SELECT max(total) FROM orders WHERE customer = o.customer) -- all", nil,
+			"1 ann 10.00; 2 it's 21.00; 3 ann 10.00; 4 di NULL",
+		},
 		{"UPDATE orders SET id = id + 1", nil, "2 ann 10.00; 3 it's 21.00; 4 ann 10.00; 5 di NULL"},
-		{"UPDATE orders SET total = v FROM (VALUES (5, 7), (5, 7), (9, 9)) n(k, v) WHERE id = k", nil, "2 ann 10.00; 3 it's 21.00; 4 ann 10.00; 5 di 7.00"},
-		{"UPDATE orders SET customer = total IS DISTINCT FROM 10, total = DEFAULT WHERE id < 4", nil, "2 false NULL; 3 true NULL; 4 ann 10.00; 5 di 7.00"},
+		{
+			"UPDATE orders SET total = v FROM (VALUES (5, 7), (5, 7), (9, 9)) n(k, v) WHERE id = k", nil,
+			"2 ann 10.00; 3 it's 21.00; 4 ann 10.00; 5 di 7.00",
+		},
+		{
+			"UPDATE orders SET customer = total IS DISTINCT FROM 10, total = DEFAULT WHERE id < 4", nil,
+			"2 false NULL; 3 true NULL; 4 ann 10.00; 5 di 7.00",
+		},
 		{"DELETE FROM orders USING range(3) r(i) WHERE id = i", nil, "3 true NULL; 4 ann 10.00; 5 di 7.00"},
 		{"DELETE FROM orders WHERE id IN (SELECT min(id) FROM orders)", nil, "4 ann 10.00; 5 di 7.00"},
 		{"DELETE FROM orders", nil, ""},
@@ -41,7 +63,9 @@ func TestStatementsChangeATablesCurrentRows(t *testing.T) {
 }
 
 func TestARefusedStatementLeavesATableAsItWas(t *testing.T) {
-	db := open(t, orders+`; CREATE STREAM s (a INT); CREATE ATTRIBUTE TABLE prices (k TEXT, day DATE, p INT) ENTITY (k) AXIS (day)`,
+	t.Parallel()
+	db := open(t, orders+`; CREATE STREAM s (a INT);
+		CREATE ATTRIBUTE TABLE prices (k TEXT, day DATE, p INT) ENTITY (k) AXIS (day)`,
 		leat.WithLimits(leat.Limits{Row: 1000}))
 	for _, c := range []struct {
 		sql    string
@@ -74,15 +98,18 @@ func TestARefusedStatementLeavesATableAsItWas(t *testing.T) {
 		refused(t, db, c.sql, c.code, c.phrase)
 	}
 	refused(t, snapshot(t, db), "DELETE FROM orders", leat.ErrInvalid, "a snapshot only reads")
-	expect(t, db, "SELECT _leat_seq, * FROM orders", "_leat_seq id customer total: 1 1 ann 10.00; 2 2 bob 20.00; 3 3 ann NULL")
+	expect(t, db, "SELECT _leat_seq, * FROM orders",
+		"_leat_seq id customer total: 1 1 ann 10.00; 2 2 bob 20.00; 3 3 ann NULL")
 }
 
 func TestConcurrentUpdatesLoseNone(t *testing.T) {
+	t.Parallel()
 	db := open(t, "CREATE TABLE counters (id INT PRIMARY KEY, n INT); INSERT INTO counters VALUES (1, 0), (2, 0)")
 	var writers sync.WaitGroup
 	for i := range 32 {
 		writers.Go(func() {
-			if _, err := db.Exec(t.Context(), "UPDATE counters SET n = n + 1"+[]string{"", " WHERE id = 1"}[i%2]); err != nil {
+			_, err := db.Exec(t.Context(), "UPDATE counters SET n = n + 1"+[]string{"", " WHERE id = 1"}[i%2])
+			if err != nil {
 				t.Error(err)
 			}
 		})
@@ -92,7 +119,9 @@ func TestConcurrentUpdatesLoseNone(t *testing.T) {
 }
 
 func TestATablesPastOutlastsTrimmingUpToItsEnd(t *testing.T) {
-	db := open(t, orders+"; UPDATE orders SET total = 11 WHERE id = 1; DELETE FROM orders WHERE id = 2; ALTER TABLE orders TRIM BEFORE 5")
+	t.Parallel()
+	db := open(t, orders+`; UPDATE orders SET total = 11 WHERE id = 1; DELETE FROM orders WHERE id = 2;
+		ALTER TABLE orders TRIM BEFORE 5`)
 	seal(t, db)
 	expect(t, db, "SELECT _leat_seq, _leat_commit, id FROM orders", "_leat_seq _leat_commit id: 3 3 3; 4 4 1")
 	expect(t, db, "SELECT id, total FROM orders AT (VERSION => 4)", "id total: 2 20.00; 3 NULL; 1 11.00")
@@ -103,21 +132,28 @@ func TestATablesPastOutlastsTrimmingUpToItsEnd(t *testing.T) {
 }
 
 func TestExplainSaysHowATableIsRead(t *testing.T) {
+	t.Parallel()
 	db := open(t, `CREATE TABLE t (a INT, b INT, c INT, PRIMARY KEY (a, b)) KEY (a);
-		INSERT INTO t SELECT 1, i, 0 FROM range(2000) r(i); INSERT INTO t VALUES (2, 1, 0), (2, 2, 0), (2, 3, 0); DELETE FROM t WHERE b = 3`)
-	for where, want := range map[string]string{"a = 1 AND b IN (2, 3)": "key lookup 1", "a = 2": "index 2", "a = 1": "scan 2001", "c = 0": "scan 2001"} {
+		INSERT INTO t SELECT 1, i, 0 FROM range(2000) r(i); INSERT INTO t VALUES (2, 1, 0), (2, 2, 0), (2, 3, 0);
+		DELETE FROM t WHERE b = 3`)
+	for where, want := range map[string]string{
+		"a = 1 AND b IN (2, 3)": "key lookup 1", "a = 2": "index 2", "a = 1": "scan 2001", "c = 0": "scan 2001",
+	} {
 		expect(t, db, "EXPLAIN FROM t WHERE "+where, "relation plan rows files skipped: t "+want+" 0 0")
 	}
 }
 
 func TestATableOfTheSameNameHasNoneOfTheOldRows(t *testing.T) {
+	t.Parallel()
 	db := open(t, orders)
 	expect(t, db, "SELECT count(*) AS n FROM orders", "n: 3")
-	exec(t, db, "DROP TABLE orders; CREATE TABLE orders (id TEXT PRIMARY KEY); INSERT INTO orders VALUES ('a'), ('b'), ('c'), ('d')")
+	exec(t, db, `DROP TABLE orders; CREATE TABLE orders (id TEXT PRIMARY KEY);
+		INSERT INTO orders VALUES ('a'), ('b'), ('c'), ('d')`)
 	expect(t, db, "FROM orders", "id: a; b; c; d")
 }
 
 func TestDeeplyNestedListsAreReadOnceSealed(t *testing.T) {
+	t.Parallel()
 	const depth = messages.MaxNesting
 	value := strings.Repeat("[", depth) + "7" + strings.Repeat("]", depth)
 	db := open(t, fmt.Sprintf(`CREATE STREAM s (n INT); INSERT INTO s VALUES (1);

@@ -4,7 +4,6 @@ package readers_test
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -75,6 +74,7 @@ var tiedQueries = []struct{ query, want string }{
 }
 
 func TestTiesAreBrokenByOneOrderOfTheRows(t *testing.T) {
+	t.Parallel()
 	const columns = "id INT, k TEXT, t INT, level TEXT, code INT"
 	for kind, script := range map[string][2]string{
 		"stream": {"CREATE STREAM s (" + columns + ")", "ALTER STREAM s ADD more INT"},
@@ -106,6 +106,7 @@ func TestTiesAreBrokenByOneOrderOfTheRows(t *testing.T) {
 }
 
 func TestAViewOfTheLatestRowHoldsOneThatExisted(t *testing.T) {
+	t.Parallel()
 	db := open(t, `CREATE STREAM s (k TEXT, level TEXT, code INT);
 		INSERT INTO s VALUES ('a', 'error', 500), ('a', 'ok', 200);
 		CREATE MATERIALIZED VIEW v AS
@@ -114,6 +115,7 @@ func TestAViewOfTheLatestRowHoldsOneThatExisted(t *testing.T) {
 }
 
 func TestAQueryWhoseTiesCannotBeBrokenIsRefused(t *testing.T) {
+	t.Parallel()
 	db := open(t, "CREATE STREAM s (t INT, n INT)")
 	for query, phrase := range map[string]string{
 		"SELECT sum(n) OVER (ORDER BY t ROWS 1 PRECEDING EXCLUDE TIES) AS x FROM s": "RANGE or GROUPS",
@@ -123,33 +125,26 @@ func TestAQueryWhoseTiesCannotBeBrokenIsRefused(t *testing.T) {
 	}
 }
 
-// Breaking ties gives every table a hidden column, which no part of the dialect may show or stumble on.
+// Breaking ties gives every table a hidden column, which no part of the dialect may show or fail on.
 func TestBreakingTiesChangesNoOtherAnswer(t *testing.T) {
 	t.Parallel()
 	db := open(t, sales)
-	queries, err := os.ReadFile("testdata/queries.sql")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for line := range strings.Lines(string(queries)) {
-		line = strings.TrimSpace(line)
-		if line == "" || strings.HasPrefix(line, "--") {
-			continue
-		}
+	for _, line := range dialectQueries(t) {
 		query := "FROM (" + line + "\n) ORDER BY 1 LIMIT 1000"
 		f := start(t, db, query)
 		step, err, _ := f.next()
 		if err != nil && strings.Contains(err.Error(), "must be deterministic") {
 			continue
 		}
-		if err == nil {
-			err = f.apply(step)
-		}
-		if err == nil {
-			f.until(func(step messages.Commit) bool { return step.Marker == messages.CaughtUp })
-			err = f.agrees(t.Context(), db, query)
-		}
 		if err != nil {
+			t.Errorf("%s: %v", line, err)
+			continue
+		}
+		if err := f.apply(step); err != nil {
+			t.Fatalf("%s: %v", line, err)
+		}
+		f.until(func(step messages.Commit) bool { return step.Marker == messages.CaughtUp })
+		if err := f.agrees(t.Context(), db, query); err != nil {
 			t.Errorf("%s: %v", line, err)
 		}
 	}

@@ -16,7 +16,8 @@ import (
 // expectIDs checks which rows of s pass a condition, in a query and in a live query.
 func expectIDs(t *testing.T, db *leat.DB, where, want string, params ...any) {
 	t.Helper()
-	if got, err := answer(t, db, "SELECT id FROM s WHERE "+where+" ORDER BY id", params...); got != "id: "+want || err != nil {
+	got, err := answer(t, db, "SELECT id FROM s WHERE "+where+" ORDER BY id", params...)
+	if got != "id: "+want || err != nil {
 		t.Errorf("%.200s %.200v: got %q, %v, want %q", where, params, got, err, want)
 	}
 	var ids []string
@@ -38,9 +39,11 @@ func expectIDs(t *testing.T, db *leat.DB, where, want string, params ...any) {
 }
 
 func TestTextWithAnOffsetIsOneInstant(t *testing.T) {
+	t.Parallel()
 	const text = "2024-03-10T23:30:00-05:00"
 	for _, kind := range []string{"TIMESTAMP", "TIMESTAMP_NS", "TIMESTAMPTZ"} {
 		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
 			db := open(t, fmt.Sprintf(`CREATE STREAM s (id INT, v %s NOT NULL, word TEXT) KEY (v);
 				INSERT INTO s VALUES (1, '2024-03-10 23:30:00', '%s')`, kind, text))
 			seal(t, db)
@@ -60,12 +63,14 @@ func TestTextWithAnOffsetIsOneInstant(t *testing.T) {
 }
 
 func TestACastToATimestampReadsDuckDBsSpellings(t *testing.T) {
+	t.Parallel()
 	db := open(t, "")
 	for text, want := range map[string]string{
 		"epoch": "1970-01-01T00:00:00Z", " 1970-01-01": "1970-01-01T00:00:00Z", "inf": "infinity",
 		" 2024-03-10 23:30:00.123456789+01": "2024-03-10T22:30:00.123456789Z",
 
-		"": "NULL", "x": "NULL", "1970-13-01": "NULL", "9999-12-31": "NULL", "2024-03-10 23:30:00 America/New_York": "NULL",
+		"": "NULL", "x": "NULL", "1970-13-01": "NULL", "9999-12-31": "NULL",
+		"2024-03-10 23:30:00 America/New_York": "NULL",
 	} {
 		expect(t, db, "SELECT TRY_CAST(s AS TIMESTAMP_NS) AS t FROM unnest([?, NULL]) u(s)", "t: "+want+"; NULL", text)
 	}
@@ -73,10 +78,12 @@ func TestACastToATimestampReadsDuckDBsSpellings(t *testing.T) {
 		GROUP BY j.at::DATETIME`,
 		`CAST(j."at" AS DATETIME) n: 1960-01-01T00:00:00Z 1`)
 	expect(t, db, "SELECT '1960-01-01 01:00:00.9+01'::TIMESTAMP_S AS t", "t: 1960-01-01T00:00:00Z")
-	refused(t, db, "SELECT '2024-03-10 23:30:00 America/New_York'::TIMESTAMP", leat.ErrInvalid, "cast it to TIMESTAMPTZ")
+	refused(t, db, "SELECT '2024-03-10 23:30:00 America/New_York'::TIMESTAMP",
+		leat.ErrInvalid, "cast it to TIMESTAMPTZ")
 }
 
 func TestAComparisonWithATimeIsExact(t *testing.T) {
+	t.Parallel()
 	ahead := time.FixedZone("", 3600)
 	for kind, c := range map[string]struct {
 		rows          string // one before the second, which is held, and one just after it
@@ -100,12 +107,17 @@ func TestAComparisonWithATimeIsExact(t *testing.T) {
 		},
 	} {
 		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
 			db := open(t, "CREATE STREAM s (id INT, v "+kind+"); INSERT INTO s VALUES (4, NULL), "+c.rows)
 			seal(t, db)
 			for where, want := range map[string][2]string{
-				"v = $1": {"2", ""}, "v <> $1": {"1; 3", "1; 2; 3"}, "v < $1": {"1", "1; 2"}, "v <= $1": {"1; 2", "1; 2"},
+				"v = $1": {"2", ""}, "v <> $1": {
+					"1; 3", "1; 2; 3",
+				}, "v < $1": {"1", "1; 2"}, "v <= $1": {"1; 2", "1; 2"},
 				"v > $1": {"3", "3"}, "$1 <= v": {"2; 3", "3"}, "v BETWEEN $1 AND '2100-01-01'": {"2; 3", "3"},
-				"$1 BETWEEN v AND v": {"2", ""}, "v NOT IN ($1, '2100-01-01')": {"1; 3", "1; 2; 3"}, "$1 IN (v)": {"2", ""},
+				"$1 BETWEEN v AND v": {"2", ""}, "v NOT IN ($1, '2100-01-01')": {
+					"1; 3", "1; 2; 3",
+				}, "$1 IN (v)": {"2", ""},
 				"v IS DISTINCT FROM $1": {"1; 3; 4", "1; 2; 3; 4"}, "$1 IS NULL OR v >= $1": {"2; 3", "3"},
 				"v >= $1 AND _leat_ts > $1": {"2; 3", "3"},
 			} {
@@ -132,25 +144,31 @@ func TestAComparisonWithATimeIsExact(t *testing.T) {
 }
 
 func TestATimeIsItsOwnDayOnlyWhereADateIsExpected(t *testing.T) {
+	t.Parallel()
 	db := open(t, "CREATE STREAM s (day DATE, word TEXT); INSERT INTO s VALUES ('2024-03-10', '2024-03-10 12:00:00')")
 	midnight := time.Date(2024, 3, 10, 0, 0, 0, 0, time.FixedZone("", 3600))
-	expect(t, db, "SELECT $1::DATE AS d, $1 AS t FROM s WHERE day = $1", "d t: 2024-03-10 2024-03-09T23:00:00Z", midnight)
+	expect(t, db, "SELECT $1::DATE AS d, $1 AS t FROM s WHERE day = $1",
+		"d t: 2024-03-10 2024-03-09T23:00:00Z", midnight)
 	expect(t, db, "SELECT word = '2024-03-10 12:00:00' FROM s", "(word = '2024-03-10 12:00:00'): true")
 }
 
 func TestNestedComparisonsOfTimesAreRefusedBeforeTheyGrow(t *testing.T) {
+	t.Parallel()
 	const depth = 20
 	nested := strings.Repeat("if(", depth) + "now()" + strings.Repeat(" = '2024-03-10 12:00:00', now(), NULL)", depth)
 	refused(t, open(t, ""), "SELECT "+nested, leat.ErrTooLarge, "nests too deeply")
 }
 
 func TestAFineTimeStillRulesOutFiles(t *testing.T) {
+	t.Parallel()
 	db := open(t, "CREATE STREAM s (v TIMESTAMPTZ); INSERT INTO s VALUES ('2024-03-10')")
 	seal(t, db)
-	expect(t, db, "EXPLAIN FROM s WHERE v >= ?", "relation plan rows files skipped: s scan 0 0 1", time.Date(2024, 3, 10, 0, 0, 0, 1, time.UTC))
+	expect(t, db, "EXPLAIN FROM s WHERE v >= ?",
+		"relation plan rows files skipped: s scan 0 0 1", time.Date(2024, 3, 10, 0, 0, 0, 1, time.UTC))
 }
 
 func TestManyParametersAreReadForTheirPlacesOrRefused(t *testing.T) {
+	t.Parallel()
 	db := open(t, "CREATE STREAM s (b BLOB); INSERT INTO s VALUES (from_hex('000102'))")
 	bytes := []any{messages.Literal("AAEC")}
 	query := func(n int) string {
@@ -158,5 +176,6 @@ func TestManyParametersAreReadForTheirPlacesOrRefused(t *testing.T) {
 	}
 	expect(t, db, query(60), "n: 1", slices.Repeat(bytes, 61)...)
 	refused(t, db, query(900), leat.ErrTooLarge, "too many parameters", slices.Repeat(bytes, 901)...)
-	expect(t, db, "SELECT count(*) AS n FROM (VALUES "+repeated("(?)", 2000)+")", "n: 2000", slices.Repeat(bytes, 2000)...)
+	expect(t, db, "SELECT count(*) AS n FROM (VALUES "+repeated("(?)", 2000)+")",
+		"n: 2000", slices.Repeat(bytes, 2000)...)
 }

@@ -11,11 +11,15 @@ import (
 )
 
 func TestATransformGivesEachInputOnce(t *testing.T) {
+	t.Parallel()
 	const query = "SELECT _leat_seq AS seq, n * 2 AS twice FROM s WHERE n % 3 > 0"
 	dir := t.TempDir()
-	db := openIn(t, dir, "CREATE STREAM s (n INT); INSERT INTO s FROM range(5); CREATE TRANSFORM t INTO doubled AS "+query+
-		"; CREATE MATERIALIZED VIEW v AS SELECT count(*) AS c FROM doubled")
-	for _, between := range []string{"ALTER STREAM s ADD more INT", "ALTER STREAM doubled ADD more INT; ALTER STREAM doubled DROP more"} {
+	db := openIn(t, dir, `CREATE STREAM s (n INT); INSERT INTO s FROM range(5);
+		CREATE TRANSFORM t INTO doubled AS `+query+`;
+		CREATE MATERIALIZED VIEW v AS SELECT count(*) AS c FROM doubled`)
+	for _, between := range []string{
+		"ALTER STREAM s ADD more INT", "ALTER STREAM doubled ADD more INT; ALTER STREAM doubled DROP more",
+	} {
 		var writers sync.WaitGroup
 		for range 3 {
 			writers.Go(func() {
@@ -39,6 +43,7 @@ func TestATransformGivesEachInputOnce(t *testing.T) {
 }
 
 func TestAFailingTransformStopsAtItsCommitAndSaysWhy(t *testing.T) {
+	t.Parallel()
 	db := open(t, `CREATE STREAM s (word TEXT); CREATE TRANSFORM t INTO numbers AS SELECT word::INT AS n FROM s;
 		CREATE MATERIALIZED VIEW v AS SELECT sum(n) AS total FROM numbers; INSERT INTO s VALUES ('1'); FROM v`)
 	before := snapshot(t, db)
@@ -47,7 +52,8 @@ func TestAFailingTransformStopsAtItsCommitAndSaysWhy(t *testing.T) {
 		refused(t, db, "FROM numbers", leat.ErrStalled, "three")
 		refused(t, db, "FROM v", leat.ErrStalled, "three")
 		described, err := db.Describe(t.Context(), "t")
-		if d := described.Derived; err != nil || d.Position != 1 || d.Lag != 3 || !strings.Contains(d.Stalled, "three") {
+		d := described.Derived
+		if err != nil || d.Position != 1 || d.Lag != 3 || !strings.Contains(d.Stalled, "three") {
 			t.Errorf("the transform is described as %+v, %v", d, err)
 		}
 		exec(t, db, "ALTER TRANSFORM t RESUME")
@@ -61,6 +67,7 @@ func TestAFailingTransformStopsAtItsCommitAndSaysWhy(t *testing.T) {
 }
 
 func TestAStalledTransformResumesWhereItStopped(t *testing.T) {
+	t.Parallel()
 	db := open(t, `CREATE STREAM s (n INT); CREATE TRANSFORM t INTO u AS FROM s; INSERT INTO s VALUES (1); FROM u;
 		ALTER STREAM u RETIRE; INSERT INTO s VALUES (2); INSERT INTO s VALUES (3)`)
 	refused(t, db, "FROM u", leat.ErrStalled, "retired")

@@ -20,22 +20,28 @@ import (
 
 // A value in a list is read without DuckDB's parser, unless it is in parentheses.
 func TestAValueIsStoredAlikeHoweverTheStatementIsRead(t *testing.T) {
+	t.Parallel()
 	literals := []string{
-		"NULL", "TRUE", "false", "0", "-0", "007", "-7", "16777217", "2147483648", "9007199254740993", "-9223372036854775808",
-		"18446744073709551615", nines, nines + "9", "-0.0", "0.1", "2.5", "-3.50", "00.5", "16777217.3", "0.30000000000000004", "123456789.123456789123",
-		"0." + nines, "2.5e0", "-0e0", "1E-320", "1e+39", "1e-400", "1_000", "- 1",
-		"''", "'it''s'", "' 12 '", "'1.5'", "'nan'", `'\x41\x42'`, "'é\u00a0'", "'2024-03-10 05:00:00.0000015+02'", `'{"a": 1}'`, "'[1, 2]'",
-		"'00112233-4455-6677-8899-aabbccddeeff'", "DATE '2024-03-10'", "'2024-03-10 12:00:00'::timestamp", "DATE 'x'", `'\x41'::BLOB`,
+		"NULL", "TRUE", "false", "0", "-0", "007", "-7", "16777217", "2147483648", "9007199254740993",
+		"-9223372036854775808", "18446744073709551615", nines, nines + "9", "-0.0", "0.1", "2.5", "-3.50", "00.5",
+		"16777217.3", "0.30000000000000004", "123456789.123456789123", "0." + nines, "2.5e0", "-0e0", "1E-320", "1e+39",
+		"1e-400", "1_000", "- 1",
+		"''", "'it''s'", "' 12 '", "'1.5'", "'nan'", `'\x41\x42'`, "'é\u00a0'", "'2024-03-10 05:00:00.0000015+02'",
+		`'{"a": 1}'`, "'[1, 2]'", "'00112233-4455-6677-8899-aabbccddeeff'", "DATE '2024-03-10'",
+		"'2024-03-10 12:00:00'::timestamp", "DATE 'x'", `'\x41'::BLOB`,
 	}
 	params := []any{
-		nil, true, 7, math.MaxInt64, uint64(math.MaxUint64), 2.5, float32(0.1), "12", `\x41\x42`, "ab", []byte("ab"), json.Number("1.25"),
-		json.RawMessage(`"a"`), messages.Literal("QUI="), time.Date(2024, 3, 10, 5, 0, 0, 1500, time.UTC), uuid.Max, []int{1, 2}, []string{}, messages.Row{"a": "x"},
+		nil, true, 7, math.MaxInt64, uint64(math.MaxUint64), 2.5, float32(0.1), "12", `\x41\x42`, "ab", []byte("ab"),
+		json.Number("1.25"), json.RawMessage(`"a"`), messages.Literal("QUI="),
+		time.Date(2024, 3, 10, 5, 0, 0, 1500, time.UTC), uuid.Max, []int{1, 2}, []string{}, messages.Row{"a": "x"},
 	}
 	for _, columnType := range []string{
-		"BOOLEAN", "INTEGER", "BIGINT", "UBIGINT", "FLOAT", "DOUBLE", "DECIMAL(4,1)", "DECIMAL(38,10)", "TEXT", "BLOB", "BYTES(2)",
-		"UUID", "DATE", "TIMESTAMP", "TIMESTAMPTZ", "TIMESTAMP_NS", "JSON", "BIGINT[]", "STRUCT(a BYTES(1))",
+		"BOOLEAN", "INTEGER", "BIGINT", "UBIGINT", "FLOAT", "DOUBLE", "DECIMAL(4,1)", "DECIMAL(38,10)", "TEXT", "BLOB",
+		"BYTES(2)", "UUID", "DATE", "TIMESTAMP", "TIMESTAMPTZ", "TIMESTAMP_NS", "JSON", "BIGINT[]",
+		"STRUCT(a BYTES(1))",
 	} {
 		t.Run(columnType, func(t *testing.T) {
+			t.Parallel()
 			db := open(t, "CREATE STREAM s (v "+columnType+")")
 			outcome := func(query string, params ...any) string {
 				receipt, err := db.Exec(t.Context(), "INSERT INTO s "+query, params...)
@@ -65,7 +71,9 @@ func TestAValueIsStoredAlikeHoweverTheStatementIsRead(t *testing.T) {
 func repeated(row string, n int) string { return strings.Repeat(row+", ", n-1) + row }
 
 func TestALongListKeepsItsOrderAndNamesItsBadRow(t *testing.T) {
-	db := open(t, "CREATE STREAM s (n INTEGER NOT NULL, skipped TEXT, half DOUBLE, name TEXT)", leat.WithLimits(leat.Limits{Row: 1000, Commit: 1 << 20}))
+	t.Parallel()
+	db := open(t, "CREATE STREAM s (n INTEGER NOT NULL, skipped TEXT, half DOUBLE, name TEXT)",
+		leat.WithLimits(leat.Limits{Row: 1000, Commit: 1 << 20}))
 	const count = 20_000
 	rows, params := make([]string, count), make([]any, count)
 	for i := range rows {
@@ -73,7 +81,9 @@ func TestALongListKeepsItsOrderAndNamesItsBadRow(t *testing.T) {
 		rows[i], params[i] = fmt.Sprintf("($%d, %d, "+half+")", i+1, i, i), fmt.Sprintf("%060d", i)
 	}
 	exec(t, db, "INSERT INTO s (name, n, half) VALUES "+strings.Join(rows, ",\n"), params...)
-	expect(t, db, "SELECT count(*) AS n FROM s WHERE n = _leat_seq - 1 AND half = n + 0.5 AND name::INTEGER = n AND skipped IS NULL AND _leat_commit = ?", fmt.Sprint("n: ", count), count)
+	const inOrder = `SELECT count(*) AS n FROM s WHERE n = _leat_seq - 1 AND half = n + 0.5
+		AND name::INTEGER = n AND skipped IS NULL AND _leat_commit = ?`
+	expect(t, db, inOrder, fmt.Sprint("n: ", count), count)
 
 	good := "INSERT INTO s (n, name) VALUES " + repeated("(1, 'a')", 16)
 	refused(t, db, good+", ('x', 'a')", leat.ErrInvalid, `row 17, column "n"`)
@@ -92,10 +102,12 @@ func TestALongListKeepsItsOrderAndNamesItsBadRow(t *testing.T) {
 	}
 }
 
+// It counts what the whole process allocates, so it is not parallel.
 func TestExpressionsInALongListCostMemoryForThemselvesAlone(t *testing.T) {
 	db := open(t, "CREATE STREAM s (n BIGINT, day DATE, at TIMESTAMPTZ)")
 	const count = 20_000
-	statement := "INSERT INTO s VALUES " + repeated("(1, '2026-01-02', NULL)", count) + ", (1, DATE '2026-01-02' + 0, NULL)"
+	literals := repeated("(1, '2026-01-02', NULL)", count)
+	statement := "INSERT INTO s VALUES " + literals + ", (1, DATE '2026-01-02' + 0, NULL)"
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	exec(t, db, statement)
@@ -108,8 +120,10 @@ func TestExpressionsInALongListCostMemoryForThemselvesAlone(t *testing.T) {
 	for i := range rows {
 		rows[i], params[i] = "(? + (FROM c), DATE '2026-01-02', now())", i
 	}
-	first := exec(t, db, "INSERT INTO s WITH c AS (SELECT max(n) FROM s) VALUES "+strings.Join(rows, ","), params...).First
-	expect(t, db, "SELECT count(*) AS n, count(DISTINCT s.at) AS times FROM s WHERE n = _leat_seq - ? + 1 AND day = '2026-01-02'",
+	first := exec(t, db, "INSERT INTO s WITH c AS (SELECT max(n) FROM s) VALUES "+strings.Join(rows, ","),
+		params...).First
+	expect(t, db, "SELECT count(*) AS n, count(DISTINCT s.at) AS times FROM s "+
+		"WHERE n = _leat_seq - ? + 1 AND day = '2026-01-02'",
 		"n times: 1000 1", int(first))
 }
 
@@ -119,7 +133,8 @@ func BenchmarkInsertValues(b *testing.B) {
 		b.Fatal(err)
 	}
 	defer db.Close()
-	script := "CREATE STREAM IF NOT EXISTS s (n BIGINT, k TEXT, v DOUBLE, t TIMESTAMP); INSERT INTO s VALUES " + repeated("(1234, 'key', 12.25, '2026-01-02 03:04:05')", 4000)
+	script := "CREATE STREAM IF NOT EXISTS s (n BIGINT, k TEXT, v DOUBLE, t TIMESTAMP); " +
+		"INSERT INTO s VALUES " + repeated("(1234, 'key', 12.25, '2026-01-02 03:04:05')", 4000)
 	for b.Loop() {
 		if _, err := db.Exec(b.Context(), script); err != nil {
 			b.Fatal(err)

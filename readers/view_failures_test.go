@@ -48,8 +48,10 @@ func upsertWords(t *testing.T, db *leat.DB, rows ...leat.Row) leat.Receipt {
 func wordRow(id int, word string) leat.Row { return leat.Row{"id": id, "g": 1, "word": word} }
 
 func TestABadValueThatItsOwnCommitReplacesStopsNothing(t *testing.T) {
+	t.Parallel()
 	for _, query := range wordQueries {
 		t.Run(query, func(t *testing.T) {
+			t.Parallel()
 			db := open(t, words+"; CREATE MATERIALIZED VIEW v AS "+query+"; FROM v")
 			f := follow(t, db, "STREAM "+query)
 			written := upsertWords(t, db, wordRow(1, "bad"), wordRow(2, "bad"), wordRow(1, "worse"),
@@ -63,15 +65,13 @@ func TestABadValueThatItsOwnCommitReplacesStopsNothing(t *testing.T) {
 }
 
 func TestALiveQueryGoesPastABadValueThatIsGone(t *testing.T) {
+	t.Parallel()
 	for _, query := range wordQueries[:2] {
 		t.Run(query, func(t *testing.T) {
+			t.Parallel()
 			db := open(t, words)
 			f := start(t, db, "STREAM "+query)
-			var cursor leat.Cursor
-			f.until(func(step messages.Commit) bool {
-				cursor = step.Cursor
-				return cursor != ""
-			})
+			cursor := f.nextCursor()
 			upsertWords(t, db, wordRow(1, "bad"))
 			written := upsertWords(t, db, wordRow(1, "2"))
 			start(t, db, "STREAM "+query, leat.After(cursor)).fromFirstRow(f.fold).agreesAfter(db, written, query)
@@ -86,10 +86,13 @@ func (f *follower) fromFirstRow(had fold) *follower {
 	return f
 }
 
-// A view that has caught up rests, and the clock of a bubble stands still, so one pass gets all the commits.
+// A view that has caught up waits a while before its next pass, and synctest's clock does not advance
+// during the writes, so one pass gets all the commits.
 func TestAViewGoesPastABadValueThatALaterCommitReplaced(t *testing.T) {
+	t.Parallel()
 	for _, query := range wordQueries {
 		t.Run(query, func(t *testing.T) {
+			t.Parallel()
 			synctest.Test(t, func(t *testing.T) {
 				db := open(t, words+"; CREATE MATERIALIZED VIEW v AS "+query+"; FROM v")
 				upsertWords(t, db, wordRow(1, "bad"))
@@ -107,6 +110,7 @@ func TestAViewGoesPastABadValueThatALaterCommitReplaced(t *testing.T) {
 }
 
 func TestABadValueInAGroupThatHavingLeavesOutStopsNothing(t *testing.T) {
+	t.Parallel()
 	const query = "SELECT g, sum(word::INT) AS n FROM r GROUP BY g HAVING g = 1"
 	dir := t.TempDir()
 	db := openIn(t, dir, words+"; CREATE MATERIALIZED VIEW early AS "+query+"; FROM early")
@@ -130,6 +134,7 @@ func TestABadValueInAGroupThatHavingLeavesOutStopsNothing(t *testing.T) {
 }
 
 func TestALiveQueryThatTrulyFailsEndsWithNoReset(t *testing.T) {
+	t.Parallel()
 	for _, query := range wordQueries {
 		db := open(t, words)
 		f := follow(t, db, "STREAM "+query)

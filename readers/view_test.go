@@ -5,7 +5,6 @@ package readers_test
 import (
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -18,141 +17,12 @@ import (
 // equalsQuery checks, in one statement and so at one moment, that a relation has exactly a query's rows.
 func equalsQuery(t *testing.T, from leat.Querier, name, query string) {
 	t.Helper()
-	expect(t, from, fmt.Sprintf(`SELECT (SELECT list(x) FROM (FROM %[1]s EXCEPT ALL (%[2]s)) x)::TEXT AS extra,
-		(SELECT list(x) FROM ((%[2]s) EXCEPT ALL FROM %[1]s) x)::TEXT AS missing`, name, query), "extra missing: NULL NULL")
-}
-
-// sources have the same columns, whatever their kind.
-var sources = map[string]string{
-	"stream":          "CREATE STREAM r (k TEXT, id INT, g TEXT, x DOUBLE, n BIGINT) KEY (k)",
-	"table":           "CREATE TABLE r (k TEXT, id INT, g TEXT, x DOUBLE, n BIGINT, PRIMARY KEY (k, id)) KEY (k)",
-	"attribute table": "CREATE ATTRIBUTE TABLE r (k TEXT, id INT, g TEXT, x DOUBLE, n BIGINT) ENTITY (k) AXIS (id)",
-}
-
-func sourceWrite(r *rand.Rand, kind string) string {
-	one := func(of ...string) string { return of[r.IntN(len(of))] }
-	row := func() string {
-		return fmt.Sprintf("('k%d', %d, %s, %s, %s)", r.IntN(3), r.IntN(5), one("NULL", "'a'", "'b'"),
-			one("NULL", "'nan'", "'-0.0'", "0", "1.5"), one("NULL", "1", "1", "-3", "9223372036854775807"))
-	}
-	values := " INTO r (k, id, g, x, n) VALUES " + row() + ", " + row() + ", " + row()
-	if kind != "table" {
-		return "INSERT" + values
-	}
-	return one("INSERT OR REPLACE"+values, "INSERT OR REPLACE"+values,
-		fmt.Sprint("DELETE FROM r WHERE id = ", r.IntN(5)), fmt.Sprint("UPDATE r SET g = 'b', n = 1 WHERE id > ", r.IntN(5)))
-}
-
-// views are named v0, v1 and so on.
-var views = []struct{ plan, query string }{
-	{"routed", "SELECT g, n FROM r WHERE n < 5"},
-	{"routed", "SELECT k, id, x * 2 AS twice FROM r WHERE g = 'a'"},
-	{"incremental", "SELECT g, count(*) AS c, sum(n) AS total, min(n) AS low FROM r GROUP BY g"},
-	{"incremental", "SELECT x, k, count(n) AS c FROM r GROUP BY ALL HAVING count(*) > 1"},
-	{"incremental", "SELECT count(*) AS c FROM r GROUP BY k"},
-	{"incremental", "SELECT count(*) AS c, max(x) AS high FROM r"},
-	{"recomputed", "SELECT DISTINCT g, x FROM r"},
-	{"recomputed", "SELECT r.g, c FROM r JOIN v2 ON r.g = v2.g"},
-	{"incremental", "SELECT n, count(*) AS c FROM v0 GROUP BY n"},
-	{"routed", "SELECT g, total FROM v2 WHERE total > 0"},
-	{"routed", "SELECT *, id * 2 AS twice FROM r WHERE twice > 2"},
-	{"incremental", "SELECT id % 2 AS c, count(*) AS total FROM r GROUP BY c"},
-	{"recomputed", "SELECT r.*, total FROM r NATURAL JOIN v2"},
-}
-
-// tiedViews are named t0, t1 and so on. Each has a query without ties that gives the same rows, where
-// place is a row's place in the order of r.
-var tiedViews = []struct{ query, untied string }{
-	{
-		"SELECT g, arg_max(n, id) AS a, arg_max(k, id) AS b, list(x ORDER BY id) AS c FROM r WHERE n IS NOT NULL GROUP BY g",
-		"SELECT g, arg_max(n, (id, place)), arg_max(k, (id, place)), " +
-			"list(x ORDER BY id, place) FROM placed WHERE n IS NOT NULL GROUP BY g",
-	},
-	{"SELECT k, n FROM (FROM r) ORDER BY g DESC LIMIT 3", "SELECT k, n FROM placed ORDER BY g DESC, place DESC LIMIT 3"},
-	{"SELECT id, lag(n) OVER (ORDER BY g) AS a FROM r", "SELECT id, lag(n) OVER (ORDER BY g, place) FROM placed"},
-	{
-		"SELECT i, k, n FROM range(5) l(i) ASOF JOIN r ON i >= id",
-		"SELECT DISTINCT ON (i) i, k, n FROM range(5) l(i) JOIN placed ON i >= id ORDER BY i, id DESC, place DESC",
-	},
-}
-
-// migrator adds and drops columns of r that have the names of the views' aliases and of other relations' columns.
-type migrator struct {
-	kind  string
-	added map[string]bool
-}
-
-func (m migrator) next(r *rand.Rand) string {
-	names := []string{"twice", "c", "total", "i", "r"}
-	name := names[r.IntN(len(names))]
-	m.added[name] = !m.added[name]
-	if m.added[name] {
-		return fmt.Sprintf("ALTER %s r ADD %s INT", m.kind, name)
-	}
-	return fmt.Sprintf("ALTER %s r DROP %s", m.kind, name)
-}
-
-func TestAViewEqualsItsQueryWhileWritersRun(t *testing.T) {
-	for kind, create := range sources {
-		t.Run(kind, func(t *testing.T) {
-			t.Parallel()
-			dir, random := t.TempDir(), rand.New(rand.NewPCG(1, 9))
-			db := openIn(t, dir, create+";"+sourceWrite(random, kind)+";"+sourceWrite(random, kind))
-			for i, v := range views {
-				exec(t, db, fmt.Sprintf("CREATE MATERIALIZED VIEW v%d AS %s", i, v.query))
-				if plan := planOf(t, db, "STREAM "+v.query); plan != v.plan {
-					t.Errorf("%s is %s, not %s", v.query, plan, v.plan)
-				}
-			}
-			for i, v := range tiedViews {
-				exec(t, db, fmt.Sprintf("CREATE MATERIALIZED VIEW t%d AS %s", i, v.query))
-			}
-			place := "(k, id)"
-			if kind == "stream" {
-				place = "_leat_seq"
-			}
-			asMade := "WITH placed AS (SELECT k, id, g, x, n, " + place + " AS place FROM r), " +
-				"r AS (SELECT * EXCLUDE (place) FROM placed) "
-			check := func() {
-				for i, v := range views {
-					equalsQuery(t, db, fmt.Sprint("v", i), asMade+v.query)
-				}
-				for i, v := range tiedViews {
-					equalsQuery(t, db, fmt.Sprint("t", i), asMade+v.untied)
-				}
-			}
-			migrations := migrator{kind: kind, added: map[string]bool{}}
-			for round := range 3 {
-				var writers sync.WaitGroup
-				for w := range 3 {
-					writers.Go(func() {
-						r := rand.New(rand.NewPCG(uint64(round), uint64(w)))
-						for range 8 {
-							if _, err := db.Exec(t.Context(), sourceWrite(r, kind)); err != nil {
-								t.Error(err)
-							}
-						}
-					})
-				}
-				for range 3 {
-					exec(t, db, migrations.next(random))
-					if random.IntN(2) == 0 {
-						seal(t, db, "r")
-					}
-				}
-				check()
-				writers.Wait()
-				switch round {
-				case 0:
-					seal(t, db)
-					db = reopen(t, db, dir)
-				case 1:
-					exec(t, db, fmt.Sprintf("ALTER %s r TRIM BEFORE 40", kind))
-				}
-			}
-			check()
-		})
-	}
+	// This compares as EXCEPT ALL would in both directions, but DuckDB plans and runs the query only once.
+	differences := fmt.Sprintf(`SELECT list(difference)::TEXT AS differences FROM (
+		SELECT * EXCLUDE (weight), sum(weight) AS surplus
+		FROM (SELECT *, 1 AS weight FROM %s UNION ALL SELECT *, -1 FROM (%s))
+		GROUP BY ALL HAVING surplus <> 0) difference`, name, query)
+	expect(t, from, differences, "differences: NULL")
 }
 
 func reopen(t *testing.T, db *leat.DB, dir string) *leat.DB {
@@ -163,9 +33,11 @@ func reopen(t *testing.T, db *leat.DB, dir string) *leat.DB {
 	return openIn(t, dir, "")
 }
 
-const totals = orders + "; CREATE MATERIALIZED VIEW totals AS SELECT customer, sum(total) AS total FROM orders GROUP BY customer"
+const totals = orders + `;
+	CREATE MATERIALIZED VIEW totals AS SELECT customer, sum(total) AS total FROM orders GROUP BY customer`
 
 func TestAReadOfAViewIncludesTheWriteBeforeIt(t *testing.T) {
+	t.Parallel()
 	db := open(t, totals)
 	for i := range 10 {
 		exec(t, db, "UPDATE orders SET total = ? WHERE id = 2", i)
@@ -184,10 +56,16 @@ func TestAReadOfAViewIncludesTheWriteBeforeIt(t *testing.T) {
 }
 
 func TestAViewIsFollowedByKey(t *testing.T) {
-	db := open(t, `CREATE TABLE r (id INT PRIMARY KEY, x DOUBLE); CREATE MATERIALIZED VIEW v AS SELECT x, count(*) AS c FROM r GROUP BY x;
-		INSERT INTO r VALUES (1, NULL), (2, 1.5), (0, '-0.0'); FROM v; INSERT INTO r VALUES (3, NULL), (4, 2.5), (-1, 0); FROM v;
+	t.Parallel()
+	db := open(t, `CREATE TABLE r (id INT PRIMARY KEY, x DOUBLE);
+		CREATE MATERIALIZED VIEW v AS SELECT x, count(*) AS c FROM r GROUP BY x;
+		INSERT INTO r VALUES (1, NULL), (2, 1.5), (0, '-0.0'); FROM v;
+		INSERT INTO r VALUES (3, NULL), (4, 2.5), (-1, 0); FROM v;
 		DELETE FROM r WHERE id < 4; FROM v`)
-	for key, want := range map[any][]string{nil: {"insert NULL 1", "update NULL 2", "delete NULL 2"}, 1.5: {"insert 1.5 1", "delete 1.5 1"}, 0.0: {"insert -0 1", "update 0 2", "delete 0 2"}} {
+	for key, want := range map[any][]string{
+		nil: {"insert NULL 1", "update NULL 2", "delete NULL 2"}, 1.5: {"insert 1.5 1", "delete 1.5 1"},
+		0.0: {"insert -0 1", "update 0 2", "delete 0 2"},
+	} {
 		var got []string
 		for step, err := range db.Subscribe(t.Context(), "v", leat.FromStart(), leat.Key(key)) {
 			if err != nil {
@@ -210,17 +88,22 @@ func TestAViewIsFollowedByKey(t *testing.T) {
 
 // The source's file is damaged, so a view that was worked out again would fail.
 func TestAViewGoesOnFromItsStateAfterARestart(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	db := openIn(t, dir, "CREATE STREAM s (g TEXT, n INT); INSERT INTO s VALUES ('a', 1), ('b', 2), ('a', 3)")
 	seal(t, db)
 	file := segmentFiles(t, dir)[0]
-	exec(t, db, `CREATE MATERIALIZED VIEW v AS SELECT g, avg(n) AS mean, max(n) AS high FROM s GROUP BY g HAVING count(*) > 1;
+	exec(t, db, `CREATE MATERIALIZED VIEW v AS SELECT g, avg(n) AS mean, max(n) AS high FROM s
+			GROUP BY g HAVING count(*) > 1;
 		CREATE MATERIALIZED VIEW big AS SELECT n FROM s WHERE n > 1; FROM v, big`)
 	info, err := os.Stat(file)
-	if err = errors.Join(err, db.Close()); err == nil {
-		err = os.WriteFile(file, make([]byte, info.Size()), 0o600)
-	}
 	if err != nil {
+		t.Fatal(err)
+	}
+	if err := db.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(file, make([]byte, info.Size()), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	db = openIn(t, dir, "INSERT INTO s VALUES ('b', 4)")
@@ -230,7 +113,9 @@ func TestAViewGoesOnFromItsStateAfterARestart(t *testing.T) {
 }
 
 func TestAnUpdateThatRunsAgainSeesItsViewsAsOfThen(t *testing.T) {
-	db := open(t, "CREATE TABLE c (id INT PRIMARY KEY, n INT); INSERT INTO c VALUES (1, 0); CREATE MATERIALIZED VIEW v AS SELECT max(n) AS high FROM c")
+	t.Parallel()
+	db := open(t, `CREATE TABLE c (id INT PRIMARY KEY, n INT); INSERT INTO c VALUES (1, 0);
+		CREATE MATERIALIZED VIEW v AS SELECT max(n) AS high FROM c`)
 	var writers sync.WaitGroup
 	for range 8 {
 		writers.Go(func() {
@@ -244,6 +129,7 @@ func TestAnUpdateThatRunsAgainSeesItsViewsAsOfThen(t *testing.T) {
 }
 
 func TestAStalledViewResumesOnceItsBadRowIsGone(t *testing.T) {
+	t.Parallel()
 	db := open(t, `CREATE TABLE r (word TEXT PRIMARY KEY); INSERT INTO r VALUES ('1');
 		CREATE MATERIALIZED VIEW v AS SELECT sum(word::INT) AS total FROM r; FROM v; INSERT INTO r VALUES ('two')`)
 	for _, write := range []string{"INSERT INTO r VALUES ('3')", "DELETE FROM r WHERE word = 'two'"} {
@@ -254,20 +140,26 @@ func TestAStalledViewResumesOnceItsBadRowIsGone(t *testing.T) {
 }
 
 func TestAViewThatNeverCatchesUpCanBeDropped(t *testing.T) {
-	db := open(t, orders+"; CREATE MATERIALIZED VIEW endless AS SELECT count(*) AS n FROM orders, range(1e15::BIGINT) r(i) WHERE hash(i) = id")
+	t.Parallel()
+	db := open(t, orders+"; CREATE MATERIALIZED VIEW endless AS "+
+		"SELECT count(*) AS n FROM orders, range(1e15::BIGINT) r(i) WHERE hash(i) = id")
 	failure := make(chan error)
 	go func() {
 		_, err := answer(t, db, "FROM endless")
 		failure <- err
 	}()
 	exec(t, db, "INSERT INTO orders VALUES (4, 'cy', 1); DROP MATERIALIZED VIEW endless")
-	if err := <-failure; !errors.Is(err, leat.ErrDropped) && !errors.Is(err, leat.ErrNotFound) || !strings.Contains(err.Error(), `"endless"`) {
+	err := <-failure
+	isGone := errors.Is(err, leat.ErrDropped) || errors.Is(err, leat.ErrNotFound)
+	if !isGone || !strings.Contains(err.Error(), `"endless"`) {
 		t.Errorf("a read that waited for the view ends with %v", err)
 	}
 }
 
 func TestAViewKeepsItsColumnsAndTakesBulkCommits(t *testing.T) {
-	db := open(t, `CREATE STREAM s (n INT, pad TEXT); CREATE TRANSFORM t INTO copied AS FROM s; CREATE MATERIALIZED VIEW "it's ""v""" AS FROM s;
+	t.Parallel()
+	db := open(t, `CREATE STREAM s (n INT, pad TEXT); CREATE TRANSFORM t INTO copied AS FROM s;
+		CREATE MATERIALIZED VIEW "it's ""v""" AS FROM s;
 		CREATE MATERIALIZED VIEW constant AS SELECT 1 AS one; INSERT INTO s SELECT i, `+bulkRows+`;
 		ALTER STREAM s ADD more INT; INSERT INTO s VALUES (9, 'x', 1)`)
 	for _, name := range []string{"copied", `"it's ""v"""`} {
@@ -276,8 +168,12 @@ func TestAViewKeepsItsColumnsAndTakesBulkCommits(t *testing.T) {
 }
 
 func TestDuplicateRowsOfAViewKeepTheirNumbers(t *testing.T) {
+	t.Parallel()
 	db := open(t, orders+"; CREATE MATERIALIZED VIEW names AS SELECT customer FROM orders")
-	for _, write := range []string{"INSERT INTO orders VALUES (4, 'ann', 0)", "DELETE FROM orders WHERE id = 3", "UPDATE orders SET customer = 'bob' WHERE id = 4"} {
+	for _, write := range []string{
+		"INSERT INTO orders VALUES (4, 'ann', 0)", "DELETE FROM orders WHERE id = 3",
+		"UPDATE orders SET customer = 'bob' WHERE id = 4",
+	} {
 		exec(t, db, write)
 		rows, err := db.Scan(t.Context(), "names", leat.Columns("_leat_seq", "customer"))
 		expect(t, db, "SELECT _leat_seq, customer FROM names", "_leat_seq customer: "+rendered(t, rows, err))
@@ -286,20 +182,26 @@ func TestDuplicateRowsOfAViewKeepTheirNumbers(t *testing.T) {
 }
 
 func TestAViewHasAHistory(t *testing.T) {
-	db := open(t, totals+"; FROM totals; DELETE FROM orders WHERE id = 2; FROM totals; UPDATE orders SET total = 1; FROM totals")
+	t.Parallel()
+	db := open(t, totals+`; FROM totals; DELETE FROM orders WHERE id = 2; FROM totals;
+		UPDATE orders SET total = 1; FROM totals`)
 	expect(t, db, "FROM totals AT (VERSION => 2) ORDER BY 1", "customer total: ann 10.00; bob 20.00")
-	exec(t, db, "ALTER MATERIALIZED VIEW totals TRIM BEFORE 4; ALTER MATERIALIZED VIEW totals SET RETENTION INTERVAL 1 DAY")
+	exec(t, db, `ALTER MATERIALIZED VIEW totals TRIM BEFORE 4;
+		ALTER MATERIALIZED VIEW totals SET RETENTION INTERVAL 1 DAY`)
 	refused(t, db, "FROM totals AT (VERSION => 2)", leat.ErrTrimmed, "trimmed")
 	expect(t, db, "FROM totals", "customer total: ann 2.00")
 }
 
 func TestAViewThatLosesAColumnStalls(t *testing.T) {
+	t.Parallel()
 	db := open(t, totals+"; FROM totals; ALTER TABLE orders DROP total; INSERT INTO orders VALUES (4, 'cy')")
 	refused(t, db, "FROM totals", leat.ErrStalled, "total")
 }
 
 func TestWhatCannotBeKeptIsRefused(t *testing.T) {
-	db := open(t, totals+"; CREATE STREAM a (n INT); CREATE TRANSFORM ab INTO b AS FROM a; CREATE TRANSFORM bc INTO c AS FROM b")
+	t.Parallel()
+	db := open(t, totals+`; CREATE STREAM a (n INT); CREATE TRANSFORM ab INTO b AS FROM a;
+		CREATE TRANSFORM bc INTO c AS FROM b`)
 	for sql, phrase := range map[string]string{
 		"CREATE MATERIALIZED VIEW v AS SELECT now() AS t FROM a":     "now",
 		"CREATE MATERIALIZED VIEW v AS SELECT nope FROM a":           "nope",
@@ -332,12 +234,16 @@ func TestWhatCannotBeKeptIsRefused(t *testing.T) {
 	refused(t, db, "CREATE INDEX totals ON a (n)", leat.ErrExists, `"totals"`)
 	refused(t, db, "DROP SUBSCRIPTION nope", leat.ErrNotFound, `"nope"`)
 	refused(t, db, "FROM d", leat.ErrNotFound, `"d"`)
-	exec(t, db, "CREATE TRANSFORM IF NOT EXISTS ab INTO b AS FROM a; DROP INDEX IF EXISTS nope; DROP SUBSCRIPTION IF EXISTS nope")
+	exec(t, db, `CREATE TRANSFORM IF NOT EXISTS ab INTO b AS FROM a; DROP INDEX IF EXISTS nope;
+		DROP SUBSCRIPTION IF EXISTS nope`)
 }
 
 func TestCascadeDropsWhatDependsOnASourceButNoTarget(t *testing.T) {
-	db := open(t, `CREATE STREAM a (n INT); INSERT INTO a VALUES (1); CREATE TRANSFORM ab INTO b AS FROM a; CREATE INDEX i ON a (n);
-		CREATE MATERIALIZED VIEW v AS FROM a; CREATE MATERIALIZED VIEW vv AS FROM v; CREATE MATERIALIZED VIEW w AS FROM b; FROM w`)
+	t.Parallel()
+	db := open(t, `CREATE STREAM a (n INT); INSERT INTO a VALUES (1); CREATE TRANSFORM ab INTO b AS FROM a;
+		CREATE INDEX i ON a (n);
+		CREATE MATERIALIZED VIEW v AS FROM a; CREATE MATERIALIZED VIEW vv AS FROM v;
+		CREATE MATERIALIZED VIEW w AS FROM b; FROM w`)
 	f := follow(t, db, "STREAM FROM vv")
 	exec(t, db, "DROP STREAM a CASCADE")
 	if err := f.ending(); !errors.Is(err, leat.ErrDropped) {
@@ -351,6 +257,7 @@ func TestCascadeDropsWhatDependsOnASourceButNoTarget(t *testing.T) {
 }
 
 func TestDroppingASubscriptionEndsItsHolder(t *testing.T) {
+	t.Parallel()
 	db := open(t, orders)
 	for step, err := range db.Subscribe(t.Context(), "orders", leat.Named("mailer")) {
 		if step.Marker == "caught_up" {

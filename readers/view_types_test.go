@@ -4,6 +4,7 @@ package readers_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/leatdb/leat"
@@ -13,6 +14,7 @@ import (
 const nineAndTen = "CREATE STREAM s (n INT, word TEXT); INSERT INTO s VALUES (10, 'a'), (9, 'B')"
 
 func TestAValueThatWouldBeKeptAsTextIsRefusedWithItsCast(t *testing.T) {
+	t.Parallel()
 	db := open(t, nineAndTen)
 	for expression, phrases := range map[string][2]string{
 		"to_days(n)":                      {"INTERVAL", "epoch("},
@@ -33,8 +35,11 @@ func TestAValueThatWouldBeKeptAsTextIsRefusedWithItsCast(t *testing.T) {
 		"trim(word COLLATE noaccent)":     {"collation", "decode(encode("},
 	} {
 		for _, create := range []string{"CREATE MATERIALIZED VIEW v AS ", "CREATE TRANSFORM t INTO v AS "} {
-			for _, phrase := range append(phrases[:], `"kept"`) {
-				refused(t, db, create+"SELECT n, "+expression+" AS kept FROM s", leat.ErrInvalid, phrase)
+			message := refused(t, db, create+"SELECT n, "+expression+" AS kept FROM s", leat.ErrInvalid, `"kept"`)
+			for _, phrase := range phrases {
+				if !strings.Contains(message, phrase) {
+					t.Errorf("%s: the message %q lacks %q", expression, message, phrase)
+				}
 			}
 		}
 	}
@@ -45,8 +50,10 @@ func TestAValueThatWouldBeKeptAsTextIsRefusedWithItsCast(t *testing.T) {
 }
 
 func TestAViewKeepsWhatIsCastOrWidened(t *testing.T) {
+	t.Parallel()
 	db := open(t, nineAndTen+`; CREATE MATERIALIZED VIEW v AS SELECT epoch(to_days(n)) AS seconds, n::TINYINT AS small,
-		to_days(n)::TEXT AS spelled, decode(encode(word COLLATE nocase)) AS word FROM s WHERE word COLLATE nocase < 'c'`)
+		to_days(n)::TEXT AS spelled, decode(encode(word COLLATE nocase)) AS word
+		FROM s WHERE word COLLATE nocase < 'c'`)
 	expect(t, db, "SELECT max(seconds) / 86400 AS a, max(small) AS b, max(spelled) AS c, max(word) AS d FROM v",
 		"a b c d: 10 10 9 days a")
 
@@ -57,6 +64,7 @@ func TestAViewKeepsWhatIsCastOrWidened(t *testing.T) {
 }
 
 func TestALiveQueryComparesValuesAndNotTheirText(t *testing.T) {
+	t.Parallel()
 	db := open(t, nineAndTen)
 	greatest := follow(t, db, "STREAM SELECT max(to_days(n)) FROM s")
 	groups := follow(t, db, "STREAM SELECT count(*) FROM s GROUP BY if(n = 1, to_months(n), to_days(n * 3))")

@@ -34,7 +34,9 @@ func grouped(t *testing.T, memory int64, states ...[]byte) (*Incremental, error)
 		Input: Projection{Columns: []string{"id", "level", "value", "label"}},
 		Keys:  []string{"level"},
 		Aggregates: []Aggregate{
-			{"n", Count, ""}, {"total", Sum, "value"}, {"ids", Avg, "id"}, {"least", Min, "value"}, {"last", Max, "label"},
+			{"n", Count, ""}, {
+				"total", Sum, "value",
+			}, {"ids", Avg, "id"}, {"least", Min, "value"}, {"last", Max, "label"},
 		},
 	}, Result{Memory: memory}))
 	t.Cleanup(plan.Close)
@@ -43,7 +45,10 @@ func grouped(t *testing.T, memory int64, states ...[]byte) (*Incremental, error)
 
 func commitOf(op messages.Op, rows ...reading) *messages.Commit {
 	schema := must(messages.NewSchema(must(messages.DefinitionOf[reading]("readings")).Columns...))
-	return &messages.Commit{Rows: must(messages.Encode(schema, messages.Limits{}, messages.Structs(rows))), Ops: slices.Repeat([]messages.Op{op}, len(rows)), First: 1}
+	return &messages.Commit{
+		Rows: must(messages.Encode(schema, messages.Limits{}, messages.Structs(rows))),
+		Ops:  slices.Repeat([]messages.Op{op}, len(rows)), First: 1,
+	}
 }
 
 func spell(c messages.Commit) string {
@@ -75,14 +80,17 @@ func TestEqualFloatsShareAGroupThatShowsASpellingItHas(t *testing.T) {
 
 func TestGroupsRestoredFromTheirStatesGoOnAlike(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	floats := []*float64{nil, new(0.0), new(math.Copysign(0, -1)), new(0.1), new(-1e300), new(5e-324), new(math.Inf(1)), new(math.NaN())}
+	floats := []*float64{
+		nil, new(0.0), new(math.Copysign(0, -1)), new(0.1), new(-1e300), new(5e-324), new(math.Inf(1)), new(math.NaN()),
+	}
 	plan, stored := must(grouped(t, 0)), map[GroupKey][]byte{}
 	var rows []reading
 	for id := range int64(400) {
 		row := reading{id, floats[random.IntN(4)], floats[random.IntN(len(floats))], new(fmt.Sprint(random.IntN(9)))}
 		source := commitOf(messages.Insert, row)
 		if i := random.IntN(30); i < len(rows) {
-			source, rows = commitOf(messages.Delete, rows[i]), slices.Delete(rows, i, i+1)
+			source = commitOf(messages.Delete, rows[i])
+			rows = slices.Delete(rows, i, i+1)
 		} else {
 			rows = append(rows, row)
 		}
@@ -92,7 +100,9 @@ func TestGroupsRestoredFromTheirStatesGoOnAlike(t *testing.T) {
 				states = append(states, state)
 			}
 		}
-		got, want := spell(must(must(grouped(t, 0, states...)).Apply(t.Context(), source))), spell(must(plan.Apply(t.Context(), source)))
+		restored := must(grouped(t, 0, states...))
+		got := spell(must(restored.Apply(t.Context(), source)))
+		want := spell(must(plan.Apply(t.Context(), source)))
 		if got != want || len(plan.Touched()) != 1 {
 			t.Fatalf("change %d touched %d groups: got %s, want %s", id, len(plan.Touched()), got, want)
 		}
@@ -102,7 +112,8 @@ func TestGroupsRestoredFromTheirStatesGoOnAlike(t *testing.T) {
 
 func TestADamagedStateIsAnErrorOrAResultButNeverAPanic(t *testing.T) {
 	plan := must(grouped(t, 0))
-	must(plan.Apply(t.Context(), commitOf(messages.Insert, reading{1, new(1.0), new(0.1), new("é")}, reading{2, new(1.0), new(7.0), nil})))
+	rows := []reading{{1, new(1.0), new(0.1), new("é")}, {2, new(1.0), new(7.0), nil}}
+	must(plan.Apply(t.Context(), commitOf(messages.Insert, rows...)))
 	state := plan.State(plan.Touched()[0])
 	for i := range state {
 		if _, err := grouped(t, 0, state[:i]); !errors.Is(err, messages.ErrCorrupt) {
@@ -143,12 +154,14 @@ func TestAFloatSumIsTheExactOneRounded(t *testing.T) {
 	for range 2000 {
 		x, sign := math.Ldexp(random.NormFloat64(), random.IntN(2090)-1080), int64(1)
 		if i := random.IntN(8); i < len(values) {
-			x, sign, values = values[i], -1, append(values[:i:i], values[i+1:]...)
+			x, sign = values[i], -1
+			values = slices.Delete(values, i, i+1)
 		} else {
 			values = append(values, x)
 		}
 		s.addFloat(x, sign)
-		if want, _ := exact.Add(exact, new(big.Rat).SetFloat64(x*float64(sign))).Float64(); s.float() != want {
+		exact.Add(exact, new(big.Rat).SetFloat64(x*float64(sign)))
+		if want, _ := exact.Float64(); s.float() != want {
 			t.Fatalf("the sum of %v is %v, and not %v", values, want, s.float())
 		}
 	}
