@@ -11,7 +11,7 @@ import (
 
 func trimBefore(seq uint64) messages.Trim { return messages.Trim{Before: seq} }
 
-// readAs reads "ada" as a program would whose state is an S, and stores no snapshot.
+// readAs reads "ada" with a behavior whose state is an S, and stores no snapshot.
 func readAs[S any](t *testing.T, db *leat.DB, deposited func(state *S, cents int64)) (S, error) {
 	return start(t, db, entity.Behavior[S, Command, Event]{
 		Stream: "accounts", Events: accounts.Events, SnapshotEvery: -1,

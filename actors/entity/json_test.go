@@ -14,7 +14,7 @@ import (
 	"github.com/leatdb/leat/actors/entity"
 )
 
-// storeAsEvent has a value be an event, and storeAsState a state.
+// storeAsEvent stores a value as an event, and storeAsState stores it as a state.
 func storeAsEvent[T any](t *testing.T, db *leat.DB, key string, value T) error {
 	return errorOf(start(t, db, entity.Behavior[int, int, T]{
 		Stream: "values", Events: map[string]T{"e": value},

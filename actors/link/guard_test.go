@@ -52,7 +52,7 @@ type peer struct {
 	conn    *link.Conn
 	number  uint64
 	got     []byte // all the data that it was sent
-	read    int    // of got
+	read    int    // how many bytes of got have been read as packets
 	closure error
 }
 
@@ -182,7 +182,7 @@ func TestAStalledReaderIsCutOffHavingBeenSentLittle(t *testing.T) {
 		}
 		p, _ := r.greet(actors.ReadOnly, 1, 1)
 		p.ask(1, &messages.Subscribe{Relation: messages.Target{Name: "notes"}, From: messages.Start{Beginning: true}})
-		for range 20 { // it shows that it is there, and returns credit for what it never read
+		for range 20 { // The peer sends frames, so it is not silent, and gives credit for unread replies.
 			p.send(&wire.Packet{Id: 1, Body: &wire.Packet_Credit{Credit: 1 << 30}})
 			p.next()
 			time.Sleep(time.Second)

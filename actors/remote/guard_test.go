@@ -77,7 +77,7 @@ func wantStatus(t *testing.T, what string, err error, code codes.Code) {
 
 type batch = protoremote.MessageBatch
 
-// crashes are the batches that end a process which runs Proto.Actor's remote as it comes.
+// crashes are the batches that end a process which runs Proto.Actor's remote unchanged.
 var crashes = map[string]func(*batch){
 	"an unknown type name":    func(b *batch) { b.TypeNames[0] = "no.Such" },
 	"an unknown serializer":   func(b *batch) { b.Envelopes[0].SerializerId = 9 },

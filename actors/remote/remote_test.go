@@ -143,7 +143,7 @@ func TestAFailureToListenIsAnError(t *testing.T) {
 	if _, err := remote.Start(system, taken, remote.Insecure()); !errors.Is(err, leat.ErrUnavailable) {
 		t.Errorf("Start gave %v", err)
 	}
-	// Neither the listener nor the system is the worse for it.
+	// The listener and the system still work after those failures.
 	appendOne(t, connect(t, node, taken))
 	t.Cleanup(need(remote.Start(system, anyPort, remote.Insecure()))(t).Close)
 	appendOne(t, connect(t, system, taken))
@@ -161,7 +161,7 @@ func TestWhatCannotBeServedIsRefused(t *testing.T) {
 		code messages.Code
 		says string
 	}{
-		// The port is none that could be listened on, were the address let through.
+		// The port is invalid, so that nothing would listen even if the check let the address through.
 		{failure(remote.Listen(db, "0.0.0.0:99999")), leat.ErrInvalid, "WithMutualTLS"},
 		{failure(remote.Start(quietSystem(), ":99999")), leat.ErrInvalid, "WithMutualTLS"},
 		{failure(remote.Listen(db, "7421")), leat.ErrInvalid, "host:port"},

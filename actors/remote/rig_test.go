@@ -60,7 +60,7 @@ func needFurtherNodes(t *testing.T) {
 	}
 }
 
-// ordinaryNode runs Proto.Actor's remote as it comes.
+// ordinaryNode runs Proto.Actor's remote unchanged.
 func ordinaryNode(t *testing.T) *actor.ActorSystem {
 	if onlyNode != nil {
 		return onlyNode

@@ -65,7 +65,7 @@ func TestASocketIsGreetedWithTheSchemaAndTheHeadAndNeverSeesTheIdentityKey(t *te
 
 func TestFollowersWithOtherSelectionsDoNotGetEachOthersLines(t *testing.T) {
 	r := newRig(t)
-	until(r.get(changes).ok(), caughtUp) // keeps what is shared
+	until(r.get(changes).ok(), caughtUp) // While this follower stays, the encoded lines are kept for others.
 	r.write(event{"a", 1, ""}, event{"b", 2, ""}, event{"c", 3, ""})
 	r.post("/v1/relations/orders/rows", `{"id":1,"customer":"a"}`).ok()
 	r.post("/v1/relations/orders/rows?action=upsert", `{"id":1,"customer":"b"}`).ok()
@@ -209,7 +209,7 @@ func TestAThousandSocketsKeepUpWithEachRowEncodedOnce(t *testing.T) {
 			failures <- s.Close(websocket.StatusNormalClosure, "")
 		}()
 	}
-	until(r.get(changes).ok(), caughtUp) // keeps what is shared
+	until(r.get(changes).ok(), caughtUp) // While this follower stays, the encoded lines are kept for others.
 	for i := range commits {
 		r.write(eventsOf("a", i*each, each, "some text")...)
 	}

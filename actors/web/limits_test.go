@@ -22,7 +22,7 @@ var impatient = web.WithLimits(web.Limits{Stall: time.Second})
 const upgrade = "Connection: Upgrade\r\nUpgrade: websocket\r\n" +
 	"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
 
-// narrow starts a server whose connections are soon full.
+// narrow starts a server whose connections have small buffers, which soon fill.
 func narrow(s *httptest.Server) {
 	s.Config.ConnState = func(conn net.Conn, _ http.ConnState) { _ = conn.(*net.TCPConn).SetWriteBuffer(64 << 10) }
 	s.Start()
@@ -207,7 +207,7 @@ func TestAShutdownWithNothingToWaitForNeedsNoTime(t *testing.T) {
 	r := newRig(t)
 	spent, cancel := context.WithCancel(r.ctx)
 	cancel()
-	for range 40 { // a select between the two would choose at random
+	for range 40 { // It is repeated because a select with two ready cases chooses at random.
 		r.check(r.handler.Shutdown(spent))
 	}
 }

@@ -151,7 +151,7 @@ type socket struct {
 
 func (r *rig) tryDial(path string, headers ...string) (socket, int) {
 	r.Helper()
-	ws, response, err := websocket.Dial(r.ctx, r.server.URL+prefix+path, //nolint:bodyclose // Dial does
+	ws, response, err := websocket.Dial(r.ctx, r.server.URL+prefix+path, //nolint:bodyclose // Dial closes it
 		&websocket.DialOptions{HTTPHeader: headerOf(headers), HTTPClient: r.server.Client()})
 	if response == nil {
 		r.Fatal(err)
@@ -202,6 +202,6 @@ func (r *rig) raw(method, path, rest string) net.Conn {
 }
 
 func (r *rig) replyOn(conn net.Conn) reply {
-	response := need(http.ReadResponse(bufio.NewReader(conn), nil))(r) //nolint:bodyclose // with the connection
+	response := need(http.ReadResponse(bufio.NewReader(conn), nil))(r) //nolint:bodyclose // closed with conn
 	return reply{r, response.StatusCode, response.Header, bufio.NewReader(response.Body), conn.Close}
 }

@@ -111,7 +111,7 @@ func (r *rig) metric(name string) float64 {
 	return need(strconv.ParseFloat(match[1], 64))(r)
 }
 
-// await asks the server again and again. The rig's deadline ends that.
+// await polls until a condition holds. If it never does, the rig's deadline fails its requests.
 func await(condition func() bool) {
 	for ticks := time.Tick(5 * time.Millisecond); !condition(); {
 		<-ticks

@@ -29,7 +29,7 @@ func TestBadTextInAURLIsRefused(t *testing.T) {
 	same(r, "the head", r.head(), 0)
 }
 
-// badTexts are what a JSON string can hold that is no text.
+// badTexts are contents of JSON strings that are not valid Unicode.
 var badTexts = []string{"\xff", `\ud800`, `\udc00`, `\uD800x`, `\ud800\u0041`, `\udc00\ud800`, `\\\ud800`}
 
 func TestBadTextInAStatementIsRefused(t *testing.T) {

@@ -154,7 +154,7 @@ func (p *tab) lists(selector string, want ...string) {
 	})
 }
 
-// The rows of the two tables that are drawn only as far as they are in view.
+// These select the rows of the two tables that draw only the rows which are on the screen.
 const (
 	tailRows   = "#tail .rows tr"
 	resultRows = "#result .rows tr"
