@@ -4,6 +4,6 @@
 // decides when the process crashes, when the disk fails, and how time passes. Actors on
 // a [Node] reach the store over a network that misbehaves.
 //
-// Start with [Explore] and [World]. [Trial] is how Leat tests itself. The package needs
+// Start with [Explore] and [World]. The package needs
 // no cgo, and docs/internals/trials.md says what is and is not simulated.
 package sim

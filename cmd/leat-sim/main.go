@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/leatdb/leat/sim"
+	"github.com/leatdb/leat/sim/trials"
 )
 
 const (
@@ -49,9 +49,9 @@ func run(args []string, stdout, stderr io.Writer) int {
 	}
 
 	began := time.Now()
-	total := sim.Outcome{Counts: map[string]int{}}
+	total := trials.Outcome{Counts: map[string]int{}}
 	for done := 0; done < *seeds; done += round {
-		for i, outcome := range trials(*first+uint64(done), min(round, *seeds-done), *trace) {
+		for i, outcome := range runTrials(*first+uint64(done), min(round, *seeds-done), *trace) {
 			if outcome.Err != nil {
 				explain(stdout, *first+uint64(done+i), *trace)
 				return 1
@@ -74,14 +74,14 @@ func run(args []string, stdout, stderr io.Writer) int {
 	return 0
 }
 
-// trials runs adjacent seeds on every core, and returns their outcomes in order.
-func trials(first uint64, n int, trace bool) []sim.Outcome {
-	outcomes := make([]sim.Outcome, n)
+// runTrials runs adjacent seeds on every core, and returns their outcomes in order.
+func runTrials(first uint64, n int, trace bool) []trials.Outcome {
+	outcomes := make([]trials.Outcome, n)
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i := range outcomes {
 		group.Go(func() error {
-			outcomes[i] = sim.Trial(first+uint64(i), trace)
+			outcomes[i] = trials.Run(first+uint64(i), trace)
 			return nil
 		})
 	}
@@ -89,7 +89,7 @@ func trials(first uint64, n int, trace bool) []sim.Outcome {
 	return outcomes
 }
 
-func add(total *sim.Outcome, one sim.Outcome) {
+func add(total *trials.Outcome, one trials.Outcome) {
 	total.Operations += one.Operations
 	total.Digest = total.Digest*0x100000001b3 + one.Digest
 	total.Trace = one.Trace
@@ -100,7 +100,7 @@ func add(total *sim.Outcome, one sim.Outcome) {
 
 // explain runs a failed seed again with its trace, which ends where the check failed.
 func explain(w io.Writer, seed uint64, whole bool) {
-	outcome := sim.Trial(seed, true)
+	outcome := trials.Run(seed, true)
 	lines := outcome.Trace
 	end := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "FAILED: ") })
 	if end >= 0 && !whole {

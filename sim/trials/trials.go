@@ -1,11 +1,13 @@
-package sim
+// Package trials is how Leat tests itself: it runs a random workload on a simulated machine, under faults. It is
+// the way in to sim/internal/trial for command leat-sim, and is not offered to users. Start at [Run].
+package trials
 
 import (
 	"github.com/leatdb/leat/sim/internal/machine"
 	"github.com/leatdb/leat/sim/internal/trial"
 )
 
-// Outcome is the result of a [Trial].
+// Outcome is the result of one trial.
 type Outcome struct {
 	Err        error          // the first check that failed, or nil
 	Operations int            // requests sent
@@ -14,10 +16,10 @@ type Outcome struct {
 	Trace      []string       // if it was asked for
 }
 
-// Trial tests Leat itself: it runs a random workload under faults, and checks each of
+// Run runs one trial, which is a random workload under faults, and checks each of
 // the store's guarantees. A seed has the same outcome every time in one version of Leat.
 // Trials may run in parallel. Command leat-sim runs them.
-func Trial(seed uint64, trace bool) Outcome {
+func Run(seed uint64, trace bool) Outcome {
 	t := &machine.Trace{Verbose: trace}
 	operations, err := trial.Run(seed, t)
 	return Outcome{Err: err, Operations: operations, Digest: t.Digest(), Counts: t.Counts, Trace: t.Lines}

@@ -1,10 +1,10 @@
-package sim_test
+package trials_test
 
 import (
 	"runtime"
 	"testing"
 
-	"github.com/leatdb/leat/sim"
+	"github.com/leatdb/leat/sim/trials"
 )
 
 // expected is what the quick batch must reach, so that a fault or a path cannot fall out of it unseen.
@@ -52,7 +52,7 @@ var expected = []string{
 func TestTrials(t *testing.T) {
 	reached := map[string]bool{}
 	for seed := range uint64(300) {
-		outcome := sim.Trial(seed, false)
+		outcome := trials.Run(seed, false)
 		if outcome.Err != nil || outcome.Operations < 500 {
 			t.Fatalf("%v, after %d operations\nTo see why: go run ./cmd/leat-sim --seed %d",
 				outcome.Err, outcome.Operations, seed)
@@ -73,9 +73,9 @@ func TestASeedHasOneDigestAtAnyParallelismTracedOrNot(t *testing.T) {
 	seeds := map[uint64]uint64{}
 	for seed := range uint64(20) {
 		runtime.GOMAXPROCS(1)
-		first := sim.Trial(seed, false).Digest
+		first := trials.Run(seed, false).Digest
 		runtime.GOMAXPROCS(4)
-		if again := sim.Trial(seed, true).Digest; again != first {
+		if again := trials.Run(seed, true).Digest; again != first {
 			t.Errorf("seed %d has the digests %x and %x", seed, first, again)
 		}
 		seeds[first] = seed
