@@ -77,7 +77,8 @@ func (o Origin) nestedValue(to, from messages.Type, cell []byte) (any, error) {
 		part, cell = framing.Next(cell)
 		cells = append(cells, part)
 	}
-	kind, names := Struct, make([]string, len(from.Fields))
+	kind := Struct
+	names := make([]string, len(from.Fields))
 	for i, field := range from.Fields {
 		names[i] = field.Name
 	}
@@ -102,7 +103,8 @@ func isTimestamp(t messages.Type) bool {
 func wholeDay(from messages.Type, cell []byte) (any, error) {
 	at := from.Value(cell).(time.Time)
 	if at.Nanosecond() != 0 || at.Unix()%(24*60*60) != 0 {
-		return nil, messages.ErrInvalid.Errorf("DATE cannot hold the time of day in %s: cast it to DATE", from.Format(cell))
+		return nil, messages.ErrInvalid.Errorf("DATE cannot hold the time of day in %s: cast it to DATE",
+			from.Format(cell))
 	}
 	return at, nil
 }
@@ -176,19 +178,25 @@ func (s String) value(to messages.Type) (any, error) {
 	}
 	// SQL writes a byte as \x00, where the other forms of text have base64.
 	bytes := []byte{}
-	for rest := string(s); ; {
+	rest := string(s)
+	for {
 		plain, escape, found := strings.Cut(rest, `\`)
 		bytes = append(bytes, plain...)
 		if !found {
 			return bytes, nil
 		}
-		var err error
-		if len(escape) >= 3 && escape[0] == 'x' {
-			if bytes, err = hex.AppendDecode(bytes, []byte(escape[1:3])); err == nil {
-				rest = escape[3:]
-				continue
-			}
+		if len(escape) < 3 || escape[0] != 'x' {
+			return nil, s.errBadEscape(to)
 		}
-		return nil, messages.ErrInvalid.Errorf(`%.60q is not a %s: a backslash starts a byte, as in \x5C`, string(s), to)
+		var err error
+		bytes, err = hex.AppendDecode(bytes, []byte(escape[1:3]))
+		if err != nil {
+			return nil, s.errBadEscape(to)
+		}
+		rest = escape[3:]
 	}
+}
+
+func (s String) errBadEscape(to messages.Type) error {
+	return messages.ErrInvalid.Errorf(`%.60q is not a %s: a backslash starts a byte, as in \x5C`, string(s), to)
 }

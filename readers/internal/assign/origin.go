@@ -1,7 +1,3 @@
-// Package assign turns the values of a SQL statement into those of the columns that it writes.
-//
-// DuckDB's casts lose digits, fields and times of day in silence, so none is used for this. A value is
-// converted as an append converts it, and only a number that the statement computed is rounded.
 package assign
 
 import "slices"
@@ -17,7 +13,8 @@ type Origin struct {
 // Kind is the family of an [Origin].
 type Kind uint8
 
-// The kinds. The last four are values that the statement spells out part by part.
+// The kinds. Their order matters: from Constant on, the statement spells the value
+// out, and after Constant it does so part by part.
 const (
 	Passed   Kind = iota // handed on unchanged, as a stored column is
 	Computed             // made by an operator or a function
@@ -43,7 +40,8 @@ func (o Origin) Known() bool {
 
 // OneOf returns the origin of a value that may come from any of several, or from a part of one.
 func OneOf(origins ...Origin) Origin {
-	quoted, other := false, len(origins) == 0
+	quoted := false            // some origin is a string literal
+	other := len(origins) == 0 // some origin is neither that nor NULL
 	for _, o := range origins {
 		if o.Kind > Constant {
 			o = OneOf(o.Parts...)

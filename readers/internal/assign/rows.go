@@ -28,7 +28,8 @@ func Writer(result *messages.Schema, origins []Origin) func(*messages.Batch) mes
 // AppendTo implements [messages.Rows].
 func (r Rows) AppendTo(b *messages.Builder) error {
 	from, to := r.Page.Schema().Columns(), b.Schema()
-	places, plain := make([]int, len(from)), true
+	places := make([]int, len(from)) // each column's index in the relation
+	plain := true                    // no value needs more than an append does to it
 	for i, column := range from {
 		places[i] = to.Index(column.Name)
 		if places[i] < 0 || slices.Contains(places[:i], places[i]) {

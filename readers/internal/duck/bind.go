@@ -24,8 +24,8 @@ type Typed struct {
 	Cell []byte
 }
 
-// Argument returns the type and the cell that a parameter's value is bound as, in a
-// place that suggests a type or, with the zero type, none.
+// Argument returns the type and the cell that a parameter's value is bound as. expected is
+// the type that the parameter's place in the query suggests, or the zero type if it suggests none.
 func Argument(value any, expected messages.Type) (messages.Type, []byte, error) {
 	a, err := newArgument(value, expected)
 	return a.t, a.cell, err
@@ -38,14 +38,17 @@ func argumentsFor(prepared capi.PreparedStatement, params []any, placed placing)
 	}
 	count := int(capi.NParams(prepared))
 	if count != len(params)+placed.added {
-		return nil, messages.ErrInvalid.Errorf("the statement has %d parameters, but %d values were given", count, len(params))
+		return nil, messages.ErrInvalid.Errorf("the statement has %d parameters, but %d values were given",
+			count, len(params))
 	}
-	values, arguments := statement.Parameters(params), make([]argument, count)
+	values := statement.Parameters(params)
+	arguments := make([]argument, count)
 	for i := range arguments {
 		index := capi.IdxT(i + 1)
 		name := capi.ParameterName(prepared, index)
 		if name == "" {
-			return nil, messages.ErrInvalid.Errorf("the statement has no parameter $%d: number them from $1 without gaps", index)
+			return nil, messages.ErrInvalid.Errorf("the statement has no parameter $%d: "+
+				"number them from $1 without gaps", index)
 		}
 		expected := expectedType(prepared, index)
 		if p, known := placed.places[messages.FoldName(name)]; known {
@@ -136,8 +139,8 @@ func newValue(t messages.Type, cell []byte) capi.Value {
 	return newNestedValue(t, cell)
 }
 
-// newJSONValue has a list cast the text, since the C API cannot make a JSON value
-// itself. Left as text, it would be quoted again by the JSON functions.
+// newJSONValue puts the text in a list of JSON and takes it out again, since the C API has no other
+// way to make a JSON value. Left as text, it would be quoted again by the JSON functions.
 func newJSONValue(cell []byte) capi.Value {
 	text := newValue(messages.Type{Kind: messages.KindText}, cell)
 	defer capi.DestroyValue(&text)
@@ -151,7 +154,7 @@ func newJSONValue(cell []byte) capi.Value {
 func newNestedValue(t messages.Type, cell []byte) capi.Value {
 	cells := make([][][]byte, len(t.Fields))
 	spread(cell, cells)
-	var all []capi.Value // field after field
+	var all []capi.Value // the values of the first field, then those of the second, and so on
 	defer func() {
 		for i := range all {
 			capi.DestroyValue(&all[i])

@@ -16,9 +16,9 @@ import (
 type Conn struct {
 	db     *DB
 	handle capi.Connection
-	// spent is set once the connection may hold something of its last statement: an
-	// interrupt, or the memory of a query that was not read to its end.
-	spent bool
+	// mustClose is set once the connection may hold something of its last statement, and so must not be
+	// used again after its release: an interrupt, or the memory of a query that was not read to its end.
+	mustClose bool
 	// abandoned is nil unless DuckDB may still be running a statement whose context has ended.
 	abandoned *abandoned
 
@@ -32,7 +32,7 @@ func (c *Conn) Release() {
 		c.closeWhenIdle()
 		return
 	}
-	if !c.spent {
+	if !c.mustClose {
 		select {
 		case c.db.idle <- c:
 			return
@@ -65,10 +65,11 @@ func (c *Conn) interruptible(ctx context.Context, calls func() error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	returned, quiet := make(chan struct{}), make(chan struct{})
+	returned, interruptsEnded := make(chan struct{}), make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
-		defer close(quiet)
-		for tick := time.Tick(interruptEvery); ; {
+		defer close(interruptsEnded)
+		tick := time.Tick(interruptEvery)
+		for {
 			capi.Interrupt(c.handle)
 			select {
 			case <-returned:
@@ -82,8 +83,8 @@ func (c *Conn) interruptible(ctx context.Context, calls func() error) error {
 		return err
 	}
 	close(returned)
-	<-quiet
-	c.spent = true
+	<-interruptsEnded
+	c.mustClose = true
 	return ctx.Err()
 }
 

@@ -61,7 +61,7 @@ func Open(config Config) (*DB, error) {
 	if capi.OpenExt("", &db.handle, options, &failure) == capi.StateError {
 		return nil, messages.ErrUnavailable.Errorf("cannot start DuckDB: %s", failure)
 	}
-	if err := db.lock(); err != nil {
+	if err := db.configure(); err != nil {
 		db.Close()
 		return nil, err
 	}
@@ -71,10 +71,10 @@ func Open(config Config) (*DB, error) {
 // textsMacro is how a rewritten query spells a long list as one constant.
 const textsMacro = `CREATE MACRO _leat_texts(texts) AS from_json(texts, '["VARCHAR"]');`
 
-// lock makes the settings that need a running instance, and forbids any more. The
+// configure makes the settings that need a running instance, and forbids any more. The
 // zone and the calendar would otherwise come from the host. Its caches of files are off,
 // since they keep an entry for every segment that was ever read, even after it is removed.
-func (db *DB) lock() error {
+func (db *DB) configure() error {
 	conn, err := db.Connect()
 	if err != nil {
 		return err
@@ -83,7 +83,7 @@ func (db *DB) lock() error {
 	if err := conn.replaceTimeCasts(); err != nil {
 		return err
 	}
-	if err := conn.defineAfford(); err != nil {
+	if err := conn.defineCostCheck(); err != nil {
 		return err
 	}
 	return conn.Exec(context.Background(), db.allowFiles()+textsMacro+`

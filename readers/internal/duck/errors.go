@@ -19,7 +19,7 @@ var (
 	errBinding    = errors.New("binding")
 )
 
-// reason reads as DuckDB's message, and matches the class of its error.
+// reason is an error whose text is DuckDB's message, and which wraps one of the causes above.
 type reason struct {
 	text  string
 	class error
@@ -28,11 +28,15 @@ type reason struct {
 func (r reason) Error() string { return r.text }
 func (r reason) Unwrap() error { return r.class }
 
-// DuckDB's messages advise what the sandbox does not allow.
+// These find advice in DuckDB's messages that the sandbox does not allow anyone to follow.
 var (
-	inExtension   = regexp.MustCompile(`^[\w ]+ with name (".*") is not in the catalog, but it exists in the (\w+) extension`)
+	inExtension = regexp.MustCompile(
+		`^[\w ]+ with name (".*") is not in the catalog, but it exists in the (\w+) extension`)
 	settingAdvice = regexp.MustCompile(`(?s)(, or|\.\s+Use) "?SET [a-z_]+(=| TO ).*`)
 )
+
+// lackOfMemory finds a lack of memory that DuckDB reports under another class of error, as it does in a commit.
+var lackOfMemory = regexp.MustCompile(`failed to (allocate|pin|offload)`)
 
 // failure gives a code to an error of DuckDB's, which reads "Class Error: message".
 func (db *DB) failure(text string) error {
@@ -45,7 +49,8 @@ func (db *DB) failure(text string) error {
 		message = text
 	}
 	if missing := inExtension.FindStringSubmatch(message); missing != nil && class == "Catalog" {
-		return messages.ErrUnsupported.Errorf("%s needs DuckDB's %s extension, and SQL cannot load extensions", missing[1], missing[2])
+		return messages.ErrUnsupported.Errorf("%s needs DuckDB's %s extension, and SQL cannot load extensions",
+			missing[1], missing[2])
 	}
 	if refusal, costly := strings.CutPrefix(message, tooCostly); costly {
 		return messages.ErrTooLarge.Errorf("%s", oneLine(refusal))
@@ -54,7 +59,7 @@ func (db *DB) failure(text string) error {
 		return messages.ErrTooLarge.Errorf("the query nests too deeply")
 	}
 	message = fewerOverloads(settingAdvice.ReplaceAllString(message, ""))
-	if db.config.FileDir != "" && class != "Conversion" && strings.Contains(message, db.config.FileDir+string(filepath.Separator)) {
+	if class != "Conversion" && db.mentionsFile(message) {
 		if class == "IO" || class == "Permission" {
 			return messages.ErrUnavailable.Errorf("cannot read a segment: %s", oneLine(message))
 		}
@@ -62,7 +67,7 @@ func (db *DB) failure(text string) error {
 	}
 	switch class {
 	case "Out of Memory":
-		return messages.ErrTooLarge.Errorf("the query needs more than the SQL memory limit of %d bytes, even with spilling to disk: narrow it, or raise the limit", db.config.Memory)
+		return db.errOutOfMemory()
 	case "IO":
 		return messages.ErrUnavailable.Errorf("the query could not spill to disk: %s", oneLine(message))
 	case "INTERNAL", "FATAL":
@@ -71,8 +76,8 @@ func (db *DB) failure(text string) error {
 	case "Not implemented":
 		return messages.ErrUnsupported.Errorf("%s", oneLine(message))
 	case "TransactionContext", "INTERRUPT", "Connection":
-		if strings.Contains(message, "failed to allocate") || strings.Contains(message, "failed to pin") || strings.Contains(message, "failed to offload") {
-			return db.failure("Out of Memory Error: " + message)
+		if lackOfMemory.MatchString(message) {
+			return db.errOutOfMemory()
 		}
 		return messages.ErrUnavailable.Errorf("%s", oneLine(message))
 	case "Conversion", "Invalid Input", "Out of Range":
@@ -83,7 +88,17 @@ func (db *DB) failure(text string) error {
 	return messages.ErrInvalid.Errorf("%s", oneLine(message))
 }
 
-// fewerOverloads shortens the list that ends a message about a function's arguments. That of + has dozens.
+// mentionsFile reports whether a message names a file in [Config.FileDir].
+func (db *DB) mentionsFile(message string) bool {
+	return db.config.FileDir != "" && strings.Contains(message, db.config.FileDir+string(filepath.Separator))
+}
+
+func (db *DB) errOutOfMemory() error {
+	return messages.ErrTooLarge.Errorf("the query needs more than the SQL memory limit of %d bytes, "+
+		"even with spilling to disk: narrow it, or raise the limit", db.config.Memory)
+}
+
+// fewerOverloads shortens the list that ends a message about a function's arguments. The list for + has dozens.
 func fewerOverloads(message string) string {
 	const heading, most = "Candidate functions:\n", 4
 	start, list, found := strings.Cut(message, heading)

@@ -42,10 +42,6 @@ func (r *Rows) explain(text string, params []any) (err error) {
 	if err := r.execute(params); err != nil {
 		return err
 	}
-	var l layout
-	for i := range capi.ColumnCount(&r.result) {
-		l.add(capi.ColumnName(&r.result, i), capi.ColumnLogicalType(&r.result, i))
-	}
-	r.schema, err = messages.NewSchema(l.columns...)
+	r.schema, err = messages.NewSchema(r.resultLayout().columns...)
 	return err
 }

@@ -17,12 +17,13 @@ var globs = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
 
 func quoteText(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
 
-// maxFileNesting keeps clear of the time that read_parquet takes, which doubles with each level of lists.
+// maxFileNesting is low because the time that read_parquet takes doubles with each level of lists.
 const maxFileNesting = 12
 
 // ReadsFile reports whether DuckDB can read a file in [Config.FileDir] that has some columns.
 func (db *DB) ReadsFile(columns *messages.Schema) bool {
-	return db.namesFiles() && !slices.ContainsFunc(columns.Columns(), func(c messages.Column) bool { return nesting(c.Type) > maxFileNesting })
+	isTooDeep := func(c messages.Column) bool { return nesting(c.Type) > maxFileNesting }
+	return db.namesFiles() && !slices.ContainsFunc(columns.Columns(), isTooDeep)
 }
 
 func nesting(t messages.Type) (levels int) {

@@ -15,20 +15,23 @@ import (
 	"github.com/leatdb/leat/messages/framing"
 )
 
+type batchSeq = iter.Seq2[*messages.Batch, error]
+
 // Load appends batches to a table whose columns have the schema's types. They
 // become visible together, or after an error not at all, and the connection is then
 // good only for releasing.
-func (c *Conn) Load(ctx context.Context, table string, schema *messages.Schema, batches iter.Seq2[*messages.Batch, error]) error {
-	err := c.Exec(ctx, "BEGIN")
-	if err == nil {
-		err = c.guard(ctx, func() error { return c.append(ctx, table, schema, batches) })
+func (c *Conn) Load(ctx context.Context, table string, schema *messages.Schema, batches batchSeq) (err error) {
+	defer func() {
+		c.mustClose = c.mustClose || err != nil // closing the connection rolls its transaction back
+	}()
+	if err := c.Exec(ctx, "BEGIN"); err != nil {
+		return err
 	}
-	if err == nil {
-		// Interrupting the commit would leave its outcome unknown.
-		err = c.Exec(context.WithoutCancel(ctx), "COMMIT")
+	if err := c.guard(ctx, func() error { return c.append(ctx, table, schema, batches) }); err != nil {
+		return err
 	}
-	c.spent = c.spent || err != nil // closing the connection rolls its transaction back
-	return err
+	// Interrupting the commit would leave its outcome unknown.
+	return c.Exec(context.WithoutCancel(ctx), "COMMIT")
 }
 
 // MaxAppendRows is well below the number at which DuckDB's appender commits by itself.
@@ -37,10 +40,11 @@ const MaxAppendRows = 100_000
 // Append is [Conn.Load] for one batch of up to [MaxAppendRows], which needs no
 // transaction around it. It is not interrupted, so its outcome is always known.
 func (c *Conn) Append(table string, rows *messages.Batch) error {
-	return c.append(context.Background(), table, rows.Schema(), func(yield func(*messages.Batch, error) bool) { yield(rows, nil) })
+	one := func(yield func(*messages.Batch, error) bool) { yield(rows, nil) }
+	return c.append(context.Background(), table, rows.Schema(), one)
 }
 
-func (c *Conn) append(ctx context.Context, table string, schema *messages.Schema, batches iter.Seq2[*messages.Batch, error]) error {
+func (c *Conn) append(ctx context.Context, table string, schema *messages.Schema, batches batchSeq) error {
 	l := loader{db: c.db, schema: schema, columns: make([][][]byte, schema.Len())}
 	defer l.close()
 	if capi.AppenderCreate(c.handle, "main", table, &l.appender) == capi.StateError {
@@ -53,13 +57,13 @@ func (c *Conn) append(ctx context.Context, table string, schema *messages.Schema
 	l.chunk = capi.CreateDataChunk(types)
 	destroyTypes(types)
 	for batch, err := range batches {
-		if err == nil {
-			err = ctx.Err()
-		}
-		if err == nil {
-			err = l.add(batch)
-		}
 		if err != nil {
+			return err
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := l.add(batch); err != nil {
 			return err
 		}
 	}
@@ -81,8 +85,8 @@ type loader struct {
 
 	columns [][][]byte // the cells of the next chunk
 	bytes   int        // of the batches that they are in
-	// pins holds those batches still. The chunk's long strings point into them until
-	// the appender has made its copy, which saves a call into C for each.
+	// pins keeps the collector from moving those batches. The chunk's long strings point into
+	// them until the appender has made its copy, which saves a call into C for each.
 	pins runtime.Pinner
 }
 
@@ -135,11 +139,10 @@ func (l *loader) flush() error {
 func (l *loader) failure() error {
 	data := capi.AppenderErrorData(l.appender)
 	defer capi.DestroyErrorData(&data)
-	message := capi.ErrorDataMessage(data)
 	if capi.ErrorDataErrorType(data) == capi.ErrorTypeOutOfMemory {
-		return l.db.failure("Out of Memory Error: " + message)
+		return l.db.errOutOfMemory()
 	}
-	return messages.ErrUnavailable.Errorf("cannot load rows for SQL: %s", oneLine(message))
+	return messages.ErrUnavailable.Errorf("cannot load rows for SQL: %s", oneLine(capi.ErrorDataMessage(data)))
 }
 
 func (l *loader) close() {
@@ -214,7 +217,8 @@ func fillNested(handle capi.Vector, t messages.Type, cells [][]byte) error {
 			*slotAt[listSlot](data, row) = listSlot{offset: uint64(offset), length: uint64(len(fields[0]) - offset)}
 		}
 		size := capi.IdxT(len(fields[0]))
-		if capi.ListVectorReserve(handle, size) == capi.StateError || capi.ListVectorSetSize(handle, size) == capi.StateError {
+		reserved := capi.ListVectorReserve(handle, size) != capi.StateError
+		if !reserved || capi.ListVectorSetSize(handle, size) == capi.StateError {
 			return messages.ErrTooLarge.Errorf("there is no memory for %d list elements", size)
 		}
 	}

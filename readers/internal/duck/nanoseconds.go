@@ -14,15 +14,18 @@ import (
 // cutNanoseconds returns arguments with which a query binds, or nil if it finds none.
 // DuckDB refuses to compare nanoseconds with a TIMESTAMPTZ, and does not say which
 // parameter is at fault. So all are cut to microseconds, and each that the query
-// accepts is put back: cut, it would no longer equal a stored TIMESTAMP_NS.
+// accepts is put back, since a value that is cut would not equal a stored TIMESTAMP_NS.
 func (c *Conn) cutNanoseconds(text string, exact []argument) []argument {
 	cut := slices.Clone(exact)
 	var changed []int
 	for i, a := range exact {
-		if micros := inMicroseconds(a.t); !micros.Equal(a.t) {
-			if cell, err := micros.Cell(a.t.Value(a.cell)); err == nil {
-				cut[i], changed = argument{micros, cell}, append(changed, i)
-			}
+		micros := inMicroseconds(a.t)
+		if micros.Equal(a.t) {
+			continue
+		}
+		if cell, err := micros.Cell(a.t.Value(a.cell)); err == nil {
+			cut[i] = argument{micros, cell}
+			changed = append(changed, i)
 		}
 	}
 	if len(changed) == 0 {

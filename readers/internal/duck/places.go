@@ -38,16 +38,17 @@ type place struct {
 	expected messages.Type
 }
 
-// Each question costs its length and a fixed part. The budget allows some hundreds of them, and a few however long
-// the query is. Past it, a query is refused if a parameter might be misread.
+// A question is one trial preparation of the query, and costs its length and a fixed part. The budget
+// allows some hundreds of questions, and a few however long the query is.
+// Past it, a query is refused if a parameter might be misread.
 const (
 	inquiryBudget = 3 << 20
 	freeQuestions = 4
 	questionCost  = 8 << 10
 )
 
-var errUnsurePlaces = messages.ErrTooLarge.Errorf("the query has too many parameters whose types its text leaves open: " +
-	"pass them as one list, or as values of the types that they stand for")
+var errUnsurePlaces = messages.ErrTooLarge.Errorf("the query has too many parameters whose types its text " +
+	"leaves open: pass them as one list, or as values of the types that they stand for")
 
 // inquiry finds the types that the uses of a query's parameters suggest.
 type inquiry struct {
@@ -67,7 +68,8 @@ func (c *Conn) place(text string, prepared capi.PreparedStatement, params []any)
 		return placing{text: text}
 	}
 	q := inquiry{conn: c, text: text, values: values, uses: statement.Uses(text), found: map[int]messages.Type{}}
-	suggested, counts := suggestions(prepared), map[string]int{}
+	suggested := suggestions(prepared)
+	counts := map[string]int{}
 	for _, use := range q.uses {
 		counts[use.Name]++
 	}
@@ -127,7 +129,8 @@ func (q *inquiry) settle(open []int) {
 		return
 	}
 	if q.spent > max(inquiryBudget, freeQuestions*len(q.text)) {
-		q.unsure = q.unsure || slices.ContainsFunc(open, func(i int) bool { return mayBeMisread(q.values[q.uses[i].Name]) })
+		isAtRisk := func(i int) bool { return mayBeMisread(q.values[q.uses[i].Name]) }
+		q.unsure = q.unsure || slices.ContainsFunc(open, isAtRisk)
 		return
 	}
 	question := q.rewritten(func(i int) string {
@@ -183,35 +186,42 @@ func (q *inquiry) rewritten(spell func(use int) string) string {
 	return text.String() + q.text[end:]
 }
 
-// split gives a parameter one name for each reading that its value takes. The first keeps its own.
+// split gives a parameter one name for each type and cell that its value is bound as.
+// The first of those keeps the parameter's own name.
 func (q *inquiry) split(open []int, suggested map[string]messages.Type) placing {
 	p := placing{places: map[string]place{}}
-	names, byType, renamed := map[int]string{}, map[[3]string]string{}, map[string]bool{}
+	type reading struct{ parameter, sqlType, cell string }
+	nameOf := map[reading]string{}
+	hasReading := map[string]bool{} // by the parameter's own name
+	respelled := map[int]string{}   // by the index of a use
 	for _, i := range open {
 		from := q.uses[i].Name
 		expected, found := q.found[i]
-		// A time would carry the unit or the clock of another place to this one.
+		// A time must not take the type of another of its places, which would round it or move it to a date.
 		_, isTime := as[time.Time](plainValue(reflect.ValueOf(q.values[from])))
 		if !found && !isTime {
 			expected = suggested[from]
 		}
 		a, _ := newArgument(q.values[from], expected) // binding reports any error
-		reading := [3]string{from, a.t.String(), string(a.cell)}
-		if _, known := byType[reading]; !known {
-			name := from
-			if renamed[from] {
+		read := reading{from, a.t.String(), string(a.cell)}
+		name, known := nameOf[read]
+		if !known {
+			name = from
+			if hasReading[from] {
 				p.added++
 				name = strconv.Itoa(len(q.values) + p.added)
-				if from[0] > '9' {
+				if from[0] > '9' { // DuckDB does not allow numbered parameters beside named ones
 					name = "_leat_use_" + name
 				}
 			}
-			renamed[from], byType[reading], p.places[name] = true, name, place{from, expected}
+			hasReading[from] = true
+			nameOf[read] = name
+			p.places[name] = place{from, expected}
 		}
-		if name := byType[reading]; name != from {
-			names[i] = "$" + name
+		if name != from {
+			respelled[i] = "$" + name
 		}
 	}
-	p.text = q.rewritten(func(i int) string { return cmp.Or(names[i], q.text[q.uses[i].Start:q.uses[i].End]) })
+	p.text = q.rewritten(func(i int) string { return cmp.Or(respelled[i], q.text[q.uses[i].Start:q.uses[i].End]) })
 	return p
 }

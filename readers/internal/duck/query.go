@@ -54,20 +54,24 @@ func (l *layout) add(name string, logical capi.LogicalType) {
 	l.columns = append(l.columns, messages.Column{Name: name, Type: t})
 	cast := fmt.Sprintf("#%d", len(l.columns))
 	if !same {
-		cast, l.needed = fmt.Sprintf("CAST(%s AS %s)", cast, TypeSQL(t)), true
+		cast = fmt.Sprintf("CAST(%s AS %s)", cast, TypeSQL(t))
+		l.needed = true
 	}
 	l.casts = append(l.casts, cast)
 }
 
 func (r *Rows) start(text string, params []any) error {
 	first, err := r.attempt(text, params, true)
-	final := first
-	if err == nil && first.needed {
-		r.destroy()
-		final, err = r.attempt("SELECT "+strings.Join(first.casts, ", ")+" FROM ("+text+")", params, false)
-	}
 	if err != nil {
 		return err
+	}
+	final := first
+	if first.needed {
+		r.destroy()
+		final, err = r.attempt("SELECT "+strings.Join(first.casts, ", ")+" FROM ("+text+")", params, false)
+		if err != nil {
+			return err
+		}
 	}
 	if final.needed || len(final.columns) != len(first.columns) {
 		return messages.ErrUnsupported.Errorf("the result has a type that cannot be read: cast it to TEXT")
@@ -103,7 +107,8 @@ func (r *Rows) attempt(text string, params []any, peek bool) (l layout, err erro
 	}
 	if peek && len(params) == 0 && capi.NParams(r.prepared) == 0 {
 		for i := range capi.PreparedStatementColumnCount(r.prepared) {
-			l.add(capi.PreparedStatementColumnName(r.prepared, i), capi.PreparedStatementColumnLogicalType(r.prepared, i))
+			name := capi.PreparedStatementColumnName(r.prepared, i)
+			l.add(name, capi.PreparedStatementColumnLogicalType(r.prepared, i))
 		}
 		if l.needed {
 			return l, nil
@@ -113,10 +118,15 @@ func (r *Rows) attempt(text string, params []any, peek bool) (l layout, err erro
 	if err := r.execute(params); err != nil {
 		return l, err
 	}
+	return r.resultLayout(), nil
+}
+
+// resultLayout returns the layout of a query that has started.
+func (r *Rows) resultLayout() (l layout) {
 	for i := range capi.ColumnCount(&r.result) {
 		l.add(capi.ColumnName(&r.result, i), capi.ColumnLogicalType(&r.result, i))
 	}
-	return l, nil
+	return l
 }
 
 func (r *Rows) execute(params []any) error {
@@ -130,7 +140,8 @@ func (r *Rows) execute(params []any) error {
 			err = r.conn.execute(r.prepared, cut, &r.result)
 		}
 	}
-	r.running, r.arguments = err == nil, arguments
+	r.running = err == nil
+	r.arguments = arguments
 	return err
 }
 

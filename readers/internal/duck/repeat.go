@@ -14,7 +14,7 @@ import (
 // types each time. Planning is most of its cost, so a connection keeps the plans of a few.
 type Repeated struct{ Text string }
 
-// keptPlan holds on to the last values of its parameters.
+// keptPlan is a prepared statement. DuckDB keeps the last values of its parameters in memory with it.
 type keptPlan struct {
 	prepared capi.PreparedStatement
 	placed   placing
@@ -36,19 +36,25 @@ func (c *Conn) Repeat(ctx context.Context, query *Repeated, params []any, keep b
 		}
 		return rows.start(query.Text, params)
 	})
-	for err == nil {
-		var page *messages.Batch
-		page, err = rows.Next()
+	if err != nil {
+		return err
+	}
+	for {
+		page, err := rows.Next()
+		if err != nil {
+			return err
+		}
 		if page == nil {
 			break
 		}
 		take(page)
 	}
-	if err == nil && keep {
+	if keep {
 		c.forgetPlans(keptPlans - 1)
-		c.plans[query], rows.prepared = keptPlan{rows.prepared, rows.placed, rows.schema}, capi.PreparedStatement{}
+		c.plans[query] = keptPlan{rows.prepared, rows.placed, rows.schema}
+		rows.prepared = capi.PreparedStatement{} // so that closing the rows does not destroy it
 	}
-	return err
+	return nil
 }
 
 // forgetPlans destroys any of the kept plans until at most so many are left.

@@ -60,7 +60,8 @@ func (r *Rows) Arguments() []Typed {
 func (r *Rows) ReadAs(schema *messages.Schema) error {
 	same := schema.Len() == r.schema.Len()
 	for i := 0; same && i < schema.Len(); i++ {
-		same = messages.FoldName(TypeSQL(schema.Column(i).Type)) == messages.FoldName(TypeSQL(r.schema.Column(i).Type))
+		wanted, held := TypeSQL(schema.Column(i).Type), TypeSQL(r.schema.Column(i).Type)
+		same = messages.FoldName(wanted) == messages.FoldName(held)
 	}
 	if !same {
 		return messages.ErrInvalid.Errorf("the query's columns do not have the types that are needed")
@@ -86,7 +87,8 @@ func (r *Rows) Next() (*messages.Batch, error) {
 	if refusal, located := errors.AsType[*messages.Error](err); located {
 		refusal.Row += r.given
 	}
-	r.given, r.err = r.given+page.Len(), err
+	r.given += page.Len()
+	r.err = err
 	return page, err
 }
 
@@ -119,7 +121,7 @@ func (r *Rows) checkRow() error {
 	limit := max(r.conn.db.maxValueBytes(), minRowLimit)
 	room := limit
 	for i := range r.vectors {
-		room = r.vectors[i].spend(room, r.row)
+		room = r.vectors[i].subtractSize(room, r.row)
 	}
 	if room < 0 {
 		return messages.ErrTooLarge.Errorf("a row of the result takes more than %d bytes: select less, or raise the "+
@@ -139,9 +141,11 @@ func (r *Rows) fetch() error {
 		r.running = false
 		return nil
 	}
-	r.row, r.size, r.vectors = 0, int(capi.DataChunkGetSize(r.chunk)), r.vectors[:0]
+	r.row, r.size = 0, int(capi.DataChunkGetSize(r.chunk))
+	r.vectors = r.vectors[:0]
 	for i := range r.schema.Len() {
-		r.vectors = append(r.vectors, newVector(capi.DataChunkGetVector(r.chunk, capi.IdxT(i)), r.schema.Column(i).Type))
+		handle := capi.DataChunkGetVector(r.chunk, capi.IdxT(i))
+		r.vectors = append(r.vectors, newVector(handle, r.schema.Column(i).Type))
 	}
 	return nil
 }
@@ -153,7 +157,7 @@ func (r *Rows) Close() {
 }
 
 func (r *Rows) destroy() {
-	r.conn.spent = r.conn.spent || r.running
+	r.conn.mustClose = r.conn.mustClose || r.running
 	r.running = false
 	capi.DestroyDataChunk(&r.chunk)
 	capi.DestroyResult(&r.result)

@@ -53,8 +53,8 @@ func (u timestampUnit) parse(text string) (int64, bool) {
 }
 
 func (u timestampUnit) refusal(text string) string {
-	return fmt.Sprintf("%.60q is not a %s: write it as 2024-01-02 03:04:05, with an offset such as +01:00 if it has one, "+
-		"or cast it to TIMESTAMPTZ if it names a zone", text, u.name)
+	return fmt.Sprintf("%.60q is not a %s: write it as 2024-01-02 03:04:05, "+
+		"with an offset such as +01:00 if it has one, or cast it to TIMESTAMPTZ if it names a zone", text, u.name)
 }
 
 // belowMicroseconds finds the digits that DuckDB leaves out of a TIMESTAMPTZ.
@@ -63,9 +63,11 @@ var belowMicroseconds = regexp.MustCompile(`:\d+\.\d{6}(\d{1,3})`)
 // parseOtherSpelling reads what only DuckDB can, such as "epoch" or a year BC, as it reads a TIMESTAMPTZ.
 func parseOtherSpelling(text string) (time.Time, bool) {
 	micros := duckMicroseconds(text)
-	// A failure is 0 too. Text that really is the epoch says so, or is a time in another year as well.
+	// DuckDB gives 0 both for a failure and for the epoch. Text that really is the
+	// epoch is either that word, or can still be read once its year is moved on.
 	if micros == 0 && !strings.EqualFold(strings.TrimSpace(text), "epoch") {
-		if moved := laterYear.Replace(text); moved == text || duckMicroseconds(moved) == 0 {
+		moved := laterYear.Replace(text)
+		if moved == text || duckMicroseconds(moved) == 0 {
 			return time.Time{}, false
 		}
 	}

@@ -11,7 +11,7 @@ func (c *Conn) AtOneTime(ctx context.Context, queries func() error) error {
 	}
 	err := queries()
 	if c.Exec(context.WithoutCancel(ctx), "ROLLBACK") != nil {
-		c.whenIdle(func() { c.spent = true }) // closing the connection ends its transaction
+		c.whenIdle(func() { c.mustClose = true }) // closing the connection ends its transaction
 	}
 	return err
 }

@@ -109,13 +109,15 @@ func ourType(logical capi.LogicalType) (t messages.Type, same bool) {
 	same = true
 	add := func(name string, part capi.LogicalType) {
 		partType, partSame := ourType(part)
-		t.Fields, same = append(t.Fields, messages.Field{Name: name, Type: partType}), same && partSame
+		t.Fields = append(t.Fields, messages.Field{Name: name, Type: partType})
+		same = same && partSame
 	}
 	switch id := capi.GetTypeId(logical); {
 	case id == capi.TypeVarchar && capi.LogicalTypeGetAlias(logical) == jsonAlias:
 		t.Kind = messages.KindJSON
 	case id == capi.TypeDecimal:
-		t = messages.Type{Kind: messages.KindDecimal, Precision: int(capi.DecimalWidth(logical)), Scale: int(capi.DecimalScale(logical))}
+		t.Kind = messages.KindDecimal
+		t.Precision, t.Scale = int(capi.DecimalWidth(logical)), int(capi.DecimalScale(logical))
 	case id == capi.TypeList:
 		t.Kind = messages.KindList
 		add("", capi.ListTypeChildType(logical))

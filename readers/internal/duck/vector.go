@@ -94,8 +94,8 @@ func (v *vector) isNull(row int) bool {
 	return v.validity != nil && *slotAt[uint64](v.validity, row/64)&(1<<(row%64)) == 0
 }
 
-// spend returns room less the bytes of a row's value. It stops counting once that is negative.
-func (v *vector) spend(room int64, row int) int64 {
+// subtractSize returns room less the bytes of a row's value. It stops counting once that is negative.
+func (v *vector) subtractSize(room int64, row int) int64 {
 	if v.isNull(row) {
 		return room - 1
 	}
@@ -112,7 +112,7 @@ func (v *vector) spend(room int64, row int) int64 {
 	}
 	for part := first; part < first+count && room >= 0; part++ {
 		for i := range v.parts {
-			room = v.parts[i].spend(room, part)
+			room = v.parts[i].subtractSize(room, part)
 		}
 	}
 	return room - 1
@@ -162,7 +162,7 @@ func (v *vector) appendParts(dst []byte, first, count int) []byte {
 	return slices.Insert(dst, start, binary.AppendUvarint(frame[:0], uint64(len(dst)-start)+1)...)
 }
 
-// spread deals the cells inside a nested cell out to its fields, each in turn.
+// spread appends each cell inside a nested cell to its field's slice. The cells go to the fields in turn.
 func spread(nested []byte, fields [][][]byte) {
 	for i := 0; len(nested) > 0; i = (i + 1) % len(fields) {
 		var cell []byte

@@ -67,3 +67,54 @@ func callOf(name string, arguments ...node) node {
 		"qualified_name": node{"path": []any{name}}, "order_bys": node{"type": "ORDER_MODIFIER", "orders": []any{}},
 	}
 }
+
+// template returns the tree of a query of our own.
+func (q *Query) template(ctx context.Context, query string) (node, error) {
+	return q.parse(ctx, query, statement.Span{End: len(query)})
+}
+
+// placeholder stands for an expression in a template.
+const placeholder = "_leat_hole"
+
+// fill returns a template with an expression in each of its placeholders.
+func fill(template, expression node) node {
+	filled := clone(template)
+	visit(filled, func(n node) bool {
+		if names := list(n, "column_names"); len(names) == 1 && names[0] == placeholder {
+			become(n, expression)
+			return false
+		}
+		return true
+	})
+	return filled
+}
+
+// expression returns the tree of an expression of our own.
+func (q *Query) expression(ctx context.Context, expression string) (node, error) {
+	query, err := q.template(ctx, "SELECT "+expression)
+	if err != nil {
+		return nil, err
+	}
+	return elements[node](query["select_list"])[0], nil
+}
+
+func constant(kind, spelling string) node {
+	literal := node{"kind": kind, "text": spelling}
+	return node{"class": "CONSTANT", "type": "VALUE_CONSTANT", "alias": "", "literal": literal}
+}
+
+func null() node { return constant("NULL_LITERAL", "") }
+
+func star(relation string) node {
+	return node{
+		"class": "STAR", "type": "STAR", "alias": "",
+		"relation_name": relation, "exclude_list": []any{}, "columns": false,
+	}
+}
+
+func selectFrom(from node, items ...node) node {
+	return node{"type": "SELECT_NODE", "cte_map": node{"map": []any{}}, "select_list": listOf(items...),
+		"from_table": from, "aggregate_handling": "STANDARD_HANDLING"}
+}
+
+func subquery(query node) node { return node{"type": "SUBQUERY", "subquery": node{"node": query}} }

@@ -13,7 +13,8 @@ type Converter func(column messages.Type, term Term) []any
 
 // Split returns the terms of the filter that Go can evaluate, and the step with the others.
 func (s *Step) Split(convert Converter) (live.Predicate, *Step) {
-	rest, c := s.Projection(), condition{s, convert}
+	rest := s.Projection()
+	c := condition{s, convert}
 	var parts []live.Predicate
 	for _, term := range s.where {
 		if p, ok := c.predicate(term); ok {
@@ -25,7 +26,7 @@ func (s *Step) Split(convert Converter) (live.Predicate, *Step) {
 	return live.And(parts...), rest
 }
 
-// condition translates a step's filter.
+// condition translates a step's filter into predicates that Go evaluates.
 type condition struct {
 	*Step
 	convert Converter
@@ -72,12 +73,14 @@ func (c condition) combine(join func(...live.Predicate) live.Predicate, terms []
 	return join(parts...), true
 }
 
-// comparison translates a node as if it were of a kind.
+// comparison translates a node as if its type were kind.
 func (c condition) comparison(kind string, n node) (p live.Predicate, ok bool) {
 	operators, binary := comparisons[kind]
-	if left, right := c.column(child(n, "left")), c.column(child(n, "right")); binary && left != "" && right != "" {
+	left, right := c.column(child(n, "left")), c.column(child(n, "right"))
+	if binary && left != "" && right != "" {
 		t := c.typeOf(left)
-		return live.CompareColumns(left, operators[0], right), t.Equal(c.typeOf(right)) && len(t.Fields) == 0 && t.Kind != messages.KindJSON
+		comparesAlike := t.Equal(c.typeOf(right)) && len(t.Fields) == 0 && t.Kind != messages.KindJSON
+		return live.CompareColumns(left, operators[0], right), comparesAlike
 	}
 	n = aliased(n, "")
 	n["type"] = kind
@@ -96,7 +99,7 @@ func (c condition) comparison(kind string, n node) (p live.Predicate, ok bool) {
 }
 
 func (c condition) membership(left node, candidates []node) (live.Predicate, bool) {
-	known := slices.DeleteFunc(slices.Clone(candidates), func(n node) bool { return child(n, "literal")["kind"] == "NULL_LITERAL" })
+	known := slices.DeleteFunc(slices.Clone(candidates), isNullLiteral)
 	column, _, values := c.values(c.q.term(Term{Operators: []messages.Operator{messages.In}}, left, known...))
 	ok := len(values) > 0
 	if len(known) < len(candidates) {

@@ -12,11 +12,11 @@ import (
 
 // DuckDB neither counts the values that a function builds against its memory limit, nor stops
 // inside a function. So a call whose cost is out of proportion to its arguments first passes that
-// cost to _leat_afford, which package duck defines, and which fails the query if it is too much.
+// cost to _leat_allow_cost, which package duck defines, and which fails the query if it is too much.
 
 // cost is how to tell what a call takes. In the formula, #1 stands for the first argument, and so on.
 type cost struct {
-	unit    string // bytes, steps or cells, as _leat_afford defines them
+	unit    string // bytes, steps or cells, as _leat_allow_cost defines them
 	formula string
 	first   string // the type of the first argument, if it has only one
 }
@@ -96,12 +96,13 @@ func (q *Query) checkCost(ctx context.Context, call node) error {
 	if wrapped["class"] == "PARAMETER" && c.first != "" {
 		passed += "::" + c.first
 	}
-	spelling := fmt.Sprintf("CASE WHEN _leat_afford('%s', '%s', %s) THEN %s END", name, c.unit, c.formula, passed)
+	spelling := fmt.Sprintf("CASE WHEN _leat_allow_cost('%s', '%s', %s) THEN %s END", name, c.unit, c.formula, passed)
 	check, err := q.formula(ctx, spelling, operands...)
-	if err == nil {
-		become(wrapped, check)
+	if err != nil {
+		return err
 	}
-	return err
+	become(wrapped, check)
+	return nil
 }
 
 func hasOwnType(n node) bool {
@@ -124,17 +125,3 @@ func (q *Query) measured(argument node) node {
 	}
 	return argument
 }
-
-// unchainColumn turns column.f(x) into f(column, x). It leaves a name that is qualified by DuckDB's schema.
-func unchainColumn(n node) {
-	parts := path(n)
-	column := parts[:len(parts)-1]
-	if !slices.ContainsFunc(column, func(part string) bool { return !hasName(schemaNames, part) }) {
-		return
-	}
-	first := node{"class": "COLUMN_REF", "type": "COLUMN_REF", "alias": "", "column_names": listOf(column...)}
-	n["catalog"], n["schema"], n["qualified_name"] = "", "", node{"path": []any{text(n, "function_name")}}
-	n["arguments"] = slices.Insert(list(n, "arguments"), 0, any(node{"name": "", "expression": first}))
-}
-
-var schemaNames = []string{"main", "system", "memory", "temp", "pg_catalog"}

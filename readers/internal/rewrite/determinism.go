@@ -20,19 +20,22 @@ func (o *Outline) Deterministic(columns []string) error {
 	if len(reasons) == 0 {
 		return nil
 	}
-	// A tree's parts are visited in no fixed order.
+	// A tree's parts are visited in no fixed order, so the least reason is taken to give the same error each time.
 	return messages.ErrInvalid.Errorf("a live query must be deterministic, but %s", slices.Min(reasons))
 }
 
 const (
-	changesByItself = " changes by itself: pass its value as a parameter, or use a column such as " + messages.TimeColumn
-	orderHint       = " depends on the order of rows: write "
+	changesByItself = " changes by itself: pass its value as a parameter, or use a column such as " +
+		messages.TimeColumn
+	orderHint = " depends on the order of rows: write "
 )
 
 // uncertainty says why one node is not deterministic and what to write, or is empty.
 func (o *Outline) uncertainty(n node, columns []string) string {
 	name := functionName(n)
-	traits, names := o.functions[name], mentions(n)
+	traits := o.functions[name]
+	names := mentions(n)
+	isOrdered := hasAny(n, "orders", "arg_orders")
 	switch {
 	case n["sample"] != nil:
 		return "a sample is random: filter on a hash instead, as in WHERE hash(id) % 10 = 0"
@@ -58,7 +61,7 @@ func (o *Outline) uncertainty(n node, columns []string) string {
 		return "bitstring_agg() takes its range from how the rows are stored: write bitstring_agg(x, least, greatest)"
 	case traits&estimates != 0:
 		return name + "()" + orderHint + "an exact aggregate, such as quantile_cont()"
-	case n["class"] == "WINDOW" && (countsRows(n) || traits&(sequential|tied) != 0) && len(list(n, "orders"))+len(list(n, "arg_orders")) == 0:
+	case n["class"] == "WINDOW" && (countsRows(n) || traits&(sequential|tied) != 0) && !isOrdered:
 		return name + "() over a window" + orderHint + "OVER (… ORDER BY …)"
 	}
 	return ""
@@ -76,7 +79,8 @@ func argumentCount(call node) int {
 	if len(starsOf(call)) > 0 {
 		return -1
 	}
-	count, qualifier := len(list(call, "arguments")), strings.Join(mentions(call), ".")
+	count := len(list(call, "arguments"))
+	qualifier := strings.Join(mentions(call), ".")
 	if hasName([]string{"", "main", "system", "system.main"}, qualifier) {
 		return count
 	}
@@ -90,7 +94,7 @@ func isZonedTime(n node) bool {
 // Collates reports whether the query names a collation.
 func (o *Outline) Collates() bool { return hasClass(o.q.root, "COLLATE") }
 
-// unordered is uncertainty for the clauses that pick some of a query's rows.
+// unordered says why a query's LIMIT or DISTINCT ON is not deterministic and what to write, or is empty.
 func (o *Outline) unordered(query node) string {
 	orders := ordersOf(query)
 	if modifierOf(query, "LIMIT") != nil && len(orders) == 0 {
@@ -102,7 +106,8 @@ func (o *Outline) unordered(query node) string {
 		return !slices.ContainsFunc(targets, func(target node) bool { return o.canonical(target) == term })
 	}
 	if len(targets) > 0 && !slices.ContainsFunc(orders, decides) {
-		return "DISTINCT ON keeps any row of each group: add an ORDER BY that says which, with a column beyond those of DISTINCT ON"
+		return "DISTINCT ON keeps any row of each group: add an ORDER BY that says which, " +
+			"with a column beyond those of DISTINCT ON"
 	}
 	return ""
 }

@@ -16,7 +16,7 @@ type editor struct {
 	around []node // the nodes that hold the one being changed, outermost first
 }
 
-// edit changes the expressions in any part of a tree, innermost first.
+// edit changes the picked expressions in any part of a tree, innermost first.
 func (e *editor) edit(value any) error {
 	switch v := value.(type) {
 	case []any:

@@ -5,8 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/leatdb/leat/messages"
 )
 
 // Functions is what a live query's planner must know of DuckDB's functions, by name.
@@ -36,7 +34,8 @@ var unlisted = map[trait]string{
 	spreads: "unnest unlist",
 	sequential: "any_value arbitrary first last list array_agg string_agg group_concat listagg " +
 		"variant_group_object combine_aggr",
-	tied:      "arg_max arg_max_null arg_max_nulls_last arg_min arg_min_null arg_min_nulls_last argmax argmin max_by min_by mode",
+	tied: "arg_max arg_max_null arg_max_nulls_last arg_min arg_min_null arg_min_nulls_last " +
+		"argmax argmin max_by min_by mode",
 	estimates: "approx_quantile approx_top_k reservoir_quantile lttb",
 }
 
@@ -60,7 +59,12 @@ func ListFunctions(ctx context.Context, duck DuckDB) (Functions, error) {
 	}
 	for i := range rows.Len() {
 		name := string(rows.Cell(i, 0))
-		f[name] |= aggregates*trait(rows.Cell(i, 1)[0]) | varies*trait(rows.Cell(i, 2)[0])
+		if isAggregate := rows.Cell(i, 1)[0] != 0; isAggregate {
+			f[name] |= aggregates
+		}
+		if isVolatile := rows.Cell(i, 2)[0] != 0; isVolatile {
+			f[name] |= varies
+		}
 		for _, match := range called.FindAllStringSubmatch(string(rows.Cell(i, 3)), -1) {
 			macros[name] = append(macros[name], match[1]+match[2])
 		}
@@ -79,8 +83,6 @@ func ListFunctions(ctx context.Context, duck DuckDB) (Functions, error) {
 	}
 	return f, nil
 }
-
-func functionName(call node) string { return messages.FoldName(text(call, "function_name")) }
 
 // is reports whether a node calls a function that has any of some traits, and not over a window.
 func (f Functions) is(n node, traits trait) bool {

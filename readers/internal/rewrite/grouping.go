@@ -24,13 +24,15 @@ func (g *Grouping) Output(groups *messages.Schema) *Step {
 	return &output
 }
 
-// groupKeys returns what the query groups by, unless it has several sets of keys or they are unsure.
+// groupKeys returns what the query groups by, unless it has several sets of keys or they cannot be told.
 func (o *Outline) groupKeys() (keys []node, ok bool) {
-	root, items, inline := o.q.root, o.items(), clone
+	root := o.q.root
+	items, inline := o.items(), clone
 	if o.step != nil {
 		items, inline = o.step.inlined()
 	}
-	if len(list(root, "group_sets")) > 1 || hasClass([]any{listOf(items...), root["group_expressions"]}, "STAR", "POSITIONAL_REFERENCE") {
+	hasUnknownColumns := hasClass([]any{listOf(items...), root["group_expressions"]}, "STAR", "POSITIONAL_REFERENCE")
+	if len(list(root, "group_sets")) > 1 || hasUnknownColumns {
 		return nil, false
 	}
 	if root["aggregate_handling"] == "FORCE_AGGREGATES" {
@@ -81,10 +83,12 @@ func (o *Outline) Grouping(anchor string) *Grouping {
 	g.Keys = slices.Clone(g.Names)
 
 	const table = "_leat_groups"
-	g.output = Step{q: o.q, from: node{"type": "BASE_TABLE", "table_name": table, "qualified_name": node{"path": []any{table}}}}
+	from := node{"type": "BASE_TABLE", "table_name": table, "qualified_name": node{"path": []any{table}}}
+	g.output = Step{q: o.q, from: from}
 	for _, item := range items {
 		item = g.overGroups(clone(item))
-		g.output.items, g.aliases[messages.FoldName(text(item, "alias"))] = append(g.output.items, aliased(item, "")), item
+		g.output.items = append(g.output.items, aliased(item, ""))
+		g.aliases[messages.FoldName(text(item, "alias"))] = item
 	}
 	for _, term := range conjuncts(child(o.q.root, "having")) {
 		g.output.where = append(g.output.where, g.overGroups(inline(term)))
@@ -104,7 +108,7 @@ type grouper struct {
 	outline *Outline
 	inputs  []string        // each of Input's items, in its canonical spelling
 	aliases map[string]node // of the items so far, over the groups
-	unfit   bool
+	unfit   bool            // an incremental plan cannot keep the query
 }
 
 // input returns the name of Input's column for an expression, which it adds if there is none.
@@ -113,7 +117,8 @@ func (g *grouper) input(expression node) string {
 	i := slices.Index(g.inputs, spelled)
 	if i < 0 {
 		i = len(g.inputs)
-		g.inputs, g.Names = append(g.inputs, spelled), append(g.Names, fmt.Sprint("_leat_input_", i))
+		g.inputs = append(g.inputs, spelled)
+		g.Names = append(g.Names, fmt.Sprint("_leat_input_", i))
 		g.Input.items = append(g.Input.items, aliased(clone(expression), g.Names[i]))
 	}
 	return g.Names[i]
@@ -143,15 +148,18 @@ func (g *grouper) overGroups(expression node) node {
 	return expression
 }
 
-// kept are the aggregates that an incremental plan has.
-var kept = map[string]live.Function{
-	"count": live.Count, "count_star": live.Count, "sum": live.Sum, "avg": live.Avg, "mean": live.Avg, "min": live.Min, "max": live.Max,
+// incrementalAggregates are those that an incremental plan can keep up to date, by their names in SQL.
+var incrementalAggregates = map[string]live.Function{
+	"count": live.Count, "count_star": live.Count, "sum": live.Sum,
+	"avg": live.Avg, "mean": live.Avg, "min": live.Min, "max": live.Max,
 }
 
 // aggregate returns the name of the groups' column for a call.
 func (g *grouper) aggregate(call node) string {
-	a, arguments := live.Aggregate{Function: kept[functionName(call)]}, argumentsOf(call)
-	if a.Function == "" || len(arguments) > 1 || len(path(call)) != 1 || call["distinct"] == true || call["export_state"] == true {
+	a := live.Aggregate{Function: incrementalAggregates[functionName(call)]}
+	arguments := argumentsOf(call)
+	isPlainCall := len(path(call)) == 1 && call["distinct"] != true && call["export_state"] != true
+	if a.Function == "" || len(arguments) > 1 || !isPlainCall {
 		g.unfit = true
 		return ""
 	}

@@ -64,7 +64,7 @@ func (w *walker) star(n node, at place) error {
 		}
 		// COLUMNS(picker) takes no EXCLUDE, but a star inside the picker does.
 		if picksHidden(picker, bindings) {
-			filter, err := w.expression(w.ctx, "list_filter(*, lambda name: regexp_matches(name, "+hole+"))")
+			filter, err := w.expression(w.ctx, "list_filter(*, lambda name: regexp_matches(name, "+placeholder+"))")
 			if err != nil {
 				return err
 			}
@@ -102,7 +102,8 @@ func pattern(picker node) *regexp.Regexp {
 // picksHidden reports whether a picker is a pattern that may match a hidden column.
 func picksHidden(picker node, bindings []*binding) bool {
 	if compiled := pattern(picker); compiled != nil {
-		return slices.ContainsFunc(bindings, func(b *binding) bool { return slices.ContainsFunc(b.hidden, compiled.MatchString) })
+		hidesMatch := func(b *binding) bool { return slices.ContainsFunc(b.hidden, compiled.MatchString) }
+		return slices.ContainsFunc(bindings, hidesMatch)
 	}
 	return anyHidden(bindings) && len(starsOf(picker)) == 0 && picker["function_name"] != "list_value"
 }
@@ -124,7 +125,7 @@ func listsHidden(picker node, bindings []*binding) string {
 var capture = regexp.MustCompile(`\\[\\0-9]`)
 
 // expandCaptures turns COLUMNS('(a.*)') AS "x_\1" into an item for each column that it
-// picks, if it would pick a hidden one: the filter that star puts there captures nothing.
+// picks, if it would pick a hidden one. [walker.star] would replace the pattern by a filter, which has no groups.
 func (w *walker) expandCaptures(item node, at place) ([]node, error) {
 	alias := text(item, "alias")
 	if !capture.MatchString(alias) {
@@ -140,6 +141,9 @@ func (w *walker) expandCaptures(item node, at place) ([]node, error) {
 		return []node{item}, nil
 	}
 	columns, err := w.columns(at.scope.bindings...)
+	if err != nil {
+		return nil, err
+	}
 	var items []node
 	for i, column := range columns {
 		groups := compiled.FindStringSubmatch(column)
@@ -151,7 +155,8 @@ func (w *walker) expandCaptures(item node, at place) ([]node, error) {
 			star["expr"] = constant("STRING", "^"+regexp.QuoteMeta(column)+"$")
 		}
 		one["alias"] = capture.ReplaceAllStringFunc(alias, func(mark string) string {
-			if group := int(mark[1] - '0'); group > 0 && group < len(groups) && mark != `\\` {
+			group := int(mark[1] - '0')
+			if group > 0 && group < len(groups) && mark != `\\` {
 				return strings.ReplaceAll(groups[group], `\`, `\\`)
 			}
 			return mark
@@ -159,9 +164,9 @@ func (w *walker) expandCaptures(item node, at place) ([]node, error) {
 		items = append(items, one)
 	}
 	if len(items) == 0 {
-		return []node{item}, err
+		return []node{item}, nil
 	}
-	return items, err
+	return items, nil
 }
 
 // natural turns a natural join into one USING the columns that both sides show.
@@ -225,7 +230,7 @@ func (w *walker) rowNamed(name string, at place) (*binding, error) {
 	}
 	for s := at.scope; s != home.outer; s = s.outer {
 		for _, other := range s.bindings {
-			// If the table is at fault, running the query says so.
+			// An invalid table is ignored here, since running the query reports it.
 			columns, err := w.columns(other)
 			if err != nil && !errors.Is(err, messages.ErrInvalid) {
 				return nil, err
@@ -253,11 +258,12 @@ func (w *walker) wholeRow(reference node, at place) error {
 		fields[i] = fmt.Sprintf("%s := %s.%[1]s", messages.QuoteName(column), messages.QuoteName(b.name))
 	}
 	row, err := w.expression(w.ctx, "struct_pack("+strings.Join(fields, ", ")+")")
-	if err == nil {
-		become(reference, row)
-		w.edits++
+	if err != nil {
+		return err
 	}
-	return err
+	become(reference, row)
+	w.edits++
+	return nil
 }
 
 // unchain turns r.f(x) into f(r, x) where r is a whole row, so that wholeRow meets it.
@@ -270,7 +276,6 @@ func (w *walker) unchain(call node, at place) error {
 	if b == nil {
 		return err
 	}
-	call["schema"], call["qualified_name"] = "", node{"path": []any{parts[1]}}
-	call["arguments"] = slices.Insert(list(call, "arguments"), 0, any(node{"name": "", "expression": columnNamed(parts[0])}))
+	moveIntoArguments(call, columnNamed(parts[0]))
 	return nil
 }

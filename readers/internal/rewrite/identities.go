@@ -15,6 +15,7 @@ import (
 // identity is that of the relation which a key came from. The zero value is for anything that is not a key.
 type identity struct{ relation, types string }
 
+// keyTracer follows the keys through one query, and keeps the first refusal.
 type keyTracer struct {
 	sources []Source
 	err     error
@@ -39,7 +40,8 @@ func (t *keyTracer) compare(left, right []identity) {
 		if t.err == nil && a.types != "" && b.types != "" && a.types != b.types {
 			t.err = messages.ErrInvalid.Errorf("the %s of %q cannot be compared with that of %q: "+
 				"their identities are (%s) and (%s), and equal values of unlike types have different keys, "+
-				"so compare the identity columns themselves", messages.IDColumn, a.relation, b.relation, a.types, b.types)
+				"so compare the identity columns themselves",
+				messages.IDColumn, a.relation, b.relation, a.types, b.types)
 		}
 	}
 }
@@ -115,7 +117,8 @@ func (t *keyTracer) selection(n node, at *keyScope) keyTable {
 
 // from adds a FROM clause's tables to a scope, and reports whether a join merges some of their columns.
 func (t *keyTracer) from(n node, at *keyScope) (merges bool) {
-	table, name := keyTable{partial: true}, text(n, "alias")
+	table := keyTable{partial: true}
+	name := text(n, "alias")
 	switch n["type"] {
 	case "EMPTY":
 		return false
@@ -140,7 +143,8 @@ func (t *keyTracer) from(n node, at *keyScope) (merges bool) {
 // named returns a source or a common table expression.
 func (t *keyTracer) named(name string, at *keyScope) keyTable {
 	number, isSource := strings.CutPrefix(name, sourcePrefix)
-	if i, err := strconv.Atoi(number); isSource && err == nil && i < len(t.sources) {
+	i, err := strconv.Atoi(number)
+	if isSource && err == nil && i < len(t.sources) {
 		source := t.sources[i]
 		var table keyTable
 		for _, column := range source.Columns {
@@ -198,7 +202,7 @@ func (t *keyTracer) parts(n node, at *keyScope, done ...string) {
 	}
 }
 
-// keyKeepers give one of their first argument's values, or another spelling of it.
+// keyKeepers are the functions that give one of their first argument's values, or another spelling of it.
 var keyKeepers = []string{
 	"min", "max", "first", "last", "any_value", "arg_min", "arg_max", "hex", "to_hex", "base64", "to_base64",
 }

@@ -30,7 +30,7 @@ type inSpeller struct {
 	long []statement.List
 }
 
-// spellIns takes the lists that [statement.TakeLists] took out of the query's text.
+// spellIns rewrites each "x IN list". long has the lists that [statement.TakeLists] took out of the query's text.
 func (q *Query) spellIns(ctx context.Context, long []statement.List) error {
 	s := &inSpeller{editor: editor{Query: q, ctx: ctx}, long: long}
 	s.picks = func(n node) bool { return isInList(n) || s.longListIn(n) != nil }
@@ -119,10 +119,11 @@ func (s *inSpeller) in(n node) error {
 		form = anyListFunction + "(#1, #2) AND false"
 	}
 	spelled, err := s.formula(s.ctx, form, candidates, value)
-	if err == nil {
-		become(n, spelled)
+	if err != nil {
+		return err
 	}
-	return err
+	become(n, spelled)
+	return nil
 }
 
 const inTakes = "IN takes a list, or values in parentheses"
@@ -132,7 +133,7 @@ const inTakes = "IN takes a list, or values in parentheses"
 func (s *inSpeller) inParameter(n, parameter node) error {
 	given, ok := s.params[parameterName(parameter)]
 	if !ok {
-		return nil // running the query reports that
+		return nil // running the query reports the missing value
 	}
 	value, err := plainParameter(given)
 	if err != nil {

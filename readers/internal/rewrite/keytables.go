@@ -62,17 +62,18 @@ func findColumn(tables []keyTable, table, column string) (key identity, settled 
 
 // addStar adds the columns that an item with a star gives.
 func (table *keyTable) addStar(item node, from []keyTable) {
-	changed := len(list(item, "replace_list")) + len(list(item, "rename_list"))
-	if item["class"] != "STAR" || item["expr"] != nil || changed > 0 {
+	if item["class"] != "STAR" || item["expr"] != nil || hasAny(item, "replace_list", "rename_list") {
 		table.partial = true
 		return
 	}
-	only, matched := text(item, "relation_name"), false
+	only := text(item, "relation_name")
+	matched := false
 	for _, source := range from {
 		if only != "" && !sameName(source.name, only) {
 			continue
 		}
-		matched, table.partial = true, table.partial || source.partial
+		matched = true
+		table.partial = table.partial || source.partial
 		for _, c := range source.columns {
 			excluded := slices.ContainsFunc(elements[node](item["qualified_exclude_list"]), func(e node) bool {
 				return sameName(text(e, "table"), source.name) && sameName(text(e, "column"), c.name)

@@ -35,11 +35,8 @@ func unnestedIn(n node) node {
 	return nil
 }
 
-func isCallOf(n node, names ...string) bool {
-	return n["class"] == "FUNCTION" && len(path(n)) == 1 && hasName(names, path(n)[0])
-}
-
-// isUntypedList reports whether a parameter's value is a list with text that may stand for any type, or with nothing but NULLs.
+// isUntypedList reports whether a parameter's value is a list with text
+// that may stand for any type, or with nothing but NULLs.
 func isUntypedList(value any) bool {
 	if _, literals := value.([]messages.Literal); literals {
 		return true
@@ -62,11 +59,13 @@ func (w *walker) typeList(n node) error {
 	if value == nil || !isUntypedList(w.params[parameterName(candidates)]) {
 		return nil
 	}
-	// These have no type of their own, or would mean something else in the subquery of ANY.
-	if value["class"] == "PARAMETER" || child(value, "literal")["kind"] == "NULL_LITERAL" || n["class"] == "SUBQUERY" && hasClass(value, "WINDOW") {
+	if value["class"] == "PARAMETER" || isNullLiteral(value) { // these have no type of their own
 		return nil
 	}
-	typed, err := w.expression(w.ctx, "cast_to_type(NULL, ["+hole+"])")
+	if n["class"] == "SUBQUERY" && hasClass(value, "WINDOW") { // a copy in ANY's subquery would see other rows
+		return nil
+	}
+	typed, err := w.expression(w.ctx, "cast_to_type(NULL, ["+placeholder+"])")
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func (s *inSpeller) inLongList(n node) error {
 	}
 	candidates := fmt.Sprintf("%s(#2)::%s[]", textsFunction, typeOf(long))
 	// Bare strings take the type of what they are compared with, if that has one of its own.
-	isTyped := value["class"] != "PARAMETER" && child(value, "literal")["kind"] != "NULL_LITERAL"
+	isTyped := value["class"] != "PARAMETER" && !isNullLiteral(value)
 	if !long.Numbers && long.Type == "" && isTyped {
 		candidates = "cast_to_type(" + candidates + ", [#1])"
 	}
@@ -78,7 +78,6 @@ func (s *inSpeller) inLongList(n node) error {
 func (q *Query) hashLongLists(ctx context.Context) error {
 	e := &editor{Query: q, ctx: ctx, picks: func(n node) bool { return searchedTexts(n) != nil }}
 	e.change = func(n node) error {
-		forbidsSubquery := func(outer node) bool { return outer["class"] == "LAMBDA" || outer["type"] == "OPERATOR_TRY" }
 		if slices.ContainsFunc(e.around, forbidsSubquery) {
 			return nil
 		}
@@ -88,12 +87,17 @@ func (q *Query) hashLongLists(ctx context.Context) error {
 			form = "CASE WHEN typeof(#1) = 'VARCHAR' THEN #1::VARCHAR IN (SELECT unnest(#2)) ELSE #3 END"
 		}
 		hashed, err := q.formula(ctx, form, value, searchedTexts(n), aliased(n, ""))
-		if err == nil {
-			become(n, hashed)
+		if err != nil {
+			return err
 		}
-		return err
+		become(n, hashed)
+		return nil
 	}
 	return e.edit(q.root)
+}
+
+func forbidsSubquery(outer node) bool {
+	return outer["class"] == "LAMBDA" || outer["type"] == "OPERATOR_TRY"
 }
 
 // searchedTexts returns the cast constant in a search that inLongList made, or nil for any other node.
@@ -127,7 +131,8 @@ func typeOf(long *statement.List) string {
 			return "DOUBLE"
 		}
 		whole, fraction, _ := strings.Cut(numeral, ".")
-		wholeDigits, scale = max(wholeDigits, len(strings.TrimLeft(whole, "+-0"))), max(scale, len(fraction))
+		wholeDigits = max(wholeDigits, len(strings.TrimLeft(whole, "+-0")))
+		scale = max(scale, len(fraction))
 		for integerBits <= 64 && !fitsInteger(whole, integerBits) {
 			integerBits *= 2
 		}

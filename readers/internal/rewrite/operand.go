@@ -22,6 +22,7 @@ type Operand struct {
 // pureFunctions are those that spell a value for which SQL has no handy literal.
 var pureFunctions = []string{"from_hex", "unhex", "from_base64", "encode", "make_date", "make_timestamp"}
 
+// operand reports false unless an expression has one value, which can be worked out ahead of the query.
 func (q *Query) operand(n node) (Operand, bool) {
 	if n["class"] == "PARAMETER" {
 		value, given := q.params[parameterName(n)]
@@ -52,7 +53,8 @@ func (q *Query) operand(n node) (Operand, bool) {
 		}
 		return fixed
 	})
-	return Operand{Evaluate: func(ctx context.Context) (*messages.Batch, error) { return q.evaluate(ctx, n, nil) }}, fixed
+	evaluate := func(ctx context.Context) (*messages.Batch, error) { return q.evaluate(ctx, n, nil) }
+	return Operand{Evaluate: evaluate}, fixed
 }
 
 func parameterName(n node) string { return messages.FoldName(text(n, "identifier")) }
@@ -78,7 +80,8 @@ func (q *Query) renumber(part node) ([]any, error) {
 		if numbers[name] == "" {
 			value, given := q.params[name]
 			if !given {
-				return nil, messages.ErrInvalid.Errorf("no value was given for the parameter $%s", text(n, "identifier"))
+				return nil, messages.ErrInvalid.Errorf("no value was given for the parameter $%s",
+					text(n, "identifier"))
 			}
 			values = append(values, value)
 			numbers[name] = strconv.Itoa(len(values))

@@ -30,6 +30,7 @@ type tracer struct {
 func (q *Query) Origins(result *messages.Schema) []assign.Origin {
 	columns := tracer{params: q.params}.query(q.root)
 	isSeveral := func(c traced) bool { return c.several }
+	// Columns before the first run of unknown ones, and after the last, can be matched by position.
 	first, last := slices.IndexFunc(columns, isSeveral), 0
 	for i, c := range columns {
 		if c.several {
@@ -123,12 +124,14 @@ func unordered(columns []traced) []traced {
 	return slices.Concat([]traced{{several: true}}, columns, []traced{{several: true}})
 }
 
-// renamed returns columns as a table of a name has them, with other names for the first of them.
+// renamed returns columns as those of a table with a name, whose first columns take some aliases.
 func renamed(columns []traced, table string, aliases any) []traced {
-	columns, names := slices.Clone(columns), elements[string](aliases)
+	columns = slices.Clone(columns)
+	names := elements[string](aliases)
 	for i := range columns {
 		c := &columns[i]
-		c.table, c.origin = table, assign.OneOf(c.origin)
+		c.table = table
+		c.origin = assign.OneOf(c.origin)
 		if c.several {
 			names = nil
 		} else if i < len(names) {
@@ -139,7 +142,8 @@ func renamed(columns []traced, table string, aliases any) []traced {
 }
 
 func (t tracer) table(n node) []traced {
-	columns, name := []traced{{several: true}}, text(n, "table_name")
+	columns := []traced{{several: true}}
+	name := text(n, "table_name")
 	switch function := child(n, "function"); {
 	case n["type"] == "JOIN":
 		both := slices.Concat(t.table(child(n, "left")), t.table(child(n, "right")))

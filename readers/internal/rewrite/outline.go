@@ -24,7 +24,9 @@ type Text struct {
 }
 
 // NewOutline parses the query in one part of a statement's text.
-func NewOutline(ctx context.Context, duck DuckDB, functions Functions, statementText string, at statement.Span, params []any) (*Outline, error) {
+func NewOutline(
+	ctx context.Context, duck DuckDB, functions Functions, statementText string, at statement.Span, params []any,
+) (*Outline, error) {
 	q, err := asWritten(ctx, duck, statementText, at, params)
 	if err != nil {
 		return nil, err
@@ -33,12 +35,14 @@ func NewOutline(ctx context.Context, duck DuckDB, functions Functions, statement
 }
 
 // text prints a tree, with the parameters that it uses numbered from 1.
-func (q *Query) text(ctx context.Context, query node) (t Text, err error) {
+func (q *Query) text(ctx context.Context, query node) (Text, error) {
 	query = clone(query)
-	if t.Params, err = q.renumber(query); err == nil {
-		t.SQL, err = q.print(ctx, query)
+	params, err := q.renumber(query)
+	if err != nil {
+		return Text{}, err
 	}
-	return t, err
+	sql, err := q.print(ctx, query)
+	return Text{SQL: sql, Params: params}, err
 }
 
 // Pivots reports whether the query has a PIVOT, whose columns may depend on the rows.
@@ -85,7 +89,7 @@ func (o *Outline) Ordered() bool { return len(ordersOf(o.q.root)) > 0 }
 // Grouped reports whether the query has a GROUP BY, a HAVING or an aggregate.
 func (o *Outline) Grouped() bool {
 	root := o.q.root
-	return len(list(root, "group_sets")) > 0 || root["having"] != nil || root["aggregate_handling"] == "FORCE_AGGREGATES" ||
+	return hasGroupBy(root) || root["having"] != nil ||
 		o.functions.calls([]any{root["select_list"], root["modifiers"]}, aggregates)
 }
 
@@ -127,7 +131,7 @@ func (o *Outline) itemOf(expression node, items []node, result *messages.Schema)
 	return slices.IndexFunc(items, func(item node) bool { return o.canonical(item) == want })
 }
 
-// nameOf returns the name of a column of the result, if it has one that finds it.
+// nameOf returns the name of a column of the result. It reports false if that name also finds an earlier column.
 func nameOf(result *messages.Schema, i int) (string, bool) {
 	if i < 0 || i >= result.Len() {
 		return "", false
@@ -135,7 +139,7 @@ func nameOf(result *messages.Schema, i int) (string, bool) {
 	return result.Column(i).Name, result.Index(result.Column(i).Name) == i
 }
 
-// Order returns as much of the ORDER BY as is columns of the result.
+// Order returns the terms of the ORDER BY, up to the first that is not a column of the result.
 func (o *Outline) Order(result *messages.Schema) []messages.Order {
 	if hasClass(o.q.root, "COLLATE") {
 		return nil
@@ -159,7 +163,11 @@ func (o *Outline) Order(result *messages.Schema) []messages.Order {
 			if !ok {
 				return all
 			}
-			all = append(all, messages.Order{Column: name, Descending: order["type"] == "DESCENDING", NullsFirst: order["null_order"] == "NULLS FIRST"})
+			all = append(all, messages.Order{
+				Column:     name,
+				Descending: order["type"] == "DESCENDING",
+				NullsFirst: order["null_order"] == "NULLS FIRST",
+			})
 		}
 	}
 	return all
@@ -175,7 +183,7 @@ func ordersByAll(query node) bool {
 }
 
 // Key returns columns of the result in which no two rows are equal, if it is sure of some.
-// rowKey is those of the relation, if the query reads just one.
+// rowKey is such columns of the relation, if the query reads just one.
 func (o *Outline) Key(result *messages.Schema, rowKey []string) []string {
 	if o.functions.calls(o.q.root["select_list"], spreads) {
 		return nil

@@ -32,7 +32,8 @@ func (w *walker) pivot(n node, at place) error {
 	source := child(n, "source")
 	named := systemNames(n)
 	if source["type"] == "JOIN" && len(systemNames(source)) > 0 {
-		return messages.ErrUnsupported.Errorf("a join that uses a system column cannot be pivoted directly: put it in a subquery")
+		return messages.ErrUnsupported.Errorf("a join that uses a system column cannot be pivoted directly: " +
+			"put it in a subquery")
 	}
 	at.scope = &scope{outer: at.scope, system: named}
 	if err := w.table(source, at, nil); err != nil {
@@ -65,9 +66,11 @@ func (w *walker) listValues(column, source node, at place) error {
 	on := elements[node](column["pivot_expressions"])
 	parameters := len(parametersIn([]any{source, listOf(on...), listOf(at.ctes...)})) > 0
 	if len(on) != 1 || parameters {
-		return messages.ErrUnsupported.Errorf("a PIVOT on several columns at once, or over a query with parameters, must list its values with IN (…)")
+		return messages.ErrUnsupported.Errorf("a PIVOT on several columns at once, or over a query with parameters, " +
+			"must list its values with IN (…)")
 	}
-	distinct, err := w.template(w.ctx, fmt.Sprintf("SELECT DISTINCT CAST(%s AS TEXT) WHERE %[1]s IS NOT NULL ORDER BY 1 LIMIT %d", hole, maxPivotValues+1))
+	const form = "SELECT DISTINCT CAST(%s AS TEXT) WHERE %[1]s IS NOT NULL ORDER BY 1 LIMIT %d"
+	distinct, err := w.template(w.ctx, fmt.Sprintf(form, placeholder, maxPivotValues+1))
 	if err != nil {
 		return err
 	}

@@ -67,7 +67,7 @@ func (w *walker) groupOrder(at place) ([]node, error) {
 		return []node{term}, err
 	}
 	// Groups of different grouping sets may have the same first row.
-	grouping, err := w.expression(w.ctx, "GROUPING("+hole+")")
+	grouping, err := w.expression(w.ctx, "GROUPING("+placeholder+")")
 	if err != nil {
 		return nil, err
 	}

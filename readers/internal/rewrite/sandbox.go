@@ -32,7 +32,8 @@ var barredFunctions = []string{
 func checkFunction(name string) error {
 	folded := messages.FoldName(name)
 	if slices.Contains(barredFunctions, folded) || strings.HasPrefix(folded, "__internal") {
-		return messages.ErrInvalid.Errorf("the function %q is not allowed: SQL cannot see or change DuckDB's own state", name)
+		return messages.ErrInvalid.Errorf("the function %q is not allowed: "+
+			"SQL cannot see or change DuckDB's own state", name)
 	}
 	return nil
 }

@@ -68,9 +68,11 @@ func (w *walker) columns(bindings ...*binding) ([]string, error) {
 	return all, nil
 }
 
+// describe asks DuckDB for the names of a table's columns.
 func (w *walker) describe(b *binding) ([]string, error) {
-	from, alias := clone(b.table), b.name
-	if from["type"] != "TABLE_FUNCTION" { // whose one column may be named after its alias
+	from := clone(b.table)
+	alias := b.name
+	if from["type"] != "TABLE_FUNCTION" { // a table function's one column may be named after its alias
 		alias = "_leat_described"
 		from["alias"] = alias
 	}

@@ -13,7 +13,7 @@ type Step struct {
 	Input *messages.Schema
 
 	q     *Query
-	own   int
+	own   int // how many of Input's columns are the table's own
 	from  node
 	items []node
 	where []node // the terms of an AND
@@ -23,7 +23,8 @@ type Step struct {
 // The first own columns of input are those that * gives.
 func (o *Outline) Step(input *messages.Schema, own int) *Step {
 	root := o.q.root
-	s := &Step{Input: input, q: o.q, own: own, from: child(root, "from_table"), where: conjuncts(child(root, "where_clause"))}
+	s := &Step{Input: input, q: o.q, own: own, from: child(root, "from_table")}
+	s.where = conjuncts(child(root, "where_clause"))
 	for _, item := range elements[node](root["select_list"]) {
 		s.items = append(s.items, s.expand(item)...)
 	}
@@ -55,8 +56,9 @@ func (s *Step) isTable(name string) bool {
 // expand spells out a star that does no more than leave columns out.
 func (s *Step) expand(item node) []node {
 	table := text(item, "relation_name")
-	if item["class"] != "STAR" || item["expr"] != nil || text(item, "alias") != "" || (table != "" && !s.isTable(table)) ||
-		len(list(item, "qualified_exclude_list"))+len(list(item, "replace_list"))+len(list(item, "rename_list")) > 0 {
+	isBareStar := item["class"] == "STAR" && item["expr"] == nil && text(item, "alias") == ""
+	isOfOtherTable := table != "" && !s.isTable(table)
+	if !isBareStar || isOfOtherTable || hasAny(item, "qualified_exclude_list", "replace_list", "rename_list") {
 		return []node{item}
 	}
 	var columns []node
@@ -93,7 +95,8 @@ func mentions(n node) []string {
 func (s *Step) usesWholeRow() bool {
 	return contains(s.expressions(), func(n node) bool {
 		names := mentions(n)
-		return n["class"] == "STAR" || n["class"] == "POSITIONAL_REFERENCE" || (len(names) == 1 && s.isTable(names[0]) && s.Input.Index(names[0]) < 0)
+		namesTable := len(names) == 1 && s.isTable(names[0]) && s.Input.Index(names[0]) < 0
+		return n["class"] == "STAR" || n["class"] == "POSITIONAL_REFERENCE" || namesTable
 	})
 }
 
@@ -109,7 +112,8 @@ func (s *Step) Uses() []string {
 		return true
 	})
 	var names []string
-	for i, whole := 0, s.usesWholeRow(); i < len(used); i++ {
+	whole := s.usesWholeRow()
+	for i := range used {
 		if used[i] || (whole && i < s.own) {
 			names = append(names, s.Input.Column(i).Name)
 		}
@@ -145,13 +149,14 @@ func (s *Step) Text(ctx context.Context, further ...string) (Text, error) {
 	if len(s.where) == 1 {
 		query["where_clause"] = s.where[0]
 	} else if len(s.where) > 1 {
-		query["where_clause"] = node{"class": "CONJUNCTION", "type": "CONJUNCTION_AND", "alias": "", "children": listOf(s.where...)}
+		query["where_clause"] = conjunction("AND", s.where...)
 	}
 	return s.q.text(ctx, query)
 }
 
 // inlined returns the items with each alias that they use spelled out, and a function
-// that does the same for another expression. A column's name is never an alias.
+// that does the same for another expression. A name that a column has
+// means that column, and not an alias.
 func (s *Step) inlined() (items []node, inline func(node) node) {
 	aliases := map[string]node{}
 	inline = func(expression node) node {
@@ -168,7 +173,8 @@ func (s *Step) inlined() (items []node, inline func(node) node) {
 	}
 	for _, item := range s.items {
 		item = inline(item)
-		items, aliases[messages.FoldName(text(item, "alias"))] = append(items, item), item
+		items = append(items, item)
+		aliases[messages.FoldName(text(item, "alias"))] = item
 	}
 	return items, inline
 }

@@ -35,7 +35,8 @@ var comparisons = map[string][2]messages.Operator{
 
 // terms returns those among the top-level AND terms of a condition.
 func (q *Query) terms(n node) []Term {
-	switch kind, parts := text(n, "type"), elements[node](n["children"]); kind {
+	parts := elements[node](n["children"])
+	switch kind := text(n, "type"); kind {
 	case "CONJUNCTION_AND":
 		var all []Term
 		for _, part := range parts {
@@ -48,13 +49,16 @@ func (q *Query) terms(n node) []Term {
 		between := Term{Operators: []messages.Operator{messages.GreaterOrEqual, messages.LessOrEqual}}
 		return q.term(between, child(n, "input"), child(n, "lower"), child(n, "upper"))
 	case "FUNCTION": // which is how "column IN ?" is parsed
-		if given := elements[node](n["arguments"]); slices.Equal(path(n), []string{"contains"}) && len(given) == 2 {
-			return q.term(Term{Operators: []messages.Operator{messages.In}, List: true}, child(given[1], "expression"), child(given[0], "expression"))
+		arguments := argumentsOf(n)
+		if slices.Equal(path(n), []string{"contains"}) && len(arguments) == 2 {
+			return q.term(Term{Operators: []messages.Operator{messages.In}, List: true}, arguments[1], arguments[0])
 		}
 	default:
 		if operators, ok := comparisons[kind]; ok {
 			left, right := child(n, "left"), child(n, "right")
-			return append(q.term(Term{Operators: operators[:1]}, left, right), q.term(Term{Operators: operators[1:]}, right, left)...)
+			onLeft := q.term(Term{Operators: operators[:1]}, left, right)
+			onRight := q.term(Term{Operators: operators[1:]}, right, left)
+			return append(onLeft, onRight...)
 		}
 	}
 	return nil
@@ -85,7 +89,8 @@ func termsOn(table node, name string, terms []Term) []Term {
 	if table["sample"] != nil || len(list(table, "column_name_alias")) > 0 {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(terms), func(t Term) bool { return t.table != "" && !sameName(t.table, name) })
+	isOfOtherTable := func(t Term) bool { return t.table != "" && !sameName(t.table, name) }
+	return slices.DeleteFunc(slices.Clone(terms), isOfOtherTable)
 }
 
 // termsBelow returns the terms that hold for each side of a join.
@@ -95,7 +100,8 @@ func termsBelow(join node, terms []Term) (left, right []Term) {
 	}
 	// The bare name of a column that the join merges may mean either side's.
 	left = slices.DeleteFunc(slices.Clone(terms), func(t Term) bool {
-		return t.table == "" && (join["ref_type"] == "NATURAL" || hasName(elements[string](join["using_columns"]), t.Column))
+		isMerged := join["ref_type"] == "NATURAL" || hasName(elements[string](join["using_columns"]), t.Column)
+		return t.table == "" && isMerged
 	})
 	switch {
 	case !slices.Contains([]string{"REGULAR", "NATURAL", "CROSS", "ASOF"}, text(join, "ref_type")):
@@ -103,7 +109,8 @@ func termsBelow(join node, terms []Term) (left, right []Term) {
 	case !slices.Contains([]string{"INNER", "LEFT", "RIGHT", "FULL", "OUTER", "SEMI", "ANTI"}, text(join, "join_type")):
 		return nil, nil
 	case join["ref_type"] == "ASOF", join["join_type"] == "SEMI", join["join_type"] == "ANTI":
-		// Without its nearest row, ASOF takes another. WHERE cannot see the right of the others.
+		// If a row on the right of ASOF were left out, the join would take the next nearest.
+		// WHERE cannot name the columns on the right of SEMI or ANTI.
 		return left, nil
 	}
 	return left, left

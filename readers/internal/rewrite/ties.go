@@ -166,7 +166,7 @@ func (w *walker) rankSeveral(call node, terms ...node) error {
 	if !picksByValue(call) || len(arguments) != 3 || call["distinct"] == true || hasClass(arguments[1], "COLLATE") {
 		return nil
 	}
-	ranked, err := w.expression(w.ctx, "CASE WHEN "+hole+" IS NOT NULL THEN row("+hole+") END")
+	ranked, err := w.expression(w.ctx, "CASE WHEN "+placeholder+" IS NOT NULL THEN row("+placeholder+") END")
 	if err != nil {
 		return err
 	}

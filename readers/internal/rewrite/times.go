@@ -21,8 +21,10 @@ type timeType struct {
 
 var (
 	days         = timeType{messages.Type{Kind: messages.KindDate}, []string{"DATE"}}
-	microseconds = timeType{messages.Type{Kind: messages.KindTimestamp}, []string{"TIMESTAMP", "TIMESTAMP WITH TIME ZONE"}}
-	nanoseconds  = timeType{messages.Type{Kind: messages.KindTimestampNS}, []string{"TIMESTAMP_NS"}}
+	microseconds = timeType{
+		messages.Type{Kind: messages.KindTimestamp}, []string{"TIMESTAMP", "TIMESTAMP WITH TIME ZONE"},
+	}
+	nanoseconds = timeType{messages.Type{Kind: messages.KindTimestampNS}, []string{"TIMESTAMP_NS"}}
 )
 
 // lacks reports whether a value is a time that lies between two of the type's values.
@@ -31,7 +33,7 @@ func (t timeType) lacks(value any) bool {
 	return between && err == nil
 }
 
-// isText tells text from a time.Time, wherever either is wrapped.
+// isText tells text from a time.Time, also behind a pointer or in a sql.Null.
 func isText(value any) bool {
 	_, err := messages.Type{Kind: messages.KindText}.Cell(value)
 	return err == nil
@@ -61,10 +63,10 @@ func in(children ...node) node {
 	return node{"class": "OPERATOR", "type": "COMPARE_IN", "alias": "", "children": listOf(children...)}
 }
 
-// never is false, or NULL where x is.
+// never returns a condition that is false, or NULL where x is NULL.
 func never(x node) node { return comparison("COMPARE_NOTEQUAL", x, x) }
 
-// mirrored has the comparisons that mean the same with their sides swapped, where that is another.
+// mirrored gives the comparison that means the same with the sides swapped. Those that are symmetric are left out.
 var mirrored = map[string]string{
 	"COMPARE_LESSTHAN": "COMPARE_GREATERTHAN", "COMPARE_LESSTHANOREQUALTO": "COMPARE_GREATERTHANOREQUALTO",
 	"COMPARE_GREATERTHAN": "COMPARE_LESSTHAN", "COMPARE_GREATERTHANOREQUALTO": "COMPARE_LESSTHANOREQUALTO",
@@ -151,7 +153,7 @@ func hasType(x node, names ...string) node {
 	return in(parts...)
 }
 
-// caseOf returns a CASE that shares no node with its parts, nor any between them.
+// caseOf returns a CASE made of copies of its parts, so that each can be rewritten by itself.
 func caseOf(checks []any, otherwise node) node {
 	return clone(node{"class": "CASE", "type": "CASE_EXPR", "alias": "", "case_checks": checks, "else_expr": otherwise})
 }
@@ -198,7 +200,8 @@ func (w *walker) exactForms(n node) (x node, form func(timeType) node) {
 	case kind == "COMPARE_IN":
 		children := elements[node](n["children"])
 		return children[0], func(t timeType) node {
-			kept := slices.DeleteFunc(slices.Clone(children), func(candidate node) bool { return w.rounds(t, candidate) })
+			isRounded := func(candidate node) bool { return w.rounds(t, candidate) }
+			kept := slices.DeleteFunc(slices.Clone(children), isRounded)
 			if len(kept) == len(children) {
 				return nil
 			}
@@ -237,7 +240,8 @@ func exactMembership(t timeType, x node, values reflect.Value) node {
 		default:
 			held = append(held, t.Format(cell))
 			// DuckDB knows nothing of a time's own clock, and may cut a whole list to microseconds.
-			needed = needed || microseconds.lacks(value) || t.Kind == messages.KindDate && t.Value(cell) != microseconds.Value(instant)
+			isOtherDay := t.Kind == messages.KindDate && t.Value(cell) != microseconds.Value(instant)
+			needed = needed || microseconds.lacks(value) || isOtherDay
 		}
 	}
 	if !needed {

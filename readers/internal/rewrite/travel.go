@@ -27,13 +27,14 @@ func (w *walker) point(table node, at place) (*Point, error) {
 	return &Point{Time: isTime, Value: value}, err
 }
 
-// keepParameters mentions those of the AT clauses where they have no effect, so that
-// the statement still takes the values that the user gives.
+// keepParameters puts the parameters that were taken out of the query into a WITH clause that
+// nothing reads, so that the statement still takes the values that the user gives.
 func (w *walker) keepParameters() {
 	if len(w.removed) == 0 {
 		return
 	}
-	unused := node{"aliases": []any{}, "materialized": "CTE_MATERIALIZE_DEFAULT", "query_node": selectFrom(node{"type": "EMPTY"}, w.removed...)}
+	query := selectFrom(node{"type": "EMPTY"}, w.removed...)
+	unused := node{"aliases": []any{}, "materialized": "CTE_MATERIALIZE_DEFAULT", "query_node": query}
 	ctes := child(w.root, "cte_map")
 	ctes["map"] = append(list(ctes, "map"), node{"key": "_leat_parameters", "value": unused})
 }

@@ -1,11 +1,9 @@
 package rewrite
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/leatdb/leat/messages"
 )
@@ -29,7 +27,12 @@ func list(n node, key string) []any {
 	return l
 }
 
-// elements returns those of a list that are a T.
+// hasAny reports whether a node has a list that is not empty under any of some keys.
+func hasAny(n node, keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return len(list(n, key)) > 0 })
+}
+
+// elements returns the elements of a list that are a T.
 func elements[T any](values any) []T {
 	all, _ := values.([]any)
 	typed := make([]T, 0, len(all))
@@ -98,23 +101,6 @@ func become(expression, other node) {
 	expression["alias"] = alias
 }
 
-func constant(kind, spelling string) node {
-	return node{"class": "CONSTANT", "type": "VALUE_CONSTANT", "alias": "", "literal": node{"kind": kind, "text": spelling}}
-}
-
-func null() node { return constant("NULL_LITERAL", "") }
-
-func star(relation string) node {
-	return node{"class": "STAR", "type": "STAR", "alias": "", "relation_name": relation, "exclude_list": []any{}, "columns": false}
-}
-
-func selectFrom(from node, items ...node) node {
-	return node{"type": "SELECT_NODE", "cte_map": node{"map": []any{}}, "select_list": listOf(items...),
-		"from_table": from, "aggregate_handling": "STANDARD_HANDLING"}
-}
-
-func subquery(query node) node { return node{"type": "SUBQUERY", "subquery": node{"node": query}} }
-
 // starsOf returns the stars in an expression, but not those in its subqueries or in other stars.
 func starsOf(expression node) []node {
 	var stars []node
@@ -127,10 +113,10 @@ func starsOf(expression node) []node {
 	return stars
 }
 
-// contains reports whether any node under value is one that is picks.
-func contains(value any, is func(node) bool) (found bool) {
+// contains reports whether matches is true of any node under value.
+func contains(value any, matches func(node) bool) (found bool) {
 	visit(value, func(n node) bool {
-		found = found || is(n)
+		found = found || matches(n)
 		return !found
 	})
 	return found
@@ -152,14 +138,6 @@ func modifierOf(query node, kind string) node {
 
 func ordersOf(query node) []node { return elements[node](modifierOf(query, "ORDER")["orders"]) }
 
-func argumentsOf(call node) []node {
-	var arguments []node
-	for _, argument := range elements[node](call["arguments"]) {
-		arguments = append(arguments, child(argument, "expression"))
-	}
-	return arguments
-}
-
 // branchesOf returns the expressions of which a CASE gives one.
 func branchesOf(n node) []node {
 	branches := []node{child(n, "else_expr")}
@@ -169,8 +147,9 @@ func branchesOf(n node) []node {
 	return branches
 }
 
-func columnNamed(name string) node {
-	return node{"class": "COLUMN_REF", "type": "COLUMN_REF", "alias": "", "column_names": []any{name}}
+// columnNamed takes the parts of a name, which may be qualified.
+func columnNamed(parts ...string) node {
+	return node{"class": "COLUMN_REF", "type": "COLUMN_REF", "alias": "", "column_names": listOf(parts...)}
 }
 
 func aliased(expression node, alias string) node {
@@ -185,6 +164,8 @@ func ordinal(term node) (int, bool) {
 	n, err := strconv.Atoi(text(literal, "text"))
 	return n - 1, literal["kind"] == "INTEGER" && err == nil && n > 0
 }
+
+func isNullLiteral(n node) bool { return child(n, "literal")["kind"] == "NULL_LITERAL" }
 
 func isLambda(n node) bool { return n["syntax_type"] == "LAMBDA_KEYWORD" }
 
@@ -201,23 +182,4 @@ func sameName(a, b string) bool { return messages.FoldName(a) == messages.FoldNa
 
 func hasName(names []string, name string) bool {
 	return slices.ContainsFunc(names, func(other string) bool { return sameName(other, name) })
-}
-
-// serialized is what json_serialize_sql answers.
-type serialized struct {
-	Error      bool   `json:"error"`
-	Message    string `json:"error_message,omitempty"`
-	Position   string `json:"position,omitempty"`
-	Statements []node `json:"statements"`
-}
-
-// decode keeps numbers as text, since a float64 would round them.
-func decode(tree string) (serialized, error) {
-	var s serialized
-	decoder := json.NewDecoder(strings.NewReader(tree))
-	decoder.UseNumber()
-	if err := decoder.Decode(&s); err != nil {
-		return s, messages.ErrTooLarge.Errorf("the query is too complex to read: %w", err)
-	}
-	return s, nil
 }

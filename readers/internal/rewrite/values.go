@@ -18,7 +18,8 @@ func (q *Query) Assignments(ctx context.Context) (Text, []assign.Origin, error) 
 		return Text{}, nil, err
 	}
 	t := tracer{params: q.params}.with(q.root)
-	table, items := child(q.root, "from_table"), elements[node](q.root["select_list"])
+	table := child(q.root, "from_table")
+	items := elements[node](q.root["select_list"])
 	var from []traced
 	if rows := list(table, "values"); len(rows) == 1 {
 		items = elements[node](rows[0])
@@ -107,7 +108,6 @@ func literalOrigin(literal node) assign.Origin {
 
 // callOrigin returns the origin of a function's result, from those of its arguments.
 func callOrigin(call node, arguments []assign.Origin) assign.Origin {
-	isList := func(i int) bool { return arguments[i].Kind == assign.List }
 	var names []string
 	for _, argument := range elements[node](call["arguments"]) {
 		names = append(names, text(argument, "name"))
@@ -119,7 +119,7 @@ func callOrigin(call node, arguments []assign.Origin) assign.Origin {
 		return assign.Origin{Kind: assign.Tuple, Parts: arguments}
 	case isCallOf(call, "struct_pack") && n > 0 && !slices.Contains(names, ""):
 		return assign.Origin{Kind: assign.Struct, Parts: arguments, Names: names}
-	case isCallOf(call, "map") && n == 2 && isList(0) && isList(1) && len(arguments[0].Parts) == len(arguments[1].Parts):
+	case isCallOf(call, "map") && n == 2 && arePairedLists(arguments[0], arguments[1]):
 		origin := assign.Origin{Kind: assign.Map}
 		for i, key := range arguments[0].Parts {
 			origin.Parts = append(origin.Parts, key, arguments[1].Parts[i])
@@ -133,6 +133,11 @@ func callOrigin(call node, arguments []assign.Origin) assign.Origin {
 		return assign.OneOf(arguments...)
 	}
 	return assign.Origin{Kind: assign.Computed}
+}
+
+// arePairedLists reports whether two values are lists that are spelled out, and of one length.
+func arePairedLists(keys, values assign.Origin) bool {
+	return keys.Kind == assign.List && values.Kind == assign.List && len(keys.Parts) == len(values.Parts)
 }
 
 var fullFraction = regexp.MustCompile(`^(-?)0(\.\d{38})$`)

@@ -2,7 +2,6 @@ package rewrite
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -61,13 +60,13 @@ func (w *walker) walk(value any, at place) error {
 			}
 		}
 	case node:
-		_, sampled := v["sample"]
+		_, isTable := v["sample"] // every table has this key, and so does a SELECT
 		switch {
 		case v["class"] != nil:
 			return w.expr(v, at)
 		case v["cte_map"] != nil:
 			return w.query(v, at)
-		case sampled:
+		case isTable:
 			return messages.ErrUnsupported.Errorf("a table cannot be named in that part of a query")
 		}
 		return w.parts(v, at)
@@ -92,7 +91,8 @@ func (w *walker) query(n node, at place) error {
 	at.asTable = false
 	for _, cte := range elements[node](child(n, "cte_map")["map"]) {
 		if strings.HasPrefix(messages.FoldName(text(cte, "key")), "_leat_") {
-			return messages.ErrInvalid.Errorf("the name %q uses the reserved prefix _leat_: rename it", text(cte, "key"))
+			return messages.ErrInvalid.Errorf("the name %q uses the reserved prefix _leat_: rename it",
+				text(cte, "key"))
 		}
 		if err := w.parts(cte, at.intoTable()); err != nil {
 			return err
@@ -102,8 +102,11 @@ func (w *walker) query(n node, at place) error {
 	switch n["type"] {
 	case "SELECT_NODE":
 		at.scope = &scope{outer: at.scope, system: systemNames(n), query: n}
-		if err := w.selection(n, at); err != nil || !asTable {
+		if err := w.selection(n, at); err != nil {
 			return err
+		}
+		if !asTable {
+			return nil
 		}
 		return w.passOrder(n, at.scope)
 	case "SET_OPERATION_NODE":
@@ -116,7 +119,8 @@ func (w *walker) query(n node, at place) error {
 			return err
 		}
 		// Only the second half sees the name, and the first half gives it its columns.
-		self := node{"key": n["cte_name"], "value": node{"aliases": n["aliases"], "query_node": n["left"], "materialized": "CTE_MATERIALIZE_DEFAULT"}}
+		firstHalf := node{"aliases": n["aliases"], "query_node": n["left"], "materialized": "CTE_MATERIALIZE_DEFAULT"}
+		self := node{"key": n["cte_name"], "value": firstHalf}
 		return w.parts(n, at.with(self), "cte_map", "left")
 	}
 	return messages.ErrInvalid.Errorf("a query cannot write: only a SELECT can be part of one")
@@ -144,7 +148,8 @@ func (w *walker) selection(n node, at place) error {
 			if err := w.item(item, at); err != nil {
 				return err
 			}
-			items, aliases = append(items, item), append(aliases, text(item, "alias"))
+			items = append(items, item)
+			aliases = append(aliases, text(item, "alias"))
 		}
 	}
 	n["select_list"] = listOf(items...)
@@ -165,7 +170,8 @@ func (w *walker) item(item node, at place) error {
 	if text(item, "alias") != "" || len(starsOf(item)) > 0 {
 		return w.expr(item, at)
 	}
-	written, edits := clone(item), w.edits
+	written := clone(item)
+	edits := w.edits
 	if err := w.expr(item, at); err != nil || w.edits == edits {
 		return err
 	}
@@ -203,7 +209,7 @@ func (w *walker) modifier(n node, aliases []string, at place) error {
 
 func isPlainStar(n node) bool {
 	return n["class"] == "STAR" && n["expr"] == nil && text(n, "relation_name") == "" &&
-		len(list(n, "exclude_list"))+len(list(n, "qualified_exclude_list"))+len(list(n, "replace_list"))+len(list(n, "rename_list")) == 0
+		!hasAny(n, "exclude_list", "qualified_exclude_list", "replace_list", "rename_list")
 }
 
 func (w *walker) expr(n node, at place) error {
@@ -218,7 +224,7 @@ func (w *walker) expr(n node, at place) error {
 	case "STAR":
 		return w.star(n, at)
 	case "LAMBDA":
-		if isLambda(n) { // the other is JSON's arrow
+		if isLambda(n) { // JSON's -> has this class too
 			visit(n["lhs"], func(parameter node) bool {
 				at.locals = append(slices.Clip(at.locals), elements[string](parameter["column_names"])...)
 				return true
@@ -242,117 +248,4 @@ func (w *walker) expr(n node, at place) error {
 		return err
 	}
 	return w.exactTimes(n, w.typeList)
-}
-
-// table rewrites one part of a FROM clause, and adds what it binds to the scope.
-func (w *walker) table(n node, at place, terms []Term) error {
-	name := text(n, "alias")
-	switch n["type"] {
-	case "EMPTY":
-		return nil
-	case "JOIN":
-		return w.join(n, at, terms)
-	case "BASE_TABLE":
-		return w.named(n, at, terms)
-	case "PIVOT":
-		if err := w.pivot(n, at); err != nil {
-			return err
-		}
-	case "TABLE_FUNCTION":
-		if err := checkTableFunction(path(child(n, "function"))); err != nil {
-			return err
-		}
-		if name == "" {
-			name = text(child(n, "function"), "function_name")
-		}
-		fallthrough
-	case "EXPRESSION_LIST":
-		if err := w.parts(n, at); err != nil {
-			return err
-		}
-	case "SUBQUERY":
-		if err := w.parts(n, at.intoTable()); err != nil {
-			return err
-		}
-	case "SHOW_REF":
-		return messages.ErrUnsupported.Errorf("SHOW, DESCRIBE and SUMMARIZE cannot be part of a query")
-	default:
-		return messages.ErrUnsupported.Errorf("a query cannot read from %v", n["type"])
-	}
-	if name == "" && w.breaksTies() {
-		name = at.scope.nameTable(n)
-	}
-	at.scope.bind(&binding{name: name, table: n, ctes: at.ctes, hidden: w.hiddenIn(child(child(n, "subquery"), "node"))})
-	return nil
-}
-
-// named rewrites a reference to a relation. One to a common table expression stays.
-func (w *walker) named(n node, at place, terms []Term) error {
-	parts, name := path(n), text(n, "table_name")
-	b := &binding{name: text(n, "alias"), table: n, ctes: at.ctes}
-	if b.name == "" {
-		b.name = name
-	}
-	// If DuckDB finds no such recursion, it tries the name as a file's.
-	recurring := len(parts) == 2 && sameName(parts[0], "recurring") && !strings.ContainsAny(name, `/\`)
-	if (len(parts) == 1 || recurring) && at.cte(name) != nil {
-		if n["at_clause"] != nil {
-			return messages.ErrInvalid.Errorf("AT applies to a relation, and %q is a name from WITH", name)
-		}
-		b.hidden = w.hiddenIn(at.cte(name))
-		at.scope.bind(b)
-		return nil
-	}
-	if len(parts) != 1 {
-		return messages.ErrNotFound.Errorf("there is no relation %q: a store has no schemas, so a name with a dot goes in double quotes", strings.Join(parts, "."))
-	}
-	renamed := elements[string](n["column_name_alias"])
-	system := slices.DeleteFunc(slices.Clone(at.scope.system), func(column string) bool { return hasName(renamed, column) })
-	if w.breaksTies() {
-		system = append(system, OrderColumn)
-	}
-	point, err := w.point(n, at)
-	if err != nil {
-		return err
-	}
-	source, err := w.resolve(w.ctx, Reference{Name: name, System: system, Terms: termsOn(n, b.name, terms), At: point})
-	if err != nil {
-		return err
-	}
-	if len(renamed) > len(source.Columns) {
-		return messages.ErrInvalid.Errorf("%q has %d columns, but %d names are given for them", name, len(source.Columns), len(renamed))
-	}
-	b.columns, b.hidden = slices.Concat(renamed, source.Columns[len(renamed):]), source.System
-	at.scope.bind(b)
-
-	cte := fmt.Sprint(sourcePrefix, len(w.sources))
-	w.sources = append(w.sources, source.SQL)
-	n["table_name"], n["qualified_name"], n["alias"] = cte, node{"path": []any{cte}}, b.name
-	w.edits++
-	return nil
-}
-
-func (w *walker) join(n node, at place, terms []Term) error {
-	left, right := termsBelow(n, terms)
-	first := len(at.scope.bindings)
-	if err := w.table(child(n, "left"), at, left); err != nil {
-		return err
-	}
-	middle := len(at.scope.bindings)
-	if err := w.table(child(n, "right"), at, right); err != nil {
-		return err
-	}
-	if n["ref_type"] == "NATURAL" {
-		if err := w.natural(n, at.scope.bindings[first:middle], at.scope.bindings[middle:]); err != nil {
-			return err
-		}
-	}
-	err := w.parts(n, at, "left", "right")
-	if err == nil {
-		err = w.breakAsOfTies(n, at.scope.bindings[middle:], at.scope)
-	}
-	if n["join_type"] == "SEMI" || n["join_type"] == "ANTI" {
-		at.scope.bindings = at.scope.bindings[:middle] // only the condition sees the right side
-	}
-	return err
 }

@@ -12,8 +12,8 @@ import (
 )
 
 // typeOf returns one type for values that share a place, such as a list's elements.
-// The first that is not NULL sets its kind, which numbers and times widen; converting
-// the rest refuses any misfit.
+// The first that is not NULL sets the kind, and later numbers and times may widen it.
+// A value that does not fit the type is refused later, when it is converted.
 func typeOf(values []reflect.Value, depth int) (messages.Type, error) {
 	if depth > messages.MaxNesting {
 		return messages.Type{}, messages.ErrTooLarge.Errorf("the value nests deeper than %d", messages.MaxNesting)
@@ -47,26 +47,31 @@ func wider(a, b messages.Type) messages.Type {
 		return messages.Type{Kind: messages.KindDouble}
 	case either(messages.KindDecimal):
 		scale := max(a.Scale, b.Scale)
-		return messages.Type{Kind: messages.KindDecimal, Scale: scale, Precision: min(38, scale+max(wholeDigits(a), wholeDigits(b)))}
+		precision := min(38, scale+max(wholeDigits(a), wholeDigits(b)))
+		return messages.Type{Kind: messages.KindDecimal, Scale: scale, Precision: precision}
 	case either(messages.KindHugeInt), either(messages.KindUBigInt):
 		return messages.Type{Kind: messages.KindHugeInt}
 	}
 	return messages.Type{Kind: messages.KindBigInt}
 }
 
-var integerDigits = map[messages.Kind]int{messages.KindInteger: 10, messages.KindBigInt: 19, messages.KindUBigInt: 20, messages.KindHugeInt: 39}
+var integerDigits = map[messages.Kind]int{
+	messages.KindInteger: 10, messages.KindBigInt: 19, messages.KindUBigInt: 20, messages.KindHugeInt: 39,
+}
 
 // wholeDigits is how many digits an integer or a decimal may have before its point.
 func wholeDigits(t messages.Type) int { return cmp.Or(integerDigits[t.Kind], t.Precision-t.Scale) }
 
 func isNumber(t messages.Type) bool {
-	return integerDigits[t.Kind] > 0 || t.Kind == messages.KindDecimal || t.Kind == messages.KindFloat || t.Kind == messages.KindDouble
+	isFloat := t.Kind == messages.KindFloat || t.Kind == messages.KindDouble
+	return isFloat || integerDigits[t.Kind] > 0 || t.Kind == messages.KindDecimal
 }
 
 func nestedType(values []reflect.Value, depth int) (messages.Type, error) {
 	kind := nestedKind(values[0])
 	if kind == 0 {
-		return messages.Type{}, messages.ErrInvalid.Errorf("a Go %s has no SQL type here: if it is a struct, cast the parameter, as in ?::STRUCT(a INTEGER) or ?::JSON", values[0].Type())
+		return messages.Type{}, messages.ErrInvalid.Errorf("a Go %s has no SQL type here: "+
+			"if it is a struct, cast the parameter, as in ?::STRUCT(a INTEGER) or ?::JSON", values[0].Type())
 	}
 	parts := map[string][]reflect.Value{}
 	for _, v := range values {
@@ -103,8 +108,8 @@ func nestedKind(v reflect.Value) messages.Kind {
 	return messages.KindMap
 }
 
-// collect sorts the parts of a nested value by their field. An empty list or map gives
-// zero values of its Go type, for what they say about the type.
+// collect groups the parts of a nested value by their field. An empty list or map has no parts,
+// so it adds zero values of its Go element types, from which the SQL type can still be told.
 func collect(parts map[string][]reflect.Value, v reflect.Value, kind messages.Kind) {
 	add := func(field string, part reflect.Value) { parts[field] = append(parts[field], part) }
 	entries, listed := as[[]messages.MapEntry](v)

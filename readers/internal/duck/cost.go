@@ -3,7 +3,7 @@
 package duck
 
 /*
-void leatAfford(void *info, void *input, void *output);
+void leatCheckCost(void *info, void *input, void *output);
 */
 import "C"
 
@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// valueShare divides the memory limit to give the most that one call builds, and that a row of a result takes.
+	// One call may build, and one row of a result may take, the memory limit divided by valueShare.
 	valueShare = 4
 	// maxSteps bounds the time for which a call cannot be interrupted.
 	maxSteps = 1 << 32
@@ -27,17 +27,17 @@ const (
 	cellSteps = 4
 )
 
-// tooCostly starts the messages of _leat_afford, so that they can be given their own code.
+// tooCostly starts the messages of _leat_allow_cost, so that they can be given their own code.
 const tooCostly = "too costly: "
 
-// defineAfford defines _leat_afford(function, unit, amount), which is true unless it fails the query.
+// defineCostCheck defines _leat_allow_cost(function, unit, amount), which is true unless it fails the query.
 // It adds up the amounts of the rows that DuckDB evaluates together, since DuckDB holds all their
 // results at once, and looks for an interrupt only after the last. The units are:
 //
 //   - bytes that the function builds;
 //   - steps that it takes;
 //   - cells of a table that it fills for each row, and then frees.
-func (c *Conn) defineAfford() error {
+func (c *Conn) defineCostCheck() error {
 	function := capi.CreateScalarFunction()
 	defer capi.DestroyScalarFunction(&function)
 	capi.ScalarFunctionSetName(function, "_leat_check_cost")
@@ -49,21 +49,22 @@ func (c *Conn) defineAfford() error {
 	result := capi.CreateLogicalType(capi.TypeBoolean)
 	defer capi.DestroyLogicalType(&result)
 	capi.ScalarFunctionSetReturnType(function, result)
-	capi.ScalarFunctionSetFunction(function, C.leatAfford)
+	capi.ScalarFunctionSetFunction(function, C.leatCheckCost)
 	if capi.RegisterScalarFunction(c.handle, function) == capi.StateError {
 		return messages.ErrUnavailable.Errorf("cannot give DuckDB our check of a function's cost")
 	}
 	return c.Exec(context.Background(), fmt.Sprintf(
-		"CREATE MACRO _leat_afford(name, unit, amount) AS _leat_check_cost(%d, name, unit, coalesce(amount, 0))",
+		"CREATE MACRO _leat_allow_cost(name, unit, amount) AS _leat_check_cost(%d, name, unit, coalesce(amount, 0))",
 		c.db.maxValueBytes()))
 }
 
 func (db *DB) maxValueBytes() int64 { return db.config.Memory / valueShare }
 
-// leatAfford takes flat vectors, of which all but the last hold one value throughout.
+// leatCheckCost is DuckDB's callback for _leat_check_cost(limit, function, unit, amount).
+// It takes flat vectors, of which all but the last hold one value throughout.
 //
-//export leatAfford
-func leatAfford(info, input, output unsafe.Pointer) {
+//export leatCheckCost
+func leatCheckCost(info, input, output unsafe.Pointer) {
 	chunk := capi.DataChunk{Ptr: input}
 	rows := int(capi.DataChunkGetSize(chunk))
 	var data [4]unsafe.Pointer
@@ -71,7 +72,8 @@ func leatAfford(info, input, output unsafe.Pointer) {
 		vector := capi.DataChunkGetVector(chunk, capi.IdxT(i))
 		data[i] = capi.VectorGetData(vector)
 		// Only a query that calls the function itself can pass a NULL, whose slot may hold anything.
-		if valid := capi.VectorGetValidity(vector); rows == 0 || valid != nil && *slotAt[uint64](valid, 0)&1 == 0 {
+		valid := capi.VectorGetValidity(vector)
+		if rows == 0 || valid != nil && *slotAt[uint64](valid, 0)&1 == 0 {
 			return
 		}
 	}
@@ -83,7 +85,8 @@ func leatAfford(info, input, output unsafe.Pointer) {
 		}
 		*slotAt[bool](results, row) = true
 	}
-	maxBytes, name, unit := *slotAt[int64](data[0], 0), string(stringAt(data[1], 0)), string(stringAt(data[2], 0))
+	maxBytes := *slotAt[int64](data[0], 0)
+	name, unit := string(stringAt(data[1], 0)), string(stringAt(data[2], 0))
 	if refusal := refuseCost(unit, total, largest, maxBytes); refusal != "" {
 		capi.ScalarFunctionSetError(capi.FunctionInfo{Ptr: info}, tooCostly+name+"() "+refusal)
 	}

@@ -32,13 +32,13 @@ func newArgument(value any, expected messages.Type) (argument, error) {
 		_, offset := t.Zone()
 		return newArgument(t.UTC().Add(time.Duration(offset)*time.Second), messages.Type{})
 	}
-	var unexpected error
+	var misfit error // why the value is not of the expected type, which says more than a later failure
 	if expected.Kind != 0 && adapts(v, expected.Kind) {
 		cell, err := expected.Cell(value)
 		if err == nil {
 			return argument{expected, cell}, nil
 		}
-		unexpected = err
+		misfit = err
 		if hasLiteral(v, 0) && !castable(v, expected) {
 			return argument{}, err
 		}
@@ -50,11 +50,11 @@ func newArgument(value any, expected messages.Type) (argument, error) {
 	}
 	t, err := typeOf([]reflect.Value{v}, 0)
 	if err != nil {
-		return argument{}, cmp.Or(unexpected, err)
+		return argument{}, cmp.Or(misfit, err)
 	}
 	cell, err := t.Cell(value)
 	if err != nil {
-		return argument{}, cmp.Or(unexpected, err)
+		return argument{}, cmp.Or(misfit, err)
 	}
 	return argument{t, cell}, nil
 }
@@ -65,7 +65,9 @@ func hasLiteral(v reflect.Value, depth int) bool {
 	if v.Kind() != reflect.Slice {
 		return v.IsValid() && v.Type() == reflect.TypeFor[messages.Literal]()
 	}
-	if kind := v.Type().Elem().Kind(); depth > messages.MaxNesting || kind != reflect.Interface && kind != reflect.String && kind != reflect.Slice {
+	kind := v.Type().Elem().Kind()
+	mayHoldLiteral := kind == reflect.Interface || kind == reflect.String || kind == reflect.Slice
+	if depth > messages.MaxNesting || !mayHoldLiteral {
 		return false
 	}
 	for _, element := range v.Seq2() {
@@ -77,7 +79,8 @@ func hasLiteral(v reflect.Value, depth int) bool {
 }
 
 // castable reports whether text that we cannot read as a type may be left to DuckDB, which knows more
-// spellings of a time or a number. It would take any text for bytes, and round a number that is beside the text.
+// spellings of a time or a number. That is not safe for bytes, since DuckDB takes any text for those,
+// nor for a list that also has numbers in it, which DuckDB would round.
 func castable(v reflect.Value, to messages.Type) bool {
 	if v.Kind() != reflect.Slice {
 		return hasLiteral(v, 0) && to.Kind != messages.KindBlob && to.Kind != messages.KindBytes
@@ -96,11 +99,13 @@ func valuerArgument(valuer driver.Valuer, expected messages.Type) (argument, err
 		return argument{}, err
 	}
 	if !driver.IsValue(plain) {
-		return argument{}, messages.ErrInvalid.Errorf("the Value method of %T gave a %T, which is not a driver.Value", valuer, plain)
+		return argument{}, messages.ErrInvalid.Errorf("the Value method of %T gave a %T, which is not a driver.Value",
+			valuer, plain)
 	}
 	return newArgument(plain, expected)
 }
 
+// adapts reports whether a Go value leaves its SQL type open enough to be converted to a kind.
 func adapts(v reflect.Value, to messages.Kind) bool {
 	switch leaf := leafType(v).Kind; {
 	case v.Type() == reflect.TypeFor[messages.Literal]():
@@ -138,7 +143,8 @@ func plainValue(v reflect.Value) reflect.Value {
 }
 
 func isNullable(t reflect.Type) bool {
-	return t == reflect.TypeFor[uuid.NullUUID]() || (t.PkgPath() == "database/sql" && strings.HasPrefix(t.Name(), "Null"))
+	isSQLNull := t.PkgPath() == "database/sql" && strings.HasPrefix(t.Name(), "Null")
+	return isSQLNull || t == reflect.TypeFor[uuid.NullUUID]()
 }
 
 func as[T any](v reflect.Value) (T, bool) {
