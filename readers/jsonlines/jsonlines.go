@@ -9,6 +9,8 @@
 // A cursor is on the last line of a commit only, so a reader that has stored a line
 // with a cursor has stored whole commits. A live query's change leaves out "seq",
 // "commit" or "ts" if it has none.
+//
+// Start with [Encoder], which cuts a step into [Pieces] and has a [Speller] make the lines of each.
 package jsonlines
 
 import (
@@ -51,7 +53,8 @@ type Speller struct {
 	// Quote spells 64-bit and wider integers as strings, for readers whose numbers are doubles.
 	Quote bool
 
-	plain, quoted *messages.Schema // the last one met, and the same with text for those integers
+	plain  *messages.Schema // the schema of the last rows that were quoted
+	quoted *messages.Schema // the same, with TEXT for each wide integer
 }
 
 type markerLine struct {
@@ -87,12 +90,14 @@ func appendMarker(lines []byte, line markerLine) ([]byte, error) {
 	return buffer.Bytes(), err
 }
 
+// appendNumber appends a field with a number, or nothing if that is 0.
 func (s *Speller) appendNumber(line []byte, field string, n uint64) []byte {
 	switch {
 	case n == 0:
 		return line
 	case s.Quote:
-		return append(strconv.AppendUint(append(append(line, field...), '"'), n, 10), '"')
+		line = append(append(line, field...), '"')
+		return append(strconv.AppendUint(line, n, 10), '"')
 	}
 	return strconv.AppendUint(append(line, field...), n, 10)
 }
@@ -106,9 +111,11 @@ func (s *Speller) appendChanges(lines []byte, c *messages.Commit) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
+	// These fields are the same on every line of a step, so they are spelled once.
 	shared := s.appendNumber(make([]byte, 0, 96), `,"commit":`, c.Last)
 	if !c.Time.IsZero() {
-		shared = append(c.Time.UTC().AppendFormat(append(shared, `,"ts":"`...), TimeLayout), '"')
+		shared = append(shared, `,"ts":"`...)
+		shared = append(c.Time.UTC().AppendFormat(shared, TimeLayout), '"')
 	}
 	shared = append(shared, `,"row":`...)
 	updates := 0

@@ -13,7 +13,8 @@ import (
 
 func batchOf(t *testing.T, rows string) *messages.Batch {
 	t.Helper()
-	schema, err := messages.NewSchema(messages.Column{Name: "n", Type: messages.Type{Kind: messages.KindBigInt}, NotNull: true})
+	column := messages.Column{Name: "n", Type: messages.Type{Kind: messages.KindBigInt}, NotNull: true}
+	schema, err := messages.NewSchema(column)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -62,7 +63,8 @@ func (w *writes) Write(p []byte) (int, error) {
 func TestALargeCommitIsWrittenInPiecesOfWholeLines(t *testing.T) {
 	const n = 5000
 	var got writes
-	if err := NewEncoder(&got).Encode(&messages.Commit{Rows: batchOf(t, strings.Repeat(`{"n":1}`, n)), First: 1, Last: n}); err != nil {
+	step := messages.Commit{Rows: batchOf(t, strings.Repeat(`{"n":1}`, n)), First: 1, Last: n}
+	if err := NewEncoder(&got).Encode(&step); err != nil {
 		t.Fatal(err)
 	}
 	lines := 0
@@ -117,8 +119,10 @@ func TestQuotingReachesEveryWideIntegerAndNothingElse(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got, err := (&Speller{Quote: true}).Append(nil, &messages.Commit{Rows: rows, Old: rows, Ops: []messages.Op{messages.Update}, First: 1, Last: 2})
-		if want := `{"op":"update","seq":"1","commit":"2","row":{"v":` + c.want + `},"old":{"v":` + c.want + "}}\n"; err != nil || string(got) != want {
+		step := messages.Commit{Rows: rows, Old: rows, Ops: []messages.Op{messages.Update}, First: 1, Last: 2}
+		got, err := (&Speller{Quote: true}).Append(nil, &step)
+		want := `{"op":"update","seq":"1","commit":"2","row":{"v":` + c.want + `},"old":{"v":` + c.want + "}}\n"
+		if err != nil || string(got) != want {
 			t.Errorf("%s: got %s, %v", c.kind, got, err)
 		}
 	}

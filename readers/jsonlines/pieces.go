@@ -31,7 +31,8 @@ func Pieces(c *messages.Commit) iter.Seq[*messages.Commit] {
 				}
 			}
 			piece := *c
-			piece.Rows, piece.First = c.Rows.Slice(from, to), c.Seq(from)
+			piece.Rows = c.Rows.Slice(from, to)
+			piece.First = c.Seq(from)
 			if c.Old != nil {
 				piece.Old = c.Old.Slice(oldFrom, oldTo)
 			}

@@ -7,7 +7,7 @@ import (
 	"github.com/leatdb/leat/messages/framing"
 )
 
-// Rows returns the rows whose JSON is the speller's spelling of these.
+// Rows returns rows with each wide integer as text if the speller quotes those, and otherwise as they are.
 func (s *Speller) Rows(rows *messages.Batch) (*messages.Batch, error) {
 	if !s.Quote || rows.Len() == 0 {
 		return rows, nil

@@ -36,7 +36,8 @@ func Filter(relation messages.Definition, text string) (messages.Filter, error) 
 		return messages.Filter{Column: c.column, Operator: operator, Values: values}, nil
 	}
 	return messages.Filter{}, messages.ErrInvalid.Errorf(
-		"the filter %q is not a column and then =, !=, <, <=, >, >=, in, is null or is not null: the columns of %q are %s",
+		"the filter %q is not a column and then =, !=, <, <=, >, >=, in, is null or is not null: "+
+			"the columns of %q are %s",
 		text, relation.Name, names(relation))
 }
 
@@ -79,7 +80,8 @@ func list(text string) (values []any, problem string) {
 		return nil, "has a list that is not a JSON array of strings, numbers or booleans"
 	}
 	if inner, ok := strings.CutPrefix(text, "("); ok {
-		if text, ok = strings.CutSuffix(inner, ")"); !ok {
+		text, ok = strings.CutSuffix(inner, ")")
+		if !ok {
 			return nil, "does not end with the parenthesis that closes its list"
 		}
 	}
@@ -114,7 +116,8 @@ func cutValue(text string, inList bool) (value messages.Literal, rest, problem s
 		if len(rest) < len(text) {
 			piece = quote + piece // a doubled quote stands for one
 		}
-		value, rest = value+messages.Literal(piece), after
+		value += messages.Literal(piece)
+		rest = after
 	}
 	rest = strings.TrimSpace(rest)
 	if rest != "" && (!inList || rest[0] != ',') {
@@ -125,12 +128,13 @@ func cutValue(text string, inList bool) (value messages.Literal, rest, problem s
 
 // bareProblem refuses text that would match nothing, in silence, if its writer meant it as SQL.
 func bareProblem(text string) string {
+	folded := messages.FoldName(text)
 	switch {
 	case strings.IndexAny(text, "<>=") == 0:
 		return "has an operator that is not known: put a value that starts with a sign in quotes"
 	case strings.EqualFold(text, "null"):
 		return "compares with NULL, which no row passes: use is null or is not null, or put the word in quotes"
-	case strings.ContainsAny(text, "<>=") && (strings.Contains(messages.FoldName(text), " and ") || strings.Contains(messages.FoldName(text), " or ")):
+	case strings.ContainsAny(text, "<>=") && (strings.Contains(folded, " and ") || strings.Contains(folded, " or ")):
 		return "seems to hold several conditions: give each by itself, or put the value in quotes"
 	}
 	return ""

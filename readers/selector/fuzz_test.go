@@ -15,8 +15,9 @@ func FuzzKeysAndPairsKeepTheirValues(f *testing.F) {
 	f.Add(`"],=\`, int64(1<<53+1))
 	f.Add(" null ", int64(-1))
 	f.Fuzz(func(t *testing.T, text string, number int64) {
-		if got, err := Match(relation, []string{"a=" + text}); err != nil || !reflect.DeepEqual(got, messages.Row{"a": messages.Literal(text)}) {
-			t.Errorf("a=%s gives %q, %v", text, got, err)
+		match, err := Match(relation, []string{"a=" + text})
+		if err != nil || !reflect.DeepEqual(match, messages.Row{"a": messages.Literal(text)}) {
+			t.Errorf("a=%s gives %q, %v", text, match, err)
 		}
 		array, err := json.Marshal([]any{text, number})
 		if err != nil || !utf8.ValidString(text) {

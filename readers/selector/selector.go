@@ -1,6 +1,10 @@
 // Package selector reads the arguments that pick rows: keys, filters, identities and times.
-// It finds where each value is. The store parses it, as its column's type.
-// It is part of the engine, and is not offered to users.
+// The command and the HTTP API share it, so that both take the same spellings.
+//
+// It only finds where each value is, and hands that on as a [messages.Literal] for the store to read as its
+// column's type. Text that it does not understand is [messages.ErrInvalid]. It is not offered to users.
+//
+// Start with [Filter] and [Key].
 package selector
 
 import (
@@ -25,7 +29,8 @@ func Key(relation messages.Definition, text string) (messages.Key, error) {
 	}
 	values, ok := jsonValues(text)
 	if !ok || len(values) != len(columns) {
-		return nil, messages.ErrInvalid.Errorf("the key of %q is (%s): give a JSON array of %d strings, numbers or booleans, and not %q",
+		return nil, messages.ErrInvalid.Errorf("the key of %q is (%s): "+
+			"give a JSON array of %d strings, numbers or booleans, and not %q",
 			relation.Name, strings.Join(columns, ", "), len(columns), text)
 	}
 	return values, nil
@@ -59,21 +64,17 @@ func jsonValues(text string) ([]any, bool) {
 func Match(relation messages.Definition, pairs []string) (messages.Row, error) {
 	match := messages.Row{}
 	for _, pair := range pairs {
-		found := false
-		for _, c := range cutColumn(relation, pair) {
-			var value string
-			if value, found = strings.CutPrefix(c.rest, "="); !found {
-				continue
-			}
-			if _, twice := match[c.column]; twice {
-				return nil, messages.ErrInvalid.Errorf("the column %q is given twice", c.column)
-			}
-			match[c.column] = literal(c.column, messages.Literal(value))
-			break
+		cuts := cutColumn(relation, pair)
+		i := slices.IndexFunc(cuts, func(c cut) bool { return strings.HasPrefix(c.rest, "=") })
+		if i < 0 {
+			return nil, messages.ErrInvalid.Errorf("%q is not COLUMN=VALUE for a column of %q, whose columns are %s",
+				pair, relation.Name, names(relation))
 		}
-		if !found {
-			return nil, messages.ErrInvalid.Errorf("%q is not COLUMN=VALUE for a column of %q, whose columns are %s", pair, relation.Name, names(relation))
+		column, value := cuts[i].column, cuts[i].rest[len("="):]
+		if _, twice := match[column]; twice {
+			return nil, messages.ErrInvalid.Errorf("the column %q is given twice", column)
 		}
+		match[column] = literal(column, messages.Literal(value))
 	}
 	return match, nil
 }
@@ -81,13 +82,15 @@ func Match(relation messages.Definition, pairs []string) (messages.Row, error) {
 // ID reads an identity key in hexadecimal, or in base64, as a query prints it.
 func ID(text string) (identity.ID, error) {
 	var id identity.ID
-	if cell, err := (messages.Type{Kind: messages.KindBytes, Size: len(id)}).Cell(messages.Literal(text)); err == nil {
+	idType := messages.Type{Kind: messages.KindBytes, Size: len(id)}
+	if cell, err := idType.Cell(messages.Literal(text)); err == nil {
 		return identity.ID(cell), nil
 	}
 	return identity.Parse(text)
 }
 
-// Time reads the time from which commits are wanted. Theirs are whole microseconds, so a finer one is rounded up.
+// Time reads the time from which commits are wanted. A commit's time is a whole
+// microsecond, so a finer time is rounded up.
 func Time(text string) (time.Time, error) {
 	t := messages.Type{Kind: messages.KindTimestampTZ}
 	cell, between, err := t.Operand(messages.Literal(text))

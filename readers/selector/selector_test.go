@@ -3,6 +3,7 @@ package selector
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,12 +12,14 @@ import (
 )
 
 var relation = messages.Definition{
-	Name:    "r",
-	Columns: []messages.Column{{Name: "a"}, {Name: "Speed"}, {Name: "Speed in knots"}, {Name: "x=y"}, {Name: `say "hi"`}},
-	Key:     []string{"a", "Speed"},
+	Name: "r",
+	Columns: []messages.Column{
+		{Name: "a"}, {Name: "Speed"}, {Name: "Speed in knots"}, {Name: "x=y"}, {Name: `say "hi"`},
+	},
+	Key: []string{"a", "Speed"},
 }
 
-func TestFilters(t *testing.T) {
+func TestAFilterIsAColumnAnOperatorAndValues(t *testing.T) {
 	for text, want := range map[string]string{
 		"a>=5":                        `{"a" ">=" ["5"]}`,
 		" A <> two words ":            `{"a" "!=" ["two words"]}`,
@@ -46,19 +49,23 @@ func TestFiltersThatAreNotUnderstood(t *testing.T) {
 	for text, mention := range map[string]string{
 		"b=1": "columns", "a": "columns", "ain (1)": "columns", "a like x": "columns",
 		"a=": "lacks a value", "a in (1,)": "lacks a value", "a in (1": "parenthesis", "a in [null]": "JSON array",
-		"a='x": "not closed", "a='x' or a='y'": "by itself", "a=1 AND speed>2": "several conditions", "a=>1": "operator", "a=NULL": "is null",
+		"a='x": "not closed", "a='x' or a='y'": "by itself", "a=1 AND speed>2": "several conditions",
+		"a=>1": "operator", "a=NULL": "is null",
 	} {
-		if _, err := Filter(relation, text); !errors.Is(err, messages.ErrInvalid) || !strings.Contains(err.Error(), mention) {
+		_, err := Filter(relation, text)
+		if !errors.Is(err, messages.ErrInvalid) || !strings.Contains(err.Error(), mention) {
 			t.Errorf("%s: got %v, want a mention of %s", text, err, mention)
 		}
 	}
 }
 
 func TestACompositeKeyIsAJSONArrayAndAnyOtherIsPlain(t *testing.T) {
-	if key, err := Key(relation, `["s\u0037", 9007199254740993]`); err != nil || fmt.Sprintf("%q", key) != `["s7" "9007199254740993"]` {
+	key, err := Key(relation, `["s\u0037", 9007199254740993]`)
+	if err != nil || fmt.Sprintf("%q", key) != `["s7" "9007199254740993"]` {
 		t.Errorf("got %q, %v", key, err)
 	}
-	if key, err := Key(messages.Definition{Identity: []string{"a"}}, `["x"]`); err != nil || key[0] != messages.Literal(`["x"]`) {
+	key, err = Key(messages.Definition{Identity: []string{"a"}}, `["x"]`)
+	if err != nil || key[0] != messages.Literal(`["x"]`) {
 		t.Errorf("got %q, %v", key, err)
 	}
 	for _, text := range []string{"s7", `["s7"]`, `["s7",null]`, `["s7",[1]]`, "[\"\xff\",1]", `["\ud800",1]`} {
@@ -72,7 +79,8 @@ func TestACompositeKeyIsAJSONArrayAndAnyOtherIsPlain(t *testing.T) {
 }
 
 func TestAMatchKeepsItsValuesAsTyped(t *testing.T) {
-	if match, err := Match(relation, []string{"A= 'x'=", "x=y="}); err != nil || fmt.Sprintf("%q", match) != `map["a":" 'x'=" "x=y":""]` {
+	match, err := Match(relation, []string{"A= 'x'=", "x=y="})
+	if err != nil || fmt.Sprintf("%q", match) != `map["a":" 'x'=" "x=y":""]` {
 		t.Errorf("got %q, %v", match, err)
 	}
 	for _, pairs := range [][]string{{"a"}, {"b=1"}, {"a=1", "A=2"}} {
@@ -82,8 +90,9 @@ func TestAMatchKeepsItsValuesAsTyped(t *testing.T) {
 	}
 }
 
-func TestTime(t *testing.T) {
-	if got, err := Time("2026-01-02T04:04:05+01:00"); err != nil || !got.Equal(time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)) {
+func TestATimeKeepsItsOffsetAndIsRoundedUp(t *testing.T) {
+	got, err := Time("2026-01-02T04:04:05+01:00")
+	if err != nil || !got.Equal(time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)) {
 		t.Errorf("got %v, %v", got, err)
 	}
 	if got, err := Time("2026-01-02T03:04:05.0000001Z"); err != nil || got.Nanosecond() != 1000 {
@@ -101,7 +110,7 @@ func FuzzAnyValueCanBeQuotedAndAnyTextIsReadOrRefused(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		quoted := "'" + strings.ReplaceAll(text, "'", "''") + "'"
 		filter, err := Filter(relation, "a in ("+quoted+","+quoted+")")
-		if err != nil || len(filter.Values) != 2 || filter.Values[0] != messages.Literal(text) || filter.Values[1] != messages.Literal(text) {
+		if err != nil || !slices.Equal(filter.Values, []any{messages.Literal(text), messages.Literal(text)}) {
 			t.Errorf("%s: got %q, %v", quoted, filter, err)
 		}
 		_, filterErr := Filter(relation, text)

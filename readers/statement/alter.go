@@ -11,8 +11,8 @@ import (
 )
 
 func (p *parser) alter() Alter {
-	alter := Alter{Kind: p.kind(messages.Stream, messages.Table, messages.AttributeTable, messages.View, messages.Transform)}
-	alter.Name = p.relationName()
+	kind := p.kind(messages.Stream, messages.Table, messages.AttributeTable, messages.View, messages.Transform)
+	alter := Alter{Kind: kind, Name: p.relationName()}
 	if alter.Kind == messages.AttributeTable {
 		alter.Kind = messages.Table
 	}
@@ -65,18 +65,22 @@ func (p *parser) refuseAlteration(kind messages.RelationKind) {
 	after := *p
 	switch {
 	case p.is("RENAME"):
-		p.fail(messages.ErrInvalid.Errorf("a %s and its columns cannot be renamed: add a column, or copy the rows to a new %[1]s with INSERT … SELECT", kind))
+		p.invalid("a %s and its columns cannot be renamed: "+
+			"add a column, or copy the rows to a new %[1]s with INSERT … SELECT", kind)
 	case p.is("ALTER", "MODIFY"):
-		p.fail(messages.ErrInvalid.Errorf("a column's type and NOT NULL cannot change, as no row is rewritten: add a column with another name"))
+		p.invalid("a column's type and NOT NULL cannot change, as no row is rewritten: " +
+			"add a column with another name")
 	case p.is("ADD", "DROP", "SET"):
 		after.advance()
 	}
-	if what := strings.ToLower(after.keyword()); after.is("KEY", "IDENTITY") {
-		// ADD key TEXT is a column.
-		after.advance()
-		if after.is("(") || after.token.kind == endToken {
-			p.fail(messages.ErrInvalid.Errorf("a %s's %s is fixed for its life: copy the rows to a new %[1]s with INSERT … SELECT", kind, what))
-		}
+	if !after.is("KEY", "IDENTITY") {
+		return
+	}
+	what := strings.ToLower(after.keyword())
+	after.advance()
+	// With a type after it, as in ADD key TEXT, the word is the name of a column.
+	if after.is("(") || after.token.kind == endToken {
+		p.invalid("a %s's %s is fixed for its life: copy the rows to a new %[1]s with INSERT … SELECT", kind, what)
 	}
 }
 
@@ -99,18 +103,21 @@ func (p *parser) retention() time.Duration {
 		words = append(words, strings.Trim(p.spelling(), "'"))
 	}
 	var total time.Duration
-	for rest := strings.ToLower(strings.Join(words, " ")); total == 0 || strings.TrimSpace(rest) != ""; {
+	rest := strings.ToLower(strings.Join(words, " "))
+	for total == 0 || strings.TrimSpace(rest) != "" {
 		part := intervalPart.FindStringSubmatch(rest)
 		if part == nil || units[part[2]] == 0 {
-			p.fail(messages.ErrInvalid.Errorf("a retention is NONE, or a whole number above 0 of weeks, days, hours, minutes, seconds, milliseconds or microseconds, such as INTERVAL 7 DAYS"))
+			p.invalid("a retention is NONE, or a whole number above 0 of weeks, days, hours, minutes, " +
+				"seconds, milliseconds or microseconds, such as INTERVAL 7 DAYS")
 			return 0
 		}
 		count, err := strconv.ParseInt(part[1], 10, 64)
 		if err != nil || time.Duration(count) > (math.MaxInt64-total)/units[part[2]] {
-			p.fail(messages.ErrInvalid.Errorf("a retention is at most 292 years: SET RETENTION NONE keeps every row"))
+			p.invalid("a retention is at most 292 years: SET RETENTION NONE keeps every row")
 			return 0
 		}
-		total, rest = total+time.Duration(count)*units[part[2]], rest[len(part[0]):]
+		total += time.Duration(count) * units[part[2]]
+		rest = rest[len(part[0]):]
 	}
 	return total
 }

@@ -20,7 +20,8 @@ func (p *parser) kind(kinds ...messages.RelationKind) messages.RelationKind {
 }
 
 func (p *parser) create() messages.Request {
-	kind := p.kind(messages.Stream, messages.Table, messages.AttributeTable, messages.View, messages.Transform, messages.Index)
+	kind := p.kind(messages.Stream, messages.Table, messages.AttributeTable,
+		messages.View, messages.Transform, messages.Index)
 	ifAbsent := p.take("IF", "NOT", "EXISTS")
 	if kind == messages.Index && p.is("ON") {
 		p.expected("the name of the index")
@@ -35,8 +36,8 @@ func (p *parser) create() messages.Request {
 		return &messages.CreateTransform{Name: name, IfAbsent: ifAbsent, Into: into, SQL: p.storedQuery()}
 	case messages.Index:
 		p.expect("ON")
-		on := p.relationName()
-		return &messages.CreateIndex{Name: name, IfAbsent: ifAbsent, Relation: messages.Target{Name: on}, Columns: p.columnNames()}
+		on := messages.Target{Name: p.relationName()}
+		return &messages.CreateIndex{Name: name, IfAbsent: ifAbsent, Relation: on, Columns: p.columnNames()}
 	default:
 		return &messages.Create{Definition: p.definition(kind, name), IfAbsent: ifAbsent}
 	}
@@ -50,12 +51,18 @@ func (p *parser) storedQuery() string {
 func (p *parser) definition(kind messages.RelationKind, name string) messages.Definition {
 	d := messages.Definition{Kind: kind, Name: name}
 	if p.is("AS") {
-		p.fail(messages.ErrUnsupported.Errorf("CREATE %s … AS is not supported: declare the columns, then INSERT … SELECT", strings.ToUpper(string(kind))))
+		p.fail(messages.ErrUnsupported.Errorf("CREATE %s … AS is not supported: "+
+			"declare the columns, then INSERT … SELECT", strings.ToUpper(string(kind))))
 	}
 	p.list(func() { p.element(&d) })
+	attributes := kind == messages.AttributeTable
+	keyWord := "KEY"
+	if attributes {
+		keyWord = "ENTITY"
+	}
 	for {
-		switch attributes := kind == messages.AttributeTable; {
-		case d.Key == nil && (!attributes && p.take("KEY") || attributes && p.take("ENTITY")):
+		switch {
+		case d.Key == nil && p.take(keyWord):
 			d.Key = p.columnNames()
 		case d.Identity == nil && p.take("IDENTITY"):
 			d.Identity = p.columnNames()
@@ -71,34 +78,41 @@ func (p *parser) definition(kind messages.RelationKind, name string) messages.De
 
 // element reads a column, or a table's primary key.
 func (p *parser) element(d *messages.Definition) {
-	primary := func(names func() []string) bool {
-		if d.Kind != messages.Table || !p.take("PRIMARY", "KEY") {
-			return false
-		}
-		if d.PrimaryKey != nil {
-			p.fail(messages.ErrInvalid.Errorf("a table has one primary key: for several columns, write PRIMARY KEY (a, b) after them"))
-		}
-		d.PrimaryKey = names()
-		return true
-	}
-	if primary(p.columnNames) {
+	if p.takePrimaryKey(d) {
+		d.PrimaryKey = p.columnNames()
 		return
 	}
 	p.refuseConstraint(d.Kind)
 	column := p.column()
-	if primary(func() []string { return []string{column.Name} }) && p.take("NOT", "NULL") {
-		column.NotNull = true
+	if p.takePrimaryKey(d) {
+		d.PrimaryKey = []string{column.Name}
+		if p.take("NOT", "NULL") {
+			column.NotNull = true
+		}
 	}
 	p.refuseConstraint(d.Kind)
 	d.Columns = append(d.Columns, column)
 }
 
-var constraints = []string{"PRIMARY", "UNIQUE", "DEFAULT", "CHECK", "REFERENCES", "FOREIGN", "CONSTRAINT", "COLLATE", "GENERATED"}
+// takePrimaryKey steps over PRIMARY KEY in a table's definition, and refuses a second one.
+func (p *parser) takePrimaryKey(d *messages.Definition) bool {
+	if d.Kind != messages.Table || !p.take("PRIMARY", "KEY") {
+		return false
+	}
+	if d.PrimaryKey != nil {
+		p.invalid("a table has one primary key: for several columns, write PRIMARY KEY (a, b) after them")
+	}
+	return true
+}
+
+var constraints = []string{
+	"PRIMARY", "UNIQUE", "DEFAULT", "CHECK", "REFERENCES", "FOREIGN", "CONSTRAINT", "COLLATE", "GENERATED",
+}
 
 func (p *parser) column() messages.Column {
 	for _, clause := range []string{"KEY", "IDENTITY", "ENTITY", "AXIS"} {
 		if p.follows(clause, "(") {
-			p.fail(messages.ErrInvalid.Errorf("%s goes after the parenthesis that closes the columns", clause))
+			p.invalid("%s goes after the parenthesis that closes the columns", clause)
 		}
 	}
 	column := messages.Column{Name: p.name("the name of a column")}
@@ -124,16 +138,20 @@ func (p *parser) column() messages.Column {
 func (p *parser) refuseConstraint(kind messages.RelationKind) {
 	switch {
 	case p.is("PRIMARY", "UNIQUE") && kind == messages.Stream:
-		p.fail(messages.ErrInvalid.Errorf("a stream has no primary key or unique columns: declare IDENTITY (…) after the columns, and write with INSERT OR IGNORE"))
+		p.invalid("a stream has no primary key or unique columns: " +
+			"declare IDENTITY (…) after the columns, and write with INSERT OR IGNORE")
 	case p.is("PRIMARY", "UNIQUE"):
-		p.fail(messages.ErrInvalid.Errorf("all that is unique is a table's primary key, or an attribute table's entity and axis, and those are fixed for its life"))
+		p.invalid("all that is unique is a table's primary key, or an attribute table's entity and axis, " +
+			"and those are fixed for its life")
 	case p.is(constraints...):
-		p.fail(messages.ErrInvalid.Errorf("a column takes a type and NOT NULL, but not %s: if that is a column's name, put it in double quotes", p.keyword()))
+		p.invalid("a column takes a type and NOT NULL, but not %s: "+
+			"if that is a column's name, put it in double quotes", p.keyword())
 	}
 }
 
 func (p *parser) drop() *messages.Drop {
-	kind := p.kind(messages.Stream, messages.Table, messages.AttributeTable, messages.View, messages.Transform, messages.Index, messages.Subscription)
+	kind := p.kind(messages.Stream, messages.Table, messages.AttributeTable,
+		messages.View, messages.Transform, messages.Index, messages.Subscription)
 	drop := &messages.Drop{Kind: kind, IfExists: p.take("IF", "EXISTS")}
 	if kind == messages.AttributeTable {
 		drop.Kind = messages.Table

@@ -1,7 +1,5 @@
 package statement
 
-import "github.com/leatdb/leat/messages"
-
 // ShowTables lists the relations that have rows.
 type ShowTables struct{}
 
@@ -18,12 +16,13 @@ func (DescribeQuery) statement() {}
 func (p *parser) show() Statement {
 	p.take("ALL")
 	if !p.take("TABLES") {
-		p.fail(messages.ErrInvalid.Errorf("SHOW takes only TABLES, which lists streams and views too: for a relation's columns, write DESCRIBE and its name"))
+		p.invalid("SHOW takes only TABLES, which lists streams and views too: " +
+			"for a relation's columns, write DESCRIBE and its name")
 	}
 	return ShowTables{}
 }
 
-// describe takes a last word for a name, even one that could be a keyword.
+// describe reads the statement's last word as a name, even if that could be a keyword, as in DESCRIBE table.
 func (p *parser) describe() Statement {
 	if p.is("TABLE", "STREAM") && !p.atLastToken() {
 		p.advance()

@@ -20,7 +20,9 @@ func FuzzAQuotedNameIsOnlyAName(f *testing.F) {
 			return
 		}
 		column := messages.Column{Name: name, Type: messages.Type{Kind: messages.KindText}}
-		definition := messages.Definition{Name: name, Kind: messages.Stream, Columns: []messages.Column{column}, Key: []string{name}}
+		definition := messages.Definition{
+			Name: name, Kind: messages.Stream, Columns: []messages.Column{column}, Key: []string{name},
+		}
 		for form, want := range map[string]Statement{
 			"DROP STREAM @;":                   drop(messages.Stream, name),
 			"CREATE STREAM @ (@ TEXT) KEY (@)": Define{&messages.Create{Definition: definition}},

@@ -2,7 +2,9 @@ package statement
 
 import "github.com/leatdb/leat/messages"
 
-var queryStarts = []string{"SELECT", "WITH", "FROM", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "PIVOT_WIDER", "PIVOT_LONGER", "("}
+var queryStarts = []string{
+	"SELECT", "WITH", "FROM", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "PIVOT_WIDER", "PIVOT_LONGER", "(",
+}
 
 // Parse reads one statement, which may end in a semicolon. A statement of Leat's
 // that this version lacks is [messages.ErrUnsupported], and one that Leat will
@@ -38,10 +40,14 @@ func onlyStatement(text string) (Span, error) {
 		return Span{}, messages.ErrInvalid.Errorf("the SQL text has no statement")
 	}
 	second, err := l.nextStatement()
-	if err == nil && second.Start != second.End {
-		err = messages.ErrInvalid.Errorf("a second statement starts at %s: run one at a time, or run them as a script", Place(text, second.Start))
+	if err != nil {
+		return Span{}, err
 	}
-	return first, err
+	if second.Start != second.End {
+		return Span{}, messages.ErrInvalid.Errorf("a second statement starts at %s: "+
+			"run one at a time, or run them as a script", Place(text, second.Start))
+	}
+	return first, nil
 }
 
 func (p *parser) statement() Statement {
@@ -113,7 +119,8 @@ func (p *parser) insert() Insert {
 	if rest.is("RETURNING") {
 		p.unsupported("INSERT with RETURNING")
 	} else if rest.is("ON") {
-		p.fail(messages.ErrUnsupported.Errorf("ON CONFLICT is not supported: write INSERT OR IGNORE or INSERT OR REPLACE"))
+		p.fail(messages.ErrUnsupported.Errorf("ON CONFLICT is not supported: " +
+			"write INSERT OR IGNORE or INSERT OR REPLACE"))
 	}
 	insert.Query = p.query()
 	return insert

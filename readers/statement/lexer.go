@@ -24,8 +24,8 @@ type token struct {
 	start, end int
 }
 
-// lexer finds where DuckDB's tokens begin and end. It tells apart only what hides
-// a semicolon or a keyword: what is left of SQL is DuckDB's to read.
+// lexer finds where DuckDB's tokens begin and end. It knows only the strings, quoted names and
+// comments in which a semicolon or a keyword means nothing. The rest of SQL is DuckDB's to read.
 type lexer struct {
 	text string
 	at   int
@@ -37,7 +37,7 @@ func (l *lexer) next() (token, error) {
 		return token{}, err
 	}
 	rest := l.text[l.at:]
-	kind, size, what := symbolToken, 1, "string"
+	kind, size := symbolToken, 1 // a size of -1 is for a token that is never closed
 	switch tag := dollarTag(rest); {
 	case rest == "":
 		kind, size = endToken, 0
@@ -46,7 +46,7 @@ func (l *lexer) next() (token, error) {
 	case strings.HasPrefix(rest, "e'"), strings.HasPrefix(rest, "E'"):
 		kind, size = stringToken, quotedSize(rest, 1, true)
 	case rest[0] == '"':
-		kind, size, what = quotedToken, quotedSize(rest, 0, false), "quoted name"
+		kind, size = quotedToken, quotedSize(rest, 0, false)
 	case tag != "":
 		kind, size = stringToken, -1
 		if body := strings.Index(rest[len(tag):], tag); body >= 0 {
@@ -55,8 +55,11 @@ func (l *lexer) next() (token, error) {
 	case rest[0] != '$' && wordSize(rest) > 0:
 		kind, size = wordToken, wordSize(rest)
 	}
-	if size < 0 {
-		return token{}, l.unclosed(what)
+	switch {
+	case size < 0 && kind == quotedToken:
+		return token{}, l.unclosed("quoted name")
+	case size < 0:
+		return token{}, l.unclosed("string")
 	}
 	l.at += size
 	return token{kind: kind, start: l.at - size, end: l.at}, nil
@@ -170,7 +173,8 @@ func commentSize(text string) int {
 func withoutComments(text string) string {
 	var plain []byte
 	l := lexer{text: text}
-	for end := 0; ; {
+	end := 0
+	for {
 		t, err := l.next()
 		if err != nil || t.kind == endToken {
 			return string(plain)
@@ -178,6 +182,7 @@ func withoutComments(text string) string {
 		if t.start > end {
 			plain = append(plain, ' ')
 		}
-		plain, end = append(plain, text[t.start:t.end]...), t.end
+		plain = append(plain, text[t.start:t.end]...)
+		end = t.end
 	}
 }

@@ -29,19 +29,22 @@ func TakeLists(query string) (string, []List) {
 	var lists []List
 	rest := []byte(query)
 	p := parser{lexer: lexer{text: query}}
-	for p.advance(); p.token.kind != endToken; {
+	p.advance()
+	for p.token.kind != endToken {
 		if !p.take("IN") {
 			p.advance()
 			continue
 		}
-		ahead, start := p, p.token.end
+		start := p.token.end
+		ahead := p
 		list, ok := ahead.literalList()
 		if !ok {
 			continue
 		}
 		mark := fmt.Sprintf("%s(%d)", ListMark, len(lists))
 		copy(rest[start:], mark+strings.Repeat(" ", ahead.token.start-start-len(mark)))
-		lists, p = append(lists, list), ahead
+		lists = append(lists, list)
+		p = ahead
 	}
 	return string(rest), lists
 }
@@ -83,7 +86,8 @@ var (
 )
 
 func (p *parser) listValue() (listValue, bool) {
-	if numeral := listNumeral.FindString(p.text[p.token.start:]); numeral != "" && p.token.kind != endToken {
+	numeral := listNumeral.FindString(p.text[p.token.start:])
+	if numeral != "" && p.token.kind != endToken {
 		p.at = p.token.start + len(numeral) // a numeral with a sign in it is several tokens
 		p.advance()
 		return listValue{text: numeral, isNumber: true}, true

@@ -30,12 +30,14 @@ type Use struct {
 	Listed bool
 }
 
-// Uses returns those of a query that is known to lex, in order.
+// Uses returns the uses of parameters in a query that is known to lex, in order.
 func Uses(text string) []Use {
 	var uses []Use
 	var rows []bool // for each open parenthesis, whether it starts a row of VALUES
-	previous, afterRow := "", false
-	for l := (lexer{text: text}); ; {
+	previous := ""
+	afterRow := false // only a comma, at most, has come since the end of a row of VALUES
+	l := lexer{text: text}
+	for {
 		t, err := l.next()
 		if err != nil || t.kind == endToken {
 			return uses
@@ -48,10 +50,31 @@ func Uses(text string) []Use {
 			afterRow, rows = rows[len(rows)-1], rows[:len(rows)-1]
 		case spelling == "$" && t.end < len(text) && wordSize(text[t.end:]) > 0:
 			l.at += wordSize(text[t.end:])
-			whole := (previous == "(" || previous == ",") && strings.IndexAny(text[l.at:min(l.at+1, len(text))], ",)") == 0
-			listed := whole && len(rows) > 0 && rows[len(rows)-1]
+			startsValue := previous == "(" || previous == ","
+			endsValue := strings.HasPrefix(text[l.at:], ",") || strings.HasPrefix(text[l.at:], ")")
+			listed := startsValue && endsValue && len(rows) > 0 && rows[len(rows)-1]
 			uses = append(uses, Use{Span{Start: t.start, End: l.at}, messages.FoldName(text[t.end:l.at]), listed})
 		}
-		previous, afterRow = spelling, afterRow && (spelling == ")" || spelling == ",")
+		previous = spelling
+		afterRow = afterRow && (spelling == ")" || spelling == ",")
 	}
+}
+
+// CheckParameters refuses values that are not one for each of a statement's parameters.
+// Both maps go by folded name.
+func CheckParameters(uses map[string]int, values map[string]any) error {
+	if len(uses) != len(values) {
+		return messages.ErrInvalid.Errorf("the statement has %d parameters, but %d values were given",
+			len(uses), len(values))
+	}
+	missing := ""
+	for name := range uses {
+		if _, given := values[name]; !given && (missing == "" || name < missing) {
+			missing = name
+		}
+	}
+	if missing != "" {
+		return messages.ErrInvalid.Errorf("no value was given for the parameter $%s", missing)
+	}
+	return nil
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-// parser steps through the tokens of one statement that is known to lex. Its first
-// error sticks, and ends the tokens, so that a rule need not check after each step.
+// parser steps through the tokens of one statement that is known to lex. It keeps its first error, and
+// from then on acts as if the text had ended, so that a rule need not check for an error after each step.
 type parser struct {
 	lexer
 	token token
@@ -23,8 +23,14 @@ func (p *parser) advance() {
 
 func (p *parser) fail(err error) {
 	if p.err == nil {
-		p.err, p.token = err, token{kind: endToken}
+		p.err = err
+		p.token = token{kind: endToken}
 	}
+}
+
+// invalid fails with [messages.ErrInvalid].
+func (p *parser) invalid(format string, args ...any) {
+	p.fail(messages.ErrInvalid.Errorf(format, args...))
 }
 
 func (p *parser) spelling() string { return p.text[p.token.start:p.token.end] }
@@ -78,10 +84,10 @@ func (p *parser) expectEnd() {
 
 func (p *parser) expected(what string) {
 	if p.token.kind == endToken {
-		p.fail(messages.ErrInvalid.Errorf("expected %s, but the statement ends", what))
+		p.invalid("expected %s, but the statement ends", what)
 		return
 	}
-	p.fail(messages.ErrInvalid.Errorf("expected %s at %s, but found %.40q", what, Place(p.text, p.token.start), p.spelling()))
+	p.invalid("expected %s at %s, but found %.40q", what, Place(p.text, p.token.start), p.spelling())
 }
 
 // name reads a bare or quoted name. what describes it in an error.
@@ -100,7 +106,8 @@ func (p *parser) name(what string) string {
 func (p *parser) relationName() string {
 	name := p.name("the name of a relation")
 	if p.is(".") {
-		p.fail(messages.ErrInvalid.Errorf("a store has no schemas: if the dot after %.40q is part of the name, put the whole name in double quotes", name))
+		p.invalid("a store has no schemas: if the dot after %.40q is part of the name, "+
+			"put the whole name in double quotes", name)
 	}
 	return name
 }
@@ -127,9 +134,11 @@ func (p *parser) columnNames() []string {
 // the end. It returns where the last token that it passed ends. It never stops at a
 // word after a dot or a $, which is a name however it is spelled.
 func (p *parser) skipTo(stop func() bool) int {
-	end, naming := p.token.start, false
+	end := p.token.start
+	nameIsNext := false
 	for depth := 0; p.token.kind != endToken; p.advance() {
-		if isName := naming && p.token.kind == wordToken; depth <= 0 && !isName && stop() {
+		isName := nameIsNext && p.token.kind == wordToken
+		if depth <= 0 && !isName && stop() {
 			break
 		}
 		switch p.text[p.token.start] {
@@ -138,7 +147,8 @@ func (p *parser) skipTo(stop func() bool) int {
 		case ')', ']', '}':
 			depth--
 		}
-		end, naming = p.token.end, p.spelling() == "." || p.spelling() == "$"
+		end = p.token.end
+		nameIsNext = p.spelling() == "." || p.spelling() == "$"
 	}
 	return end
 }

@@ -14,7 +14,8 @@ func ClosePivots(query, values string) string {
 	}
 	var insertions []insertion
 	p := parser{lexer: lexer{text: query}}
-	for p.advance(); p.token.kind != endToken; p.advance() {
+	p.advance()
+	for ; p.token.kind != endToken; p.advance() {
 		if p.is("PIVOT", "PIVOT_WIDER") {
 			for _, column := range p.openPivotColumns() {
 				insertions = append(insertions, insertion{column.Start, "("}, insertion{column.End, ") IN " + values})
@@ -40,7 +41,8 @@ func (p *parser) openPivotColumns() []Span {
 	ahead.skipTo(func() bool { return ahead.is("ON", "JOIN", ",") || ahead.is(pivotEnds...) })
 	var open []Span
 	for more := ahead.take("ON"); more; more = ahead.take(",") {
-		start, listed := ahead.token.start, false
+		start := ahead.token.start
+		listed := false
 		end := ahead.skipTo(func() bool {
 			listed = listed || ahead.is("IN")
 			return ahead.is(",") || ahead.is(pivotEnds...)

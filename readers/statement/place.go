@@ -10,9 +10,10 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-// placed matches the two ways in which a syntax error gives its [Place]. A message is
-// all that is left of one that has come from a server.
-var placed = regexp.MustCompile(`^expected .*? at (line (\d+), column (\d+)), but found | \((line (\d+), column (\d+))\)$`)
+// placed matches the two ways in which a syntax error gives its [Place]. It is
+// read from the message because an error that has come from a server has nothing else.
+var placed = regexp.MustCompile(
+	`^expected .*? at (line (\d+), column (\d+)), but found | \((line (\d+), column (\d+))\)$`)
 
 // Relocate takes an error from the part of a script that begins at start, and counts
 // its place from the top of the script. It reports whether the error has a place.
@@ -25,6 +26,7 @@ func Relocate(err error, script string, start int) (bool, error) {
 	if at == nil {
 		return false, err
 	}
+	// Each way has three groups: the whole place, its line and its column.
 	at = at[2:]
 	if at[0] < 0 {
 		at = at[6:]

@@ -8,14 +8,18 @@ import (
 
 // beforeRelations are the words of which one comes before any relation that a statement reads.
 var beforeRelations = map[string]bool{
-	"from": true, "table": true, "update": true, "pivot": true, "pivot_wider": true, "unpivot": true, "pivot_longer": true, "describe": true, "summarize": true, "show": true,
+	"from": true, "table": true, "update": true, "describe": true, "summarize": true, "show": true,
+	"pivot": true, "pivot_wider": true, "unpivot": true, "pivot_longer": true,
 }
 
 // Reads returns a test of whether a statement may read the rows of a relation. It needs no
 // DuckDB, and errs only towards yes: a column or an alias with that name passes too.
 func Reads(text string) func(name string) bool {
-	names, reading, couldName := map[string]bool{}, false, false
-	for l, first := (lexer{text: text}), true; ; first = false {
+	names := map[string]bool{}
+	reading := false   // one of beforeRelations has been passed
+	couldName := false // a string here may be a table's name, as DuckDB allows
+	l := lexer{text: text}
+	for first := true; ; first = false {
 		t, err := l.next()
 		if err != nil || t.kind == endToken {
 			return func(name string) bool { return names[messages.FoldName(name)] }
@@ -24,16 +28,16 @@ func Reads(text string) func(name string) bool {
 		switch {
 		case first && (word == "create" || word == "alter" || word == "drop"):
 			return func(string) bool { return false }
-		case first && (word == "describe" || word == "show"): // a name alone needs no rows
+		case first && (word == "describe" || word == "show"): // describing a relation by its name reads no rows
 		case !reading:
 			reading = beforeRelations[word]
 		case t.kind == wordToken:
 			names[word] = true
-		case t.kind == quotedToken, t.kind == stringToken && couldName && word[0] == '\'': // DuckDB takes a string for a table's name
+		case t.kind == quotedToken, t.kind == stringToken && couldName && word[0] == '\'':
 			quote := word[:1]
 			names[strings.ReplaceAll(word[1:len(word)-1], quote+quote, quote)] = true
-		case t.kind == stringToken && couldName:
-			return func(string) bool { return true } // it is not worth undoing its escapes
+		case t.kind == stringToken && couldName: // its escapes are not worth undoing, so it may be any name
+			return func(string) bool { return true }
 		}
 		couldName = t.kind == wordToken || word == "," || word == "("
 	}
@@ -41,7 +45,8 @@ func Reads(text string) func(name string) bool {
 
 // Writes reports whether a statement may change the store.
 func Writes(sql string) bool {
-	switch parsed, _ := Parse(sql); parsed.(type) {
+	parsed, _ := Parse(sql) // a statement that does not parse changes nothing
+	switch parsed.(type) {
 	case Insert, Revise, Define, Alter:
 		return true
 	}

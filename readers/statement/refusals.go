@@ -16,10 +16,14 @@ var barred = []struct {
 	{"COPY EXPORT IMPORT ATTACH DETACH", "SQL cannot read or write files"},
 	{"INSTALL LOAD FORCE", "SQL cannot load extensions"},
 	{"SET RESET PRAGMA USE", "SQL cannot change settings"},
-	{"BEGIN START COMMIT END ROLLBACK ABORT", "each statement is one commit, and a snapshot pins a moment for several queries"},
+	{"BEGIN START COMMIT END ROLLBACK ABORT",
+		"each statement is one commit, and a snapshot pins a moment for several queries"},
 	{"PREPARE EXECUTE DEALLOCATE", "pass parameters along with the statement"},
 	{"CALL CHECKPOINT VACUUM ANALYZE TRUNCATE MERGE COMMENT", "it is not one of Leat's statements"},
 }
+
+// firstWords are suggested for a word that starts no statement.
+const firstWords = "SELECT WITH FROM STREAM EXPLAIN SHOW DESCRIBE INSERT UPDATE DELETE CREATE ALTER DROP"
 
 // refuse says why the statement that starts here is not run.
 func (p *parser) refuse() {
@@ -29,11 +33,11 @@ func (p *parser) refuse() {
 	}
 	for _, b := range barred {
 		if p.is(strings.Fields(b.words)...) {
-			p.fail(messages.ErrInvalid.Errorf("%s is not allowed: %s", p.keyword(), b.reason))
+			p.invalid("%s is not allowed: %s", p.keyword(), b.reason)
 			return
 		}
 	}
-	hint := suggest.Hint(p.keyword(), strings.Fields("SELECT WITH FROM STREAM EXPLAIN SHOW DESCRIBE INSERT UPDATE DELETE CREATE ALTER DROP"))
+	hint := suggest.Hint(p.keyword(), strings.Fields(firstWords))
 	p.expected("a query, EXPLAIN, SHOW, DESCRIBE, INSERT, UPDATE, DELETE, CREATE, ALTER or DROP")
 	if refusal, ok := errors.AsType[*messages.Error](p.err); ok {
 		refusal.Message += hint

@@ -2,10 +2,11 @@ package statement
 
 import "strings"
 
-// clauseStarts end a part of an UPDATE or a DELETE, so that none can be more than a part
-// of the query that is made from it.
+// clauseStarts end a part of an UPDATE or a DELETE. The parts are put together into a
+// query, so none may close a bracket of that query or add a clause to it.
 var clauseStarts = []string{
-	")", "]", "}", "WHERE", "RETURNING", "GROUP", "HAVING", "WINDOW", "QUALIFY", "ORDER", "LIMIT", "OFFSET", "UNION", "EXCEPT", "INTERSECT",
+	")", "]", "}", "WHERE", "RETURNING", "GROUP", "HAVING", "WINDOW", "QUALIFY",
+	"ORDER", "LIMIT", "OFFSET", "UNION", "EXCEPT", "INTERSECT",
 }
 
 func (p *parser) update() Revise {
@@ -30,7 +31,8 @@ func (p *parser) delete() Revise {
 
 func (p *parser) revised() Revise {
 	name := p.relationName()
-	if p.take("AS") || p.token.kind == quotedToken || p.token.kind == wordToken && !p.is("SET", "USING") && !p.is(clauseStarts...) {
+	atBareName := p.token.kind == wordToken && !p.is("SET", "USING") && !p.is(clauseStarts...)
+	if p.take("AS") || p.token.kind == quotedToken || atBareName {
 		return Revise{Table: name, Alias: p.name("an alias")}
 	}
 	return Revise{Table: name, Alias: name}
@@ -51,7 +53,8 @@ func (p *parser) filtered(revise Revise, from string) Revise {
 
 // part reads up to the next clause, or one of some further keywords.
 func (p *parser) part(what string, ends ...string) string {
-	start, previous := p.token.start, ""
+	start := p.token.start
+	previous := ""
 	end := p.skipTo(func() bool {
 		joined := previous + " " + p.keyword()
 		previous = p.keyword()

@@ -25,7 +25,7 @@ type level struct {
 	isCase   bool
 	isNullIf bool
 	start    int // the count of tokens when it opened
-	chained  int // the meter's count when it opened
+	chained  int // the count of joins and set operations when it opened
 	operand  int // the tokens between CASE and its first WHEN, or -1 before that
 }
 
@@ -35,7 +35,7 @@ type meter struct {
 	open     []level
 	previous string
 	chained  int // joins and set operations within the brackets that are open
-	// tokens counts a part that DuckDB copies once for each copy, since nested copies multiply.
+	// DuckDB's parser copies some parts of a query, and nested copies multiply, so tokens counts every copy.
 	tokens int
 }
 
@@ -95,7 +95,8 @@ func (m *meter) closeBracket() {
 
 // checkDepth refuses a statement that nests deeper than [MaxDepth].
 func checkDepth(text string) error {
-	for m := (meter{lexer: lexer{text: text}}); m.step(); {
+	m := meter{lexer: lexer{text: text}}
+	for m.step() {
 		if len(m.open)+m.chained > MaxDepth {
 			return messages.ErrTooLarge.Errorf("the statement nests too deeply: the limit is %d levels of brackets, "+
 				"CASE, joins and set operations", MaxDepth)
@@ -107,7 +108,8 @@ func checkDepth(text string) error {
 // CheckTokens refuses text that has more than [MaxTokens]. That also bounds the chains of
 // operators and casts, which nest with no brackets.
 func CheckTokens(text string) error {
-	for m := (meter{lexer: lexer{text: text}}); m.step(); {
+	m := meter{lexer: lexer{text: text}}
+	for m.step() {
 		if m.tokens > MaxTokens {
 			return messages.ErrTooLarge.Errorf("the query is too long or nests too deeply: "+
 				"the limit is %d words, values and symbols, so pass many values as one list parameter", MaxTokens)

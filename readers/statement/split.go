@@ -24,7 +24,8 @@ func Spans(text string) ([]Span, error) {
 		return nil, err
 	}
 	var spans []Span
-	for l := (lexer{text: text}); ; {
+	l := lexer{text: text}
+	for {
 		span, err := l.nextStatement()
 		if err != nil {
 			return nil, err
@@ -40,7 +41,8 @@ func Spans(text string) ([]Span, error) {
 // semicolon that is not inside a string, a quoted name or a comment.
 func Complete(text string) bool {
 	finished := false
-	for l := (lexer{text: text}); ; {
+	l := lexer{text: text}
+	for {
 		t, err := l.next()
 		if err != nil || t.kind == endToken {
 			return finished && err == nil
@@ -71,14 +73,16 @@ func (l *lexer) nextStatement() (Span, error) {
 
 func checkText(text string) error {
 	if len(text) > messages.MaxSQLBytes {
-		return messages.ErrTooLarge.Errorf("the SQL text has %d bytes, and the limit is %d", len(text), messages.MaxSQLBytes)
+		return messages.ErrTooLarge.Errorf("the SQL text has %d bytes, and the limit is %d",
+			len(text), messages.MaxSQLBytes)
 	}
 	if !utf8.ValidString(text) {
 		return messages.ErrInvalid.Errorf("the SQL text is not valid UTF-8")
 	}
 	// DuckDB would take a NUL for the end of the text, and run what comes before it.
 	if at := strings.IndexByte(text, 0); at >= 0 {
-		return messages.ErrInvalid.Errorf("the SQL text has a NUL at %s: write chr(0), or pass the value as a parameter", Place(text, at))
+		return messages.ErrInvalid.Errorf("the SQL text has a NUL at %s: "+
+			"write chr(0), or pass the value as a parameter", Place(text, at))
 	}
 	return nil
 }

@@ -64,7 +64,7 @@ func TestTextOverTheLimitIsTooLarge(t *testing.T) {
 	}
 }
 
-func TestComplete(t *testing.T) {
+func TestTextIsCompleteOnlyAfterABareSemicolon(t *testing.T) {
 	for text, want := range map[string]bool{
 		"": false, "a": false, "a;": true, "a; -- b": true, "a; b": false,
 		"a ';": false, "a; /* b": false, "a -- ;": false, "a $$;": false, "a ';'": false,
@@ -76,46 +76,64 @@ func TestComplete(t *testing.T) {
 }
 
 var statements = map[string]Statement{
-	" select 1 ; -- done":                                    Query{Span{1, 9}},
-	"(FROM r)":                                               Query{Span{0, 8}},
-	"ALTER STREAM s ADD key TEXT":                            Alter{messages.Stream, "s", messages.AddColumn{Column: messages.Column{Name: "key", Type: messages.Type{Kind: messages.KindText}}}},
-	"ALTER STREAM s DROP COLUMN IF EXISTS key":               Alter{messages.Stream, "s", messages.DropColumn{Name: "key", IfExists: true}},
-	"ALTER STREAM s TRIM BEFORE 1000":                        Alter{messages.Stream, "s", messages.Trim{Before: 1000}},
-	"ALTER STREAM s SET RETENTION INTERVAL 7 DAYS":           Alter{messages.Stream, "s", messages.Retain{For: 168 * time.Hour}},
-	"alter stream s set retention interval '1' week":         Alter{messages.Stream, "s", messages.Retain{For: 168 * time.Hour}},
-	"ALTER STREAM s SET RETENTION INTERVAL '1 day 12 hours'": Alter{messages.Stream, "s", messages.Retain{For: 36 * time.Hour}},
-	"ALTER STREAM s SET RETENTION '90 minutes'":              Alter{messages.Stream, "s", messages.Retain{For: 90 * time.Minute}},
-	"ALTER STREAM s SET RETENTION NONE":                      Alter{messages.Stream, "s", messages.Retain{}},
+	" select 1 ; -- done": query(1, 9),
+	"(FROM r)":            query(0, 8),
+	"EXPLAIN FROM r":      Explain{query(8, 14)},
 
-	"EXPLAIN FROM r": Explain{Query{Span{8, 14}}},
+	"ALTER STREAM s ADD key TEXT": alterS(messages.AddColumn{
+		Column: messages.Column{Name: "key", Type: messages.Type{Kind: messages.KindText}},
+	}),
+	"ALTER STREAM s DROP COLUMN IF EXISTS key": alterS(messages.DropColumn{Name: "key", IfExists: true}),
+	"ALTER STREAM s TRIM BEFORE 1000":          alterS(messages.Trim{Before: 1000}),
 
-	"insert into r values (1)":                     Insert{Relation: "r", Query: Query{Span{14, 24}}},
-	`INSERT OR IGNORE INTO "a""b" (x, "y") FROM s`: Insert{Relation: `a"b`, Columns: []string{"x", "y"}, OrIgnore: true, Query: Query{Span{38, 44}}},
-	"INSERT INTO r (SELECT 1)":                     Insert{Relation: "r", Query: Query{Span{14, 24}}},
-	"INSERT INTO r (values) VALUES (1)":            Insert{Relation: "r", Columns: []string{"values"}, Query: Query{Span{23, 33}}},
-	"INSERT INTO r BY NAME FROM s":                 Insert{Relation: "r", ByName: true, Query: Query{Span{22, 28}}},
+	"ALTER STREAM s SET RETENTION INTERVAL 7 DAYS":           alterS(messages.Retain{For: 168 * time.Hour}),
+	"alter stream s set retention interval '1' week":         alterS(messages.Retain{For: 168 * time.Hour}),
+	"ALTER STREAM s SET RETENTION INTERVAL '1 day 12 hours'": alterS(messages.Retain{For: 36 * time.Hour}),
+	"ALTER STREAM s SET RETENTION '90 minutes'":              alterS(messages.Retain{For: 90 * time.Minute}),
+	"ALTER STREAM s SET RETENTION NONE":                      alterS(messages.Retain{}),
 
-	"DROP STREAM Logs":                 drop(messages.Stream, "Logs"),
-	"drop stream if":                   drop(messages.Stream, "if"),
-	"DROP ATTRIBUTE TABLE t RESTRICT":  drop(messages.Table, "t"),
-	"DROP MATERIALIZED VIEW v":         drop(messages.View, "v"),
-	"DROP SUBSCRIPTION s":              drop(messages.Subscription, "s"),
-	`drop table if exists "é" cascade`: Define{&messages.Drop{Relation: messages.Target{Name: "é"}, Kind: messages.Table, IfExists: true, Cascade: true}},
+	"ALTER TRANSFORM t RESUME":                Alter{messages.Transform, "t", messages.Resume{}},
+	"ALTER MATERIALIZED VIEW v TRIM BEFORE 2": Alter{messages.View, "v", messages.Trim{Before: 2}},
 
-	"ALTER TRANSFORM t RESUME":                                   Alter{messages.Transform, "t", messages.Resume{}},
-	"ALTER MATERIALIZED VIEW v TRIM BEFORE 2":                    Alter{messages.View, "v", messages.Trim{Before: 2}},
-	"CREATE MATERIALIZED VIEW v AS FROM r; -- all":               Define{&messages.CreateView{Name: "v", SQL: "FROM r"}},
-	"CREATE TRANSFORM IF NOT EXISTS t INTO s AS SELECT a FROM r": Define{&messages.CreateTransform{Name: "t", Into: "s", SQL: "SELECT a FROM r", IfAbsent: true}},
-	"CREATE INDEX i ON r (a, b)":                                 Define{&messages.CreateIndex{Name: "i", Relation: messages.Target{Name: "r"}, Columns: []string{"a", "b"}}},
+	"insert into r values (1)":          Insert{Relation: "r", Query: query(14, 24)},
+	"INSERT INTO r (SELECT 1)":          Insert{Relation: "r", Query: query(14, 24)},
+	"INSERT INTO r (values) VALUES (1)": Insert{Relation: "r", Columns: []string{"values"}, Query: query(23, 33)},
+	"INSERT INTO r BY NAME FROM s":      Insert{Relation: "r", ByName: true, Query: query(22, 28)},
+	`INSERT OR IGNORE INTO "a""b" (x, "y") FROM s`: Insert{
+		Relation: `a"b`, Columns: []string{"x", "y"}, OrIgnore: true, Query: query(38, 44),
+	},
+	"INSERT INTO r SELECT s.returning, $returning FROM s": Insert{Relation: "r", Query: query(14, 51)},
 
-	"INSERT INTO r SELECT s.returning, $returning FROM s": Insert{Relation: "r", Query: Query{Span{14, 51}}},
-	"UPDATE t SET a = 1., b = 2. WHERE c":                 Revise{Table: "t", Alias: "t", Where: "c", Set: []Assignment{{"a", "1."}, {"b", "2."}}},
+	"DROP STREAM Logs":                drop(messages.Stream, "Logs"),
+	"drop stream if":                  drop(messages.Stream, "if"),
+	"DROP ATTRIBUTE TABLE t RESTRICT": drop(messages.Table, "t"),
+	"DROP MATERIALIZED VIEW v":        drop(messages.View, "v"),
+	"DROP SUBSCRIPTION s":             drop(messages.Subscription, "s"),
+	`drop table if exists "é" cascade`: Define{&messages.Drop{
+		Relation: messages.Target{Name: "é"}, Kind: messages.Table, IfExists: true, Cascade: true,
+	}},
 
+	"CREATE MATERIALIZED VIEW v AS FROM r; -- all": Define{&messages.CreateView{Name: "v", SQL: "FROM r"}},
+	"CREATE TRANSFORM IF NOT EXISTS t INTO s AS SELECT a FROM r": Define{&messages.CreateTransform{
+		Name: "t", Into: "s", SQL: "SELECT a FROM r", IfAbsent: true,
+	}},
+	"CREATE INDEX i ON r (a, b)": Define{&messages.CreateIndex{
+		Name: "i", Relation: messages.Target{Name: "r"}, Columns: []string{"a", "b"},
+	}},
+
+	"UPDATE t SET a = 1., b = 2. WHERE c": Revise{
+		Table: "t", Alias: "t", Where: "c", Set: []Assignment{{"a", "1."}, {"b", "2."}},
+	},
+	"UPDATE t SET a = f(1, 2), b = a IS DISTINCT FROM 1 /* , */ FROM s": Revise{
+		Table: "t", Alias: "t", From: "s", Set: []Assignment{{"a", "f(1, 2)"}, {"b", "a IS DISTINCT FROM 1"}},
+	},
 	"DELETE FROM t": Revise{Table: "t", Alias: "t"},
-	"DELETE FROM t u USING a, b WHERE u.order = $limit":                 Revise{Table: "t", Alias: "u", From: "a, b", Where: "u.order = $limit"},
-	"UPDATE t SET a = f(1, 2), b = a IS DISTINCT FROM 1 /* , */ FROM s": Revise{Table: "t", Alias: "t", From: "s", Set: []Assignment{{"a", "f(1, 2)"}, {"b", "a IS DISTINCT FROM 1"}}},
+	"DELETE FROM t u USING a, b WHERE u.order = $limit": Revise{
+		Table: "t", Alias: "u", From: "a, b", Where: "u.order = $limit",
+	},
 
-	`CREATE STREAM IF NOT EXISTS "a.b" (key TEXT NOT NULL, n DECIMAL(12, /* cents */ 2) NULL, t TIMESTAMP WITH TIME ZONE,)
+	`CREATE STREAM IF NOT EXISTS "a.b" (key TEXT NOT NULL, n DECIMAL(12, /* cents */ 2) NULL,
+		t TIMESTAMP WITH TIME ZONE,)
 		IDENTITY (key, t) KEY (key)`: Define{&messages.Create{IfAbsent: true, Definition: messages.Definition{
 		Name: "a.b", Kind: messages.Stream, Key: []string{"key"}, Identity: []string{"key", "t"},
 		Columns: []messages.Column{
@@ -126,11 +144,15 @@ var statements = map[string]Statement{
 	}}},
 }
 
+func query(start, end int) Query { return Query{Span{start, end}} }
+
+func alterS(change messages.Alteration) Statement { return Alter{messages.Stream, "s", change} }
+
 func drop(kind messages.RelationKind, name string) Statement {
 	return Define{&messages.Drop{Relation: messages.Target{Name: name}, Kind: kind}}
 }
 
-func TestParse(t *testing.T) {
+func TestParseReadsEachKindOfStatement(t *testing.T) {
 	for text, want := range statements {
 		if got, err := Parse(text); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("Parse(%q) = %+v, %v; want %+v", text, got, err, want)
@@ -147,8 +169,9 @@ var refusals = map[string]string{
 	"set threads = 1":    "invalid: SET is not allowed",
 	"INSTALL x":          "invalid: INSTALL is not allowed",
 	"BEGIN":              "invalid: BEGIN is not allowed",
-	"CREATE MACRO m()":   "invalid: expected STREAM, TABLE, ATTRIBUTE TABLE, MATERIALIZED VIEW, TRANSFORM or INDEX at line 1, column 8",
-	"EXPLAIN COPY r":     "invalid: expected a query",
+	"CREATE MACRO m()": "invalid: expected STREAM, TABLE, ATTRIBUTE TABLE, MATERIALIZED VIEW, TRANSFORM or INDEX " +
+		"at line 1, column 8",
+	"EXPLAIN COPY r": "invalid: expected a query",
 
 	"CREATE TABLE t (a INT PRIMARY KEY, PRIMARY KEY (a))": "invalid: a table has one primary key",
 	"CREATE TABLE t (a INT UNIQUE)":                       "invalid: all that is unique",

@@ -14,7 +14,8 @@ type Typed struct {
 // Typing reads unfinished text. It reports false if that ends in a string or a comment.
 func Typing(text string) (Typed, bool) {
 	var typed Typed
-	for l := (lexer{text: text}); ; {
+	l := lexer{text: text}
+	for {
 		gap := l.at
 		t, err := l.next()
 		switch {

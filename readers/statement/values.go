@@ -55,7 +55,8 @@ func (q Query) ValueList(text string) (list ValueList, ok bool) {
 	if !p.take("VALUES") {
 		return list, false
 	}
-	list.first, list.Parameters = p, map[string]int{}
+	list.first = p
+	list.Parameters = map[string]int{}
 	count := func(row []Value) bool {
 		for _, value := range row {
 			for _, use := range value.Uses {
@@ -101,7 +102,8 @@ func (p *valuesParser) value() Value {
 	if !plain || !ahead.is(",", ")") {
 		return p.expression(",", ")")
 	}
-	value.Span, *p = Span{p.token.start, ahead.token.start}, ahead
+	value.Span = Span{p.token.start, ahead.token.start}
+	*p = ahead
 	return value
 }
 
@@ -168,9 +170,11 @@ func (p *valuesParser) atParameter() bool {
 	return p.spelling() == "?" || p.spelling() == "$" && p.at < len(p.text) && wordSize(p.text[p.at:]) > 0
 }
 
-// parameter makes the current token the whole of a parameter. As in DuckDB, a ? takes the next number.
+// parameter reads the parameter that starts at the current token, and extends
+// that token to its end. As in DuckDB, a ? takes the next number.
 func (p *valuesParser) parameter() Use {
-	name, rest := strconv.Itoa(p.parameters+1), p.text[p.at:]
+	name := strconv.Itoa(p.parameters + 1)
+	rest := p.text[p.at:]
 	if p.spelling() == "$" || rest != "" && isDigit(rest[0]) {
 		name = messages.FoldName(rest[:wordSize(rest)])
 		p.at += len(name)
@@ -203,22 +207,4 @@ func (p *valuesParser) expression(ends ...string) Value {
 		p.expected("a value")
 	}
 	return v
-}
-
-// CheckParameters refuses values that are not one for each of a statement's parameters.
-// Both maps go by folded name.
-func CheckParameters(uses map[string]int, values map[string]any) error {
-	if len(uses) != len(values) {
-		return messages.ErrInvalid.Errorf("the statement has %d parameters, but %d values were given", len(uses), len(values))
-	}
-	missing := ""
-	for name := range uses {
-		if _, given := values[name]; !given && (missing == "" || name < missing) {
-			missing = name
-		}
-	}
-	if missing != "" {
-		return messages.ErrInvalid.Errorf("no value was given for the parameter $%s", missing)
-	}
-	return nil
 }
