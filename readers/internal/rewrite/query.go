@@ -63,27 +63,36 @@ func New(
 	if err != nil {
 		return nil, err
 	}
-	if err := q.checkCosts(ctx); err != nil {
+	if err := q.rewrite(ctx, resolve, nil); err != nil {
 		return nil, err
 	}
+	return q, nil
+}
+
+// rewrite makes a query that is as it was written ready to run. It breaks ties if it is given functions.
+func (q *Query) rewrite(ctx context.Context, resolve Resolver, functions Functions) error {
+	if err := q.checkCosts(ctx); err != nil {
+		return err
+	}
 	if err := q.hashLongLists(ctx); err != nil {
-		return nil, err
+		return err
 	}
 	q.countUses()
 	var resolved []Source
-	w := walker{Query: q, ctx: ctx, resolve: func(ctx context.Context, reference Reference) (Source, error) {
+	w := walker{Query: q, ctx: ctx, functions: functions}
+	w.resolve = func(ctx context.Context, reference Reference) (Source, error) {
 		source, err := resolve(ctx, reference)
 		resolved = append(resolved, source)
 		return source, err
-	}}
+	}
 	if err := w.query(q.root, place{}); err != nil {
-		return nil, err
+		return err
 	}
 	if err := checkIdentities(q.root, resolved); err != nil {
-		return nil, err
+		return err
 	}
 	w.keepParameters()
-	return q, nil
+	return nil
 }
 
 // asWritten parses a query, and changes nothing in it but the INs that would not survive being printed.

@@ -22,14 +22,12 @@ func NewOrdered(ctx context.Context, duck DuckDB, resolve Resolver, functions Fu
 	if err != nil {
 		return nil, err
 	}
-	w := walker{Query: q, ctx: ctx, resolve: resolve}
-	if contains(q.root, functions.mayTie) {
-		w.functions = functions
+	if !contains(q.root, functions.mayTie) {
+		functions = nil
 	}
-	if err := w.query(q.root, place{}); err != nil {
+	if err := q.rewrite(ctx, resolve, functions); err != nil {
 		return nil, err
 	}
-	w.keepParameters()
 	return q, nil
 }
 
