@@ -10,14 +10,14 @@ var queryStarts = []string{
 // that this version lacks is [messages.ErrUnsupported], and one that Leat will
 // never run is [messages.ErrInvalid].
 func Parse(text string) (Statement, error) {
-	span, err := onlyStatement(text)
+	part, err := onlyStatement(text)
 	if err != nil {
 		return nil, err
 	}
 	if err := checkDepth(text); err != nil {
 		return nil, err
 	}
-	p := parser{lexer: lexer{text: text[:span.End], at: span.Start}}
+	p := parser{lexer: lexer{text: text[:part.End], at: part.Start}}
 	p.advance()
 	parsed := p.statement()
 	p.expectEnd()
@@ -27,24 +27,24 @@ func Parse(text string) (Statement, error) {
 	return parsed, nil
 }
 
-func onlyStatement(text string) (Span, error) {
+func onlyStatement(text string) (Range, error) {
 	if err := checkText(text); err != nil {
-		return Span{}, err
+		return Range{}, err
 	}
 	l := lexer{text: text}
 	first, err := l.nextStatement()
 	if err != nil {
-		return Span{}, err
+		return Range{}, err
 	}
 	if first.Start == first.End {
-		return Span{}, messages.ErrInvalid.Errorf("the SQL text has no statement")
+		return Range{}, messages.ErrInvalid.Errorf("the SQL text has no statement")
 	}
 	second, err := l.nextStatement()
 	if err != nil {
-		return Span{}, err
+		return Range{}, err
 	}
 	if second.Start != second.End {
-		return Span{}, messages.ErrInvalid.Errorf("a second statement starts at %s: "+
+		return Range{}, messages.ErrInvalid.Errorf("a second statement starts at %s: "+
 			"run one at a time, or run them as a script", Place(text, second.Start))
 	}
 	return first, nil
@@ -85,9 +85,9 @@ func (p *parser) query() Query {
 	if !p.is(queryStarts...) {
 		p.expected("a query")
 	}
-	span := Span{p.token.start, len(p.text)}
+	part := Range{p.token.start, len(p.text)}
 	p.token = token{kind: endToken}
-	return Query{span}
+	return Query{part}
 }
 
 func (p *parser) explain() Explain {

@@ -24,7 +24,7 @@ func Parameters(values []any) map[string]any {
 
 // Use is one place where a query has a parameter, as in $1 or $name.
 type Use struct {
-	Span
+	Range
 	Name string // folded
 	// Listed is set if it is a whole value in a row of VALUES, which suggests no type for it.
 	Listed bool
@@ -53,7 +53,7 @@ func Uses(text string) []Use {
 			startsValue := previous == "(" || previous == ","
 			endsValue := strings.HasPrefix(text[l.at:], ",") || strings.HasPrefix(text[l.at:], ")")
 			listed := startsValue && endsValue && len(rows) > 0 && rows[len(rows)-1]
-			uses = append(uses, Use{Span{Start: t.start, End: l.at}, messages.FoldName(text[t.end:l.at]), listed})
+			uses = append(uses, Use{Range{Start: t.start, End: l.at}, messages.FoldName(text[t.end:l.at]), listed})
 		}
 		previous = spelling
 		afterRow = afterRow && (spelling == ")" || spelling == ",")

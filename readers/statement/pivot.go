@@ -35,11 +35,11 @@ func ClosePivots(query, values string) string {
 var pivotEnds = []string{")", "USING", "GROUP", "ORDER", "LIMIT", "OFFSET", "UNION", "EXCEPT", "INTERSECT"}
 
 // openPivotColumns looks ahead from a PIVOT for the columns of its ON that have no IN.
-func (p *parser) openPivotColumns() []Span {
+func (p *parser) openPivotColumns() []Range {
 	ahead := *p
 	ahead.advance()
 	ahead.skipTo(func() bool { return ahead.is("ON", "JOIN", ",") || ahead.is(pivotEnds...) })
-	var open []Span
+	var open []Range
 	for more := ahead.take("ON"); more; more = ahead.take(",") {
 		start := ahead.token.start
 		listed := false
@@ -48,7 +48,7 @@ func (p *parser) openPivotColumns() []Span {
 			return ahead.is(",") || ahead.is(pivotEnds...)
 		})
 		if !listed && start < end {
-			open = append(open, Span{start, end})
+			open = append(open, Range{start, end})
 		}
 	}
 	return open

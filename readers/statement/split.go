@@ -10,30 +10,30 @@ import (
 // Split returns the statements of a script, without the semicolons, spaces and
 // comments between them. The last needs no semicolon, and empty ones are left out.
 func Split(text string) ([]string, error) {
-	spans, err := Spans(text)
+	ranges, err := Ranges(text)
 	var statements []string
-	for _, span := range spans {
-		statements = append(statements, text[span.Start:span.End])
+	for _, part := range ranges {
+		statements = append(statements, text[part.Start:part.End])
 	}
 	return statements, err
 }
 
-// Spans returns where the statements that [Split] gives are.
-func Spans(text string) ([]Span, error) {
+// Ranges returns where the statements that [Split] gives are.
+func Ranges(text string) ([]Range, error) {
 	if err := checkText(text); err != nil {
 		return nil, err
 	}
-	var spans []Span
+	var ranges []Range
 	l := lexer{text: text}
 	for {
-		span, err := l.nextStatement()
+		part, err := l.nextStatement()
 		if err != nil {
 			return nil, err
 		}
-		if span.Start == span.End {
-			return spans, nil
+		if part.Start == part.End {
+			return ranges, nil
 		}
-		spans = append(spans, span)
+		ranges = append(ranges, part)
 	}
 }
 
@@ -51,22 +51,22 @@ func Complete(text string) bool {
 	}
 }
 
-// nextStatement returns the next statement that is not empty, or an empty span after the last.
-func (l *lexer) nextStatement() (Span, error) {
-	var span Span
+// nextStatement returns the next statement that is not empty, or an empty range after the last.
+func (l *lexer) nextStatement() (Range, error) {
+	var part Range
 	for {
 		t, err := l.next()
-		switch empty := span.Start == span.End; {
+		switch empty := part.Start == part.End; {
 		case err != nil, t.kind == endToken:
-			return span, err
+			return part, err
 		case l.text[t.start] == ';':
 			if !empty {
-				return span, nil
+				return part, nil
 			}
 		case empty:
-			span = Span{t.start, t.end}
+			part = Range{t.start, t.end}
 		default:
-			span.End = t.end
+			part.End = t.end
 		}
 	}
 }

@@ -6,8 +6,8 @@ import "github.com/leatdb/leat/messages"
 // [DescribeQuery], [Insert], [Revise], [Define] or [Alter].
 type Statement interface{ statement() }
 
-// Span is a part of the text that was parsed, as byte offsets.
-type Span struct{ Start, End int }
+// Range is a part of the text that was parsed, as byte offsets.
+type Range struct{ Start, End int }
 
 // Query is text that starts as a query does. The rest of it is unchecked.
 type Query struct{ Span }

@@ -144,7 +144,7 @@ var statements = map[string]Statement{
 	}}},
 }
 
-func query(start, end int) Query { return Query{Span{start, end}} }
+func query(start, end int) Query { return Query{Range{start, end}} }
 
 func alterS(change messages.Alteration) Statement { return Alter{messages.Stream, "s", change} }
 

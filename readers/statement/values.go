@@ -24,7 +24,7 @@ const (
 
 // Value is one of those in a VALUES list.
 type Value struct {
-	Span
+	Range
 	Kind ValueKind
 	Text string        // true or false, a number with its sign, or a string's contents
 	Type messages.Kind // of a TypedValue
@@ -33,7 +33,7 @@ type Value struct {
 
 // ValueList is a query that is nothing but VALUES, perhaps after a WITH clause.
 type ValueList struct {
-	// With is an ExpressionValue that spans the WITH clause, and is empty if there is none.
+	// With is an ExpressionValue that covers the WITH clause, and is empty if there is none.
 	With Value
 	// Parameters counts the uses of each parameter, by its folded name.
 	Parameters map[string]int
@@ -102,7 +102,7 @@ func (p *valuesParser) value() Value {
 	if !plain || !ahead.is(",", ")") {
 		return p.expression(",", ")")
 	}
-	value.Span = Span{p.token.start, ahead.token.start}
+	value.Range = Range{p.token.start, ahead.token.start}
 	*p = ahead
 	return value
 }
@@ -183,12 +183,12 @@ func (p *valuesParser) parameter() Use {
 	if number, err := strconv.Atoi(name); err == nil {
 		p.parameters = max(p.parameters, number)
 	}
-	return Use{Span: Span{p.token.start, p.token.end}, Name: name}
+	return Use{Range: Range{p.token.start, p.token.end}, Name: name}
 }
 
 // expression steps to the first of some keywords that is outside any brackets.
 func (p *valuesParser) expression(ends ...string) Value {
-	v := Value{Kind: ExpressionValue, Span: Span{p.token.start, p.token.start}}
+	v := Value{Kind: ExpressionValue, Range: Range{p.token.start, p.token.start}}
 	for depth := 0; p.token.kind != endToken && (depth > 0 || !p.is(ends...)); p.advance() {
 		switch first := p.text[p.token.start]; {
 		case first == '(', first == '[', first == '{':

@@ -23,7 +23,7 @@ func TestAValuesListIsSplitIntoItsValues(t *testing.T) {
 		"SELECT (1, 2)": "", "WITH c AS (VALUES (1)) FROM c UNION VALUES (2)": "",
 	} {
 		var rows []string
-		if list, ok := (Query{Span{End: len(text)}}).ValueList(text); ok {
+		if list, ok := (Query{Range{End: len(text)}}).ValueList(text); ok {
 			for row := range list.Rows {
 				var values []string
 				for _, v := range row {

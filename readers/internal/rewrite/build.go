@@ -70,7 +70,7 @@ func callOf(name string, arguments ...node) node {
 
 // template returns the tree of a query of our own.
 func (q *Query) template(ctx context.Context, query string) (node, error) {
-	return q.parse(ctx, query, statement.Span{End: len(query)})
+	return q.parse(ctx, query, statement.Range{End: len(query)})
 }
 
 // placeholder stands for an expression in a template.

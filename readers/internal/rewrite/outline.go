@@ -25,7 +25,7 @@ type Text struct {
 
 // NewOutline parses the query in one part of a statement's text.
 func NewOutline(
-	ctx context.Context, duck DuckDB, functions Functions, statementText string, at statement.Span, params []any,
+	ctx context.Context, duck DuckDB, functions Functions, statementText string, at statement.Range, params []any,
 ) (*Outline, error) {
 	q, err := asWritten(ctx, duck, statementText, at, params)
 	if err != nil {

@@ -14,7 +14,7 @@ var errNotOneQuery = messages.ErrInvalid.Errorf("the statement is not a query: "
 	"only a SELECT can follow WITH or go in parentheses, so an insert is written INSERT INTO … WITH … SELECT")
 
 // parse returns the tree of the query in one part of whole.
-func (q *Query) parse(ctx context.Context, whole string, at statement.Span) (node, error) {
+func (q *Query) parse(ctx context.Context, whole string, at statement.Range) (node, error) {
 	tree, err := serialize(ctx, q.duck, whole[at.Start:at.End])
 	if err != nil {
 		return nil, err

@@ -57,7 +57,7 @@ const sourcePrefix = "_leat_source_"
 
 // New rewrites the query in one part of a statement's text.
 func New(
-	ctx context.Context, duck DuckDB, resolve Resolver, statementText string, at statement.Span, params []any,
+	ctx context.Context, duck DuckDB, resolve Resolver, statementText string, at statement.Range, params []any,
 ) (*Query, error) {
 	q, err := asWritten(ctx, duck, statementText, at, params)
 	if err != nil {
@@ -97,7 +97,7 @@ func (q *Query) rewrite(ctx context.Context, resolve Resolver, functions Functio
 
 // asWritten parses a query, and changes nothing in it but the INs that would not survive being printed.
 func asWritten(
-	ctx context.Context, duck DuckDB, statementText string, at statement.Span, params []any,
+	ctx context.Context, duck DuckDB, statementText string, at statement.Range, params []any,
 ) (q *Query, err error) {
 	q = &Query{duck: duck, params: statement.Parameters(params), uses: map[string]int{}}
 	shortened, long := statement.TakeLists(statementText[at.Start:at.End])

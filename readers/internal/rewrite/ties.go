@@ -18,7 +18,7 @@ import (
 
 // NewOrdered is [New] for a query that must give the same rows however its sources are stored.
 func NewOrdered(ctx context.Context, duck DuckDB, resolve Resolver, functions Functions, query Text) (*Query, error) {
-	q, err := asWritten(ctx, duck, query.SQL, statement.Span{End: len(query.SQL)}, query.Params)
+	q, err := asWritten(ctx, duck, query.SQL, statement.Range{End: len(query.SQL)}, query.Params)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,7 @@
+package statement
+
+// Span is [Range].
+type Span = Range
+
+// Spans is [Ranges].
+func Spans(text string) ([]Range, error) { return Ranges(text) }
