@@ -16,23 +16,27 @@ type timeParser struct {
 
 // take skips the next byte if it is one of these.
 func (p *timeParser) take(oneOf string) bool {
-	if p.rest == "" || strings.IndexByte(oneOf, p.rest[0]) < 0 {
-		return false
+	for _, c := range []byte(oneOf) {
+		if p.rest != "" && p.rest[0] == c {
+			p.rest = p.rest[1:]
+			return true
+		}
 	}
-	p.rest = p.rest[1:]
-	return true
+	return false
 }
 
 func (p *timeParser) need(oneOf string) { p.failed = !p.take(oneOf) || p.failed }
 
 func (p *timeParser) atDigit() bool { return p.rest != "" && isDigit(p.rest[0]) }
 
+// digits reads a whole number that has from fewest to most digits, and is no more than largest.
 func (p *timeParser) digits(fewest, most, largest int) int {
+	text := p.rest
 	n, value := 0, 0
-	for ; n < most && p.atDigit(); n++ {
-		value = value*10 + int(p.rest[0]-'0')
-		p.rest = p.rest[1:]
+	for ; n < most && n < len(text) && isDigit(text[n]); n++ {
+		value = value*10 + int(text[n]-'0')
 	}
+	p.rest = text[n:]
 	p.failed = p.failed || n < fewest || value > largest
 	return value
 }

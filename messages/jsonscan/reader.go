@@ -60,10 +60,14 @@ func (r *Reader) Expected(what string) error {
 
 // More steps to the i-th element of an open array or object, or past the bracket that closes it.
 func (r *Reader) More(i int, closer byte) (bool, error) {
-	switch {
-	case r.Take(closer):
+	switch c := r.Peek(); {
+	case c == closer:
+		r.At++
 		return false, nil
-	case i == 0 || r.Take(','):
+	case i == 0:
+		return true, nil
+	case c == ',':
+		r.At++
 		return true, nil
 	}
 	return false, r.Expected("a comma or " + string(rune(closer)))
@@ -115,12 +119,15 @@ func (r *Reader) takeByte(a, b byte) bool {
 	return true
 }
 
+// digits steps past digits, and reports whether there were any.
 func (r *Reader) digits() bool {
-	start := r.At
-	for r.At < len(r.Text) && isDigit(r.Text[r.At]) {
-		r.At++
+	rest := r.Text[r.At:]
+	n := 0
+	for n < len(rest) && isDigit(rest[n]) {
+		n++
 	}
-	return r.At > start
+	r.At += n
+	return n > 0
 }
 
 // Numeral reads the number that starts here, and returns its text, which shares the memory of Text.
