@@ -51,12 +51,13 @@ func ExampleDeclareTransform() {
 	or(logs.Append(ctx, []LogLine{{"s7", 1, "disk full"}}))
 
 	type Word struct{ SessionID, Word string }
-	err := leat.DeclareTransform(ctx, db, "split", "logs", "words", func(line leat.Change[LogLine]) (words []Word, _ error) {
+	split := func(line leat.Change[LogLine]) (words []Word, _ error) {
 		for word := range strings.FieldsSeq(line.Row.Body) {
 			words = append(words, Word{line.Row.SessionID, word})
 		}
 		return words, nil
-	})
+	}
+	err := leat.DeclareTransform(ctx, db, "split", "logs", "words", split)
 	fmt.Println(err)
 
 	or(logs.Append(ctx, []LogLine{{"s8", 1, "retrying"}}))
