@@ -92,8 +92,8 @@ func roughly(rows *messages.Batch, i int) string {
 }
 
 // agrees compares the fold's columns and rows with those of a plain query.
-func (f *fold) agrees(ctx context.Context, db *leat.DB, sql string, params ...any) error {
-	result, err := db.Query(ctx, sql, params...)
+func (f *fold) agrees(ctx context.Context, db *leat.DB, sql string) error {
+	result, err := db.Query(ctx, sql)
 	if err != nil {
 		return err
 	}
