@@ -181,15 +181,20 @@ func TestAFunctionThatEndsItsGoroutineStalls(t *testing.T) {
 	})
 }
 
+// declareStuckCopy declares a transform whose function blocks until release is called.
+func declareStuckCopy(r *rig.Rig) (release func()) {
+	released := make(chan struct{})
+	declareCopy(r, func(change leat.Change[rig.Event]) ([]rig.Event, error) {
+		<-released
+		return copyEvent(change)
+	})
+	return sync.OnceFunc(func() { close(released) })
+}
+
 func TestAStuckFunctionDelaysNoWriterAndNoOtherTransform(t *testing.T) {
 	rig.Local(t, func(r *rig.Rig) {
-		gate := make(chan struct{})
-		release := sync.OnceFunc(func() { close(gate) })
+		release := declareStuckCopy(r)
 		defer release()
-		declareCopy(r, func(change leat.Change[rig.Event]) ([]rig.Event, error) {
-			<-gate
-			return copyEvent(change)
-		})
 		r.OK(leat.DeclareTransform(r.Ctx, r.DB, "other", "events", "others", copyEvent))
 		writeEach(r, "a")
 		waiting := meanwhile(func() error { return rig.ErrorOf(rowsOf[rig.Event](r, "copies")) })
@@ -211,18 +216,13 @@ func TestASubscriberToATargetIsCaughtUpOnlyWithItsTransform(t *testing.T) {
 		"from now":       nil,
 		"named":          {leat.FromStart(), leat.Named("reader")},
 	} {
-		t.Run(name, func(t *testing.T) { rig.Local(t, func(r *rig.Rig) { catchUpBehindAGate(r, options) }) })
+		t.Run(name, func(t *testing.T) { rig.Local(t, func(r *rig.Rig) { catchUpBehindAStuckCopy(r, options) }) })
 	}
 }
 
-func catchUpBehindAGate(r *rig.Rig, options []leat.ReadOption) {
-	gate := make(chan struct{})
-	release := sync.OnceFunc(func() { close(gate) })
+func catchUpBehindAStuckCopy(r *rig.Rig, options []leat.ReadOption) {
+	release := declareStuckCopy(r)
 	defer release()
-	declareCopy(r, func(change leat.Change[rig.Event]) ([]rig.Event, error) {
-		<-gate
-		return copyEvent(change)
-	})
 	r.OK(leat.DeclareTransform(r.Ctx, r.DB, "again", "copies", "last", copyEvent))
 	r.Write(rig.EventsOf("a", 1, 2))
 	last := rig.Need(leat.Use[rig.Event](r.Ctx, r.DB, "last"))(r)
