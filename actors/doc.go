@@ -1,17 +1,16 @@
-// Package actors runs a store: the actors that order, commit and deliver.
+// Package actors runs a store: it wires the actors together, and gives each request to those that serve it.
 //
-//	writer ─► stream ─► committer ─► one transaction for all that is waiting
-//	            ▲           │
-//	            └─ settled ◄┤
-//	                        └─► router ─► subscribers ─► their consumers
+//	call              how a request gets here, and how its replies go back
+//	plan              what a store needs of SQL
+//	internal/run      what every actor runs on: supervision, calls, closing
+//	internal/commit   streams, the definer and the committer: every change, on its way to the disk
+//	internal/deliver  routers and subscribers
+//	internal/derive   the maintainers of views and transforms
+//	internal/live     live queries
+//	internal/seal     the sealer
 //
-// There is one catalog, committer and sealer. A stream, with its fetcher, and a router
-// start when their relation first needs them. Each subscription, read, ingest and live
-// query is an actor for as long as it lasts, and so is the maintainer of each view and
-// transform. A stream, a router and the catalog never touch storage, and never wait.
+// No actor holds the store: each is given the few others that it needs, in store.go. Every request that is accepted
+// gets exactly one final reply, whatever panics.
 //
-// Every request that is accepted gets exactly one final reply, whatever panics.
-//
-// Start with store.go, then follow a write through write.go, sequencer.go and
-// committer.go. The package is part of the engine, and is not offered to users.
+// The package is part of the engine, and is not offered to users.
 package actors

@@ -1,19 +1,36 @@
 package actors
 
 import (
+	"cmp"
 	"context"
-	"maps"
-	"slices"
-	"sync"
-	"sync/atomic"
+	"errors"
 
-	"github.com/asynkron/protoactor-go/actor"
-	"golang.org/x/sync/semaphore"
-
+	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/actors/internal/commit"
+	"github.com/leatdb/leat/actors/internal/deliver"
+	"github.com/leatdb/leat/actors/internal/derive"
+	"github.com/leatdb/leat/actors/internal/live"
+	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/actors/internal/seal"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/disk"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
+
+// What a store runs on, and what it reports.
+type (
+	Runtime    = run.Runtime
+	Clock      = run.Clock
+	WallClock  = run.WallClock
+	Tuning     = run.Tuning
+	Group      = commit.Group
+	Subscriber = deliver.Subscriber
+)
+
+// DefaultTuning returns what real stores use.
+func DefaultTuning() Tuning { return run.DefaultTuning() }
 
 // Config is what a store runs with.
 type Config struct {
@@ -24,8 +41,8 @@ type Config struct {
 	Log     journal.Log
 	Tuning  Tuning
 	Limits  messages.Limits
-	SQL     SQL     // if nil, SQL is unsupported
-	Planner Planner // if nil, live queries are
+	SQL     plan.SQL     // if nil, SQL is unsupported
+	Planner plan.Planner // if nil, and SQL is no planner either, live queries are unsupported
 	// Reads tells which relations some SQL may read, so that it can wait for the views among them.
 	Reads func(sql string) func(name string) bool
 	// Build makes another store, for a backup. If it is nil, those are unsupported.
@@ -36,28 +53,18 @@ type Config struct {
 // do what checking and encoding they can on it, before any mailbox.
 type Store struct {
 	Config
-	journal   *journal.Journal
-	queue     *semaphore.Weighted // bytes of writes that are accepted and not yet answered
-	committer *ref
-	catalog   *ref
-	sealer    *ref
-	nudges    nudges
-	relations registry
-	crew      crew
-	ledgers   ledgers
-	// ctx ends when the store begins to close, and with it any query of a maintainer.
-	ctx    context.Context
-	cancel context.CancelFunc
-	door   *Door
+	journal *journal.Journal
+	env     *run.Env
+	process *call.Process
 
-	observers atomic.Pointer[[]*observer]
-
-	mu        sync.Mutex
-	open      int              // calls and other holds that keep the journal open
-	flows     map[uint64]*call // the open calls that last until they are cancelled, by serial
-	serial    uint64
-	snapshots map[uint64]*journal.State // by the serial of their call
-	closing   bool
+	committer     *commit.Committer
+	streams       *commit.Streams
+	sealer        *seal.Sealer
+	routers       *deliver.Routers
+	subscriptions *deliver.Subscriptions
+	maintainers   *derive.Maintainers
+	queries       *live.Queries
+	reads         *reads
 
 	closed   chan struct{}
 	closeErr error
@@ -69,212 +76,83 @@ func Start(j *journal.Journal, config Config) *Store {
 	if config.Log == nil {
 		config.Log = j
 	}
-	if planner, ok := config.SQL.(Planner); ok {
+	if planner, ok := config.SQL.(plan.Planner); ok {
 		config.Planner = planner
 	}
-	s := &Store{
-		Config: config, journal: j, queue: semaphore.NewWeighted(config.Limits.Queue),
-		flows: map[uint64]*call{}, snapshots: map[uint64]*journal.State{}, closed: make(chan struct{}),
+	s := &Store{Config: config, journal: j, closed: make(chan struct{})}
+	env := run.NewEnv(config.Runtime, j, &s.Tuning, config.Limits, func() { s.committer.Drain() })
+	s.env = env
+	s.committer = commit.NewCommitter(env, commit.Storage{Log: config.Log, Sweeper: j, Epoch: config.Epoch})
+	s.sealer = seal.Start(env, s.committer, retention{s}, j.Files())
+	s.streams = commit.NewStreams(env, s.committer, s.sealer)
+	s.routers = deliver.NewRouters(env, func(generation uint64) string { return s.maintainers.StallOf(generation) })
+	s.maintainers = derive.NewMaintainers(env, derive.Config{
+		Committer: s.committer, Streams: s.streams, Room: s.sealer, Routers: s.routers,
+		Planner: config.Planner, Reads: config.Reads,
+	})
+	s.subscriptions = deliver.NewSubscriptions(env, s.routers, s.maintainers, s.committer, s.streams)
+	s.queries = &live.Queries{
+		Env: env, Planner: config.Planner, Views: s.maintainers, Feeds: s.subscriptions, Routers: s.routers,
 	}
-	s.workers = &workers{work: make(chan func())}
-	s.relations = registry{store: s, handles: map[uint64]*handle{}}
-	s.crew, s.ledgers = crew{store: s, posts: map[uint64]*post{}}, ledgers{all: map[uint64]*ledger{}}
-	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.committer = s.spawn("committer", func(self *ref, _ bool) behavior { return &committer{store: s, self: self} })
-	s.catalog = s.spawn("catalog", func(self *ref, restarted bool) behavior { return newCatalog(s, self, restarted) })
-	s.sealer = s.spawn("sealer", func(self *ref, restarted bool) behavior { return newSealer(s, self, restarted) })
-	s.door = NewDoor(s.System, storeHost{s}, s.Limits, s.Tuning.WindowBytes)
-	j.Files().OnGarbage(func() { s.nudge() })
-	s.sealer.send(survey{})
-	s.committer.send(wake{}) // a crash may have left records to sweep
-	s.crew.muster()
+	s.reads = &reads{env: env, describe: s.maintainers.Describe, snapshots: map[uint64]*journal.State{}}
+	s.process = call.NewProcess(s.System, host{s}, s.Limits, s.Tuning.WindowBytes)
+
+	s.committer.Start(s.sealer, listener{s})
+	j.Files().OnGarbage(func() { s.sealer.Nudge() })
+	s.sealer.Survey()
+	s.committer.Wake() // a crash may have left records to sweep
+	s.maintainers.CatalogChanged()
 	return s
 }
 
-// PID returns the address to which actors send a [messages.Request].
-func (s *Store) PID() *actor.PID { return s.door.pid }
+// listener passes the committer's news on.
+type listener struct{ *Store }
 
-// Send starts a request, whose replies go to sink, perhaps before Send returns. If the
-// write queue is full it waits, for as long as ctx lasts.
-func (s *Store) Send(ctx context.Context, request messages.Request, sink Sink) Flow {
-	c := &call{store: s, id: request.RequestID(), sink: sink, origin: originOf(ctx)}
-	s.serve(ctx, c, request)
-	return c
+func (s listener) Published(touched []uint64) { s.routers.Published(touched) }
+
+func (s listener) Dropped(gone *journal.Relation) {
+	s.routers.Dropped(gone)
+	s.streams.Dropped(gone.Generation())
+	s.subscriptions.Dropped(gone)
 }
 
-func (s *Store) serve(ctx context.Context, c *call, request messages.Request) {
-	s.run(c, func() error { return s.dispatch(ctx, c, request) })
+func (s listener) Committed(before *journal.State, applied journal.Applied) {
+	if applied.DerivedChanged {
+		s.maintainers.CatalogChanged()
+	}
+	s.sealer.Committed(before, applied)
 }
 
-// run opens a call, and has begin start its work.
-func (s *Store) run(c *call, begin func() error) {
-	if !s.hold() {
-		c.finished.Store(true)
-		c.sink.Deliver(&messages.Failed{ID: c.id, Err: errClosed()}, true)
-		return
-	}
-	returned := false
-	defer func() {
-		if !returned && c.internal {
-			c.fail(errInterrupted)
-		} else if !returned { // the user's rows or values panicked, on the user's goroutine
-			c.fail(messages.ErrInvalid.Errorf("the request panicked while it was being read"))
-		}
-	}()
-	if err := begin(); err != nil {
-		c.fail(err)
-	}
-	returned = true
+func (s listener) Stopped() {
+	s.routers.Refresh()
+	s.sealer.Nudge()
+	s.maintainers.CatalogChanged()
 }
 
-func (s *Store) dispatch(ctx context.Context, c *call, request messages.Request) error {
-	if err := c.from().allows(needed(request)); err != nil {
-		return err
+func (s listener) Drained() {
+	s.streams.Stop()
+	s.routers.Stop()
+	s.sealer.Stop()
+	s.maintainers.Stop()
+	if s.SQL != nil {
+		s.closeErr = s.SQL.Close()
 	}
-	if c.state == nil && readsNow(request) {
-		state := s.journal.Pin()
-		if len(state.Maintained()) > 0 {
-			defer state.Unpin()
-			wanted, kept := s.awaited(request)
-			return s.afterCover(c, wanted, func() error { return s.dispatch(ctx, c, kept) })
-		}
-		c.state = state // and no later one, which might have a view that is not built yet
-	}
-	switch r := request.(type) {
-	case *messages.Append:
-		return s.append(ctx, c, r)
-	case *messages.Ingest:
-		return s.ingest(c, r)
-	case *messages.Create:
-		return s.create(c, r)
-	case *messages.Drop:
-		s.drop(c, r)
-		return nil
-	case *messages.Alter:
-		return s.alter(c, r)
-	case *messages.Seal:
-		return s.seal(c, r)
-	case *messages.Backup:
-		return s.backup(c, r)
-	case *messages.Subscribe:
-		if resumed := c.from().Resumed; resumed != nil {
-			if err := resumed.holds(s.journal.State(), r.Relation); err != nil {
-				return err
-			}
-		}
-		if r.Name != "" {
-			return s.subscribeNamed(c, r)
-		}
-		return s.subscribeFor(c, r, nil, nil)
-	case *messages.Ack:
-		return s.ack(c, r)
-	case *messages.CreateView:
-		return s.createView(c, r)
-	case *messages.CreateTransform:
-		return s.createTransform(c, r)
-	case *messages.CreateIndex:
-		return s.createIndex(c, r)
-	case *messages.Live:
-		return s.live(c, r)
-	case *messages.Scan:
-		return s.scan(c, r)
-	case *messages.Get:
-		return s.get(c, r)
-	case *messages.Query:
-		return s.query(c, r)
-	case *messages.OpenSnapshot:
-		return s.openSnapshot(c)
-	case *messages.Describe:
-		return s.describe(c, r)
-	case *messages.List:
-		return s.list(c, r)
-	case *messages.ReadMark:
-		return s.readMark(c, r)
-	case *messages.ReadLastSeq:
-		return s.readLastSeq(c, r)
-	}
-	return messages.ErrUnsupported.Errorf("a store does not take a %T", request)
-}
-
-func errClosed() *messages.Error { return messages.ErrClosed.Errorf("the store is closed") }
-
-// hold keeps the journal open until release, unless the store is closing.
-func (s *Store) hold() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.closing {
-		s.open++
-	}
-	return !s.closing
-}
-
-// holdEvenIfClosing is hold for work on behalf of a write that was accepted.
-func (s *Store) holdEvenIfClosing() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	open := !s.closing || s.open > 0
-	if open {
-		s.open++
-	}
-	return open
-}
-
-// Closing reports whether a shutdown has begun.
-func (s *Store) Closing() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.closing
-}
-
-func (s *Store) release() {
-	s.mu.Lock()
-	s.open--
-	last := s.closing && s.open == 0
-	s.mu.Unlock()
-	if last {
-		s.committer.send(quit{})
-	}
-}
-
-// track makes a call one that Close ends, through its interrupt. It returns closed if that is too late.
-func (s *Store) track(c *call) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closing {
-		return errClosed()
-	}
-	s.serial++
-	c.serial = s.serial
-	s.flows[c.serial] = c
-	return nil
-}
-
-func (s *Store) untrack(c *call) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.flows, c.serial)
+	s.closeErr = errors.Join(s.closeErr, s.journal.Close())
+	s.env.Close()
+	close(s.closed)
 }
 
 // Shutdown begins to close the store, and does not wait. New requests are refused,
 // every write that was accepted is answered, and all else ends with closed.
 func (s *Store) Shutdown() {
-	if !s.hold() {
-		return
-	}
-	defer s.release()
-	s.mu.Lock()
-	s.closing = true
-	var flows []*call
-	for _, serial := range slices.Sorted(maps.Keys(s.flows)) {
-		flows = append(flows, s.flows[serial])
-	}
-	s.mu.Unlock()
-	for _, c := range flows {
-		c.end(errClosed())
-	}
-	s.cancel()
-	s.committer.send(wake{}) // it may be holding writes back for the sealer
+	s.env.Shutdown(func() {
+		s.maintainers.Interrupt()
+		s.committer.Wake() // it may be holding writes back for the sealer
+	})
 }
+
+// Closing reports whether a shutdown has begun.
+func (s *Store) Closing() bool { return s.env.Closing() }
 
 // Closed is closed once a shutdown is complete.
 func (s *Store) Closed() <-chan struct{} { return s.closed }
@@ -285,3 +163,21 @@ func (s *Store) Close() error {
 	<-s.closed
 	return s.closeErr
 }
+
+// Stopped returns why the store refuses writes, or nil.
+func (s *Store) Stopped() error { return cmp.Or(s.journal.Stopped(), s.sealer.Blocked()) }
+
+// Moment returns the time of the last commit.
+func (s *Store) Moment() timeline.Moment { return s.journal.State().Moment() }
+
+// TailBytes returns about how much memory the rows take that are not yet sealed.
+func (s *Store) TailBytes() int64 { return s.journal.State().TailWeight() }
+
+// Snapshots returns how many are open.
+func (s *Store) Snapshots() int { return s.reads.openSnapshots() }
+
+// Subscribers returns them, oldest first.
+func (s *Store) Subscribers() []Subscriber { return s.subscriptions.Subscribers() }
+
+// Observe has the committer call tell after each transaction with commits, until stop. tell must not block.
+func (s *Store) Observe(tell func(Group)) (stop func()) { return s.committer.Observe(tell) }

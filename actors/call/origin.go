@@ -1,0 +1,71 @@
+package call
+
+import (
+	"context"
+
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/messages"
+)
+
+// Access is what a request from outside the process may do. Each allows all that the one before does.
+type Access uint8
+
+// The levels of access. The zero value allows nothing.
+const (
+	ReadOnly  Access = iota + 1
+	ReadWrite        // also create, alter, drop, seal, and hold named subscriptions
+	Owner            // also back up, which writes to the server's file system
+)
+
+// Origin says where a request comes from.
+type Origin struct {
+	Access Access
+	Writer string // if set, the writes with the same one stay in order
+	Peer   string // shown among the store's subscribers
+	// Ticket, if set, is stored with whatever the request changes.
+	Ticket op.Ticket
+
+	// Anchored, if set, is told what a subscription or a live query is bound to, before its first delivery.
+	Anchored func(Anchor)
+	// Resumed, if set, is how far it had got on an earlier connection.
+	Resumed *Resumed
+}
+
+// Local is the origin of requests from the store's own process.
+var Local = &Origin{Access: Owner}
+
+// Allows returns nil if the origin has some access.
+func (o *Origin) Allows(needed Access) error {
+	switch {
+	case o.Access >= needed:
+		return nil
+	case needed == Owner:
+		return messages.ErrUnauthorized.Errorf(
+			"a backup writes to the server's disk: run it there, on the store's directory")
+	}
+	return messages.ErrUnauthorized.Errorf("these credentials do not allow that: use a read-write token")
+}
+
+type originKey struct{}
+
+// OriginOf returns that of the requests which are sent under a context.
+func OriginOf(ctx context.Context) *Origin {
+	if origin, ok := ctx.Value(originKey{}).(*Origin); ok {
+		return origin
+	}
+	return Local
+}
+
+// WithAccess limits what a store does for the requests that are sent under a context.
+func WithAccess(ctx context.Context, access Access) context.Context {
+	origin := *OriginOf(ctx)
+	origin.Access = access
+	return context.WithValue(ctx, originKey{}, &origin)
+}
+
+// WithPeer names whom the requests that are sent under a context are for.
+func WithPeer(ctx context.Context, peer string) context.Context {
+	origin := *OriginOf(ctx)
+	origin.Peer = peer
+	return context.WithValue(ctx, originKey{}, &origin)
+}

@@ -1,0 +1,126 @@
+package actors
+
+import (
+	"context"
+
+	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/actors/internal/derive"
+	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/messages"
+)
+
+// Send starts a request, whose replies go to sink, perhaps before Send returns. If the
+// write queue is full it waits, for as long as ctx lasts.
+func (s *Store) Send(ctx context.Context, request messages.Request, sink call.Sink) call.Flow {
+	c := s.env.NewCall(request.RequestID(), call.OriginOf(ctx), sink)
+	s.serve(ctx, c, request)
+	return c
+}
+
+// Serve is Send for a request from outside. It never waits: if the write queue is full, the answer is overloaded.
+func (s *Store) Serve(origin call.Origin, request messages.Request, sink call.Sink) call.Flow {
+	c := s.env.NewCall(request.RequestID(), &origin, sink)
+	c.Writer, c.NeverWaits = origin.Writer, true
+	if origin.Resumed != nil && origin.Resumed.Paused {
+		c.SpendAllCredit()
+	}
+	s.serve(context.Background(), c, request)
+	return c
+}
+
+// serve opens a call. One that reads the present first waits for the views and transforms that it needs.
+func (s *Store) serve(ctx context.Context, c *run.Call, request messages.Request) {
+	c.Open(func() error {
+		traits := call.TraitsOf(request)
+		if err := c.Origin.Allows(traits.Access); err != nil {
+			return err
+		}
+		if !traits.ReadsNow {
+			return s.dispatch(ctx, c, request)
+		}
+		state := s.journal.Pin()
+		if len(state.Maintained()) == 0 {
+			c.State = state // and no later one, which might have a view that is not built yet
+			return s.dispatch(ctx, c, request)
+		}
+		defer state.Unpin()
+		wanted := derive.Every
+		if traits.Relation != nil {
+			wanted = derive.Writing(traits.Relation.Name)
+		} else if traits.SQL != nil {
+			wanted = s.maintainers.ReadBy(*traits.SQL)
+		}
+		kept := copyOfRead(request)
+		return s.maintainers.AfterCut(c, wanted, func() error { return s.dispatch(ctx, c, kept) })
+	})
+}
+
+// dispatch gives an open call to whoever serves it. If it returns an error, nobody has it.
+func (s *Store) dispatch(ctx context.Context, c *run.Call, request messages.Request) error {
+	switch r := request.(type) {
+	case *messages.Append:
+		return s.streams.Append(ctx, c, r)
+	case *messages.Ingest:
+		return s.streams.Ingest(c, r)
+	case *messages.Create:
+		return s.streams.Create(c, r)
+	case *messages.Drop:
+		c.BeforeAnswer(s.maintainers.AfterDroppedWrites)
+		s.streams.Drop(c, r)
+		return nil
+	case *messages.Alter:
+		return s.alter(c, r)
+	case *messages.Seal:
+		return s.sealer.Seal(c, r)
+	case *messages.Backup:
+		return s.backup(c, r)
+
+	case *messages.Subscribe:
+		return s.subscriptions.Subscribe(c, r)
+	case *messages.Ack:
+		return s.subscriptions.Ack(c, r)
+	case *messages.Live:
+		return s.queries.Start(c, r)
+
+	case *messages.CreateView:
+		s.maintainers.CreateView(c, r)
+		return nil
+	case *messages.CreateTransform:
+		s.maintainers.CreateTransform(c, r)
+		return nil
+	case *messages.CreateIndex:
+		return s.maintainers.CreateIndex(c, r)
+
+	case *messages.Query:
+		return s.query(c, r)
+	case *messages.Scan:
+		return s.reads.scan(c, r)
+	case *messages.Get:
+		return s.reads.get(c, r)
+	case *messages.OpenSnapshot:
+		return s.reads.openSnapshot(c)
+	case *messages.Describe:
+		return s.reads.describeOne(c, r)
+	case *messages.List:
+		return s.reads.list(c, r)
+	case *messages.ReadMark:
+		return s.reads.mark(c, r)
+	case *messages.ReadLastSeq:
+		return s.reads.lastSeq(c, r)
+	}
+	return messages.ErrUnsupported.Errorf("a store does not take a %T", request)
+}
+
+func (s *Store) backup(c *run.Call, r *messages.Backup) error {
+	switch {
+	case s.Build == nil:
+		return messages.ErrUnsupported.Errorf("this store makes no backups")
+	case r.Dir == "":
+		return messages.ErrInvalid.Errorf("the backup's directory is empty")
+	}
+	state, dir := c.PinNow(), r.Dir
+	return c.Read(func(ctx context.Context) (run.Output, error) {
+		done := &messages.BackedUp{ID: c.ID, Moment: state.Moment().Time()}
+		return run.Output{Last: done}, s.Build(ctx, dir, state.Copy)
+	})
+}

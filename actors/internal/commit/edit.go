@@ -1,0 +1,97 @@
+package commit
+
+import (
+	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/extent"
+	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/journal/table"
+	"github.com/leatdb/leat/messages"
+)
+
+// edit is what a write does to a table. Its changes depend on the table's rows, so they are worked out only
+// when it is sequenced.
+type edit struct {
+	action       messages.Action
+	skipExisting bool
+
+	// It has one of these. Rows have the columns of the write's version.
+	rows     *messages.Batch
+	spool    *extent.Spool
+	revision *table.Revision
+}
+
+// applyEdit turns a write's edit into its commit, and returns the table's rows after that. If spill is set,
+// it is given the changes as they come.
+func (w *write) applyEdit(
+	stored *journal.Relation, before *table.Rows, spill func(*messages.Batch) error,
+) (after *table.Rows, err error) {
+	e := w.edit
+	editor, input := table.NewEditor(stored.Entry, before), stored.Version().Input(e.action)
+	apply := func(rows *messages.Batch) (err error) {
+		if input != w.version { // a migration has overtaken the write
+			if rows, err = read.Conform(rows, w.version, input); err != nil {
+				return err
+			}
+		}
+		if err := editor.Apply(rows, e.action, e.skipExisting); err != nil || spill == nil {
+			return err
+		}
+		return spill(editor.Take())
+	}
+	switch {
+	case e.revision != nil:
+		err = editor.Revise(e.revision, w.version)
+	case e.spool != nil:
+		err = e.spool.Each(apply)
+	default:
+		err = apply(e.rows)
+	}
+	if err != nil {
+		return nil, err
+	}
+	w.version, w.rows = stored.Version(), editor.Take()
+	if spill != nil {
+		err = spill(w.rows)
+	}
+	w.edits, w.commit.Skipped = []table.Edit{editor.Finish()}, editor.Skipped()
+	return w.edits[0].Rows, err
+}
+
+// Revise commits an UPDATE or a DELETE of a table as it was read. It is answered as an append is.
+func (s *Streams) Revise(c *run.Call, of *journal.Relation, revision table.Revision) error {
+	bytes, err := checkRevision(of, &revision, s.env.Limits)
+	if err != nil {
+		return err
+	}
+	w := &write{request: request{call: c, name: of.Name}, version: of.Version(), edit: &edit{revision: &revision}}
+	const usualRow = 64 // what a delete stores is not known yet
+	if int64(max(2*bytes, usualRow*len(revision.Seqs))) > s.env.BulkAbove() {
+		return s.enqueueCommit(of.Generation(), newExclusive(c, of.Name, &large{env: s.env, write: w}))
+	}
+	return s.enqueueCommit(of.Generation(), w)
+}
+
+// checkRevision returns the size of a revision's new rows.
+func checkRevision(of *journal.Relation, revision *table.Revision, limits messages.Limits) (bytes int, err error) {
+	keyCount, rowCount := 0, 0
+	for _, batch := range revision.Keys {
+		keyCount += batch.Len()
+	}
+	for _, batch := range revision.Rows {
+		rowCount, bytes = rowCount+batch.Len(), bytes+len(batch.Bytes())
+		if !batch.Schema().Equal(of.Schema()) {
+			return 0, messages.ErrInvalid.Errorf("a revision has other columns than %q", of.Name)
+		}
+		for i := range batch.Len() {
+			if int64(len(batch.EncodedRow(i))) > limits.Row {
+				return 0, messages.ErrTooLarge.Errorf("a row would be larger than the limit of %d bytes", limits.Row)
+			}
+		}
+	}
+	if of.Kind != messages.Table || keyCount != len(revision.Seqs) || revision.Rows != nil && rowCount != keyCount {
+		return 0, messages.ErrInvalid.Errorf(
+			"a revision of %q has %d keys, %d numbers and %d rows", of.Name, keyCount, len(revision.Seqs), rowCount)
+	}
+	return bytes, nil
+}

@@ -1,0 +1,179 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/compact"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/messages"
+)
+
+// Staging gathers the rows of a write that has no limit: an ingest, or a transform's output. If they are few, it
+// ends as an ordinary commit. Otherwise a stream's rows go to segments as they come, and a table's to a spool.
+type Staging struct {
+	large
+	streams  *Streams
+	relation *journal.Relation // as it was at the start
+	blank    bool              // the relation is to be created with the write
+	builder  *messages.Builder
+	flushed  int // rows that have left the builder
+}
+
+func (s *Streams) newStaging(c *run.Call, relation *journal.Relation, terms messages.Terms) (*Staging, error) {
+	w, err := newWrite(c, relation, terms)
+	if err != nil {
+		return nil, err
+	}
+	builder := messages.NewBuilder(w.version.Schema, messages.Limits{Row: s.env.Limits.Row, Commit: math.MaxInt32})
+	return &Staging{large: large{env: s.env, write: w}, streams: s, relation: relation, builder: builder}, nil
+}
+
+// Add takes more rows, with no I/O, and reports whether it is time to flush.
+func (g *Staging) Add(rows messages.Rows) (full bool, err error) {
+	if rows == nil {
+		return false, nil
+	}
+	if err := rows.AppendTo(g.builder); err != nil {
+		refusal := *messages.ErrInvalid.Wrap(err)
+		if refusal.Row > 0 {
+			refusal.Row += g.flushed
+		}
+		return false, &refusal
+	}
+	return int64(g.builder.Size()) > g.env.BulkAbove(), nil
+}
+
+// Flush moves the rows that it has from memory to files.
+func (g *Staging) Flush() error {
+	w, batch := g.write, g.builder.Batch()
+	if int64(len(batch.Bytes())) > g.env.BulkAbove() { // so there is likely as much to come
+		g.builder.Grow(batch.Len(), len(batch.Bytes()))
+	}
+	g.flushed += batch.Len()
+	w.digest(batch)
+	if w.edit != nil {
+		if w.edit.spool == nil {
+			w.edit.spool = g.relation.Extents().Files.NewSpool(w.version.Schema, g.env.Tuning.Sizes)
+		}
+		return w.edit.spool.Add(batch)
+	}
+	if g.files == nil {
+		g.files = compact.NewBulk(g.relation.Extents(), g.env.Tuning.Sizes, w.skip != nil)
+		w.skip = nil
+	}
+	return g.withStored(func(stored *journal.Relation) error { return g.files.Add(batch, stored.Extents()) })
+}
+
+// withStored calls do with the relation as it is now.
+func (g *Staging) withStored(do func(*journal.Relation) error) error {
+	if g.blank {
+		return do(g.relation)
+	}
+	state := g.env.Journal.Pin()
+	defer state.Unpin()
+	stored := state.Relation(g.relation.Generation())
+	if stored == nil {
+		return catalog.ErrDropped(g.relation.Name)
+	}
+	return do(stored)
+}
+
+// Finish does all that can be done before the relation's other writers are held up.
+func (g *Staging) Finish() error {
+	w := g.write
+	if g.flushed == 0 {
+		w.setRows(g.builder.Batch())
+		return nil
+	}
+	if err := g.Flush(); err != nil {
+		return err
+	}
+	if g.isDecided() {
+		return g.decide(g.relation, new(Submission))
+	}
+	if w.edit != nil {
+		return nil
+	}
+	if err := g.files.Finish(); err != nil {
+		return err
+	}
+	g.env.Reach("bulk commit")
+	if w.commit.Claim.Producer == "" { // else it may be a repeat, which no migration should refuse
+		if err := g.withStored(g.update); err != nil {
+			return err
+		}
+	}
+	g.listFiles()
+	return nil
+}
+
+// isDecided reports whether Finish decides the write. It does for a large one that creates its table, which has no
+// other writer, so that the definer need not read the spool.
+func (g *Staging) isDecided() bool { return g.blank && g.flushed > 0 && g.write.edit != nil }
+
+// Discard removes the files of a write that has not been sent.
+func (g *Staging) Discard() { g.discard(false) }
+
+// send hands the finished write to a stream.
+func (g *Staging) send(generation uint64) error {
+	w := g.write
+	if g.flushed == 0 {
+		return g.streams.enqueueCommit(generation, w)
+	}
+	return g.streams.enqueueCommit(generation, newExclusive(w.call, w.name, new(g.large)))
+}
+
+// fail answers a write that no stream has.
+func (g *Staging) fail(err error) {
+	g.discard(errors.Is(err, messages.ErrOutcomeUnknown))
+	g.write.call.Fail(err)
+}
+
+// Output is rows that a transform writes to its target. They are the next write of a producer that stands for
+// the transform, so one that is sent again after a failure is stored once.
+type Output struct {
+	*Staging
+	claim     op.Claim
+	transform uint64
+	done      func(error)
+}
+
+// NewOutput begins a transform's next write. A table's rows are upserted.
+func (s *Streams) NewOutput(transform uint64, target *journal.Relation) (*Output, error) {
+	producer := fmt.Sprint(reservedProducer, transform)
+	o := &Output{transform: transform, claim: op.Claim{Producer: producer, Counter: target.Mark(producer).Counter() + 1}}
+	var terms messages.Terms
+	if target.Kind == messages.Table {
+		terms.Action = messages.UpsertRows
+	}
+	sink := call.OnLast(func(reply messages.Reply) { o.done(call.Failure(context.Background(), reply)) })
+	var err error
+	o.Staging, err = s.newStaging(s.env.NewInternalCall(sink), target, terms)
+	return o, err
+}
+
+// Send commits the finished rows along with the transform's progress, and has done called with the outcome.
+func (o *Output) Send(progress catalog.Progress, done func(error)) {
+	w := o.write
+	o.done = done
+	w.commit.Claim = o.claim
+	w.commit.Advance = &op.Advance{Generation: o.transform, Progress: progress}
+	opened := false
+	w.call.Open(func() error {
+		opened = true
+		if err := o.send(o.relation.Generation()); err != nil {
+			o.fail(err)
+		}
+		return nil
+	})
+	if !opened {
+		o.Discard()
+	}
+}

@@ -1,0 +1,200 @@
+package commit
+
+import (
+	"context"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/messages"
+)
+
+// writeOverhead is what a write counts for in the queue beside its rows.
+const writeOverhead = 512
+
+// Streams leads to the stream of each relation. Its methods are safe for any goroutine. They do what checking and
+// encoding they can on it, and return an error only if they have not passed the call on.
+type Streams struct {
+	env       *run.Env
+	committer *Committer
+	room      Room
+	// queue is the bytes of writes that are accepted and not yet answered. Mailboxes have no bound of their own.
+	queue             *semaphore.Weighted
+	streams, fetchers *run.Registry
+	definer           *run.Ref
+}
+
+// NewStreams starts the definer. A stream starts when its relation is first written.
+func NewStreams(env *run.Env, committer *Committer, room Room) *Streams {
+	s := &Streams{env: env, committer: committer, room: room, queue: semaphore.NewWeighted(env.Limits.Queue)}
+	s.streams, s.fetchers = run.NewRegistry(env, s.spawnStream), run.NewRegistry(env, s.spawnFetcher)
+	s.definer = s.spawnDefiner()
+	return s
+}
+
+// Dropped ends the actors of a generation that is gone.
+func (s *Streams) Dropped(generation uint64) {
+	s.streams.Remove(generation)
+	s.fetchers.Remove(generation)
+}
+
+// Stop ends all the actors.
+func (s *Streams) Stop() {
+	s.streams.RemoveAll()
+	s.fetchers.RemoveAll()
+	s.definer.Stop()
+}
+
+// Append checks and encodes a write, and hands it to its stream. It waits only for room in the queue.
+func (s *Streams) Append(ctx context.Context, c *run.Call, r *messages.Append) error {
+	relation, err := s.Writable(r.Relation)
+	if err != nil {
+		return err
+	}
+	w, err := newWrite(c, relation, r.Terms)
+	if err != nil {
+		return err
+	}
+	if r.Rows == nil {
+		return messages.ErrInvalid.Errorf("the append has no Rows")
+	}
+	rows, err := messages.Encode(w.version.Schema, s.env.Limits, r.Rows)
+	if err != nil {
+		return messages.ErrInvalid.Wrap(err)
+	}
+	w.setRows(rows)
+	share := min(int64(len(rows.Bytes()))+writeOverhead, s.env.Limits.Queue)
+	if err := c.Admit(ctx, s.queue, share); err != nil {
+		return err
+	}
+	return s.enqueueCommit(relation.Generation(), w)
+}
+
+// Writable returns a relation that takes writes.
+func (s *Streams) Writable(target messages.Target) (*journal.Relation, error) {
+	relation, err := s.Alterable(target)
+	if err != nil {
+		return nil, err
+	}
+	return relation, relation.Writable()
+}
+
+// Alterable returns a relation that can be altered or dropped.
+func (s *Streams) Alterable(target messages.Target) (*journal.Relation, error) {
+	if err := s.env.Journal.Stopped(); err != nil {
+		return nil, err
+	}
+	relation, err := s.env.Journal.State().Lookup(target)
+	if err != nil {
+		return nil, err
+	}
+	return relation, relation.Droppable()
+}
+
+// enqueueCommit is enqueue for what observers count as a commit.
+func (s *Streams) enqueueCommit(generation uint64, it item) error {
+	if s.committer.observers.exist() {
+		it.header().accepted = s.env.Clock.Now()
+	}
+	return s.enqueue(generation, it)
+}
+
+func (s *Streams) enqueue(generation uint64, it item) error {
+	r := it.header()
+	r.ticket = r.call.Origin.Ticket
+	if !s.streams.Send(generation, it) {
+		return catalog.ErrDropped(r.name)
+	}
+	return nil
+}
+
+// request is what every change has on its way to the committer.
+type request struct {
+	Submission
+	call *run.Call
+	name string // of its relation
+}
+
+func (r *request) header() *request { return r }
+
+// write is a commit on its way through a stream.
+type write struct {
+	request
+
+	// The sender sets these.
+	conditions conditions
+	version    *catalog.Version // that its rows are encoded for
+	edit       *edit            // for a table, what it asks for; the sequencer works rows out from that
+	skip       *skipping        // for a stream, if it leaves out the rows that are there already
+
+	rows   *messages.Batch // what it stores; nil if that is in files
+	commit op.Append
+
+	// The sequencer sets these.
+	lookup  lookup
+	verdict verdict
+}
+
+// verdict is why a write stores nothing, if it is refused or is a repeat.
+type verdict struct {
+	refusal  error
+	original *write            // the write that it repeats, if that was not durable yet
+	repeated *messages.Receipt // the answer to the write that it repeats
+}
+
+// setRows gives the write all of its rows.
+func (w *write) setRows(rows *messages.Batch) {
+	w.digest(rows)
+	if w.edit != nil {
+		w.edit.rows = rows
+		return
+	}
+	w.rows = rows
+	if w.skip != nil {
+		w.skip.ids = w.version.Identity.Sums(rows)
+	}
+}
+
+// digest adds rows to the checksum by which a producer's repeat is told from another write.
+func (w *write) digest(rows *messages.Batch) {
+	if claim := &w.commit.Claim; claim.Producer != "" {
+		claim.Digest = w.version.Digest(claim.Digest, rows)
+	}
+}
+
+// count returns the number of rows that the write stores.
+func (w *write) count() uint64 {
+	if files := w.commit.Rows.Files; len(files) > 0 {
+		return files[len(files)-1].Last()
+	}
+	return uint64(w.rows.Len())
+}
+
+func (w *write) mayBeStored() bool { return w.Op != nil || w.verdict.original != nil }
+
+func (w *write) fail(err error) { w.call.Fail(err) }
+
+// answer replies to a write that is settled.
+func (w *write) answer() {
+	var receipt messages.Receipt
+	switch {
+	case w.verdict.refusal != nil:
+		w.fail(w.verdict.refusal)
+		return
+	case w.verdict.repeated != nil:
+		receipt = *w.verdict.repeated
+		receipt.Duplicate = true
+	case w.Op == nil:
+		receipt.Skipped = w.commit.Skipped
+	default:
+		receipt = receiptOf(w.Result)
+	}
+	w.call.Finish(&messages.Appended{ID: w.call.ID, Receipt: receipt})
+}
+
+func receiptOf(result journal.Result) messages.Receipt {
+	return result.Outcome.Receipt(result.Relation.Cursors())
+}

@@ -1,0 +1,105 @@
+package derive
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/leatdb/leat/actors/internal/deliver"
+	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/messages"
+)
+
+// Wanted picks the views and transforms that a read waits for.
+type Wanted func(state *journal.State, maintained *journal.Relation) bool
+
+// Every picks them all.
+func Every(*journal.State, *journal.Relation) bool { return true }
+
+// Writing picks those whose output has a name.
+func Writing(name string) Wanted {
+	return func(state *journal.State, maintained *journal.Relation) bool {
+		return messages.FoldName(state.Relation(maintained.Output()).Name) == messages.FoldName(name)
+	}
+}
+
+// Following picks those that read a generation.
+func Following(generation uint64) Wanted {
+	return func(_ *journal.State, maintained *journal.Relation) bool {
+		return slices.Contains(maintained.Derived.Sources, generation)
+	}
+}
+
+// ReadBy picks those whose output a statement may read. One too many only costs a wait.
+func (all *Maintainers) ReadBy(sql string) Wanted {
+	if all.config.Reads == nil {
+		return func(*journal.State, *journal.Relation) bool { return false }
+	}
+	reads := sync.OnceValue(func() func(string) bool { return all.config.Reads(sql) })
+	if len(all.env.Journal.State().Maintained()) > 0 {
+		reads() // now, and not under the lock
+	}
+	return func(state *journal.State, maintained *journal.Relation) bool {
+		return reads()(state.Relation(maintained.Output()).Name)
+	}
+}
+
+// CutFor implements [deliver.Writers].
+func (all *Maintainers) CutFor(generation uint64, notify func()) deliver.Cut {
+	writes := func(_ *journal.State, maintained *journal.Relation) bool { return maintained.Output() == generation }
+	return all.newCut(writes, notify)
+}
+
+// CutForSQL is CutFor for all that a statement may read.
+func (all *Maintainers) CutForSQL(sql string, notify func()) deliver.Cut {
+	return all.newCut(all.ReadBy(sql), notify)
+}
+
+// Await blocks for a cut, and returns its moment, pinned.
+func (all *Maintainers) Await(ctx context.Context, wanted Wanted) (*journal.State, error) {
+	ready := make(chan struct{})
+	c := all.newCut(wanted, func() { close(ready) })
+	defer c.GiveUp()
+	c.Start()
+	if len(c.toWake) > 0 {
+		select {
+		case <-ready:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return c.Take(), nil
+}
+
+// AfterCut gives a call the state of a cut, and then has proceed go on with it, perhaps on another goroutine.
+func (all *Maintainers) AfterCut(c *run.Call, wanted Wanted, proceed func() error) error {
+	if err := c.Track(); err != nil {
+		return err
+	}
+	var made sync.WaitGroup // the cut may be ready before it is assigned
+	var cut *Cut
+	tryToProceed := func() {
+		made.Wait()
+		cause := c.Ended()
+		state, pins := cut.close(cause != nil)
+		if pins == nil {
+			return
+		}
+		defer unpinAll(pins)
+		c.State = state
+		if cause != nil {
+			c.Fail(cause)
+			return
+		}
+		c.Untrack()
+		c.Continue(proceed)
+	}
+	made.Add(1)
+	cut = all.newCut(wanted, tryToProceed)
+	made.Done()
+	c.OnWake(tryToProceed)
+	defer tryToProceed()
+	cut.Start()
+	return nil
+}

@@ -1,0 +1,216 @@
+package derive
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/leatdb/leat/actors/internal/commit"
+	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/actors/plan"
+	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/compact"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/table"
+	"github.com/leatdb/leat/messages"
+)
+
+// output gathers what a pass makes.
+type output interface {
+	// take is given changes or, in a pass that is afresh, the whole result.
+	take(step *messages.Commit) error
+	// submit sends it to the disk with the progress. Unless it fails, it has done called with the outcome.
+	submit(progress catalog.Progress, done func(error)) error
+	// discard removes the files of one that was not submitted.
+	discard()
+}
+
+// viewOutput goes straight to the committer, with its groups' states: a view has no other writer.
+type viewOutput struct {
+	all          *Maintainers
+	own, groups  *journal.Relation
+	rows, states *table.Editor // of those two
+	storedGroups *table.Rows
+	stateful     plan.Stateful // or nil
+	touched      []plan.GroupKey
+
+	afresh bool
+	result []*messages.Batch // if it is afresh
+
+	files []*compact.Bulk
+	edits []table.Edit
+}
+
+func (all *Maintainers) newViewOutput(p *pass, now *journal.State, stateful plan.Stateful) (*viewOutput, error) {
+	o := &viewOutput{all: all, own: p.own, groups: now.Relation(p.own.Derived.Target), afresh: p.afresh}
+	o.stateful = stateful
+	current, err := o.own.Table().RowsAt(o.own.Head())
+	if err != nil {
+		return nil, err
+	}
+	if o.storedGroups, err = o.groups.Table().RowsAt(o.groups.Head()); err != nil {
+		return nil, err
+	}
+	o.rows, o.states = table.NewEditor(o.own.Entry, current), table.NewEditor(o.groups.Entry, o.storedGroups)
+	return o, nil
+}
+
+func (o *viewOutput) take(step *messages.Commit) error {
+	if o.afresh {
+		if step.Rows.Len() > 0 {
+			o.result = append(o.result, step.Rows)
+		}
+		return nil
+	}
+	o.noteTouched()
+	return o.rows.Change(step)
+}
+
+func (o *viewOutput) noteTouched() {
+	if o.stateful != nil {
+		o.touched = append(o.touched, o.stateful.Touched()...)
+	}
+}
+
+func (o *viewOutput) submit(progress catalog.Progress, done func(error)) error {
+	if err := o.all.config.Room.CheckRoom(); err != nil {
+		return err
+	}
+	if o.afresh {
+		if err := o.replaceAll(); err != nil {
+			return err
+		}
+	}
+	o.saveGroups()
+	advance := &op.Advance{Generation: o.own.Generation(), Progress: progress}
+	if err := errors.Join(o.addCommit(advance, o.own, o.rows), o.addCommit(advance, o.groups, o.states)); err != nil {
+		return err
+	}
+	files := o.files
+	o.files = nil // they are the committer's to answer for now
+	settle := func(_ journal.Result, err error) {
+		if err != nil && !errors.Is(err, messages.ErrOutcomeUnknown) {
+			discardAll(files)
+		}
+		done(err)
+	}
+	if !o.all.config.Committer.Submit(advance, settle, o.edits...) {
+		settle(journal.Result{}, run.ErrClosed())
+	}
+	return nil
+}
+
+// replaceAll turns the whole result into changes, with every group touched, old and new.
+func (o *viewOutput) replaceAll() error {
+	o.all.env.Reach("view built afresh")
+	if err := o.rows.Become(o.result); err != nil {
+		return err
+	}
+	stored, _ := o.storedGroups.Groups()
+	for _, key := range stored {
+		o.touched = append(o.touched, plan.GroupKey(key))
+	}
+	o.noteTouched()
+	return nil
+}
+
+func (o *viewOutput) saveGroups() {
+	slices.Sort(o.touched)
+	for _, key := range slices.Compact(o.touched) {
+		var state []byte
+		if o.stateful != nil {
+			state = o.stateful.State(key)
+		}
+		o.states.SetGroup(string(key), state)
+	}
+}
+
+// addCommit adds an editor's changes to the op, in files if they are many.
+func (o *viewOutput) addCommit(advance *op.Advance, r *journal.Relation, editor *table.Editor) error {
+	env, changes := o.all.env, editor.Take()
+	if changes.Len() == 0 {
+		return nil
+	}
+	added := &op.Append{Generation: r.Generation(), First: r.Head() + 1, Rows: op.BatchRows(r.Version(), changes)}
+	if int64(len(changes.Bytes())) > env.BulkAbove() {
+		files := compact.NewBulk(r.Extents(), env.Tuning.Sizes, false)
+		o.files = append(o.files, files)
+		if err := files.Add(changes, r.Extents()); err != nil {
+			return err
+		}
+		if err := files.Finish(); err != nil {
+			return err
+		}
+		added.Rows = files.Rows(env.Limits.Commit)
+	}
+	o.edits = append(o.edits, editor.Finish())
+	advance.Commits = append(advance.Commits, added)
+	return nil
+}
+
+func (o *viewOutput) discard() { discardAll(o.files) }
+
+func discardAll(files []*compact.Bulk) {
+	for _, bulk := range files {
+		bulk.Discard()
+	}
+}
+
+// transformOutput goes through its target's stream, which has other writers.
+type transformOutput struct {
+	all     *Maintainers
+	own     *journal.Relation
+	staged  *commit.Output                      // nil once it is the stream's to answer for
+	written func(*messages.Batch) messages.Rows // nil for a function's rows
+}
+
+func (all *Maintainers) newTransformOutput(
+	own *journal.Relation, now *journal.State, shape plan.Shape,
+) (*transformOutput, error) {
+	staged, err := all.config.Streams.NewOutput(own.Generation(), now.Relation(own.Derived.Target))
+	return &transformOutput{all: all, own: own, staged: staged, written: shape.Written}, err
+}
+
+func (o *transformOutput) take(step *messages.Commit) (err error) {
+	batch := step.Rows
+	if batch.Len() == 0 {
+		return nil
+	}
+	if o.own.Derived.SQL != "" {
+		if batch, err = table.Choose(batch, o.own.Derived.Columns); err != nil {
+			return err
+		}
+	}
+	var written messages.Rows = batch
+	if o.written != nil {
+		written = o.written(batch)
+	}
+	full, err := o.staged.Add(written)
+	if full {
+		return o.staged.Flush()
+	}
+	return err
+}
+
+func (o *transformOutput) submit(progress catalog.Progress, done func(error)) error {
+	staged := o.staged
+	if err := staged.Finish(); err != nil {
+		return err
+	}
+	sending := o.all.beginSending(o.own.Generation())
+	if sending == nil {
+		return catalog.ErrDropped(o.own.Name)
+	}
+	o.staged = nil
+	staged.Send(progress, func(err error) {
+		defer done(err)
+		o.all.endSending(sending, err)
+	})
+	return nil
+}
+
+func (o *transformOutput) discard() {
+	if o.staged != nil {
+		o.staged.Discard()
+	}
+}

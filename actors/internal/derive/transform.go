@@ -1,0 +1,172 @@
+package derive
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/leatdb/leat/actors/internal/commit"
+	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/actors/plan"
+	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/messages"
+)
+
+// CreateTransform makes a transform, or gives one that exists its function. It answers with [messages.Described].
+func (all *Maintainers) CreateTransform(c *run.Call, request *messages.CreateTransform) {
+	r := *request
+	r.Columns = slices.Clone(r.Columns)
+	if r.Definition != nil {
+		r.Definition = new(*r.Definition)
+	}
+	if r.Func != nil {
+		all.beginDeclaring(c, r.Name)
+	}
+	c.Retry(journal.ErrOutdated, func(attempt *run.Call) error {
+		t := &newTransform{all: all, call: attempt, request: r}
+		return t.begin()
+	})
+}
+
+// newTransform is one attempt to define a transform.
+type newTransform struct {
+	all     *Maintainers
+	call    *run.Call
+	request messages.CreateTransform
+	derive  op.Derive
+	gives   []string // the columns that its target must have
+}
+
+func (t *newTransform) begin() error {
+	r := &t.request
+	if err := commit.CheckName(r.Name); err != nil { // before its target is made
+		return err
+	}
+	t.derive.Definition = messages.Definition{Name: r.Name, Kind: messages.Transform}
+	switch {
+	case (r.SQL == "") == (r.Func == nil):
+		return messages.ErrInvalid.Errorf("a transform has either SQL or a function")
+	case r.Func != nil:
+		return t.ofFunction()
+	}
+	return t.all.withShape(t.call, r.SQL, t.ofQuery)
+}
+
+func (t *newTransform) ofFunction() error {
+	r := &t.request
+	source, err := t.all.env.Journal.State().Find(r.Source)
+	if err != nil {
+		return err
+	}
+	if _, err := read.Project(source.Entry, r.Columns); err != nil {
+		return err
+	}
+	t.derive.Derivation = catalog.Derivation{Sources: []uint64{source.Generation()}, Columns: r.Columns}
+	t.derive.Checked = versionsOf(source)
+	if r.Definition != nil {
+		t.gives = namesOf(r.Definition.Columns)
+	}
+	return t.findTarget()
+}
+
+func (t *newTransform) ofQuery(shape plan.Shape, sources []*journal.Relation) error {
+	r := &t.request
+	if feed := shape.Feed; feed == nil || !feed.Resumes || sources[0].HasRows() && !feed.History {
+		return messages.ErrInvalid.Errorf(
+			"a transform's query filters and projects one stream: for anything else, make a materialized view")
+	}
+	t.gives = namesOf(shape.Schema.Columns())
+	t.derive.Derivation = catalog.Derivation{
+		Sources: shape.Sources, SQL: r.SQL, Columns: t.gives, Bound: journal.BindingOf(sources...),
+	}
+	t.derive.Checked = versionsOf(sources...)
+	if r.Definition == nil {
+		target, _ := t.all.env.Journal.State().Lookup(messages.Target{Name: r.Into})
+		if target == nil && shape.Unstorable != nil {
+			return shape.Unstorable
+		}
+		r.Definition = &messages.Definition{Columns: catalog.Storable(shape.Schema)}
+	}
+	return t.findTarget()
+}
+
+func namesOf(columns []messages.Column) []string {
+	var names []string
+	for _, column := range columns {
+		names = append(names, column.Name)
+	}
+	return names
+}
+
+// findTarget goes on with the relation to write to, which it first makes if it is absent.
+func (t *newTransform) findTarget() error {
+	r := &t.request
+	existing, _ := t.all.env.Journal.State().Lookup(messages.Target{Name: r.Name})
+	target, err := t.all.config.Streams.Writable(messages.Target{Name: r.Into})
+	absent := errors.Is(err, messages.ErrNotFound)
+	switch {
+	case existing != nil && (!r.IfAbsent || absent):
+		return commit.ErrExists(existing)
+	case absent && r.Definition != nil:
+		return t.createTarget()
+	case err != nil:
+		return err
+	}
+	return t.define(target)
+}
+
+func (t *newTransform) createTarget() error {
+	r := &t.request
+	if messages.FoldName(r.Name) == messages.FoldName(r.Into) {
+		return messages.ErrInvalid.Errorf("a transform and its target cannot both be named %q", r.Name)
+	}
+	create := &messages.Create{Definition: *r.Definition, IfAbsent: true}
+	create.Definition.Name, r.Definition = r.Into, nil
+	t.call.Then(
+		func(inner *run.Call) error { return t.all.config.Streams.Create(inner, create) },
+		func(messages.Reply) error { return t.findTarget() },
+	)
+	return nil
+}
+
+func (t *newTransform) define(target *journal.Relation) error {
+	r := &t.request
+	for _, name := range t.gives {
+		switch {
+		case target.Schema().Index(name) >= 0:
+		case r.Func != nil:
+			return messages.ErrInvalid.Errorf("the function gives the column %q, which %q lacks", name, target.Name)
+		default:
+			return messages.ErrInvalid.Errorf(
+				"the query gives the column %q, which %q lacks: name its columns with AS", name, target.Name)
+		}
+	}
+	t.derive.Derivation.Target = target.Generation()
+	t.derive.Checked = append(t.derive.Checked, versionsOf(target)...)
+	derive := func(c *run.Call) error { return t.all.config.Streams.Derive(c, &t.derive, r.IfAbsent) }
+	if r.Func == nil {
+		return derive(t.call)
+	}
+	t.call.Then(derive, func(reply messages.Reply) error { return t.attach(reply.(*messages.Described).Relation) })
+	return nil
+}
+
+// attach gives the transform its function, if it is the one that was asked for.
+func (t *newTransform) attach(described messages.Relation) error {
+	r, asked, state := &t.request, &t.derive.Derivation, t.all.env.Journal.State()
+	own := state.Relation(described.Generation)
+	if own == nil {
+		return catalog.ErrDropped(r.Name)
+	}
+	if d := own.Derived; d.SQL != "" || d.Target != asked.Target || !slices.Equal(d.Sources, asked.Sources) {
+		return messages.ErrExists.Errorf(
+			"the transform %q exists with another source or target, or in SQL: drop it first", r.Name)
+	}
+	checked := t.derive.Checked[0]
+	bound := state.Relation(checked.Generation).Versions()[checked.Version].Since.Time
+	defer t.call.Finish(&messages.Described{ID: t.call.ID, Relation: described})
+	t.all.attach(described.Generation, &function{apply: r.Func, columns: asked.Columns, bound: bound})
+	return nil
+}

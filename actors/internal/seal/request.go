@@ -1,0 +1,113 @@
+package seal
+
+import (
+	"context"
+
+	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/compact"
+	"github.com/leatdb/leat/messages"
+)
+
+// request asks that the sealer be thorough with some relations, one after another.
+type request struct {
+	call    *run.Call
+	targets []target
+	checked bool // the first target's indexes are sound
+}
+
+// target is a relation, and the last row of it that must be sealed.
+type target struct{ generation, head uint64 }
+
+// Seal answers a call once the rows that are there now are in as few files as may be.
+func (s *Sealer) Seal(c *run.Call, r *messages.Seal) error {
+	state := s.env.Journal.State()
+	generations := state.Generations()[1:] // the catalog's own stream is sealed only when it is large
+	if r.Relation != (messages.Target{}) {
+		relation, err := state.Find(r.Relation)
+		if err != nil {
+			return err
+		}
+		generations = []uint64{relation.Generation()}
+	}
+	asked := &request{call: c}
+	for _, generation := range generations {
+		if head := state.Relation(generation).Head(); head > 0 {
+			asked.targets = append(asked.targets, target{generation, head})
+		}
+	}
+	if err := c.Track(); err != nil {
+		return err
+	}
+	s.actor.Send(asked)
+	return nil
+}
+
+func (a *sealer) accept(r *request) {
+	a.requests = append(a.requests, r)
+	a.resting.Store(false)
+	r.call.OnWake(func() { a.Nudge() })
+}
+
+// requested returns the relation to be thorough with now, if there is one.
+func (a *sealer) requested() (target, bool) {
+	if len(a.requests) == 0 || !a.requests[0].checked {
+		return target{}, false
+	}
+	return a.requests[0].targets[0], true
+}
+
+// inTail reports whether any of a target's rows are not sealed yet.
+func (a *sealer) inTail(t target, r *journal.Relation) bool {
+	task, due := a.task(tailLane, r, t.head, true)
+	return due && task.From <= t.head
+}
+
+// answer finishes the first request.
+func (a *sealer) answer(err error) {
+	if c := a.requests[0].call; err != nil {
+		c.Fail(err)
+	} else {
+		c.Finish(&messages.Done{ID: c.ID})
+	}
+	a.requests = a.requests[1:]
+}
+
+// serveRequest moves the first request on, and reports whether it did.
+func (a *sealer) serveRequest() bool {
+	for _, r := range a.requests {
+		if cause := r.call.Ended(); cause != nil {
+			r.call.Fail(cause)
+		}
+	}
+	if len(a.requests) == 0 {
+		return false
+	}
+	first := a.requests[0]
+	if len(first.targets) == 0 || first.call.Finished() {
+		a.answer(nil)
+		return true
+	}
+	state := a.env.Journal.Pin()
+	defer state.Unpin()
+	t := first.targets[0]
+	r := state.Relation(t.generation)
+	if r != nil && !first.checked {
+		first.checked = true
+		delete(a.damaged, t.generation)
+		if err := compact.RepairIndexes(context.Background(), r.Extents()); err != nil {
+			a.answer(err)
+		}
+		return true
+	}
+	for _, l := range a.lanes {
+		if l.job != nil && l.job.generation == t.generation && !l.working() {
+			return false // its files are about to change
+		}
+	}
+	if _, due := a.task(fileLane, r, t.head, true); due || a.inTail(t, r) {
+		return false
+	}
+	first.targets, first.checked = first.targets[1:], false
+	return true
+}

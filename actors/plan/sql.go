@@ -1,0 +1,56 @@
+package plan
+
+import (
+	"context"
+
+	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/table"
+	"github.com/leatdb/leat/journal/timeline"
+	"github.com/leatdb/leat/messages"
+)
+
+// SQL runs statements for a store's reader actors.
+type SQL interface {
+	// Run may block, and is called from many readers at once. It stops when ctx ends,
+	// which it does only after the result's rows are closed or on cancellation.
+	Run(ctx context.Context, statement Statement) (Result, error)
+	// Close is called once, after every result is closed.
+	Close() error
+}
+
+// ErrNoSQL is what a store that has no [SQL] says to a statement.
+var ErrNoSQL = messages.ErrUnsupported.Errorf("this store runs without SQL")
+
+// Statement is one SQL statement and what it runs against.
+type Statement struct {
+	Text   string
+	Params []any
+	// State is the moment to read. It stays pinned until the result's rows are closed.
+	State *journal.State
+	// Bound is for a [Planner]: the moment whose columns the statement's names and stars mean, or 0 for State's.
+	Bound timeline.Moment
+	// Recompute asks a [Planner] for the plan that runs the whole query each time, whatever its shape.
+	Recompute bool
+	// Write carries out a request and waits for its reply, with [messages.Failed] as an
+	// error. It is nil in a snapshot, where statements that write are refused.
+	Write func(context.Context, messages.Request) (messages.Reply, error)
+	// Revise commits an UPDATE or a DELETE of a table in State, and is nil where Write is. If
+	// one of the rows has changed since, it returns [table.ErrStale] and a newer state,
+	// pinned like State, on which to try again.
+	Revise func(context.Context, *journal.Relation, table.Revision) (messages.Receipt, *journal.State, error)
+}
+
+// Result is what a statement gives.
+type Result struct {
+	Rows    Source // nil for a statement that gives no rows
+	Receipt messages.Receipt
+}
+
+// Source is rows that a reader actor pages through. Its methods are called from one
+// goroutine at a time, though not always the same one.
+type Source interface {
+	Schema() *messages.Schema
+	// Next returns some more rows, possibly none, or nil after the last.
+	Next() (*messages.Batch, error)
+	Close()
+}

@@ -1,0 +1,41 @@
+package actors
+
+import (
+	"context"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/messages"
+)
+
+// PID returns the address to which actors send a [messages.Request].
+func (s *Store) PID() *actor.PID { return s.process.PID() }
+
+// At returns the store that has a PID, or nil if that is not one of this process.
+func At(system *actor.ActorSystem, pid *actor.PID) *Store {
+	behind, _ := call.HostAt(system, pid).(host)
+	return behind.store
+}
+
+// host is a store as its PID's process sees it.
+type host struct{ store *Store }
+
+func (h host) Prepare(writer string, request messages.Request, sink call.Sink) call.Prepared {
+	c := h.store.env.NewCall(request.RequestID(), call.Local, sink)
+	c.Writer, c.NeverWaits = writer, true
+	return &prepared{Call: c, store: h.store, request: request}
+}
+
+type prepared struct {
+	*run.Call
+	store   *Store
+	request messages.Request // until it is started
+}
+
+func (p *prepared) Start() {
+	request := p.request
+	p.request = nil
+	p.store.serve(context.Background(), p.Call, request)
+}

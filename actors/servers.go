@@ -1,0 +1,56 @@
+package actors
+
+import (
+	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/timeline"
+	"github.com/leatdb/leat/messages"
+)
+
+// This file has what servers ask of a store beside requests.
+
+// Tickets is what a store knows of one client's writes.
+type Tickets struct {
+	Redeemed []journal.Redeemed
+	Expired  timeline.Moment // a ticket that was stored by then may be missing
+	Doubt    bool            // storage has failed, so any may be on disk and yet missing
+}
+
+// Tickets calls done, from any goroutine, once each write that has been answered is also
+// settled: one that was answered with outcome_unknown may still have been on its way to the disk.
+func (s *Store) Tickets(client uint64, done func(Tickets, error)) {
+	afterBarrier := func(journal.Result, error) {
+		t := Tickets{Doubt: s.journal.Stopped() != nil}
+		t.Redeemed, t.Expired = s.journal.State().Tickets(client)
+		done(t, nil)
+	}
+	if s.Closing() || !s.committer.Submit(nil, afterBarrier) {
+		done(Tickets{}, run.ErrClosed())
+	}
+}
+
+// ForgetTickets removes, in the background, those of a client that will not come back.
+func (s *Store) ForgetTickets(client uint64) {
+	s.committer.Submit(&op.ForgetTickets{Client: client}, func(journal.Result, error) {})
+}
+
+// CheckStart returns why a subscription could not start at a place, without starting one.
+func (s *Store) CheckStart(target messages.Target, start messages.Start) error {
+	_, _, err := s.journal.State().Start(target, start, s.Clock.Now())
+	return err
+}
+
+// Input returns the columns that rows for a write are encoded with, or why it would be refused.
+func (s *Store) Input(
+	target messages.Target, action messages.Action, create *messages.Definition,
+) (*messages.Schema, error) {
+	relation, _, err := s.streams.IngestTarget(target, create)
+	if err != nil {
+		return nil, err
+	}
+	if relation.Kind != messages.Table || action > messages.DeleteRows {
+		action = messages.InsertRows // the write itself is refused
+	}
+	return relation.Version().Input(action).Schema, nil
+}

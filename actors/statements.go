@@ -1,0 +1,89 @@
+package actors
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/actors/plan"
+	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/table"
+	"github.com/leatdb/leat/messages"
+)
+
+// query has a reader run a SQL statement.
+func (s *Store) query(c *run.Call, r *messages.Query) error {
+	if s.SQL == nil {
+		return plan.ErrNoSQL
+	}
+	state, err := s.reads.stateOf(c, r.Snapshot)
+	if err != nil {
+		return err
+	}
+	statement := plan.Statement{Text: r.SQL, Params: slices.Clone(r.Params), State: state}
+	if r.Snapshot == 0 {
+		writer := &statementWriter{store: s, statement: c, sql: r.SQL}
+		statement.Write, statement.Revise = writer.write, writer.revise
+	}
+	return c.Read(func(ctx context.Context) (run.Output, error) {
+		result, err := s.SQL.Run(ctx, statement)
+		return run.Output{Rows: result.Rows, Last: &messages.Done{ID: c.ID, Receipt: result.Receipt}}, err
+	})
+}
+
+// statementWriter makes the changes of a statement, with its origin. Unlike [call.Ask] it waits for the true outcome
+// even after ctx ends, so that closing the store answers a statement as it does an append.
+type statementWriter struct {
+	store     *Store
+	statement *run.Call
+	sql       string
+}
+
+// write is [plan.Statement.Write].
+func (w *statementWriter) write(ctx context.Context, request messages.Request) (messages.Reply, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	replies := make(call.LastReply, 1)
+	c := w.store.env.NewCall(0, w.statement.Origin, replies)
+	w.store.serve(ctx, c, request)
+	defer context.AfterFunc(ctx, c.Cancel)()
+	reply := <-replies
+	return reply, call.Failure(ctx, reply)
+}
+
+// revise is [plan.Statement.Revise].
+func (w *statementWriter) revise(
+	ctx context.Context, of *journal.Relation, revision table.Revision,
+) (messages.Receipt, *journal.State, error) {
+	if err := cmp.Or(ctx.Err(), w.statement.Origin.Allows(call.ReadWrite)); err != nil {
+		return messages.Receipt{}, nil, err
+	}
+	s, replies := w.store, make(call.LastReply, 1)
+	c := s.env.NewCall(0, w.statement.Origin, replies)
+	c.Open(func() error { return s.streams.Revise(c, of, revision) })
+	reply := <-replies
+	if appended, ok := reply.(*messages.Appended); ok {
+		return appended.Receipt, nil, nil
+	}
+	refusal := call.Failure(ctx, reply)
+	if !errors.Is(refusal, table.ErrStale) {
+		return messages.Receipt{}, nil, refusal
+	}
+	newer, err := s.maintainers.Await(ctx, s.maintainers.ReadBy(w.sql))
+	if err != nil {
+		return messages.Receipt{}, nil, err
+	}
+	w.statement.State.Unpin()
+	w.statement.State = newer
+	return messages.Receipt{}, newer, refusal
+}
+
+// Revise starts a revision of a table as it was read, which is answered as an append is.
+func (s *Store) Revise(of *journal.Relation, revision table.Revision, sink call.Sink) {
+	c := s.env.NewCall(0, call.Local, sink)
+	c.Open(func() error { return s.streams.Revise(c, of, revision) })
+}
