@@ -38,7 +38,7 @@ func restateRefusal(s actors.Statement, request messages.Request, err error) err
 	case *messages.CreateTransform:
 		_, err = statement.Relocate(err, s.Text, strings.LastIndex(s.Text, r.SQL))
 	case *messages.CreateIndex:
-		err = hintColumn(err, s.View, r.Relation, r.Columns...)
+		err = hintColumn(err, s.State, r.Relation, r.Columns...)
 	}
 	return err
 }
@@ -69,7 +69,7 @@ func alter(ctx context.Context, s actors.Statement, alter statement.Alter) error
 	target.Generation = described.Relation.Generation
 	_, err = ask(ctx, s, &messages.Alter{Relation: target, Change: alter.Change})
 	if drop, ok := alter.Change.(messages.DropColumn); ok {
-		return hintColumn(err, s.View, target, drop.Name)
+		return hintColumn(err, s.State, target, drop.Name)
 	}
 	return err
 }

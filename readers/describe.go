@@ -32,7 +32,7 @@ func showTables(s actors.Statement) (actors.Source, error) {
 		return nil, err
 	}
 	var rows []shownRelation
-	for relation := range s.View.Relations() {
+	for relation := range s.State.Relations() {
 		rows = append(rows, shownRelation{relation.Name, string(relation.Kind)})
 	}
 	return resultOf(rows)
@@ -42,7 +42,7 @@ func describe(s actors.Statement, name string) (actors.Source, error) {
 	if err := takesNoParameters(s); err != nil {
 		return nil, err
 	}
-	relation, err := s.View.Find(messages.Target{Name: name})
+	relation, err := s.State.Find(messages.Target{Name: name})
 	if err != nil {
 		return nil, err
 	}

@@ -65,7 +65,7 @@ func (e *engine) explainLive(ctx context.Context, s actors.Statement, query stat
 	}
 	lines := slices.Repeat([]followed{line}, max(1, len(shape.Sources)))
 	for i, generation := range shape.Sources {
-		lines[i].Relation = s.View.Relation(generation).Definition().Name
+		lines[i].Relation = s.State.Relation(generation).Definition().Name
 	}
 	return resultOf(lines)
 }

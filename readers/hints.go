@@ -51,7 +51,7 @@ func restate(s actors.Statement, err error) error {
 		names = append(names, match[1])
 	}
 	reads := statement.Reads(s.Text)
-	for relation := range s.View.Relations() {
+	for relation := range s.State.Relations() {
 		if reads(relation.Name) {
 			names = append(names, sqlcolumns.All(relation)...)
 		}

@@ -25,7 +25,7 @@ func (e *engine) insert(ctx context.Context, s actors.Statement, insert statemen
 	if s.Write == nil {
 		return messages.Receipt{}, errSnapshotWrite
 	}
-	target, err := insertTarget(s.View, messages.Target{Name: insert.Relation})
+	target, err := insertTarget(s.State, messages.Target{Name: insert.Relation})
 	if err != nil {
 		return messages.Receipt{}, err
 	}

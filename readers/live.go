@@ -54,7 +54,7 @@ func (e *engine) Connect() (*duck.Conn, error) {
 
 // SessionAt implements [planner.Engine].
 func (e *engine) SessionAt(state *journal.State) (planner.Session, error) {
-	session, err := e.newSession(actors.Statement{View: state})
+	session, err := e.newSession(actors.Statement{State: state})
 	if err != nil {
 		return nil, err
 	}

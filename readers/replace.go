@@ -20,7 +20,7 @@ func (e *engine) replaceColumns(
 	target := messages.Target{Name: relation.Name, Generation: relation.Generation()}
 	revise := func(state *journal.State) (_ *journal.Relation, revision table.Revision, err error) {
 		if rows == nil { // the first try has used up the rows that the caller gave
-			s.View = state
+			s.State = state
 			relation, err = insertTarget(state, target)
 			if err != nil {
 				return nil, revision, err

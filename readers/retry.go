@@ -22,7 +22,7 @@ type reviseFunc func(*journal.State) (*journal.Relation, table.Revision, error)
 // commitRevision commits the revision that revise returns. If another writer changes one of
 // those rows first, it calls revise again at a newer state.
 func (e *engine) commitRevision(ctx context.Context, s actors.Statement, revise reviseFunc) (messages.Receipt, error) {
-	relation, revision, err := revise(s.View)
+	relation, revision, err := revise(s.State)
 	if err != nil || len(revision.Seqs) == 0 {
 		return messages.Receipt{}, err
 	}

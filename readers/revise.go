@@ -30,7 +30,7 @@ func (e *engine) revise(ctx context.Context, s actors.Statement, revise statemen
 	}
 	r := &reviser{engine: e, statement: s, Revise: revise, target: messages.Target{Name: revise.Table}}
 	return e.commitRevision(ctx, s, func(state *journal.State) (*journal.Relation, table.Revision, error) {
-		r.statement.View = state
+		r.statement.State = state
 		err := r.read(ctx)
 		return r.table, r.revision, err
 	})
@@ -50,7 +50,7 @@ type reviser struct {
 
 // read works out the revision at the statement's state.
 func (r *reviser) read(ctx context.Context) (err error) {
-	r.table, err = r.statement.View.Find(r.target)
+	r.table, err = r.statement.State.Find(r.target)
 	if err != nil {
 		return err
 	}

@@ -37,13 +37,13 @@ func (e *engine) newSession(s actors.Statement) (*session, error) {
 		return nil, err
 	}
 	if s.Write != nil { // a snapshot's state may be too old to say which copies are outdated
-		db.copies.EvictOutdated(s.View)
+		db.copies.EvictOutdated(s.State)
 	}
 	conn, err := db.Connect()
 	if err != nil {
 		return nil, err
 	}
-	return &session{Conn: conn, db: db, state: s.View, copies: db.copies.Lease(conn)}, nil
+	return &session{Conn: conn, db: db, state: s.State, copies: db.copies.Lease(conn)}, nil
 }
 
 // prepare returns a session in which a statement's query is rewritten, and its relations are ready to read.

@@ -148,7 +148,8 @@ type Output struct {
 // NewOutput begins a transform's next write. A table's rows are upserted.
 func (s *Streams) NewOutput(transform uint64, target *journal.Relation) (*Output, error) {
 	producer := fmt.Sprint(reservedProducer, transform)
-	o := &Output{transform: transform, claim: op.Claim{Producer: producer, Counter: target.Mark(producer).Counter() + 1}}
+	claim := op.Claim{Producer: producer, Counter: target.Mark(producer).Counter() + 1}
+	o := &Output{transform: transform, claim: claim}
 	var terms messages.Terms
 	if target.Kind == messages.Table {
 		terms.Action = messages.UpsertRows

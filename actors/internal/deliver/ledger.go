@@ -111,7 +111,8 @@ func (ls *ledgers) replace(l *ledger, name string) (passed uint64, err error) {
 	defer ls.mu.Unlock()
 	if before := ls.all[l.generation]; before != nil {
 		if !before.holder.Finished() && before.holder.Ended() == nil {
-			return 0, messages.ErrConflict.Errorf("the subscription %q has a holder already, and takes one at a time", name)
+			return 0, messages.ErrConflict.Errorf(
+				"the subscription %q has a holder already, and takes one at a time", name)
 		}
 		before.mu.Lock()
 		l.place = l.place.Max(before.place)

@@ -72,7 +72,8 @@ func (s *Subscriptions) hold(c *run.Call, r *messages.Subscribe) error {
 	case own.Kind != messages.Subscription:
 		return commit.ErrExists(own)
 	case own.Derived.Sources[0] != r.Relation.Generation:
-		return messages.ErrExists.Errorf("the subscription %q follows another relation than %q", own.Name, r.Relation.Name)
+		return messages.ErrExists.Errorf(
+			"the subscription %q follows another relation than %q", own.Name, r.Relation.Name)
 	}
 	if resumed == nil { // a holder that comes back on a new connection was checked when it began
 		missing, err := checkSelection(state, own, r)

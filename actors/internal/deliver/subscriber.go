@@ -147,7 +147,9 @@ func (a *subscriber) withoutEarly(steps []messages.Commit) []messages.Commit {
 	for len(steps) > 0 && steps[0].Marker == "" && steps[0].Time.Before(a.since) {
 		early := &steps[0]
 		if len(steps) == 1 && !early.More {
-			return []messages.Commit{{Marker: messages.Progress, Last: early.Last, Time: early.Time, Cursor: early.Cursor}}
+			return []messages.Commit{
+				{Marker: messages.Progress, Last: early.Last, Time: early.Time, Cursor: early.Cursor},
+			}
 		}
 		steps = steps[1:]
 	}

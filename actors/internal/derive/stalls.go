@@ -65,7 +65,8 @@ func (all *Maintainers) Resume(c *run.Call, relation *journal.Relation) error {
 	if err := all.errRowsLost(relation, messages.ErrTrimmed); err != nil {
 		return err
 	}
-	all.config.Committer.SubmitFor(c, &op.Stall{Generation: relation.Generation()}, func(r journal.Result) messages.Reply {
+	noReason := &op.Stall{Generation: relation.Generation()}
+	all.config.Committer.SubmitFor(c, noReason, func(r journal.Result) messages.Reply {
 		return &messages.Described{ID: c.ID, Relation: all.env.Journal.State().Describe(r.Relation)}
 	})
 	return nil

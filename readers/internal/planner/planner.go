@@ -47,8 +47,8 @@ func Plan(ctx context.Context, engine Engine, session Session, request Request) 
 	p := &planner{
 		engine:  engine,
 		session: session,
-		state:   s.View,
-		boundAt: cmp.Or(s.Bound, s.View.Moment()),
+		state:   s.State,
+		boundAt: cmp.Or(s.Bound, s.State.Moment()),
 		written: rewrite.Text{SQL: s.Text[query.Start:query.End], Params: s.Params},
 	}
 	functions, err := listFunctions(ctx, session)

@@ -75,7 +75,7 @@ func newFixture(t *testing.T) *fixture {
 }
 
 func (f *fixture) try(s actors.Statement) (actors.Plan, error) {
-	s.View = f.State()
+	s.State = f.State()
 	opened := session{must(f.engine.Connect())}
 	defer opened.Close()
 	query := must(statement.Parse(s.Text)).(statement.Live)

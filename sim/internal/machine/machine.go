@@ -205,8 +205,8 @@ func (m *Machine) tuning() actors.Tuning {
 	}
 	t.PageBytes = Pick(r, 1, 1000, 10_000, t.PageBytes)
 	t.RecentKeys = Pick(r, 0, 2, t.RecentKeys)
-	t.SweepEvery = Pick(r, time.Millisecond, t.SweepEvery)
-	t.SweepSize = Pick(r, 1, 3, t.SweepSize)
+	t.ProgressEvery = Pick(r, time.Millisecond, t.ProgressEvery)
+	t.ProgressBatch = Pick(r, 1, 3, t.ProgressBatch)
 	t.RetryAfter = Pick(r, time.Millisecond, t.RetryAfter)
 	t.RetainEvery = Pick(r, 100*time.Millisecond, t.RetainEvery)
 	if r.Float64() < m.Files {

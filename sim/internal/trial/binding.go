@@ -18,7 +18,7 @@ type boundPlan struct {
 
 func showBinding(inner actors.Plan, source *journal.Relation, statement actors.Statement) actors.Plan {
 	shown := boundPlan{Plan: inner}
-	for _, c := range source.ColumnsAt(cmp.Or(statement.Bound, statement.View.Moment())) {
+	for _, c := range source.ColumnsAt(cmp.Or(statement.Bound, statement.State.Moment())) {
 		shown.columns = append(shown.columns, messages.Order{Column: c.Name})
 	}
 	return shown

@@ -99,21 +99,21 @@ func (t *trial) Plan(_ context.Context, statement actors.Statement) (actors.Plan
 	if err != nil || !q.followed {
 		return planned, err
 	}
-	return showBinding(planned, statement.View.Relation(planned.Shape().Sources[0]), statement), nil
+	return showBinding(planned, statement.State.Relation(planned.Shape().Sources[0]), statement), nil
 }
 
 func (q *query) newPlan(statement actors.Statement) (actors.Plan, error) {
 	if q.copyOf != "" {
-		relation, err := statement.View.Find(messages.Target{Name: q.copyOf})
+		relation, err := statement.State.Find(messages.Target{Name: q.copyOf})
 		if err != nil {
 			return nil, err
 		}
 		if q.copiesWhole {
-			return recomputed(statement.View, relation, messages.Selection{}, live.Result{})
+			return recomputed(statement.State, relation, messages.Selection{}, live.Result{})
 		}
 		return live.NewRouted(live.Source{Relation: relation}, live.Projection{Columns: itemColumns}, live.Result{})
 	}
-	relation, err := statement.View.Find(q.relation.target())
+	relation, err := statement.State.Find(q.relation.target())
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +134,7 @@ func (q *query) newPlan(statement actors.Statement) (actors.Plan, error) {
 		grouping := live.Grouping{Input: live.Projection{Where: where}, Keys: []string{"key"}, Aggregates: aggregates}
 		return live.NewIncremental(source, grouping, result)
 	}
-	return recomputed(statement.View, relation, q.Selection, result)
+	return recomputed(statement.State, relation, q.Selection, result)
 }
 
 func recomputed(
