@@ -52,7 +52,7 @@ func (s *session) TermValues(ctx context.Context, column messages.Type, term rew
 	if term.List {
 		operands = elementsOf(operands[0])
 	}
-	if anyBetween(column, operands) {
+	if anyBetween(column, operands) || isInteger(column) && slices.ContainsFunc(operands, rewrite.Operand.HasFraction) {
 		return nil
 	}
 	if len(operands) > 0 && slices.Contains(parsedKinds, column.Kind) && !slices.ContainsFunc(operands, isTyped) {

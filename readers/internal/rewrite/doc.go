@@ -11,7 +11,8 @@
 //
 //   - the system columns: hidden.go and identities.go;
 //   - what a WHERE clause says of a reference: terms.go;
-//   - corrected expressions: in.go, longlists.go, times.go, jsontimes.go and costs.go;
+//   - corrected expressions: in.go, longlists.go, jsontimes.go and costs.go;
+//   - exact comparisons: comparisons.go, and then times.go, fractions.go and parts.go;
 //   - where a written value comes from: origins.go and values.go;
 //   - taking a live query apart: outline.go, step.go and grouping.go, and ties.go for its order.
 package rewrite

@@ -61,6 +61,11 @@ func (s *inSpeller) inLongList(n node) error {
 		if err != nil {
 			return err
 		}
+		onScale, err := s.membershipChecks(value, long.Values, false)
+		if err != nil {
+			return err
+		}
+		checks = append(checks, onScale...)
 		if checks != nil {
 			found = caseOf(checks, found)
 		}

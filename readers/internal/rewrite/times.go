@@ -92,42 +92,6 @@ func exactComparison(kind string, x, time node) node {
 	return nil
 }
 
-// exactTimes makes an expression exact if it compares a time. Its parts have been rewritten.
-// finish does the rest of the rewrite to the comparison as it was written.
-func (w *walker) exactTimes(n node, finish func(node) error) error {
-	if parts := w.splitComparison(n); parts != nil {
-		if err := w.allowCopies(1, parts); err != nil {
-			return err
-		}
-		become(n, parts)
-		w.edits++
-		for _, part := range elements[node](n["children"]) {
-			if err := w.exactTimes(part, finish); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	x, form := w.exactForms(n)
-	if x == nil || isUntyped(x) {
-		return finish(n)
-	}
-	checks, err := w.checksOnType(x, form)
-	if err != nil {
-		return err
-	}
-	if checks == nil {
-		return finish(n)
-	}
-	written := aliased(n, "")
-	if err := finish(written); err != nil {
-		return err
-	}
-	become(n, caseOf(checks, written))
-	w.edits++
-	return nil
-}
-
 // checksOnType returns a WHEN clause for each type of x that has its own form of a comparison.
 func (q *Query) checksOnType(x node, form func(timeType) node) ([]any, error) {
 	var checks []any
@@ -139,7 +103,7 @@ func (q *Query) checksOnType(x node, form func(timeType) node) ([]any, error) {
 		if err := q.allowCopies(3, x); err != nil {
 			return nil, err
 		}
-		checks = append(checks, node{"when_expr": hasType(x, t.names...), "then_expr": exact})
+		checks = append(checks, when(hasType(x, t.names...), exact))
 	}
 	return checks, nil
 }
@@ -155,29 +119,17 @@ func hasType(x node, names ...string) node {
 
 // caseOf returns a CASE made of copies of its parts, so that each can be rewritten by itself.
 func caseOf(checks []any, otherwise node) node {
-	return clone(node{"class": "CASE", "type": "CASE_EXPR", "alias": "", "case_checks": checks, "else_expr": otherwise})
+	return clone(choice(otherwise, elements[node](checks)...))
 }
 
-// splitComparison returns a BETWEEN, or an IN that looks for a time, as plain comparisons if a time in it needs that.
-func (w *walker) splitComparison(n node) node {
-	switch children := elements[node](n["children"]); n["type"] {
-	case "COMPARE_BETWEEN":
-		input, lower := child(n, "input"), child(n, "lower")
-		if w.mayRound(input) || w.mayRound(lower) {
-			return conjunction("AND", comparison("COMPARE_GREATERTHANOREQUALTO", input, lower),
-				comparison("COMPARE_LESSTHANOREQUALTO", clone(input), child(n, "upper")))
-		}
-	case "COMPARE_IN":
-		if w.mayRound(children[0]) && !slices.ContainsFunc(children[1:], isUntyped) {
-			either := []node{constant("BOOLEAN", "false")}
-			for _, candidate := range children[1:] {
-				either = append(either, comparison("COMPARE_EQUAL", clone(children[0]), candidate))
-			}
-			return conjunction("OR", either...)
-		}
+// choice returns a CASE that holds its parts themselves.
+func choice(otherwise node, checks ...node) node {
+	return node{
+		"class": "CASE", "type": "CASE_EXPR", "alias": "", "case_checks": listOf(checks...), "else_expr": otherwise,
 	}
-	return nil
 }
+
+func when(condition, result node) node { return node{"when_expr": condition, "then_expr": result} }
 
 // exactForms returns the side of a comparison that gives the other its type, and a function that
 // returns the comparison for when that is some type, or nil if it is right as it stands.

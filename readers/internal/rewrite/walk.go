@@ -247,5 +247,5 @@ func (w *walker) expr(n node, at place) error {
 	if err := w.keepOffsets(n); err != nil {
 		return err
 	}
-	return w.exactTimes(n, w.typeList)
+	return w.compareExactly(n)
 }
