@@ -6,7 +6,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/leatdb/leat/identity"
+	"github.com/leatdb/leat/identity/keys"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -18,7 +18,7 @@ import (
 // but the rows of two keys need not be of one moment.
 type Cache[T any] struct {
 	table *Table[T]
-	keys  *identity.Columns
+	keys  *keys.Columns
 	size  int
 	stop  context.CancelCauseFunc
 	ended chan struct{}
@@ -53,7 +53,7 @@ func (t *Table[T]) Cache(ctx context.Context, size int) (*Cache[T], error) {
 		return nil, err
 	}
 	c := &Cache[T]{table: t, size: size, ended: make(chan struct{}), entries: map[string]*list.Element{}}
-	if c.keys, err = identity.NewColumns(schema, t.lookup); err != nil {
+	if c.keys, err = keys.NewColumns(schema, t.lookup); err != nil {
 		return nil, err
 	}
 	life, stop := context.WithCancelCause(context.WithoutCancel(ctx))
@@ -181,13 +181,13 @@ func (c *Cache[T]) follow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var keys *identity.Columns
+	var keyColumns *keys.Columns
 	for step, err := range c.table.db.subscribe(ctx, c.table.target, nil, []ReadOption{After(start.Cursor)}) {
 		if err != nil {
 			return err
 		}
 		if step.Marker == messages.SchemaMarker {
-			if keys, err = identity.NewColumns(step.Schema, c.table.lookup); err != nil {
+			if keyColumns, err = keys.NewColumns(step.Schema, c.table.lookup); err != nil {
 				return err
 			}
 		}
@@ -195,8 +195,8 @@ func (c *Cache[T]) follow(ctx context.Context) error {
 			if step.Marker == messages.SchemaMarker {
 				c.forgetAll()
 			}
-			c.forget(keys, step.Rows)
-			c.forget(keys, step.Old)
+			c.forget(keyColumns, step.Rows)
+			c.forget(keyColumns, step.Old)
 			if !step.More {
 				c.next = max(c.next, start.Last+1, step.Last+1)
 			}
@@ -216,7 +216,7 @@ func (c *Cache[T]) update(change func()) {
 	}
 }
 
-func (c *Cache[T]) forget(keys *identity.Columns, rows *messages.Batch) {
+func (c *Cache[T]) forget(keys *keys.Columns, rows *messages.Batch) {
 	var key []byte
 	for i := range rows.Len() {
 		key = keys.AppendRow(key[:0], rows, i)

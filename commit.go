@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // Commit is one step of a subscription: the matching changes of one commit or, if
@@ -58,7 +59,7 @@ func DecodeCommit[T any](step messages.Commit) (Commit[T], error) {
 		return commit, nil
 	}
 	commit.Changes = make([]Change[T], step.Rows.Len())
-	err := messages.DecodeInto(step.Rows, commit.Changes, &commit.Changes[0].Row)
+	err := rows.DecodeInto(step.Rows, commit.Changes, &commit.Changes[0].Row)
 	if err != nil {
 		return Commit[T]{}, err
 	}

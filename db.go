@@ -6,8 +6,8 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/actors/blocking"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/statement"
 )
@@ -16,17 +16,13 @@ import (
 // was acknowledged before the read began.
 type DB struct {
 	reads
-	route
 	system *actor.ActorSystem
 	pid    *actor.PID
 	close  func() error
 }
 
-// route is how package provider sends a DB's requests. The alias keeps the field unexported.
-type route = blocking.Route
-
-func newDB(to actors.Sender, system *actor.ActorSystem, pid *actor.PID, closeStore func() error) *DB {
-	return &DB{reads: reads{to: to}, route: blocking.RouteTo(to), system: system, pid: pid, close: closeStore}
+func newDB(to call.Sender, system *actor.ActorSystem, pid *actor.PID, closeStore func() error) *DB {
+	return &DB{reads: reads{to: to}, system: system, pid: pid, close: closeStore}
 }
 
 // Close answers every write that the store has accepted, ends every subscription,
@@ -116,7 +112,7 @@ func (db *DB) mark(ctx context.Context, target messages.Target, producer string)
 // Exec runs SQL statements in order, each as its own commit, and stops at the first
 // that fails. It returns the receipt of the last. Parameters need a single statement.
 func (db *DB) Exec(ctx context.Context, sql string, params ...any) (Receipt, error) {
-	statements, err := statement.Spans(sql)
+	statements, err := statement.Ranges(sql)
 	if err != nil {
 		return Receipt{}, err
 	}

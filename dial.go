@@ -16,6 +16,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/link"
 	"github.com/leatdb/leat/readers/statement"
 )
@@ -112,6 +113,6 @@ func connect(ctx context.Context, s settings, dial func(*link.Conn), release fun
 		return nil, cmp.Or(hangUp(), err)
 	}
 	system := s.actorSystem()
-	process := actors.NewDoor(system, client, s.limits.OrDefaults(), actors.DefaultTuning().WindowBytes)
+	process := call.NewProcess(system, client, s.limits.OrDefaults(), actors.DefaultTuning().WindowBytes)
 	return newDB(client, system, process.PID(), hangUp), nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/schema"
 )
 
 // handle is what a [Stream] and a [Table] have in common.
@@ -41,7 +42,7 @@ func use[T any](ctx context.Context, db *DB, name string, table bool) (handle[T]
 	if err != nil {
 		return handle[T]{}, err
 	}
-	return h, messages.CheckFields[T](stored.Definition)
+	return h, schema.CheckFields[T](stored.Definition)
 }
 
 func newHandle[T any](db *DB, stored Relation, table bool) (handle[T], error) {

@@ -4,14 +4,14 @@ import (
 	"context"
 	"time"
 
-	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/actors/blocking"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 )
 
 // reads is what a store and a snapshot both answer.
 type reads struct {
-	to       actors.Sender
+	to       call.Sender
 	snapshot uint64 // 0 for now
 }
 

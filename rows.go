@@ -4,8 +4,8 @@ import (
 	"context"
 	"iter"
 
-	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/actors/blocking"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -22,7 +22,7 @@ type Rows struct {
 }
 
 // openRows waits for the first reply, so that a refusal is the call's own error.
-func openRows(ctx context.Context, to actors.Sender, request messages.Request) (*Rows, error) {
+func openRows(ctx context.Context, to call.Sender, request messages.Request) (*Rows, error) {
 	r := &Rows{replies: blocking.Begin(ctx, to, request)}
 	if r.turnPage() {
 		r.schema = r.page.Schema()

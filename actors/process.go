@@ -16,16 +16,16 @@ func (s *Store) PID() *actor.PID { return s.process.PID() }
 // At returns the store that has a PID, or nil if that is not one of this process.
 func At(system *actor.ActorSystem, pid *actor.PID) *Store {
 	behind, _ := call.HostAt(system, pid).(host)
-	return behind.store
+	return behind.Store
 }
 
 // host is a store as its PID's process sees it.
-type host struct{ store *Store }
+type host struct{ *Store }
 
 func (h host) Prepare(writer string, request messages.Request, sink call.Sink) call.Prepared {
-	c := h.store.env.NewCall(request.RequestID(), call.Local, sink)
+	c := h.env.NewCall(request.RequestID(), call.Local, sink)
 	c.Writer, c.NeverWaits = writer, true
-	return &prepared{Call: c, store: h.store, request: request}
+	return &prepared{Call: c, store: h.Store, request: request}
 }
 
 type prepared struct {

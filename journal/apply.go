@@ -6,6 +6,7 @@ import (
 	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // Step is what an entry makes of a state.
@@ -211,7 +212,7 @@ func (t *transition) flush(d *draft) {
 	}
 	t.Next.lastRun++
 	run := &extent.Run{
-		Version: d.Version(), Rows: messages.Concat(d.batches...),
+		Version: d.Version(), Rows: rows.Concat(d.batches...),
 		First: d.Head() + 1, Commits: d.commits, Number: t.Next.lastRun,
 	}
 	d.batches, d.commits = nil, nil

@@ -6,13 +6,13 @@ import (
 	"context"
 	"strings"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/statement"
 )
 
 // ask sends the store a request on behalf of a statement that changes the catalog.
-func ask(ctx context.Context, s actors.Statement, request messages.Request) (messages.Reply, error) {
+func ask(ctx context.Context, s plan.Statement, request messages.Request) (messages.Reply, error) {
 	if s.Write == nil {
 		return nil, errSnapshotWrite
 	}
@@ -22,7 +22,7 @@ func ask(ctx context.Context, s actors.Statement, request messages.Request) (mes
 	return s.Write(ctx, request)
 }
 
-func takesNoParameters(s actors.Statement) error {
+func takesNoParameters(s plan.Statement) error {
 	if len(s.Params) > 0 {
 		return messages.ErrInvalid.Errorf("the statement has no parameters, but %d values were given", len(s.Params))
 	}
@@ -31,7 +31,7 @@ func takesNoParameters(s actors.Statement) error {
 
 // restateRefusal puts the store's refusal of a request in the terms of the statement that made it. Of a
 // view or a transform the store saw only the query, so it counted lines and columns from the query's start.
-func restateRefusal(s actors.Statement, request messages.Request, err error) error {
+func restateRefusal(s plan.Statement, request messages.Request, err error) error {
 	switch r := request.(type) {
 	case *messages.CreateView:
 		_, err = statement.Relocate(err, s.Text, strings.LastIndex(s.Text, r.SQL))
@@ -43,7 +43,7 @@ func restateRefusal(s actors.Statement, request messages.Request, err error) err
 	return err
 }
 
-func (e *engine) define(ctx context.Context, s actors.Statement, request messages.Request) error {
+func (e *engine) define(ctx context.Context, s plan.Statement, request messages.Request) error {
 	if _, err := ask(ctx, s, request); err != nil {
 		return restateRefusal(s, request, err)
 	}
@@ -54,7 +54,7 @@ func (e *engine) define(ctx context.Context, s actors.Statement, request message
 	return nil
 }
 
-func alter(ctx context.Context, s actors.Statement, alter statement.Alter) error {
+func alter(ctx context.Context, s plan.Statement, alter statement.Alter) error {
 	target := messages.Target{Name: alter.Name}
 	reply, err := ask(ctx, s, &messages.Describe{Relation: target})
 	described, ok := reply.(*messages.Described)

@@ -6,7 +6,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/statement"
 )
@@ -27,7 +27,7 @@ type describedColumn struct {
 	PrimaryKey bool   `leat:"primary_key"`
 }
 
-func showTables(s actors.Statement) (actors.Source, error) {
+func showTables(s plan.Statement) (plan.Source, error) {
 	if err := takesNoParameters(s); err != nil {
 		return nil, err
 	}
@@ -38,7 +38,7 @@ func showTables(s actors.Statement) (actors.Source, error) {
 	return resultOf(rows)
 }
 
-func describe(s actors.Statement, name string) (actors.Source, error) {
+func describe(s plan.Statement, name string) (plan.Source, error) {
 	if err := takesNoParameters(s); err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func describe(s actors.Statement, name string) (actors.Source, error) {
 }
 
 // describeQuery binds a query, and so fails as running it would.
-func (e *engine) describeQuery(ctx context.Context, s actors.Statement, query statement.Query) (actors.Source, error) {
+func (e *engine) describeQuery(ctx context.Context, s plan.Statement, query statement.Query) (plan.Source, error) {
 	session, err := e.prepare(ctx, s, query)
 	if err != nil {
 		return nil, err
@@ -63,7 +63,7 @@ func (e *engine) describeQuery(ctx context.Context, s actors.Statement, query st
 	return describeColumns(messages.Definition{Columns: columns})
 }
 
-func describeColumns(d messages.Definition) (actors.Source, error) {
+func describeColumns(d messages.Definition) (plan.Source, error) {
 	rows := make([]describedColumn, len(d.Columns))
 	for i, c := range d.Columns {
 		rows[i] = describedColumn{

@@ -9,19 +9,19 @@ import (
 	"os"
 	"sync"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/statement"
 )
 
 // NewSQL returns SQL on DuckDB. It does nothing until its first statement.
-func NewSQL(options Options) actors.SQL {
+func NewSQL(options Options) plan.SQL {
 	options.Memory = messages.Limits{SQLMemory: options.Memory}.OrDefaults().SQLMemory
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	return &engine{options: options}
 }
 
-// engine implements [actors.SQL] and [actors.Planner].
+// engine implements [plan.SQL] and [plan.Planner].
 type engine struct {
 	options Options
 	queues  tableQueues
@@ -31,12 +31,12 @@ type engine struct {
 	closed bool
 }
 
-func (e *engine) Run(ctx context.Context, s actors.Statement) (actors.Result, error) {
+func (e *engine) Run(ctx context.Context, s plan.Statement) (plan.Result, error) {
 	parsed, err := statement.Parse(s.Text)
 	if err != nil {
-		return actors.Result{}, err
+		return plan.Result{}, err
 	}
-	var result actors.Result
+	var result plan.Result
 	switch parsed := parsed.(type) {
 	case statement.Query:
 		result.Rows, err = e.query(ctx, s, parsed)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/readers/statement"
 )
 
@@ -21,7 +21,7 @@ type access struct {
 }
 
 // explain binds a query, so that it fails as running it would, and lists its reads.
-func (e *engine) explain(ctx context.Context, s actors.Statement, explain statement.Explain) (actors.Source, error) {
+func (e *engine) explain(ctx context.Context, s plan.Statement, explain statement.Explain) (plan.Source, error) {
 	session, err := e.newSession(s)
 	if err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ type followed struct {
 	Filters  string `leat:"filters"` // the columns by which the router leaves changes out
 }
 
-func (e *engine) explainLive(ctx context.Context, s actors.Statement, query statement.Live) (actors.Source, error) {
+func (e *engine) explainLive(ctx context.Context, s plan.Statement, query statement.Live) (plan.Source, error) {
 	planned, err := e.planLive(ctx, s, query)
 	if err != nil {
 		return nil, err

@@ -108,7 +108,7 @@ func (l *listing) prepare(ctx context.Context, session *session, values []listed
 		text.WriteString(", ")
 	}
 	s.Text = text.String() + "true)" // one more value, so that each of theirs ends in a comma
-	if err := session.rewrite(ctx, s, statement.Query{Span: statement.Span{End: len(s.Text)}}); err != nil {
+	if err := session.rewrite(ctx, s, statement.Query{Range: statement.Range{End: len(s.Text)}}); err != nil {
 		return query, err
 	}
 	query.values = values

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/codec"
 	"github.com/leatdb/leat/readers/internal/duck"
 	"github.com/leatdb/leat/readers/internal/rewrite"
 )
@@ -92,7 +93,7 @@ func (s *session) TermValues(ctx context.Context, column messages.Type, term rew
 // between two of the column's possible values.
 func anyBetween(column messages.Type, operands []rewrite.Operand) bool {
 	return slices.ContainsFunc(operands, func(operand rewrite.Operand) bool {
-		_, between, err := column.Operand(operand.Value)
+		_, between, err := codec.Operand(column, operand.Value)
 		return between && err == nil
 	})
 }
@@ -101,7 +102,7 @@ func anyBetween(column messages.Type, operands []rewrite.Operand) bool {
 func timeBounds(column messages.Type, term rewrite.Term) []any {
 	var bounds []any
 	for i, operand := range term.Operands {
-		cell, _, err := column.Operand(operand.Value)
+		cell, _, err := codec.Operand(column, operand.Value)
 		if term.Operators[i] == messages.In || term.Operators[i] == messages.Equal || cell == nil || err != nil {
 			return nil
 		}

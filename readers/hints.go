@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/suggest"
@@ -32,7 +32,7 @@ var (
 )
 
 // restate puts a statement's error in the user's terms, and suggests a column for one that is unknown.
-func restate(s actors.Statement, err error) error {
+func restate(s plan.Statement, err error) error {
 	err = rewrite.Restate(err)
 	coded, ok := errors.AsType[*messages.Error](err)
 	if !ok || coded.Code != messages.ErrInvalid {

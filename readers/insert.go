@@ -10,7 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/suggest"
@@ -21,7 +21,7 @@ import (
 )
 
 // insert streams the rows of a VALUES list or a query into one commit.
-func (e *engine) insert(ctx context.Context, s actors.Statement, insert statement.Insert) (messages.Receipt, error) {
+func (e *engine) insert(ctx context.Context, s plan.Statement, insert statement.Insert) (messages.Receipt, error) {
 	if s.Write == nil {
 		return messages.Receipt{}, errSnapshotWrite
 	}
@@ -98,7 +98,7 @@ func (in *inserted) close() {
 }
 
 func (e *engine) insertedRows(
-	ctx context.Context, s actors.Statement, insert statement.Insert, target *journal.Relation,
+	ctx context.Context, s plan.Statement, insert statement.Insert, target *journal.Relation,
 ) (*inserted, error) {
 	if list, ok := insert.Query.ValueList(s.Text); ok && !insert.ByName {
 		columns, err := insertColumns(target, insert.Columns)

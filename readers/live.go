@@ -5,7 +5,7 @@ package readers
 import (
 	"context"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/internal/duck"
@@ -13,13 +13,13 @@ import (
 	"github.com/leatdb/leat/readers/statement"
 )
 
-var _ actors.Planner = (*engine)(nil)
+var _ plan.Planner = (*engine)(nil)
 
 var errLiveQuery = messages.ErrInvalid.Errorf(
 	"a STREAM statement has no last row: follow it with Live, or leave STREAM out for its result now")
 
-// Plan implements [actors.Planner]. It takes a plain query as if STREAM came before it.
-func (e *engine) Plan(ctx context.Context, s actors.Statement) (actors.Plan, error) {
+// Plan implements [plan.Planner]. It takes a plain query as if STREAM came before it.
+func (e *engine) Plan(ctx context.Context, s plan.Statement) (plan.Plan, error) {
 	parsed, err := statement.Parse(s.Text)
 	if err != nil {
 		return nil, err
@@ -33,7 +33,7 @@ func (e *engine) Plan(ctx context.Context, s actors.Statement) (actors.Plan, err
 	return nil, messages.ErrInvalid.Errorf("only a query can be followed: write STREAM SELECT …")
 }
 
-func (e *engine) planLive(ctx context.Context, s actors.Statement, query statement.Live) (actors.Plan, error) {
+func (e *engine) planLive(ctx context.Context, s plan.Statement, query statement.Live) (plan.Plan, error) {
 	session, err := e.newSession(s)
 	if err != nil {
 		return nil, restate(s, err)
@@ -54,7 +54,7 @@ func (e *engine) Connect() (*duck.Conn, error) {
 
 // SessionAt implements [planner.Engine].
 func (e *engine) SessionAt(state *journal.State) (planner.Session, error) {
-	session, err := e.newSession(actors.Statement{State: state})
+	session, err := e.newSession(plan.Statement{State: state})
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,8 @@ import (
 
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // spell returns a row as "1 x NULL".
@@ -36,7 +37,7 @@ type fold struct {
 func (f *fold) keyOf(rows *messages.Batch, i int) string {
 	var key []byte
 	for _, name := range f.key {
-		key = framing.Append(key, rows.Cell(i, f.schema.Index(name)))
+		key = codec.AppendCell(key, rows.Cell(i, f.schema.Index(name)))
 	}
 	return string(key)
 }
@@ -51,7 +52,7 @@ func (f *fold) apply(step messages.Commit) error {
 		if step.Op(i) == messages.Update {
 			old, at = step.Old, updates
 			updates++
-			if slices.Equal(old.EncodedRow(at), step.Rows.EncodedRow(i)) {
+			if slices.Equal(rows.Encoded(old, at), rows.Encoded(step.Rows, i)) {
 				return fmt.Errorf("an update leaves %q as it is", spell(old, at))
 			}
 		}

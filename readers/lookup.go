@@ -8,6 +8,7 @@ import (
 
 	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 	"github.com/leatdb/leat/readers/internal/copies"
 	"github.com/leatdb/leat/readers/internal/duck"
 	"github.com/leatdb/leat/readers/internal/sqlcolumns"
@@ -41,7 +42,7 @@ func (s *session) lookUp(ctx context.Context, d demand) ([]part, *access, error)
 	if how.Rows == 0 {
 		return nil, how, nil
 	}
-	rows, err := s.copies.Found(ctx, d.relation, messages.Concat(found...))
+	rows, err := s.copies.Found(ctx, d.relation, rows.Concat(found...))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // DuckDB cannot compare nanoseconds with a TIMESTAMPTZ, so a parameter that is compared with one is
@@ -105,7 +106,7 @@ func TestTextIsReadForEachOfItsPlaces(t *testing.T) {
 				inserted = append(inserted, step.Rows)
 			}
 		}
-		got, _ := render(func(yield func(*messages.Batch, error) bool) { yield(messages.Concat(inserted...), nil) })
+		got, _ := render(func(yield func(*messages.Batch, error) bool) { yield(rows.Concat(inserted...), nil) })
 		if got != c.want {
 			t.Errorf("%s, live: got %q, want %q", c.where, got, c.want)
 		}

@@ -5,14 +5,14 @@ package readers
 import (
 	"context"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/internal/duck"
 	"github.com/leatdb/leat/readers/internal/rewrite"
 	"github.com/leatdb/leat/readers/statement"
 )
 
-func (e *engine) query(ctx context.Context, s actors.Statement, query statement.Query) (actors.Source, error) {
+func (e *engine) query(ctx context.Context, s plan.Statement, query statement.Query) (plan.Source, error) {
 	session, err := e.prepare(ctx, s, query)
 	if err != nil {
 		return nil, err
@@ -21,7 +21,7 @@ func (e *engine) query(ctx context.Context, s actors.Statement, query statement.
 }
 
 // Start runs a query, and takes over the session: closing the rows closes it, and so does an error.
-func (s *session) Start(ctx context.Context, query *rewrite.Query, params []any) (actors.Source, error) {
+func (s *session) Start(ctx context.Context, query *rewrite.Query, params []any) (plan.Source, error) {
 	s.query = query
 	rows, err := s.rows(ctx, params)
 	if err != nil {
@@ -57,7 +57,7 @@ func (r *result) Close() {
 }
 
 // resultOf returns some structs as the result of an EXPLAIN, a SHOW or a DESCRIBE.
-func resultOf[Line any](lines []Line) (actors.Source, error) {
+func resultOf[Line any](lines []Line) (plan.Source, error) {
 	definition, err := messages.DefinitionOf[Line]("explanation")
 	if err != nil {
 		return nil, err

@@ -5,7 +5,7 @@ package readers
 import (
 	"context"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/messages"
@@ -15,7 +15,7 @@ import (
 // replaceColumns commits an INSERT OR REPLACE that leaves columns out, and closes its rows. Those columns keep
 // their values, so like an UPDATE it runs again if another writer changes one of its rows first.
 func (e *engine) replaceColumns(
-	ctx context.Context, s actors.Statement, insert statement.Insert, relation *journal.Relation, rows *inserted,
+	ctx context.Context, s plan.Statement, insert statement.Insert, relation *journal.Relation, rows *inserted,
 ) (messages.Receipt, error) {
 	target := messages.Target{Name: relation.Name, Generation: relation.Generation()}
 	revise := func(state *journal.State) (_ *journal.Relation, revision table.Revision, err error) {

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/messages"
@@ -21,7 +21,7 @@ type reviseFunc func(*journal.State) (*journal.Relation, table.Revision, error)
 
 // commitRevision commits the revision that revise returns. If another writer changes one of
 // those rows first, it calls revise again at a newer state.
-func (e *engine) commitRevision(ctx context.Context, s actors.Statement, revise reviseFunc) (messages.Receipt, error) {
+func (e *engine) commitRevision(ctx context.Context, s plan.Statement, revise reviseFunc) (messages.Receipt, error) {
 	relation, revision, err := revise(s.State)
 	if err != nil || len(revision.Seqs) == 0 {
 		return messages.Receipt{}, err

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/journal/table"
@@ -24,7 +24,7 @@ import (
 )
 
 // revise runs an UPDATE or a DELETE as a query for the rows that it changes.
-func (e *engine) revise(ctx context.Context, s actors.Statement, revise statement.Revise) (messages.Receipt, error) {
+func (e *engine) revise(ctx context.Context, s plan.Statement, revise statement.Revise) (messages.Receipt, error) {
 	if s.Revise == nil {
 		return messages.Receipt{}, errSnapshotWrite
 	}
@@ -40,7 +40,7 @@ func (e *engine) revise(ctx context.Context, s actors.Statement, revise statemen
 type reviser struct {
 	statement.Revise
 	engine    *engine
-	statement actors.Statement
+	statement plan.Statement
 	target    messages.Target
 
 	table    *journal.Relation
@@ -66,7 +66,7 @@ func (r *reviser) read(ctx context.Context) (err error) {
 	}
 	s := r.statement
 	s.Text = text
-	session, err := r.engine.prepare(ctx, s, statement.Query{Span: statement.Span{End: len(text)}})
+	session, err := r.engine.prepare(ctx, s, statement.Query{Range: statement.Range{End: len(text)}})
 	if refusal, ok := errors.AsType[*messages.Error](err); ok && errorPosition.MatchString(refusal.Message) {
 		return cmp.Or(r.syntaxError(ctx), withoutPosition(refusal))
 	}

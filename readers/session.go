@@ -7,10 +7,11 @@ import (
 	"errors"
 	"iter"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 	"github.com/leatdb/leat/readers/internal/copies"
 	"github.com/leatdb/leat/readers/internal/duck"
 	"github.com/leatdb/leat/readers/internal/rewrite"
@@ -31,7 +32,7 @@ type session struct {
 }
 
 // newSession returns a session that has no query yet.
-func (e *engine) newSession(s actors.Statement) (*session, error) {
+func (e *engine) newSession(s plan.Statement) (*session, error) {
 	db, err := e.start()
 	if err != nil {
 		return nil, err
@@ -47,7 +48,7 @@ func (e *engine) newSession(s actors.Statement) (*session, error) {
 }
 
 // prepare returns a session in which a statement's query is rewritten, and its relations are ready to read.
-func (e *engine) prepare(ctx context.Context, s actors.Statement, query statement.Query) (*session, error) {
+func (e *engine) prepare(ctx context.Context, s plan.Statement, query statement.Query) (*session, error) {
 	session, err := e.newSession(s)
 	if err != nil {
 		return nil, err
@@ -60,8 +61,8 @@ func (e *engine) prepare(ctx context.Context, s actors.Statement, query statemen
 }
 
 // rewrite sets the session's query.
-func (s *session) rewrite(ctx context.Context, whole actors.Statement, query statement.Query) (err error) {
-	s.query, err = rewrite.New(ctx, s, s.Resolve, whole.Text, query.Span, whole.Params)
+func (s *session) rewrite(ctx context.Context, whole plan.Statement, query statement.Query) (err error) {
+	s.query, err = rewrite.New(ctx, s, s.Resolve, whole.Text, query.Range, whole.Params)
 	return err
 }
 
@@ -109,23 +110,23 @@ func (s *session) orDamage(ctx context.Context, failure error) error {
 
 // All returns the result of a query that has few rows.
 func (s *session) All(ctx context.Context, query string, params []any) (*messages.Batch, error) {
-	rows, err := s.Query(ctx, query, params)
+	result, err := s.Query(ctx, query, params)
 	if err != nil {
 		return nil, err
 	}
-	defer rows.Close()
-	all := []*messages.Batch{messages.NewBuilder(rows.Schema(), messages.Limits{}).Batch()}
-	for page, err := range pages(rows) {
+	defer result.Close()
+	all := []*messages.Batch{messages.NewBuilder(result.Schema(), messages.Limits{}).Batch()}
+	for page, err := range pages(result) {
 		if err != nil {
 			return nil, err
 		}
 		all = append(all, page)
 	}
-	return messages.Concat(all...), nil
+	return rows.Concat(all...), nil
 }
 
 // pages yields what is left of a source. An error is the last thing that it yields.
-func pages(source actors.Source) iter.Seq2[*messages.Batch, error] {
+func pages(source plan.Source) iter.Seq2[*messages.Batch, error] {
 	return func(yield func(*messages.Batch, error) bool) {
 		for {
 			page, err := source.Next()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // spellings are one value as a SQL literal and in JSON.
@@ -134,19 +135,19 @@ func TestEveryTypeIsExactOnEveryPath(t *testing.T) {
 
 // whole returns a function that reads a result into one batch.
 func whole(t *testing.T) func(*leat.Rows, error) *messages.Batch {
-	return func(rows *leat.Rows, err error) *messages.Batch {
+	return func(result *leat.Rows, err error) *messages.Batch {
 		t.Helper()
 		if err != nil {
 			t.Fatal(err)
 		}
 		var pages []*messages.Batch
-		for page, err := range rows.Batches() {
+		for page, err := range result.Batches() {
 			if err != nil {
 				t.Fatal(err)
 			}
 			pages = append(pages, page)
 		}
-		return messages.Concat(pages...)
+		return rows.Concat(pages...)
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
 	"github.com/leatdb/leat/readers/internal/duck"
 	"github.com/leatdb/leat/readers/internal/sqlcolumns"
 )
@@ -27,7 +27,7 @@ func valueAt(rows *messages.Batch, row int) value {
 func (s *session) castAll(ctx context.Context, values []value, to messages.Type) ([]value, error) {
 	list := duck.Typed{Type: messages.Type{Kind: messages.KindList, Fields: []messages.Field{{Type: values[0].Type}}}}
 	for _, v := range values {
-		list.Cell = framing.Append(list.Cell, v.cell)
+		list.Cell = codec.AppendCell(list.Cell, v.cell)
 	}
 	elements := "unnest(" + sqlcolumns.Cast("$1", list.Type) + ")"
 	rows, err := s.All(ctx, "SELECT "+sqlcolumns.Cast(elements, to), []any{list})

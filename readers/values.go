@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/internal/assign"
 	"github.com/leatdb/leat/readers/statement"
@@ -20,7 +20,7 @@ import (
 // listing works out the cells of a VALUES list.
 type listing struct {
 	engine    *engine
-	statement actors.Statement
+	statement plan.Statement
 	list      statement.ValueList
 	params    map[string]any
 	columns   *messages.Schema
@@ -38,7 +38,7 @@ type listed struct {
 
 // listedRows returns the rows of an INSERT's VALUES list.
 func (e *engine) listedRows(
-	ctx context.Context, s actors.Statement, insert statement.Insert,
+	ctx context.Context, s plan.Statement, insert statement.Insert,
 	list statement.ValueList, columns *messages.Schema,
 ) (*inserted, error) {
 	l := &listing{

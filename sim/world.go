@@ -8,6 +8,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 	"github.com/leatdb/leat/sim/internal/machine"
 )
 
@@ -181,7 +182,7 @@ func (w *World) Ask(request messages.Request) (messages.Reply, *messages.Batch, 
 	if pages == nil {
 		return last, nil, nil
 	}
-	return last, messages.Concat(pages...), nil
+	return last, rows.Concat(pages...), nil
 }
 
 // Declare creates the stream whose rows are the struct T or, if it exists, checks that it fits T.

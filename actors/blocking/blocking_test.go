@@ -5,8 +5,8 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/actors/blocking"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -15,11 +15,11 @@ type scripted struct {
 	replies []messages.Reply
 	final   messages.Reply
 
-	sink   actors.Sink
+	sink   call.Sink
 	credit int
 }
 
-func (s *scripted) Send(_ context.Context, _ messages.Request, sink actors.Sink) actors.Flow {
+func (s *scripted) Send(_ context.Context, _ messages.Request, sink call.Sink) call.Flow {
 	s.sink = sink
 	for _, reply := range s.replies {
 		sink.Deliver(reply, false)
@@ -36,7 +36,7 @@ type cancelling struct {
 	cancel func()
 }
 
-func (c cancelling) Send(ctx context.Context, request messages.Request, sink actors.Sink) actors.Flow {
+func (c cancelling) Send(ctx context.Context, request messages.Request, sink call.Sink) call.Flow {
 	defer c.cancel()
 	return c.scripted.Send(ctx, request, sink)
 }
@@ -58,7 +58,7 @@ func TestAReplyIsCreditedOnlyWhenTheNextIsWanted(t *testing.T) {
 	store := &scripted{replies: []messages.Reply{first, page(t)}, final: new(messages.Done)}
 	replies := blocking.Begin(t.Context(), store, new(messages.Scan))
 	defer replies.Close()
-	for _, want := range []int{0, actors.Weight(first)} {
+	for _, want := range []int{0, call.Weight(first)} {
 		if _, err := replies.Next(); err != nil || store.credit != want {
 			t.Fatalf("got %v with a credit of %d, want %d", err, store.credit, want)
 		}

@@ -5,7 +5,7 @@ import (
 	"iter"
 	"sync"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -13,7 +13,7 @@ import (
 // it has credit for, which bounds how many replies wait here.
 type Replies struct {
 	ctx     context.Context
-	request actors.Flow // nil if the request was never sent
+	request call.Flow // nil if the request was never sent
 	unwatch func() bool
 
 	mu      sync.Mutex
@@ -25,7 +25,7 @@ type Replies struct {
 }
 
 // Begin sends a request, which is cancelled when ctx ends. The caller must close the result.
-func Begin(ctx context.Context, to actors.Sender, request messages.Request) *Replies {
+func Begin(ctx context.Context, to call.Sender, request messages.Request) *Replies {
 	r := &Replies{ctx: ctx, arrived: make(chan struct{}, 1)}
 	if ctx.Err() != nil {
 		r.final = &messages.Done{Cancelled: true}
@@ -36,7 +36,7 @@ func Begin(ctx context.Context, to actors.Sender, request messages.Request) *Rep
 	return r
 }
 
-// Deliver makes Replies an [actors.Sink].
+// Deliver makes Replies an [call.Sink].
 func (r *Replies) Deliver(reply messages.Reply, last bool) {
 	r.mu.Lock()
 	if last {
@@ -65,12 +65,12 @@ func (r *Replies) Next() (messages.Reply, error) {
 	for {
 		reply, final := r.poll()
 		if reply != nil {
-			r.taken = actors.Weight(reply)
+			r.taken = call.Weight(reply)
 			return reply, nil
 		}
 		if final != nil {
 			r.taken = 0
-			return final, actors.Failure(r.ctx, final)
+			return final, call.Failure(r.ctx, final)
 		}
 		<-r.arrived
 	}
@@ -97,7 +97,7 @@ func (r *Replies) Close() {
 
 // Pages sends a scan or a lookup, and yields the rows of each page, which may be none. An error is the last
 // thing yielded.
-func Pages(ctx context.Context, to actors.Sender, request messages.Request) iter.Seq2[*messages.Batch, error] {
+func Pages(ctx context.Context, to call.Sender, request messages.Request) iter.Seq2[*messages.Batch, error] {
 	return func(yield func(*messages.Batch, error) bool) {
 		replies := Begin(ctx, to, request)
 		defer replies.Close()

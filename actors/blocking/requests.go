@@ -4,18 +4,19 @@ import (
 	"context"
 	"errors"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/link"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // Ask sends a request that has one reply, of type *R. If ctx ends first, the outcome is unknown.
-func Ask[R any](ctx context.Context, to actors.Sender, request messages.Request) (R, error) {
-	return As[R](actors.Ask(ctx, to, request))
+func Ask[R any](ctx context.Context, to call.Sender, request messages.Request) (R, error) {
+	return As[R](call.Ask(ctx, to, request))
 }
 
 // Await is [Ask] for a request that ends promptly when it is cancelled. It always waits for the true outcome.
-func Await[R any](ctx context.Context, to actors.Sender, request messages.Request) (R, error) {
+func Await[R any](ctx context.Context, to call.Sender, request messages.Request) (R, error) {
 	replies := Begin(ctx, to, request)
 	defer replies.Close()
 	return As[R](replies.Next())
@@ -35,7 +36,7 @@ func As[R any](reply messages.Reply, err error) (R, error) {
 }
 
 // Declare creates a relation or, if it exists, checks that it fits the definition.
-func Declare(ctx context.Context, to actors.Sender, definition messages.Definition) (messages.Relation, error) {
+func Declare(ctx context.Context, to call.Sender, definition messages.Definition) (messages.Relation, error) {
 	stored, err := Ask[messages.Described](ctx, to, &messages.Create{Definition: definition, IfAbsent: true})
 	if err != nil {
 		return messages.Relation{}, err
@@ -44,7 +45,7 @@ func Declare(ctx context.Context, to actors.Sender, definition messages.Definiti
 }
 
 // Append writes one commit.
-func Append(ctx context.Context, to actors.Sender, request *messages.Append) (messages.Receipt, error) {
+func Append(ctx context.Context, to call.Sender, request *messages.Append) (messages.Receipt, error) {
 	reply, err := Ask[messages.Appended](ctx, to, request)
 	if _, remote := to.(*link.Client); remote && errors.Is(err, messages.ErrSchemaChanged) {
 		// A client encodes rows for the columns that it last heard of, which may have changed long ago.
@@ -55,7 +56,7 @@ func Append(ctx context.Context, to actors.Sender, request *messages.Append) (me
 }
 
 // Get returns all the rows of a lookup as one batch. A lookup that succeeds has at least one page.
-func Get(ctx context.Context, to actors.Sender, request *messages.Get) (*messages.Batch, error) {
+func Get(ctx context.Context, to call.Sender, request *messages.Get) (*messages.Batch, error) {
 	var pages []*messages.Batch
 	for page, err := range Pages(ctx, to, request) {
 		if err != nil {
@@ -67,5 +68,5 @@ func Get(ctx context.Context, to actors.Sender, request *messages.Get) (*message
 		}
 		pages = append(pages, page)
 	}
-	return messages.Concat(pages...), nil
+	return rows.Concat(pages...), nil
 }

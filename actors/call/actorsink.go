@@ -4,6 +4,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // actorSink sends a request's replies to the actor that made it. It earns credit for the actor with no
@@ -85,7 +86,7 @@ func (s *actorSink) gather(reply messages.Reply) messages.Reply {
 		return nil
 	case *messages.Done:
 		if s.pages != nil && !r.Cancelled {
-			return &messages.Page{ID: r.ID, Rows: messages.Concat(s.pages...)}
+			return &messages.Page{ID: r.ID, Rows: rows.Concat(s.pages...)}
 		}
 	}
 	return reply

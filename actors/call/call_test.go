@@ -70,19 +70,22 @@ func TestEachLevelOfAccessAllowsItsRequestsAndNoMore(t *testing.T) {
 }
 
 // host passes on which of its requests are cancelled or ended.
-type host chan error
+type host struct {
+	sender
+	ended chan error
+}
 
 func (h host) Prepare(string, messages.Request, call.Sink) call.Prepared { return h }
 
 func (host) Start()            {}
 func (host) Handled(int)       {}
-func (h host) Cancel()         { h <- context.Canceled }
-func (h host) End(cause error) { h <- cause }
+func (h host) Cancel()         { h.ended <- context.Canceled }
+func (h host) End(cause error) { h.ended <- cause }
 
 func TestAProcessEndsALastingRequestWhenItsIDIsReusedOrItsSenderStops(t *testing.T) {
-	system, ended := actor.NewActorSystem(), make(host, 10)
-	process := call.NewProcess(system, ended, messages.Limits{}, 1)
-	if call.HostAt(system, process.PID()) != call.Host(ended) {
+	system, ended := actor.NewActorSystem(), make(chan error, 10)
+	process := call.NewProcess(system, host{ended: ended}, messages.Limits{}, 1)
+	if found, _ := call.HostAt(system, process.PID()).(host); found.ended != ended {
 		t.Error("the PID does not lead to its host")
 	}
 	from := system.Root.Spawn(actor.PropsFromFunc(func(actor.Context) {}))

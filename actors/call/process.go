@@ -13,6 +13,7 @@ import (
 
 // Host is what stands behind a [Process]: a store, or the client of one.
 type Host interface {
+	Sender
 	// Prepare readies a request of the actor named writer, and sends no reply yet.
 	Prepare(writer string, request messages.Request, sink Sink) Prepared
 }

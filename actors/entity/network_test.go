@@ -7,6 +7,7 @@ import (
 
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/entity"
 	"github.com/leatdb/leat/actors/link"
 	"github.com/leatdb/leat/actors/web"
@@ -22,7 +23,7 @@ func TestEntitiesOfSeveralClientsShareOneAccount(t *testing.T) {
 	// Connect takes the same path to a gateway in its own system as to one on another node.
 	system := db.ActorSystem()
 	gateway := link.NewServer(actors.At(system, db.PID()), link.ServerOptions{})
-	must(link.SpawnGateway(system, gateway, actors.ReadWrite))
+	must(link.SpawnGateway(system, gateway, call.ReadWrite))
 	clients := []*leat.DB{
 		must(leat.Dial(t.Context(), server.URL)),
 		must(leat.Connect(t.Context(), system, system.Address())),

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/wire"
@@ -34,7 +35,7 @@ type ClientOptions struct {
 	Tuning   Tuning
 }
 
-// Client reaches a store through one connection after another. It is an [actors.Sender] and an [actors.Host].
+// Client reaches a store through one connection after another. It is an [call.Sender] and an [call.Host].
 type Client struct {
 	options ClientOptions
 	id      uint64
@@ -62,7 +63,7 @@ type Client struct {
 
 // task is a reply to deliver to a sink or, if do is set, a function to call.
 type task struct {
-	sink  actors.Sink
+	sink  call.Sink
 	reply messages.Reply
 	last  bool
 	do    func()

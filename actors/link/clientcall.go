@@ -7,7 +7,7 @@ import (
 	"github.com/zeebo/xxh3"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/wire"
 )
@@ -30,7 +30,7 @@ type clientCall struct {
 	client   *Client
 	original messages.Request // nil once it has started
 	replyID  uint64
-	sink     actors.Sink
+	sink     call.Sink
 	writer   uint64 // a hash of the sending actor's name, or 0 for a caller that waits
 
 	request  *wire.Request // shared with connections, so never changed
@@ -62,14 +62,14 @@ var errCancelled = errors.New("cancelled")
 
 // Send starts a request. An append waits, for as long as ctx lasts, for its relation's columns and for room
 // in the queue.
-func (c *Client) Send(ctx context.Context, request messages.Request, sink actors.Sink) actors.Flow {
+func (c *Client) Send(ctx context.Context, request messages.Request, sink call.Sink) call.Flow {
 	k := &clientCall{client: c, original: request, replyID: request.RequestID(), sink: sink}
 	k.start(ctx)
 	return k
 }
 
 // Prepare readies an actor's request.
-func (c *Client) Prepare(writer string, request messages.Request, sink actors.Sink) actors.Prepared {
+func (c *Client) Prepare(writer string, request messages.Request, sink call.Sink) call.Prepared {
 	return &clientCall{
 		client: c, original: request, replyID: request.RequestID(), sink: sink,
 		writer: xxh3.HashString(writer) | 1, // never 0

@@ -4,8 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 	"github.com/leatdb/leat/messages/wire"
 )
 
@@ -37,26 +38,26 @@ func keyOf(x *wire.Request) inputKey {
 }
 
 // readRows encodes an append's rows or, for an actor that cannot wait for the columns, copies them.
-func (k *clientCall) readRows(ctx context.Context, rows messages.Rows) (err error) {
+func (k *clientCall) readRows(ctx context.Context, source messages.Rows) (err error) {
 	c := k.client
-	if rows == nil {
+	if source == nil {
 		return messages.ErrInvalid.Errorf("the append has no Rows")
 	}
 	c.mu.Lock()
 	schema, limits := c.inputs[keyOf(k.request)].schema, c.limits
 	c.mu.Unlock()
 	if schema != nil {
-		k.batch, err = messages.Encode(schema, limits, rows)
+		k.batch, err = messages.Encode(schema, limits, source)
 	}
 	switch {
 	case k.batch != nil, errors.Is(err, messages.ErrTooLarge): // Fresh columns would make no difference.
 	case k.writer != 0:
-		k.rows, err = messages.Detach(rows)
+		k.rows, err = rows.Detach(source)
 	default:
 		if schema, err = c.askColumns(ctx, k.request); err != nil {
 			return err
 		}
-		k.batch, err = messages.Encode(schema, c.serverLimits(), rows)
+		k.batch, err = messages.Encode(schema, c.serverLimits(), source)
 	}
 	if err != nil {
 		return messages.ErrInvalid.Wrap(err)
@@ -91,7 +92,7 @@ func (c *Client) askColumns(ctx context.Context, x *wire.Request) (schema *messa
 	if done, ok := reply.(*messages.Done); ok && done.Cancelled {
 		return nil, errCancelled
 	}
-	return schema, actors.Failure(ctx, reply)
+	return schema, call.Failure(ctx, reply)
 }
 
 func (k *clientCall) needsInput() bool {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/wire"
 )
@@ -16,7 +16,7 @@ import (
 const GatewayName = "leat"
 
 // SpawnGateway starts the actor that carries a server's connections. Stop it after the server has shut down.
-func SpawnGateway(system *actor.ActorSystem, server *Server, access actors.Access) (*actor.PID, error) {
+func SpawnGateway(system *actor.ActorSystem, server *Server, access call.Access) (*actor.PID, error) {
 	accept := func(peer *actor.PID) *Conn { return server.Accept(access, peer.Address) }
 	pid, err := system.Root.SpawnNamed(carrierProps(accept), GatewayName)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/link"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/wire"
@@ -56,14 +57,14 @@ type peer struct {
 	closure error
 }
 
-func (r *rig) accept(access actors.Access) *peer {
+func (r *rig) accept(access call.Access) *peer {
 	p := &peer{rig: r, conn: r.server.Accept(access, "test")}
 	p.conn.Carry(func() {})
 	r.Cleanup(func() { p.conn.Break(errors.New("the test is over")) })
 	return p
 }
 
-func (r *rig) greet(access actors.Access, client, epoch uint64) (*peer, *wire.Welcome) {
+func (r *rig) greet(access call.Access, client, epoch uint64) (*peer, *wire.Welcome) {
 	p := r.accept(access)
 	hello := &wire.Hello{Version: wire.Version, Client: client, Epoch: epoch}
 	p.send(&wire.Packet{Body: &wire.Packet_Hello{Hello: hello}})
@@ -116,7 +117,7 @@ func (p *peer) failure() error {
 
 func (r *rig) checkServing() {
 	r.Helper()
-	p, _ := r.greet(actors.ReadOnly, 99, 1)
+	p, _ := r.greet(call.ReadOnly, 99, 1)
 	p.ask(1, new(messages.List))
 	if len(p.next().GetReply().GetListed().GetRelations()) != 1 {
 		r.Fatal("the server no longer lists its relation")
@@ -163,7 +164,7 @@ func TestABadMessageGetsAnErrorAndTheServerServesOn(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r := newRig(t, link.ServerOptions{})
-				p, _ := r.greet(actors.ReadWrite, 1, 1)
+				p, _ := r.greet(call.ReadWrite, 1, 1)
 				c.do(p)
 				if err := p.failure(); !errors.Is(err, c.code) || (p.closure != nil) != c.breaks {
 					t.Fatalf("got %v, and the connection ended with %v; want %v", err, p.closure, c.code)
@@ -180,7 +181,7 @@ func TestAStalledReaderIsCutOffHavingBeenSentLittle(t *testing.T) {
 		for range 10 {
 			must(r.notes.Append(t.Context(), []note{{"a", strings.Repeat("x", 1<<20)}}))
 		}
-		p, _ := r.greet(actors.ReadOnly, 1, 1)
+		p, _ := r.greet(call.ReadOnly, 1, 1)
 		p.ask(1, &messages.Subscribe{Relation: messages.Target{Name: "notes"}, From: messages.Start{Beginning: true}})
 		for range 20 { // The peer sends frames, so it is not silent, and gives credit for unread replies.
 			p.send(&wire.Packet{Id: 1, Body: &wire.Packet_Credit{Credit: 1 << 30}})
@@ -203,7 +204,7 @@ func TestTheIdentityKeyIsInNoFrame(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, link.ServerOptions{})
 		must(r.notes.Append(t.Context(), []note{{"replayed", ""}}))
-		p, _ := r.greet(actors.ReadOnly, 1, 1)
+		p, _ := r.greet(call.ReadOnly, 1, 1)
 		target := messages.Target{Name: "notes"}
 		p.send(&wire.Packet{Id: 1, Body: &wire.Packet_Input{Input: &wire.Input{Relation: &wire.Target{Name: "notes"}}}})
 		p.ask(2, &messages.Describe{Relation: target})
@@ -222,11 +223,11 @@ func TestTheIdentityKeyIsInNoFrame(t *testing.T) {
 func TestANewConnectionEndsTheOldAndLearnsWhatThatStored(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, link.ServerOptions{})
-		old, _ := r.greet(actors.ReadWrite, 7, 1)
+		old, _ := r.greet(call.ReadWrite, 7, 1)
 		old.send(appendPacket(5, 1, oneNote))
-		current, welcome := r.greet(actors.ReadWrite, 7, 2)
+		current, welcome := r.greet(call.ReadWrite, 7, 2)
 		old.send(appendPacket(6, 2, oneNote))
-		if stale, _ := r.greet(actors.ReadWrite, 7, 1); stale.closure == nil {
+		if stale, _ := r.greet(call.ReadWrite, 7, 1); stale.closure == nil {
 			t.Error("an earlier connection took over from a later one")
 		}
 		last := must(r.notes.Describe(t.Context())).Last
@@ -235,7 +236,7 @@ func TestANewConnectionEndsTheOldAndLearnsWhatThatStored(t *testing.T) {
 			t.Fatalf("there are %d rows, and the welcome is %v", last, welcome)
 		}
 		current.send(&wire.Packet{Body: &wire.Packet_Goodbye{Goodbye: new(wire.Empty)}})
-		if _, welcome = r.greet(actors.ReadWrite, 7, 3); len(welcome.Redeemed) > 0 {
+		if _, welcome = r.greet(call.ReadWrite, 7, 3); len(welcome.Redeemed) > 0 {
 			t.Fatalf("a goodbye left the tickets %v", welcome.Redeemed)
 		}
 	})
@@ -246,12 +247,12 @@ func TestTicketsExpireWhenLongUnused(t *testing.T) {
 		r := newRig(t, link.ServerOptions{})
 		for client := range uint64(2) {
 			time.Sleep(25 * time.Hour)
-			p, _ := r.greet(actors.ReadWrite, client+1, 1)
+			p, _ := r.greet(call.ReadWrite, client+1, 1)
 			p.send(appendPacket(1, 1, oneNote))
 			p.next()
 		}
-		_, early := r.greet(actors.ReadWrite, 1, 2)
-		_, late := r.greet(actors.ReadWrite, 2, 2)
+		_, early := r.greet(call.ReadWrite, 1, 2)
+		_, late := r.greet(call.ReadWrite, 2, 2)
 		if len(early.Redeemed) != 0 || len(late.Redeemed) != 1 ||
 			early.Expired == 0 || early.Expired >= late.Redeemed[0].Receipt.Moment {
 			t.Fatalf("the welcomes are %v and %v", early, late)
@@ -262,10 +263,10 @@ func TestTicketsExpireWhenLongUnused(t *testing.T) {
 func TestConnectionsAndIngestsAreBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, link.ServerOptions{Connections: 1, Queries: 1})
-		p, _ := r.greet(actors.ReadWrite, 1, 1)
+		p, _ := r.greet(call.ReadWrite, 1, 1)
 		p.ask(1, &messages.Ingest{Relation: messages.Target{Name: "notes"}})
 		p.ask(2, &messages.Ingest{Relation: messages.Target{Name: "notes"}})
-		for _, err := range []error{p.failure(), r.accept(actors.ReadOnly).failure()} {
+		for _, err := range []error{p.failure(), r.accept(call.ReadOnly).failure()} {
 			if !errors.Is(err, leat.ErrOverloaded) {
 				t.Errorf("got %v", err)
 			}
@@ -293,7 +294,7 @@ func FuzzPackets(f *testing.F) {
 	f.Fuzz(func(t *testing.T, packet []byte) {
 		synctest.Test(t, func(t *testing.T) {
 			r := newRig(t, link.ServerOptions{})
-			p, _ := r.greet(actors.ReadOnly, 1, 1)
+			p, _ := r.greet(call.ReadOnly, 1, 1)
 			p.write(framed(packet))
 			if err := p.failure(); err != nil && strings.Contains(err.Error(), "actor failed") {
 				t.Fatal(err)

@@ -3,7 +3,7 @@ package link
 import (
 	"time"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/wire"
 )
@@ -69,7 +69,7 @@ func (c *Client) deliver(k *clientCall, reply messages.Reply, weight uint64) {
 			return
 		}
 	}
-	k.unhandled += actors.Weight(reply)
+	k.unhandled += call.Weight(reply)
 	c.tasks = append(c.tasks, task{sink: k.sink, reply: reply})
 	c.grantCredit(k)
 }

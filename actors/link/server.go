@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -55,7 +56,7 @@ func maxRequestBytes(limits messages.Limits) int {
 
 // Accept returns the server's end of a new connection, for a carrier to carry. If the server
 // cannot take it, the connection's one frame says so.
-func (s *Server) Accept(access actors.Access, peer string) *Conn {
+func (s *Server) Accept(access call.Access, peer string) *Conn {
 	n := &session{server: s, access: access, peer: peer, calls: map[uint64]*serverCall{}}
 	n.conn = newConn(&s.options.Tuning, n, maxRequestBytes(s.store.Limits))
 	n.conn.nonce = s.options.Tuning.randomID()

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"sync/atomic"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
@@ -24,7 +24,7 @@ type serverCall struct {
 	gone    atomic.Int64 // the weight of the replies that have been sent and not credited
 
 	// Under session.mu:
-	flow      actors.Flow
+	flow      call.Flow
 	begin     func() // set until an ingest is passed to the store
 	cancelled bool
 	snapshot  uint64 // the store's number for the snapshot that it opened
@@ -79,9 +79,9 @@ func (n *session) decode(x *wire.Request) (messages.Request, error) {
 	return x.Decode(snapshot)
 }
 
-func (c *serverCall) origin(x *wire.Request) actors.Origin {
+func (c *serverCall) origin(x *wire.Request) call.Origin {
 	n := c.session
-	origin := actors.Origin{Access: n.access, Peer: n.peer}
+	origin := call.Origin{Access: n.access, Peer: n.peer}
 	if x.Slot != 0 {
 		origin.Ticket = op.Ticket{Client: n.client, Number: c.id, Slot: x.Slot - 1}
 	}
@@ -92,8 +92,8 @@ func (c *serverCall) origin(x *wire.Request) actors.Origin {
 		origin.Anchored = c.anchored
 	}
 	if r := x.GetDetails().GetResumption(); r != nil && origin.Anchored != nil {
-		origin.Resumed = &actors.Resumed{
-			Anchor: actors.Anchor{
+		origin.Resumed = &call.Resumed{
+			Anchor: call.Anchor{
 				Generations: r.Anchor.GetGenerations(), Version: int(r.Anchor.GetVersion()),
 				Head: messages.Cursor(r.Anchor.GetHead()), Bound: timeline.Moment(r.Anchor.GetBound()),
 			},
@@ -101,7 +101,7 @@ func (c *serverCall) origin(x *wire.Request) actors.Origin {
 			Greeted: r.Greeted, CaughtUp: r.CaughtUp, Paused: r.Paused, Stalled: r.Stalled,
 		}
 		for pair := range slices.Chunk(r.Unacknowledged, 2) {
-			commit := actors.Span{After: pair[0], Last: pair[len(pair)-1]}
+			commit := call.Delivered{After: pair[0], Last: pair[len(pair)-1]}
 			origin.Resumed.Unacknowledged = append(origin.Resumed.Unacknowledged, commit)
 		}
 		if r.Paused {
@@ -111,7 +111,7 @@ func (c *serverCall) origin(x *wire.Request) actors.Origin {
 	return origin
 }
 
-func (c *serverCall) anchored(a actors.Anchor) {
+func (c *serverCall) anchored(a call.Anchor) {
 	anchor := &wire.Anchor{
 		Generations: a.Generations, Version: uint32(a.Version), Head: string(a.Head), Bound: int64(a.Bound),
 	}
@@ -140,7 +140,7 @@ func (c *serverCall) admit() bool {
 	return true
 }
 
-func (c *serverCall) start(origin actors.Origin, request messages.Request) {
+func (c *serverCall) start(origin call.Origin, request messages.Request) {
 	n := c.session
 	flow := n.server.store.Serve(origin, request, c)
 	n.mu.Lock()
@@ -182,7 +182,7 @@ func (c *serverCall) credit(weight uint64) {
 	}
 }
 
-// Deliver makes a serverCall an [actors.Sink].
+// Deliver makes a serverCall an [call.Sink].
 func (c *serverCall) Deliver(reply messages.Reply, last bool) {
 	n := c.session
 	if !last {
@@ -191,7 +191,7 @@ func (c *serverCall) Deliver(reply messages.Reply, last bool) {
 			c.snapshot = opened.Snapshot
 			n.mu.Unlock()
 		}
-		weight := actors.Weight(reply)
+		weight := call.Weight(reply)
 		n.conn.send(outgoing{packet: &wire.Packet{Id: c.id}, reply: reply, weight: weight, gone: &c.gone})
 		return
 	}

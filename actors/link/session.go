@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/wire"
 )
@@ -12,7 +13,7 @@ import (
 type session struct {
 	server *Server
 	conn   *Conn
-	access actors.Access
+	access call.Access
 	peer   string
 	serial uint64
 
@@ -162,7 +163,7 @@ func (n *session) release() {
 
 // settle runs once, when the connection is over and its last write is answered.
 func (n *session) settle() {
-	if n.goodbye && n.access >= actors.ReadWrite {
+	if n.goodbye && n.access >= call.ReadWrite {
 		n.server.store.ForgetTickets(n.client)
 	}
 	if successor := n.server.settled(n); successor != nil {

@@ -16,7 +16,7 @@ import (
 	"github.com/coder/websocket"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/wire"
 )
@@ -31,7 +31,7 @@ const (
 const closeFrameWait = time.Second
 
 // ServeSocket carries a connection to a server over a WebSocket, until that ends or ctx does, and closes it.
-func ServeSocket(ctx context.Context, server *Server, ws *websocket.Conn, access actors.Access, peer string) {
+func ServeSocket(ctx context.Context, server *Server, ws *websocket.Conn, access call.Access, peer string) {
 	conn := server.Accept(access, peer)
 	unwatch := context.AfterFunc(ctx, func() { conn.Break(errShuttingDown()) })
 	defer unwatch()

@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 	"github.com/leatdb/leat/messages/wire"
 )
 
@@ -146,8 +147,8 @@ func (u *upload) read(size int, wanted func() bool) (parts []*messages.Batch, mo
 func splitRows(all *messages.Batch, most int) (parts []*messages.Batch) {
 	from, bytes := 0, 0
 	for to := 1; to <= all.Len(); to++ {
-		bytes += len(all.EncodedRow(to - 1))
-		if to == all.Len() || bytes+len(all.EncodedRow(to)) > most {
+		bytes += len(rows.Encoded(all, to-1))
+		if to == all.Len() || bytes+len(rows.Encoded(all, to)) > most {
 			parts = append(parts, all.Slice(from, to))
 			from, bytes = to, 0
 		}

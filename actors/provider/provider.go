@@ -18,7 +18,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
-	"github.com/leatdb/leat/actors/blocking"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -42,9 +42,10 @@ func New(ctx context.Context, db Store, stream string, snapshotInterval int) (pe
 	if db == nil || db.PID() == nil {
 		return nil, messages.ErrInvalid.Errorf("the provider's store is nil")
 	}
-	to := blocking.SenderOf(db)
+	to := call.HostAt(db.ActorSystem(), db.PID())
 	if to == nil {
-		return nil, messages.ErrUnsupported.Errorf("a provider needs a *leat.DB, and not a %T", db)
+		return nil, messages.ErrUnsupported.Errorf(
+			"a provider needs a *leat.DB, and the PID of this %T is not a store's", db)
 	}
 	events, err := declare[event](ctx, to, stream)
 	if err != nil {

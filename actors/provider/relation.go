@@ -3,20 +3,20 @@ package provider
 import (
 	"context"
 
-	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/actors/blocking"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 )
 
 // relation is one generation of the stream of events or the table of snapshots. Both are keyed by an actor's name.
 // Its calls take no context, because Proto.Actor's persistence interface has none to give.
 type relation struct {
-	to     actors.Sender
+	to     call.Sender
 	target messages.Target
 }
 
 // declare creates the relation whose rows are T, or checks that the one which exists fits T.
-func declare[T any](ctx context.Context, to actors.Sender, name string) (relation, error) {
+func declare[T any](ctx context.Context, to call.Sender, name string) (relation, error) {
 	definition, err := messages.DefinitionOf[T](name)
 	if err != nil {
 		return relation{}, err

@@ -30,18 +30,17 @@ func TestAProviderWorksThroughAConnection(t *testing.T) {
 	}
 }
 
-// addressOnly has a store's methods, and is not a *leat.DB.
-type addressOnly struct{ db *leat.DB }
+// elsewhere has a store's methods, and the PID of something else.
+type elsewhere struct{ *leat.DB }
 
-func (a addressOnly) PID() *actor.PID                 { return a.db.PID() }
-func (a addressOnly) ActorSystem() *actor.ActorSystem { return a.db.ActorSystem() }
+func (e elsewhere) PID() *actor.PID { return e.ActorSystem().NewLocalPID("nobody") }
 
 func TestWhatIsNotAStoreIsRefused(t *testing.T) {
 	db, _ := open(t, 1)
 	for store, want := range map[provider.Store]error{
 		nil:             leat.ErrInvalid,
 		(*leat.DB)(nil): leat.ErrInvalid,
-		addressOnly{db}: leat.ErrUnsupported,
+		elsewhere{db}:   leat.ErrUnsupported,
 	} {
 		if _, err := provider.New(t.Context(), store, "diaries", 1); !errors.Is(err, want) {
 			t.Errorf("%T: got %v, want %v", store, err, want)

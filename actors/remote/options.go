@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -34,7 +34,7 @@ const (
 	Owner                       // also back up, which writes to the server's file system
 )
 
-var accesses = map[Access]actors.Access{ReadOnly: actors.ReadOnly, ReadWrite: actors.ReadWrite, Owner: actors.Owner}
+var accesses = map[Access]call.Access{ReadOnly: call.ReadOnly, ReadWrite: call.ReadWrite, Owner: call.Owner}
 
 // Option changes how [Listen], [Attach] or [Start] works. Each says which it concerns.
 type Option func(*settings)

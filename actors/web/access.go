@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -22,14 +22,14 @@ const (
 	Owner                   // back up, which writes to the server's file system
 )
 
-func (a Access) inStore() actors.Access {
+func (a Access) inStore() call.Access {
 	switch a {
 	case Owner:
-		return actors.Owner
+		return call.Owner
 	case ReadWrite:
-		return actors.ReadWrite
+		return call.ReadWrite
 	}
-	return actors.ReadOnly
+	return call.ReadOnly
 }
 
 // token is kept as a digest, so that comparing it shows neither its bytes nor its length.

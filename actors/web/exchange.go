@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/jsonlines"
 )
@@ -47,7 +47,7 @@ func newExchange(h *Handler, w http.ResponseWriter, r *http.Request) *exchange {
 func (x *exchange) begin() (finish func()) {
 	// The server's own WriteTimeout would end a follower, or lose the answer to a slow statement.
 	_ = x.control.SetWriteDeadline(time.Time{})
-	asClient := actors.WithPeer(actors.WithAccess(x.request.Context(), x.access.inStore()), x.request.RemoteAddr)
+	asClient := call.WithPeer(call.WithAccess(x.request.Context(), x.access.inStore()), x.request.RemoteAddr)
 	lasting, abandon := context.WithCancelCause(asClient)
 	ctx, stop := context.WithCancelCause(lasting)
 	x.ctx, x.lasting = ctx, lasting

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/jsonlines"
 )
@@ -13,7 +13,7 @@ import (
 // feed is a subscription or a live query in progress. Unlike leat.DB.Subscribe it shows
 // when nothing more is waiting, which is when to flush. The store's credit bounds what waits.
 type feed struct {
-	flow    actors.Flow
+	flow    call.Flow
 	arrived chan struct{}
 
 	mu      sync.Mutex
@@ -42,7 +42,7 @@ func (x *exchange) open(request messages.Request) (*feed, error) {
 
 func (f *feed) close() { f.flow.Cancel() }
 
-// Deliver makes a feed an [actors.Sink].
+// Deliver makes a feed an [call.Sink].
 func (f *feed) Deliver(reply messages.Reply, _ bool) {
 	f.mu.Lock()
 	switch reply := reply.(type) {
@@ -115,6 +115,6 @@ func (f *feed) relay(
 				return nil
 			}
 		}
-		f.flow.Handled(actors.Weight(delivery))
+		f.flow.Handled(call.Weight(delivery))
 	}
 }

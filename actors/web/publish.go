@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/jsonlines"
 )
@@ -31,7 +31,7 @@ var publishers atomic.Uint64
 type publisher struct {
 	*socket
 	relation messages.Relation
-	origin   actors.Origin
+	origin   call.Origin
 	frames   chan received
 	pending  chan outcome
 }
@@ -66,7 +66,7 @@ func (x *exchange) publish() error {
 		return err
 	}
 	defer s.release()
-	origin := actors.Origin{
+	origin := call.Origin{
 		Access: x.access.inStore(), Writer: fmt.Sprint("web/", publishers.Add(1)), Peer: x.request.RemoteAddr,
 	}
 	p := &publisher{
@@ -128,7 +128,7 @@ func (p *publisher) submit(frame received) outcome {
 		if len(o) == 0 { // A full queue is reported at once, so the write was accepted.
 			return o
 		}
-		if reply := <-o; !errors.Is(actors.Failure(p.ctx, reply), messages.ErrOverloaded) {
+		if reply := <-o; !errors.Is(call.Failure(p.ctx, reply), messages.ErrOverloaded) {
 			return settled(reply)
 		}
 		select {
@@ -164,7 +164,7 @@ func (p *publisher) answerTo(frame uint64, reply messages.Reply) []byte {
 			jsonlines.Receipt
 		}{"ack", frame, jsonlines.ReceiptOf(appended.Receipt)})
 	}
-	f := failureOf(actors.Failure(p.ctx, reply))
+	f := failureOf(call.Failure(p.ctx, reply))
 	f.Frame = frame
 	return lineOf(p.x, f)
 }

@@ -73,7 +73,7 @@ type liveFlags struct {
 	cursor   string
 }
 
-func (f liveFlags) checkCursor(script string, statements []statement.Span) error {
+func (f liveFlags) checkCursor(script string, statements []statement.Range) error {
 	live := 0
 	for _, at := range statements {
 		if statement.IsLive(script[at.Start:at.End]) {

@@ -11,6 +11,7 @@ import (
 	"github.com/leatdb/leat/cmd/leat/internal/output"
 	"github.com/leatdb/leat/cmd/leat/internal/progress"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/schema"
 	"github.com/leatdb/leat/readers/files"
 )
 
@@ -174,5 +175,5 @@ func (a *app) ingestTarget(
 	if len(f.key) > 0 {
 		asked.Key = f.key
 	}
-	return relation.Definition, true, asked.SameKeys(relation.Definition)
+	return relation.Definition, true, schema.SameKeys(asked, relation.Definition)
 }

@@ -50,7 +50,7 @@ func (c *interpreter) close(failure *error) {
 
 // script runs statements in order, and stops at the first that fails.
 func (c *interpreter) script(ctx context.Context, text string) error {
-	statements, err := statement.Spans(text)
+	statements, err := statement.Ranges(text)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,7 @@ package catalog
 
 import (
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // A change to a table or a view is stored as its row followed by two more cells: the operation, and for
@@ -38,8 +38,8 @@ func changeSchema(rows *messages.Schema) (*messages.Schema, error) {
 // AppendChange appends the stored form of a change. old is nil unless it is an update.
 func AppendChange(dst []byte, op messages.Op, row, old []byte) []byte {
 	dst = append(dst, row...)
-	dst = framing.Append(dst, opCells[op])
-	return framing.Append(dst, old)
+	dst = codec.AppendCell(dst, opCells[op])
+	return codec.AppendCell(dst, old)
 }
 
 // AreChanges reports whether rows of the version are stored changes, and not plain rows.
@@ -49,11 +49,11 @@ func (v *Version) AreChanges(rows *messages.Batch) bool { return rows.Schema().L
 func (v *Version) SplitChange(change []byte) (op messages.Op, row, old []byte) {
 	rest := change
 	for range v.Schema.Len() {
-		_, rest = framing.Next(rest)
+		_, rest = codec.NextCell(rest)
 	}
 	row = change[:len(change)-len(rest)]
-	name, rest := framing.Next(rest)
-	old, _ = framing.Next(rest)
+	name, rest := codec.NextCell(rest)
+	old, _ = codec.NextCell(rest)
 	switch name[0] {
 	case 'u':
 		return messages.Update, row, old

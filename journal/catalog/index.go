@@ -10,7 +10,7 @@ import (
 
 	"github.com/leatdb/leat/identity"
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // IndexKind says which columns one of a relation's built-in indexes is over.
@@ -78,7 +78,7 @@ var FingerprintVersion = sync.OnceValue(func() *Version {
 func Fingerprint(cells [][]byte) []byte {
 	var framed []byte
 	for _, cell := range cells {
-		framed = framing.Append(framed, cell)
+		framed = codec.AppendCell(framed, cell)
 	}
 	return binary.LittleEndian.AppendUint64(nil, xxh3.Hash(framed))
 }
@@ -88,7 +88,7 @@ func (x *Index) Fingerprint(v *Version, row []byte) []byte {
 	cells := make([][]byte, len(x.Columns))
 	for _, id := range v.IDs {
 		var cell []byte
-		cell, row = framing.Next(row)
+		cell, row = codec.NextCell(row)
 		if i := slices.Index(x.Columns, id); i >= 0 {
 			cells[i] = cell
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/schema"
 )
 
 // This file works out the columns of a relation's next version. Each method returns nil if there is nothing to change.
@@ -51,7 +52,7 @@ func (e *Entry) MigrateTo(to messages.MigrateTo) ([]Column, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := d.SameKeys(e.Definition()); err != nil {
+	if err := schema.SameKeys(d, e.Definition()); err != nil {
 		return nil, err
 	}
 	wanted, err := messages.NewSchema(d.Columns...)

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // StreamGeneration is that of leat_catalog, the read-only stream that every store has. Each change
@@ -56,7 +56,7 @@ func (e *Entry) StreamRow(action Action) []byte {
 	for _, cell := range [][]byte{
 		[]byte(e.Name), []byte(action), []byte(e.Kind), generation, definition, []byte(messages.FoldName(e.Name)),
 	} {
-		row = framing.Append(row, cell)
+		row = codec.AppendCell(row, cell)
 	}
 	return row
 }

@@ -7,10 +7,11 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/leatdb/leat/identity"
+	"github.com/leatdb/leat/identity/keys"
 	"github.com/leatdb/leat/journal/internal/fields"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // Version is the columns that a relation has for a stretch of its history. It is immutable.
@@ -19,18 +20,18 @@ type Version struct {
 	// Since has the relation's last sequence number before this version, and the moment that it began.
 	Since    timeline.Stamp
 	Schema   *messages.Schema
-	IDs      []ColumnID        // of Schema's columns
-	Key      *identity.Columns // the routing key; nil if there is none
-	Identity *identity.Columns // nil if there is none
+	IDs      []ColumnID    // of Schema's columns
+	Key      *keys.Columns // the routing key; nil if there is none
+	Identity *keys.Columns // nil if there is none
 
 	// Stored is the columns of its runs and segments. Those of a table or a view have two more: see [AppendChange].
 	Stored  *messages.Schema
 	Indexes []IndexKind // that each of its segments has
 
 	// These are set for a relation with current rows.
-	RowKey       *identity.Columns // nil for a view, whose rows may repeat
-	KeyPositions []int             // of a view's routing key
-	Storable     *messages.Schema  // has the same cells as Schema, in types that a file can hold
+	RowKey       *keys.Columns    // nil for a view, whose rows may repeat
+	KeyPositions []int            // of a view's routing key
+	Storable     *messages.Schema // has the same cells as Schema, in types that a file can hold
 	rowKeyOnly   *Version
 	checkpoint   func() *Version
 
@@ -98,7 +99,7 @@ func (e *Entry) newVersion(number int, stored VersionRecord) (*Version, error) {
 
 func (v *Version) setKeys(e *Entry) (err error) {
 	if len(e.Identity) > 0 {
-		if v.Identity, err = identity.NewColumns(v.Schema, e.Identity); err != nil {
+		if v.Identity, err = keys.NewColumns(v.Schema, e.Identity); err != nil {
 			return err
 		}
 		v.Indexes = append(v.Indexes, ByIdentity)
@@ -111,13 +112,13 @@ func (v *Version) setKeys(e *Entry) (err error) {
 		v.Indexes = append(v.Indexes, ByKey)
 	}
 	if e.Kind != messages.View {
-		v.Key, err = identity.NewColumns(v.Schema, key)
+		v.Key, err = keys.NewColumns(v.Schema, key)
 		return err
 	}
 	for _, name := range key {
 		v.KeyPositions = append(v.KeyPositions, v.Schema.Index(name))
 	}
-	v.Key, err = identity.NewNullableColumns(v.Schema, key)
+	v.Key, err = keys.NewNullableColumns(v.Schema, key)
 	return err
 }
 
@@ -143,7 +144,7 @@ func (v *Version) setCurrentRows(e *Entry) (err error) {
 }
 
 func (v *Version) setRowKey(names []string) (err error) {
-	if v.RowKey, err = identity.NewColumns(v.Schema, names); err != nil {
+	if v.RowKey, err = keys.NewColumns(v.Schema, names); err != nil {
 		return err
 	}
 	only := &Version{Number: v.Number}
@@ -156,7 +157,7 @@ func (v *Version) setRowKey(names []string) (err error) {
 	if only.Schema, err = messages.NewSchema(columns...); err != nil {
 		return err
 	}
-	only.RowKey, err = identity.NewColumns(only.Schema, names)
+	only.RowKey, err = keys.NewColumns(only.Schema, names)
 	v.rowKeyOnly = only
 	return err
 }
@@ -178,7 +179,7 @@ func (v *Version) newCheckpointVersion() *Version {
 func Storable(schema *messages.Schema) []messages.Column {
 	columns := schema.Columns()
 	for i := range columns {
-		columns[i].Type = columns[i].Type.Storable()
+		columns[i].Type = codec.Storable(columns[i].Type)
 	}
 	return columns
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // Bulk is a commit of any size on its way into files, before it has numbers or a time.
@@ -78,17 +79,17 @@ func (b *Bulk) withoutExisting(run *extent.Run, stored *extent.Set) (*extent.Run
 	if err != nil {
 		return nil, err
 	}
-	var rows []int
+	var positions []int
 	var ids []identity.ID
 	for row, id := range run.IDs {
 		if !held[id] && !own[id] && !b.unindexed[id] {
-			rows, ids = append(rows, row), append(ids, id)
+			positions, ids = append(positions, row), append(ids, id)
 			b.unindexed[id] = true
 		}
 	}
-	b.skipped += uint64(run.Rows.Len() - len(rows))
+	b.skipped += uint64(run.Rows.Len() - len(positions))
 	kept := *run
-	kept.Rows, kept.IDs = run.Rows.Pick(rows), ids
+	kept.Rows, kept.IDs = rows.Pick(run.Rows, positions), ids
 	return &kept, nil
 }
 

@@ -7,7 +7,8 @@ import (
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/journal/segment"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // indexer gives one segment its part of an index.
@@ -44,7 +45,7 @@ func (x *indexer) Step() (op.Op, error) {
 	}
 	var data []byte
 	for row := range run.Rows.Len() {
-		data = framing.Append(data, x.index.Fingerprint(run.Version, run.Rows.EncodedRow(row)))
+		data = codec.AppendCell(data, x.index.Fingerprint(run.Version, rows.Encoded(run.Rows, row)))
 	}
 	x.next = run.Last() + 1
 	return nil, addEncoded(x.writer, run.First, data)

@@ -9,7 +9,7 @@ import (
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // residueWriter writes the last sequence number of each key among trimmed rows. See [extent.ResidueEntry].
@@ -69,8 +69,8 @@ func (w *residueWriter) flush() error {
 	}
 	var data []byte
 	for _, key := range slices.Sorted(maps.Keys(w.last)) {
-		data = framing.Append(data, []byte(key))
-		data = framing.Append(data, binary.LittleEndian.AppendUint64(nil, w.last[key]))
+		data = codec.AppendCell(data, []byte(key))
+		data = codec.AppendCell(data, binary.LittleEndian.AppendUint64(nil, w.last[key]))
 	}
 	clear(w.last)
 	if err := addEncoded(w.writer, 1, data); err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/timeline"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // Lookup asks an index which rows may have one of some hashes.
@@ -126,7 +127,7 @@ func (p *postings) add(l Lookup, run *Run) {
 	switch {
 	case l.Index != nil:
 		for row := range run.Rows.Len() {
-			add(row, catalog.HashKey(l.Index.Fingerprint(run.Version, run.Rows.EncodedRow(row))))
+			add(row, catalog.HashKey(l.Index.Fingerprint(run.Version, rows.Encoded(run.Rows, row))))
 		}
 	case l.Kind == catalog.ByIdentity:
 		for row, id := range run.Identified().IDs {

@@ -9,6 +9,7 @@ import (
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // Run is one or more changes to one relation, in order. It is immutable.
@@ -84,15 +85,15 @@ func (r *Run) Slice(from, through uint64) *Run {
 
 // Pick returns the rows at these indexes, which rise, or nil if there are none. It
 // copies a part, so that whoever keeps a few rows does not keep them all.
-func (r *Run) Pick(rows []int) *Run {
-	switch len(rows) {
+func (r *Run) Pick(positions []int) *Run {
+	switch len(positions) {
 	case 0:
 		return nil
 	case r.Rows.Len():
 		return r
 	}
-	picked := &Run{Version: r.Version, Rows: r.Rows.Pick(rows), First: r.Seq(rows[0]), Seqs: make([]uint64, len(rows))}
-	for i, row := range rows {
+	picked := &Run{Version: r.Version, Rows: rows.Pick(r.Rows, positions), First: r.Seq(positions[0]), Seqs: make([]uint64, len(positions))}
+	for i, row := range positions {
 		seq := r.Seq(row)
 		picked.Seqs[i] = seq
 		if n := len(picked.Commits); n == 0 || picked.Commits[n-1].Last < seq {
@@ -137,7 +138,7 @@ func (r *Run) HasChanges() bool { return r.Version.AreChanges(r.Rows) }
 
 // Change returns one of the run's changes.
 func (r *Run) Change(i int) (op messages.Op, row, old []byte) {
-	return r.Version.SplitChange(r.Rows.EncodedRow(i))
+	return r.Version.SplitChange(rows.Encoded(r.Rows, i))
 }
 
 // Olds returns the old rows of the run's updates, and where in the run each update is. Both are nil if it has none.
@@ -178,5 +179,5 @@ func Join(runs []*Run, through uint64, bytes int) *Run {
 		batches[i] = run.Rows
 		commits = append(commits, run.Commits...)
 	}
-	return &Run{Version: first.Version, Rows: messages.Concat(batches...), First: first.First, Commits: commits}
+	return &Run{Version: first.Version, Rows: rows.Concat(batches...), First: first.First, Commits: commits}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // Spool keeps the rows of a large write to a table in a draft, until the write's turn comes and its
@@ -31,7 +32,7 @@ func (f *FileStore) NewSpool(schema *messages.Schema, sizes Sizes) *Spool {
 }
 
 // Add takes more rows.
-func (s *Spool) Add(rows *messages.Batch) error {
+func (s *Spool) Add(batch *messages.Batch) error {
 	if s.draft == nil {
 		draft, err := s.files.disk.Draft(s.files.newName() + ".rows")
 		if err != nil {
@@ -39,12 +40,12 @@ func (s *Spool) Add(rows *messages.Batch) error {
 		}
 		s.draft = draft
 	}
-	for start := 0; start < rows.Len(); {
+	for start := 0; start < batch.Len(); {
 		end := start
-		for bytes := 0; end < rows.Len() && bytes < s.pageBytes; end++ {
-			bytes += len(rows.EncodedRow(end))
+		for bytes := 0; end < batch.Len() && bytes < s.pageBytes; end++ {
+			bytes += len(rows.Encoded(batch, end))
 		}
-		page := rows.Slice(start, end).Bytes()
+		page := batch.Slice(start, end).Bytes()
 		if _, err := s.draft.Write(page); err != nil {
 			return errSpool(err)
 		}

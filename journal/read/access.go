@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/leatdb/leat/identity"
+	"github.com/leatdb/leat/identity/keys"
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/journal/timeline"
@@ -202,7 +203,7 @@ func (s *Selector) fixedTuples(columns []catalog.ColumnID) [][][]byte {
 }
 
 // fixedKeys returns the sorted encodings that the filters confine a key's columns to, or nil.
-func (s *Selector) fixedKeys(v *catalog.Version, key *identity.Columns, names []string) []string {
+func (s *Selector) fixedKeys(v *catalog.Version, key *keys.Columns, names []string) []string {
 	ids := make([]catalog.ColumnID, len(names))
 	for i, name := range names {
 		ids[i] = v.IDs[v.Schema.Index(name)]

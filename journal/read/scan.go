@@ -9,6 +9,7 @@ import (
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // ScanSpec says what a scan reads.
@@ -89,10 +90,10 @@ func (s *Scan) Next() (*messages.Batch, error) {
 		}
 	}
 	if projected.Len() == 0 && len(unchanged) > 0 {
-		return messages.Concat(unchanged...), nil
+		return rows.Concat(unchanged...), nil
 	}
 	// Only rows of the current version are unchanged, and those come last.
-	return messages.Concat(append([]*messages.Batch{projected.Batch()}, unchanged...)...), nil
+	return rows.Concat(append([]*messages.Batch{projected.Batch()}, unchanged...)...), nil
 }
 
 // Close does nothing: a scan holds only memory.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // Selector is a [messages.Selection] bound to one generation's columns. It is immutable. The zero one takes every row.
@@ -64,7 +64,7 @@ func KeyFilter(e *catalog.Entry, name string, value any) (messages.Filter, error
 	if err != nil {
 		return f, err
 	}
-	if err := column.Type.CheckKey(value); err != nil {
+	if err := codec.CheckKey(column.Type, value); err != nil {
 		return f, inColumn(err, column.Name)
 	}
 	if column.Type.Kind == messages.KindDate {
@@ -112,7 +112,7 @@ func bindFilter(column catalog.Column, f messages.Filter) (filter, error) {
 }
 
 func (f *filter) add(value any) error {
-	cell, between, err := f.column.Type.Operand(value)
+	cell, between, err := codec.Operand(f.column.Type, value)
 	if err != nil {
 		return err
 	}
@@ -154,7 +154,7 @@ func spread(values []any, t messages.Type) []any {
 	if list.Kind() != reflect.Slice || list.Type().Elem().Kind() == reflect.Uint8 {
 		return values
 	}
-	if _, _, err := t.Operand(values[0]); err == nil {
+	if _, _, err := codec.Operand(t, values[0]); err == nil {
 		return values
 	}
 	elements := make([]any, list.Len())
@@ -183,14 +183,14 @@ func (s *Selector) Stored() *catalog.Selection {
 func (s *Selector) Signature() string {
 	signature := binary.AppendUvarint(nil, uint64(len(s.keys)))
 	for _, key := range s.keys {
-		signature = framing.Append(signature, []byte(key))
+		signature = codec.AppendCell(signature, []byte(key))
 	}
 	for _, f := range s.filters {
 		signature = binary.AppendVarint(signature, int64(f.column.ID))
-		signature = framing.Append(signature, []byte(f.operator))
+		signature = codec.AppendCell(signature, []byte(f.operator))
 		signature = binary.AppendUvarint(signature, uint64(len(f.cells)))
 		for _, cell := range f.cells {
-			signature = framing.Append(signature, cell)
+			signature = codec.AppendCell(signature, cell)
 		}
 	}
 	return string(signature)

@@ -7,6 +7,7 @@ import (
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // AppendSteps appends a run as the steps of a subscription, one for each commit.
@@ -82,18 +83,18 @@ func Join(parts []messages.Commit) messages.Commit {
 	if len(parts) == 1 {
 		return whole
 	}
-	var rows, olds []*messages.Batch
+	var batches, olds []*messages.Batch
 	onlyInserts := true
 	for i := range parts {
-		rows = append(rows, parts[i].Rows)
+		batches = append(batches, parts[i].Rows)
 		if parts[i].Old != nil {
 			olds = append(olds, parts[i].Old)
 		}
 		onlyInserts = onlyInserts && parts[i].Ops == nil
 	}
-	whole.Rows, whole.Seqs, whole.Ops = messages.Concat(rows...), nil, nil
+	whole.Rows, whole.Seqs, whole.Ops = rows.Concat(batches...), nil, nil
 	if olds != nil {
-		whole.Old = messages.Concat(olds...)
+		whole.Old = rows.Concat(olds...)
 	}
 	last := &parts[len(parts)-1]
 	adjacent := last.Seq(last.Rows.Len()-1)-whole.First == uint64(whole.Rows.Len()-1)

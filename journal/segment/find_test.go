@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/leatdb/leat/journal/disk"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // indexing returns an unfinished segment with one index of these hashes.
@@ -17,7 +18,7 @@ func indexing(files disk.Files, hashes []uint64) *Writer {
 	layout.Indexes = 1
 	row := batchOf(layout.Schema, 1, func(int) []any { return []any{nil} })
 	w := NewWriter(files, "s", layout, Sizes{}, "events")
-	must(0, w.Write(Rows{Batch: row.Pick(make([]int, len(hashes))), Hashes: [][]uint64{hashes}}))
+	must(0, w.Write(Rows{Batch: rows.Pick(row, make([]int, len(hashes))), Hashes: [][]uint64{hashes}}))
 	return w
 }
 

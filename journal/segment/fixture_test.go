@@ -18,6 +18,7 @@ import (
 	"github.com/leatdb/leat/identity"
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // tester is what testing.T, testing.B and rapid.T share.
@@ -209,25 +210,25 @@ func open(files disk.Files, layout *Layout, sizes Sizes, batch *messages.Batch) 
 }
 
 // fetch gets rows through Pick, or through Read if they are adjacent. A wrong answer is fatal, and an error is not.
-func fetch(t tester, r *Reader, all *messages.Batch, rows []int, maxBytes int) error {
+func fetch(t tester, r *Reader, all *messages.Batch, positions []int, maxBytes int) error {
 	t.Helper()
-	for len(rows) > 0 {
-		get := func() (*messages.Batch, []Stamp, error) { return r.Pick(rows, maxBytes) }
-		if end := rows[len(rows)-1] + 1; end-rows[0] == len(rows) {
-			get = func() (*messages.Batch, []Stamp, error) { return r.Read(rows[0], end, maxBytes) }
+	for len(positions) > 0 {
+		get := func() (*messages.Batch, []Stamp, error) { return r.Pick(positions, maxBytes) }
+		if end := positions[len(positions)-1] + 1; end-positions[0] == len(positions) {
+			get = func() (*messages.Batch, []Stamp, error) { return r.Read(positions[0], end, maxBytes) }
 		}
 		got, stamps, err := get()
 		if err != nil {
 			return err
 		}
-		taken := rows[:got.Len()]
-		if want := all.Pick(taken); got.Len() == 0 || !bytes.Equal(got.Bytes(), want.Bytes()) {
+		taken := positions[:got.Len()]
+		if want := rows.Pick(all, taken); got.Len() == 0 || !bytes.Equal(got.Bytes(), want.Bytes()) {
 			t.Fatalf("rows %v are\n%.300x, want\n%.300x", taken, got.Bytes(), want.Bytes())
 		}
 		if want := stampsOf(taken); r.layout.Stamped && !slices.Equal(stamps, want) {
 			t.Fatalf("rows %v have the commits %v, want %v", taken, stamps, want)
 		}
-		rows = rows[got.Len():]
+		positions = positions[got.Len():]
 	}
 	return nil
 }

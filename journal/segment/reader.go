@@ -10,6 +10,7 @@ import (
 
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // Reader reads one segment, from any goroutine. It holds no file open, and counts rows from 0.
@@ -100,7 +101,7 @@ func (r *Reader) gather(w wanted, maxBytes int) (*messages.Batch, []Stamp, error
 	}
 	var batch *messages.Batch
 	if w.list == nil && s.shape.flat {
-		batch, err = messages.Weave(r.layout.Schema, s.flatColumns(min(w.n, s.end-w.from)), maxBytes)
+		batch, err = rows.FromColumns(r.layout.Schema, s.flatColumns(min(w.n, s.end-w.from)), maxBytes)
 	} else {
 		batch, err = messages.NewBatch(r.layout.Schema, s.anyRows(w, maxBytes))
 	}

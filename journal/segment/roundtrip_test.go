@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 var flatTypes = strings.Fields(`BOOLEAN INTEGER BIGINT UBIGINT FLOAT DOUBLE
@@ -105,11 +106,11 @@ func drawBatch(t *rapid.T) *messages.Batch {
 			data = frame(data, drawCell(t, c.Type, c.NotNull))
 		}
 	}
-	rows := count(0, distinct)
+	positions := count(0, distinct)
 	for _, row := range rapid.SliceOfN(rapid.IntRange(0, distinct-1), 0, 60).Draw(t, "repeats") {
-		rows = append(rows, slices.Repeat([]int{row}, rapid.SampledFrom([]int{1, 1, 1, 9, 40}).Draw(t, "run"))...)
+		positions = append(positions, slices.Repeat([]int{row}, rapid.SampledFrom([]int{1, 1, 1, 9, 40}).Draw(t, "run"))...)
 	}
-	return must(messages.NewBatch(schema, data)).Pick(rows)
+	return rows.Pick(must(messages.NewBatch(schema, data)), positions)
 }
 
 func drawSizes(t *rapid.T) Sizes {

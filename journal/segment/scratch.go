@@ -3,7 +3,7 @@ package segment
 import (
 	"sync"
 
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // maxScratchBytes keeps the memory of one large row from being held for small ones.
@@ -14,9 +14,9 @@ type scratch struct {
 	bytes   arena[byte]
 	places  arena[uint32]
 	numbers arena[uint64]
-	spans   arena[framing.Span]
+	spans   arena[codec.CellRange]
 	cursors []cursor
-	columns []framing.Column
+	columns []codec.CellColumn
 	rows    []byte
 }
 

@@ -7,7 +7,8 @@ import (
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/journal/timeline"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // A row of a checkpoint is a current row followed by three cells: its number, and its commit's end and time.
@@ -22,15 +23,15 @@ func (r Row) AppendCheckpointed(dst []byte, v *catalog.Version) []byte {
 	for _, n := range [...]uint64{r.Seq, r.Commit.Last, uint64(r.Commit.Time)} {
 		var cell [numberBytes]byte
 		binary.LittleEndian.PutUint64(cell[:], n)
-		dst = framing.Append(dst, cell[:])
+		dst = codec.AppendCell(dst, cell[:])
 	}
 	return dst
 }
 
 // restore reads a checkpoint, whose rows are in the order of their keys.
 func restore(checkpoint *extent.Checkpoint, v *catalog.Version) (*Rows, error) {
-	rows := newRows()
-	rows.seq = checkpoint.Seq
+	restored := newRows()
+	restored.seq = checkpoint.Seq
 	columns, commits := v.Schema.Len(), map[uint64]*timeline.Stamp{}
 	cells := make([][]byte, columns+3)
 	load := func(run *extent.Run) error {
@@ -41,13 +42,13 @@ func restore(checkpoint *extent.Checkpoint, v *catalog.Version) (*Rows, error) {
 			if commits[last] == nil {
 				commits[last] = &timeline.Stamp{Last: last, Time: timeline.Moment(number(2))}
 			}
-			encoded := run.Rows.EncodedRow(i)
+			encoded := rows.Encoded(run.Rows, i)
 			data := bytes.Clone(encoded[:len(encoded)-placeBytes])
 			row := Row{Seq: seq, Commit: commits[last], data: data, version: v}
 			if v.RowKey == nil {
-				rows.tree.Load(viewKey(v, row.data, seq), row)
+				restored.tree.Load(viewKey(v, row.data, seq), row)
 			} else {
-				rows.tree.Load(string(v.RowKey.AppendRow(nil, run.Rows, i)), row)
+				restored.tree.Load(string(v.RowKey.AppendRow(nil, run.Rows, i)), row)
 			}
 		}
 		return nil
@@ -57,5 +58,5 @@ func restore(checkpoint *extent.Checkpoint, v *catalog.Version) (*Rows, error) {
 			return nil, err
 		}
 	}
-	return rows, nil
+	return restored, nil
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // Editor works out one commit to a table or a view: its changes, and the rows after them. It does no I/O.
@@ -30,13 +31,13 @@ func NewEditor(e *catalog.Entry, after *Rows) *Editor {
 }
 
 // Apply takes more rows, with the columns of [catalog.Version.Input].
-func (e *Editor) Apply(rows *messages.Batch, action messages.Action, skipExisting bool) error {
+func (e *Editor) Apply(batch *messages.Batch, action messages.Action, skipExisting bool) error {
 	rowKey := e.version.Input(action).RowKey
 	var encoded []byte
-	for i := range rows.Len() {
+	for i := range batch.Len() {
 		e.given++
-		encoded = rowKey.AppendRow(encoded[:0], rows, i)
-		if err := e.applyRow(string(encoded), rows.EncodedRow(i), action, skipExisting); err != nil {
+		encoded = rowKey.AppendRow(encoded[:0], batch, i)
+		if err := e.applyRow(string(encoded), rows.Encoded(batch, i), action, skipExisting); err != nil {
 			return err
 		}
 	}

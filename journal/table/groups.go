@@ -3,7 +3,7 @@ package table
 import (
 	"bytes"
 
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // This file reads and writes the hidden table in which a view keeps the state of each group.
@@ -16,7 +16,7 @@ func (e *Editor) SetGroup(key string, state []byte) {
 		e.delete(rowKey)
 		return
 	}
-	row := framing.Append(framing.Append(nil, keyCell), state)
+	row := codec.AppendCell(codec.AppendCell(nil, keyCell), state)
 	if old, _ := e.rows.tree.Get(rowKey); !bytes.Equal(old.data, row) {
 		e.put(rowKey, row)
 	}
@@ -25,8 +25,8 @@ func (e *Editor) SetGroup(key string, state []byte) {
 // Groups returns each group's key and state.
 func (r *Rows) Groups() (keys []string, states [][]byte) {
 	r.tree.Scan(func(_ string, row Row) bool {
-		key, rest := framing.Next(row.data)
-		state, _ := framing.Next(rest)
+		key, rest := codec.NextCell(row.data)
+		state, _ := codec.NextCell(rest)
 		keys, states = append(keys, string(key)), append(states, state)
 		return true
 	})

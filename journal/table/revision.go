@@ -6,7 +6,8 @@ import (
 
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // Revision replaces or deletes some of a table's rows, provided that none has changed since it was read.
@@ -27,9 +28,9 @@ var ErrStale = messages.ErrConflict.Errorf(
 // keysAndRows yields the row key and the encoding of each row of some batches.
 func keysAndRows(v *catalog.Version, batches ...*messages.Batch) iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {
-		for _, rows := range batches {
-			for i := range rows.Len() {
-				if !yield(string(v.RowKey.AppendRow(nil, rows, i)), rows.EncodedRow(i)) {
+		for _, batch := range batches {
+			for i := range batch.Len() {
+				if !yield(string(v.RowKey.AppendRow(nil, batch, i)), rows.Encoded(batch, i)) {
 					return
 				}
 			}
@@ -117,7 +118,7 @@ func replaced(row []byte, sources []int, given [][]byte) [][]byte {
 	cells := make([][]byte, len(sources))
 	for i, source := range sources {
 		if len(row) > 0 {
-			cells[i], row = framing.Next(row)
+			cells[i], row = codec.NextCell(row)
 		}
 		if source >= 0 {
 			cells[i] = given[source]

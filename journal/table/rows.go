@@ -10,7 +10,8 @@ import (
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // Rows is the current rows of a relation after some sequence number. It is immutable once it
@@ -56,7 +57,7 @@ func (r Row) As(v *catalog.Version) []byte {
 	}
 	cells, rest := make([][]byte, len(r.version.IDs)), r.data
 	for i := range cells {
-		cells[i], rest = framing.Next(rest)
+		cells[i], rest = codec.NextCell(rest)
 	}
 	var data []byte
 	for _, id := range v.IDs {
@@ -64,7 +65,7 @@ func (r Row) As(v *catalog.Version) []byte {
 		if i := r.version.Position(id); i >= 0 {
 			cell = cells[i]
 		}
-		data = framing.Append(data, cell)
+		data = codec.AppendCell(data, cell)
 	}
 	return data
 }
@@ -91,7 +92,7 @@ func (r *Rows) fold(run *extent.Run, effects *extent.Changes) {
 			continue
 		}
 		key = v.RowKey.AppendRow(key[:0], run.Rows, i)
-		op, row, old := messages.Insert, run.Rows.EncodedRow(i), []byte(nil)
+		op, row, old := messages.Insert, rows.Encoded(run.Rows, i), []byte(nil)
 		if run.HasChanges() {
 			op, row, _ = run.Change(i)
 		} else if earlier, observed := r.tree.Get(string(key)); observed {
@@ -113,12 +114,12 @@ func (r *Rows) fold(run *extent.Run, effects *extent.Changes) {
 func overlay(row, observed []byte) (merged []byte) {
 	for len(row) > 0 {
 		var cell, newer []byte
-		cell, row = framing.Next(row)
-		newer, observed = framing.Next(observed)
+		cell, row = codec.NextCell(row)
+		newer, observed = codec.NextCell(observed)
 		if newer != nil {
 			cell = newer
 		}
-		merged = framing.Append(merged, cell)
+		merged = codec.AppendCell(merged, cell)
 	}
 	return merged
 }

@@ -8,7 +8,8 @@ import (
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // A view's rows are a multiset, with no primary key. Each is kept under its routing key, then the whole
@@ -20,7 +21,7 @@ func viewPrefix(v *catalog.Version, row []byte) (prefix []byte, keyBytes int) {
 	for k, position := range v.KeyPositions {
 		rest := row
 		for range position + 1 {
-			cells[k], rest = framing.Next(rest)
+			cells[k], rest = codec.NextCell(rest)
 		}
 	}
 	if v.Key != nil {
@@ -77,7 +78,7 @@ func (e *Editor) Change(step *messages.Commit) error {
 	if step.Rows.Len() == 0 {
 		return nil
 	}
-	rows, err := e.viewRows(step.Rows)
+	batch, err := e.viewRows(step.Rows)
 	if err != nil {
 		return err
 	}
@@ -88,13 +89,13 @@ func (e *Editor) Change(step *messages.Commit) error {
 		}
 	}
 	updates := 0
-	for i := range rows.Len() {
+	for i := range batch.Len() {
 		var old []byte
 		if step.Op(i) == messages.Update {
-			old = olds.EncodedRow(updates)
+			old = rows.Encoded(olds, updates)
 			updates++
 		}
-		if err := e.changeView(step.Op(i), rows.EncodedRow(i), old); err != nil {
+		if err := e.changeView(step.Op(i), rows.Encoded(batch, i), old); err != nil {
 			return err
 		}
 	}
@@ -151,8 +152,8 @@ func (e *Editor) difference(result []*messages.Batch) (going, coming [][]byte, e
 			return nil, nil, err
 		}
 		for i := range page.Len() {
-			wanted = append(wanted, page.EncodedRow(i))
-			lacking[string(page.EncodedRow(i))]++
+			wanted = append(wanted, rows.Encoded(page, i))
+			lacking[string(rows.Encoded(page, i))]++
 		}
 	}
 	e.rows.tree.Scan(func(_ string, row Row) bool {
@@ -213,7 +214,7 @@ func Choose(rows *messages.Batch, names []string) (*messages.Batch, error) {
 	var data []byte
 	for row := range rows.Len() {
 		for _, position := range positions {
-			data = framing.Append(data, rows.Cell(row, position))
+			data = codec.AppendCell(data, rows.Cell(row, position))
 		}
 	}
 	return catalog.TrustedBatch(chosen, data), nil

@@ -17,13 +17,13 @@ func (s CellRange) Size() int { return int(s.frame) - 1 }
 
 // CellColumn is a cell for each of some rows. They may be in any order in Bytes, and may share them.
 type CellColumn struct {
-	Bytes []byte
-	Spans []CellRange
+	Bytes  []byte
+	Ranges []CellRange
 }
 
 // Cell returns the cell of a row.
 func (c CellColumn) Cell(row int) []byte {
-	s := c.Spans[row]
+	s := c.Ranges[row]
 	switch s.frame {
 	case 0:
 		return nil
@@ -38,11 +38,11 @@ func (c CellColumn) Cell(row int) []byte {
 func FrameColumns(columns []CellColumn, maxBytes int) (rows []byte, offsets []uint32, ok bool) {
 	// ends[i] first holds the size of row i, then its start. It moves on with each cell that is written,
 	// so it finishes as the row's end.
-	offsets = make([]uint32, 1+len(columns[0].Spans))
+	offsets = make([]uint32, 1+len(columns[0].Ranges))
 	ends := offsets[1:]
 	total := uint64(0)
 	for _, c := range columns {
-		total += measure(c.Spans, ends)
+		total += measure(c.Ranges, ends)
 	}
 	if total > math.MaxUint32 {
 		return nil, nil, false
@@ -55,7 +55,7 @@ func FrameColumns(columns []CellColumn, maxBytes int) (rows []byte, offsets []ui
 	}
 	rows = make([]byte, size)
 	for _, c := range columns {
-		scatter(c.Bytes, c.Spans[:taken], rows, ends)
+		scatter(c.Bytes, c.Ranges[:taken], rows, ends)
 	}
 	return rows, offsets[:1+taken], true
 }

@@ -36,7 +36,7 @@ func TestNewBatchRefusesCellsThatItsSchemaDoesNotAllow(t *testing.T) {
 
 func TestFromColumnsRefusesCellsThatItsSchemaDoesNotAllow(t *testing.T) {
 	fromColumn := func(column, cells string, spans ...codec.CellRange) error {
-		_, err := FromColumns(schemaOf(column), []codec.CellColumn{{Bytes: []byte(cells), Spans: spans}}, 1<<20)
+		_, err := FromColumns(schemaOf(column), []codec.CellColumn{{Bytes: []byte(cells), Ranges: spans}}, 1<<20)
 		return err
 	}
 	wantError(
@@ -69,8 +69,8 @@ func TestFromColumnsFramesCellsOfEveryLength(t *testing.T) {
 	} {
 		cell := []byte(strings.Repeat("0123456789a", size/11+1)[:size])
 		column := codec.CellColumn{
-			Bytes: cell,
-			Spans: []codec.CellRange{{}, codec.RangeOf(0, size), codec.RangeOf(0, 0)},
+			Bytes:  cell,
+			Ranges: []codec.CellRange{{}, codec.RangeOf(0, size), codec.RangeOf(0, 0)},
 		}
 		got, err := FromColumns(schemaOf("a TEXT", "b BLOB"), []codec.CellColumn{column, column}, 1<<30)
 		if err != nil {

@@ -84,7 +84,7 @@ func NewBatch(s *schema.Schema, data []byte) (*Batch, error) {
 // FromColumns returns a batch of the first rows of some columns, after checking every cell:
 // at least one row, and no more than about maxBytes. It keeps nothing that it is given.
 func FromColumns(s *schema.Schema, columns []codec.CellColumn, maxBytes int) (*Batch, error) {
-	differs := func(c codec.CellColumn) bool { return len(c.Spans) != len(columns[0].Spans) }
+	differs := func(c codec.CellColumn) bool { return len(c.Ranges) != len(columns[0].Ranges) }
 	if len(columns) != s.Len() || slices.ContainsFunc(columns, differs) {
 		return nil, fault.ErrInvalid.Errorf("the schema needs %d columns of one length", s.Len())
 	}
@@ -92,8 +92,8 @@ func FromColumns(s *schema.Schema, columns []codec.CellColumn, maxBytes int) (*B
 	for i, c := range columns {
 		quick := layout.Checks[i]
 		// Checking all the column's bytes at once is quicker, unless these rows use little of them.
-		ascii := quick == schema.TextCheck && len(c.Bytes) <= 128*len(c.Spans) && isASCII(c.Bytes)
-		for row, cell := range c.Spans {
+		ascii := quick == schema.TextCheck && len(c.Bytes) <= 128*len(c.Ranges) && isASCII(c.Bytes)
+		for row, cell := range c.Ranges {
 			if size := cell.Size(); ascii && size >= 0 || quick > 0 && size == int(quick) {
 				continue
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // columnar reads the formats that arrow-go decodes into record batches.
@@ -77,7 +78,7 @@ func (c *columnar) survey(ctx context.Context, found *survey) error {
 		if err != nil {
 			return err
 		}
-		if err := f.declare(column.Type.Storable(), at); err != nil {
+		if err := f.declare(codec.Storable(column.Type), at); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // A piece ends with the row that reaches either of these.
@@ -24,9 +25,9 @@ func Pieces(c *messages.Commit) iter.Seq[*messages.Commit] {
 		for from, oldFrom := 0, 0; from < n; {
 			to, oldTo := from, oldFrom
 			for size := 0; to < n && to-from < pieceRows && size < pieceBytes; to++ {
-				size += len(c.Rows.EncodedRow(to))
+				size += len(rows.Encoded(c.Rows, to))
 				if c.Op(to) == messages.Update {
-					size += len(c.Old.EncodedRow(oldTo))
+					size += len(rows.Encoded(c.Old, oldTo))
 					oldTo++
 				}
 			}

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // Rows returns rows with each wide integer as text if the speller quotes those, and otherwise as they are.
@@ -26,8 +26,8 @@ func (s *Speller) Rows(rows *messages.Batch) (*messages.Batch, error) {
 	data := make([]byte, 0, 2*len(rows.Bytes()))
 	for i, rest := 0, rows.Bytes(); len(rest) > 0; i++ {
 		var cell []byte
-		cell, rest = framing.Next(rest)
-		data = framing.Append(data, quotedCell(s.plain.Column(i%s.plain.Len()).Type, cell))
+		cell, rest = codec.NextCell(rest)
+		data = codec.AppendCell(data, quotedCell(s.plain.Column(i%s.plain.Len()).Type, cell))
 	}
 	return messages.NewBatch(s.quoted, data)
 }
@@ -58,8 +58,8 @@ func quotedCell(t messages.Type, cell []byte) []byte {
 	quoted := make([]byte, 0, 2*len(cell))
 	for i := 0; len(cell) > 0; i++ {
 		var part []byte
-		part, cell = framing.Next(cell)
-		quoted = framing.Append(quoted, quotedCell(t.Fields[i%len(t.Fields)].Type, part))
+		part, cell = codec.NextCell(cell)
+		quoted = codec.AppendCell(quoted, quotedCell(t.Fields[i%len(t.Fields)].Type, part))
 	}
 	return quoted
 }

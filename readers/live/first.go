@@ -4,18 +4,18 @@ import (
 	"context"
 	"slices"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/messages"
 )
 
 // Opener starts the rows that a first result is made from. ctx lasts until they are closed.
-type Opener func(ctx context.Context) (actors.Source, error)
+type Opener func(ctx context.Context) (plan.Source, error)
 
 // pager reads an opener's rows over several calls, each with a context of its own. The rows
 // must outlive any one of those, so they get a context that a call's can cancel only while the call lasts.
 type pager struct {
 	open   Opener
-	rows   actors.Source
+	rows   plan.Source
 	ctx    context.Context
 	cancel context.CancelFunc
 }
@@ -79,7 +79,7 @@ type backlog []entry
 
 const pageBytes = 256 << 10
 
-func (b backlog) sort(shape actors.Shape) {
+func (b backlog) sort(shape plan.Shape) {
 	if len(shape.Order) == 0 {
 		return
 	}

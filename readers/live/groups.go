@@ -3,13 +3,13 @@ package live
 import (
 	"slices"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // GroupKey tells groups apart: it is their framed key cells, with equal floats given the same bytes.
-type GroupKey = actors.GroupKey
+type GroupKey = plan.GroupKey
 
 // group is the state of the rows that have one key.
 type group struct {
@@ -112,7 +112,7 @@ func (g *groups) find(row []byte) *group {
 	split(row, g.cells)
 	g.spelled = g.spelled[:0]
 	for _, column := range g.keys {
-		g.spelled = framing.Append(g.spelled, g.cells[column])
+		g.spelled = codec.AppendCell(g.spelled, g.cells[column])
 	}
 	return g.currentGroup()
 }
@@ -185,14 +185,14 @@ func (g *groups) row(of *group) ([]byte, error) {
 	row := append(make([]byte, 0, len(key)+17*len(g.aggregates)), key...)
 	for _, a := range g.aggregates {
 		if a.measure < 0 {
-			row = framing.Append(row, countCell(of.rows))
+			row = codec.AppendCell(row, countCell(of.rows))
 			continue
 		}
 		cell, err := g.measures[a.measure].value(a.function, &of.tallies[a.measure])
 		if err != nil {
 			return nil, err
 		}
-		row = framing.Append(row, cell)
+		row = codec.AppendCell(row, cell)
 	}
 	return row, nil
 }
@@ -222,7 +222,7 @@ func (g *groups) partials(deletes bool) []Aggregate {
 func (g *groups) merge(row []byte) {
 	rest := row
 	next := func() (cell []byte) {
-		cell, rest = framing.Next(rest)
+		cell, rest = codec.NextCell(rest)
 		return cell
 	}
 	for range g.keys {

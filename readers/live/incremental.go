@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -43,7 +43,7 @@ const (
 	partialRows                 // one for each group, with its keys and [Incremental.Partials]
 )
 
-var _ actors.Plan = (*Incremental)(nil)
+var _ plan.Plan = (*Incremental)(nil)
 
 // NewIncremental returns the plan of a grouping. Its groups start from a scan. An aggregate
 // of a type that it cannot keep is [messages.ErrUnsupported].
@@ -105,7 +105,7 @@ func (p *Incremental) StartFrom(open Opener) {
 	}
 }
 
-// Next implements [actors.Plan].
+// Next implements [plan.Plan].
 func (p *Incremental) Next(ctx context.Context) (messages.Commit, bool, error) {
 	if !p.started {
 		if err := p.start(ctx); err != nil {
@@ -168,7 +168,7 @@ type touch struct {
 	seq    uint64 // of the change that touched it, or 0 if several did
 }
 
-// Apply implements [actors.Plan].
+// Apply implements [plan.Plan].
 func (p *Incremental) Apply(ctx context.Context, source *messages.Commit) (messages.Commit, error) {
 	touches, err := p.absorb(ctx, source)
 	if err != nil {
@@ -252,5 +252,5 @@ func (p *Incremental) noteTouch(touches []touch, g *group, seq uint64) ([]touch,
 // Touched returns the groups whose state the last commit, or else the first result, may have changed.
 func (p *Incremental) Touched() []GroupKey { return p.touched }
 
-// Close implements [actors.Plan].
+// Close implements [plan.Plan].
 func (p *Incremental) Close() { p.first.close() }

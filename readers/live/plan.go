@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
@@ -15,7 +15,7 @@ import (
 // Source is the one relation that a plan follows.
 type Source struct {
 	Relation *journal.Relation // at the moment of the first result
-	History  bool              // see [actors.Feed]
+	History  bool              // see [plan.Feed]
 }
 
 // Result is what a plan says of its rows. Every field is optional, except that a recomputed plan needs Schema.
@@ -25,15 +25,15 @@ type Result struct {
 	Key         []string
 	Order       []messages.Order // the first result comes in this order
 	Fingerprint uint64
-	Unstorable  error                               // see [actors.Shape]
-	Written     func(*messages.Batch) messages.Rows // see [actors.Shape]
+	Unstorable  error                               // see [plan.Shape]
+	Written     func(*messages.Batch) messages.Rows // see [plan.Shape]
 	// Memory is about the most bytes that the plan may keep. 0 is no limit.
 	Memory int64
 }
 
 // shape returns the shape of a plan. own is the schema that the plan worked out, which r.Schema overrides.
-func (r Result) shape(own *messages.Schema, sources ...uint64) actors.Shape {
-	return actors.Shape{
+func (r Result) shape(own *messages.Schema, sources ...uint64) plan.Shape {
+	return plan.Shape{
 		Schema:      cmp.Or(r.Schema, own),
 		Key:         r.Key,
 		Order:       r.Order,
@@ -67,8 +67,8 @@ func PermanentColumn(relation *journal.Relation) string {
 }
 
 // follow returns the feed that a projection needs, and the projection bound to its rows.
-func (s Source) follow(p Projection) (*actors.Feed, *mapping, error) {
-	feed := &actors.Feed{History: s.History}
+func (s Source) follow(p Projection) (*plan.Feed, *mapping, error) {
+	feed := &plan.Feed{History: s.History}
 	for _, name := range p.Where.columns(slices.Clone(p.Columns)) {
 		if !hasName(feed.Columns, name) {
 			feed.Columns = append(feed.Columns, name)
@@ -97,20 +97,20 @@ func hasName(names []string, name string) bool {
 }
 
 // scan opens the rows that a feed starts from, with further columns after its own.
-func (s Source) scan(feed *actors.Feed, further ...string) Opener {
-	return func(context.Context) (actors.Source, error) {
+func (s Source) scan(feed *plan.Feed, further ...string) Opener {
+	return func(context.Context) (plan.Source, error) {
 		columns := slices.Concat(feed.Columns, further)
 		return read.NewScan(s.Relation, read.ScanSpec{Columns: columns, Selection: feed.Selection})
 	}
 }
 
 // followsFeed has the methods that are the same in every plan that has a feed.
-type followsFeed struct{ shape actors.Shape }
+type followsFeed struct{ shape plan.Shape }
 
-// Shape implements [actors.Plan].
-func (f *followsFeed) Shape() actors.Shape { return f.shape }
+// Shape implements [plan.Plan].
+func (f *followsFeed) Shape() plan.Shape { return f.shape }
 
-// Refresh implements [actors.Plan], and is an error.
+// Refresh implements [plan.Plan], and is an error.
 func (*followsFeed) Refresh(context.Context, *journal.State) (messages.Commit, error) {
 	return messages.Commit{}, messages.ErrInvalid.Errorf("a plan that has a feed is not refreshed")
 }

@@ -6,7 +6,8 @@ import (
 	"slices"
 
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // Projection keeps some rows, and makes a row of each.
@@ -94,7 +95,7 @@ func (m *mapping) apply(ctx context.Context, rows [][]byte) error {
 		}
 		start := len(made)
 		for _, column := range m.columns {
-			made = framing.Append(made, m.cells[column])
+			made = codec.AppendCell(made, m.cells[column])
 		}
 		rows[i] = slices.Clip(made[start:])
 	}
@@ -121,28 +122,28 @@ func (m *mapping) applyTo(ctx context.Context, source *messages.Commit) (before,
 // changedRows returns the row before each of a commit's changes, and then the row after each.
 func changedRows(source *messages.Commit) [][]byte {
 	n := source.Rows.Len()
-	rows := make([][]byte, 2*n)
-	before, after := rows[:n], rows[n:]
+	encoded := make([][]byte, 2*n)
+	before, after := encoded[:n], encoded[n:]
 	updates := 0
 	for i := range n {
-		row := source.Rows.EncodedRow(i)
+		row := rows.Encoded(source.Rows, i)
 		switch source.Op(i) {
 		case messages.Insert:
 			after[i] = row
 		case messages.Delete:
 			before[i] = row
 		case messages.Update:
-			before[i], after[i] = source.Old.EncodedRow(updates), row
+			before[i], after[i] = rows.Encoded(source.Old, updates), row
 			updates++
 		}
 	}
-	return rows
+	return encoded
 }
 
 func rowsOf(page *messages.Batch) [][]byte {
-	rows := make([][]byte, page.Len())
-	for i := range rows {
-		rows[i] = page.EncodedRow(i)
+	encoded := make([][]byte, page.Len())
+	for i := range encoded {
+		encoded[i] = rows.Encoded(page, i)
 	}
-	return rows
+	return encoded
 }

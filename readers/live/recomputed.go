@@ -3,18 +3,18 @@ package live
 import (
 	"context"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // Compute starts a query's whole result at a state.
-type Compute func(ctx context.Context, state *journal.State) (actors.Source, error)
+type Compute func(ctx context.Context, state *journal.State) (plan.Source, error)
 
 // Recomputed is the plan that runs a query again, and gives the difference.
 type Recomputed struct {
-	shape   actors.Shape
+	shape   plan.Shape
 	compute Compute
 	budget  budget
 	key     []int
@@ -24,7 +24,7 @@ type Recomputed struct {
 	backlog backlog
 }
 
-var _ actors.Plan = (*Recomputed)(nil)
+var _ plan.Plan = (*Recomputed)(nil)
 
 // NewRecomputed returns the plan of a query that reads some generations, starting at a state.
 func NewRecomputed(state *journal.State, sources []uint64, compute Compute, result Result) (*Recomputed, error) {
@@ -36,8 +36,8 @@ func NewRecomputed(state *journal.State, sources []uint64, compute Compute, resu
 	return &Recomputed{shape: shape, compute: compute, budget: result.budget(), key: key, state: state}, err
 }
 
-// Shape implements [actors.Plan].
-func (r *Recomputed) Shape() actors.Shape { return r.shape }
+// Shape implements [plan.Plan].
+func (r *Recomputed) Shape() plan.Shape { return r.shape }
 
 // rowOverhead is about what keeping a row costs beyond its bytes.
 const rowOverhead = 32
@@ -45,7 +45,7 @@ const rowOverhead = 32
 func (r *Recomputed) run(ctx context.Context, state *journal.State) ([][]byte, error) {
 	var rows [][]byte
 	size := 0
-	result := pager{open: func(ctx context.Context) (actors.Source, error) { return r.compute(ctx, state) }}
+	result := pager{open: func(ctx context.Context) (plan.Source, error) { return r.compute(ctx, state) }}
 	err := result.drain(ctx, func(page *messages.Batch) error {
 		rows = append(rows, rowsOf(page)...)
 		size += len(page.Bytes()) + page.Len()*rowOverhead
@@ -54,7 +54,7 @@ func (r *Recomputed) run(ctx context.Context, state *journal.State) ([][]byte, e
 	return rows, err
 }
 
-// Next implements [actors.Plan].
+// Next implements [plan.Plan].
 func (r *Recomputed) Next(ctx context.Context) (inserts messages.Commit, more bool, err error) {
 	if r.state != nil {
 		r.rows, err = r.run(ctx, r.state)
@@ -70,7 +70,7 @@ func (r *Recomputed) Next(ctx context.Context) (inserts messages.Commit, more bo
 	return r.backlog.page(r.shape.Schema)
 }
 
-// Refresh implements [actors.Plan]. Deletes added first, so that no key is ever held twice.
+// Refresh implements [plan.Plan]. Deletes added first, so that no key is ever held twice.
 func (r *Recomputed) Refresh(ctx context.Context, state *journal.State) (messages.Commit, error) {
 	rows, err := r.run(ctx, state)
 	if err != nil {
@@ -125,7 +125,7 @@ func (r *Recomputed) pair(removed, added [][]byte) [][]byte {
 	keyOf := func(row []byte) string {
 		var key []byte
 		for _, column := range r.key {
-			key = framing.Append(key, cellAt(row, column))
+			key = codec.AppendCell(key, cellAt(row, column))
 		}
 		return string(key)
 	}
@@ -141,10 +141,10 @@ func (r *Recomputed) pair(removed, added [][]byte) [][]byte {
 	return replaced
 }
 
-// Apply implements [actors.Plan], and is an error.
+// Apply implements [plan.Plan], and is an error.
 func (*Recomputed) Apply(context.Context, *messages.Commit) (messages.Commit, error) {
 	return messages.Commit{}, messages.ErrInvalid.Errorf("a recomputed plan has no feed")
 }
 
-// Close implements [actors.Plan]. The plan holds only memory.
+// Close implements [plan.Plan]. The plan holds only memory.
 func (*Recomputed) Close() {}

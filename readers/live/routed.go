@@ -3,8 +3,9 @@ package live
 import (
 	"context"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // Routed is the plan of a filter and a projection. It keeps no state.
@@ -18,7 +19,7 @@ type Routed struct {
 	backlog backlog
 }
 
-var _ actors.Plan = (*Routed)(nil)
+var _ plan.Plan = (*Routed)(nil)
 
 // NewRouted returns the plan of a projection. Its first result comes from a scan.
 func NewRouted(source Source, projection Projection, result Result) (*Routed, error) {
@@ -45,7 +46,7 @@ func (r *Routed) StartFrom(open Opener) {
 	r.mapped = true
 }
 
-// Next implements [actors.Plan].
+// Next implements [plan.Plan].
 func (r *Routed) Next(ctx context.Context) (messages.Commit, bool, error) {
 	if err := r.read(ctx); err != nil {
 		return messages.Commit{}, false, err
@@ -85,25 +86,25 @@ const framedSeq = 1 + 8
 
 // take adds a page of the first rows to the backlog. Each of them ends with its sequence number.
 func (r *Routed) take(ctx context.Context, page *messages.Batch) error {
-	rows := rowsOf(page)
-	for i, row := range rows {
-		rows[i] = row[:len(row)-framedSeq]
+	encoded := rowsOf(page)
+	for i, row := range encoded {
+		encoded[i] = row[:len(row)-framedSeq]
 	}
 	if !r.mapped {
-		if err := r.mapping.apply(ctx, rows); err != nil {
+		if err := r.mapping.apply(ctx, encoded); err != nil {
 			return err
 		}
 	}
-	for i, row := range rows {
+	for i, row := range encoded {
 		if row != nil {
-			numbered := page.EncodedRow(i)
+			numbered := rows.Encoded(page, i)
 			r.backlog = append(r.backlog, entry{row, le.Uint64(numbered[len(numbered)-8:])})
 		}
 	}
 	return nil
 }
 
-// Apply implements [actors.Plan].
+// Apply implements [plan.Plan].
 func (r *Routed) Apply(ctx context.Context, source *messages.Commit) (messages.Commit, error) {
 	r.first.close() // a query that resumes from a cursor never reads its first result
 	before, after, err := r.mapping.applyTo(ctx, source)
@@ -117,5 +118,5 @@ func (r *Routed) Apply(ctx context.Context, source *messages.Commit) (messages.C
 	return c.commit(r.shape.Schema)
 }
 
-// Close implements [actors.Plan].
+// Close implements [plan.Plan].
 func (r *Routed) Close() { r.first.close() }

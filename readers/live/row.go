@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 var le = binary.LittleEndian
@@ -14,14 +14,14 @@ var le = binary.LittleEndian
 // split puts a row's first len(cells) cells into cells.
 func split(row []byte, cells [][]byte) {
 	for i := range cells {
-		cells[i], row = framing.Next(row)
+		cells[i], row = codec.NextCell(row)
 	}
 }
 
 func cellAt(row []byte, column int) []byte {
-	cell, rest := framing.Next(row)
+	cell, rest := codec.NextCell(row)
 	for range column {
-		cell, rest = framing.Next(rest)
+		cell, rest = codec.NextCell(rest)
 	}
 	return cell
 }
@@ -58,7 +58,7 @@ func float(cell []byte) float64 {
 func unify(framed []byte, fields []messages.Field) {
 	for i := 0; len(framed) > 0; i++ {
 		var cell []byte
-		cell, framed = framing.Next(framed)
+		cell, framed = codec.NextCell(framed)
 		t := &fields[i%len(fields)].Type
 		switch {
 		case cell == nil:

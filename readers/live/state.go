@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // A group's state is varints and framed cells: its spellings of the key, each with its rows,
@@ -55,7 +55,7 @@ func appendNumbers(dst []byte, numbers ...int64) []byte {
 }
 
 func appendCounted(dst, cell []byte, count int64) []byte {
-	return appendNumbers(framing.Append(dst, cell), count)
+	return appendNumbers(codec.AppendCell(dst, cell), count)
 }
 
 // Restore starts the groups from what [Incremental.State] gave for each, in a plan of the
@@ -111,7 +111,7 @@ func (m *measure) restore(t *tally, r *stateReader) (bytes int) {
 	r.require((values > 0) == (m.extremes && t.count > 0))
 	for range values {
 		cell, count := r.cell(), r.number()
-		valid := cell != nil && count > 0 && holds(framing.Append(nil, cell), messages.Field{Type: m.t})
+		valid := cell != nil && count > 0 && holds(codec.AppendCell(nil, cell), messages.Field{Type: m.t})
 		if !r.require(valid) {
 			break
 		}
@@ -169,7 +169,7 @@ func (r *stateReader) length() int {
 }
 
 func (r *stateReader) cell() []byte {
-	cell, rest, ok := framing.Cut(r.rest)
+	cell, rest, ok := codec.CutCell(r.rest)
 	r.rest = rest
 	r.require(ok)
 	return cell

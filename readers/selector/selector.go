@@ -16,6 +16,7 @@ import (
 
 	"github.com/leatdb/leat/identity"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // Key reads a routing key: a plain value or, if the key has several columns, a JSON array.
@@ -93,7 +94,7 @@ func ID(text string) (identity.ID, error) {
 // microsecond, so a finer time is rounded up.
 func Time(text string) (time.Time, error) {
 	t := messages.Type{Kind: messages.KindTimestampTZ}
-	cell, between, err := t.Operand(messages.Literal(text))
+	cell, between, err := codec.Operand(t, messages.Literal(text))
 	if err != nil {
 		return time.Time{}, messages.ErrInvalid.Errorf("%q is not a time: write it as 2026-01-02T03:04:05Z", text)
 	}

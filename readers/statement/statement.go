@@ -10,7 +10,7 @@ type Statement interface{ statement() }
 type Range struct{ Start, End int }
 
 // Query is text that starts as a query does. The rest of it is unchecked.
-type Query struct{ Span }
+type Query struct{ Range }
 
 // Explain asks how a query would be served.
 type Explain struct{ Query Query }

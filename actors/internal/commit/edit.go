@@ -7,6 +7,7 @@ import (
 	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // edit is what a write does to a table. Its changes depend on the table's rows, so they are worked out only
@@ -84,7 +85,7 @@ func checkRevision(of *journal.Relation, revision *table.Revision, limits messag
 			return 0, messages.ErrInvalid.Errorf("a revision has other columns than %q", of.Name)
 		}
 		for i := range batch.Len() {
-			if int64(len(batch.EncodedRow(i))) > limits.Row {
+			if int64(len(rows.Encoded(batch, i))) > limits.Row {
 				return 0, messages.ErrTooLarge.Errorf("a row would be larger than the limit of %d bytes", limits.Row)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/schema"
 )
 
 // Ingest has an actor read a request's source, and commit its rows as one write.
@@ -55,7 +56,7 @@ func (s *Streams) IngestTarget(
 		return nil, nil, err
 	}
 	if relation != nil {
-		return relation, nil, definition.SameKeys(relation.Definition())
+		return relation, nil, schema.SameKeys(definition, relation.Definition())
 	}
 	relation, err = s.env.Journal.State().Blank(definition)
 	return relation, &definition, err

@@ -9,6 +9,7 @@ import (
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/schema"
 )
 
 // ErrExists returns the error of a name that is taken.
@@ -50,7 +51,7 @@ func (c *creation) begin(d *definer, n *naming) (waits bool, err error) {
 	case !c.ifAbsent:
 		return false, ErrExists(existing)
 	}
-	if err := cmp.Or(existing.Writable(), c.definition.SameKeys(existing.Definition())); err != nil {
+	if err := cmp.Or(existing.Writable(), schema.SameKeys(c.definition, existing.Definition())); err != nil {
 		return false, err
 	}
 	d.describe(n, existing)
@@ -84,7 +85,7 @@ func (c *creation) submit(d *definer, n *naming) error {
 // writeTo sends the first commit to a relation that another request has made meanwhile, if that is just the same.
 func (c *creation) writeTo(existing *journal.Relation, n *naming) error {
 	same := existing.Writable() == nil && existing.Version().Number == 0 &&
-		c.definition.SameKeys(existing.Definition()) == nil &&
+		schema.SameKeys(c.definition, existing.Definition()) == nil &&
 		slices.EqualFunc(c.definition.Columns, existing.Schema().Columns(), sameColumn)
 	if !same || c.initial.isDecided() {
 		return messages.ErrExists.Errorf("another %q was created during the ingest: nothing was written", existing.Name)

@@ -10,6 +10,7 @@ import (
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // reservedProducer starts the name of each producer that stands for a transform.
@@ -168,7 +169,7 @@ func (q *sequencer) skipExisting(w *write) {
 		}
 	}
 	if len(keptRows) < len(ids) {
-		w.rows, w.skip.ids = w.rows.Pick(keptRows), keptIDs
+		w.rows, w.skip.ids = rows.Pick(w.rows, keptRows), keptIDs
 		w.commit.Skipped += uint64(len(ids) - len(keptRows))
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // Cell returns the value of an origin that is [Origin.Known] as a cell of a type.
@@ -74,7 +74,7 @@ func (o Origin) nestedValue(to, from messages.Type, cell []byte) (any, error) {
 	var cells [][]byte
 	for len(cell) > 0 {
 		var part []byte
-		part, cell = framing.Next(cell)
+		part, cell = codec.NextCell(cell)
 		cells = append(cells, part)
 	}
 	kind := Struct

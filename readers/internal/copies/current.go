@@ -16,7 +16,8 @@ import (
 	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
+	"github.com/leatdb/leat/messages/rows"
 	"github.com/leatdb/leat/readers/internal/duck"
 	"github.com/leatdb/leat/readers/internal/sqlcolumns"
 )
@@ -122,7 +123,7 @@ func (f *changeFollower) load(ctx context.Context) error {
 			return err
 		}
 		for i := range page.Len() {
-			row := page.EncodedRow(i)
+			row := rows.Encoded(page, i)
 			own := len(row) - len(sqlcolumns.Stamps)*numberBytes
 			if err := f.put(ctx, row[:own], row[own:], row[:own], untilNever); err != nil {
 				return err
@@ -186,10 +187,10 @@ func (f *changeFollower) putChanges(ctx context.Context, after, through uint64) 
 				return errRetired
 			}
 			stamps = appendStamps(stamps[:0], step, i)
-			row := step.Rows.EncodedRow(i)
+			row := rows.Encoded(step.Rows, i)
 			old := row
 			if step.Op(i) == messages.Update {
-				old = step.Old.EncodedRow(updates)
+				old = rows.Encoded(step.Old, updates)
 				updates++
 			}
 			if step.Op(i) != messages.Insert {
@@ -239,7 +240,7 @@ func (f *changeFollower) put(ctx context.Context, values, stamps, digested []byt
 	digest := identity.Sum(digested)
 	f.pending = append(f.pending, values...)
 	f.pending = append(f.pending, stamps...)
-	f.pending = framing.Append(f.pending, digest[:])
+	f.pending = codec.AppendCell(f.pending, digest[:])
 	f.pending = appendNumber(f.pending, until)
 	f.pendingRows++
 	if f.pendingRows < duck.MaxAppendRows && int64(len(f.pending)) < min(f.stepBytes, maxPendingBytes) {
@@ -277,5 +278,5 @@ func appendStamps(row []byte, commit *messages.Commit, change int) []byte {
 const numberBytes = 1 + 8
 
 func appendNumber(row []byte, n uint64) []byte {
-	return framing.Append(row, binary.LittleEndian.AppendUint64(make([]byte, 0, 8), n))
+	return codec.AppendCell(row, binary.LittleEndian.AppendUint64(make([]byte, 0, 8), n))
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // newArgument converts a Go value exactly. It takes the type that the statement
@@ -129,7 +130,7 @@ func plainValue(v reflect.Value) reflect.Value {
 			v = v.Elem()
 		case (kind == reflect.Slice || kind == reflect.Map) && v.IsNil():
 			return reflect.Value{}
-		case kind == reflect.Struct && v.Type() == reflect.TypeFor[messages.Detached]():
+		case kind == reflect.Struct && v.Type() == reflect.TypeFor[codec.Detached]():
 			v = v.Field(0)
 		case kind != reflect.Struct || !isNullable(v.Type()):
 			return v

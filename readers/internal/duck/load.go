@@ -12,7 +12,7 @@ import (
 	capi "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 type batchSeq = iter.Seq2[*messages.Batch, error]
@@ -101,7 +101,7 @@ func (l *loader) add(batch *messages.Batch) error {
 			l.bytes += len(rest)
 			for i := range l.columns {
 				var cell []byte
-				cell, rest = framing.Next(rest)
+				cell, rest = codec.NextCell(rest)
 				l.columns[i] = append(l.columns[i], cell)
 			}
 			l.bytes -= len(rest)

@@ -13,6 +13,7 @@ import (
 	capi "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // timestampUnit is one of DuckDB's types of timestamp that have no zone.
@@ -31,7 +32,7 @@ var timestampUnits = map[capi.Type]timestampUnit{
 
 // parse returns the instant that text spells, rounded down to the unit, as a count from 1970.
 func (u timestampUnit) parse(text string) (int64, bool) {
-	count, ok := u.kind.ParseTicks(text)
+	count, ok := codec.ParseTicks(u.kind, text)
 	if !ok {
 		at, ok := parseOtherSpelling(text)
 		if !ok {

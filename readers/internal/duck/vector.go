@@ -10,7 +10,7 @@ import (
 	capi "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // The layouts in a flat vector, which DuckDB's C API fixes.
@@ -166,7 +166,7 @@ func (v *vector) appendParts(dst []byte, first, count int) []byte {
 func spread(nested []byte, fields [][][]byte) {
 	for i := 0; len(nested) > 0; i = (i + 1) % len(fields) {
 		var cell []byte
-		cell, nested = framing.Next(nested)
+		cell, nested = codec.NextCell(nested)
 		fields[i] = append(fields[i], cell)
 	}
 }

@@ -27,7 +27,7 @@ type description struct {
 
 // rewritten returns the SQL that DuckDB runs for a query.
 func (p *planner) rewritten(ctx context.Context, query rewrite.Text, resolve rewrite.Resolver) (string, error) {
-	q, err := rewrite.New(ctx, p.session, resolve, query.SQL, statement.Span{End: len(query.SQL)}, query.Params)
+	q, err := rewrite.New(ctx, p.session, resolve, query.SQL, statement.Range{End: len(query.SQL)}, query.Params)
 	if err != nil {
 		return "", err
 	}

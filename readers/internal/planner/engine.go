@@ -5,7 +5,7 @@ package planner
 import (
 	"context"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/internal/duck"
@@ -34,6 +34,6 @@ type Session interface {
 	TermValues(ctx context.Context, column messages.Type, term rewrite.Term) []any
 
 	// Start runs a query, and takes over the session: closing the rows closes it, and so does an error.
-	Start(ctx context.Context, query *rewrite.Query, params []any) (actors.Source, error)
+	Start(ctx context.Context, query *rewrite.Query, params []any) (plan.Source, error)
 	Close()
 }

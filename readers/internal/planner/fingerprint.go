@@ -7,7 +7,7 @@ import (
 	"hash/fnv"
 	"slices"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/internal/duck"
 	"github.com/leatdb/leat/readers/statement"
@@ -18,7 +18,7 @@ import (
 // bound, which is the parameters as DuckDB received them.
 //
 // Users store cursors, so what is hashed here must not change.
-func fingerprint(s actors.Statement, query statement.Live, bound []duck.Typed) uint64 {
+func fingerprint(s plan.Statement, query statement.Live, bound []duck.Typed) uint64 {
 	var params []string
 	var ownValues []string // each parameter as it reads with no help from the query
 	allTyped := true

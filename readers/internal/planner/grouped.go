@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/internal/rewrite"
 	"github.com/leatdb/leat/readers/live"
@@ -20,7 +20,7 @@ var errNotIncremental = messages.ErrUnsupported.Errorf("the query's parts do not
 
 // grouped returns the plan of a query with aggregates. That is incremental if the query can be divided
 // into an input, a grouping and an output without changing what it means, and is otherwise recomputed.
-func (p *planner) grouped(ctx context.Context, source live.Source) (actors.Plan, error) {
+func (p *planner) grouped(ctx context.Context, source live.Source) (plan.Plan, error) {
 	parts := p.outline.Grouping(live.PermanentColumn(source.Relation))
 	if parts == nil {
 		return p.recomputed(ctx)
@@ -32,7 +32,7 @@ func (p *planner) grouped(ctx context.Context, source live.Source) (actors.Plan,
 	return incremental, err
 }
 
-func (p *planner) incremental(ctx context.Context, source live.Source, parts *rewrite.Grouping) (actors.Plan, error) {
+func (p *planner) incremental(ctx context.Context, source live.Source, parts *rewrite.Grouping) (plan.Plan, error) {
 	grouping, err := p.grouping(ctx, source, parts)
 	if err != nil {
 		return nil, err

@@ -6,7 +6,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/internal/rewrite"
 	"github.com/leatdb/leat/readers/live"
@@ -33,7 +33,7 @@ func checkHistoricalClauses(outline *rewrite.Outline) error {
 }
 
 // historical returns the plan that follows the writes of one attribute.
-func (p *planner) historical(ctx context.Context, source live.Source, step *rewrite.Step) (actors.Plan, error) {
+func (p *planner) historical(ctx context.Context, source live.Source, step *rewrite.Step) (plan.Plan, error) {
 	definition := source.Relation.Definition()
 	if definition.Kind != messages.AttributeTable {
 		return nil, refuseHistorical(

@@ -7,7 +7,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/timeline"
@@ -20,7 +20,7 @@ import (
 
 // Request is a live query to plan.
 type Request struct {
-	Statement actors.Statement
+	Statement plan.Statement
 	Query     statement.Live // the statement, parsed
 	Memory    int64          // about the most bytes that the plan may keep
 }
@@ -42,7 +42,7 @@ type planner struct {
 }
 
 // Plan returns the plan of a live query. session must be at the statement's state, and stays the caller's to close.
-func Plan(ctx context.Context, engine Engine, session Session, request Request) (actors.Plan, error) {
+func Plan(ctx context.Context, engine Engine, session Session, request Request) (plan.Plan, error) {
 	s, query := request.Statement, request.Query.Query
 	p := &planner{
 		engine:  engine,
@@ -55,7 +55,7 @@ func Plan(ctx context.Context, engine Engine, session Session, request Request) 
 	if err != nil {
 		return nil, err
 	}
-	p.outline, err = rewrite.NewOutline(ctx, session, functions, s.Text, query.Span, s.Params)
+	p.outline, err = rewrite.NewOutline(ctx, session, functions, s.Text, query.Range, s.Params)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func (p *planner) checkDeterministic() error {
 }
 
 // choose returns the cheapest plan that can keep the query's result.
-func (p *planner) choose(ctx context.Context, request Request) (actors.Plan, error) {
+func (p *planner) choose(ctx context.Context, request Request) (plan.Plan, error) {
 	p.result.Order = p.order()
 	relation := p.followed()
 	if relation == nil {

@@ -10,10 +10,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/journaltest"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 	"github.com/leatdb/leat/readers/internal/duck"
 	"github.com/leatdb/leat/readers/internal/planner"
 	"github.com/leatdb/leat/readers/internal/rewrite"
@@ -33,16 +34,16 @@ func (engine) SessionAt(*journal.State) (planner.Session, error) { return nil, e
 type session struct{ *duck.Conn }
 
 func (s session) All(ctx context.Context, query string, params []any) (*messages.Batch, error) {
-	rows, err := s.Query(ctx, query, params)
+	result, err := s.Query(ctx, query, params)
 	if err != nil {
 		return nil, err
 	}
-	defer rows.Close()
-	pages := []*messages.Batch{messages.NewBuilder(rows.Schema(), messages.Limits{}).Batch()}
+	defer result.Close()
+	pages := []*messages.Batch{messages.NewBuilder(result.Schema(), messages.Limits{}).Batch()}
 	for {
-		page, err := rows.Next()
+		page, err := result.Next()
 		if page == nil || err != nil {
-			return messages.Concat(pages...), err
+			return rows.Concat(pages...), err
 		}
 		pages = append(pages, page)
 	}
@@ -52,7 +53,7 @@ func (session) Resolve(context.Context, rewrite.Reference) (rewrite.Source, erro
 	return rewrite.Source{}, errNoRows
 }
 
-func (session) Start(context.Context, *rewrite.Query, []any) (actors.Source, error) {
+func (session) Start(context.Context, *rewrite.Query, []any) (plan.Source, error) {
 	return nil, errNoRows
 }
 
@@ -74,7 +75,7 @@ func newFixture(t *testing.T) *fixture {
 	return &fixture{Store: journaltest.New(t), t: t, engine: engine{db}}
 }
 
-func (f *fixture) try(s actors.Statement) (actors.Plan, error) {
+func (f *fixture) try(s plan.Statement) (plan.Plan, error) {
 	s.State = f.State()
 	opened := session{must(f.engine.Connect())}
 	defer opened.Close()
@@ -82,9 +83,9 @@ func (f *fixture) try(s actors.Statement) (actors.Plan, error) {
 	return planner.Plan(f.t.Context(), f.engine, opened, planner.Request{Statement: s, Query: query})
 }
 
-func (f *fixture) planOf(text string, params ...any) actors.Plan {
+func (f *fixture) planOf(text string, params ...any) plan.Plan {
 	f.t.Helper()
-	planned, err := f.try(actors.Statement{Text: text, Params: params})
+	planned, err := f.try(plan.Statement{Text: text, Params: params})
 	if err != nil {
 		f.t.Fatalf("%s: %v", text, err)
 	}
@@ -106,7 +107,7 @@ func TestAQueryGetsTheCheapestPlanThatKeepsItsResult(t *testing.T) {
 			t.Errorf("%s gets %s, want %s", c.query, got, c.want)
 		}
 	}
-	forced := must(f.try(actors.Statement{Text: "STREAM SELECT session FROM logs", Recompute: true}))
+	forced := must(f.try(plan.Statement{Text: "STREAM SELECT session FROM logs", Recompute: true}))
 	if forced.Shape().Feed != nil {
 		t.Errorf("a statement that asks to be recomputed gets %T", forced)
 	}
@@ -150,7 +151,7 @@ func TestOnlyAQueryThatNeedsADroppedColumnIsRefused(t *testing.T) {
 		"SELECT number FROM logs WHERE body > 'a'":  messages.ErrSchemaChanged,
 		"SELECT count(*) FROM logs GROUP BY (body)": messages.ErrSchemaChanged,
 	} {
-		if _, err := f.try(actors.Statement{Text: "STREAM " + query, Bound: before}); !errors.Is(err, want) {
+		if _, err := f.try(plan.Statement{Text: "STREAM " + query, Bound: before}); !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", query, err, want)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/internal/duck"
@@ -15,7 +15,7 @@ import (
 )
 
 // recomputed returns the plan that runs the whole query again after each change.
-func (p *planner) recomputed(ctx context.Context) (actors.Plan, error) {
+func (p *planner) recomputed(ctx context.Context) (plan.Plan, error) {
 	ordered, err := breakTies(ctx, p.session, p.written, p.boundWithoutRows())
 	if err != nil {
 		return nil, err
@@ -42,7 +42,7 @@ func (p *planner) recomputed(ctx context.Context) (actors.Plan, error) {
 // If schema is not nil, that function fails when the result has other columns.
 func (p *planner) compute(query rewrite.Text, schema *messages.Schema) live.Compute {
 	engine, boundAt := p.engine, p.boundAt // so that the function does not keep the planner
-	return func(ctx context.Context, state *journal.State) (actors.Source, error) {
+	return func(ctx context.Context, state *journal.State) (plan.Source, error) {
 		session, err := engine.SessionAt(state)
 		if err != nil {
 			return nil, err
@@ -68,7 +68,7 @@ func (p *planner) compute(query rewrite.Text, schema *messages.Schema) live.Comp
 // opener returns a function that starts a query at the state of the plan's first result.
 func (p *planner) opener(query rewrite.Text) live.Opener {
 	compute, state := p.compute(query, nil), p.state
-	return func(ctx context.Context) (actors.Source, error) { return compute(ctx, state) }
+	return func(ctx context.Context) (plan.Source, error) { return compute(ctx, state) }
 }
 
 // breakTies rewrites a query so that its result does not depend on how its relations are stored.

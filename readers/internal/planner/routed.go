@@ -6,7 +6,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/internal/rewrite"
 	"github.com/leatdb/leat/readers/live"
@@ -15,7 +15,7 @@ import (
 // routed returns the plan of a filter and a projection. A row must also meet any further conditions.
 func (p *planner) routed(
 	ctx context.Context, source live.Source, step *rewrite.Step, conditions ...live.Predicate,
-) (actors.Plan, error) {
+) (plan.Plan, error) {
 	projection, _, err := p.projection(ctx, step, live.PermanentColumn(source.Relation))
 	if err != nil {
 		return nil, err

@@ -9,7 +9,8 @@ import (
 	"slices"
 
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/framing"
+	"github.com/leatdb/leat/messages/codec"
+	"github.com/leatdb/leat/messages/rows"
 	"github.com/leatdb/leat/readers/internal/duck"
 	"github.com/leatdb/leat/readers/internal/rewrite"
 	"github.com/leatdb/leat/readers/internal/sqlcolumns"
@@ -101,7 +102,7 @@ func (s *stage) paramsWith(list []byte) []any {
 func (s *stage) Schema() *messages.Schema { return s.schema }
 
 // Map implements [live.Stage].
-func (s *stage) Map(ctx context.Context, rows [][]byte) error {
+func (s *stage) Map(ctx context.Context, encoded [][]byte) error {
 	conn, err := s.engine.Connect()
 	if err != nil {
 		return err
@@ -109,14 +110,14 @@ func (s *stage) Map(ctx context.Context, rows [][]byte) error {
 	defer conn.Release()
 	putBack := func(results *messages.Batch) {
 		for i := range results.Len() {
-			row := results.EncodedRow(i)
+			row := rows.Encoded(results, i)
 			index := binary.LittleEndian.Uint32(row[len(row)-indexBytes:])
-			rows[index] = row[:len(row)-framedIndexBytes]
+			encoded[index] = row[:len(row)-framedIndexBytes]
 		}
 	}
-	for next := 0; next < len(rows); {
+	for next := 0; next < len(encoded); {
 		var list []byte
-		list, next = takeRows(rows, next)
+		list, next = takeRows(encoded, next)
 		if list == nil {
 			break
 		}
@@ -138,8 +139,8 @@ func takeRows(rows [][]byte, from int) (list []byte, next int) {
 		}
 		var index [indexBytes]byte
 		binary.LittleEndian.PutUint32(index[:], uint32(next))
-		indexed = framing.Append(append(indexed[:0], rows[next]...), index[:])
-		list = framing.Append(list, indexed)
+		indexed = codec.AppendCell(append(indexed[:0], rows[next]...), index[:])
+		list = codec.AppendCell(list, indexed)
 		rows[next] = nil
 		taken++
 	}

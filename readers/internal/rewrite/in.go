@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/codec"
 	"github.com/leatdb/leat/readers/statement"
 )
 
@@ -174,8 +175,8 @@ func (q *Query) parameterValue(n node) (any, bool) {
 
 // plainParameter returns a parameter's value in the one form that it has wherever it came from.
 func plainParameter(given any) (any, error) {
-	value, err := messages.DetachValue(given)
-	if detached, ok := value.(messages.Detached); ok {
+	value, err := codec.DetachValue(given)
+	if detached, ok := value.(codec.Detached); ok {
 		return detached.Value, err
 	}
 	return value, err

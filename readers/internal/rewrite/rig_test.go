@@ -71,7 +71,7 @@ func (r *rig) resolve(_ context.Context, reference rewrite.Reference) (rewrite.S
 	}, nil
 }
 
-func whole(text string) statement.Range { return statement.Span{End: len(text)} }
+func whole(text string) statement.Range { return statement.Range{End: len(text)} }
 
 // rewrite forgets the references of earlier queries.
 func (r *rig) rewrite(text string, params ...any) (*rewrite.Query, error) {

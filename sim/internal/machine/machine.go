@@ -20,6 +20,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/journal/timeline"
@@ -36,7 +37,7 @@ type Machine struct {
 	Odds map[Fault]float64
 	// Files is the chance that a process is tuned to write a file every few rows. Otherwise it hardly ever does.
 	Files   float64
-	Planner actors.Planner
+	Planner plan.Planner
 	// MayPanic lets actors that are not the store's panic. Otherwise that is a failure.
 	MayPanic bool
 	// Replicate has a second store follow the log, and be compared with the first.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/link"
 )
 
@@ -49,7 +49,7 @@ func (n *Network) serve() {
 	options.Tuning.Clock = linkClock{Clock: m.Clock, process: m.process, beat: options.Tuning.Beat}
 	n.Server = link.NewServer(m.Store, options)
 	var err error
-	if n.gateway, err = link.SpawnGateway(m.System, n.Server, actors.Owner); err != nil {
+	if n.gateway, err = link.SpawnGateway(m.System, n.Server, call.Owner); err != nil {
 		m.Fail(fmt.Errorf("the store cannot be served: %w", err))
 	}
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/link"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
@@ -26,7 +26,7 @@ type Node struct {
 
 	machine  *Machine
 	process  *process
-	local    *actors.Door // takes the requests of the node's actors to its client
+	local    *call.Process // takes the requests of the node's actors to its client
 	up, down *route
 	dialer   *actor.PID
 	jobs     []func() // what the client would give to other goroutines
@@ -75,7 +75,7 @@ func (n *Network) NewNode(options link.ClientOptions) *Node {
 		Clock: m.Clock, process: node.process, beat: options.Tuning.Beat, before: countOutage,
 	}
 	node.Client = link.NewClient(options)
-	node.local = actors.NewDoor(m.System, node.Client, messages.Limits{}.OrDefaults(), options.Window)
+	node.local = call.NewProcess(m.System, node.Client, messages.Limits{}.OrDefaults(), options.Window)
 	return node
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/link"
 )
 
@@ -68,7 +69,7 @@ func (s *Server) serveSocket(w http.ResponseWriter, request *http.Request) {
 	s.mu.Lock()
 	links := s.links
 	s.mu.Unlock()
-	link.ServeSocket(context.Background(), links, socket, actors.Owner, "test")
+	link.ServeSocket(context.Background(), links, socket, call.Owner, "test")
 }
 
 // QuietSystem returns an actor system that logs nothing.
@@ -79,7 +80,7 @@ func QuietSystem() *actor.ActorSystem {
 
 func (s *Server) serve(r *Rig, store *leat.DB) {
 	server := link.NewServer(actors.At(store.ActorSystem(), store.PID()), link.ServerOptions{})
-	gateway := Need(link.SpawnGateway(s.node, server, actors.Owner))(r)
+	gateway := Need(link.SpawnGateway(s.node, server, call.Owner))(r)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.links, s.gateway = server, gateway

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/messages"
 )
@@ -12,11 +12,11 @@ import (
 // boundPlan is a live query's plan that tells its follower which columns it is bound to. It
 // gives them as its result's order, which the store only passes on.
 type boundPlan struct {
-	actors.Plan
+	plan.Plan
 	columns []messages.Order
 }
 
-func showBinding(inner actors.Plan, source *journal.Relation, statement actors.Statement) actors.Plan {
+func showBinding(inner plan.Plan, source *journal.Relation, statement plan.Statement) plan.Plan {
 	shown := boundPlan{Plan: inner}
 	for _, c := range source.ColumnsAt(cmp.Or(statement.Bound, statement.State.Moment())) {
 		shown.columns = append(shown.columns, messages.Order{Column: c.Name})
@@ -24,7 +24,7 @@ func showBinding(inner actors.Plan, source *journal.Relation, statement actors.S
 	return shown
 }
 
-func (p boundPlan) Shape() actors.Shape {
+func (p boundPlan) Shape() plan.Shape {
 	shape := p.Plan.Shape()
 	shape.Order = p.columns
 	return shape

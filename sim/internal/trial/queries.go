@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
@@ -92,8 +92,8 @@ func (q *query) result(rows map[item]item) bag {
 	return result
 }
 
-// Plan makes a trial an [actors.Planner]. A statement's text is the name of its query.
-func (t *trial) Plan(_ context.Context, statement actors.Statement) (actors.Plan, error) {
+// Plan makes a trial an [plan.Planner]. A statement's text is the name of its query.
+func (t *trial) Plan(_ context.Context, statement plan.Statement) (plan.Plan, error) {
 	q := t.texts[statement.Text]
 	planned, err := q.newPlan(statement)
 	if err != nil || !q.followed {
@@ -102,7 +102,7 @@ func (t *trial) Plan(_ context.Context, statement actors.Statement) (actors.Plan
 	return showBinding(planned, statement.State.Relation(planned.Shape().Sources[0]), statement), nil
 }
 
-func (q *query) newPlan(statement actors.Statement) (actors.Plan, error) {
+func (q *query) newPlan(statement plan.Statement) (plan.Plan, error) {
 	if q.copyOf != "" {
 		relation, err := statement.State.Find(messages.Target{Name: q.copyOf})
 		if err != nil {
@@ -139,13 +139,13 @@ func (q *query) newPlan(statement actors.Statement) (actors.Plan, error) {
 
 func recomputed(
 	first *journal.State, relation *journal.Relation, selection messages.Selection, result live.Result,
-) (actors.Plan, error) {
+) (plan.Plan, error) {
 	projection, err := read.Project(relation.Entry, itemColumns)
 	if err != nil {
 		return nil, err
 	}
 	result.Schema = projection.Schema()
-	compute := func(_ context.Context, state *journal.State) (actors.Source, error) {
+	compute := func(_ context.Context, state *journal.State) (plan.Source, error) {
 		spec := read.ScanSpec{Columns: itemColumns, Selection: selection}
 		return read.NewScan(state.Relation(relation.Generation()), spec)
 	}

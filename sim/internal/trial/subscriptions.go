@@ -7,7 +7,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -214,8 +214,8 @@ func (t *trial) resume(c *client) {
 	c.stalled = false
 	var weights []int
 	for _, message := range t.Stall(c.pid, false) {
-		if reply, ok := actor.UnwrapEnvelopeMessage(message).(messages.Reply); ok && actors.Weight(reply) > 0 {
-			weights = append(weights, actors.Weight(reply))
+		if reply, ok := actor.UnwrapEnvelopeMessage(message).(messages.Reply); ok && call.Weight(reply) > 0 {
+			weights = append(weights, call.Weight(reply))
 		}
 	}
 	total := 0

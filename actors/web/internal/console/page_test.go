@@ -11,13 +11,13 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/leatdb/leat"
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
 )
 
 func TestSubscribersAreListedWithTheirLag(t *testing.T) {
 	s := serve(t)
 	s.exec(`CREATE STREAM s (word TEXT); CREATE TRANSFORM parse INTO numbers AS SELECT word::INTEGER AS n FROM s`)
-	ctx, leave := context.WithCancel(actors.WithPeer(t.Context(), "<b>mail room</b>"))
+	ctx, leave := context.WithCancel(call.WithPeer(t.Context(), "<b>mail room</b>"))
 	left := make(chan struct{})
 	go func() {
 		defer close(left)

@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // result is a live query's rows, folded from its changes. They are sorted by the query's
@@ -62,7 +63,7 @@ func (r *result) fold(c *messages.Commit) {
 	}
 	updates := 0
 	for i := range c.Rows.Len() {
-		row := c.Rows.Pick([]int{i})
+		row := rows.Pick(c.Rows, []int{i})
 		switch c.Op(i) {
 		case messages.Insert:
 			r.arrived++
