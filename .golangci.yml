@@ -10,6 +10,7 @@ linters:
     - copyloopvar
     - errorlint
     - gocritic
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -18,6 +19,9 @@ linters:
     - unparam
     - wastedassign
   settings:
+    lll:
+      line-length: 120
+      tab-width: 4
     misspell:
       ignore-rules: [cancelled, cancelling]
     nolintlint:

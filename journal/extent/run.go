@@ -92,7 +92,10 @@ func (r *Run) Pick(positions []int) *Run {
 	case r.Rows.Len():
 		return r
 	}
-	picked := &Run{Version: r.Version, Rows: rows.Pick(r.Rows, positions), First: r.Seq(positions[0]), Seqs: make([]uint64, len(positions))}
+	picked := &Run{
+		Version: r.Version, Rows: rows.Pick(r.Rows, positions),
+		First: r.Seq(positions[0]), Seqs: make([]uint64, len(positions)),
+	}
 	for i, row := range positions {
 		seq := r.Seq(row)
 		picked.Seqs[i] = seq

@@ -108,7 +108,8 @@ func drawBatch(t *rapid.T) *messages.Batch {
 	}
 	positions := count(0, distinct)
 	for _, row := range rapid.SliceOfN(rapid.IntRange(0, distinct-1), 0, 60).Draw(t, "repeats") {
-		positions = append(positions, slices.Repeat([]int{row}, rapid.SampledFrom([]int{1, 1, 1, 9, 40}).Draw(t, "run"))...)
+		times := rapid.SampledFrom([]int{1, 1, 1, 9, 40}).Draw(t, "run")
+		positions = append(positions, slices.Repeat([]int{row}, times)...)
 	}
 	return rows.Pick(must(messages.NewBatch(schema, data)), positions)
 }
