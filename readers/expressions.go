@@ -134,6 +134,10 @@ func (l *listing) run(ctx context.Context, session *session, query evaluation) e
 		}
 	}
 	for i, v := range query.values {
+		to := l.columns.Column(v.at % l.columns.Len()).Type
+		if err := query.origins[i].Check(to, results[i].Type); err != nil {
+			return l.locate(err, v.at)
+		}
 		if err := l.set(v.at, query.origins[i], results[i]); err != nil {
 			return err
 		}

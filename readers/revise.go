@@ -161,6 +161,12 @@ func (r *reviser) collect(ctx context.Context, session *session, columns *messag
 	if rows.Schema().Len() != columns.Len() {
 		return errNotOneValue
 	}
+	for i, origin := range origins {
+		column := columns.Column(i)
+		if err := origin.Check(column.Type, rows.Schema().Column(i).Type); err != nil {
+			return assign.Locate(err, 0, column.Name)
+		}
+	}
 	for page, err := range pages(rows) {
 		if err != nil {
 			return err

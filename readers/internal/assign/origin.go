@@ -8,6 +8,8 @@ type Origin struct {
 	Value any      // of a [Constant]: a [Number], a [String], a bool, nil, or a parameter's value
 	Parts []Origin // a list's elements, a struct's fields, or a map's keys and values in turn
 	Names []string // of a [Struct]'s fields
+
+	choices *choices // of an origin that [OneOf] made
 }
 
 // Kind is the family of an [Origin].
@@ -40,16 +42,27 @@ func (o Origin) Known() bool {
 
 // OneOf returns the origin of a value that may come from any of several, or from a part of one.
 func OneOf(origins ...Origin) Origin {
+	if len(origins) == 0 {
+		return Origin{}
+	}
+	if len(origins) == 1 && origins[0].Kind < Constant {
+		return origins[0]
+	}
+	return Origin{Kind: kindOf(origins...), choices: &choices{slices.Clone(origins)}}
+}
+
+// kindOf returns the kind of [OneOf].
+func kindOf(origins ...Origin) Kind {
 	quoted := false            // some origin is a string literal
 	other := len(origins) == 0 // some origin is neither that nor NULL
 	for _, o := range origins {
 		if o.Kind > Constant {
-			o = OneOf(o.Parts...)
+			o = Origin{Kind: kindOf(o.Parts...)}
 		}
 		_, isString := o.Value.(String)
 		switch {
 		case o.Kind == Computed:
-			return o
+			return Computed
 		case o.Kind == Quoted, isString:
 			quoted = true
 		case o.Kind == Passed, o.Value != nil:
@@ -58,11 +71,11 @@ func OneOf(origins ...Origin) Origin {
 	}
 	switch {
 	case other:
-		return Origin{}
+		return Passed
 	case quoted:
-		return Origin{Kind: Quoted}
+		return Quoted
 	}
-	return Origin{Kind: Null}
+	return Null
 }
 
 // part returns the origin of a nested value's i-th part.
@@ -70,5 +83,8 @@ func (o Origin) part(i int) Origin {
 	if o.Kind > Constant && i < len(o.Parts) {
 		return o.Parts[i]
 	}
-	return OneOf(o)
+	return Origin{Kind: kindOf(o)}
 }
+
+// Cast returns the origin of a value that has been cast. It has the type that was asked for, so it is not a literal.
+func (o Origin) Cast() Origin { return Origin{Kind: kindOf(o, Origin{})} }

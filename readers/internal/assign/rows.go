@@ -35,7 +35,11 @@ func (r Rows) AppendTo(b *messages.Builder) error {
 		if places[i] < 0 || slices.Contains(places[:i], places[i]) {
 			return r.Page.AppendTo(b) // which says what is wrong with the columns
 		}
-		plain = plain && r.Origins[i].Kind < Constant && sameAsAppend(to.Column(places[i]).Type, column.Type)
+		target := to.Column(places[i])
+		if err := r.Origins[i].Check(target.Type, column.Type); err != nil {
+			return Locate(err, 0, target.Name)
+		}
+		plain = plain && r.Origins[i].Kind < Constant && sameAsAppend(target.Type, column.Type)
 	}
 	if plain {
 		return r.Page.AppendTo(b)

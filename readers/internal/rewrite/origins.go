@@ -18,7 +18,11 @@ type traced struct {
 	table, name string
 	origin      assign.Origin
 	several     bool // it stands for any number of columns, whose names are not known
+	// side is all the columns of one side of a set operation, whose other side has columns that are not known.
+	side []traced
 }
+
+func isSeveral(c traced) bool { return c.several }
 
 // tracer knows the parameters' values, and the columns of the WITH clauses in force by their folded names.
 type tracer struct {
@@ -29,7 +33,6 @@ type tracer struct {
 // Origins returns the origin of each of the query's columns, given its result.
 func (q *Query) Origins(result *messages.Schema) []assign.Origin {
 	columns := tracer{params: q.params}.query(q.root)
-	isSeveral := func(c traced) bool { return c.several }
 	// Columns before the first run of unknown ones, and after the last, can be matched by position.
 	first, last := slices.IndexFunc(columns, isSeveral), 0
 	for i, c := range columns {
@@ -50,6 +53,11 @@ func (q *Query) Origins(result *messages.Schema) []assign.Origin {
 			origins[i] = named(columns, []string{result.Column(i).Name})
 		}
 	}
+	for _, c := range columns {
+		for i := 0; len(c.side) == len(origins) && i < len(origins); i++ {
+			origins[i] = origins[i].OrSpelledAs(c.side[i].origin)
+		}
+	}
 	return origins
 }
 
@@ -60,9 +68,20 @@ func (o *Outline) Origins(result *messages.Schema) []assign.Origin { return o.q.
 func named(columns []traced, names []string) assign.Origin {
 	var found []assign.Origin
 	for _, c := range columns {
-		if sameName(c.name, names[0]) || len(names) > 1 && sameName(c.table, names[0]) && sameName(c.name, names[1]) {
-			found = append(found, c.origin)
+		var fields []string
+		switch {
+		case len(names) > 1 && sameName(c.table, names[0]) && sameName(c.name, names[1]):
+			fields = names[2:]
+		case sameName(c.name, names[0]):
+			fields = names[1:]
+		default:
+			continue
 		}
+		origin := c.origin
+		for _, field := range fields {
+			origin = origin.Field(field)
+		}
+		found = append(found, origin)
 	}
 	return assign.OneOf(found...)
 }
@@ -110,7 +129,14 @@ func united(left, right []traced, byName bool) []traced {
 	switch {
 	case left == nil:
 		return all
-	case byName || len(left) != len(right) || slices.ContainsFunc(all, func(c traced) bool { return c.several }):
+	case byName:
+		return unordered(all)
+	case len(left) != len(right) || slices.ContainsFunc(all, isSeveral):
+		for _, side := range [][]traced{left, right} {
+			if !slices.ContainsFunc(side, isSeveral) {
+				all = append(all, traced{several: true, side: side})
+			}
+		}
 		return unordered(all)
 	}
 	for i := range left {
@@ -145,10 +171,11 @@ func (t tracer) table(n node) []traced {
 	columns := []traced{{several: true}}
 	name := text(n, "table_name")
 	switch function := child(n, "function"); {
+	case n["join_type"] == "SEMI", n["join_type"] == "ANTI":
+		return t.table(child(n, "left"))
 	case n["type"] == "JOIN":
 		both := slices.Concat(t.table(child(n, "left")), t.table(child(n, "right")))
-		merges := n["ref_type"] == "NATURAL" || len(list(n, "using_columns")) > 0
-		if merges || n["join_type"] == "SEMI" || n["join_type"] == "ANTI" {
+		if n["ref_type"] == "NATURAL" || len(list(n, "using_columns")) > 0 {
 			return unordered(both)
 		}
 		return both
@@ -191,7 +218,9 @@ func (t tracer) item(item node, from []traced) []traced {
 	}
 	for _, replaced := range elements[node](item["replace_list"]) {
 		origin := assign.OneOf(t.expression(child(replaced, "value"), from))
-		columns = append(columns, traced{name: text(replaced, "key"), origin: origin})
+		name := text(replaced, "key")
+		columns = slices.DeleteFunc(columns, func(c traced) bool { return sameName(c.name, name) })
+		columns = append(columns, traced{name: name, origin: origin})
 	}
 	return unordered(columns)
 }

@@ -67,12 +67,16 @@ func (t tracer) expression(n node, from []traced) assign.Origin {
 		return named(from, elements[string](n["column_names"]))
 	case "POSITIONAL_REFERENCE":
 		return assign.Origin{}
-	case "OPERATOR_CAST": // the value has the type that was asked for, so it is no longer a string literal
-		return assign.OneOf(t.expression(child(n, "child"), from), assign.Origin{})
+	case "OPERATOR_CAST":
+		return t.expression(child(n, "child"), from).Cast()
 	case "ARRAY_CONSTRUCTOR":
 		return assign.Origin{Kind: assign.List, Parts: each(children...)}
 	case "ARRAY_EXTRACT", "ARRAY_SLICE", "STRUCT_EXTRACT":
-		return assign.OneOf(each(children[0])...)
+		whole := t.expression(children[0], from)
+		if key := child(children[len(children)-1], "literal"); key["kind"] == "STRING" {
+			return whole.Field(text(key, "text"))
+		}
+		return assign.OneOf(whole)
 	case "OPERATOR_COALESCE":
 		return assign.OneOf(each(children...)...)
 	case "CASE_EXPR":
