@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -50,6 +51,8 @@ func TestTextThatATypeHoldsStillFindsItsRow(t *testing.T) {
 	exec(t, db, "DELETE FROM s WHERE id = '1.6'")
 	expectIDs(t, db, "id IN ('2.0', '0.6')", "2")
 	expectIDs(t, db, "id > '1e-999999999999999999999'", "1; 2")
+	refused(t, db, "FROM s WHERE id IN ?", leat.ErrInvalid, "INTEGER cannot be looked for in a list of VARCHAR",
+		[]string{"1.6"})
 	expectIDs(t, db, "d IN ?", "1", []messages.Literal{"1.6", "1.999"})
 	for _, where := range []string{"d = '1.600'", "f = '1.6'", "word = '1.6'", "'1.6' IN [word]", "id = '10e-1'"} {
 		expectIDs(t, db, where, "1")

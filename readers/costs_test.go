@@ -73,6 +73,11 @@ func TestACallThatWouldBuildTooMuchIsRefused(t *testing.T) {
 		"bitstring('1', 200000000)", "list_resize([1], 20000000)", "range(3000000)", "generate_series(3000000, 0, -1)",
 		"range(TIMESTAMP '2026-01-01', TIMESTAMP '2026-03-01', INTERVAL 1 SECOND)",
 		"damerau_levenshtein(repeat(t, 2000), repeat(t, 2000))",
+		"replace(repeat(t, 5000), 'x', repeat('b', 5000))", "repeat(t, 5000000).replace(t, 'abcde')",
+		"printf('%20000000d', 1)", "printf('%% %s %-*d', t, 20000000, 1)", "printf('%.*f', 20000000, 1e0)",
+		"format('{:>20000000}', t)", "format('{{ {} {:{}}', t, t, 20000000)", "format('{1:{0}}', 20000000, t)",
+		"printf(t || '%20000000d', 1)", "format(t || '{:{}}', t, 20000000)",
+		"printf(repeat('%1$s', 5000), repeat(t, 5000))", "format(repeat('{0}', 5000), repeat(t, 5000))",
 	} {
 		refused(t, db, "SELECT ("+value+") IS NULL FROM s", leat.ErrTooLarge, "a quarter of the SQL memory limit")
 	}
@@ -100,6 +105,21 @@ func TestCostlyFunctionsKeepTheirMeaning(t *testing.T) {
 		"a b c d: 007 xx [0,1] yy", "7", 3, "0", 2)
 	expect(t, db, "SELECT rpad(t, ?, '.') AS a, levenshtein(?, t) AS b FROM s LIMIT 1",
 		"a b: ab. 1", messages.Literal("3"), "a")
+	expect(t, db, "SELECT printf('20000000 %*d', n, 2000000000) AS a, format(t || '{:{}}', 7, n) AS b, "+
+		"printf(?, ?, ?) AS c FROM s", "a b c: 20000000 2000000000 ab  7  1; NULL NULL  1", "%*d", 2, 1)
+	expect(t, db, "SELECT replace(t, 'a', t), t.replace(?, ?) AS b, replace('a', '', t) AS c FROM s GROUP BY ALL "+
+		"ORDER BY 1", `"replace"(t, 'a', t) b c: abb axy a; NULL NULL NULL`, "b", "xy")
+	expect(t, db, "SELECT replace(max(t), 'a', (SELECT 'xy')) AS r, replace(NULL, 'a', 'xy') AS b, "+
+		"replace(?, 'a', 'xy') AS c, replace('[1]'::JSON, '1', 'xy') AS d, replace(unnest(['a']), 'a', 'xy') AS e, "+
+		"list_transform(['a'], lambda x: replace(x, x, x || x)) AS f FROM s",
+		`r b c d e f: xyb NULL xy [xy] xy ["aa"]`, messages.Literal("a"))
+	expect(t, db, "SELECT replace(COLUMNS('t'), 'a', 'xy') FROM s", "t: xyb; NULL")
+	exec(t, db, "CREATE MATERIALIZED VIEW v AS SELECT replace(t, 'a', 'xy') AS r, printf('%*d', max(n), 1) AS p "+
+		"FROM s GROUP BY 1")
+	expect(t, db, "FROM v ORDER BY r", "r p: xyb   1; NULL NULL")
+	expect(t, db, "SELECT replace(t, 'a', 'xy') AS r FROM s GROUP BY replace(t, 'a', 'xy') ORDER BY 1", "r: xyb; NULL")
+	expect(t, db, "SELECT len("+nested(30, "replace(", "t", ", 'a', t)")+") AS n FROM s", "n: 32; NULL")
+	expect(t, db, "SELECT len(replace(repeat('a', 1000000) || 'b', 'b', repeat('c', 1000000))) AS n", "n: 2000000")
 	expect(t, db, "SELECT len(range(DATE '2026-01-01', '2026-01-04', '1 day')) AS days", "days: 3")
 	expect(t, db, "SELECT repeat(t, 2) AS r, count(*) AS n FROM s GROUP BY repeat(t, 2) ORDER BY 1",
 		"r n: abab 1; NULL 1")

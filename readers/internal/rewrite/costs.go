@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -54,7 +55,7 @@ func costOf(name string, arguments int) (cost, bool) {
 
 // checkCosts makes each call of a costly function check its cost first.
 func (q *Query) checkCosts(ctx context.Context) error {
-	e := &editor{Query: q, ctx: ctx, picks: isCostly}
+	e := &editor{Query: q, ctx: ctx, picks: q.isCostly}
 	e.change = func(n node) error {
 		if e.around[len(e.around)-1]["type"] == "TABLE_FUNCTION" {
 			return nil // it makes rows a few at a time, and not one value
@@ -64,11 +65,19 @@ func (q *Query) checkCosts(ctx context.Context) error {
 	return e.edit(q.root)
 }
 
-func isCostly(n node) bool {
+func (q *Query) isCostly(n node) bool {
 	if n["class"] != "FUNCTION" {
 		return false
 	}
-	c, _ := costOf(functionName(n), 0)
+	name := functionName(n)
+	if name == "replace" {
+		return q.mayLengthen(unchainedArguments(n))
+	}
+	if syntax, isFormat := formatSyntaxes[name]; isFormat {
+		arguments := unchainedArguments(n)
+		return len(arguments) > 0 && q.formatCost(syntax, arguments) != ""
+	}
+	c, _ := costOf(name, 0)
 	return c.unit != ""
 }
 
@@ -81,7 +90,13 @@ func (q *Query) checkCost(ctx context.Context, call node) error {
 	}
 	unchainColumn(call)
 	arguments := argumentsOf(call)
+	if name == "replace" {
+		return q.checkReplace(ctx, call)
+	}
 	c, takes := costOf(name, len(arguments))
+	if syntax, isFormat := formatSyntaxes[name]; isFormat {
+		c, takes = cost{"bytes", q.formatCost(syntax, arguments), "TEXT"}, true
+	}
 	if !takes {
 		return nil // DuckDB refuses the call
 	}
@@ -103,6 +118,14 @@ func (q *Query) checkCost(ctx context.Context, call node) error {
 	}
 	become(wrapped, check)
 	return nil
+}
+
+// unchainedArguments returns the arguments that [unchainColumn] would give a call, and leaves the call as it is.
+func unchainedArguments(call node) []node {
+	call = maps.Clone(call)
+	call["arguments"] = slices.Clone(list(call, "arguments"))
+	unchainColumn(call)
+	return argumentsOf(call)
 }
 
 func hasOwnType(n node) bool {

@@ -11,7 +11,7 @@
 //
 //   - the system columns: hidden.go and identities.go;
 //   - what a WHERE clause says of a reference: terms.go;
-//   - corrected expressions: in.go, longlists.go, jsontimes.go and costs.go;
+//   - corrected expressions: in.go, longlists.go, jsontimes.go, and costs.go with formats.go and replace.go;
 //   - exact comparisons: comparisons.go, and then times.go, fractions.go and parts.go;
 //   - where a written value comes from: origins.go and values.go;
 //   - taking a live query apart: outline.go, step.go and grouping.go, and ties.go for its order.

@@ -15,6 +15,10 @@ var traces = regexp.MustCompile(
 // ourColumn ends the error of a cast whose input has a name of ours, and not a system column's.
 var ourColumn = regexp.MustCompile(` when casting from source column (_leat_\w*_\d+|UNNEST\(\$\d+\))$`)
 
+// unlikeElements matches DuckDB's refusal of an IN whose list has another type of element, and captures both types.
+var unlikeElements = regexp.MustCompile(`^Cannot deduce template type 'T' in function: '(?:contains|` +
+	anyListFunction + `)\(T\[\], T\).*? - '(.*?)', from first occurrence - '(.*?)', which is incompatible`)
+
 // Restate returns an error from running a rewritten query in the terms of the user's.
 func Restate(err error) error {
 	coded, ok := errors.AsType[*messages.Error](err)
@@ -29,6 +33,10 @@ func Restate(err error) error {
 	}
 	if given := notAList.FindStringSubmatch(restated.Message); given != nil {
 		restated.Message = inTakes + ", but was given " + given[1]
+	}
+	if types := unlikeElements.FindStringSubmatch(restated.Message); types != nil {
+		restated.Message = "a value of type " + types[2] + " cannot be looked for in a list of " + types[1] +
+			": cast the list to " + types[2] + "[], or give it values of that type"
 	}
 	return &restated
 }
