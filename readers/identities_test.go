@@ -61,3 +61,22 @@ func TestOtherUsesOfUnlikeIdentitiesAreAllowed(t *testing.T) {
 		expect(t, db, "SELECT count(*) AS n FROM "+from, "n: 1")
 	}
 }
+
+func TestAViewsCopyOfAKeyKeepsItsIdentity(t *testing.T) {
+	t.Parallel()
+	db := open(t, unlikeIdentities+`;
+		CREATE MATERIALIZED VIEW copied AS SELECT *, _leat_id AS k, 'a'::BLOB AS other FROM small;
+		ALTER STREAM small ADD COLUMN later INTEGER;
+		CREATE MATERIALIZED VIEW again AS SELECT max(k) AS last FROM copied;
+		CREATE MATERIALIZED VIEW wide AS SELECT _leat_id AS k FROM big`)
+	for _, sql := range []string{
+		"FROM copied JOIN big ON k = big._leat_id",
+		"FROM big WHERE _leat_id IN (FROM again)",
+		"FROM copied JOIN wide USING (k)",
+		"CREATE MATERIALIZED VIEW v AS SELECT k FROM copied JOIN big ON k = big._leat_id",
+	} {
+		refused(t, db, sql, leat.ErrInvalid, "equal values of unlike types have different keys")
+	}
+	expect(t, db, "SELECT count(*) AS n FROM copied JOIN same ON k = same._leat_id JOIN big ON other <> big._leat_id",
+		"n: 1")
+}

@@ -41,6 +41,7 @@ func (s *session) Resolve(ctx context.Context, reference rewrite.Reference) (rew
 		return rewrite.Source{}, err
 	}
 	source := sqlcolumns.Source(relation, reference)
+	source.View = sqlcolumns.View(s.state, relation)
 	d, err := s.demandOf(ctx, relation, slices.Concat(source.Columns, source.System), reference)
 	if err != nil {
 		return source, err

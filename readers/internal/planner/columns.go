@@ -29,7 +29,7 @@ func boundSources(state *journal.State, moment timeline.Moment, current rewrite.
 		columns := relation.ColumnsAt(moment)
 		ordered := slices.Contains(reference.System, rewrite.OrderColumn)
 		source := sqlcolumns.Source(relation, reference)
-		source.Columns = nil
+		source.Columns, source.View = nil, sqlcolumns.View(state, relation)
 		reference.Terms = currentTerms(reference.Terms, columns, source.System)
 		if ordered && !relation.HasRows() {
 			reference.System = append(slices.Clip(reference.System), messages.SeqColumn)

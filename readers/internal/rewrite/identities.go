@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"context"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,19 +18,19 @@ type identity struct{ relation, types string }
 
 // keyTracer follows the keys through one query, and keeps the first refusal.
 type keyTracer struct {
-	sources []Source
+	sources []keyTable
 	err     error
 }
 
-// checkIdentities takes a rewritten query and its sources.
-func checkIdentities(query node, sources []Source) error {
-	lacksKey := func(s Source) bool { return !hasName(s.System, messages.IDColumn) }
-	keyed := slices.DeleteFunc(slices.Clone(sources), lacksKey)
-	if !slices.ContainsFunc(keyed, func(s Source) bool { return s.Identity != keyed[0].Identity }) {
+// checkIdentities takes the sources of a query that has been rewritten.
+func (q *Query) checkIdentities(ctx context.Context, sources []Source) error {
+	keyed := slices.DeleteFunc(slices.Clone(sources), func(s Source) bool { return !holdsKeys(s) })
+	mayDiffer := func(s Source) bool { return s.View != nil || s.Identity != keyed[0].Identity }
+	if len(keyed) < 2 || !slices.ContainsFunc(keyed, mayDiffer) {
 		return nil
 	}
-	t := keyTracer{sources: sources}
-	t.query(query, nil)
+	t := keyTracer{sources: q.keyTables(ctx, sources)}
+	t.query(q.root, nil)
 	return t.err
 }
 
@@ -145,16 +146,7 @@ func (t *keyTracer) named(name string, at *keyScope) keyTable {
 	number, isSource := strings.CutPrefix(name, sourcePrefix)
 	i, err := strconv.Atoi(number)
 	if isSource && err == nil && i < len(t.sources) {
-		source := t.sources[i]
-		var table keyTable
-		for _, column := range source.Columns {
-			table.columns = append(table.columns, keyColumn{name: column})
-		}
-		if hasName(source.System, messages.IDColumn) {
-			key := identity{source.Relation, source.Identity}
-			table.columns = append(table.columns, keyColumn{name: messages.IDColumn, key: key, hidden: true})
-		}
-		return table
+		return t.sources[i]
 	}
 	for ; at != nil; at = at.outer {
 		if i := slices.IndexFunc(at.ctes, func(cte keyTable) bool { return sameName(cte.name, name) }); i >= 0 {

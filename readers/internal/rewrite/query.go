@@ -37,6 +37,7 @@ type Source struct {
 
 	Relation string // its name
 	Identity string // the types of its identity's columns, if it has one
+	View     *View  // set if it is a view that may hold keys
 }
 
 // Resolver returns the source for a reference.
@@ -78,21 +79,28 @@ func (q *Query) rewrite(ctx context.Context, resolve Resolver, functions Functio
 		return err
 	}
 	q.countUses()
-	var resolved []Source
 	w := walker{Query: q, ctx: ctx, functions: functions}
+	resolved, err := w.run(resolve)
+	if err != nil {
+		return err
+	}
+	if err := q.checkIdentities(ctx, resolved); err != nil {
+		return err
+	}
+	w.keepParameters()
+	return nil
+}
+
+// run rewrites the whole query, and returns the source of each reference by its number.
+func (w *walker) run(resolve Resolver) ([]Source, error) {
+	var resolved []Source
 	w.resolve = func(ctx context.Context, reference Reference) (Source, error) {
 		source, err := resolve(ctx, reference)
 		resolved = append(resolved, source)
 		return source, err
 	}
-	if err := w.query(q.root, place{}); err != nil {
-		return err
-	}
-	if err := checkIdentities(q.root, resolved); err != nil {
-		return err
-	}
-	w.keepParameters()
-	return nil
+	err := w.query(w.root, place{})
+	return resolved, err
 }
 
 // asWritten parses a query, and changes nothing in it but the INs that would not survive being printed.

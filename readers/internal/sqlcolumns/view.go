@@ -1,0 +1,46 @@
+//go:build cgo
+
+package sqlcolumns
+
+import (
+	"context"
+	"slices"
+
+	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/readers/internal/rewrite"
+)
+
+// View returns how a relation was made, or nil unless it is a view with a column that could hold a _leat_id.
+func View(state *journal.State, view *journal.Relation) *rewrite.View {
+	isBytes := func(c messages.Column) bool {
+		return c.Type.Kind == messages.KindBlob || c.Type.Kind == messages.KindBytes
+	}
+	if view.Kind != messages.View || !slices.ContainsFunc(view.Schema().Columns(), isBytes) {
+		return nil
+	}
+	resolve := func(_ context.Context, reference rewrite.Reference) (rewrite.Source, error) {
+		relation, err := state.Lookup(messages.Target{Name: reference.Name})
+		if err != nil {
+			return rewrite.Source{}, err
+		}
+		source := Source(relation, reference)
+		system, err := read.Project(relation.Entry, System(relation.Definition()))
+		if err != nil {
+			return source, err
+		}
+		var columns []messages.Column
+		source.Columns = nil
+		for _, c := range relation.ColumnsAt(view.Bound()) {
+			columns = append(columns, c.Column)
+			source.Columns = append(source.Columns, c.Name)
+		}
+		for _, name := range source.System {
+			columns = append(columns, system.Schema().Column(system.Schema().Index(name)))
+		}
+		source.SQL, source.View = NoRows(columns), View(state, relation)
+		return source, nil
+	}
+	return &rewrite.View{SQL: view.Derived.SQL, Resolve: resolve}
+}
