@@ -141,8 +141,8 @@ type (
 	// flush begins a commit. Whatever was in the mailbox by then comes first and joins the group,
 	// which is how commits are grouped with no timer.
 	flush struct{}
-	// answered gives the size of a group, and is sent before that is settled. So it comes after what
-	// arrived during the commit, and before any writer that comes back.
+	// answered carries the last group's size. It is queued before that group's writers are answered, so
+	// none of them is counted both there and in the queue.
 	answered int
 )
 

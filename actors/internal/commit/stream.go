@@ -26,7 +26,7 @@ type stream struct {
 	restarted  bool
 	sequencer  *sequencer
 
-	held      []item     // in order, behind one of these two
+	held      []item     // waiting, in order, for the exclusive change or the barrier
 	exclusive *exclusive // that has the stream to itself
 	// An earlier life may have left commits with the committer. A restarted stream holds
 	// its writes until a barrier has followed those through, so that it reuses no number.

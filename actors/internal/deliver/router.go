@@ -65,6 +65,9 @@ type router struct {
 	unreported int // members left to report to since the head last moved
 }
 
+// Published is called by the committer. It tells the routers of generations that have changed, if they are listening.
+func (all *Routers) Published(generations []uint64) { all.actors.SendIfArmed(generations, advance{}) }
+
 func (*router) Start() {}
 
 func (r *router) Receive(message any) {
@@ -112,7 +115,7 @@ func (r *router) Receive(message any) {
 	}
 }
 
-// admits reports whether a subscriber knows all about the relation that routing would not tell it.
+// admits reports whether a subscriber's version, first row and stall are current. Routing tells it of none of those.
 func (r *router) admits(m *member) bool {
 	return m.version == r.version && (m.first == 0 || m.first == r.first) && m.stall == r.stallOf(r.generation)
 }
@@ -134,7 +137,7 @@ func (r *router) alert() {
 	r.watches = slices.DeleteFunc(r.watches, due)
 }
 
-// catchUp routes what is new in a relation, or with nil in the published one. It reports false if the relation is gone.
+// catchUp routes new commits. If relation is nil it takes the published one, and reports false if that is gone.
 func (r *router) catchUp(relation *journal.Relation) bool {
 	if relation == nil {
 		r.armed.Store(true)

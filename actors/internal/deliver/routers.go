@@ -32,9 +32,6 @@ func NewRouters(env *run.Env, stallOf func(generation uint64) string) *Routers {
 	return all
 }
 
-// Published tells the routers of generations that have changed, if they are listening.
-func (all *Routers) Published(generations []uint64) { all.actors.SendIfArmed(generations, advance{}) }
-
 // Refresh has every router look at its relation, listening or not.
 func (all *Routers) Refresh() {
 	for _, generation := range all.actors.Generations() {

@@ -15,7 +15,7 @@ import (
 
 // subscriber is the actor that serves one subscription. It reads storage until it is
 // at the head, then joins the router. Out of credit, it leaves, and later reads again.
-// So it holds nothing for a consumer that is behind but its position.
+// So for a slow consumer it keeps only a position.
 type subscriber struct {
 	*Subscriptions
 	self       *run.Ref
@@ -101,9 +101,9 @@ func (a *subscriber) forward(m routed) error {
 	if len(m.commits) > 0 {
 		return a.deliver(m.commits...)
 	}
-	relation, err := a.relation(a.env.Journal.State())
-	if err != nil {
-		return err
+	relation := a.env.Journal.State().Relation(a.generation)
+	if relation == nil { // it has been dropped, and its last commits may still be in the mailbox
+		return nil
 	}
 	return a.deliver(Marker(messages.Progress, relation, m.through))
 }
