@@ -16,7 +16,7 @@ func DeclareTable[T any](ctx context.Context, db *DB, name string) (*Table[T], e
 	return tableOf(declare[T](ctx, db, name, true))
 }
 
-// UseTable is [Use] for a table or a materialized view. A row that T replaces has NULL in the columns that T lacks.
+// UseTable is [Use] for a table or a materialized view. The columns that T lacks keep their values.
 func UseTable[T any](ctx context.Context, db *DB, name string) (*Table[T], error) {
 	return tableOf(use[T](ctx, db, name, true))
 }

@@ -84,7 +84,7 @@ type Action uint8
 // The actions.
 const (
 	InsertRows Action = iota // a key that exists is [ErrConflict]
-	UpsertRows               // a key that exists has its row replaced
+	UpsertRows               // a key that exists has the columns that the row gives replaced
 	UpdateRows               // a key that does not exist is [ErrNotFound]
 	DeleteRows               // the rows have the primary key's columns alone; one that does not exist is skipped
 )

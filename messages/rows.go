@@ -11,18 +11,19 @@ import (
 
 // Rows is rows on their way into a relation, matched to its columns by name.
 // [Structs], [JSON] and [Arrow] make one, and a [Batch] is one.
+// Where a row replaces one in a table, a column that it lacks keeps its value.
 // Its one method, AppendTo, adds the rows to a [Builder].
 type Rows = rows.Rows
 
 // Structs returns Go values as rows. T is a struct (see [DefinitionOf] for its
-// tags), a pointer to one, or a [Row]. A nullable column that it lacks is NULL.
+// tags), a pointer to one, or a [Row]. A nullable column that it lacks is NULL in a new row.
 func Structs[T any](values []T) Rows { return rows.Structs(values) }
 
 // JSON returns the rows in text: one object, an array of objects, or JSON Lines.
-// A nullable column that an object leaves out is NULL.
+// A nullable column that an object leaves out is NULL in a new row.
 func JSON(text []byte) Rows { return rows.JSON(text) }
 
-// Arrow returns a record batch as rows. A nullable column that it lacks is NULL.
+// Arrow returns a record batch as rows. A nullable column that it lacks is NULL in a new row.
 // The batch is not retained: release it only after the rows have been appended.
 func Arrow(batch arrow.RecordBatch) Rows { return rows.Arrow(batch) }
 

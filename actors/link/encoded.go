@@ -2,6 +2,7 @@ package link
 
 import (
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // encoded is rows that a client encoded for a relation's columns as it last knew them.
@@ -45,7 +46,7 @@ func (e encoded) AppendTo(b *messages.Builder) error {
 			return err
 		}
 	}
-	return narrow.Batch().AppendTo(b)
+	return rows.CarryAbsent(narrow.Batch(), e.rows, kept).AppendTo(b)
 }
 
 func errRedefined(column string) error {

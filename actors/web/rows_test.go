@@ -66,6 +66,27 @@ func TestATableTakesEachAction(t *testing.T) {
 	same(r, "the changes", ops, []string{"schema", "insert", "update", "delete", "caught_up"})
 }
 
+func TestAnUpdateKeepsTheColumnsThatItsRowsLeaveOut(t *testing.T) {
+	r := newRig(t)
+	type pair struct {
+		ID   int64 `leat:"id,primary"`
+		A, B *int64
+	}
+	table, err := leat.DeclareTable[pair](t.Context(), r.db, "pairs")
+	if err != nil {
+		t.Fatal(err)
+	}
+	const path = "/v1/relations/pairs/rows"
+	r.post(path, `{"id":1,"a":1,"b":1}`).ok()
+	r.post(path+"?action=upsert", `{"id":1,"a":2}`).ok()
+	r.post(path+"?action=update", `{"id":1,"a":null}`).ok()
+	row, _, err := table.Get(t.Context(), 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	same(r, "the row", row, pair{ID: 1, B: new(int64(1))})
+}
+
 func TestAMistakeInARequestIsRefusedAndWritesNothing(t *testing.T) {
 	r := newRig(t)
 	for _, query := range []string{

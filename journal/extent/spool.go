@@ -2,6 +2,7 @@ package extent
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -22,8 +23,9 @@ type Spool struct {
 }
 
 type spooledPage struct {
-	bytes int
-	sum   uint64
+	bytes  int
+	absent int // the size of the bitmap of absent columns, which follows the rows
+	sum    uint64
 }
 
 // NewSpool returns an empty spool for rows with some columns.
@@ -45,11 +47,15 @@ func (s *Spool) Add(batch *messages.Batch) error {
 		for bytes := 0; end < batch.Len() && bytes < s.pageBytes; end++ {
 			bytes += len(rows.Encoded(batch, end))
 		}
-		page := batch.Slice(start, end).Bytes()
+		part := batch.Slice(start, end)
+		page, absent := part.Bytes(), rows.AbsentBitmap(part)
+		if len(absent) > 0 {
+			page = slices.Concat(page, absent)
+		}
 		if _, err := s.draft.Write(page); err != nil {
 			return errSpool(err)
 		}
-		s.pages = append(s.pages, spooledPage{len(page), xxh3.Hash(page)})
+		s.pages = append(s.pages, spooledPage{len(page), len(absent), xxh3.Hash(page)})
 		start = end
 	}
 	return nil
@@ -66,7 +72,12 @@ func (s *Spool) Each(visit func(*messages.Batch) error) error {
 		if xxh3.Hash(data) != page.sum {
 			return errSpool(errors.New("the file fails its checksum"))
 		}
-		if err := visit(catalog.TrustedBatch(s.schema, data)); err != nil {
+		end := page.bytes - page.absent
+		batch, err := rows.WithAbsent(catalog.TrustedBatch(s.schema, data[:end:end]), data[end:])
+		if err != nil {
+			return errSpool(err)
+		}
+		if err := visit(batch); err != nil {
 			return err
 		}
 		offset += int64(page.bytes)

@@ -1,21 +1,29 @@
 package table
 
 import (
+	"bytes"
+	"fmt"
+
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/codec"
 	"github.com/leatdb/leat/messages/rows"
 )
 
 // Editor works out one commit to a table or a view: its changes, and the rows after them. It does no I/O.
 type Editor struct {
+	// RowLimit, if not 0, is the most bytes that a row may have once it has the stored values of its absent columns.
+	RowLimit int64
+
 	entry   *catalog.Entry
 	version *catalog.Version
 	rows    *Rows
 	commit  *timeline.Stamp
 	first   uint64 // the number of the first change
 	changes []byte
-	given   int // rows, so far
+	merged  []byte // scratch space for completed
+	given   int    // rows, so far
 	skipped uint64
 }
 
@@ -30,18 +38,49 @@ func NewEditor(e *catalog.Entry, after *Rows) *Editor {
 	}
 }
 
-// Apply takes more rows, with the columns of [catalog.Version.Input].
+// Apply takes more rows, with the columns of [catalog.Version.Input]. Where a row replaces
+// another, the columns that are absent from it keep their values.
 func (e *Editor) Apply(batch *messages.Batch, action messages.Action, skipExisting bool) error {
 	rowKey := e.version.Input(action).RowKey
+	replaces := action == messages.UpsertRows || action == messages.UpdateRows
 	var encoded []byte
 	for i := range batch.Len() {
 		e.given++
 		encoded = rowKey.AppendRow(encoded[:0], batch, i)
-		if err := e.applyRow(string(encoded), rows.Encoded(batch, i), action, skipExisting); err != nil {
+		key, row := string(encoded), rows.Encoded(batch, i)
+		if replaces && rows.HasAbsent(batch, i) {
+			row = e.completed(key, batch, i)
+			if e.RowLimit > 0 && int64(len(row)) > e.RowLimit {
+				problem := fmt.Sprintf("would have over %d bytes, counting the columns kept, in the row", e.RowLimit)
+				return e.refuse(messages.ErrTooLarge, key, problem)
+			}
+		}
+		if err := e.applyRow(key, row, action, skipExisting); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// completed returns a batch's i-th row, with the values that its key's current row has in the absent columns.
+func (e *Editor) completed(key string, batch *messages.Batch, i int) []byte {
+	given := rows.Encoded(batch, i)
+	current, exists := e.rows.tree.Get(key)
+	if !exists {
+		return given
+	}
+	stored := current.As(e.version)
+	e.merged = e.merged[:0]
+	for column := range e.version.IDs {
+		var cell, kept []byte
+		cell, given = codec.NextCell(given)
+		kept, stored = codec.NextCell(stored)
+		if rows.IsAbsent(batch, i, column) {
+			cell = kept
+		}
+		e.merged = codec.AppendCell(e.merged, cell)
+	}
+	return bytes.Clone(e.merged)
 }
 
 func (e *Editor) applyRow(key string, row []byte, action messages.Action, skipExisting bool) error {

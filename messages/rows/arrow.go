@@ -55,7 +55,11 @@ func (rows arrowRows) AppendTo(b *Builder) (err error) {
 	for column = range puts {
 		size += n
 		if sources[column] < 0 {
-			puts[column] = b.w.ArrowNull
+			lacked := column
+			puts[column] = func(int) error {
+				b.putAbsent(lacked)
+				return nil
+			}
 			continue
 		}
 		c := &b.layout().Columns[column]

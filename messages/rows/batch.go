@@ -18,6 +18,7 @@ type Batch struct {
 	schema   *schema.Schema
 	data     []byte
 	offsets  []uint32 // row i is data[offsets[i]:offsets[i+1]]
+	absent   []byte   // the columns that each row's input lacked (see absent.go)
 	ownsData bool     // this package allocated data, which is not a part of anything larger
 }
 
@@ -67,7 +68,8 @@ func (b *Batch) Slice(from, to int) *Batch {
 	if from == 0 && to == b.Len() {
 		return b
 	}
-	return &Batch{schema: b.schema, data: b.data, offsets: b.offsets[from : to+1 : to+1], ownsData: b.ownsData}
+	offsets := b.offsets[from : to+1 : to+1]
+	return &Batch{schema: b.schema, data: b.data, offsets: offsets, absent: b.bitmapOf(from, to), ownsData: b.ownsData}
 }
 
 // Pick returns a copy of the rows at these indexes.
@@ -78,11 +80,14 @@ func Pick(b *Batch, rows []int) *Batch {
 	}
 	data := make([]byte, 0, size)
 	offsets := make([]uint32, 1, len(rows)+1)
-	for _, i := range rows {
+	var absent []byte
+	width := bitmapWidth(b.schema.Len())
+	for n, i := range rows {
+		absent = appendBitmap(absent, width, n, b.bitmapOf(i, i+1))
 		data = append(data, Encoded(b, i)...)
 		offsets = append(offsets, uint32(len(data)))
 	}
-	return &Batch{schema: b.schema, data: data, offsets: offsets, ownsData: true}
+	return &Batch{schema: b.schema, data: data, offsets: offsets, absent: absent, ownsData: true}
 }
 
 // Concat returns the rows of one or more batches as one. It panics if their schemas differ.
@@ -100,10 +105,13 @@ func Concat(batches ...*Batch) *Batch {
 		rows += b.Len()
 	}
 	offsets := make([]uint32, 1, rows+1)
+	var absent []byte
 	for _, b := range batches {
+		absent = appendBitmap(absent, bitmapWidth(b.schema.Len()), len(offsets)-1, b.absent)
 		offsets = appendOffsets(offsets, b)
 	}
-	return &Batch{schema: batches[0].schema, data: bytes.Join(parts, nil), offsets: offsets, ownsData: true}
+	data := bytes.Join(parts, nil)
+	return &Batch{schema: batches[0].schema, data: data, offsets: offsets, absent: absent, ownsData: true}
 }
 
 // appendOffsets appends the ends of a batch's rows, as they will be once its bytes follow those of the rows so far.

@@ -23,6 +23,9 @@ type Builder struct {
 	w       codec.Writer
 	offsets []uint32 // where each finished row starts, and where the last ends
 	adopted bool     // w.Data may be another batch's
+
+	absent        []byte // the columns that each row's input lacked (see absent.go)
+	ignoresAbsent bool
 }
 
 // Limits are the most bytes that a [Builder] takes in one row, and in all.
@@ -83,7 +86,8 @@ func (b *Builder) AppendCells(cells ...[]byte) error {
 
 // Batch returns the rows added so far, and leaves the builder empty.
 func (b *Builder) Batch() *Batch {
-	batch := &Batch{schema: b.schema, data: b.w.Data, offsets: b.offsets, ownsData: !b.adopted}
+	batch := &Batch{schema: b.schema, data: b.w.Data, offsets: b.offsets, absent: b.absent, ownsData: !b.adopted}
+	b.absent = nil
 	b.w.Data = nil
 	b.w.RowStart = 0
 	b.offsets = []uint32{0}
@@ -103,7 +107,7 @@ func (b *Builder) endRow() error {
 
 // refuse discards the row in progress, and locates err in it. column is -1 for the whole row.
 func (b *Builder) refuse(column int, err error) error {
-	b.w.Data = b.w.Data[:b.Size()]
+	b.discardRow()
 	name := ""
 	if column >= 0 {
 		name = b.layout().Columns[column].Name
@@ -121,6 +125,6 @@ func (b *Builder) endCell(c *schema.Column, start int, err error) error {
 
 // refuseNamed is refuse for an error that names its column already.
 func (b *Builder) refuseNamed(err *fault.Error) error {
-	b.w.Data = b.w.Data[:b.Size()]
+	b.discardRow()
 	return fault.Locate(err, b.Len()+1, err.Column)
 }

@@ -23,8 +23,11 @@ func (b *Batch) AppendTo(to *Builder) error {
 		b.Cells(row, cells)
 		for i, source := range sources {
 			if source < 0 {
-				to.w.PutNull()
+				to.putAbsent(i)
 				continue
+			}
+			if cells[source] == nil && IsAbsent(b, row, source) {
+				MarkAbsent(to, i)
 			}
 			column := &to.layout().Columns[i]
 			start := len(to.w.Data)
@@ -58,6 +61,9 @@ func (b *Builder) hasRoomFor(rows *Batch) bool {
 // adopt adds rows that have the builder's schema. Shared slices have no spare
 // capacity, so a later append copies them and never writes into the batch.
 func (b *Builder) adopt(rows *Batch) {
+	if !b.ignoresAbsent {
+		b.absent = appendBitmap(b.absent, bitmapWidth(b.schema.Len()), b.Len(), rows.absent)
+	}
 	if b.Len() > 0 {
 		b.w.Data = append(b.w.Data, rows.Bytes()...)
 		b.w.RowStart = len(b.w.Data)

@@ -79,9 +79,13 @@ func (b *Builder) appendObject(d *codec.JSONDecoder) error {
 		d.Record(base+i, from)
 	}
 	for i := range columns {
-		if !d.Has(base+i) && columns[i].NotNull {
+		if d.Has(base + i) {
+			continue
+		}
+		if columns[i].NotNull {
 			return b.refuse(i, schema.ErrMissing())
 		}
+		MarkAbsent(b, i)
 	}
 	d.CloseObject(base, start)
 	return b.endRow()

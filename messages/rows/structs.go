@@ -39,6 +39,9 @@ func (rows structRows[T]) AppendTo(b *Builder) error {
 	return encoder.encode(b, first, len(rows))
 }
 
+// notGiven stands for the value of a column that a [codec.Row] has no entry for.
+type notGiven struct{}
+
 func (b *Builder) appendDynamic(rows []codec.Row) error {
 	names := b.layout().Labels().Names
 	values := make([]any, len(names))
@@ -52,6 +55,8 @@ func (b *Builder) appendDynamic(rows []codec.Row) error {
 			values[i] = v
 			if ok {
 				found++
+			} else {
+				values[i] = notGiven{}
 			}
 		}
 		if found < len(row) {
@@ -68,6 +73,10 @@ func (b *Builder) appendDynamic(rows []codec.Row) error {
 		}
 		before := b.Size()
 		for i, v := range values {
+			if _, lacked := v.(notGiven); lacked {
+				MarkAbsent(b, i)
+				v = nil
+			}
 			column := &b.layout().Columns[i]
 			start := len(b.w.Data)
 			err := b.w.PutAny(&column.Type, v)
@@ -176,7 +185,7 @@ func (e *structEncoder) encode(b *Builder, first unsafe.Pointer, n int) error {
 			var err error
 			switch s.access {
 			case absent:
-				b.w.PutNull()
+				b.putAbsent(i)
 			case copy8:
 				b.w.Data = append(b.w.Data, 2, *(*byte)(at))
 			case copy32:

@@ -2545,10 +2545,13 @@ func (x *Order) GetNullsFirst() bool {
 // Rows are encoded as messages.Batch describes. Each direction of a connection has a table of
 // schemas: columns, if set, are put in it at the place schema, and if not are taken from there.
 type Rows struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Schema        uint32                 `protobuf:"varint,1,opt,name=schema,proto3" json:"schema,omitempty"`
-	Columns       *Columns               `protobuf:"bytes,2,opt,name=columns,proto3" json:"columns,omitempty"`
-	Data          []byte                 `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Schema  uint32                 `protobuf:"varint,1,opt,name=schema,proto3" json:"schema,omitempty"`
+	Columns *Columns               `protobuf:"bytes,2,opt,name=columns,proto3" json:"columns,omitempty"`
+	Data    []byte                 `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	// The columns that a write's input lacked: whole bytes for each row, with a bit for each column, lowest first.
+	// It may end before the rows do.
+	Absent        []byte `protobuf:"bytes,4,opt,name=absent,proto3" json:"absent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2600,6 +2603,13 @@ func (x *Rows) GetColumns() *Columns {
 func (x *Rows) GetData() []byte {
 	if x != nil {
 		return x.Data
+	}
+	return nil
+}
+
+func (x *Rows) GetAbsent() []byte {
+	if x != nil {
+		return x.Absent
 	}
 	return nil
 }
@@ -3937,11 +3947,12 @@ const file_leat_proto_rawDesc = "" +
 	"descending\x18\x02 \x01(\bR\n" +
 	"descending\x12\x1f\n" +
 	"\vnulls_first\x18\x03 \x01(\bR\n" +
-	"nullsFirst\"^\n" +
+	"nullsFirst\"v\n" +
 	"\x04Rows\x12\x16\n" +
 	"\x06schema\x18\x01 \x01(\rR\x06schema\x12*\n" +
 	"\acolumns\x18\x02 \x01(\v2\x10.leat.v1.ColumnsR\acolumns\x12\x12\n" +
-	"\x04data\x18\x03 \x01(\fR\x04data\"4\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\x12\x16\n" +
+	"\x06absent\x18\x04 \x01(\fR\x06absent\"4\n" +
 	"\aColumns\x12)\n" +
 	"\acolumns\x18\x01 \x03(\v2\x0f.leat.v1.ColumnR\acolumns\"Z\n" +
 	"\x06Column\x12\x12\n" +

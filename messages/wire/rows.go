@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // schemaPlaces is the size of a connection's table of schemas.
@@ -45,7 +46,9 @@ func (e *Encoder) Rows(b *messages.Batch) *Rows {
 	if b == nil {
 		return nil
 	}
-	return e.rows(b.Schema(), b.Bytes())
+	encoded := e.rows(b.Schema(), b.Bytes())
+	encoded.Absent = rows.AbsentBitmap(b)
+	return encoded
 }
 
 // Rows returns a batch, every cell of which is checked, or nil for nil.
@@ -65,7 +68,11 @@ func (d *Decoder) Rows(r *Rows) (*messages.Batch, error) {
 	if d.schemas[r.Schema] == nil {
 		return nil, malformed("the schema %d was never sent", r.Schema)
 	}
-	return messages.NewBatch(d.schemas[r.Schema], r.Data)
+	batch, err := messages.NewBatch(d.schemas[r.Schema], r.Data)
+	if err != nil {
+		return nil, err
+	}
+	return rows.WithAbsent(batch, r.Absent)
 }
 
 // plain reports whether a step is a whole commit of adjacent inserts. Only such steps can share a [Steps].

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/leatdb/leat/messages"
+	batches "github.com/leatdb/leat/messages/rows"
 )
 
 // csvRows reads CSV and TSV.
@@ -27,6 +28,7 @@ type csvRows struct {
 
 	converters []*converter // nil for a column that is left out
 	cells      [][]byte
+	absent     []int // the schema's columns that the file lacks
 }
 
 func openCSV(t *text, w *window, schema *messages.Schema) (_ *csvRows, err error) {
@@ -74,6 +76,7 @@ func (c *csvRows) bind(schema *messages.Schema) error {
 		if column := schema.Column(position); name == "" && column.NotNull {
 			return h.at.in(column.Name).invalid("the file lacks this column, which is NOT NULL")
 		} else if name == "" {
+			c.absent = append(c.absent, position)
 			c.doubts.absent = append(c.doubts.absent, column.Name)
 		}
 	}
@@ -205,6 +208,9 @@ func (c *csvRows) add(b *messages.Builder) (err error) {
 				return c.refuse(c.at.in(c.header.names[i]), err)
 			}
 		}
+	}
+	for _, position := range c.absent {
+		batches.MarkAbsent(b, position)
 	}
 	if err := b.AppendCells(c.cells...); err != nil {
 		return c.refuse(c.at, err)

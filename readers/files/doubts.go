@@ -42,7 +42,7 @@ func (d *doubts) remarks() (remarks []string) {
 	remark("values that keep an apostrophe which may only have been meant to stop a spreadsheet's formula: %d",
 		d.guarded)
 	if len(d.absent) > 0 {
-		const format = "columns that the file lacks, and that are NULL in its rows: %q"
+		const format = "columns that the file lacks, and that are NULL in new rows: %q"
 		remarks = append(remarks, fmt.Sprintf(format, d.absent))
 	}
 	return remarks

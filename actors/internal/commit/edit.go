@@ -3,6 +3,7 @@ package commit
 import (
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/journal/table"
@@ -15,6 +16,7 @@ import (
 type edit struct {
 	action       messages.Action
 	skipExisting bool
+	rowLimit     int64
 
 	// It has one of these. Rows have the columns of the write's version.
 	rows     *messages.Batch
@@ -29,9 +31,10 @@ func (w *write) applyEdit(
 ) (after *table.Rows, err error) {
 	e := w.edit
 	editor, input := table.NewEditor(stored.Entry, before), stored.Version().Input(e.action)
+	editor.RowLimit = e.rowLimit
 	apply := func(rows *messages.Batch) (err error) {
 		if input != w.version { // a migration has overtaken the write
-			if rows, err = read.Conform(rows, w.version, input); err != nil {
+			if rows, err = conformEdit(rows, w.version, input); err != nil {
 				return err
 			}
 		}
@@ -57,6 +60,29 @@ func (w *write) applyEdit(
 	}
 	w.edits, w.commit.Skipped = []table.Edit{editor.Finish()}, editor.Skipped()
 	return w.edits[0].Rows, err
+}
+
+// conformEdit gives an edit's rows the columns of a later version. Those that were added are absent, so that they
+// keep any values that other writers have given them since.
+func conformEdit(given *messages.Batch, from, to *catalog.Version) (*messages.Batch, error) {
+	conformed, err := read.Conform(given, from, to)
+	if err != nil {
+		return nil, err
+	}
+	sources := make([]int, len(to.IDs))
+	for i, id := range to.IDs {
+		sources[i] = from.Position(id)
+	}
+	return rows.CarryAbsent(conformed, given, sources), nil
+}
+
+// newBuilder returns a builder for the write's rows. It notes absent columns only if the write can replace a row.
+func (w *write) newBuilder(limits messages.Limits) *messages.Builder {
+	builder := messages.NewBuilder(w.version.Schema, limits)
+	if w.edit == nil || w.edit.action != messages.UpsertRows && w.edit.action != messages.UpdateRows {
+		rows.IgnoreAbsent(builder)
+	}
+	return builder
 }
 
 // Revise commits an UPDATE or a DELETE of a table as it was read. It is answered as an append is.

@@ -27,11 +27,11 @@ type Staging struct {
 }
 
 func (s *Streams) newStaging(c *run.Call, relation *journal.Relation, terms messages.Terms) (*Staging, error) {
-	w, err := newWrite(c, relation, terms)
+	w, err := s.newWrite(c, relation, terms)
 	if err != nil {
 		return nil, err
 	}
-	builder := messages.NewBuilder(w.version.Schema, messages.Limits{Row: s.env.Limits.Row, Commit: math.MaxInt32})
+	builder := w.newBuilder(messages.Limits{Row: s.env.Limits.Row, Commit: math.MaxInt32})
 	return &Staging{large: large{env: s.env, write: w}, streams: s, relation: relation, builder: builder}, nil
 }
 

@@ -35,7 +35,7 @@ type skipping struct {
 }
 
 // newWrite checks a write's terms, and copies what it needs of them.
-func newWrite(c *run.Call, relation *journal.Relation, terms messages.Terms) (*write, error) {
+func (s *Streams) newWrite(c *run.Call, relation *journal.Relation, terms messages.Terms) (*write, error) {
 	w := &write{request: request{call: c, name: relation.Name}}
 	if terms.IfSeq != nil {
 		w.conditions.head = new(*terms.IfSeq)
@@ -52,7 +52,7 @@ func newWrite(c *run.Call, relation *journal.Relation, terms messages.Terms) (*w
 		return nil, messages.ErrInvalid.Errorf(
 			"the write's action is unknown, or is not an insert and yet skips existing rows")
 	case relation.Kind == messages.Table:
-		w.edit = &edit{action: terms.Action, skipExisting: terms.SkipExisting}
+		w.edit = &edit{action: terms.Action, skipExisting: terms.SkipExisting, rowLimit: s.env.Limits.Row}
 	case terms.Action != messages.InsertRows:
 		return nil, messages.ErrInvalid.Errorf(
 			"%s %q only takes new rows: it has none to replace or delete", relation.Kind, relation.Name)

@@ -54,17 +54,18 @@ func (s *Streams) Append(ctx context.Context, c *run.Call, r *messages.Append) e
 	if err != nil {
 		return err
 	}
-	w, err := newWrite(c, relation, r.Terms)
+	w, err := s.newWrite(c, relation, r.Terms)
 	if err != nil {
 		return err
 	}
 	if r.Rows == nil {
 		return messages.ErrInvalid.Errorf("the append has no Rows")
 	}
-	rows, err := messages.Encode(w.version.Schema, s.env.Limits, r.Rows)
-	if err != nil {
+	builder := w.newBuilder(s.env.Limits)
+	if err := r.Rows.AppendTo(builder); err != nil {
 		return messages.ErrInvalid.Wrap(err)
 	}
+	rows := builder.Batch()
 	w.setRows(rows)
 	share := min(int64(len(rows.Bytes()))+writeOverhead, s.env.Limits.Queue)
 	if err := c.Admit(ctx, s.queue, share); err != nil {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // Rows is a page of a query's result on its way into a relation, whose columns it matches by name.
@@ -15,13 +16,13 @@ type Rows struct {
 // Writer returns a function that makes [Rows] of pages with any of a result's columns.
 func Writer(result *messages.Schema, origins []Origin) func(*messages.Batch) messages.Rows {
 	return func(page *messages.Batch) messages.Rows {
-		rows := Rows{page, make([]Origin, page.Schema().Len())}
-		for i := range rows.Origins {
+		written := Rows{page, make([]Origin, page.Schema().Len())}
+		for i := range written.Origins {
 			if at := result.Index(page.Schema().Column(i).Name); at >= 0 {
-				rows.Origins[i] = origins[at]
+				written.Origins[i] = origins[at]
 			}
 		}
-		return rows
+		return written
 	}
 }
 
@@ -45,6 +46,12 @@ func (r Rows) AppendTo(b *messages.Builder) error {
 		return r.Page.AppendTo(b)
 	}
 	given, cells := make([][]byte, len(from)), make([][]byte, to.Len())
+	var absent []int
+	for place := range cells {
+		if !slices.Contains(places, place) {
+			absent = append(absent, place)
+		}
+	}
 	for row := range r.Page.Len() {
 		r.Page.Cells(row, given)
 		for i, place := range places {
@@ -53,6 +60,9 @@ func (r Rows) AppendTo(b *messages.Builder) error {
 			if cells[place], err = r.Origins[i].Convert(column.Type, from[i].Type, given[i]); err != nil {
 				return Locate(err, b.Len()+1, column.Name)
 			}
+		}
+		for _, place := range absent {
+			rows.MarkAbsent(b, place)
 		}
 		if err := b.AppendCells(cells...); err != nil {
 			return err

@@ -52,7 +52,15 @@ func editRequest(id uint64, k *keyed, rows []item, asked messages.Terms) message
 	return &messages.Ingest{ID: id, Relation: k.target(), Terms: asked, Source: source}
 }
 
+// omitsA reports whether a row is written without its column a, as some that may replace another are.
+func omitsA(row item, action messages.Action) bool {
+	return row.A%4 == 1 && (action == messages.UpsertRows || action == messages.UpdateRows)
+}
+
 func encodeItems(rows []item, action messages.Action) messages.Rows {
+	if slices.ContainsFunc(rows, func(row item) bool { return omitsA(row, action) }) {
+		return encodePartly(rows, action)
+	}
 	stored, ids := make([]storedItem, len(rows)), make([]struct{ ID int64 }, len(rows))
 	for i, row := range rows {
 		stored[i], ids[i].ID = row.stored(), row.ID
@@ -61,6 +69,18 @@ func encodeItems(rows []item, action messages.Action) messages.Rows {
 		return messages.Structs(ids)
 	}
 	return messages.Structs(stored)
+}
+
+func encodePartly(rows []item, action messages.Action) messages.Rows {
+	given := make([]messages.Row, len(rows))
+	for i, row := range rows {
+		stored := row.stored()
+		given[i] = messages.Row{"key": stored.Key, "id": stored.ID, "b": stored.B}
+		if !omitsA(row, action) {
+			given[i]["a"] = stored.A
+		}
+	}
+	return messages.Structs(given)
 }
 
 // lastOf returns a key's last number up to through. An update that moves a row counts for both of its keys.
@@ -86,6 +106,9 @@ func (t *trial) checkEdit(what string, k *keyed, rows []item, asked messages.Ter
 		key := item{ID: row.ID}
 		was, exists := current[key]
 		exists = exists && k.Kind == messages.Table
+		if omitsA(row, asked.Action) {
+			row.A = was.A
+		}
 		switch {
 		case asked.Action == messages.DeleteRows && exists:
 			want = append(want, change{op: messages.Delete, row: was, commit: receipt.Last})

@@ -62,7 +62,7 @@ func (t *trial) prepareIncrement(relation *journal.Relation, s itemSelection) (t
 			row.A++
 			one := []item{row.item}
 			key, keyErr := messages.Encode(ids.Schema(), t.limits, encodeItems(one, messages.DeleteRows))
-			revised, rowErr := messages.Encode(relation.Schema(), t.limits, encodeItems(one, messages.UpdateRows))
+			revised, rowErr := messages.Encode(relation.Schema(), t.limits, encodeItems(one, messages.InsertRows))
 			errs = append(errs, keyErr, rowErr)
 			revision.Seqs = append(revision.Seqs, row.Seq)
 			revision.Keys = append(revision.Keys, key)
