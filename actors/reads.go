@@ -131,7 +131,7 @@ func (rs *reads) mark(c *run.Call, r *messages.ReadMark) error {
 	}
 	mark := relation.Mark(r.Producer)
 	last, _ := mark.Find(mark.Counter())
-	c.Finish(&messages.Marked{ID: c.ID, Counter: last.Counter, Receipt: last.Outcome.Receipt(relation.Cursors())})
+	c.Finish(&messages.Marked{ID: c.ID, Counter: last.Counter, Receipt: last.Receipt(relation.Cursors())})
 	return nil
 }
 

@@ -19,13 +19,18 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-// What a store runs on, and what it reports.
 type (
-	Runtime    = run.Runtime
-	Clock      = run.Clock
-	WallClock  = run.WallClock
-	Tuning     = run.Tuning
-	Group      = commit.Group
+	// Runtime is the machine that a store runs on.
+	Runtime = run.Runtime
+	// Clock is all that a store knows of time.
+	Clock = run.Clock
+	// WallClock is the machine's clock.
+	WallClock = run.WallClock
+	// Tuning is the sizes and periods that affect speed and memory.
+	Tuning = run.Tuning
+	// Group is the commits that one transaction made durable.
+	Group = commit.Group
+	// Subscriber is a subscription in progress.
 	Subscriber = deliver.Subscriber
 )
 

@@ -118,7 +118,7 @@ func (q *sequencer) checkClaim(w *write, stored *journal.Relation) (repeat bool,
 		first = w.verdict.original.commit.Claim
 	} else if marked, ok := mark.Find(claim.Counter); ok {
 		first = op.Claim{Digest: marked.Digest, Preceded: marked.Preceded}
-		w.verdict.repeated = new(marked.Outcome.Receipt(stored.Cursors()))
+		w.verdict.repeated = new(marked.Receipt(stored.Cursors()))
 	} else {
 		q.reach("repeat of an old write")
 		return true, conflict(q.head, "producer %q used counter %d in %q too long ago for the rows to be compared, "+

@@ -197,5 +197,5 @@ func (w *write) answer() {
 }
 
 func receiptOf(result journal.Result) messages.Receipt {
-	return result.Outcome.Receipt(result.Relation.Cursors())
+	return result.Receipt(result.Relation.Cursors())
 }

@@ -73,8 +73,7 @@ func (q *query) absorb() error {
 // apply passes the source's steps through the plan, and sends what comes of them, up to one that fails.
 func (q *query) apply(sourceSteps []messages.Commit, version *catalog.Version) (err error) {
 	var steps []messages.Commit
-	var owed, none messages.Commit = q.owed, messages.Commit{}
-	open := q.open
+	open, owed, none := q.open, q.owed, messages.Commit{}
 	for i := range sourceSteps {
 		source := &sourceSteps[i]
 		var step messages.Commit

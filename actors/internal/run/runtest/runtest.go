@@ -73,7 +73,7 @@ func (r *Request) Deliver(reply messages.Reply, _ bool) { r.Replies <- reply }
 func (r *Rig) Open(begin func(*run.Call) error) *Request {
 	request := &Request{Replies: make(chan messages.Reply, 1024), t: r.t}
 	request.Call = r.Env.NewCall(1, call.Local, request)
-	request.Call.Open(func() error { return begin(request.Call) })
+	request.Open(func() error { return begin(request.Call) })
 	return request
 }
 
