@@ -17,7 +17,7 @@ import (
 	"testing"
 )
 
-const apiFile = "testdata/api.txt"
+const apiFile = "docs/testdata/api.txt"
 
 var updateAPI = flag.Bool("update", false, "rewrite "+apiFile+" from the code")
 

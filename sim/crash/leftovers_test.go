@@ -2,6 +2,7 @@ package crash_test
 
 import (
 	"bytes"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -37,7 +38,7 @@ func TestPuttingTheRecordsBackSetsNewerFilesAside(t *testing.T) {
 		rig.Same(r, "the files set aside", namesIn(filepath.Join(r.Dir, "set-aside")), files)
 		report := rig.Need(leat.Verify(r.Ctx, r.Dir))(r)
 		rig.Same(r, "the files that a verification lists", len(report.SetAside), len(files))
-		if !strings.Contains(log.String(), "set aside 4 files") {
+		if !strings.Contains(log.String(), fmt.Sprintf("set aside %d files", len(files))) || len(files) == 0 {
 			r.Errorf("the log says %q", &log)
 		}
 
