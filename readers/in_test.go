@@ -163,6 +163,9 @@ func TestALongInListMeansWhatAShortOneDoes(t *testing.T) {
 	expect(t, db, "SELECT id FROM t", "id: 1")
 }
 
+// allocationSlack multiplies the bounds on what a statement allocates: see race_test.go.
+var allocationSlack uint64 = 1
+
 // It counts what the whole process allocates, so it is not parallel.
 func TestALongInListTakesLittleMemory(t *testing.T) {
 	db := open(t, listed)
@@ -172,7 +175,7 @@ func TestALongInListTakesLittleMemory(t *testing.T) {
 	runtime.ReadMemStats(&before)
 	expect(t, db, query, "n: 5")
 	runtime.ReadMemStats(&after)
-	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > count*bytesPerValue {
+	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > count*bytesPerValue*allocationSlack {
 		t.Errorf("%d values allocated %d bytes", count, allocated)
 	}
 }

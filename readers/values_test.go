@@ -112,7 +112,7 @@ func TestExpressionsInALongListCostMemoryForThemselvesAlone(t *testing.T) {
 	runtime.ReadMemStats(&before)
 	exec(t, db, statement)
 	runtime.ReadMemStats(&after)
-	if perRow := (after.TotalAlloc - before.TotalAlloc) / count; perRow > 4000 {
+	if perRow := (after.TotalAlloc - before.TotalAlloc) / count; perRow > 4000*allocationSlack {
 		t.Errorf("each row allocated %d bytes", perRow)
 	}
 

@@ -6,7 +6,7 @@ import (
 )
 
 // workers runs mailboxes on goroutines that it keeps a few of. Proto.Actor starts a new one each
-// time that an actor wakes, whose stack must then grow again: a seventh of a lone commit's processor time.
+// time that an actor wakes, whose stack must then grow again.
 type workers struct {
 	work    chan func() // nil ends a goroutine
 	idle    atomic.Int32
