@@ -5,6 +5,7 @@ package console_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp/kb"
@@ -106,7 +107,8 @@ func TestALiveResultSurvivesCutsAndResets(t *testing.T) {
 			}
 
 			s.exec("ALTER STREAM s TRIM BEFORE 4; ALTER STREAM s ADD COLUMN n INTEGER; INSERT INTO s VALUES ('eel', 1)")
-			p.lists(resultRows, s.rows(sql)...)
+			// A live star keeps the columns that it began with, also after a reset.
+			p.lists(resultRows, s.rows(strings.Replace(sql, "SELECT *", "SELECT word", 1))...)
 			s.exec("DROP STREAM s")
 			p.shows("#sql-problem code", "dropped")
 		})
