@@ -59,7 +59,3 @@ func (r retention) Trim(relation *journal.Relation, trim messages.Trim) {
 	c := r.store.env.NewInternalCall(call.OnLast(func(messages.Reply) {})) // if it fails, the next timer tries again
 	c.Open(func() error { return r.store.alter(c, &messages.Alter{Relation: target, Change: trim}) })
 }
-
-func (r retention) LacksFunction(relation *journal.Relation) bool {
-	return r.store.maintainers.LacksFunction(relation)
-}

@@ -41,21 +41,26 @@ func decodeOutcome(r *fields.Reader) Outcome {
 type Marked struct {
 	Counter  uint64
 	Digest   uint64
+	Cleared  uint64
 	Preceded uint64
 	Outcome
 }
 
 func (m Marked) encode() []byte {
 	value := m.appendTo(fields.Append(make([]byte, 0, 64), m.Counter, m.Digest))
-	if m.Preceded != 0 {
+	if m.Preceded != 0 || m.Cleared != 0 {
 		value = fields.Append(value, m.Preceded)
+	}
+	if m.Cleared != 0 {
+		value = fields.Append(value, m.Cleared)
 	}
 	return value
 }
 
 func decodeMarked(value []byte) (Marked, bool) {
 	r := fields.Reader{Rest: value}
-	m := Marked{Counter: r.Uint(), Digest: r.Uint(), Outcome: decodeOutcome(&r), Preceded: r.Optional()}
+	m := Marked{Counter: r.Uint(), Digest: r.Uint(), Outcome: decodeOutcome(&r)}
+	m.Preceded, m.Cleared = r.Optional(), r.Optional()
 	return m, r.Done()
 }
 
@@ -89,7 +94,10 @@ func (t *transition) mark(d *draft, claim op.Claim, outcome Outcome) {
 	if !d.ownsMarks {
 		d.marks, d.ownsMarks = d.marks.Copy(), true
 	}
-	marked := Marked{Counter: claim.Counter, Digest: claim.Digest, Preceded: claim.Preceded, Outcome: outcome}
+	marked := Marked{
+		Counter: claim.Counter, Digest: claim.Digest, Cleared: claim.Cleared, Preceded: claim.Preceded,
+		Outcome: outcome,
+	}
 	writes, _ := d.marks.Get(claim.Producer)
 	writes, _ = writes.Append(marked)
 	d.marks.Set(claim.Producer, writes.Last(messages.RecentWrites))

@@ -41,7 +41,11 @@ type Revive struct{}
 
 // Trim drops the commits that end before a sequence number. Each key's last sequence
 // number is kept, and so are producers' marks.
-type Trim struct{ Before uint64 }
+type Trim struct {
+	Before uint64
+	// Force also drops what a stalled transform has yet to read. Without it, that is [ErrConflict].
+	Force bool
+}
 
 // Retain makes the store trim commits once they are older than For, or stop doing so if that is 0.
 type Retain struct{ For time.Duration }

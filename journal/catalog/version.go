@@ -12,6 +12,7 @@ import (
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/codec"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // Version is the columns that a relation has for a stretch of its history. It is immutable.
@@ -68,6 +69,23 @@ func (v *Version) Digest(before uint64, rows *messages.Batch) uint64 {
 			if cell != nil {
 				encoded = fields.Append(encoded, uint64(v.IDs[i]), uint64(len(cell)))
 				encoded = append(encoded, cell...)
+			}
+		}
+		before = xxh3.Hash(encoded)
+	}
+	return before
+}
+
+// DigestNulls is Digest for the cells that are given as NULL, and not left out. Only a write that replaces
+// rows tells those apart.
+func (v *Version) DigestNulls(before uint64, batch *messages.Batch) uint64 {
+	cells, encoded := make([][]byte, len(v.IDs)), make([]byte, 0, 64)
+	for row := range batch.Len() {
+		batch.Cells(row, cells)
+		encoded = binary.LittleEndian.AppendUint64(encoded[:0], before)
+		for i, cell := range cells {
+			if cell == nil && !rows.IsAbsent(batch, row, i) {
+				encoded = fields.Append(encoded, uint64(v.IDs[i]))
 			}
 		}
 		before = xxh3.Hash(encoded)

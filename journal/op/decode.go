@@ -113,8 +113,10 @@ func (d *decoder) append(x *oppb.Append) *Append {
 	files := fromJSON[[]extent.SegmentRecord](d, x.FilesJson)
 	return &Append{
 		Generation: x.Generation, First: x.First, Skipped: x.Skipped,
-		Rows:    Rows{Version: int(x.Version), Data: x.Data, Files: files, Parted: x.Parted},
-		Claim:   Claim{Producer: x.Producer, Counter: x.Counter, Digest: x.Digest, Preceded: x.Preceded},
+		Rows: Rows{Version: int(x.Version), Data: x.Data, Files: files, Parted: x.Parted},
+		Claim: Claim{
+			Producer: x.Producer, Counter: x.Counter, Digest: x.Digest, Cleared: x.Cleared, Preceded: x.Preceded,
+		},
 		Advance: d.advance(x.Advance),
 	}
 }

@@ -83,6 +83,7 @@ func encodeAppend(o *Append) *oppb.Append {
 		Generation: o.Generation, First: o.First, Skipped: o.Skipped,
 		Version: uint32(o.Rows.Version), Data: o.Rows.Data, FilesJson: listAsJSON(o.Rows.Files), Parted: o.Rows.Parted,
 		Producer: o.Claim.Producer, Counter: o.Claim.Counter, Digest: o.Claim.Digest, Preceded: o.Claim.Preceded,
+		Cleared: o.Claim.Cleared,
 		Advance: encodeAdvance(o.Advance),
 	}
 }

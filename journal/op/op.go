@@ -71,6 +71,7 @@ type Claim struct {
 	Producer string
 	Counter  uint64 // must follow the producer's last
 	Digest   uint64 // of the rows as they were sent, before any was skipped
+	Cleared  uint64 // the digest of where those rows set NULL, if they can replace others; else 0
 	Preceded uint64 // the producer's own digest of its earlier writes, or 0
 }
 

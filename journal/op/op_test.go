@@ -27,7 +27,7 @@ func everyKind() []Op {
 	segments := []extent.SegmentRecord{{File: file, VersionNumber: 1, First: 2, Start: stamp, End: stamp}}
 	progress := catalog.Progress{Round: 1, Covered: []catalog.Cover{{Last: 2}}}
 	commit := &Append{
-		Generation: 1, First: 2, Skipped: 3, Claim: Claim{"p", 4, 5, 6},
+		Generation: 1, First: 2, Skipped: 3, Claim: Claim{"p", 4, 5, 6, 7},
 		Rows:    Rows{Version: 7, Data: []byte{2, 'x'}, Files: segments, Parted: true},
 		Advance: &Advance{Generation: 8, Progress: progress},
 	}

@@ -3,7 +3,11 @@ package codec
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
+	"maps"
 	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/leatdb/leat/messages/fault"
 )
@@ -77,4 +81,54 @@ func CanBeNull(rt reflect.Type) bool {
 		return true
 	}
 	return rt.Kind() == reflect.Struct && classOf(rt) == nullableClass
+}
+
+// checkNullsKept refuses a value that was decoded from JSON if a null inside has become a zero, as it does in
+// encoding/json. It tells by encoding the value again, so that the rules for names and tags stay that package's.
+func checkNullsKept(text []byte, decoded reflect.Value) error {
+	if !bytes.Contains(text, []byte("null")) || reflect.PointerTo(decoded.Type()).Implements(unmarshalerType) {
+		return nil
+	}
+	var given, kept any
+	again, err := json.Marshal(decoded.Addr().Interface())
+	bothRead := err == nil && json.Unmarshal(text, &given) == nil && json.Unmarshal(again, &kept) == nil
+	if !bothRead {
+		return nil
+	}
+	if path, lost := lostNull(given, kept); lost {
+		return fault.ErrInvalid.Errorf(
+			"a Go %s cannot hold the JSON's null at $%s: use a pointer there", decoded.Type(), path)
+	}
+	return nil
+}
+
+// lostNull returns the path of a null in one decoded JSON value where another has something else.
+func lostNull(given, kept any) (path string, lost bool) {
+	switch given := given.(type) {
+	case nil:
+		return "", kept != nil
+	case []any:
+		elements, _ := kept.([]any)
+		for i := range min(len(given), len(elements)) {
+			if rest, lost := lostNull(given[i], elements[i]); lost {
+				return fmt.Sprintf("[%d]%s", i, rest), true
+			}
+		}
+	case map[string]any:
+		members, _ := kept.(map[string]any)
+		folded := make(map[string]any, len(members)) // a struct's fields match in any case
+		for name, member := range members {
+			folded[strings.ToLower(name)] = member
+		}
+		for _, name := range slices.Sorted(maps.Keys(given)) {
+			member, found := members[name]
+			if !found {
+				member = folded[strings.ToLower(name)]
+			}
+			if rest, lost := lostNull(given[name], member); lost {
+				return "." + name + rest, true
+			}
+		}
+	}
+	return "", false
 }

@@ -115,7 +115,7 @@ func unmarshalInto(text []byte, v reflect.Value) error {
 	if err := decoder.Decode(v.Addr().Interface()); err != nil {
 		return fault.ErrInvalid.Errorf("a Go %s cannot hold the JSON: %w", v.Type(), err)
 	}
-	return nil
+	return checkNullsKept(text, v)
 }
 
 func setAs[T any](v reflect.Value, value T) { *(*T)(v.Addr().UnsafePointer()) = value }

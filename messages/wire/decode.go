@@ -172,7 +172,7 @@ func decodeAlteration(d *Details) messages.Alteration {
 	case *Alteration_Revive:
 		return messages.Revive{}
 	case *Alteration_TrimBefore:
-		return messages.Trim{Before: a.TrimBefore}
+		return messages.Trim{Before: a.TrimBefore, Force: d.Lenient}
 	case *Alteration_RetainNanoseconds:
 		return messages.Retain{For: time.Duration(a.RetainNanoseconds)}
 	case *Alteration_Resume:

@@ -205,6 +205,7 @@ func (x *Details) encodeAlteration(alteration messages.Alteration) {
 		change = &Alteration_Revive{new(Empty)}
 	case messages.Trim:
 		change = &Alteration_TrimBefore{a.Before}
+		x.Lenient = a.Force
 	case messages.Retain:
 		change = &Alteration_RetainNanoseconds{int64(a.For)}
 	case messages.Resume:

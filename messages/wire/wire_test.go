@@ -138,7 +138,8 @@ func TestEveryFieldOfARequestArrives(t *testing.T) {
 		messages.AddColumn{Column: column, IfAbsent: true},
 		messages.DropColumn{Name: "a", IfExists: true},
 		messages.MigrateTo{Definition: definition},
-		messages.Retire{}, messages.Revive{}, messages.Trim{}, messages.Retain{For: time.Hour}, messages.Resume{},
+		messages.Retire{}, messages.Revive{}, messages.Trim{Force: true},
+		messages.Retain{For: time.Hour}, messages.Resume{},
 	} {
 		requests = append(requests, &messages.Alter{Relation: target, Change: change})
 	}

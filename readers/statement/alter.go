@@ -51,7 +51,7 @@ func (p *parser) alter() Alter {
 			p.expected("a sequence number")
 		}
 		p.advance()
-		alter.Change = messages.Trim{Before: before}
+		alter.Change = messages.Trim{Before: before, Force: p.take("FORCE")}
 	case p.take("SET", "RETENTION"):
 		alter.Change = messages.Retain{For: p.retention()}
 	default:

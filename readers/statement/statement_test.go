@@ -84,6 +84,7 @@ var statements = map[string]Statement{
 		Column: messages.Column{Name: "key", Type: messages.Type{Kind: messages.KindText}},
 	}),
 	"ALTER STREAM s DROP COLUMN IF EXISTS key": alterS(messages.DropColumn{Name: "key", IfExists: true}),
+	"ALTER STREAM s TRIM BEFORE 7 FORCE":       alterS(messages.Trim{Before: 7, Force: true}),
 	"ALTER STREAM s TRIM BEFORE 1000":          alterS(messages.Trim{Before: 1000}),
 
 	"ALTER STREAM s SET RETENTION INTERVAL 7 DAYS":           alterS(messages.Retain{For: 168 * time.Hour}),

@@ -20,6 +20,8 @@ func TestWritesFailWithTheCauseWhileSealingFails(t *testing.T) {
 		const rowBytes, bound = 8 << 20, 192 << 20
 		rows := []rig.Event{{Account: "a", N: 1, Note: new(strings.Repeat("x", rowBytes))}}
 		written := 0
+		early := rig.EventsOf("b", 1, 1)
+		r.Write(early, leat.Producer("p", 1))
 		for range 2 * bound / rowBytes {
 			if err := r.TryWrite(rows); err == nil {
 				written++
@@ -29,10 +31,11 @@ func TestWritesFailWithTheCauseWhileSealingFails(t *testing.T) {
 			time.Sleep(time.Second) // on the bubble's clock, so that the sealer tries again in between
 		}
 		rig.Same(r, "the writes that were taken", written, bound/rowBytes)
+		rig.Same(r, "whether a repeat is known", r.Write(early, leat.Producer("p", 1)).Duplicate, true)
 
 		r.OK(os.Remove(inTheWay))
 		time.Sleep(time.Minute)
-		rig.Same(r, "the number of the write after the cause is gone", r.Write(rows).First, uint64(written+1))
+		rig.Same(r, "the number of the write after the cause is gone", r.Write(rows).First, uint64(written+2))
 	})
 }
 

@@ -36,3 +36,13 @@ func TestARowFromBeforeAColumnNeedsAFieldThatTakesNULL(t *testing.T) {
 		rig.Same(r, "tagged null", rig.Need(leat.Select[tagged](r.Ctx, r.DB, "FROM events"))(r), []tagged{{N: 7}})
 	})
 }
+
+func TestANullInsideJSONNeedsAPlaceThatTakesIt(t *testing.T) {
+	type plain struct{ J struct{ Counts []int } }
+	type optional struct{ J struct{ Counts []*int } }
+	rig.Local(t, func(r *rig.Rig) {
+		const query = `SELECT '{"Counts":[1,null],"other":null}'::JSON AS j`
+		r.Refused(rig.ErrorOf(leat.Select[plain](r.Ctx, r.DB, query)), leat.ErrInvalid, "Counts", "null")
+		rig.Same(r, "the counts", rig.Need(leat.Select[optional](r.Ctx, r.DB, query))(r)[0].J.Counts, []*int{new(1), nil})
+	})
+}

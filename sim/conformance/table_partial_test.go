@@ -118,3 +118,20 @@ func TestAFunctionKeepsTheColumnsThatItDoesNotGive(t *testing.T) {
 		holds(r, "pairs", []pair{{1, new(int64(1)), "kept"}})
 	})
 }
+
+func TestAnUpsertThatClearsAColumnIsNoRepeatOfOneThatLeavesItOut(t *testing.T) {
+	rig.EachWay(t, func(r *rig.Rig) {
+		declarePairs(r)
+		upsert := func(counter int, row string) (leat.Receipt, error) {
+			rows, producer := messages.JSON([]byte(row)), leat.Producer("p", uint64(counter))
+			return r.DB.Append(r.Ctx, "pairs", rows, leat.As(messages.UpsertRows), producer)
+		}
+		rows := []string{`{"id":1}`, `{"id":1,"a":null}`}
+		for i, row := range rows {
+			rig.Need(upsert(i+1, row))(r)
+			r.Reopen()
+			r.Refused(rig.ErrorOf(upsert(i+1, rows[1-i])), leat.ErrConflict, "other rows")
+			rig.Same(r, "whether it is a repeat", rig.Need(upsert(i+1, row))(r).Duplicate, true)
+		}
+	})
+}

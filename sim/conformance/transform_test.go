@@ -307,7 +307,7 @@ func TestATransformOfATableMissesNoChangeMadeAfterItsCreation(t *testing.T) {
 		r.Refused(rig.ErrorOf(rowsOf[rig.Event](r, "copies")), leat.ErrStalled)
 		rig.Need(table.Upsert(r.Ctx, []latest{{"a", 2}}))(r)
 		rig.Need(table.Upsert(r.Ctx, []latest{{"a", 3}}))(r)
-		rig.Need(r.DB.Alter(r.Ctx, "latest", messages.Trim{Before: uint64(trimBefore)}))(r)
+		rig.Need(r.DB.Alter(r.Ctx, "latest", messages.Trim{Before: uint64(trimBefore), Force: true}))(r)
 		mended.Store(true)
 		rig.Need(r.DB.Alter(r.Ctx, "history", messages.Resume{}))(r)
 		holds(r, "copies", rig.EventsOf("a", 1, 3)[max(trimBefore-2, 0):])
@@ -316,33 +316,36 @@ func TestATransformOfATableMissesNoChangeMadeAfterItsCreation(t *testing.T) {
 	t.Run("but for those trimmed", func(t *testing.T) { rig.Local(t, func(r *rig.Rig) { lateStart(r, 3) }) })
 }
 
-func TestRetentionGivesAProgramAMinuteToDeclareItsTransform(t *testing.T) {
-	declaredAfter := func(r *rig.Rig, delay time.Duration) {
-		r.Write(rig.EventsOf("a", 1, 1))
-		declareCopy(r, copyEvent)
-		holds(r, "copies", rig.EventsOf("a", 1, 1))
+// leaveUnread has the transform "copy" read row 1, and reopens the store, so that it cannot read row 2.
+func leaveUnread(r *rig.Rig) {
+	r.Write(rig.EventsOf("a", 1, 1))
+	declareCopy(r, copyEvent)
+	holds(r, "copies", rig.EventsOf("a", 1, 1))
+	r.Reopen()
+	r.Write(rig.EventsOf("a", 2, 1))
+}
+
+func TestRetentionKeepsWhatATransformHasYetToRead(t *testing.T) {
+	rig.Local(t, func(r *rig.Rig) {
+		leaveUnread(r)
 		r.Alter(messages.Retain{For: time.Minute})
-		r.Reopen()
-		r.Write(rig.EventsOf("a", 2, 1))
-		r.OK(r.Close())
-		time.Sleep(2 * time.Minute)
-		r.Reopen()
-		time.Sleep(delay)
+		time.Sleep(3 * time.Minute)
+		holds(r, "events", rig.EventsOf("a", 2, 1))
 		declareCopy(r, copyEvent)
-	}
-	t.Run("in time", func(t *testing.T) {
-		rig.Local(t, func(r *rig.Rig) {
-			declaredAfter(r, 50*time.Second)
-			holds(r, "copies", rig.EventsOf("a", 1, 2))
-			time.Sleep(20 * time.Second)
-			holds[rig.Event](r, "events", nil)
-		})
+		holds(r, "copies", rig.EventsOf("a", 1, 2))
+		time.Sleep(2 * time.Minute)
+		holds[rig.Event](r, "events", nil)
 	})
-	t.Run("too late", func(t *testing.T) {
-		rig.Local(t, func(r *rig.Rig) {
-			declaredAfter(r, 70*time.Second)
-			r.Refused(rig.ErrorOf(rowsOf[rig.Event](r, "copies")), leat.ErrStalled, "trimmed", "create it again")
-			r.Refused(rig.ErrorOf(r.DB.Alter(r.Ctx, "copy", messages.Resume{})), leat.ErrTrimmed, "create it again")
-		})
+}
+
+func TestATrimOfWhatATransformHasYetToReadMustBeForced(t *testing.T) {
+	rig.Local(t, func(r *rig.Rig) {
+		leaveUnread(r)
+		r.Refused(rig.ErrorOf(r.DB.Alter(r.Ctx, "events", messages.Trim{Before: 3})), leat.ErrConflict, "copy", "FORCE")
+		rig.Same(r, "the first number held", r.Alter(messages.Trim{Before: 2}).First, 2)
+		rig.Same(r, "the first number held", r.Alter(messages.Trim{Before: 3, Force: true}).First, 3)
+		declareCopy(r, copyEvent)
+		r.Refused(rig.ErrorOf(rowsOf[rig.Event](r, "copies")), leat.ErrStalled, "trimmed", "create it again")
+		r.Refused(rig.ErrorOf(r.DB.Alter(r.Ctx, "copy", messages.Resume{})), leat.ErrTrimmed, "create it again")
 	})
 }

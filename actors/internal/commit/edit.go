@@ -76,10 +76,14 @@ func conformEdit(given *messages.Batch, from, to *catalog.Version) (*messages.Ba
 	return rows.CarryAbsent(conformed, given, sources), nil
 }
 
+func (w *write) replacesRows() bool {
+	return w.edit != nil && (w.edit.action == messages.UpsertRows || w.edit.action == messages.UpdateRows)
+}
+
 // newBuilder returns a builder for the write's rows. It notes absent columns only if the write can replace a row.
 func (w *write) newBuilder(limits messages.Limits) *messages.Builder {
 	builder := messages.NewBuilder(w.version.Schema, limits)
-	if w.edit == nil || w.edit.action != messages.UpsertRows && w.edit.action != messages.UpdateRows {
+	if !w.replacesRows() {
 		rows.IgnoreAbsent(builder)
 	}
 	return builder

@@ -57,11 +57,20 @@ type alteration struct {
 func (a *alteration) decide(stored *journal.Relation, s *Submission) error {
 	alter, err := stored.Alteration(a.change)
 	s.Result.Relation = stored // the answer, if nothing changes
-	if alter != nil {
-		alter.Awaited = a.awaited
-		s.Op = alter
+	if alter == nil {
+		return err
 	}
-	return err
+	if trim, ok := a.change.(messages.Trim); ok && !trim.Force {
+		transform, first := a.journal.State().Unread(stored)
+		// One that is too new to have been waited for is waited for in the next attempt.
+		if transform != nil && first <= alter.Trimmed.Last && transform.Generation() <= a.awaited {
+			return conflict(first, "the transform %q has yet to read %q from %d on: resume it or drop it first, "+
+				"or add FORCE", transform.Name, stored.Name, first)
+		}
+	}
+	alter.Awaited = a.awaited
+	s.Op = alter
+	return nil
 }
 
 func (*alteration) discard(bool) {}

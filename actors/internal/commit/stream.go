@@ -1,7 +1,6 @@
 package commit
 
 import (
-	"cmp"
 	"sync/atomic"
 
 	"github.com/leatdb/leat/actors/internal/run"
@@ -147,7 +146,7 @@ func (s *stream) offer(w *write) {
 		}
 		w.verdict.refusal = err
 	}
-	w.verdict.refusal = cmp.Or(w.verdict.refusal, s.room.CheckRoom())
+	w.noRoom = s.room.CheckRoom()
 	s.sequencer.offer(w, stored)
 }
 

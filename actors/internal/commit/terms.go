@@ -88,7 +88,7 @@ func (q *sequencer) check(w *write, stored *journal.Relation) (repeat bool, err 
 	if repeat, err = q.checkClaim(w, stored); repeat || err != nil {
 		return repeat, err
 	}
-	return false, cmp.Or(stored.ErrRetired(), q.checkConditions(w, stored))
+	return false, cmp.Or(w.noRoom, stored.ErrRetired(), q.checkConditions(w, stored))
 }
 
 // checkClaim reports whether a write repeats one that its producer made before.
@@ -117,7 +117,7 @@ func (q *sequencer) checkClaim(w *write, stored *journal.Relation) (repeat bool,
 		w.verdict.original = pending[uint64(len(pending))-1-behind]
 		first = w.verdict.original.commit.Claim
 	} else if marked, ok := mark.Find(claim.Counter); ok {
-		first = op.Claim{Digest: marked.Digest, Preceded: marked.Preceded}
+		first = op.Claim{Digest: marked.Digest, Cleared: marked.Cleared, Preceded: marked.Preceded}
 		w.verdict.repeated = new(marked.Receipt(stored.Cursors()))
 	} else {
 		q.reach("repeat of an old write")
@@ -126,7 +126,7 @@ func (q *sequencer) checkClaim(w *write, stored *journal.Relation) (repeat bool,
 	}
 	var problem string
 	switch {
-	case first.Digest != claim.Digest:
+	case first.Digest != claim.Digest, first.Cleared != claim.Cleared && first.Cleared != 0:
 		problem = "for other rows"
 	case first.Preceded != claim.Preceded && first.Preceded != 0 && claim.Preceded != 0:
 		problem = "after other rows"

@@ -134,6 +134,8 @@ type write struct {
 	rows   *messages.Batch // what it stores; nil if that is in files
 	commit op.Append
 
+	noRoom error // why it cannot be stored now; a repeat is answered all the same
+
 	// The sequencer sets these.
 	lookup  lookup
 	verdict verdict
@@ -163,6 +165,9 @@ func (w *write) setRows(rows *messages.Batch) {
 func (w *write) digest(rows *messages.Batch) {
 	if claim := &w.commit.Claim; claim.Producer != "" {
 		claim.Digest = w.version.Digest(claim.Digest, rows)
+		if w.replacesRows() {
+			claim.Cleared = w.version.DigestNulls(claim.Cleared, rows)
+		}
 	}
 }
 

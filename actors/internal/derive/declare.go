@@ -77,8 +77,8 @@ func (all *Maintainers) expectsFunction(transform uint64) bool {
 		slices.Contains(all.declaring, messages.FoldName(own.Name))
 }
 
-// LacksFunction reports whether a derived relation is a transform that waits for its Go function.
-func (all *Maintainers) LacksFunction(r *journal.Relation) bool {
+// lacksFunction reports whether a derived relation is a transform that waits for its Go function.
+func (all *Maintainers) lacksFunction(r *journal.Relation) bool {
 	return r.Kind == messages.Transform && r.Derived.SQL == "" && all.functionOf(r.Generation()) == nil
 }
 
@@ -89,7 +89,7 @@ func (all *Maintainers) Describe(state *journal.State, r *journal.Relation) mess
 		if d == nil || d.Stalled != "" {
 			return
 		}
-		if own, _ := state.Lookup(messages.Target{Name: d.Name}); own != nil && all.LacksFunction(own) {
+		if own, _ := state.Lookup(messages.Target{Name: d.Name}); own != nil && all.lacksFunction(own) {
 			d.Stalled = "its Go function has not been declared since the store was opened"
 		}
 	}

@@ -1,8 +1,6 @@
 package seal
 
 import (
-	"slices"
-
 	"github.com/leatdb/leat/journal"
 )
 
@@ -27,15 +25,15 @@ func (a *sealer) retain(generation uint64) {
 		return
 	}
 	trim, wait, err := r.Extents().Expiry(a.env.Clock.Now())
+	if transform, unread := state.Unread(r); transform != nil {
+		trim.Before = min(trim.Before, unread)
+	}
 	longest := 60 * a.env.Tuning.RetainEvery // the clock may jump, so no wait is long
 	switch {
 	case err != nil:
 		a.env.Logger.Error("leat: cannot apply a stream's retention", "stream", r.Name, "error", err)
 		wait = r.Retention
 	case trim.Before <= r.First():
-	case !a.spared[generation] && slices.ContainsFunc(state.Dependents(generation), a.store.LacksFunction):
-		// A program can declare its function only after Open, and would lose what expired while it was down.
-		a.spared[generation], wait = true, longest
 	default:
 		a.env.Reach("trimmed by retention")
 		a.store.Trim(r, trim)

@@ -26,8 +26,6 @@ type Committer interface {
 type Store interface {
 	// Trim starts a trim, and does not wait for it.
 	Trim(relation *journal.Relation, trim messages.Trim)
-	// LacksFunction reports whether a derived relation is a transform that waits for its Go function.
-	LacksFunction(*journal.Relation) bool
 }
 
 // Files removes those that no state lists any more. It calls rest between stretches of work.
@@ -66,7 +64,7 @@ func Start(env *run.Env, committer Committer, store Store, files Files) *Sealer 
 	s.actor = env.Spawn("sealer", func(self *run.Ref, restarted bool) run.Behavior {
 		return &sealer{
 			Sealer: s, self: self, restarted: restarted, pacer: pacer{tuning: env.Tuning},
-			damaged: map[uint64]bool{}, timed: map[uint64]time.Duration{}, spared: map[uint64]bool{},
+			damaged: map[uint64]bool{}, timed: map[uint64]time.Duration{},
 		}
 	})
 	return s

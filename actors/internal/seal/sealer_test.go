@@ -17,7 +17,6 @@ import (
 type store chan messages.Trim
 
 func (s store) Trim(_ *journal.Relation, trim messages.Trim) { s <- trim }
-func (store) LacksFunction(*journal.Relation) bool           { return false }
 
 func start(t *testing.T, w *committest.Writer, trims store) *seal.Sealer {
 	sealer := seal.Start(w.Env, w.Committer, trims, w.Files())

@@ -24,8 +24,8 @@ type sealer struct {
 	woken     bool            // a Wake is in the mailbox
 	damaged   map[uint64]bool // generations whose files are left alone
 
-	timed  map[uint64]time.Duration // the retention for which each generation has a timer
-	spared map[uint64]bool          // generations whose retention has waited once for a Go transform
+	timed map[uint64]time.Duration // the retention for which each generation has a timer
+
 }
 
 // Sealing bounds memory, so a job on a tail goes before one on files.

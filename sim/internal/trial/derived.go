@@ -116,12 +116,7 @@ func (t *trial) resumeDerived(d *derived) {
 	t.writer().ask(func(id uint64) (messages.Request, *exchange) {
 		what := "resume " + d.name
 		request := &messages.Alter{ID: id, Relation: messages.Target{Name: d.name}, Change: messages.Resume{}}
-		return request, oneReply(what, ignoreReply, func(err *messages.Error) {
-			inputMayBeGone := !d.isView() && len(d.relation.trims) > 1
-			if err.Code != messages.ErrTrimmed || !inputMayBeGone {
-				t.checkFailureIn(what, err, d.relation, maybeGone)
-			}
-		})
+		return request, t.keyedExchange(what, d.relation, ignoreReply, maybeGone)
 	})
 }
 
@@ -212,8 +207,7 @@ func (t *trial) checkUnreadable(what string, d *derived, err *messages.Error, mu
 		if err.Code != messages.ErrUnavailable || mustWork || !t.faultHasStruck() {
 			t.checkFailureIn(what, err, d.relation, maybeGone)
 		}
-	case d.function && (!mustWork || len(d.relation.trims) > 1):
-		// A trim does not wait for a stalled function, which may then never be able to resume.
+	case d.function && !mustWork:
 	case t.everDamaged():
 	default:
 		t.violate(liveness, "%s is stalled for no reason: %v", what, err)

@@ -165,7 +165,11 @@ func (t *trial) alterKeyed() {
 			column := messages.Column{Name: fmt.Sprint("c", id%3), Type: extraColumn.Type}
 			request.Change = messages.AddColumn{Column: column, IfAbsent: true}
 		}
-		return request, t.keyedExchange(fmt.Sprintf("alter %s: %+v", k, request.Change), k, ignoreReply)
+		var allowed []messages.Code
+		if slices.ContainsFunc(t.derived, func(d *derived) bool { return d.relation == k && !d.isView() }) {
+			allowed = append(allowed, messages.ErrConflict) // a stalled transform holds a trim back
+		}
+		return request, t.keyedExchange(fmt.Sprintf("alter %s: %+v", k, request.Change), k, ignoreReply, allowed...)
 	})
 }
 

@@ -494,6 +494,7 @@ type Append struct {
 	Digest        uint64                 `protobuf:"fixed64,10,opt,name=digest,proto3" json:"digest,omitempty"`
 	Preceded      uint64                 `protobuf:"fixed64,11,opt,name=preceded,proto3" json:"preceded,omitempty"`
 	Advance       *Advance               `protobuf:"bytes,12,opt,name=advance,proto3" json:"advance,omitempty"`
+	Cleared       uint64                 `protobuf:"fixed64,13,opt,name=cleared,proto3" json:"cleared,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -610,6 +611,13 @@ func (x *Append) GetAdvance() *Advance {
 		return x.Advance
 	}
 	return nil
+}
+
+func (x *Append) GetCleared() uint64 {
+	if x != nil {
+		return x.Cleared
+	}
+	return 0
 }
 
 type Create struct {
@@ -1414,7 +1422,7 @@ const file_op_proto_rawDesc = "" +
 	"\x04slot\x18\x03 \x01(\rR\x04slot\"/\n" +
 	"\x05Stamp\x12\x12\n" +
 	"\x04last\x18\x01 \x01(\x04R\x04last\x12\x12\n" +
-	"\x04time\x18\x02 \x01(\x12R\x04time\"\xd3\x02\n" +
+	"\x04time\x18\x02 \x01(\x12R\x04time\"\xed\x02\n" +
 	"\x06Append\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
@@ -1431,7 +1439,8 @@ const file_op_proto_rawDesc = "" +
 	"\x06digest\x18\n" +
 	" \x01(\x06R\x06digest\x12\x1a\n" +
 	"\bpreceded\x18\v \x01(\x06R\bpreceded\x12*\n" +
-	"\aadvance\x18\f \x01(\v2\x10.leat.op.AdvanceR\aadvance\"\\\n" +
+	"\aadvance\x18\f \x01(\v2\x10.leat.op.AdvanceR\aadvance\x12\x18\n" +
+	"\acleared\x18\r \x01(\x06R\acleared\"\\\n" +
 	"\x06Create\x12'\n" +
 	"\x0fdefinition_json\x18\x01 \x01(\fR\x0edefinitionJson\x12)\n" +
 	"\ainitial\x18\x02 \x01(\v2\x0f.leat.op.AppendR\ainitial\"\xde\x01\n" +
