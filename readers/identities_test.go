@@ -3,6 +3,7 @@
 package readers_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/leatdb/leat"
@@ -47,6 +48,44 @@ func TestKeysOfUnlikeIdentitiesAreNotCompared(t *testing.T) {
 		`the _leat_id of "small" cannot be compared with that of "big": their identities are (INTEGER) and (BIGINT)`)
 }
 
+func TestAKeyThatIsPassedOnKeepsItsIdentity(t *testing.T) {
+	t.Parallel()
+	db := open(t, unlikeIdentities)
+	queries := []string{
+		"SELECT NULL AS k UNION ALL SELECT _leat_id FROM small",
+		"SELECT _leat_id AS k FROM big UNION ALL SELECT _leat_id FROM small",
+		"SELECT 1 AS one UNION ALL BY NAME SELECT _leat_id AS k FROM small",
+		"SELECT * REPLACE (coalesce(k, NULL) AS k) FROM (SELECT _leat_id AS k FROM small)",
+		"SELECT * RENAME (id AS k) FROM (SELECT _leat_id AS id FROM small)",
+		"SELECT k FROM small, (VALUES (NULL), (small._leat_id)) v(k)",
+		"SELECT k FROM small, unnest([small._leat_id]) v(k)",
+		"SELECT s.id AS k FROM (SELECT {id: _leat_id} AS s FROM small)",
+	}
+	for _, passed := range []string{
+		"coalesce(NULL, #)", "ifnull(#, ''::BLOB)", "nullif(#, ''::BLOB)", "if(n > 0, #, NULL)", "greatest(NULL, #)",
+		"CASE WHEN n > 0 THEN # END", "any_value(#)", "mode(#)", "max_by(#, n)", "min(#) OVER ()",
+		"first_value(#) OVER ()", "lag(NULL::BLOB, 1, #) OVER ()", "[#][1]", "unnest(list(#))", "{id: #}.id",
+	} {
+		queries = append(queries, "SELECT "+strings.ReplaceAll(passed, "#", "_leat_id")+" AS k FROM small")
+	}
+	const why = "equal values of unlike types have different keys"
+	for i, query := range queries {
+		refused(t, db, "FROM ("+query+") JOIN big ON k = big._leat_id", leat.ErrInvalid, why)
+		if i != 1 { // which has keys of both identities
+			expect(t, db, "SELECT count(*) AS n FROM ("+query+") JOIN same ON k = same._leat_id", "n: 1")
+		}
+	}
+	for _, condition := range []string{
+		"s._leat_id BETWEEN b._leat_id AND b._leat_id", "nullif(s._leat_id, b._leat_id) IS NULL",
+		"list_contains([s._leat_id], b._leat_id)", "b._leat_id IN (SELECT unnest([s._leat_id]))",
+		"b._leat_id IN [s._leat_id]", "b._leat_id = ANY([s._leat_id])", "{id: s._leat_id} = {id: b._leat_id}",
+	} {
+		refused(t, db, "FROM small s, big b WHERE "+condition, leat.ErrInvalid, why)
+	}
+	exec(t, db, "CREATE MATERIALIZED VIEW v AS SELECT coalesce(_leat_id, ''::BLOB) AS k FROM small")
+	refused(t, db, "FROM v JOIN big ON k = big._leat_id", leat.ErrInvalid, why)
+}
+
 func TestOtherUsesOfUnlikeIdentitiesAreAllowed(t *testing.T) {
 	t.Parallel()
 	db := open(t, unlikeIdentities)
@@ -54,7 +93,10 @@ func TestOtherUsesOfUnlikeIdentitiesAreAllowed(t *testing.T) {
 		"small JOIN same USING (_leat_id), big",
 		"small JOIN big USING (n) WHERE small._leat_id IS NOT NULL AND big._leat_id IS NOT NULL",
 		"big WHERE EXISTS (FROM small WHERE _leat_id IN (SELECT _leat_id FROM same))",
-		"(SELECT _leat_id FROM small UNION ALL SELECT _leat_id FROM big) JOIN big USING (_leat_id)",
+		"small, big WHERE coalesce(big._leat_id, small._leat_id) = coalesce(big._leat_id, small._leat_id)",
+		"(SELECT {a: small._leat_id, b: big._leat_id} AS s FROM small, big) JOIN same ON s.a = _leat_id",
+		"(SELECT arg_max(small._leat_id, big._leat_id) AS k FROM small, big) JOIN same ON k = _leat_id",
+		"small, big WHERE CASE WHEN small._leat_id IS NOT NULL THEN big._leat_id END = big._leat_id",
 		"(SELECT _leat_id AS id FROM big) " +
 			"WHERE EXISTS (FROM small, (SELECT _leat_id FROM same) s(id) WHERE id = small._leat_id)",
 	} {

@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,8 +14,26 @@ import (
 // and says nothing. This file follows each _leat_id through a rewritten query as far as its names
 // can be told, and refuses a comparison of two that are unlike. Where it is unsure, it refuses nothing.
 
-// identity is that of the relation which a key came from. The zero value is for anything that is not a key.
-type identity struct{ relation, types string }
+// identity tells which relations a key may have come from. A list counts as its elements.
+// The zero value is for anything that holds no key.
+type identity struct {
+	relations map[string]string   // the name of one for each list of an identity's types
+	fields    map[string]identity // of a struct, by their folded names
+}
+
+func (key identity) field(name string) identity { return key.fields[messages.FoldName(name)] }
+
+// anyKey returns the identity of a value that may be any of several.
+func anyKey(keys ...identity) identity {
+	merged := identity{map[string]string{}, map[string]identity{}}
+	for _, key := range keys {
+		maps.Copy(merged.relations, key.relations)
+		for name, field := range key.fields {
+			merged.fields[name] = anyKey(merged.fields[name], field)
+		}
+	}
+	return merged
+}
 
 // keyTracer follows the keys through one query, and keeps the first refusal.
 type keyTracer struct {
@@ -37,12 +56,23 @@ func (q *Query) checkIdentities(ctx context.Context, sources []Source) error {
 // compare checks keys against those at the same positions.
 func (t *keyTracer) compare(left, right []identity) {
 	for i := range min(len(left), len(right)) {
-		a, b := left[i], right[i]
-		if t.err == nil && a.types != "" && b.types != "" && a.types != b.types {
+		t.findLikes(left[i], right[i])
+		t.findLikes(right[i], left[i])
+		for name, field := range left[i].fields {
+			t.compare([]identity{field}, []identity{right[i].fields[name]})
+		}
+	}
+}
+
+// findLikes refuses a key that may be of an identity which the key that it is compared with never has.
+func (t *keyTracer) findLikes(a, b identity) {
+	for _, types := range slices.Sorted(maps.Keys(a.relations)) {
+		if t.err == nil && len(b.relations) > 0 && b.relations[types] == "" {
+			others := slices.Min(slices.Collect(maps.Keys(b.relations)))
 			t.err = messages.ErrInvalid.Errorf("the %s of %q cannot be compared with that of %q: "+
 				"their identities are (%s) and (%s), and equal values of unlike types have different keys, "+
 				"so compare the identity columns themselves",
-				messages.IDColumn, a.relation, b.relation, a.types, b.types)
+				messages.IDColumn, a.relations[types], b.relations[others], types, others)
 		}
 	}
 }
@@ -78,15 +108,19 @@ func (t *keyTracer) combine(n node, left, right keyTable) keyTable {
 		t.compare(left.keys(), right.keys())
 		return left
 	}
-	// A union's column is a key only if both sides give it keys that are alike.
-	if len(left.keys()) != len(right.keys()) || left.partial || n["setop_type"] == "UNION_BY_NAME" {
-		return keyTable{partial: true}
+	if n["setop_type"] != "UNION_BY_NAME" {
+		left.addRows(right.keys())
+		return left
 	}
-	for i, key := range right.keys() {
-		if left.columns[i].key.types != key.types {
-			left.columns[i].key = identity{}
+	for _, c := range right.columns {
+		i := slices.IndexFunc(left.columns, func(other keyColumn) bool { return sameName(other.name, c.name) })
+		if i < 0 {
+			left.columns = append(left.columns, c)
+		} else {
+			left.columns[i].key = anyKey(left.columns[i].key, c.key)
 		}
 	}
+	left.partial = left.partial || right.partial
 	return left
 }
 
@@ -94,9 +128,8 @@ func (t *keyTracer) selection(n node, at *keyScope) keyTable {
 	merges := t.from(child(n, "from_table"), at)
 	var result keyTable
 	for _, item := range elements[node](n["select_list"]) {
-		keys := t.expression(item, at)
 		if len(starsOf(item)) > 0 {
-			result.addStar(item, at.tables)
+			result.addStar(item, at.tables, t.replacements(item, at))
 			// A column that a join merges is there once, so the positions after it are not known.
 			result.partial = result.partial || merges
 			continue
@@ -105,15 +138,28 @@ func (t *keyTracer) selection(n node, at *keyScope) keyTable {
 		if names := elements[string](item["column_names"]); column.name == "" && len(names) > 0 {
 			column.name = names[len(names)-1]
 		}
-		if len(keys) == 1 {
-			column.key = keys[0]
-		}
+		column.key = t.each([]node{item}, at)[0]
 		result.columns = append(result.columns, column)
 	}
 	// The other clauses see the aliases too, after the tables' own columns.
 	at.tables = append(at.tables, keyTable{columns: result.columns})
 	t.parts(n, at, "cte_map", "from_table", "select_list")
 	return result
+}
+
+// replacements checks an item with a star, and returns the columns of its REPLACE clause.
+func (t *keyTracer) replacements(item node, at *keyScope) keyTable {
+	if item["class"] == "STAR" {
+		t.parts(item, at, "replace_list")
+	} else {
+		t.expression(item, at)
+	}
+	var table keyTable
+	for _, replaced := range elements[node](item["replace_list"]) {
+		key := t.each([]node{child(replaced, "value")}, at)[0]
+		table.columns = append(table.columns, keyColumn{name: text(replaced, "key"), key: key})
+	}
+	return table
 }
 
 // from adds a FROM clause's tables to a scope, and reports whether a join merges some of their columns.
@@ -134,8 +180,22 @@ func (t *keyTracer) from(n node, at *keyScope) (merges bool) {
 		}
 	case "PIVOT":
 		t.from(child(n, "source"), &keyScope{outer: at})
+	case "EXPRESSION_LIST":
+		table = keyTable{}
+		for _, row := range list(n, "values") {
+			for i := len(table.columns); i < len(elements[node](row)); i++ {
+				table.columns = append(table.columns, keyColumn{name: valuesColumn(i)})
+			}
+			table.addRows(t.each(elements[node](row), at))
+		}
 	default:
-		t.parts(n, at)
+		function := child(n, "function")
+		if isCallOf(function, "unnest") {
+			table = keyTable{columns: []keyColumn{{name: "unnest", key: t.each([]node{function}, at)[0]}}}
+			table.partial = len(list(n, "column_name_alias")) == 0 // it may give a struct's fields
+		} else {
+			t.parts(n, at)
+		}
 	}
 	at.tables = append(at.tables, table.renamed(name, n["column_name_alias"]))
 	return false
@@ -192,50 +252,4 @@ func (t *keyTracer) parts(n node, at *keyScope, done ...string) {
 			return part["class"] == nil
 		})
 	}
-}
-
-// keyKeepers are the functions that give one of their first argument's values, or another spelling of it.
-var keyKeepers = []string{
-	"min", "max", "first", "last", "any_value", "arg_min", "arg_max", "hex", "to_hex", "base64", "to_base64",
-}
-
-// expression checks an expression, and returns the key that it is, or those in the row that it is.
-func (t *keyTracer) expression(n node, at *keyScope) []identity {
-	switch {
-	case n["class"] == "COLUMN_REF":
-		return []identity{at.find(elements[string](n["column_names"]))}
-	case n["class"] == "CAST":
-		return t.expression(child(n, "child"), at)
-	case n["class"] == "COMPARISON":
-		t.compare(t.expression(child(n, "left"), at), t.expression(child(n, "right"), at))
-	case n["type"] == "COMPARE_IN":
-		sides := elements[node](n["children"])
-		value := t.expression(sides[0], at)
-		for _, candidate := range sides[1:] {
-			t.compare(value, t.expression(candidate, at))
-		}
-	case n["class"] == "SUBQUERY":
-		keys := t.query(child(child(n, "subquery"), "node"), at).keys()
-		if n["subquery_type"] == "SCALAR" {
-			return keys
-		}
-		t.compare(t.expression(child(n, "child"), at), keys)
-	case isCallOf(n, "row"), isCallOf(n, keyKeepers...):
-		keys := make([]identity, len(argumentsOf(n)))
-		for i, argument := range argumentsOf(n) {
-			if inner := t.expression(argument, at); len(inner) == 1 {
-				keys[i] = inner[0]
-			}
-		}
-		t.parts(n, at, "arguments")
-		if isCallOf(n, "row") {
-			return keys
-		}
-		return keys[:min(1, len(keys))]
-	case isLambda(n): // its parameters may hide any bare name
-		t.parts(n, &keyScope{outer: at, tables: []keyTable{{partial: true}}})
-	default:
-		t.parts(n, at)
-	}
-	return nil
 }

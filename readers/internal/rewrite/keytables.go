@@ -31,6 +31,13 @@ func (table keyTable) keys() []identity {
 	return keys
 }
 
+// addRows lets a table's columns have some more keys, by position.
+func (table *keyTable) addRows(keys []identity) {
+	for i := 0; !table.partial && i < min(len(keys), len(table.columns)); i++ {
+		table.columns[i].key = anyKey(table.columns[i].key, keys[i])
+	}
+}
+
 // renamed gives a table a name, and its first columns theirs.
 func (table keyTable) renamed(name string, columns any) keyTable {
 	aliases := elements[string](columns)
@@ -61,8 +68,8 @@ func findColumn(tables []keyTable, table, column string) (key identity, settled 
 }
 
 // addStar adds the columns that an item with a star gives.
-func (table *keyTable) addStar(item node, from []keyTable) {
-	if item["class"] != "STAR" || item["expr"] != nil || hasAny(item, "replace_list", "rename_list") {
+func (table *keyTable) addStar(item node, from []keyTable, replacements keyTable) {
+	if item["class"] != "STAR" || item["expr"] != nil {
 		table.partial = true
 		return
 	}
@@ -75,24 +82,51 @@ func (table *keyTable) addStar(item node, from []keyTable) {
 		matched = true
 		table.partial = table.partial || source.partial
 		for _, c := range source.columns {
-			excluded := slices.ContainsFunc(elements[node](item["qualified_exclude_list"]), func(e node) bool {
-				return sameName(text(e, "table"), source.name) && sameName(text(e, "column"), c.name)
-			})
-			if !c.hidden && !excluded && !hasName(elements[string](item["exclude_list"]), c.name) {
-				table.columns = append(table.columns, c)
+			if c.hidden || excludes(item, source.name, c.name) {
+				continue
 			}
+			if key, isReplaced := findColumn([]keyTable{replacements}, "", c.name); isReplaced {
+				c.key = key
+			}
+			c.name = nameUnder(item, source.name, c.name)
+			table.columns = append(table.columns, c)
 		}
 	}
 	table.partial = table.partial || !matched
 }
 
-// find returns the key that a column's name, with or without its table's, stands for.
-func (at *keyScope) find(names []string) identity {
-	if len(names) == 1 {
-		names = []string{"", names[0]}
+// excludes reports whether a star leaves out a column of a table.
+func excludes(star node, table, column string) bool {
+	isColumn := func(e node) bool { return sameName(text(e, "table"), table) && sameName(text(e, "column"), column) }
+	return hasName(elements[string](star["exclude_list"]), column) ||
+		slices.ContainsFunc(elements[node](star["qualified_exclude_list"]), isColumn)
+}
+
+// nameUnder returns the name that a star gives to a column of a table.
+func nameUnder(star node, table, column string) string {
+	for _, entry := range elements[node](star["rename_list"]) {
+		old := child(entry, "key")
+		if sameName(text(old, "column"), column) && (text(old, "table") == "" || sameName(text(old, "table"), table)) {
+			return text(entry, "value")
+		}
 	}
-	for ; at != nil && len(names) == 2; at = at.outer {
-		if key, settled := findColumn(at.tables, names[0], names[1]); settled {
+	return column
+}
+
+// find returns the key that a name stands for: a column's, with or without its table's, and then any fields'.
+func (at *keyScope) find(names []string) identity {
+	isNamed := func(table keyTable) bool { return sameName(table.name, names[0]) }
+	for ; at != nil && len(names) > 0; at = at.outer {
+		table, rest := "", names
+		if len(names) > 1 && slices.ContainsFunc(at.tables, isNamed) {
+			table, rest = names[0], names[1:]
+		}
+		key, settled := findColumn(at.tables, table, rest[0])
+		for _, name := range rest[1:] {
+			key = key.field(name)
+		}
+		// A table with unknown columns does not hide an outer table's name.
+		if settled && (table != "" || len(names) == 1 || key.relations != nil || key.fields != nil) {
 			return key
 		}
 	}

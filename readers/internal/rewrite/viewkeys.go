@@ -34,7 +34,7 @@ func (q *Query) keyTables(ctx context.Context, sources []Source) []keyTable {
 			tables[i].columns = append(tables[i].columns, keyColumn{name: name, key: key})
 		}
 		if hasName(source.System, messages.IDColumn) {
-			key := identity{source.Relation, source.Identity}
+			key := identity{relations: map[string]string{source.Identity: source.Relation}}
 			tables[i].columns = append(tables[i].columns, keyColumn{name: messages.IDColumn, key: key, hidden: true})
 		}
 	}
