@@ -19,12 +19,17 @@ type choices struct{ of []Origin }
 
 // OrSpelledAs returns an origin of the same kind, whose value may also be any literal that others may be.
 func (o Origin) OrSpelledAs(others ...Origin) Origin {
-	return Origin{Kind: kindOf(o), choices: &choices{append([]Origin{o}, others...)}}
+	return Origin{Kind: kindOf(o), choices: &choices{append([]Origin{o}, others...)}}.OrTypedAs(o)
 }
 
 // Field returns the origin of a struct's field, or of a map's value.
 func (o Origin) Field(name string) Origin {
-	return Origin{Kind: kindOf(o), choices: &choices{fieldsOf(spelledIn([]Origin{o}, true), name, -1)}}
+	numbers := numbersIn([]Origin{o})
+	return Origin{
+		Kind:    kindOf(o),
+		choices: &choices{fieldsOf(spelledIn([]Origin{o}, true), name, -1)},
+		numbers: slices.Concat(within(messages.FoldName(name), numbers), within(mapValue, numbers)),
+	}
 }
 
 // spelledIn returns the values that are spelled out among some origins and their choices.
@@ -64,9 +69,12 @@ func fieldsOf(spelled []Origin, name string, index int) []Origin {
 	return fields
 }
 
-// Check refuses an origin with a literal or a parameter that would be stored as another value,
+// Check refuses an origin with a literal, a parameter or a decimal that would be stored as another value,
 // once DuckDB has given it the type from. [Origin.Convert] cannot tell that from the cell.
 func (o Origin) Check(to, from messages.Type) error {
+	if err := checkScales(numbersIn([]Origin{o}), from); err != nil {
+		return err
+	}
 	if o.Kind < Constant && o.choices == nil || o.Known() {
 		return nil
 	}

@@ -58,6 +58,11 @@ func (o Origin) value(to, from messages.Type, cell []byte) (any, error) {
 		return o.knownValue(to)
 	case len(from.Fields) > 0:
 		return o.nestedValue(to, from, cell)
+	}
+	if err := o.checkNumber(to, from, cell); err != nil {
+		return nil, err
+	}
+	switch {
 	case o.Kind == Quoted && from.Kind == messages.KindText:
 		return String(cell).value(to)
 	case to.Kind == messages.KindDate && isTimestamp(from):
@@ -91,7 +96,7 @@ func (o Origin) nestedValue(to, from messages.Type, cell []byte) (any, error) {
 		kind = Tuple
 	}
 	return nested(kind, names, len(cells), to, func(i int, to messages.Type) (any, error) {
-		return o.part(i).value(to, from.Fields[i%len(from.Fields)].Type, cells[i])
+		return o.part(i, from).value(to, from.Fields[i%len(from.Fields)].Type, cells[i])
 	})
 }
 

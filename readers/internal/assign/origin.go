@@ -1,6 +1,10 @@
 package assign
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/leatdb/leat/messages"
+)
 
 // Origin says where a written value comes from. The zero Origin is [Passed].
 type Origin struct {
@@ -9,7 +13,8 @@ type Origin struct {
 	Parts []Origin // a list's elements, a struct's fields, or a map's keys and values in turn
 	Names []string // of a [Struct]'s fields
 
-	choices *choices // of an origin that [OneOf] made
+	choices *choices     // of an origin that [OneOf] made
+	numbers []numberType // those of the columns and casts that it may pass on
 }
 
 // Kind is the family of an [Origin].
@@ -48,7 +53,7 @@ func OneOf(origins ...Origin) Origin {
 	if len(origins) == 1 && origins[0].Kind < Constant {
 		return origins[0]
 	}
-	return Origin{Kind: kindOf(origins...), choices: &choices{slices.Clone(origins)}}
+	return Origin{Kind: kindOf(origins...), choices: &choices{slices.Clone(origins)}, numbers: numbersIn(origins)}
 }
 
 // kindOf returns the kind of [OneOf].
@@ -78,13 +83,20 @@ func kindOf(origins ...Origin) Kind {
 	return Null
 }
 
-// part returns the origin of a nested value's i-th part.
-func (o Origin) part(i int) Origin {
+// part returns the origin of a nested value's i-th part, given the value's type.
+func (o Origin) part(i int, t messages.Type) Origin {
 	if o.Kind > Constant && i < len(o.Parts) {
 		return o.Parts[i]
 	}
-	return Origin{Kind: kindOf(o)}
+	return Origin{Kind: kindOf(o), numbers: within(stepTo(t, i%len(t.Fields)), o.numbers)}
 }
 
-// Cast returns the origin of a value that has been cast. It has the type that was asked for, so it is not a literal.
-func (o Origin) Cast() Origin { return Origin{Kind: kindOf(o, Origin{})} }
+// Cast returns the origin of a value that has been cast to a type with some parts.
+// It has the type that was asked for, so it is not a literal.
+func (o Origin) Cast(parts ...messages.Type) Origin {
+	cast := Origin{Kind: kindOf(o, Origin{})}
+	for i := 0; cast.Kind == Passed && i < len(parts); i++ {
+		cast = cast.OrTypedAs(OfType(parts[i]))
+	}
+	return cast
+}

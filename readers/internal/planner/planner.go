@@ -91,9 +91,20 @@ func (p *planner) describeResult(ctx context.Context, request Request) error {
 		Schema:      described.schema,
 		Memory:      request.Memory,
 		Fingerprint: fingerprint(request.Statement, request.Query, described.arguments),
-		Written:     assign.Writer(described.schema, p.outline.Origins(described.schema)),
+		Written:     assign.Writer(described.schema, p.outline.Origins(described.schema, p.boundColumns())),
 	}
 	return p.noteUnstorable(ctx, described)
+}
+
+// boundColumns returns the columns that the query sees in each relation that it reads.
+func (p *planner) boundColumns() map[string][]messages.Column {
+	columns := map[string][]messages.Column{}
+	for _, relation := range p.relations {
+		for _, c := range relation.ColumnsAt(p.boundAt) {
+			columns[relation.Name] = append(columns[relation.Name], c.Column)
+		}
+	}
+	return columns
 }
 
 // checkDeterministic refuses a query whose result could change without a commit.

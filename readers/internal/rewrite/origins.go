@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/internal/assign"
@@ -24,15 +25,58 @@ type traced struct {
 
 func isSeveral(c traced) bool { return c.several }
 
-// tracer knows the parameters' values, and the columns of the WITH clauses in force by their folded names.
+// tracer knows the parameters' values, and the columns of the relations and WITH clauses by their folded names.
 type tracer struct {
 	params map[string]any
+	stored map[string][]traced
 	ctes   map[string][]traced
+	outer  []traced // what a name may mean if its own FROM clause lacks it
+}
+
+// tracer returns the tracer for a query that has been rewritten.
+func (q *Query) tracer() tracer {
+	t := tracer{params: q.params, stored: map[string][]traced{}}
+	for i, schema := range q.schemas {
+		if schema != nil {
+			t.stored[sourcePrefix+strconv.Itoa(i)] = storedColumns(schema.Columns())
+		}
+	}
+	return t
+}
+
+func storedColumns(stored []messages.Column) []traced {
+	columns := make([]traced, len(stored))
+	for i, c := range stored {
+		columns[i] = traced{name: c.Name, origin: assign.OfType(c.Type)}
+	}
+	return columns
+}
+
+// typesOf returns an origin that may be any number that some columns pass on.
+func typesOf(columns []traced) assign.Origin {
+	origins := make([]assign.Origin, len(columns))
+	for i, c := range columns {
+		origins[i] = c.origin
+	}
+	return assign.Origin{}.OrTypedAs(origins...)
 }
 
 // Origins returns the origin of each of the query's columns, given its result.
 func (q *Query) Origins(result *messages.Schema) []assign.Origin {
-	columns := tracer{params: q.params}.query(q.root)
+	return q.tracer().origins(q.root, result)
+}
+
+// Origins is [Query.Origins], given the columns of the relations that the query reads.
+func (o *Outline) Origins(result *messages.Schema, relations map[string][]messages.Column) []assign.Origin {
+	t := tracer{params: o.q.params, stored: map[string][]traced{}}
+	for name, columns := range relations {
+		t.stored[messages.FoldName(name)] = storedColumns(columns)
+	}
+	return t.origins(o.q.root, result)
+}
+
+func (t tracer) origins(root node, result *messages.Schema) []assign.Origin {
+	columns := t.query(root)
 	// Columns before the first run of unknown ones, and after the last, can be matched by position.
 	first, last := slices.IndexFunc(columns, isSeveral), 0
 	for i, c := range columns {
@@ -41,7 +85,7 @@ func (q *Query) Origins(result *messages.Schema) []assign.Origin {
 		}
 	}
 	// An unnest of a struct makes several columns of one item, so the places of the others are then unsure.
-	spreads := contains(q.root, func(n node) bool { return isCallOf(n, "unnest", "unlist") })
+	spreads := contains(root, func(n node) bool { return isCallOf(n, "unnest", "unlist") })
 	origins := make([]assign.Origin, result.Len())
 	for i := range origins {
 		switch fromEnd := i + len(columns) - len(origins); {
@@ -50,7 +94,7 @@ func (q *Query) Origins(result *messages.Schema) []assign.Origin {
 		case first >= 0 && !spreads && fromEnd > last:
 			origins[i] = columns[fromEnd].origin
 		default:
-			origins[i] = named(columns, []string{result.Column(i).Name})
+			origins[i] = t.named(columns, []string{result.Column(i).Name})
 		}
 	}
 	for _, c := range columns {
@@ -61,11 +105,20 @@ func (q *Query) Origins(result *messages.Schema) []assign.Origin {
 	return origins
 }
 
-// Origins is [Query.Origins].
-func (o *Outline) Origins(result *messages.Schema) []assign.Origin { return o.q.Origins(result) }
-
 // named returns the origin of what a column reference may mean.
-func named(columns []traced, names []string) assign.Origin {
+func (t tracer) named(columns []traced, names []string) assign.Origin {
+	if found := meanings(columns, names); found != nil {
+		return assign.OneOf(found...)
+	}
+	origin := assign.Origin{}.OrTypedAs(meanings(t.outer, names)...)
+	if slices.ContainsFunc(columns, isSeveral) { // it may be any of them under another name
+		return origin.OrTypedAs(typesOf(columns))
+	}
+	return origin
+}
+
+// meanings returns the origins of the columns, or of their fields, that have a name.
+func meanings(columns []traced, names []string) []assign.Origin {
 	var found []assign.Origin
 	for _, c := range columns {
 		var fields []string
@@ -83,7 +136,7 @@ func named(columns []traced, names []string) assign.Origin {
 		}
 		found = append(found, origin)
 	}
-	return assign.OneOf(found...)
+	return found
 }
 
 // with returns the tracer for the inside of a query, which may have a WITH clause.
@@ -99,7 +152,8 @@ func (t tracer) knowing(name string, columns []traced) tracer {
 	ctes := map[string][]traced{}
 	maps.Copy(ctes, t.ctes)
 	ctes[messages.FoldName(name)] = columns
-	return tracer{t.params, ctes}
+	t.ctes = ctes
+	return t
 }
 
 func (t tracer) query(n node) []traced {
@@ -107,9 +161,12 @@ func (t tracer) query(n node) []traced {
 	switch n["type"] {
 	case "SELECT_NODE":
 		from := t.table(child(n, "from_table"))
+		t.outer = slices.Concat(t.outer, from)
 		var columns []traced
 		for _, item := range elements[node](n["select_list"]) {
-			columns = append(columns, t.item(item, from)...)
+			given := t.item(item, from)
+			columns = append(columns, given...)
+			t.outer = append(t.outer, given...)
 		}
 		return columns
 	case "RECURSIVE_CTE_NODE":
@@ -132,6 +189,14 @@ func united(left, right []traced, byName bool) []traced {
 	case byName:
 		return unordered(all)
 	case len(left) != len(right) || slices.ContainsFunc(all, isSeveral):
+		ofLeft, ofRight := typesOf(left), typesOf(right)
+		for i := range all {
+			other := ofLeft
+			if i < len(left) {
+				other = ofRight
+			}
+			all[i].origin = all[i].origin.OrTypedAs(other)
+		}
 		for _, side := range [][]traced{left, right} {
 			if !slices.ContainsFunc(side, isSeveral) {
 				all = append(all, traced{several: true, side: side})
@@ -174,7 +239,9 @@ func (t tracer) table(n node) []traced {
 	case n["join_type"] == "SEMI", n["join_type"] == "ANTI":
 		return t.table(child(n, "left"))
 	case n["type"] == "JOIN":
-		both := slices.Concat(t.table(child(n, "left")), t.table(child(n, "right")))
+		left := t.table(child(n, "left"))
+		t.outer = slices.Concat(t.outer, left)
+		both := slices.Concat(left, t.table(child(n, "right")))
 		if n["ref_type"] == "NATURAL" || len(list(n, "using_columns")) > 0 {
 			return unordered(both)
 		}
@@ -195,6 +262,8 @@ func (t tracer) table(n node) []traced {
 		columns = []traced{{name: name, origin: t.expression(function, nil)}, {several: true}}
 	case t.ctes[messages.FoldName(name)] != nil:
 		columns = t.ctes[messages.FoldName(name)]
+	case t.stored[messages.FoldName(name)] != nil:
+		columns = t.stored[messages.FoldName(name)]
 	}
 	return renamed(columns, cmp.Or(text(n, "alias"), name), n["column_name_alias"])
 }
@@ -211,16 +280,28 @@ func (t tracer) item(item node, from []traced) []traced {
 	if isPlainStar(item) {
 		return from
 	}
-	var columns []traced
-	if table := text(item, "relation_name"); item["class"] == "STAR" {
-		isOthers := func(c traced) bool { return table != "" && !sameName(c.table, table) }
-		columns = slices.DeleteFunc(slices.Clone(from), isOthers)
+	if item["class"] != "STAR" {
+		return []traced{{several: true, origin: typesOf(from)}}
 	}
+	table := text(item, "relation_name")
+	columns := slices.DeleteFunc(slices.Clone(from), func(c traced) bool {
+		return table != "" && !sameName(c.table, table) || !c.several && excludes(item, c.table, c.name)
+	})
 	for _, replaced := range elements[node](item["replace_list"]) {
 		origin := assign.OneOf(t.expression(child(replaced, "value"), from))
-		name := text(replaced, "key")
-		columns = slices.DeleteFunc(columns, func(c traced) bool { return sameName(c.name, name) })
-		columns = append(columns, traced{name: name, origin: origin})
+		column := traced{name: text(replaced, "key"), origin: origin}
+		isReplaced := func(c traced) bool { return sameName(c.name, column.name) }
+		place := slices.IndexFunc(columns, isReplaced)
+		if place < 0 {
+			place = len(columns)
+		}
+		columns = slices.Insert(slices.DeleteFunc(columns, isReplaced), place, column)
 	}
-	return unordered(columns)
+	if len(columns) == 0 { // it is the fields of a struct
+		return []traced{{several: true, origin: typesOf(from)}}
+	}
+	if item["expr"] != nil || hasAny(item, "rename_list") || slices.ContainsFunc(from, isSeveral) {
+		return unordered(columns)
+	}
+	return columns
 }

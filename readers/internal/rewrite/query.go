@@ -35,9 +35,10 @@ type Source struct {
 	Columns []string // the relation's own
 	System  []string // those of the reference's that the relation has
 
-	Relation string // its name
-	Identity string // the types of its identity's columns, if it has one
-	View     *View  // set if it is a view that may hold keys
+	Relation string           // its name
+	Schema   *messages.Schema // its own columns at present
+	Identity string           // the types of its identity's columns, if it has one
+	View     *View            // set if it is a view that may hold keys
 }
 
 // Resolver returns the source for a reference.
@@ -47,10 +48,11 @@ type Resolver func(context.Context, Reference) (Source, error)
 type Query struct {
 	duck    DuckDB
 	root    node
-	sources []string       // the SQL for each reference, by its number
-	params  map[string]any // their values, by name
-	uses    map[string]int // of each parameter
-	copied  int            // how many expressions the rewrite has copied
+	sources []string           // the SQL for each reference, by its number
+	schemas []*messages.Schema // of each reference's relation
+	params  map[string]any     // their values, by name
+	uses    map[string]int     // of each parameter
+	copied  int                // how many expressions the rewrite has copied
 }
 
 // sourcePrefix starts the name of a reference's common table expression.
@@ -86,6 +88,9 @@ func (q *Query) rewrite(ctx context.Context, resolve Resolver, functions Functio
 	}
 	if err := q.checkIdentities(ctx, resolved); err != nil {
 		return err
+	}
+	for _, source := range resolved {
+		q.schemas = append(q.schemas, source.Schema)
 	}
 	w.keepParameters()
 	return nil

@@ -5,7 +5,9 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/internal/assign"
 	"github.com/leatdb/leat/readers/statement"
 )
@@ -17,7 +19,7 @@ func (q *Query) Assignments(ctx context.Context) (Text, []assign.Origin, error) 
 	if err := statement.CheckParameters(q.uses, q.params); err != nil {
 		return Text{}, nil, err
 	}
-	t := tracer{params: q.params}.with(q.root)
+	t := q.tracer().with(q.root)
 	table := child(q.root, "from_table")
 	items := elements[node](q.root["select_list"])
 	var from []traced
@@ -25,6 +27,7 @@ func (q *Query) Assignments(ctx context.Context) (Text, []assign.Origin, error) 
 		items = elements[node](rows[0])
 	} else {
 		from = t.table(table)
+		t.outer = from
 	}
 	origins := make([]assign.Origin, len(items))
 	for i, item := range items {
@@ -64,11 +67,11 @@ func (t tracer) expression(n node, from []traced) assign.Origin {
 	case "VALUE_PARAMETER":
 		return assign.Origin{Kind: assign.Constant, Value: t.params[parameterName(n)]}
 	case "COLUMN_REF":
-		return named(from, elements[string](n["column_names"]))
+		return t.named(from, elements[string](n["column_names"]))
 	case "POSITIONAL_REFERENCE":
-		return assign.Origin{}
+		return typesOf(from)
 	case "OPERATOR_CAST":
-		return t.expression(child(n, "child"), from).Cast()
+		return t.expression(child(n, "child"), from).Cast(numberTypesIn(child(n, "type_expr"))...)
 	case "ARRAY_CONSTRUCTOR":
 		return assign.Origin{Kind: assign.List, Parts: each(children...)}
 	case "ARRAY_EXTRACT", "ARRAY_SLICE", "STRUCT_EXTRACT":
@@ -92,6 +95,28 @@ func (t tracer) expression(n node, from []traced) assign.Origin {
 		return assign.OneOf(origins...)
 	}
 	return assign.Origin{Kind: assign.Computed}
+}
+
+// numberTypesIn returns the types in a cast's target that may be numbers.
+func numberTypesIn(target node) []messages.Type {
+	var types []messages.Type
+	visit(target, func(n node) bool {
+		name := messages.FoldName(text(n, "type_name"))
+		var sizes []string
+		for _, size := range elements[node](n["children"]) {
+			sizes = append(sizes, text(child(size, "literal"), "text"))
+		}
+		if sizes != nil {
+			name += "(" + strings.Join(sizes, ",") + ")"
+		}
+		if hasName([]string{"hugeint", "uhugeint", "int128", "uint128"}, name) { // which no column can have
+			types = append(types, messages.Type{Kind: messages.KindHugeInt})
+		} else if t, err := messages.ParseType(name); err == nil {
+			types = append(types, t)
+		}
+		return true
+	})
+	return types
 }
 
 func literalOrigin(literal node) assign.Origin {

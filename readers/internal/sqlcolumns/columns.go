@@ -41,6 +41,7 @@ func All(relation *journal.Relation) []string {
 // Source describes the columns that a reference to a relation may use. The caller fills in the SQL.
 func Source(relation *journal.Relation, reference rewrite.Reference) rewrite.Source {
 	source := rewrite.Source{Columns: Own(relation), Relation: relation.Name, Identity: identityTypes(relation)}
+	source.Schema = relation.Schema()
 	for _, name := range System(relation.Definition()) {
 		if slices.Contains(reference.System, name) {
 			source.System = append(source.System, name)
