@@ -25,7 +25,6 @@ func TestALiteralThatAnotherTypeWouldChangeIsRefused(t *testing.T) {
 		"FROM (FROM range(0)) UNION ALL SELECT 1e0 UNION SELECT 9007199254740993":   "b",
 		"SELECT coalesce(NULL::DATE, '2024-01-01 12:00')":                           "dt",
 		"SELECT CASE WHEN true THEN '2024-01-02 12:00' ELSE current_date END":       "dt",
-		"SELECT coalesce(NULL::INT, '1.6')":                                         "i",
 		"VALUES (coalesce(NULL::INT, '1.6'))":                                       "i",
 		"SELECT true UNION ALL SELECT 2":                                            "i",
 		"SELECT 1.6 UNION ALL SELECT 1 + 1":                                         "i",
@@ -42,6 +41,7 @@ func TestALiteralThatAnotherTypeWouldChangeIsRefused(t *testing.T) {
 	}
 	refused(t, db, "INSERT INTO u (b) SELECT ? UNION ALL SELECT 1e0", leat.ErrInvalid, "9007199254740993", 1<<53+1)
 	refused(t, db, "INSERT INTO u (i) SELECT coalesce(?, 1 + 1)", leat.ErrInvalid, "1.6", 1.6)
+	refused(t, db, "INSERT INTO u (i) SELECT coalesce(NULL::INT, '1.6')", leat.ErrInvalid, `"1.6" would be rounded`)
 	expect(t, db, "SELECT count(*) AS n FROM u", "n: 0")
 
 	exec(t, db, "CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, NULL)")

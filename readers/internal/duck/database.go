@@ -80,7 +80,7 @@ func (db *DB) configure() error {
 		return err
 	}
 	defer conn.Release()
-	if err := conn.replaceTimeCasts(); err != nil {
+	if err := conn.replaceTextCasts(); err != nil {
 		return err
 	}
 	if err := conn.defineCostCheck(); err != nil {

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"time"
+	"unsafe"
 
 	capi "github.com/duckdb/duckdb-go-bindings"
 
@@ -51,6 +52,11 @@ func (u timestampUnit) parse(text string) (int64, bool) {
 		return count/u.coarse - 1, true
 	}
 	return count / u.coarse, true
+}
+
+func (u timestampUnit) store(text string, data unsafe.Pointer, row int) (ok bool) {
+	*slotAt[int64](data, row), ok = u.parse(text)
+	return ok
 }
 
 func (u timestampUnit) refusal(text string) string {

@@ -29,7 +29,7 @@ func boundSources(state *journal.State, moment timeline.Moment, current rewrite.
 		columns := relation.ColumnsAt(moment)
 		ordered := slices.Contains(reference.System, rewrite.OrderColumn)
 		source := sqlcolumns.Source(relation, reference)
-		source.Columns, source.View = nil, sqlcolumns.View(state, relation)
+		source.Columns, source.Types, source.View = nil, nil, sqlcolumns.View(state, relation)
 		reference.Terms = currentTerms(reference.Terms, columns, source.System)
 		if ordered && !relation.HasRows() {
 			reference.System = append(slices.Clip(reference.System), messages.SeqColumn)
@@ -45,6 +45,7 @@ func boundSources(state *journal.State, moment timeline.Moment, current rewrite.
 				value = "bound." + messages.QuoteName(c.Current)
 			}
 			source.Columns = append(source.Columns, c.Name)
+			source.Types = append(source.Types, c.Type)
 			items = append(items, value+" AS "+messages.QuoteName(c.Name))
 		}
 		items = append(items, source.System...)

@@ -79,6 +79,7 @@ func (p *planner) listSource(
 			source.System = append(source.System, c.Name)
 		} else {
 			source.Columns = append(source.Columns, c.Name)
+			source.Types = append(source.Types, c.Type)
 		}
 	}
 	listType = messages.Type{Kind: messages.KindList, Fields: []messages.Field{{Type: rowType}}}

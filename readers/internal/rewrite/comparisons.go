@@ -29,6 +29,14 @@ func (w *walker) compareExactly(n node) error {
 	if err := w.typeList(written); err != nil {
 		return err
 	}
+	// A subquery runs even in a branch that is never taken, and its cast of the list would refuse to round.
+	if candidates := unnestedIn(written); isCallOf(candidates, "cast_to_type") {
+		var unused []any
+		for _, check := range elements[node](checks) {
+			unused = append(unused, when(child(check, "when_expr"), null()))
+		}
+		become(candidates, caseOf(unused, candidates))
+	}
 	become(n, caseOf(checks, written))
 	w.edits++
 	return nil

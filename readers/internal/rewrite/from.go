@@ -43,6 +43,10 @@ func (w *walker) table(n node, at place, terms []Term) error {
 	default:
 		return messages.ErrUnsupported.Errorf("a query cannot read from %v", n["type"])
 	}
+	w.noteJSON(n, elements[string](n["column_name_alias"])...)
+	if isCallOf(child(n, "function"), "json_each", "json_tree") {
+		w.jsonNames = append(w.jsonNames, "value", "atom")
+	}
 	if name == "" && w.breaksTies() {
 		name = at.scope.nameTable(n)
 	}
@@ -93,6 +97,7 @@ func (w *walker) named(n node, at place, terms []Term) error {
 	}
 	b.columns = slices.Concat(renamed, source.Columns[len(renamed):])
 	b.hidden = source.System
+	w.noteJSONColumns(b.columns, source.Types)
 	at.scope.bind(b)
 
 	cte := fmt.Sprint(sourcePrefix, len(w.sources))
@@ -117,6 +122,9 @@ func (w *walker) join(n node, at place, terms []Term) error {
 		if err := w.natural(n, at.scope.bindings[first:middle], at.scope.bindings[middle:]); err != nil {
 			return err
 		}
+	}
+	if err := w.checkMergedJSON(n, at); err != nil {
+		return err
 	}
 	if err := w.parts(n, at, "left", "right"); err != nil {
 		return err

@@ -43,7 +43,7 @@ func (q *Query) operand(n node) (Operand, bool) {
 		switch name := path(part); part["class"] {
 		case nil, "CONSTANT", "TYPE":
 		case "CAST": // an operand is evaluated as it was written, and the rewrite changes what this one means
-			fixed = fixed && !q.castsJSONToTime(part)
+			fixed = fixed && !q.castsJSONToTime(part) && !q.mayRoundText(part)
 		case "PARAMETER":
 			fixed = fixed && q.uses[parameterName(part)] == 1
 		case "FUNCTION":

@@ -31,9 +31,10 @@ type Reference struct {
 
 // Source is how a reference is read.
 type Source struct {
-	SQL     string   // a query that gives Columns and then System
-	Columns []string // the relation's own
-	System  []string // those of the reference's that the relation has
+	SQL     string          // a query that gives Columns and then System
+	Columns []string        // the relation's own
+	System  []string        // those of the reference's that the relation has
+	Types   []messages.Type // of Columns
 
 	Relation string           // its name
 	Schema   *messages.Schema // its own columns at present

@@ -18,6 +18,7 @@ type walker struct {
 	edits   int    // rises with each change that alters how an expression prints
 	removed []node // the parameters that were taken out of the query
 
+	jsonNames []string  // of the columns so far that may hold JSON
 	functions Functions // set if ties are to be broken
 }
 
@@ -97,6 +98,7 @@ func (w *walker) query(n node, at place) error {
 		if err := w.parts(cte, at.intoTable()); err != nil {
 			return err
 		}
+		w.noteJSON(cte, elements[string](child(cte, "value")["aliases"])...)
 		at = at.with(cte)
 	}
 	switch n["type"] {
@@ -147,6 +149,9 @@ func (w *walker) selection(n node, at place) error {
 		for _, item := range expanded {
 			if err := w.item(item, at); err != nil {
 				return err
+			}
+			if w.seemsJSON(item) {
+				w.jsonNames = append(w.jsonNames, text(item, "alias"))
 			}
 			items = append(items, item)
 			aliases = append(aliases, text(item, "alias"))
@@ -244,7 +249,13 @@ func (w *walker) expr(n node, at place) error {
 	if err := w.breakCallTies(n, at); err != nil {
 		return err
 	}
+	if w.mayRoundText(n) {
+		return w.keepRounding(n)
+	}
 	if err := w.keepOffsets(n); err != nil {
+		return err
+	}
+	if err := w.guardJSON(n); err != nil {
 		return err
 	}
 	return w.compareExactly(n)

@@ -42,6 +42,9 @@ func All(relation *journal.Relation) []string {
 func Source(relation *journal.Relation, reference rewrite.Reference) rewrite.Source {
 	source := rewrite.Source{Columns: Own(relation), Relation: relation.Name, Identity: identityTypes(relation)}
 	source.Schema = relation.Schema()
+	for _, c := range source.Schema.Columns() {
+		source.Types = append(source.Types, c.Type)
+	}
 	for _, name := range System(relation.Definition()) {
 		if slices.Contains(reference.System, name) {
 			source.System = append(source.System, name)

@@ -31,10 +31,11 @@ func View(state *journal.State, view *journal.Relation) *rewrite.View {
 			return source, err
 		}
 		var columns []messages.Column
-		source.Columns = nil
+		source.Columns, source.Types = nil, nil
 		for _, c := range relation.ColumnsAt(view.Bound()) {
 			columns = append(columns, c.Column)
 			source.Columns = append(source.Columns, c.Name)
+			source.Types = append(source.Types, c.Type)
 		}
 		for _, name := range source.System {
 			columns = append(columns, system.Schema().Column(system.Schema().Index(name)))
