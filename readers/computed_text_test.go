@@ -135,3 +135,13 @@ func TestAViewStallsAtTextOrJSONThatItWouldRound(t *testing.T) {
 		refused(t, db, "FROM v", leat.ErrStalled, "would be rounded")
 	}
 }
+
+func TestComputedTextWithATimeOfDayIsNotComparedAsItsDate(t *testing.T) {
+	t.Parallel()
+	db := open(t, `CREATE STREAM s (d DATE, noon TEXT, midnight TEXT, day TEXT);
+		INSERT INTO s VALUES ('1970-01-01', '1970-01-01 12:00:00', '1970-01-01T00:00:00+01:00', '1970-1-1')`)
+	refused(t, db, "FROM s WHERE d = noon", leat.ErrInvalid, "would be rounded")
+	refused(t, db, "FROM s WHERE d = (SELECT 'soon')", leat.ErrInvalid, "not a DATE")
+	expect(t, db, "SELECT d = midnight AS a, d = day AS b FROM s", "a b: true true")
+	expect(t, db, "SELECT d = noon::DATE AS a, d = '1970-01-01 12:00'::DATE AS b FROM s", "a b: true true")
+}

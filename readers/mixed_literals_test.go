@@ -23,8 +23,6 @@ func TestALiteralThatAnotherTypeWouldChangeIsRefused(t *testing.T) {
 		"SELECT 1.0000000000000000001 UNION ALL SELECT 1e0":                         "b",
 		"SELECT f FROM u UNION ALL SELECT 9007199254740993":                         "b",
 		"FROM (FROM range(0)) UNION ALL SELECT 1e0 UNION SELECT 9007199254740993":   "b",
-		"SELECT coalesce(NULL::DATE, '2024-01-01 12:00')":                           "dt",
-		"SELECT CASE WHEN true THEN '2024-01-02 12:00' ELSE current_date END":       "dt",
 		"VALUES (coalesce(NULL::INT, '1.6'))":                                       "i",
 		"SELECT true UNION ALL SELECT 2":                                            "i",
 		"SELECT 1.6 UNION ALL SELECT 1 + 1":                                         "i",
@@ -39,6 +37,8 @@ func TestALiteralThatAnotherTypeWouldChangeIsRefused(t *testing.T) {
 	} {
 		refused(t, db, "INSERT INTO u ("+column+") "+query, leat.ErrInvalid, fmt.Sprintf("column %q", column))
 	}
+	refused(t, db, "INSERT INTO u (dt) SELECT coalesce(NULL::DATE, '2024-01-01 12:00')", leat.ErrInvalid, "12:00")
+	refused(t, db, "INSERT INTO u (dt) SELECT if(true, '2024-01-02 12:00', current_date)", leat.ErrInvalid, "12:00")
 	refused(t, db, "INSERT INTO u (b) SELECT ? UNION ALL SELECT 1e0", leat.ErrInvalid, "9007199254740993", 1<<53+1)
 	refused(t, db, "INSERT INTO u (i) SELECT coalesce(?, 1 + 1)", leat.ErrInvalid, "1.6", 1.6)
 	refused(t, db, "INSERT INTO u (i) SELECT coalesce(NULL::INT, '1.6')", leat.ErrInvalid, `"1.6" would be rounded`)

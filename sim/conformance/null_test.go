@@ -43,6 +43,7 @@ func TestANullInsideJSONNeedsAPlaceThatTakesIt(t *testing.T) {
 	rig.Local(t, func(r *rig.Rig) {
 		const query = `SELECT '{"Counts":[1,null],"other":null}'::JSON AS j`
 		r.Refused(rig.ErrorOf(leat.Select[plain](r.Ctx, r.DB, query)), leat.ErrInvalid, "Counts", "null")
-		rig.Same(r, "the counts", rig.Need(leat.Select[optional](r.Ctx, r.DB, query))(r)[0].J.Counts, []*int{new(1), nil})
+		read := rig.Need(leat.Select[optional](r.Ctx, r.DB, query))(r)
+		rig.Same(r, "the counts", read[0].J.Counts, []*int{new(1), nil})
 	})
 }

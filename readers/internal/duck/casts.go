@@ -38,9 +38,10 @@ type textTarget interface {
 }
 
 // replaceTextCasts replaces those of DuckDB's casts that lose a part of what text says: a timestamp's offset, unless
-// the type has a zone, and the digits that a number's type lacks. Literals and comparisons go through these casts too.
+// the type has a zone, a date's time of day, and the digits that a number's type lacks. Literals and
+// comparisons go through these casts too.
 func (c *Conn) replaceTextCasts() error {
-	targets := exactNumberTypes()
+	targets := append(exactNumberTypes(), capi.CreateLogicalType(capi.TypeDate))
 	for id := range timestampUnits {
 		targets = append(targets, capi.CreateLogicalType(id))
 	}
@@ -85,6 +86,9 @@ func textTargetOf(vector capi.Vector) textTarget {
 	defer capi.DestroyLogicalType(&logical)
 	if unit, isTimestamp := timestampUnits[capi.GetTypeId(logical)]; isTimestamp {
 		return unit
+	}
+	if capi.GetTypeId(logical) == capi.TypeDate {
+		return exactDate{}
 	}
 	return exactNumberOf(logical)
 }

@@ -131,7 +131,7 @@ func TestCastsThatCannotBeOfJSONAreNotCopied(t *testing.T) {
 func TestARewrittenItemKeepsTheNameThatDuckDBGivesIt(t *testing.T) {
 	r := newRig(t)
 	const query = `SELECT repeat('a', n), n IN [1, NULL], j::TIMESTAMP, from_json(j, '"TIMESTAMP"'),
-		j::DATE < '2026-01-02 12:00' FROM (SELECT 1 AS n, '"2026-01-02"'::JSON AS j)`
+		j::TIMESTAMP < '2026-01-02 12:00:00.0000005' FROM (SELECT 1 AS n, '"2026-01-02"'::JSON AS j)`
 	plain, err := r.All(t.Context(), query, nil)
 	if err != nil {
 		t.Fatal(err)

@@ -7,15 +7,15 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-// The database's casts from text to an integer or a decimal refuse to round, so that those which DuckDB adds to a
-// comparison lose nothing. A cast that the user wrote is meant to round. So its text goes by way of a
+// The database's casts from text to an integer, a decimal or a date refuse to round, so that those which DuckDB adds
+// to a comparison lose nothing. A cast that the user wrote is meant to round. So its text goes by way of a
 // second name for a type, which has DuckDB's own casts.
 
 // roundingPrefix starts such a name.
 const roundingPrefix = "_leat_rounding_"
 
-// roundedBy gives each type of integer and decimal, by its folded name, the type that text goes by way of.
-// Decimals are too many to have a second name each, so for those it is the text that is renamed.
+// roundedBy gives each of those types, by its folded name, the type that text goes by way of.
+// For a decimal or a date, whose second name could not be cast back, it is the text that is renamed.
 var roundedBy = map[string]string{
 	"tinyint": "TINYINT", "int1": "TINYINT",
 	"smallint": "SMALLINT", "int2": "SMALLINT", "int16": "SMALLINT", "short": "SMALLINT",
@@ -26,30 +26,34 @@ var roundedBy = map[string]string{
 	"utinyint": "UTINYINT", "uint8": "UTINYINT", "usmallint": "USMALLINT", "uint16": "USMALLINT",
 	"uinteger": "UINTEGER", "uint32": "UINTEGER", "ubigint": "UBIGINT", "uint64": "UBIGINT",
 	"decimal": "VARCHAR", "dec": "VARCHAR", "numeric": "VARCHAR",
+	"date": "VARCHAR",
 }
 
 // neverText are functions that often give what is cast to a number, and never give text.
 var neverText = []string{"+", "-", "*", "/", "//", "%", "count", "count_star", "sum", "avg", "round", "floor", "ceil"}
 
-func isExactNumber(t node) bool { return roundedBy[messages.FoldName(text(t, "type_name"))] != "" }
+func refusesToRound(t node) bool { return roundedBy[messages.FoldName(text(t, "type_name"))] != "" }
+
+func hasClock(spelling string) bool { return strings.Contains(spelling, ":") }
 
 // mayRoundText reports whether an expression is a cast that may have to round text.
 func (q *Query) mayRoundText(n node) bool {
-	if n["class"] != "CAST" || !contains(n["type_expr"], isExactNumber) {
+	if n["class"] != "CAST" || !contains(n["type_expr"], refusesToRound) {
 		return false
 	}
 	switch x := child(n, "child"); x["class"] {
 	case "CONSTANT", "PARAMETER":
-		if isExactNumber(child(n, "type_expr")) {
-			return q.hasFraction(x)
+		if refusesToRound(child(n, "type_expr")) {
+			spelling, _ := q.textOf(x)
+			return q.hasFraction(x) || hasClock(spelling)
 		}
 		texts, _ := textsIn(q.params[parameterName(x)])
 		_, isText := q.textOf(x)
-		hasFraction := func(spelling string) bool { return parseNumeral(spelling).scale > 0 }
-		return isText || slices.ContainsFunc(texts, hasFraction)
+		mayBeRounded := func(spelling string) bool { return parseNumeral(spelling).scale > 0 || hasClock(spelling) }
+		return isText || slices.ContainsFunc(texts, mayBeRounded)
 	case "CAST":
 		from := child(x, "type_expr")
-		return !isExactNumber(from) && !strings.HasPrefix(text(from, "type_name"), roundingPrefix)
+		return !refusesToRound(from) && !strings.HasPrefix(text(from, "type_name"), roundingPrefix)
 	default:
 		return !isCallOf(x, neverText...)
 	}
@@ -61,7 +65,7 @@ func (w *walker) keepRounding(cast node) error {
 	x, target, try := child(cast, "child"), child(cast, "type_expr"), cast["try_cast"] == true
 	between := clone(target)
 	visit(between, func(t node) bool {
-		if isExactNumber(t) {
+		if refusesToRound(t) {
 			name := roundingPrefix + roundedBy[messages.FoldName(text(t, "type_name"))]
 			t["type_name"], t["qualified_name"], t["children"] = name, node{"path": []any{name}}, []any{}
 		}

@@ -49,6 +49,16 @@ func (w *walker) rounds(t timeType, n node) bool {
 	return n["class"] == "PARAMETER" && t.lacks(value) && (isText(value) || microseconds.lacks(value))
 }
 
+// dayOf returns the day of a literal or a parameter that is rounded beside a DATE, as a string literal.
+func (w *walker) dayOf(n node) node {
+	value := w.params[parameterName(n)]
+	if n["class"] != "PARAMETER" {
+		value = text(child(n, "literal"), "text")
+	}
+	cell, _, _ := codec.Operand(days.Type, value)
+	return constant("STRING", days.Format(cell))
+}
+
 func (w *walker) mayRound(n node) bool { return w.rounds(days, n) || w.rounds(microseconds, n) }
 
 // isUntyped reports whether an expression may take its type from the other side of a comparison.
@@ -147,7 +157,14 @@ func (w *walker) exactForms(n node) (x node, form func(timeType) node) {
 			if !w.rounds(t, time) {
 				return nil
 			}
-			return exactComparison(kind, x, time)
+			if t.Kind != messages.KindDate {
+				return exactComparison(kind, x, time)
+			}
+			day := w.dayOf(time) // the database's own cast refuses to drop a time of day
+			if exact := exactComparison(kind, x, day); exact != nil {
+				return exact
+			}
+			return comparison(kind, x, day)
 		}
 	case kind == "COMPARE_IN":
 		children := elements[node](n["children"])
