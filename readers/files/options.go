@@ -2,6 +2,7 @@ package files
 
 import (
 	"slices"
+	"time"
 
 	"golang.org/x/text/encoding"
 
@@ -18,6 +19,8 @@ type Options struct {
 	Encoding encoding.Encoding // of text without a byte-order mark
 	Decimal  Convention        // DecimalPoint or DecimalComma
 	Dates    Convention        // MonthFirst or DayFirst
+	// Epoch has the unit of each column whose numbers are times since 1970, by the column's name.
+	Epoch map[string]time.Duration
 	// Text names the columns that are inferred as TEXT, whatever they hold.
 	Text []string
 	// SkipUnknown leaves out a text file's columns that the schema lacks.
@@ -25,7 +28,11 @@ type Options struct {
 
 	// Of CSV alone.
 	Delimiter  byte
+	Quote      byte // 0 for the double quote
+	NoQuote    bool // every character is part of its field
+	Escape     byte // makes the character after it plain; 0 if quotes are doubled instead
 	HeaderLine int64
+	NoHeader   bool     // the columns are known by their positions
 	Null       []string // further spellings of NULL
 	Total      Total
 }
