@@ -48,6 +48,8 @@ func addFileFlags(command *cobra.Command, o *files.Options) {
 	})
 	flags.StringArrayVar(&o.Null, "null", nil, "read this `text` in CSV as NULL, as in --null NA; may be repeated")
 	flags.BoolVar(&o.SkipUnknown, "skip-unknown", false, "leave out the columns of CSV or JSON that the relation lacks")
+	flags.StringVar(&o.Rows, "rows", "",
+		"the `path` to the array of rows in a JSON object, such as data.items; a dot takes the object as one row")
 	addChoice(command, "dates", "the `order` in a date such as 03/04/2024: dmy or mdy", &o.Dates,
 		map[string]files.Convention{"dmy": files.DayFirst, "mdy": files.MonthFirst})
 	addChoice(command, "decimal", "the decimal `mark` in a number such as 1.234 or 1,234: point or comma", &o.Decimal,

@@ -25,6 +25,11 @@ type Options struct {
 	Text []string
 	// SkipUnknown leaves out a text file's columns that the schema lacks.
 	SkipUnknown bool
+	// Reject, if set, is given each row that would otherwise refuse its file. Its error ends the reading.
+	Reject func(Rejected) error
+	// Rows is where a JSON object keeps its array of rows: names with dots between them, or a dot for
+	// an object that is a row itself.
+	Rows string
 
 	// Of CSV alone.
 	Delimiter  byte
