@@ -26,19 +26,27 @@ func Check(text []byte) error {
 // ErrCutShort says that text is the start of a JSON value, and that more of it may yet arrive.
 var ErrCutShort = errors.New("the JSON is cut short")
 
+// ErrNoArray says that an object has no array at a [Path].
+var ErrNoArray = errors.New("there is no array at the path")
+
 // Measure returns the length of the object or array that text starts with, or [ErrCutShort]. It checks the
 // syntax alone: a string may hold invalid UTF-8 or half of a surrogate pair, so that the caller can go on
-// to say in which member that is.
+// to say in which member that is. It also takes NaN, Infinity and -Infinity for values.
+// With an error of syntax, it returns where that lies.
 func Measure(text []byte) (int, error) {
 	r := Reader{Text: text, syntaxOnly: true}
-	err := r.Skip()
+	return r.measured(r.Skip())
+}
+
+// measured returns how much was read, which is up to the fault if there is one.
+func (r *Reader) measured(err error) (int, error) {
 	switch {
 	case err == nil:
 		return r.At, nil
-	case errors.Is(err, fault.ErrInvalid) && r.At == len(text):
+	case errors.Is(err, fault.ErrInvalid) && r.At == len(r.Text):
 		return 0, ErrCutShort
 	}
-	return 0, err
+	return r.At, err
 }
 
 // Member is a name and a value in an object, as they are written.
@@ -121,6 +129,11 @@ func (r *Reader) skip(depth int) (err error) {
 	case '{':
 		err = r.skipMembers('}', depth)
 	default:
+		if r.syntaxOnly && !isDigit(c) {
+			if word := nonFinite(r.Text[r.At:]); word != "" {
+				return r.Word(word)
+			}
+		}
 		_, err = r.Numeral()
 	}
 	return err

@@ -106,7 +106,7 @@ func TestValuesThatMayNotBeDataAreRemarkedOn(t *testing.T) {
 			`a, line 2, column "b": the column is TEXT because of "$"; values that are text: 1 of 3`,
 		},
 		`{"b":1} {"b":"n/a"}`: {
-			`a, line 1, column "b": the column is JSON because of "n/a"; values that are text: 1 of 2`,
+			`a, line 1, column "b": the column is TEXT because of "n/a"; values that are text: 1 of 2`,
 		},
 		"a,b\n'-x,1\n'y,2\n": {
 			"a: values that keep an apostrophe which may only have been meant to stop a spreadsheet's formula: 1",

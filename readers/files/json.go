@@ -3,7 +3,6 @@ package files
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -18,53 +17,94 @@ type jsonRows struct {
 	*text
 	schema *messages.Schema
 
-	names      *matcher     // nil until a row needs it
-	converters []*converter // by position in the schema
+	names      *matcher
+	twins      map[string]int // the positions of the columns that [twinName] named, by their members' spelling
+	converters []*converter   // by position in the schema
 	respelled  []byte
+}
+
+func openJSON(t *text, w *window, schema *messages.Schema) *jsonRows {
+	j := &jsonRows{jsonScanner: jsonScanner{window: w, line: 1}, text: t, schema: schema}
+	if path := strings.TrimPrefix(t.options.Rows, "."); path != "" {
+		j.path = &jsonscan.Path{Dotted: path}
+	}
+	if schema == nil {
+		return j
+	}
+	j.names, j.twins = newMatcher(schema), map[string]int{}
+	for i, column := range schema.Columns() {
+		j.converters = append(j.converters, &converter{to: column.Type, evidence: t.conventions.of(column.Name)})
+		if match := twinNamed.FindStringSubmatch(column.Name); match != nil {
+			if first := schema.Index(match[1]); first >= 0 && schema.Column(first).Name != match[1] {
+				j.twins[match[1]] = i
+			}
+		}
+	}
+	return j
 }
 
 func (j *jsonRows) remarks() []string { return nil }
 
-func (j *jsonRows) survey(found *survey) error {
-	type keyed struct {
-		*finding
-		evidence *evidence
+// shape looks at the first object, unless a flag, an array or the file's name shows it to be a row.
+func (j *jsonRows) shape() shape {
+	kind := extension(j.name)
+	if j.count > 1 || j.opened > 0 || j.options.Rows != "" || kind == ".jsonl" || kind == ".ndjson" {
+		return shape{}
 	}
-	bySpelling := map[string]keyed{}
-	return each(j.next, func() error {
-		at, object := j.at, j.object
-		for member := range jsonscan.Members(object) {
-			key, value := member.Name, member.Value
-			column, ok := bySpelling[string(key)]
-			if !ok {
-				var err error
-				if column.finding, err = surveyKey(found, key, at); err != nil {
-					return err
-				}
-				column.evidence = j.conventions.of(column.name)
-				// One name has many spellings, in case and escapes.
-				if len(bySpelling) < 4*messages.MaxColumns {
-					bySpelling[string(key)] = column
-				}
-			}
-			switch {
-			case column.namedIn == found.row:
-				return at.in(column.name).invalid("the row has the column twice (names match in any case)")
-			case !utf8.Valid(value):
-				return notUTF8(memberPlace(at, object, column.name), value)
-			case value[0] != 'n':
-				column.addJSON(value, column.evidence)
-				column.sample(&at, bytes.Trim(value, `"`))
-				column.filledIn = found.row
-			}
-			column.namedIn = found.row
-		}
-		found.endRow(at)
-		if int64(len(object)) > j.options.Limits.Row {
-			return j.checkSize(at, object)
-		}
-		return nil
+	return shapeOf(j.object)
+}
+
+// spelled is the column of the members whose names are written in one way.
+type spelled struct {
+	*finding
+	evidence *evidence
+}
+
+func (j *jsonRows) survey(found *survey) error {
+	bySpelling := map[string]spelled{}
+	var last shape
+	err := each(j.next, func() error {
+		last = j.shape()
+		defer found.endRow(j.at)
+		return last.explain(j.surveyRow(found, bySpelling))
 	})
+	if err == nil && last.advice != "" {
+		return j.at.invalid("%s", last.advice)
+	}
+	return err
+}
+
+func (j *jsonRows) surveyRow(found *survey, bySpelling map[string]spelled) (err error) {
+	at, object := j.at, j.object
+	for member := range jsonscan.Members(object) {
+		key, value := member.Name, member.Value
+		column, ok := bySpelling[string(key)]
+		if !ok {
+			if column.finding, err = j.surveyKey(found, key); err != nil {
+				return err
+			}
+			column.evidence = j.conventions.of(column.name)
+			// One name has many spellings, in case and escapes.
+			if len(bySpelling) < 4*messages.MaxColumns {
+				bySpelling[string(key)] = column
+			}
+		}
+		switch {
+		case column.namedIn == found.row:
+			return at.in(column.name).invalid("the row has the column twice (names match in any case)")
+		case !utf8.Valid(value):
+			return notUTF8(j.placeOf(column.name), value)
+		case value[0] != 'n':
+			column.addJSON(value, column.evidence)
+			column.sample(&at, bytes.Trim(value, `"`))
+			column.filledIn = found.row
+		}
+		column.namedIn = found.row
+	}
+	if int64(len(object)) > j.options.Limits.Row {
+		return j.checkSize(at, object)
+	}
+	return nil
 }
 
 // checkSize refuses a row whose strings alone are over the limit, whatever types its columns get.
@@ -81,16 +121,46 @@ func (j *jsonRows) checkSize(at place, object []byte) error {
 	return nil
 }
 
-func surveyKey(found *survey, key []byte, at place) (*finding, error) {
-	if !isText(key) {
-		return nil, notUTF8(at, key)
+// surveyKey finds the column for a new spelling. It has one of its own if the row also spells the name another way.
+func (j *jsonRows) surveyKey(found *survey, key []byte) (*finding, error) {
+	if err := checkText(j.at, key); err != nil {
+		return nil, err
 	}
-	return found.column(unquote(key), at)
+	name := unquote(key)
+	first := found.byName[messages.FoldName(name)]
+	if first == nil || first.name == name {
+		return found.column(name, j.at)
+	}
+	for n := 2; ; n++ {
+		switch twin := found.byName[messages.FoldName(twinName(name, n))]; {
+		case twin == nil && (n > 2 || j.has(first.name)), twin != nil && twin.name == twinName(name, n):
+			return found.column(twinName(name, n), j.at)
+		case twin == nil:
+			return first, nil
+		}
+	}
 }
 
-// isText reports whether a JSON string has neither bad UTF-8 nor half of a surrogate pair.
-// unquote would replace either without a word.
-func isText(quoted []byte) bool { return jsonscan.Check(quoted) == nil }
+// has reports whether the row has a member that is spelled exactly so.
+func (j *jsonRows) has(name string) bool {
+	for member := range jsonscan.Members(j.object) {
+		if unquote(member.Name) == name {
+			return true
+		}
+	}
+	return false
+}
+
+// checkText refuses JSON with bad UTF-8 or half of a surrogate pair, which unquote would replace without a word.
+func checkText(at place, text []byte) error {
+	if escape, found := jsonscan.LoneSurrogate(text); found {
+		return at.invalid("%s is a lone surrogate, which is half of a character: was the text cut short?", escape)
+	}
+	if !utf8.Valid(text) {
+		return notUTF8(at, text)
+	}
+	return nil
+}
 
 // unquote decodes a valid JSON string.
 func unquote(quoted []byte) string {
@@ -103,58 +173,59 @@ func unquote(quoted []byte) string {
 }
 
 func (j *jsonRows) add(b *messages.Builder) error {
-	err := messages.JSON(j.object).AppendTo(b)
-	if errors.Is(err, messages.ErrInvalid) {
-		if err := j.respell(); err != nil {
-			return err
-		}
-		err = messages.JSON(j.respelled).AppendTo(b)
+	// A builder matches names in any case, so it would take one twin for the other.
+	if len(j.twins) == 0 && messages.JSON(j.object).AppendTo(b) == nil {
+		return nil
 	}
+	shape := j.shape()
+	if err := j.respell(); err != nil {
+		return shape.explain(err)
+	}
+	if shape.advice != "" && j.known(j.object) <= j.known(shape.inner) && j.options.SkipUnknown {
+		return j.at.invalid("%s", shape.advice)
+	}
+	err := messages.JSON(j.respelled).AppendTo(b)
 	// While the conventions are still being looked for, a refusal may come from a wrong guess at them.
 	if err != nil && !j.conventions.looking {
-		return refuseJSON(j.at, j.object, err)
+		return shape.explain(j.placeOf(messages.ErrInvalid.Wrap(err).Column).refuse(err))
 	}
 	return nil
 }
 
-// respell writes the row again with the schema's names, and with the numbers and times in its strings
-// in their standard spelling.
-func (j *jsonRows) respell() error {
-	if j.names == nil {
-		j.names = newMatcher(j.schema)
-		for _, column := range j.schema.Columns() {
-			evidence := j.conventions.of(column.Name)
-			j.converters = append(j.converters, &converter{to: column.Type, evidence: evidence})
+// known counts the members of an object that name a column.
+func (j *jsonRows) known(object []byte) (count int) {
+	for member := range jsonscan.Members(object) {
+		if j.names.position(unquote(member.Name)) >= 0 {
+			count++
 		}
 	}
-	row := j.respelled[:0]
-	row = append(row, '{')
+	return count
+}
+
+// respell writes the row again with the schema's names, and with values that a builder takes.
+func (j *jsonRows) respell() error {
+	row := append(j.respelled[:0], '{')
 	for member := range jsonscan.Members(j.object) {
-		key, value := member.Name, member.Value
-		name := unquote(key)
-		position := j.names.position(name)
-		switch {
-		case !isText(key) || !utf8.Valid(value):
-			return notUTF8(memberPlace(j.at, j.object, name), slices.Concat(key, []byte{':'}, value))
+		key, name := member.Name, unquote(member.Name)
+		position := j.position(name)
+		switch err := checkText(j.at, key); {
+		case err != nil:
+			return err
 		case position < 0 && j.options.SkipUnknown:
 			continue
 		case position < 0:
-			return j.names.unknown(memberPlace(j.at, j.object, name))
+			return j.names.unknown(j.placeOf(name))
 		}
-		if to := j.converters[position]; value[0] == '"' && to.pair() != 0 {
-			text := []byte(unquote(value))
-			// A string that is a number as JSON writes it has a decimal point, whatever the file's convention.
-			var n number
-			if !n.parse(text) {
-				plain, err := to.respell(text)
-				if err != nil {
-					return memberPlace(j.at, j.object, name).refuse(err)
-				}
-				value = quote(string(plain))
-			}
-		}
-		if column := j.schema.Column(position).Name; column != name {
+		column := j.schema.Column(position).Name
+		if column != name {
 			key = quote(column)
+		}
+		if checkText(j.at, member.Value) != nil { // finding the place takes another scan of the row
+			return checkText(j.placeOf(name), member.Value)
+		}
+		value, err := j.respellValue(j.converters[position], member.Value)
+		if err != nil {
+			return j.placeOf(name).refuse(err)
 		}
 		row = append(append(append(append(row, key...), ':'), value...), ',')
 	}
@@ -162,45 +233,63 @@ func (j *jsonRows) respell() error {
 	return nil
 }
 
+// position returns the place in the schema of a member's column, or -1.
+func (j *jsonRows) position(name string) int {
+	if position, isTwin := j.twins[name]; isTwin {
+		return position
+	}
+	position := j.names.position(name)
+	if position >= 0 && j.options.SkipUnknown {
+		// Beside a member that is spelled as the column is, this one is another that the relation lacks.
+		column := j.schema.Column(position).Name
+		if column != name && bytes.Contains(j.object, []byte(column)) && j.has(column) {
+			return -1
+		}
+	}
+	return position
+}
+
+// respellValue gives text what was typed, and numbers and times their standard spelling.
+func (j *jsonRows) respellValue(to *converter, value []byte) ([]byte, error) {
+	isColumn := func(name string) bool { return messages.FoldName(name) == messages.FoldName(to.evidence.name) }
+	switch {
+	case value[0] == 'n', value[0] == '"' && to.pair() == 0:
+		return value, nil
+	case value[0] == '"':
+		text := []byte(unquote(value))
+		// A string that is a number as JSON writes it has a decimal point, whatever the file's convention.
+		var n number
+		if n.parse(text) {
+			return value, nil
+		}
+		plain, err := to.respell(text)
+		return quote(string(plain)), err
+	case to.to.Kind == messages.KindText && (!isNested(value) || slices.ContainsFunc(j.options.Text, isColumn)):
+		return quote(string(value)), nil
+	}
+	switch quoted := jsonscan.QuoteNonFinite(value); {
+	case quoted == nil:
+		return value, nil
+	case to.to.Kind == messages.KindJSON:
+		return nil, messages.ErrInvalid.Errorf("a JSON column cannot hold NaN or Infinity, but --text keeps them")
+	default:
+		return quoted, nil
+	}
+}
+
 func quote(text string) []byte {
 	quoted, _ := json.Marshal(text) // no string fails
 	return quoted
 }
 
-// refuseJSON locates a builder's refusal of a row that starts at a place, and may span lines.
-func refuseJSON(at place, object []byte, err error) error {
-	if column := messages.ErrInvalid.Wrap(err).Column; column != "" {
-		at = memberPlace(at, object, column)
-	}
-	return at.refuse(err)
-}
-
-// memberPlace returns the place of a column's value in a valid object.
-func memberPlace(at place, object []byte, column string) place {
-	for member := range jsonscan.Members(object) {
+// placeOf returns the place of a column's value in the row, which may span lines.
+func (j *jsonRows) placeOf(column string) place {
+	at := j.at
+	for member := range jsonscan.Members(j.object) {
 		if messages.FoldName(unquote(member.Name)) == messages.FoldName(column) {
-			at.line += countLines(object[:member.At])
+			at.line += countLines(j.object[:member.At])
 			break
 		}
 	}
 	return at.in(column)
-}
-
-// brokenJSON says where and why a row that starts at a place is not valid JSON, in the words of encoding/json.
-func brokenJSON(at place, text []byte) error {
-	syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage)))
-	if !ok {
-		return at.invalid("broken JSON: the row is not closed")
-	}
-	if strings.Contains(syntax.Error(), "exceeded max depth") {
-		return at.errorf(messages.ErrTooLarge, "the row's JSON nests too deeply")
-	}
-	end := min(int(syntax.Offset), len(text))
-	start := at.line
-	at.line += countLines(text[:max(end-1, 0)])
-	near := shown(text[max(end-30, 0):end])
-	if at.line > start {
-		return at.invalid("broken JSON in the row that starts on line %d: %v, at the end of %s", start, syntax, near)
-	}
-	return at.invalid("broken JSON: %v, at the end of %s", syntax, near)
 }

@@ -31,13 +31,18 @@ func TestJSONInferenceChangesNoValue(t *testing.T) {
 		{"9007199254740993|null", "BIGINT", "9007199254740993|null"},
 		{"1|2.5|1e3", "DOUBLE", "1|2.5|1000"},
 		{"0.5|9007199254740993", "DECIMAL(38,1)", `"0.5"|"9007199254740993.0"`},
-		{"1e999", "JSON", "1e999"},
+		{"1e999", "TEXT", `"1e999"`},
+		{"1|NaN|-Infinity|Infinity", "DOUBLE", `1|"NaN"|"-Infinity"|"Infinity"`},
+		{"9007199254740993|NaN", "TEXT", `"9007199254740993"|"NaN"`},
+		{`"Up"|1917|1.10|null`, "TEXT", `"Up"|"1917"|"1.10"|null`},
+		{`"2024-01-02"|5`, "TEXT", `"2024-01-02"|"5"`},
+		{`1|"x"|[2]`, "JSON", `1|"x"|[2]`},
 		{`"1"|"true"|"2024-01-02"|""`, "TEXT", `"1"|"true"|"2024-01-02"|""`},
 		{`"2024-01-02T03:04:05"|"2001/01/01 00:47"`, "TIMESTAMP", `"2024-01-02T03:04:05Z"|"2001-01-01T00:47:00Z"`},
 		{`"03\/04\/2024"|"31/12/2024"|"Jan 1 2000"`, "DATE", `"2024-04-03"|"2024-12-31"|"2000-01-01"`},
 		{`"2024-01-02T03:04:05+01:00"`, "TIMESTAMPTZ", `"2024-01-02T02:04:05Z"`},
 		{`"2024-01-02T03:04:05Z"|"soon"`, "TEXT", `"2024-01-02T03:04:05Z"|"soon"`},
-		{`1|"1"|true`, "JSON", `1|"1"|true`},
+		{`1|"1"|true`, "TEXT", `"1"|"1"|"true"`},
 		{`{"x":[1,{"y":"]"}]}|[]`, "JSON", `{"x":[1,{"y":"]"}]}|[]`},
 		{"true|false", "BOOLEAN", "true|false"},
 		{"null", "TEXT", "null"},
@@ -54,11 +59,13 @@ func TestBrokenJSONIsRefusedWithItsLine(t *testing.T) {
 		"[{\"a\":1},\n{\"a\":2}":         {"line 2", "ends inside the array"},
 		"[{\"a\":1},\n]":                 {"line 2", `found "]"`},
 		"[{\"a\":1}\n{\"a\":2}]":         {"line 2", `expected "," or "]"`},
-		`{"a\ud800":1}`:                  {"line 1", "UTF-8"},
+		`{"a\ud800":1}`:                  {"line 1", `\ud800 is a lone surrogate`},
+		`{"b":"cut \ud83d"}`:             {`line 1, column "b"`, `\ud83d is a lone surrogate`},
+		"{\"a\":1}\n{\"a\":":             {"line 2", "ends inside the object"},
 		"[1,2]":                          {"line 1", "an object"},
 		"{\"a\":1}\nthe end":             {"line 2", "the end"},
-		"{\"a\":NaN}":                    {"line 1", "broken JSON"},
-		"{\"a\":1,\"A\":2}":              {"line 1", "twice"},
+		"{\"a\":Nan}":                    {"line 1", "broken JSON"},
+		"{\"a\":1,\"a\":2}":              {"line 1", "twice"},
 		"{\"a\":1,\n\"b\":\"\xff\"}":     {`line 2, column "b"`, "UTF-8"},
 		"{\"a\":1}\n{\"_leat_id\":1}":    {"line 2", "reserved"},
 	} {
@@ -101,7 +108,7 @@ func FuzzJSONScannerAgreesWithTheStandardLibrary(f *testing.F) {
 		var got []map[string]json.RawMessage
 		s := jsonScanner{window: newWindow("a.json", iotest.OneByteReader(bytes.NewReader(text)), 1<<20), line: 1}
 		err := each(s.next, func() error {
-			if !json.Valid(s.object) {
+			if !json.Valid(s.object) && !json.Valid(jsonscan.QuoteNonFinite(s.object)) {
 				t.Fatalf("%q was taken for a row", s.object)
 			}
 			members := map[string]json.RawMessage{}

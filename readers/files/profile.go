@@ -27,8 +27,6 @@ type profile struct {
 	forms form
 	// values counts those that are neither NULL nor empty, and texts those of them that only TEXT holds.
 	values, texts int64
-	// jsonOnly is set by a JSON value that is not a string, which no TEXT column takes.
-	jsonOnly bool
 
 	// Of numbers.
 	fractional, negative    bool
@@ -109,7 +107,6 @@ func (p *profile) addSpelledTime(text []byte, e *evidence) bool {
 
 // addJSON takes a valid JSON value that is not null.
 func (p *profile) addJSON(value []byte, e *evidence) {
-	p.jsonOnly = p.jsonOnly || value[0] != '"'
 	p.values++
 	switch value[0] {
 	case '"':
@@ -129,8 +126,12 @@ func (p *profile) addJSON(value []byte, e *evidence) {
 		p.forms |= formBoolean
 	default:
 		var n number
-		n.parse(value)
-		p.addNumber(&n, value)
+		if n.parse(value) {
+			p.addNumber(&n, value)
+		} else { // NaN or Infinity, which no decimal holds
+			p.forms |= formNumber
+			p.fractional, p.wholeDigits = true, maxDecimalDigits+1
+		}
 	}
 }
 
@@ -166,7 +167,7 @@ func (p *profile) addInstant(t *instant) {
 // inferred returns the type that changes none of the values. keyed says that it is for a key or an identity.
 func (p *profile) inferred(keyed bool) messages.Type {
 	kind := messages.KindText
-	if p.jsonOnly {
+	if p.forms&formNested != 0 {
 		kind = messages.KindJSON
 	}
 	switch {

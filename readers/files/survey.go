@@ -144,7 +144,7 @@ func (s *survey) columns(asText []string) ([]messages.Column, error) {
 	}
 	for _, name := range asText {
 		f := s.byName[messages.FoldName(name)]
-		f.forms |= formText
+		f.forms = formText
 		f.texts = 0
 	}
 	columns := make([]messages.Column, len(s.found))
@@ -157,7 +157,7 @@ func (s *survey) columns(asText []string) ([]messages.Column, error) {
 		t := f.inferred(keyed)
 		switch {
 		case f.declared == nil:
-		case f.forms == 0, f.declared.Kind == messages.KindText && !f.jsonOnly:
+		case f.forms == 0, f.declared.Kind == messages.KindText && f.forms&formNested == 0:
 			t = *f.declared
 		default:
 			if err := f.declare(t, f.first); err != nil {

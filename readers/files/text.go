@@ -52,7 +52,7 @@ func (t *text) open(ctx context.Context, w *window, schema *messages.Schema) (ro
 	case err != nil:
 		return nil, err
 	case json:
-		return &jsonRows{jsonScanner: jsonScanner{window: w, line: 1}, text: t, schema: schema}, nil
+		return openJSON(t, w, schema), nil
 	}
 	return openCSV(t, w, schema)
 }
