@@ -17,7 +17,7 @@ import (
 )
 
 func (a *app) exportCommand() *cobra.Command {
-	var format output.Format
+	var asked string
 	command := &cobra.Command{
 		Use:   "export NAME FILE",
 		Short: "Write a relation's rows as Parquet, CSV or JSON Lines",
@@ -26,32 +26,38 @@ func (a *app) exportCommand() *cobra.Command {
 		Args: arguments(2, 2),
 	}
 	flags := command.Flags()
-	flags.StringVar((*string)(&format), "format", "",
+	flags.StringVar(&asked, "format", "",
 		"parquet, csv or jsonl; the default is the file's extension, and jsonl for -")
-	command.RunE = a.runE(func(ctx context.Context, args []string) (err error) {
+	command.RunE = a.runE(func(ctx context.Context, args []string) error {
 		name, path := args[0], args[1]
-		if format, err = exportFormat(format, path); err != nil {
+		format, err := exportFormat(asked, path)
+		if err != nil {
 			return err
 		}
 		if path == "-" && format == output.Parquet && isTerminal(a.stdout) {
 			return usagef("Parquet is not for a terminal: name a file, or use a pipe")
 		}
-		if a.noGuard {
-			format = format.Unguarded()
+		if a.sheet.BOM && !format.IsCSV() {
+			return errBOM
 		}
+		format = format.For(&a.sheet)
 		return a.withStore(ctx, func(db *leat.DB) error { return a.export(ctx, db, name, path, format) })
 	})
 	return command
 }
 
-func exportFormat(asked output.Format, path string) (output.Format, error) {
+func exportFormat(asked, path string) (output.Format, error) {
+	if path == "" {
+		return output.Format{}, usagef("the file's name is empty: use - for standard output")
+	}
+	for _, format := range []output.Format{output.Parquet, output.CSV, output.JSONLines} {
+		if asked == format.String() {
+			return format, nil
+		}
+	}
 	switch extension := strings.ToLower(filepath.Ext(path)); {
-	case path == "":
-		return "", usagef("the file's name is empty: use - for standard output")
-	case asked == output.Parquet, asked == output.CSV, asked == output.JSONLines:
-		return asked, nil
 	case asked != "":
-		return "", usagef("the format %q is not one to export: use parquet, csv or jsonl", asked)
+		return output.Format{}, usagef("the format %q is not one to export: use parquet, csv or jsonl", asked)
 	case extension == ".parquet", extension == ".pq":
 		return output.Parquet, nil
 	case extension == ".csv":
@@ -59,7 +65,7 @@ func exportFormat(asked output.Format, path string) (output.Format, error) {
 	case extension == ".jsonl", extension == ".ndjson", path == "-":
 		return output.JSONLines, nil
 	}
-	return "", usagef(
+	return output.Format{}, usagef(
 		"the name %q does not tell the format: end it with .parquet, .csv or .jsonl, or give --format", path)
 }
 

@@ -50,7 +50,7 @@ func (a *app) follow(
 			return err
 		}
 		// CSV has no place for a notice, so it goes to standard error.
-		if notice := output.StallNotice(&commit); notice != "" && a.format == output.CSV {
+		if notice := output.StallNotice(&commit); notice != "" && a.format.IsCSV() {
 			a.tell(notice)
 		}
 		err = changes.Encode(&commit)

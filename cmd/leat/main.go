@@ -31,9 +31,9 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 
-	dir     string
-	format  output.Format
-	noGuard bool
+	dir    string
+	format output.Format
+	sheet  output.Spreadsheet
 	clientFlags
 	throughDirectory bool // set once the server that holds dir is used
 	// onBreak, while it is set, is told of each connection that is lost.
@@ -93,8 +93,9 @@ func (a *app) rootCommand() *cobra.Command {
 	a.declare(flags)
 	flags.Var(&a.format, "format", "table, jsonl or csv; the default is table on a terminal, and jsonl elsewhere")
 	flags.Lookup("format").DefValue = ""
-	flags.BoolVar(&a.noGuard, "no-guard", false,
+	flags.BoolVar(&a.sheet.NoGuard, "no-guard", false,
 		"in CSV, put no apostrophe before text that a spreadsheet would run as a formula")
+	flags.BoolVar(&a.sheet.BOM, "bom", false, "start CSV with the mark that a spreadsheet needs to read UTF-8")
 
 	root.AddCommand(
 		a.sqlCommand(), a.appendCommand(), a.ingestCommand(), a.exportCommand(), a.tailCommand(), a.getCommand(),
@@ -115,17 +116,26 @@ func (a *app) runE(do action) func(*cobra.Command, []string) error {
 		if err := a.start(command); err != nil {
 			return err
 		}
-		return a.interruptible(command.Context(), func(ctx context.Context) error { return do(ctx, args) })
+		err := a.interruptible(command.Context(), func(ctx context.Context) error { return do(ctx, args) })
+		if a.sheet.Guarded > 0 {
+			a.tell(fmt.Sprintf("-- values that a spreadsheet would run, and that got an apostrophe "+
+				"which ingest removes and --no-guard leaves out: %d", a.sheet.Guarded))
+		}
+		return err
 	}
 }
+
+var errBOM = usagef("--bom is for CSV: give --format csv")
 
 func (a *app) start(command *cobra.Command) error {
 	if a.dir == "" {
 		return usagef("--dir is empty")
 	}
 	a.started = true
-	if a.noGuard {
-		a.format = a.format.Unguarded()
+	a.format = a.format.For(&a.sheet)
+	// Export has a format of its own.
+	if a.sheet.BOM && !a.format.IsCSV() && command.Name() != "export" {
+		return errBOM
 	}
 	return a.resolve(command.Flags().Changed)
 }

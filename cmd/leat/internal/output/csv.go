@@ -2,6 +2,7 @@ package output
 
 import (
 	"bufio"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,14 +14,18 @@ import (
 type csv struct {
 	to       *bufio.Writer
 	headings []heading
-	guard    func(string) string
+	sheet    *Spreadsheet
 	line     []byte // starts as the header, which is written with the first row
 }
 
-func newCSV(to *bufio.Writer, headings []heading, guard func(string) string) *csv {
-	c := &csv{to: to, headings: headings, guard: guard}
+func newCSV(to *bufio.Writer, headings []heading, sheet *Spreadsheet) *csv {
+	c := &csv{to: to, headings: headings, sheet: sheet}
+	if sheet.BOM && !sheet.begun {
+		c.line = append(c.line, "\ufeff"...)
+	}
+	sheet.begun = true
 	for i, h := range headings {
-		c.field(i, value{text: guard(h.name)})
+		c.field(i, value{text: sheet.guard(h.name)})
 	}
 	c.line = append(c.line, '\n')
 	return c
@@ -38,7 +43,7 @@ func (c *csv) add(row []value) error {
 		// Base64 may start with a plus.
 		kind := c.headings[i].kind
 		if kind == messages.KindText || kind == messages.KindBlob || kind == messages.KindBytes {
-			row[i].text = c.guard(v.text)
+			row[i].text = c.sheet.guard(v.text)
 		}
 	}
 	return c.write(row)
@@ -91,13 +96,24 @@ func (c *csv) flush() error {
 	return c.to.Flush()
 }
 
-// guard puts [files.Guard] before text that a spreadsheet would run as a formula, unless the format is
-// unguarded. Text that starts with a guard always gets another, so that a reader can always remove one.
-func (f Format) guard(text string) string {
-	if f == CSV && isFormula(strings.TrimLeft(text, " ")) || strings.HasPrefix(text, files.Guard) {
+// guard puts [files.Guard] before text that a spreadsheet would run as a formula, unless that is turned off.
+// Text that starts with a guard always gets another, so that a reader can always remove one.
+func (s *Spreadsheet) guard(text string) string {
+	if !s.NoGuard && isFormula(text) {
+		s.Guarded++
+		return files.Guard + text
+	}
+	if strings.HasPrefix(text, files.Guard) {
 		return files.Guard + text
 	}
 	return text
 }
 
-func isFormula(text string) bool { return text != "" && strings.IndexByte("=+-@\t\r\n", text[0]) >= 0 }
+// signedDigits matches a number, or digits in groups such as +44 20. With no operator, name or bracket after the
+// sign, a spreadsheet has nothing to compute.
+var signedDigits = regexp.MustCompile(`^[+-][0-9 .,]*([0-9][eE][+-]?[0-9]+)?$`)
+
+func isFormula(text string) bool {
+	text = strings.TrimLeft(text, " \t\r\n") // some spreadsheets trim a field first
+	return text != "" && strings.IndexByte("=+-@", text[0]) >= 0 && !signedDigits.MatchString(text)
+}

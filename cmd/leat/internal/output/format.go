@@ -8,36 +8,47 @@ import (
 )
 
 // Format is a way to print. It is a flag's value.
-type Format string
+type Format struct {
+	name  string
+	sheet *Spreadsheet // of CSV alone
+}
 
 // The formats.
-const (
-	Table     Format = "table"
-	JSONLines Format = "jsonl"
-	CSV       Format = "csv"
-	Parquet   Format = "parquet" // for [Rows] only
-
-	unguardedCSV Format = "unguarded csv"
+var (
+	Table     = Format{name: "table"}
+	JSONLines = Format{name: "jsonl"}
+	CSV       = Format{name: "csv"}
+	Parquet   = Format{name: "parquet"} // for [Rows] only
 )
 
-// Unguarded returns the format with no guard against formulas.
-func (f Format) Unguarded() Format {
-	if f == CSV {
-		return unguardedCSV
+// Spreadsheet says what CSV gets for the sake of spreadsheets, in all that one command prints.
+type Spreadsheet struct {
+	NoGuard bool
+	BOM     bool // the output starts with a byte-order mark
+
+	Guarded int64 // how many values and names have got a guard against formulas
+	begun   bool
+}
+
+// For returns the format with these settings, if it is CSV.
+func (f Format) For(sheet *Spreadsheet) Format {
+	if f.IsCSV() {
+		f.sheet = sheet
 	}
 	return f
 }
 
-func (f Format) isCSV() bool { return f == CSV || f == unguardedCSV }
+// IsCSV reports whether the format is CSV, with any settings.
+func (f Format) IsCSV() bool { return f.name == CSV.name }
 
-func (f *Format) String() string { return string(*f) }
+func (f Format) String() string { return f.name }
 
 // Type names the flag's value in help.
-func (*Format) Type() string { return "format" }
+func (Format) Type() string { return "format" }
 
 // Set parses the flag.
 func (f *Format) Set(text string) error {
-	switch format := Format(text); format {
+	switch format := (Format{name: text}); format {
 	case Table, JSONLines, CSV:
 		*f = format
 		return nil

@@ -2,6 +2,7 @@ package output
 
 import (
 	"bufio"
+	"cmp"
 	"io"
 
 	"github.com/leatdb/leat/messages"
@@ -34,8 +35,8 @@ type grid interface {
 
 // newGrid returns a grid for Table or CSV.
 func newGrid(w io.Writer, format Format, headings []heading) grid {
-	if format.isCSV() {
-		return newCSV(bufio.NewWriterSize(w, bufferBytes), headings, format.guard)
+	if format.IsCSV() {
+		return newCSV(bufio.NewWriterSize(w, bufferBytes), headings, cmp.Or(format.sheet, &Spreadsheet{}))
 	}
 	return newTable(bufio.NewWriterSize(w, bufferBytes), headings)
 }

@@ -65,8 +65,22 @@ func TestCSVKeepsNullApartFromEmptyTextAndGuardsFormulas(t *testing.T) {
 	const rows = `{"=n":-1} {"text":""} {"text":"a,\"b\"\n"} ` +
 		`{"text":"=1+1"} {"text":"-1"} {"text":" @x"} {"text":"'=x"} {"text":"'x"}`
 	checkPrinted(t, CSV, rows,
-		"text,'\u2060=n\n,-1\n\"\",\n\"a,\"\"b\"\"\n\",\n'\u2060=1+1,\n'\u2060-1,\n'\u2060 @x,\n'=x,\n'x,\n")
-	checkPrinted(t, CSV.Unguarded(), `{"text":"=1+1"}`, "text,=n\n=1+1,\n")
+		"text,'\u2060=n\n,-1\n\"\",\n\"a,\"\"b\"\"\n\",\n'\u2060=1+1,\n-1,\n'\u2060 @x,\n'=x,\n'x,\n")
+	checkPrinted(t, CSV.For(&Spreadsheet{NoGuard: true}), `{"text":"=1+1"}`, "text,=n\n=1+1,\n")
+}
+
+func TestOnlyWhatASpreadsheetWouldRunIsGuarded(t *testing.T) {
+	for want, texts := range map[int64][]string{
+		0: {"-5", "+5", "-1.5e-3", "-.5", "-1,234.50", "+44 20", "+44 20 7946 0958", "-", " -5", "\tx", "a=b"},
+		1: {"=1", "-1+2", "+1-555-0100", "+1 (555) 0100", "-A1", "+E1", "-e5", "-1 E5", "@x", "\t=x", "\r-x", "-5\n=x"},
+	} {
+		for _, text := range texts {
+			var sheet Spreadsheet
+			if got := sheet.guard(text); sheet.Guarded != want || (got == text) != (want == 0) {
+				t.Errorf("%q became %q, and %d were counted", text, got, sheet.Guarded)
+			}
+		}
+	}
 }
 
 func TestAResultThatFailsPrintsOnlyTheRowsBeforeTheFailure(t *testing.T) {

@@ -37,7 +37,7 @@ func Relations(w io.Writer, format Format, relations []messages.Relation) error 
 		}
 		if len(r.Columns) == 0 { // it has no rows, so only its name, kind and sources apply
 			for i := 2; i < len(row)-1; i++ {
-				row[i] = value{null: format.isCSV()}
+				row[i] = value{null: format.IsCSV()}
 			}
 		}
 		rows = append(rows, row)

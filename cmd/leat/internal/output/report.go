@@ -17,7 +17,7 @@ func Report(w io.Writer, format Format, report messages.Report) error {
 		{"status", text}, {"relation", text},
 		{"rows", number}, {"commits", number}, {"segments", number}, {"marks", number},
 	}
-	if len(report.Damage) > 0 || format.isCSV() {
+	if len(report.Damage) > 0 || format.IsCSV() {
 		headings = append(headings,
 			heading{"file", text}, heading{"first", number}, heading{"last", number}, heading{"problem", text})
 	}
@@ -39,7 +39,7 @@ func Report(w io.Writer, format Format, report messages.Report) error {
 	}
 	for r, row := range rows {
 		for i := range row {
-			row[i].null = format.isCSV() && row[i].text == ""
+			row[i].null = format.IsCSV() && row[i].text == ""
 		}
 		rows[r] = row[:len(headings)]
 	}
