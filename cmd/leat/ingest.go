@@ -69,32 +69,43 @@ func (a *app) ingest(ctx context.Context, name string, paths []string, f ingestF
 	if err != nil {
 		return err
 	}
-	var options []leat.IngestOption
+	infer := func(set *files.Set) (messages.Definition, error) { return f.infer(ctx, set, name) }
 	if !exists {
 		meter.Step("finding types", progress.Bytes, set.Size())
-		if definition, err = f.infer(ctx, set, name); err != nil {
+	}
+	if f.dryRun && !exists {
+		if definition, err = infer(set); err != nil {
 			return err
 		}
-		options = append(options, leat.CreateIfAbsent(definition))
-	}
-	options = append(options, onExisting(definition.Kind, f.skipExisting))
-	schema, err := messages.NewSchema(definition.Columns...)
-	if err != nil {
-		return err
 	}
 	if f.dryRun {
-		return a.dryRun(ctx, set, definition, schema, meter)
+		return a.dryRun(ctx, set, definition, meter)
 	}
-	meter.Step("loading", progress.Bytes, set.Size())
 	var receipt leat.Receipt
-	load := func(db *leat.DB) (err error) {
-		receipt, err = db.Ingest(ctx, name, set.Rows(ctx, schema), options...)
-		return err
+	store := func(set *files.Set, target messages.Definition) (err error) {
+		definition = target
+		schema, err := messages.NewSchema(target.Columns...)
+		if err != nil {
+			return err
+		}
+		options := []leat.IngestOption{onExisting(target.Kind, f.skipExisting)}
+		if !exists {
+			options = append(options, leat.CreateIfAbsent(target))
+		}
+		meter.Step("loading", progress.Bytes, set.Size())
+		load := func(db *leat.DB) (err error) {
+			receipt, err = db.Ingest(ctx, name, set.Rows(ctx, schema), options...)
+			return err
+		}
+		if db == nil {
+			return a.withNewStore(ctx, load)
+		}
+		return load(db)
 	}
-	if db == nil {
-		err = a.withNewStore(ctx, load)
+	if exists {
+		err = store(set, definition)
 	} else {
-		err = load(db)
+		err = set.InferAndStore(infer, store)
 	}
 	meter.Close()
 	if err != nil {
@@ -108,9 +119,11 @@ func (a *app) ingest(ctx context.Context, name string, paths []string, f ingestF
 }
 
 // dryRun converts every row, so that it refuses any value that the ingest would.
-func (a *app) dryRun(
-	ctx context.Context, set *files.Set, definition messages.Definition, schema *messages.Schema, meter *progress.Meter,
-) error {
+func (a *app) dryRun(ctx context.Context, set *files.Set, definition messages.Definition, meter *progress.Meter) error {
+	schema, err := messages.NewSchema(definition.Columns...)
+	if err != nil {
+		return err
+	}
 	meter.Step("checking", progress.Bytes, set.Size())
 	count := 0
 	for rows, err := range set.Rows(ctx, schema) {

@@ -16,6 +16,8 @@ type Set struct {
 	files    []*file
 	readers  []reader
 	inferred []string // the remarks of Infer
+	// isRight is set if the readers have guessed. It waits until that is checked, and gives the result.
+	isRight func() bool
 }
 
 // reader is one file, read as its format.
@@ -102,6 +104,13 @@ func (s *Set) Rows(ctx context.Context, schema *messages.Schema) iter.Seq2[messa
 	return func(yield func(messages.Rows, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		chunks := make(chan *messages.Batch, chunksAhead)
+		if s.isRight != nil {
+			go func() {
+				if !s.isRight() {
+					cancel()
+				}
+			}()
+		}
 		var err error
 		go func() {
 			defer close(chunks)
@@ -134,6 +143,9 @@ func (s *Set) load(ctx context.Context, to *sink) error {
 		if err := r.load(ctx, to); err != nil {
 			return err
 		}
+	}
+	if s.isRight != nil && !s.isRight() {
+		return messages.ErrInvalid.Errorf("the start of the input is not like the rest")
 	}
 	return to.flush()
 }
