@@ -47,7 +47,7 @@ func addFileFlags(command *cobra.Command, o *files.Options) {
 		return nil
 	})
 	flags.StringArrayVar(&o.Null, "null", nil, "read this `text` in CSV as NULL, as in --null NA; may be repeated")
-	flags.BoolVar(&o.SkipUnknown, "skip-unknown", false, "leave out the columns of CSV or JSON that the relation lacks")
+	flags.BoolVar(&o.SkipUnknown, "skip-unknown", false, "leave out the columns that the relation lacks")
 	flags.StringVar(&o.Rows, "rows", "",
 		"the `path` to the array of rows in a JSON object, such as data.items; a dot takes the object as one row")
 	addChoice(command, "dates", "the `order` in a date such as 03/04/2024: dmy or mdy", &o.Dates,

@@ -18,7 +18,7 @@ func arrowOptions() []ipc.Option {
 	return []ipc.Option{ipc.WithAllocator(new(boundedAllocator)), ipc.WithBodySizeLimit(largestBuffer)}
 }
 
-func openArrowFile(_ context.Context, f *file) (*records, error) {
+func openArrowFile(_ context.Context, f *file, _ func(string) bool) (*records, error) {
 	if err := checkArrowFile(f); err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func openArrowFile(_ context.Context, f *file) (*records, error) {
 	}}, nil
 }
 
-func openArrowStream(ctx context.Context, f *file) (*records, error) {
+func openArrowStream(ctx context.Context, f *file, _ func(string) bool) (*records, error) {
 	if err := checkArrowStream(ctx, f); err != nil {
 		return nil, err
 	}

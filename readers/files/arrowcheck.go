@@ -13,8 +13,8 @@ import (
 
 // arrow-go allocates for some lengths in a file's metadata before it reads what they
 // count, and not through an allocator, so one damaged byte can end the process for want
-// of memory. This file checks those lengths first. An offset that leads outside the
-// metadata panics here as it does there.
+// of memory. This file checks those lengths first. An impossible length panics here, as an
+// offset that leads outside the metadata does, and the caller recovers from both.
 
 // The slots of the flatbuffer tables, as Arrow's File.fbs, Message.fbs and Schema.fbs number them.
 const (
@@ -58,7 +58,7 @@ func checkArrowFile(f *file) error {
 			}
 		}
 	}
-	return footer.err()
+	return nil
 }
 
 func checkArrowStream(ctx context.Context, f *file) error {
@@ -107,7 +107,7 @@ func checkArrowMessage(f *file, offset int64) (int64, error) {
 	if body < 0 || body > f.size-offset-length {
 		return 0, io.ErrUnexpectedEOF
 	}
-	return offset + length + body, message.err()
+	return offset + length + body, nil
 }
 
 func (f *file) uint32At(offset int64) (int64, error) {
@@ -121,7 +121,7 @@ func (f *file) uint32At(offset int64) (int64, error) {
 // metadata is a table in a flatbuffer.
 type metadata struct {
 	flatbuffers.Table
-	// room is how many more elements the buffer's lists could hold. It is negative once a length is impossible.
+	// room is how many more elements the buffer's lists could hold.
 	room *int64
 }
 
@@ -134,13 +134,6 @@ func (f *file) metadataAt(offset, length int64) (metadata, error) {
 		return metadata{}, err
 	}
 	return metadata{flatbuffers.Table{Bytes: data, Pos: flatbuffers.GetUOffsetT(data)}, new(length / 4)}, nil
-}
-
-func (m metadata) err() error {
-	if *m.room < 0 {
-		return errImpossibleLength
-	}
-	return nil
 }
 
 func slotOffset(slot int) flatbuffers.VOffsetT { return flatbuffers.VOffsetT(4 + 2*slot) }
@@ -166,7 +159,7 @@ func (m metadata) list(slot int) (start, n flatbuffers.UOffsetT) {
 	n = flatbuffers.UOffsetT(m.VectorLen(offset))
 	*m.room -= int64(n)
 	if *m.room < 0 {
-		return 0, 0
+		panic(errImpossibleLength)
 	}
 	return m.Vector(offset), n
 }
@@ -174,7 +167,7 @@ func (m metadata) list(slot int) (start, n flatbuffers.UOffsetT) {
 // checkFields checks a schema or a field, which has fields and metadata in these slots.
 func (m metadata) checkFields(fields, pairs, depth int) {
 	if depth > 4*messages.MaxNesting {
-		*m.room = -1
+		panic(errImpossibleLength)
 	}
 	m.list(pairs)
 	start, n := m.list(fields)
@@ -188,7 +181,7 @@ func (m metadata) checkBatch() {
 	start, n := m.list(batchVariadicCounts)
 	for i := range n {
 		if m.GetUint64(start+i*flatbuffers.SizeInt64) > uint64(buffers) {
-			*m.room = -1
+			panic(errImpossibleLength)
 		}
 	}
 }

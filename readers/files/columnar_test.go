@@ -150,3 +150,32 @@ func FuzzColumnarFilesAreReadOrRefused(f *testing.F) {
 	}
 	f.Fuzz(readOrRefuse)
 }
+
+func TestColumnarNamesMatchAsAHeadersDo(t *testing.T) {
+	record := recordOf(t, `[{"at":"01:02:03","Order ID":1}]`,
+		arrow.Field{Name: "at", Type: arrow.FixedWidthTypes.Time64us},
+		arrow.Field{Name: "Order ID", Type: arrow.PrimitiveTypes.Int64})
+	for _, format := range columnarFormats {
+		in := ingest{files: []string{"a", saved(t, format, record)}, into: "order_id BIGINT; note TEXT"}
+		in.isRefused(t, messages.ErrInvalid, `column "at"`, "--skip-unknown")
+		in.options.SkipUnknown = true
+		in.gives(t, in.into, `{"order_id":1,"note":null} {"order_id":1,"note":null}`)
+		if got, _ := in.run(t); len(got.remarks) != 1 || !strings.Contains(got.remarks[0], `["note"]`) {
+			t.Errorf("the remarks are %q", got.remarks)
+		}
+		in.into = "note TEXT"
+		in.isRefused(t, messages.ErrInvalid, "none of the columns")
+	}
+}
+
+func TestTheNullTypeLoadsAndLeavesTheTypeToOtherFiles(t *testing.T) {
+	record := recordOf(t, `[{"l":[null]}]`,
+		arrow.Field{Name: "n", Type: arrow.Null, Nullable: true},
+		arrow.Field{Name: "l", Type: arrow.ListOf(arrow.Null), Nullable: true})
+	const rows = `{"n":null,"l":[null]} {"n":null,"l":[null]}`
+	for _, format := range columnarFormats {
+		content := saved(t, format, record)
+		ingest{files: []string{"a", content}}.gives(t, "n TEXT; l TEXT[]", rows)
+		ingest{files: []string{"a", content, "b.csv", "n\n1"}}.gives(t, "n BIGINT; l TEXT[]", rows+` {"n":1,"l":null}`)
+	}
+}

@@ -23,11 +23,12 @@ func detect(f *file, options Options) (reader, error) {
 		return nil, ioError(f.name, err)
 	}
 	if c := columnarBySignature(f, head[:n]); c != nil {
+		c.options = options
 		return c, nil
 	}
 	switch extension(f.name) {
 	case ".parquet", ".pq":
-		return &columnar{f, "Parquet", openParquet}, nil
+		return &columnar{f, "Parquet", openParquet, options}, nil
 	case ".arrow", ".arrows", ".feather", ".ipc":
 		return nil, place{file: f.name}.invalid("the file does not start as an Arrow IPC file or stream does")
 	}
@@ -40,11 +41,11 @@ func columnarBySignature(f *file, head []byte) *columnar {
 	binary := bytes.ContainsFunc(head[:min(len(head), 8)], isControl)
 	switch {
 	case binary && bytes.HasPrefix(head, []byte("PAR1")):
-		return &columnar{f, "Parquet", openParquet}
+		return &columnar{file: f, format: "Parquet", open: openParquet}
 	case binary && bytes.HasPrefix(head, []byte(arrowMagic)):
-		return &columnar{f, "Arrow", openArrowFile}
+		return &columnar{file: f, format: "Arrow", open: openArrowFile}
 	case bytes.HasPrefix(head, []byte(arrowContinuation)):
-		return &columnar{f, "Arrow", openArrowStream}
+		return &columnar{file: f, format: "Arrow", open: openArrowStream}
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package files
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -47,6 +48,37 @@ func (m *matcher) position(name string) int {
 		return i
 	}
 	return -1
+}
+
+// bind returns the position in the schema of each of a file's columns, or -1 for one that is left out, and
+// the names of the columns that the file lacks.
+func (m *matcher) bind(names []string, at place, skipUnknown bool) (_ []int, absent []string, _ error) {
+	positions, namedAs := make([]int, len(names)), make([]string, m.schema.Len())
+	for i, name := range names {
+		position := m.position(name)
+		switch {
+		case position < 0 && skipUnknown:
+		case position < 0:
+			return nil, nil, m.unknown(at.in(name))
+		case namedAs[position] != "":
+			return nil, nil, at.invalid("both %q and %q name the column %q",
+				namedAs[position], name, m.schema.Column(position).Name)
+		default:
+			namedAs[position] = name
+		}
+		positions[i] = position
+	}
+	if slices.Max(namedAs) == "" {
+		return nil, nil, at.invalid("it names none of the columns of the relation")
+	}
+	for position, name := range namedAs {
+		if column := m.schema.Column(position); name == "" && column.NotNull {
+			return nil, nil, at.in(column.Name).invalid("the file lacks this column, which is NOT NULL")
+		} else if name == "" {
+			absent = append(absent, column.Name)
+		}
+	}
+	return positions, absent, nil
 }
 
 func (m *matcher) unknown(at place) error {

@@ -23,7 +23,7 @@ type Options struct {
 	Epoch map[string]time.Duration
 	// Text names the columns that are inferred as TEXT, whatever they hold.
 	Text []string
-	// SkipUnknown leaves out a text file's columns that the schema lacks.
+	// SkipUnknown leaves out a file's columns that the schema lacks.
 	SkipUnknown bool
 	// Reject, if set, is given each row that would otherwise refuse its file. Its error ends the reading.
 	Reject func(Rejected) error

@@ -9,12 +9,13 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
 	parquetfile "github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 )
 
-func openParquet(ctx context.Context, f *file) (*records, error) {
+func openParquet(ctx context.Context, f *file, wanted func(name string) bool) (*records, error) {
 	allocator := new(boundedAllocator)
 	properties := parquet.NewReaderProperties(allocator)
 	properties.BufferedStreamEnabled = true // a page at a time, not a row group
@@ -22,10 +23,18 @@ func openParquet(ctx context.Context, f *file) (*records, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkParquet(f.name, source); err != nil {
-		return nil, located{err}
+	var leaves []int
+	footer := source.MetaData()
+	for leaf := range footer.Schema.NumColumns() {
+		if !wanted(footer.Schema.ColumnRoot(leaf).Name()) {
+			continue
+		}
+		if err := checkLeaf(ctx, f, footer, leaf); err != nil {
+			return nil, located{err}
+		}
+		leaves = append(leaves, leaf)
 	}
-	batchRows, err := parquetBatchRows(source)
+	batchRows, err := parquetBatchRows(source, leaves)
 	if err != nil {
 		return nil, err
 	}
@@ -34,14 +43,13 @@ func openParquet(ctx context.Context, f *file) (*records, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader, err := decoder.GetRecordReader(ctx, nil, nil)
+	reader, err := decoder.GetRecordReader(ctx, leaves, nil)
 	if err != nil {
 		return nil, err
 	}
 	rows := int64(0)
-	leaves := source.MetaData().Schema
 	isJSON := func(leaf int) bool {
-		return leaf < leaves.NumColumns() && leaves.Column(leaf).LogicalType().Equals(schema.JSONLogicalType{})
+		return leaf < len(leaves) && footer.Schema.Column(leaves[leaf]).LogicalType().Equals(schema.JSONLogicalType{})
 	}
 	return &records{schema: reader.Schema(), isJSON: isJSON, next: func() (arrow.RecordBatch, error) {
 		record, err := reader.Read()
@@ -50,7 +58,7 @@ func openParquet(ctx context.Context, f *file) (*records, error) {
 			rows += record.NumRows()
 			return record, nil
 		case !errors.Is(err, io.EOF):
-			return nil, blameColumn(ctx, f.name, decoder, err)
+			return nil, blameColumn(ctx, f.name, decoder, leaves, err)
 		case rows != source.NumRows(): // arrow-go takes a column that ends early for the end of the file
 			return nil, fmt.Errorf("it has %d rows, but its footer says %d", rows, source.NumRows())
 		}
@@ -58,14 +66,33 @@ func openParquet(ctx context.Context, f *file) (*records, error) {
 	}}, nil
 }
 
+// Where a version 2 page has only NULLs, parquet-java stores no bytes for the values, which is not valid
+// compressed data. arrow-go still checks that the page has the size that its header says.
+func init() {
+	for _, name := range []compress.Compression{compress.Codecs.Snappy, compress.Codecs.Gzip, compress.Codecs.Brotli} {
+		if codec, err := compress.GetCodec(name); err == nil {
+			compress.RegisterCodec(name, emptyAllowed{codec})
+		}
+	}
+}
+
+type emptyAllowed struct{ compress.Codec }
+
+func (c emptyAllowed) DecodeWithError(dst, src []byte) ([]byte, error) {
+	if len(src) == 0 {
+		return nil, nil
+	}
+	return compress.Decode(c.Codec, dst, src)
+}
+
 // parquetBatchRows returns how many rows make about a chunk, where the file's rows are widest.
-func parquetBatchRows(source *parquetfile.Reader) (int64, error) {
+func parquetBatchRows(source *parquetfile.Reader, leaves []int) (int64, error) {
 	const most = 4096
 	widest := int64(1)
 	for i := range source.NumRowGroups() {
 		group := source.RowGroup(i)
 		width := group.ByteSize() / max(group.NumRows(), 1)
-		for column := range group.NumColumns() {
+		for _, column := range leaves {
 			hidden, err := dictionaryWidth(group, column)
 			if err != nil {
 				return 0, err

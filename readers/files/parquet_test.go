@@ -32,7 +32,8 @@ func TestALongValueThatADictionaryRepeatsIsDecodedAChunkAtATime(t *testing.T) {
 	if err := pqarrow.WriteTable(table, &content, rows, nil, pqarrow.DefaultWriterProps()); err != nil {
 		t.Fatal(err)
 	}
-	r, err := openParquet(t.Context(), &file{data: bytes.NewReader(content.Bytes()), size: int64(content.Len())})
+	f := &file{data: bytes.NewReader(content.Bytes()), size: int64(content.Len())}
+	r, err := openParquet(t.Context(), f, func(string) bool { return true })
 	if err != nil {
 		t.Fatal(err)
 	}
