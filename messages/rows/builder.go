@@ -72,12 +72,17 @@ func (b *Builder) AppendCells(cells ...[]byte) error {
 	if len(cells) != b.schema.Len() {
 		return b.refuse(-1, fault.ErrInvalid.Errorf("there are %d values for %d columns", len(cells), b.schema.Len()))
 	}
+	layout := b.layout()
 	for i, cell := range cells {
 		if err := b.w.Room(len(cell)); err != nil {
 			return b.refuse(i, err)
 		}
-		if err := checkCell(&b.layout().Columns[i], cell); err != nil {
-			return b.refuse(i, err)
+		quick := layout.Checks[i]
+		passes := len(cell) > 0 && (len(cell) == int(quick) || quick == schema.TextCheck && isASCII(cell))
+		if !passes {
+			if err := checkCell(&layout.Columns[i], cell); err != nil {
+				return b.refuse(i, err)
+			}
 		}
 		b.w.Data = codec.AppendCell(b.w.Data, cell)
 	}
