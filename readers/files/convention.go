@@ -2,12 +2,15 @@ package files
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // Convention is a set of ways to write numbers or dates.
@@ -26,21 +29,6 @@ const (
 
 func (c Convention) mixed() bool { return c&ofNumbers == ofNumbers || c&ofDates == ofDates }
 
-// readings is a value's plain spelling by each convention of a pair, or nil where it has none.
-type readings struct {
-	pair          Convention
-	first, second []byte
-	usual         Convention // the one to take if nothing in the file tells, or 0 if neither is safe
-	buffers       [2][48]byte
-}
-
-func (r *readings) by(c Convention) []byte {
-	if c&(DecimalPoint|MonthFirst) != 0 {
-		return r.first
-	}
-	return r.second
-}
-
 // evidence is what the values of one column of one file show of its conventions.
 type evidence struct {
 	*conventions
@@ -49,22 +37,21 @@ type evidence struct {
 	taken Convention // for values that have two
 	// text is set if the column is no number or date after all, so that it shows nothing.
 	text bool
-	// twoWays holds, for each mark, the longest number that has two readings. A survey counts
-	// it once it knows which reading is right.
-	twoWays [2]string
+	// twoWays has the marks of the numbers that have two readings. A survey counts them once it knows which is right.
+	twoWays Convention
 	// codeLike is set by a number that may be an address or a telephone's: 10.100.200.100, 555 123 456.
 	codeLike bool
-	readings
+	epoch    time.Duration // the unit of its numbers, if they are times
+	buffers  [2][48]byte
 }
 
 // conventions decides how one file's numbers and dates are read: by the options, else by
 // the column's other values, else by the other columns. It never guesses between two
 // readings that are both likely.
 type conventions struct {
-	options *Options
-	// european is set by a sure sign of decimal commas: semicolons between fields, or a number such as 1.234,5.
-	european bool
-	columns  map[string]*evidence
+	options   *Options
+	delimiter byte // 0 for JSON
+	columns   map[string]*evidence
 
 	// lookAhead reads the file from its start, until it has seen enough. It is nil for a pipe.
 	lookAhead          func(enough func() bool) error
@@ -75,12 +62,27 @@ func (c *conventions) of(name string) *evidence {
 	folded := messages.FoldName(name)
 	if c.columns[folded] == nil {
 		c.columns[folded] = &evidence{conventions: c, name: name}
+		for column, unit := range c.options.Epoch {
+			if looseName(column) == looseName(name) {
+				c.columns[folded].epoch = unit
+			}
+		}
 	}
 	return c.columns[folded]
 }
 
-// scratchEvidence returns evidence that belongs to no file, for looking at values without affecting how one is read.
-func scratchEvidence() *evidence { return newText(Options{}, nil).conventions.of("") }
+// checkEpochs refuses a unit for a column that is missing or holds no times. The schema may be nil.
+func (o *Options) checkEpochs(schema *messages.Schema) error {
+	for name := range o.Epoch {
+		isNamed := func(c messages.Column) bool {
+			return looseName(c.Name) == looseName(name) && codec.IsTime(c.Type.Kind)
+		}
+		if schema != nil && !slices.ContainsFunc(schema.Columns(), isNamed) {
+			return messages.ErrInvalid.Errorf("--epoch names %q, which is not a column of dates or times", name)
+		}
+	}
+	return nil
+}
 
 // isPlain reports whether a number has no other reading, and notes what it shows.
 func (e *evidence) isPlain(n *number) bool {
@@ -96,80 +98,75 @@ func (e *evidence) isPlain(n *number) bool {
 	return true
 }
 
-// read returns a value's plain spelling, which is valid until the next call. If it
-// has two, it returns the first and true. If it has none, it returns nil.
-func (e *evidence) read(text []byte, pair Convention) (plain []byte, twoWays bool) {
+// read returns a value's plain spelling, and another if the second convention of the pair gives one.
+// They are valid until the next call. Both are nil if it has none.
+func (e *evidence) read(text []byte, pair Convention) (plain, other []byte) {
 	a, b := e.buffers[0][:0], e.buffers[1][:0]
-	e.pair, e.usual = pair, 0
-	if len(text) > len(e.buffers[0]) {
-		return nil, false
-	}
-	if pair == ofNumbers {
-		e.first, e.second = respellNumber(a, text, DecimalPoint), respellNumber(b, text, DecimalComma)
-		if !e.european && bytes.IndexByte(text, ',') < 0 {
-			e.usual = DecimalPoint
-		}
-	} else {
-		short := e.options.Dates != 0
-		e.first, e.second = respellTime(a, text, MonthFirst, short), respellTime(b, text, DayFirst, short)
-		if _, rest := cutDigits(text); len(rest) > 0 && rest[0] == '.' {
-			e.usual = DayFirst
-		}
+	switch short := e.options.Dates != 0; {
+	case len(text) > cap(a):
+		return nil, nil
+	case pair == ofNumbers:
+		plain, other = respellNumber(a, text, DecimalPoint), respellNumber(b, text, DecimalComma)
+	case e.epoch != 0:
+		return respellEpoch(a, text, e.epoch), nil
+	default:
+		plain, other = respellTime(a, text, MonthFirst, short), respellTime(b, text, DayFirst, short)
 	}
 	switch {
-	case e.first != nil && e.second != nil:
-		return e.first, !bytes.Equal(e.first, e.second)
-	case e.first != nil:
+	case bytes.Equal(plain, other):
+		return plain, nil
+	case other == nil:
 		e.shown |= pair & (DecimalPoint | MonthFirst)
-		return e.first, false
-	case e.second != nil:
+	case plain == nil:
 		e.shown |= pair & (DecimalComma | DayFirst)
-		if pair == ofNumbers && bytes.IndexByte(text, '.') >= 0 && bytes.IndexByte(text, ',') >= 0 {
-			e.european = true
-		}
+		return other, nil
 	}
-	return e.second, false
+	return plain, other
 }
 
 // resolve returns a value's plain spelling, or nil if it has none.
 func (e *evidence) resolve(text []byte, pair Convention) ([]byte, error) {
-	plain, twoWays := e.read(text, pair)
-	if !twoWays || e.looking {
-		return plain, nil
+	first, second := e.read(text, pair)
+	if second == nil || e.looking {
+		return first, nil
 	}
 	if e.taken&pair == 0 {
 		if (e.options.Decimal|e.options.Dates|e.shown)&pair == 0 && e.lookAhead != nil && !e.wholeSeen {
 			e.looking = true
 			err := e.lookAhead(func() bool { return e.shown&pair != 0 })
-			e.looking = false
-			e.wholeSeen = err == nil
+			e.looking, e.wholeSeen = false, err == nil
 			if err != nil && !errors.Is(err, errStopped) {
 				return nil, located{err}
 			}
-			e.read(text, pair)
+			first, second = e.read(text, pair)
 		}
-		e.taken = e.choose()
-	}
-	if e.taken != 0 {
-		return e.by(e.taken), nil
+		_, marks := cutDigits(bytes.TrimLeft(text, "-−"))
+		e.taken = e.choose(pair, bytes.HasPrefix(marks, []byte(".")))
 	}
 	flag := "--decimal point or --decimal comma"
-	if pair == ofDates {
+	switch {
+	case e.taken&(DecimalPoint|MonthFirst) != 0:
+		return first, nil
+	case e.taken != 0:
+		return second, nil
+	case pair == ofDates:
 		flag = "--dates mdy or --dates dmy"
 	}
 	return nil, messages.ErrInvalid.Errorf("%s may be %s or %s, and the other values do not tell which: give %s",
-		shown(text), e.first, e.second, flag)
+		shown(text), first, second, flag)
 }
 
-// choose returns the convention for the value last read, or 0.
-func (e *evidence) choose() Convention {
-	chosen := (e.options.Decimal | e.options.Dates) & e.pair
-	if chosen == 0 {
-		chosen = e.shown & e.pair
+// choose returns one of the pair, or 0. A value with dots has a default: no country writes a date so with the
+// month first, and none that has decimal commas puts commas between fields.
+func (e *evidence) choose(pair Convention, dotted bool) Convention {
+	others := e.shownByAll()
+	if dotted {
+		others |= DayFirst
 	}
-	if chosen == 0 {
-		chosen = e.usual | e.shownByAll()&e.pair
+	if dotted && (e.delimiter == ',' || e.delimiter == 0) {
+		others |= DecimalPoint
 	}
+	chosen := cmp.Or((e.options.Decimal|e.options.Dates)&pair, e.shown&pair, others&pair)
 	if chosen.mixed() {
 		return 0
 	}
@@ -206,23 +203,18 @@ func (c *conventions) conclude(found *survey) {
 		e.text = e.text || e.shown.mixed()
 	}
 	// Beside decimal points, "1,10" is more likely a list.
-	if c.shownByAll()&DecimalPoint != 0 && !c.european && c.options.Decimal != DecimalComma {
-		for _, e := range c.columns {
-			e.text = e.text || e.shown&DecimalComma != 0
-		}
+	lists := c.shownByAll()&DecimalPoint != 0 && c.delimiter != ';' && c.options.Decimal != DecimalComma
+	for _, e := range c.columns {
+		e.text = e.text || lists && e.shown&DecimalComma != 0
 	}
+	grouping := c.options.Decimal != 0 || c.shownByAll()&DecimalComma != 0
 	for folded, e := range c.columns {
 		column := found.byName[folded]
-		for _, text := range e.twoWays {
-			if text != "" {
-				e.read([]byte(text), ofNumbers)
-				var n number
-				plain := e.by(e.choose())
-				n.parse(plain)
-				column.addNumber(&n, plain)
-			}
+		if e.twoWays&e.choose(ofNumbers, e.twoWays == DecimalPoint) != 0 {
+			column.fractional, column.scale = true, max(column.scale, 3)
 		}
-		if e.text || e.codeLike && !column.fractional && c.options.Decimal == 0 && c.shownByAll()&DecimalComma == 0 {
+		// Only a column's own values can show that it has amounts, and not codes.
+		if e.text || e.codeLike && !column.fractional && (!grouping || !column.small) {
 			column.forms |= formText
 			e.text = true
 		}

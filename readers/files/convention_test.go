@@ -3,6 +3,7 @@ package files
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/leatdb/leat/messages"
 )
@@ -35,6 +36,11 @@ func TestUsualSpellingsGiveTheirValues(t *testing.T) {
 		{",", "3/4/2024 12:05 AM|12/31/2024 1:02:03 pm", "TIMESTAMP", `"2024-03-04T00:05:00Z"|"2024-12-31T13:02:03Z"`},
 		{",", "Tue, 02 Jan 2024 03:04:05 GMT|2024-01-02 03:04:05 +0100", "TIMESTAMPTZ",
 			`"2024-01-02T03:04:05Z"|"2024-01-02T02:04:05Z"`},
+		{",", "02/Jan/2024:03:04:05 -0700|2024-01-02 03:04:05.5 +0100 CET|Tue Jan 2 03:04:05 2024 +0200", "TIMESTAMPTZ",
+			`"2024-01-02T10:04:05Z"|"2024-01-02T02:04:05.5Z"|"2024-01-02T01:04:05Z"`},
+		{",", "2024-01-02 03:04:05,678|Tue Jan  2 03:04:05 2024", "TIMESTAMP",
+			`"2024-01-02T03:04:05.678Z"|"2024-01-02T03:04:05Z"`},
+		{",", "Tue Jan  2 03:04:05 CST 2024", "TEXT", `"Tue Jan  2 03:04:05 CST 2024"`},
 		{",", "31/12/2024|12/31/2024", "TEXT", `"31/12/2024"|"12/31/2024"`},
 		{",", "30.02.2024|1.2.3|10-11-1234|2024.1.5", "TEXT", `"30.02.2024"|"1.2.3"|"10-11-1234"|"2024.1.5"`},
 	} {
@@ -53,6 +59,7 @@ func TestAValueWithTwoReadingsNamesItsFlag(t *testing.T) {
 		{",", "03/04/2024", "--dates", Options{Dates: MonthFirst}, "DATE", `"2024-03-04"`},
 		{",", "1,234", "--decimal", Options{Decimal: DecimalPoint}, "BIGINT", "1234"},
 		{",", "1,234", "--decimal", Options{Decimal: DecimalComma}, "DOUBLE", "1.234"},
+		{"\t", "1.234", "--decimal", Options{Decimal: DecimalPoint}, "DOUBLE", "1.234"},
 		{";", "1.234", "--decimal", Options{Decimal: DecimalComma}, "BIGINT", "1234"},
 	} {
 		in, rows := column(c.delimiter, c.value, c.want)
@@ -96,4 +103,39 @@ func TestAColumnThatContradictsItselfOrAFlagIsRefused(t *testing.T) {
 	in, _ = column(";", "1,5|2.5", "")
 	in.to("k TEXT; v DOUBLE").isRefused(t, messages.ErrInvalid, "line 3", "both decimal")
 	in.to("k TEXT; v BIGINT").isRefused(t, messages.ErrInvalid, "line 2", `"1,5"`)
+}
+
+func TestDigitsInGroupsAreNumbersOnlyIfTheirColumnShowsIt(t *testing.T) {
+	for _, options := range []Options{{}, {Decimal: DecimalComma}} {
+		for _, code := range []string{"172.116.254.101", "601 234 567", "110 001"} {
+			csvOf("v;x\n"+code+";0,5\n").with(options).gives(t, "v TEXT; x DOUBLE", `{"v":"`+code+`","x":0.5}`)
+		}
+		csvOf("v;x\n1.234.567;0,5\n12;1\n").with(options).
+			gives(t, "v BIGINT; x DOUBLE", `{"v":1234567,"x":0.5} {"v":12,"x":1}`)
+	}
+}
+
+func TestNumbersAreTimesInTheUnitThatIsGiven(t *testing.T) {
+	for _, c := range []struct {
+		unit              time.Duration
+		value, kind, want string
+	}{
+		{time.Second, "1700000000", "TIMESTAMPTZ", "2023-11-14T22:13:20Z"},
+		{time.Second, "-1.25", "TIMESTAMPTZ", "1969-12-31T23:59:58.75Z"},
+		{time.Second, "1.123456789", "TIMESTAMP_NS", "1970-01-01T00:00:01.123456789Z"},
+		{time.Millisecond, `"1700000000123"`, "TIMESTAMPTZ", "2023-11-14T22:13:20.123Z"},
+		{time.Microsecond, "1700000000123456", "TIMESTAMPTZ", "2023-11-14T22:13:20.123456Z"},
+		{time.Nanosecond, "1700000000123456789", "TIMESTAMP_NS", "2023-11-14T22:13:20.123456789Z"},
+	} {
+		for _, in := range []ingest{csvOf("Seen\n" + c.value), jsonOf(`{"Seen":` + c.value + "}")} {
+			in.with(Options{Epoch: map[string]time.Duration{"seen": c.unit}}).
+				givesBothWays(t, "Seen "+c.kind, `{"Seen":"`+c.want+`"}`)
+		}
+	}
+	seconds := Options{Epoch: map[string]time.Duration{"at": time.Second}}
+	for _, in := range []ingest{csvOf("at\n1700000000123"), jsonOf(`{"at":1700000000123}`), csvOf("at\nsoon")} {
+		in.with(seconds).isRefusedBothWays(t, "at TIMESTAMPTZ", `column "at"`)
+	}
+	csvOf("n\n1").with(seconds).isRefusedBothWays(t, "n BIGINT; at BIGINT", `--epoch names "at"`)
+	csvOf("at\n1").to("at TIMESTAMP").isRefused(t, messages.ErrInvalid, "line 2", "--epoch")
 }

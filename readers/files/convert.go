@@ -25,8 +25,8 @@ func (c *converter) cell(f field) ([]byte, error) {
 		return nil, nil
 	case c.to.Kind == messages.KindText:
 		return f.text, nil
-	case len(f.text) == 0 && c.to.Kind != messages.KindBlob:
-		// The column has no empty value, so "" is a missing one from a writer that quotes everything.
+	case (len(f.text) == 0 || f.marker) && c.to.Kind != messages.KindBlob:
+		// The column has no such value, so this is a missing one from a writer that quotes everything.
 		return nil, nil
 	}
 	if cell := c.plain(f.text, c.evidence); cell != nil && !(c.evidence.shown | c.evidence.taken).mixed() {
@@ -48,6 +48,8 @@ func (c *converter) cell(f field) ([]byte, error) {
 		return nil, amended(err, ", which the file writes as %s", shown(f.text))
 	case c.pair() == ofDates && isDateIfYearsMayBeShort(text):
 		return nil, amended(err, "; for a year of two digits, give --dates mdy or --dates dmy")
+	case c.pair() == ofDates && new(number).parse(text):
+		return nil, amended(err, "; for a time since 1970, give --epoch COLUMN=UNIT with its unit: s, ms, us or ns")
 	case c.pair() != 0 && !bytes.ContainsAny(text, "0123456789"):
 		return nil, amended(err, "; if that stands for no value, give --null %s", shown(text))
 	}

@@ -2,9 +2,7 @@ package files
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"unicode/utf8"
 
@@ -16,32 +14,40 @@ import (
 type csvRows struct {
 	*text
 	scanner *csvScanner
-	header  *header
-	doubts  doubts
+	// emptyRows and emptyLines count the rows that were skipped, and the lines that were read as NULL.
+	emptyRows, emptyLines int64
 
 	at     place
-	fields []field // of the row: one for each name, at least up to the last
+	fields []field // of the row: one for each name
 	// held is set while the scanner's record has yet to be returned. nulls is how many empty lines
 	// came before it, each of which is returned first as a NULL.
 	held  bool
 	nulls int64
 
-	converters []*converter // nil for a column that is left out
-	cells      [][]byte
-	absent     []int // the schema's columns that the file lacks
+	converters  []*converter // nil for a column that is left out
+	cells       [][]byte
+	absent      []int // the schema's columns that the file lacks
+	absentNames []string
 }
 
 func openCSV(t *text, w *window, schema *messages.Schema) (_ *csvRows, err error) {
-	if t.layout == nil {
-		if t.layout, err = findLayout(w, &t.options, schema); err != nil {
+	if t.header == nil {
+		if t.header, err = findHeader(w, &t.options, schema); err != nil {
 			return nil, err
 		}
-		t.conventions.european = t.layout.delimiter == ';'
+		t.conventions.delimiter = t.header.delimiter
 	}
-	c := &csvRows{text: t, scanner: newCSVScanner(w, t.layout.delimiter)}
-	c.scanner.western.off = w.encoding != nil
-	if c.header, err = readHeader(c.scanner, t.layout); err != nil || schema == nil {
-		return c, err
+	h := t.header
+	for len(w.unread()) < h.rows.offset {
+		if err := w.more(); err != nil {
+			return nil, err
+		}
+	}
+	w.skip(h.rows.offset)
+	c := &csvRows{text: t, scanner: newCSVScanner(w, h.delimiter, &t.options)}
+	c.scanner.padded, c.scanner.nextLine = h.padded, h.rows.line
+	if schema == nil {
+		return c, nil
 	}
 	return c, c.bind(schema)
 }
@@ -49,12 +55,14 @@ func openCSV(t *text, w *window, schema *messages.Schema) (_ *csvRows, err error
 // bind matches the header's names to the schema's columns.
 func (c *csvRows) bind(schema *messages.Schema) error {
 	h, names := c.header, newMatcher(schema)
-	c.converters = make([]*converter, h.named)
+	c.converters = make([]*converter, len(h.names))
 	c.cells = make([][]byte, schema.Len())
 	namedAs := make([]string, schema.Len())
 	for i, name := range h.names {
 		switch position := names.position(name); {
 		case name == "", position < 0 && c.options.SkipUnknown:
+		case position < 0 && i == 0:
+			return amended(names.unknown(h.at.in(name)), "; %s", headerHint)
 		case position < 0:
 			return names.unknown(h.at.in(name))
 		case namedAs[position] != "":
@@ -77,7 +85,7 @@ func (c *csvRows) bind(schema *messages.Schema) error {
 			return h.at.in(column.Name).invalid("the file lacks this column, which is NOT NULL")
 		} else if name == "" {
 			c.absent = append(c.absent, position)
-			c.doubts.absent = append(c.doubts.absent, column.Name)
+			c.absentNames = append(c.absentNames, column.Name)
 		}
 	}
 	return nil
@@ -98,7 +106,7 @@ func (c *csvRows) next() error {
 			c.nulls++
 		case !single && s.blank():
 		case len(s.fields[0].text) == 0 && s.bare():
-			c.doubts.skipped++
+			c.emptyRows++
 		default:
 			c.held = true
 		}
@@ -107,7 +115,7 @@ func (c *csvRows) next() error {
 		c.at = place{file: s.name, line: s.line - c.nulls}
 		c.fields = []field{{}}
 		c.nulls--
-		c.doubts.nulls++
+		c.emptyLines++
 		return nil
 	}
 	mayBeTotal := c.options.Total != KeepTotal && len(c.header.names) > 1
@@ -123,41 +131,18 @@ func (c *csvRows) next() error {
 	}
 	for i := range c.fields {
 		f := &c.fields[i]
-		if (i >= c.header.named || c.header.names[i] == "") && len(f.text) > 0 && !c.options.SkipUnknown {
+		if c.header.names[i] == "" && len(f.text) > 0 && !c.options.SkipUnknown {
 			return c.at.invalid(
 				"field %d has %s, but line %d gives its column no name: name it, or give --skip-unknown; %s",
 				i+1, shown(f.text), c.header.at.line, headerHint)
 		}
 		if len(c.options.Null) > 0 && c.options.isNull(f.text) {
-			*f = field{}
+			f.marker = true
+			if !f.quoted {
+				*f = field{}
+			}
 		} else if len(f.text) > 1 && f.text[0] == Guard[0] {
-			c.doubts.addApostrophe(f.text)
-			f.unguard()
-		}
-	}
-	c.fields = c.fields[:c.header.named]
-	return nil
-}
-
-// checkTotal lets a row that is labelled as a total pass only if it is not the last.
-func (c *csvRows) checkTotal() error {
-	s := c.scanner
-	for i, f := range s.fields {
-		s.fields[i].text = bytes.Clone(f.text) // reading on moves the text
-	}
-	for len(bytes.TrimLeft(s.unread(), jsonSpace+string(rune(s.delimiter)))) == 0 {
-		switch err := s.more(); {
-		case errors.Is(err, io.EOF) && c.options.Total == SkipTotal:
-			c.held = false
-			return io.EOF
-		case errors.Is(err, io.EOF):
-			return s.here().invalid(
-				"the last row, %s, looks like a total of those above it: give --total skip or --total keep",
-				shown(s.fields[0].text))
-		case errors.Is(err, errWindowFull):
-			return s.tooLong(s.nextLine, "")
-		case err != nil:
-			return err
+			f.text = bytes.TrimPrefix(f.text, []byte(Guard))
 		}
 	}
 	return nil
@@ -165,7 +150,7 @@ func (c *csvRows) checkTotal() error {
 
 func (c *csvRows) survey(found *survey) (err error) {
 	h := c.header
-	columns, evidence := make([]*finding, h.named), make([]*evidence, h.named)
+	columns, evidence := make([]*finding, len(h.names)), make([]*evidence, len(h.names))
 	for i, name := range h.names {
 		if name == "" {
 			continue
@@ -173,9 +158,13 @@ func (c *csvRows) survey(found *survey) (err error) {
 		if columns[i], err = found.column(name, h.at); err != nil {
 			return err
 		}
+		if slices.Contains(columns[:i], columns[i]) {
+			return h.at.invalid("there are two columns named %q (names match in any case): "+
+				"rename one, or create the stream first and give --skip-unknown", name)
+		}
 		evidence[i] = c.conventions.of(name)
 	}
-	err = each(c.next, func() error {
+	return each(c.next, func() error {
 		size := int64(0)
 		for i, f := range c.fields {
 			column := columns[i]
@@ -195,10 +184,6 @@ func (c *csvRows) survey(found *survey) (err error) {
 		found.endRow(c.at)
 		return nil
 	})
-	if err != nil || c.options.HeaderLine > 0 {
-		return err
-	}
-	return h.checkNotData(columns)
 }
 
 func (c *csvRows) add(b *messages.Builder) (err error) {
@@ -228,13 +213,14 @@ func (c *csvRows) refuse(at place, err error) error {
 }
 
 func (c *csvRows) remarks() (remarks []string) {
-	if c.layout.titled {
-		const format = "the column names are on line %d, and the text above them is skipped"
-		remarks = append(remarks, fmt.Sprintf(format, c.header.at.line))
+	add := func(holds bool, format string, value any) {
+		if holds {
+			remarks = append(remarks, fmt.Sprintf(format, value))
+		}
 	}
-	if line := c.scanner.western.line; line > 0 {
-		const format = "line %d is not UTF-8, so the file is read as Windows-1252; --encoding names another"
-		remarks = append(remarks, fmt.Sprintf(format, line))
-	}
-	return append(remarks, c.doubts.remarks()...)
+	add(c.header.titled, "the column names are on line %d, and the text above them is skipped", c.header.at.line)
+	add(c.emptyLines > 0, "empty lines read as NULL, because there is one column: %d", c.emptyLines)
+	add(c.emptyRows > 0, "rows skipped because they have no values at all: %d", c.emptyRows)
+	add(c.absent != nil, "columns that the file lacks, and that are NULL in new rows: %q", c.absentNames)
+	return remarks
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/big"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -31,7 +32,14 @@ func TestInferenceChangesNoValue(t *testing.T) {
 		{"1|2.5|1e-05|1.5E3|-0", "DOUBLE", "1|2.5|0.00001|1500|-0"},
 		{"0.30000000000000004", "DOUBLE", "0.30000000000000004"},
 		{"0.5|9007199254740993", "DECIMAL(38,1)", `"0.5"|"9007199254740993.0"`},
-		{"0.10000000000000001", "DECIMAL(38,17)", `"0.10000000000000001"`},
+		{"0.10000000000000004", "DECIMAL(38,17)", `"0.10000000000000004"`},
+		{"0.10000000000000001|1.2345678901234567e-05|1.000000000000000056e-01", "DOUBLE",
+			"0.1|0.000012345678901234568|0.1"},
+		{".5|-.25", "DOUBLE", "0.5|-0.25"},
+		{"NaN|1|inf|-Infinity", "DOUBLE", `"NaN"|1|"Infinity"|"-Infinity"`},
+		{"nan|inf", "TEXT", `"nan"|"inf"`},
+		{"NaN|true", "TEXT", `"NaN"|"true"`},
+		{"NaN|9007199254740993", "TEXT", `"NaN"|"9007199254740993"`},
 		{"1.0e+999", "TEXT", `"1.0e+999"`},
 		{"1.0e-999", "TEXT", `"1.0e-999"`},
 		{"1|007", "TEXT", `"1"|"007"`},
@@ -108,9 +116,6 @@ func TestValuesThatMayNotBeDataAreRemarkedOn(t *testing.T) {
 		`{"b":1} {"b":"n/a"}`: {
 			`a, line 1, column "b": the column is TEXT because of "n/a"; values that are text: 1 of 2`,
 		},
-		"a,b\n'-x,1\n'y,2\n": {
-			"a: values that keep an apostrophe which may only have been meant to stop a spreadsheet's formula: 1",
-		},
 		"a,b\nTotal,1\nShell,2\n76,3\n": nil,
 	} {
 		if got, err := (ingest{files: []string{"a", content}}).run(t); err != nil || !slices.Equal(got.remarks, want) {
@@ -137,7 +142,7 @@ func TestCSVThatIsNotUnderstoodIsRefused(t *testing.T) {
 		"a,A\n1,2\n":                        {"line 1", `two columns named "A"`},
 		"a,_LEAT_seq\n1,2\n":                {"line 1", "reserved"},
 		"a,b\né,caf\xe9\n":                  {`line 2, column "b"`, `"caf\xe9"`, "UTF-8"},
-		"a,caf\xe9\n1,é\n":                  {"line 2", "line 1 is not", "--encoding"},
+		"a,caf\xe9\n1,é\n":                  {"line 1", "--encoding windows-1252"},
 		"a,b\n1,\xcf\xf0\xe8\xe2\xe5\xf2\n": {"line 2", "--encoding"},
 		"a,b\n1,2\na,b\n3,4\n":              {"line 3", "repeats the header"},
 		"7,x,2.5\n8,y,3.5\n":                {"line 1", "looks like a row"},
@@ -184,8 +189,7 @@ func TestOversizedCSVRowsAreRefused(t *testing.T) {
 }
 
 func scanCSV(source io.Reader) (records [][]string, err error) {
-	s := newCSVScanner(newWindow("a.csv", source, 1<<20), ',')
-	s.western.off = true
+	s := newCSVScanner(newWindow("a.csv", source, 1<<20), ',', &Options{})
 	err = each(s.next, func() error {
 		var record []string
 		for _, f := range s.fields {
@@ -262,7 +266,7 @@ func FuzzAnInferredTypeHoldsItsValues(f *testing.F) {
 		e := newText(Options{Decimal: DecimalPoint, Dates: DayFirst}, nil).conventions.of("v")
 		p.addField(field{text: []byte(first)}, e)
 		p.addField(field{text: []byte(second)}, e)
-		if e.shown&(DecimalComma|MonthFirst) != 0 || e.twoWays != [2]string{} {
+		if e.shown&(DecimalComma|MonthFirst) != 0 || e.twoWays != 0 {
 			return // only the end of a survey gives these their type
 		}
 		c := converter{to: p.inferred(false), evidence: e}
@@ -276,7 +280,16 @@ func FuzzAnInferredTypeHoldsItsValues(f *testing.F) {
 				continue
 			}
 			want, _ := new(big.Rat).SetString(text)
-			if got, _ := new(big.Rat).SetString(c.to.Format(cell)); got.Cmp(want) != 0 {
+			printed := c.to.Format(cell)
+			if digits, _ := n.significant(nil); c.to.Kind == messages.KindDouble && len(digits) > 15 {
+				// The double must give the text back when it is printed with as many digits, unless the text
+				// has an exponent and no more digits than a double is printed with.
+				long := strconv.FormatFloat(c.to.Value(cell).(float64), 'e', len(digits)-1, 64)
+				if got, _ := new(big.Rat).SetString(long); got.Cmp(want) == 0 || n.signedExponent && len(digits) <= 17 {
+					continue
+				}
+			}
+			if got, _ := new(big.Rat).SetString(printed); got.Cmp(want) != 0 {
 				t.Fatalf("%s changes %s to %s", c.to, text, c.to.Format(cell))
 			}
 		}

@@ -2,6 +2,7 @@ package files
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 
@@ -12,6 +13,7 @@ import (
 type field struct {
 	text   []byte
 	quoted bool
+	marker bool // it is one of [Options.Null] in quotes, which is text in a column that holds text
 }
 
 // null reports whether nothing at all was written.
@@ -22,12 +24,15 @@ func (f field) null() bool { return len(f.text) == 0 && !f.quoted }
 type csvScanner struct {
 	*window
 	delimiter byte
+	quote     int       // -1 for none
+	escape    byte      // 0 for none
 	stops     [256]bool // the bytes that end an unquoted field
 	// padded skips the spaces that start a field, and spaces counts the fields that had any.
-	padded  bool
-	spaces  int
-	western western
-	width   int // the fields of a row, where that is not the header's number
+	padded bool
+	spaces int
+	// loose is set where quotes may be part of the text, as many programs that write tabs or bars quote nothing.
+	// enclosed and stray say that a field was in quotes, and that one only started with a quoted word.
+	loose, enclosed, stray bool
 
 	fields   []field
 	line     int64 // where the record starts
@@ -36,8 +41,17 @@ type csvScanner struct {
 
 var errCutShort = errors.New("the record goes on past the window")
 
-func newCSVScanner(w *window, delimiter byte) *csvScanner {
-	s := &csvScanner{window: w, delimiter: delimiter, nextLine: 1}
+const quoteHint = `if quotes are part of the text, give --quote none, and if one is written as \", --escape '\'`
+
+func newCSVScanner(w *window, delimiter byte, options *Options) *csvScanner {
+	s := &csvScanner{window: w, delimiter: delimiter, quote: int(cmp.Or(options.Quote, '"')), nextLine: 1}
+	s.loose = (delimiter == '\t' || delimiter == '|') && options.Quote == 0
+	if options.NoQuote || s.quote == int(delimiter) {
+		s.quote = -1
+	}
+	if options.Escape != 0 && int(options.Escape) != s.quote && options.Escape != delimiter {
+		s.escape = options.Escape
+	}
 	s.stops[delimiter], s.stops['\n'], s.stops['\r'] = true, true, true
 	return s
 }
@@ -46,31 +60,42 @@ func (s *csvScanner) here() place { return place{file: s.name, line: s.line} }
 
 // next reads a record into fields, or returns [io.EOF]. A blank line has one null field.
 func (s *csvScanner) next() error {
-	s.line = s.nextLine
 	for {
 		err := errCutShort
 		if text := s.unread(); len(text) > 0 {
 			err = s.split(text)
 		}
-		if err == nil && !s.western.off {
-			return s.western.decode(s.here(), s.fields)
+		if err == nil && s.loose && s.enclosed {
+			return s.checkQuotes()
 		}
 		if err != errCutShort { //nolint:errorlint // never wrapped, and this runs for every row
 			return err
 		}
 		switch err := s.more(); {
 		case errors.Is(err, errWindowFull):
-			return s.tooLong(s.line, ": is a closing quote missing?")
+			return s.tooLong(s.nextLine, ": is a closing quote missing?")
 		case err != nil:
 			return err
 		}
 	}
 }
 
+// checkQuotes refuses a record whose quotes may as well be part of the text.
+func (s *csvScanner) checkQuotes() error {
+	holdsRow := func(f field) bool {
+		return f.quoted && bytes.Count(f.text, []byte{s.delimiter}) >= len(s.fields)-1 &&
+			bytes.ContainsAny(f.text, "\r\n")
+	}
+	if s.stray || slices.ContainsFunc(s.fields, holdsRow) {
+		return s.here().invalid(`quotes may enclose fields or be part of the text: give --quote '"' or --quote none`)
+	}
+	return nil
+}
+
 // split takes the first record of text. It changes nothing unless the record is whole.
 func (s *csvScanner) split(text []byte) error {
-	s.fields, s.spaces = s.fields[:0], 0
-	lines, escaped := int64(1), false
+	s.fields, s.spaces, s.line = s.fields[:0], 0, s.nextLine
+	lines, escaped := int64(1), s.escape != 0
 	at := 0
 	for {
 		if len(s.fields) > messages.MaxColumns {
@@ -81,28 +106,30 @@ func (s *csvScanner) split(text []byte) error {
 			at = len(text) - len(bytes.TrimLeft(text[at:], " "))
 			s.spaces++
 		}
-		if at < len(text) && text[at] == '"' {
-			end, doubled := closingQuote(text, at+1)
-			switch {
-			case end < 0 && s.ended:
-				return s.here().invalid("the quote that opens field %d, %s, is never closed",
-					len(s.fields)+1, shown(text[at+1:]))
-			case end < 0:
-				return errCutShort
+		end := -1
+		if at < len(text) && int(text[at]) == s.quote {
+			closing, doubled, err := s.closingQuote(text[at:])
+			if err != nil {
+				return err
 			}
-			s.fields = append(s.fields, field{text[at+1 : end], true})
-			lines += countLines(text[at:end])
-			escaped = escaped || doubled
-			at = end + 1
-			if at < len(text) && !s.stops[text[at]] {
-				return s.here().invalid(`field %d has %s after its closing quote: write a quote inside quotes as ""`,
-					len(s.fields), shown(text[at:at+s.unquoted(text[at:])]))
+			if closing > 0 {
+				end = at + closing + 1
+				s.fields = append(s.fields, field{text: text[at+1 : end-1], quoted: true})
+				lines += countLines(text[at:end])
+				escaped = escaped || doubled
 			}
-		} else {
-			end := at + s.unquoted(text[at:])
-			s.fields = append(s.fields, field{text[at:end], false})
-			at = end
 		}
+		if end < 0 {
+			end = at + s.unquoted(text[at:])
+			if s.escape != 0 {
+				for end < len(text) && s.isEscaped(text[at:], end-at) {
+					end += 1 + s.unquoted(text[end+1:])
+				}
+				lines += countLines(text[at:end])
+			}
+			s.fields = append(s.fields, field{text: text[at:end]})
+		}
+		at = end
 		if at < len(text) && text[at] == s.delimiter {
 			at++
 			continue
@@ -133,36 +160,59 @@ func (s *csvScanner) unquoted(text []byte) int {
 	return len(text)
 }
 
-// closingQuote returns the index of the quote that ends a field, or -1, and whether doubled quotes precede it.
-func closingQuote(text []byte, from int) (end int, doubled bool) {
-	for {
-		i := bytes.IndexByte(text[from:], '"')
-		if i < 0 {
-			return -1, doubled
+// isEscaped reports whether an odd number of escapes comes just before text[at].
+func (s *csvScanner) isEscaped(text []byte, at int) bool {
+	return s.escape != 0 && (at-len(bytes.TrimRight(text[:at], string(rune(s.escape)))))%2 == 1
+}
+
+// closingQuote returns the index of the quote that ends the field which text starts with, and whether
+// doubled quotes precede it. It returns 0 for a field that only starts with a quoted word.
+func (s *csvScanner) closingQuote(text []byte) (end int, doubled bool, err error) {
+	for from := 1; ; from++ {
+		i := bytes.IndexByte(text[from:], text[0])
+		if i < 0 && s.ended {
+			return 0, false, s.here().invalid("the quote that opens field %d, %s, is never closed: %s",
+				len(s.fields)+1, shown(text[1:]), quoteHint)
+		} else if i < 0 {
+			return 0, false, errCutShort
 		}
-		from += i + 1
-		if from == len(text) || text[from] != '"' {
-			return from - 1, doubled
+		from += i
+		switch rest := text[from+1:]; {
+		case s.isEscaped(text, from):
+		case len(rest) == 0 && !s.ended:
+			return 0, false, errCutShort
+		case len(rest) == 0, s.stops[rest[0]]:
+			s.enclosed = true
+			return from, doubled, nil
+		case rest[0] == text[0]:
+			from, doubled = from+1, true
+		case s.loose && s.unquoted(text) > from:
+			s.stray = true
+			return 0, false, nil
+		default:
+			return 0, false, s.here().invalid(`field %d has %s after its closing quote: write a quote inside quotes `+
+				`twice; %s`, len(s.fields)+1, shown(rest[:s.unquoted(rest)]), quoteHint)
 		}
-		from++
-		doubled = true
 	}
 }
 
-// unescape halves the doubled quotes of the record, in place.
+// unescape halves the record's doubled quotes and removes its escapes, in place. An escape before
+// any other character, as in \N, is text.
 func (s *csvScanner) unescape() {
 	for i, f := range s.fields {
-		if !f.quoted {
+		if !f.quoted && s.escape == 0 {
 			continue
 		}
-		kept := f.text[:0]
-		for at := 0; at < len(f.text); at++ {
-			kept = append(kept, f.text[at])
-			if f.text[at] == '"' {
-				at++
+		kept, quote, escape := 0, byte(s.quote), cmp.Or(s.escape, byte(s.quote))
+		for at := 0; at < len(f.text); at, kept = at+1, kept+1 {
+			if c := f.text[at]; (c == escape || c == quote && f.quoted) && at+1 < len(f.text) {
+				if next := f.text[at+1]; s.stops[next] || next == escape || next == quote {
+					at++
+				}
 			}
+			f.text[kept] = f.text[at]
 		}
-		s.fields[i].text = kept
+		s.fields[i].text = f.text[:kept]
 	}
 }
 
@@ -170,29 +220,17 @@ func (s *csvScanner) unescape() {
 func (s *csvScanner) skipLine() bool {
 	text := s.unread()
 	end := bytes.IndexAny(text, "\r\n")
-	if end < 0 || text[end] == '\r' && end+1 == len(text) && !s.ended {
+	if !s.ended && (end < 0 || string(text[end:]) == "\r") || len(text) == 0 {
 		return false
 	}
-	if bytes.HasPrefix(text[end:], []byte("\r\n")) {
+	if end < 0 {
+		end = len(text) - 1
+	} else if bytes.HasPrefix(text[end:], []byte("\r\n")) {
 		end++
 	}
 	s.skip(end + 1)
 	s.nextLine++
 	return true
-}
-
-func (s *csvScanner) skipTo(line int64) error {
-	for s.nextLine < line {
-		if s.skipLine() {
-			continue
-		}
-		if err := s.more(); errors.Is(err, errWindowFull) {
-			return s.tooLong(s.nextLine, "")
-		} else if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // blank reports whether the record is a line with nothing on it but spaces.

@@ -12,7 +12,11 @@ const jsonSpace = " \t\r\n"
 
 // extension returns the one that tells a file's format, in lower case.
 func extension(name string) string {
-	return filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))
+	name = strings.ToLower(name)
+	if last := filepath.Ext(name); last == ".gz" || last == ".zst" || last == ".bz2" {
+		name = strings.TrimSuffix(name, last)
+	}
+	return filepath.Ext(name)
 }
 
 // detect picks a file's reader by its signature, then by its extension.
@@ -59,7 +63,7 @@ func isJSON(w *window, mayBeBlank bool) (bool, error) {
 		text := bytes.TrimLeft(w.unread(), jsonSpace)
 		if c := columnarBySignature(nil, w.unread()); c != nil {
 			return false, place{file: w.name}.invalid(
-				"the file is %s, which only ingest reads, and not through gzip", c.format)
+				"the file is %s, which only ingest reads, and not if it is compressed", c.format)
 		}
 		switch {
 		case len(text) == 0:

@@ -2,14 +2,11 @@ package files
 
 import (
 	"bytes"
-	"errors"
+	"compress/bzip2"
 	"io"
-	"slices"
-	"unicode/utf8"
 
 	"github.com/klauspost/compress/gzip"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
+	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -17,18 +14,15 @@ import (
 const (
 	signatureBytes = 4 // enough for any signature here
 	byteOrderMark  = "\xef\xbb\xbf"
-	gzipSignature  = "\x1f\x8b"
+	zstdWindow     = 128 << 20 // the most that the zstd command unpacks by default
 )
 
 // foreign are the starts of files that are not text, with what to do about each.
-var foreign = []struct{ signature, advice string }{
-	{"\xff\xfe\x00\x00", "it is UTF-32: save it as UTF-8"},
-	{gzipSignature, "it is compressed twice: decompress it first"},
-	{"\x28\xb5\x2f\xfd", "it is compressed with zstd: decompress it first"},
-	{"\xfd7zX", "it is compressed with xz: decompress it first"},
-	{"BZh9", "it is compressed with bzip2: decompress it first"},
-	{"PK\x03\x04", "it is a zip archive or a workbook: unpack it, or save it as CSV"},
-	{"\xd0\xcf\x11\xe0", "it is an Excel workbook: save it as CSV"},
+var foreign = map[string]string{
+	"\xff\xfe\x00\x00": "it is UTF-32: save it as UTF-8",
+	"\xfd7zX":          "it is compressed with xz: decompress it first",
+	"PK\x03\x04":       "it is a zip archive or a workbook: unpack it, or save it as CSV",
+	"\xd0\xcf\x11\xe0": "it is an Excel workbook: save it as CSV",
 }
 
 // begin reads the start of the input, and from there on makes the window show UTF-8.
@@ -37,32 +31,46 @@ func (w *window) begin() error {
 	if err != nil {
 		return err
 	}
-	if bytes.HasPrefix(head, []byte(gzipSignature)) {
-		w.filter(func(packed io.Reader) io.Reader { return &gunzip{name: w.name, packed: packed} })
-		if head, err = w.signature(); err != nil {
-			return err
-		}
+	switch {
+	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
+		w.compression = "gzip"
+		w.source, err = gzip.NewReader(w.rewind())
+	case bytes.HasPrefix(head, []byte("\x28\xb5\x2f\xfd")):
+		w.compression = "zstd" // with a concurrency of 1 the decoder starts no goroutine, so it needs no closing
+		w.source, err = zstd.NewReader(w.rewind(),
+			zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(zstdWindow))
+	case bytes.HasPrefix(head, []byte("BZh")) && isDigit(head[len(head)-1]):
+		w.compression, w.source = "bzip2", bzip2.NewReader(w.rewind())
 	}
-	for _, f := range foreign {
-		if bytes.HasPrefix(head, []byte(f.signature)) {
-			return place{file: w.name}.invalid("the file cannot be read as text: %s", f.advice)
-		}
+	if err != nil {
+		return w.readError(err)
 	}
-	if from := encodingOf(head, w.encoding); from != nil {
-		w.filter(func(encoded io.Reader) io.Reader {
-			return transform.NewReader(encoded, transform.Chain(from.NewDecoder(), noReplacement{name: w.name}))
-		})
-		if head, err = w.signature(); err != nil {
-			return err
-		}
-		w.encoding = from
+	return w.decode()
+}
+
+// decode follows a byte-order mark, else the encoding that was given, else takes the text as UTF-8.
+func (w *window) decode() error {
+	head, err := w.signature()
+	if err != nil {
+		return err
 	}
-	if bytes.IndexByte(head, 0) >= 0 {
-		return place{file: w.name}.invalid("the file cannot be read as text: it starts with NUL bytes")
+	if advice, ok := foreign[string(head)]; ok {
+		return place{file: w.name}.invalid("the file cannot be read as text: %s", advice)
 	}
-	if bytes.HasPrefix(head, []byte(byteOrderMark)) {
+	var given transform.Transformer = transform.Nop // the decoder of UTF-8 would hide bad bytes
+	if w.encoding != nil && w.encoding != unicode.UTF8 {
+		given = w.encoding.NewDecoder()
+	}
+	switch {
+	case bytes.HasPrefix(head, []byte(byteOrderMark)):
 		w.skip(len(byteOrderMark))
-		w.encoding = unicode.UTF8
+	case given != transform.Nop, len(head) > 0 && head[0] >= 0xfe: // UTF-8 has no such byte, and is not copied
+		decoder := transform.Chain(unicode.BOMOverride(given), noReplacement{name: w.name})
+		w.source = transform.NewReader(w.rewind(), decoder)
+		return w.read()
+	case bytes.IndexByte(head, 0) >= 0:
+		return place{file: w.name}.invalid("the file starts with NUL bytes: " +
+			"if it is text, name its encoding, as in --encoding utf-16le")
 	}
 	return nil
 }
@@ -77,28 +85,14 @@ func (w *window) signature() ([]byte, error) {
 	return w.buffer[:min(len(w.buffer), signatureBytes)], nil
 }
 
-// filter has the input read again from its start, through a decoder.
-func (w *window) filter(through func(io.Reader) io.Reader) {
+// rewind empties the window, and returns its input from the start.
+func (w *window) rewind() io.Reader {
 	source := io.Reader(bytes.NewReader(w.buffer))
 	if !w.ended {
 		source = io.MultiReader(source, w.source)
 	}
-	w.source, w.buffer, w.ended = through(source), nil, false
-}
-
-// encodingOf returns what a text has to be decoded from, or nil if nothing.
-func encodingOf(head []byte, given encoding.Encoding) encoding.Encoding {
-	switch {
-	case bytes.HasPrefix(head, []byte("\xff\xfe")),
-		len(head) == 4 && head[0] != 0 && head[1] == 0 && head[2] != 0 && head[3] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case bytes.HasPrefix(head, []byte("\xfe\xff")),
-		len(head) == 4 && head[0] == 0 && head[1] != 0 && head[2] == 0 && head[3] != 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	case bytes.HasPrefix(head, []byte(byteOrderMark)), given == unicode.UTF8: // that decoder would hide bad bytes
-		return nil
-	}
-	return given
+	w.buffer, w.ended = nil, false
+	return source
 }
 
 // noReplacement refuses U+FFFD, which is a decoder's only sign of bytes that it cannot read.
@@ -117,90 +111,7 @@ func (r noReplacement) Transform(dst, src []byte, atEOF bool) (written, read int
 	return transform.Nop.Transform(dst, src, atEOF)
 }
 
-type gunzip struct {
-	name     string
-	packed   io.Reader
-	unpacked *gzip.Reader
-}
-
-func (g *gunzip) Read(p []byte) (n int, err error) {
-	if g.unpacked == nil {
-		g.unpacked, err = gzip.NewReader(markFailures{g.packed})
-	}
-	if err == nil {
-		n, err = g.unpacked.Read(p)
-	}
-	if failure, ok := errors.AsType[readFailure](err); ok {
-		return n, failure.error
-	}
-	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a file cut short
-		return n, place{file: g.name}.invalid("the gzip file is damaged or cut short: %v", err)
-	}
-	return n, err
-}
-
-// markFailures wraps its reader's errors, so that a failure to read is not taken for damage in what was read.
-type markFailures struct{ io.Reader }
-
-type readFailure struct{ error }
-
-func (m markFailures) Read(p []byte) (int, error) {
-	n, err := m.Reader.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
-		err = readFailure{err}
-	}
-	return n, err
-}
-
-// western reads CSV as Windows-1252, as Excel saves it, if its first line that is not ASCII is not UTF-8.
-type western struct {
-	off  bool  // the text is known to be UTF-8
-	line int64 // the first that was decoded
-}
-
-func (w *western) decode(at place, fields []field) error {
-	for i := 0; i < len(fields) && !w.off; i++ {
-		text := fields[i].text
-		if !slices.ContainsFunc(text, func(c byte) bool { return c >= utf8.RuneSelf }) {
-			continue
-		}
-		valid := utf8.Valid(text)
-		w.off = valid && w.line == 0
-		if w.off {
-			break
-		}
-		if valid {
-			return at.invalid("%s is UTF-8, but line %d is not: mend one of them, or give --encoding",
-				shown(text), w.line)
-		}
-		decoded, err := charmap.Windows1252.NewDecoder().Bytes(text)
-		if err != nil || !looksWestern(decoded) {
-			return notUTF8(at, text)
-		}
-		fields[i].text = decoded
-		if w.line == 0 {
-			w.line = at.line
-		}
-	}
-	return nil
-}
-
-// looksWestern is false for what other scripts, such as Cyrillic and Japanese, give as Windows-1252.
-func looksWestern(text []byte) bool {
-	const longestRun = 3
-	run := 0
-	for _, r := range string(text) {
-		run++
-		if r < utf8.RuneSelf {
-			run = 0
-		} else if run > longestRun || r == utf8.RuneError || r < 0xa0 {
-			return false
-		}
-	}
-	return true
-}
-
 func notUTF8(at place, value []byte) error {
 	return at.invalid("%s is not valid UTF-8: "+
-		"save the file as UTF-8, or name its encoding, as in --encoding windows-1252", shown(value))
+		"save the file as UTF-8, or name its encoding, which is most often --encoding windows-1252", shown(value))
 }

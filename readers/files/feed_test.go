@@ -107,7 +107,7 @@ func TestAPipeIsReadByWhatCameBefore(t *testing.T) {
 	for text, mention := range map[string]string{
 		"d\n31/01/2024\n03/04/2024\n": "",
 		"d\n03/04/2024\n31/01/2024\n": "--dates",
-		"x\tn\n1.234\t1\n2,5\t2\n":    "both decimal",
+		"x,n\n1.234,1\n\"2,5\",2\n":   "both decimal",
 	} {
 		input, err := OpenInput(t.Context(), "-", strings.NewReader(text))
 		if err != nil {

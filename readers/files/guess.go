@@ -82,7 +82,7 @@ func (s *Set) learned() map[string]bool {
 	facts := map[string]bool{}
 	for i, r := range s.readers {
 		if t, ok := r.(*textFile); ok {
-			facts[fmt.Sprintln(i, t.layout, t.conventions.european)] = true
+			facts[fmt.Sprintln(i, t.header)] = true
 			for _, e := range t.conventions.columns {
 				facts[fmt.Sprintln(i, e.name, e.shown, e.text, e.codeLike)] = true
 			}

@@ -255,6 +255,9 @@ func (j *jsonRows) respellValue(to *converter, value []byte) ([]byte, error) {
 	switch {
 	case value[0] == 'n', value[0] == '"' && to.pair() == 0:
 		return value, nil
+	case to.evidence.epoch != 0:
+		plain, err := to.respell(bytes.Trim(value, `"`))
+		return quote(string(plain)), err
 	case value[0] == '"':
 		text := []byte(unquote(value))
 		// A string that is a number as JSON writes it has a decimal point, whatever the file's convention.

@@ -3,6 +3,7 @@ package files
 import (
 	"bytes"
 	"strconv"
+	"time"
 
 	"github.com/leatdb/leat/messages"
 )
@@ -33,6 +34,8 @@ type profile struct {
 	pastBigInt, pastUBigInt bool
 	pastDouble              bool
 	wholeDigits, scale      int
+	small                   bool // one is from 1 to 99,999, which is too short for a code in groups
+	nonFinite               bool // NaN or inf, which is a number only beside others
 
 	// Of times.
 	nanos, pastNanos bool
@@ -44,7 +47,7 @@ type profile struct {
 // addField takes a CSV field, and tells e what it shows.
 func (p *profile) addField(f field, e *evidence) {
 	p.unquoted = p.unquoted || !f.quoted
-	if len(f.text) == 0 {
+	if len(f.text) == 0 || f.marker {
 		p.emptyText = p.emptyText || f.quoted
 		return
 	}
@@ -53,6 +56,8 @@ func (p *profile) addField(f field, e *evidence) {
 	var n number
 	var t instant
 	switch {
+	case e.epoch != 0:
+		p.addEpoch(text, e)
 	case p.mostlyText():
 		p.addText(e)
 	case n.parse(text) && !n.isCode() && e.isPlain(&n):
@@ -61,6 +66,8 @@ func (p *profile) addField(f field, e *evidence) {
 		p.addInstant(&t)
 	case isBool(text):
 		p.forms |= formBoolean
+	case isNonFinite(text):
+		p.nonFinite, p.fractional = true, true
 	case !p.addSpelledNumber(text, e) && !p.addSpelledTime(text, e):
 		p.addText(e)
 	}
@@ -76,17 +83,18 @@ func (p *profile) addText(e *evidence) {
 }
 
 func (p *profile) addSpelledNumber(text []byte, e *evidence) bool {
-	plain, twoWays := e.read(text, ofNumbers)
+	plain, other := e.read(text, ofNumbers)
 	var n number
 	switch {
 	case !n.parse(plain):
 		return false
-	case twoWays:
+	case other != nil:
 		p.forms |= formNumber
-		p.negative = p.negative || n.negative
-		// The longest has the most digits by either reading.
-		if kept := &e.twoWays[bytes.Count(text, []byte{','})]; len(text) > len(*kept) {
-			*kept = string(text)
+		p.negative, p.small, p.wholeDigits = p.negative || n.negative, true, max(p.wholeDigits, len("123456"))
+		if bytes.IndexByte(text, '.') >= 0 {
+			e.twoWays |= DecimalPoint
+		} else {
+			e.twoWays |= DecimalComma
 		}
 	default:
 		e.codeLike = e.codeLike || len(n.fraction) == 0 && bytes.ContainsAny(text, ". ")
@@ -105,9 +113,20 @@ func (p *profile) addSpelledTime(text []byte, e *evidence) bool {
 	return true
 }
 
+// addEpoch makes the column one of times whatever the value is, so that a bad one is refused when it is loaded.
+func (p *profile) addEpoch(text []byte, e *evidence) {
+	p.forms |= formZonedTime
+	p.nanos = p.nanos || e.epoch == time.Nanosecond
+	p.addSpelledTime(text, e)
+}
+
 // addJSON takes a valid JSON value that is not null.
 func (p *profile) addJSON(value []byte, e *evidence) {
 	p.values++
+	if e.epoch != 0 {
+		p.addEpoch(bytes.Trim(value, `"`), e)
+		return
+	}
 	switch value[0] {
 	case '"':
 		text := value[1 : len(value)-1]
@@ -128,9 +147,9 @@ func (p *profile) addJSON(value []byte, e *evidence) {
 		var n number
 		if n.parse(value) {
 			p.addNumber(&n, value)
-		} else { // NaN or Infinity, which no decimal holds
+		} else {
 			p.forms |= formNumber
-			p.fractional, p.wholeDigits = true, maxDecimalDigits+1
+			p.nonFinite, p.fractional = true, true
 		}
 	}
 }
@@ -138,6 +157,7 @@ func (p *profile) addJSON(value []byte, e *evidence) {
 func (p *profile) addNumber(n *number, text []byte) {
 	p.forms |= formNumber
 	p.negative = p.negative || n.negative
+	p.small = p.small || len(n.whole) < 6 && n.whole[0] != '0'
 	p.pastDouble = p.pastDouble || !n.survivesDouble(text)
 	p.wholeDigits = max(p.wholeDigits, len(n.whole)+n.exponent)
 	p.scale = max(p.scale, len(n.fraction)-n.exponent)
@@ -171,7 +191,7 @@ func (p *profile) inferred(keyed bool) messages.Type {
 		kind = messages.KindJSON
 	}
 	switch {
-	case p.emptyText && p.unquoted:
+	case p.emptyText && p.unquoted, p.nonFinite && p.forms != formNumber:
 	case p.forms == formBoolean:
 		kind = messages.KindBoolean
 	case p.forms == formNumber:
@@ -199,7 +219,7 @@ func (p *profile) numberType(fallback messages.Kind, keyed bool) messages.Type {
 	case !p.fractional && keyed: // a decimal cannot be a key, and text can
 	case p.fractional && !p.pastDouble:
 		kind = messages.KindDouble
-	case p.wholeDigits <= maxDecimalDigits-p.scale:
+	case p.wholeDigits <= maxDecimalDigits-p.scale && !p.nonFinite:
 		return messages.Type{Kind: messages.KindDecimal, Precision: maxDecimalDigits, Scale: p.scale}
 	}
 	return messages.Type{Kind: kind}

@@ -2,7 +2,10 @@ package files
 
 import (
 	"bytes"
+	"math"
+	"strconv"
 	"strings"
+	"time"
 )
 
 // The functions here append a number or a time as spelling.go reads it, given one way
@@ -11,7 +14,7 @@ import (
 // groupMarks separate thousands, whichever the decimal mark is.
 var groupMarks = []string{" ", "\u00a0", "\u202f", "\u2009", "'", "’"}
 
-// respellNumber reads thousands in groups of three, and a typographic minus.
+// respellNumber reads thousands in groups of three, a typographic minus, and a fraction with no 0 before it.
 func respellNumber(dst, text []byte, as Convention) []byte {
 	decimal, group := byte('.'), ","
 	if as == DecimalComma {
@@ -24,7 +27,9 @@ func respellNumber(dst, text []byte, as Convention) []byte {
 		}
 	}
 	digits, text := cutDigits(text)
-	if len(digits) == 0 {
+	if len(digits) == 0 && len(text) > 1 && text[0] == decimal {
+		digits = []byte("0")
+	} else if len(digits) == 0 {
 		return nil
 	}
 	dst = append(dst, digits...)
@@ -50,6 +55,26 @@ func respellNumber(dst, text []byte, as Convention) []byte {
 		return nil
 	}
 	return dst
+}
+
+// respellEpoch reads a number of units since 1970, as a time in the years 1 to 9999.
+func respellEpoch(dst, text []byte, unit time.Duration) []byte {
+	var n number
+	if !n.parse(text) || n.scientific || len(n.fraction) > 9 {
+		return nil
+	}
+	whole, err := strconv.ParseInt(string(n.whole), 10, 64)
+	perSecond := int64(time.Second / unit)
+	seconds := whole / perSecond
+	nanos := whole%perSecond*int64(unit) + accumulate(0, n.fraction)*int64(unit)/int64(math.Pow10(len(n.fraction)))
+	if n.negative {
+		seconds, nanos = -seconds, -nanos
+	}
+	at := time.Unix(seconds, nanos).UTC()
+	if err != nil || at.Year() < 1 || at.Year() > 9999 {
+		return nil
+	}
+	return at.AppendFormat(dst, time.RFC3339Nano)
 }
 
 var (
@@ -108,6 +133,9 @@ func respellTime(dst, text []byte, as Convention, shortYears bool) []byte {
 		return nil
 	}
 	month, day, year := parts[0], parts[1], parts[2]
+	if year.digits == 2 && bytes.HasPrefix(clock, []byte(":")) {
+		return respellYearLast(dst, text)
+	}
 	mark := string(parts[1].before)
 	numeric := parts[0].digits > 0 && parts[1].digits > 0
 	switch {
@@ -140,15 +168,28 @@ func respellTime(dst, text []byte, as Convention, shortYears bool) []byte {
 	return dst
 }
 
+// respellYearLast reads a time as C's ctime, the date command and git print it.
+func respellYearLast(dst, text []byte) []byte {
+	if at, err := time.Parse(time.ANSIC, string(text)); err == nil {
+		return at.AppendFormat(dst, "2006-01-02 15:04:05.999999999")
+	}
+	for _, layout := range []string{"UTC 2006", "-0700 2006", "2006 -0700"} {
+		if at, err := time.Parse("Mon Jan _2 15:04:05 "+layout, string(text)); err == nil {
+			return at.AppendFormat(dst, time.RFC3339Nano)
+		}
+	}
+	return nil
+}
+
 func appendTwo(dst []byte, n int) []byte { return append(dst, byte('0'+n/10), byte('0'+n%10)) }
 
 func respellClock(dst, text []byte) []byte {
 	const spaces = " \u00a0\u202f"
-	digits, rest := cutDigits(bytes.TrimLeft(text, ",T "))
+	digits, rest := cutDigits(bytes.TrimLeft(text, ",:T "))
 	if len(digits) == 0 || len(digits) > 2 {
 		return nil
 	}
-	zone := bytes.TrimLeft(rest, ":.0123456789")
+	zone := bytes.TrimLeft(rest, ":.,0123456789")
 	hour, minutes := int(accumulate(0, digits)), rest[:len(rest)-len(zone)]
 	zone = bytes.TrimLeft(zone, spaces)
 	if len(zone) >= 2 && zone[1]|0x20 == 'm' && (zone[0]|0x20 == 'a' || zone[0]|0x20 == 'p') {
@@ -162,11 +203,14 @@ func respellClock(dst, text []byte) []byte {
 		zone = bytes.TrimLeft(zone[2:], spaces)
 	}
 	dst = append(appendTwo(append(dst, ' '), hour), minutes...)
+	if comma := bytes.IndexByte(dst, ','); comma >= 0 {
+		dst[comma] = '.'
+	}
 	switch {
 	case string(zone) == "UTC", string(zone) == "GMT":
 		return append(dst, 'Z')
-	case len(zone) == len("+0100"):
-		return append(append(append(dst, zone[:3]...), ':'), zone[3:]...)
+	case bytes.IndexByte(zone, ' ') == len("+0100") && !bytes.ContainsAny(zone[5:], "0123456789"):
+		zone = zone[:5] // the zone's name follows its offset
 	}
 	return append(dst, zone...)
 }

@@ -112,7 +112,8 @@ func accumulate(v int64, digits []byte) int64 {
 	return v
 }
 
-// survivesDouble reports whether the nearest double is printed as the same number. text is its spelling.
+// survivesDouble reports whether the number is a double as programs print one: with the fewest digits that
+// give it back, with 17, or with an exponent. text is its spelling.
 func (n *number) survivesDouble(text []byte) bool {
 	if len(n.whole)+len(n.fraction) <= 15 && -290 < n.exponent && n.exponent < 290 {
 		return true
@@ -123,10 +124,21 @@ func (n *number) survivesDouble(text []byte) bool {
 	}
 	var printed number
 	var spelled, ours, theirs [40]byte
-	printed.parse(strconv.AppendFloat(spelled[:0], f, 'e', -1, 64))
 	want, wantPoint := n.significant(ours[:0])
-	got, gotPoint := printed.significant(theirs[:0])
-	return bytes.Equal(want, got) && (len(want) == 0 || wantPoint == gotPoint)
+	if n.signedExponent && len(want) <= 17 && math.Abs(f) > 1e-300 {
+		return true
+	}
+	for _, precision := range []int{-1, len(want) - 1} {
+		printed.parse(strconv.AppendFloat(spelled[:0], f, 'e', precision, 64))
+		got, gotPoint := printed.significant(theirs[:0])
+		if bytes.Equal(want, got) && (len(want) == 0 || wantPoint == gotPoint) {
+			return true
+		}
+		if len(n.fraction) == 0 || len(want) < 16 || len(want) > 17 && !n.scientific {
+			break
+		}
+	}
+	return false
 }
 
 // significant returns the digits without zeros at either end, and how many places after their start the point is.
@@ -145,6 +157,15 @@ func trimSpaces(text []byte) []byte {
 	return text
 }
 
+// isNonFinite reports whether text is a double that has no digits, as programs print one.
+func isNonFinite(text []byte) bool {
+	switch string(text) {
+	case "NaN", "nan", "inf", "-inf", "Inf", "+Inf", "-Inf", "Infinity", "-Infinity":
+		return true
+	}
+	return false
+}
+
 func isBool(text []byte) bool {
 	_, ok := parseBool(text)
 	return ok
@@ -161,7 +182,7 @@ func parseBool(text []byte) (value, ok bool) {
 }
 
 // instant is a date or a time as ISO 8601 spells it: 2024-12-31, then perhaps
-// T or a space and 23:59, :59, .123456789 and Z, +01 or +01:00.
+// T or a space and 23:59, :59, .123456789 and Z, +01, +0100 or +01:00.
 type instant struct {
 	seconds int64 // since 1970, in UTC if there is a zone
 	nanos   int64
@@ -240,8 +261,8 @@ func (t *instant) parseZone(text []byte) bool {
 	hours, minutes := twoDigits(text, 1, 23), -1
 	if len(text) == 3 {
 		minutes = 0
-	} else if len(text) == 6 && text[3] == ':' {
-		minutes = twoDigits(text, 4, 59)
+	} else if len(text) == 5 || len(text) == 6 && text[3] == ':' {
+		minutes = twoDigits(text, len(text)-2, 59)
 	}
 	if hours < 0 || minutes < 0 || (text[0] != '+' && text[0] != '-') {
 		return false

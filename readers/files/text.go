@@ -26,7 +26,7 @@ type text struct {
 	options     Options
 	again       *file // to read the text again from its start; nil for a pipe
 	mayBeBlank  bool
-	layout      *layout // of CSV, once it is found
+	header      *header // of CSV, once it is found
 	conventions *conventions
 }
 
@@ -45,6 +45,9 @@ func (t *text) window(name string, source io.Reader) *window {
 
 // open starts a pass. The schema is nil for a survey.
 func (t *text) open(ctx context.Context, w *window, schema *messages.Schema) (rows, error) {
+	if err := t.options.checkEpochs(schema); err != nil {
+		return nil, err
+	}
 	if t.again != nil && schema != nil {
 		t.conventions.lookAhead = func(enough func() bool) error { return t.lookAhead(ctx, schema, enough) }
 	}

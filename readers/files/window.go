@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"io/fs"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
@@ -24,11 +25,11 @@ func recordLimit(limits messages.Limits) int { return int(2 * limits.OrDefaults(
 
 // window is the unread part of a text, which grows to hold one record and no further.
 type window struct {
-	name   string
-	source io.Reader
-	limit  int
-	// encoding is what the options or the text's first bytes say it is, or nil.
-	encoding encoding.Encoding
+	name        string
+	source      io.Reader
+	limit       int
+	encoding    encoding.Encoding // what the options say it is, or nil
+	compression string            // its name, if there is any
 	// ready reports whether a read would return without waiting for a writer. If noWait is set,
 	// [window.more] returns errNotArrived where it would have to wait.
 	ready  func() bool
@@ -84,9 +85,19 @@ func (w *window) read() error {
 	w.buffer = w.buffer[:len(w.buffer)+n]
 	w.ended = errors.Is(err, io.EOF)
 	if err != nil && !w.ended {
-		return ioError(w.name, err)
+		return w.readError(err)
 	}
 	return nil
+}
+
+// readError tells a failure to read from damage in what was read.
+func (w *window) readError(err error) error {
+	failure := ioError(w.name, err)
+	_, ofSystem := errors.AsType[*fs.PathError](err)
+	if w.compression != "" && !ofSystem && errors.Is(failure, messages.ErrUnavailable) {
+		return place{file: w.name}.invalid("the %s file is damaged or cut short: %v", w.compression, err)
+	}
+	return failure
 }
 
 func (w *window) tooLong(line int64, hint string) error {
