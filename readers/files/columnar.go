@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -27,9 +28,10 @@ type columnar struct {
 type records struct {
 	schema *arrow.Schema
 	next   func() (arrow.RecordBatch, error) // [io.EOF] at the end
-	// isJSON, if set, says which leaves of the schema, counted in order, are JSON that arrow-go calls bytes.
-	isJSON func(leaf int) bool
-	// positions has the place in the relation, or -1, of each field of the schema.
+	// kinds may say, for each leaf of the schema, what arrow-go calls bytes. TIMESTAMP_NS is Parquet's INT96.
+	kinds   []messages.Kind
+	folders []folder
+	// positions has the place in the relation, or -1, of each field of the schema and then of each folder.
 	positions []int
 }
 
@@ -50,6 +52,15 @@ func (c *columnar) damaged(cause error) error {
 	return place{file: c.name}.invalid("it cannot be read as %s, and may be damaged or cut short: %v", c.format, cause)
 }
 
+// folders returns those that add a column to the file's own.
+func (c *columnar) folders(r *records) []folder {
+	own := map[string]bool{}
+	for _, f := range r.schema.Fields() {
+		own[looseName(f.Name)] = true
+	}
+	return slices.DeleteFunc(foldersOf(c.name, &c.options), func(f folder) bool { return own[looseName(f.key)] })
+}
+
 func (c *columnar) survey(ctx context.Context, found *survey) (err error) {
 	defer c.guard(&err)
 	r, err := c.open(ctx, c.file, func(string) bool { return true })
@@ -61,37 +72,65 @@ func (c *columnar) survey(ctx context.Context, found *survey) (err error) {
 	if err != nil {
 		return at.refuse(err)
 	}
-	leaf := 0
 	for i, column := range columns {
-		if r.isJSON != nil {
-			leaf = r.restoreJSON(&column.Type, leaf)
-		}
 		f, err := found.column(column.Name, at)
 		if err != nil {
 			return err
 		}
-		if r.schema.Field(i).Type.ID() == arrow.NULL { // another file may tell the type
-			continue
+		switch corrected := r.correct(&column.Type); {
+		case r.schema.Field(i).Type.ID() == arrow.NULL: // another file may tell the type
+		case corrected && column.Type.Kind == messages.KindTimestampNS:
+			err = c.surveyTimes(ctx, column.Name, &f.profile)
+		default:
+			err = f.declare(codec.Storable(column.Type), at)
 		}
-		if err := f.declare(codec.Storable(column.Type), at); err != nil {
+		if err != nil {
 			return err
 		}
+	}
+	for _, folder := range c.folders(r) {
+		f, err := found.column(folder.key, at)
+		if err != nil {
+			return err
+		}
+		f.addFolder(folder)
 	}
 	return nil
 }
 
-// restoreJSON corrects a type whose first leaf has a number, and returns the number after its last.
-func (r *records) restoreJSON(t *messages.Type, leaf int) int {
-	if len(t.Fields) == 0 {
-		if t.Kind == messages.KindBlob && r.isJSON(leaf) {
-			t.Kind = messages.KindJSON
-		}
-		return leaf + 1
-	}
+// correct gives a type's leaves the next of the kinds, and reports whether the type itself was one that changed.
+func (r *records) correct(t *messages.Type) bool {
 	for i := range t.Fields {
-		leaf = r.restoreJSON(&t.Fields[i].Type, leaf)
+		r.correct(&t.Fields[i].Type)
 	}
-	return leaf
+	if len(t.Fields) > 0 || len(r.kinds) == 0 {
+		return false
+	}
+	kind := r.kinds[0]
+	r.kinds = r.kinds[1:]
+	if kind != 0 {
+		*t = messages.Type{Kind: kind}
+	}
+	return kind != 0
+}
+
+// surveyTimes reads a column of INT96, as no one type holds every such timestamp.
+func (c *columnar) surveyTimes(ctx context.Context, column string, p *profile) error {
+	r, err := c.open(ctx, c.file, func(name string) bool { return name == column })
+	if err != nil {
+		return c.damaged(err)
+	}
+	p.forms, p.storedInNanos = p.forms|formLocalTime, true
+	return c.read(ctx, r, func(record arrow.RecordBatch, _ int64) error {
+		texts := array.NewStringData(record.Column(0).Data())
+		for i := range texts.Len() {
+			var t instant
+			if t.parse([]byte(texts.Value(i))) {
+				p.addInstant(&t)
+			}
+		}
+		return nil
+	})
 }
 
 func (c *columnar) load(ctx context.Context, to *sink) (err error) {
@@ -105,6 +144,10 @@ func (c *columnar) load(ctx context.Context, to *sink) (err error) {
 	for _, f := range r.schema.Fields() {
 		given = append(given, f.Name)
 	}
+	r.folders = c.folders(r)
+	for _, f := range r.folders {
+		given = append(given, f.key)
+	}
 	var absent []string
 	if r.positions, absent, err = names.bind(given, place{file: c.name}, skip); err != nil {
 		return err
@@ -112,21 +155,23 @@ func (c *columnar) load(ctx context.Context, to *sink) (err error) {
 	if absent != nil {
 		c.remarks = []string{fmt.Sprintf("columns that the file lacks, and that are NULL in new rows: %q", absent)}
 	}
+	return c.read(ctx, r, func(record arrow.RecordBatch, before int64) error { return c.add(r, record, before, to) })
+}
+
+// read visits each record batch, with its offsets and lengths checked. before counts the rows that precede it.
+func (c *columnar) read(ctx context.Context, r *records, visit func(_ arrow.RecordBatch, before int64) error) error {
 	for before := int64(0); ctx.Err() == nil; {
 		record, err := r.next()
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a file cut short
 			return nil
 		}
 		if err == nil {
-			for _, column := range record.Columns() {
-				mendNulls(column.Data())
-			}
-			err = array.ValidateRecord(record)
+			err = r.prepare(record)
 		}
 		if err != nil {
 			return c.damaged(err)
 		}
-		if err := c.add(r, record, before, to); err != nil {
+		if err := visit(record, before); err != nil {
 			return err
 		}
 		before += record.NumRows()
@@ -134,14 +179,37 @@ func (c *columnar) load(ctx context.Context, to *sink) (err error) {
 	return ctx.Err()
 }
 
-// mendNulls gives arrays of the null type a buffer that arrow-go does not read, and yet checks for.
-func mendNulls(data arrow.ArrayData) {
-	if data.DataType().ID() == arrow.NULL {
-		data.Reset(arrow.Null, data.Len(), make([]*memory.Buffer, 1), nil, data.Len(), 0)
+// prepare checks a record batch, and changes the data of its INT96 leaves to text. Only a new slice shows that.
+func (r *records) prepare(record arrow.RecordBatch) error {
+	var leaves []*array.Data
+	for _, column := range record.Columns() {
+		leaves = appendLeaves(leaves, column.Data())
+	}
+	for _, leaf := range leaves {
+		if leaf.DataType().ID() == arrow.NULL { // arrow-go reads it without a buffer that its own check asks for
+			leaf.Reset(arrow.Null, leaf.Len(), make([]*memory.Buffer, 1), nil, leaf.Len(), 0)
+		}
+	}
+	err := array.ValidateRecord(record)
+	for i, kind := range r.kinds {
+		if err == nil && kind == messages.KindTimestampNS {
+			err = spellTimes(leaves[i])
+		}
+	}
+	return err
+}
+
+func appendLeaves(leaves []*array.Data, data arrow.ArrayData) []*array.Data {
+	if data.DataType().ID() == arrow.DICTIONARY {
+		return appendLeaves(leaves, data.Dictionary())
+	}
+	if len(data.Children()) == 0 {
+		return append(leaves, data.(*array.Data))
 	}
 	for _, child := range data.Children() {
-		mendNulls(child)
+		leaves = appendLeaves(leaves, child)
 	}
+	return leaves
 }
 
 // slice returns some of a record batch's rows, with the columns that the schema has and by its names.
@@ -149,16 +217,22 @@ func (r *records) slice(record arrow.RecordBatch, from, end int64, schema *messa
 	var fields []arrow.Field
 	var columns []arrow.Array
 	for i, position := range r.positions {
-		if position >= 0 {
-			fields = append(fields, arrow.Field{Name: schema.Column(position).Name, Type: record.Column(i).DataType()})
-			columns = append(columns, array.NewSlice(record.Column(i), from, end))
+		if position < 0 {
+			continue
 		}
+		var values arrow.Array
+		if own := r.schema.NumFields(); i < own {
+			values = array.NewSlice(record.Column(i), from, end)
+		} else {
+			values = r.folders[i-own].repeated(schema.Column(position).Type, int(end-from))
+		}
+		fields = append(fields, arrow.Field{Name: schema.Column(position).Name, Type: values.DataType()})
+		columns = append(columns, values)
 	}
 	return array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, end-from)
 }
 
 // add converts a record batch, of any size, in slices of about a quarter of a chunk.
-// before counts the rows of the file that precede it.
 func (c *columnar) add(r *records, record arrow.RecordBatch, before int64, to *sink) error {
 	const firstStep, longestStep = 16, 4096
 	for from, step := int64(0), int64(firstStep); from < record.NumRows(); {

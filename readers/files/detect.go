@@ -44,7 +44,7 @@ func columnarBySignature(f *file, head []byte) *columnar {
 	isControl := func(r rune) bool { return r < ' ' && !strings.ContainsRune(jsonSpace, r) }
 	binary := bytes.ContainsFunc(head[:min(len(head), 8)], isControl)
 	switch {
-	case binary && bytes.HasPrefix(head, []byte("PAR1")):
+	case binary && bytes.HasPrefix(head, []byte(parquetMagic)):
 		return &columnar{file: f, format: "Parquet", open: openParquet}
 	case binary && bytes.HasPrefix(head, []byte(arrowMagic)):
 		return &columnar{file: f, format: "Arrow", open: openArrowFile}

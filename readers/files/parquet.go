@@ -6,33 +6,41 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	parquetfile "github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
-	"github.com/apache/arrow-go/v18/parquet/schema"
 )
 
 func openParquet(ctx context.Context, f *file, wanted func(name string) bool) (*records, error) {
-	allocator := new(boundedAllocator)
-	properties := parquet.NewReaderProperties(allocator)
-	properties.BufferedStreamEnabled = true // a page at a time, not a row group
-	source, err := parquetfile.NewParquetReader(f.section(), parquetfile.WithReadProps(properties))
+	footer, kinds, err := readFooter(ctx, f)
 	if err != nil {
 		return nil, err
 	}
+	r := new(records)
 	var leaves []int
-	footer := source.MetaData()
 	for leaf := range footer.Schema.NumColumns() {
-		if !wanted(footer.Schema.ColumnRoot(leaf).Name()) {
-			continue
+		if wanted(footer.Schema.ColumnRoot(leaf).Name()) {
+			leaves, r.kinds = append(leaves, leaf), append(r.kinds, kinds[leaf])
 		}
+	}
+	allocator := new(boundedAllocator)
+	properties := parquet.NewReaderProperties(allocator)
+	properties.BufferedStreamEnabled = true // a page at a time, not a row group
+	source, err := parquetfile.NewParquetReader(f.section(),
+		parquetfile.WithReadProps(properties), parquetfile.WithMetadata(footer))
+	if err != nil {
+		return nil, err
+	}
+	for _, leaf := range leaves {
 		if err := checkLeaf(ctx, f, footer, leaf); err != nil {
 			return nil, located{err}
 		}
-		leaves = append(leaves, leaf)
 	}
 	batchRows, err := parquetBatchRows(source, leaves)
 	if err != nil {
@@ -48,10 +56,8 @@ func openParquet(ctx context.Context, f *file, wanted func(name string) bool) (*
 		return nil, err
 	}
 	rows := int64(0)
-	isJSON := func(leaf int) bool {
-		return leaf < len(leaves) && footer.Schema.Column(leaves[leaf]).LogicalType().Equals(schema.JSONLogicalType{})
-	}
-	return &records{schema: reader.Schema(), isJSON: isJSON, next: func() (arrow.RecordBatch, error) {
+	r.schema = reader.Schema()
+	r.next = func() (arrow.RecordBatch, error) {
 		record, err := reader.Read()
 		switch {
 		case err == nil:
@@ -63,7 +69,26 @@ func openParquet(ctx context.Context, f *file, wanted func(name string) bool) (*
 			return nil, fmt.Errorf("it has %d rows, but its footer says %d", rows, source.NumRows())
 		}
 		return nil, io.EOF
-	}}, nil
+	}
+	return r, nil
+}
+
+// spellTimes replaces the bytes of INT96 timestamps with their text, which holds any year to the nanosecond.
+func spellTimes(data *array.Data) error {
+	values, texts := array.NewFixedSizeBinaryData(data), array.NewStringBuilder(memory.DefaultAllocator)
+	for i := range values.Len() {
+		switch {
+		case values.IsNull(i):
+			texts.AppendNull()
+		case binary.LittleEndian.Uint64(values.Value(i)) >= uint64(24*time.Hour):
+			return errors.New("an INT96 timestamp has an impossible time of day")
+		default:
+			texts.Append(parquet.Int96(values.Value(i)).ToTime().Format("2006-01-02T15:04:05.999999999"))
+		}
+	}
+	text := texts.NewArray().Data()
+	data.Reset(text.DataType(), text.Len(), text.Buffers(), nil, text.NullN(), 0)
+	return nil
 }
 
 // Where a version 2 page has only NULLs, parquet-java stores no bytes for the values, which is not valid

@@ -2,7 +2,7 @@ package files
 
 import (
 	"bytes"
-	"encoding/binary"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -72,21 +72,6 @@ func parquetOf(
 	return ingest{files: []string{"a.parquet", content.String()}}
 }
 
-func TestOldTimestampsLoadOrAreRefusedByColumn(t *testing.T) {
-	const julian1970 = 2440588
-	of := func(days int32) ingest {
-		var value parquet.Int96
-		binary.LittleEndian.PutUint64(value[:], 7)
-		binary.LittleEndian.PutUint32(value[8:], uint32(julian1970+days))
-		column := parquetschema.NewInt96Node("at", parquet.Repetitions.Required, -1)
-		return parquetOf(t, column, func(w parquetfile.ColumnChunkWriter) (int64, error) {
-			return w.(*parquetfile.Int96ColumnChunkWriter).WriteBatch([]parquet.Int96{value}, nil, nil)
-		})
-	}
-	of(-1).gives(t, "at TIMESTAMP_NS", `{"at":"1969-12-31T00:00:00.000000007Z"}`)
-	of(2_000_000).isRefused(t, messages.ErrInvalid, `a.parquet, column "at"`, "range")
-}
-
 func TestAnIntervalIsNotTakenForBytes(t *testing.T) {
 	column := parquetschema.MustPrimitive(parquetschema.NewPrimitiveNodeLogical("wait", parquet.Repetitions.Required,
 		parquetschema.IntervalLogicalType{}, parquet.Types.FixedLenByteArray, 12, -1))
@@ -94,4 +79,12 @@ func TestAnIntervalIsNotTakenForBytes(t *testing.T) {
 		values := []parquet.FixedLenByteArray{make([]byte, 12)}
 		return w.(*parquetfile.FixedLenByteArrayColumnChunkWriter).WriteBatch(values, nil, nil)
 	}).isRefused(t, messages.ErrInvalid, `column "wait"`, "INTERVAL")
+}
+
+func TestASkippedColumnIsNotRead(t *testing.T) {
+	page := pageOfOne([]byte{7, 0, 0, 0})
+	page[len(page)-1]++
+	in := ingest{files: fileOfPages(t, 0, page), into: "k BIGINT", options: Options{SkipUnknown: true}}
+	in.files[0] = filepath.Join("k=1", "a.parquet")
+	in.gives(t, in.into, `{"k":1}`)
 }

@@ -39,6 +39,8 @@ type profile struct {
 
 	// Of times.
 	nanos, pastNanos bool
+	// storedInNanos is set for Parquet's INT96, where other files may use the digits that these do not.
+	storedInNanos bool
 
 	// Of CSV fields. A writer that quotes every field has only "" for a missing value.
 	emptyText, unquoted bool
@@ -199,7 +201,7 @@ func (p *profile) inferred(keyed bool) messages.Type {
 	case p.forms == formDate:
 		kind = messages.KindDate
 	case p.forms&^formDate != formLocalTime && p.forms != formZonedTime, p.nanos && p.pastNanos:
-	case p.nanos:
+	case p.nanos, p.storedInNanos && !p.pastNanos:
 		kind = messages.KindTimestampNS
 	case p.forms&formLocalTime != 0: // a spreadsheet leaves out midnight
 		kind = messages.KindTimestamp
