@@ -214,7 +214,7 @@ func (c *conventions) conclude(found *survey) {
 			column.fractional, column.scale = true, max(column.scale, 3)
 		}
 		// Only a column's own values can show that it has amounts, and not codes.
-		if e.text || e.codeLike && !column.fractional && (!grouping || !column.small) {
+		if e.text || e.codeLike && !column.fractional && e.twoWays == 0 && (!grouping || !column.small) {
 			column.forms |= formText
 			e.text = true
 		}
