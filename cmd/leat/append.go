@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,7 @@ type appender struct {
 	skipExisting bool
 	producer     string
 	reading      files.Options
+	rejects      rejects
 	guarded      bool   // --if-seq was given
 	ifSeq        uint64 // the relation's last sequence number, as the next commit expects it
 
@@ -55,8 +57,11 @@ func (a *app) appendCommand() *cobra.Command {
 		"a `name` for this input, which makes it safe to run the same command again")
 	flags.Uint64Var(&w.ifSeq, "if-seq", 0,
 		"write only if the relation's last sequence number is `N`, and nothing else writes in between")
+	flags.StringSliceVar(&w.reading.Text, "text", nil,
+		"the TEXT `columns` that take JSON arrays and objects as they are typed, separated by commas")
+	w.rejects.declare(command)
 	addFileFlags(command, &w.reading)
-	command.RunE = a.runE(func(ctx context.Context, args []string) error {
+	command.RunE = a.runE(func(ctx context.Context, args []string) (err error) {
 		switch {
 		case flags.Changed("batch") && w.batch < 1:
 			return usagef("--batch must be at least 1")
@@ -74,6 +79,10 @@ func (a *app) appendCommand() *cobra.Command {
 			return err
 		}
 		defer input.Close()
+		if err := w.rejects.open(&w.reading); err != nil {
+			return err
+		}
+		defer func() { w.rejects.close(err, a.tell) }()
 		meter := progress.New(a.stderr)
 		if path != "-" || !isTerminal(a.stdin) {
 			meter.Step("appending", progress.Bytes, input.Size())
@@ -112,6 +121,7 @@ func (w *appender) run(ctx context.Context, db *leat.DB, input *files.Input, rec
 	feed := files.NewFeed(input, schema, w.reading, batching)
 	for ctx.Err() == nil {
 		part, err := feed.Next()
+		err = cmp.Or(w.rejects.sync(), err)
 		if errors.Is(err, io.EOF) {
 			w.remarks = feed.Remarks()
 			return w.finish(relation)

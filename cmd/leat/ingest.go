@@ -19,10 +19,11 @@ type ingestFlags struct {
 	create, dryRun, skipExisting bool
 	identity, key, primaryKey    []string
 	reading                      files.Options
+	rejects                      *rejects
 }
 
 func (a *app) ingestCommand() *cobra.Command {
-	var f ingestFlags
+	f := ingestFlags{rejects: &rejects{}}
 	command := &cobra.Command{
 		Use:   "ingest NAME FILE...",
 		Short: "Load CSV, TSV, JSON, JSON Lines, Parquet or Arrow files as one commit",
@@ -43,6 +44,7 @@ func (a *app) ingestCommand() *cobra.Command {
 	flags.StringSliceVar(&f.key, "key", nil, "the routing key's `columns`, separated by commas")
 	flags.BoolVar(&f.skipExisting, "skip-existing", false,
 		"leave out rows whose identity or primary key is stored or came earlier")
+	f.rejects.declare(command)
 	addFileFlags(command, &f.reading)
 	return command
 }
@@ -51,6 +53,10 @@ func (a *app) ingest(ctx context.Context, name string, paths []string, f ingestF
 	if len(f.identity) > 0 && len(f.primaryKey) > 0 {
 		return usagef("give --identity for a stream or --primary-key for a table, but not both")
 	}
+	if err := f.rejects.open(&f.reading); err != nil {
+		return err
+	}
+	defer func() { f.rejects.close(err, a.tell) }()
 	meter := progress.New(a.stderr)
 	defer meter.Close()
 	f.reading.OnRead = meter.Add
@@ -94,7 +100,7 @@ func (a *app) ingest(ctx context.Context, name string, paths []string, f ingestF
 		}
 		meter.Step("loading", progress.Bytes, set.Size())
 		load := func(db *leat.DB) (err error) {
-			receipt, err = db.Ingest(ctx, name, set.Rows(ctx, schema), options...)
+			receipt, err = db.Ingest(ctx, name, f.rejects.syncAfter(set.Rows(ctx, schema)), options...)
 			return err
 		}
 		if db == nil {

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -239,11 +240,19 @@ func (c *columnar) add(r *records, record arrow.RecordBatch, before int64, to *s
 		end := min(from+step, record.NumRows())
 		rows, size := to.Len(), to.Size()
 		if err := messages.Arrow(r.slice(record, from, end, to.Schema())).AppendTo(to.Builder); err != nil {
-			at := place{file: c.name}
-			if row := messages.ErrInvalid.Wrap(err).Row; row > 0 {
-				at.row = before + from + int64(row-rows)
+			row := messages.ErrInvalid.Wrap(err).Row
+			if row == 0 {
+				return place{file: c.name}.refuse(err)
 			}
-			return at.refuse(err)
+			end = from + int64(row-rows)
+			at := place{file: c.name, row: before + end}
+			var text bytes.Buffer
+			if c.options.Reject == nil || array.RecordToJSON(record.NewSlice(end-1, end), &text) != nil {
+				return at.refuse(err)
+			}
+			if err := c.options.reject(at, at.refuse(err), text.Bytes()); err != nil {
+				return err
+			}
 		}
 		step = min(max((end-from)*(chunkBytes/4)/int64(to.Size()-size+1), 1), longestStep)
 		from = end

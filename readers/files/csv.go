@@ -2,6 +2,7 @@ package files
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"unicode/utf8"
@@ -46,6 +47,7 @@ func openCSV(t *text, w *window, schema *messages.Schema) (_ *csvRows, err error
 	w.skip(h.rows.offset)
 	c := &csvRows{text: t, scanner: newCSVScanner(w, h.delimiter, &t.options)}
 	c.scanner.padded, c.scanner.nextLine = h.padded, h.rows.line
+	c.scanner.keeps = t.options.Reject != nil
 	if schema == nil {
 		return c, nil
 	}
@@ -97,6 +99,7 @@ func (c *csvRows) here() place { return c.at }
 // an empty line is how a NULL is written.
 func (c *csvRows) next() error {
 	s := c.scanner
+	c.at.line = 0
 	for !c.held {
 		if err := s.next(); err != nil {
 			return err
@@ -148,6 +151,33 @@ func (c *csvRows) next() error {
 	return nil
 }
 
+// refused takes a line with broken quotes for a whole row only if it has them in pairs.
+func (c *csvRows) refused() ([]byte, error) {
+	s := c.scanner
+	switch {
+	case c.at.line > 0 && c.held:
+		return newline, nil // an empty line, which is a NULL
+	case c.at.line > 0:
+		return s.record, nil
+	case len(s.record) > 0 || s.failed:
+		return nil, nil
+	}
+	c.at = s.here()
+	text := s.unread()
+	for ; !s.skipLine(); text = s.unread() {
+		if err := s.more(); errors.Is(err, errWindowFull) {
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	text = text[:len(text)-len(s.unread())]
+	if bytes.Count(text, []byte{byte(s.quote)})%2 != 0 {
+		return nil, nil
+	}
+	return text, nil
+}
+
 func (c *csvRows) survey(found *survey) (err error) {
 	h := c.header
 	columns, evidence := make([]*finding, len(h.names)), make([]*evidence, len(h.names))
@@ -164,8 +194,7 @@ func (c *csvRows) survey(found *survey) (err error) {
 		}
 		evidence[i] = c.conventions.of(name)
 	}
-	return each(c.next, func() error {
-		size := int64(0)
+	return c.each(c, func() error {
 		for i, f := range c.fields {
 			column := columns[i]
 			if column == nil {
@@ -175,10 +204,6 @@ func (c *csvRows) survey(found *survey) (err error) {
 			if !f.null() {
 				column.sample(&c.at, f.text)
 				column.filledIn = found.row
-			}
-			size += int64(len(f.text))
-			if size > c.options.Limits.Row {
-				return c.at.in(column.name).rowTooLarge(c.options.Limits)
 			}
 		}
 		found.endRow(c.at)

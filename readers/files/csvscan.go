@@ -34,6 +34,10 @@ type csvScanner struct {
 	// enclosed and stray say that a field was in quotes, and that one only started with a quoted word.
 	loose, enclosed, stray bool
 
+	// If keeps is set, record is a copy of the text as it was typed, since fields are unescaped in place.
+	keeps  bool
+	record []byte
+
 	fields   []field
 	line     int64 // where the record starts
 	nextLine int64
@@ -60,6 +64,7 @@ func (s *csvScanner) here() place { return place{file: s.name, line: s.line} }
 
 // next reads a record into fields, or returns [io.EOF]. A blank line has one null field.
 func (s *csvScanner) next() error {
+	s.record = s.record[:0]
 	for {
 		err := errCutShort
 		if text := s.unread(); len(text) > 0 {
@@ -140,6 +145,9 @@ func (s *csvScanner) split(text []byte) error {
 		}
 		if at+1 < len(text) && text[at] == '\r' && text[at+1] == '\n' {
 			at++
+		}
+		if s.keeps {
+			s.record = append(s.record, text[:min(at+1, len(text))]...)
 		}
 		s.skip(min(at+1, len(text)))
 		s.nextLine += lines

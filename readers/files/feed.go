@@ -46,7 +46,8 @@ func NewFeed(input *Input, schema *messages.Schema, options Options, batching Ba
 	return &Feed{text: t, input: input, window: w, schema: schema, batching: batching}
 }
 
-// Next returns the next commit, or [io.EOF]. A bad row refuses its whole commit, and ends the feed.
+// Next returns the next commit, or [io.EOF]. Unless the options take rejects, a bad row refuses its
+// whole commit, and ends the feed.
 func (f *Feed) Next() (part Part, err error) {
 	if f.rows == nil {
 		r, err := f.open(f.input.ctx, f.window, f.schema)
@@ -58,22 +59,20 @@ func (f *Feed) Next() (part Part, err error) {
 	builder := messages.NewBuilder(f.schema, f.options.Limits)
 	for f.batching.Rows == 0 || builder.Len() < f.batching.Rows {
 		follows := builder.Len() > 0
-		if !f.held {
-			f.window.noWait = follows && f.batching.Rows == 0
-			err := f.rows.next()
-			if follows && (errors.Is(err, io.EOF) || errors.Is(err, errNotArrived)) {
-				break
-			}
-			if err != nil {
-				return Part{}, err
+		f.window.noWait = follows && f.batching.Rows == 0
+		err := f.add(builder)
+		if f.held && f.batching.Whole {
+			return Part{}, f.rows.here().errorf(messages.ErrTooLarge,
+				"%d rows make a commit larger than the limit of %d bytes: use a smaller batch",
+				f.batching.Rows, f.options.Limits.Commit)
+		}
+		if err != nil {
+			if err = f.leaveOut(f.rows, err); err == nil {
+				continue
 			}
 		}
-		err := f.rows.add(builder)
-		f.held = follows && errors.Is(err, messages.ErrTooLarge)
-		if f.held {
-			if err = f.checkHeld(); err == nil {
-				break
-			}
+		if f.held || follows && (errors.Is(err, io.EOF) || errors.Is(err, errNotArrived)) {
+			break
 		}
 		if err != nil {
 			return Part{}, err
@@ -87,14 +86,20 @@ func (f *Feed) Next() (part Part, err error) {
 	return part, nil
 }
 
-// checkHeld returns nil if the row that was too large only has to start another commit.
-func (f *Feed) checkHeld() error {
-	if err := f.rows.add(messages.NewBuilder(f.schema, f.options.Limits)); err != nil || !f.batching.Whole {
-		return err
+// add takes the next row, or holds it if it only has to start another commit.
+func (f *Feed) add(builder *messages.Builder) error {
+	if !f.held {
+		if err := f.rows.next(); err != nil {
+			return err
+		}
 	}
-	return f.rows.here().errorf(messages.ErrTooLarge,
-		"%d rows make a commit larger than the limit of %d bytes: use a smaller batch",
-		f.batching.Rows, f.options.Limits.Commit)
+	err := f.rows.add(builder)
+	f.held = false
+	if builder.Len() > 0 && errors.Is(err, messages.ErrTooLarge) {
+		err = f.rows.add(messages.NewBuilder(f.schema, f.options.Limits))
+		f.held = err == nil
+	}
+	return err
 }
 
 // Remarks is [Set.Remarks] for the rows so far.

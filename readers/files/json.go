@@ -63,7 +63,7 @@ type spelled struct {
 func (j *jsonRows) survey(found *survey) error {
 	bySpelling := map[string]spelled{}
 	var last shape
-	err := each(j.next, func() error {
+	err := j.each(j, func() error {
 		last = j.shape()
 		defer found.endRow(j.at)
 		return last.explain(j.surveyRow(found, bySpelling))
@@ -75,8 +75,7 @@ func (j *jsonRows) survey(found *survey) error {
 }
 
 func (j *jsonRows) surveyRow(found *survey, bySpelling map[string]spelled) (err error) {
-	at, object := j.at, j.object
-	for member := range jsonscan.Members(object) {
+	for member := range jsonscan.Members(j.object) {
 		key, value := member.Name, member.Value
 		column, ok := bySpelling[string(key)]
 		if !ok {
@@ -89,34 +88,11 @@ func (j *jsonRows) surveyRow(found *survey, bySpelling map[string]spelled) (err 
 				bySpelling[string(key)] = column
 			}
 		}
-		switch {
-		case column.namedIn == found.row:
-			return at.in(column.name).invalid("the row has the column twice (names match in any case)")
-		case !utf8.Valid(value):
-			return notUTF8(j.placeOf(column.name), value)
-		case value[0] != 'n':
+		if value[0] != 'n' {
 			column.addJSON(value, column.evidence)
-			column.sample(&at, bytes.Trim(value, `"`))
+			column.sample(&j.at, bytes.Trim(value, `"`))
 			column.filledIn = found.row
 		}
-		column.namedIn = found.row
-	}
-	if int64(len(object)) > j.options.Limits.Row {
-		return j.checkSize(at, object)
-	}
-	return nil
-}
-
-// checkSize refuses a row whose strings alone are over the limit, whatever types its columns get.
-func (j *jsonRows) checkSize(at place, object []byte) error {
-	size := 0
-	for member := range jsonscan.Members(object) {
-		if member.Value[0] == '"' {
-			size += len(unquote(member.Value))
-		}
-	}
-	if int64(size) > j.options.Limits.Row {
-		return at.rowTooLarge(j.options.Limits)
 	}
 	return nil
 }

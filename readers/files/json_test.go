@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"io"
 	"maps"
 	"strings"
 	"testing"
@@ -95,6 +96,22 @@ func TestOversizedAndDeepJSONIsRefused(t *testing.T) {
 	deep := `{"a":` + strings.Repeat("[", 100_000) + strings.Repeat("]", 100_000) + "}"
 	for _, into := range []string{"", "a JSON"} {
 		jsonOf(deep).to(into).isRefused(t, messages.ErrTooLarge, "line 1", "nest")
+	}
+}
+
+// each calls visit after each call of next, up to the end or an error.
+func each(next, visit func() error) error {
+	for {
+		err := next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = visit()
+		}
+		if err != nil {
+			return err
+		}
 	}
 }
 

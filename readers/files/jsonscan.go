@@ -32,6 +32,7 @@ func (s *jsonScanner) here() place { return s.at }
 func (s *jsonScanner) ahead() place { return place{file: s.name, line: s.line} }
 
 func (s *jsonScanner) next() error {
+	s.object = nil
 	for {
 		c, err := s.peek()
 		switch {
@@ -141,6 +142,24 @@ func (s *jsonScanner) take(measure func(text []byte) (int, error)) ([]byte, erro
 			return nil, err
 		}
 	}
+}
+
+// refused takes broken JSON to end before the next line that opens an object, as in JSON Lines.
+// Inside an array nothing shows where it ends.
+func (s *jsonScanner) refused() ([]byte, error) {
+	if s.object != nil || s.opened > 0 || s.path != nil || s.failed {
+		return s.object, nil
+	}
+	s.at = s.ahead()
+	return s.take(func(text []byte) (int, error) {
+		if end := bytes.Index(text, []byte("\n{")); end >= 0 {
+			return end + 1, nil
+		}
+		if s.ended {
+			return len(text), nil
+		}
+		return 0, jsonscan.ErrCutShort
+	})
 }
 
 // broken says where and why the unread text is not JSON, given the part of it before the fault.

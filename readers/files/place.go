@@ -44,10 +44,6 @@ func (p place) invalid(format string, args ...any) error {
 	return p.errorf(messages.ErrInvalid, format, args...)
 }
 
-func (p place) rowTooLarge(limits messages.Limits) error {
-	return p.errorf(messages.ErrTooLarge, "the row is larger than the limit of %d bytes", limits.Row)
-}
-
 // located is an error about another place than the one being read.
 type located struct{ error }
 

@@ -90,6 +90,9 @@ func (s *Set) Infer(ctx context.Context, name string, identity, key []string) (m
 			return messages.Definition{}, err
 		}
 	}
+	if s.options.Reject != nil {
+		clear(found.gaps) // the load rejects those rows
+	}
 	columns, err := found.columns(s.options.Text)
 	if err != nil {
 		return messages.Definition{}, err

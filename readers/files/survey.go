@@ -23,8 +23,8 @@ type finding struct {
 	profile
 	name  string
 	first place // where it was first seen
-	// namedIn and filledIn are the last rows that mentioned the column, and that gave it a value.
-	namedIn, filledIn int64
+	// filledIn is the last row that gave the column a value.
+	filledIn int64
 	// declared is the type that Parquet and Arrow files give it, if any has it.
 	declared *messages.Type
 	// firstText shows the first value that only TEXT holds, and firstTextAt is where it is.

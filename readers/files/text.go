@@ -16,6 +16,9 @@ type rows interface {
 	here() place
 	// add converts the row. It can be called again for the same row.
 	add(b *messages.Builder) error
+	// refused returns the text of the row that next or add has refused, and moves past it if next has not.
+	// It returns nil if the refusal is not of one row whose end is known.
+	refused() ([]byte, error)
 	// survey reads all of the rows, in place of next and add.
 	survey(found *survey) error
 	remarks() []string
@@ -26,6 +29,7 @@ type text struct {
 	options     Options
 	again       *file // to read the text again from its start; nil for a pipe
 	mayBeBlank  bool
+	surveying   bool
 	header      *header // of CSV, once it is found
 	conventions *conventions
 }
@@ -68,7 +72,7 @@ func (t *text) lookAhead(ctx context.Context, schema *messages.Schema, enough fu
 		return err
 	}
 	to := newSink(schema, t.options.Limits, func(*messages.Batch) bool { return true })
-	return each(r.next, func() error {
+	return t.each(r, func() error {
 		if enough() {
 			return errStopped
 		}
@@ -76,16 +80,20 @@ func (t *text) lookAhead(ctx context.Context, schema *messages.Schema, enough fu
 	})
 }
 
-// each calls visit after each call of next, up to the end or an error.
-func each(next, visit func() error) error {
+// each visits the rows up to the end, or up to an error that is not a row's to be left out.
+func (t *text) each(r rows, visit func() error) error {
 	for {
-		if err := next(); err != nil {
-			if errors.Is(err, io.EOF) {
-				return nil
-			}
-			return err
+		err := r.next()
+		if errors.Is(err, io.EOF) {
+			return nil
 		}
-		if err := visit(); err != nil {
+		if err == nil {
+			err = visit()
+		}
+		if err != nil {
+			err = t.leaveOut(r, err)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -98,6 +106,8 @@ type textFile struct {
 }
 
 func (t *textFile) survey(ctx context.Context, found *survey) error {
+	t.surveying = true
+	defer func() { t.surveying = false }()
 	r, err := t.open(ctx, t.window(t.name, cancellable{ctx, t.section()}), nil)
 	if err != nil {
 		return err
@@ -114,7 +124,7 @@ func (t *textFile) load(ctx context.Context, to *sink) error {
 	if err != nil {
 		return err
 	}
-	if err := each(r.next, func() error { return to.add(r) }); err != nil {
+	if err := t.each(r, func() error { return to.add(r) }); err != nil {
 		return err
 	}
 	t.remarks = append(r.remarks(), t.conventions.remarks()...)

@@ -39,6 +39,7 @@ type window struct {
 	start  int  // buffer[start:] is unread
 	begun  bool // the encoding has been checked
 	ended  bool
+	failed bool // in reading or at the limit, so that no row can be left out to go on
 }
 
 func newWindow(name string, source io.Reader, limit int) *window {
@@ -84,6 +85,7 @@ func (w *window) read() error {
 	n, err := w.source.Read(w.buffer[len(w.buffer):cap(w.buffer)])
 	w.buffer = w.buffer[:len(w.buffer)+n]
 	w.ended = errors.Is(err, io.EOF)
+	w.failed = err != nil && !w.ended
 	if err != nil && !w.ended {
 		return w.readError(err)
 	}
@@ -101,6 +103,7 @@ func (w *window) readError(err error) error {
 }
 
 func (w *window) tooLong(line int64, hint string) error {
+	w.failed = true
 	return place{file: w.name, line: line}.errorf(messages.ErrTooLarge,
 		"the row's text is longer than the limit of %d bytes%s", w.limit, hint)
 }
