@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -111,6 +113,10 @@ func (a *app) ingest(ctx context.Context, name string, paths []string, f ingestF
 	if exists {
 		err = store(set, definition)
 	} else {
+		// Finding types beside the load leaves the collector less time, so it must start sooner to keep memory low.
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(50)
+		}
 		err = set.InferAndStore(infer, store)
 	}
 	meter.Close()
