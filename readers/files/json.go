@@ -180,7 +180,8 @@ func (j *jsonRows) known(object []byte) (count int) {
 
 // respell writes the row again with the schema's names, and with values that a builder takes.
 func (j *jsonRows) respell() error {
-	row := append(j.respelled[:0], '{')
+	row := j.respelled[:0]
+	row = append(row, '{')
 	for member := range jsonscan.Members(j.object) {
 		key, name := member.Name, unquote(member.Name)
 		position := j.position(name)
