@@ -96,9 +96,12 @@ func takeSamples(w *window, options *Options) (samples []sample) {
 }
 
 func (s *csvScanner) sample(from int64) (records []record) {
-	for s.nextLine < from && s.skipLine() {
+	for s.nextLine < from {
+		if !s.skipLine() {
+			return nil
+		}
 	}
-	for spaced := false; s.nextLine >= from && len(records) < sampleRecords && len(s.unread()) > 0; {
+	for spaced := false; len(records) < sampleRecords && len(s.unread()) > 0; {
 		r := record{start: position{s.start, s.nextLine}, spaced: spaced}
 		r.err = s.split(s.unread())
 		if errors.Is(r.err, errCutShort) || r.err != nil && !s.skipLine() {
