@@ -9,7 +9,6 @@ import (
 	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/readers/statement"
 )
 
 // DB is an open store. Each read sees one moment, which includes every commit that
@@ -71,11 +70,7 @@ func (db *DB) Append(ctx context.Context, name string, rows messages.Rows, optio
 func (db *DB) append(
 	ctx context.Context, target messages.Target, rows messages.Rows, options []WriteOption,
 ) (Receipt, error) {
-	request := &messages.Append{Relation: target, Rows: rows}
-	for _, option := range options {
-		option.applyToWrite(&request.Terms)
-	}
-	return blocking.Append(ctx, db.to, request)
+	return blocking.Append(ctx, db.to, appending(target, rows, options))
 }
 
 // Ingest writes all that source yields as one commit of any size, in bounded memory, while
@@ -107,39 +102,6 @@ func (db *DB) Mark(ctx context.Context, name, producer string) (uint64, Receipt,
 func (db *DB) mark(ctx context.Context, target messages.Target, producer string) (uint64, Receipt, error) {
 	reply, err := blocking.Ask[messages.Marked](ctx, db.to, &messages.ReadMark{Relation: target, Producer: producer})
 	return reply.Counter, reply.Receipt, err
-}
-
-// Exec runs SQL statements in order, each as its own commit, and stops at the first
-// that fails. It returns the receipt of the last. Parameters need a single statement.
-func (db *DB) Exec(ctx context.Context, sql string, params ...any) (Receipt, error) {
-	statements, err := statement.Ranges(sql)
-	if err != nil {
-		return Receipt{}, err
-	}
-	if len(params) > 0 && len(statements) != 1 {
-		return Receipt{}, ErrInvalid.Errorf("parameters need exactly one statement, and there are %d", len(statements))
-	}
-	var receipt Receipt
-	for _, span := range statements {
-		if receipt, err = db.exec(ctx, sql[span.Start:span.End], params); err != nil {
-			_, err = statement.Relocate(err, sql, span.Start)
-			return Receipt{}, err
-		}
-	}
-	return receipt, nil
-}
-
-func (db *DB) exec(ctx context.Context, sql string, params []any) (Receipt, error) {
-	rows, err := db.Query(ctx, sql, params...)
-	if err != nil {
-		return Receipt{}, err
-	}
-	for _, err := range rows.Batches() {
-		if err != nil {
-			return Receipt{}, err
-		}
-	}
-	return rows.Receipt(), nil
 }
 
 // Subscribe follows a relation, from the moment of this call unless an option says

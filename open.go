@@ -43,7 +43,7 @@ func settingsOf(options []Option) (s settings, err error) {
 	for _, option := range options {
 		option(&s)
 	}
-	if l := s.limits; min(l.Row, l.Commit, l.Queue, l.SQLMemory, int64(s.patience)) < 0 {
+	if l := s.limits; min(l.Row, l.Commit, l.Queue, l.SQLMemory, int64(l.TransactionTime), int64(s.patience)) < 0 {
 		return s, ErrInvalid.Errorf("a limit is negative: %+v, with a patience of %v", l, s.patience)
 	}
 	s.logger = cmp.Or(s.logger, slog.New(slog.DiscardHandler))
@@ -77,6 +77,9 @@ func WithActorSystem(system *actor.ActorSystem) Option {
 
 // spillFolder is where in a store's directory SQL keeps what does not fit in memory.
 const spillFolder = "leat.spill"
+
+// overdueWait is the longest that Open waits for overdue timers.
+const overdueWait = time.Second
 
 // Open opens the store in a directory, and creates both if they are not there. One
 // process owns a store at a time: a second gets [ErrLocked]. ctx bounds the opening only.
@@ -113,6 +116,11 @@ func Open(ctx context.Context, dir string, options ...Option) (*DB, error) {
 			Logger:     logger,
 		}),
 	})
+	select { // so that a program which has the store open only briefly still fires what fell due meanwhile
+	case <-store.TimersCaughtUp():
+	case <-ctx.Done():
+	case <-time.After(overdueWait):
+	}
 	return newDB(store, system, store.PID(), store.Close), nil
 }
 

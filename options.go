@@ -74,6 +74,20 @@ func As(action messages.Action) WriteOption {
 	return writeOption(func(t *messages.Terms) { t.Action = action })
 }
 
+// At schedules an append. It is checked and stored now, as a row of leat_timers, and its receipt has no numbers.
+// It is committed exactly once, and not before t. Its conditions are tested only then.
+func At(t time.Time) WriteOption {
+	if t.IsZero() { // In a message, that would mean not scheduled.
+		t = t.Add(time.Microsecond)
+	}
+	return writeOption(func(terms *messages.Terms) { terms.At = t })
+}
+
+// Timer names a write that is scheduled with [At]. It replaces any other of that name, and [Cancelling] cancels it.
+func Timer(name string) WriteOption {
+	return writeOption(func(t *messages.Terms) { t.Timer = name })
+}
+
 // CreateIfAbsent defines the relation in case it is absent. It and its rows then come
 // into being together or not at all.
 func CreateIfAbsent(definition Definition) IngestOption {

@@ -161,7 +161,7 @@ func Collect[T any](rows *Rows) ([]T, error) {
 	return values, nil
 }
 
-// Querier is a [DB] or a [Snapshot].
+// Querier is a [DB], a [Snapshot], a [Tx] or a [Session].
 type Querier interface {
 	Query(ctx context.Context, sql string, params ...any) (*Rows, error)
 }

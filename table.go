@@ -2,8 +2,8 @@ package leat
 
 import (
 	"context"
-	"slices"
 
+	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -31,7 +31,7 @@ func tableOf[T any](h handle[T], err error) (*Table[T], error) {
 func (t *Table[T]) write(
 	ctx context.Context, action messages.Action, rows messages.Rows, options []WriteOption,
 ) (Receipt, error) {
-	return t.db.append(ctx, t.target, rows, append(slices.Clip(options), As(action)))
+	return blocking.Append(ctx, t.db.to, t.writing(action, rows, options))
 }
 
 // Insert adds rows. A primary key that exists is [ErrConflict], unless the write is to [SkipExisting].
@@ -53,14 +53,21 @@ func (t *Table[T]) Update(ctx context.Context, rows []T, options ...WriteOption)
 // Delete removes the rows with some primary keys, of which a composite one is a
 // [messages.Key]. The receipt counts those that did not exist as skipped.
 func (t *Table[T]) Delete(ctx context.Context, keys []any, options ...WriteOption) (Receipt, error) {
+	rows, err := t.keyRows(keys)
+	if err != nil {
+		return Receipt{}, err
+	}
+	return t.write(ctx, messages.DeleteRows, rows, options)
+}
+
+func (t *Table[T]) keyRows(keys []any) (_ messages.Rows, err error) {
 	rows := make([]Row, len(keys))
 	for i, key := range keys {
-		var err error
 		if rows[i], err = t.match(keyOf(key)); err != nil {
-			return Receipt{}, err
+			return nil, err
 		}
 	}
-	return t.write(ctx, messages.DeleteRows, messages.Structs(rows), options)
+	return messages.Structs(rows), nil
 }
 
 // Get returns the row with a primary key, which has a value for each of its columns, and

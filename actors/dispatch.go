@@ -35,6 +35,11 @@ func (s *Store) serve(ctx context.Context, c *run.Call, request messages.Request
 		if err := c.Origin.Allows(traits.Access); err != nil {
 			return err
 		}
+		if traits.Snapshot != 0 {
+			if t := s.transactions.find(traits.Snapshot); t != nil {
+				return s.serveWithin(ctx, c, t, request, traits)
+			}
+		}
 		if !traits.ReadsNow {
 			return s.dispatch(ctx, c, request)
 		}
@@ -44,22 +49,34 @@ func (s *Store) serve(ctx context.Context, c *run.Call, request messages.Request
 			return s.dispatch(ctx, c, request)
 		}
 		defer state.Unpin()
-		wanted := derive.Every
-		if traits.Relation != nil {
-			wanted = derive.Writing(traits.Relation.Name)
-		} else if traits.SQL != nil {
-			wanted = s.maintainers.ReadBy(*traits.SQL)
-		}
 		kept := copyOfRead(request)
-		return s.maintainers.AfterCut(c, wanted, func() error { return s.dispatch(ctx, c, kept) })
+		return s.maintainers.AfterCut(c, s.wantedBy(traits), func() error { return s.dispatch(ctx, c, kept) })
 	})
+}
+
+// wantedBy picks the views and transforms that a read waits for.
+func (s *Store) wantedBy(read call.Traits) derive.Wanted {
+	switch {
+	case read.Relation != nil:
+		return derive.Writing(read.Relation.Name)
+	case read.SQL != nil:
+		return s.maintainers.ReadBy(*read.SQL)
+	}
+	return derive.Every
 }
 
 // dispatch gives an open call to whoever serves it. If it returns an error, nobody has it.
 func (s *Store) dispatch(ctx context.Context, c *run.Call, request messages.Request) error {
 	switch r := request.(type) {
 	case *messages.Append:
+		if r.Transaction != 0 {
+			return s.appendWithin(c, r)
+		}
 		return s.streams.Append(ctx, c, r)
+	case *messages.Transact:
+		return s.transact(ctx, c, r)
+	case *messages.Begin:
+		return s.transactions.begin(c, s.streams)
 	case *messages.Ingest:
 		return s.streams.Ingest(c, r)
 	case *messages.Create:

@@ -52,7 +52,7 @@ func (rs *reads) stateOf(c *run.Call, snapshot uint64) (*journal.State, error) {
 	defer rs.mu.Unlock()
 	c.State = rs.snapshots[snapshot]
 	if c.State == nil {
-		return nil, messages.ErrClosed.Errorf("the snapshot is closed")
+		return nil, messages.ErrClosed.Errorf("the snapshot or the transaction is closed")
 	}
 	c.State.PinAgain()
 	return c.State, nil
@@ -104,6 +104,11 @@ func (rs *reads) describeOne(c *run.Call, r *messages.Describe) error {
 		return err
 	}
 	described := rs.describe(state, relation)
+	if !relation.NameOnly() {
+		if _, err := c.Own(relation, new(read.Selector)); err != nil { // any commit would change the description
+			return err
+		}
+	}
 	for i := 0; r.Files && i < described.Segments; i++ {
 		described.Files = append(described.Files, relation.Extents().Path(relation.Extents().Segments()[i]))
 	}
@@ -144,8 +149,13 @@ func (rs *reads) lastSeq(c *run.Call, r *messages.ReadLastSeq) error {
 	if err != nil {
 		return err
 	}
+	own, err := c.Own(relation, read.KeySelector(relation.Entry, key))
+	if err != nil {
+		return err
+	}
 	return c.Read(func(context.Context) (run.Output, error) {
 		seq, err := read.LastSeq(relation.Extents(), key)
+		seq = max(seq, own.LastSeq(key))
 		return run.Output{Last: &messages.LastSeq{ID: c.ID, Seq: seq}}, err
 	})
 }

@@ -1,12 +1,14 @@
 package actors
 
 import (
+	"bytes"
 	"context"
 	"maps"
 	"slices"
 
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
 )
@@ -23,6 +25,13 @@ func (rs *reads) scan(c *run.Call, r *messages.Scan) error {
 	scan, err := read.NewScan(relation, read.ScanSpec{Columns: r.Columns, Selection: r.Selection})
 	if err != nil {
 		return err
+	}
+	own, err := c.Own(relation, scan.Selector())
+	if err != nil {
+		return err
+	}
+	if r.Through == 0 || own != nil && r.Through >= own.Last() {
+		scan.Include(own)
 	}
 	scan.PageBytes = rs.env.Tuning.PageBytes
 	since, through := r.From.Time, r.Through
@@ -62,6 +71,9 @@ func (rs *reads) get(c *run.Call, r *messages.Get) error {
 	if err := checkLookup(relation, names); err != nil {
 		return err
 	}
+	if answered, err := getInMemory(c, relation, r.Match); answered || err != nil {
+		return err
+	}
 	scan := &messages.Scan{Relation: messages.Target{Name: relation.Name, Generation: relation.Generation()}}
 	for _, name := range names {
 		filter, err := read.KeyFilter(relation.Entry, name, r.Match[name])
@@ -71,6 +83,35 @@ func (rs *reads) get(c *run.Call, r *messages.Get) error {
 		scan.Filters = append(scan.Filters, filter)
 	}
 	return rs.scan(c, scan)
+}
+
+// getInMemory answers a lookup in a table whose rows are in memory, with no reader. It leaves a key that
+// is not valid to the scan, which says why.
+func getInMemory(c *run.Call, relation *journal.Relation, match messages.Row) (answered bool, err error) {
+	if relation.Kind != messages.Table {
+		return false, nil
+	}
+	rows, version := relation.Table().InMemory(), relation.Version()
+	values := make([]any, len(relation.PrimaryKey))
+	for i, name := range relation.PrimaryKey {
+		values[i] = match[name]
+	}
+	key, err := version.RowKey.Encode(values...)
+	if usable := rows != nil && err == nil && version.RowKey.CheckKey(values...) == nil; !usable {
+		return false, nil
+	}
+	if t, within := c.Within.(*transaction); within {
+		if rows, err = t.ReadRow(relation, rows, string(key)); err != nil {
+			return false, err
+		}
+	}
+	var found []byte
+	if row, exists := rows.Get(string(key)); exists {
+		found = bytes.Clone(row.As(version))
+	}
+	defer c.Finish(&messages.Done{ID: c.ID})
+	c.Reply(&messages.Page{ID: c.ID, Rows: catalog.TrustedBatch(version.Schema, found)})
+	return true, nil
 }
 
 // checkLookup returns why some columns do not pick one row of a relation.

@@ -45,7 +45,7 @@ func (s *Store) CheckStart(target messages.Target, start messages.Start) error {
 func (s *Store) Input(
 	target messages.Target, action messages.Action, create *messages.Definition,
 ) (*messages.Schema, error) {
-	relation, _, err := s.streams.IngestTarget(target, create)
+	relation, _, err := s.streams.IngestTarget(target, action, create)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"slices"
 
 	"github.com/leatdb/leat/actors/call"
@@ -24,7 +25,10 @@ func (s *Store) query(c *run.Call, r *messages.Query) error {
 		return err
 	}
 	statement := plan.Statement{Text: r.SQL, Params: slices.Clone(r.Params), State: state}
-	if r.Snapshot == 0 {
+	if t, within := c.Within.(*transaction); within {
+		writer := &transactionWriter{store: s, statement: c, to: t}
+		statement.Within, statement.Write, statement.Revise = t, writer.write, writer.revise
+	} else if r.Snapshot == 0 {
 		writer := &statementWriter{store: s, statement: c, sql: r.SQL}
 		statement.Write, statement.Revise = writer.write, writer.revise
 	}
@@ -80,6 +84,60 @@ func (w *statementWriter) revise(
 	w.statement.State.Unpin()
 	w.statement.State = newer
 	return messages.Receipt{}, newer, refusal
+}
+
+// transactionWriter is statementWriter for a statement of an open transaction.
+type transactionWriter struct {
+	store     *Store
+	statement *run.Call
+	to        *transaction
+}
+
+// write is [plan.Statement.Write]. An INSERT's rows are all read before any is written, so it never reads its own.
+func (w *transactionWriter) write(ctx context.Context, request messages.Request) (messages.Reply, error) {
+	insert, ok := request.(*messages.Ingest)
+	if !ok {
+		return nil, messages.ErrUnsupported.Errorf("a transaction cannot create, alter or drop: run that outside it")
+	}
+	rows := &messages.Append{Relation: insert.Relation, Rows: allOf(insert.Source), Terms: insert.Terms}
+	return w.ask(ctx, func(c *run.Call) error { return w.to.Append(c, rows) })
+}
+
+// allOf is the rows of a source.
+type allOf iter.Seq2[messages.Rows, error]
+
+func (source allOf) AppendTo(b *messages.Builder) error {
+	for rows, err := range source {
+		if err == nil {
+			err = rows.AppendTo(b)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// revise is [plan.Statement.Revise].
+func (w *transactionWriter) revise(
+	ctx context.Context, of *journal.Relation, revision table.Revision,
+) (messages.Receipt, *journal.State, error) {
+	reply, err := w.ask(ctx, func(c *run.Call) error { return w.to.Revise(c, of, revision) })
+	if err != nil {
+		return messages.Receipt{}, nil, err
+	}
+	return reply.(*messages.Appended).Receipt, nil, nil
+}
+
+func (w *transactionWriter) ask(ctx context.Context, begin func(*run.Call) error) (messages.Reply, error) {
+	if err := cmp.Or(ctx.Err(), w.statement.Origin.Allows(call.ReadWrite)); err != nil {
+		return nil, err
+	}
+	replies := make(call.LastReply, 1)
+	c := w.store.env.NewCall(0, w.statement.Origin, replies)
+	c.Open(func() error { return begin(c) })
+	reply := <-replies
+	return reply, call.Failure(ctx, reply)
 }
 
 // Revise starts a revision of a table as it was read, which is answered as an append is.

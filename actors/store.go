@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/internal/commit"
@@ -12,8 +13,10 @@ import (
 	"github.com/leatdb/leat/actors/internal/live"
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/actors/internal/seal"
+	"github.com/leatdb/leat/actors/internal/timers"
 	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
@@ -70,6 +73,8 @@ type Store struct {
 	maintainers   *derive.Maintainers
 	queries       *live.Queries
 	reads         *reads
+	transactions  *transactions
+	timers        *timers.Timers
 
 	closed   chan struct{}
 	closeErr error
@@ -100,6 +105,8 @@ func Start(j *journal.Journal, config Config) *Store {
 		Env: env, Planner: config.Planner, Views: s.maintainers, Feeds: s.subscriptions, Routers: s.routers,
 	}
 	s.reads = &reads{env: env, describe: s.maintainers.Describe, snapshots: map[uint64]*journal.State{}}
+	s.transactions = &transactions{env: env, open: map[uint64]*transaction{}}
+	s.timers = timers.Start(env, s.streams)
 	s.process = call.NewProcess(s.System, host{s}, s.Limits, s.Tuning.WindowBytes)
 
 	s.committer.Start(s.sealer, listener{s})
@@ -107,6 +114,7 @@ func Start(j *journal.Journal, config Config) *Store {
 	s.sealer.Survey()
 	s.committer.Wake() // a crash may have left records to sweep
 	s.maintainers.CatalogChanged()
+	s.timers.Changed(j.State())
 	return s
 }
 
@@ -126,6 +134,9 @@ func (s listener) Committed(before *journal.State, applied journal.Applied) {
 		s.maintainers.CatalogChanged()
 	}
 	s.sealer.Committed(before, applied)
+	if slices.Contains(applied.Touched, catalog.TimersGeneration) {
+		s.timers.Changed(s.journal.State())
+	}
 }
 
 func (s listener) Stopped() {
@@ -135,6 +146,7 @@ func (s listener) Stopped() {
 }
 
 func (s listener) Drained() {
+	s.timers.Stop()
 	s.streams.Stop()
 	s.routers.Stop()
 	s.sealer.Stop()
@@ -180,6 +192,12 @@ func (s *Store) TailBytes() int64 { return s.journal.State().TailWeight() }
 
 // Snapshots returns how many are open.
 func (s *Store) Snapshots() int { return s.reads.openSnapshots() }
+
+// Transactions returns how many are open.
+func (s *Store) Transactions() int { return s.transactions.count() }
+
+// TimersCaughtUp is closed once the timers that were overdue at the start have fired.
+func (s *Store) TimersCaughtUp() <-chan struct{} { return s.timers.CaughtUp() }
 
 // Subscribers returns them, oldest first.
 func (s *Store) Subscribers() []Subscriber { return s.subscriptions.Subscribers() }

@@ -104,6 +104,8 @@ func (t *transition) apply(o op.Op) (Result, error) {
 	switch o := o.(type) {
 	case *op.Append:
 		return t.append(o)
+	case *op.Transaction:
+		return t.transaction(o)
 	case *op.Create:
 		return t.create(o)
 	case *op.Alter:

@@ -37,8 +37,10 @@ type loader struct {
 }
 
 func newLoader(files *extent.FileStore) *loader {
+	state := emptyState(files)
+	state.insert(newRelation(catalog.TimersEntry(), files))
 	return &loader{
-		state:      emptyState(files),
+		state:      state,
 		marks:      map[uint64]map[string][]Marked{},
 		segments:   map[uint64][]extent.SegmentRecord{},
 		openLosses: map[uint64]int{}, damagedEntries: map[uint64]int{},

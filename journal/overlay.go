@@ -63,3 +63,17 @@ func (s *State) Unpin() {
 	}
 	s.listing.Unpin()
 }
+
+// Taking returns a pinned state in which some relations are as a later one has them.
+func (s *State) Taking(later *State, generations []uint64) *State {
+	o := Overlay{Relations: map[uint64]*Relation{}, From: []*State{later}, Unreadable: map[uint64]error{}}
+	if s.overlay != nil {
+		maps.Copy(o.Relations, s.overlay.Relations)
+		maps.Copy(o.Unreadable, s.overlay.Unreadable)
+		o.From = append(o.From, s.overlay.From...)
+	}
+	for _, generation := range generations {
+		o.Relations[generation], o.Unreadable[generation] = later.Relation(generation), later.unreadable(generation)
+	}
+	return s.With(o)
+}

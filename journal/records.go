@@ -8,6 +8,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/journal/internal/fields"
 	"github.com/leatdb/leat/journal/timeline"
@@ -148,7 +149,9 @@ func (s *State) Records() []Record {
 		records = append(records, Record{disk.State, stateKey(epochRecord, uint64(i)), epoch.Encode()})
 	}
 	for _, r := range s.relations.Values() {
-		records = append(records, Record{disk.State, stateKey(entryRecord, r.Generation()), r.Encode()})
+		if r.Entry != catalog.TimersEntry() {
+			records = append(records, Record{disk.State, stateKey(entryRecord, r.Generation()), r.Encode()})
+		}
 		for key, value := range r.sideRecords() {
 			records = append(records, Record{disk.State, key, value})
 		}

@@ -57,7 +57,9 @@ func emptyState(files *extent.FileStore) *State {
 // insert adds a relation to a state that nobody else has, and that has its own names.
 func (s *State) insert(r *Relation) {
 	s.relations.Set(r.Generation(), r)
-	if !r.Hidden {
+	// A user's relation from format 1 may have the name of leat_timers, and keeps it.
+	_, taken := s.names.Get(messages.FoldName(r.Name))
+	if !r.Hidden && (!taken || r.Generation() != catalog.TimersGeneration) {
 		s.names.Set(messages.FoldName(r.Name), r.Generation())
 	}
 	if r.Derived != nil {
@@ -155,7 +157,7 @@ func (s *State) Relations() iter.Seq[*Relation] {
 	return func(yield func(*Relation) bool) {
 		s.names.Scan(func(_ string, generation uint64) bool {
 			r := s.Relation(generation)
-			return generation == catalog.StreamGeneration || r.NameOnly() || yield(r)
+			return r.IsSystem() || r.NameOnly() || yield(r)
 		})
 	}
 }

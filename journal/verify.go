@@ -10,7 +10,6 @@ import (
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/journal/extent"
-	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -81,9 +80,10 @@ func (l *loader) nameDamagedEntries() {
 // checkRelations makes the checks that cost too much for every opening, and counts what passes.
 func (l *loader) checkRelations(ctx context.Context) ([]messages.Checked, error) {
 	var all []messages.Checked
-	owners := map[timeline.Moment]*Relation{}
 	for _, r := range l.state.relations.Values() {
-		l.checkMoments(r, owners)
+		if r.Generation() == catalog.TimersGeneration && r.Head() == 0 {
+			continue
+		}
 		checked := messages.Checked{Relation: r.Name}
 		for _, run := range r.extents.Tail() {
 			checked.Rows += uint64(run.Rows.Len())
@@ -98,19 +98,6 @@ func (l *loader) checkRelations(ctx context.Context) ([]messages.Checked, error)
 		all = append(all, checked)
 	}
 	return all, nil
-}
-
-// checkMoments sees that none of a relation's commits has the time of another's.
-func (l *loader) checkMoments(r *Relation, owners map[timeline.Moment]*Relation) {
-	for _, run := range r.extents.Tail() {
-		first := run.First
-		for _, c := range run.Commits {
-			if other := owners[c.Time]; other != nil && other != r {
-				l.damagedIn(r, first, c.Last, "the commit has the time of one in %q", other.Name)
-			}
-			owners[c.Time], first = r, c.Last+1
-		}
-	}
 }
 
 // checkFiles checks each of a relation's files whole, and counts the rows of those that are sound.

@@ -19,7 +19,6 @@ func TestVerifyFindsRunsThatDoNotFit(t *testing.T) {
 		"the rows are stored twice":                     {Last: 1, Time: logsTime + 1},
 		"the commit's time is not after the one before": {Last: 2, Time: logsTime},
 		"a commit's time is after the store's last":     {Last: 2, Time: otherTime + 1},
-		`the commit has the time of one in "other"`:     {Last: 2, Time: otherTime},
 	} {
 		s := journaltest.Open(t, t.TempDir())
 		journaltest.Create[line](s, "other")

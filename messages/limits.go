@@ -2,6 +2,7 @@ package messages
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/leatdb/leat/messages/codec"
 	"github.com/leatdb/leat/messages/rows"
@@ -15,13 +16,15 @@ const (
 	MaxSQLBytes  = 16 << 20           // length of SQL text
 )
 
-// Limits are the limits that a store can be opened with, in bytes. A zero field
+// Limits are the limits that a store can be opened with. Sizes are in bytes. A zero field
 // takes its default.
 type Limits struct {
 	Row       int64 // one encoded row: 16 MiB
 	Commit    int64 // one commit that is not bulk: 64 MiB, and at most 1 GiB
 	Queue     int64 // writes accepted but not yet durable: 256 MiB
 	SQLMemory int64 // memory for SQL, before it spills to disk: 1 GiB
+	// TransactionTime is how long a transaction may be open: a minute.
+	TransactionTime time.Duration
 }
 
 // OrDefaults returns the limits with each zero field set to its default.
@@ -31,6 +34,8 @@ func (l Limits) OrDefaults() Limits {
 		Commit:    min(cmp.Or(l.Commit, 64<<20), codec.MaxBytes),
 		Queue:     cmp.Or(l.Queue, 256<<20),
 		SQLMemory: cmp.Or(l.SQLMemory, 1<<30),
+
+		TransactionTime: cmp.Or(l.TransactionTime, time.Minute),
 	}
 }
 

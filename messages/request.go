@@ -1,6 +1,9 @@
 package messages
 
-import "iter"
+import (
+	"iter"
+	"time"
+)
 
 // Request is a message to a store. An actor sends one with Request to the store's
 // PID, and gets one or more of [Reply] back, each with the request's ID. The sender
@@ -73,6 +76,12 @@ type Terms struct {
 
 	// Action is what the rows do to a table. Other relations take only the default.
 	Action Action
+
+	// At, if set, schedules an [Append]. Its rows are checked and stored at once, as a row of [Timers], and its
+	// receipt has no numbers. It is committed exactly once, and not before At. Only then are its conditions tested.
+	At time.Time
+	// Timer names a scheduled write, which then replaces any other of that name.
+	Timer string
 }
 
 // RecentWrites is how many of a producer's last writes a store can recognise. An older counter is [ErrConflict].
@@ -102,6 +111,8 @@ type Append struct {
 	Relation Target
 	Rows     Rows
 	Terms
+	// Transaction, if set, is one from [Begin]. The answer then comes at once, and nothing is stored before its commit.
+	Transaction uint64
 }
 
 // Ingest writes everything that Source yields as one commit of any size, and is

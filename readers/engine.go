@@ -52,6 +52,9 @@ func (e *engine) Run(ctx context.Context, s plan.Statement) (plan.Result, error)
 		result.Rows, err = describe(s, parsed.Name)
 	case statement.DescribeQuery:
 		result.Rows, err = e.describeQuery(ctx, s, parsed.Query)
+	case statement.Control:
+		err = messages.ErrInvalid.Errorf(
+			"%s works only in a script or a session, and not as a statement by itself", parsed)
 	case statement.Insert:
 		result.Receipt, err = e.insert(ctx, s, parsed)
 	case statement.Revise:

@@ -11,7 +11,6 @@ import (
 	"github.com/leatdb/leat/messages/rows"
 	"github.com/leatdb/leat/readers/internal/copies"
 	"github.com/leatdb/leat/readers/internal/duck"
-	"github.com/leatdb/leat/readers/internal/sqlcolumns"
 )
 
 // An index is used for up to lookupRows rows, or one row in lookupShare if that is more.
@@ -29,7 +28,7 @@ func (s *session) lookUp(ctx context.Context, d demand) ([]part, *access, error)
 		return nil, nil, nil
 	}
 	how := &access{Plan: name}
-	if size(d.span) == 0 {
+	if size(d.span) == 0 && d.own == nil {
 		return nil, how, nil
 	}
 	found, fits, err := s.readThroughIndex(ctx, d)
@@ -72,12 +71,7 @@ func (s *session) readThroughIndex(ctx context.Context, d demand) (found []*mess
 		return nil, false, err
 	}
 
-	spec := read.ScanSpec{From: d.span.From, Through: d.span.Through, Selection: d.selection}
-	spec.Columns = sqlcolumns.Own(d.relation)
-	if len(d.columns) > len(spec.Columns) {
-		spec.Columns = sqlcolumns.All(d.relation)
-	}
-	scan, err := read.NewScan(d.relation, spec)
+	scan, err := d.scan()
 	if err != nil {
 		return nil, false, err
 	}

@@ -36,10 +36,24 @@ func (e *engine) replaceColumns(
 		if err != nil {
 			return nil, revision, err
 		}
-		revision, err = relation.Table().Replacement(given)
+		current, err := currentRows(s, relation)
+		if err != nil {
+			return nil, revision, err
+		}
+		revision, err = current.Replacement(relation.Version(), given)
 		return relation, revision, err
 	}
 	return e.commitRevision(ctx, s, revise)
+}
+
+// currentRows returns a table's rows as a statement sees them.
+func currentRows(s plan.Statement, relation *journal.Relation) (*table.Rows, error) {
+	stored, err := relation.Table().Current()
+	if err != nil || s.Within == nil {
+		return stored, err
+	}
+	own, err := s.Within.Read(relation, nil) // the write itself notes which rows it has read
+	return own.Over(stored), err
 }
 
 // all reads the rows into one batch.

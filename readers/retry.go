@@ -26,6 +26,10 @@ func (e *engine) commitRevision(ctx context.Context, s plan.Statement, revise re
 	if err != nil || len(revision.Seqs) == 0 {
 		return messages.Receipt{}, err
 	}
+	if s.Within != nil { // no other writer changes what a transaction sees
+		receipt, _, err := s.Revise(ctx, relation, revision)
+		return receipt, err
+	}
 	if !e.queues.exists(relation.Generation()) {
 		receipt, _, err := s.Revise(ctx, relation, revision)
 		if !errors.Is(err, table.ErrStale) {

@@ -21,9 +21,10 @@ import (
 // session is what one statement holds: a connection, and the copies and files that it reads.
 type session struct {
 	*duck.Conn
-	db    *database
-	state *journal.State
-	query *rewrite.Query
+	db     *database
+	state  *journal.State
+	query  *rewrite.Query
+	within plan.Transaction // nil outside one
 
 	copies     copies.Lease
 	files      []*extent.Segment // those that DuckDB reads
@@ -37,14 +38,14 @@ func (e *engine) newSession(s plan.Statement) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Write != nil { // a snapshot's state may be too old to say which copies are outdated
+	if s.Write != nil && s.Within == nil { // a snapshot's or a transaction's state may be too old to tell
 		db.copies.EvictOutdated(s.State)
 	}
 	conn, err := db.Connect()
 	if err != nil {
 		return nil, err
 	}
-	return &session{Conn: conn, db: db, state: s.State, copies: db.copies.Lease(conn)}, nil
+	return &session{Conn: conn, db: db, state: s.State, within: s.Within, copies: db.copies.Lease(conn)}, nil
 }
 
 // prepare returns a session in which a statement's query is rewritten, and its relations are ready to read.

@@ -13,6 +13,7 @@ import (
 	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/readers/internal/duck"
 	"github.com/leatdb/leat/readers/internal/rewrite"
 	"github.com/leatdb/leat/readers/internal/sqlcolumns"
 )
@@ -25,6 +26,7 @@ type demand struct {
 	// The query drops the rows that these do not select, so they may be left out.
 	selection messages.Selection
 	selector  *read.Selector
+	own       *read.Own // what the statement's transaction has written to the relation
 }
 
 // part is a query for some consecutive rows of a demand, in order.
@@ -81,6 +83,13 @@ func (s *session) demandOf(
 	}
 	d.selection.Filters = s.filters(ctx, projection.Schema(), reference.Terms)
 	d.selector, err = read.Select(relation.Entry, d.selection)
+	if err != nil || s.within == nil {
+		return d, err
+	}
+	d.own, err = s.within.Read(relation, d.selector)
+	if reference.At != nil { // the past has none of them
+		d.own = nil
+	}
 	return d, err
 }
 
@@ -91,9 +100,52 @@ func (s *session) findRows(ctx context.Context, d demand) ([]part, *access, erro
 	case err != nil, how != nil:
 		return parts, how, err
 	case d.relation.HasRows():
-		return s.scanCurrent(ctx, d)
+		parts, how, err = s.scanCurrent(ctx, d)
+	default:
+		parts, how, err = s.scanStream(ctx, d)
 	}
-	return s.scanStream(ctx, d)
+	if err != nil || d.own == nil {
+		return parts, how, err
+	}
+	own, err := s.scanOwn(ctx, d)
+	return append(parts, own...), how, err
+}
+
+// scanOwn hands DuckDB the rows that the statement's transaction has written, which no shared copy may have.
+func (s *session) scanOwn(ctx context.Context, d demand) (parts []part, err error) {
+	scan, err := d.scan()
+	if err != nil {
+		return nil, err
+	}
+	next := d.relation.Head() + 1
+	scan.Narrow(next, d.span.Through)
+	for page, err := range pages(scan) {
+		if err != nil {
+			return nil, err
+		}
+		for from := 0; from < page.Len(); from += duck.MaxAppendRows {
+			rows, err := s.copies.Found(ctx, d.relation, page.Slice(from, min(from+duck.MaxAppendRows, page.Len())))
+			if err != nil {
+				return nil, err
+			}
+			parts = append(parts, part{next + uint64(len(parts)), rows.SQL(d.columns)})
+		}
+	}
+	return parts, nil
+}
+
+// scan starts to read the demand's rows without DuckDB, with the columns that a copy of found rows has.
+func (d demand) scan() (*read.Scan, error) {
+	spec := read.ScanSpec{From: d.span.From, Through: d.span.Through, Selection: d.selection}
+	spec.Columns = sqlcolumns.Own(d.relation)
+	if len(d.columns) > len(spec.Columns) {
+		spec.Columns = sqlcolumns.All(d.relation)
+	}
+	scan, err := read.NewScan(d.relation, spec)
+	if err == nil {
+		scan.Include(d.own)
+	}
+	return scan, err
 }
 
 // scanCurrent reads the current rows of a table or a view from a copy.
@@ -105,6 +157,13 @@ func (s *session) scanCurrent(ctx context.Context, d demand) ([]part, *access, e
 	rows, err := s.copies.Current(ctx, d.relation, d.span.Through)
 	if err != nil {
 		return nil, nil, err
+	}
+	if d.own != nil {
+		replaced, err := d.own.Replaced(d.relation.Table())
+		if err != nil {
+			return nil, nil, err
+		}
+		rows = rows.Without(replaced)
 	}
 	query := rows.SQL(d.columns)
 	if s.explaining {

@@ -87,6 +87,13 @@ func (r *Replies) poll() (reply, final messages.Reply) {
 	return reply, r.final
 }
 
+// ending returns the final reply if it has come, and else nil.
+func (r *Replies) ending() messages.Reply {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.final
+}
+
 // Close ends the request, if it has not ended.
 func (r *Replies) Close() {
 	if r.request != nil {

@@ -46,8 +46,16 @@ func Declare(ctx context.Context, to call.Sender, definition messages.Definition
 
 // Append writes one commit.
 func Append(ctx context.Context, to call.Sender, request *messages.Append) (messages.Receipt, error) {
+	return write(ctx, to, request)
+}
+
+func write(ctx context.Context, to call.Sender, request messages.Request) (messages.Receipt, error) {
 	reply, err := Ask[messages.Appended](ctx, to, request)
-	if _, remote := to.(*link.Client); remote && errors.Is(err, messages.ErrSchemaChanged) {
+	store := to
+	if t, within := to.(*Transaction); within {
+		store = t.store
+	}
+	if _, remote := store.(*link.Client); remote && errors.Is(err, messages.ErrSchemaChanged) {
 		// A client encodes rows for the columns that it last heard of, which may have changed long ago.
 		// The refusal made it forget those, so a second try uses the current ones.
 		reply, err = Ask[messages.Appended](ctx, to, request)

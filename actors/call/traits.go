@@ -13,27 +13,42 @@ type Traits struct {
 	ReadsNow bool
 	Relation *messages.Target
 	SQL      *string
+	// Snapshot is the snapshot or the transaction that it reads, if any.
+	Snapshot uint64
 }
 
 // TraitsOf returns those of a request.
 func TraitsOf(request messages.Request) Traits {
+	ofRows := func(snapshot uint64, relation *messages.Target, lasts bool) Traits {
+		return Traits{Access: ReadOnly, Lasts: lasts, ReadsNow: snapshot == 0, Relation: relation, Snapshot: snapshot}
+	}
 	switch r := request.(type) {
 	case *messages.Ingest, *messages.Seal:
 		return Traits{Access: ReadWrite, Lasts: true}
 	case *messages.Backup:
 		return Traits{Access: Owner, Lasts: true}
-	case *messages.Describe, *messages.List, *messages.ReadMark:
+	case *messages.Describe:
+		return Traits{Access: ReadOnly, Snapshot: r.Snapshot}
+	case *messages.List:
+		return Traits{Access: ReadOnly, Snapshot: r.Snapshot}
+	case *messages.ReadMark:
 		return Traits{Access: ReadOnly}
 	case *messages.ReadLastSeq:
-		return Traits{Access: ReadOnly, ReadsNow: r.Snapshot == 0, Relation: &r.Relation}
+		return ofRows(r.Snapshot, &r.Relation, false)
 	case *messages.Scan:
-		return Traits{Access: ReadOnly, Lasts: true, ReadsNow: r.Snapshot == 0, Relation: &r.Relation}
+		return ofRows(r.Snapshot, &r.Relation, true)
 	case *messages.Get:
-		return Traits{Access: ReadOnly, Lasts: true, ReadsNow: r.Snapshot == 0, Relation: &r.Relation}
+		return ofRows(r.Snapshot, &r.Relation, true)
 	case *messages.Query:
-		return Traits{Access: ReadOnly, Lasts: true, ReadsNow: r.Snapshot == 0, SQL: &r.SQL}
+		return Traits{Access: ReadOnly, Lasts: true, ReadsNow: r.Snapshot == 0, SQL: &r.SQL, Snapshot: r.Snapshot}
 	case *messages.OpenSnapshot:
 		return Traits{Access: ReadOnly, Lasts: true, ReadsNow: true}
+	case *messages.Begin:
+		return Traits{Access: ReadOnly, Lasts: true}
+	case *messages.Transact:
+		if len(r.Writes) == 0 { // each write of an open transaction has been checked
+			return Traits{Access: ReadOnly}
+		}
 	case *messages.Live:
 		return Traits{Access: ReadOnly, Lasts: true}
 	case *messages.Subscribe:

@@ -196,10 +196,12 @@ func (c *Client) flush() {
 
 // begin sends a call, or asks for the columns that it needs. If it must wait, it stays queued.
 func (c *Client) begin(k *clientCall) {
-	if k.needsInput() && !c.useKnownColumns(k) {
-		k.state = asking
-		c.conn.post(&wire.Packet{Id: k.id, Body: &wire.Packet_Input{Input: k.request.Input()}})
-		k.asked = c.last
+	for k.state == queued && k.lacksColumns() != nil {
+		if !c.useKnownColumns(k) {
+			k.state = asking
+			c.conn.post(&wire.Packet{Id: k.id, Body: &wire.Packet_Input{Input: k.lacksColumns().Input()}})
+			k.asked = c.last
+		}
 	}
 	if k.state != queued {
 		return
@@ -212,6 +214,11 @@ func (c *Client) begin(k *clientCall) {
 		Kind: x.Kind, Relation: x.Relation, Terms: x.Terms, Snapshot: x.Snapshot, Details: x.Details,
 		Slot: k.slot, Writer: k.writer,
 	}
+	for _, w := range x.Writes { // copied too, since the connection puts their rows in them
+		request.Writes = append(request.Writes, &wire.Request{
+			Kind: w.Kind, Relation: w.Relation, Terms: w.Terms, Details: w.Details,
+		})
+	}
 	k.state = sent
 	k.since = c.conn.peerMoment.Load()
 	k.owed = 0
@@ -219,7 +226,7 @@ func (c *Client) begin(k *clientCall) {
 		c.follow(k, request)
 	}
 	packet := &wire.Packet{Id: k.id, Body: &wire.Packet_Request{Request: request}}
-	c.conn.send(outgoing{packet: packet, rows: k.batch})
+	c.conn.send(outgoing{packet: packet, writes: k.writes})
 	if k.upload != nil {
 		c.upload(k)
 	}

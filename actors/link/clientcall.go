@@ -45,8 +45,7 @@ type clientCall struct {
 	since int64  // a moment of the store from before it was sent
 	cause error  // why it should end early
 
-	rows      messages.Rows          // an append's rows, until the columns are known
-	batch     *messages.Batch        // those rows, encoded
+	writes    []rowsToSend           // an append's one, or one for each of a transaction's writes
 	asked     uint64                 // the id of the client's last call when this one asked for columns
 	question  func(*messages.Schema) // if set, the call only asks for columns, and gives them to this
 	upload    *upload
@@ -104,8 +103,15 @@ func (k *clientCall) read(ctx context.Context) (err error) {
 	}
 	switch r := k.original.(type) {
 	case *messages.Append:
+		k.changes, k.ticketed = r.Transaction == 0, r.Transaction == 0
+		k.writes = []rowsToSend{{request: k.request}}
+		err = k.readRows(ctx, []messages.Write{r})
+	case *messages.Transact:
 		k.changes, k.ticketed = true, true
-		err = k.readRows(ctx, r.Rows)
+		for _, x := range k.request.Writes {
+			k.writes = append(k.writes, rowsToSend{request: x})
+		}
+		err = k.readRows(ctx, r.Writes)
 	case *messages.Ingest:
 		if r.Source == nil {
 			return messages.ErrInvalid.Errorf("the ingest has no Source")
@@ -127,12 +133,12 @@ func (k *clientCall) read(ctx context.Context) (err error) {
 	case *messages.Live:
 		k.following = &following{live: true, after: r.After}
 	}
-	if err != nil || k.request.Details == nil && k.request.Terms == nil {
+	if err != nil || k.request.Details == nil && k.request.Terms == nil && k.request.Writes == nil {
 		return err
 	}
 	size := proto.Size(k.request)
 	limit := maxRequestBytes(c.serverLimits()) - packetSlack/2
-	if size+len(k.batch.Bytes()) > limit {
+	if size+k.rowBytes() > limit {
 		return messages.ErrTooLarge.Errorf("the request has %d bytes beside its rows, and the limit is %d", size, limit)
 	}
 	return nil
@@ -217,7 +223,7 @@ func (c *Client) fail(k *clientCall, cause error) {
 // finish gives a call its final reply.
 func (c *Client) finish(k *clientCall, reply messages.Reply) {
 	k.state = finished
-	k.rows, k.batch = nil, nil
+	k.writes = nil
 	delete(c.calls, k.id)
 	if len(c.calls) == 0 {
 		c.outage = 0 // With no calls the client stops dialling, so the next call's patience starts afresh.

@@ -37,32 +37,59 @@ func keyOf(x *wire.Request) inputKey {
 	return inputKey{x.Relation.GetName(), x.Relation.GetGeneration(), deletes}
 }
 
-// readRows encodes an append's rows or, for an actor that cannot wait for the columns, copies them.
-func (k *clientCall) readRows(ctx context.Context, source messages.Rows) (err error) {
+// rowsToSend is the rows of one write. An acknowledgement has none.
+type rowsToSend struct {
+	request *wire.Request
+	given   messages.Rows   // until the columns are known
+	encoded *messages.Batch // from then on
+}
+
+func (k *clientCall) rowBytes() (bytes int) {
+	for _, w := range k.writes {
+		bytes += len(w.encoded.Bytes())
+	}
+	return bytes
+}
+
+// encodeRows encodes an append's rows or, for an actor that cannot wait for the columns, copies them.
+func (k *clientCall) encodeRows(ctx context.Context, w *rowsToSend, source messages.Rows) (err error) {
 	c := k.client
 	if source == nil {
 		return messages.ErrInvalid.Errorf("the append has no Rows")
 	}
 	c.mu.Lock()
-	schema, limits := c.inputs[keyOf(k.request)].schema, c.limits
+	schema, limits := c.inputs[keyOf(w.request)].schema, c.limits
 	c.mu.Unlock()
 	if schema != nil {
-		k.batch, err = messages.Encode(schema, limits, source)
+		w.encoded, err = messages.Encode(schema, limits, source)
 	}
 	switch {
-	case k.batch != nil, errors.Is(err, messages.ErrTooLarge): // Fresh columns would make no difference.
+	case w.encoded != nil, errors.Is(err, messages.ErrTooLarge): // Fresh columns would make no difference.
 	case k.writer != 0:
-		k.rows, err = rows.Detach(source)
+		w.given, err = rows.Detach(source)
 	default:
-		if schema, err = c.askColumns(ctx, k.request); err != nil {
+		if schema, err = c.askColumns(ctx, w.request); err != nil {
 			return err
 		}
-		k.batch, err = messages.Encode(schema, c.serverLimits(), source)
+		w.encoded, err = messages.Encode(schema, c.serverLimits(), source)
 	}
 	if err != nil {
 		return messages.ErrInvalid.Wrap(err)
 	}
-	share := min(int64(len(k.batch.Bytes()))+appendOverhead, c.options.Queue)
+	return nil
+}
+
+// readRows takes the rows of the call's writes, and its share of the queue.
+func (k *clientCall) readRows(ctx context.Context, writes []messages.Write) error {
+	c := k.client
+	for i, w := range writes {
+		if r, isAppend := w.(*messages.Append); isAppend {
+			if err := k.encodeRows(ctx, &k.writes[i], r.Rows); err != nil {
+				return err
+			}
+		}
+	}
+	share := min(int64(k.rowBytes())+appendOverhead, c.options.Queue)
 	switch {
 	case c.queue.TryAcquire(share):
 	case k.writer != 0:
@@ -95,14 +122,30 @@ func (c *Client) askColumns(ctx context.Context, x *wire.Request) (schema *messa
 	return schema, call.Failure(ctx, reply)
 }
 
-func (k *clientCall) needsInput() bool {
-	return k.rows != nil || k.question != nil || k.upload != nil && k.upload.builder == nil
+// lacksColumns returns the request, or the first of its writes, for which the call needs columns, or nil.
+func (k *clientCall) lacksColumns() *wire.Request {
+	if w := k.unencoded(); w != nil {
+		return w.request
+	}
+	if k.question != nil && k.state != finished || k.upload != nil && k.upload.builder == nil {
+		return k.request
+	}
+	return nil
+}
+
+func (k *clientCall) unencoded() *rowsToSend {
+	for i := range k.writes {
+		if k.writes[i].given != nil {
+			return &k.writes[i]
+		}
+	}
+	return nil
 }
 
 // useKnownColumns gives a call its columns if the client has fresh ones, and reports whether it did.
 // That may end the call.
 func (c *Client) useKnownColumns(k *clientCall) bool {
-	in := c.inputs[keyOf(k.request)]
+	in := c.inputs[keyOf(k.lacksColumns())]
 	if in.asked < k.id || k.upload != nil {
 		return false
 	}
@@ -121,7 +164,7 @@ func (c *Client) learnColumns(k *clientCall, columns *wire.Columns) error {
 	}
 	k.state = queued
 	if k.upload == nil { // An ingest's columns are not kept, since they may be of a relation that it will create.
-		c.inputs[keyOf(k.request)] = input{schema, k.asked}
+		c.inputs[keyOf(k.lacksColumns())] = input{schema, k.asked}
 	}
 	c.giveColumns(k, schema)
 	return nil
@@ -135,10 +178,11 @@ func (c *Client) giveColumns(k *clientCall, schema *messages.Schema) {
 	case k.upload != nil:
 		k.upload.builder = messages.NewBuilder(schema, messages.Limits{Row: c.limits.Row, Commit: maxReplyBytes})
 	default:
-		var err error
-		if k.batch, err = messages.Encode(schema, c.limits, k.rows); err != nil {
+		w := k.unencoded()
+		encoded, err := messages.Encode(schema, c.limits, w.given)
+		w.given, w.encoded = nil, encoded
+		if err != nil {
 			c.fail(k, messages.ErrInvalid.Wrap(err))
 		}
-		k.rows = nil
 	}
 }

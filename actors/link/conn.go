@@ -67,7 +67,8 @@ type endpoint interface {
 // earlier packet carried.
 type outgoing struct {
 	packet *wire.Packet
-	rows   *messages.Batch // the rows of the packet's request or, if it has none, a part of an ingest
+	rows   *messages.Batch // a part of an ingest
+	writes []rowsToSend    // of a request
 
 	reply  messages.Reply
 	last   bool

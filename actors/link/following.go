@@ -180,3 +180,12 @@ func (c *Client) acknowledged(ack *wire.Details) {
 		f.unacknowledged = slices.Delete(f.unacknowledged, i, i+1)
 	}
 }
+
+// acknowledgedWithin is told of a request that the server has stored, which may be a transaction.
+func (c *Client) acknowledgedWithin(x *wire.Request) {
+	for _, w := range x.Writes {
+		if w.Kind == wire.Request_ACK {
+			c.acknowledged(w.Details)
+		}
+	}
+}

@@ -72,8 +72,12 @@ func (c *Conn) encode() (err error) {
 			reply := c.encoder.Reply(o.reply)
 			reply.Weight, reply.Last = uint64(o.weight), o.last
 			o.packet.Body = &wire.Packet_Reply{Reply: reply}
-		case o.rows != nil && request != nil:
-			request.Rows = c.encoder.Rows(o.rows)
+		case request.GetKind() == wire.Request_TRANSACT:
+			for i, w := range o.writes {
+				request.Writes[i].Rows = c.encoder.Rows(w.encoded)
+			}
+		case o.writes != nil:
+			request.Rows = c.encoder.Rows(o.writes[0].encoded)
 		case o.rows != nil:
 			o.packet.Body = &wire.Packet_Part{Part: c.encoder.Rows(o.rows)}
 		}

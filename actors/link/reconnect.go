@@ -188,7 +188,8 @@ func (k *clientCall) keepsOrder() bool {
 func (c *Client) redeem(k *clientCall, r *wire.Redeemed) {
 	clear(c.inputs)
 	switch k.request.Kind {
-	case wire.Request_APPEND, wire.Request_INGEST:
+	case wire.Request_APPEND, wire.Request_INGEST, wire.Request_TRANSACT:
+		c.acknowledgedWithin(k.request)
 		c.finish(k, &messages.Appended{ID: k.replyID, Receipt: r.Receipt.Decode()})
 	case wire.Request_QUERY, wire.Request_DROP:
 		c.finish(k, &messages.Done{ID: k.replyID, Receipt: r.Receipt.Decode()})

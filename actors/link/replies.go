@@ -77,13 +77,16 @@ func (c *Client) deliver(k *clientCall, reply messages.Reply, weight uint64) {
 // answer takes the server's final reply.
 func (c *Client) answer(k *clientCall, reply messages.Reply) {
 	kind := k.request.Kind
+	writesRows := kind == wire.Request_APPEND || kind == wire.Request_TRANSACT
+	// An open transaction's commit cannot be sent again, as its refusal has ended the transaction.
+	canRepeat := writesRows && k.request.Snapshot == 0
 	switch r := reply.(type) {
 	case *messages.Failed:
 		switch code := r.Err.Code; {
 		case k.applied:
 			c.abandon(k, r.Err)
 			return
-		case code == messages.ErrOverloaded && kind == wire.Request_APPEND && k.writer == 0 && k.cause == nil:
+		case code == messages.ErrOverloaded && canRepeat && k.writer == 0 && k.cause == nil:
 			k.state = pausing
 			c.after(overloadedPause, func() {
 				if k.state == pausing {
@@ -93,9 +96,13 @@ func (c *Client) answer(k *clientCall, reply messages.Reply) {
 			return
 		case code == messages.ErrInvalid && k.following != nil && k.following.greeted && k.following.live:
 			r.Err = k.following.explain(r.Err)
-		case kind == wire.Request_APPEND && (code == messages.ErrSchemaChanged || code == messages.ErrInvalid):
-			delete(c.inputs, keyOf(k.request))
+		case code == messages.ErrSchemaChanged || code == messages.ErrInvalid:
+			for _, w := range k.writes {
+				delete(c.inputs, keyOf(w.request))
+			}
 		}
+	case *messages.Appended:
+		c.acknowledgedWithin(k.request)
 	case *messages.Done:
 		if r.Cancelled && k.cause != nil {
 			c.fail(k, k.cause)
@@ -105,7 +112,7 @@ func (c *Client) answer(k *clientCall, reply messages.Reply) {
 			c.acknowledged(k.request.Details)
 		}
 	}
-	if k.ticketed && kind != wire.Request_APPEND {
+	if k.ticketed && !writesRows {
 		clear(c.inputs) // The request may have changed some relation's columns.
 	}
 	c.finish(k, reply)

@@ -35,6 +35,14 @@ func (n *session) request(id uint64, x *wire.Request) error {
 	if err != nil {
 		return err
 	}
+	var ofWrites []*messages.Batch // decoded even if the request is refused, since later rows may use their schemas
+	for _, w := range x.GetWrites() {
+		rows, err := n.conn.decoder.Rows(w.GetRows())
+		if err != nil {
+			return err
+		}
+		ofWrites = append(ofWrites, rows)
+	}
 	if x.GetSlot() > op.TicketSlots || id == 0 {
 		return malformed("its id or its slot is impossible")
 	}
@@ -50,8 +58,10 @@ func (n *session) request(id uint64, x *wire.Request) error {
 	origin := c.origin(x)
 	switch r := request.(type) {
 	case *messages.Append:
-		if rows != nil {
-			r.Rows = encoded{rows}
+		giveRows(r, rows)
+	case *messages.Transact:
+		for i, w := range r.Writes {
+			giveRows(w, ofWrites[i])
 		}
 	case *messages.Ingest:
 		c.source = newIngestSource(c)
@@ -64,6 +74,12 @@ func (n *session) request(id uint64, x *wire.Request) error {
 	return nil
 }
 
+func giveRows(w messages.Write, rows *messages.Batch) {
+	if r, isAppend := w.(*messages.Append); isAppend && rows != nil {
+		r.Rows = encoded{rows}
+	}
+}
+
 func (n *session) decode(x *wire.Request) (messages.Request, error) {
 	var snapshot uint64
 	if x.GetSnapshot() != 0 {
@@ -73,7 +89,8 @@ func (n *session) decode(x *wire.Request) (messages.Request, error) {
 		}
 		n.mu.Unlock()
 		if snapshot == 0 {
-			return nil, messages.ErrClosed.Errorf("the snapshot is closed, or was lost with a connection")
+			return nil, messages.ErrClosed.Errorf(
+				"the snapshot or the transaction is closed, or was lost with a connection")
 		}
 	}
 	return x.Decode(snapshot)

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
@@ -27,6 +28,8 @@ type Statement struct {
 	Params []any
 	// State is the moment to read. It stays pinned until the result's rows are closed.
 	State *journal.State
+	// Within is set if the statement is a part of an open transaction.
+	Within Transaction
 	// Bound is for a [Planner]: the moment whose columns the statement's names and stars mean, or 0 for State's.
 	Bound timeline.Moment
 	// Recompute asks a [Planner] for the plan that runs the whole query each time, whatever its shape.
@@ -38,6 +41,13 @@ type Statement struct {
 	// one of the rows has changed since, it returns [table.ErrStale] and a newer state,
 	// pinned like State, on which to try again.
 	Revise func(context.Context, *journal.Relation, table.Revision) (messages.Receipt, *journal.State, error)
+}
+
+// Transaction is one that is open, as its reads see it.
+type Transaction interface {
+	// Read notes that the rows which a selector matches are being read. It returns what the transaction has
+	// written to their relation, which the reader must lay over that. A nil selector matches no row.
+	Read(*journal.Relation, *read.Selector) (*read.Own, error)
 }
 
 // Result is what a statement gives.

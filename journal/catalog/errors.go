@@ -11,12 +11,37 @@ func ErrDropped(name string) *messages.Error {
 	return messages.ErrDropped.Errorf("%q was dropped; one created since under that name is another relation", name)
 }
 
-// Droppable returns nil if users may alter or drop the relation.
+// IsSystem reports whether the relation is leat_catalog or leat_timers.
+func (e *Entry) IsSystem() bool {
+	return e.generation == StreamGeneration || e.generation == TimersGeneration
+}
+
+// Alterable returns nil if users may alter the relation in some way.
+func (e *Entry) Alterable() error {
+	if e.generation == TimersGeneration { // its history can be trimmed
+		return nil
+	}
+	return e.Droppable()
+}
+
+// Droppable returns nil if users may drop the relation.
 func (e *Entry) Droppable() error {
-	if e.generation == StreamGeneration {
+	switch e.generation {
+	case StreamGeneration:
 		return messages.ErrInvalid.Errorf("%s is read-only: the store keeps it", e.Name)
+	case TimersGeneration:
+		return messages.ErrInvalid.Errorf(
+			"the store keeps %s: schedule a write to add a timer, and delete its row to cancel it", e.Name)
 	}
 	return nil
+}
+
+// Takes returns nil if users may make a write with an action.
+func (e *Entry) Takes(action messages.Action) error {
+	if e.generation == TimersGeneration && action == messages.DeleteRows {
+		return nil
+	}
+	return e.Writable()
 }
 
 // Writable returns nil if users may write to the relation too.

@@ -58,6 +58,8 @@ func (d *decoder) op(encoded *oppb.Op) Op {
 		return &BeginEpoch{ID: kind.BeginEpoch}
 	case *oppb.Op_Append:
 		return d.append(kind.Append)
+	case *oppb.Op_Transaction:
+		return d.transaction(kind.Transaction)
 	case *oppb.Op_Create:
 		x := kind.Create
 		return &Create{Definition: fromJSON[messages.Definition](d, x.DefinitionJson), Initial: d.append(x.Initial)}
@@ -119,6 +121,17 @@ func (d *decoder) append(x *oppb.Append) *Append {
 		},
 		Advance: d.advance(x.Advance),
 	}
+}
+
+func (d *decoder) transaction(x *oppb.Transaction) *Transaction {
+	o := &Transaction{Receipt: x.GetReceipt(), NotBefore: timeline.Moment(x.GetNotBefore())}
+	for _, commit := range x.GetCommits() {
+		o.Commits = append(o.Commits, d.append(commit))
+	}
+	for _, acknowledgement := range x.GetAcknowledgements() {
+		o.Acknowledgements = append(o.Acknowledgements, d.op(acknowledgement))
+	}
+	return o
 }
 
 func (d *decoder) advance(x *oppb.Advance) *Advance {

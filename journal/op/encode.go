@@ -31,6 +31,8 @@ func encodeOp(o Op) *oppb.Op {
 		encoded.Kind = &oppb.Op_BeginEpoch{BeginEpoch: o.ID}
 	case *Append:
 		encoded.Kind = &oppb.Op_Append{Append: encodeAppend(o)}
+	case *Transaction:
+		encoded.Kind = &oppb.Op_Transaction{Transaction: encodeTransaction(o)}
 	case *Create:
 		encoded.Kind = &oppb.Op_Create{Create: &oppb.Create{
 			DefinitionJson: asJSON(o.Definition), Initial: encodeAppend(o.Initial),
@@ -86,6 +88,17 @@ func encodeAppend(o *Append) *oppb.Append {
 		Cleared: o.Claim.Cleared,
 		Advance: encodeAdvance(o.Advance),
 	}
+}
+
+func encodeTransaction(o *Transaction) *oppb.Transaction {
+	encoded := &oppb.Transaction{Receipt: o.Receipt, NotBefore: int64(o.NotBefore)}
+	for _, commit := range o.Commits {
+		encoded.Commits = append(encoded.Commits, encodeAppend(commit))
+	}
+	for _, acknowledgement := range o.Acknowledgements {
+		encoded.Acknowledgements = append(encoded.Acknowledgements, encodeOp(acknowledgement))
+	}
+	return encoded
 }
 
 func encodeAdvance(o *Advance) *oppb.Advance {

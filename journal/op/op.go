@@ -75,6 +75,15 @@ type Claim struct {
 	Preceded uint64 // the producer's own digest of its earlier writes, or 0
 }
 
+// Transaction is commits to several relations, which all get one moment, or are all refused.
+type Transaction struct {
+	// Commits has at most one for each relation. One with no rows and no claim only checks where its relation ends.
+	Commits          []*Append
+	Acknowledgements []Op            // that move named subscriptions on
+	Receipt          uint64          // the generation whose commit is its result
+	NotBefore        timeline.Moment // the earliest moment that it may have
+}
+
 // Create makes a stream or a table, with Initial as its first commit if that is set.
 type Create struct {
 	Definition messages.Definition // already checked
@@ -192,6 +201,7 @@ type ForgetTickets struct{ Client uint64 }
 
 func (*BeginEpoch) op()    {}
 func (*Append) op()        {}
+func (*Transaction) op()   {}
 func (*Create) op()        {}
 func (*Alter) op()         {}
 func (*Drop) op()          {}

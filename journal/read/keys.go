@@ -12,7 +12,7 @@ import (
 
 // LastSeq returns the last sequence number of an encoded routing key, or 0 if it was never written.
 func LastSeq(set *extent.Set, key string) (uint64, error) {
-	s := keySelector(set.Entry, key)
+	s := KeySelector(set.Entry, key)
 	var last uint64
 	run, err := lastMatch(set, nil, s)
 	if err != nil {
@@ -43,7 +43,7 @@ func lastTrimmedSeq(set *extent.Set, key string) (last uint64, err error) {
 		return 0, nil
 	}
 	residue := extent.ResidueEntry()
-	s := keySelector(residue, string(residue.Version().Key.AppendCells(nil, []byte(key))))
+	s := KeySelector(residue, string(residue.Version().Key.AppendCells(nil, []byte(key))))
 	for _, in := range set.Residues {
 		run, err := lastMatch(set, in, s)
 		if err != nil {
@@ -56,8 +56,8 @@ func lastTrimmedSeq(set *extent.Set, key string) (last uint64, err error) {
 	return last, nil
 }
 
-func keySelector(e *catalog.Entry, key string) *Selector {
-	keys := []string{key}
+// KeySelector returns the selector of some sorted, encoded routing keys, or with none that of every row.
+func KeySelector(e *catalog.Entry, keys ...string) *Selector {
 	return &Selector{keys: keys, access: access{lookup: lookupOf(e.KeyIndex(), keys)}}
 }
 

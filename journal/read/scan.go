@@ -56,6 +56,18 @@ func NewScan(r Relation, spec ScanSpec) (*Scan, error) {
 	return s, nil
 }
 
+// Selector returns what picks its rows.
+func (s *Scan) Selector() *Selector { return s.reader.selector }
+
+// Include has a scan that has not begun, and that goes up to the head, show a transaction's own writes too.
+func (s *Scan) Include(own *Own) {
+	if current, ok := s.source.(*currentReader); ok {
+		current.own = own
+	} else if own != nil {
+		s.source = &ownReader{reader: s.reader, left: own.Runs}
+	}
+}
+
 // Narrow confines a scan that has not begun to a range, inclusive.
 func (s *Scan) Narrow(from, through uint64) {
 	s.reader.next = max(s.reader.next, from)
@@ -104,6 +116,7 @@ func (s *Scan) Close() {}
 type currentReader struct {
 	*reader
 	table  table.Table
+	own    *Own
 	listed bool
 	left   []*table.Row
 }
@@ -144,7 +157,11 @@ func (r *currentReader) list() error {
 		if prefixes, err = r.table.Find(index, current, r.selector.fingerprints); err != nil {
 			return err
 		}
+		if prefixes != nil && r.own != nil { // the index lacks those
+			prefixes = slices.Compact(slices.Sorted(slices.Values(append(prefixes, r.own.rowKeys()...))))
+		}
 	}
+	current = r.own.Over(current)
 	var rows []table.Row
 	if prefixes == nil {
 		prefixes, rows = []string{""}, make([]table.Row, 0, current.Len())

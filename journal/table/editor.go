@@ -145,6 +145,22 @@ func (e *Editor) refuse(code messages.Code, key, problem string) *messages.Error
 	return refusal
 }
 
+// Replay makes changes that another editor has worked out, from rows in which theirs were the same.
+func (e *Editor) Replay(changes *messages.Batch) {
+	var encoded []byte
+	for i := range changes.Len() {
+		encoded = e.version.RowKey.AppendRow(encoded[:0], changes, i)
+		if op, row, _ := e.version.SplitChange(rows.Encoded(changes, i)); op == messages.Delete {
+			e.delete(string(encoded))
+		} else {
+			e.put(string(encoded), row)
+		}
+	}
+}
+
+// NextWrite has errors count rows from the start of another write.
+func (e *Editor) NextWrite() { e.given = 0 }
+
 // Take returns the changes since it was last called.
 func (e *Editor) Take() *messages.Batch {
 	changes := catalog.TrustedBatch(e.version.Stored, e.changes)
@@ -185,6 +201,9 @@ func (e Edit) Committed(t *Table) error {
 	}
 	return nil
 }
+
+// Stamp is [Edit.Committed] for the rows of a transaction that is still open, which only it reads.
+func (e Edit) Stamp(commit timeline.Stamp) { *e.commit = commit }
 
 // ForgetRows frees the rows that a reader worked out.
 func (c *Cache) ForgetRows() { c.last.Store(nil) }

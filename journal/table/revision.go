@@ -38,6 +38,17 @@ func keysAndRows(v *catalog.Version, batches ...*messages.Batch) iter.Seq2[strin
 	}
 }
 
+// Keys yields the row key of each row of some batches.
+func Keys(v *catalog.Version, batches ...*messages.Batch) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for key := range keysAndRows(v, batches...) {
+			if !yield(key) {
+				return
+			}
+		}
+	}
+}
+
 // Revise takes a revision that was read with a version's columns. Rows that get another
 // primary key are all deleted before any is inserted, so that keys can be shifted or swapped.
 func (e *Editor) Revise(revision *Revision, read *catalog.Version) error {
@@ -71,12 +82,8 @@ func (e *Editor) Revise(revision *Revision, read *catalog.Version) error {
 
 // Replacement returns the revision that upserts rows with only some of a table's columns. The other
 // columns keep their values in a row that exists, and are NULL in a new one.
-func (t Table) Replacement(given *messages.Batch) (Revision, error) {
-	current, err := t.Current()
-	if err != nil {
-		return Revision{}, err
-	}
-	version, unlimited := t.Version(), messages.Limits{Row: math.MaxInt32, Commit: math.MaxInt32}
+func (r *Rows) Replacement(version *catalog.Version, given *messages.Batch) (Revision, error) {
+	unlimited := messages.Limits{Row: math.MaxInt32, Commit: math.MaxInt32}
 	keyed := version.Input(messages.DeleteRows)
 	keys, rows := messages.NewBuilder(keyed.Schema, unlimited), messages.NewBuilder(version.Schema, unlimited)
 	keySources, sources := sourcesIn(given.Schema(), keyed.Schema), sourcesIn(given.Schema(), version.Schema)
@@ -90,7 +97,7 @@ func (t Table) Replacement(given *messages.Batch) (Revision, error) {
 	revision := Revision{Keys: []*messages.Batch{keys.Batch()}}
 	for key := range keysAndRows(keyed, revision.Keys...) {
 		var old []byte
-		row, exists := current.tree.Get(key)
+		row, exists := r.tree.Get(key)
 		if exists {
 			old = row.As(version)
 		}

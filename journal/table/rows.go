@@ -47,6 +47,18 @@ func (r *Rows) Seq() uint64 { return r.seq }
 // Len returns the number of rows.
 func (r *Rows) Len() int { return r.tree.Len() }
 
+// Get returns the row with a key.
+func (r *Rows) Get(key string) (Row, bool) { return r.tree.Get(key) }
+
+// After returns the rows as some later runs leave them.
+func (r *Rows) After(runs []*extent.Run) *Rows {
+	after := r.fork()
+	for _, run := range runs {
+		after.fold(run, nil)
+	}
+	return after
+}
+
 // Ascend calls visit with each row from a key on, in the order of their keys, until it returns false.
 func (r *Rows) Ascend(from string, visit func(key string, row Row) bool) { r.tree.Ascend(from, visit) }
 

@@ -34,6 +34,17 @@ func (t Table) Loaded() *Rows {
 	return t.AtHead
 }
 
+// InMemory is Loaded that also takes the rows which a reader has worked out.
+func (t Table) InMemory() *Rows {
+	if rows := t.Loaded(); rows != nil {
+		return rows
+	}
+	if cached := t.Cache.last.Load(); cached != nil && cached.seq == t.Head.Last {
+		return cached
+	}
+	return nil
+}
+
 // MostRows returns a number that the rows at the head do not exceed, if that is known without reading.
 func (t Table) MostRows() (int, bool) {
 	known := cmp.Or(t.AtHead, t.Cache.last.Load())

@@ -58,6 +58,10 @@ type Error struct {
 	// number) and [ErrOutOfOrder] (the producer's last counter).
 	Actual uint64
 
+	// Rerun is set if a transaction failed through no fault of its own, and stored nothing. Running it
+	// again from its start may succeed.
+	Rerun bool
+
 	cause error
 }
 

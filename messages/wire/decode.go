@@ -33,7 +33,11 @@ func (r *reader) request(x *Request, snapshot uint64) messages.Request {
 	target := decodeTarget(x.GetRelation())
 	switch x.GetKind() {
 	case Request_APPEND:
-		return &messages.Append{Relation: target, Terms: r.terms(x.Terms)}
+		return &messages.Append{Relation: target, Terms: r.terms(x.Terms), Transaction: snapshot}
+	case Request_TRANSACT:
+		return &messages.Transact{Writes: mapped(x.Writes, r.write), Transaction: snapshot}
+	case Request_BEGIN:
+		return &messages.Begin{}
 	case Request_INGEST:
 		return &messages.Ingest{
 			Relation: target,
@@ -116,6 +120,15 @@ func (r *reader) request(x *Request, snapshot uint64) messages.Request {
 	return nil
 }
 
+// write returns nil, which a store refuses, for a request that cannot be part of a transaction.
+func (r *reader) write(x *Request) messages.Write {
+	if x.GetKind() == Request_TRANSACT {
+		return nil
+	}
+	w, _ := r.request(x, 0).(messages.Write)
+	return w
+}
+
 func decodeAction(action uint32) messages.Action { return messages.Action(min(action, math.MaxUint8)) }
 
 func (r *reader) terms(t *Terms) messages.Terms {
@@ -129,6 +142,8 @@ func (r *reader) terms(t *Terms) messages.Terms {
 		Preceded:     t.Preceded,
 		SkipExisting: t.SkipExisting,
 		Action:       decodeAction(t.Action),
+		At:           decodeTime(t.At),
+		Timer:        t.Timer,
 		IfKeys: mapped(
 			t.IfKeys,
 			func(k *KeySeq) messages.KeySeq { return messages.KeySeq{Key: r.values(k.GetKey()), Seq: k.GetSeq()} },

@@ -49,6 +49,8 @@ const (
 	Request_CREATE_TRANSFORM Request_Kind = 19
 	Request_CREATE_INDEX     Request_Kind = 20
 	Request_ACK              Request_Kind = 21
+	Request_TRANSACT         Request_Kind = 22
+	Request_BEGIN            Request_Kind = 23
 )
 
 // Enum value maps for Request_Kind.
@@ -76,6 +78,8 @@ var (
 		19: "CREATE_TRANSFORM",
 		20: "CREATE_INDEX",
 		21: "ACK",
+		22: "TRANSACT",
+		23: "BEGIN",
 	}
 	Request_Kind_value = map[string]int32{
 		"UNKNOWN":          0,
@@ -100,6 +104,8 @@ var (
 		"CREATE_TRANSFORM": 19,
 		"CREATE_INDEX":     20,
 		"ACK":              21,
+		"TRANSACT":         22,
+		"BEGIN":            23,
 	}
 )
 
@@ -991,8 +997,9 @@ type Request struct {
 	Terms         *Terms                 `protobuf:"bytes,4,opt,name=terms,proto3" json:"terms,omitempty"`
 	Slot          uint32                 `protobuf:"varint,5,opt,name=slot,proto3" json:"slot,omitempty"`         // of its ticket, from 1; with 0 it has none
 	Writer        uint64                 `protobuf:"varint,6,opt,name=writer,proto3" json:"writer,omitempty"`     // if not 0, the writes with the same one stay in order
-	Snapshot      uint64                 `protobuf:"varint,7,opt,name=snapshot,proto3" json:"snapshot,omitempty"` // the id of an OPEN_SNAPSHOT on this connection
+	Snapshot      uint64                 `protobuf:"varint,7,opt,name=snapshot,proto3" json:"snapshot,omitempty"` // the id of an OPEN_SNAPSHOT or a BEGIN on this connection
 	Details       *Details               `protobuf:"bytes,8,opt,name=details,proto3" json:"details,omitempty"`
+	Writes        []*Request             `protobuf:"bytes,9,rep,name=writes,proto3" json:"writes,omitempty"` // of a TRANSACT
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1079,6 +1086,13 @@ func (x *Request) GetSnapshot() uint64 {
 func (x *Request) GetDetails() *Details {
 	if x != nil {
 		return x.Details
+	}
+	return nil
+}
+
+func (x *Request) GetWrites() []*Request {
+	if x != nil {
+		return x.Writes
 	}
 	return nil
 }
@@ -1333,6 +1347,8 @@ type Terms struct {
 	SkipExisting  bool                   `protobuf:"varint,5,opt,name=skip_existing,json=skipExisting,proto3" json:"skip_existing,omitempty"`
 	Action        uint32                 `protobuf:"varint,6,opt,name=action,proto3" json:"action,omitempty"` // insert, upsert, update, delete
 	Preceded      uint64                 `protobuf:"fixed64,7,opt,name=preceded,proto3" json:"preceded,omitempty"`
+	At            *Time                  `protobuf:"bytes,8,opt,name=at,proto3" json:"at,omitempty"`
+	Timer         string                 `protobuf:"bytes,9,opt,name=timer,proto3" json:"timer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1414,6 +1430,20 @@ func (x *Terms) GetPreceded() uint64 {
 		return x.Preceded
 	}
 	return 0
+}
+
+func (x *Terms) GetAt() *Time {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+func (x *Terms) GetTimer() string {
+	if x != nil {
+		return x.Timer
+	}
+	return ""
 }
 
 type KeySeq struct {
@@ -2031,6 +2061,7 @@ type Error struct {
 	Row           uint64                 `protobuf:"varint,3,opt,name=row,proto3" json:"row,omitempty"`
 	Column        string                 `protobuf:"bytes,4,opt,name=column,proto3" json:"column,omitempty"`
 	Actual        uint64                 `protobuf:"varint,5,opt,name=actual,proto3" json:"actual,omitempty"`
+	Rerun         bool                   `protobuf:"varint,6,opt,name=rerun,proto3" json:"rerun,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2098,6 +2129,13 @@ func (x *Error) GetActual() uint64 {
 		return x.Actual
 	}
 	return 0
+}
+
+func (x *Error) GetRerun() bool {
+	if x != nil {
+		return x.Rerun
+	}
+	return false
 }
 
 type Done struct {
@@ -3779,7 +3817,7 @@ const file_leat_proto_rawDesc = "" +
 	"\tcaught_up\x18\x05 \x01(\bR\bcaughtUp\x12\x16\n" +
 	"\x06paused\x18\x06 \x01(\bR\x06paused\x12&\n" +
 	"\x0eunacknowledged\x18\a \x03(\x04R\x0eunacknowledged\x12\x18\n" +
-	"\astalled\x18\b \x01(\tR\astalled\"\xc9\x04\n" +
+	"\astalled\x18\b \x01(\tR\astalled\"\x8c\x05\n" +
 	"\aRequest\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.leat.v1.Request.KindR\x04kind\x12+\n" +
 	"\brelation\x18\x02 \x01(\v2\x0f.leat.v1.TargetR\brelation\x12!\n" +
@@ -3788,7 +3826,8 @@ const file_leat_proto_rawDesc = "" +
 	"\x04slot\x18\x05 \x01(\rR\x04slot\x12\x16\n" +
 	"\x06writer\x18\x06 \x01(\x04R\x06writer\x12\x1a\n" +
 	"\bsnapshot\x18\a \x01(\x04R\bsnapshot\x12*\n" +
-	"\adetails\x18\b \x01(\v2\x10.leat.v1.DetailsR\adetails\"\xa8\x02\n" +
+	"\adetails\x18\b \x01(\v2\x10.leat.v1.DetailsR\adetails\x12(\n" +
+	"\x06writes\x18\t \x03(\v2\x10.leat.v1.RequestR\x06writes\"\xc1\x02\n" +
 	"\x04Kind\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\n" +
 	"\n" +
@@ -3816,7 +3855,9 @@ const file_leat_proto_rawDesc = "" +
 	"\vCREATE_VIEW\x10\x12\x12\x14\n" +
 	"\x10CREATE_TRANSFORM\x10\x13\x12\x10\n" +
 	"\fCREATE_INDEX\x10\x14\x12\a\n" +
-	"\x03ACK\x10\x15\"\xf5\x04\n" +
+	"\x03ACK\x10\x15\x12\f\n" +
+	"\bTRANSACT\x10\x16\x12\t\n" +
+	"\x05BEGIN\x10\x17\"\xf5\x04\n" +
 	"\aDetails\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12&\n" +
@@ -3850,7 +3891,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x02 \x01(\x04R\n" +
-	"generation\"\xe7\x01\n" +
+	"generation\"\x9c\x02\n" +
 	"\x05Terms\x12\x1a\n" +
 	"\x06if_seq\x18\x01 \x01(\x04H\x00R\x05ifSeq\x88\x01\x01\x12(\n" +
 	"\aif_keys\x18\x02 \x03(\v2\x0f.leat.v1.KeySeqR\x06ifKeys\x12\x1a\n" +
@@ -3858,7 +3899,9 @@ const file_leat_proto_rawDesc = "" +
 	"\acounter\x18\x04 \x01(\x04R\acounter\x12#\n" +
 	"\rskip_existing\x18\x05 \x01(\bR\fskipExisting\x12\x16\n" +
 	"\x06action\x18\x06 \x01(\rR\x06action\x12\x1a\n" +
-	"\bpreceded\x18\a \x01(\x06R\bprecededB\t\n" +
+	"\bpreceded\x18\a \x01(\x06R\bpreceded\x12\x1d\n" +
+	"\x02at\x18\b \x01(\v2\r.leat.v1.TimeR\x02at\x12\x14\n" +
+	"\x05timer\x18\t \x01(\tR\x05timerB\t\n" +
 	"\a_if_seq\"<\n" +
 	"\x06KeySeq\x12 \n" +
 	"\x03key\x18\x01 \x03(\v2\x0e.leat.v1.ValueR\x03key\x12\x10\n" +
@@ -3903,13 +3946,14 @@ const file_leat_proto_rawDesc = "" +
 	"\x04page\x18\v \x01(\v2\r.leat.v1.RowsH\x00R\x04page\x128\n" +
 	"\x0fsnapshot_opened\x18\f \x01(\v2\r.leat.v1.TimeH\x00R\x0esnapshotOpened\x12,\n" +
 	"\tbacked_up\x18\r \x01(\v2\r.leat.v1.TimeH\x00R\bbackedUpB\x06\n" +
-	"\x04body\"w\n" +
+	"\x04body\"\x8d\x01\n" +
 	"\x05Error\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x10\n" +
 	"\x03row\x18\x03 \x01(\x04R\x03row\x12\x16\n" +
 	"\x06column\x18\x04 \x01(\tR\x06column\x12\x16\n" +
-	"\x06actual\x18\x05 \x01(\x04R\x06actual\"P\n" +
+	"\x06actual\x18\x05 \x01(\x04R\x06actual\x12\x14\n" +
+	"\x05rerun\x18\x06 \x01(\bR\x05rerun\"P\n" +
 	"\x04Done\x12*\n" +
 	"\areceipt\x18\x01 \x01(\v2\x10.leat.v1.ReceiptR\areceipt\x12\x1c\n" +
 	"\tcancelled\x18\x02 \x01(\bR\tcancelled\"N\n" +
@@ -4122,60 +4166,62 @@ var file_leat_proto_depIdxs = []int32{
 	26, // 20: leat.v1.Request.rows:type_name -> leat.v1.Rows
 	13, // 21: leat.v1.Request.terms:type_name -> leat.v1.Terms
 	11, // 22: leat.v1.Request.details:type_name -> leat.v1.Details
-	35, // 23: leat.v1.Details.values:type_name -> leat.v1.Value
-	30, // 24: leat.v1.Details.definition:type_name -> leat.v1.Definition
-	15, // 25: leat.v1.Details.from:type_name -> leat.v1.Start
-	36, // 26: leat.v1.Details.keys:type_name -> leat.v1.List
-	16, // 27: leat.v1.Details.filters:type_name -> leat.v1.Filter
-	17, // 28: leat.v1.Details.alteration:type_name -> leat.v1.Alteration
-	9,  // 29: leat.v1.Details.resumption:type_name -> leat.v1.Resumption
-	14, // 30: leat.v1.Terms.if_keys:type_name -> leat.v1.KeySeq
-	35, // 31: leat.v1.KeySeq.key:type_name -> leat.v1.Value
-	34, // 32: leat.v1.Start.time:type_name -> leat.v1.Time
-	35, // 33: leat.v1.Filter.values:type_name -> leat.v1.Value
-	28, // 34: leat.v1.Alteration.add_column:type_name -> leat.v1.Column
-	30, // 35: leat.v1.Alteration.migrate_to:type_name -> leat.v1.Definition
-	3,  // 36: leat.v1.Alteration.retire:type_name -> leat.v1.Empty
-	3,  // 37: leat.v1.Alteration.revive:type_name -> leat.v1.Empty
-	3,  // 38: leat.v1.Alteration.resume:type_name -> leat.v1.Empty
-	19, // 39: leat.v1.Reply.failed:type_name -> leat.v1.Error
-	20, // 40: leat.v1.Reply.done:type_name -> leat.v1.Done
-	32, // 41: leat.v1.Reply.described:type_name -> leat.v1.Relation
-	31, // 42: leat.v1.Reply.listed:type_name -> leat.v1.Relations
-	22, // 43: leat.v1.Reply.appended:type_name -> leat.v1.Receipt
-	21, // 44: leat.v1.Reply.marked:type_name -> leat.v1.Marked
-	23, // 45: leat.v1.Reply.delivery:type_name -> leat.v1.Delivery
-	26, // 46: leat.v1.Reply.page:type_name -> leat.v1.Rows
-	34, // 47: leat.v1.Reply.snapshot_opened:type_name -> leat.v1.Time
-	34, // 48: leat.v1.Reply.backed_up:type_name -> leat.v1.Time
-	22, // 49: leat.v1.Done.receipt:type_name -> leat.v1.Receipt
-	22, // 50: leat.v1.Marked.receipt:type_name -> leat.v1.Receipt
-	24, // 51: leat.v1.Delivery.steps:type_name -> leat.v1.Steps
-	26, // 52: leat.v1.Steps.rows:type_name -> leat.v1.Rows
-	26, // 53: leat.v1.Steps.old:type_name -> leat.v1.Rows
-	25, // 54: leat.v1.Steps.order:type_name -> leat.v1.Order
-	27, // 55: leat.v1.Rows.columns:type_name -> leat.v1.Columns
-	28, // 56: leat.v1.Columns.columns:type_name -> leat.v1.Column
-	29, // 57: leat.v1.Column.type:type_name -> leat.v1.Type
-	28, // 58: leat.v1.Type.fields:type_name -> leat.v1.Column
-	28, // 59: leat.v1.Definition.columns:type_name -> leat.v1.Column
-	32, // 60: leat.v1.Relations.relations:type_name -> leat.v1.Relation
-	30, // 61: leat.v1.Relation.definition:type_name -> leat.v1.Definition
-	34, // 62: leat.v1.Relation.created:type_name -> leat.v1.Time
-	33, // 63: leat.v1.Relation.derived:type_name -> leat.v1.Derived
-	33, // 64: leat.v1.Relation.dependents:type_name -> leat.v1.Derived
-	34, // 65: leat.v1.Value.time:type_name -> leat.v1.Time
-	36, // 66: leat.v1.Value.list:type_name -> leat.v1.List
-	36, // 67: leat.v1.Value.entries:type_name -> leat.v1.List
-	36, // 68: leat.v1.Value.map:type_name -> leat.v1.List
-	36, // 69: leat.v1.Value.row:type_name -> leat.v1.List
-	35, // 70: leat.v1.Value.empty_list_of:type_name -> leat.v1.Value
-	35, // 71: leat.v1.List.values:type_name -> leat.v1.Value
-	72, // [72:72] is the sub-list for method output_type
-	72, // [72:72] is the sub-list for method input_type
-	72, // [72:72] is the sub-list for extension type_name
-	72, // [72:72] is the sub-list for extension extendee
-	0,  // [0:72] is the sub-list for field type_name
+	10, // 23: leat.v1.Request.writes:type_name -> leat.v1.Request
+	35, // 24: leat.v1.Details.values:type_name -> leat.v1.Value
+	30, // 25: leat.v1.Details.definition:type_name -> leat.v1.Definition
+	15, // 26: leat.v1.Details.from:type_name -> leat.v1.Start
+	36, // 27: leat.v1.Details.keys:type_name -> leat.v1.List
+	16, // 28: leat.v1.Details.filters:type_name -> leat.v1.Filter
+	17, // 29: leat.v1.Details.alteration:type_name -> leat.v1.Alteration
+	9,  // 30: leat.v1.Details.resumption:type_name -> leat.v1.Resumption
+	14, // 31: leat.v1.Terms.if_keys:type_name -> leat.v1.KeySeq
+	34, // 32: leat.v1.Terms.at:type_name -> leat.v1.Time
+	35, // 33: leat.v1.KeySeq.key:type_name -> leat.v1.Value
+	34, // 34: leat.v1.Start.time:type_name -> leat.v1.Time
+	35, // 35: leat.v1.Filter.values:type_name -> leat.v1.Value
+	28, // 36: leat.v1.Alteration.add_column:type_name -> leat.v1.Column
+	30, // 37: leat.v1.Alteration.migrate_to:type_name -> leat.v1.Definition
+	3,  // 38: leat.v1.Alteration.retire:type_name -> leat.v1.Empty
+	3,  // 39: leat.v1.Alteration.revive:type_name -> leat.v1.Empty
+	3,  // 40: leat.v1.Alteration.resume:type_name -> leat.v1.Empty
+	19, // 41: leat.v1.Reply.failed:type_name -> leat.v1.Error
+	20, // 42: leat.v1.Reply.done:type_name -> leat.v1.Done
+	32, // 43: leat.v1.Reply.described:type_name -> leat.v1.Relation
+	31, // 44: leat.v1.Reply.listed:type_name -> leat.v1.Relations
+	22, // 45: leat.v1.Reply.appended:type_name -> leat.v1.Receipt
+	21, // 46: leat.v1.Reply.marked:type_name -> leat.v1.Marked
+	23, // 47: leat.v1.Reply.delivery:type_name -> leat.v1.Delivery
+	26, // 48: leat.v1.Reply.page:type_name -> leat.v1.Rows
+	34, // 49: leat.v1.Reply.snapshot_opened:type_name -> leat.v1.Time
+	34, // 50: leat.v1.Reply.backed_up:type_name -> leat.v1.Time
+	22, // 51: leat.v1.Done.receipt:type_name -> leat.v1.Receipt
+	22, // 52: leat.v1.Marked.receipt:type_name -> leat.v1.Receipt
+	24, // 53: leat.v1.Delivery.steps:type_name -> leat.v1.Steps
+	26, // 54: leat.v1.Steps.rows:type_name -> leat.v1.Rows
+	26, // 55: leat.v1.Steps.old:type_name -> leat.v1.Rows
+	25, // 56: leat.v1.Steps.order:type_name -> leat.v1.Order
+	27, // 57: leat.v1.Rows.columns:type_name -> leat.v1.Columns
+	28, // 58: leat.v1.Columns.columns:type_name -> leat.v1.Column
+	29, // 59: leat.v1.Column.type:type_name -> leat.v1.Type
+	28, // 60: leat.v1.Type.fields:type_name -> leat.v1.Column
+	28, // 61: leat.v1.Definition.columns:type_name -> leat.v1.Column
+	32, // 62: leat.v1.Relations.relations:type_name -> leat.v1.Relation
+	30, // 63: leat.v1.Relation.definition:type_name -> leat.v1.Definition
+	34, // 64: leat.v1.Relation.created:type_name -> leat.v1.Time
+	33, // 65: leat.v1.Relation.derived:type_name -> leat.v1.Derived
+	33, // 66: leat.v1.Relation.dependents:type_name -> leat.v1.Derived
+	34, // 67: leat.v1.Value.time:type_name -> leat.v1.Time
+	36, // 68: leat.v1.Value.list:type_name -> leat.v1.List
+	36, // 69: leat.v1.Value.entries:type_name -> leat.v1.List
+	36, // 70: leat.v1.Value.map:type_name -> leat.v1.List
+	36, // 71: leat.v1.Value.row:type_name -> leat.v1.List
+	35, // 72: leat.v1.Value.empty_list_of:type_name -> leat.v1.Value
+	35, // 73: leat.v1.List.values:type_name -> leat.v1.Value
+	74, // [74:74] is the sub-list for method output_type
+	74, // [74:74] is the sub-list for method input_type
+	74, // [74:74] is the sub-list for extension type_name
+	74, // [74:74] is the sub-list for extension extendee
+	0,  // [0:74] is the sub-list for field type_name
 }
 
 func init() { file_leat_proto_init() }

@@ -15,6 +15,7 @@ func EncodeError(err *messages.Error) *Error {
 		Row:     uint64(err.Row),
 		Column:  text(err.Column),
 		Actual:  err.Actual,
+		Rerun:   err.Rerun,
 	}
 }
 
@@ -22,7 +23,7 @@ func EncodeError(err *messages.Error) *Error {
 func (x *Error) Decode() *messages.Error {
 	return &messages.Error{
 		Code: cmp.Or(messages.Code(x.GetCode()), messages.ErrUnavailable), Message: x.GetMessage(),
-		Row: int(min(x.GetRow(), math.MaxInt)), Column: x.GetColumn(), Actual: x.GetActual(),
+		Row: int(min(x.GetRow(), math.MaxInt)), Column: x.GetColumn(), Actual: x.GetActual(), Rerun: x.GetRerun(),
 	}
 }
 

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"cmp"
+	reflect "reflect"
 	"slices"
 	"unicode/utf8"
 
@@ -14,11 +15,16 @@ import (
 func EncodeRequest(request messages.Request) (*Request, error) {
 	// An append is the hot path, so its text is checked here and not by the trial marshalling below.
 	if r, ok := request.(*messages.Append); ok {
-		if !utf8.ValidString(r.Relation.Name) || !utf8.ValidString(r.Producer) {
+		if !utf8.ValidString(r.Relation.Name) || !utf8.ValidString(r.Producer) || !utf8.ValidString(r.Timer) {
 			return nil, errText()
 		}
 		terms, err := encodeTerms(&r.Terms)
-		return &Request{Kind: Request_APPEND, Relation: encodeTarget(r.Relation), Terms: terms}, err
+		x := &Request{Terms: terms}
+		x.setTarget(Request_APPEND, r.Relation, r.Transaction)
+		return x, err
+	}
+	if r, ok := request.(*messages.Transact); ok {
+		return encodeTransact(r)
 	}
 	x := &Request{Details: new(Details)}
 	known, err := x.encodeRead(request)
@@ -34,6 +40,22 @@ func EncodeRequest(request messages.Request) (*Request, error) {
 	}
 	if _, err := proto.Marshal(x); err != nil {
 		return nil, errText()
+	}
+	return x, nil
+}
+
+func encodeTransact(r *messages.Transact) (*Request, error) {
+	x := &Request{Kind: Request_TRANSACT, Snapshot: r.Transaction}
+	for _, w := range r.Writes {
+		if w == nil || reflect.ValueOf(w).IsNil() {
+			return nil, messages.ErrInvalid.Errorf("one of the transaction's writes is nil")
+		}
+		encoded, err := EncodeRequest(w)
+		if err != nil {
+			return nil, err
+		}
+		encoded.Snapshot = 0
+		x.Writes = append(x.Writes, encoded)
 	}
 	return x, nil
 }
@@ -88,6 +110,8 @@ func (x *Request) encodeRead(request messages.Request) (known bool, err error) {
 		d.Values, err = encodeValues(r.Params)
 	case *messages.OpenSnapshot:
 		x.Kind = Request_OPEN_SNAPSHOT
+	case *messages.Begin:
+		x.Kind = Request_BEGIN
 	default:
 		return false, nil
 	}
@@ -152,12 +176,12 @@ func (x *Request) encodeChange(request messages.Request) (err error) {
 
 func encodeTerms(t *messages.Terms) (*Terms, error) {
 	if t.IfSeq == nil && t.IfKeys == nil && t.Producer == "" && t.Counter == 0 && t.Preceded == 0 && !t.SkipExisting &&
-		t.Action == 0 {
+		t.Action == 0 && t.At.IsZero() && t.Timer == "" {
 		return nil, nil
 	}
 	terms := &Terms{
 		Producer: t.Producer, Counter: t.Counter, Preceded: t.Preceded,
-		SkipExisting: t.SkipExisting, Action: uint32(t.Action),
+		SkipExisting: t.SkipExisting, Action: uint32(t.Action), At: encodeTime(t.At), Timer: t.Timer,
 	}
 	if t.IfSeq != nil {
 		terms.IfSeq = new(*t.IfSeq)

@@ -54,6 +54,8 @@ func (p *parser) statement() Statement {
 	switch {
 	case p.is(queryStarts...):
 		return p.query()
+	case controls[p.keyword()] != "":
+		return p.control()
 	case p.take("STREAM"):
 		return p.live()
 	case p.take("EXPLAIN", "STREAM"):

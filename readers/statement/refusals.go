@@ -16,8 +16,7 @@ var barred = []struct {
 	{"COPY EXPORT IMPORT ATTACH DETACH", "SQL cannot read or write files"},
 	{"INSTALL LOAD FORCE", "SQL cannot load extensions"},
 	{"SET RESET PRAGMA USE", "SQL cannot change settings"},
-	{"BEGIN START COMMIT END ROLLBACK ABORT",
-		"each statement is one commit, and a snapshot pins a moment for several queries"},
+	{"SAVEPOINT RELEASE", "a transaction has no savepoints"},
 	{"PREPARE EXECUTE DEALLOCATE", "pass parameters along with the statement"},
 	{"CALL CHECKPOINT VACUUM ANALYZE TRUNCATE MERGE COMMENT", "it is not one of Leat's statements"},
 }

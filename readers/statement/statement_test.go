@@ -169,7 +169,7 @@ var refusals = map[string]string{
 	"COPY r TO 'x'":      "invalid: COPY is not allowed: SQL cannot read or write files",
 	"set threads = 1":    "invalid: SET is not allowed",
 	"INSTALL x":          "invalid: INSTALL is not allowed",
-	"BEGIN":              "invalid: BEGIN is not allowed",
+	"ROLLBACK TO a":      "unsupported: ROLLBACK with TO",
 	"CREATE MACRO m()": "invalid: expected STREAM, TABLE, ATTRIBUTE TABLE, MATERIALIZED VIEW, TRANSFORM or INDEX " +
 		"at line 1, column 8",
 	"EXPLAIN COPY r": "invalid: expected a query",

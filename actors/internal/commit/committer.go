@@ -34,7 +34,8 @@ type Submission struct {
 	Result journal.Result
 	Err    error
 
-	edits    []table.Edit // the rows of the tables that Op writes, as they are after it
+	edits    []table.Edit  // the rows of the tables that Op writes, as they are after it
+	within   []*Submission // of a transaction, the parts that their streams are waiting to hear of
 	bytes    int
 	ticket   op.Ticket
 	accepted time.Time                   // of a commit, while the store is observed
@@ -306,6 +307,7 @@ func (c *committer) settle() {
 			}
 			s.Owner.Send(Settled(rest[:n:n]))
 		} else if done := s.done; done != nil {
+			s.settleParts()
 			s.done = nil
 			done(s.Result, s.Err)
 		}
@@ -315,6 +317,15 @@ func (c *committer) settle() {
 		c.listener.Dropped(gone)
 	}
 	c.group, c.dropped = nil, nil
+}
+
+// settleParts tells a transaction's streams. Each is told once, since it reads what is set here.
+func (s *Submission) settleParts() {
+	for len(s.within) > 0 {
+		told := s.within[:1:1]
+		s.within, told[0].Err = s.within[1:], s.Err
+		told[0].Owner.Send(Settled(told))
+	}
 }
 
 func (c *committer) drain() {

@@ -22,6 +22,7 @@ type edit struct {
 	rows     *messages.Batch
 	spool    *extent.Spool
 	revision *table.Revision
+	changes  *messages.Batch // that an open transaction has worked out
 }
 
 // applyEdit turns a write's edit into its commit, and returns the table's rows after that. If spill is set,
@@ -29,8 +30,27 @@ type edit struct {
 func (w *write) applyEdit(
 	stored *journal.Relation, before *table.Rows, spill func(*messages.Batch) error,
 ) (after *table.Rows, err error) {
+	editor := table.NewEditor(stored.Entry, before)
+	err = w.feed(editor, stored.Version(), spill)
+	for i := 0; err == nil && w.part != nil && i < len(w.part.later); i++ {
+		editor.NextWrite()
+		err = w.part.later[i].feed(editor, stored.Version(), nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	w.version, w.rows = stored.Version(), editor.Take()
+	if spill != nil {
+		err = spill(w.rows)
+	}
+	w.edits, w.commit.Skipped = []table.Edit{editor.Finish()}, editor.Skipped()
+	return w.edits[0].Rows, err
+}
+
+// feed gives an editor the write's edit. current is the table's version.
+func (w *write) feed(editor *table.Editor, current *catalog.Version, spill func(*messages.Batch) error) error {
 	e := w.edit
-	editor, input := table.NewEditor(stored.Entry, before), stored.Version().Input(e.action)
+	input := current.Input(e.action)
 	editor.RowLimit = e.rowLimit
 	apply := func(rows *messages.Batch) (err error) {
 		if input != w.version { // a migration has overtaken the write
@@ -44,22 +64,15 @@ func (w *write) applyEdit(
 		return spill(editor.Take())
 	}
 	switch {
+	case e.changes != nil:
+		editor.Replay(e.changes)
+		return nil
 	case e.revision != nil:
-		err = editor.Revise(e.revision, w.version)
+		return editor.Revise(e.revision, w.version)
 	case e.spool != nil:
-		err = e.spool.Each(apply)
-	default:
-		err = apply(e.rows)
+		return e.spool.Each(apply)
 	}
-	if err != nil {
-		return nil, err
-	}
-	w.version, w.rows = stored.Version(), editor.Take()
-	if spill != nil {
-		err = spill(w.rows)
-	}
-	w.edits, w.commit.Skipped = []table.Edit{editor.Finish()}, editor.Skipped()
-	return w.edits[0].Rows, err
+	return apply(e.rows)
 }
 
 // conformEdit gives an edit's rows the columns of a later version. Those that were added are absent, so that they
@@ -95,7 +108,7 @@ func (s *Streams) Revise(c *run.Call, of *journal.Relation, revision table.Revis
 	if err != nil {
 		return err
 	}
-	w := &write{request: request{call: c, name: of.Name}, version: of.Version(), edit: &edit{revision: &revision}}
+	w := revising(c, of, &revision)
 	const usualRow = 64 // what a delete stores is not known yet
 	if int64(max(2*bytes, usualRow*len(revision.Seqs))) > s.env.BulkAbove() {
 		return s.enqueueCommit(of.Generation(), newExclusive(c, of.Name, &large{env: s.env, write: w}))
@@ -103,8 +116,19 @@ func (s *Streams) Revise(c *run.Call, of *journal.Relation, revision table.Revis
 	return s.enqueueCommit(of.Generation(), w)
 }
 
+func revising(c *run.Call, of *journal.Relation, revision *table.Revision) *write {
+	return &write{request: request{call: c, name: of.Name}, version: of.Version(), edit: &edit{revision: revision}}
+}
+
 // checkRevision returns the size of a revision's new rows.
 func checkRevision(of *journal.Relation, revision *table.Revision, limits messages.Limits) (bytes int, err error) {
+	action := messages.UpdateRows
+	if revision.Rows == nil {
+		action = messages.DeleteRows
+	}
+	if err := of.Takes(action); err != nil {
+		return 0, err
+	}
 	keyCount, rowCount := 0, 0
 	for _, batch := range revision.Keys {
 		keyCount += batch.Len()

@@ -29,8 +29,8 @@ type fetch struct {
 	err       error
 }
 
-func newFetch(w *write, s *stream) *fetch {
-	f := &fetch{write: w, asker: s.sequencer, replyTo: s.self, name: w.name, needsRows: w.lookup.needsRows}
+func newFetch(w *write) *fetch {
+	f := &fetch{write: w, name: w.name, needsRows: w.lookup.needsRows}
 	for _, condition := range w.conditions.keys {
 		f.keys = append(f.keys, condition.key)
 	}
@@ -56,6 +56,16 @@ func (f *fetch) lookUp(stored *journal.Relation) (err error) {
 		f.storedIDs, err = read.Holds(stored.Extents(), f.ids)
 	}
 	return err
+}
+
+// giveResults tells the write what storage holds of its keys and identities.
+func (f *fetch) giveResults() {
+	if f.write.skip != nil {
+		f.write.skip.stored = f.storedIDs
+	}
+	for i, seq := range f.lastSeqs {
+		f.write.conditions.keys[i].stored = seq
+	}
 }
 
 // decision asks that an exclusive change be decided, and carries the outcome back.

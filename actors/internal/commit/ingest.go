@@ -17,7 +17,10 @@ func (s *Streams) Ingest(c *run.Call, r *messages.Ingest) error {
 	if r.Source == nil {
 		return messages.ErrInvalid.Errorf("the ingest has no Source")
 	}
-	relation, create, err := s.IngestTarget(r.Relation, r.Create)
+	if !r.At.IsZero() || r.Timer != "" {
+		return messages.ErrUnsupported.Errorf("an ingest cannot be scheduled: use an append")
+	}
+	relation, create, err := s.IngestTarget(r.Relation, r.Action, r.Create)
 	if err != nil {
 		return err
 	}
@@ -44,9 +47,9 @@ func (s *Streams) Ingest(c *run.Call, r *messages.Ingest) error {
 // IngestTarget returns the relation that an ingest writes to. If that is to be created, it is blank, and its
 // checked definition comes with it.
 func (s *Streams) IngestTarget(
-	target messages.Target, ifAbsent *messages.Definition,
+	target messages.Target, action messages.Action, ifAbsent *messages.Definition,
 ) (*journal.Relation, *messages.Definition, error) {
-	relation, err := s.Writable(target)
+	relation, err := s.taking(target, action)
 	if ifAbsent == nil || err != nil && !errors.Is(err, messages.ErrNotFound) {
 		return relation, nil, err
 	}

@@ -38,7 +38,7 @@ func (l *large) decide(stored *journal.Relation, s *Submission) (err error) {
 		return err
 	}
 	l.listFiles()
-	q.number(w, stored)
+	q.makeOp(w, stored)
 	s.Op, s.edits = w.Op, w.edits
 	return nil
 }

@@ -35,6 +35,9 @@ type sequencer struct {
 	pending []*write
 	claims  map[string][]*write // those of pending that store a claim, by producer
 
+	// holding is the part of a transaction that it has decided. Until that is let go, it decides nothing else.
+	holding *write
+
 	// rows are a table's after its pending commits. While this is nil, none is pending.
 	rows *table.Rows
 
@@ -46,9 +49,10 @@ type sequencer struct {
 
 // ready is what the stream must do next.
 type ready struct {
-	fetch  []*write // look up what they ask about, then call fetched, in this order
-	submit []*write // give to the committer in this order, then call settle
-	answer []*write // reply to these
+	fetch    []*write // look up what they ask about, then call fetched, in this order
+	submit   []*write // give to the committer in this order, then call settle
+	answer   []*write // reply to these
+	prepared *write   // pass its transaction on, after the submissions
 }
 
 // lookup is what the sequencer notes of a write that may have to wait for storage.
@@ -67,7 +71,8 @@ func newSequencer(head uint64, keep int, reach func(path string)) *sequencer {
 // offer takes a new write.
 func (q *sequencer) offer(w *write, stored *journal.Relation) {
 	w.lookup.floor = q.durable
-	if w.edit != nil && q.rows == nil && q.closed == nil {
+	usesRows := w.edit != nil && (!w.readOnly || w.part.read.NeedsRows())
+	if usesRows && q.rows == nil && q.closed == nil {
 		q.rows = stored.Table().Loaded()
 		w.lookup.needsRows = q.rows == nil
 	}
@@ -93,8 +98,8 @@ func (q *sequencer) countParked(parked *write, n int) {
 	}
 }
 
-// needsStorage reports whether a write asks about keys that only storage knows.
-func (q *sequencer) needsStorage(w *write) bool {
+// watchKeys starts to remember the keys or the identities of recent commits, if a write asks about those.
+func (q *sequencer) watchKeys(w *write) {
 	if len(w.conditions.keys) > 0 && q.keys.open() {
 		for _, p := range q.pending {
 			q.rememberKeys(p)
@@ -105,6 +110,11 @@ func (q *sequencer) needsStorage(w *write) bool {
 			q.rememberIDs(p)
 		}
 	}
+}
+
+// needsStorage reports whether a write asks about keys that only storage knows.
+func (q *sequencer) needsStorage(w *write) bool {
+	q.watchKeys(w)
 	lacks := w.skip != nil
 	for i := range w.conditions.keys {
 		var known bool
@@ -142,16 +152,15 @@ func (q *sequencer) rememberIDs(w *write) {
 func (q *sequencer) fetched(f *fetch, stored *journal.Relation) {
 	w := f.write
 	w.lookup.fetching, w.verdict.refusal = false, cmp.Or(w.verdict.refusal, f.err)
-	if w.skip != nil {
-		w.skip.stored = f.storedIDs
-	}
+	f.giveResults()
 	if q.rows == nil {
 		q.rows = f.rows
 	}
-	for i, seq := range f.lastSeqs {
-		w.conditions.keys[i].stored = seq
-	}
-	for len(q.parked) > 0 && !q.parked[0].lookup.fetching {
+	q.decideParked(stored)
+}
+
+func (q *sequencer) decideParked(stored *journal.Relation) {
+	for len(q.parked) > 0 && !q.parked[0].lookup.fetching && q.holding == nil {
 		w := q.parked[0]
 		q.decide(w, stored)
 		q.parked[0], q.parked = nil, q.parked[1:]
@@ -160,6 +169,10 @@ func (q *sequencer) fetched(f *fetch, stored *journal.Relation) {
 }
 
 func (q *sequencer) decide(w *write, stored *journal.Relation) {
+	if w.part != nil {
+		q.prepare(w, stored)
+		return
+	}
 	switch {
 	case q.closed != nil:
 		w.verdict.refusal = q.closed
@@ -177,26 +190,38 @@ func (q *sequencer) decide(w *write, stored *journal.Relation) {
 
 // sequence checks a commit's terms and numbers it. It leaves Op nil if there is nothing to store.
 func (q *sequencer) sequence(w *write, stored *journal.Relation) error {
-	if repeat, err := q.check(w, stored); repeat || err != nil {
+	if repeat, err := q.checkClaim(w, stored); repeat || err != nil {
 		return err
+	}
+	after, err := q.workOut(w, stored)
+	if err == nil && w.Op != nil {
+		q.rows = after
+		q.number(w)
+	}
+	return err
+}
+
+// workOut checks a write's conditions and makes its operation, which follows the pending ones. It returns a table's
+// rows after that, and leaves the sequencer as it is.
+func (q *sequencer) workOut(w *write, stored *journal.Relation) (after *table.Rows, err error) {
+	if err := q.checkTerms(w, stored); err != nil {
+		return nil, err
 	}
 	if w.skip != nil {
 		q.skipExisting(w)
 	}
 	if w.edit != nil {
-		after, err := w.applyEdit(stored, q.rows, nil)
-		if err != nil {
-			return err
+		if after, err = w.applyEdit(stored, q.rows, nil); err != nil {
+			return nil, err
 		}
-		q.rows = after
 	}
-	q.number(w, stored)
-	return nil
+	q.makeOp(w, stored)
+	return after, nil
 }
 
-func (q *sequencer) number(w *write, stored *journal.Relation) {
-	producer := w.commit.Claim.Producer
-	if w.count() == 0 && producer == "" {
+// makeOp sets a write's operation, unless it has nothing to store.
+func (q *sequencer) makeOp(w *write, stored *journal.Relation) {
+	if w.count() == 0 && w.commit.Claim.Producer == "" {
 		return
 	}
 	w.commit.Generation, w.commit.First = stored.Generation(), q.head+1
@@ -204,6 +229,11 @@ func (q *sequencer) number(w *write, stored *journal.Relation) {
 		w.commit.Rows = op.BatchRows(w.version, w.rows)
 	}
 	w.Op, w.bytes = &w.commit, len(w.rows.Bytes())
+}
+
+// number gives out the numbers of a write's operation.
+func (q *sequencer) number(w *write) {
+	producer := w.commit.Claim.Producer
 	q.head += w.count()
 	if producer != "" {
 		q.claims[producer] = append(q.claims[producer], w)
@@ -267,8 +297,14 @@ func (q *sequencer) pop() {
 
 // idle reports whether every write that it was offered has been answered.
 func (q *sequencer) idle() bool {
-	return len(q.pending)+len(q.parked)+len(q.ready.answer) == 0
+	return len(q.pending)+len(q.parked)+len(q.ready.answer) == 0 && q.holding == nil
 }
 
 // unanswered returns every write that the sequencer holds.
-func (q *sequencer) unanswered() []*write { return slices.Concat(q.ready.answer, q.pending, q.parked) }
+func (q *sequencer) unanswered() []*write {
+	all := slices.Concat(q.ready.answer, q.pending, q.parked)
+	if q.holding != nil {
+		all = append(all, q.holding)
+	}
+	return all
+}

@@ -72,6 +72,7 @@ func (s *stream) Receive(message any) {
 			s.decided(m.err)
 		}
 	case Settled:
+		s.sequencer.letGo(s.stored) // the committer may have been quicker than the stream that wakes this one
 		for _, done := range m {
 			s.settle(done)
 		}
@@ -82,8 +83,10 @@ func (s *stream) Receive(message any) {
 		s.self.Stop()
 		return
 	}
-	s.admit()
-	s.act()
+	for more := true; more; more = s.sequencer.letGo(s.stored) {
+		s.admit()
+		s.act()
+	}
 	if s.sequencer.failure != nil && s.sequencer.idle() {
 		// The log refused a commit, and with it all that were numbered on top.
 		s.numberFromStorage()
@@ -99,7 +102,7 @@ func (s *stream) hold(it item) {
 
 // admit lets held items go on, in order, as far as they can.
 func (s *stream) admit() {
-	for len(s.held) > 0 && s.barrier == nil && s.exclusive == nil {
+	for len(s.held) > 0 && s.barrier == nil && s.exclusive == nil && s.sequencer.holding == nil {
 		switch it := s.held[0].(type) { // it stays there until something else has it, in case of a panic
 		case *write:
 			s.offer(it)
@@ -138,7 +141,7 @@ func (s *stream) offer(w *write) {
 	if stored == nil && s.sequencer.closed == nil {
 		s.sequencer.closed = catalog.ErrDropped(w.name)
 	}
-	if stored != nil && w.edit == nil && w.version != stored.Version() {
+	if stored != nil && w.edit == nil && !w.readOnly && w.version != stored.Version() {
 		s.env.Reach("write overtaken by a migration")
 		rows, err := read.Conform(w.rows, w.version, stored.Version())
 		if err == nil {
@@ -158,7 +161,9 @@ func (s *stream) act() {
 	}
 	for _, w := range r.fetch {
 		// If the relation is gone, so is the fetcher, and Quit is on its way here.
-		s.fetchers.Send(s.generation, newFetch(w, s))
+		f := newFetch(w)
+		f.asker, f.replyTo = s.sequencer, s.self
+		s.fetchers.Send(s.generation, f)
 	}
 	for _, w := range r.answer {
 		w.answer()
@@ -167,6 +172,10 @@ func (s *stream) act() {
 	clear(r.fetch)
 	clear(r.answer)
 	r.submit, r.fetch, r.answer = r.submit[:0], r.fetch[:0], r.answer[:0]
+	if w := r.prepared; w != nil {
+		r.prepared = nil
+		w.part.of.prepared(w, s.self)
+	}
 }
 
 func (s *stream) submit(submission *Submission) {

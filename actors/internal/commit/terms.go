@@ -31,6 +31,7 @@ type keyCondition struct {
 // skipping is what it takes to leave out the rows whose identity a stream has already.
 type skipping struct {
 	ids    []identity.ID        // of the write's rows
+	exempt []bool               // if set, the rows that are stored whatever their identity
 	stored map[identity.ID]bool // those that storage had when it was asked
 }
 
@@ -88,7 +89,12 @@ func (q *sequencer) check(w *write, stored *journal.Relation) (repeat bool, err 
 	if repeat, err = q.checkClaim(w, stored); repeat || err != nil {
 		return repeat, err
 	}
-	return false, cmp.Or(w.noRoom, stored.ErrRetired(), q.checkConditions(w, stored))
+	return false, q.checkTerms(w, stored)
+}
+
+// checkTerms returns why a write that is no repeat is refused.
+func (q *sequencer) checkTerms(w *write, stored *journal.Relation) error {
+	return cmp.Or(w.noRoom, stored.ErrRetired(), q.checkConditions(w, stored))
 }
 
 // checkClaim reports whether a write repeats one that its producer made before.
@@ -163,7 +169,9 @@ func (q *sequencer) skipExisting(w *write) {
 	keptRows, keptIDs := make([]int, 0, len(ids)), make([]identity.ID, 0, len(ids))
 	seen := make(map[identity.ID]bool, len(ids))
 	for row, id := range ids {
-		if _, recent := q.ids.last[id]; !recent && !w.skip.stored[id] && !seen[id] {
+		_, recent := q.ids.last[id]
+		exempt := w.skip.exempt != nil && w.skip.exempt[row]
+		if exempt || !recent && !w.skip.stored[id] && !seen[id] {
 			keptRows, keptIDs = append(keptRows, row), append(keptIDs, id)
 			seen[id] = true
 		}

@@ -1,7 +1,9 @@
 package commit
 
 import (
+	"cmp"
 	"context"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
@@ -25,6 +27,9 @@ type Streams struct {
 	queue             *semaphore.Weighted
 	streams, fetchers *run.Registry
 	definer           *run.Ref
+
+	staged        atomic.Int64 // the bytes that open transactions have written
+	unnamedTimers atomic.Uint64
 }
 
 // NewStreams starts the definer. A stream starts when its relation is first written.
@@ -50,37 +55,58 @@ func (s *Streams) Stop() {
 
 // Append checks and encodes a write, and hands it to its stream. It waits only for room in the queue.
 func (s *Streams) Append(ctx context.Context, c *run.Call, r *messages.Append) error {
-	relation, err := s.Writable(r.Relation)
+	if !r.At.IsZero() {
+		return s.appendLater(ctx, c, r)
+	}
+	w, relation, err := s.encode(c, s.env.Journal.State(), r)
 	if err != nil {
 		return err
 	}
-	w, err := s.newWrite(c, relation, r.Terms)
-	if err != nil {
-		return err
-	}
-	if r.Rows == nil {
-		return messages.ErrInvalid.Errorf("the append has no Rows")
-	}
-	builder := w.newBuilder(s.env.Limits)
-	if err := r.Rows.AppendTo(builder); err != nil {
-		return messages.ErrInvalid.Wrap(err)
-	}
-	rows := builder.Batch()
-	w.setRows(rows)
-	share := min(int64(len(rows.Bytes()))+writeOverhead, s.env.Limits.Queue)
+	share := min(int64(len(w.given().Bytes()))+writeOverhead, s.env.Limits.Queue)
 	if err := c.Admit(ctx, s.queue, share); err != nil {
 		return err
 	}
 	return s.enqueueCommit(relation.Generation(), w)
 }
 
+// encode checks an append against a state, and returns its write and its relation.
+func (s *Streams) encode(c *run.Call, state *journal.State, r *messages.Append) (*write, *journal.Relation, error) {
+	if err := s.env.Journal.Stopped(); err != nil {
+		return nil, nil, err
+	}
+	relation, err := state.Lookup(r.Relation)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := cmp.Or(relation.Takes(r.Action), checkSchedule(relation, &r.Terms)); err != nil {
+		return nil, nil, err
+	}
+	w, err := s.newWrite(c, relation, r.Terms)
+	if err != nil {
+		return nil, nil, err
+	}
+	if r.Rows == nil {
+		return nil, nil, messages.ErrInvalid.Errorf("the append has no Rows")
+	}
+	builder := w.newBuilder(s.env.Limits)
+	if err := r.Rows.AppendTo(builder); err != nil {
+		return nil, nil, messages.ErrInvalid.Wrap(err)
+	}
+	w.setRows(builder.Batch())
+	return w, relation, nil
+}
+
 // Writable returns a relation that takes writes.
 func (s *Streams) Writable(target messages.Target) (*journal.Relation, error) {
+	return s.taking(target, messages.InsertRows)
+}
+
+func (s *Streams) taking(target messages.Target, action messages.Action) (*journal.Relation, error) {
 	relation, err := s.Alterable(target)
 	if err != nil {
 		return nil, err
 	}
-	return relation, relation.Writable()
+	return relation, relation.Takes(action)
 }
 
 // Alterable returns a relation that can be altered or dropped.
@@ -92,7 +118,7 @@ func (s *Streams) Alterable(target messages.Target) (*journal.Relation, error) {
 	if err != nil {
 		return nil, err
 	}
-	return relation, relation.Droppable()
+	return relation, relation.Alterable()
 }
 
 // enqueueCommit is enqueue for what observers count as a commit.
@@ -131,6 +157,9 @@ type write struct {
 	edit       *edit            // for a table, what it asks for; the sequencer works rows out from that
 	skip       *skipping        // for a stream, if it leaves out the rows that are there already
 
+	part     *part // if it is a part of a transaction
+	readOnly bool  // it is a part that only has what its transaction read
+
 	rows   *messages.Batch // what it stores; nil if that is in files
 	commit op.Append
 
@@ -161,6 +190,14 @@ func (w *write) setRows(rows *messages.Batch) {
 	}
 }
 
+// given returns the rows that setRows gave it.
+func (w *write) given() *messages.Batch {
+	if w.edit != nil {
+		return w.edit.rows
+	}
+	return w.rows
+}
+
 // digest adds rows to the checksum by which a producer's repeat is told from another write.
 func (w *write) digest(rows *messages.Batch) {
 	if claim := &w.commit.Claim; claim.Producer != "" {
@@ -179,12 +216,24 @@ func (w *write) count() uint64 {
 	return uint64(w.rows.Len())
 }
 
-func (w *write) mayBeStored() bool { return w.Op != nil || w.verdict.original != nil }
+// mayBeStored is false for a part, as a transaction that the committer has is answered by that.
+func (w *write) mayBeStored() bool {
+	return w.part == nil && (w.Op != nil || w.verdict.original != nil)
+}
 
-func (w *write) fail(err error) { w.call.Fail(err) }
+func (w *write) fail(err error) {
+	if w.part != nil {
+		w.part.of.Fail(err)
+	} else {
+		w.call.Fail(err)
+	}
+}
 
 // answer replies to a write that is settled.
 func (w *write) answer() {
+	if w.part != nil {
+		return
+	}
 	var receipt messages.Receipt
 	switch {
 	case w.verdict.refusal != nil:

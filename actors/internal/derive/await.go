@@ -103,3 +103,15 @@ func (all *Maintainers) AfterCut(c *run.Call, wanted Wanted, proceed func() erro
 	cut.Start()
 	return nil
 }
+
+// Behind returns the wanted views and transforms, with all that feed them, if any of those has not caught up in a
+// state.
+func (all *Maintainers) Behind(state *journal.State, wanted Wanted) []uint64 {
+	unwanted := func(generation uint64) bool { return !wanted(state, state.Relation(generation)) }
+	behind := func(generation uint64) bool { return !all.covers(state.Relation(generation), state) }
+	maintainers := withUpstream(state, slices.DeleteFunc(slices.Clone(state.Maintained()), unwanted))
+	if !slices.ContainsFunc(maintainers, behind) {
+		return nil
+	}
+	return maintainers
+}

@@ -31,14 +31,8 @@ func (all *Maintainers) newCut(wanted Wanted, notify func()) *Cut {
 	state := all.env.Journal.Pin()
 	c := &Cut{all: all, notify: notify, state: state}
 	c.answers = journal.Overlay{Relations: map[uint64]*journal.Relation{}, Unreadable: map[uint64]error{}}
-	unwanted := func(generation uint64) bool { return !wanted(state, state.Relation(generation)) }
-	behind := func(generation uint64) bool { return !all.covers(state.Relation(generation), state) }
-	maintainers := withUpstream(state, slices.DeleteFunc(slices.Clone(state.Maintained()), unwanted))
-	if !slices.ContainsFunc(maintainers, behind) {
-		return c
-	}
-	c.pending = maintainers
-	for _, generation := range maintainers {
+	c.pending = all.Behind(state, wanted)
+	for _, generation := range c.pending {
 		r := all.started(generation)
 		r.cuts, c.toWake = append(r.cuts, c), append(c.toWake, r.actor)
 	}

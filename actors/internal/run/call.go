@@ -8,7 +8,9 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -28,6 +30,8 @@ type Call struct {
 	NeverWaits bool
 	// State, if set, is pinned until the call is finished.
 	State *journal.State
+	// Within is set for a read of an open transaction.
+	Within plan.Transaction
 	// Gauge is what its server shows of it to other goroutines, if anything.
 	Gauge atomic.Value
 
@@ -233,6 +237,14 @@ func (c *Call) wakeServer() {
 	if wake := c.wake.Load(); wake != nil {
 		(*wake)()
 	}
+}
+
+// Own notes a read in the call's transaction, if it has one, and returns what that has written to the relation.
+func (c *Call) Own(r *journal.Relation, selector *read.Selector) (*read.Own, error) {
+	if c.Within == nil {
+		return nil, nil
+	}
+	return c.Within.Read(r, selector)
 }
 
 // PinNow returns the call's state, which is this moment's unless it has one already.

@@ -4,6 +4,7 @@ package copies
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -55,6 +56,16 @@ type Rows struct {
 func (r Rows) SQL(columns []messages.Column) string {
 	selected := sqlcolumns.Select(columns, func(c messages.Column) string { return "t." + r.in.column(c.Name) })
 	return fmt.Sprintf("%s FROM %s AS t WHERE %s", selected, r.in.table, r.condition)
+}
+
+// Without leaves out the rows that have some sequence numbers.
+func (r Rows) Without(seqs []uint64) Rows {
+	if len(seqs) > 0 {
+		list, _ := json.Marshal(seqs) // one string, which costs DuckDB's parser nothing for each number
+		r.condition += fmt.Sprintf(" AND t.%s NOT IN (SELECT unnest('%s'::BIGINT[]))",
+			r.in.column(messages.SeqColumn), list)
+	}
+	return r
 }
 
 // Span returns a stream's rows in a span that is not empty, with their system columns.

@@ -100,7 +100,11 @@ func (t *trial) prepareReplacement(relation *journal.Relation, given item) (tabl
 	if err != nil {
 		return table.Revision{}, err
 	}
-	return relation.Table().Replacement(rows)
+	current, err := relation.Table().Current()
+	if err != nil {
+		return table.Revision{}, err
+	}
+	return current.Replacement(relation.Version(), rows)
 }
 
 // sendRevision sends one a while later. If it is stored, each of its changes must be right.

@@ -105,6 +105,7 @@ type Op struct {
 	//	*Op_AddCheckpoint
 	//	*Op_AddIndexFile
 	//	*Op_ForgetTickets
+	//	*Op_Transaction
 	Kind          isOp_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -280,6 +281,15 @@ func (x *Op) GetForgetTickets() uint64 {
 	return 0
 }
 
+func (x *Op) GetTransaction() *Transaction {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_Transaction); ok {
+			return x.Transaction
+		}
+	}
+	return nil
+}
+
 type isOp_Kind interface {
 	isOp_Kind()
 }
@@ -340,6 +350,10 @@ type Op_ForgetTickets struct {
 	ForgetTickets uint64 `protobuf:"fixed64,15,opt,name=forget_tickets,json=forgetTickets,proto3,oneof"`
 }
 
+type Op_Transaction struct {
+	Transaction *Transaction `protobuf:"bytes,16,opt,name=transaction,proto3,oneof"`
+}
+
 func (*Op_BeginEpoch) isOp_Kind() {}
 
 func (*Op_Append) isOp_Kind() {}
@@ -367,6 +381,8 @@ func (*Op_AddCheckpoint) isOp_Kind() {}
 func (*Op_AddIndexFile) isOp_Kind() {}
 
 func (*Op_ForgetTickets) isOp_Kind() {}
+
+func (*Op_Transaction) isOp_Kind() {}
 
 type Ticket struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -620,6 +636,74 @@ func (x *Append) GetCleared() uint64 {
 	return 0
 }
 
+type Transaction struct {
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	Commits          []*Append              `protobuf:"bytes,1,rep,name=commits,proto3" json:"commits,omitempty"`
+	Acknowledgements []*Op                  `protobuf:"bytes,2,rep,name=acknowledgements,proto3" json:"acknowledgements,omitempty"`
+	Receipt          uint64                 `protobuf:"varint,3,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	NotBefore        int64                  `protobuf:"zigzag64,4,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *Transaction) Reset() {
+	*x = Transaction{}
+	mi := &file_op_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Transaction) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Transaction) ProtoMessage() {}
+
+func (x *Transaction) ProtoReflect() protoreflect.Message {
+	mi := &file_op_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Transaction.ProtoReflect.Descriptor instead.
+func (*Transaction) Descriptor() ([]byte, []int) {
+	return file_op_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Transaction) GetCommits() []*Append {
+	if x != nil {
+		return x.Commits
+	}
+	return nil
+}
+
+func (x *Transaction) GetAcknowledgements() []*Op {
+	if x != nil {
+		return x.Acknowledgements
+	}
+	return nil
+}
+
+func (x *Transaction) GetReceipt() uint64 {
+	if x != nil {
+		return x.Receipt
+	}
+	return 0
+}
+
+func (x *Transaction) GetNotBefore() int64 {
+	if x != nil {
+		return x.NotBefore
+	}
+	return 0
+}
+
 type Create struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	DefinitionJson []byte                 `protobuf:"bytes,1,opt,name=definition_json,json=definitionJson,proto3" json:"definition_json,omitempty"`
@@ -630,7 +714,7 @@ type Create struct {
 
 func (x *Create) Reset() {
 	*x = Create{}
-	mi := &file_op_proto_msgTypes[5]
+	mi := &file_op_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -642,7 +726,7 @@ func (x *Create) String() string {
 func (*Create) ProtoMessage() {}
 
 func (x *Create) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[5]
+	mi := &file_op_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -655,7 +739,7 @@ func (x *Create) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Create.ProtoReflect.Descriptor instead.
 func (*Create) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{5}
+	return file_op_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Create) GetDefinitionJson() []byte {
@@ -687,7 +771,7 @@ type Alter struct {
 
 func (x *Alter) Reset() {
 	*x = Alter{}
-	mi := &file_op_proto_msgTypes[6]
+	mi := &file_op_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -699,7 +783,7 @@ func (x *Alter) String() string {
 func (*Alter) ProtoMessage() {}
 
 func (x *Alter) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[6]
+	mi := &file_op_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -712,7 +796,7 @@ func (x *Alter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Alter.ProtoReflect.Descriptor instead.
 func (*Alter) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{6}
+	return file_op_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Alter) GetGeneration() uint64 {
@@ -774,7 +858,7 @@ type Drop struct {
 
 func (x *Drop) Reset() {
 	*x = Drop{}
-	mi := &file_op_proto_msgTypes[7]
+	mi := &file_op_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -786,7 +870,7 @@ func (x *Drop) String() string {
 func (*Drop) ProtoMessage() {}
 
 func (x *Drop) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[7]
+	mi := &file_op_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -799,7 +883,7 @@ func (x *Drop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drop.ProtoReflect.Descriptor instead.
 func (*Drop) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{7}
+	return file_op_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Drop) GetGeneration() uint64 {
@@ -828,7 +912,7 @@ type Derive struct {
 
 func (x *Derive) Reset() {
 	*x = Derive{}
-	mi := &file_op_proto_msgTypes[8]
+	mi := &file_op_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -840,7 +924,7 @@ func (x *Derive) String() string {
 func (*Derive) ProtoMessage() {}
 
 func (x *Derive) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[8]
+	mi := &file_op_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -853,7 +937,7 @@ func (x *Derive) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Derive.ProtoReflect.Descriptor instead.
 func (*Derive) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{8}
+	return file_op_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Derive) GetDefinitionJson() []byte {
@@ -894,7 +978,7 @@ type VersionOf struct {
 
 func (x *VersionOf) Reset() {
 	*x = VersionOf{}
-	mi := &file_op_proto_msgTypes[9]
+	mi := &file_op_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -906,7 +990,7 @@ func (x *VersionOf) String() string {
 func (*VersionOf) ProtoMessage() {}
 
 func (x *VersionOf) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[9]
+	mi := &file_op_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -919,7 +1003,7 @@ func (x *VersionOf) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VersionOf.ProtoReflect.Descriptor instead.
 func (*VersionOf) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{9}
+	return file_op_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *VersionOf) GetGeneration() uint64 {
@@ -947,7 +1031,7 @@ type Advance struct {
 
 func (x *Advance) Reset() {
 	*x = Advance{}
-	mi := &file_op_proto_msgTypes[10]
+	mi := &file_op_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -959,7 +1043,7 @@ func (x *Advance) String() string {
 func (*Advance) ProtoMessage() {}
 
 func (x *Advance) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[10]
+	mi := &file_op_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -972,7 +1056,7 @@ func (x *Advance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advance.ProtoReflect.Descriptor instead.
 func (*Advance) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{10}
+	return file_op_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Advance) GetGeneration() uint64 {
@@ -1006,7 +1090,7 @@ type Stall struct {
 
 func (x *Stall) Reset() {
 	*x = Stall{}
-	mi := &file_op_proto_msgTypes[11]
+	mi := &file_op_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1018,7 +1102,7 @@ func (x *Stall) String() string {
 func (*Stall) ProtoMessage() {}
 
 func (x *Stall) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[11]
+	mi := &file_op_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1031,7 +1115,7 @@ func (x *Stall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stall.ProtoReflect.Descriptor instead.
 func (*Stall) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{11}
+	return file_op_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Stall) GetGeneration() uint64 {
@@ -1059,7 +1143,7 @@ type Acknowledge struct {
 
 func (x *Acknowledge) Reset() {
 	*x = Acknowledge{}
-	mi := &file_op_proto_msgTypes[12]
+	mi := &file_op_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1071,7 +1155,7 @@ func (x *Acknowledge) String() string {
 func (*Acknowledge) ProtoMessage() {}
 
 func (x *Acknowledge) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[12]
+	mi := &file_op_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1084,7 +1168,7 @@ func (x *Acknowledge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Acknowledge.ProtoReflect.Descriptor instead.
 func (*Acknowledge) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{12}
+	return file_op_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Acknowledge) GetGeneration() uint64 {
@@ -1118,7 +1202,7 @@ type SetSelection struct {
 
 func (x *SetSelection) Reset() {
 	*x = SetSelection{}
-	mi := &file_op_proto_msgTypes[13]
+	mi := &file_op_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1130,7 +1214,7 @@ func (x *SetSelection) String() string {
 func (*SetSelection) ProtoMessage() {}
 
 func (x *SetSelection) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[13]
+	mi := &file_op_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1143,7 +1227,7 @@ func (x *SetSelection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSelection.ProtoReflect.Descriptor instead.
 func (*SetSelection) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{13}
+	return file_op_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SetSelection) GetGeneration() uint64 {
@@ -1176,7 +1260,7 @@ type Replace struct {
 
 func (x *Replace) Reset() {
 	*x = Replace{}
-	mi := &file_op_proto_msgTypes[14]
+	mi := &file_op_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1188,7 +1272,7 @@ func (x *Replace) String() string {
 func (*Replace) ProtoMessage() {}
 
 func (x *Replace) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[14]
+	mi := &file_op_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1201,7 +1285,7 @@ func (x *Replace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replace.ProtoReflect.Descriptor instead.
 func (*Replace) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{14}
+	return file_op_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Replace) GetGeneration() uint64 {
@@ -1271,7 +1355,7 @@ type AddCheckpoint struct {
 
 func (x *AddCheckpoint) Reset() {
 	*x = AddCheckpoint{}
-	mi := &file_op_proto_msgTypes[15]
+	mi := &file_op_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1283,7 +1367,7 @@ func (x *AddCheckpoint) String() string {
 func (*AddCheckpoint) ProtoMessage() {}
 
 func (x *AddCheckpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[15]
+	mi := &file_op_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1296,7 +1380,7 @@ func (x *AddCheckpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddCheckpoint.ProtoReflect.Descriptor instead.
 func (*AddCheckpoint) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{15}
+	return file_op_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *AddCheckpoint) GetGeneration() uint64 {
@@ -1332,7 +1416,7 @@ type AddIndexFile struct {
 
 func (x *AddIndexFile) Reset() {
 	*x = AddIndexFile{}
-	mi := &file_op_proto_msgTypes[16]
+	mi := &file_op_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1344,7 +1428,7 @@ func (x *AddIndexFile) String() string {
 func (*AddIndexFile) ProtoMessage() {}
 
 func (x *AddIndexFile) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[16]
+	mi := &file_op_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1357,7 +1441,7 @@ func (x *AddIndexFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddIndexFile.ProtoReflect.Descriptor instead.
 func (*AddIndexFile) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{16}
+	return file_op_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AddIndexFile) GetGeneration() uint64 {
@@ -1396,7 +1480,7 @@ const file_op_proto_rawDesc = "" +
 	"\x05Entry\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x10\n" +
 	"\x03now\x18\x02 \x01(\x12R\x03now\x12\x1d\n" +
-	"\x03ops\x18\x03 \x03(\v2\v.leat.op.OpR\x03ops\"\xcb\x05\n" +
+	"\x03ops\x18\x03 \x03(\v2\v.leat.op.OpR\x03ops\"\x85\x06\n" +
 	"\x02Op\x12'\n" +
 	"\x06ticket\x18\x01 \x01(\v2\x0f.leat.op.TicketR\x06ticket\x12!\n" +
 	"\vbegin_epoch\x18\x02 \x01(\x06H\x00R\n" +
@@ -1414,7 +1498,8 @@ const file_op_proto_rawDesc = "" +
 	"\areplace\x18\f \x01(\v2\x10.leat.op.ReplaceH\x00R\areplace\x12?\n" +
 	"\x0eadd_checkpoint\x18\r \x01(\v2\x16.leat.op.AddCheckpointH\x00R\raddCheckpoint\x12=\n" +
 	"\x0eadd_index_file\x18\x0e \x01(\v2\x15.leat.op.AddIndexFileH\x00R\faddIndexFile\x12'\n" +
-	"\x0eforget_tickets\x18\x0f \x01(\x06H\x00R\rforgetTicketsB\x06\n" +
+	"\x0eforget_tickets\x18\x0f \x01(\x06H\x00R\rforgetTickets\x128\n" +
+	"\vtransaction\x18\x10 \x01(\v2\x14.leat.op.TransactionH\x00R\vtransactionB\x06\n" +
 	"\x04kind\"L\n" +
 	"\x06Ticket\x12\x16\n" +
 	"\x06client\x18\x01 \x01(\x06R\x06client\x12\x16\n" +
@@ -1440,7 +1525,13 @@ const file_op_proto_rawDesc = "" +
 	" \x01(\x06R\x06digest\x12\x1a\n" +
 	"\bpreceded\x18\v \x01(\x06R\bpreceded\x12*\n" +
 	"\aadvance\x18\f \x01(\v2\x10.leat.op.AdvanceR\aadvance\x12\x18\n" +
-	"\acleared\x18\r \x01(\x06R\acleared\"\\\n" +
+	"\acleared\x18\r \x01(\x06R\acleared\"\xaa\x01\n" +
+	"\vTransaction\x12)\n" +
+	"\acommits\x18\x01 \x03(\v2\x0f.leat.op.AppendR\acommits\x127\n" +
+	"\x10acknowledgements\x18\x02 \x03(\v2\v.leat.op.OpR\x10acknowledgements\x12\x18\n" +
+	"\areceipt\x18\x03 \x01(\x04R\areceipt\x12\x1d\n" +
+	"\n" +
+	"not_before\x18\x04 \x01(\x12R\tnotBefore\"\\\n" +
 	"\x06Create\x12'\n" +
 	"\x0fdefinition_json\x18\x01 \x01(\fR\x0edefinitionJson\x12)\n" +
 	"\ainitial\x18\x02 \x01(\v2\x0f.leat.op.AppendR\ainitial\"\xde\x01\n" +
@@ -1529,52 +1620,56 @@ func file_op_proto_rawDescGZIP() []byte {
 	return file_op_proto_rawDescData
 }
 
-var file_op_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_op_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_op_proto_goTypes = []any{
 	(*Entry)(nil),         // 0: leat.op.Entry
 	(*Op)(nil),            // 1: leat.op.Op
 	(*Ticket)(nil),        // 2: leat.op.Ticket
 	(*Stamp)(nil),         // 3: leat.op.Stamp
 	(*Append)(nil),        // 4: leat.op.Append
-	(*Create)(nil),        // 5: leat.op.Create
-	(*Alter)(nil),         // 6: leat.op.Alter
-	(*Drop)(nil),          // 7: leat.op.Drop
-	(*Derive)(nil),        // 8: leat.op.Derive
-	(*VersionOf)(nil),     // 9: leat.op.VersionOf
-	(*Advance)(nil),       // 10: leat.op.Advance
-	(*Stall)(nil),         // 11: leat.op.Stall
-	(*Acknowledge)(nil),   // 12: leat.op.Acknowledge
-	(*SetSelection)(nil),  // 13: leat.op.SetSelection
-	(*Replace)(nil),       // 14: leat.op.Replace
-	(*AddCheckpoint)(nil), // 15: leat.op.AddCheckpoint
-	(*AddIndexFile)(nil),  // 16: leat.op.AddIndexFile
+	(*Transaction)(nil),   // 5: leat.op.Transaction
+	(*Create)(nil),        // 6: leat.op.Create
+	(*Alter)(nil),         // 7: leat.op.Alter
+	(*Drop)(nil),          // 8: leat.op.Drop
+	(*Derive)(nil),        // 9: leat.op.Derive
+	(*VersionOf)(nil),     // 10: leat.op.VersionOf
+	(*Advance)(nil),       // 11: leat.op.Advance
+	(*Stall)(nil),         // 12: leat.op.Stall
+	(*Acknowledge)(nil),   // 13: leat.op.Acknowledge
+	(*SetSelection)(nil),  // 14: leat.op.SetSelection
+	(*Replace)(nil),       // 15: leat.op.Replace
+	(*AddCheckpoint)(nil), // 16: leat.op.AddCheckpoint
+	(*AddIndexFile)(nil),  // 17: leat.op.AddIndexFile
 }
 var file_op_proto_depIdxs = []int32{
 	1,  // 0: leat.op.Entry.ops:type_name -> leat.op.Op
 	2,  // 1: leat.op.Op.ticket:type_name -> leat.op.Ticket
 	4,  // 2: leat.op.Op.append:type_name -> leat.op.Append
-	5,  // 3: leat.op.Op.create:type_name -> leat.op.Create
-	6,  // 4: leat.op.Op.alter:type_name -> leat.op.Alter
-	7,  // 5: leat.op.Op.drop:type_name -> leat.op.Drop
-	8,  // 6: leat.op.Op.derive:type_name -> leat.op.Derive
-	10, // 7: leat.op.Op.advance:type_name -> leat.op.Advance
-	11, // 8: leat.op.Op.stall:type_name -> leat.op.Stall
-	12, // 9: leat.op.Op.acknowledge:type_name -> leat.op.Acknowledge
-	13, // 10: leat.op.Op.set_selection:type_name -> leat.op.SetSelection
-	14, // 11: leat.op.Op.replace:type_name -> leat.op.Replace
-	15, // 12: leat.op.Op.add_checkpoint:type_name -> leat.op.AddCheckpoint
-	16, // 13: leat.op.Op.add_index_file:type_name -> leat.op.AddIndexFile
-	10, // 14: leat.op.Append.advance:type_name -> leat.op.Advance
-	4,  // 15: leat.op.Create.initial:type_name -> leat.op.Append
-	3,  // 16: leat.op.Alter.trimmed:type_name -> leat.op.Stamp
-	9,  // 17: leat.op.Derive.checked:type_name -> leat.op.VersionOf
-	4,  // 18: leat.op.Advance.commits:type_name -> leat.op.Append
-	3,  // 19: leat.op.AddCheckpoint.head:type_name -> leat.op.Stamp
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	6,  // 3: leat.op.Op.create:type_name -> leat.op.Create
+	7,  // 4: leat.op.Op.alter:type_name -> leat.op.Alter
+	8,  // 5: leat.op.Op.drop:type_name -> leat.op.Drop
+	9,  // 6: leat.op.Op.derive:type_name -> leat.op.Derive
+	11, // 7: leat.op.Op.advance:type_name -> leat.op.Advance
+	12, // 8: leat.op.Op.stall:type_name -> leat.op.Stall
+	13, // 9: leat.op.Op.acknowledge:type_name -> leat.op.Acknowledge
+	14, // 10: leat.op.Op.set_selection:type_name -> leat.op.SetSelection
+	15, // 11: leat.op.Op.replace:type_name -> leat.op.Replace
+	16, // 12: leat.op.Op.add_checkpoint:type_name -> leat.op.AddCheckpoint
+	17, // 13: leat.op.Op.add_index_file:type_name -> leat.op.AddIndexFile
+	5,  // 14: leat.op.Op.transaction:type_name -> leat.op.Transaction
+	11, // 15: leat.op.Append.advance:type_name -> leat.op.Advance
+	4,  // 16: leat.op.Transaction.commits:type_name -> leat.op.Append
+	1,  // 17: leat.op.Transaction.acknowledgements:type_name -> leat.op.Op
+	4,  // 18: leat.op.Create.initial:type_name -> leat.op.Append
+	3,  // 19: leat.op.Alter.trimmed:type_name -> leat.op.Stamp
+	10, // 20: leat.op.Derive.checked:type_name -> leat.op.VersionOf
+	4,  // 21: leat.op.Advance.commits:type_name -> leat.op.Append
+	3,  // 22: leat.op.AddCheckpoint.head:type_name -> leat.op.Stamp
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_op_proto_init() }
@@ -1597,6 +1692,7 @@ func file_op_proto_init() {
 		(*Op_AddCheckpoint)(nil),
 		(*Op_AddIndexFile)(nil),
 		(*Op_ForgetTickets)(nil),
+		(*Op_Transaction)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1604,7 +1700,7 @@ func file_op_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_op_proto_rawDesc), len(file_op_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,190 @@
+package commit
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/journal/table"
+	"github.com/leatdb/leat/journal/timeline"
+	"github.com/leatdb/leat/messages"
+)
+
+// This file has the writes of an open transaction. Each is decided at once, against the transaction's own view of its
+// relation, and all that decided it counts as read. So at the commit it would be decided in the same way.
+
+// Append makes a write, and answers its call.
+func (o *Open) Append(c *run.Call, r *messages.Append) error {
+	if err := o.beginWrite(c); err != nil {
+		return err
+	}
+	w, relation, err := o.streams.encode(c, c.State, r)
+	if err != nil {
+		return err
+	}
+	claim, named := w.commit.Claim, relation
+	w.commit.Claim = op.Claim{}
+	if !r.At.IsZero() {
+		if w, err = o.streams.schedule(c.State, relation, w, r.Terms); err != nil {
+			return err
+		}
+		relation = c.State.Relation(catalog.TimersGeneration)
+	}
+	return o.write(relation, w, func() error { return o.noteWrite(named, claim) })
+}
+
+// Revise is Append for an UPDATE or a DELETE.
+func (o *Open) Revise(c *run.Call, of *journal.Relation, revision table.Revision) error {
+	if err := o.beginWrite(c); err != nil {
+		return err
+	}
+	if _, err := checkRevision(of, &revision, o.streams.env.Limits); err != nil {
+		return err
+	}
+	return o.write(of, revising(c, of, &revision), func() error { return o.noteWrite(of, op.Claim{}) })
+}
+
+// beginWrite gives a call the transaction's state, and counts it among those that a commit must not overtake.
+func (o *Open) beginWrite(c *run.Call) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.state == nil {
+		return ErrEnded
+	}
+	o.state.PinAgain()
+	c.State = o.state
+	o.writing++
+	c.BeforeAnswer(func(answer func()) {
+		o.mu.Lock()
+		o.writing--
+		o.mu.Unlock()
+		answer()
+	})
+	return nil
+}
+
+// noteWrite records a write to a relation, which has a claim if that names a producer.
+func (o *Open) noteWrite(r *journal.Relation, claim op.Claim) error {
+	if _, err := o.touch(r); err != nil {
+		return err
+	}
+	switch {
+	case claim.Producer == "":
+		o.receipt = cmp.Or(o.receipt, r.Generation())
+	case o.claim.Producer != "":
+		return errTwoProducers
+	default:
+		o.receipt, o.claim = r.Generation(), claim
+	}
+	return nil
+}
+
+// write decides a write, in a reader if that takes storage. accepted is called under the lock unless it is refused.
+func (o *Open) write(r *journal.Relation, w *write, accepted func() error) error {
+	f := newFetch(w)
+	if w.edit != nil {
+		f.rows = r.Table().InMemory()
+	}
+	f.needsRows = w.edit != nil && f.rows == nil
+	decide := func() (run.Output, error) {
+		if err := f.lookUp(r); err != nil {
+			return run.Output{}, err
+		}
+		receipt, err := o.decide(r, f, accepted)
+		return run.Output{Last: &messages.Appended{ID: w.call.ID, Receipt: receipt}}, err
+	}
+	if f.needsRows || len(f.keys)+len(f.ids) > 0 {
+		return w.call.Read(func(context.Context) (run.Output, error) { return decide() })
+	}
+	decided, err := decide()
+	if err == nil {
+		w.call.Finish(decided.Last)
+	}
+	return err
+}
+
+func (o *Open) decide(r *journal.Relation, f *fetch, accepted func() error) (messages.Receipt, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	t, err := o.touch(r)
+	if err != nil {
+		return messages.Receipt{}, err
+	}
+	if t.writes == nil {
+		t.writes = newSequencer(r.Head(), 0, func(string) {})
+		t.stored, t.writes.rows = f.rows, f.rows
+	}
+	w, q := f.write, t.writes
+	t.noteDeciders(w)
+	q.watchKeys(w)
+	f.giveResults()
+	after, err := q.workOut(w, r)
+	if err != nil {
+		return messages.Receipt{}, err
+	}
+	if err := o.reserve(int64(len(w.rows.Bytes()))); err != nil {
+		return messages.Receipt{}, err
+	}
+	if err := accepted(); err != nil {
+		return messages.Receipt{}, err
+	}
+	receipt := messages.Receipt{Skipped: w.commit.Skipped}
+	if w.Op != nil {
+		q.rows = after
+		q.number(w)
+		q.pending = append(q.pending, w)
+		// Until the commit its rows have the next numbers and the next moment, which others may take first.
+		commit := timeline.Stamp{Last: q.head, Time: o.state.Moment() + 1}
+		for _, edit := range w.edits {
+			edit.Stamp(commit)
+		}
+		t.runs = append(t.runs, w.run(commit))
+		receipt.First, receipt.Last = w.commit.First, q.head
+	}
+	return receipt, nil
+}
+
+// noteDeciders notes as read all that decides what comes of a write.
+func (t *touched) noteDeciders(w *write) {
+	if w.conditions.head != nil {
+		t.read.AddAll()
+	}
+	for _, condition := range w.conditions.keys {
+		t.read.Add(read.KeySelector(t.relation.Entry, condition.key))
+	}
+	if w.skip != nil && len(w.skip.ids) > 0 {
+		t.read.AddIdentities(w.skip.ids)
+	}
+	addRows := func(v *catalog.Version, batches ...*messages.Batch) {
+		for key := range table.Keys(v, batches...) {
+			t.read.AddRow(t.stored, key)
+		}
+	}
+	switch {
+	case w.edit == nil:
+	case w.edit.revision == nil:
+		addRows(w.version, w.edit.rows)
+	default:
+		addRows(w.version.Input(messages.DeleteRows), w.edit.revision.Keys...)
+		addRows(w.version, w.edit.revision.Rows...)
+	}
+}
+
+// reserve counts more bytes of writes against the transaction's limit, and against that of all open ones.
+func (o *Open) reserve(bytes int64) error {
+	limits := o.streams.env.Limits
+	if o.bytes+bytes > limits.Commit {
+		return errTransactionSize(limits.Commit)
+	}
+	if all := o.streams.staged.Add(bytes); all > limits.Queue && all > o.bytes+bytes {
+		o.streams.staged.Add(-bytes)
+		return messages.ErrOverloaded.Errorf(
+			"open transactions have %d bytes of writes: nothing was written, so send it again later", limits.Queue)
+	}
+	o.bytes += bytes
+	return nil
+}

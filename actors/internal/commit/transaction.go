@@ -1,0 +1,287 @@
+package commit
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/journal/table"
+	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
+)
+
+// Transaction is writes to several relations that are stored as one operation. One goroutine builds it and sends
+// it. From then on it passes from stream to stream: see handover.go.
+type Transaction struct {
+	Submission
+	streams *Streams
+	call    *run.Call
+	state   *journal.State // in which its writes' relations are found
+	op      op.Transaction
+
+	parts    []*write // one for each relation, in order of generation
+	claimant *write   // the part that has the producer's counter, if any
+	digests  bool     // a write has a producer, so digest must cover them all
+	digest   uint64
+	onEnd    []func(error)
+
+	handover
+}
+
+// NewTransaction returns an empty one, which will answer a call.
+func (s *Streams) NewTransaction(c *run.Call) *Transaction {
+	return &Transaction{streams: s, call: c, state: s.env.Journal.State()}
+}
+
+// Add checks and encodes the appends among some writes. The others only count in a producer's digest.
+func (t *Transaction) Add(writes ...messages.Write) error {
+	for _, given := range writes {
+		if r, ok := given.(*messages.Append); ok && r != nil && r.Producer != "" {
+			t.digests = true
+		}
+	}
+	for i, given := range writes {
+		r, isAppend := given.(*messages.Append)
+		if !isAppend {
+			continue
+		}
+		if err := t.addAppend(r); err != nil {
+			return inWrite(err, i, len(writes))
+		}
+	}
+	return nil
+}
+
+// inWrite says which of several writes an error is about.
+func inWrite(err error, i, count int) error {
+	if count == 1 {
+		return err
+	}
+	placed := *messages.ErrInvalid.Wrap(err)
+	placed.Message += fmt.Sprintf(" (in write %d of %d)", i+1, count)
+	return &placed
+}
+
+func (t *Transaction) addAppend(r *messages.Append) error {
+	if r == nil {
+		return messages.ErrInvalid.Errorf("the write is nil")
+	}
+	w, relation, err := t.streams.encode(t.call, t.state, r)
+	if err != nil {
+		return err
+	}
+	if t.digests {
+		t.addToDigest(relation.Generation(), w, r)
+	}
+	if r.At.IsZero() {
+		return t.add(relation.Generation(), w)
+	}
+	timer, err := t.streams.schedule(t.state, relation, w, r.Terms)
+	if err != nil {
+		return err
+	}
+	// The relation's own part stores no row, but has the counter, and refuses a relation that is retired.
+	return cmp.Or(t.add(relation.Generation(), w.emptied()), t.add(catalog.TimersGeneration, timer))
+}
+
+func (t *Transaction) addToDigest(generation uint64, w *write, r *messages.Append) {
+	given := w.given()
+	numbers := []uint64{generation, uint64(r.Action), w.version.Digest(0, given), uint64(r.At.UnixMicro())}
+	if w.replacesRows() {
+		numbers = append(numbers, w.version.DigestNulls(0, given))
+	}
+	t.mix([]byte(r.Timer), numbers...)
+}
+
+func (t *Transaction) mix(text []byte, numbers ...uint64) {
+	encoded := binary.LittleEndian.AppendUint64(nil, t.digest)
+	for _, n := range append(numbers, xxh3.Hash(text)) {
+		encoded = binary.LittleEndian.AppendUint64(encoded, n)
+	}
+	t.digest = xxh3.Hash(encoded)
+}
+
+// add makes a write the part for its relation, or joins it to the part that there is.
+func (t *Transaction) add(generation uint64, w *write) error {
+	t.bytes += len(w.given().Bytes())
+	if limit := t.streams.env.Limits.Commit; int64(t.bytes) > limit {
+		return errTransactionSize(limit)
+	}
+	claim := w.commit.Claim
+	part, isNew := t.part(generation, w)
+	if t.op.Receipt == 0 {
+		t.op.Receipt = generation
+	}
+	if claim.Producer != "" {
+		if t.claimant != nil {
+			return errTwoProducers
+		}
+		t.claimant, t.op.Receipt, part.commit.Claim = part, generation, claim
+	}
+	if isNew {
+		return nil
+	}
+	return part.join(w)
+}
+
+var errTwoProducers = messages.ErrInvalid.Errorf(
+	"two writes have a producer: one counter stands for a whole transaction")
+
+func errTransactionSize(limit int64) error {
+	return messages.ErrTooLarge.Errorf("the transaction's writes have more than the limit of %d bytes", limit)
+}
+
+// part returns the part for a generation, which w becomes if there is none.
+func (t *Transaction) part(generation uint64, w *write) (_ *write, isNew bool) {
+	i, found := slices.BinarySearchFunc(t.parts, generation, func(p *write, generation uint64) int {
+		return cmp.Compare(p.commit.Generation, generation)
+	})
+	if found {
+		return t.parts[i], false
+	}
+	w.part, w.commit.Generation = &part{of: t}, generation
+	t.parts = slices.Insert(t.parts, i, w)
+	return w, true
+}
+
+// join has a part make a later write to the same relation too.
+func (w *write) join(later *write) error {
+	if mine, other := w.conditions.head, later.conditions.head; mine != nil && other != nil && *mine != *other {
+		return messages.ErrInvalid.Errorf("two writes expect different last sequence numbers of %q: "+
+			"each condition is on the relation as it was before the transaction", w.name)
+	}
+	w.conditions.head = cmp.Or(w.conditions.head, later.conditions.head)
+	w.conditions.keys = append(w.conditions.keys, later.conditions.keys...)
+	w.part.later, w.readOnly = append(w.part.later, later), false
+	return nil
+}
+
+// joinRows makes one batch of the rows of a stream's writes. If some of them skip existing rows, the others' are
+// exempt.
+func (w *write) joinRows() error {
+	if w.edit != nil || len(w.part.later) == 0 {
+		return nil
+	}
+	var batches []*messages.Batch
+	var exempt []bool
+	for _, one := range append([]*write{w}, w.part.later...) {
+		if one.version != w.version {
+			return errChanged(w.name)
+		}
+		batches = append(batches, one.rows)
+		exempt = append(exempt, slices.Repeat([]bool{one.skip == nil}, one.rows.Len())...)
+	}
+	w.rows, w.part.later = rows.Concat(batches...), nil
+	if slices.Contains(exempt, false) {
+		w.skip = &skipping{ids: w.version.Identity.Sums(w.rows), exempt: exempt}
+	}
+	return nil
+}
+
+// errChanged refuses a transaction that has read something which another has changed.
+func errChanged(name string) error {
+	refusal := messages.ErrConflict.Errorf(
+		"another writer has changed what the transaction read of %q: nothing was written, so run it again", name)
+	refusal.Rerun = true
+	return refusal
+}
+
+// Acknowledge has the transaction store an operation that moves a subscription on. what names the acknowledgement
+// for a producer's digest.
+func (t *Transaction) Acknowledge(o op.Op, what string) {
+	t.op.Acknowledgements = append(t.op.Acknowledgements, o)
+	t.mix([]byte(what))
+}
+
+// OnEnd has a function told, before the call is answered, whether the transaction was stored: the error is nil if so,
+// and [ErrNothingStored] if it succeeded without that. It is told once, on any goroutine, and must not block.
+func (t *Transaction) OnEnd(tell func(error)) { t.onEnd = append(t.onEnd, tell) }
+
+// ErrNothingStored is the end of a transaction that repeats another, or that has nothing to store.
+var ErrNothingStored = errors.New("the transaction stored nothing")
+
+// Admit takes the transaction's share of the write queue. It waits only for room there.
+func (t *Transaction) Admit(ctx context.Context) error {
+	for _, w := range t.parts {
+		if err := w.joinRows(); err != nil {
+			return err
+		}
+	}
+	share := int64(t.bytes + writeOverhead*(1+len(t.parts)))
+	return t.call.Admit(ctx, t.streams.queue, min(share, t.streams.env.Limits.Queue))
+}
+
+// Send hands a transaction that is admitted to its first stream. From then on it answers its call by itself.
+func (t *Transaction) Send() {
+	if t.claimant != nil {
+		t.claimant.commit.Claim.Digest, t.claimant.commit.Claim.Cleared = t.digest, 0
+	}
+	t.ticket = t.call.Origin.Ticket
+	if t.streams.committer.observers.exist() {
+		t.accepted = t.streams.env.Clock.Now()
+	}
+	if slices.ContainsFunc(t.parts, t.farBehind) {
+		t.catchUp()
+		return
+	}
+	t.passTo(0)
+}
+
+func (t *Transaction) farBehind(w *write) bool {
+	now := t.state.Relation(w.commit.Generation)
+	return w.part.read != nil && now != nil && w.part.read.FarBehind(now.Extents())
+}
+
+// catchUp has a reader check a long transaction's reads against what is stored, so that its streams need check only
+// the latest commits.
+func (t *Transaction) catchUp() {
+	t.streams.env.Reach("transaction checked against storage")
+	checked := call.OnLast(func(reply messages.Reply) {
+		if err := call.Failure(context.Background(), reply); err != nil {
+			t.Fail(err)
+			return
+		}
+		t.passTo(0)
+	})
+	inner := t.streams.env.NewInternalCall(checked)
+	inner.Open(func() error {
+		state := inner.PinNow()
+		return inner.Read(func(context.Context) (run.Output, error) { return run.Output{}, t.checkReads(state) })
+	})
+}
+
+func (t *Transaction) checkReads(state *journal.State) error {
+	for _, w := range t.parts {
+		now := state.Relation(w.commit.Generation)
+		if w.part.read == nil || now == nil {
+			continue
+		}
+		unchanged, err := w.part.read.CatchUp(now.Extents())
+		if err != nil || !unchanged {
+			return cmp.Or(err, errChanged(w.name))
+		}
+	}
+	return nil
+}
+
+// part is what a write has as a part of a transaction.
+type part struct {
+	of    *Transaction
+	later []*write        // to the same relation, in order
+	read  *read.Footprint // what an open transaction read of the relation, or nil
+
+	// The sequencer sets these.
+	rows    *table.Rows // a table's, after the part
+	repeats bool        // its producer has sent the transaction before
+}
