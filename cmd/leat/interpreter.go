@@ -20,7 +20,8 @@ type interpreter struct {
 	*app
 	liveFlags
 	db      *leat.DB
-	scratch string // the directory of db, while that is the temporary store
+	session *leat.Session // on db
+	scratch string        // the directory of db, while that is the temporary store
 }
 
 func (a *app) withInterpreter(ctx context.Context, flags liveFlags, work func(*interpreter) error) (err error) {
@@ -37,15 +38,28 @@ func (a *app) withInterpreter(ctx context.Context, flags liveFlags, work func(*i
 			return err
 		}
 	}
+	c.session = c.db.Session()
 	return work(c)
 }
 
 func (c *interpreter) close(failure *error) {
+	if c.session != nil {
+		c.session.Close()
+	}
 	closeStore(c.db, failure)
 	if c.scratch != "" {
 		os.RemoveAll(c.scratch)
 	}
 	c.db, c.scratch = nil, ""
+}
+
+// wholeScript is script for one that nothing follows, and so must not end inside a transaction.
+func (c *interpreter) wholeScript(ctx context.Context, text string) error {
+	err := c.script(ctx, text)
+	if err == nil && c.session.InTransaction() {
+		return statement.ErrLeftOpen
+	}
+	return err
 }
 
 // script runs statements in order, and stops at the first that fails.
@@ -96,7 +110,7 @@ func (c *interpreter) statement(ctx context.Context, sql string) error {
 		return errors.Join(err, c.db.Drop(context.WithoutCancel(ctx), created[0].Name))
 	}
 	c.close(&err)
-	c.db = db
+	c.db, c.session = db, db.Session()
 	if err != nil {
 		return err
 	}
@@ -105,12 +119,15 @@ func (c *interpreter) statement(ctx context.Context, sql string) error {
 
 func (c *interpreter) query(ctx context.Context, sql string) error {
 	if statement.IsLive(sql) {
+		if c.session.InTransaction() {
+			return messages.ErrInvalid.Errorf("a transaction reads one moment, and so cannot follow a STREAM query")
+		}
 		return c.live(ctx, sql)
 	}
 	meter := c.resultMeter()
 	defer meter.Close()
 	meter.Step("running", progress.Rows, 0)
-	rows, err := c.db.Query(ctx, sql)
+	rows, err := c.session.Query(ctx, sql)
 	if err != nil {
 		return err
 	}

@@ -33,6 +33,9 @@ func (c *interpreter) interact(ctx context.Context) error {
 		case err == nil:
 			err = c.interruptible(ctx, func(ctx context.Context) error { return c.script(ctx, text) })
 		case errors.Is(err, io.EOF):
+			if c.session.InTransaction() {
+				c.tell("the open transaction is rolled back")
+			}
 			return nil
 		case ctx.Err() == nil:
 			return err

@@ -34,7 +34,7 @@ func (a *app) sqlCommand() *cobra.Command {
 				return err
 			}
 		}
-		return a.withInterpreter(ctx, live, func(c *interpreter) error { return c.script(ctx, text) })
+		return a.withInterpreter(ctx, live, func(c *interpreter) error { return c.wholeScript(ctx, text) })
 	})
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		switch fromFile := flags.Changed("file"); {
