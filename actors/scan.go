@@ -67,11 +67,11 @@ func (rs *reads) get(c *run.Call, r *messages.Get) error {
 	if err != nil {
 		return err
 	}
-	names := slices.Sorted(maps.Keys(r.Match))
-	if err := checkLookup(relation, names); err != nil {
+	if answered, err := getInMemory(c, relation, r.Match); answered || err != nil {
 		return err
 	}
-	if answered, err := getInMemory(c, relation, r.Match); answered || err != nil {
+	names := slices.Sorted(maps.Keys(r.Match))
+	if err := checkLookup(relation, names); err != nil {
 		return err
 	}
 	scan := &messages.Scan{Relation: messages.Target{Name: relation.Name, Generation: relation.Generation()}}
@@ -88,7 +88,7 @@ func (rs *reads) get(c *run.Call, r *messages.Get) error {
 // getInMemory answers a lookup in a table whose rows are in memory, with no reader. It leaves a key that
 // is not valid to the scan, which says why.
 func getInMemory(c *run.Call, relation *journal.Relation, match messages.Row) (answered bool, err error) {
-	if relation.Kind != messages.Table {
+	if relation.Kind != messages.Table || len(match) != len(relation.PrimaryKey) {
 		return false, nil
 	}
 	rows, version := relation.Table().InMemory(), relation.Version()

@@ -115,7 +115,7 @@ func (s *Store) transact(ctx context.Context, c *run.Call, r *messages.Transact)
 		if open == nil {
 			return commit.ErrEnded
 		}
-		err := open.Commit(t, len(r.Writes) > 0)
+		err := open.Commit(t, r.Writes)
 		open.call.Finish(&messages.Done{ID: open.call.ID})
 		if err != nil {
 			return err

@@ -34,12 +34,17 @@ func (b *bench) accounts(db *leat.DB, rows, first, changes int) *leat.Table[acco
 	return table
 }
 
+// fillAccounts gives SQLite the table that [bench.accounts] first gives Leat.
+func (s *sqlite) fillAccounts(rows int) {
+	must(s.Exec(`CREATE TABLE accounts (id INTEGER PRIMARY KEY, owner TEXT NOT NULL, balance INTEGER NOT NULL);
+		WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < ?)
+		INSERT INTO accounts SELECT i, 'owner ' || (i % 5000), i FROM n`, rows))
+}
+
 func upserts(b *bench) {
 	rows := b.rows / 10
 	table, lite := b.accounts(b.open(), rows, 0, rows), b.sqlite()
-	must(lite.Exec(`CREATE TABLE accounts (id INTEGER PRIMARY KEY, owner TEXT NOT NULL, balance INTEGER NOT NULL);
-		WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < ?)
-		INSERT INTO accounts SELECT i, 'owner ' || (i % 5000), i FROM n`, rows))
+	lite.fillAccounts(rows)
 	upsert := lite.prepare("INSERT INTO accounts VALUES (?, ?, ?) " +
 		"ON CONFLICT DO UPDATE SET owner = excluded.owner, balance = excluded.balance")
 	upserting := func(name string, commit func([]account)) side {

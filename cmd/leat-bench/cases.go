@@ -52,6 +52,8 @@ var cases = []benchCase{
 		about: "SELECT on a table of 100,000 rows behind a history of changes",
 		run:   selectBehindHistory,
 	},
+	{name: "transfers", about: "64 clients, two table rows and a stream row in each transaction", run: transfers},
+	{name: "timers", about: "64 writers, with a tenth as many timers pending as the history has rows", run: timers},
 	{name: "live-idle", about: "one writer, with 10,000 live queries on other values", run: liveIdle},
 	{name: "live-group-by", about: "a commit and its effect on a live GROUP BY over the history", run: liveGroupBy},
 	{name: "view", about: "1,000 rows a commit, with a view of 1,000 groups", run: appendWithView},

@@ -202,8 +202,5 @@ func (e Edit) Committed(t *Table) error {
 	return nil
 }
 
-// Stamp is [Edit.Committed] for the rows of a transaction that is still open, which only it reads.
-func (e Edit) Stamp(commit timeline.Stamp) { *e.commit = commit }
-
 // ForgetRows frees the rows that a reader worked out.
 func (c *Cache) ForgetRows() { c.last.Store(nil) }

@@ -50,6 +50,21 @@ func (r *Rows) Len() int { return r.tree.Len() }
 // Get returns the row with a key.
 func (r *Rows) Get(key string) (Row, bool) { return r.tree.Get(key) }
 
+// None returns rows as of the same sequence number that have none yet. With [Rows.Borrow] they can stand in for
+// these, for an editor that uses only some keys.
+func (r *Rows) None() *Rows {
+	none := newRows()
+	none.seq = r.seq
+	return none
+}
+
+// Borrow gives rows that are not shared the row that a key has in others, if it has one.
+func (r *Rows) Borrow(from *Rows, key string) {
+	if row, exists := from.tree.Get(key); exists {
+		r.tree.Set(key, row)
+	}
+}
+
 // After returns the rows as some later runs leave them.
 func (r *Rows) After(runs []*extent.Run) *Rows {
 	after := r.fork()

@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 
@@ -36,9 +37,15 @@ type Open struct {
 type touched struct {
 	relation *journal.Relation
 	read     *read.Footprint
-	stored   *table.Rows // a table's rows without the transaction's writes, once it has made one
-	writes   *sequencer  // nil until it writes
+	writes   *sequencer // nil until it writes
 	runs     []*extent.Run
+
+	// These are for a table that it has written to. So that a write costs no copy of a part of the table's tree, the
+	// sequencer's rows are only those that writes have named. All the rows are worked out when a scan needs them.
+	stored    *table.Rows     // without the writes
+	named     map[string]bool // the row keys that the sequencer's rows stand for
+	whole     *table.Rows     // after the first wholeRuns of runs
+	wholeRuns int
 }
 
 // ErrEnded refuses a request of a transaction that is over.
@@ -129,7 +136,7 @@ func (o *Open) ReadRow(r *journal.Relation, stored *table.Rows, key string) (*ta
 		return nil, err
 	}
 	t.read.AddRow(stored, key)
-	if len(t.runs) > 0 {
+	if t.named[key] {
 		return t.writes.rows, nil
 	}
 	return stored, nil
@@ -169,7 +176,10 @@ func (t *touched) own() *read.Own {
 	if len(t.runs) == 0 {
 		return nil
 	}
-	return &read.Own{Runs: slices.Clip(t.runs), Rows: t.writes.rows}
+	if t.stored != nil && t.wholeRuns < len(t.runs) {
+		t.whole, t.wholeRuns = cmp.Or(t.whole, t.stored).After(t.runs[t.wholeRuns:]), len(t.runs)
+	}
+	return &read.Own{Runs: slices.Clip(t.runs), Rows: t.whole}
 }
 
 // IsFresh reports whether some views and transforms have all been given to [Open.Refresh].
@@ -226,7 +236,7 @@ func (o *Open) refresh(later *journal.State, maintained []uint64) error {
 
 // Commit ends the transaction, and gives all that it has done to one that can be sent. One that has
 // written nothing needs no check of its reads, unless more is to be written with it: it read one moment.
-func (o *Open) Commit(to *Transaction, writesMore bool) error {
+func (o *Open) Commit(to *Transaction, more []messages.Write) error {
 	o.mu.Lock()
 	state, writing := o.end(), o.writing
 	o.mu.Unlock()
@@ -238,16 +248,16 @@ func (o *Open) Commit(to *Transaction, writesMore bool) error {
 		return messages.ErrInvalid.Errorf("the transaction was committed before one of its writes was answered, " +
 			"and is rolled back")
 	}
-	if o.receipt == 0 && !writesMore {
+	if o.receipt == 0 && len(more) == 0 {
 		return nil
 	}
-	to.op.Receipt, to.digests = o.receipt, o.claim.Producer != ""
+	to.op.Receipt, to.digests = o.receipt, o.claim.Producer != "" || hasProducer(more)
 	for _, t := range o.touched {
 		if err := t.commit(to); err != nil {
 			return err
 		}
 	}
-	if to.digests {
+	if o.claim.Producer != "" {
 		to.claimant, _ = to.part(o.receipt, nil)
 		to.claimant.commit.Claim, to.claimant.readOnly = o.claim, false
 	}
@@ -266,11 +276,7 @@ func (t *touched) commit(to *Transaction) error {
 		to.op.Commits = append(to.op.Commits, &op.Append{Generation: generation, First: r.Head() + 1})
 		return nil
 	}
-	batches := []*messages.Batch{catalog.TrustedBatch(r.Version().Stored, nil)}
-	for _, run := range t.runs {
-		batches = append(batches, run.Rows)
-	}
-	stored := rows.Concat(batches[min(len(t.runs), 1):]...)
+	stored := t.written()
 	w := &write{request: request{call: to.call, name: r.Name}, version: r.Version(), readOnly: len(t.runs) == 0}
 	if r.Kind == messages.Table {
 		w.edit = &edit{changes: stored}
@@ -280,6 +286,20 @@ func (t *touched) commit(to *Transaction) error {
 	to.part(generation, w)
 	w.part.read = t.read
 	to.bytes += len(stored.Bytes())
-	to.mix(stored.Bytes(), generation)
+	if to.digests {
+		to.mix(stored.Bytes(), generation)
+	}
 	return nil
+}
+
+// written returns all that it stores in the relation.
+func (t *touched) written() *messages.Batch {
+	if len(t.runs) == 0 {
+		return catalog.TrustedBatch(t.relation.Version().Stored, nil)
+	}
+	batches := make([]*messages.Batch, len(t.runs))
+	for i, run := range t.runs {
+		batches[i] = run.Rows
+	}
+	return rows.Concat(batches...)
 }

@@ -116,7 +116,9 @@ func (o *Open) decide(r *journal.Relation, f *fetch, accepted func() error) (mes
 	}
 	if t.writes == nil {
 		t.writes = newSequencer(r.Head(), 0, func(string) {})
-		t.stored, t.writes.rows = f.rows, f.rows
+		if f.rows != nil {
+			t.stored, t.writes.rows, t.named = f.rows, f.rows.None(), map[string]bool{}
+		}
 	}
 	w, q := f.write, t.writes
 	t.noteDeciders(w)
@@ -139,9 +141,6 @@ func (o *Open) decide(r *journal.Relation, f *fetch, accepted func() error) (mes
 		q.pending = append(q.pending, w)
 		// Until the commit its rows have the next numbers and the next moment, which others may take first.
 		commit := timeline.Stamp{Last: q.head, Time: o.state.Moment() + 1}
-		for _, edit := range w.edits {
-			edit.Stamp(commit)
-		}
 		t.runs = append(t.runs, w.run(commit))
 		receipt.First, receipt.Last = w.commit.First, q.head
 	}
@@ -161,7 +160,11 @@ func (t *touched) noteDeciders(w *write) {
 	}
 	addRows := func(v *catalog.Version, batches ...*messages.Batch) {
 		for key := range table.Keys(v, batches...) {
-			t.read.AddRow(t.stored, key)
+			if !t.named[key] {
+				t.named[key] = true
+				t.read.AddRow(t.stored, key)
+				t.writes.rows.Borrow(t.stored, key)
+			}
 		}
 	}
 	switch {

@@ -46,11 +46,7 @@ func (s *Streams) NewTransaction(c *run.Call) *Transaction {
 
 // Add checks and encodes the appends among some writes. The others only count in a producer's digest.
 func (t *Transaction) Add(writes ...messages.Write) error {
-	for _, given := range writes {
-		if r, ok := given.(*messages.Append); ok && r != nil && r.Producer != "" {
-			t.digests = true
-		}
-	}
+	t.digests = t.digests || hasProducer(writes)
 	for i, given := range writes {
 		r, isAppend := given.(*messages.Append)
 		if !isAppend {
@@ -61,6 +57,13 @@ func (t *Transaction) Add(writes ...messages.Write) error {
 		}
 	}
 	return nil
+}
+
+func hasProducer(writes []messages.Write) bool {
+	return slices.ContainsFunc(writes, func(w messages.Write) bool {
+		r, isAppend := w.(*messages.Append)
+		return isAppend && r != nil && r.Producer != ""
+	})
 }
 
 // inWrite says which of several writes an error is about.
