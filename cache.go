@@ -6,6 +6,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/leatdb/leat/actors/task"
 	"github.com/leatdb/leat/identity/keys"
 	"github.com/leatdb/leat/messages"
 )
@@ -20,6 +21,7 @@ type Cache[T any] struct {
 	table *Table[T]
 	keys  *keys.Columns
 	size  int
+	life  context.Context // ends when the cache is closed
 	stop  context.CancelCauseFunc
 	ended chan struct{}
 
@@ -56,9 +58,8 @@ func (t *Table[T]) Cache(ctx context.Context, size int) (*Cache[T], error) {
 	if c.keys, err = keys.NewColumns(schema, t.lookup); err != nil {
 		return nil, err
 	}
-	life, stop := context.WithCancelCause(context.WithoutCancel(ctx))
-	c.stop = stop
-	go c.run(life)
+	c.life, c.stop = context.WithCancelCause(context.WithoutCancel(ctx))
+	task.Go(ctx, func() { c.run(c.life) })
 	if err := c.Sync(ctx); err != nil {
 		c.Close()
 		return nil, err
@@ -145,9 +146,7 @@ func (c *Cache[T]) Sync(ctx context.Context) error {
 		if ended != nil || next > relation.Last {
 			return ended
 		}
-		select {
-		case <-moved:
-		case <-ctx.Done():
+		if _, ok := task.Receive(ctx, moved); !ok {
 			return ctx.Err()
 		}
 	}
@@ -156,7 +155,7 @@ func (c *Cache[T]) Sync(ctx context.Context) error {
 // Close empties the cache and stops following the table. It may be called again.
 func (c *Cache[T]) Close() {
 	c.stop(ErrClosed.Errorf("the cache is closed"))
-	<-c.ended
+	task.Wait(c.life, c.ended)
 }
 
 func (c *Cache[T]) run(ctx context.Context) {

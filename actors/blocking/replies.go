@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/actors/task"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -32,7 +33,7 @@ func Begin(ctx context.Context, to call.Sender, request messages.Request) *Repli
 		return r
 	}
 	r.request = to.Send(ctx, request, r)
-	r.unwatch = context.AfterFunc(ctx, r.request.Cancel)
+	r.unwatch = task.AfterFunc(ctx, r.request.Cancel)
 	return r
 }
 
@@ -72,7 +73,7 @@ func (r *Replies) Next() (messages.Reply, error) {
 			r.taken = 0
 			return final, call.Failure(r.ctx, final)
 		}
-		<-r.arrived
+		task.Wait(r.ctx, r.arrived)
 	}
 }
 

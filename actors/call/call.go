@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/leatdb/leat/actors/task"
 	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
 )
@@ -74,10 +75,8 @@ func Ask(ctx context.Context, to Sender, request messages.Request) (messages.Rep
 	}
 	replies := make(LastReply, 1)
 	flow := to.Send(ctx, request, replies)
-	select {
-	case reply := <-replies:
+	if reply, ok := task.Receive(ctx, replies); ok {
 		return reply, Failure(ctx, reply)
-	case <-ctx.Done():
 	}
 	flow.Cancel()
 	select {

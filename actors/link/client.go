@@ -57,12 +57,12 @@ type Client struct {
 	closing    bool
 
 	// Work that must be done with no lock held. One goroutine at a time does it, in order, when it unlocks.
-	tasks []task
+	tasks []deferred
 	busy  bool
 }
 
-// task is a reply to deliver to a sink or, if do is set, a function to call.
-type task struct {
+// deferred is a reply to deliver to a sink or, if do is set, a function to call.
+type deferred struct {
 	sink  call.Sink
 	reply messages.Reply
 	last  bool
@@ -97,7 +97,7 @@ func NewClient(options ClientOptions) *Client {
 func (c *Client) Connected() <-chan error { return c.first }
 
 // later has a function called once the lock is released.
-func (c *Client) later(do func()) { c.tasks = append(c.tasks, task{do: do}) }
+func (c *Client) later(do func()) { c.tasks = append(c.tasks, deferred{do: do}) }
 
 // after runs do, with the lock, once some time has passed.
 func (c *Client) after(d time.Duration, do func()) {
@@ -118,7 +118,7 @@ func (c *Client) unlock() {
 	c.busy = true
 	for i := 0; i < len(c.tasks); i++ {
 		next := c.tasks[i]
-		c.tasks[i] = task{}
+		c.tasks[i] = deferred{}
 		if i >= 1024 { // Other goroutines may keep adding tasks, so drop the ones that are done.
 			c.tasks = append(c.tasks[:0], c.tasks[i:]...)
 			i = 0

@@ -240,5 +240,5 @@ func (c *Client) finish(k *clientCall, reply messages.Reply) {
 	if k.upload != nil {
 		c.pull(k)
 	}
-	c.tasks = append(c.tasks, task{sink: k.sink, reply: reply, last: true})
+	c.tasks = append(c.tasks, deferred{sink: k.sink, reply: reply, last: true})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/actors/task"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/rows"
 	"github.com/leatdb/leat/messages/wire"
@@ -113,9 +114,9 @@ func (c *Client) askColumns(ctx context.Context, x *wire.Request) (schema *messa
 	c.mu.Lock()
 	c.submit(k)
 	c.unlock()
-	unwatch := context.AfterFunc(ctx, k.Cancel)
+	unwatch := task.AfterFunc(ctx, k.Cancel)
 	defer unwatch()
-	reply := <-replies
+	reply := task.Wait(ctx, replies)
 	if done, ok := reply.(*messages.Done); ok && done.Cancelled {
 		return nil, errCancelled
 	}

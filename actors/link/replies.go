@@ -70,7 +70,7 @@ func (c *Client) deliver(k *clientCall, reply messages.Reply, weight uint64) {
 		}
 	}
 	k.unhandled += call.Weight(reply)
-	c.tasks = append(c.tasks, task{sink: k.sink, reply: reply})
+	c.tasks = append(c.tasks, deferred{sink: k.sink, reply: reply})
 	c.grantCredit(k)
 }
 
