@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -77,12 +75,11 @@ func (a *app) ingest(ctx context.Context, name string, paths []string, f ingestF
 	if err != nil {
 		return err
 	}
-	infer := func(set *files.Set) (messages.Definition, error) { return f.infer(ctx, set, name) }
 	if !exists {
 		meter.Step("finding types", progress.Bytes, set.Size())
 	}
 	if f.dryRun && !exists {
-		if definition, err = infer(set); err != nil {
+		if definition, err = set.Infer(ctx, f.relation(name)); err != nil {
 			return err
 		}
 	}
@@ -90,7 +87,7 @@ func (a *app) ingest(ctx context.Context, name string, paths []string, f ingestF
 		return a.dryRun(ctx, set, definition, meter)
 	}
 	var receipt leat.Receipt
-	store := func(set *files.Set, target messages.Definition) (err error) {
+	store := func(target messages.Definition) (err error) {
 		definition = target
 		schema, err := messages.NewSchema(target.Columns...)
 		if err != nil {
@@ -111,13 +108,15 @@ func (a *app) ingest(ctx context.Context, name string, paths []string, f ingestF
 		return load(db)
 	}
 	if exists {
-		err = store(set, definition)
+		err = store(definition)
 	} else {
-		// Finding types beside the load leaves the collector less time, so it must start sooner to keep memory low.
-		if os.Getenv("GOGC") == "" {
-			debug.SetGCPercent(50)
-		}
-		err = set.InferAndStore(infer, store)
+		err = set.InferAndStore(ctx, f.relation(name), func(target messages.Definition) error {
+			err := store(target)
+			if err != nil { // the types may have been guessed wrongly
+				meter.Step("finding types", progress.Bytes, set.Size())
+			}
+			return err
+		})
 	}
 	meter.Close()
 	if err != nil {
@@ -158,18 +157,13 @@ func (a *app) remark(remarks []string) {
 	}
 }
 
-func (f ingestFlags) infer(ctx context.Context, set *files.Set, name string) (messages.Definition, error) {
-	if len(f.primaryKey) == 0 {
-		return set.Infer(ctx, name, f.identity, f.key)
+// relation returns what --create makes, without its columns.
+func (f ingestFlags) relation(name string) messages.Definition {
+	relation := messages.Definition{Name: name, Identity: f.identity, PrimaryKey: f.primaryKey, Key: f.key}
+	if len(f.primaryKey) > 0 {
+		relation.Kind = messages.Table
 	}
-	// The columns of a primary key have the same requirements as those of an identity.
-	definition, err := set.Infer(ctx, name, f.primaryKey, f.key)
-	if err != nil {
-		return definition, err
-	}
-	definition.Kind = messages.Table
-	definition.PrimaryKey, definition.Identity = definition.Identity, nil
-	return definition.Checked()
+	return relation
 }
 
 // ingestTarget returns the definition of the relation if it exists, after checking the flags against it.

@@ -58,6 +58,10 @@ type conventions struct {
 	looking, wholeSeen bool
 }
 
+func newConventions(options *Options, delimiter byte) *conventions {
+	return &conventions{options: options, delimiter: delimiter, columns: map[string]*evidence{}}
+}
+
 func (c *conventions) of(name string) *evidence {
 	folded := messages.FoldName(name)
 	if c.columns[folded] == nil {

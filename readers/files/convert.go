@@ -16,10 +16,19 @@ type converter struct {
 	to       messages.Type
 	evidence *evidence
 	scratch  [16]byte
+	last     parsed
+}
+
+// parsed is a field as a converter has read it, which a survey of the same row need not do again.
+type parsed struct {
+	as      Convention // ofNumbers or ofDates if the field is plainly the number or the instant, else 0
+	number  number
+	instant instant
 }
 
 // cell returns a field as a cell, which is valid until the next call.
 func (c *converter) cell(f field) ([]byte, error) {
+	c.last.as = 0
 	switch {
 	case f.null():
 		return nil, nil
@@ -30,6 +39,7 @@ func (c *converter) cell(f field) ([]byte, error) {
 		return nil, nil
 	}
 	if cell := c.plain(f.text, c.evidence); cell != nil && !(c.evidence.shown | c.evidence.taken).mixed() {
+		c.last.as = c.pair()
 		return cell, nil
 	}
 	text, err := c.respell(f.text)
@@ -103,8 +113,7 @@ func (c *converter) respell(text []byte) ([]byte, error) {
 func (c *converter) plain(text []byte, e *evidence) []byte {
 	const exactDigits = 18
 	le, cell := binary.LittleEndian, c.scratch[:0]
-	var n number
-	var t instant
+	n, t := &c.last.number, &c.last.instant
 	switch c.to.Kind {
 	case messages.KindBoolean:
 		if value, ok := parseBool(text); ok && value {
@@ -113,7 +122,7 @@ func (c *converter) plain(text []byte, e *evidence) []byte {
 			return append(cell, 0)
 		}
 	case messages.KindInteger, messages.KindBigInt, messages.KindUBigInt:
-		if !n.parse(text) || !e.isPlain(&n) {
+		if !n.parse(text) || !e.isPlain(n) {
 			return nil
 		}
 		switch v, ok := n.unscaled(exactDigits, 0); {
@@ -124,14 +133,14 @@ func (c *converter) plain(text []byte, e *evidence) []byte {
 			return le.AppendUint32(cell, uint32(v))
 		}
 	case messages.KindDecimal:
-		if !n.parse(text) || !e.isPlain(&n) {
+		if !n.parse(text) || !e.isPlain(n) {
 			return nil
 		}
 		if v, ok := n.unscaled(min(c.to.Precision, exactDigits), c.to.Scale); ok {
 			return le.AppendUint64(le.AppendUint64(cell, uint64(v)), uint64(v>>63))
 		}
 	case messages.KindDouble:
-		if n.parse(text) && e.isPlain(&n) {
+		if n.parse(text) && e.isPlain(n) {
 			if v, ok := n.double(); ok {
 				return le.AppendUint64(cell, math.Float64bits(v))
 			}

@@ -178,9 +178,10 @@ func (c *csvRows) refused() ([]byte, error) {
 	return text, nil
 }
 
-func (c *csvRows) survey(found *survey) (err error) {
+func (c *csvRows) survey(found *survey, learned *conventions, first func() error) (err error) {
 	h := c.header
 	columns, evidence := make([]*finding, len(h.names)), make([]*evidence, len(h.names))
+	values := make([]*parsed, len(h.names))
 	for i, name := range h.names {
 		if name == "" {
 			continue
@@ -192,15 +193,21 @@ func (c *csvRows) survey(found *survey) (err error) {
 			return h.at.invalid("there are two columns named %q (names match in any case): "+
 				"rename one, or create the stream first and give --skip-unknown", name)
 		}
-		evidence[i] = c.conventions.of(name)
+		evidence[i], values[i] = learned.of(name), new(parsed)
+		if c.converters != nil && c.converters[i] != nil {
+			values[i] = &c.converters[i].last
+		}
 	}
 	return c.each(c, func() error {
+		if err := first(); err != nil {
+			return err
+		}
 		for i, f := range c.fields {
 			column := columns[i]
 			if column == nil {
 				continue
 			}
-			column.addField(f, evidence[i])
+			column.addField(f, evidence[i], values[i])
 			if !f.null() {
 				column.sample(&c.at, f.text)
 				column.filledIn = found.row

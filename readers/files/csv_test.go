@@ -264,8 +264,8 @@ func FuzzAnInferredTypeHoldsItsValues(f *testing.F) {
 	f.Fuzz(func(t *testing.T, first, second string) {
 		var p profile
 		e := newText(Options{Decimal: DecimalPoint, Dates: DayFirst}, nil).conventions.of("v")
-		p.addField(field{text: []byte(first)}, e)
-		p.addField(field{text: []byte(second)}, e)
+		p.addField(field{text: []byte(first)}, e, new(parsed))
+		p.addField(field{text: []byte(second)}, e, new(parsed))
 		if e.shown&(DecimalComma|MonthFirst) != 0 || e.twoWays != 0 {
 			return // only the end of a survey gives these their type
 		}

@@ -8,7 +8,7 @@
 //
 // Start at [Set], which is the files of one ingest, and [Feed], which cuts a text
 // into commits. Each format is a reader with two passes: survey finds the columns,
-// and load converts the rows (guess.go runs both at once).
+// and load converts the rows (guess.go makes one pass of the two).
 // What a file looks like is decided in four places:
 // detect.go (format), encoding.go (compression and encoding), layout.go (delimiter and
 // header) and convention.go (numbers and dates that can be read in two ways).

@@ -1,11 +1,10 @@
 package files
 
 import (
-	"bufio"
+	"context"
 	"fmt"
-	"io"
 	"reflect"
-	"sync"
+	"slices"
 
 	"github.com/leatdb/leat/messages"
 )
@@ -13,76 +12,73 @@ import (
 // startBytes is the least of a text from which its columns are guessed.
 const startBytes = 1 << 20
 
-// Infer is a call of [Set.Infer].
-type Infer func(*Set) (messages.Definition, error)
+// findings is all that a survey passes on to a load, so equal findings give equal rows.
+type findings struct {
+	definition  messages.Definition
+	conventions map[string]bool // a line for each column of each text
+}
 
-// InferAndStore calls infer on the set, and then store, which must write all of a set's rows or none.
-// For large files it saves time by calling store while infer runs, with a guess from their starts.
-// Unless the whole files give the very same, those rows end in an error, and store is called again.
-func (s *Set) InferAndStore(infer Infer, store func(*Set, messages.Definition) error) error {
-	inferAll := sync.OnceValues(func() (messages.Definition, error) { return infer(s) })
-	if early, guess := s.guess(infer); early != nil {
-		guessed := early.learned()
-		early.isRight = sync.OnceValue(func() bool {
-			definition, err := inferAll()
-			return err == nil && reflect.DeepEqual(definition, guess) && reflect.DeepEqual(s.learned(), guessed)
-		})
-		s.reportTo(nil) // the progress to show is that of the rows being stored
-		err := store(early, guess)
-		if early.isRight() {
-			s.files = early.files // for their remarks
+// InferAndStore gives the result of [Set.Infer] to store, which must write all of [Set.Rows] or none.
+//
+// To read large texts once, it first calls store with a guess from their starts, and surveys each row as it
+// is loaded. Unless that survey finds the very same, the rows end in an error, and store is called again.
+func (s *Set) InferAndStore(
+	ctx context.Context, relation messages.Definition, store func(messages.Definition) error,
+) error {
+	guess := s.guessFor(ctx, relation)
+	var whole *findings
+	var stored error
+	if guess != nil {
+		s.check = func(ctx context.Context, to *sink) (err error) {
+			to.found = newSurvey(relation)
+			if err := s.loadEach(ctx, to); err != nil {
+				return err
+			}
+			if whole, err = s.conclude(to.found); err == nil && !reflect.DeepEqual(whole, guess) {
+				return messages.ErrInvalid.Errorf("the start of the input is not like the rest")
+			}
 			return err
 		}
-		s.reportTo(s.options.OnRead)
-	}
-	definition, err := inferAll()
-	if err != nil {
-		return err
-	}
-	return store(s, definition)
-}
-
-func (s *Set) reportTo(onRead func(int64)) {
-	for _, f := range s.files {
-		f.onRead = onRead
-	}
-}
-
-// guess infers from the first lines of each text, and returns a second set that reads all rows that way.
-// It returns nil if that would save little, if a rejected row would have to be taken back, or if
-// the lines cannot be read alone, as those of a compressed file cannot.
-func (s *Set) guess(infer Infer) (*Set, messages.Definition) {
-	if s.Size() < 4*startBytes*int64(len(s.files)) || s.options.Reject != nil {
-		return nil, messages.Definition{}
-	}
-	early := &Set{options: s.options}
-	for _, whole := range s.files {
-		f := *whole
-		r, err := detect(&f, s.options)
-		if err != nil {
-			return nil, messages.Definition{}
+		stored = store(guess.definition)
+		s.check = nil
+		if stored == nil {
+			return nil
 		}
-		if _, ok := r.(*textFile); ok {
-			from := startBytes + f.size/64
-			line, _ := bufio.NewReader(io.NewSectionReader(f.data, from, startBytes)).ReadBytes('\n')
-			f.size = min(f.size, from+int64(len(line)))
-			defer func() { f.size = whole.size }()
+	}
+	// A load that ended early has not shown whether the guess is to blame.
+	if whole == nil {
+		var err error
+		if whole, err = s.survey(ctx, newSurvey(relation)); err != nil {
+			return err
 		}
-		early.files, early.readers = append(early.files, &f), append(early.readers, r)
 	}
-	guess, err := infer(early)
-	if err != nil {
-		return nil, guess
+	if reflect.DeepEqual(whole, guess) {
+		return stored
 	}
-	return early, guess
+	return store(whole.definition)
 }
 
-// learned returns all that the surveys pass on to the loads, apart from the definition.
-func (s *Set) learned() map[string]bool {
+// guessFor returns nil if a guess would save little, or if a rejected row might have to be taken back.
+func (s *Set) guessFor(ctx context.Context, relation messages.Definition) *findings {
+	isColumnar := func(r reader) bool {
+		_, ok := r.(*columnar)
+		return ok
+	}
+	small := s.Size() < 4*startBytes*int64(len(s.files))
+	if small || s.options.Reject != nil || slices.ContainsFunc(s.readers, isColumnar) {
+		return nil
+	}
+	starts := newSurvey(relation)
+	starts.partial = true
+	guess, _ := s.survey(ctx, starts) // the survey of the whole reports any fault
+	return guess
+}
+
+// conventions returns what the last survey of each text has learned of its columns.
+func (s *Set) conventions() map[string]bool {
 	facts := map[string]bool{}
 	for i, r := range s.readers {
 		if t, ok := r.(*textFile); ok {
-			facts[fmt.Sprintln(i, t.header)] = true
 			for _, e := range t.conventions.columns {
 				facts[fmt.Sprintln(i, e.name, e.shown, e.text, e.codeLike)] = true
 			}

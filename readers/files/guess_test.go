@@ -1,6 +1,8 @@
 package files
 
 import (
+	"compress/gzip"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"strings"
@@ -13,6 +15,37 @@ import (
 func long(head, row, last string) string {
 	row = strings.ReplaceAll(row, "@", strings.Repeat("x", 4000))
 	return head + strings.Repeat(row, 5*startBytes/len(row)) + strings.ReplaceAll(last, "@", "x")
+}
+
+// unshrunk returns a gzip file that is no smaller than its text.
+func unshrunk(text string) string {
+	var content strings.Builder
+	w, _ := gzip.NewWriterLevel(&content, gzip.NoCompression) // the level is valid, and a builder does not fail
+	_, _ = w.Write([]byte(text))
+	_ = w.Close()
+	return content.String()
+}
+
+func TestAFailureToStoreOnARightGuessIsReturnedWithoutAnotherTry(t *testing.T) {
+	for _, readsAll := range []bool{false, true} {
+		set, err := inMemory(Options{}, "a.csv", long("v,pad\n", "1,@\n", ""))
+		if err != nil {
+			t.Fatal(err)
+		}
+		stores, failure := 0, errors.New("the disk is full")
+		err = set.InferAndStore(t.Context(), messages.Definition{Name: "r"}, func(messages.Definition) error {
+			stores++
+			for range set.Rows(t.Context(), schemaOf(t, "v BIGINT; pad TEXT")) {
+				if !readsAll {
+					break
+				}
+			}
+			return failure
+		})
+		if !errors.Is(err, failure) || stores != 1 {
+			t.Errorf("got %v in %d tries", err, stores)
+		}
+	}
 }
 
 func TestStoringOnAGuessGivesWhatReadingEverythingFirstGives(t *testing.T) {
@@ -43,18 +76,26 @@ func TestStoringOnAGuessGivesWhatReadingEverythingFirstGives(t *testing.T) {
 		"a late column":             {ingest{files: json(`{"w":2}`)}, 2},
 		"a late column of NULL":     {ingest{files: json(`{"w":null}`)}, 2},
 		"a late key":                {ingest{files: json(`{"w":2}`), key: []string{"w"}}, 0},
-		"a start that is not whole": {ingest{files: []string{"a.json", long("[", `{"v":"@"},`+"\n", "{}]")}}, 1},
+		"a JSON array":              {ingest{files: []string{"a.json", long("[", `{"v":"@"},`+"\n", "{}]")}}, 1},
 		"two files alike":           {ingest{files: append(one("1", "2"), "b.csv", csv("3", "4"))}, 1},
 		"a code in the first file":  {ingest{files: append(one("1", "007"), "b.csv", csv("3", "4"))}, 2},
 		"a code in the second file": {ingest{files: append(one("1", "2"), "b.csv", csv("3", "007"))}, 2},
 		"another column tells": {ingest{files: []string{"a.csv",
 			long(beside, "01.02.2024,2024-01-01,@\n", "01.02.2024,02/13/2024,@\n")}}, 2},
-		"rejected rows": {ingest{files: one("1", "007"), options: rejecting}, 1},
+		"a late word":          {ingest{files: one("1", "n/a")}, 2},
+		"a late exponent":      {ingest{files: one("1.5", "1e5")}, 2},
+		"digits past a double": {ingest{files: one("1.5", "9007199254740993")}, 2},
+		"a late nanosecond":    {ingest{files: one("2024-01-02 03:04", "2024-01-02 03:04:05.000000001")}, 2},
+		"a late zone":          {ingest{files: one("2024-01-02 03:04", "2024-01-02 03:04Z")}, 2},
+		"a late midnight":      {ingest{files: one("2024-01-02 03:04", "2024-01-03")}, 1},
+		"a late short boolean": {ingest{files: one("true", "t")}, 2},
+		"a compressed file":    {ingest{files: []string{"a.csv.gz", unshrunk(csv("1", "007"))}}, 2},
+		"rejected rows":        {ingest{files: one("1", "007"), options: rejecting}, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var stored string
 			stores := 0
-			infer := func(s *Set) (messages.Definition, error) { return s.Infer(t.Context(), "r", c.key, nil) }
+			relation := messages.Definition{Name: "r", Identity: c.key}
 			store := func(s *Set, d messages.Definition) error {
 				stores++
 				schema, err := messages.NewSchema(d.Columns...)
@@ -83,13 +124,15 @@ func TestStoringOnAGuessGivesWhatReadingEverythingFirstGives(t *testing.T) {
 				return fmt.Sprint(stored, set.Remarks())
 			}
 			want := outcome(func(s *Set) error {
-				definition, err := infer(s)
+				definition, err := s.Infer(t.Context(), relation)
 				if err != nil {
 					return err
 				}
 				return store(s, definition)
 			})
-			got := outcome(func(s *Set) error { return s.InferAndStore(infer, store) })
+			got := outcome(func(s *Set) error {
+				return s.InferAndStore(t.Context(), relation, func(d messages.Definition) error { return store(s, d) })
+			})
 			if got != want || stores != c.stores {
 				t.Errorf("got %s in %d tries\nwant %s in %d", got, stores, want, c.stores)
 			}

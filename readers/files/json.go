@@ -60,13 +60,16 @@ type spelled struct {
 	evidence *evidence
 }
 
-func (j *jsonRows) survey(found *survey) error {
+func (j *jsonRows) survey(found *survey, learned *conventions, first func() error) error {
 	bySpelling := map[string]spelled{}
 	var last shape
 	err := j.each(j, func() error {
+		if err := first(); err != nil {
+			return err
+		}
 		last = j.shape()
 		defer found.endRow(j.at)
-		return last.explain(j.surveyRow(found, bySpelling))
+		return last.explain(j.surveyRow(found, learned, bySpelling))
 	})
 	if err == nil && last.advice != "" {
 		return j.at.invalid("%s", last.advice)
@@ -74,7 +77,7 @@ func (j *jsonRows) survey(found *survey) error {
 	return err
 }
 
-func (j *jsonRows) surveyRow(found *survey, bySpelling map[string]spelled) (err error) {
+func (j *jsonRows) surveyRow(found *survey, learned *conventions, bySpelling map[string]spelled) (err error) {
 	for member := range jsonscan.Members(j.object) {
 		key, value := member.Name, member.Value
 		column, ok := bySpelling[string(key)]
@@ -82,7 +85,7 @@ func (j *jsonRows) surveyRow(found *survey, bySpelling map[string]spelled) (err 
 			if column.finding, err = j.surveyKey(found, key); err != nil {
 				return err
 			}
-			column.evidence = j.conventions.of(column.name)
+			column.evidence = learned.of(column.name)
 			// One name has many spellings, in case and escapes.
 			if len(bySpelling) < 4*messages.MaxColumns {
 				bySpelling[string(key)] = column

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/leatdb/leat/messages"
 )
 
 func BenchmarkJSONFile(b *testing.B) {
@@ -19,7 +21,7 @@ func BenchmarkJSONFile(b *testing.B) {
 	b.Run("Infer", func(b *testing.B) {
 		b.SetBytes(int64(text.Len()))
 		for b.Loop() {
-			if _, err := set.Infer(b.Context(), "r", nil, nil); err != nil {
+			if _, err := set.Infer(b.Context(), messages.Definition{Name: "r"}); err != nil {
 				b.Fatal(err)
 			}
 		}

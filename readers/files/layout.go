@@ -228,17 +228,17 @@ func (r record) isTitle(columns int) bool {
 // compare looks at the columns that have no text below a record. It reports whether the record has a name
 // for one of them, and returns a field of it that is a value like those below.
 func (s sample) compare(header int) (heads bool, value []byte) {
-	scratch := newText(Options{}, nil).conventions.of("") // so that the file's own conventions learn nothing
+	scratch := newConventions(&Options{}, 0).of("") // so that the file's own conventions learn nothing
 	for column, name := range s.records[header].fields {
 		var above, below profile
 		years := false
 		for _, r := range s.records[header+1:] {
 			if column < len(r.fields) {
-				below.addField(r.fields[column], scratch)
+				below.addField(r.fields[column], scratch, new(parsed))
 				years = years || isYear(r.fields[column].text)
 			}
 		}
-		above.addField(name, scratch)
+		above.addField(name, scratch, new(parsed))
 		switch {
 		case above.forms == 0, below.texts > 0, below.values == 0 && header+1 < len(s.records):
 		case above.texts > 0, isYear(name.text) && !years, name.quoted && below.unquoted:

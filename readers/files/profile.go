@@ -46,8 +46,8 @@ type profile struct {
 	emptyText, unquoted bool
 }
 
-// addField takes a CSV field, and tells e what it shows.
-func (p *profile) addField(f field, e *evidence) {
+// addField takes a CSV field, and tells e what it shows. v is what a converter made of the field, or is new.
+func (p *profile) addField(f field, e *evidence, v *parsed) {
 	p.unquoted = p.unquoted || !f.quoted
 	if len(f.text) == 0 || f.marker {
 		p.emptyText = p.emptyText || f.quoted
@@ -55,17 +55,16 @@ func (p *profile) addField(f field, e *evidence) {
 	}
 	p.values++
 	text := trimSpaces(f.text)
-	var n number
-	var t instant
+	n, t := &v.number, &v.instant
 	switch {
 	case e.epoch != 0:
 		p.addEpoch(text, e)
 	case p.mostlyText():
 		p.addText(e)
-	case n.parse(text) && !n.isCode() && e.isPlain(&n):
-		p.addNumber(&n, text)
-	case t.parse(text):
-		p.addInstant(&t)
+	case (v.as == ofNumbers || n.parse(text)) && !n.isCode() && e.isPlain(n):
+		p.addNumber(n, text)
+	case v.as == ofDates || t.parse(text):
+		p.addInstant(t)
 	case isBool(text):
 		p.forms |= formBoolean
 	case isNonFinite(text):

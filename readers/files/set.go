@@ -16,8 +16,8 @@ type Set struct {
 	files    []*file
 	readers  []reader
 	inferred []string // the remarks of Infer
-	// isRight is set if the readers have guessed. It waits until that is checked, and gives the result.
-	isRight func() bool
+	// check stands in for loadEach while the schema is a guess.
+	check func(context.Context, *sink) error
 }
 
 // reader is one file, read as its format.
@@ -81,24 +81,38 @@ func (s *Set) Remarks() []string {
 	return remarks
 }
 
-// Infer reads all of the files, and returns the stream that holds every value in
-// them unchanged. Only its identity and key columns are NOT NULL.
-func (s *Set) Infer(ctx context.Context, name string, identity, key []string) (messages.Definition, error) {
-	found := newSurvey(identity, key)
-	for _, r := range s.readers {
-		if err := r.survey(ctx, found); err != nil {
-			return messages.Definition{}, err
-		}
-	}
-	if s.options.Reject != nil {
-		clear(found.gaps) // the load rejects those rows
-	}
-	columns, err := found.columns(s.options.Text)
+// Infer reads all of the files, and gives a relation the columns that hold every value in
+// them unchanged. Only those of its keys and its identity are NOT NULL.
+func (s *Set) Infer(ctx context.Context, relation messages.Definition) (messages.Definition, error) {
+	whole, err := s.survey(ctx, newSurvey(relation))
 	if err != nil {
 		return messages.Definition{}, err
 	}
-	s.inferred = found.remarks(columns)
-	return messages.Definition{Name: name, Columns: columns, Identity: identity, Key: key}.Checked()
+	return whole.definition, nil
+}
+
+func (s *Set) survey(ctx context.Context, found *survey) (*findings, error) {
+	for _, r := range s.readers {
+		if err := r.survey(ctx, found); err != nil {
+			return nil, err
+		}
+	}
+	return s.conclude(found)
+}
+
+func (s *Set) conclude(found *survey) (_ *findings, err error) {
+	if s.options.Reject != nil {
+		clear(found.gaps) // the load rejects those rows
+	}
+	definition := found.relation
+	if definition.Columns, err = found.columns(s.options.Text); err != nil {
+		return nil, err
+	}
+	s.inferred = found.remarks(definition.Columns)
+	if definition, err = definition.Checked(); err != nil {
+		return nil, err
+	}
+	return &findings{definition, s.conventions()}, nil
 }
 
 // Rows yields the rows of all of the files as the schema holds them, a few megabytes at a time.
@@ -107,13 +121,6 @@ func (s *Set) Rows(ctx context.Context, schema *messages.Schema) iter.Seq2[messa
 	return func(yield func(messages.Rows, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		chunks := make(chan *messages.Batch, chunksAhead)
-		if s.isRight != nil {
-			go func() {
-				if !s.isRight() {
-					cancel()
-				}
-			}()
-		}
 		var err error
 		go func() {
 			defer close(chunks)
@@ -142,13 +149,21 @@ func (s *Set) Rows(ctx context.Context, schema *messages.Schema) iter.Seq2[messa
 }
 
 func (s *Set) load(ctx context.Context, to *sink) error {
+	load := s.loadEach
+	if s.check != nil {
+		load = s.check
+	}
+	if err := load(ctx, to); err != nil {
+		return err
+	}
+	return to.flush()
+}
+
+func (s *Set) loadEach(ctx context.Context, to *sink) error {
 	for _, r := range s.readers {
 		if err := r.load(ctx, to); err != nil {
 			return err
 		}
 	}
-	if s.isRight != nil && !s.isRight() {
-		return messages.ErrInvalid.Errorf("the start of the input is not like the rest")
-	}
-	return to.flush()
+	return nil
 }

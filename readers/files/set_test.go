@@ -93,7 +93,7 @@ func (in ingest) run(t testing.TB) (ingested, error) {
 
 func inferAndReadAll(t testing.TB, set *Set, key []string) (ingested, error) {
 	t.Helper()
-	definition, err := set.Infer(t.Context(), "r", key, nil)
+	definition, err := set.Infer(t.Context(), messages.Definition{Name: "r", Identity: key})
 	if err != nil {
 		return ingested{}, err
 	}
@@ -227,7 +227,7 @@ func TestALargeFileComesInChunksWithFewAllocations(t *testing.T) {
 	schema := schemaOf(t, "id BIGINT; price DOUBLE; day DATE; at TIMESTAMPTZ; note TEXT")
 	var chunks []*messages.Batch
 	allocations := testing.AllocsPerRun(1, func() {
-		if _, err := set.Infer(t.Context(), "r", nil, nil); err != nil {
+		if _, err := set.Infer(t.Context(), messages.Definition{Name: "r"}); err != nil {
 			t.Fatal(err)
 		}
 		chunks = nil
@@ -271,7 +271,7 @@ func TestCancellationEndsAPass(t *testing.T) {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := set.Infer(ctx, "r", nil, nil); !errors.Is(err, context.Canceled) {
+	if _, err := set.Infer(ctx, messages.Definition{Name: "r"}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -285,7 +285,7 @@ func BenchmarkInferAndLoadCSV(b *testing.B) {
 	schema := schemaOf(b, "id BIGINT; price DOUBLE; day DATE; at TIMESTAMPTZ; note TEXT")
 	b.SetBytes(int64(len(text)))
 	for b.Loop() {
-		if _, err := set.Infer(b.Context(), "r", nil, nil); err != nil {
+		if _, err := set.Infer(b.Context(), messages.Definition{Name: "r"}); err != nil {
 			b.Fatal(err)
 		}
 		for _, err := range set.Rows(b.Context(), schema) {

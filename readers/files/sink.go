@@ -19,6 +19,8 @@ var errStopped = errors.New("the consumer wants no more rows")
 type sink struct {
 	*messages.Builder
 	emit func(*messages.Batch) bool
+	// found, if set, surveys the rows of texts as they are loaded.
+	found *survey
 }
 
 func newSink(schema *messages.Schema, limits messages.Limits, emit func(*messages.Batch) bool) *sink {

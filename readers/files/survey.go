@@ -10,6 +10,9 @@ import (
 
 // survey gathers the columns of several files, in the order that they first appear.
 type survey struct {
+	relation messages.Definition // without its columns
+	partial  bool                // it takes only the start of each text
+
 	found  []*finding
 	byName map[string]*finding // by folded name
 	row    int64               // the row in progress, counted from 1 across the text files
@@ -32,9 +35,9 @@ type finding struct {
 	firstTextAt place
 }
 
-func newSurvey(identity, key []string) *survey {
-	s := &survey{byName: map[string]*finding{}, row: 1, gaps: map[string]place{}}
-	for _, name := range slices.Concat(identity, key) {
+func newSurvey(relation messages.Definition) *survey {
+	s := &survey{relation: relation, byName: map[string]*finding{}, row: 1, gaps: map[string]place{}}
+	for _, name := range slices.Concat(relation.Identity, relation.PrimaryKey, relation.Key) {
 		s.keyed = append(s.keyed, messages.FoldName(name))
 	}
 	return s

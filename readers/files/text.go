@@ -19,8 +19,8 @@ type rows interface {
 	// refused returns the text of the row that next or add has refused, and moves past it if next has not.
 	// It returns nil if the refusal is not of one row whose end is known.
 	refused() ([]byte, error)
-	// survey reads all of the rows, in place of next and add.
-	survey(found *survey) error
+	// survey reads the rows in place of next, and calls first at each before it looks at its values.
+	survey(found *survey, learned *conventions, first func() error) error
 	remarks() []string
 }
 
@@ -37,7 +37,7 @@ type text struct {
 func newText(options Options, again *file) *text {
 	options.Limits = options.Limits.OrDefaults()
 	t := &text{options: options, again: again}
-	t.conventions = &conventions{options: &t.options, columns: map[string]*evidence{}}
+	t.conventions = newConventions(&t.options, 0)
 	return t
 }
 
@@ -80,15 +80,15 @@ func (t *text) lookAhead(ctx context.Context, schema *messages.Schema, enough fu
 	})
 }
 
-// each visits the rows up to the end, or up to an error that is not a row's to be left out.
+// each visits the rows up to [io.EOF], or up to an error that is not a row's to be left out.
 func (t *text) each(r rows, visit func() error) error {
 	for {
 		err := r.next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
 		if err == nil {
 			err = visit()
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
 		}
 		if err != nil {
 			err = t.leaveOut(r, err)
@@ -108,14 +108,30 @@ type textFile struct {
 func (t *textFile) survey(ctx context.Context, found *survey) error {
 	t.surveying = true
 	defer func() { t.surveying = false }()
-	r, err := t.open(ctx, t.window(t.name, cancellable{ctx, t.section()}), nil)
+	source := t.section()
+	r, err := t.open(ctx, t.window(t.name, cancellable{ctx, source}), nil)
 	if err != nil {
 		return err
 	}
-	if err := r.survey(found); err != nil {
+	return t.learn(r, found, func() error {
+		if !found.partial {
+			return nil
+		}
+		if read, _ := source.Seek(0, io.SeekCurrent); read > startBytes+t.size/64 {
+			return io.EOF
+		}
+		return nil
+	})
+}
+
+// learn surveys a pass from nothing, whatever a load beside it assumes, and keeps the conventions for later passes.
+func (t *textFile) learn(r rows, found *survey, first func() error) error {
+	learned := newConventions(&t.options, t.conventions.delimiter)
+	if err := r.survey(found, learned, first); err != nil {
 		return err
 	}
-	t.conventions.conclude(found)
+	learned.conclude(found)
+	t.conventions = learned
 	return nil
 }
 
@@ -124,9 +140,12 @@ func (t *textFile) load(ctx context.Context, to *sink) error {
 	if err != nil {
 		return err
 	}
-	if err := t.each(r, func() error { return to.add(r) }); err != nil {
-		return err
+	used, add := t.conventions, func() error { return to.add(r) }
+	if to.found != nil {
+		err = t.learn(r, to.found, add)
+	} else {
+		err = t.each(r, add)
 	}
-	t.remarks = append(r.remarks(), t.conventions.remarks()...)
-	return nil
+	t.remarks = append(r.remarks(), used.remarks()...)
+	return err
 }
