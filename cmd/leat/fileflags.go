@@ -29,6 +29,8 @@ func addFileFlags(command *cobra.Command, o *files.Options) {
 	const escapeUsage = "the `character` before a quote or a delimiter that is part of a CSV field, such as \\"
 	flags.Func("escape", escapeUsage, func(text string) error { return setCharacter(&o.Escape, text) })
 	flags.BoolVar(&o.NoHeader, "no-header", false, "the CSV has no column names, so its fields are taken in order")
+	flags.BoolVar(&o.TrailingDelimiter, "trailing-delimiter", false,
+		"CSV rows may end in a delimiter that the header lacks")
 	const epochUsage = "read a column's numbers as times since 1970, given as `COLUMN=UNIT` with s, ms, us or ns; " +
 		"may be repeated"
 	flags.Func("epoch", epochUsage, func(text string) error { return addEpoch(o, text) })

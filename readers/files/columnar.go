@@ -149,13 +149,11 @@ func (c *columnar) load(ctx context.Context, to *sink) (err error) {
 	for _, f := range r.folders {
 		given = append(given, f.key)
 	}
-	var absent []string
-	if r.positions, absent, err = names.bind(given, place{file: c.name}, skip); err != nil {
+	bound, err := names.bind(given, place{file: c.name}, skip)
+	if err != nil {
 		return err
 	}
-	if absent != nil {
-		c.remarks = []string{fmt.Sprintf("columns that the file lacks, and that are NULL in new rows: %q", absent)}
-	}
+	r.positions, c.remarks = bound.positions, bound.remarks
 	return c.read(ctx, r, func(record arrow.RecordBatch, before int64) error { return c.add(r, record, before, to) })
 }
 

@@ -19,16 +19,16 @@ type csvRows struct {
 	emptyRows, emptyLines int64
 
 	at     place
-	fields []field // of the row: one for each name
+	fields []field // of the row
+	width  int     // how many each row has, or 0 before the first
 	// held is set while the scanner's record has yet to be returned. nulls is how many empty lines
 	// came before it, each of which is returned first as a NULL.
 	held  bool
 	nulls int64
 
-	converters  []*converter // nil for a column that is left out
-	cells       [][]byte
-	absent      []int // the schema's columns that the file lacks
-	absentNames []string
+	converters []*converter // nil for a column that is left out
+	cells      [][]byte
+	bound      binding
 }
 
 func openCSV(t *text, w *window, schema *messages.Schema) (_ *csvRows, err error) {
@@ -48,6 +48,7 @@ func openCSV(t *text, w *window, schema *messages.Schema) (_ *csvRows, err error
 	c := &csvRows{text: t, scanner: newCSVScanner(w, h.delimiter, &t.options)}
 	c.scanner.padded, c.scanner.nextLine = h.padded, h.rows.line
 	c.scanner.keeps = t.options.Reject != nil
+	c.converters = make([]*converter, len(h.names))
 	if schema == nil {
 		return c, nil
 	}
@@ -55,39 +56,20 @@ func openCSV(t *text, w *window, schema *messages.Schema) (_ *csvRows, err error
 }
 
 // bind matches the header's names to the schema's columns.
-func (c *csvRows) bind(schema *messages.Schema) error {
+func (c *csvRows) bind(schema *messages.Schema) (err error) {
 	h, names := c.header, newMatcher(schema)
-	c.converters = make([]*converter, len(h.names))
-	c.cells = make([][]byte, schema.Len())
-	namedAs := make([]string, schema.Len())
-	for i, name := range h.names {
-		switch position := names.position(name); {
-		case name == "", position < 0 && c.options.SkipUnknown:
-		case position < 0 && i == 0:
-			return amended(names.unknown(h.at.in(name)), "; %s", headerHint)
-		case position < 0:
-			return names.unknown(h.at.in(name))
-		case namedAs[position] != "":
-			return h.at.invalid("both %q and %q name the column %q",
-				namedAs[position], name, schema.Column(position).Name)
-		default:
-			namedAs[position] = name
-			c.converters[i] = &converter{
-				position: position,
-				to:       schema.Column(position).Type,
-				evidence: c.conventions.of(name),
-			}
+	named := slices.DeleteFunc(slices.Clone(h.names), func(name string) bool { return name == "" })
+	if c.bound, err = names.bind(named, h.at, c.options.SkipUnknown); err != nil {
+		if names.position(h.names[0]) < 0 {
+			return amended(err, "; %s", headerHint)
 		}
+		return err
 	}
-	if slices.Max(namedAs) == "" {
-		return h.at.invalid("the line names none of the columns: %s", headerHint)
-	}
-	for position, name := range namedAs {
-		if column := schema.Column(position); name == "" && column.NotNull {
-			return h.at.in(column.Name).invalid("the file lacks this column, which is NOT NULL")
-		} else if name == "" {
-			c.absent = append(c.absent, position)
-			c.absentNames = append(c.absentNames, column.Name)
+	c.cells = make([][]byte, schema.Len())
+	for i, position := range c.bound.positions {
+		if position >= 0 {
+			c.converters[slices.Index(h.names, named[i])] =
+				&converter{position: position, to: schema.Column(position).Type, evidence: c.conventions.of(named[i])}
 		}
 	}
 	return nil
@@ -128,8 +110,8 @@ func (c *csvRows) next() error {
 		}
 	}
 	c.held = false
-	c.at, c.fields = s.here(), s.fields
-	if err := c.header.check(s); err != nil {
+	c.at = s.here()
+	if err := c.fit(); err != nil {
 		return err
 	}
 	for i := range c.fields {
@@ -149,6 +131,26 @@ func (c *csvRows) next() error {
 		}
 	}
 	return nil
+}
+
+// fit takes the scanner's record as a row, or refuses it.
+func (c *csvRows) fit() error {
+	s, h := c.scanner, c.header
+	if c.width == 0 {
+		// If the header ends in a delimiter, the first row shows whether the rows do.
+		c.width = len(h.names)
+		if len(s.fields) == c.width-1 && h.names[c.width-1] == "" {
+			c.width--
+		}
+	}
+	if c.options.TrailingDelimiter && len(s.fields) == c.width+1 && endsInDelimiter(s.fields) {
+		s.fields = s.fields[:c.width]
+	}
+	c.fields = s.fields
+	if len(s.fields) != c.width {
+		return h.misfit(s, c.width)
+	}
+	return h.checkRepeat(s)
 }
 
 // refused takes a line with broken quotes for a whole row only if it has them in pairs.
@@ -194,7 +196,7 @@ func (c *csvRows) survey(found *survey, learned *conventions, first func() error
 				"rename one, or create the stream first and give --skip-unknown", name)
 		}
 		evidence[i], values[i] = learned.of(name), new(parsed)
-		if c.converters != nil && c.converters[i] != nil {
+		if c.converters[i] != nil {
 			values[i] = &c.converters[i].last
 		}
 	}
@@ -226,7 +228,7 @@ func (c *csvRows) add(b *messages.Builder) (err error) {
 			}
 		}
 	}
-	for _, position := range c.absent {
+	for _, position := range c.bound.absent {
 		batches.MarkAbsent(b, position)
 	}
 	if err := b.AppendCells(c.cells...); err != nil {
@@ -253,6 +255,5 @@ func (c *csvRows) remarks() (remarks []string) {
 	add(c.header.titled, "the column names are on line %d, and the text above them is skipped", c.header.at.line)
 	add(c.emptyLines > 0, "empty lines read as NULL, because there is one column: %d", c.emptyLines)
 	add(c.emptyRows > 0, "rows skipped because they have no values at all: %d", c.emptyRows)
-	add(c.absent != nil, "columns that the file lacks, and that are NULL in new rows: %q", c.absentNames)
-	return remarks
+	return append(remarks, c.bound.remarks...)
 }

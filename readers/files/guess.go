@@ -14,8 +14,8 @@ const startBytes = 1 << 20
 
 // findings is all that a survey passes on to a load, so equal findings give equal rows.
 type findings struct {
-	definition  messages.Definition
-	conventions map[string]bool // a line for each column of each text
+	relation, definition messages.Definition // as it was asked for, and with its columns
+	conventions          map[string]bool     // a line for each column of each text
 }
 
 // InferAndStore gives the result of [Set.Infer] to store, which must write all of [Set.Rows] or none.
@@ -29,21 +29,13 @@ func (s *Set) InferAndStore(
 	var whole *findings
 	var stored error
 	if guess != nil {
-		s.check = func(ctx context.Context, to *sink) (err error) {
-			to.found = newSurvey(relation)
-			if err := s.loadEach(ctx, to); err != nil {
-				return err
-			}
-			if whole, err = s.conclude(to.found); err == nil && !reflect.DeepEqual(whole, guess) {
-				return messages.ErrInvalid.Errorf("the start of the input is not like the rest")
-			}
-			return err
-		}
-		stored = store(guess.definition)
-		s.check = nil
-		if stored == nil {
+		s.guess = guess
+		if stored = store(guess.definition); stored == nil {
 			return nil
 		}
+		s.reading.Lock()
+		whole, s.guess = s.checked, nil
+		s.reading.Unlock()
 	}
 	// A load that ended early has not shown whether the guess is to blame.
 	if whole == nil {
@@ -72,6 +64,14 @@ func (s *Set) guessFor(ctx context.Context, relation messages.Definition) *findi
 	starts.partial = true
 	guess, _ := s.survey(ctx, starts) // the survey of the whole reports any fault
 	return guess
+}
+
+// checkGuess ends a load whose schema is a guess, given the survey of all its rows.
+func (s *Set) checkGuess(found *survey) (err error) {
+	if s.checked, err = s.conclude(found); err == nil && !reflect.DeepEqual(s.checked, s.guess) {
+		return messages.ErrInvalid.Errorf("the start of the input is not like the rest")
+	}
+	return err
 }
 
 // conventions returns what the last survey of each text has learned of its columns.

@@ -23,6 +23,8 @@ type header struct {
 	delimiter byte
 	padded    bool // a space after each delimiter is part of the delimiter
 	rows      position
+	// table is the line where most lines' width starts, if that is not the header's, which may then be a title.
+	table int64
 }
 
 func headerName(f field) string {
@@ -41,6 +43,13 @@ func (s sample) header(at place, index int, options *Options, schema *messages.S
 	at.line = r.start.line
 	h := &header{at: at, bareFirst: !r.fields[0].quoted, titled: index > 0,
 		delimiter: s.delimiter, padded: r.padded && len(r.fields) > 1, rows: r.end}
+	if options.NoHeader && options.TrailingDelimiter && endsInDelimiter(r.fields) {
+		r.fields = r.fields[:len(r.fields)-1]
+	}
+	width, _ := s.shape()
+	if i := slices.IndexFunc(s.records[index:], func(r record) bool { return len(r.fields) == width }); i > 0 {
+		h.table = s.records[index+i].start.line
+	}
 	for i, f := range r.fields {
 		name := headerName(f)
 		switch {
@@ -61,23 +70,35 @@ func (s sample) header(at place, index int, options *Options, schema *messages.S
 	return h, nil
 }
 
-// check refuses a record that cannot be a row under this header.
-func (h *header) check(s *csvScanner) error {
-	if len(s.fields) != len(h.names) {
-		hint := "put a value that holds the delimiter in quotes, or give --quote or --escape; " + headerHint
-		if len(s.fields) < len(h.names) {
-			hint = "give each row every field, even an empty one, and remove any notes below the rows; " + quoteHint
-		} else if len(h.names) == 1 {
-			hint = "give --header-line if that is a title, or another --delimiter if there is one column"
-		}
-		return s.here().invalid("the row starting %s has %d fields, but line %d has %d: %s",
-			shown(s.fields[0].text), len(s.fields), h.at.line, len(h.names), hint)
+func endsInDelimiter(fields []field) bool { return len(fields) > 1 && fields[len(fields)-1].null() }
+
+// misfit refuses a record that has another number of fields than the rows must have.
+func (h *header) misfit(s *csvScanner, width int) error {
+	hint := "put a value that holds the delimiter in quotes, or give --quote or --escape; " + headerHint
+	trailing := len(s.fields) == width+1 && endsInDelimiter(s.fields)
+	switch {
+	case trailing:
+		hint = "put a value that holds the delimiter in quotes, " +
+			"or give --trailing-delimiter if rows just end in one that the header lacks"
+	case len(s.fields) < width:
+		hint = "give each row every field, even an empty one, and remove any notes below the rows; " + quoteHint
+	case width == 1:
+		hint = "give another --delimiter if there is one column, or --header-line for names further down"
 	}
+	if s.line <= h.table && !trailing {
+		hint = fmt.Sprintf("give --header-line %d if line %d is a title; otherwise %s", h.table, h.at.line, hint)
+	}
+	return s.here().invalid("the row starting %s has %d fields, but line %d has %d: %s",
+		shown(s.fields[0].text), len(s.fields), h.at.line, width, hint)
+}
+
+// checkRepeat refuses a record that is the header again.
+func (h *header) checkRepeat(s *csvScanner) error {
 	// A repeated header is spelled as the first was, so quotes that it lacks make this a row.
 	isName := func(f field, name string) bool {
 		return string(bytes.TrimPrefix(f.text, []byte(byteOrderMark))) == name
 	}
-	if len(h.names) > 1 && !h.marksData(s.fields[0]) && slices.EqualFunc(s.fields, h.names, isName) {
+	if len(s.fields) > 1 && !h.marksData(s.fields[0]) && slices.EqualFunc(s.fields, h.names[:len(s.fields)], isName) {
 		return s.here().invalid("the row repeats the header, as when files are joined: name each file on its own")
 	}
 	return nil

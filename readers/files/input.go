@@ -1,10 +1,12 @@
 package files
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
 	"os"
+	"unicode/utf8"
 
 	"github.com/leatdb/leat/messages"
 )
@@ -127,9 +129,12 @@ func (in *Input) Text(limit int) (string, error) {
 	for {
 		switch err := w.more(); {
 		case errors.Is(err, io.EOF):
-			if line := invalidLine(w.unread()); line > 0 {
-				at := place{file: in.name, line: line}
-				return "", at.invalid("the text is not valid UTF-8: save the file as UTF-8")
+			at := place{file: in.name}
+			for line := range bytes.Lines(w.unread()) {
+				at.line++
+				if !utf8.Valid(line) {
+					return "", at.invalid("the text is not valid UTF-8: save the file as UTF-8")
+				}
 			}
 			return string(w.unread()), nil
 		case errors.Is(err, errWindowFull):

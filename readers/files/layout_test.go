@@ -3,6 +3,7 @@ package files
 import (
 	"bytes"
 	"compress/gzip"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -167,4 +168,27 @@ func TestRepeatedNamesAreNoFaultIfTheyAreSkipped(t *testing.T) {
 	in := csvOf("n,note,Note\n1,x,y\n").with(Options{SkipUnknown: true})
 	in.to("n BIGINT").gives(t, "n BIGINT", `{"n":1}`)
 	in.to("n BIGINT; note TEXT").isRefused(t, messages.ErrInvalid, "line 1", "both")
+}
+
+func TestADelimiterAtTheEndOfTheHeaderOrTheRowsAlone(t *testing.T) {
+	const schema, rows = "a TEXT; n BIGINT", `{"a":"x","n":1} {"a":"y","n":null}`
+	csvOf("a,n,\nx,1\ny,\n").givesBothWays(t, schema, rows)
+	csvOf("a,n,\nx,1\ny,z,\n").isRefusedBothWays(t, schema, "line 3", "3 fields")
+	csvOf("a,n,\nx,1,\ny,\n").isRefusedBothWays(t, schema, "line 3", "2 fields")
+	trailing := Options{TrailingDelimiter: true}
+	for _, content := range []string{"a,n\nx,1,\ny,,\n", "a;n\r\nx;1;\r\ny;;", "a\tn\nx\t1\ny\t\t\n"} {
+		csvOf(content).isRefusedBothWays(t, schema, "3 fields", "--trailing-delimiter")
+		csvOf(content).with(trailing).givesBothWays(t, schema, rows)
+	}
+	csvOf("a,n\nx,1,\ny,2,3\n").with(trailing).isRefusedBothWays(t, schema, "line 3", "3 fields")
+	trailing.NoHeader = true
+	csvOf("x,1,\ny,,\n").with(trailing).to(schema).gives(t, schema, rows)
+}
+
+func TestATitleAboveATableOfTextIsRefusedWithTheLineOfTheNames(t *testing.T) {
+	for title, line := range map[string]int64{"Staff\n": 2, "Staff\nBy Jo\n": 3, "Staff,north,all\n": 2} {
+		in := csvOf(title + "a,b\nx,y\nu,v\n")
+		in.isRefused(t, messages.ErrInvalid, fmt.Sprintf("--header-line %d if line 1 is a title", line))
+		in.with(Options{HeaderLine: line}).gives(t, "a TEXT; b TEXT", `{"a":"x","b":"y"} {"a":"u","b":"v"}`)
+	}
 }

@@ -50,35 +50,44 @@ func (m *matcher) position(name string) int {
 	return -1
 }
 
-// bind returns the position in the schema of each of a file's columns, or -1 for one that is left out, and
-// the names of the columns that the file lacks.
-func (m *matcher) bind(names []string, at place, skipUnknown bool) (_ []int, absent []string, _ error) {
-	positions, namedAs := make([]int, len(names)), make([]string, m.schema.Len())
-	for i, name := range names {
+// binding is how a file's columns fill a schema's.
+type binding struct {
+	positions []int // in the schema, of each of the file's columns; -1 for one that is left out
+	absent    []int // the schema's columns that the file lacks
+	remarks   []string
+}
+
+func (m *matcher) bind(names []string, at place, skipUnknown bool) (b binding, _ error) {
+	namedAs := make([]string, m.schema.Len())
+	for _, name := range names {
 		position := m.position(name)
 		switch {
 		case position < 0 && skipUnknown:
 		case position < 0:
-			return nil, nil, m.unknown(at.in(name))
+			return b, m.unknown(at.in(name))
 		case namedAs[position] != "":
-			return nil, nil, at.invalid("both %q and %q name the column %q",
+			return b, at.invalid("both %q and %q name the column %q",
 				namedAs[position], name, m.schema.Column(position).Name)
 		default:
 			namedAs[position] = name
 		}
-		positions[i] = position
+		b.positions = append(b.positions, position)
 	}
 	if slices.Max(namedAs) == "" {
-		return nil, nil, at.invalid("it names none of the columns of the relation")
+		return b, at.invalid("it names none of the columns of the relation")
 	}
+	var absent []string
 	for position, name := range namedAs {
 		if column := m.schema.Column(position); name == "" && column.NotNull {
-			return nil, nil, at.in(column.Name).invalid("the file lacks this column, which is NOT NULL")
+			return b, at.in(column.Name).invalid("the file lacks this column, which is NOT NULL")
 		} else if name == "" {
-			absent = append(absent, column.Name)
+			b.absent, absent = append(b.absent, position), append(absent, column.Name)
 		}
 	}
-	return positions, absent, nil
+	if absent != nil {
+		b.remarks = []string{fmt.Sprintf("columns that the file lacks, and that are NULL in new rows: %q", absent)}
+	}
+	return b, nil
 }
 
 func (m *matcher) unknown(at place) error {

@@ -37,9 +37,11 @@ type Options struct {
 	NoQuote    bool // every character is part of its field
 	Escape     byte // makes the character after it plain; 0 if quotes are doubled instead
 	HeaderLine int64
-	NoHeader   bool     // the columns are known by their positions
-	Null       []string // further spellings of NULL
-	Total      Total
+	NoHeader   bool // the columns are known by their positions
+	// TrailingDelimiter lets a row end in a delimiter after its last column.
+	TrailingDelimiter bool
+	Null              []string // further spellings of NULL
+	Total             Total
 }
 
 // Total says what to do with a last row that is labelled as a total. The zero value refuses it.

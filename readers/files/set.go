@@ -6,6 +6,7 @@ import (
 	"io"
 	"iter"
 	"slices"
+	"sync"
 
 	"github.com/leatdb/leat/messages"
 )
@@ -16,8 +17,11 @@ type Set struct {
 	files    []*file
 	readers  []reader
 	inferred []string // the remarks of Infer
-	// check stands in for loadEach while the schema is a guess.
-	check func(context.Context, *sink) error
+
+	// reading is held by each pass, since a load may outlast an ingest that has failed.
+	reading sync.Mutex
+	// guess is set while the rows are loaded by one, and checked once such a load has surveyed them all.
+	guess, checked *findings
 }
 
 // reader is one file, read as its format.
@@ -92,6 +96,8 @@ func (s *Set) Infer(ctx context.Context, relation messages.Definition) (messages
 }
 
 func (s *Set) survey(ctx context.Context, found *survey) (*findings, error) {
+	s.reading.Lock()
+	defer s.reading.Unlock()
 	for _, r := range s.readers {
 		if err := r.survey(ctx, found); err != nil {
 			return nil, err
@@ -112,7 +118,7 @@ func (s *Set) conclude(found *survey) (_ *findings, err error) {
 	if definition, err = definition.Checked(); err != nil {
 		return nil, err
 	}
-	return &findings{definition, s.conventions()}, nil
+	return &findings{found.relation, definition, s.conventions()}, nil
 }
 
 // Rows yields the rows of all of the files as the schema holds them, a few megabytes at a time.
@@ -149,21 +155,20 @@ func (s *Set) Rows(ctx context.Context, schema *messages.Schema) iter.Seq2[messa
 }
 
 func (s *Set) load(ctx context.Context, to *sink) error {
-	load := s.loadEach
-	if s.check != nil {
-		load = s.check
+	s.reading.Lock()
+	defer s.reading.Unlock()
+	if s.guess != nil {
+		to.found = newSurvey(s.guess.relation)
 	}
-	if err := load(ctx, to); err != nil {
-		return err
-	}
-	return to.flush()
-}
-
-func (s *Set) loadEach(ctx context.Context, to *sink) error {
 	for _, r := range s.readers {
 		if err := r.load(ctx, to); err != nil {
 			return err
 		}
 	}
-	return nil
+	if s.guess != nil {
+		if err := s.checkGuess(to.found); err != nil {
+			return err
+		}
+	}
+	return to.flush()
 }

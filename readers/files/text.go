@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/leatdb/leat/messages"
 )
 
@@ -135,16 +137,32 @@ func (t *textFile) learn(r rows, found *survey, first func() error) error {
 	return nil
 }
 
+// learnBeside surveys the text on another goroutine during a load. That is quicker for JSON, where a survey
+// could take nothing from the load but the bounds of the rows.
+func (t *textFile) learnBeside(ctx context.Context, found *survey, load func() error) error {
+	uncounted := &file{name: t.name, data: t.data, size: t.size}
+	beside := &textFile{uncounted, newText(t.options, uncounted)}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(load)
+	group.Go(func() error { return beside.survey(ctx, found) })
+	err := group.Wait()
+	t.conventions = beside.conventions
+	return err
+}
+
 func (t *textFile) load(ctx context.Context, to *sink) error {
 	r, err := t.open(ctx, t.window(t.name, cancellable{ctx, t.section()}), to.Schema())
 	if err != nil {
 		return err
 	}
 	used, add := t.conventions, func() error { return to.add(r) }
-	if to.found != nil {
-		err = t.learn(r, to.found, add)
-	} else {
+	switch _, isCSV := r.(*csvRows); {
+	case to.found == nil:
 		err = t.each(r, add)
+	case isCSV:
+		err = t.learn(r, to.found, add)
+	default:
+		err = t.learnBeside(ctx, to.found, func() error { return t.each(r, add) })
 	}
 	t.remarks = append(r.remarks(), used.remarks()...)
 	return err

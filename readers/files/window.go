@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 
@@ -111,15 +110,3 @@ func (w *window) tooLong(line int64, hint string) error {
 var newline = []byte{'\n'}
 
 func countLines(text []byte) int64 { return int64(bytes.Count(text, newline)) }
-
-// invalidLine returns the number of the first line that is not UTF-8, or 0.
-func invalidLine(text []byte) int64 {
-	number := int64(0)
-	for line := range bytes.Lines(text) {
-		number++
-		if !utf8.Valid(line) {
-			return number
-		}
-	}
-	return 0
-}
