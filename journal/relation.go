@@ -18,6 +18,7 @@ type Relation struct {
 	epochs   timeline.Epochs // enough of the store's to cover its head
 	marks    *btree.Map[string, grow.List[Marked]]
 	progress catalog.Progress // of a derived relation
+	shared   timeline.Moment  // see [Relation.LastShared]
 
 	// These are caches of its current rows. See [table.Table].
 	rows  *table.Rows
@@ -51,6 +52,10 @@ func (r *Relation) Head() uint64 { return r.extents.Head.Last }
 
 // HeadStamp returns the last commit.
 func (r *Relation) HeadStamp() timeline.Stamp { return r.extents.Head }
+
+// LastShared returns the moment of its last commit that a transaction made together with one to another relation.
+// It is not stored, so it only serves to compare two states of one opening.
+func (r *Relation) LastShared() timeline.Moment { return r.shared }
 
 // Progress returns that of a derived relation.
 func (r *Relation) Progress() catalog.Progress { return r.progress }

@@ -17,16 +17,25 @@ func (s *State) Resume(target messages.Target, cursor messages.Cursor) (*Relatio
 	return r, p.Stamp, err
 }
 
-func (s *State) relationAt(target messages.Target, p timeline.Position) (*Relation, error) {
-	later := p.Time > s.moment
-	switch {
-	case !s.epochs.Include(p), later && !s.epochOpen:
-		return nil, messages.ErrDiverged.Errorf(
+var errLaterCursor = messages.ErrAhead.Errorf("the cursor is later than the moment being read")
+
+func (s *State) checkHistory(p timeline.Position) error {
+	if !s.epochs.Include(p) || p.Time > s.moment && !s.epochOpen {
+		return messages.ErrDiverged.Errorf(
 			"the cursor is from another store, or from history that this one lost to a restore: start again without it")
+	}
+	return nil
+}
+
+func (s *State) relationAt(target messages.Target, p timeline.Position) (*Relation, error) {
+	if err := s.checkHistory(p); err != nil {
+		return nil, err
+	}
+	switch {
 	case p.Name != timeline.SumName(target.Name):
 		return nil, messages.ErrInvalid.Errorf("the cursor belongs to another relation than %q", target.Name)
-	case later:
-		return nil, messages.ErrAhead.Errorf("the cursor is later than the moment being read")
+	case p.Time > s.moment:
+		return nil, errLaterCursor
 	}
 	r := s.Relation(p.Generation)
 	if r == nil || target.Generation != 0 && target.Generation != p.Generation {
@@ -45,15 +54,11 @@ func (s *State) relationAt(target messages.Target, p timeline.Position) (*Relati
 // Start returns the relation that target names, and the first sequence number that a start gives in it. It reads
 // no storage, so that is 0 if the start is a time (see [extent.Set.FirstAt]), as it is if the start is empty.
 func (s *State) Start(target messages.Target, start messages.Start, now time.Time) (*Relation, uint64, error) {
-	given := 0
-	for _, set := range []bool{start.Beginning, start.Seq != 0, !start.Time.IsZero(), start.After != ""} {
-		if set {
-			given++
-		}
+	if err := CheckOneStart(start); err != nil {
+		return nil, 0, err
 	}
-	if given > 1 {
-		return nil, 0, messages.ErrInvalid.Errorf(
-			"give one start: the beginning, a sequence number, a time or a cursor")
+	if start.Current {
+		return nil, 0, messages.ErrInvalid.Errorf("only a subscription with no name can start with the current rows")
 	}
 	r, from, err := s.start(target, start, now)
 	if err == nil && from != 0 && from < r.First() {
@@ -75,8 +80,29 @@ func (s *State) start(target messages.Target, start messages.Start, now time.Tim
 		return r, r.First(), nil
 	case start.Seq > r.Head()+1:
 		return nil, 0, r.extents.ErrAhead(start.Seq)
-	case start.Time.After(now) && start.Time.After((s.moment + 1).Time()):
-		return nil, 0, messages.ErrAhead.Errorf("%s is in the future", start.Time.UTC().Format(time.RFC3339Nano))
 	}
-	return r, start.Seq, nil
+	return r, start.Seq, s.checkPast(start.Time, now)
+}
+
+func (s *State) checkPast(t, now time.Time) error {
+	if t.After(now) && t.After((s.moment + 1).Time()) {
+		return messages.ErrAhead.Errorf("%s is in the future", t.UTC().Format(time.RFC3339Nano))
+	}
+	return nil
+}
+
+// CheckOneStart refuses a start that has more than one field set.
+func CheckOneStart(start messages.Start) error {
+	fields := []bool{start.Beginning, start.Seq != 0, !start.Time.IsZero(), start.After != "", start.Current}
+	given := 0
+	for _, set := range fields {
+		if set {
+			given++
+		}
+	}
+	if given > 1 {
+		return messages.ErrInvalid.Errorf(
+			"give one start: the beginning, a sequence number, a time, a cursor or the current rows")
+	}
+	return nil
 }

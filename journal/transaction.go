@@ -31,6 +31,7 @@ func (t *transition) transaction(o *op.Transaction) (Result, error) {
 	}
 
 	var result Result
+	var visible []*draft
 	before, last := max(t.Next.moment, o.NotBefore-1), t.Next.moment
 	for i, commit := range o.Commits {
 		one := Result{Relation: t.Next.Relation(commit.Generation), Outcome: Outcome{Skipped: commit.Skipped}}
@@ -39,11 +40,19 @@ func (t *transition) transaction(o *op.Transaction) (Result, error) {
 			one = t.commit(t.draft(commit.Generation), commit, batches[i])
 			last = max(last, one.Time)
 		}
+		if batches[i] != nil && !one.Relation.Hidden {
+			visible = append(visible, t.draft(commit.Generation))
+		}
 		if commit.Generation == o.Receipt {
 			result = one
 		}
 	}
 	t.Next.moment = last
+	if len(visible) > 1 {
+		for _, d := range visible {
+			d.shared = last
+		}
+	}
 	for _, acknowledgement := range o.Acknowledgements {
 		_, _ = t.apply(acknowledgement) // it has been checked
 	}

@@ -29,8 +29,8 @@ const (
 	CaughtUp Marker = "caught_up"
 	// Progress moves the cursor past commits in which nothing matched.
 	Progress Marker = "progress"
-	// Reset tells a live query's consumer to forget the result. It then gets a
-	// [SchemaMarker], the result afresh, and [CaughtUp] again.
+	// Reset tells the consumer to forget a live query's result, or the current rows that a broken
+	// connection has cut short. It then gets a [SchemaMarker], the rows afresh, and [CaughtUp].
 	Reset Marker = "reset"
 	// Stalled says that a view or a transform on which the rows depend has stopped, so they are
 	// falling behind. It comes before [CaughtUp] if that is so already, and again if its Reason changes.
@@ -44,6 +44,9 @@ const (
 // do not change it.
 type Commit struct {
 	Marker Marker
+	// Relation names whose rows or columns these are, in a subscription to several relations.
+	Relation string
+
 	Reason string  // of a [Stalled] marker
 	Schema *Schema // the columns of Rows, or those that a [SchemaMarker] announces
 
@@ -52,15 +55,15 @@ type Commit struct {
 	Key   []string
 	Order []Order
 
-	// In a live query's first result, and where it follows several relations, Last is 0.
+	// In current rows, in a live query's first result, and where one follows several relations, Last is 0.
 	// Time is then that of the last commit, in the whole store, that the step reflects.
 	Last uint64    // the commit's last sequence number, whether or not that change matched
 	Time time.Time // the commit's time
 
 	// Cursor resumes after this step. It is empty on a [SchemaMarker] and while More is set.
 	Cursor Cursor
-	// More is set on each part but the last of a bulk commit above the commit limit,
-	// and on all of a live query's first result.
+	// More is set on each part but the last of a bulk commit above the commit limit, or of a
+	// transaction on several relations. It is set on all current rows, and all of a live query's first result.
 	More bool
 
 	Rows  *Batch   // the changed rows; for a delete, the row as it was

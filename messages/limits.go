@@ -14,6 +14,7 @@ const (
 	MaxNesting   = codec.MaxNesting   // depth of lists, structs and maps in a type
 	MaxNameBytes = codec.MaxNameBytes // length of a relation, column or producer name
 	MaxSQLBytes  = 16 << 20           // length of SQL text
+	MaxFollowed  = 64                 // relations in one subscription
 )
 
 // Limits are the limits that a store can be opened with. Sizes are in bytes. A zero field

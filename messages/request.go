@@ -148,7 +148,10 @@ type ReadLastSeq struct {
 type Subscribe struct {
 	ID       uint64
 	Relation Target
-	From     Start
+	// Also has more relations to follow. Their commits all come in the store's order under one cursor,
+	// and a transaction's together, in the order of the relations here. Selection and Columns apply to each.
+	Also []Target
+	From Start
 	Selection
 	// Columns, if set, fixes the rows' columns as these are now, whatever migrations came
 	// or come: a row has NULL for one added after it. Dropping one is [ErrSchemaChanged].

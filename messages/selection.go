@@ -47,4 +47,7 @@ type Start struct {
 	Seq       uint64    // at this sequence number, inclusive
 	Time      time.Time // at the first commit at or after this time
 	After     Cursor    // after this position
+	// Current starts a subscription with the rows that its tables and views have now, as inserts.
+	// [CaughtUp] follows those, and then every change after them. It cannot have a name.
+	Current bool
 }

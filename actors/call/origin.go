@@ -69,3 +69,10 @@ func WithPeer(ctx context.Context, peer string) context.Context {
 	origin.Peer = peer
 	return context.WithValue(ctx, originKey{}, &origin)
 }
+
+// WithResumed has the subscription that is sent under a context carry on from where another was cut off.
+func WithResumed(ctx context.Context, resumed *Resumed) context.Context {
+	origin := *OriginOf(ctx)
+	origin.Resumed = resumed
+	return context.WithValue(ctx, originKey{}, &origin)
+}

@@ -10,11 +10,11 @@ import (
 
 // Anchor is what a subscription or a live query was bound to when it began.
 type Anchor struct {
-	// Generations are a live query's sources, or a subscription's relation and then its name, if it has one.
+	// Generations are a live query's sources, or a subscription's relations and then its name, if it has one.
 	Generations []uint64
 	Version     int             // of a subscription's columns
 	Head        messages.Cursor // where its relation ended
-	Bound       timeline.Moment // whose columns a live query's names mean
+	Bound       timeline.Moment // whose columns the names of a live query, or of several relations, mean
 }
 
 // Resumed lets a subscription or a live query carry on from where it was cut off, so that its consumer cannot tell.
@@ -22,6 +22,7 @@ type Resumed struct {
 	Anchor
 	After    messages.Cursor // the last that it gave, if any
 	Seen     uint64          // the last row that it gave, if that is inside a commit
+	Within   string          // of several relations, the one that Seen is a row of
 	Greeted  bool            // it has given its schema
 	CaughtUp bool
 	Stalled  string // the reason of the stall that its consumer knows of

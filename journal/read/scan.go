@@ -46,14 +46,25 @@ func NewScan(r Relation, spec ScanSpec) (*Scan, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader := newReader(set, selector, spec.From, cmp.Or(spec.Through, set.Head.Last))
+	return scanOf(r, selector, projection, spec.From, cmp.Or(spec.Through, set.Head.Last)), nil
+}
+
+// ScanSelected starts a scan of all that a selector picks.
+func ScanSelected(r Relation, selector *Selector) *Scan {
+	set := r.Extents()
+	return scanOf(r, selector, projectionTo(set.Version()), 0, set.Head.Last)
+}
+
+func scanOf(r Relation, selector *Selector, projection *Projection, from, through uint64) *Scan {
+	set := r.Extents()
+	reader := newReader(set, selector, from, through)
 	s := &Scan{PageBytes: extent.StepBytes, Projection: projection, reader: reader, source: reader}
 	if set.HasRows() {
 		s.source = &currentReader{reader: reader, table: r.Table()}
 	} else {
-		reader.next = max(spec.From, set.First())
+		reader.next = max(from, set.First())
 	}
-	return s, nil
+	return s
 }
 
 // Selector returns what picks its rows.

@@ -64,6 +64,7 @@ func (r *reader) request(x *Request, snapshot uint64) messages.Request {
 	case Request_SUBSCRIBE:
 		return &messages.Subscribe{
 			Relation:  target,
+			Also:      mapped(d.GetAlso(), decodeTarget),
 			From:      decodeStart(d.GetFrom()),
 			Selection: r.selection(d),
 			Columns:   d.GetColumns(),
@@ -170,6 +171,7 @@ func decodeStart(s *Start) messages.Start {
 		Seq:       s.GetSeq(),
 		Time:      decodeTime(s.GetTime()),
 		After:     messages.Cursor(s.GetAfter()),
+		Current:   s.GetCurrent(),
 	}
 }
 

@@ -898,6 +898,7 @@ type Resumption struct {
 	// For each commit that a named subscription has not acknowledged: where the step before it ended, and where it ends.
 	Unacknowledged []uint64 `protobuf:"varint,7,rep,packed,name=unacknowledged,proto3" json:"unacknowledged,omitempty"`
 	Stalled        string   `protobuf:"bytes,8,opt,name=stalled,proto3" json:"stalled,omitempty"` // the reason of the last stalled marker given, unless a resumed one followed
+	Within         string   `protobuf:"bytes,9,opt,name=within,proto3" json:"within,omitempty"`   // of several relations, the one that seen is a row of
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -984,6 +985,13 @@ func (x *Resumption) GetUnacknowledged() []uint64 {
 func (x *Resumption) GetStalled() string {
 	if x != nil {
 		return x.Stalled
+	}
+	return ""
+}
+
+func (x *Resumption) GetWithin() string {
+	if x != nil {
+		return x.Within
 	}
 	return ""
 }
@@ -1119,6 +1127,7 @@ type Details struct {
 	Directory     []byte                 `protobuf:"bytes,17,opt,name=directory,proto3" json:"directory,omitempty"`
 	Alteration    *Alteration            `protobuf:"bytes,18,opt,name=alteration,proto3" json:"alteration,omitempty"`
 	Resumption    *Resumption            `protobuf:"bytes,19,opt,name=resumption,proto3" json:"resumption,omitempty"`
+	Also          []*Target              `protobuf:"bytes,30,rep,name=also,proto3" json:"also,omitempty"` // a subscription's other relations
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1282,6 +1291,13 @@ func (x *Details) GetAlteration() *Alteration {
 func (x *Details) GetResumption() *Resumption {
 	if x != nil {
 		return x.Resumption
+	}
+	return nil
+}
+
+func (x *Details) GetAlso() []*Target {
+	if x != nil {
+		return x.Also
 	}
 	return nil
 }
@@ -1504,6 +1520,7 @@ type Start struct {
 	Seq           uint64                 `protobuf:"varint,2,opt,name=seq,proto3" json:"seq,omitempty"`
 	Time          *Time                  `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
 	After         string                 `protobuf:"bytes,4,opt,name=after,proto3" json:"after,omitempty"`
+	Current       bool                   `protobuf:"varint,5,opt,name=current,proto3" json:"current,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1564,6 +1581,13 @@ func (x *Start) GetAfter() string {
 		return x.After
 	}
 	return ""
+}
+
+func (x *Start) GetCurrent() bool {
+	if x != nil {
+		return x.Current
+	}
+	return false
 }
 
 type Filter struct {
@@ -2387,7 +2411,8 @@ type Steps struct {
 	Seqs          []uint64               `protobuf:"varint,11,rep,packed,name=seqs,proto3" json:"seqs,omitempty"`
 	Key           []string               `protobuf:"bytes,12,rep,name=key,proto3" json:"key,omitempty"`
 	Order         []*Order               `protobuf:"bytes,13,rep,name=order,proto3" json:"order,omitempty"`
-	Reason        string                 `protobuf:"bytes,14,opt,name=reason,proto3" json:"reason,omitempty"` // of a stalled marker
+	Reason        string                 `protobuf:"bytes,14,opt,name=reason,proto3" json:"reason,omitempty"`     // of a stalled marker
+	Relation      string                 `protobuf:"bytes,15,opt,name=relation,proto3" json:"relation,omitempty"` // in a subscription to several
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2516,6 +2541,13 @@ func (x *Steps) GetOrder() []*Order {
 func (x *Steps) GetReason() string {
 	if x != nil {
 		return x.Reason
+	}
+	return ""
+}
+
+func (x *Steps) GetRelation() string {
+	if x != nil {
+		return x.Relation
 	}
 	return ""
 }
@@ -3807,7 +3839,7 @@ const file_leat_proto_rawDesc = "" +
 	"\vgenerations\x18\x01 \x03(\x04R\vgenerations\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\rR\aversion\x12\x12\n" +
 	"\x04head\x18\x03 \x01(\tR\x04head\x12\x14\n" +
-	"\x05bound\x18\x04 \x01(\x03R\x05bound\"\xf0\x01\n" +
+	"\x05bound\x18\x04 \x01(\x03R\x05bound\"\x88\x02\n" +
 	"\n" +
 	"Resumption\x12'\n" +
 	"\x06anchor\x18\x01 \x01(\v2\x0f.leat.v1.AnchorR\x06anchor\x12\x14\n" +
@@ -3817,7 +3849,8 @@ const file_leat_proto_rawDesc = "" +
 	"\tcaught_up\x18\x05 \x01(\bR\bcaughtUp\x12\x16\n" +
 	"\x06paused\x18\x06 \x01(\bR\x06paused\x12&\n" +
 	"\x0eunacknowledged\x18\a \x03(\x04R\x0eunacknowledged\x12\x18\n" +
-	"\astalled\x18\b \x01(\tR\astalled\"\x8c\x05\n" +
+	"\astalled\x18\b \x01(\tR\astalled\x12\x16\n" +
+	"\x06within\x18\t \x01(\tR\x06within\"\x8c\x05\n" +
 	"\aRequest\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.leat.v1.Request.KindR\x04kind\x12+\n" +
 	"\brelation\x18\x02 \x01(\v2\x0f.leat.v1.TargetR\brelation\x12!\n" +
@@ -3857,7 +3890,7 @@ const file_leat_proto_rawDesc = "" +
 	"\fCREATE_INDEX\x10\x14\x12\a\n" +
 	"\x03ACK\x10\x15\x12\f\n" +
 	"\bTRANSACT\x10\x16\x12\t\n" +
-	"\x05BEGIN\x10\x17\"\xf5\x04\n" +
+	"\x05BEGIN\x10\x17\"\x9a\x05\n" +
 	"\aDetails\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12&\n" +
@@ -3886,7 +3919,8 @@ const file_leat_proto_rawDesc = "" +
 	"alteration\x123\n" +
 	"\n" +
 	"resumption\x18\x13 \x01(\v2\x13.leat.v1.ResumptionR\n" +
-	"resumption\"<\n" +
+	"resumption\x12#\n" +
+	"\x04also\x18\x1e \x03(\v2\x0f.leat.v1.TargetR\x04also\"<\n" +
 	"\x06Target\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1e\n" +
 	"\n" +
@@ -3905,12 +3939,13 @@ const file_leat_proto_rawDesc = "" +
 	"\a_if_seq\"<\n" +
 	"\x06KeySeq\x12 \n" +
 	"\x03key\x18\x01 \x03(\v2\x0e.leat.v1.ValueR\x03key\x12\x10\n" +
-	"\x03seq\x18\x02 \x01(\x04R\x03seq\"p\n" +
+	"\x03seq\x18\x02 \x01(\x04R\x03seq\"\x8a\x01\n" +
 	"\x05Start\x12\x1c\n" +
 	"\tbeginning\x18\x01 \x01(\bR\tbeginning\x12\x10\n" +
 	"\x03seq\x18\x02 \x01(\x04R\x03seq\x12!\n" +
 	"\x04time\x18\x03 \x01(\v2\r.leat.v1.TimeR\x04time\x12\x14\n" +
-	"\x05after\x18\x04 \x01(\tR\x05after\"d\n" +
+	"\x05after\x18\x04 \x01(\tR\x05after\x12\x18\n" +
+	"\acurrent\x18\x05 \x01(\bR\acurrent\"d\n" +
 	"\x06Filter\x12\x16\n" +
 	"\x06column\x18\x01 \x01(\tR\x06column\x12\x1a\n" +
 	"\boperator\x18\x02 \x01(\tR\boperator\x12&\n" +
@@ -3968,7 +4003,7 @@ const file_leat_proto_rawDesc = "" +
 	"\askipped\x18\x05 \x01(\x04R\askipped\x12\x1c\n" +
 	"\tduplicate\x18\x06 \x01(\bR\tduplicate\"0\n" +
 	"\bDelivery\x12$\n" +
-	"\x05steps\x18\x01 \x03(\v2\x0e.leat.v1.StepsR\x05steps\"\xdd\x02\n" +
+	"\x05steps\x18\x01 \x03(\v2\x0e.leat.v1.StepsR\x05steps\"\xf9\x02\n" +
 	"\x05Steps\x12\x12\n" +
 	"\x04last\x18\x01 \x03(\x04R\x04last\x12\x16\n" +
 	"\x06moment\x18\x02 \x03(\x12R\x06moment\x12\x16\n" +
@@ -3984,7 +4019,8 @@ const file_leat_proto_rawDesc = "" +
 	"\x04seqs\x18\v \x03(\x04R\x04seqs\x12\x10\n" +
 	"\x03key\x18\f \x03(\tR\x03key\x12$\n" +
 	"\x05order\x18\r \x03(\v2\x0e.leat.v1.OrderR\x05order\x12\x16\n" +
-	"\x06reason\x18\x0e \x01(\tR\x06reason\"`\n" +
+	"\x06reason\x18\x0e \x01(\tR\x06reason\x12\x1a\n" +
+	"\brelation\x18\x0f \x01(\tR\brelation\"`\n" +
 	"\x05Order\x12\x16\n" +
 	"\x06column\x18\x01 \x01(\tR\x06column\x12\x1e\n" +
 	"\n" +
@@ -4174,54 +4210,55 @@ var file_leat_proto_depIdxs = []int32{
 	16, // 28: leat.v1.Details.filters:type_name -> leat.v1.Filter
 	17, // 29: leat.v1.Details.alteration:type_name -> leat.v1.Alteration
 	9,  // 30: leat.v1.Details.resumption:type_name -> leat.v1.Resumption
-	14, // 31: leat.v1.Terms.if_keys:type_name -> leat.v1.KeySeq
-	34, // 32: leat.v1.Terms.at:type_name -> leat.v1.Time
-	35, // 33: leat.v1.KeySeq.key:type_name -> leat.v1.Value
-	34, // 34: leat.v1.Start.time:type_name -> leat.v1.Time
-	35, // 35: leat.v1.Filter.values:type_name -> leat.v1.Value
-	28, // 36: leat.v1.Alteration.add_column:type_name -> leat.v1.Column
-	30, // 37: leat.v1.Alteration.migrate_to:type_name -> leat.v1.Definition
-	3,  // 38: leat.v1.Alteration.retire:type_name -> leat.v1.Empty
-	3,  // 39: leat.v1.Alteration.revive:type_name -> leat.v1.Empty
-	3,  // 40: leat.v1.Alteration.resume:type_name -> leat.v1.Empty
-	19, // 41: leat.v1.Reply.failed:type_name -> leat.v1.Error
-	20, // 42: leat.v1.Reply.done:type_name -> leat.v1.Done
-	32, // 43: leat.v1.Reply.described:type_name -> leat.v1.Relation
-	31, // 44: leat.v1.Reply.listed:type_name -> leat.v1.Relations
-	22, // 45: leat.v1.Reply.appended:type_name -> leat.v1.Receipt
-	21, // 46: leat.v1.Reply.marked:type_name -> leat.v1.Marked
-	23, // 47: leat.v1.Reply.delivery:type_name -> leat.v1.Delivery
-	26, // 48: leat.v1.Reply.page:type_name -> leat.v1.Rows
-	34, // 49: leat.v1.Reply.snapshot_opened:type_name -> leat.v1.Time
-	34, // 50: leat.v1.Reply.backed_up:type_name -> leat.v1.Time
-	22, // 51: leat.v1.Done.receipt:type_name -> leat.v1.Receipt
-	22, // 52: leat.v1.Marked.receipt:type_name -> leat.v1.Receipt
-	24, // 53: leat.v1.Delivery.steps:type_name -> leat.v1.Steps
-	26, // 54: leat.v1.Steps.rows:type_name -> leat.v1.Rows
-	26, // 55: leat.v1.Steps.old:type_name -> leat.v1.Rows
-	25, // 56: leat.v1.Steps.order:type_name -> leat.v1.Order
-	27, // 57: leat.v1.Rows.columns:type_name -> leat.v1.Columns
-	28, // 58: leat.v1.Columns.columns:type_name -> leat.v1.Column
-	29, // 59: leat.v1.Column.type:type_name -> leat.v1.Type
-	28, // 60: leat.v1.Type.fields:type_name -> leat.v1.Column
-	28, // 61: leat.v1.Definition.columns:type_name -> leat.v1.Column
-	32, // 62: leat.v1.Relations.relations:type_name -> leat.v1.Relation
-	30, // 63: leat.v1.Relation.definition:type_name -> leat.v1.Definition
-	34, // 64: leat.v1.Relation.created:type_name -> leat.v1.Time
-	33, // 65: leat.v1.Relation.derived:type_name -> leat.v1.Derived
-	33, // 66: leat.v1.Relation.dependents:type_name -> leat.v1.Derived
-	34, // 67: leat.v1.Value.time:type_name -> leat.v1.Time
-	36, // 68: leat.v1.Value.list:type_name -> leat.v1.List
-	36, // 69: leat.v1.Value.entries:type_name -> leat.v1.List
-	36, // 70: leat.v1.Value.map:type_name -> leat.v1.List
-	36, // 71: leat.v1.Value.row:type_name -> leat.v1.List
-	35, // 72: leat.v1.Value.empty_list_of:type_name -> leat.v1.Value
-	35, // 73: leat.v1.List.values:type_name -> leat.v1.Value
-	74, // [74:74] is the sub-list for method output_type
-	74, // [74:74] is the sub-list for method input_type
-	74, // [74:74] is the sub-list for extension type_name
-	74, // [74:74] is the sub-list for extension extendee
-	0,  // [0:74] is the sub-list for field type_name
+	12, // 31: leat.v1.Details.also:type_name -> leat.v1.Target
+	14, // 32: leat.v1.Terms.if_keys:type_name -> leat.v1.KeySeq
+	34, // 33: leat.v1.Terms.at:type_name -> leat.v1.Time
+	35, // 34: leat.v1.KeySeq.key:type_name -> leat.v1.Value
+	34, // 35: leat.v1.Start.time:type_name -> leat.v1.Time
+	35, // 36: leat.v1.Filter.values:type_name -> leat.v1.Value
+	28, // 37: leat.v1.Alteration.add_column:type_name -> leat.v1.Column
+	30, // 38: leat.v1.Alteration.migrate_to:type_name -> leat.v1.Definition
+	3,  // 39: leat.v1.Alteration.retire:type_name -> leat.v1.Empty
+	3,  // 40: leat.v1.Alteration.revive:type_name -> leat.v1.Empty
+	3,  // 41: leat.v1.Alteration.resume:type_name -> leat.v1.Empty
+	19, // 42: leat.v1.Reply.failed:type_name -> leat.v1.Error
+	20, // 43: leat.v1.Reply.done:type_name -> leat.v1.Done
+	32, // 44: leat.v1.Reply.described:type_name -> leat.v1.Relation
+	31, // 45: leat.v1.Reply.listed:type_name -> leat.v1.Relations
+	22, // 46: leat.v1.Reply.appended:type_name -> leat.v1.Receipt
+	21, // 47: leat.v1.Reply.marked:type_name -> leat.v1.Marked
+	23, // 48: leat.v1.Reply.delivery:type_name -> leat.v1.Delivery
+	26, // 49: leat.v1.Reply.page:type_name -> leat.v1.Rows
+	34, // 50: leat.v1.Reply.snapshot_opened:type_name -> leat.v1.Time
+	34, // 51: leat.v1.Reply.backed_up:type_name -> leat.v1.Time
+	22, // 52: leat.v1.Done.receipt:type_name -> leat.v1.Receipt
+	22, // 53: leat.v1.Marked.receipt:type_name -> leat.v1.Receipt
+	24, // 54: leat.v1.Delivery.steps:type_name -> leat.v1.Steps
+	26, // 55: leat.v1.Steps.rows:type_name -> leat.v1.Rows
+	26, // 56: leat.v1.Steps.old:type_name -> leat.v1.Rows
+	25, // 57: leat.v1.Steps.order:type_name -> leat.v1.Order
+	27, // 58: leat.v1.Rows.columns:type_name -> leat.v1.Columns
+	28, // 59: leat.v1.Columns.columns:type_name -> leat.v1.Column
+	29, // 60: leat.v1.Column.type:type_name -> leat.v1.Type
+	28, // 61: leat.v1.Type.fields:type_name -> leat.v1.Column
+	28, // 62: leat.v1.Definition.columns:type_name -> leat.v1.Column
+	32, // 63: leat.v1.Relations.relations:type_name -> leat.v1.Relation
+	30, // 64: leat.v1.Relation.definition:type_name -> leat.v1.Definition
+	34, // 65: leat.v1.Relation.created:type_name -> leat.v1.Time
+	33, // 66: leat.v1.Relation.derived:type_name -> leat.v1.Derived
+	33, // 67: leat.v1.Relation.dependents:type_name -> leat.v1.Derived
+	34, // 68: leat.v1.Value.time:type_name -> leat.v1.Time
+	36, // 69: leat.v1.Value.list:type_name -> leat.v1.List
+	36, // 70: leat.v1.Value.entries:type_name -> leat.v1.List
+	36, // 71: leat.v1.Value.map:type_name -> leat.v1.List
+	36, // 72: leat.v1.Value.row:type_name -> leat.v1.List
+	35, // 73: leat.v1.Value.empty_list_of:type_name -> leat.v1.Value
+	35, // 74: leat.v1.List.values:type_name -> leat.v1.Value
+	75, // [75:75] is the sub-list for method output_type
+	75, // [75:75] is the sub-list for method input_type
+	75, // [75:75] is the sub-list for extension type_name
+	75, // [75:75] is the sub-list for extension extendee
+	0,  // [0:75] is the sub-list for field type_name
 }
 
 func init() { file_leat_proto_init() }

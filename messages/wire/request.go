@@ -88,6 +88,7 @@ func (x *Request) encodeRead(request messages.Request) (known bool, err error) {
 	case *messages.Subscribe:
 		x.setTarget(Request_SUBSCRIBE, r.Relation, 0)
 		d.Name = r.Name
+		d.Also = mapped(r.Also, encodeTarget)
 		d.Columns = slices.Clone(r.Columns)
 		err = d.encodeRange(r.From, r.Selection)
 	case *messages.Scan:
@@ -197,7 +198,10 @@ func encodeTerms(t *messages.Terms) (*Terms, error) {
 }
 
 func (x *Details) encodeRange(from messages.Start, selection messages.Selection) (failure error) {
-	x.From = &Start{Beginning: from.Beginning, Seq: from.Seq, Time: encodeTime(from.Time), After: string(from.After)}
+	x.From = &Start{
+		Beginning: from.Beginning, Seq: from.Seq, Time: encodeTime(from.Time), After: string(from.After),
+		Current: from.Current,
+	}
 	encode := func(values []any) []*Value {
 		encoded, err := encodeValues(values)
 		failure = cmp.Or(failure, err)

@@ -81,7 +81,7 @@ func plain(c *messages.Commit) bool {
 }
 
 func canShare(a, b *messages.Commit) bool {
-	return plain(a) && plain(b) && a.Rows.Schema() == b.Rows.Schema()
+	return plain(a) && plain(b) && a.Rows.Schema() == b.Rows.Schema() && a.Relation == b.Relation
 }
 
 func (e *Encoder) delivery(commits []messages.Commit) *Delivery {
@@ -102,20 +102,18 @@ func (e *Encoder) steps(commits []messages.Commit) *Steps {
 	n := len(commits)
 	size := 0
 	s := &Steps{
-		Last: make(
-			[]uint64,
-			n,
-		),
-		Moment: make([]int64, n),
-		Cursor: make([]string, n),
-		First:  make([]uint64, n),
-		Count:  make([]uint32, n),
-		Marker: string(head.Marker),
-		Reason: head.Reason,
-		More:   head.More,
-		Seqs:   head.Seqs,
-		Key:    head.Key,
-		Ops:    mapped(head.Ops, func(op messages.Op) byte { return byte(op) }),
+		Relation: head.Relation,
+		Last:     make([]uint64, n),
+		Moment:   make([]int64, n),
+		Cursor:   make([]string, n),
+		First:    make([]uint64, n),
+		Count:    make([]uint32, n),
+		Marker:   string(head.Marker),
+		Reason:   head.Reason,
+		More:     head.More,
+		Seqs:     head.Seqs,
+		Key:      head.Key,
+		Ops:      mapped(head.Ops, func(op messages.Op) byte { return byte(op) }),
 		Order: mapped(head.Order, func(o messages.Order) *Order {
 			return &Order{Column: o.Column, Descending: o.Descending, NullsFirst: o.NullsFirst}
 		}),
@@ -162,14 +160,13 @@ func (d *Decoder) steps(commits []messages.Commit, s *Steps) ([]messages.Commit,
 		return nil, err
 	}
 	step := messages.Commit{
-		Marker: messages.Marker(
-			s.GetMarker(),
-		),
-		Reason: s.GetReason(),
-		More:   s.GetMore(),
-		Seqs:   s.GetSeqs(),
-		Key:    s.GetKey(),
-		Ops:    mapped(s.GetOps(), func(op byte) messages.Op { return messages.Op(op) }),
+		Marker:   messages.Marker(s.GetMarker()),
+		Relation: s.GetRelation(),
+		Reason:   s.GetReason(),
+		More:     s.GetMore(),
+		Seqs:     s.GetSeqs(),
+		Key:      s.GetKey(),
+		Ops:      mapped(s.GetOps(), func(op byte) messages.Op { return messages.Op(op) }),
 		Order: mapped(s.GetOrder(), func(o *Order) messages.Order {
 			return messages.Order{Column: o.GetColumn(), Descending: o.GetDescending(), NullsFirst: o.GetNullsFirst()}
 		}),
