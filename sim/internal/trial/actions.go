@@ -14,15 +14,17 @@ type action struct {
 	weight int // how common it usually is
 }
 
-// chooseActions returns all that this trial may do. A third of trials are about tables, live queries
-// and all that is derived, and the rest about streams.
+// chooseActions returns all that this trial may do. A third of trials are about tables, transactions, timers,
+// live queries and all that is derived, and the rest about streams.
 func (t *trial) chooseActions() []action {
 	if t.oneIn(3) {
+		t.timerShare = pick(t, 0, 0.2, 0.8)
 		return []action{
 			{t.edit, 60}, {t.catchUpOnKeyed, 6}, {t.readKeyed, 8}, {t.followLive, 15},
 			{t.alterKeyed, 3}, {t.sometimes(t.dropKeyed), 1},
 			{t.derive, 8}, {t.readDerived, 12}, {t.followDerived, 5}, {t.poison, 3},
 			{t.index, 3}, {t.consume, 3}, {t.revise, 4}, {t.watchStalls, 4},
+			{t.transact, 15}, {t.begin, 12}, {t.readTogether, 2}, {t.resumeTransaction, 8}, {t.schedule, 4},
 			{t.seal, 2}, {t.wait, 6}, {t.sometimes(t.close), 1}, {t.sometimes(t.Crash), 1},
 		}
 	}

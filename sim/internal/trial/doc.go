@@ -10,7 +10,8 @@
 //     never change. reading.go checks each scan and subscription against those facts. replay.go applies
 //     each stream's commits one at a time, to see that each was allowed where it stands.
 //   - One about tables, live queries and derived relations. Its model (keyed.go) is each relation's
-//     history of changes, from which any query's result at any commit can be worked out.
+//     history of changes, from which any query's result at any commit can be worked out. Transactions and timers
+//     write to the same relations, and transactions_checks.go runs each again, alone, against those histories.
 //
 // In some trials of either kind, clients are on other nodes (nodes.go). The same checks hold for them,
 // and remote.go has the few further reasons for which their requests may fail.

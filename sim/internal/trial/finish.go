@@ -39,6 +39,7 @@ func (t *trial) checkRunningProcess() {
 	t.checkAnswered(liveness, false)
 	t.checkCaughtUp(liveness)
 	t.checkFollowers()
+	t.checkTimersLeft()
 	t.checkHeld()
 	if t.ProcessFaults == 0 && len(t.snapshots) == 0 {
 		t.checkFiles()
@@ -51,6 +52,7 @@ func (t *trial) checkNewProcess() {
 	t.checkLog() // a sweep that was cut short must not wait for a write
 	t.reviveAll()
 	t.checkDerived()
+	t.checkTimersLeft()
 	t.audit()
 	for _, g := range t.generations {
 		if !g.dropped {

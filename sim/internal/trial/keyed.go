@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/leatdb/leat/messages"
 )
@@ -58,8 +59,9 @@ type change struct {
 type keyed struct {
 	described
 	history  []change
-	head     uint64   // the highest number known to be durable
-	trims    []uint64 // 0, and the last row of each trim that was sent
+	times    []time.Time // of the commit of each change
+	head     uint64      // the highest number known to be durable
+	trims    []uint64    // 0, and the last row of each trim that was sent
 	deferred []deferredCheck
 	consumer *consumer
 	dropSent bool
@@ -216,7 +218,7 @@ func (t *trial) learnHistory(k *keyed, step *messages.Commit) {
 		case seq > k.known()+1:
 			t.violate(seamless, "the history of %s goes from %d to %d", k, k.known(), seq)
 		case seq == k.known()+1:
-			k.history = append(k.history, c)
+			k.history, k.times = append(k.history, c), append(k.times, step.Time)
 		}
 	}
 	k.head = max(k.head, step.Last)

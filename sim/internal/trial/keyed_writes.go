@@ -13,19 +13,10 @@ func (t *trial) edit() {
 	if k == nil {
 		return
 	}
-	rows := make([]item, pick(t, 1, 1, 2, 4, 40))
-	for i := range rows {
-		key := pick(t, keys[:3]...)
-		rows[i] = item{Key: key, ID: t.Rand.Int64N(itemIDs), A: t.Rand.Int64N(100), B: t.Rand.Int64N(3)}
-	}
+	rows := t.newItems(pick(t, 1, 1, 2, 4, 40))
 	var asked messages.Terms
 	if k.Kind == messages.Table {
-		asked.Action = pick(t,
-			messages.InsertRows, messages.UpsertRows, messages.UpsertRows, messages.UpdateRows, messages.DeleteRows)
-		asked.SkipExisting = asked.Action == messages.InsertRows && t.oneIn(2)
-		if t.oneIn(5) {
-			asked.IfKeys = []messages.KeySeq{{Key: messages.Key{rows[0].Key}, Seq: k.lastOf(rows[0].Key, k.known())}}
-		}
+		asked = t.newTableTerms(k, rows)
 	}
 	t.writer().ask(func(id uint64) (messages.Request, *exchange) {
 		what := fmt.Sprintf("write %v to %s, with action %d", rows[:min(len(rows), 4)], k, asked.Action)
@@ -35,6 +26,25 @@ func (t *trial) edit() {
 			}
 		}, messages.ErrConflict, messages.ErrNotFound, messages.ErrOverloaded)
 	})
+}
+
+func (t *trial) newItems(count int) []item {
+	rows := make([]item, count)
+	for i := range rows {
+		key := pick(t, keys[:3]...)
+		rows[i] = item{Key: key, ID: t.Rand.Int64N(itemIDs), A: t.Rand.Int64N(100), B: t.Rand.Int64N(3)}
+	}
+	return rows
+}
+
+func (t *trial) newTableTerms(k *keyed, rows []item) (asked messages.Terms) {
+	asked.Action = pick(t,
+		messages.InsertRows, messages.UpsertRows, messages.UpsertRows, messages.UpdateRows, messages.DeleteRows)
+	asked.SkipExisting = asked.Action == messages.InsertRows && t.oneIn(2)
+	if t.oneIn(5) {
+		asked.IfKeys = []messages.KeySeq{{Key: messages.Key{rows[0].Key}, Seq: k.lastOf(rows[0].Key, k.known())}}
+	}
+	return asked
 }
 
 // editRequest is an append of a few rows, or an ingest of more.
@@ -93,15 +103,18 @@ func (k *keyed) lastOf(key string, through uint64) uint64 {
 	return through
 }
 
-// checkEdit is the specification of a write. It works out the changes that the write should have made to the
-// rows before it, and whether its terms allowed it at all.
-func (t *trial) checkEdit(what string, k *keyed, rows []item, asked messages.Terms, receipt messages.Receipt) {
-	var want []change
-	current := k.rowsAt(receipt.First-1, 0)
-	allowed := true
-	for _, condition := range asked.IfKeys {
-		allowed = k.lastOf(condition.Key[0].(string), receipt.First-1) == condition.Seq
-	}
+// meets reports whether a write's conditions hold at a number.
+func (k *keyed) meets(asked messages.Terms, at uint64) bool {
+	return !slices.ContainsFunc(asked.IfKeys, func(condition messages.KeySeq) bool {
+		return k.lastOf(condition.Key[0].(string), at) != condition.Seq
+	})
+}
+
+// changesBy is the specification of a write. It works out the changes that the write should make to the
+// rows at a number, and whether those rows allow it at all.
+func (k *keyed) changesBy(rows []item, asked messages.Terms, at uint64) (want []change, allowed bool) {
+	current := k.rowsAt(at, 0)
+	allowed = true
 	for _, row := range rows {
 		key := item{ID: row.ID}
 		was, exists := current[key]
@@ -111,19 +124,28 @@ func (t *trial) checkEdit(what string, k *keyed, rows []item, asked messages.Ter
 		}
 		switch {
 		case asked.Action == messages.DeleteRows && exists:
-			want = append(want, change{op: messages.Delete, row: was, commit: receipt.Last})
+			want = append(want, change{op: messages.Delete, row: was})
 			delete(current, key)
 		case asked.Action == messages.DeleteRows, asked.SkipExisting && exists: // the row is skipped
 		case exists:
-			want = append(want, change{op: messages.Update, row: row, old: was, commit: receipt.Last})
+			want = append(want, change{op: messages.Update, row: row, old: was})
 			allowed = allowed && asked.Action != messages.InsertRows
 			current[key] = row
 		default:
-			want = append(want, change{row: row, commit: receipt.Last})
+			want = append(want, change{row: row})
 			allowed = allowed && asked.Action != messages.UpdateRows
 			current[key] = row
 		}
 	}
+	for i := range want {
+		want[i].commit = at + uint64(len(want))
+	}
+	return want, allowed
+}
+
+func (t *trial) checkEdit(what string, k *keyed, rows []item, asked messages.Terms, receipt messages.Receipt) {
+	want, allowed := k.changesBy(rows, asked, receipt.First-1)
+	allowed = allowed && k.meets(asked, receipt.First-1)
 	got := k.history[receipt.First-1 : receipt.Last]
 	if !allowed || !slices.Equal(got, want) || int(receipt.Skipped) != len(rows)-len(want) {
 		t.violate(terms, "%s, allowed %t, made the changes %v, and not %v", what, allowed, got, want)

@@ -15,6 +15,9 @@ func (t *trial) checkHeld() {
 	if open := t.Store.Snapshots(); open != len(t.snapshots) {
 		t.violate(liveness, "the store keeps %d snapshots, and its clients have %d", open, len(t.snapshots))
 	}
+	if open := t.Store.Transactions(); open > 0 {
+		t.violate(liveness, "the store keeps %d transactions past their limit of time", open)
+	}
 	if err := t.Store.Stopped(); err != nil && t.Journal.Stopped() == nil {
 		t.violate(liveness, "the store still refuses writes: %v", err)
 	}

@@ -30,7 +30,7 @@ func (t *trial) newRemoteExchange(c *client, request messages.Request) *remoteEx
 		moment: n.Dialed,
 	}
 	switch request.(type) {
-	case *messages.Subscribe, *messages.Live, *messages.OpenSnapshot, *messages.Scan:
+	case *messages.Subscribe, *messages.Live, *messages.OpenSnapshot, *messages.Begin, *messages.Scan:
 	default:
 		r.counted = true
 		n.waiting++
@@ -131,9 +131,14 @@ func (t *trial) noteExpiry() {
 // reasonNotToResend returns why a request that changed nothing may not be sent again on the next connection.
 func (t *trial) reasonNotToResend(r *remoteExchange) string {
 	switch request := r.request.(type) {
-	case *messages.Scan, *messages.Get, *messages.OpenSnapshot:
+	case *messages.Scan, *messages.Get, *messages.OpenSnapshot, *messages.Begin:
 		if r.begun {
 			return "a read was cut in the middle"
+		}
+		return ""
+	case *messages.Transact:
+		if request.Transaction != 0 {
+			return "its transaction was lost"
 		}
 		return ""
 	case *messages.Ingest:

@@ -18,6 +18,7 @@ func (t *trial) checkAllHistories() {
 	for _, k := range t.keyed {
 		t.checkHistory(k)
 	}
+	t.checkTransactions()
 	streams := map[*generation]*stream{}
 	for _, g := range t.generations {
 		streams[g] = t.replay(g)

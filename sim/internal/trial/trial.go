@@ -3,6 +3,7 @@ package trial
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/sim/internal/machine"
@@ -15,18 +16,20 @@ const Operations = 500
 type guarantee string
 
 const (
-	durable  guarantee = "Durable"
-	atomic   guarantee = "Atomic"
-	ordered  guarantee = "Ordered"
-	seamless guarantee = "Seamless"
-	routed   guarantee = "Routed"
-	fresh    guarantee = "Fresh"
-	coherent guarantee = "Coherent"
-	isolated guarantee = "Isolated"
-	terminal guarantee = "Terminal"
-	honest   guarantee = "Honest"
-	terms    guarantee = "A write's terms"
-	liveness guarantee = "Liveness"
+	durable      guarantee = "Durable"
+	atomic       guarantee = "Atomic"
+	ordered      guarantee = "Ordered"
+	seamless     guarantee = "Seamless"
+	routed       guarantee = "Routed"
+	fresh        guarantee = "Fresh"
+	coherent     guarantee = "Coherent"
+	isolated     guarantee = "Isolated"
+	terminal     guarantee = "Terminal"
+	honest       guarantee = "Honest"
+	serializable guarantee = "Serializable"
+	timely       guarantee = "Timers"
+	terms        guarantee = "A write's terms"
+	liveness     guarantee = "Liveness"
 )
 
 // trial is the state of one run: the machine, what its clients have learnt, and what they are doing.
@@ -38,11 +41,14 @@ type trial struct {
 	actions []func() // a likelier action is in it more times
 	sent    int      // requests so far, which also gives the order in which they were sent
 
+	timerShare float64 // of transactions, those that set or cancel a timer
+
 	network
 	clients       []*client
 	subscriptions []*subscription
 	snapshots     []*snapshot
-	answering     *exchange // the one whose reply is being checked
+	paused        []*transaction // open, and waiting for a turn
+	answering     *exchange      // the one whose reply is being checked
 
 	// These are of the current process.
 	writers []*client
@@ -88,6 +94,7 @@ func (t *trial) choose() {
 	t.names = []string{"a", "b", "c"}[:1+t.Rand.IntN(3)]
 	t.limits.Queue = pick[int64](t, 0, 0, 4000)
 	t.limits.Commit = pick[int64](t, 0, 800)
+	t.limits.TransactionTime = pick(t, 0, 400*time.Millisecond)
 	t.Files = pick(t, 0, 0.5, 1)
 	t.Odds = map[machine.Fault]float64{}
 	for _, f := range usualOdds {
@@ -199,6 +206,7 @@ func (t *trial) settle() {
 		if n != nil && isClosed(t.Store.Closed()) && isClosed(n.Server.Closed()) && len(t.StoreActors()) == 0 {
 			return
 		}
+		t.skipToTimers()
 		if !t.Clock.Idle() {
 			t.finishAbandoned()
 			return
