@@ -126,6 +126,11 @@ func (c *Client) retry(k *clientCall, to callState, cause *messages.Error) {
 		c.abandon(k, k.cause)
 	case k.following != nil:
 		c.place(k, false)
+	case k.request.Kind == wire.Request_TRANSACT && k.request.Snapshot != 0:
+		lost := messages.ErrUnavailable.Errorf(
+			"the transaction was lost with a connection, and nothing was written: %s", cause.Message)
+		lost.Rerun = true
+		c.fail(k, lost)
 	case k.delivered:
 		c.fail(k, messages.ErrUnavailable.Errorf(
 			"the connection ended in the middle of a read, so start it again: %s", cause.Message))
