@@ -27,12 +27,9 @@ func (s *Session) Query(ctx context.Context, sql string, params ...any) (*Rows, 
 		return s.db.Query(ctx, sql, params...)
 	case control == "":
 		return s.tx.Query(ctx, sql, params...)
-	case len(params) > 0:
-		return nil, ErrInvalid.Errorf("%s has no parameters", control)
-	case control == statement.Begin && s.tx != nil:
-		return nil, ErrInvalid.Errorf("a transaction is open already: end it with COMMIT or ROLLBACK")
-	case control != statement.Begin && s.tx == nil:
-		return nil, ErrInvalid.Errorf("there is no transaction to %s: start one with BEGIN", control)
+	}
+	if err := control.Check(s.tx != nil, len(params)); err != nil {
+		return nil, err
 	}
 	done, err := new(Rows), ctx.Err()
 	switch {

@@ -2,9 +2,11 @@ package actors
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/internal/commit"
@@ -24,6 +26,8 @@ type transactions struct {
 	open    map[uint64]*transaction // by the serial of their call
 	ticks   int
 	ticking bool
+
+	committed, conflicts atomic.Uint64
 }
 
 // transaction is one that is open.
@@ -81,6 +85,15 @@ func (ts *transactions) count() int {
 	return len(ts.open)
 }
 
+// ended counts the outcome of a commit.
+func (ts *transactions) ended(err error) {
+	if err == nil {
+		ts.committed.Add(1)
+	} else if errors.Is(err, messages.ErrConflict) {
+		ts.conflicts.Add(1)
+	}
+}
+
 func (ts *transactions) tickLater() {
 	ts.env.Clock.AfterFunc(ts.env.Limits.TransactionTime/expiryChecks, ts.tick)
 }
@@ -110,6 +123,7 @@ func (ts *transactions) tick() {
 // transact stores some writes at one moment, after those of an open transaction if it names one.
 func (s *Store) transact(ctx context.Context, c *run.Call, r *messages.Transact) error {
 	t := s.streams.NewTransaction(c)
+	t.OnEnd(s.transactions.ended)
 	if r.Transaction != 0 {
 		open := s.transactions.take(r.Transaction)
 		if open == nil {
@@ -118,6 +132,7 @@ func (s *Store) transact(ctx context.Context, c *run.Call, r *messages.Transact)
 		err := open.Commit(t, r.Writes)
 		open.call.Finish(&messages.Done{ID: open.call.ID})
 		if err != nil {
+			s.transactions.ended(err)
 			return err
 		}
 	}

@@ -28,6 +28,12 @@ func BeginTransaction(ctx context.Context, to call.Sender) (*Transaction, error)
 // Close rolls it back, unless it has ended.
 func (t *Transaction) Close() { t.begin.Close() }
 
+// Wait returns once it has ended. The error is nil if a commit took it, whatever came of that.
+func (t *Transaction) Wait() error {
+	_, err := t.begin.Next()
+	return err
+}
+
 // Send implements [call.Sender].
 func (t *Transaction) Send(ctx context.Context, request messages.Request, sink call.Sink) call.Flow {
 	switch r := request.(type) {

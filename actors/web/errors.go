@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/http"
 
 	"github.com/leatdb/leat/messages"
@@ -55,6 +56,7 @@ type failure struct {
 		Row     int           `json:"row,omitempty"`
 		Column  string        `json:"column,omitempty"`
 		Actual  *uint64       `json:"actual,omitempty"`
+		Rerun   bool          `json:"rerun,omitempty"`
 	} `json:"error"`
 }
 
@@ -63,8 +65,19 @@ func failureOf(err error) failure {
 	f := failure{Op: "error"}
 	f.Error.Code, f.Error.Message = coded.Code, coded.Message
 	f.Error.Row, f.Error.Column = coded.Row, coded.Column
-	if coded.Code == messages.ErrConflict || coded.Code == messages.ErrOutOfOrder {
+	f.Error.Rerun = coded.Rerun
+	if coded.Code == messages.ErrConflict && !coded.Rerun || coded.Code == messages.ErrOutOfOrder {
 		f.Error.Actual = &coded.Actual
 	}
 	return f
+}
+
+// inPart says which of a request's several parts an error is about.
+func inPart(err error, part string, i, count int) error {
+	if err == nil || count == 1 {
+		return err
+	}
+	placed := *messages.ErrUnavailable.Wrap(err)
+	placed.Message += fmt.Sprintf(" (in %s %d of %d)", part, i+1, count)
+	return &placed
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/jsonlines"
@@ -25,6 +26,7 @@ type exchange struct {
 	access  Access
 	name    string // of the relation in the path
 	speller jsonlines.Speller
+	within  *blocking.Transaction // that its reads and writes are part of, or nil
 
 	// Both carry the access. ctx is for reads, and ends with errClosing as soon as a shutdown
 	// begins. lasting is for writes, which a shutdown waits for.

@@ -22,11 +22,12 @@ type Store interface {
 
 // Handler serves one store. To mount it below a path, wrap it in [http.StripPrefix].
 type Handler struct {
-	store   *actors.Store
-	links   *link.Server
-	console http.Handler
-	metrics *metrics
-	lines   *sharedLines
+	store        *actors.Store
+	links        *link.Server
+	console      http.Handler
+	metrics      *metrics
+	lines        *sharedLines
+	transactions sync.Map // of each heldTransaction, by its ID
 
 	keyring  keyring
 	sites    sites

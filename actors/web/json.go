@@ -69,6 +69,19 @@ func repeatedName(object []byte) (name string, found bool) {
 	return "", false
 }
 
+// hasField reports whether valid JSON is an object with a field.
+func hasField(value []byte, name string) bool {
+	if value[0] != '{' {
+		return false
+	}
+	for member := range jsonscan.Members(value) {
+		if strings.EqualFold(string(member.Name), `"`+name+`"`) {
+			return true
+		}
+	}
+	return false
+}
+
 // lineOf returns one of this package's own answers as a line of JSON.
 func lineOf[T any](x *exchange, value T) []byte {
 	var line bytes.Buffer

@@ -25,8 +25,12 @@ func newMetrics(h *Handler) *metrics {
 		Name: "leat_commit_group_size", Help: "Commits that shared one sync.",
 		Buckets: prometheus.ExponentialBuckets(1, 2, 13),
 	})
+	lateness := prometheus.NewHistogram(prometheus.HistogramOpts{
+		Name: "leat_timer_lateness_seconds", Help: "Time from when a timer was due until its write was durable.",
+		Buckets: prometheus.ExponentialBuckets(0.001, 2, 17),
+	})
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(latency, groups, subscriberMetrics{h.store},
+	registry.MustRegister(latency, groups, lateness, storeMetrics{h.store},
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "leat_tail_bytes", Help: "Memory held by rows that are not yet sealed.",
 		}, func() float64 { return float64(h.store.TailBytes()) }),
@@ -44,6 +48,9 @@ func newMetrics(h *Handler) *metrics {
 		for _, d := range g.Latencies {
 			latency.Observe(d.Seconds())
 		}
+		for _, d := range g.Lateness {
+			lateness.Observe(d.Seconds())
+		}
 	})
 	return &metrics{page: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), stop: sync.OnceFunc(stop)}
 }
@@ -51,31 +58,4 @@ func newMetrics(h *Handler) *metrics {
 func (x *exchange) serveMetrics() error {
 	x.delegate(x.metrics.page)
 	return nil
-}
-
-var (
-	subscriberCount = prometheus.NewDesc("leat_subscribers", "Subscribers of a relation.", []string{"relation"}, nil)
-	subscriberLag   = prometheus.NewDesc("leat_subscriber_lag",
-		"Changes by which a relation's slowest subscriber is behind.", []string{"relation"}, nil)
-)
-
-// subscriberMetrics has series for each relation. With one for each subscriber, their number would grow for ever.
-type subscriberMetrics struct{ store *actors.Store }
-
-func (subscriberMetrics) Describe(to chan<- *prometheus.Desc) {
-	to <- subscriberCount
-	to <- subscriberLag
-}
-
-func (m subscriberMetrics) Collect(to chan<- prometheus.Metric) {
-	counts, lags := map[string]int{}, map[string]uint64{}
-	for _, s := range m.store.Subscribers() {
-		counts[s.Relation]++
-		lags[s.Relation] = max(lags[s.Relation], s.Lag)
-	}
-	// These cannot panic: a relation's name is valid UTF-8.
-	for relation, n := range counts {
-		to <- prometheus.MustNewConstMetric(subscriberCount, prometheus.GaugeValue, float64(n), relation)
-		to <- prometheus.MustNewConstMetric(subscriberLag, prometheus.GaugeValue, float64(lags[relation]), relation)
-	}
 }

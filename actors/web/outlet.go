@@ -28,10 +28,14 @@ type lineOutlet struct {
 }
 
 func (x *exchange) beginLines(contentType string) *lineOutlet {
+	x.headLines(contentType)
+	return &lineOutlet{x: x, lazyWriter: lazyWriter{to: x}}
+}
+
+func (x *exchange) headLines(contentType string) {
 	x.response.Header().Set("Content-Type", contentType)
 	x.response.Header().Set("X-Accel-Buffering", "no") // or nginx would hold a follower's lines back
 	x.response.WriteHeader(http.StatusOK)
-	return &lineOutlet{x: x, lazyWriter: lazyWriter{to: x}}
 }
 
 const (

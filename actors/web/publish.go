@@ -1,13 +1,10 @@
 package web
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -169,70 +166,10 @@ func (p *publisher) answerTo(frame uint64, reply messages.Reply) []byte {
 	return lineOf(p.x, f)
 }
 
-// publication is a frame: one commit.
-type publication struct {
-	Rows         json.RawMessage   `json:"rows"`
-	IfSeq        *count            `json:"if_seq"`
-	IfKeys       []json.RawMessage `json:"if_keys"`
-	Producer     string            `json:"producer"`
-	Counter      count             `json:"counter"`
-	SkipExisting bool              `json:"skip_existing"`
-	Action       string            `json:"action"`
-}
-
-// keyCondition is one of a frame's if_keys.
-type keyCondition struct {
-	Key json.RawMessage `json:"key"`
-	Seq *count          `json:"seq"`
-}
-
-// count is a sequence number or a counter, as a number or a string.
-type count uint64
-
-func (c *count) UnmarshalJSON(text []byte) error {
-	n, err := strconv.ParseUint(string(bytes.Trim(text, `"`)), 10, 64)
-	*c = count(n)
-	if err != nil {
-		return fmt.Errorf("%.40s is not a whole number from 0 up", text)
-	}
-	return nil
-}
-
 func appendOf(relation messages.Relation, text []byte) (*messages.Append, error) {
 	frame, err := decode[publication](text, `a frame such as {"rows":[…]}`)
 	if err != nil {
 		return nil, err
 	}
-	if frame.Rows == nil {
-		return nil, messages.ErrInvalid.Errorf(`the frame has no "rows"`)
-	}
-	r := &messages.Append{Relation: targetOf(relation), Rows: messages.JSON(frame.Rows), Terms: messages.Terms{
-		IfSeq: (*uint64)(frame.IfSeq), SkipExisting: frame.SkipExisting,
-		Producer: frame.Producer, Counter: uint64(frame.Counter),
-	}}
-	for _, spelled := range frame.IfKeys {
-		condition, err := keyConditionOf(relation, spelled)
-		if err != nil {
-			return nil, err
-		}
-		r.IfKeys = append(r.IfKeys, condition)
-	}
-	r.Action, err = actionOf(frame.Action)
-	return r, err
-}
-
-func keyConditionOf(relation messages.Relation, spelled json.RawMessage) (messages.KeySeq, error) {
-	condition, err := decode[keyCondition](spelled, `each of "if_keys" to be such as {"key":"a","seq":1}`)
-	if err != nil {
-		return messages.KeySeq{}, err
-	}
-	text := string(condition.Key)
-	missing := condition.Seq == nil || text == "" || text == "null"
-	if missing || text[0] == '{' || text[0] == '[' && len(relation.RoutingKey()) == 1 {
-		return messages.KeySeq{}, messages.ErrInvalid.Errorf(
-			`each of "if_keys" needs a "seq", and a "key" that is a value or, for a composite key, an array`)
-	}
-	_ = json.Unmarshal(condition.Key, &text) // A string loses its quotes, and all else stays as it is spelled.
-	key, err := keyOf(relation.Definition, text)
-	return messages.KeySeq{Key: key, Seq: uint64(*condition.Seq)}, err
+	return frame.appendTo(relation)
 }

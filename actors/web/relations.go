@@ -20,7 +20,7 @@ func (x *exchange) listRelations() error {
 }
 
 func (x *exchange) describeRelation() error {
-	relation, err := x.describe()
+	relation, err := x.describe(x.name)
 	if err != nil {
 		return err
 	}
@@ -31,14 +31,15 @@ func (x *exchange) describeRelation() error {
 // target names the relation in the path.
 func (x *exchange) target() messages.Target { return messages.Target{Name: x.name} }
 
-func (x *exchange) describe() (messages.Relation, error) {
-	described, err := blocking.Ask[messages.Described](x.lasting, x.store, &messages.Describe{Relation: x.target()})
+func (x *exchange) describe(name string) (messages.Relation, error) {
+	request := &messages.Describe{Relation: messages.Target{Name: name}}
+	described, err := blocking.Ask[messages.Described](x.lasting, x.store, request)
 	return described.Relation, err
 }
 
 // relation describes the relation in the path, and refuses one that has no rows to read or write.
 func (x *exchange) relation() (messages.Relation, error) {
-	relation, err := x.describe()
+	relation, err := x.describe(x.name)
 	if err == nil && len(relation.Columns) == 0 {
 		err = messages.ErrInvalid.Errorf("the %s %q has no rows of its own", relation.Kind, relation.Name)
 	}
@@ -87,7 +88,8 @@ func (x *exchange) readLastSeq() error {
 	if err != nil {
 		return err
 	}
-	last, err := blocking.Await[messages.LastSeq](x.ctx, x.store, &messages.ReadLastSeq{Relation: x.target(), Key: key})
+	request := &messages.ReadLastSeq{Relation: x.target(), Key: key, Snapshot: x.snapshot()}
+	last, err := blocking.Await[messages.LastSeq](x.ctx, x.sender(), request)
 	if err != nil {
 		return explain(x.ctx, err)
 	}

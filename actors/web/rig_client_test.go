@@ -76,15 +76,16 @@ func (a reply) refused(status int, code messages.Code) line {
 
 // line has the fields of every kind of line, frame and body.
 type line struct {
-	Op, Cursor                                      string
+	Op, Cursor, Transaction                         string
 	Seq, Frame, First, Last, Head, Skipped, Counter uint64
-	Duplicate                                       bool
+	Duplicate, More                                 bool
 	Row                                             json.RawMessage
 	Error                                           struct {
 		Code            messages.Code
 		Message, Column string
 		Row             int
 		Actual          *uint64
+		Rerun           bool
 	}
 	text, id string
 }

@@ -33,13 +33,18 @@ var routes = []route{
 	{http.MethodGet, relationsPath, ReadOnly, nil, (*exchange).listRelations},
 	{http.MethodGet, relationPath, ReadOnly, nil, (*exchange).describeRelation},
 	{http.MethodGet, relationPath + "/mark", ReadOnly, []string{"producer"}, (*exchange).readMark},
-	{http.MethodGet, relationPath + "/last_seq", ReadOnly, []string{"key"}, (*exchange).readLastSeq},
+	{http.MethodGet, relationPath + "/last_seq", ReadOnly, []string{"key", "transaction"}, (*exchange).readLastSeq},
 	{http.MethodGet, changesPath, ReadOnly, []string{"from", "since", "cursor", "key", "where", "follow"},
 		(*exchange).followChanges},
 	{http.MethodPost, relationPath + "/rows", ReadWrite,
-		[]string{"if_seq", "if_key", "producer", "counter", "skip_existing", "action"}, (*exchange).appendRows},
+		[]string{"if_seq", "if_key", "producer", "counter", "skip_existing", "action", "at", "timer", "transaction"},
+		(*exchange).appendRows},
 	{http.MethodGet, relationPath + "/rows", ReadWrite, nil, (*exchange).publish},
-	{http.MethodPost, "/v1/sql", ReadOnly, []string{"schema", "follow"}, (*exchange).runSQL},
+	{http.MethodPost, "/v1/sql", ReadOnly, []string{"schema", "follow", "transaction"}, (*exchange).runSQL},
+	// A reader may have a transaction, for its one moment. The store refuses each of its writes.
+	{http.MethodPost, "/v1/begin", ReadOnly, nil, (*exchange).holdTransaction},
+	{http.MethodPost, "/v1/commit", ReadOnly, []string{"transaction"}, (*exchange).commit},
+	{http.MethodPost, "/v1/rollback", ReadOnly, []string{"transaction"}, (*exchange).rollBack},
 	{http.MethodGet, "/v1/subscribers", ReadOnly, nil, (*exchange).listSubscribers},
 	{http.MethodGet, link.SocketPath, ReadOnly, nil, (*exchange).serveLink},
 	{http.MethodGet, "/metrics", ReadOnly, nil, (*exchange).serveMetrics},
@@ -89,6 +94,9 @@ func (x *exchange) route() error {
 		return err
 	}
 	defer x.leave()
+	if err := x.joinTransaction(); err != nil {
+		return err
+	}
 	local, _ := x.request.Context().Value(http.LocalAddrContextKey).(net.Addr)
 	release := connlimit.Hold(local)
 	defer release()

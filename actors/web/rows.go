@@ -34,7 +34,7 @@ func (x *exchange) appendRows() error {
 		return err
 	}
 	request.Rows = messages.JSON(body)
-	receipt, err := blocking.Append(x.lasting, x.store, request)
+	receipt, err := blocking.Append(x.lasting, x.sender(), request)
 	x.release(body)
 	if err != nil {
 		return explain(x.lasting, err)
@@ -53,6 +53,9 @@ func (x *exchange) readTerms(r *messages.Append) (err error) {
 	r.SkipExisting = q.flag("skip_existing", false)
 	action, _ := q.text("action")
 	if r.Action, err = actionOf(action); err != nil {
+		return err
+	}
+	if err := schedule(&r.Terms, q.optional("at"), q.optional("timer")); err != nil {
 		return err
 	}
 	conditions := q.values["if_key"]

@@ -6,7 +6,6 @@ import (
 	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/jsonlines"
-	"github.com/leatdb/leat/readers/statement"
 )
 
 func (x *exchange) runSQL() error {
@@ -23,7 +22,7 @@ func (x *exchange) runSQL() error {
 	if err != nil {
 		return err
 	}
-	parsed, err := statement.Parse(request.SQL)
+	s, err := x.scriptOf(request, framed)
 	if err != nil {
 		return err
 	}
@@ -34,55 +33,21 @@ func (x *exchange) runSQL() error {
 	release := sync.OnceFunc(func() { x.queries.Release(1) })
 	defer release()
 
-	if _, live := parsed.(statement.Live); live {
+	if s.live {
 		return x.followQuery(request, follow, release)
 	}
 	if request.After != "" {
 		return messages.ErrInvalid.Errorf("only a STREAM statement takes a cursor")
 	}
-	ctx := x.lasting
-	writesRows := false
-	switch parsed.(type) {
-	case statement.Query, statement.Explain, statement.ExplainLive,
-		statement.ShowTables, statement.Describe, statement.DescribeQuery:
-		ctx = x.ctx
-	case statement.Insert, statement.Revise:
-		writesRows = true
-	}
-	replies := blocking.Begin(ctx, x.store, &messages.Query{SQL: request.SQL, Params: request.Params})
-	defer replies.Close()
-	first, err := replies.Next() // It is awaited here so that a refusal can still have its HTTP status.
-	if err != nil {
-		return explain(ctx, err)
-	}
-	out := x.beginLines(linesType)
-	final := first
-	page, hasRows := first.(*messages.Page)
-	if hasRows {
-		final, err = x.sendResult(out, page.Rows, replies, framed)
-	}
-	if err != nil {
-		err = explain(ctx, err)
-	} else if framed || !hasRows {
-		last := doneLine{Op: "done"}
-		if done, ok := final.(*messages.Done); ok && writesRows {
-			last.Receipt = new(jsonlines.ReceiptOf(done.Receipt))
-		}
-		err = out.send(nil, lineOf(x, last))
-	}
-	replies.Close()
+	err = s.run()
 	release() // The client may send its next statement as soon as it hears the end of this one.
-	out.finish(err)
-	if err != nil && !framed {
-		// The error line looks like one more row, so only a broken answer shows that the result is not whole.
-		x.writing.giveUp()
-	}
-	return nil
+	return s.finish(err)
 }
 
 type doneLine struct {
 	Op      string             `json:"op"`
 	Receipt *jsonlines.Receipt `json:"receipt,omitempty"`
+	More    bool               `json:"more,omitempty"` // another statement's answer follows
 }
 
 // sendResult sends a query's first page of rows and all that follow it. It returns the final reply.

@@ -69,7 +69,7 @@ func TestParametersKeepTheirValues(t *testing.T) {
 func TestAStatementThatCannotStartHasAnErrorStatus(t *testing.T) {
 	r := newRig(t)
 	for _, body := range []string{
-		``, `SELECT 1`, `{}`, `{"sql":1}`, `{"sql":""}`, `{"sql":"SELEC"}`, `{"sql":"SELECT 1; SELECT 2"}`,
+		``, `SELECT 1`, `{}`, `{"sql":1}`, `{"sql":""}`, `{"sql":"SELEC"}`, `{"sql":"SELECT 1; SELEC"}`,
 		`{"sql":"SELECT ?"}`, `{"sql":"SELECT ?","params":1}`, `{"sql":"SELECT 1","param":[]}`,
 		`{"sql":"SELECT 1","cursor":"x"}`, `{"sql":"STREAM FROM events","cursor":""}`,
 		`{"sql":"SELECT 'a' IN ?","params":["abc"]}`, `{"sql":"SELECT 'a' IN ?","params":[{"a":1}]}`,

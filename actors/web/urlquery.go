@@ -54,6 +54,14 @@ func (q *query) text(name string) (text string, given bool) {
 	return q.values.Get(name), len(values) > 0
 }
 
+// optional returns nil for a parameter that is not given.
+func (q *query) optional(name string) *string {
+	if text, given := q.text(name); given {
+		return &text
+	}
+	return nil
+}
+
 func (q *query) required(name string) string {
 	text, given := q.text(name)
 	if !given {

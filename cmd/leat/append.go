@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 
 	"github.com/spf13/cobra"
 
@@ -30,6 +31,7 @@ type appender struct {
 	rejects      rejects
 	guarded      bool   // --if-seq was given
 	ifSeq        uint64 // the relation's last sequence number, as the next commit expects it
+	schedule     schedule
 
 	kind     messages.RelationKind
 	commits  uint64
@@ -45,7 +47,8 @@ func (a *app) appendCommand() *cobra.Command {
 		Use:   "append NAME [FILE]",
 		Short: "Append JSON or CSV, and print a receipt for each commit once it is durable",
 		Example: `  echo '{"session_id":"s7","line_number":1,"body":"hello"}' | leat append logs
-  leat append logs monday.jsonl --producer monday`,
+  leat append logs monday.jsonl --producer monday
+  leat append reminders lamp.json --at 2027-01-02T09:00:00Z --timer 'lamp for ann'`,
 		Args: arguments(1, 2),
 	}
 	flags := command.Flags()
@@ -59,6 +62,7 @@ func (a *app) appendCommand() *cobra.Command {
 		"write only if the relation's last sequence number is `N`, and nothing else writes in between")
 	flags.StringSliceVar(&w.reading.Text, "text", nil,
 		"the TEXT `columns` that take JSON arrays and objects as they are typed, separated by commas")
+	w.schedule.declare(flags)
 	w.rejects.declare(command)
 	addFileFlags(command, &w.reading)
 	command.RunE = a.runE(func(ctx context.Context, args []string) (err error) {
@@ -67,6 +71,9 @@ func (a *app) appendCommand() *cobra.Command {
 			return usagef("--batch must be at least 1")
 		case flags.Changed("producer") && w.producer == "":
 			return usagef("--producer is empty")
+		}
+		if err := w.schedule.check(flags.Changed); err != nil {
+			return err
 		}
 		w.name = args[0]
 		w.guarded = flags.Changed("if-seq")
@@ -94,6 +101,9 @@ func (a *app) appendCommand() *cobra.Command {
 			return err
 		}
 		a.remark(w.remarks)
+		for _, line := range w.schedule.report(w.rows, a.throughServer()) {
+			a.tell("-- " + line)
+		}
 		return nil
 	})
 	return command
@@ -118,9 +128,15 @@ func (w *appender) run(ctx context.Context, db *leat.DB, input *files.Input, rec
 	if w.batch == 0 && w.producer != "" {
 		batching.Rows = producerBatch
 	}
+	if w.schedule.given {
+		batching.Rows = math.MaxInt
+	}
 	feed := files.NewFeed(input, schema, w.reading, batching)
 	for ctx.Err() == nil {
 		part, err := feed.Next()
+		if err == nil && w.schedule.given {
+			err = checkEnded(feed)
+		}
 		err = cmp.Or(w.rejects.sync(), err)
 		if errors.Is(err, io.EOF) {
 			w.remarks = feed.Remarks()
@@ -141,6 +157,9 @@ func (w *appender) run(ctx context.Context, db *leat.DB, input *files.Input, rec
 
 func (w *appender) commit(ctx context.Context, db *leat.DB, part files.Part, receipts io.Writer) error {
 	options := []leat.WriteOption{onExisting(w.kind, w.skipExisting)}
+	if w.schedule.given {
+		options = append(options, leat.At(w.schedule.due), leat.Timer(w.schedule.timer))
+	}
 	if w.guarded {
 		options = append(options, leat.IfSeq(w.ifSeq))
 	}
@@ -159,6 +178,7 @@ func (w *appender) commit(ctx context.Context, db *leat.DB, part files.Part, rec
 		return w.explain(err, part)
 	}
 	w.count(part)
+	w.schedule.repeated = receipt.Duplicate
 	if receipt.Last > 0 {
 		w.ifSeq = receipt.Last
 	}
@@ -212,7 +232,7 @@ func (w *appender) explain(err error, part files.Part) error {
 // finish checks --if-seq if no commit has. It also refuses an input that ended before any of its commits
 // could be compared with the earlier run's, since nothing shows that such an input is a repeat.
 func (w *appender) finish(relation leat.Relation) error {
-	if w.guarded && w.commits == 0 && relation.Last != w.ifSeq {
+	if w.guarded && !w.schedule.given && w.commits == 0 && relation.Last != w.ifSeq {
 		return messages.ErrConflict.Errorf("the last sequence number of %q is %d, not %d",
 			relation.Name, relation.Last, w.ifSeq)
 	}

@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/cmd/leat/internal/output"
+	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -30,12 +32,50 @@ func (a *app) describeCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return output.Describe(a.stdout, a.format, relation)
+				timers, err := timersOf(ctx, db, relation)
+				if err != nil {
+					return err
+				}
+				return output.Describe(a.stdout, a.format, output.Description{Relation: relation, Timers: timers})
 			})
 		}),
 	}
 	command.Flags().BoolVar(&files, "files", false, "list the paths of its Parquet files instead")
 	return command
+}
+
+// timersOf counts the timers that write to a relation, or all of them if it is their own table.
+func timersOf(ctx context.Context, db *leat.DB, relation leat.Relation) (counts output.Timers, _ error) {
+	table, err := db.Describe(ctx, messages.Timers)
+	// An older store may have a relation of its own by that name.
+	if err != nil || table.Last == 0 || table.Generation != catalog.TimersGeneration {
+		return counts, err
+	}
+	options := []leat.ScanOption{leat.Columns("due", "error")}
+	if relation.Generation != table.Generation {
+		options = append(options, leat.Where("generation", messages.Equal, int64(relation.Generation)))
+	}
+	rows, err := db.Scan(ctx, messages.Timers, options...)
+	if err != nil {
+		return counts, err
+	}
+	for timer, err := range leat.All[struct {
+		Due   time.Time
+		Error *string
+	}](rows) {
+		switch {
+		case err != nil:
+			return counts, err
+		case timer.Error != nil:
+			counts.Failed++
+		default:
+			if counts.Pending == 0 || timer.Due.Before(counts.Next) {
+				counts.Next = timer.Due.UTC()
+			}
+			counts.Pending++
+		}
+	}
+	return counts, nil
 }
 
 // describeRows describes a relation whose rows are wanted.

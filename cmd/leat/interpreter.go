@@ -56,10 +56,13 @@ func (c *interpreter) close(failure *error) {
 // wholeScript is script for one that nothing follows, and so must not end inside a transaction.
 func (c *interpreter) wholeScript(ctx context.Context, text string) error {
 	err := c.script(ctx, text)
-	if err == nil && c.session.InTransaction() {
+	switch {
+	case !c.session.InTransaction():
+		return err
+	case err == nil, closedPipe(err):
 		return statement.ErrLeftOpen
 	}
-	return err
+	return amend(err, " (its transaction is rolled back)")
 }
 
 // script runs statements in order, and stops at the first that fails.
@@ -120,7 +123,7 @@ func (c *interpreter) statement(ctx context.Context, sql string) error {
 func (c *interpreter) query(ctx context.Context, sql string) error {
 	if statement.IsLive(sql) {
 		if c.session.InTransaction() {
-			return messages.ErrInvalid.Errorf("a transaction reads one moment, and so cannot follow a STREAM query")
+			return statement.ErrLiveWithin
 		}
 		return c.live(ctx, sql)
 	}

@@ -41,12 +41,21 @@ func everything(ctx context.Context, db *leat.DB) ([]leat.Relation, error) {
 	if err != nil {
 		return nil, err
 	}
-	catalog, err := db.Describe(ctx, catalogName)
+	history, err := db.Describe(ctx, catalogName)
 	if err != nil {
 		return nil, err
 	}
+	timers, err := db.Describe(ctx, messages.Timers)
+	if err != nil {
+		return nil, err
+	}
+	// No list has the store's own table of timers, which is shown once it is in use.
+	isTimers := func(r leat.Relation) bool { return r.Generation == timers.Generation }
+	if (timers.Last > 0 || timers.Dependents != nil) && !slices.ContainsFunc(all, isTimers) {
+		all = append(all, timers)
+	}
 	seen := map[string]bool{}
-	dependents := catalog.Dependents
+	dependents := history.Dependents
 	for _, r := range all {
 		seen[r.Name] = true
 		dependents = append(dependents, r.Dependents...)

@@ -26,16 +26,18 @@ func (c *interpreter) interact(ctx context.Context) error {
 			return relations
 		})
 	}
-	defer person.Close()
+	defer func() {
+		person.Close()
+		if c.session.InTransaction() {
+			c.tell("-- the open transaction is rolled back")
+		}
+	}()
 	for {
-		text, err := person.Read(ctx)
+		text, err := person.Read(ctx, c.session.InTransaction())
 		switch {
 		case err == nil:
 			err = c.interruptible(ctx, func(ctx context.Context) error { return c.script(ctx, text) })
 		case errors.Is(err, io.EOF):
-			if c.session.InTransaction() {
-				c.tell("the open transaction is rolled back")
-			}
 			return nil
 		case ctx.Err() == nil:
 			return err

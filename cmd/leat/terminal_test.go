@@ -105,6 +105,20 @@ func TestShellCompletesRecallsAndEscapes(t *testing.T) {
 	}
 }
 
+func TestShellShowsAnOpenTransactionAndRollsItBackAtItsEnd(t *testing.T) {
+	t.Parallel()
+	const within = `\n[^\n]*leat \(transaction\)> `
+	dir := t.TempDir()
+	s := onTerminal(t, dir, nil, "sql")
+	s.press("", nextPrompt)
+	s.press("CREATE STREAM s (n BIGINT); BEGIN; INSERT INTO s VALUES (1);\r", within)
+	s.press("COMMIT;\r", nextPrompt)
+	s.press("BEGIN; INSERT INTO s VALUES (2);\r", within)
+	s.press("exit\r", "the open transaction is rolled back")
+	s.endsWith(0, 0)
+	onTerminal(t, dir, nil, "sql", "SELECT sum(n) AS n FROM s", "--format", "jsonl").press("", `\{"n":1\}`)
+}
+
 func TestLongStatementShowsProgressAndStopsAlone(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

@@ -48,3 +48,19 @@ func (p *parser) control() Control {
 	}
 	return control
 }
+
+// Check returns why a control cannot run, given whether a transaction is open and how many parameters came with it.
+func (c Control) Check(open bool, params int) error {
+	switch {
+	case params > 0:
+		return messages.ErrInvalid.Errorf("%s has no parameters", c)
+	case c == Begin && open:
+		return messages.ErrInvalid.Errorf("a transaction is open already: end it with COMMIT or ROLLBACK")
+	case c != Begin && !open:
+		return messages.ErrInvalid.Errorf("there is no transaction to %s: start one with BEGIN", c)
+	}
+	return nil
+}
+
+// ErrLiveWithin refuses a live query in a transaction.
+var ErrLiveWithin = messages.ErrInvalid.Errorf("a transaction reads one moment, and so cannot follow a STREAM query")

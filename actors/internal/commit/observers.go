@@ -7,12 +7,15 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/journal/op"
 )
 
 // Group is the commits that one transaction made durable.
 type Group struct {
 	// Latencies has, for each, the time from its acceptance until then. It is valid during the call only.
 	Latencies []time.Duration
+	// Lateness has, for each that a timer made, the time from when that was due until then.
+	Lateness []time.Duration
 }
 
 // Observe has the committer call tell after each transaction with commits, until stop. tell must not block.
@@ -60,15 +63,20 @@ func (o *observers) tell(group []*Submission, clock run.Clock) {
 	}
 	now := clock.Now()
 	o.latencies = o.latencies[:0]
+	var lateness []time.Duration
 	for _, s := range group {
-		if !s.accepted.IsZero() && s.Err == nil {
-			o.latencies = append(o.latencies, now.Sub(s.accepted))
+		if s.accepted.IsZero() || s.Err != nil {
+			continue
+		}
+		o.latencies = append(o.latencies, now.Sub(s.accepted))
+		if t, ok := s.Op.(*op.Transaction); ok && t.NotBefore != 0 {
+			lateness = append(lateness, now.Sub(t.NotBefore.Time()))
 		}
 	}
 	if len(o.latencies) == 0 {
 		return
 	}
 	for _, observer := range *all {
-		observer.tell(Group{o.latencies})
+		observer.tell(Group{o.latencies, lateness})
 	}
 }

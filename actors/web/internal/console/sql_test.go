@@ -7,8 +7,12 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp/kb"
+
+	"github.com/leatdb/leat"
+	"github.com/leatdb/leat/messages"
 )
 
 func TestStatementsReportTheirOutcome(t *testing.T) {
@@ -26,6 +30,32 @@ func TestStatementsReportTheirOutcome(t *testing.T) {
 		p.shows("#sql-problem code", code)
 		p.shows("#sql-state", "Failed")
 	}
+}
+
+func TestAScriptRunsToItsEndAndShowsItsLastResult(t *testing.T) {
+	s := serve(t)
+	s.exec("CREATE TABLE t (id INTEGER PRIMARY KEY)")
+	p := visit(t, s.url+"#sql")
+	p.runSQL("BEGIN; INSERT INTO t VALUES (1); FROM range(200000); INSERT INTO t VALUES (2); FROM t; COMMIT")
+	p.shows("#sql-state", "Done")
+	p.lists(resultRows, "1", "2")
+	p.holds(`document.getElementById('sql-count').textContent.startsWith('6 statements done, 2 rows')`)
+	p.runSQL("BEGIN; DELETE FROM t")
+	p.shows("#sql-problem code", "invalid")
+	p.runSQL("BEGIN; DELETE FROM t WHERE id = 1; COMMIT")
+	p.shows("#result .blank", "The script is done.")
+	await(t, "the table", []string{"2"}, func() []string { return s.rows("FROM t") })
+
+	due := time.Date(2200, 1, 2, 0, 0, 0, 0, time.UTC)
+	_, err := s.db.Append(t.Context(), "t", messages.JSON([]byte(`{"id":3}`)), leat.At(due), leat.Timer("third"))
+	check(t, err)
+	p = visit(t, s.url)
+	p.shows("#relations .name", "leat_timers", "t")
+	p.click("#relations a")
+	p.shows("#relation-name", "leat_timers")
+	p.click("#relation-query")
+	p.click("#sql-run")
+	p.lists(resultRows, "third | t | 2200-01-02T00:00:00Z | NULL")
 }
 
 func TestALiveResultEqualsThePlainOne(t *testing.T) {

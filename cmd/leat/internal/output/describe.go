@@ -6,14 +6,39 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/jsonlines"
 )
 
+// Description is all that describe says of a relation.
+type Description struct {
+	messages.Relation
+	Timers Timers `json:"timers,omitzero"`
+}
+
+// Timers sums up the writes that are scheduled for a relation.
+type Timers struct {
+	Pending int       `json:"pending"`
+	Next    time.Time `json:"next,omitzero"` // when the first of those is due
+	Failed  int       `json:"failed"`
+}
+
+func (t Timers) notes() (lines []string) {
+	if t.Pending > 0 {
+		lines = append(lines, fmt.Sprintf("timers pending: %d, the next at %s",
+			t.Pending, t.Next.Format(jsonlines.TimeLayout)))
+	}
+	if t.Failed > 0 {
+		lines = append(lines, fmt.Sprintf("timers failed: %d, with their errors in %s", t.Failed, messages.Timers))
+	}
+	return lines
+}
+
 // Describe prints one relation: as an object, as its definition and position, or in CSV as a row for
 // each column. One with no columns has a row for its position instead.
-func Describe(w io.Writer, format Format, r messages.Relation) error {
+func Describe(w io.Writer, format Format, r Description) error {
 	const text, flag, number = messages.KindText, messages.KindBoolean, messages.KindBigInt
 	switch d := r.Derived; {
 	case format == JSONLines:
@@ -23,7 +48,7 @@ func Describe(w io.Writer, format Format, r messages.Relation) error {
 		if d != nil {
 			described = derivation(*d)
 		}
-		for _, note := range notes(r) {
+		for _, note := range append(notes(r.Relation), r.Timers.notes()...) {
 			described += "-- " + Escape(note) + "\n"
 		}
 		_, err := io.WriteString(w, described)

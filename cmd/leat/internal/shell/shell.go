@@ -29,6 +29,7 @@ CREATE STREAM logs (id TEXT, body TEXT) KEY (id);
 INSERT INTO logs VALUES ('s7', 'hello');
 SELECT * FROM logs LIMIT 10;
 STREAM SELECT id, count(*) FROM logs GROUP BY id;     follows a result until Ctrl-C
+BEGIN; … COMMIT;                stores the writes between them at one moment, and ROLLBACK drops them
 Up and Down recall statements, and Ctrl-R searches them. Ctrl-C drops an unfinished one. exit or Ctrl-D leaves.
 `
 
@@ -38,6 +39,7 @@ type Shell struct {
 	editor  *liner.State // nil if there is only a plain prompt
 	lines   *bufio.Reader
 	history history
+	prompt  string      // for a statement's first line
 	text    string      // the lines of the unfinished statement
 	reading chan answer // set while a line is being read
 }
@@ -81,7 +83,12 @@ func (s *Shell) Close() {
 }
 
 // Read returns the next text that ends in a finished statement, or [io.EOF] when the person leaves.
-func (s *Shell) Read(ctx context.Context) (string, error) {
+// The prompt shows whether a transaction is open.
+func (s *Shell) Read(ctx context.Context, inTransaction bool) (string, error) {
+	s.prompt = "leat> "
+	if inTransaction {
+		s.prompt = "leat (transaction)> "
+	}
 	for {
 		line, err := s.readLine(ctx)
 		switch word := strings.ToLower(strings.Trim(line, " ;")); {
@@ -127,7 +134,7 @@ func (s *Shell) readLine(ctx context.Context) (string, error) {
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, os.Interrupt)
 	defer signal.Stop(interrupts)
-	prompt := "leat> "
+	prompt := s.prompt
 	if s.text != "" {
 		prompt = "  ... "
 	}

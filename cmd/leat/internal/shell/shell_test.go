@@ -60,10 +60,10 @@ func TestTabOffersWhatFitsThere(t *testing.T) {
 func TestAStatementGoesOnUntilItsSemicolon(t *testing.T) {
 	var notes strings.Builder
 	s := NewPlain(&notes, strings.NewReader("-- a note\n\\d\nSELECT ';\nexit\n';\nDROP STREAM s\n"))
-	if text, err := s.Read(t.Context()); err != nil || text != "SELECT ';\nexit\n';\n" {
+	if text, err := s.Read(t.Context(), false); err != nil || text != "SELECT ';\nexit\n';\n" {
 		t.Errorf("it read %q, %v", text, err)
 	}
-	if text, err := s.Read(t.Context()); !errors.Is(err, io.EOF) {
+	if text, err := s.Read(t.Context(), false); !errors.Is(err, io.EOF) {
 		t.Errorf("it read %q, %v", text, err)
 	}
 	if !strings.Contains(notes.String(), "SHOW TABLES") || !strings.Contains(notes.String(), "was not run") {

@@ -41,7 +41,16 @@ async function get(path) {
   return response.json().catch(() => { throw cutShort(); });
 }
 
-export const getRelations = async () => (await get('v1/relations')).relations ?? [];
+export const timersTable = 'leat_timers';
+
+/** The list leaves out the store's own table of timers, which is added here once it is in use. */
+export async function getRelations() {
+  const relations = (await get('v1/relations')).relations ?? [];
+  const timers = await get(`v1/relations/${timersTable}`);
+  const unlisted = !relations.some(({ generation }) => generation === timers.generation);
+  return unlisted && (timers.last > 0 || timers.dependents) ? [...relations, timers] : relations;
+}
+
 export const getSubscribers = async () => (await get('v1/subscribers')).subscribers ?? [];
 
 /** Gives take each line of a relation's changes. query has from, cursor and key, or null for each. */

@@ -1,4 +1,4 @@
-// One run of a statement: a result that ends, or a live one.
+// One run of a statement or a script: a result that ends, or a live one. A script shows its last query's result.
 
 import { readAnswer } from './api.js';
 import { Feed } from './feed.js';
@@ -6,6 +6,9 @@ import { Fold } from './fold.js';
 import { heldCharacters, resultRows } from './limits.js';
 import { stallOf } from './problem.js';
 import { describeColumns } from './types.js';
+
+/** Whether anything follows a semicolon. One in a string counts too, which only means that more is read. */
+const mayGoOn = (sql) => /[^;\s]/.test(sql.slice(sql.indexOf(';') + 1 || sql.length));
 
 export class Query {
   columns = [];
@@ -18,9 +21,13 @@ export class Query {
   /** Why a live result is not being kept up to date, or null. */
   stalled = null;
   sorted = false;
-  /** Of a result that ends: its "done" line, or whether its later rows were left unread, and the time taken. */
+  /** Of a result that ends: whether it has, its last "done" line, whether its later rows were left out, and the time taken. */
+  finished = false;
   done = null;
   truncated = false;
+  /** How many of a script's statements have been answered, and whether this may be a script at all. */
+  statements = 0;
+  script;
   elapsed = 0;
 
   #statement;
@@ -30,6 +37,7 @@ export class Query {
   #incoming = []; // the columns of the fold
   #schema = '';
   #fold = null;
+  #between = false; // a script's statement has ended, and the next has given no result yet
   #fresh = true; // the fold is taking a first result
   #pending = []; // changes since the cursor: they take effect together, or not at all
   #characters = 0; // of #pending, or of the rows of a result that ends
@@ -37,6 +45,7 @@ export class Query {
   constructor(statement, changed) {
     this.#statement = statement;
     this.#changed = changed;
+    this.script = mayGoOn(statement.sql);
     this.feed = new Feed(this, changed);
   }
 
@@ -54,7 +63,7 @@ export class Query {
     switch (line.op) {
       case 'schema': this.#describe(line.text); break;
       case 'row': this.#keep(line.row); break;
-      case 'done': this.done = JSON.parse(line.text); this.#finish(); break;
+      case 'done': this.#end(JSON.parse(line.text)); break;
       case 'reset': this.#forget(); return;
       case 'caught_up': this.resumable = this.caughtUp = true; break;
       case 'stalled': case 'resumed': this.stalled = stallOf(line); break;
@@ -64,7 +73,21 @@ export class Query {
     this.#changed();
   }
 
+  #end(line) {
+    this.statements += 1;
+    this.#between = true;
+    this.#schema = '';
+    if (line.more) return;
+    this.done = line;
+    this.#finish();
+  }
+
   #describe(text) {
+    if (this.#between) {
+      this.#between = this.truncated = false;
+      this.rows = [];
+      this.total = this.#characters = 0;
+    }
     if (text === this.#schema) return;
     const schema = JSON.parse(text);
     this.#schema = text;
@@ -75,15 +98,15 @@ export class Query {
 
   #keep(raw) {
     this.truncated = this.total === resultRows || this.#characters > heldCharacters;
-    if (this.truncated) {
-      this.#finish();
-      return;
-    }
+    // To hang up on a script would leave its later statements undone.
+    if (this.truncated && !this.script) this.#finish();
+    if (this.truncated) return;
     this.#characters += raw.length;
     this.total = this.rows.push({ raw });
   }
 
   #finish() {
+    this.finished = true;
     this.elapsed = performance.now() - this.#began;
     this.feed.stop();
   }

@@ -1,5 +1,6 @@
 // One relation: its throughput, its schema and its tail.
 
+import { timersTable } from './api.js';
 import { catalog } from './catalog.js';
 import { byId, element, update } from './dom.js';
 import { Plot } from './plot.js';
@@ -81,6 +82,10 @@ export function showRelation({ name, key }) {
 export const hideRelation = hideTail;
 
 byId('relation-query').addEventListener('click', () => {
+  if (shown.name === timersTable) { // its other columns hold the writes, encoded
+    offerStatement(`SELECT name, relation, due, error FROM ${timersTable} ORDER BY due LIMIT 100`);
+    return;
+  }
   const newest = shown.kind === 'stream' ? ' ORDER BY _leat_seq DESC' : '';
   offerStatement(`SELECT * FROM ${quoteName(shown.name)}${newest} LIMIT 100`);
 });

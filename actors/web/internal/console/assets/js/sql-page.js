@@ -73,13 +73,18 @@ function run() {
 }
 
 function state() {
-  if (query.done || query.truncated) return 'Done';
+  if (query.finished) return 'Done';
   if (query.stalled && query.feed.state === 'open') return 'Stalled';
   const live = query.caughtUp ? 'Live' : 'Catching up';
   return { open: query.resumable ? live : 'Running', waiting: 'Reconnecting', stopped: 'Stopped', failed: 'Failed' }[query.feed.state];
 }
 
 function summary() {
+  const progress = query.statements > (query.done ? 1 : 0) && `${counted(query.statements, 'statement')} done`;
+  return [progress, resultSummary()].filter(Boolean).join(', ');
+}
+
+function resultSummary() {
   const { rows, total, columns, elapsed } = query;
   if (query.truncated) return `first ${counted(total, 'row')} only: the result has more`;
   if (query.done) return columns.length > 0 ? `${counted(total, 'row')} in ${duration(elapsed)}` : `in ${duration(elapsed)}`;
@@ -92,6 +97,7 @@ function outcome() {
   if (state() === 'Stopped' && query.columns.length === 0) return [element('p', '', 'If the statement writes, it may still commit.')];
   if (state() !== 'Done' && state() !== 'Live') return [];
   if (query.columns.length > 0) return [element('p', '', query.done ? 'No rows.' : 'No rows yet.')];
+  if (query.statements > 1) return [element('p', '', 'The script is done.')];
   const { first, last, skipped } = query.done.receipt ?? {};
   const written = last > 0 ? `Committed ${counted(last - first + 1, 'change')}, through number ${count(last)}.` : 'The statement is done.';
   return [element('p', '', written, skipped > 0 && ` Skipped ${counted(skipped, 'row')}.`)];
@@ -112,7 +118,7 @@ function failure() {
   const { problem, state: feedState } = query.feed;
   if (feedState === 'open') return query.stalled;
   if (feedState !== 'failed') return null;
-  if (!(problem instanceof Unanswered) || query.columns.length > 0) return problem;
+  if (!(problem instanceof Unanswered) || query.columns.length > 0 && !query.script) return problem;
   return new Problem('outcome_unknown', `${problem.message} If the statement writes, check whether it did before you run it again.`);
 }
 

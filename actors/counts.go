@@ -1,0 +1,47 @@
+package actors
+
+import (
+	"time"
+
+	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/table"
+)
+
+// TransactionOutcomes returns how many transactions have stored something since the store opened, and how many were
+// refused at their commit with a conflict.
+func (s *Store) TransactionOutcomes() (committed, conflicts uint64) {
+	return s.transactions.committed.Load(), s.transactions.conflicts.Load()
+}
+
+// TimerCounts sums up the rows of leat_timers.
+type TimerCounts struct {
+	Pending, Failed int
+	Overdue         time.Duration // how long ago the earliest that is pending fell due, or 0
+}
+
+// CountTimers reads every timer.
+func (s *Store) CountTimers() (counts TimerCounts, _ error) {
+	if !s.env.Hold() {
+		return counts, run.ErrClosed()
+	}
+	defer s.env.Release()
+	state := s.journal.Pin()
+	defer state.Unpin()
+	timers := state.Relation(catalog.TimersGeneration)
+	rows, err := timers.Table().Current()
+	if err != nil {
+		return counts, err
+	}
+	now, version := s.Clock.Now(), timers.Version()
+	rows.Ascend("", func(_ string, row table.Row) bool {
+		if due, refused := catalog.TimerDue(row.As(version)); refused {
+			counts.Failed++
+		} else {
+			counts.Pending++
+			counts.Overdue = max(counts.Overdue, now.Sub(due.Time()))
+		}
+		return true
+	})
+	return counts, nil
+}
