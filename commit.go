@@ -11,16 +11,17 @@ import (
 // Commit is one step of a subscription: the matching changes of one commit or, if
 // Marker is set, a marker with no changes.
 type Commit[T any] struct {
-	Marker  messages.Marker
-	Reason  string // of a [Stalled] marker
-	Changes []Change[T]
-	Last    uint64    // the commit's last sequence number, whether or not that change matched
-	Time    time.Time // the commit's time
+	Marker   messages.Marker
+	Reason   string // of a [Stalled] marker
+	Relation string // whose changes these are, if the subscription follows several
+	Changes  []Change[T]
+	Last     uint64    // the commit's last sequence number, whether or not that change matched
+	Time     time.Time // the commit's time
 
 	// Cursor resumes after this step. It is empty while More is set.
 	Cursor Cursor
-	// More is set on each part but the last of a bulk commit above the commit limit,
-	// and on all of a live query's first result.
+	// More is set on each part but the last of a bulk commit above the commit limit, or of a
+	// transaction on several relations. It is set on all current rows, and all of a live query's first result.
 	More bool
 }
 
@@ -53,7 +54,7 @@ func decodeSteps[T any](steps iter.Seq2[messages.Commit, error]) iter.Seq2[Commi
 func DecodeCommit[T any](step messages.Commit) (Commit[T], error) {
 	commit := Commit[T]{
 		Marker: step.Marker, Reason: step.Reason, Last: step.Last, Time: step.Time,
-		Cursor: step.Cursor, More: step.More,
+		Relation: step.Relation, Cursor: step.Cursor, More: step.More,
 	}
 	if step.Rows.Len() == 0 {
 		return commit, nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -118,21 +119,50 @@ func (db *DB) subscribe(
 	ctx context.Context, target messages.Target, columns []string, options []ReadOption,
 ) iter.Seq2[messages.Commit, error] {
 	name, options := cutName(options)
+	request := &messages.Subscribe{Relation: target, Columns: columns, Name: name}
+	request.Also, options = cutAlso(options)
 	reading, refusal := readingOf(options)
 	if refusal != nil {
 		return refusedSteps(refusal)
 	}
-	if reading.From == (messages.Start{}) {
-		// "Now" is the moment of this call, and not the later one at which the result is ranged over.
-		now, refusal := db.describe(ctx, target)
-		if refusal != nil {
+	request.From, request.Selection = reading.From, reading.Selection
+	if request.From == (messages.Start{}) {
+		if refusal := db.startNow(ctx, request); refusal != nil {
 			return refusedSteps(refusal)
 		}
-		reading.From.After = now.Cursor
 	}
-	return db.steps(ctx, &messages.Subscribe{
-		Relation: target, From: reading.From, Selection: reading.Selection, Columns: columns, Name: name,
-	})
+	return db.steps(ctx, request)
+}
+
+// startNow has a subscription start at the moment of this call, and not the later one at which it is ranged over.
+// That is after the last commit to any of its relations.
+func (db *DB) startNow(ctx context.Context, request *messages.Subscribe) error {
+	var latest timeline.Moment
+	for _, target := range append([]messages.Target{request.Relation}, request.Also...) {
+		relation, err := db.describe(ctx, target)
+		if err != nil {
+			return err
+		}
+		// What has no rows may have no cursor. The store refuses to follow it.
+		if head, _ := timeline.ParseCursor(relation.Cursor); head.Time >= latest {
+			latest, request.From.After = head.Time, relation.Cursor
+		}
+	}
+	return nil
+}
+
+// cutAlso returns the relations that the [Also] options name, and the other options.
+func cutAlso(options []ReadOption) (also []messages.Target, rest []ReadOption) {
+	for _, option := range options {
+		names, isAlso := option.(alsoOption)
+		if !isAlso {
+			rest = append(rest, option)
+		}
+		for _, name := range names {
+			also = append(also, messages.Target{Name: name})
+		}
+	}
+	return also, rest
 }
 
 // cutName returns the last name that a [Named] option gives, and the other options. An empty name stays among

@@ -26,7 +26,7 @@ type (
 const (
 	CaughtUp = messages.CaughtUp // comes once, when the subscription first reaches the head
 	Progress = messages.Progress // moves the cursor past commits in which nothing matched
-	Reset    = messages.Reset    // a live query's result comes afresh
+	Reset    = messages.Reset    // a live query's result, or the current rows, come afresh
 	Stalled  = messages.Stalled  // a view or a transform that the rows depend on has stopped
 	Resumed  = messages.Resumed  // it has caught up again
 )

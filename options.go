@@ -139,7 +139,7 @@ func starting(start messages.Start) ReadOption {
 		case start == messages.Start{}:
 			return ErrInvalid.Errorf("the cursor is empty: with none saved yet, use FromStart")
 		case r.From != messages.Start{}:
-			return ErrInvalid.Errorf("give one start: FromStart, FromSeq, Since or After")
+			return ErrInvalid.Errorf("give one start: FromStart, FromSeq, Since, After or Current")
 		}
 		r.From = start
 		return nil
@@ -157,6 +157,22 @@ func Since(t time.Time) ReadOption { return starting(selector.Since(t)) }
 
 // After starts after a cursor, from a commit, a marker, a receipt or a snapshot.
 func After(cursor Cursor) ReadOption { return starting(messages.Start{After: cursor}) }
+
+// Current starts a subscription with the rows that its tables and views have, as inserts. [CaughtUp] follows
+// those with the first cursor, and then every later change. After [Reset], forget the rows: they come afresh.
+func Current() ReadOption { return starting(messages.Start{Current: true}) }
+
+// Also has a subscription follow more relations. Their commits come in the store's order under one cursor, and
+// each step names its Relation. Every step of a transaction but the last has More set, and no cursor.
+func Also(names ...string) ReadOption { return alsoOption(names) }
+
+type alsoOption []string
+
+func (alsoOption) subscribable() {}
+
+func (alsoOption) applyToScan(*messages.Scan) error {
+	return ErrInvalid.Errorf("only a subscription can Also follow other relations")
+}
 
 // Key keeps the rows with one routing key, which has a value for each of its columns.
 // Give it again for more keys.

@@ -35,10 +35,16 @@ func (s *Store) ForgetTickets(client uint64) {
 	s.committer.Submit(&op.ForgetTickets{Client: client}, func(journal.Result, error) {})
 }
 
-// CheckStart returns why a subscription could not start at a place, without starting one.
-func (s *Store) CheckStart(target messages.Target, start messages.Start) error {
-	_, _, err := s.journal.State().Start(target, start, s.Clock.Now())
-	return err
+// CheckStart returns why a subscription could not start where it asks to, without starting it.
+func (s *Store) CheckStart(r *messages.Subscribe) error { return s.subscriptions.CheckStart(r) }
+
+// HeadCursor returns the cursor that follows all the commits of one relation, or of several.
+func (s *Store) HeadCursor(targets []messages.Target) (messages.Cursor, error) {
+	all, err := s.journal.State().FindSeveral(targets)
+	if err != nil {
+		return "", err
+	}
+	return all.HeadCursor(), nil
 }
 
 // Input returns the columns that rows for a write are encoded with, or why it would be refused.

@@ -21,13 +21,16 @@ type following struct {
 	// the schema must get every row from there on.
 	withheld []messages.Commit
 
-	shown    *messages.Schema // the last schema that the consumer was given
-	greeted  bool             // the consumer has been given a schema
-	resumed  bool             // it was sent again on a new connection, and no step has come since
+	// shown has the last schema that the consumer was given: of each relation, or under "" if steps name none.
+	shown map[string]*messages.Schema
+
+	greeted  bool // the consumer has been given a schema
+	resumed  bool // it was sent again on a new connection, and no step has come since
 	caughtUp bool
 	after    messages.Cursor // the last cursor that the consumer was given
 	told     uint64          // the sequence number at that cursor
-	seen     uint64          // the last change given of a commit that is coming in parts, or 0
+	seen     uint64          // the last change given of a commit or a transaction that is coming in parts, or 0
+	within   string          // of several relations, the one that seen is a change of
 	stalled  string          // the reason of the stall that the consumer knows of
 
 	unacknowledged []deliveredCommit
@@ -49,7 +52,7 @@ func (c *Client) follow(k *clientCall, request *wire.Request) {
 	}
 	r := &wire.Resumption{
 		Anchor: f.anchor, After: string(f.after), Seen: f.seen, Greeted: f.greeted, CaughtUp: f.caughtUp,
-		Stalled: f.stalled,
+		Stalled: f.stalled, Within: f.within,
 	}
 	r.Paused = k.unhandled >= c.options.Window
 	if r.Paused {
@@ -116,19 +119,22 @@ func (f *following) note(steps []messages.Commit) ([]messages.Commit, error) {
 	return steps, nil
 }
 
-// checkResumed takes the first steps on a new connection. It leaves out a schema that the consumer has already,
+// checkResumed takes the first steps on a new connection. It leaves out the schemas that the consumer has already,
 // and refuses to go on with a live query that has lost a column.
 func (f *following) checkResumed(steps []messages.Commit) ([]messages.Commit, error) {
 	at := slices.IndexFunc(steps, func(step messages.Commit) bool { return step.Marker == messages.SchemaMarker })
 	switch {
 	case at >= 0 && f.live:
-		for _, column := range f.shown.Columns() {
+		for _, column := range f.shown[""].Columns() {
 			if steps[at].Schema.Index(column.Name) < 0 {
 				return nil, messages.ErrSchemaChanged.Errorf("the column %q was dropped", column.Name)
 			}
 		}
-	case at == 0 && steps[0].Schema.Equal(f.shown):
-		return steps[1:], nil
+	case at == 0:
+		steps = slices.DeleteFunc(steps, func(step messages.Commit) bool {
+			shown := f.shown[step.Relation]
+			return step.Marker == messages.SchemaMarker && shown != nil && step.Schema.Equal(shown)
+		})
 	}
 	return steps, nil
 }
@@ -137,7 +143,10 @@ func (f *following) checkResumed(steps []messages.Commit) ([]messages.Commit, er
 func (f *following) advance(step *messages.Commit) {
 	switch {
 	case step.Marker == messages.SchemaMarker:
-		f.shown, f.greeted = step.Schema, true
+		if !f.greeted {
+			f.shown, f.greeted = map[string]*messages.Schema{}, true
+		}
+		f.shown[step.Relation] = step.Schema
 	case step.Marker == messages.Reset:
 		f.after, f.seen = "", 0
 		f.caughtUp = false
@@ -151,7 +160,7 @@ func (f *following) advance(step *messages.Commit) {
 		f.after, f.told, f.seen = step.Cursor, step.Last, 0
 		f.caughtUp = f.caughtUp || step.Marker == messages.CaughtUp
 	case step.Last != 0 && step.Rows.Len() > 0:
-		f.seen = step.Seq(step.Rows.Len() - 1)
+		f.seen, f.within = step.Seq(step.Rows.Len()-1), step.Relation
 	}
 }
 

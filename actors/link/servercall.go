@@ -114,7 +114,7 @@ func (c *serverCall) origin(x *wire.Request) call.Origin {
 				Generations: r.Anchor.GetGenerations(), Version: int(r.Anchor.GetVersion()),
 				Head: messages.Cursor(r.Anchor.GetHead()), Bound: timeline.Moment(r.Anchor.GetBound()),
 			},
-			After: messages.Cursor(r.After), Seen: r.Seen,
+			After: messages.Cursor(r.After), Seen: r.Seen, Within: r.Within,
 			Greeted: r.Greeted, CaughtUp: r.CaughtUp, Paused: r.Paused, Stalled: r.Stalled,
 		}
 		for pair := range slices.Chunk(r.Unacknowledged, 2) {

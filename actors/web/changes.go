@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/leatdb/leat/actors/blocking"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/selector"
 )
@@ -15,6 +17,11 @@ import (
 type place struct {
 	start messages.Start
 	proof messages.Cursor
+
+	// Among several relations, a place inside a transaction is the last row seen, and which of them that is of.
+	seen   uint64
+	within int
+	again  bool // the current rows were cut short
 }
 
 // An empty cursor would start from now, and so leave a gap.
@@ -43,17 +50,26 @@ func (x *exchange) followChanges() error {
 	if err != nil {
 		return err
 	}
-	relation, err := x.relation()
+	relations, err := x.followed()
 	if err != nil {
 		return err
 	}
+	var targets []messages.Target
+	for _, relation := range relations {
+		targets = append(targets, targetOf(relation))
+	}
 	eventID := x.request.Header.Get("Last-Event-ID")
 	if from == (place{}) {
-		// With no start given, the subscription begins at the head that the greeting shows.
-		from.start.After = relation.Cursor
-		eventID = string(relation.Cursor)
+		// With no start given, the subscription begins at the head. Of one relation, that is what the greeting shows.
+		from.start.After = relations[0].Cursor
+		if len(relations) > 1 {
+			if from.start.After, err = x.store.HeadCursor(targets); err != nil {
+				return err
+			}
+		}
+		eventID = string(from.start.After)
 	}
-	request, err := x.subscription(relation, from)
+	request, err := x.subscription(relations[0].Definition, targets, from)
 	if err != nil {
 		return err
 	}
@@ -78,17 +94,22 @@ func (x *exchange) followChanges() error {
 		s.listen(func(io.Reader) {
 			s.end(messages.ErrInvalid.Errorf("this WebSocket takes no frames: publish to the relation's /rows"))
 		})
-		_ = s.send(nil, lineOf(x, greetingOf(relation))) // If this fails, so does the next send.
+		for _, relation := range relations {
+			_ = s.send(nil, lineOf(x, greetingOf(relation))) // If this fails, so does the next send.
+		}
 		out, ctx = s, s.ctx
 	case x.wantsEvents():
-		out = &eventOutlet{lineOutlet: x.beginLines(eventsType), target: targetOf(relation), id: []byte(eventID)}
+		out = &eventOutlet{lineOutlet: x.beginLines(eventsType), targets: targets, id: []byte(eventID)}
 	default:
 		out = x.beginLines(linesType)
+	}
+	if from.again {
+		_ = out.send(nil, []byte(`{"op":"reset"}`+"\n")) // If this fails, so does the next send.
 	}
 	x.lines.join()
 	defer x.lines.leave()
 	err = f.relay(ctx, out, x.limits.heartbeat(), follow, func(piece *messages.Commit) error {
-		lines, err := x.lines.of(relation.Generation, piece, &x.speller)
+		lines, err := x.lines.of(relations[0].Generation, piece, &x.speller)
 		if err != nil {
 			return err
 		}
@@ -99,9 +120,28 @@ func (x *exchange) followChanges() error {
 	return nil
 }
 
+// followed describes the relation in the path, and then those that the parameter also names.
+func (x *exchange) followed() ([]messages.Relation, error) {
+	first, err := x.relation()
+	if err != nil {
+		return nil, err
+	}
+	relations := []messages.Relation{first}
+	// The store refuses too many, and one past its limit is enough for that.
+	for _, name := range x.query.values["also"][:min(len(x.query.values["also"]), messages.MaxFollowed)] {
+		request := &messages.Describe{Relation: messages.Target{Name: name}}
+		described, err := blocking.Ask[messages.Described](x.lasting, x.store, request)
+		if err != nil {
+			return nil, err
+		}
+		relations = append(relations, described.Relation)
+	}
+	return relations, nil
+}
+
 // describeChanges answers HEAD, for which no subscription starts.
 func (x *exchange) describeChanges(request *messages.Subscribe) error {
-	if err := x.store.CheckStart(request.Relation, request.From); err != nil {
+	if err := x.store.CheckStart(request); err != nil {
 		return err
 	}
 	if x.wantsEvents() {
@@ -119,6 +159,7 @@ func (x *exchange) readPlace() (place, error) {
 	cursor := messages.Cursor(text)
 	seq, hasSeq := q.number("from")
 	since, hasSince := q.text("since")
+	current := q.flag("current", false)
 	id := x.request.Header.Get("Last-Event-ID")
 	switch {
 	case q.err != nil:
@@ -127,8 +168,12 @@ func (x *exchange) readPlace() (place, error) {
 		return place{}, errEmptyCursor
 	case hasSince && (hasSeq || hasCursor):
 		return place{}, messages.ErrInvalid.Errorf("since cannot go with from or cursor")
+	case current && (hasSeq || hasSince || hasCursor):
+		return place{}, messages.ErrInvalid.Errorf("current starts now, so it cannot go with from, since or cursor")
 	case id != "": // a browser that reconnects repeats the URL with which it began
 		return parseEventID(id)
+	case current:
+		return place{start: messages.Start{Current: true}}, nil
 	case hasSeq:
 		return place{start: messages.Start{Seq: max(seq, 1)}, proof: cursor}, nil
 	case hasSince:
@@ -138,17 +183,20 @@ func (x *exchange) readPlace() (place, error) {
 	return place{start: messages.Start{After: cursor}}, nil
 }
 
-func (x *exchange) subscription(relation messages.Relation, from place) (*messages.Subscribe, error) {
-	request := &messages.Subscribe{Relation: targetOf(relation), From: from.start}
+// subscription returns the request. Keys and filters are read as values of the first relation's columns.
+func (x *exchange) subscription(
+	first messages.Definition, targets []messages.Target, from place,
+) (*messages.Subscribe, error) {
+	request := &messages.Subscribe{Relation: targets[0], Also: targets[1:], From: from.start}
 	for _, text := range x.query.values["key"] {
-		key, err := keyOf(relation.Definition, text)
+		key, err := keyOf(first, text)
 		if err != nil {
 			return nil, err
 		}
 		request.Keys = append(request.Keys, key)
 	}
 	for _, text := range x.query.values["where"] {
-		filter, err := selector.Filter(relation.Definition, text)
+		filter, err := selector.Filter(first, text)
 		if err != nil {
 			return nil, err
 		}
@@ -156,10 +204,18 @@ func (x *exchange) subscription(relation messages.Relation, from place) (*messag
 	}
 	if from.proof != "" {
 		// The store checks for a trim last, so that error also shows that the cursor is of this history.
-		err := x.store.CheckStart(request.Relation, messages.Start{After: from.proof})
+		proved := *request
+		proved.From = messages.Start{After: from.proof}
+		err := x.store.CheckStart(&proved)
 		if err != nil && !errors.Is(err, messages.ErrTrimmed) {
 			return nil, err
 		}
+	}
+	if from.seen != 0 {
+		if len(targets) == 1 || from.within >= len(targets) {
+			return nil, errForeignEventID(x.request.Header.Get("Last-Event-ID"))
+		}
+		x.ctx = call.WithResumed(x.ctx, &call.Resumed{Seen: from.seen, Within: targets[from.within].Name})
 	}
 	return request, nil
 }

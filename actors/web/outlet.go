@@ -3,10 +3,10 @@ package web
 import (
 	"bytes"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -63,10 +63,10 @@ func (x *exchange) finishLines(out outlet, err error) {
 // last event that it got, even inside a commit, so each has an ID: see [parseEventID].
 type eventOutlet struct {
 	*lineOutlet
-	target messages.Target
-	id     []byte          // of the last event
-	pinned messages.Cursor // for the commit that is coming in parts
-	event  []byte
+	targets []messages.Target
+	id      []byte          // of the last event
+	pinned  messages.Cursor // for the commit or the transaction that is coming in parts
+	event   []byte
 }
 
 // wantsEvents reports whether the request is to follow changes as server-sent events.
@@ -83,18 +83,38 @@ func (x *exchange) askToRetry(err error) {
 	out.finish(err)
 }
 
+// amongCurrentRows is the ID of their events. They can only be given again from the first.
+const amongCurrentRows = "current"
+
 // parseEventID reads a cursor alone, which is the place after a commit, or CURSOR.SEQ, which is the
 // place after that change. The cursor is then from the end of its commit or later, and is the place's proof.
+// Among several relations that is CURSOR.SEQ.N, for a change of the relation that is Nth from 0.
 func parseEventID(id string) (place, error) {
-	cursor, digits, inside := strings.Cut(id, ".")
-	if !inside {
-		return place{start: messages.Start{After: messages.Cursor(cursor)}}, nil
+	if id == amongCurrentRows {
+		return place{start: messages.Start{Current: true}, again: true}, nil
 	}
+	text, digits, inside := strings.Cut(id, ".")
+	cursor := messages.Cursor(text)
+	if !inside {
+		return place{start: messages.Start{After: cursor}}, nil
+	}
+	digits, nth, several := strings.Cut(digits, ".")
 	seq, err := strconv.ParseUint(digits, 10, 63)
 	if err != nil || cursor == "" {
-		return place{}, messages.ErrInvalid.Errorf("the Last-Event-ID %.100q is not one that this server gave", id)
+		return place{}, errForeignEventID(id)
 	}
-	return place{start: messages.Start{Seq: seq + 1}, proof: messages.Cursor(cursor)}, nil
+	if !several {
+		return place{start: messages.Start{Seq: seq + 1}, proof: cursor}, nil
+	}
+	within, err := strconv.ParseUint(nth, 10, 8)
+	if err != nil || seq == 0 {
+		return place{}, errForeignEventID(id)
+	}
+	return place{proof: cursor, seen: seq, within: int(within)}, nil
+}
+
+func errForeignEventID(id string) error {
+	return messages.ErrInvalid.Errorf("the Last-Event-ID %.100q is not one that this server gave", id)
 }
 
 func (o *eventOutlet) send(step *messages.Commit, lines []byte) error {
@@ -109,8 +129,14 @@ func (o *eventOutlet) send(step *messages.Commit, lines []byte) error {
 		case step == nil:
 		case i >= step.Rows.Len() && step.Cursor != "":
 			o.id = append(o.id[:0], step.Cursor...)
+		case step.Marker == "" && step.Last == 0:
+			o.id = append(o.id[:0], amongCurrentRows...)
 		case step.Marker == "":
 			o.id = strconv.AppendUint(append(append(o.id[:0], proof...), '.'), step.Seq(i-1), 10)
+			if step.Relation != "" {
+				nth := slices.IndexFunc(o.targets, func(t messages.Target) bool { return t.Name == step.Relation })
+				o.id = strconv.AppendInt(append(o.id, '.'), int64(nth), 10)
+			}
 		}
 		o.event = o.event[:0]
 		if len(o.id) > 0 {
@@ -125,23 +151,18 @@ func (o *eventOutlet) send(step *messages.Commit, lines []byte) error {
 }
 
 // proofFor returns a cursor at or after the end of a step's commit. Only a commit's last part carries a cursor,
-// so the earlier parts use that of the relation's head.
-func (o *eventOutlet) proofFor(step *messages.Commit) (messages.Cursor, error) {
+// so the earlier parts use that of the head.
+func (o *eventOutlet) proofFor(step *messages.Commit) (_ messages.Cursor, err error) {
 	switch {
 	case step == nil:
 		return "", nil
 	case !step.More:
 		o.pinned = ""
 		return step.Cursor, nil
-	case o.pinned == "":
-		request := &messages.Describe{Relation: o.target}
-		described, err := blocking.Ask[messages.Described](o.x.lasting, o.x.store, request)
-		if err != nil {
-			return "", err
-		}
-		o.pinned = described.Relation.Cursor
+	case o.pinned == "" && step.Last != 0:
+		o.pinned, err = o.x.store.HeadCursor(o.targets)
 	}
-	return o.pinned, nil
+	return o.pinned, err
 }
 
 func (o *eventOutlet) beat() error {

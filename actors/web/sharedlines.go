@@ -63,7 +63,8 @@ func linesKeyOf(generation uint64, piece *messages.Commit, quoted bool) linesKey
 
 // of returns the lines of a piece of a relation's changes. They are shared: do not change them.
 func (s *sharedLines) of(generation uint64, piece *messages.Commit, speller *jsonlines.Speller) ([]byte, error) {
-	if piece.Rows.Len() == 0 {
+	// Current rows have no numbers to go by, and the cursors of several relations depend on which those are.
+	if piece.Rows.Len() == 0 || piece.Last == 0 || piece.Relation != "" {
 		return speller.Append(nil, piece)
 	}
 	entry := s.entry(linesKeyOf(generation, piece, speller.Quote))

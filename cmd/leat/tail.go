@@ -18,24 +18,27 @@ type tailFlags struct {
 	since, cursor string
 	name          string
 	keys, filters []string
+	current       bool
 	noFollow      bool
 	given         func(flag string) bool
 }
 
 func (a *app) tailCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "tail NAME",
-		Short: "Print a relation's changes, from now or from earlier, and follow it",
+		Use:   "tail NAME...",
+		Short: "Print the changes of one relation or several, from now or from earlier, and follow them",
 		Example: `  leat tail flights --from 1 --key SEA --no-follow
   leat tail flights --name loader --from 1 --no-follow >> flights.jsonl
+  leat tail orders stock --current
   leat tail flights --since 2026-01-02T03:04:05Z --where 'delay>=60' --where 'destination in (LAX,SFO)'`,
-		Args: arguments(1, 1),
+		Args: arguments(1, messages.MaxFollowed),
 	}
 	flags := command.Flags()
 	f := tailFlags{given: flags.Changed}
 	flags.Uint64Var(&f.from, "from", 0, "start at this sequence `number`")
 	flags.StringVar(&f.since, "since", "", "start at the first commit at or after this `time`")
 	flags.StringVar(&f.cursor, "cursor", "", "start after this `cursor`")
+	flags.BoolVar(&f.current, "current", false, "start with the rows that the tables and views have now")
 	flags.StringVar(&f.name, "name", "",
 		"keep the place in the store under this `name`, and go on from there; a start counts only when the name is new")
 	flags.StringArrayVar(&f.keys, "key", nil,
@@ -48,15 +51,21 @@ func (a *app) tailCommand() *cobra.Command {
 		if (from && since) || (cursor && (from || since)) {
 			return usagef("give only one of --from, --since and --cursor")
 		}
+		if f.current && (from || since || cursor) {
+			return usagef("--current starts now, so it cannot go with --from, --since or --cursor")
+		}
+		if len(args) > 1 && a.format.IsCSV() {
+			return usagef("CSV has one set of columns, so follow several relations with --format jsonl or table")
+		}
 		if f.given("name") && f.name == "" {
 			return usagef("--name is empty")
 		}
-		return a.withStore(ctx, func(db *leat.DB) error { return a.tail(ctx, db, args[0], f) })
+		return a.withStore(ctx, func(db *leat.DB) error { return a.tail(ctx, db, args[0], args[1:], f) })
 	})
 	return command
 }
 
-func (a *app) tail(ctx context.Context, db *leat.DB, name string, f tailFlags) error {
+func (a *app) tail(ctx context.Context, db *leat.DB, name string, also []string, f tailFlags) error {
 	relation, err := describeRows(ctx, db, name)
 	if err != nil {
 		return err
@@ -84,6 +93,13 @@ func (a *app) tail(ctx context.Context, db *leat.DB, name string, f tailFlags) e
 	ops := relation.Kind != messages.Stream && relation.Kind != messages.AttributeTable
 	printer := output.NewChanges(meter.Beside(a.stdout), a.format, ops)
 	changes := &replay{Changes: printer, meter: meter, last: relation.Last}
+	if len(also) > 0 {
+		options = append(options, leat.Also(also...))
+		changes.Changes = output.NewMergedChanges(meter.Beside(a.stdout), a.format)
+	}
+	if len(also) > 0 || f.current {
+		changes.last = 0
+	}
 	begin := func(ctx context.Context) steps { return db.Subscribe(ctx, name, options...) }
 	if f.name == "" {
 		return a.follow(ctx, db, changes, f.noFollow, begin)
@@ -122,6 +138,8 @@ func (a *app) acknowledge(ctx context.Context, db *leat.DB, name string, cursor 
 // start returns where to begin. A zero value would mean "now" to the store, which is not what its flag asks for.
 func (f tailFlags) start() ([]leat.ReadOption, error) {
 	switch {
+	case f.current:
+		return []leat.ReadOption{leat.Current()}, nil
 	case f.given("from"):
 		return []leat.ReadOption{leat.FromSeq(max(f.from, 1))}, nil
 	case f.given("since"):

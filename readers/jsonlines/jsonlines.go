@@ -7,8 +7,8 @@
 //	{"op":"caught_up","cursor":"…"}
 //
 // A cursor is on the last line of a commit only, so a reader that has stored a line
-// with a cursor has stored whole commits. A live query's change leaves out "seq",
-// "commit" or "ts" if it has none.
+// with a cursor has stored whole commits. A current row, or a live query's change, leaves out "seq",
+// "commit" or "ts" if it has none. Where several relations are followed, "relation" comes after "op".
 //
 // Start with [Encoder], which cuts a step into [Pieces] and has a [Speller] make the lines of each.
 package jsonlines
@@ -58,19 +58,22 @@ type Speller struct {
 }
 
 type markerLine struct {
-	Op      messages.Marker   `json:"op"`
-	Reason  string            `json:"reason,omitempty"`
-	Columns []messages.Column `json:"columns,omitempty"`
-	Key     []string          `json:"key,omitempty"`
-	Order   []messages.Order  `json:"order,omitempty"`
-	Cursor  messages.Cursor   `json:"cursor,omitempty"`
+	Op       messages.Marker   `json:"op"`
+	Relation string            `json:"relation,omitempty"`
+	Reason   string            `json:"reason,omitempty"`
+	Columns  []messages.Column `json:"columns,omitempty"`
+	Key      []string          `json:"key,omitempty"`
+	Order    []messages.Order  `json:"order,omitempty"`
+	Cursor   messages.Cursor   `json:"cursor,omitempty"`
 }
 
 // Append appends a line for each of a step's changes, or one for a marker.
 func (s *Speller) Append(lines []byte, c *messages.Commit) ([]byte, error) {
 	switch {
 	case c.Marker == messages.SchemaMarker:
-		return appendMarker(lines, markerLine{Op: c.Marker, Columns: c.Schema.Columns(), Key: c.Key, Order: c.Order})
+		return appendMarker(lines, markerLine{
+			Op: c.Marker, Relation: c.Relation, Columns: c.Schema.Columns(), Key: c.Key, Order: c.Order,
+		})
 	case c.Marker != "":
 		return appendMarker(lines, markerLine{Op: c.Marker, Reason: c.Reason, Cursor: c.Cursor})
 	case c.Rows.Len() > 0:
@@ -118,10 +121,18 @@ func (s *Speller) appendChanges(lines []byte, c *messages.Commit) ([]byte, error
 		shared = append(c.Time.UTC().AppendFormat(shared, TimeLayout), '"')
 	}
 	shared = append(shared, `,"row":`...)
+	var relation []byte
+	if c.Relation != "" {
+		name, err := json.Marshal(c.Relation)
+		if err != nil {
+			return nil, err
+		}
+		relation = append([]byte(`,"relation":`), name...)
+	}
 	updates := 0
 	for i := range rows.Len() {
 		lines = append(append(append(lines, `{"op":"`...), c.Op(i).String()...), '"')
-		lines = s.appendNumber(lines, `,"seq":`, c.Seq(i))
+		lines = s.appendNumber(append(lines, relation...), `,"seq":`, c.Seq(i))
 		lines = rows.AppendJSON(append(lines, shared...), i)
 		if c.Op(i) == messages.Update {
 			lines = old.AppendJSON(append(lines, `,"old":`...), updates)

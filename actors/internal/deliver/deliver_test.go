@@ -21,7 +21,7 @@ func (w *writers) StallOf(uint64) string {
 	return reason
 }
 
-func (*writers) CutFor(uint64, func()) deliver.Cut { panic("the stream has no writers") }
+func (*writers) CutFor([]uint64, func()) deliver.Cut { panic("the stream has no writers") }
 
 type rig struct {
 	*committest.Writer

@@ -24,27 +24,29 @@ type gauge struct {
 	joined     atomic.Bool // the router sends it all that matches, so it is at the head
 }
 
-// Subscribers returns them, oldest first.
+// Subscribers returns them, oldest first. A subscription to several relations is there once for each.
 func (s *Subscriptions) Subscribers() []Subscriber {
 	calls := s.env.Tracked()
 	state := s.env.Journal.State()
 	var all []Subscriber
 	for _, c := range calls {
-		g, ok := c.Gauge.Load().(*gauge)
-		if !ok || state.Relation(g.generation) == nil {
-			continue
+		gauges, _ := c.Gauge.Load().([]*gauge)
+		for _, g := range gauges {
+			r := state.Relation(g.generation)
+			if r == nil {
+				continue
+			}
+			position := min(g.position.Load(), r.Head())
+			if own := state.Relation(g.named); g.named != 0 && own != nil {
+				position = own.Progress().Covered[0].Last
+			} else if g.joined.Load() {
+				position = r.Head()
+			}
+			all = append(all, Subscriber{
+				ID: c.Serial(), Relation: r.Name, Name: g.name, Peer: c.Origin.Peer, Live: g.live,
+				Position: position, Lag: r.Head() - position,
+			})
 		}
-		r := state.Relation(g.generation)
-		position := min(g.position.Load(), r.Head())
-		if own := state.Relation(g.named); g.named != 0 && own != nil {
-			position = own.Progress().Covered[0].Last
-		} else if g.joined.Load() {
-			position = r.Head()
-		}
-		all = append(all, Subscriber{
-			ID: c.Serial(), Relation: r.Name, Name: g.name, Peer: c.Origin.Peer, Live: g.live,
-			Position: position, Lag: r.Head() - position,
-		})
 	}
 	return all
 }

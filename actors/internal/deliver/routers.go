@@ -4,7 +4,8 @@
 //
 // Each relation that is followed has a router, which matches new commits against all of its members at once. Each
 // subscription is an actor, which reads storage while it is behind and is a member of the router while it is not.
-// A [Watcher] only hears that a relation has changed.
+// A [Watcher] only hears that a relation has changed. A subscription to several relations has one, and merges their
+// commits from storage (merger.go). One that starts with current rows gives those first (current.go).
 package deliver
 
 import (

@@ -11,8 +11,8 @@ import (
 type Writers interface {
 	// StallOf returns why a relation is not being kept up to date, or "" if it is.
 	StallOf(generation uint64) string
-	// CutFor returns a cut of all that write a relation. Unless that is ready at once, it calls notify when it is.
-	CutFor(generation uint64, notify func()) Cut
+	// CutFor returns a cut of all that write some relations. Unless it is ready at once, it calls notify then.
+	CutFor(generations []uint64, notify func()) Cut
 }
 
 // Cut is one moment, to which some views and transforms are being brought. It ends with Take or GiveUp.

@@ -44,6 +44,9 @@ func NewSubscriptions(env *run.Env, routers *Routers, writers Writers, c Committ
 // Subscribe serves a user's subscription.
 func (s *Subscriptions) Subscribe(c *run.Call, request *messages.Subscribe) error {
 	r, resumed := *request, c.Origin.Resumed
+	if len(r.Also) > 0 || r.From.Current && (resumed == nil || resumed.After == "") {
+		return s.subscribeSeveral(c, &r)
+	}
 	if resumed != nil {
 		if err := resumed.Check(s.env.Journal.State(), r.Relation); err != nil {
 			return err
@@ -100,7 +103,7 @@ func (s *Subscriptions) spawn(a *subscriber, relation *journal.Relation, from ui
 			a.caughtUp, a.told = true, a.at.Position
 		}
 	}
-	a.call.Gauge.Store(&a.gauge)
+	a.call.Gauge.Store([]*gauge{&a.gauge})
 	if origin.Anchored != nil {
 		anchor.Head = relation.Cursors().After(relation.HeadStamp())
 		origin.Anchored(anchor)

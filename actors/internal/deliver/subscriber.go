@@ -43,7 +43,7 @@ func (a *subscriber) Start() {
 	// On a new connection, only a cut shows whether a stall that the consumer knows of still holds.
 	unsure := !a.caughtUp || a.stall != ""
 	if unsure && a.feed == nil && !a.call.Finished() && len(a.env.Journal.State().Writers(a.generation)) > 0 {
-		a.cut = a.writers.CutFor(a.generation, a.self.Wake)
+		a.cut = a.writers.CutFor([]uint64{a.generation}, a.self.Wake)
 		a.cut.Start()
 	}
 	a.Receive(run.Wake{})
@@ -179,6 +179,7 @@ func (a *subscriber) end(err error) {
 	a.self.Stop()
 }
 
-func (a *subscriber) Abandon(any) {
-	a.end(messages.ErrUnavailable.Errorf("the subscription's actor failed: subscribe again after the last cursor"))
-}
+var errActorFailed = messages.ErrUnavailable.Errorf(
+	"the subscription's actor failed: subscribe again after the last cursor")
+
+func (a *subscriber) Abandon(any) { a.end(errActorFailed) }

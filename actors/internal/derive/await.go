@@ -46,8 +46,10 @@ func (all *Maintainers) ReadBy(sql string) Wanted {
 }
 
 // CutFor implements [deliver.Writers].
-func (all *Maintainers) CutFor(generation uint64, notify func()) deliver.Cut {
-	writes := func(_ *journal.State, maintained *journal.Relation) bool { return maintained.Output() == generation }
+func (all *Maintainers) CutFor(generations []uint64, notify func()) deliver.Cut {
+	writes := func(_ *journal.State, maintained *journal.Relation) bool {
+		return slices.Contains(generations, maintained.Output())
+	}
 	return all.newCut(writes, notify)
 }
 

@@ -22,10 +22,46 @@ func NewChanges(w io.Writer, format Format, ops bool) Changes {
 	}
 	g := &changeGrid{to: w, format: format, leading: positionHeadings}
 	if ops {
-		g.leading = append([]heading{{"_leat_op", messages.KindText}}, positionHeadings...)
+		g.leading = append([]heading{opHeading}, positionHeadings...)
 	}
 	return g
 }
+
+// NewMergedChanges returns a printer of a subscription to several relations. As a table, each has its own
+// headings, and a row begins with its relation. It is not for CSV, which has one set of columns.
+func NewMergedChanges(w io.Writer, format Format) Changes {
+	if format == JSONLines {
+		return jsonlines.NewEncoder(w)
+	}
+	return &mergedGrids{to: w, grids: map[string]*changeGrid{}}
+}
+
+type mergedGrids struct {
+	to    io.Writer
+	grids map[string]*changeGrid // by relation
+}
+
+func (m *mergedGrids) Encode(c *messages.Commit) (err error) {
+	switch {
+	case c.Relation != "":
+		if m.grids[c.Relation] == nil {
+			leading := append([]heading{{"_leat_relation", messages.KindText}, opHeading}, positionHeadings...)
+			m.grids[c.Relation] = &changeGrid{to: m.to, format: Table, leading: leading, relation: c.Relation}
+		}
+		err = m.grids[c.Relation].Encode(c)
+	case c.Marker == messages.CaughtUp:
+		_, err = fmt.Fprintln(m.to, caughtUpNotice, c.Cursor)
+	case c.Marker == messages.Reset:
+		_, err = fmt.Fprintln(m.to, "-- reset: the current rows come again")
+	case StallNotice(c) != "":
+		_, err = fmt.Fprintln(m.to, Escape(StallNotice(c)))
+	}
+	return err
+}
+
+const caughtUpNotice = "-- caught up, at cursor"
+
+var opHeading = heading{"_leat_op", messages.KindText}
 
 // positionHeadings are the system columns that say where in its relation a change is.
 var positionHeadings = []heading{
@@ -36,13 +72,14 @@ var positionHeadings = []heading{
 
 // changeGrid prints each change as its row, after its system columns.
 type changeGrid struct {
-	to      io.Writer
-	format  Format
-	leading []heading
-	grid    grid
-	row     rowText
-	reset   bool
-	schema  *messages.Schema
+	to       io.Writer
+	format   Format
+	leading  []heading
+	relation string // if set, the first of each row
+	grid     grid
+	row      rowText
+	reset    bool
+	schema   *messages.Schema
 }
 
 func (g *changeGrid) Encode(c *messages.Commit) error {
@@ -73,7 +110,7 @@ func (g *changeGrid) Encode(c *messages.Commit) error {
 	case messages.CaughtUp:
 		err := g.grid.flush()
 		if err == nil && g.format == Table {
-			_, err = fmt.Fprintln(g.to, "-- caught up, at cursor", c.Cursor)
+			_, err = fmt.Fprintln(g.to, caughtUpNotice, c.Cursor)
 		}
 		return err
 	case messages.Stalled, messages.Resumed:
@@ -125,8 +162,11 @@ func (g *changeGrid) changes(c *messages.Commit) error {
 }
 
 func (g *changeGrid) add(op string, row []value) error {
-	if len(g.leading) > len(positionHeadings) {
-		row[0] = value{text: op}
+	if g.relation != "" {
+		row[0] = value{text: g.relation}
+	}
+	if at := len(g.leading) - len(positionHeadings) - 1; at >= 0 {
+		row[at] = value{text: op}
 	}
 	return g.grid.add(row)
 }
