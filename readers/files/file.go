@@ -64,6 +64,9 @@ func spool(in *Input) (*file, error) {
 // section starts a pass, which counts as progress.
 func (f *file) section() *io.SectionReader { return io.NewSectionReader(counted{f}, 0, f.size) }
 
+// uncounted returns the same content, for a pass that is no progress.
+func (f *file) uncounted() *file { return &file{name: f.name, data: f.data, size: f.size} }
+
 type counted struct{ *file }
 
 func (c counted) ReadAt(p []byte, offset int64) (int, error) {

@@ -83,7 +83,7 @@ func (h *header) misfit(s *csvScanner, width int) error {
 	case len(s.fields) < width:
 		hint = "give each row every field, even an empty one, and remove any notes below the rows; " + quoteHint
 	case width == 1:
-		hint = "give another --delimiter if there is one column, or --header-line for names further down"
+		hint = "give another --delimiter if there is one column"
 	}
 	if s.line <= h.table && !trailing {
 		hint = fmt.Sprintf("give --header-line %d if line %d is a title; otherwise %s", h.table, h.at.line, hint)

@@ -41,7 +41,9 @@ func (s *jsonScanner) next() error {
 		case err != nil:
 			return err
 		case s.opened == 0 && s.path != nil:
-			err = s.enter()
+			if _, err = s.take(s.path.Enter); err == nil {
+				s.opened = s.line
+			}
 		case c == '[' && s.opened == 0:
 			s.opened = s.line
 			s.skip(1)
@@ -62,14 +64,6 @@ func (s *jsonScanner) next() error {
 			return err
 		}
 	}
-}
-
-func (s *jsonScanner) enter() error {
-	_, err := s.take(s.path.Enter)
-	if err == nil {
-		s.opened = s.line
-	}
-	return err
 }
 
 func (s *jsonScanner) leave() error {

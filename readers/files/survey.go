@@ -104,17 +104,13 @@ func (f *finding) declare(t messages.Type, at place) error {
 	if f.declared != nil {
 		wider, ok := widen(*f.declared, t)
 		if !ok {
-			return f.clash(at, t, *f.declared)
+			return at.in(f.name).invalid("it is %s in one file and %s in another: "+
+				"create the stream first, with the type that you want", t, *f.declared)
 		}
 		t = wider
 	}
 	f.declared = &t
 	return nil
-}
-
-func (f *finding) clash(at place, a, b messages.Type) error {
-	return at.in(f.name).invalid("it is %s in one file and %s in another: "+
-		"create the stream first, with the type that you want", a, b)
 }
 
 // widen returns the type that holds every value of two others, if it is one of them.

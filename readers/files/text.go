@@ -44,7 +44,8 @@ func newText(options Options, again *file) *text {
 }
 
 func (t *text) window(name string, source io.Reader) *window {
-	w := newWindow(name, source, recordLimit(t.options.Limits))
+	// This leaves room for quotes, escapes and base64: the limit on a row itself is applied to its values.
+	w := newWindow(name, source, int(2*t.options.Limits.Row))
 	w.encoding = t.options.Encoding
 	return w
 }
@@ -68,8 +69,7 @@ func (t *text) open(ctx context.Context, w *window, schema *messages.Schema) (ro
 
 // lookAhead converts rows only for what they show of the text's conventions.
 func (t *text) lookAhead(ctx context.Context, schema *messages.Schema, enough func() bool) error {
-	source := cancellable{ctx, io.NewSectionReader(t.again.data, 0, t.again.size)}
-	r, err := t.open(ctx, t.window(t.again.name, source), schema)
+	r, err := t.open(ctx, t.window(t.again.name, cancellable{ctx, t.again.uncounted().section()}), schema)
 	if err != nil {
 		return err
 	}
@@ -140,8 +140,7 @@ func (t *textFile) learn(r rows, found *survey, first func() error) error {
 // learnBeside surveys the text on another goroutine during a load. That is quicker for JSON, where a survey
 // could take nothing from the load but the bounds of the rows.
 func (t *textFile) learnBeside(ctx context.Context, found *survey, load func() error) error {
-	uncounted := &file{name: t.name, data: t.data, size: t.size}
-	beside := &textFile{uncounted, newText(t.options, uncounted)}
+	beside := &textFile{t.uncounted(), newText(t.options, nil)}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(load)
 	group.Go(func() error { return beside.survey(ctx, found) })

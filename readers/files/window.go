@@ -18,10 +18,6 @@ var (
 	errNotArrived = errors.New("no whole row has arrived")
 )
 
-// recordLimit bounds the text of one row. It leaves room for quotes, escapes and
-// base64: the limit on the row itself is applied to its values.
-func recordLimit(limits messages.Limits) int { return int(2 * limits.OrDefaults().Row) }
-
 // window is the unread part of a text, which grows to hold one record and no further.
 type window struct {
 	name        string
