@@ -21,8 +21,51 @@ func DeclareTransform[In, Out any](
 	ctx context.Context, db *DB, name, from, into string, function func(Change[In]) ([]Out, error),
 ) error {
 	if function == nil {
-		return ErrInvalid.Errorf("the function of the transform %q is nil", name)
+		return errNilFunction(name)
 	}
+	return declareTransform[In, Out](ctx, db, name, from, into, func(changes []Change[In]) (messages.Rows, error) {
+		var rows []Out
+		for _, change := range changes {
+			made, err := function(change)
+			if err != nil {
+				return nil, err
+			}
+			rows = append(rows, made...)
+		}
+		return messages.Structs(rows), nil
+	})
+}
+
+// DeclareTableTransform is [DeclareTransform] for a target that is a table, with a function that can delete
+// from it as well as upsert.
+func DeclareTableTransform[In, Out any](
+	ctx context.Context, db *DB, name, from, into string, function func(Change[In], *Edits[Out]) error,
+) error {
+	if function == nil {
+		return errNilFunction(name)
+	}
+	if definition, err := messages.DefinitionOf[Out](into); err == nil && definition.Kind != messages.Table {
+		return ErrInvalid.Errorf("the rows of %q need a primary key: tag their fields `leat:\",primary\"`", into)
+	}
+	return declareTransform[In, Out](ctx, db, name, from, into, func(changes []Change[In]) (messages.Rows, error) {
+		var edits Edits[Out]
+		for _, change := range changes {
+			if err := function(change, &edits); err != nil {
+				return nil, err
+			}
+		}
+		edits.endRun()
+		return edits.runs, nil
+	})
+}
+
+func errNilFunction(transform string) error {
+	return ErrInvalid.Errorf("the function of the transform %q is nil", transform)
+}
+
+func declareTransform[In, Out any](
+	ctx context.Context, db *DB, name, from, into string, function func([]Change[In]) (messages.Rows, error),
+) error {
 	request := &messages.CreateTransform{Name: name, Source: messages.Target{Name: from}, Into: into, IfAbsent: true}
 	var err error
 	if request.Columns, err = messages.ColumnsOf[In](); err != nil {
@@ -40,15 +83,7 @@ func DeclareTransform[In, Out any](
 		if err != nil {
 			return nil, err
 		}
-		var rows []Out
-		for _, change := range commit.Changes {
-			made, err := function(change)
-			if err != nil {
-				return nil, err
-			}
-			rows = append(rows, made...)
-		}
-		return messages.Structs(rows), nil
+		return function(commit.Changes)
 	}
 	_, err = blocking.Ask[messages.Described](ctx, db.to, request)
 	return err

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"slices"
+	"unicode/utf8"
 
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/op"
@@ -17,7 +18,7 @@ func (r *Relation) Alteration(change messages.Alteration) (*op.Alter, error) {
 	}
 	o := &op.Alter{
 		Generation: r.Generation(), Action: catalog.Altered,
-		Retired: r.Retired, Retention: r.Retention, Trimmed: r.Trimmed,
+		Retired: r.Retired, Retention: r.Retention, Trimmed: r.Trimmed, Owner: r.Owner,
 	}
 	var err error
 	switch c := change.(type) {
@@ -36,6 +37,11 @@ func (r *Relation) Alteration(change messages.Alteration) (*op.Alter, error) {
 			return nil, messages.ErrInvalid.Errorf("a retention cannot be negative")
 		}
 		o.Retention = c.For
+	case messages.Own:
+		if len(c.Owner) > messages.MaxNameBytes || !utf8.ValidString(string(c.Owner)) {
+			return nil, messages.ErrInvalid.Errorf("an owner is valid UTF-8 of at most %d bytes", messages.MaxNameBytes)
+		}
+		o.Owner = c.Owner
 	case messages.Trim:
 		if c.Before > r.Head()+1 {
 			return nil, r.extents.ErrAhead(c.Before)
@@ -46,7 +52,8 @@ func (r *Relation) Alteration(change messages.Alteration) (*op.Alter, error) {
 		err = messages.ErrInvalid.Errorf(
 			"the change is a %T, and not one of the alterations of package messages", change)
 	}
-	unchanged := o.Columns == nil && o.Retired == r.Retired && o.Retention == r.Retention && o.Trimmed == r.Trimmed
+	unchanged := o.Columns == nil && o.Retired == r.Retired && o.Retention == r.Retention &&
+		o.Trimmed == r.Trimmed && o.Owner == r.Owner
 	if err != nil || unchanged {
 		return nil, err
 	}
@@ -80,6 +87,7 @@ func (t *transition) alter(o *op.Alter) (Result, error) {
 	}
 	entry := r.Changed(func(record *catalog.Record) {
 		record.Retired, record.Retention, record.Trimmed = o.Retired, o.Retention, o.Trimmed
+		record.Owner = o.Owner
 	})
 	if o.Columns != nil {
 		if err := r.KeepsIndexed(o.Columns); err != nil {

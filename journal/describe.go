@@ -19,6 +19,7 @@ func (s *State) Describe(r *Relation) messages.Relation {
 		Segments:   len(r.extents.Segments()),
 		Retired:    r.Retired,
 		Retention:  r.Retention,
+		Owner:      r.Owner,
 	}
 	if r.NameOnly() {
 		described.Columns, described.Cursor = nil, ""

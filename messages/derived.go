@@ -59,9 +59,24 @@ type CreateTransform struct {
 	Columns []string
 	// Func is given each commit in order, or a large one in pieces, and returns rows or nil. It may
 	// be given a commit again if its rows were not stored. An error or a panic stalls the transform.
+	// Rows for a table are upserted, unless they are [Edits].
 	Func func(Commit) (Rows, error)
 	// Definition is that of Into, in case it is absent. With SQL it defaults to the query's columns.
 	Definition *Definition
+}
+
+// Edits is what the Func of a [CreateTransform] returns in order to delete from a table too. They are made in order.
+type Edits []Edit
+
+// Edit is some rows, and what they do to a table.
+type Edit struct {
+	Action Action
+	Rows   Rows
+}
+
+// AppendTo refuses, because only a transform's table takes edits.
+func (Edits) AppendTo(*Builder) error {
+	return ErrInvalid.Errorf("only a table that is the target of a Go transform takes upserts and deletes together")
 }
 
 // CreateIndex makes an index, which reads use for filters that fix all its columns with = or in.

@@ -10,7 +10,8 @@ type Alter struct {
 	Change   Alteration
 }
 
-// Alteration is an [AddColumn], [DropColumn], [MigrateTo], [Retire], [Revive], [Trim], [Retain] or [Resume].
+// Alteration is an [AddColumn], [DropColumn], [MigrateTo], [Retire], [Revive], [Trim], [Retain], [Own]
+// or [Resume].
 type Alteration interface{ alteration() }
 
 // AddColumn adds a nullable column. Old rows read NULL for it, even if it has a dropped column's name.
@@ -50,6 +51,24 @@ type Trim struct {
 // Retain makes the store trim commits once they are older than For, or stop doing so if that is 0.
 type Retain struct{ For time.Duration }
 
+// Own gives a relation an owner, or with none lets anyone write to it again. Rows from a write whose [Terms] do not
+// name the owner are then [ErrInvalid]. It guards against accidents, and is no access control.
+type Own struct{ Owner Owner }
+
+// Owner names the code that alone writes to a relation, and so says what the rows mean.
+type Owner string
+
+// The owners that Leat's packages give their relations. A stream with one of them has its snapshots in the table whose
+// name is its own with _snapshots added.
+const (
+	// Entities is package entity.
+	Entities Owner = "entities"
+	// EntitiesWithState is package entity, where each commit of events must also write the table of states.
+	EntitiesWithState Owner = "entities with state"
+	// PersistentActors is package provider.
+	PersistentActors Owner = "persistent actors"
+)
+
 func (AddColumn) alteration()  {}
 func (DropColumn) alteration() {}
 func (MigrateTo) alteration()  {}
@@ -57,6 +76,7 @@ func (Retire) alteration()     {}
 func (Revive) alteration()     {}
 func (Trim) alteration()       {}
 func (Retain) alteration()     {}
+func (Own) alteration()        {}
 
 // Seal does now all that a store would do in the background: it moves recent rows
 // into Parquet, merges small files, and frees trimmed rows' space. It also rebuilds a

@@ -61,6 +61,7 @@ type Relation struct {
 
 	Retired   bool          `json:"retired,omitempty"`
 	Retention time.Duration `json:"retention_ns,omitempty"`
+	Owner     Owner         `json:"owner,omitempty"` // see [Own]
 
 	// Derived is set for a view, a transform, an index or a named subscription. Dependents are
 	// those that follow this relation, or write to it.

@@ -82,6 +82,9 @@ type Terms struct {
 	At time.Time
 	// Timer names a scheduled write, which then replaces any other of that name.
 	Timer string
+
+	// Owner must be the relation's, if that has one: see [Own].
+	Owner Owner
 }
 
 // RecentWrites is how many of a producer's last writes a store can recognise. An older counter is [ErrConflict].

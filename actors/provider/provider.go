@@ -31,7 +31,7 @@ type Store interface {
 // New returns a provider that keeps events in a stream, and the latest snapshot of each
 // actor in a table whose name is the stream's with _snapshots added. It creates them if they
 // are absent. An actor is asked for a snapshot every snapshotInterval events, between two of
-// its messages.
+// its messages. The stream then refuses other writers: see [messages.Own].
 //
 // An actor is known by its PID's id, and a cluster's grain by its kind and identity. Any other
 // actor whose id Proto.Actor generated fails as it starts, since it could not be found again.
@@ -53,6 +53,10 @@ func New(ctx context.Context, db Store, stream string, snapshotInterval int) (pe
 	}
 	snapshots, err := declare[snapshot](ctx, to, stream+"_snapshots")
 	if err != nil {
+		return nil, err
+	}
+	own := &messages.Alter{Relation: events.target, Change: messages.Own{Owner: messages.PersistentActors}}
+	if _, err := blocking.Ask[messages.Described](ctx, to, own); err != nil {
 		return nil, err
 	}
 	return &provider{events: events, snapshots: snapshots, interval: snapshotInterval}, nil

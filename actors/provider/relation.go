@@ -49,6 +49,9 @@ func (r relation) lastSeq(name string) (uint64, error) {
 func (r relation) writeIfAt(
 	name string, seq uint64, action messages.Action, rows messages.Rows,
 ) (messages.Receipt, error) {
-	terms := messages.Terms{Action: action, IfKeys: []messages.KeySeq{{Key: messages.Key{name}, Seq: seq}}}
+	terms := messages.Terms{
+		Action: action, IfKeys: []messages.KeySeq{{Key: messages.Key{name}, Seq: seq}},
+		Owner: messages.PersistentActors,
+	}
 	return blocking.Append(context.Background(), r.to, &messages.Append{Relation: r.target, Rows: rows, Terms: terms})
 }

@@ -60,6 +60,20 @@ func (e *Entry) ErrRetired() error {
 	return nil
 }
 
+// ErrOwned returns the error for rows from a writer that is not the relation's owner, or nil if it may write them.
+func (e *Entry) ErrOwned(writer messages.Owner) error {
+	if e.Owner == "" || e.Owner == writer {
+		return nil
+	}
+	kind := "TABLE"
+	if e.Kind == messages.Stream {
+		kind = "STREAM"
+	}
+	return messages.ErrInvalid.Errorf("%q is written only by its owner, %q: "+
+		"to write to it on purpose, first run ALTER %s %s SET OWNER NONE",
+		e.Name, e.Owner, kind, messages.QuoteName(e.Name))
+}
+
 // ErrNoIdentity returns the refusal of something that needs an identity.
 func (e *Entry) ErrNoIdentity(to string) error {
 	return messages.ErrInvalid.Errorf("%s %q declares no identity, so it cannot %s", e.Kind, e.Name, to)

@@ -52,8 +52,9 @@ type Record struct {
 	// Hidden is set for the table of a view's groups, which has no name that users can give.
 	Hidden bool `json:"hidden,omitempty"`
 
-	Retired   bool          `json:"retired,omitempty"`
-	Retention time.Duration `json:"retention,omitempty"`
+	Retired   bool           `json:"retired,omitempty"`
+	Retention time.Duration  `json:"retention,omitempty"`
+	Owner     messages.Owner `json:"owner,omitempty"`
 	// Trimmed is the last commit that is no longer held. The rows up to Reclaimed, which
 	// is never after it, are no longer stored either.
 	Trimmed   timeline.Stamp `json:"trimmed,omitzero"`

@@ -35,6 +35,7 @@ type TimerTerms struct {
 	SkipExisting bool            `json:"skip_existing,omitempty"`
 	IfSeq        *uint64         `json:"if_seq,omitempty"`
 	IfKeys       []TimerKey      `json:"if_keys,omitempty"`
+	Owner        messages.Owner  `json:"owner,omitempty"`
 }
 
 // TimerKey is a condition on an encoded routing key.

@@ -68,7 +68,7 @@ func (d *decoder) op(encoded *oppb.Op) Op {
 		return &Alter{
 			Generation: x.Generation, Action: catalog.Action(x.Action),
 			Columns: fromJSON[[]catalog.Column](d, x.ColumnsJson),
-			Retired: x.Retired, Retention: time.Duration(x.Retention),
+			Retired: x.Retired, Retention: time.Duration(x.Retention), Owner: messages.Owner(x.Owner),
 			Trimmed: decodeStamp(x.Trimmed), Awaited: x.Awaited,
 		}
 	case *oppb.Op_Drop:

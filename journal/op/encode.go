@@ -41,6 +41,7 @@ func encodeOp(o Op) *oppb.Op {
 		encoded.Kind = &oppb.Op_Alter{Alter: &oppb.Alter{
 			Generation: o.Generation, Action: string(o.Action), ColumnsJson: listAsJSON(o.Columns),
 			Retired: o.Retired, Retention: int64(o.Retention), Trimmed: encodeStamp(o.Trimmed), Awaited: o.Awaited,
+			Owner: string(o.Owner),
 		}}
 	case *Drop:
 		encoded.Kind = &oppb.Op_Drop{Drop: &oppb.Drop{Generation: o.Generation, Cascade: o.Cascade}}

@@ -97,6 +97,7 @@ type Alter struct {
 	Columns    []catalog.Column // if set, those of a new version
 	Retired    bool
 	Retention  time.Duration
+	Owner      messages.Owner
 	Trimmed    timeline.Stamp
 	// Awaited, if not 0, is the store's last generation when the sender waited for the relation's transforms.
 	// A migration or a trim is refused if a later one reads the relation.

@@ -145,6 +145,7 @@ func (r *reader) terms(t *Terms) messages.Terms {
 		Action:       decodeAction(t.Action),
 		At:           decodeTime(t.At),
 		Timer:        t.Timer,
+		Owner:        messages.Owner(t.Owner),
 		IfKeys: mapped(
 			t.IfKeys,
 			func(k *KeySeq) messages.KeySeq { return messages.KeySeq{Key: r.values(k.GetKey()), Seq: k.GetSeq()} },
@@ -192,6 +193,8 @@ func decodeAlteration(d *Details) messages.Alteration {
 		return messages.Trim{Before: a.TrimBefore, Force: d.Lenient}
 	case *Alteration_RetainNanoseconds:
 		return messages.Retain{For: time.Duration(a.RetainNanoseconds)}
+	case *Alteration_Owner:
+		return messages.Own{Owner: messages.Owner(a.Owner)}
 	case *Alteration_Resume:
 		return messages.Resume{}
 	}

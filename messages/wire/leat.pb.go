@@ -1365,6 +1365,7 @@ type Terms struct {
 	Preceded      uint64                 `protobuf:"fixed64,7,opt,name=preceded,proto3" json:"preceded,omitempty"`
 	At            *Time                  `protobuf:"bytes,8,opt,name=at,proto3" json:"at,omitempty"`
 	Timer         string                 `protobuf:"bytes,9,opt,name=timer,proto3" json:"timer,omitempty"`
+	Owner         string                 `protobuf:"bytes,10,opt,name=owner,proto3" json:"owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1458,6 +1459,13 @@ func (x *Terms) GetAt() *Time {
 func (x *Terms) GetTimer() string {
 	if x != nil {
 		return x.Timer
+	}
+	return ""
+}
+
+func (x *Terms) GetOwner() string {
+	if x != nil {
+		return x.Owner
 	}
 	return ""
 }
@@ -1662,6 +1670,7 @@ type Alteration struct {
 	//	*Alteration_TrimBefore
 	//	*Alteration_RetainNanoseconds
 	//	*Alteration_Resume
+	//	*Alteration_Owner
 	Change        isAlteration_Change `protobuf_oneof:"change"`
 	DropColumns   []string            `protobuf:"bytes,9,rep,name=drop_columns,json=dropColumns,proto3" json:"drop_columns,omitempty"` // with migrate_to
 	unknownFields protoimpl.UnknownFields
@@ -1777,6 +1786,15 @@ func (x *Alteration) GetResume() *Empty {
 	return nil
 }
 
+func (x *Alteration) GetOwner() string {
+	if x != nil {
+		if x, ok := x.Change.(*Alteration_Owner); ok {
+			return x.Owner
+		}
+	}
+	return ""
+}
+
 func (x *Alteration) GetDropColumns() []string {
 	if x != nil {
 		return x.DropColumns
@@ -1820,6 +1838,10 @@ type Alteration_Resume struct {
 	Resume *Empty `protobuf:"bytes,8,opt,name=resume,proto3,oneof"`
 }
 
+type Alteration_Owner struct {
+	Owner string `protobuf:"bytes,12,opt,name=owner,proto3,oneof"`
+}
+
 func (*Alteration_AddColumn) isAlteration_Change() {}
 
 func (*Alteration_DropColumn) isAlteration_Change() {}
@@ -1835,6 +1857,8 @@ func (*Alteration_TrimBefore) isAlteration_Change() {}
 func (*Alteration_RetainNanoseconds) isAlteration_Change() {}
 
 func (*Alteration_Resume) isAlteration_Change() {}
+
+func (*Alteration_Owner) isAlteration_Change() {}
 
 type Reply struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -3015,6 +3039,7 @@ type Relation struct {
 	Derived              *Derived               `protobuf:"bytes,11,opt,name=derived,proto3" json:"derived,omitempty"`
 	Dependents           []*Derived             `protobuf:"bytes,12,rep,name=dependents,proto3" json:"dependents,omitempty"`
 	Files                [][]byte               `protobuf:"bytes,13,rep,name=files,proto3" json:"files,omitempty"`
+	Owner                string                 `protobuf:"bytes,14,opt,name=owner,proto3" json:"owner,omitempty"`
 	unknownFields        protoimpl.UnknownFields
 	sizeCache            protoimpl.SizeCache
 }
@@ -3138,6 +3163,13 @@ func (x *Relation) GetFiles() [][]byte {
 		return x.Files
 	}
 	return nil
+}
+
+func (x *Relation) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
 }
 
 type Derived struct {
@@ -3925,7 +3957,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x02 \x01(\x04R\n" +
-	"generation\"\x9c\x02\n" +
+	"generation\"\xb2\x02\n" +
 	"\x05Terms\x12\x1a\n" +
 	"\x06if_seq\x18\x01 \x01(\x04H\x00R\x05ifSeq\x88\x01\x01\x12(\n" +
 	"\aif_keys\x18\x02 \x03(\v2\x0f.leat.v1.KeySeqR\x06ifKeys\x12\x1a\n" +
@@ -3935,7 +3967,9 @@ const file_leat_proto_rawDesc = "" +
 	"\x06action\x18\x06 \x01(\rR\x06action\x12\x1a\n" +
 	"\bpreceded\x18\a \x01(\x06R\bpreceded\x12\x1d\n" +
 	"\x02at\x18\b \x01(\v2\r.leat.v1.TimeR\x02at\x12\x14\n" +
-	"\x05timer\x18\t \x01(\tR\x05timerB\t\n" +
+	"\x05timer\x18\t \x01(\tR\x05timer\x12\x14\n" +
+	"\x05owner\x18\n" +
+	" \x01(\tR\x05ownerB\t\n" +
 	"\a_if_seq\"<\n" +
 	"\x06KeySeq\x12 \n" +
 	"\x03key\x18\x01 \x03(\v2\x0e.leat.v1.ValueR\x03key\x12\x10\n" +
@@ -3949,7 +3983,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x06Filter\x12\x16\n" +
 	"\x06column\x18\x01 \x01(\tR\x06column\x12\x1a\n" +
 	"\boperator\x18\x02 \x01(\tR\boperator\x12&\n" +
-	"\x06values\x18\x03 \x03(\v2\x0e.leat.v1.ValueR\x06values\"\x96\x03\n" +
+	"\x06values\x18\x03 \x03(\v2\x0e.leat.v1.ValueR\x06values\"\xae\x03\n" +
 	"\n" +
 	"Alteration\x120\n" +
 	"\n" +
@@ -3963,7 +3997,8 @@ const file_leat_proto_rawDesc = "" +
 	"\vtrim_before\x18\x06 \x01(\x04H\x00R\n" +
 	"trimBefore\x12/\n" +
 	"\x12retain_nanoseconds\x18\a \x01(\x12H\x00R\x11retainNanoseconds\x12(\n" +
-	"\x06resume\x18\b \x01(\v2\x0e.leat.v1.EmptyH\x00R\x06resume\x12!\n" +
+	"\x06resume\x18\b \x01(\v2\x0e.leat.v1.EmptyH\x00R\x06resume\x12\x16\n" +
+	"\x05owner\x18\f \x01(\tH\x00R\x05owner\x12!\n" +
 	"\fdrop_columns\x18\t \x03(\tR\vdropColumnsB\b\n" +
 	"\x06change\"\xa1\x04\n" +
 	"\x05Reply\x12\x16\n" +
@@ -4056,7 +4091,7 @@ const file_leat_proto_rawDesc = "" +
 	"primaryKey\x12\x12\n" +
 	"\x04axis\x18\a \x01(\tR\x04axis\"<\n" +
 	"\tRelations\x12/\n" +
-	"\trelations\x18\x01 \x03(\v2\x11.leat.v1.RelationR\trelations\"\xbf\x03\n" +
+	"\trelations\x18\x01 \x03(\v2\x11.leat.v1.RelationR\trelations\"\xd5\x03\n" +
 	"\bRelation\x123\n" +
 	"\n" +
 	"definition\x18\x01 \x01(\v2\x13.leat.v1.DefinitionR\n" +
@@ -4077,7 +4112,8 @@ const file_leat_proto_rawDesc = "" +
 	"\n" +
 	"dependents\x18\f \x03(\v2\x10.leat.v1.DerivedR\n" +
 	"dependents\x12\x14\n" +
-	"\x05files\x18\r \x03(\fR\x05files\"\xf1\x01\n" +
+	"\x05files\x18\r \x03(\fR\x05files\x12\x14\n" +
+	"\x05owner\x18\x0e \x01(\tR\x05owner\"\xf1\x01\n" +
 	"\aDerived\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x18\n" +
@@ -4291,6 +4327,7 @@ func file_leat_proto_init() {
 		(*Alteration_TrimBefore)(nil),
 		(*Alteration_RetainNanoseconds)(nil),
 		(*Alteration_Resume)(nil),
+		(*Alteration_Owner)(nil),
 	}
 	file_leat_proto_msgTypes[17].OneofWrappers = []any{
 		(*Reply_Failed)(nil),

@@ -120,6 +120,7 @@ func encodeRelation(r messages.Relation) *Relation {
 		Segments:             int64(r.Segments),
 		Retired:              r.Retired,
 		RetentionNanoseconds: int64(r.Retention),
+		Owner:                string(r.Owner),
 		Dependents: mapped(
 			r.Dependents,
 			encodeDerived,
@@ -146,6 +147,7 @@ func decodeRelation(r *Relation) messages.Relation {
 		Segments:   int(r.GetSegments()),
 		Retired:    r.GetRetired(),
 		Retention:  time.Duration(r.GetRetentionNanoseconds()),
+		Owner:      messages.Owner(r.GetOwner()),
 		Dependents: mapped(
 			r.GetDependents(),
 			decodeDerived,

@@ -177,12 +177,16 @@ func (x *Request) encodeChange(request messages.Request) (err error) {
 
 func encodeTerms(t *messages.Terms) (*Terms, error) {
 	if t.IfSeq == nil && t.IfKeys == nil && t.Producer == "" && t.Counter == 0 && t.Preceded == 0 && !t.SkipExisting &&
-		t.Action == 0 && t.At.IsZero() && t.Timer == "" {
+		t.Action == 0 && t.At.IsZero() && t.Timer == "" && t.Owner == "" {
 		return nil, nil
+	}
+	if !utf8.ValidString(string(t.Owner)) {
+		return nil, errText()
 	}
 	terms := &Terms{
 		Producer: t.Producer, Counter: t.Counter, Preceded: t.Preceded,
 		SkipExisting: t.SkipExisting, Action: uint32(t.Action), At: encodeTime(t.At), Timer: t.Timer,
+		Owner: string(t.Owner),
 	}
 	if t.IfSeq != nil {
 		terms.IfSeq = new(*t.IfSeq)
@@ -236,6 +240,8 @@ func (x *Details) encodeAlteration(alteration messages.Alteration) {
 		x.Lenient = a.Force
 	case messages.Retain:
 		change = &Alteration_RetainNanoseconds{int64(a.For)}
+	case messages.Own:
+		change = &Alteration_Owner{string(a.Owner)}
 	case messages.Resume:
 		change = &Alteration_Resume{new(Empty)}
 	}

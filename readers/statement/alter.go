@@ -54,8 +54,11 @@ func (p *parser) alter() Alter {
 		alter.Change = messages.Trim{Before: before, Force: p.take("FORCE")}
 	case p.take("SET", "RETENTION"):
 		alter.Change = messages.Retain{For: p.retention()}
+	case p.take("SET", "OWNER"):
+		p.expect("NONE")
+		alter.Change = messages.Own{}
 	default:
-		p.expected("ADD COLUMN, DROP COLUMN, RETIRE, REVIVE, TRIM BEFORE or SET RETENTION")
+		p.expected("ADD COLUMN, DROP COLUMN, RETIRE, REVIVE, TRIM BEFORE, SET RETENTION or SET OWNER NONE")
 	}
 	return alter
 }

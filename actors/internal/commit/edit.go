@@ -17,6 +17,7 @@ type edit struct {
 	action       messages.Action
 	skipExisting bool
 	rowLimit     int64
+	packed       bool // its rows or its spool have packed edits, each with its own action
 
 	// It has one of these. Rows have the columns of the write's version.
 	rows     *messages.Batch
@@ -31,10 +32,10 @@ func (w *write) applyEdit(
 	stored *journal.Relation, before *table.Rows, spill func(*messages.Batch) error,
 ) (after *table.Rows, err error) {
 	editor := table.NewEditor(stored.Entry, before)
-	err = w.feed(editor, stored.Version(), spill)
+	err = w.feed(editor, stored.Entry, spill)
 	for i := 0; err == nil && w.part != nil && i < len(w.part.later); i++ {
 		editor.NextWrite()
-		err = w.part.later[i].feed(editor, stored.Version(), nil)
+		err = w.part.later[i].feed(editor, stored.Entry, nil)
 	}
 	if err != nil {
 		return nil, err
@@ -47,18 +48,12 @@ func (w *write) applyEdit(
 	return w.edits[0].Rows, err
 }
 
-// feed gives an editor the write's edit. current is the table's version.
-func (w *write) feed(editor *table.Editor, current *catalog.Version, spill func(*messages.Batch) error) error {
+// feed gives an editor the write's edit.
+func (w *write) feed(editor *table.Editor, stored *catalog.Entry, spill func(*messages.Batch) error) error {
 	e := w.edit
-	input := current.Input(e.action)
 	editor.RowLimit = e.rowLimit
-	apply := func(rows *messages.Batch) (err error) {
-		if input != w.version { // a migration has overtaken the write
-			if rows, err = conformEdit(rows, w.version, input); err != nil {
-				return err
-			}
-		}
-		if err := editor.Apply(rows, e.action, e.skipExisting); err != nil || spill == nil {
+	apply := func(rows *messages.Batch) error {
+		if err := w.applyRows(editor, stored, rows); err != nil || spill == nil {
 			return err
 		}
 		return spill(editor.Take())
@@ -75,9 +70,23 @@ func (w *write) feed(editor *table.Editor, current *catalog.Version, spill func(
 	return apply(e.rows)
 }
 
+func (w *write) applyRows(editor *table.Editor, stored *catalog.Entry, rows *messages.Batch) error {
+	if w.edit.packed {
+		return applyPacked(editor, stored, rows)
+	}
+	rows, err := conformEdit(rows, w.version, stored.Version().Input(w.edit.action))
+	if err != nil {
+		return err
+	}
+	return editor.Apply(rows, w.edit.action, w.edit.skipExisting)
+}
+
 // conformEdit gives an edit's rows the columns of a later version. Those that were added are absent, so that they
 // keep any values that other writers have given them since.
 func conformEdit(given *messages.Batch, from, to *catalog.Version) (*messages.Batch, error) {
+	if from == to { // no migration has overtaken the write
+		return given, nil
+	}
 	conformed, err := read.Conform(given, from, to)
 	if err != nil {
 		return nil, err

@@ -28,8 +28,9 @@ func (s *Streams) Ingest(c *run.Call, r *messages.Ingest) error {
 	if err != nil {
 		return err
 	}
-	if err := relation.ErrRetired(); err != nil && r.Producer == "" { // a producer may be repeating itself
-		return err
+	refusal := cmp.Or(relation.ErrRetired(), relation.ErrOwned(r.Owner))
+	if refusal != nil && r.Producer == "" { // a producer may be repeating itself
+		return refusal
 	}
 	staging.blank = create != nil
 	if err := c.Track(); err != nil {

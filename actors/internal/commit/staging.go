@@ -60,7 +60,7 @@ func (g *Staging) Flush() error {
 	w.digest(batch)
 	if w.edit != nil {
 		if w.edit.spool == nil {
-			w.edit.spool = g.relation.Extents().Files.NewSpool(w.version.Schema, g.env.Tuning.Sizes)
+			w.edit.spool = g.relation.Extents().Files.NewSpool(batch.Schema(), g.env.Tuning.Sizes)
 		}
 		return w.edit.spool.Add(batch)
 	}
@@ -145,8 +145,10 @@ type Output struct {
 	done      func(error)
 }
 
-// NewOutput begins a transform's next write. A table's rows are upserted.
-func (s *Streams) NewOutput(transform uint64, target *journal.Relation) (*Output, error) {
+// NewOutput begins a transform's next write. A query's rows are upserted into a table. A function's come from
+// [EncodeOutput].
+func (s *Streams) NewOutput(own, target *journal.Relation) (*Output, error) {
+	transform := own.Generation()
 	producer := fmt.Sprint(reservedProducer, transform)
 	claim := op.Claim{Producer: producer, Counter: target.Mark(producer).Counter() + 1}
 	o := &Output{transform: transform, claim: claim}
@@ -157,6 +159,9 @@ func (s *Streams) NewOutput(transform uint64, target *journal.Relation) (*Output
 	sink := call.OnLast(func(reply messages.Reply) { o.done(call.Failure(context.Background(), reply)) })
 	var err error
 	o.Staging, err = s.newStaging(s.env.NewInternalCall(sink), target, terms)
+	if err == nil && target.Kind == messages.Table && own.Derived.SQL == "" {
+		o.write.edit.packed, o.builder = true, messages.NewBuilder(packedSchema, unlimited)
+	}
 	return o, err
 }
 

@@ -37,7 +37,7 @@ type skipping struct {
 
 // newWrite checks a write's terms, and copies what it needs of them.
 func (s *Streams) newWrite(c *run.Call, relation *journal.Relation, terms messages.Terms) (*write, error) {
-	w := &write{request: request{call: c, name: relation.Name}}
+	w := &write{request: request{call: c, name: relation.Name}, owner: terms.Owner}
 	if terms.IfSeq != nil {
 		w.conditions.head = new(*terms.IfSeq)
 	}
@@ -94,7 +94,23 @@ func (q *sequencer) check(w *write, stored *journal.Relation) (repeat bool, err 
 
 // checkTerms returns why a write that is no repeat is refused.
 func (q *sequencer) checkTerms(w *write, stored *journal.Relation) error {
-	return cmp.Or(w.noRoom, stored.ErrRetired(), q.checkConditions(w, stored))
+	return cmp.Or(w.noRoom, stored.ErrRetired(), w.checkOwner(stored), q.checkConditions(w, stored))
+}
+
+// checkOwner refuses rows that are not from the relation's owner. A mere condition may come from anyone.
+func (w *write) checkOwner(stored *journal.Relation) error {
+	if stored.Owner == "" {
+		return nil
+	}
+	if w.owner != stored.Owner && w.hasRows() {
+		return stored.ErrOwned(w.owner)
+	}
+	for i := 0; w.part != nil && i < len(w.part.later); i++ {
+		if err := w.part.later[i].checkOwner(stored); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // checkClaim reports whether a write repeats one that its producer made before.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"strings"
 	"time"
 
@@ -59,6 +58,9 @@ func (t *Transaction) admitAndSend(ctx context.Context) error {
 func (s *Streams) schedule(
 	state *journal.State, relation *journal.Relation, w *write, terms messages.Terms,
 ) (*write, error) {
+	if err := w.checkOwner(relation); err != nil {
+		return nil, err
+	}
 	given := w.given()
 	timer := catalog.Timer{
 		Name:     terms.Timer,
@@ -66,7 +68,7 @@ func (s *Streams) schedule(
 		Due:      terms.At.Add(time.Microsecond - 1), // which its column rounds down, so that it is never early
 		Terms: catalog.TimerTerms{
 			Version: relation.Version().Number, Absent: rows.AbsentBitmap(given),
-			Action: terms.Action, SkipExisting: terms.SkipExisting, IfSeq: w.conditions.head,
+			Action: terms.Action, SkipExisting: terms.SkipExisting, IfSeq: w.conditions.head, Owner: terms.Owner,
 		},
 		Generation:  int64(relation.Generation()),
 		EncodedRows: given.Bytes(),
@@ -138,7 +140,7 @@ func (s *Streams) Fire(c *run.Call, due Due) error {
 func (s *Streams) scheduled(c *run.Call, relation *journal.Relation, timer catalog.Timer) (*write, error) {
 	terms := timer.Terms
 	w, err := s.newWrite(c, relation, messages.Terms{
-		Action: terms.Action, SkipExisting: terms.SkipExisting, IfSeq: terms.IfSeq,
+		Action: terms.Action, SkipExisting: terms.SkipExisting, IfSeq: terms.IfSeq, Owner: terms.Owner,
 	})
 	if err != nil {
 		return nil, err
@@ -172,7 +174,6 @@ func (s *Streams) GiveUp(c *run.Call, due Due, refusal error) error {
 
 // revision returns the one that replaces the timer's row or, with nil, deletes it.
 func (due Due) revision(timers *journal.Relation, with *catalog.Timer) (table.Revision, error) {
-	unlimited := messages.Limits{Row: math.MaxInt32, Commit: math.MaxInt32}
 	key := messages.NewBuilder(timers.Version().Input(messages.DeleteRows).Schema, unlimited)
 	err := key.AppendCells([]byte(due.Name))
 	revision := table.Revision{Keys: []*messages.Batch{key.Batch()}, Seqs: []uint64{due.Seq}}

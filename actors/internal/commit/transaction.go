@@ -182,6 +182,13 @@ func (w *write) joinRows() error {
 		if one.version != w.version {
 			return errChanged(w.name)
 		}
+		switch {
+		case one.rows.Len() == 0:
+		case len(exempt) == 0: // these are the first rows
+			w.owner = one.owner
+		case one.owner != w.owner:
+			w.owner = ""
+		}
 		batches = append(batches, one.rows)
 		exempt = append(exempt, slices.Repeat([]bool{one.skip == nil}, one.rows.Len())...)
 	}

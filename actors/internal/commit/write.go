@@ -153,6 +153,7 @@ type write struct {
 
 	// The sender sets these.
 	conditions conditions
+	owner      messages.Owner   // that it claims to be from
 	version    *catalog.Version // that its rows are encoded for
 	edit       *edit            // for a table, what it asks for; the sequencer works rows out from that
 	skip       *skipping        // for a stream, if it leaves out the rows that are there already
@@ -196,6 +197,14 @@ func (w *write) given() *messages.Batch {
 		return w.edit.rows
 	}
 	return w.rows
+}
+
+// hasRows reports whether the write would change its relation, and does not only carry conditions.
+func (w *write) hasRows() bool {
+	if e := w.edit; e != nil {
+		return e.rows.Len() > 0 || e.changes.Len() > 0 || e.spool != nil || e.revision != nil
+	}
+	return w.rows == nil || w.rows.Len() > 0
 }
 
 // digest adds rows to the checksum by which a producer's repeat is told from another write.

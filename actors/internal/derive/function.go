@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
+	"github.com/leatdb/leat/actors/internal/commit"
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
@@ -27,6 +27,7 @@ func (e functionError) Unwrap() error { return e.error }
 type functionPlan struct {
 	*function
 	journal  run.Journal
+	rowLimit int64
 	own      *journal.Relation
 	existing *read.Scan // a table's rows at the start
 }
@@ -47,7 +48,9 @@ func (all *Maintainers) planFunction(own, source *journal.Relation, start uint64
 	if err != nil {
 		return nil, err
 	}
-	return plan.Drive(&functionPlan{function: f, journal: all.env.Journal, own: own, existing: existing}), nil
+	return plan.Drive(&functionPlan{
+		function: f, journal: all.env.Journal, rowLimit: all.env.Limits.Row, own: own, existing: existing,
+	}), nil
 }
 
 func (p *functionPlan) Shape() plan.Shape {
@@ -72,8 +75,7 @@ func (p *functionPlan) Apply(_ context.Context, source *messages.Commit) (output
 	err = contain(func() error {
 		given, err := p.apply(*source)
 		if err == nil && given != nil {
-			unlimited := messages.Limits{Row: math.MaxInt32, Commit: math.MaxInt32}
-			output.Rows, err = messages.Encode(target.Schema(), unlimited, given)
+			output.Rows, err = commit.EncodeOutput(target, given, p.rowLimit)
 		}
 		return err
 	})

@@ -31,7 +31,7 @@ type Streams interface {
 	Writable(messages.Target) (*journal.Relation, error)
 	Create(*run.Call, *messages.Create) error
 	Derive(c *run.Call, derive *op.Derive, ifAbsent bool) error
-	NewOutput(transform uint64, target *journal.Relation) (*commit.Output, error)
+	NewOutput(transform, target *journal.Relation) (*commit.Output, error)
 }
 
 // Config is what maintainers work with.

@@ -167,7 +167,7 @@ type transformOutput struct {
 func (all *Maintainers) newTransformOutput(
 	own *journal.Relation, now *journal.State, shape plan.Shape,
 ) (*transformOutput, error) {
-	staged, err := all.config.Streams.NewOutput(own.Generation(), now.Relation(own.Derived.Target))
+	staged, err := all.config.Streams.NewOutput(own, now.Relation(own.Derived.Target))
 	return &transformOutput{all: all, own: own, staged: staged, written: shape.Written}, err
 }
 

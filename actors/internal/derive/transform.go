@@ -133,6 +133,9 @@ func (t *newTransform) createTarget() error {
 
 func (t *newTransform) define(target *journal.Relation) error {
 	r := &t.request
+	if err := target.ErrOwned(""); err != nil {
+		return err
+	}
 	for _, name := range t.gives {
 		switch {
 		case target.Schema().Index(name) >= 0:

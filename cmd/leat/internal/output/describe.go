@@ -109,6 +109,9 @@ func holdings(r messages.Relation) []string {
 	if r.Retention > 0 {
 		lines = append(lines, "retention "+retention(r.Retention))
 	}
+	if r.Owner != "" {
+		lines = append(lines, "written only by its owner: "+string(r.Owner))
+	}
 	if r.Retired {
 		lines = append(lines, "retired")
 	}

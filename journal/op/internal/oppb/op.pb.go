@@ -765,6 +765,7 @@ type Alter struct {
 	Retention     int64                  `protobuf:"zigzag64,5,opt,name=retention,proto3" json:"retention,omitempty"` // in nanoseconds
 	Trimmed       *Stamp                 `protobuf:"bytes,6,opt,name=trimmed,proto3" json:"trimmed,omitempty"`
 	Awaited       uint64                 `protobuf:"varint,7,opt,name=awaited,proto3" json:"awaited,omitempty"`
+	Owner         string                 `protobuf:"bytes,8,opt,name=owner,proto3" json:"owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -846,6 +847,13 @@ func (x *Alter) GetAwaited() uint64 {
 		return x.Awaited
 	}
 	return 0
+}
+
+func (x *Alter) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
 }
 
 type Drop struct {
@@ -1534,7 +1542,7 @@ const file_op_proto_rawDesc = "" +
 	"not_before\x18\x04 \x01(\x12R\tnotBefore\"\\\n" +
 	"\x06Create\x12'\n" +
 	"\x0fdefinition_json\x18\x01 \x01(\fR\x0edefinitionJson\x12)\n" +
-	"\ainitial\x18\x02 \x01(\v2\x0f.leat.op.AppendR\ainitial\"\xde\x01\n" +
+	"\ainitial\x18\x02 \x01(\v2\x0f.leat.op.AppendR\ainitial\"\xf4\x01\n" +
 	"\x05Alter\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
@@ -1544,7 +1552,8 @@ const file_op_proto_rawDesc = "" +
 	"\aretired\x18\x04 \x01(\bR\aretired\x12\x1c\n" +
 	"\tretention\x18\x05 \x01(\x12R\tretention\x12(\n" +
 	"\atrimmed\x18\x06 \x01(\v2\x0e.leat.op.StampR\atrimmed\x12\x18\n" +
-	"\aawaited\x18\a \x01(\x04R\aawaited\"@\n" +
+	"\aawaited\x18\a \x01(\x04R\aawaited\x12\x14\n" +
+	"\x05owner\x18\b \x01(\tR\x05owner\"@\n" +
 	"\x04Drop\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
