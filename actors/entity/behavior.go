@@ -23,16 +23,24 @@ type Behavior[S, C, E any] struct {
 	Events map[string]E
 	// Upgrades reads the events that were stored under names no longer in Events.
 	Upgrades map[string]Upgrader[E]
+	// Commands has a value of each type of command that a timer may send, under the name that it is stored with.
+	// Those that are due wait in a table whose name is the stream's with _due added.
+	Commands map[string]C
 
 	// Initial returns the state before any event. If it is nil, that is S's zero value.
 	Initial func(key string) S
 	// Decide returns the events that a command causes, which are stored as one commit, or
 	// an error that refuses it. It may be called again for one command, so it has no effects.
 	Decide func(state S, command C) ([]E, error)
+	// DecideWith takes the place of Decide where a command also writes to other relations or has timers.
+	DecideWith func(decision *Decision[C], state S, command C) ([]E, error)
 	// Apply returns the state after an event. It may change the state that it is given,
 	// and depends on nothing but its arguments.
 	Apply func(state S, event E) S
 
+	// KeepState keeps each entity's current state, for SQL, in a table whose name is the stream's with _state
+	// added. Its row is written in the commit of its events.
+	KeepState bool
 	// StateVersion must change whenever the meaning of Initial, Apply or an upgrade does.
 	// A snapshot of another version is ignored, as is one of another shape of S.
 	StateVersion int
@@ -82,9 +90,7 @@ type eventRow struct {
 // cannot read, or that has a field which its type lacks, is [messages.ErrUnsupported].
 func (b Behavior[S, C, E]) Event(record Record) (event E, err error) {
 	if example, ok := b.Events[record.Type]; ok && any(example) != nil {
-		value := reflect.New(reflect.TypeOf(example))
-		err = decodeStored(record.Payload, value.Interface())
-		event, _ = value.Elem().Interface().(E)
+		event, err = decodeLike(example, record.Payload)
 	} else if upgrade := b.Upgrades[record.Type]; upgrade != nil {
 		event, err = upgrade(record.Payload)
 	} else {
@@ -99,62 +105,62 @@ func (b Behavior[S, C, E]) Event(record Record) (event E, err error) {
 	return event, nil
 }
 
-// kind is a behavior that has been checked, and has its defaults.
+// kind is a behavior that has been checked, and has its defaults. Its DecideWith is set.
 type kind[S, C, E any] struct {
 	Behavior[S, C, E]
-	names       map[reflect.Type]string // of the events
-	definitions []messages.Definition   // the stream's, then the snapshots'
-	shape       string                  // of the state
+	eventTypes storedTypes[E]
+	commands   storedTypes[C]
+	shape      string // of the state
+
+	definitions struct{ events, snapshots, due, states messages.Definition }
 }
 
 func (b Behavior[S, C, E]) checked() (*kind[S, C, E], error) {
 	switch {
-	case b.Decide == nil || b.Apply == nil || len(b.Events) == 0:
-		return nil, messages.ErrInvalid.Errorf("a Behavior needs Events, Decide and Apply")
+	case b.Decide == nil && b.DecideWith == nil || b.Apply == nil || len(b.Events) == 0:
+		return nil, messages.ErrInvalid.Errorf("a Behavior needs Events, Apply, and Decide or DecideWith")
+	case b.Decide != nil && b.DecideWith != nil:
+		return nil, messages.ErrInvalid.Errorf("a Behavior has either Decide or DecideWith, and not both")
 	case b.IdleAfter < 0 || b.MaxHeld < 0:
 		return nil, messages.ErrInvalid.Errorf("IdleAfter and MaxHeld cannot be negative")
+	}
+	for _, name := range slices.Sorted(maps.Keys(b.Events)) {
+		if b.Upgrades[name] != nil {
+			return nil, messages.ErrInvalid.Errorf(
+				"%q is in both Events and Upgrades: give the new version a new name", name)
+		}
+	}
+	if b.Decide != nil {
+		b.DecideWith = func(_ *Decision[C], state S, command C) ([]E, error) { return b.Decide(state, command) }
 	}
 	b.SnapshotEvery = cmp.Or(b.SnapshotEvery, 100)
 	b.IdleAfter = cmp.Or(b.IdleAfter, time.Minute)
 	b.MaxHeld = cmp.Or(b.MaxHeld, 1024)
-	b.Events, b.Upgrades = maps.Clone(b.Events), maps.Clone(b.Upgrades)
-	k := &kind[S, C, E]{Behavior: b, names: map[reflect.Type]string{}, shape: shapeOf(reflect.TypeFor[S]())}
-	for _, name := range slices.Sorted(maps.Keys(b.Events)) {
-		eventType := reflect.TypeOf(b.Events[name])
-		other, taken := k.names[eventType]
-		switch {
-		case eventType == nil:
-			return nil, messages.ErrInvalid.Errorf("the event %q is nil: give a value of its type", name)
-		case taken:
-			return nil, messages.ErrInvalid.Errorf(
-				"%s is stored as both %q and %q: move the older name to Upgrades", eventType, other, name)
-		case b.Upgrades[name] != nil:
-			return nil, messages.ErrInvalid.Errorf(
-				"%q is in both Events and Upgrades: give the new version a new name", name)
-		}
-		if err := survivesJSON(part{Type: eventType}, map[part]bool{}); err != nil {
-			return nil, err
-		}
-		k.names[eventType] = name
-	}
-	if err := survivesJSON(part{Type: reflect.TypeFor[S]()}, map[part]bool{}); err != nil {
+	b.Events, b.Upgrades, b.Commands = maps.Clone(b.Events), maps.Clone(b.Upgrades), maps.Clone(b.Commands)
+	k := &kind[S, C, E]{Behavior: b, shape: shapeOf(reflect.TypeFor[S]())}
+	var err error
+	if k.eventTypes, err = newStoredTypes("Events", b.Events); err != nil {
 		return nil, err
 	}
-	events, err := messages.DefinitionOf[eventRow](b.Stream)
-	if err != nil {
+	if k.commands, err = newStoredTypes("Commands", b.Commands); err != nil {
 		return nil, err
 	}
-	snapshots, err := messages.DefinitionOf[snapshot](b.Stream + "_snapshots")
-	k.definitions = []messages.Definition{events, snapshots}
-	return k, err
+	return k, cmp.Or(
+		survivesJSON(part{Type: reflect.TypeFor[S]()}, map[part]bool{}),
+		define[eventRow](&k.definitions.events, b.Stream),
+		define[snapshot](&k.definitions.snapshots, b.Stream+"_snapshots"),
+		define[dueCommand](&k.definitions.due, b.Stream+"_due"),
+		define[stateRow](&k.definitions.states, b.Stream+"_state"),
+	)
+}
+
+func define[T any](definition *messages.Definition, name string) (err error) {
+	*definition, err = messages.DefinitionOf[T](name)
+	return err
 }
 
 // record returns an event's row, with only its type and payload.
 func (k *kind[S, C, E]) record(event E) (Record, error) {
-	name, ok := k.names[reflect.TypeOf(event)]
-	if !ok {
-		return Record{}, messages.ErrInvalid.Errorf("Decide returned a %T, which is not among the Events", event)
-	}
-	payload, err := encode(event)
+	name, payload, err := k.eventTypes.encode(event)
 	return Record{Type: name, Payload: payload}, err
 }

@@ -3,17 +3,10 @@ package entity
 import (
 	"encoding/json"
 	"runtime/debug"
-	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/leatdb/leat/messages"
-)
-
-// The pause before an append that was refused as overloaded is sent again doubles between these.
-const (
-	firstPause   = time.Millisecond
-	longestPause = 250 * time.Millisecond
 )
 
 // position is an entity after some of its events. Its contents never change, and the user's
@@ -37,7 +30,8 @@ type child[S, C, E any] struct {
 	at        position // it is all on disk, though another holder of the entity may have got further
 	recovered bool
 	snapshots snapshotMark
-	indexed   bool // the index of names has been asked for
+	owner     messages.Owner // of the stream, as far as it knows
+	indexed   bool           // the index of names has been asked for
 
 	job     *job[S, C]
 	digest  string // of the job's command, if it has a Once
@@ -82,11 +76,14 @@ func (c *child[S, C, E]) Receive(ctx actor.Context) {
 func (c *child[S, C, E]) begin(j *job[S, C]) {
 	c.job = j
 	c.current = false
-	if j.Once == "" {
-		return
-	}
 	var err error
-	if c.digest, err = digestOf(j.Command); err != nil {
+	switch {
+	case j.due != nil:
+		j.Command, err = c.commandOf(j.due.dueCommand)
+	case j.Once != "":
+		c.digest, err = digestOf(j.Command)
+	}
+	if err != nil {
 		c.fail(err)
 	}
 }
@@ -137,11 +134,16 @@ func (c *child[S, C, E]) cancel() {
 // scan gives each page of a scan to visit, until that fails, and then calls done.
 func (c *child[S, C, E]) scan(request *messages.Scan, visit func(*messages.Batch) error, done func(error)) {
 	request.ID = c.nextID()
-	c.ask(request, func(reply messages.Reply) {
+	c.ask(request, scanning(visit, c.cancel, done))
+}
+
+// scanning returns what takes the replies to a scan.
+func scanning(visit func(*messages.Batch) error, cancel func(), done func(error)) func(messages.Reply) {
+	return func(reply messages.Reply) {
 		switch r := reply.(type) {
 		case *messages.Page:
 			if err := visit(r.Rows); err != nil {
-				c.cancel()
+				cancel()
 				done(err)
 			}
 		case *messages.Done:
@@ -149,7 +151,7 @@ func (c *child[S, C, E]) scan(request *messages.Scan, visit func(*messages.Batch
 		default:
 			done(failure(reply))
 		}
-	})
+	}
 }
 
 // failure returns the error of a reply that is not the one hoped for.
@@ -166,6 +168,9 @@ func (c *child[S, C, E]) finish(reply *finished[S]) {
 	c.cancel()
 	if c.job == nil {
 		return
+	}
+	if c.job.fills {
+		reply.at = new(c.at)
 	}
 	c.job = nil
 	c.writing = false
@@ -208,59 +213,6 @@ func (c *child[S, C, E]) answerWithState(duplicate bool) {
 	c.answer(&finished[S]{State: state, Seq: c.at.seq, Duplicate: duplicate})
 }
 
-// eventsAt returns what the job's command causes at a position.
-func (c *child[S, C, E]) eventsAt(at position) ([]E, error) {
-	state, err := c.stateAt(at)
-	if err != nil {
-		return nil, err
-	}
-	return c.Decide(state, c.job.Command)
-}
-
-func (c *child[S, C, E]) decide() {
-	events, err := c.eventsAt(c.at)
-	switch {
-	case err != nil:
-		c.answer(&finished[S]{Err: err})
-	case len(events) == 0:
-		c.answerWithState(false)
-	default:
-		c.commit(events)
-	}
-}
-
-// commit applies the events before it stores them, and as they will be read back, so that
-// none is stored from which the entity could not recover.
-func (c *child[S, C, E]) commit(events []E) {
-	state, err := c.stateAt(c.at)
-	if err != nil {
-		c.fail(err)
-		return
-	}
-	next := c.at
-	records := make([]eventRow, len(events))
-	for i, event := range events {
-		row := &records[i]
-		if row.Record, err = c.record(event); err != nil {
-			c.fail(err)
-			return
-		}
-		row.Entity, row.Number, row.Metadata = c.key, next.number+1, c.job.Metadata
-		if c.job.Once != "" {
-			row.Once, row.OnceDigest = new(c.job.Once), new(c.digest)
-		}
-		if state, err = c.fold(state, &next, *row); err != nil {
-			c.fail(err)
-			return
-		}
-	}
-	if next.state, err = encode(state); err != nil {
-		c.fail(err)
-		return
-	}
-	c.append(records, state, next, firstPause)
-}
-
 func (c *child[S, C, E]) fold(state S, at *position, row eventRow) (S, error) {
 	event, err := c.Event(row.Record)
 	if err != nil {
@@ -269,30 +221,4 @@ func (c *child[S, C, E]) fold(state S, at *position, row eventRow) (S, error) {
 	at.number = row.Number
 	at.remember(row)
 	return c.Apply(state, event), nil
-}
-
-// append repeats a write only after a refusal. One whose outcome is unknown is reported
-// as that: if it turns up later, the next append's condition fails.
-func (c *child[S, C, E]) append(records []eventRow, state S, next position, pause time.Duration) {
-	terms := messages.Terms{IfKeys: []messages.KeySeq{{Key: messages.Key{c.key}, Seq: c.at.seq}}}
-	c.writing = true
-	request := &messages.Append{ID: c.nextID(), Relation: c.events, Rows: messages.Structs(records), Terms: terms}
-	c.ask(request, func(reply messages.Reply) {
-		if appended, ok := reply.(*messages.Appended); ok {
-			next.seq = appended.Receipt.Last
-			c.at = next
-			c.finish(&finished[S]{State: state, Seq: next.seq})
-			return
-		}
-		c.writing = false
-		switch err := failure(reply); err.Code {
-		case messages.ErrConflict:
-			c.catchUp(nil)
-		case messages.ErrOverloaded:
-			c.then = func(messages.Reply) { c.append(records, state, next, min(2*pause, longestPause)) }
-			c.timers.After(pause, c.ctx.Self(), resume{c.nextID()})
-		default:
-			c.fail(err)
-		}
-	})
 }

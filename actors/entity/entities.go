@@ -5,6 +5,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/leatdb/leat/actors/task"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -17,16 +18,18 @@ type Store interface {
 // Entities is the running entities of one [Behavior]. Its methods are safe for any
 // goroutine. They block, so an actor sends messages to [Entities.PID] instead.
 type Entities[S, C any] struct {
+	started context.Context // without its end; it says how to wait
 	root    *actor.RootContext
 	pid     *actor.PID
 	stopped chan struct{}
 }
 
-// Start runs a behavior's entities, and returns once their stream and table exist. ctx
-// bounds the call only.
+// Start runs a behavior's entities, and returns once their relations exist and, with KeepState, each
+// entity's row is current. ctx bounds the call only.
 func Start[S, C, E any](ctx context.Context, store Store, behavior Behavior[S, C, E]) (*Entities[S, C], error) {
-	e := &Entities[S, C]{root: store.ActorSystem().Root, stopped: make(chan struct{})}
-	props, err := behavior.props(store.PID(), nil, func() { close(e.stopped) })
+	e := &Entities[S, C]{started: context.WithoutCancel(ctx), root: store.ActorSystem().Root}
+	e.stopped = make(chan struct{})
+	props, err := behavior.props(store.PID(), taskTimers{e.started, store.ActorSystem()}, func() { close(e.stopped) })
 	if err != nil {
 		return nil, err
 	}
@@ -92,13 +95,14 @@ func (e *Entities[S, C]) ask(ctx context.Context, j *job[S, C]) (none S, _ error
 	replies := make(chan *Reply[S], 1)
 	j.waiter = replies
 	e.send(j)
+	if reply, answered := task.ReceiveUnless(ctx, replies, e.stopped); answered {
+		return reply.State, reply.Err
+	}
 	var err error
 	select {
-	case reply := <-replies:
-		return reply.State, reply.Err
 	case <-e.stopped: // all that the parent took is answered by now
 		err = errStopped()
-	case <-ctx.Done():
+	default:
 		err = ctx.Err()
 		if !j.read {
 			err = messages.ErrOutcomeUnknown.Errorf(
@@ -124,5 +128,5 @@ func (e *Entities[S, C]) send(message any) {
 // waits for the actors to end. It may be called again.
 func (e *Entities[S, C]) Stop() {
 	e.send(drain{})
-	<-e.stopped
+	task.Wait(e.started, e.stopped)
 }

@@ -149,7 +149,7 @@ func (c *child[S, C, E]) compareByEvents(stored []storedEvent) {
 
 // causes reports whether the job's command causes some stored events at a position.
 func (c *child[S, C, E]) causes(at position, stored []storedEvent) bool {
-	events, err := c.eventsAt(at)
+	events, _, err := c.decideAt(at)
 	return err == nil && slices.EqualFunc(events, stored, func(event E, e storedEvent) bool {
 		upgraded, err := c.Event(e.row(c.key).Record)
 		if err != nil {

@@ -2,8 +2,10 @@ package entity
 
 import (
 	"container/list"
+	"errors"
 	"maps"
 	"slices"
+	"time"
 	"unicode/utf8"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -14,16 +16,19 @@ import (
 // shared is what a parent shares with its children. It does not change once there are any.
 type shared[S, C, E any] struct {
 	*kind[S, C, E]
-	store  *actor.PID
-	timers Timers
-	events messages.Target // zero until the relations are declared
+	store     *actor.PID
+	timers    Timers
+	now       func() time.Time
+	relations // zero until they are declared
 }
 
 // job is a request and the way to answer it.
 type job[S, C any] struct {
 	Do[C]
 	read   bool
-	probe  bool // it has no key, and only waits for the relations to be declared
+	probe  bool    // it has no key, and only waits for the relations to be declared and filled
+	fills  bool    // it is a read for the table of states
+	due    *dueRow // the timer's command that it is
 	sender *actor.PID
 	waiter chan<- *Reply[S] // set in place of a sender; it has room for the reply
 }
@@ -31,7 +36,7 @@ type job[S, C any] struct {
 // check refuses a request that could not be stored as it is, whether or not it causes events.
 func (j *job[S, C]) check() error {
 	switch {
-	case j.Key == "" && !j.probe:
+	case j.Key == "":
 		return messages.ErrInvalid.Errorf("the request has no key")
 	case !utf8.ValidString(j.Key):
 		return messages.ErrInvalid.Errorf("the key %q is not valid UTF-8", j.Key)
@@ -48,9 +53,10 @@ func (j *job[S, C]) check() error {
 
 // slot is the parent's record of a key in use.
 type slot[S, C any] struct {
-	key   string
-	child *actor.PID
-	held  []*job[S, C] // unanswered, in order; the child, if there is one, is working on the first
+	key    string
+	child  *actor.PID
+	held   []*job[S, C] // unanswered, in order; the child, if there is one, is working on the first
+	wanted bool         // it has had a job that was not only to fill its row
 
 	idle      *list.Element // set if none is held
 	idleSince uint64        // the parent's count of idle checks when it became idle
@@ -63,6 +69,8 @@ type (
 	idleCheck struct{}
 	// drain has the parent refuse further requests, and stop once it has answered the rest.
 	drain struct{}
+	// redeclare has the parent try again to declare the relations, though no request is waiting for them.
+	redeclare struct{}
 )
 
 // parent holds every unanswered request, and gives each child one at a time. So a child
@@ -73,8 +81,11 @@ type parent[S, C, E any] struct {
 	idle    list.List // of slots, the longest idle first
 	stopped func()
 
-	declaring      bool
-	declared       []messages.Target
+	keeper *actor.PID // nil after it has failed to declare the relations
+	filled *filled
+	probe  *job[S, C]
+
+	redeclaring    bool
 	checkScheduled bool
 	idleChecks     uint64
 	closing        bool
@@ -82,7 +93,8 @@ type parent[S, C, E any] struct {
 
 func (p *parent[S, C, E]) Receive(ctx actor.Context) {
 	switch m := ctx.Message().(type) {
-	case *actor.Started:
+	case *actor.Started, redeclare:
+		p.redeclaring = false
 		p.declare(ctx)
 	case *Do[C]:
 		if m == nil {
@@ -98,12 +110,11 @@ func (p *parent[S, C, E]) Receive(ctx actor.Context) {
 		p.accept(ctx, m)
 	case *finished[S]:
 		p.finish(ctx, (*Reply[S])(m))
-	case *messages.Described:
-		p.described(ctx, m.Relation)
-	case *messages.Failed:
-		p.undeclared(ctx, m.Err)
-	case *actor.DeadLetterResponse:
-		p.undeclared(ctx, undelivered(0).Err)
+	case declared:
+		p.declared(ctx, m)
+	case filled:
+		p.filled = &m
+		p.answerProbe(ctx, m.err)
 	case idleCheck:
 		p.stopIdle(ctx)
 	case drain:
@@ -115,7 +126,7 @@ func (p *parent[S, C, E]) Receive(ctx actor.Context) {
 	case *actor.Stopped:
 		p.stopped()
 		return
-	case *actor.Terminated, actor.AutoRespond:
+	case *actor.Terminated, *actor.DeadLetterResponse, actor.AutoRespond:
 		return
 	default:
 		p.answer(ctx, &job[S, C]{sender: ctx.Sender()}, &Reply[S]{
@@ -139,8 +150,12 @@ func (p *parent[S, C, E]) accept(ctx actor.Context, j *job[S, C]) {
 	case p.closing:
 		p.answer(ctx, j, &Reply[S]{Err: errStopped()})
 		return
-	case j.probe && p.events.Name != "":
-		p.answer(ctx, j, new(Reply[S]))
+	case j.probe && p.filled != nil:
+		p.answer(ctx, j, &Reply[S]{Err: p.filled.err})
+		return
+	case j.probe:
+		p.probe = j
+		p.declare(ctx)
 		return
 	case invalid != nil:
 		p.answer(ctx, j, &Reply[S]{Err: invalid})
@@ -148,7 +163,7 @@ func (p *parent[S, C, E]) accept(ctx actor.Context, j *job[S, C]) {
 	case s == nil:
 		s = &slot[S, C]{key: j.Key}
 		p.slots[j.Key] = s
-	case len(s.held) >= p.MaxHeld:
+	case len(s.held) >= p.MaxHeld && !j.fills && j.due == nil: // the keeper bounds its own jobs
 		p.answer(ctx, j, &Reply[S]{Err: messages.ErrOverloaded.Errorf(
 			"%q has %d requests waiting: nothing was written, so send it again later", j.Key, len(s.held))})
 		return
@@ -156,7 +171,7 @@ func (p *parent[S, C, E]) accept(ctx actor.Context, j *job[S, C]) {
 		p.idle.Remove(s.idle)
 		s.idle = nil
 	}
-	s.held = append(s.held, j)
+	s.held, s.wanted = append(s.held, j), s.wanted || !j.fills
 	if p.events.Name == "" {
 		p.declare(ctx)
 	} else if len(s.held) == 1 {
@@ -164,9 +179,45 @@ func (p *parent[S, C, E]) accept(ctx actor.Context, j *job[S, C]) {
 	}
 }
 
+// declare starts the keeper, unless there is one.
+func (p *parent[S, C, E]) declare(ctx actor.Context) {
+	if p.keeper == nil {
+		own := *p.shared
+		p.keeper = ctx.Spawn(actor.PropsFromProducer(func() actor.Actor { return &keeper[S, C, E]{shared: own} }))
+	}
+}
+
+// declared starts the requests that waited for the relations, or fails them. The next one then tries again.
+func (p *parent[S, C, E]) declared(ctx actor.Context, m declared) {
+	switch {
+	case p.keeper == nil || !p.keeper.Equal(ctx.Sender()) || p.events.Name != "": // one of the two has restarted
+	case m.err != nil:
+		ctx.Stop(p.keeper)
+		p.keeper = nil
+		p.failAll(ctx, m.err)
+		hasOwnWork := len(p.Commands) > 0 || p.KeepState
+		if hasOwnWork && mayPass(m.err) && !errors.Is(m.err, messages.ErrClosed) && !p.redeclaring {
+			p.redeclaring = true
+			p.timers.After(retryPause, ctx.Self(), redeclare{})
+		}
+	default:
+		p.relations = m.relations
+		for _, key := range slices.Sorted(maps.Keys(p.slots)) {
+			p.dispatch(ctx, p.slots[key])
+		}
+	}
+}
+
+func (p *parent[S, C, E]) answerProbe(ctx actor.Context, err error) {
+	if p.probe != nil {
+		p.answer(ctx, p.probe, &Reply[S]{Err: err})
+		p.probe = nil
+	}
+}
+
 func (p *parent[S, C, E]) dispatch(ctx actor.Context, s *slot[S, C]) {
 	if s.child == nil {
-		newChild := func() actor.Actor { return &child[S, C, E]{shared: p.shared, key: s.key} }
+		newChild := func() actor.Actor { return &child[S, C, E]{shared: p.shared, key: s.key, owner: p.owner} }
 		s.child = ctx.Spawn(actor.PropsFromProducer(newChild))
 	}
 	ctx.Send(s.child, s.held[0])
@@ -182,6 +233,11 @@ func (p *parent[S, C, E]) finish(ctx actor.Context, reply *Reply[S]) {
 	s.held = s.held[1:]
 	if len(s.held) > 0 {
 		p.dispatch(ctx, s)
+		return
+	}
+	if !s.wanted { // or filling the table would bring every entity into memory
+		delete(p.slots, s.key)
+		ctx.Stop(s.child)
 		return
 	}
 	s.held = nil
@@ -201,6 +257,7 @@ func (p *parent[S, C, E]) answer(ctx actor.Context, j *job[S, C], reply *Reply[S
 
 // failAll answers all that is held. It goes in order of key, so that a simulation repeats.
 func (p *parent[S, C, E]) failAll(ctx actor.Context, cause error) {
+	p.answerProbe(ctx, cause)
 	for _, key := range slices.Sorted(maps.Keys(p.slots)) {
 		s := p.slots[key]
 		for i, j := range s.held {

@@ -1,10 +1,12 @@
 package entity
 
 import (
+	"context"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/leatdb/leat/actors/task"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -38,18 +40,27 @@ type Reply[S any] struct {
 	State     S      // after the command; the receiver's own copy
 	Seq       uint64 // the sequence number of the entity's last event, or 0 if it has none
 	Duplicate bool   // this command was stored before under its Once, and nothing was now
+
+	at *position // of a job that fills the table of states
 }
 
 // Timers is how entities wait, so that a simulation can control time. A *sim.World is one.
+// If it also has the method Now() time.Time, that gives each [Decision] its time.
 type Timers interface {
 	// After sends a message once some time has passed.
 	After(d time.Duration, to *actor.PID, message any)
 }
 
-type wallTimers struct{ system *actor.ActorSystem }
+// taskTimers is the clock of a context, which is the real one outside the simulator.
+type taskTimers struct {
+	ctx    context.Context
+	system *actor.ActorSystem
+}
 
-func (w wallTimers) After(d time.Duration, to *actor.PID, message any) {
-	time.AfterFunc(d, func() {
+func (w taskTimers) Now() time.Time { return task.Now(w.ctx) }
+
+func (w taskTimers) After(d time.Duration, to *actor.PID, message any) {
+	task.After(w.ctx, d, func() {
 		if process, alive := w.system.ProcessRegistry.Get(to); alive {
 			process.SendUserMessage(to, message)
 		}
@@ -75,12 +86,15 @@ func (b Behavior[S, C, E]) props(store *actor.PID, timers Timers, stopped func()
 	}
 	return actor.PropsFromProducerWithActorSystem(func(system *actor.ActorSystem) actor.Actor {
 		p := &parent[S, C, E]{
-			shared:  &shared[S, C, E]{kind: k, store: store, timers: timers},
+			shared:  &shared[S, C, E]{kind: k, store: store, timers: timers, now: time.Now},
 			slots:   map[string]*slot[S, C]{},
 			stopped: stopped,
 		}
 		if timers == nil {
-			p.timers = wallTimers{system}
+			p.timers = taskTimers{context.Background(), system}
+		}
+		if clock, ok := p.timers.(interface{ Now() time.Time }); ok {
+			p.now = clock.Now
 		}
 		return p
 	}), nil

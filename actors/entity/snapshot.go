@@ -40,8 +40,8 @@ type snapshotMark struct {
 	change uint64 // the sequence number of the row's last change
 }
 
-func (c *child[S, C, E]) snapshotTable() messages.Target {
-	return messages.Target{Name: c.definitions[1].Name}
+func (k *kind[S, C, E]) snapshotTable() messages.Target {
+	return messages.Target{Name: k.definitions.snapshots.Name}
 }
 
 // loadSnapshot passes to then the snapshot's position or the entity's own, whichever is later.

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
+	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 )
