@@ -10,6 +10,7 @@ import (
 	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/actors/plan"
+	"github.com/leatdb/leat/actors/task"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/messages"
@@ -54,8 +55,8 @@ func (w *statementWriter) write(ctx context.Context, request messages.Request) (
 	replies := make(call.LastReply, 1)
 	c := w.store.env.NewCall(0, w.statement.Origin, replies)
 	w.store.serve(ctx, c, request)
-	defer context.AfterFunc(ctx, c.Cancel)()
-	reply := <-replies
+	defer task.AfterFunc(ctx, c.Cancel)()
+	reply := task.Wait(ctx, replies)
 	return reply, call.Failure(ctx, reply)
 }
 
@@ -69,7 +70,7 @@ func (w *statementWriter) revise(
 	s, replies := w.store, make(call.LastReply, 1)
 	c := s.env.NewCall(0, w.statement.Origin, replies)
 	c.Open(func() error { return s.streams.Revise(c, of, revision) })
-	reply := <-replies
+	reply := task.Wait(ctx, replies)
 	if appended, ok := reply.(*messages.Appended); ok {
 		return appended.Receipt, nil, nil
 	}
@@ -136,7 +137,7 @@ func (w *transactionWriter) ask(ctx context.Context, begin func(*run.Call) error
 	replies := make(call.LastReply, 1)
 	c := w.store.env.NewCall(0, w.statement.Origin, replies)
 	c.Open(func() error { return begin(c) })
-	reply := <-replies
+	reply := task.Wait(ctx, replies)
 	return reply, call.Failure(ctx, reply)
 }
 

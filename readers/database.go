@@ -33,22 +33,40 @@ func (e *engine) start() (*database, error) {
 	if e.db != nil {
 		return e.db, nil
 	}
-	if err := e.prepareSpillDir(); err != nil {
-		return nil, messages.ErrUnavailable.Errorf("cannot prepare the folder that SQL spills to: %w", err)
-	}
-	const maxSpill = 1 << 62 // so that the product cannot overflow
-	db, err := duck.Open(duck.Config{
-		Memory:   e.options.Memory,
-		Spill:    min(e.options.Memory, maxSpill/spillFactor) * spillFactor,
-		SpillDir: e.makeSpillDir(),
-		FileDir:  e.options.SegmentDir,
-	})
+	db, err := e.openDuckDB()
 	if err != nil {
 		return nil, err
 	}
 	e.db = &database{DB: db}
 	e.db.copies = copies.NewCache(e.options.Memory/2, e.db.exec, e.options.Logger)
 	return e.db, nil
+}
+
+func (e *engine) openDuckDB() (*duck.DB, error) {
+	if e.options.Simulated {
+		return sharedDuckDB()
+	}
+	if err := e.prepareSpillDir(); err != nil {
+		return nil, messages.ErrUnavailable.Errorf("cannot prepare the folder that SQL spills to: %w", err)
+	}
+	const maxSpill = 1 << 62 // so that the product cannot overflow
+	return duck.Open(duck.Config{
+		Memory:   e.options.Memory,
+		Spill:    min(e.options.Memory, maxSpill/spillFactor) * spillFactor,
+		SpillDir: e.makeSpillDir(),
+		FileDir:  e.options.SegmentDir,
+	})
+}
+
+// stop frees all that the engine has in DuckDB.
+func (db *database) stop(shared bool) {
+	if shared {
+		db.copies.EvictAll()
+	}
+	db.copies.Close()
+	if !shared {
+		db.Close()
+	}
 }
 
 // running returns the database, or nil if it has not been started.

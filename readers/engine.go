@@ -74,8 +74,7 @@ func (e *engine) Close() error {
 	defer e.mu.Unlock()
 	e.closed = true
 	if e.db != nil {
-		e.db.copies.Close()
-		e.db.Close()
+		e.db.stop(e.options.Simulated)
 		e.db = nil
 	}
 	if err := os.RemoveAll(e.options.SpillDir); err != nil {

@@ -13,6 +13,8 @@ type Options struct {
 	// SegmentDir is the folder of the store's segments, and all that DuckDB may read. If it
 	// is empty, sealed rows are copied into DuckDB as the rest are.
 	SegmentDir string
+	// Simulated uses the DuckDB that all simulated stores share, which reads no files and spills nothing.
+	Simulated bool
 	// Logger may be nil.
 	Logger *slog.Logger
 }

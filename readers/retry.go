@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/leatdb/leat/actors/plan"
+	"github.com/leatdb/leat/actors/task"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/messages"
@@ -79,16 +80,14 @@ func (q *tableQueues) exists(generation uint64) bool {
 // wait returns once the caller is at the front of a table's queue. The caller must then call leave.
 func (q *tableQueues) wait(ctx context.Context, generation uint64) (leave func(), err error) {
 	queue := q.join(generation)
-	select {
-	case queue.lock <- struct{}{}:
-		return func() {
-			<-queue.lock
-			q.leave(generation)
-		}, nil
-	case <-ctx.Done():
+	if !task.Send(ctx, queue.lock, struct{}{}) {
 		q.leave(generation)
 		return nil, ctx.Err()
 	}
+	return func() {
+		<-queue.lock
+		q.leave(generation)
+	}, nil
 }
 
 func (q *tableQueues) join(generation uint64) *tableQueue {

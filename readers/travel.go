@@ -7,6 +7,7 @@ import (
 	"math/big"
 	"time"
 
+	"github.com/leatdb/leat/actors/task"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
@@ -74,7 +75,7 @@ func (s *session) lastAtTime(
 			"AT (TIMESTAMP => …) takes a time, and not a value of type %s", v.Type)
 	}
 	moment := timeline.MomentOf(t)
-	if moment > s.state.Moment() && t.After(time.Now()) { // commits' times may run ahead of the clock
+	if moment > s.state.Moment() && t.After(task.Now(ctx)) { // commits' times may run ahead of the clock
 		return 0, false, messages.ErrAhead.Errorf("%s is in the future", t.UTC().Format(time.RFC3339Nano))
 	}
 	if t.Before(relation.Created().Time()) {

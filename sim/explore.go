@@ -29,14 +29,13 @@ func Explore(seeds int, scenario Scenario) error {
 // Replay runs a scenario with one seed. It returns a [Failure], or nil.
 func Replay(seed uint64, scenario Scenario) error {
 	trace := &machine.Trace{Verbose: true}
-	w := &World{machine: machine.New(seed, trace)}
+	w := newWorld(seed, trace)
+	defer w.end() // even if the scenario ends its goroutine
 	w.reboot()
 	if w.machine.Failure() == nil {
 		w.play(scenario)
 	}
-	for _, node := range w.nodes {
-		node.Vanish()
-	}
+	w.end()
 	if err := w.machine.Failure(); err != nil {
 		return &Failure{Seed: seed, Err: err, Trace: trace.Lines}
 	}

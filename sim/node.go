@@ -10,12 +10,15 @@ import (
 	"github.com/leatdb/leat/sim/internal/machine"
 )
 
-// Node is another computer, whose actors reach the store as they would through leat.Connect. It
+// Node is another computer, whose programs and actors reach the store as they would through leat.Connect. It
 // outlasts the world's crashes. The network between them loses, delays, repeats and reorders
-// frames, and those take time: run it with [World.Advance].
+// frames, and those take time: run it with [World.Advance] or [Task.Wait].
 //
 // Only requests to [Node.Store] and their replies cross the network. Any other message arrives at once.
-type Node struct{ node *machine.Node }
+type Node struct {
+	world *World
+	node  *machine.Node
+}
 
 // NewNode starts a node.
 func (w *World) NewNode() *Node {
@@ -23,16 +26,15 @@ func (w *World) NewNode() *Node {
 	if m.Network == nil {
 		tuning := link.Tuning{FrameBytes: 4096, Beat: 2 * time.Second, SilentBeats: 6}
 		m.Connect(link.ServerOptions{Tuning: tuning}, time.Millisecond)
-		m.Odds = map[machine.Fault]float64{
-			machine.LostFrame:      0.02,
-			machine.DelayedFrames:  0.02,
-			machine.OvertakenFrame: 0.02,
-			machine.RepeatedFrame:  0.02,
+		for _, fault := range []machine.Fault{
+			machine.LostFrame, machine.DelayedFrames, machine.OvertakenFrame, machine.RepeatedFrame,
+		} {
+			m.Odds[fault] = 0.02
 		}
 	}
 	node := m.Network.NewNode(link.ClientOptions{Patience: time.Minute, Window: actors.DefaultTuning().WindowBytes})
 	w.nodes = append(w.nodes, node)
-	return &Node{node}
+	return &Node{w, node}
 }
 
 // Store returns the PID to which the node's actors send requests. It stays the same.
@@ -44,5 +46,5 @@ func (n *Node) Spawn(props *actor.Props) *actor.PID { return n.node.Spawn(props)
 // Partition cuts the node off for some time. Its requests wait for a minute, and then fail.
 func (n *Node) Partition(d time.Duration) { n.node.Partition(true, true, d) }
 
-// Vanish ends the node and its actors, with no word to the store.
+// Vanish ends the node and all that runs on it, with no word to the store.
 func (n *Node) Vanish() { n.node.Vanish() }

@@ -7,14 +7,17 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/rows"
+	"github.com/leatdb/leat/readers"
+	"github.com/leatdb/leat/readers/statement"
 	"github.com/leatdb/leat/sim/internal/machine"
 )
 
 // World is one process, with an empty store, on a simulated machine. Nothing happens in
-// it but during a call that runs it: [World.Run], [World.Settle], [World.Advance] and
-// [World.Ask]. Those, and [World.Crash], are for the scenario. The rest are for actors too.
+// it but during a call that runs it: [World.Run], [World.Settle], [World.Advance], [World.Ask], [World.Do] and
+// [Task.Wait]. Those, and [World.Crash], are for the scenario. The rest are for programs and actors too.
 //
 // Its actors must not block, start goroutines, or use the real clock, as Proto.Actor's
 // futures and receive timeouts do. Give them [World.Now] and [World.After] instead.
@@ -23,6 +26,22 @@ type World struct {
 	boot    []func()
 	booting bool
 	nodes   []*machine.Node
+}
+
+func newWorld(seed uint64, trace *machine.Trace) *World {
+	m := machine.New(seed, trace)
+	m.Odds = map[machine.Fault]float64{}
+	m.NewSQL = func() plan.SQL { return readers.NewSQL(readers.Options{Simulated: true}) }
+	m.Reads = statement.Reads
+	return &World{machine: m}
+}
+
+// end stops all computers, so that they leave no goroutine behind.
+func (w *World) end() {
+	for _, node := range w.nodes {
+		node.Vanish()
+	}
+	w.machine.Crash()
 }
 
 // Store returns the store's PID, which changes with each crash.
@@ -37,7 +56,8 @@ func (w *World) Logf(format string, args ...any) { w.machine.Trace.Logf(format, 
 // Fail fails the scenario, and stops the world. It is how an actor reports a broken invariant.
 func (w *World) Fail(err error) { w.machine.Fail(err) }
 
-// Boot calls start now, and again after each crash. It is the application's main: spawn the actors in it.
+// Boot calls start now, and again after each crash. It is the application's main: start the
+// programs and actors in it.
 func (w *World) Boot(start func()) {
 	w.boot = append(w.boot, start)
 	w.start(w.boot[len(w.boot)-1:])
@@ -50,7 +70,7 @@ func (w *World) start(functions []func()) {
 	for i := 0; i < len(functions) && w.machine.Failure() == nil; i++ {
 		functions[i]()
 		if w.machine.Down() {
-			w.machine.Boot(messages.Limits{})
+			w.openStore()
 			functions, i = w.boot, -1 // the loop starts again
 		}
 	}
@@ -66,8 +86,8 @@ func (w *World) Spawn(props *actor.Props) *actor.PID { return w.machine.Spawn(pr
 // Send puts a message in an actor's mailbox.
 func (w *World) Send(to *actor.PID, message any) { w.machine.System.Root.Send(to, message) }
 
-// Run lets the actors handle up to so many messages, and reports whether any are left
-// that could be. It is for stopping part way, to crash or to send more.
+// Run takes up to so many steps, and reports whether more could be taken. In a step, an actor handles a message
+// or a program runs until it waits. It is for stopping part way, to crash or to send more.
 func (w *World) Run(steps int) bool {
 	for ; steps > 0; steps-- {
 		if !w.step() {
@@ -77,7 +97,15 @@ func (w *World) Run(steps int) bool {
 	return w.machine.Busy()
 }
 
+// mustBeScenario refuses a call that would run the world from inside one of its own steps.
+func (w *World) mustBeScenario() {
+	if w.machine.InRoutine() {
+		panic("sim: only the scenario may run or crash the world: a program waits with task.Sleep")
+	}
+}
+
 func (w *World) step() bool {
+	w.mustBeScenario()
 	stepped := w.machine.Step()
 	if w.machine.Down() {
 		w.reboot()
@@ -88,10 +116,10 @@ func (w *World) step() bool {
 // maxSteps is how many steps it takes to decide that actors will never be idle.
 const maxSteps = 1_000_000
 
-// Settle runs the actors until none has a message. It waits for no timer.
+// Settle runs the world until all in it are waiting. It waits for no timer.
 func (w *World) Settle() {
 	if w.Run(maxSteps) {
-		w.Fail(fmt.Errorf("the actors are still busy after %d messages", maxSteps))
+		w.Fail(fmt.Errorf("the world is still busy after %d steps", maxSteps))
 	}
 }
 
@@ -123,13 +151,26 @@ func (w *World) Advance(d time.Duration) {
 // ShiftClock moves the time of day, forward or back, and no timer.
 func (w *World) ShiftClock(by time.Duration) { w.machine.Clock.Shift(by) }
 
-// Crash ends the process now, with its actors, messages and timers, and boots another.
+// Crash ends the process now, with its programs, actors, messages and timers, and boots another.
 // A fault that was asked for and has not struck is called off.
 func (w *World) Crash() {
+	w.mustBeScenario()
 	w.machine.Trace.Logf("crash")
 	w.machine.Crash()
 	w.machine.Disarm()
 	w.reboot()
+}
+
+// CrashEvery has the process crash by itself about once in so many steps, and in some of its commits as well.
+// With 0 it no longer does.
+func (w *World) CrashEvery(steps int) {
+	const stepsPerCommit = 20 // roughly, so that both kinds of crash are common
+	odds := 0.0
+	if steps > 0 {
+		odds = 1 / float64(steps)
+	}
+	w.machine.Odds[machine.CrashAnywhere] = odds
+	w.machine.Odds[machine.CrashInSync] = min(odds*stepsPerCommit, 0.5)
 }
 
 // CrashInNextCommit makes the process crash while the next commit is being written.
@@ -142,8 +183,16 @@ func (w *World) FailNextCommit() { w.machine.Arm(machine.FailedSync) }
 
 func (w *World) reboot() {
 	if !w.booting {
-		w.machine.Boot(messages.Limits{})
+		w.openStore()
 		w.start(w.boot)
+	}
+}
+
+func (w *World) openStore() {
+	m := w.machine
+	m.Boot(messages.Limits{})
+	if m.Failure() == nil {
+		m.AfterCrash(m.Store.Shutdown) // so that a handle which was kept cannot read the past
 	}
 }
 

@@ -163,10 +163,6 @@ func TestWhatAScenarioDoesWrongIsAFailure(t *testing.T) {
 			_, _, err := w.Ask(&messages.Subscribe{})
 			return err
 		},
-		"unsupported": func(w *sim.World) error {
-			_, _, err := w.Ask(&messages.Query{SQL: "SELECT 1"})
-			return err
-		},
 	} {
 		failure, ok := errors.AsType[*sim.Failure](sim.Explore(1, scenario))
 		if !ok || !strings.Contains(failure.Err.Error(), want) {

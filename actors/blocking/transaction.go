@@ -59,14 +59,16 @@ type ended struct{}
 func (ended) Handled(int) {}
 func (ended) Cancel()     {}
 
-// explaining tells a request which finds its transaction closed why that is.
+// explaining tells a request which fails because its transaction has ended why that is.
 type explaining struct {
 	*Transaction
 	sink call.Sink
 }
 
 func (e explaining) Deliver(reply messages.Reply, last bool) {
-	if failed, ok := reply.(*messages.Failed); ok && failed.Err.Code == messages.ErrClosed {
+	failed, ok := reply.(*messages.Failed)
+	// A read that a broken connection cuts short is unavailable.
+	if ok && (failed.Err.Code == messages.ErrClosed || failed.Err.Code == messages.ErrUnavailable) {
 		if end, ok := e.begin.ending().(*messages.Failed); ok {
 			cause := *end.Err
 			cause.Rerun = cause.Code == messages.ErrUnavailable // the connection broke

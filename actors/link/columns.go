@@ -96,7 +96,7 @@ func (k *clientCall) readRows(ctx context.Context, writes []messages.Write) erro
 	case k.writer != 0:
 		return messages.ErrOverloaded.Errorf(
 			"the client has %d bytes of writes queued: nothing was written, so send it again later", c.options.Queue)
-	case c.queue.Acquire(ctx, share) != nil:
+	case task.Acquire(ctx, c.queue, share) != nil:
 		return errCancelled
 	}
 	k.admitted = share

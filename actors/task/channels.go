@@ -1,6 +1,10 @@
 package task
 
-import "context"
+import (
+	"context"
+
+	"golang.org/x/sync/semaphore"
+)
 
 // Wait receives from a channel, whether or not ctx ends.
 func Wait[T any](ctx context.Context, from <-chan T) T {
@@ -71,4 +75,17 @@ func Send[T any](ctx context.Context, to chan<- T, value T) bool {
 	case <-ctx.Done():
 		return false
 	}
+}
+
+// Acquire is [semaphore.Weighted.Acquire].
+func Acquire(ctx context.Context, from *semaphore.Weighted, n int64) (err error) {
+	s := SchedulerOf(ctx)
+	if s == nil {
+		return from.Acquire(ctx, n)
+	}
+	s.Until(func() bool {
+		err = ctx.Err()
+		return err != nil || from.TryAcquire(n)
+	})
+	return err
 }

@@ -1,12 +1,10 @@
-// Package task is how blocking code waits, sleeps and starts goroutines, so that the simulator can run it.
+// Package task is how blocking code waits, sleeps and starts goroutines, so that package sim can run it unchanged.
 //
-// Each function takes a context. If that has no [Scheduler], the function is the plain channel operation, go statement
-// or timer that it is named for. If it has one, only one goroutine runs at a time, and the scheduler says which.
+// Each function takes a context. Outside a simulation it is the plain channel operation, go statement or timer that
+// it is named for. Inside one, the context has a [Scheduler]: one goroutine runs at a time, and the seed says which.
 //
 // Code that waits here must hold no mutex meanwhile. Its channels must have a buffer or only ever be closed, because a
 // scheduler polls them. context.WithCancel, WithValue and WithoutCancel need no replacement.
-//
-// It is part of the engine, and is not offered to users.
 package task
 
 import (
@@ -15,7 +13,7 @@ import (
 	"time"
 )
 
-// Scheduler stands in for the Go runtime and the clock of one process.
+// Scheduler stands in for the Go runtime and the clock of one process. Only a simulator needs it.
 type Scheduler interface {
 	// Until lets others run until ready reports true, after which it does not call ready again.
 	// If the process ends meanwhile, so does the calling goroutine.

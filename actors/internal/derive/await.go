@@ -7,6 +7,7 @@ import (
 
 	"github.com/leatdb/leat/actors/internal/deliver"
 	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/actors/task"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/messages"
 )
@@ -65,9 +66,7 @@ func (all *Maintainers) Await(ctx context.Context, wanted Wanted) (*journal.Stat
 	defer c.GiveUp()
 	c.Start()
 	if len(c.toWake) > 0 {
-		select {
-		case <-ready:
-		case <-ctx.Done():
+		if _, ok := task.Receive(ctx, ready); !ok {
 			return nil, ctx.Err()
 		}
 	}

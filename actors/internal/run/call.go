@@ -9,6 +9,7 @@ import (
 
 	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/plan"
+	"github.com/leatdb/leat/actors/task"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
@@ -145,7 +146,7 @@ func (c *Call) Admit(ctx context.Context, queue *semaphore.Weighted, share int64
 			return messages.ErrOverloaded.Errorf("the store has %d bytes of writes queued: "+
 				"nothing was written, so send it again later", c.env.Limits.Queue)
 		}
-		if queue.Acquire(ctx, share) != nil {
+		if task.Acquire(ctx, queue, share) != nil {
 			return ErrCancelled
 		}
 	}

@@ -59,6 +59,11 @@ func (c *Cache) EvictRelation(name string) {
 	})
 }
 
+// EvictAll drops every copy. No lease may be used afterwards.
+func (c *Cache) EvictAll() {
+	c.evict(func() []*rowCopy { return slices.Clone(c.copies) })
+}
+
 // Close stops all eviction, so that DuckDB can be closed once it returns.
 func (c *Cache) Close() {
 	c.mu.Lock()

@@ -15,10 +15,11 @@ import (
 
 // Config is what a database may use.
 type Config struct {
-	Memory   int64  // bytes held before it spills
-	Spill    int64  // bytes spilled before a statement fails
-	SpillDir string // a folder that exists; if empty, nothing spills
-	FileDir  string // the one folder whose files it may read, as an absolute path; may be empty
+	Memory    int64  // bytes held before it spills
+	Spill     int64  // bytes spilled before a statement fails
+	SpillDir  string // a folder that exists; if empty, nothing spills
+	FileDir   string // the one folder whose files it may read, as an absolute path; may be empty
+	OneThread bool   // each statement runs on its caller's thread alone
 }
 
 // DB is one DuckDB instance. It is safe for concurrent use.
@@ -41,7 +42,7 @@ func Open(config Config) (*DB, error) {
 	if capi.CreateConfig(&options) == capi.StateError {
 		return nil, messages.ErrUnavailable.Errorf("cannot configure DuckDB")
 	}
-	for _, option := range [][2]string{
+	settings := [][2]string{
 		{"memory_limit", fmt.Sprintf("%dB", config.Memory)},
 		{"temp_directory", config.SpillDir},
 		{"max_temp_directory_size", fmt.Sprintf("%dB", config.Spill)},
@@ -51,7 +52,11 @@ func Open(config Config) (*DB, error) {
 		{"allow_persistent_secrets", "false"},
 		// Otherwise one query that trips a bug in DuckDB fails every later one.
 		{"disable_database_invalidation", "true"},
-	} {
+	}
+	if config.OneThread {
+		settings = append(settings, [2]string{"threads", "1"})
+	}
+	for _, option := range settings {
 		if capi.SetConfig(options, option[0], option[1]) == capi.StateError {
 			return nil, messages.ErrInvalid.Errorf("DuckDB refuses %q as its %s", option[1], option[0])
 		}

@@ -65,7 +65,7 @@ func (f *folder) Path(name string) string { return "simulated/" + name }
 
 func (f *folder) ReadAt(name string, p []byte, offset int64) error {
 	m := f.machine
-	if m.Rand.IntN(8) == 0 {
+	if m.Rand.IntN(8) == 0 && m.NewSQL == nil { // SQL holds locks while it reads
 		m.interleave()
 	}
 	contents, ok := f.files[name]

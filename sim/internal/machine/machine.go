@@ -1,4 +1,4 @@
-// Package machine is a simulated computer that runs a real store on one goroutine.
+// Package machine is a simulated computer that runs a real store, one step at a time.
 // One seed decides which mailbox steps next, what the clock says, and what fails.
 //
 // Nothing here or in a store may depend on a map's order, the real clock or another
@@ -6,7 +6,7 @@
 //
 // Start at [Machine.Boot] and [Machine.Step]. faults.go lists what can go wrong. records.go and files.go
 // are the disk, network.go, route.go and node.go the network, and replica.go a second store that follows
-// the first one's log.
+// the first one's log. routine.go runs code that blocks.
 package machine
 
 import (
@@ -38,6 +38,11 @@ type Machine struct {
 	// Files is the chance that a process is tuned to write a file every few rows. Otherwise it hardly ever does.
 	Files   float64
 	Planner plan.Planner
+	// NewSQL, if set, gives each process its SQL, and Reads is [actors.Config.Reads] for that.
+	NewSQL func() plan.SQL
+	Reads  func(sql string) func(name string) bool
+	// Patience is the real time after which a routine that has not waited counts as blocked on something real.
+	Patience time.Duration
 	// MayPanic lets actors that are not the store's panic. Otherwise that is a failure.
 	MayPanic bool
 	// Replicate has a second store follow the log, and be compared with the first.
@@ -71,7 +76,11 @@ type Machine struct {
 
 // process is one run of the program. After a crash its code may still be on the stack,
 // but nothing that it sends or writes has any effect.
-type process struct{ dead bool }
+type process struct {
+	dead     bool
+	routines []*Routine // those that have not ended
+	releases []func()   // called once it has ended, and its routines too
+}
 
 // ifAlive returns pid, which is of one of the process's actors, or nil if the process has ended.
 func (p *process) ifAlive(pid *actor.PID) *actor.PID {
@@ -84,11 +93,12 @@ func (p *process) ifAlive(pid *actor.PID) *actor.PID {
 // New returns a machine that is switched off.
 func New(seed uint64, trace *Trace) *Machine {
 	m := &Machine{
-		Rand:    rand.New(rand.NewPCG(seed, 0x6c656174)),
-		Trace:   trace,
-		armed:   map[Fault]bool{},
-		backups: map[string]*storage{},
-		process: &process{dead: true},
+		Rand:     rand.New(rand.NewPCG(seed, 0x6c656174)),
+		Trace:    trace,
+		Patience: defaultPatience,
+		armed:    map[Fault]bool{},
+		backups:  map[string]*storage{},
+		process:  &process{dead: true},
 	}
 	m.Clock = &Clock{machine: m, wall: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
 	discard := func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }
@@ -112,8 +122,13 @@ func (m *Machine) Failure() error { return m.failure }
 // Down reports whether the machine needs to be booted.
 func (m *Machine) Down() bool { return m.process.dead }
 
-// Crash ends the process at once, with every actor and timer in it.
+// Crash ends the process at once, with every actor, routine and timer in it.
 func (m *Machine) Crash() { m.end(m.process) }
+
+// AfterCrash calls release once the current process has ended, and none of its code is running.
+func (m *Machine) AfterCrash(release func()) {
+	m.process.releases = append(m.process.releases, release)
+}
 
 func (m *Machine) end(p *process) {
 	p.dead = true
@@ -126,6 +141,9 @@ func (m *Machine) end(p *process) {
 	}
 	m.mailboxes = slices.DeleteFunc(m.mailboxes, ended)
 	m.ready = slices.DeleteFunc(m.ready, ended)
+	m.waiters = slices.DeleteFunc(m.waiters, func(w *waiter) bool { return w.process == p })
+	m.ended = append(m.ended, p)
+	m.unwind()
 }
 
 // Boot opens the store in a new process, trying again after each fault that strikes meanwhile.
@@ -160,6 +178,8 @@ func (m *Machine) Boot(limits messages.Limits) {
 		Limits:  limits,
 		Build:   m.build,
 		Planner: m.Planner,
+		SQL:     m.startSQL(),
+		Reads:   m.Reads,
 		Runtime: actors.Runtime{
 			System:  m.System,
 			Clock:   m.Clock,

@@ -8,11 +8,14 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 )
 
-// scheduler runs real actors a message at a time.
+// scheduler runs real actors a message at a time, and routines from one wait to the next.
 type scheduler struct {
 	mailboxes []*mailbox // of the actors that have not stopped
 	ready     []*mailbox // those that may have a message
 	running   *mailbox   // the innermost that is in a step
+	waiters   []*waiter
+	active    *Routine   // the innermost that is running, unless an actor's step is inside that
+	ended     []*process // those that have yet to be unwound
 	host      *process   // if set, it is where actors are being spawned
 	depth     int
 	serial    uint64
@@ -21,59 +24,89 @@ type scheduler struct {
 // maxDepth bounds the steps that are in progress at once: see interleave.
 const maxDepth = 3
 
-// Step lets one actor handle one message, and reports whether any could.
-// The actors of nodes run even while the machine is down.
+// Step lets one actor handle one message, or one routine run until it waits, and reports whether any could.
+// Those of nodes run even while the machine is down.
 func (m *Machine) Step() bool {
 	if m.failure != nil {
 		return false
 	}
-	b := m.pick()
-	if b == nil {
+	b, w := m.pick()
+	if b == nil && w == nil {
 		return false
 	}
-	outer := m.running
-	m.running = b
-	b.busy = true
+	outerActor, outerRoutine := m.running, m.active
+	m.running, m.active = nil, nil
 	m.depth++
-	m.Trace.Mix(b.serial)
-	b.step()
-	m.running = nil
+	if w != nil {
+		m.stepWaiter(w)
+	} else {
+		m.stepActor(b)
+	}
 	m.Clock.Pass(time.Duration(m.Rand.IntN(20)) * time.Microsecond)
-	m.running = outer
-	b.busy = false
+	m.running, m.active = outerActor, outerRoutine
 	m.depth--
 	m.crashes(CrashAnywhere)
+	m.unwind()
 	return true
 }
 
-// Busy reports whether any actor could take a step.
-func (m *Machine) Busy() bool {
-	canStep := func(b *mailbox) bool { return len(b.system)+len(b.user) > 0 && b.runnable() }
-	return m.failure == nil && slices.ContainsFunc(m.ready, canStep)
+func (m *Machine) stepWaiter(w *waiter) {
+	m.Trace.Mix(w.serial)
+	m.Trace.Logf("%*s%s", 2*m.depth, "", w.name)
+	m.unlist(w)
+	w.step()
 }
 
-// pick favours some actors heavily, and changes which now and then. Uniform choice
-// would hardly ever let one fall far behind, which is when most races show.
-func (m *Machine) pick() *mailbox {
+func (m *Machine) stepActor(b *mailbox) {
+	m.Trace.Mix(b.serial)
+	b.busy = true
+	step := func() {
+		b.step()
+		b.busy = false
+	}
+	// A reader waits for the writes of its SQL statement, and a loader for its source.
+	if m.NewSQL != nil && (b.role == "reader" || b.role == "loader") {
+		m.resume(m.newRoutine(b.process, b.pid.Id, b, step))
+		return
+	}
+	m.running = b
+	step()
+	m.running = nil
+}
+
+// Busy reports whether any actor or routine could take a step.
+func (m *Machine) Busy() bool {
+	canStep := func(b *mailbox) bool { return len(b.system)+len(b.user) > 0 && b.runnable() }
+	return m.failure == nil &&
+		(slices.ContainsFunc(m.ready, canStep) || slices.ContainsFunc(m.waiters, (*waiter).runnable))
+}
+
+// pick returns a mailbox or a waiter, or neither. It favours some heavily, and changes which now and then.
+// Uniform choice would hardly ever let one fall far behind, which is when most races show.
+func (m *Machine) pick() (box *mailbox, waiting *waiter) {
 	m.ready = slices.DeleteFunc(m.ready, func(b *mailbox) bool {
 		b.listed = len(b.system)+len(b.user) > 0
 		return !b.listed
 	})
-	var picked *mailbox
 	total := 0
+	wins := func(weight *int) bool {
+		if *weight == 0 || m.Rand.IntN(200) == 0 {
+			*weight = Pick(m.Rand, 1, 30, 30, 300, 1000)
+		}
+		total += *weight
+		return m.Rand.IntN(total) < *weight
+	}
 	for _, b := range m.ready {
-		if !b.runnable() {
-			continue
-		}
-		if b.weight == 0 || m.Rand.IntN(200) == 0 {
-			b.weight = Pick(m.Rand, 1, 30, 30, 300, 1000)
-		}
-		total += b.weight
-		if m.Rand.IntN(total) < b.weight {
-			picked = b
+		if b.runnable() && wins(&b.weight) {
+			box = b
 		}
 	}
-	return picked
+	for _, w := range m.waiters {
+		if w.runnable() && wins(&w.weight) {
+			box, waiting = nil, w
+		}
+	}
+	return box, waiting
 }
 
 // interleave is called while an actor waits for the disk, and lets others run meanwhile.
@@ -92,9 +125,10 @@ func (m *Machine) Spawn(props *actor.Props) *actor.PID { return m.System.Root.Sp
 
 // within calls spawn, whose new actors belong to the process p.
 func (m *Machine) within(p *process, spawn func()) {
+	outer := m.host
 	m.host = p
 	spawn()
-	m.host = nil
+	m.host = outer
 }
 
 // current returns the process that a new actor belongs to.
@@ -104,6 +138,8 @@ func (m *Machine) current() *process {
 		return m.host
 	case m.running != nil:
 		return m.running.process
+	case m.active != nil:
+		return m.active.process
 	}
 	return m.process
 }
