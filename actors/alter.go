@@ -23,6 +23,10 @@ func (s *Store) alter(c *run.Call, r *messages.Alter) error {
 			return err
 		}
 		change = to
+	case messages.ResetTo:
+		return s.reset(c, relation, to.Seq)
+	case messages.RetryParked:
+		return s.retryParked(c, relation)
 	case messages.Resume:
 		if slices.Contains(s.journal.State().Maintained(), relation.Generation()) {
 			return s.maintainers.Resume(c, relation)

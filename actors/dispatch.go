@@ -95,7 +95,17 @@ func (s *Store) dispatch(ctx context.Context, c *run.Call, request messages.Requ
 	case *messages.Subscribe:
 		return s.subscriptions.Subscribe(c, r)
 	case *messages.Ack:
-		return s.subscriptions.Ack(c, r)
+		return s.ack(c, r)
+	case *messages.CreateSubscription:
+		return s.subscriptions.Create(c, r)
+	case *messages.Work:
+		return s.dispatchers.Work(c, r)
+	case *messages.Refuse:
+		return s.dispatchers.Refuse(c, r)
+	case *messages.Extend:
+		return s.dispatchers.Extend(c, r)
+	case *messages.Resign:
+		return s.dispatchers.Resign(c, r)
 	case *messages.Live:
 		return s.queries.Start(c, r)
 

@@ -14,6 +14,7 @@ import (
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/actors/internal/seal"
 	"github.com/leatdb/leat/actors/internal/timers"
+	"github.com/leatdb/leat/actors/internal/work"
 	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/catalog"
@@ -70,6 +71,7 @@ type Store struct {
 	sealer        *seal.Sealer
 	routers       *deliver.Routers
 	subscriptions *deliver.Subscriptions
+	dispatchers   *work.Dispatchers
 	maintainers   *derive.Maintainers
 	queries       *live.Queries
 	reads         *reads
@@ -101,10 +103,13 @@ func Start(j *journal.Journal, config Config) *Store {
 		Planner: config.Planner, Reads: config.Reads,
 	})
 	s.subscriptions = deliver.NewSubscriptions(env, s.routers, s.maintainers, s.committer, s.streams)
+	s.dispatchers = work.NewDispatchers(env, work.Config{
+		Committer: s.committer, Streams: s.streams, Routers: s.routers, Epoch: config.Epoch,
+	})
 	s.queries = &live.Queries{
 		Env: env, Planner: config.Planner, Views: s.maintainers, Feeds: s.subscriptions, Routers: s.routers,
 	}
-	s.reads = &reads{env: env, describe: s.maintainers.Describe, snapshots: map[uint64]*journal.State{}}
+	s.reads = &reads{env: env, describe: s.describe, snapshots: map[uint64]*journal.State{}}
 	s.transactions = &transactions{env: env, open: map[uint64]*transaction{}}
 	s.timers = timers.Start(env, s.streams)
 	s.process = call.NewProcess(s.System, host{s}, s.Limits, s.Tuning.WindowBytes)
@@ -127,6 +132,7 @@ func (s listener) Dropped(gone *journal.Relation) {
 	s.routers.Dropped(gone)
 	s.streams.Dropped(gone.Generation())
 	s.subscriptions.Dropped(gone)
+	s.dispatchers.Dropped(gone)
 }
 
 func (s listener) Committed(before *journal.State, applied journal.Applied) {
@@ -147,6 +153,7 @@ func (s listener) Stopped() {
 
 func (s listener) Drained() {
 	s.timers.Stop()
+	s.dispatchers.Stop()
 	s.streams.Stop()
 	s.routers.Stop()
 	s.sealer.Stop()

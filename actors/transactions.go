@@ -155,7 +155,10 @@ func (s *Store) transact(ctx context.Context, c *run.Call, r *messages.Transact)
 	if err := t.Admit(ctx); err != nil {
 		return err
 	}
-	s.subscriptions.AckWithin(t, acks, t.Send)
+	defer t.Send() // even after a panic, since only its end releases what it has claimed
+	for i := range acks {
+		s.ackWithin(t, &acks[i])
+	}
 	return nil
 }
 

@@ -85,6 +85,9 @@ func (t *transition) alter(o *op.Alter) (Result, error) {
 	if (o.Columns != nil || o.Trimmed != r.Trimmed) && t.Next.hasUnawaitedTransform(o) {
 		return Result{}, errOutdated
 	}
+	if err := t.Next.checkSubscribers(r, o); err != nil {
+		return Result{}, err
+	}
 	entry := r.Changed(func(record *catalog.Record) {
 		record.Retired, record.Retention, record.Trimmed = o.Retired, o.Retention, o.Trimmed
 		record.Owner = o.Owner

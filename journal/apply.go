@@ -58,6 +58,7 @@ func Apply(state *State, entry op.Entry, buffer []byte) *Step {
 	}
 	for _, generation := range t.Touched {
 		t.flush(t.drafts[generation])
+		t.flushLanes(t.drafts[generation])
 	}
 	t.flushTickets()
 	return t.Step
@@ -79,6 +80,7 @@ type draft struct {
 	*Relation
 	next      uint64 // the next sequence number
 	ownsMarks bool
+	ownsLanes bool // of a shared subscription, whose progress is then stored once for the whole entry
 	// The commits that are not in a run yet. One run holds all that an entry adds to a relation.
 	batches []*messages.Batch
 	commits []timeline.Stamp
@@ -120,6 +122,14 @@ func (t *transition) apply(o op.Op) (Result, error) {
 		return t.stall(o)
 	case *op.Acknowledge:
 		return t.acknowledge(o)
+	case *op.Dispatch:
+		return t.dispatch(o)
+	case *op.Declare:
+		return t.declare(o)
+	case *op.Reset:
+		return t.reset(o)
+	case *op.RetryParked:
+		return t.retryParked(o)
 	case *op.SetSelection:
 		return t.setSelection(o)
 	case *op.Replace:

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/leatdb/leat/journal/catalog"
@@ -94,6 +95,9 @@ func (t *transition) derive(o *op.Derive) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	if declared := o.Derivation.Declared; declared != nil && declared.Shared {
+		return t.deriveShared(o)
+	}
 	derivation, nth := o.Derivation, uint64(1)
 	var groups *catalog.Entry
 	if o.Definition.Kind == messages.View {
@@ -175,7 +179,7 @@ func (t *transition) drop(o *op.Drop) (Result, error) {
 	if r == nil || r.Hidden {
 		return Result{}, errGone
 	}
-	if err := r.Droppable(); err != nil {
+	if err := cmp.Or(r.Droppable(), t.Next.checkNotParking(r)); err != nil {
 		return Result{}, err
 	}
 	for _, dependent := range t.Next.Dependents(o.Generation) {

@@ -56,6 +56,12 @@ func (s *State) describeDerived(r *Relation) messages.Derived {
 			d.Selection = r.Derived.Selection.Describe(source.Entry)
 		}
 	}
+	if declared := r.Derived.Declared; declared != nil {
+		d.Options = new(*declared)
+	}
+	if r.IsShared() {
+		s.describeShared(r, &d)
+	}
 	return d
 }
 
@@ -67,5 +73,5 @@ func (r *Relation) positionIn(i int, source *Relation) uint64 {
 	case r.progress.Covered == nil:
 		return source.First() - 1
 	}
-	return r.progress.Covered[i].Last
+	return r.progress.Position(i)
 }

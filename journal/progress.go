@@ -68,7 +68,11 @@ func (t *transition) acknowledge(o *op.Acknowledge) (Result, error) {
 		return Result{}, errGone
 	}
 	d := t.draft(o.Generation)
-	t.setProgress(d, d.progress.Place().Max(o.Place).Progress())
+	if o.Reset == d.progress.Reset {
+		progress := d.progress.Place().Max(o.Place).Progress()
+		progress.Reset = o.Reset
+		t.setProgress(d, progress)
+	}
 	return Result{Relation: d.Relation}, nil
 }
 

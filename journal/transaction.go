@@ -24,10 +24,8 @@ func (t *transition) transaction(o *op.Transaction) (Result, error) {
 			return Result{}, err
 		}
 	}
-	for _, acknowledgement := range o.Acknowledgements {
-		if err := t.checkAcknowledgement(acknowledgement); err != nil {
-			return Result{}, err
-		}
+	if i := slices.IndexFunc(o.Acknowledgements, isNoAcknowledgement); i >= 0 {
+		return Result{}, errMisfit("a %T cannot be a part of a transaction", o.Acknowledgements[i])
 	}
 
 	var result Result
@@ -54,19 +52,17 @@ func (t *transition) transaction(o *op.Transaction) (Result, error) {
 		}
 	}
 	for _, acknowledgement := range o.Acknowledgements {
-		_, _ = t.apply(acknowledgement) // it has been checked
+		// It is refused only if its subscription has just been dropped. The commits stand even then, since their
+		// streams have numbered later ones on top of them.
+		_, _ = t.apply(acknowledgement)
 	}
 	return result, nil
 }
 
-// checkAcknowledgement returns why an operation cannot be applied as a part of a transaction.
-func (t *transition) checkAcknowledgement(o op.Op) error {
-	acknowledge, ok := o.(*op.Acknowledge)
-	if !ok {
-		return errMisfit("a %T cannot be a part of a transaction", o)
+func isNoAcknowledgement(o op.Op) bool {
+	switch o.(type) {
+	case *op.Acknowledge, *op.Dispatch:
+		return false
 	}
-	if r := t.Next.Relation(acknowledge.Generation); r == nil || r.Kind != messages.Subscription {
-		return errGone
-	}
-	return nil
+	return true
 }

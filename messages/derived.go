@@ -19,10 +19,13 @@ type Derived struct {
 	Kind    RelationKind `json:"kind"`
 	Sources []string     `json:"sources"`
 	SQL     string       `json:"sql,omitempty"`
-	Into    string       `json:"into,omitempty"`    // a transform's target
+	Into    string       `json:"into,omitempty"`    // a transform's target, or where changes are parked
 	Columns []string     `json:"columns,omitempty"` // an index's
 	// Selection is a named subscription's keys and filters, in words. It is empty if that takes every row.
 	Selection string `json:"selection,omitempty"`
+	// Options is set for a subscription that was declared, and Work for one that is shared.
+	Options *SubscriptionOptions `json:"options,omitempty"`
+	Work    *WorkStatus          `json:"work,omitempty"`
 
 	// Position is the last sequence number of its first source that it has handled, or for a subscription
 	// that is acknowledged. Lag is how many changes of its sources remain, or how many rows an index lacks.
@@ -97,6 +100,9 @@ func (Resume) alteration() {}
 
 // Ack acknowledges a commit that a named subscription has delivered. It is answered by [Done]
 // once the subscription's place is on disk. That never passes a commit that is not acknowledged.
+//
+// In a [Transact] it must be the first acknowledgement of its commit, and follow those of all earlier ones. If not,
+// the transaction is [ErrConflict]. So what is written with it is written exactly once.
 type Ack struct {
 	ID           uint64
 	Subscription string
@@ -104,6 +110,8 @@ type Ack struct {
 	// Through acknowledges every earlier commit too. The place never moves back, so this is [ErrConflict]
 	// if it is already past the commit. The error's Actual is then the place.
 	Through bool
+	// Lease, in place of a cursor, acknowledges a [Job] of a shared subscription.
+	Lease Lease
 }
 
 // RequestID returns ID.

@@ -10,8 +10,8 @@ type Alter struct {
 	Change   Alteration
 }
 
-// Alteration is an [AddColumn], [DropColumn], [MigrateTo], [Retire], [Revive], [Trim], [Retain], [Own]
-// or [Resume].
+// Alteration is an [AddColumn], [DropColumn], [MigrateTo], [Retire], [Revive], [Trim], [Retain], [Own], [Resume],
+// [ResetTo] or [RetryParked].
 type Alteration interface{ alteration() }
 
 // AddColumn adds a nullable column. Old rows read NULL for it, even if it has a dropped column's name.

@@ -44,6 +44,11 @@ func restateRefusal(s plan.Statement, request messages.Request, err error) error
 }
 
 func (e *engine) define(ctx context.Context, s plan.Statement, request messages.Request) error {
+	if create, ok := request.(*messages.CreateSubscription); ok {
+		if err := checkConditions(s.State, create); err != nil {
+			return err
+		}
+	}
 	if _, err := ask(ctx, s, request); err != nil {
 		return restateRefusal(s, request, err)
 	}

@@ -44,6 +44,12 @@ func Weight(reply messages.Reply) int {
 		return read.Weight(r.Commits)
 	case *messages.Page:
 		return overhead + len(r.Rows.Bytes())
+	case *messages.Leased:
+		weight := 0
+		for i := range r.Jobs {
+			weight += overhead + len(r.Jobs[i].Change.Rows.Bytes()) + len(r.Jobs[i].Change.Old.Bytes())
+		}
+		return weight
 	}
 	return 0
 }

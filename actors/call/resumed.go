@@ -14,7 +14,9 @@ type Anchor struct {
 	Generations []uint64
 	Version     int             // of a subscription's columns
 	Head        messages.Cursor // where its relation ended
-	Bound       timeline.Moment // whose columns the names of a live query, or of several relations, mean
+	// Bound is the moment whose columns the names of a live query, or of several relations, mean. For a named
+	// subscription it is that of its last reset.
+	Bound timeline.Moment
 }
 
 // Resumed lets a subscription or a live query carry on from where it was cut off, so that its consumer cannot tell.

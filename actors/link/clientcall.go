@@ -119,12 +119,12 @@ func (k *clientCall) read(ctx context.Context) (err error) {
 		k.changes, k.ticketed = true, true
 		k.upload = &upload{source: r.Source}
 	case *messages.Create, *messages.Drop, *messages.Alter,
-		*messages.CreateView, *messages.CreateTransform, *messages.CreateIndex:
+		*messages.CreateView, *messages.CreateTransform, *messages.CreateIndex, *messages.CreateSubscription:
 		k.changes, k.ticketed = true, true
 	case *messages.Query:
 		k.changes = r.Snapshot == 0 && (c.options.Writes == nil || c.options.Writes(r.SQL))
 		k.ticketed = k.changes
-	case *messages.Ack, *messages.Seal, *messages.Backup:
+	case *messages.Ack, *messages.Refuse, *messages.Resign, *messages.Seal, *messages.Backup:
 		k.changes = true
 	case *messages.Subscribe:
 		k.following = &following{
@@ -172,6 +172,9 @@ func (c *Client) grantCredit(k *clientCall) {
 		k.owed = 0
 	}
 }
+
+// isWorker reports whether the call is a worker that has begun. It begins afresh on each connection.
+func (k *clientCall) isWorker() bool { return k.delivered && k.request.Kind == wire.Request_WORK }
 
 // uncertain reports whether the call may have changed the store.
 func (k *clientCall) uncertain() bool {

@@ -58,7 +58,7 @@ func (c *Client) startPatience() {
 		cause := messages.ErrUnavailable.Errorf("the server could not be reached for %v: %s",
 			c.options.Patience, cmp.Or(c.lastCause, errSilent).Message)
 		for _, k := range c.all() {
-			if k.following == nil || k.following.anchor == nil {
+			if begun := k.following != nil && k.following.anchor != nil || k.isWorker(); !begun {
 				c.abandon(k, cause)
 			}
 		}

@@ -131,7 +131,7 @@ func (c *Client) retry(k *clientCall, to callState, cause *messages.Error) {
 			"the transaction was lost with a connection, and nothing was written: %s", cause.Message)
 		lost.Rerun = true
 		c.fail(k, lost)
-	case k.delivered:
+	case k.delivered && !k.isWorker():
 		c.fail(k, messages.ErrUnavailable.Errorf(
 			"the connection ended in the middle of a read, so start it again: %s", cause.Message))
 	case k.upload != nil && !k.upload.rewind():

@@ -20,6 +20,10 @@ type Derivation struct {
 	Columns []string `json:"columns,omitempty"`
 	// Selection is a named subscription's. One that was made in format 1 has none until it is next held.
 	Selection *Selection `json:"selection,omitempty"`
+	// Declared is set for a subscription that was declared, and not just made by its first holder.
+	Declared *messages.SubscriptionOptions `json:"declared,omitempty"`
+	// Parked is the stream of a shared subscription's changes that have used up their attempts.
+	Parked uint64 `json:"parked,omitempty"`
 }
 
 // Progress is how far a derived relation has got. It is stored as JSON, in the same transaction as the
@@ -32,6 +36,10 @@ type Progress struct {
 	Checked bool `json:"checked,omitempty"`
 	// Unmatched is how far a named subscription has moved since its last acknowledged commit, over ones that need none.
 	Unmatched uint64 `json:"unmatched,omitempty"`
+	// Reset is the moment at which a subscription was last reset.
+	Reset timeline.Moment `json:"reset,omitempty"`
+	// Shared is that of a shared subscription, whose cover is how far it has read.
+	Shared Shared `json:"shared,omitzero"`
 }
 
 // Encode returns the progress as it is stored.

@@ -59,7 +59,7 @@ func (s *Selection) Describe(source *Entry) string {
 		parts = append(parts, "key in "+listSome(s.Keys, source.Version().Key.Format))
 	}
 	for _, f := range s.Filters {
-		column := source.columnByID(f.Column)
+		column := source.ColumnByID(f.Column)
 		part := messages.QuoteName(column.Name) + " " + string(f.Operator)
 		if f.Operator == messages.In {
 			part += " [" + listSome(f.Cells, column.Type.Format) + "]"
@@ -84,8 +84,8 @@ func listSome(values [][]byte, format func([]byte) string) string {
 	return strings.Join(texts, ", ")
 }
 
-// columnByID returns a system column, or one that the relation has or once had.
-func (e *Entry) columnByID(id ColumnID) Column {
+// ColumnByID returns a system column, or one that the relation has or once had.
+func (e *Entry) ColumnByID(id ColumnID) Column {
 	for _, v := range slices.Backward(e.versions) {
 		if i := v.Position(id); i >= 0 {
 			return v.Column(i)

@@ -82,7 +82,20 @@ func (d *decoder) op(encoded *oppb.Op) Op {
 	case *oppb.Op_Acknowledge:
 		x := kind.Acknowledge
 		place := catalog.Place{Passed: x.Passed, Acknowledged: x.Acknowledged}
-		return &Acknowledge{Generation: x.Generation, Place: place}
+		return &Acknowledge{Generation: x.Generation, Place: place, Reset: timeline.Moment(x.LastReset)}
+	case *oppb.Op_Dispatch:
+		x := kind.Dispatch
+		return &Dispatch{
+			Generation: x.Generation, Read: x.Read, Retried: x.Retried,
+			Set: fromJSON[[]catalog.Lane](d, x.SetJson), Remove: x.Remove, Opened: x.Opened,
+		}
+	case *oppb.Op_Declare:
+		x := kind.Declare
+		return &Declare{Generation: x.Generation, Options: fromJSON[messages.SubscriptionOptions](d, x.OptionsJson)}
+	case *oppb.Op_ResetTo:
+		return &Reset{Generation: kind.ResetTo.Generation, After: kind.ResetTo.After}
+	case *oppb.Op_RetryParked:
+		return &RetryParked{Generation: kind.RetryParked}
 	case *oppb.Op_SetSelection:
 		x := kind.SetSelection
 		return &SetSelection{Generation: x.Generation, Selection: fromJSON[catalog.Selection](d, x.SelectionJson)}

@@ -54,7 +54,21 @@ func encodeOp(o Op) *oppb.Op {
 	case *Acknowledge:
 		encoded.Kind = &oppb.Op_Acknowledge{Acknowledge: &oppb.Acknowledge{
 			Generation: o.Generation, Passed: o.Place.Passed, Acknowledged: o.Place.Acknowledged,
+			LastReset: int64(o.Reset),
 		}}
+	case *Dispatch:
+		encoded.Kind = &oppb.Op_Dispatch{Dispatch: &oppb.Dispatch{
+			Generation: o.Generation, Read: o.Read, Retried: o.Retried,
+			SetJson: listAsJSON(o.Set), Remove: o.Remove, Opened: o.Opened,
+		}}
+	case *Declare:
+		encoded.Kind = &oppb.Op_Declare{Declare: &oppb.Declare{
+			Generation: o.Generation, OptionsJson: asJSON(o.Options),
+		}}
+	case *Reset:
+		encoded.Kind = &oppb.Op_ResetTo{ResetTo: &oppb.Reset{Generation: o.Generation, After: o.After}}
+	case *RetryParked:
+		encoded.Kind = &oppb.Op_RetryParked{RetryParked: o.Generation}
 	case *SetSelection:
 		encoded.Kind = &oppb.Op_SetSelection{SetSelection: &oppb.SetSelection{
 			Generation: o.Generation, SelectionJson: asJSON(o.Selection),

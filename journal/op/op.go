@@ -145,7 +145,30 @@ type Stall struct {
 type Acknowledge struct {
 	Generation uint64
 	Place      catalog.Place
+	Reset      timeline.Moment // the last that its sender knew of; after a later one it does nothing
 }
+
+// Dispatch changes what a shared subscription has yet to do.
+type Dispatch struct {
+	Generation uint64
+	// Read and Retried are how far it has got in its relation and in its parked stream. Neither moves back.
+	Read, Retried uint64
+	Set           []catalog.Lane
+	Remove        []uint64 // the keys of lanes
+	Opened        int64    // how many more changes the lanes stand for
+}
+
+// Declare marks a subscription as declared, with some options.
+type Declare struct {
+	Generation uint64
+	Options    messages.SubscriptionOptions
+}
+
+// Reset has a subscription go on after a sequence number.
+type Reset struct{ Generation, After uint64 }
+
+// RetryParked has a shared subscription give out again all that it has parked.
+type RetryParked struct{ Generation uint64 }
 
 // SetSelection gives a named subscription its selection, unless it has one.
 type SetSelection struct {
@@ -210,6 +233,10 @@ func (*Derive) op()        {}
 func (*Advance) op()       {}
 func (*Stall) op()         {}
 func (*Acknowledge) op()   {}
+func (*Dispatch) op()      {}
+func (*Declare) op()       {}
+func (*Reset) op()         {}
+func (*RetryParked) op()   {}
 func (*SetSelection) op()  {}
 func (*Replace) op()       {}
 func (*AddCheckpoint) op() {}

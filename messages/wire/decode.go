@@ -116,9 +116,10 @@ func (r *reader) request(x *Request, snapshot uint64) messages.Request {
 			Subscription: d.GetName(),
 			Cursor:       messages.Cursor(d.GetCursor()),
 			Through:      d.GetCumulative(),
+			Lease:        messages.Lease(d.GetWorking().GetLease()),
 		}
 	}
-	return nil
+	return r.work(x)
 }
 
 // write returns nil, which a store refuses, for a request that cannot be part of a transaction.
@@ -197,6 +198,10 @@ func decodeAlteration(d *Details) messages.Alteration {
 		return messages.Own{Owner: messages.Owner(a.Owner)}
 	case *Alteration_Resume:
 		return messages.Resume{}
+	case *Alteration_ResetTo:
+		return messages.ResetTo{Seq: a.ResetTo}
+	case *Alteration_RetryParked:
+		return messages.RetryParked{}
 	}
 	return nil
 }

@@ -27,30 +27,35 @@ const (
 type Request_Kind int32
 
 const (
-	Request_UNKNOWN          Request_Kind = 0
-	Request_APPEND           Request_Kind = 1
-	Request_INGEST           Request_Kind = 2
-	Request_CREATE           Request_Kind = 3
-	Request_DROP             Request_Kind = 4
-	Request_DESCRIBE         Request_Kind = 5
-	Request_LIST             Request_Kind = 6
-	Request_READ_MARK        Request_Kind = 7
-	Request_READ_LAST_SEQ    Request_Kind = 8
-	Request_SUBSCRIBE        Request_Kind = 9
-	Request_SCAN             Request_Kind = 10
-	Request_GET              Request_Kind = 11
-	Request_QUERY            Request_Kind = 12
-	Request_LIVE             Request_Kind = 13
-	Request_OPEN_SNAPSHOT    Request_Kind = 14
-	Request_ALTER            Request_Kind = 15
-	Request_SEAL             Request_Kind = 16
-	Request_BACKUP           Request_Kind = 17
-	Request_CREATE_VIEW      Request_Kind = 18
-	Request_CREATE_TRANSFORM Request_Kind = 19
-	Request_CREATE_INDEX     Request_Kind = 20
-	Request_ACK              Request_Kind = 21
-	Request_TRANSACT         Request_Kind = 22
-	Request_BEGIN            Request_Kind = 23
+	Request_UNKNOWN             Request_Kind = 0
+	Request_APPEND              Request_Kind = 1
+	Request_INGEST              Request_Kind = 2
+	Request_CREATE              Request_Kind = 3
+	Request_DROP                Request_Kind = 4
+	Request_DESCRIBE            Request_Kind = 5
+	Request_LIST                Request_Kind = 6
+	Request_READ_MARK           Request_Kind = 7
+	Request_READ_LAST_SEQ       Request_Kind = 8
+	Request_SUBSCRIBE           Request_Kind = 9
+	Request_SCAN                Request_Kind = 10
+	Request_GET                 Request_Kind = 11
+	Request_QUERY               Request_Kind = 12
+	Request_LIVE                Request_Kind = 13
+	Request_OPEN_SNAPSHOT       Request_Kind = 14
+	Request_ALTER               Request_Kind = 15
+	Request_SEAL                Request_Kind = 16
+	Request_BACKUP              Request_Kind = 17
+	Request_CREATE_VIEW         Request_Kind = 18
+	Request_CREATE_TRANSFORM    Request_Kind = 19
+	Request_CREATE_INDEX        Request_Kind = 20
+	Request_ACK                 Request_Kind = 21
+	Request_TRANSACT            Request_Kind = 22
+	Request_BEGIN               Request_Kind = 23
+	Request_CREATE_SUBSCRIPTION Request_Kind = 24
+	Request_WORK                Request_Kind = 25
+	Request_REFUSE              Request_Kind = 26
+	Request_EXTEND              Request_Kind = 27
+	Request_RESIGN              Request_Kind = 28
 )
 
 // Enum value maps for Request_Kind.
@@ -80,32 +85,42 @@ var (
 		21: "ACK",
 		22: "TRANSACT",
 		23: "BEGIN",
+		24: "CREATE_SUBSCRIPTION",
+		25: "WORK",
+		26: "REFUSE",
+		27: "EXTEND",
+		28: "RESIGN",
 	}
 	Request_Kind_value = map[string]int32{
-		"UNKNOWN":          0,
-		"APPEND":           1,
-		"INGEST":           2,
-		"CREATE":           3,
-		"DROP":             4,
-		"DESCRIBE":         5,
-		"LIST":             6,
-		"READ_MARK":        7,
-		"READ_LAST_SEQ":    8,
-		"SUBSCRIBE":        9,
-		"SCAN":             10,
-		"GET":              11,
-		"QUERY":            12,
-		"LIVE":             13,
-		"OPEN_SNAPSHOT":    14,
-		"ALTER":            15,
-		"SEAL":             16,
-		"BACKUP":           17,
-		"CREATE_VIEW":      18,
-		"CREATE_TRANSFORM": 19,
-		"CREATE_INDEX":     20,
-		"ACK":              21,
-		"TRANSACT":         22,
-		"BEGIN":            23,
+		"UNKNOWN":             0,
+		"APPEND":              1,
+		"INGEST":              2,
+		"CREATE":              3,
+		"DROP":                4,
+		"DESCRIBE":            5,
+		"LIST":                6,
+		"READ_MARK":           7,
+		"READ_LAST_SEQ":       8,
+		"SUBSCRIBE":           9,
+		"SCAN":                10,
+		"GET":                 11,
+		"QUERY":               12,
+		"LIVE":                13,
+		"OPEN_SNAPSHOT":       14,
+		"ALTER":               15,
+		"SEAL":                16,
+		"BACKUP":              17,
+		"CREATE_VIEW":         18,
+		"CREATE_TRANSFORM":    19,
+		"CREATE_INDEX":        20,
+		"ACK":                 21,
+		"TRANSACT":            22,
+		"BEGIN":               23,
+		"CREATE_SUBSCRIPTION": 24,
+		"WORK":                25,
+		"REFUSE":              26,
+		"EXTEND":              27,
+		"RESIGN":              28,
 	}
 )
 
@@ -823,7 +838,7 @@ type Anchor struct {
 	Generations   []uint64               `protobuf:"varint,1,rep,packed,name=generations,proto3" json:"generations,omitempty"`
 	Version       uint32                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"` // of the relation's columns
 	Head          string                 `protobuf:"bytes,3,opt,name=head,proto3" json:"head,omitempty"`        // a cursor
-	Bound         int64                  `protobuf:"varint,4,opt,name=bound,proto3" json:"bound,omitempty"`     // the moment whose columns a live query's names mean
+	Bound         int64                  `protobuf:"varint,4,opt,name=bound,proto3" json:"bound,omitempty"`     // the moment whose columns a live query's names mean, or of a named subscription's last reset
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1128,6 +1143,7 @@ type Details struct {
 	Alteration    *Alteration            `protobuf:"bytes,18,opt,name=alteration,proto3" json:"alteration,omitempty"`
 	Resumption    *Resumption            `protobuf:"bytes,19,opt,name=resumption,proto3" json:"resumption,omitempty"`
 	Also          []*Target              `protobuf:"bytes,30,rep,name=also,proto3" json:"also,omitempty"` // a subscription's other relations
+	Working       *Working               `protobuf:"bytes,31,opt,name=working,proto3" json:"working,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1302,6 +1318,319 @@ func (x *Details) GetAlso() []*Target {
 	return nil
 }
 
+func (x *Details) GetWorking() *Working {
+	if x != nil {
+		return x.Working
+	}
+	return nil
+}
+
+// Working has the fields that only declared and shared subscriptions use.
+type Working struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Options       *SubscriptionOptions   `protobuf:"bytes,1,opt,name=options,proto3" json:"options,omitempty"`
+	Amend         bool                   `protobuf:"varint,2,opt,name=amend,proto3" json:"amend,omitempty"`
+	Concurrency   int64                  `protobuf:"zigzag64,3,opt,name=concurrency,proto3" json:"concurrency,omitempty"`
+	AnswersAll    bool                   `protobuf:"varint,4,opt,name=answers_all,json=answersAll,proto3" json:"answers_all,omitempty"`
+	Lease         string                 `protobuf:"bytes,5,opt,name=lease,proto3" json:"lease,omitempty"`
+	Worker        string                 `protobuf:"bytes,6,opt,name=worker,proto3" json:"worker,omitempty"`
+	Reason        string                 `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Working) Reset() {
+	*x = Working{}
+	mi := &file_leat_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Working) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Working) ProtoMessage() {}
+
+func (x *Working) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Working.ProtoReflect.Descriptor instead.
+func (*Working) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Working) GetOptions() *SubscriptionOptions {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+func (x *Working) GetAmend() bool {
+	if x != nil {
+		return x.Amend
+	}
+	return false
+}
+
+func (x *Working) GetConcurrency() int64 {
+	if x != nil {
+		return x.Concurrency
+	}
+	return 0
+}
+
+func (x *Working) GetAnswersAll() bool {
+	if x != nil {
+		return x.AnswersAll
+	}
+	return false
+}
+
+func (x *Working) GetLease() string {
+	if x != nil {
+		return x.Lease
+	}
+	return ""
+}
+
+func (x *Working) GetWorker() string {
+	if x != nil {
+		return x.Worker
+	}
+	return ""
+}
+
+func (x *Working) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+type SubscriptionOptions struct {
+	state                 protoimpl.MessageState `protogen:"open.v1"`
+	Shared                bool                   `protobuf:"varint,1,opt,name=shared,proto3" json:"shared,omitempty"`
+	AckWaitNanoseconds    int64                  `protobuf:"zigzag64,2,opt,name=ack_wait_nanoseconds,json=ackWaitNanoseconds,proto3" json:"ack_wait_nanoseconds,omitempty"`
+	MaxAttempts           int64                  `protobuf:"zigzag64,3,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
+	RetryAfterNanoseconds int64                  `protobuf:"zigzag64,4,opt,name=retry_after_nanoseconds,json=retryAfterNanoseconds,proto3" json:"retry_after_nanoseconds,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
+}
+
+func (x *SubscriptionOptions) Reset() {
+	*x = SubscriptionOptions{}
+	mi := &file_leat_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SubscriptionOptions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SubscriptionOptions) ProtoMessage() {}
+
+func (x *SubscriptionOptions) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SubscriptionOptions.ProtoReflect.Descriptor instead.
+func (*SubscriptionOptions) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *SubscriptionOptions) GetShared() bool {
+	if x != nil {
+		return x.Shared
+	}
+	return false
+}
+
+func (x *SubscriptionOptions) GetAckWaitNanoseconds() int64 {
+	if x != nil {
+		return x.AckWaitNanoseconds
+	}
+	return 0
+}
+
+func (x *SubscriptionOptions) GetMaxAttempts() int64 {
+	if x != nil {
+		return x.MaxAttempts
+	}
+	return 0
+}
+
+func (x *SubscriptionOptions) GetRetryAfterNanoseconds() int64 {
+	if x != nil {
+		return x.RetryAfterNanoseconds
+	}
+	return 0
+}
+
+type WorkStatus struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Pending       uint64                 `protobuf:"varint,1,opt,name=pending,proto3" json:"pending,omitempty"`
+	InFlight      uint64                 `protobuf:"varint,2,opt,name=in_flight,json=inFlight,proto3" json:"in_flight,omitempty"`
+	Workers       uint64                 `protobuf:"varint,3,opt,name=workers,proto3" json:"workers,omitempty"`
+	Parked        uint64                 `protobuf:"varint,4,opt,name=parked,proto3" json:"parked,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WorkStatus) Reset() {
+	*x = WorkStatus{}
+	mi := &file_leat_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WorkStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WorkStatus) ProtoMessage() {}
+
+func (x *WorkStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WorkStatus.ProtoReflect.Descriptor instead.
+func (*WorkStatus) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *WorkStatus) GetPending() uint64 {
+	if x != nil {
+		return x.Pending
+	}
+	return 0
+}
+
+func (x *WorkStatus) GetInFlight() uint64 {
+	if x != nil {
+		return x.InFlight
+	}
+	return 0
+}
+
+func (x *WorkStatus) GetWorkers() uint64 {
+	if x != nil {
+		return x.Workers
+	}
+	return 0
+}
+
+func (x *WorkStatus) GetParked() uint64 {
+	if x != nil {
+		return x.Parked
+	}
+	return 0
+}
+
+type Leased struct {
+	state              protoimpl.MessageState `protogen:"open.v1"`
+	Worker             string                 `protobuf:"bytes,1,opt,name=worker,proto3" json:"worker,omitempty"`
+	AckWaitNanoseconds int64                  `protobuf:"zigzag64,2,opt,name=ack_wait_nanoseconds,json=ackWaitNanoseconds,proto3" json:"ack_wait_nanoseconds,omitempty"`
+	Changes            *Delivery              `protobuf:"bytes,3,opt,name=changes,proto3" json:"changes,omitempty"`
+	// These have an element for each change.
+	Leases        []string `protobuf:"bytes,4,rep,name=leases,proto3" json:"leases,omitempty"`
+	Attempts      []uint32 `protobuf:"varint,5,rep,packed,name=attempts,proto3" json:"attempts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Leased) Reset() {
+	*x = Leased{}
+	mi := &file_leat_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Leased) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Leased) ProtoMessage() {}
+
+func (x *Leased) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Leased.ProtoReflect.Descriptor instead.
+func (*Leased) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Leased) GetWorker() string {
+	if x != nil {
+		return x.Worker
+	}
+	return ""
+}
+
+func (x *Leased) GetAckWaitNanoseconds() int64 {
+	if x != nil {
+		return x.AckWaitNanoseconds
+	}
+	return 0
+}
+
+func (x *Leased) GetChanges() *Delivery {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *Leased) GetLeases() []string {
+	if x != nil {
+		return x.Leases
+	}
+	return nil
+}
+
+func (x *Leased) GetAttempts() []uint32 {
+	if x != nil {
+		return x.Attempts
+	}
+	return nil
+}
+
 type Target struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1312,7 +1641,7 @@ type Target struct {
 
 func (x *Target) Reset() {
 	*x = Target{}
-	mi := &file_leat_proto_msgTypes[11]
+	mi := &file_leat_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1324,7 +1653,7 @@ func (x *Target) String() string {
 func (*Target) ProtoMessage() {}
 
 func (x *Target) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[11]
+	mi := &file_leat_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1337,7 +1666,7 @@ func (x *Target) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Target.ProtoReflect.Descriptor instead.
 func (*Target) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{11}
+	return file_leat_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Target) GetName() string {
@@ -1372,7 +1701,7 @@ type Terms struct {
 
 func (x *Terms) Reset() {
 	*x = Terms{}
-	mi := &file_leat_proto_msgTypes[12]
+	mi := &file_leat_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1384,7 +1713,7 @@ func (x *Terms) String() string {
 func (*Terms) ProtoMessage() {}
 
 func (x *Terms) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[12]
+	mi := &file_leat_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1397,7 +1726,7 @@ func (x *Terms) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Terms.ProtoReflect.Descriptor instead.
 func (*Terms) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{12}
+	return file_leat_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Terms) GetIfSeq() uint64 {
@@ -1480,7 +1809,7 @@ type KeySeq struct {
 
 func (x *KeySeq) Reset() {
 	*x = KeySeq{}
-	mi := &file_leat_proto_msgTypes[13]
+	mi := &file_leat_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1492,7 +1821,7 @@ func (x *KeySeq) String() string {
 func (*KeySeq) ProtoMessage() {}
 
 func (x *KeySeq) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[13]
+	mi := &file_leat_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1505,7 +1834,7 @@ func (x *KeySeq) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeySeq.ProtoReflect.Descriptor instead.
 func (*KeySeq) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{13}
+	return file_leat_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *KeySeq) GetKey() []*Value {
@@ -1535,7 +1864,7 @@ type Start struct {
 
 func (x *Start) Reset() {
 	*x = Start{}
-	mi := &file_leat_proto_msgTypes[14]
+	mi := &file_leat_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1547,7 +1876,7 @@ func (x *Start) String() string {
 func (*Start) ProtoMessage() {}
 
 func (x *Start) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[14]
+	mi := &file_leat_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1560,7 +1889,7 @@ func (x *Start) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Start.ProtoReflect.Descriptor instead.
 func (*Start) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{14}
+	return file_leat_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Start) GetBeginning() bool {
@@ -1609,7 +1938,7 @@ type Filter struct {
 
 func (x *Filter) Reset() {
 	*x = Filter{}
-	mi := &file_leat_proto_msgTypes[15]
+	mi := &file_leat_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1621,7 +1950,7 @@ func (x *Filter) String() string {
 func (*Filter) ProtoMessage() {}
 
 func (x *Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[15]
+	mi := &file_leat_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1634,7 +1963,7 @@ func (x *Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Filter.ProtoReflect.Descriptor instead.
 func (*Filter) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{15}
+	return file_leat_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Filter) GetColumn() string {
@@ -1671,6 +2000,8 @@ type Alteration struct {
 	//	*Alteration_RetainNanoseconds
 	//	*Alteration_Resume
 	//	*Alteration_Owner
+	//	*Alteration_ResetTo
+	//	*Alteration_RetryParked
 	Change        isAlteration_Change `protobuf_oneof:"change"`
 	DropColumns   []string            `protobuf:"bytes,9,rep,name=drop_columns,json=dropColumns,proto3" json:"drop_columns,omitempty"` // with migrate_to
 	unknownFields protoimpl.UnknownFields
@@ -1679,7 +2010,7 @@ type Alteration struct {
 
 func (x *Alteration) Reset() {
 	*x = Alteration{}
-	mi := &file_leat_proto_msgTypes[16]
+	mi := &file_leat_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1691,7 +2022,7 @@ func (x *Alteration) String() string {
 func (*Alteration) ProtoMessage() {}
 
 func (x *Alteration) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[16]
+	mi := &file_leat_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1704,7 +2035,7 @@ func (x *Alteration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Alteration.ProtoReflect.Descriptor instead.
 func (*Alteration) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{16}
+	return file_leat_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Alteration) GetChange() isAlteration_Change {
@@ -1795,6 +2126,24 @@ func (x *Alteration) GetOwner() string {
 	return ""
 }
 
+func (x *Alteration) GetResetTo() uint64 {
+	if x != nil {
+		if x, ok := x.Change.(*Alteration_ResetTo); ok {
+			return x.ResetTo
+		}
+	}
+	return 0
+}
+
+func (x *Alteration) GetRetryParked() *Empty {
+	if x != nil {
+		if x, ok := x.Change.(*Alteration_RetryParked); ok {
+			return x.RetryParked
+		}
+	}
+	return nil
+}
+
 func (x *Alteration) GetDropColumns() []string {
 	if x != nil {
 		return x.DropColumns
@@ -1842,6 +2191,14 @@ type Alteration_Owner struct {
 	Owner string `protobuf:"bytes,12,opt,name=owner,proto3,oneof"`
 }
 
+type Alteration_ResetTo struct {
+	ResetTo uint64 `protobuf:"varint,10,opt,name=reset_to,json=resetTo,proto3,oneof"`
+}
+
+type Alteration_RetryParked struct {
+	RetryParked *Empty `protobuf:"bytes,11,opt,name=retry_parked,json=retryParked,proto3,oneof"`
+}
+
 func (*Alteration_AddColumn) isAlteration_Change() {}
 
 func (*Alteration_DropColumn) isAlteration_Change() {}
@@ -1860,6 +2217,10 @@ func (*Alteration_Resume) isAlteration_Change() {}
 
 func (*Alteration_Owner) isAlteration_Change() {}
 
+func (*Alteration_ResetTo) isAlteration_Change() {}
+
+func (*Alteration_RetryParked) isAlteration_Change() {}
+
 type Reply struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Weight uint64                 `protobuf:"varint,1,opt,name=weight,proto3" json:"weight,omitempty"` // the credit that it uses
@@ -1877,6 +2238,7 @@ type Reply struct {
 	//	*Reply_Page
 	//	*Reply_SnapshotOpened
 	//	*Reply_BackedUp
+	//	*Reply_Leased
 	Body          isReply_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1884,7 +2246,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_leat_proto_msgTypes[17]
+	mi := &file_leat_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1896,7 +2258,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[17]
+	mi := &file_leat_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1909,7 +2271,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{17}
+	return file_leat_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Reply) GetWeight() uint64 {
@@ -2032,6 +2394,15 @@ func (x *Reply) GetBackedUp() *Time {
 	return nil
 }
 
+func (x *Reply) GetLeased() *Leased {
+	if x != nil {
+		if x, ok := x.Body.(*Reply_Leased); ok {
+			return x.Leased
+		}
+	}
+	return nil
+}
+
 type isReply_Body interface {
 	isReply_Body()
 }
@@ -2080,6 +2451,10 @@ type Reply_BackedUp struct {
 	BackedUp *Time `protobuf:"bytes,13,opt,name=backed_up,json=backedUp,proto3,oneof"`
 }
 
+type Reply_Leased struct {
+	Leased *Leased `protobuf:"bytes,14,opt,name=leased,proto3,oneof"`
+}
+
 func (*Reply_Failed) isReply_Body() {}
 
 func (*Reply_Done) isReply_Body() {}
@@ -2102,6 +2477,8 @@ func (*Reply_SnapshotOpened) isReply_Body() {}
 
 func (*Reply_BackedUp) isReply_Body() {}
 
+func (*Reply_Leased) isReply_Body() {}
+
 type Error struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Code          string                 `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
@@ -2116,7 +2493,7 @@ type Error struct {
 
 func (x *Error) Reset() {
 	*x = Error{}
-	mi := &file_leat_proto_msgTypes[18]
+	mi := &file_leat_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2128,7 +2505,7 @@ func (x *Error) String() string {
 func (*Error) ProtoMessage() {}
 
 func (x *Error) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[18]
+	mi := &file_leat_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2141,7 +2518,7 @@ func (x *Error) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Error.ProtoReflect.Descriptor instead.
 func (*Error) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{18}
+	return file_leat_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Error) GetCode() string {
@@ -2196,7 +2573,7 @@ type Done struct {
 
 func (x *Done) Reset() {
 	*x = Done{}
-	mi := &file_leat_proto_msgTypes[19]
+	mi := &file_leat_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2208,7 +2585,7 @@ func (x *Done) String() string {
 func (*Done) ProtoMessage() {}
 
 func (x *Done) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[19]
+	mi := &file_leat_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2221,7 +2598,7 @@ func (x *Done) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Done.ProtoReflect.Descriptor instead.
 func (*Done) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{19}
+	return file_leat_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Done) GetReceipt() *Receipt {
@@ -2248,7 +2625,7 @@ type Marked struct {
 
 func (x *Marked) Reset() {
 	*x = Marked{}
-	mi := &file_leat_proto_msgTypes[20]
+	mi := &file_leat_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2260,7 +2637,7 @@ func (x *Marked) String() string {
 func (*Marked) ProtoMessage() {}
 
 func (x *Marked) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[20]
+	mi := &file_leat_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2273,7 +2650,7 @@ func (x *Marked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Marked.ProtoReflect.Descriptor instead.
 func (*Marked) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{20}
+	return file_leat_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Marked) GetCounter() uint64 {
@@ -2304,7 +2681,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_leat_proto_msgTypes[21]
+	mi := &file_leat_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2316,7 +2693,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[21]
+	mi := &file_leat_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2329,7 +2706,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{21}
+	return file_leat_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Receipt) GetFirst() uint64 {
@@ -2383,7 +2760,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_leat_proto_msgTypes[22]
+	mi := &file_leat_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2395,7 +2772,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[22]
+	mi := &file_leat_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2408,7 +2785,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{22}
+	return file_leat_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Delivery) GetSteps() []*Steps {
@@ -2443,7 +2820,7 @@ type Steps struct {
 
 func (x *Steps) Reset() {
 	*x = Steps{}
-	mi := &file_leat_proto_msgTypes[23]
+	mi := &file_leat_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2455,7 +2832,7 @@ func (x *Steps) String() string {
 func (*Steps) ProtoMessage() {}
 
 func (x *Steps) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[23]
+	mi := &file_leat_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2468,7 +2845,7 @@ func (x *Steps) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steps.ProtoReflect.Descriptor instead.
 func (*Steps) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{23}
+	return file_leat_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Steps) GetLast() []uint64 {
@@ -2587,7 +2964,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_leat_proto_msgTypes[24]
+	mi := &file_leat_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2599,7 +2976,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[24]
+	mi := &file_leat_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2612,7 +2989,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{24}
+	return file_leat_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Order) GetColumn() string {
@@ -2652,7 +3029,7 @@ type Rows struct {
 
 func (x *Rows) Reset() {
 	*x = Rows{}
-	mi := &file_leat_proto_msgTypes[25]
+	mi := &file_leat_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2664,7 +3041,7 @@ func (x *Rows) String() string {
 func (*Rows) ProtoMessage() {}
 
 func (x *Rows) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[25]
+	mi := &file_leat_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2677,7 +3054,7 @@ func (x *Rows) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rows.ProtoReflect.Descriptor instead.
 func (*Rows) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{25}
+	return file_leat_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Rows) GetSchema() uint32 {
@@ -2717,7 +3094,7 @@ type Columns struct {
 
 func (x *Columns) Reset() {
 	*x = Columns{}
-	mi := &file_leat_proto_msgTypes[26]
+	mi := &file_leat_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2729,7 +3106,7 @@ func (x *Columns) String() string {
 func (*Columns) ProtoMessage() {}
 
 func (x *Columns) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[26]
+	mi := &file_leat_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2742,7 +3119,7 @@ func (x *Columns) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Columns.ProtoReflect.Descriptor instead.
 func (*Columns) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{26}
+	return file_leat_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Columns) GetColumns() []*Column {
@@ -2763,7 +3140,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_leat_proto_msgTypes[27]
+	mi := &file_leat_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2775,7 +3152,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[27]
+	mi := &file_leat_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2788,7 +3165,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{27}
+	return file_leat_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Column) GetName() string {
@@ -2825,7 +3202,7 @@ type Type struct {
 
 func (x *Type) Reset() {
 	*x = Type{}
-	mi := &file_leat_proto_msgTypes[28]
+	mi := &file_leat_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2837,7 +3214,7 @@ func (x *Type) String() string {
 func (*Type) ProtoMessage() {}
 
 func (x *Type) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[28]
+	mi := &file_leat_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2850,7 +3227,7 @@ func (x *Type) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Type.ProtoReflect.Descriptor instead.
 func (*Type) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{28}
+	return file_leat_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Type) GetKind() uint32 {
@@ -2903,7 +3280,7 @@ type Definition struct {
 
 func (x *Definition) Reset() {
 	*x = Definition{}
-	mi := &file_leat_proto_msgTypes[29]
+	mi := &file_leat_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2915,7 +3292,7 @@ func (x *Definition) String() string {
 func (*Definition) ProtoMessage() {}
 
 func (x *Definition) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[29]
+	mi := &file_leat_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2928,7 +3305,7 @@ func (x *Definition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Definition.ProtoReflect.Descriptor instead.
 func (*Definition) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{29}
+	return file_leat_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Definition) GetName() string {
@@ -2989,7 +3366,7 @@ type Relations struct {
 
 func (x *Relations) Reset() {
 	*x = Relations{}
-	mi := &file_leat_proto_msgTypes[30]
+	mi := &file_leat_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3001,7 +3378,7 @@ func (x *Relations) String() string {
 func (*Relations) ProtoMessage() {}
 
 func (x *Relations) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[30]
+	mi := &file_leat_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3014,7 +3391,7 @@ func (x *Relations) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Relations.ProtoReflect.Descriptor instead.
 func (*Relations) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{30}
+	return file_leat_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Relations) GetRelations() []*Relation {
@@ -3046,7 +3423,7 @@ type Relation struct {
 
 func (x *Relation) Reset() {
 	*x = Relation{}
-	mi := &file_leat_proto_msgTypes[31]
+	mi := &file_leat_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3058,7 +3435,7 @@ func (x *Relation) String() string {
 func (*Relation) ProtoMessage() {}
 
 func (x *Relation) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[31]
+	mi := &file_leat_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3071,7 +3448,7 @@ func (x *Relation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Relation.ProtoReflect.Descriptor instead.
 func (*Relation) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{31}
+	return file_leat_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Relation) GetDefinition() *Definition {
@@ -3184,13 +3561,15 @@ type Derived struct {
 	Lag           uint64                 `protobuf:"varint,8,opt,name=lag,proto3" json:"lag,omitempty"`
 	Stalled       string                 `protobuf:"bytes,9,opt,name=stalled,proto3" json:"stalled,omitempty"`
 	Selection     string                 `protobuf:"bytes,10,opt,name=selection,proto3" json:"selection,omitempty"`
+	Options       *SubscriptionOptions   `protobuf:"bytes,11,opt,name=options,proto3" json:"options,omitempty"`
+	Work          *WorkStatus            `protobuf:"bytes,12,opt,name=work,proto3" json:"work,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Derived) Reset() {
 	*x = Derived{}
-	mi := &file_leat_proto_msgTypes[32]
+	mi := &file_leat_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3202,7 +3581,7 @@ func (x *Derived) String() string {
 func (*Derived) ProtoMessage() {}
 
 func (x *Derived) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[32]
+	mi := &file_leat_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3215,7 +3594,7 @@ func (x *Derived) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Derived.ProtoReflect.Descriptor instead.
 func (*Derived) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{32}
+	return file_leat_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Derived) GetName() string {
@@ -3288,6 +3667,20 @@ func (x *Derived) GetSelection() string {
 	return ""
 }
 
+func (x *Derived) GetOptions() *SubscriptionOptions {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+func (x *Derived) GetWork() *WorkStatus {
+	if x != nil {
+		return x.Work
+	}
+	return nil
+}
+
 type Time struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Seconds       int64                  `protobuf:"zigzag64,1,opt,name=seconds,proto3" json:"seconds,omitempty"` // since 1970
@@ -3299,7 +3692,7 @@ type Time struct {
 
 func (x *Time) Reset() {
 	*x = Time{}
-	mi := &file_leat_proto_msgTypes[33]
+	mi := &file_leat_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3311,7 +3704,7 @@ func (x *Time) String() string {
 func (*Time) ProtoMessage() {}
 
 func (x *Time) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[33]
+	mi := &file_leat_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3324,7 +3717,7 @@ func (x *Time) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Time.ProtoReflect.Descriptor instead.
 func (*Time) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{33}
+	return file_leat_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Time) GetSeconds() int64 {
@@ -3385,7 +3778,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_leat_proto_msgTypes[34]
+	mi := &file_leat_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3397,7 +3790,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[34]
+	mi := &file_leat_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3410,7 +3803,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{34}
+	return file_leat_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Value) GetValue() isValue_Value {
@@ -3777,7 +4170,7 @@ type List struct {
 
 func (x *List) Reset() {
 	*x = List{}
-	mi := &file_leat_proto_msgTypes[35]
+	mi := &file_leat_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3789,7 +4182,7 @@ func (x *List) String() string {
 func (*List) ProtoMessage() {}
 
 func (x *List) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[35]
+	mi := &file_leat_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3802,7 +4195,7 @@ func (x *List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use List.ProtoReflect.Descriptor instead.
 func (*List) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{35}
+	return file_leat_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *List) GetValues() []*Value {
@@ -3882,7 +4275,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x06paused\x18\x06 \x01(\bR\x06paused\x12&\n" +
 	"\x0eunacknowledged\x18\a \x03(\x04R\x0eunacknowledged\x12\x18\n" +
 	"\astalled\x18\b \x01(\tR\astalled\x12\x16\n" +
-	"\x06within\x18\t \x01(\tR\x06within\"\x8c\x05\n" +
+	"\x06within\x18\t \x01(\tR\x06within\"\xd3\x05\n" +
 	"\aRequest\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.leat.v1.Request.KindR\x04kind\x12+\n" +
 	"\brelation\x18\x02 \x01(\v2\x0f.leat.v1.TargetR\brelation\x12!\n" +
@@ -3892,7 +4285,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x06writer\x18\x06 \x01(\x04R\x06writer\x12\x1a\n" +
 	"\bsnapshot\x18\a \x01(\x04R\bsnapshot\x12*\n" +
 	"\adetails\x18\b \x01(\v2\x10.leat.v1.DetailsR\adetails\x12(\n" +
-	"\x06writes\x18\t \x03(\v2\x10.leat.v1.RequestR\x06writes\"\xc1\x02\n" +
+	"\x06writes\x18\t \x03(\v2\x10.leat.v1.RequestR\x06writes\"\x88\x03\n" +
 	"\x04Kind\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\n" +
 	"\n" +
@@ -3922,7 +4315,15 @@ const file_leat_proto_rawDesc = "" +
 	"\fCREATE_INDEX\x10\x14\x12\a\n" +
 	"\x03ACK\x10\x15\x12\f\n" +
 	"\bTRANSACT\x10\x16\x12\t\n" +
-	"\x05BEGIN\x10\x17\"\x9a\x05\n" +
+	"\x05BEGIN\x10\x17\x12\x17\n" +
+	"\x13CREATE_SUBSCRIPTION\x10\x18\x12\b\n" +
+	"\x04WORK\x10\x19\x12\n" +
+	"\n" +
+	"\x06REFUSE\x10\x1a\x12\n" +
+	"\n" +
+	"\x06EXTEND\x10\x1b\x12\n" +
+	"\n" +
+	"\x06RESIGN\x10\x1c\"\xc6\x05\n" +
 	"\aDetails\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12&\n" +
@@ -3952,7 +4353,34 @@ const file_leat_proto_rawDesc = "" +
 	"\n" +
 	"resumption\x18\x13 \x01(\v2\x13.leat.v1.ResumptionR\n" +
 	"resumption\x12#\n" +
-	"\x04also\x18\x1e \x03(\v2\x0f.leat.v1.TargetR\x04also\"<\n" +
+	"\x04also\x18\x1e \x03(\v2\x0f.leat.v1.TargetR\x04also\x12*\n" +
+	"\aworking\x18\x1f \x01(\v2\x10.leat.v1.WorkingR\aworking\"\xe0\x01\n" +
+	"\aWorking\x126\n" +
+	"\aoptions\x18\x01 \x01(\v2\x1c.leat.v1.SubscriptionOptionsR\aoptions\x12\x14\n" +
+	"\x05amend\x18\x02 \x01(\bR\x05amend\x12 \n" +
+	"\vconcurrency\x18\x03 \x01(\x12R\vconcurrency\x12\x1f\n" +
+	"\vanswers_all\x18\x04 \x01(\bR\n" +
+	"answersAll\x12\x14\n" +
+	"\x05lease\x18\x05 \x01(\tR\x05lease\x12\x16\n" +
+	"\x06worker\x18\x06 \x01(\tR\x06worker\x12\x16\n" +
+	"\x06reason\x18\a \x01(\tR\x06reason\"\xba\x01\n" +
+	"\x13SubscriptionOptions\x12\x16\n" +
+	"\x06shared\x18\x01 \x01(\bR\x06shared\x120\n" +
+	"\x14ack_wait_nanoseconds\x18\x02 \x01(\x12R\x12ackWaitNanoseconds\x12!\n" +
+	"\fmax_attempts\x18\x03 \x01(\x12R\vmaxAttempts\x126\n" +
+	"\x17retry_after_nanoseconds\x18\x04 \x01(\x12R\x15retryAfterNanoseconds\"u\n" +
+	"\n" +
+	"WorkStatus\x12\x18\n" +
+	"\apending\x18\x01 \x01(\x04R\apending\x12\x1b\n" +
+	"\tin_flight\x18\x02 \x01(\x04R\binFlight\x12\x18\n" +
+	"\aworkers\x18\x03 \x01(\x04R\aworkers\x12\x16\n" +
+	"\x06parked\x18\x04 \x01(\x04R\x06parked\"\xb3\x01\n" +
+	"\x06Leased\x12\x16\n" +
+	"\x06worker\x18\x01 \x01(\tR\x06worker\x120\n" +
+	"\x14ack_wait_nanoseconds\x18\x02 \x01(\x12R\x12ackWaitNanoseconds\x12+\n" +
+	"\achanges\x18\x03 \x01(\v2\x11.leat.v1.DeliveryR\achanges\x12\x16\n" +
+	"\x06leases\x18\x04 \x03(\tR\x06leases\x12\x1a\n" +
+	"\battempts\x18\x05 \x03(\rR\battempts\"<\n" +
 	"\x06Target\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1e\n" +
 	"\n" +
@@ -3983,7 +4411,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x06Filter\x12\x16\n" +
 	"\x06column\x18\x01 \x01(\tR\x06column\x12\x1a\n" +
 	"\boperator\x18\x02 \x01(\tR\boperator\x12&\n" +
-	"\x06values\x18\x03 \x03(\v2\x0e.leat.v1.ValueR\x06values\"\xae\x03\n" +
+	"\x06values\x18\x03 \x03(\v2\x0e.leat.v1.ValueR\x06values\"\x80\x04\n" +
 	"\n" +
 	"Alteration\x120\n" +
 	"\n" +
@@ -3998,9 +4426,12 @@ const file_leat_proto_rawDesc = "" +
 	"trimBefore\x12/\n" +
 	"\x12retain_nanoseconds\x18\a \x01(\x12H\x00R\x11retainNanoseconds\x12(\n" +
 	"\x06resume\x18\b \x01(\v2\x0e.leat.v1.EmptyH\x00R\x06resume\x12\x16\n" +
-	"\x05owner\x18\f \x01(\tH\x00R\x05owner\x12!\n" +
+	"\x05owner\x18\f \x01(\tH\x00R\x05owner\x12\x1b\n" +
+	"\breset_to\x18\n" +
+	" \x01(\x04H\x00R\aresetTo\x123\n" +
+	"\fretry_parked\x18\v \x01(\v2\x0e.leat.v1.EmptyH\x00R\vretryParked\x12!\n" +
 	"\fdrop_columns\x18\t \x03(\tR\vdropColumnsB\b\n" +
-	"\x06change\"\xa1\x04\n" +
+	"\x06change\"\xcc\x04\n" +
 	"\x05Reply\x12\x16\n" +
 	"\x06weight\x18\x01 \x01(\x04R\x06weight\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\bR\x04last\x12(\n" +
@@ -4015,7 +4446,8 @@ const file_leat_proto_rawDesc = "" +
 	" \x01(\v2\x11.leat.v1.DeliveryH\x00R\bdelivery\x12#\n" +
 	"\x04page\x18\v \x01(\v2\r.leat.v1.RowsH\x00R\x04page\x128\n" +
 	"\x0fsnapshot_opened\x18\f \x01(\v2\r.leat.v1.TimeH\x00R\x0esnapshotOpened\x12,\n" +
-	"\tbacked_up\x18\r \x01(\v2\r.leat.v1.TimeH\x00R\bbackedUpB\x06\n" +
+	"\tbacked_up\x18\r \x01(\v2\r.leat.v1.TimeH\x00R\bbackedUp\x12)\n" +
+	"\x06leased\x18\x0e \x01(\v2\x0f.leat.v1.LeasedH\x00R\x06leasedB\x06\n" +
 	"\x04body\"\x8d\x01\n" +
 	"\x05Error\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
@@ -4113,7 +4545,7 @@ const file_leat_proto_rawDesc = "" +
 	"dependents\x18\f \x03(\v2\x10.leat.v1.DerivedR\n" +
 	"dependents\x12\x14\n" +
 	"\x05files\x18\r \x03(\fR\x05files\x12\x14\n" +
-	"\x05owner\x18\x0e \x01(\tR\x05owner\"\xf1\x01\n" +
+	"\x05owner\x18\x0e \x01(\tR\x05owner\"\xd2\x02\n" +
 	"\aDerived\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x18\n" +
@@ -4125,7 +4557,9 @@ const file_leat_proto_rawDesc = "" +
 	"\x03lag\x18\b \x01(\x04R\x03lag\x12\x18\n" +
 	"\astalled\x18\t \x01(\tR\astalled\x12\x1c\n" +
 	"\tselection\x18\n" +
-	" \x01(\tR\tselection\"V\n" +
+	" \x01(\tR\tselection\x126\n" +
+	"\aoptions\x18\v \x01(\v2\x1c.leat.v1.SubscriptionOptionsR\aoptions\x12'\n" +
+	"\x04work\x18\f \x01(\v2\x13.leat.v1.WorkStatusR\x04work\"V\n" +
 	"\x04Time\x12\x18\n" +
 	"\aseconds\x18\x01 \x01(\x12R\aseconds\x12 \n" +
 	"\vnanoseconds\x18\x02 \x01(\rR\vnanoseconds\x12\x12\n" +
@@ -4174,127 +4608,138 @@ func file_leat_proto_rawDescGZIP() []byte {
 }
 
 var file_leat_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_leat_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_leat_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_leat_proto_goTypes = []any{
-	(Request_Kind)(0),  // 0: leat.v1.Request.Kind
-	(*Frame)(nil),      // 1: leat.v1.Frame
-	(*Packet)(nil),     // 2: leat.v1.Packet
-	(*Empty)(nil),      // 3: leat.v1.Empty
-	(*Hello)(nil),      // 4: leat.v1.Hello
-	(*Welcome)(nil),    // 5: leat.v1.Welcome
-	(*Redeemed)(nil),   // 6: leat.v1.Redeemed
-	(*Input)(nil),      // 7: leat.v1.Input
-	(*Anchor)(nil),     // 8: leat.v1.Anchor
-	(*Resumption)(nil), // 9: leat.v1.Resumption
-	(*Request)(nil),    // 10: leat.v1.Request
-	(*Details)(nil),    // 11: leat.v1.Details
-	(*Target)(nil),     // 12: leat.v1.Target
-	(*Terms)(nil),      // 13: leat.v1.Terms
-	(*KeySeq)(nil),     // 14: leat.v1.KeySeq
-	(*Start)(nil),      // 15: leat.v1.Start
-	(*Filter)(nil),     // 16: leat.v1.Filter
-	(*Alteration)(nil), // 17: leat.v1.Alteration
-	(*Reply)(nil),      // 18: leat.v1.Reply
-	(*Error)(nil),      // 19: leat.v1.Error
-	(*Done)(nil),       // 20: leat.v1.Done
-	(*Marked)(nil),     // 21: leat.v1.Marked
-	(*Receipt)(nil),    // 22: leat.v1.Receipt
-	(*Delivery)(nil),   // 23: leat.v1.Delivery
-	(*Steps)(nil),      // 24: leat.v1.Steps
-	(*Order)(nil),      // 25: leat.v1.Order
-	(*Rows)(nil),       // 26: leat.v1.Rows
-	(*Columns)(nil),    // 27: leat.v1.Columns
-	(*Column)(nil),     // 28: leat.v1.Column
-	(*Type)(nil),       // 29: leat.v1.Type
-	(*Definition)(nil), // 30: leat.v1.Definition
-	(*Relations)(nil),  // 31: leat.v1.Relations
-	(*Relation)(nil),   // 32: leat.v1.Relation
-	(*Derived)(nil),    // 33: leat.v1.Derived
-	(*Time)(nil),       // 34: leat.v1.Time
-	(*Value)(nil),      // 35: leat.v1.Value
-	(*List)(nil),       // 36: leat.v1.List
+	(Request_Kind)(0),           // 0: leat.v1.Request.Kind
+	(*Frame)(nil),               // 1: leat.v1.Frame
+	(*Packet)(nil),              // 2: leat.v1.Packet
+	(*Empty)(nil),               // 3: leat.v1.Empty
+	(*Hello)(nil),               // 4: leat.v1.Hello
+	(*Welcome)(nil),             // 5: leat.v1.Welcome
+	(*Redeemed)(nil),            // 6: leat.v1.Redeemed
+	(*Input)(nil),               // 7: leat.v1.Input
+	(*Anchor)(nil),              // 8: leat.v1.Anchor
+	(*Resumption)(nil),          // 9: leat.v1.Resumption
+	(*Request)(nil),             // 10: leat.v1.Request
+	(*Details)(nil),             // 11: leat.v1.Details
+	(*Working)(nil),             // 12: leat.v1.Working
+	(*SubscriptionOptions)(nil), // 13: leat.v1.SubscriptionOptions
+	(*WorkStatus)(nil),          // 14: leat.v1.WorkStatus
+	(*Leased)(nil),              // 15: leat.v1.Leased
+	(*Target)(nil),              // 16: leat.v1.Target
+	(*Terms)(nil),               // 17: leat.v1.Terms
+	(*KeySeq)(nil),              // 18: leat.v1.KeySeq
+	(*Start)(nil),               // 19: leat.v1.Start
+	(*Filter)(nil),              // 20: leat.v1.Filter
+	(*Alteration)(nil),          // 21: leat.v1.Alteration
+	(*Reply)(nil),               // 22: leat.v1.Reply
+	(*Error)(nil),               // 23: leat.v1.Error
+	(*Done)(nil),                // 24: leat.v1.Done
+	(*Marked)(nil),              // 25: leat.v1.Marked
+	(*Receipt)(nil),             // 26: leat.v1.Receipt
+	(*Delivery)(nil),            // 27: leat.v1.Delivery
+	(*Steps)(nil),               // 28: leat.v1.Steps
+	(*Order)(nil),               // 29: leat.v1.Order
+	(*Rows)(nil),                // 30: leat.v1.Rows
+	(*Columns)(nil),             // 31: leat.v1.Columns
+	(*Column)(nil),              // 32: leat.v1.Column
+	(*Type)(nil),                // 33: leat.v1.Type
+	(*Definition)(nil),          // 34: leat.v1.Definition
+	(*Relations)(nil),           // 35: leat.v1.Relations
+	(*Relation)(nil),            // 36: leat.v1.Relation
+	(*Derived)(nil),             // 37: leat.v1.Derived
+	(*Time)(nil),                // 38: leat.v1.Time
+	(*Value)(nil),               // 39: leat.v1.Value
+	(*List)(nil),                // 40: leat.v1.List
 }
 var file_leat_proto_depIdxs = []int32{
-	19, // 0: leat.v1.Frame.close:type_name -> leat.v1.Error
+	23, // 0: leat.v1.Frame.close:type_name -> leat.v1.Error
 	4,  // 1: leat.v1.Packet.hello:type_name -> leat.v1.Hello
 	3,  // 2: leat.v1.Packet.goodbye:type_name -> leat.v1.Empty
 	10, // 3: leat.v1.Packet.request:type_name -> leat.v1.Request
 	3,  // 4: leat.v1.Packet.cancel:type_name -> leat.v1.Empty
 	7,  // 5: leat.v1.Packet.input:type_name -> leat.v1.Input
-	26, // 6: leat.v1.Packet.part:type_name -> leat.v1.Rows
+	30, // 6: leat.v1.Packet.part:type_name -> leat.v1.Rows
 	3,  // 7: leat.v1.Packet.end:type_name -> leat.v1.Empty
 	5,  // 8: leat.v1.Packet.welcome:type_name -> leat.v1.Welcome
-	18, // 9: leat.v1.Packet.reply:type_name -> leat.v1.Reply
+	22, // 9: leat.v1.Packet.reply:type_name -> leat.v1.Reply
 	8,  // 10: leat.v1.Packet.anchor:type_name -> leat.v1.Anchor
-	27, // 11: leat.v1.Packet.columns:type_name -> leat.v1.Columns
+	31, // 11: leat.v1.Packet.columns:type_name -> leat.v1.Columns
 	3,  // 12: leat.v1.Packet.deferred:type_name -> leat.v1.Empty
 	6,  // 13: leat.v1.Welcome.redeemed:type_name -> leat.v1.Redeemed
-	22, // 14: leat.v1.Redeemed.receipt:type_name -> leat.v1.Receipt
-	12, // 15: leat.v1.Input.relation:type_name -> leat.v1.Target
-	30, // 16: leat.v1.Input.create:type_name -> leat.v1.Definition
+	26, // 14: leat.v1.Redeemed.receipt:type_name -> leat.v1.Receipt
+	16, // 15: leat.v1.Input.relation:type_name -> leat.v1.Target
+	34, // 16: leat.v1.Input.create:type_name -> leat.v1.Definition
 	8,  // 17: leat.v1.Resumption.anchor:type_name -> leat.v1.Anchor
 	0,  // 18: leat.v1.Request.kind:type_name -> leat.v1.Request.Kind
-	12, // 19: leat.v1.Request.relation:type_name -> leat.v1.Target
-	26, // 20: leat.v1.Request.rows:type_name -> leat.v1.Rows
-	13, // 21: leat.v1.Request.terms:type_name -> leat.v1.Terms
+	16, // 19: leat.v1.Request.relation:type_name -> leat.v1.Target
+	30, // 20: leat.v1.Request.rows:type_name -> leat.v1.Rows
+	17, // 21: leat.v1.Request.terms:type_name -> leat.v1.Terms
 	11, // 22: leat.v1.Request.details:type_name -> leat.v1.Details
 	10, // 23: leat.v1.Request.writes:type_name -> leat.v1.Request
-	35, // 24: leat.v1.Details.values:type_name -> leat.v1.Value
-	30, // 25: leat.v1.Details.definition:type_name -> leat.v1.Definition
-	15, // 26: leat.v1.Details.from:type_name -> leat.v1.Start
-	36, // 27: leat.v1.Details.keys:type_name -> leat.v1.List
-	16, // 28: leat.v1.Details.filters:type_name -> leat.v1.Filter
-	17, // 29: leat.v1.Details.alteration:type_name -> leat.v1.Alteration
+	39, // 24: leat.v1.Details.values:type_name -> leat.v1.Value
+	34, // 25: leat.v1.Details.definition:type_name -> leat.v1.Definition
+	19, // 26: leat.v1.Details.from:type_name -> leat.v1.Start
+	40, // 27: leat.v1.Details.keys:type_name -> leat.v1.List
+	20, // 28: leat.v1.Details.filters:type_name -> leat.v1.Filter
+	21, // 29: leat.v1.Details.alteration:type_name -> leat.v1.Alteration
 	9,  // 30: leat.v1.Details.resumption:type_name -> leat.v1.Resumption
-	12, // 31: leat.v1.Details.also:type_name -> leat.v1.Target
-	14, // 32: leat.v1.Terms.if_keys:type_name -> leat.v1.KeySeq
-	34, // 33: leat.v1.Terms.at:type_name -> leat.v1.Time
-	35, // 34: leat.v1.KeySeq.key:type_name -> leat.v1.Value
-	34, // 35: leat.v1.Start.time:type_name -> leat.v1.Time
-	35, // 36: leat.v1.Filter.values:type_name -> leat.v1.Value
-	28, // 37: leat.v1.Alteration.add_column:type_name -> leat.v1.Column
-	30, // 38: leat.v1.Alteration.migrate_to:type_name -> leat.v1.Definition
-	3,  // 39: leat.v1.Alteration.retire:type_name -> leat.v1.Empty
-	3,  // 40: leat.v1.Alteration.revive:type_name -> leat.v1.Empty
-	3,  // 41: leat.v1.Alteration.resume:type_name -> leat.v1.Empty
-	19, // 42: leat.v1.Reply.failed:type_name -> leat.v1.Error
-	20, // 43: leat.v1.Reply.done:type_name -> leat.v1.Done
-	32, // 44: leat.v1.Reply.described:type_name -> leat.v1.Relation
-	31, // 45: leat.v1.Reply.listed:type_name -> leat.v1.Relations
-	22, // 46: leat.v1.Reply.appended:type_name -> leat.v1.Receipt
-	21, // 47: leat.v1.Reply.marked:type_name -> leat.v1.Marked
-	23, // 48: leat.v1.Reply.delivery:type_name -> leat.v1.Delivery
-	26, // 49: leat.v1.Reply.page:type_name -> leat.v1.Rows
-	34, // 50: leat.v1.Reply.snapshot_opened:type_name -> leat.v1.Time
-	34, // 51: leat.v1.Reply.backed_up:type_name -> leat.v1.Time
-	22, // 52: leat.v1.Done.receipt:type_name -> leat.v1.Receipt
-	22, // 53: leat.v1.Marked.receipt:type_name -> leat.v1.Receipt
-	24, // 54: leat.v1.Delivery.steps:type_name -> leat.v1.Steps
-	26, // 55: leat.v1.Steps.rows:type_name -> leat.v1.Rows
-	26, // 56: leat.v1.Steps.old:type_name -> leat.v1.Rows
-	25, // 57: leat.v1.Steps.order:type_name -> leat.v1.Order
-	27, // 58: leat.v1.Rows.columns:type_name -> leat.v1.Columns
-	28, // 59: leat.v1.Columns.columns:type_name -> leat.v1.Column
-	29, // 60: leat.v1.Column.type:type_name -> leat.v1.Type
-	28, // 61: leat.v1.Type.fields:type_name -> leat.v1.Column
-	28, // 62: leat.v1.Definition.columns:type_name -> leat.v1.Column
-	32, // 63: leat.v1.Relations.relations:type_name -> leat.v1.Relation
-	30, // 64: leat.v1.Relation.definition:type_name -> leat.v1.Definition
-	34, // 65: leat.v1.Relation.created:type_name -> leat.v1.Time
-	33, // 66: leat.v1.Relation.derived:type_name -> leat.v1.Derived
-	33, // 67: leat.v1.Relation.dependents:type_name -> leat.v1.Derived
-	34, // 68: leat.v1.Value.time:type_name -> leat.v1.Time
-	36, // 69: leat.v1.Value.list:type_name -> leat.v1.List
-	36, // 70: leat.v1.Value.entries:type_name -> leat.v1.List
-	36, // 71: leat.v1.Value.map:type_name -> leat.v1.List
-	36, // 72: leat.v1.Value.row:type_name -> leat.v1.List
-	35, // 73: leat.v1.Value.empty_list_of:type_name -> leat.v1.Value
-	35, // 74: leat.v1.List.values:type_name -> leat.v1.Value
-	75, // [75:75] is the sub-list for method output_type
-	75, // [75:75] is the sub-list for method input_type
-	75, // [75:75] is the sub-list for extension type_name
-	75, // [75:75] is the sub-list for extension extendee
-	0,  // [0:75] is the sub-list for field type_name
+	16, // 31: leat.v1.Details.also:type_name -> leat.v1.Target
+	12, // 32: leat.v1.Details.working:type_name -> leat.v1.Working
+	13, // 33: leat.v1.Working.options:type_name -> leat.v1.SubscriptionOptions
+	27, // 34: leat.v1.Leased.changes:type_name -> leat.v1.Delivery
+	18, // 35: leat.v1.Terms.if_keys:type_name -> leat.v1.KeySeq
+	38, // 36: leat.v1.Terms.at:type_name -> leat.v1.Time
+	39, // 37: leat.v1.KeySeq.key:type_name -> leat.v1.Value
+	38, // 38: leat.v1.Start.time:type_name -> leat.v1.Time
+	39, // 39: leat.v1.Filter.values:type_name -> leat.v1.Value
+	32, // 40: leat.v1.Alteration.add_column:type_name -> leat.v1.Column
+	34, // 41: leat.v1.Alteration.migrate_to:type_name -> leat.v1.Definition
+	3,  // 42: leat.v1.Alteration.retire:type_name -> leat.v1.Empty
+	3,  // 43: leat.v1.Alteration.revive:type_name -> leat.v1.Empty
+	3,  // 44: leat.v1.Alteration.resume:type_name -> leat.v1.Empty
+	3,  // 45: leat.v1.Alteration.retry_parked:type_name -> leat.v1.Empty
+	23, // 46: leat.v1.Reply.failed:type_name -> leat.v1.Error
+	24, // 47: leat.v1.Reply.done:type_name -> leat.v1.Done
+	36, // 48: leat.v1.Reply.described:type_name -> leat.v1.Relation
+	35, // 49: leat.v1.Reply.listed:type_name -> leat.v1.Relations
+	26, // 50: leat.v1.Reply.appended:type_name -> leat.v1.Receipt
+	25, // 51: leat.v1.Reply.marked:type_name -> leat.v1.Marked
+	27, // 52: leat.v1.Reply.delivery:type_name -> leat.v1.Delivery
+	30, // 53: leat.v1.Reply.page:type_name -> leat.v1.Rows
+	38, // 54: leat.v1.Reply.snapshot_opened:type_name -> leat.v1.Time
+	38, // 55: leat.v1.Reply.backed_up:type_name -> leat.v1.Time
+	15, // 56: leat.v1.Reply.leased:type_name -> leat.v1.Leased
+	26, // 57: leat.v1.Done.receipt:type_name -> leat.v1.Receipt
+	26, // 58: leat.v1.Marked.receipt:type_name -> leat.v1.Receipt
+	28, // 59: leat.v1.Delivery.steps:type_name -> leat.v1.Steps
+	30, // 60: leat.v1.Steps.rows:type_name -> leat.v1.Rows
+	30, // 61: leat.v1.Steps.old:type_name -> leat.v1.Rows
+	29, // 62: leat.v1.Steps.order:type_name -> leat.v1.Order
+	31, // 63: leat.v1.Rows.columns:type_name -> leat.v1.Columns
+	32, // 64: leat.v1.Columns.columns:type_name -> leat.v1.Column
+	33, // 65: leat.v1.Column.type:type_name -> leat.v1.Type
+	32, // 66: leat.v1.Type.fields:type_name -> leat.v1.Column
+	32, // 67: leat.v1.Definition.columns:type_name -> leat.v1.Column
+	36, // 68: leat.v1.Relations.relations:type_name -> leat.v1.Relation
+	34, // 69: leat.v1.Relation.definition:type_name -> leat.v1.Definition
+	38, // 70: leat.v1.Relation.created:type_name -> leat.v1.Time
+	37, // 71: leat.v1.Relation.derived:type_name -> leat.v1.Derived
+	37, // 72: leat.v1.Relation.dependents:type_name -> leat.v1.Derived
+	13, // 73: leat.v1.Derived.options:type_name -> leat.v1.SubscriptionOptions
+	14, // 74: leat.v1.Derived.work:type_name -> leat.v1.WorkStatus
+	38, // 75: leat.v1.Value.time:type_name -> leat.v1.Time
+	40, // 76: leat.v1.Value.list:type_name -> leat.v1.List
+	40, // 77: leat.v1.Value.entries:type_name -> leat.v1.List
+	40, // 78: leat.v1.Value.map:type_name -> leat.v1.List
+	40, // 79: leat.v1.Value.row:type_name -> leat.v1.List
+	39, // 80: leat.v1.Value.empty_list_of:type_name -> leat.v1.Value
+	39, // 81: leat.v1.List.values:type_name -> leat.v1.Value
+	82, // [82:82] is the sub-list for method output_type
+	82, // [82:82] is the sub-list for method input_type
+	82, // [82:82] is the sub-list for extension type_name
+	82, // [82:82] is the sub-list for extension extendee
+	0,  // [0:82] is the sub-list for field type_name
 }
 
 func init() { file_leat_proto_init() }
@@ -4317,8 +4762,8 @@ func file_leat_proto_init() {
 		(*Packet_Columns)(nil),
 		(*Packet_Deferred)(nil),
 	}
-	file_leat_proto_msgTypes[12].OneofWrappers = []any{}
-	file_leat_proto_msgTypes[16].OneofWrappers = []any{
+	file_leat_proto_msgTypes[16].OneofWrappers = []any{}
+	file_leat_proto_msgTypes[20].OneofWrappers = []any{
 		(*Alteration_AddColumn)(nil),
 		(*Alteration_DropColumn)(nil),
 		(*Alteration_MigrateTo)(nil),
@@ -4328,8 +4773,10 @@ func file_leat_proto_init() {
 		(*Alteration_RetainNanoseconds)(nil),
 		(*Alteration_Resume)(nil),
 		(*Alteration_Owner)(nil),
+		(*Alteration_ResetTo)(nil),
+		(*Alteration_RetryParked)(nil),
 	}
-	file_leat_proto_msgTypes[17].OneofWrappers = []any{
+	file_leat_proto_msgTypes[21].OneofWrappers = []any{
 		(*Reply_Failed)(nil),
 		(*Reply_Done)(nil),
 		(*Reply_Described)(nil),
@@ -4341,8 +4788,9 @@ func file_leat_proto_init() {
 		(*Reply_Page)(nil),
 		(*Reply_SnapshotOpened)(nil),
 		(*Reply_BackedUp)(nil),
+		(*Reply_Leased)(nil),
 	}
-	file_leat_proto_msgTypes[34].OneofWrappers = []any{
+	file_leat_proto_msgTypes[38].OneofWrappers = []any{
 		(*Value_Boolean)(nil),
 		(*Value_UntypedInteger)(nil),
 		(*Value_Integer)(nil),
@@ -4372,7 +4820,7 @@ func file_leat_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_leat_proto_rawDesc), len(file_leat_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   36,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -164,6 +164,7 @@ func encodeDerived(d messages.Derived) *Derived {
 	return &Derived{
 		Name: d.Name, Kind: string(d.Kind), Sources: d.Sources, Sql: text(d.SQL), Into: d.Into, Columns: d.Columns,
 		Position: d.Position, Lag: d.Lag, Stalled: text(d.Stalled), Selection: text(d.Selection),
+		Options: encodeOptions(d.Options), Work: encodeStatus(d.Work),
 	}
 }
 
@@ -179,5 +180,7 @@ func decodeDerived(d *Derived) messages.Derived {
 		Lag:       d.GetLag(),
 		Stalled:   d.GetStalled(),
 		Selection: d.GetSelection(),
+		Options:   decodeOptions(d.GetOptions()),
+		Work:      decodeStatus(d.GetWork()),
 	}
 }

@@ -59,6 +59,8 @@ func (e *Encoder) Reply(reply messages.Reply) *Reply {
 		body = &Reply_Appended{EncodeReceipt(r.Receipt)}
 	case *messages.Delivery:
 		body = &Reply_Delivery{e.delivery(r.Commits)}
+	case *messages.Leased:
+		body = &Reply_Leased{e.leased(r)}
 	case *messages.Page:
 		body = &Reply_Page{e.Rows(r.Rows)}
 	case *messages.Failed:
@@ -89,6 +91,8 @@ func (d *Decoder) Reply(p *Packet) (messages.Reply, error) {
 	case *Reply_Delivery:
 		commits, err := d.delivery(r.Delivery)
 		return &messages.Delivery{Commits: commits}, err
+	case *Reply_Leased:
+		return d.leased(r.Leased)
 	case *Reply_Page:
 		rows, err := d.Rows(cmp.Or(r.Page, new(Rows)))
 		return &messages.Page{Rows: rows}, err
@@ -118,6 +122,8 @@ func SetID(reply messages.Reply, id uint64) {
 	case *messages.Appended:
 		r.ID = id
 	case *messages.Delivery:
+		r.ID = id
+	case *messages.Leased:
 		r.ID = id
 	case *messages.Page:
 		r.ID = id

@@ -169,8 +169,11 @@ func (x *Request) encodeChange(request messages.Request) (err error) {
 		d.Name = r.Subscription
 		d.Cursor = string(r.Cursor)
 		d.Cumulative = r.Through
+		if r.Lease != "" {
+			d.Working = &Working{Lease: string(r.Lease)}
+		}
 	default:
-		return messages.ErrUnsupported.Errorf("a store does not take a %T", request)
+		return x.encodeWork(request)
 	}
 	return err
 }
@@ -244,6 +247,10 @@ func (x *Details) encodeAlteration(alteration messages.Alteration) {
 		change = &Alteration_Owner{string(a.Owner)}
 	case messages.Resume:
 		change = &Alteration_Resume{new(Empty)}
+	case messages.ResetTo:
+		change = &Alteration_ResetTo{a.Seq}
+	case messages.RetryParked:
+		change = &Alteration_RetryParked{new(Empty)}
 	}
 	x.Alteration = &Alteration{Change: change, DropColumns: dropped}
 }

@@ -11,8 +11,13 @@ import (
 )
 
 func (p *parser) alter() Alter {
-	kind := p.kind(messages.Stream, messages.Table, messages.AttributeTable, messages.View, messages.Transform)
+	kind := p.kind(messages.Stream, messages.Table, messages.AttributeTable, messages.View, messages.Transform,
+		messages.Subscription)
 	alter := Alter{Kind: kind, Name: p.relationName()}
+	if kind == messages.Subscription {
+		alter.Change = p.alterSubscription()
+		return alter
+	}
 	if alter.Kind == messages.AttributeTable {
 		alter.Kind = messages.Table
 	}

@@ -21,7 +21,7 @@ func (p *parser) kind(kinds ...messages.RelationKind) messages.RelationKind {
 
 func (p *parser) create() messages.Request {
 	kind := p.kind(messages.Stream, messages.Table, messages.AttributeTable,
-		messages.View, messages.Transform, messages.Index)
+		messages.View, messages.Transform, messages.Index, messages.Subscription)
 	ifAbsent := p.take("IF", "NOT", "EXISTS")
 	if kind == messages.Index && p.is("ON") {
 		p.expected("the name of the index")
@@ -34,6 +34,8 @@ func (p *parser) create() messages.Request {
 		p.expect("INTO")
 		into := p.relationName()
 		return &messages.CreateTransform{Name: name, IfAbsent: ifAbsent, Into: into, SQL: p.storedQuery()}
+	case messages.Subscription:
+		return p.subscription(name, ifAbsent)
 	case messages.Index:
 		p.expect("ON")
 		on := messages.Target{Name: p.relationName()}

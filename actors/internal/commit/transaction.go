@@ -207,12 +207,19 @@ func errChanged(name string) error {
 	return refusal
 }
 
-// Acknowledge has the transaction store an operation that moves a subscription on. what names the acknowledgement
-// for a producer's digest.
-func (t *Transaction) Acknowledge(o op.Op, what string) {
-	t.op.Acknowledgements = append(t.op.Acknowledgements, o)
-	t.mix([]byte(what))
+// Acknowledge has the transaction store an operation that moves a subscription on.
+func (t *Transaction) Acknowledge(o op.Op) { t.op.Acknowledgements = append(t.op.Acknowledgements, o) }
+
+// Digest adds what names an acknowledgement to a producer's digest.
+func (t *Transaction) Digest(names ...string) {
+	for _, name := range names {
+		t.mix([]byte(name))
+	}
 }
+
+// Refuse has a transaction that is yet to be sent store nothing. It ends with an error, unless its producer's stream
+// finds that it was stored before.
+func (t *Transaction) Refuse(err error) { t.refusal = cmp.Or(t.refusal, err) }
 
 // OnEnd has a function told, before the call is answered, whether the transaction was stored: the error is nil if so,
 // and [ErrNothingStored] if it succeeded without that. It is told once, on any goroutine, and must not block.

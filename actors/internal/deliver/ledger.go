@@ -7,7 +7,11 @@ import (
 
 	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -16,6 +20,8 @@ import (
 type ledger struct {
 	generation uint64
 	holder     *run.Call
+	reset      timeline.Moment // the subscription's last, when the holder began
+	selector   *read.Selector  // the declared one, if the holder gave none
 
 	mu    sync.Mutex
 	place catalog.Place // which may not be on disk yet
@@ -26,6 +32,15 @@ type openStep struct {
 	last   uint64
 	acked  bool
 	marker bool // it stands for one or more markers, which need no acknowledgement
+}
+
+func newLedger(own *journal.Relation) *ledger {
+	return &ledger{generation: own.Generation(), reset: own.Progress().Reset, place: own.Progress().Place()}
+}
+
+// storing returns the operation that stores one of its places.
+func (l *ledger) storing(place catalog.Place) *op.Acknowledge {
+	return &op.Acknowledge{Generation: l.generation, Place: place, Reset: l.reset}
 }
 
 // restore notes what the holder had been given on an earlier connection, up to told.
@@ -92,24 +107,35 @@ func (l *ledger) ack(name string, last uint64, through bool) (catalog.Place, err
 	case found:
 		l.open[i].acked = true
 	case i == len(l.open) || !l.open[i].marker:
-		return catalog.Place{}, messages.ErrConflict.Errorf(
-			"the commit was not delivered to the present holder of %q, which will get it in its turn", name)
+		return catalog.Place{}, errNotDelivered(name)
 	}
 	l.advance()
 	return l.place, nil
 }
 
+func errNotDelivered(name string) error {
+	return messages.ErrConflict.Errorf(
+		"the commit was not delivered to the present holder of %q, which will get it in its turn", name)
+}
+
 // ledgers is those of a store, by their subscriptions' generations.
 type ledgers struct {
-	mu  sync.Mutex
-	all map[uint64]*ledger
+	mu     sync.Mutex
+	all    map[uint64]*ledger
+	claims map[uint64]*claim
 }
 
 // replace puts a new holder's ledger in the place of the last one's, unless that one is still there.
 func (ls *ledgers) replace(l *ledger, name string) (passed uint64, err error) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	if before := ls.all[l.generation]; before != nil {
+	switch before := ls.all[l.generation]; {
+	case before == nil:
+	case before.reset > l.reset:
+		return 0, errReset(name)
+	case before.reset < l.reset:
+		defer before.holder.End(errReset(name))
+	default:
 		if !before.holder.Finished() && before.holder.Ended() == nil {
 			return 0, messages.ErrConflict.Errorf(
 				"the subscription %q has a holder already, and takes one at a time", name)
@@ -122,10 +148,18 @@ func (ls *ledgers) replace(l *ledger, name string) (passed uint64, err error) {
 	return l.place.Passed, nil
 }
 
-func (ls *ledgers) get(generation uint64) *ledger {
+// of returns a subscription's ledger, or a new one if it has had no holder since it was reset. The caller holds mu.
+func (ls *ledgers) of(own *journal.Relation) *ledger {
+	if l := ls.all[own.Generation()]; l != nil && l.reset == own.Progress().Reset {
+		return l
+	}
+	return newLedger(own)
+}
+
+func (ls *ledgers) get(own *journal.Relation) *ledger {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	return ls.all[generation]
+	return ls.of(own)
 }
 
 func (ls *ledgers) remove(generation uint64) *ledger {

@@ -36,7 +36,7 @@ func (s *Subscriptions) subscribeNamed(c *run.Call, r *messages.Subscribe) error
 		Definition: messages.Definition{Name: r.Name, Kind: messages.Subscription},
 		Derivation: catalog.Derivation{Sources: []uint64{source.Generation()}, Selection: bound.selector.Stored()},
 	}
-	findStart := func(inner *run.Call) error { return s.findStart(inner, r, derive) }
+	findStart := func(inner *run.Call) error { return s.findStart(inner, r.Relation, r.From, derive) }
 	create := func(inner *run.Call) error { return s.definer.Derive(inner, derive, true) }
 	c.Then(findStart, func(messages.Reply) error {
 		c.Then(create, func(messages.Reply) error { return s.hold(c, r) })
@@ -46,14 +46,14 @@ func (s *Subscriptions) subscribeNamed(c *run.Call, r *messages.Subscribe) error
 }
 
 // findStart sets the place of a new subscription, in a reader.
-func (s *Subscriptions) findStart(c *run.Call, r *messages.Subscribe, derive *op.Derive) error {
-	source, from, err := c.PinNow().Start(r.Relation, r.From, s.env.Clock.Now())
+func (s *Subscriptions) findStart(c *run.Call, target messages.Target, start messages.Start, derive *op.Derive) error {
+	source, from, err := c.PinNow().Start(target, start, s.env.Clock.Now())
 	if err != nil {
 		return err
 	}
 	return c.Read(func(context.Context) (_ run.Output, err error) {
-		if !r.From.Time.IsZero() {
-			from, err = source.Extents().FirstAt(r.From.Time)
+		if !start.Time.IsZero() {
+			from, err = source.Extents().FirstAt(start.Time)
 		} else if from == 0 {
 			from = source.Head() + 1
 		}
@@ -74,8 +74,18 @@ func (s *Subscriptions) hold(c *run.Call, r *messages.Subscribe) error {
 	case own.Derived.Sources[0] != r.Relation.Generation:
 		return messages.ErrExists.Errorf(
 			"the subscription %q follows another relation than %q", own.Name, r.Relation.Name)
+	case own.IsShared():
+		return errShared(own.Name)
+	case resumed != nil && resumed.Bound != own.Progress().Reset:
+		return errReset(own.Name)
 	}
-	if resumed == nil { // a holder that comes back on a new connection was checked when it began
+	l := newLedger(own)
+	l.holder = c
+	if own.Derived.Declared != nil && len(r.Keys)+len(r.Filters) == 0 {
+		if l.selector, err = restoreSelector(state, own); err != nil {
+			return err
+		}
+	} else if resumed == nil { // a holder that comes back on a new connection was checked when it began
 		missing, err := checkSelection(state, own, r)
 		if err != nil {
 			return err
@@ -85,7 +95,6 @@ func (s *Subscriptions) hold(c *run.Call, r *messages.Subscribe) error {
 			return nil
 		}
 	}
-	l := &ledger{generation: own.Generation(), holder: c, place: own.Progress().Place()}
 	var told timeline.Stamp
 	if resumed != nil && resumed.After != "" {
 		if _, told, err = state.Resume(r.Relation, resumed.After); err != nil {
@@ -96,6 +105,9 @@ func (s *Subscriptions) hold(c *run.Call, r *messages.Subscribe) error {
 	passed, err := s.ledgers.replace(l, own.Name)
 	if err != nil {
 		return err
+	}
+	if now := s.env.Journal.State().Relation(l.generation); now != nil && now.Progress().Reset != l.reset {
+		return errReset(own.Name) // which came too early to find this ledger
 	}
 	r.From = messages.Start{Seq: max(passed, told.Last) + 1}
 	return s.subscribe(c, r, r.From, l)
@@ -131,28 +143,33 @@ func (s *Subscriptions) storeThenHold(c *run.Call, r *messages.Subscribe, select
 	c.Then(store, func(messages.Reply) error { return s.hold(c, r) })
 }
 
-// Ack acknowledges a commit for a named subscription, and answers once its place is stored.
-func (s *Subscriptions) Ack(c *run.Call, r *messages.Ack) error {
+// findAck returns the subscription that an acknowledgement is for, and where its commit ends.
+func (s *Subscriptions) findAck(r *messages.Ack) (own *journal.Relation, last uint64, err error) {
 	state := s.env.Journal.State()
-	own, err := state.Lookup(messages.Target{Name: r.Subscription})
-	if err != nil {
-		return err
-	}
-	if own.Kind != messages.Subscription {
-		return messages.ErrInvalid.Errorf(
+	own, err = state.Lookup(messages.Target{Name: r.Subscription})
+	switch {
+	case err != nil:
+		return nil, 0, err
+	case own.Kind != messages.Subscription:
+		return nil, 0, messages.ErrInvalid.Errorf(
 			"the %s %q is not a subscription: give the name that it was subscribed under", own.Kind, own.Name)
+	case own.IsShared():
+		return nil, 0, errShared(own.Name)
 	}
 	source := state.Relation(own.Derived.Sources[0])
 	_, at, err := state.Resume(messages.Target{Name: source.Name, Generation: source.Generation()}, r.Cursor)
+	return own, at.Last, err
+}
+
+// Ack acknowledges a commit for a named subscription, and answers once its place is stored.
+func (s *Subscriptions) Ack(c *run.Call, r *messages.Ack) error {
+	own, last, err := s.findAck(r)
 	if err != nil {
 		return err
 	}
-	stored, l := own.Progress().Place(), s.ledgers.get(own.Generation())
-	if l == nil {
-		l = &ledger{place: stored}
-	}
-	place, err := l.ack(own.Name, at.Last, r.Through)
-	if err != nil && (r.Through || at.Last > stored.Passed) {
+	stored, l := own.Progress().Place(), s.ledgers.get(own)
+	place, err := l.ack(own.Name, last, r.Through)
+	if err != nil && (r.Through || last > stored.Passed) {
 		return err
 	}
 	done := &messages.Done{ID: c.ID}
@@ -160,8 +177,7 @@ func (s *Subscriptions) Ack(c *run.Call, r *messages.Ack) error {
 		c.Finish(done)
 		return nil
 	}
-	acknowledge := &op.Acknowledge{Generation: own.Generation(), Place: place}
-	s.committer.SubmitFor(c, acknowledge, func(journal.Result) messages.Reply { return done })
+	s.committer.SubmitFor(c, l.storing(place), func(journal.Result) messages.Reply { return done })
 	return nil
 }
 

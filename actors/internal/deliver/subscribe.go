@@ -37,7 +37,7 @@ type Subscriptions struct {
 // NewSubscriptions returns those of a store.
 func NewSubscriptions(env *run.Env, routers *Routers, writers Writers, c Committer, d Definer) *Subscriptions {
 	s := &Subscriptions{env: env, routers: routers, writers: writers, committer: c, definer: d}
-	s.ledgers.all = map[uint64]*ledger{}
+	s.ledgers.all, s.ledgers.claims = map[uint64]*ledger{}, map[uint64]*claim{}
 	return s
 }
 
@@ -78,6 +78,9 @@ func (s *Subscriptions) subscribe(c *run.Call, r *messages.Subscribe, start mess
 	if err != nil {
 		return err
 	}
+	if l != nil && l.selector != nil {
+		bound.selector = l.selector
+	}
 	a := &subscriber{call: c, bound: bound, ledger: l, since: r.From.Time, from: start}
 	a.gauge.name = r.Name
 	return s.spawn(a, relation, from)
@@ -95,6 +98,7 @@ func (s *Subscriptions) spawn(a *subscriber, relation *journal.Relation, from ui
 	if a.ledger != nil {
 		a.gauge.named = a.ledger.generation
 		anchor.Generations = append(anchor.Generations, a.ledger.generation)
+		anchor.Bound = a.ledger.reset
 	}
 	origin := a.call.Origin
 	if resumed := origin.Resumed; resumed != nil {

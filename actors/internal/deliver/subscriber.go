@@ -7,7 +7,6 @@ import (
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/catalog"
-	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
@@ -131,7 +130,7 @@ func (a *subscriber) deliver(steps ...messages.Commit) error {
 	}
 	if a.ledger != nil {
 		if place, moved := a.ledger.delivered(steps); moved {
-			a.committer.Submit(&op.Acknowledge{Generation: a.ledger.generation, Place: place}, ignoreOutcome)
+			a.committer.Submit(a.ledger.storing(place), ignoreOutcome)
 		}
 	}
 	a.told = max(a.told, steps[len(steps)-1].Last)

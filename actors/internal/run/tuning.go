@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/journal/extent"
+	"github.com/leatdb/leat/messages"
 )
 
 // Tuning is the sizes and periods that affect speed and memory, and never a result.
@@ -14,6 +15,7 @@ type Tuning struct {
 	WindowBytes  int // what a consumer may have been sent and not yet handled
 	PageBytes    int // about the size of a replayed delivery or a page of a scan
 	RecentKeys   int // keys that a stream remembers for conditions, beyond those not yet durable
+	Lanes        int // keys of a shared subscription that are in flight or waiting to be tried again
 
 	// A router reports progress to at most ProgressBatch subscribers each ProgressEvery.
 	ProgressEvery time.Duration
@@ -38,6 +40,7 @@ func DefaultTuning() Tuning {
 		WindowBytes:   1 << 20,
 		PageBytes:     256 << 10,
 		RecentKeys:    16 << 10,
+		Lanes:         messages.MaxConcurrency,
 		ProgressEvery: 250 * time.Millisecond,
 		ProgressBatch: 500,
 		Sizes:         extent.DefaultSizes(),

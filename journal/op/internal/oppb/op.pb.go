@@ -106,6 +106,10 @@ type Op struct {
 	//	*Op_AddIndexFile
 	//	*Op_ForgetTickets
 	//	*Op_Transaction
+	//	*Op_Dispatch
+	//	*Op_Declare
+	//	*Op_ResetTo
+	//	*Op_RetryParked
 	Kind          isOp_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -290,6 +294,42 @@ func (x *Op) GetTransaction() *Transaction {
 	return nil
 }
 
+func (x *Op) GetDispatch() *Dispatch {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_Dispatch); ok {
+			return x.Dispatch
+		}
+	}
+	return nil
+}
+
+func (x *Op) GetDeclare() *Declare {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_Declare); ok {
+			return x.Declare
+		}
+	}
+	return nil
+}
+
+func (x *Op) GetResetTo() *Reset {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_ResetTo); ok {
+			return x.ResetTo
+		}
+	}
+	return nil
+}
+
+func (x *Op) GetRetryParked() uint64 {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_RetryParked); ok {
+			return x.RetryParked
+		}
+	}
+	return 0
+}
+
 type isOp_Kind interface {
 	isOp_Kind()
 }
@@ -354,6 +394,22 @@ type Op_Transaction struct {
 	Transaction *Transaction `protobuf:"bytes,16,opt,name=transaction,proto3,oneof"`
 }
 
+type Op_Dispatch struct {
+	Dispatch *Dispatch `protobuf:"bytes,17,opt,name=dispatch,proto3,oneof"`
+}
+
+type Op_Declare struct {
+	Declare *Declare `protobuf:"bytes,18,opt,name=declare,proto3,oneof"`
+}
+
+type Op_ResetTo struct {
+	ResetTo *Reset `protobuf:"bytes,19,opt,name=reset_to,json=resetTo,proto3,oneof"`
+}
+
+type Op_RetryParked struct {
+	RetryParked uint64 `protobuf:"varint,20,opt,name=retry_parked,json=retryParked,proto3,oneof"`
+}
+
 func (*Op_BeginEpoch) isOp_Kind() {}
 
 func (*Op_Append) isOp_Kind() {}
@@ -383,6 +439,14 @@ func (*Op_AddIndexFile) isOp_Kind() {}
 func (*Op_ForgetTickets) isOp_Kind() {}
 
 func (*Op_Transaction) isOp_Kind() {}
+
+func (*Op_Dispatch) isOp_Kind() {}
+
+func (*Op_Declare) isOp_Kind() {}
+
+func (*Op_ResetTo) isOp_Kind() {}
+
+func (*Op_RetryParked) isOp_Kind() {}
 
 type Ticket struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1145,6 +1209,7 @@ type Acknowledge struct {
 	Generation    uint64                 `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
 	Passed        uint64                 `protobuf:"varint,2,opt,name=passed,proto3" json:"passed,omitempty"`
 	Acknowledged  uint64                 `protobuf:"varint,3,opt,name=acknowledged,proto3" json:"acknowledged,omitempty"`
+	LastReset     int64                  `protobuf:"zigzag64,4,opt,name=last_reset,json=lastReset,proto3" json:"last_reset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1200,6 +1265,201 @@ func (x *Acknowledge) GetAcknowledged() uint64 {
 	return 0
 }
 
+func (x *Acknowledge) GetLastReset() int64 {
+	if x != nil {
+		return x.LastReset
+	}
+	return 0
+}
+
+type Dispatch struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Generation    uint64                 `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
+	Read          uint64                 `protobuf:"varint,2,opt,name=read,proto3" json:"read,omitempty"`
+	Retried       uint64                 `protobuf:"varint,3,opt,name=retried,proto3" json:"retried,omitempty"`
+	SetJson       []byte                 `protobuf:"bytes,4,opt,name=set_json,json=setJson,proto3" json:"set_json,omitempty"`
+	Remove        []uint64               `protobuf:"fixed64,5,rep,packed,name=remove,proto3" json:"remove,omitempty"`
+	Opened        int64                  `protobuf:"zigzag64,6,opt,name=opened,proto3" json:"opened,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Dispatch) Reset() {
+	*x = Dispatch{}
+	mi := &file_op_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Dispatch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Dispatch) ProtoMessage() {}
+
+func (x *Dispatch) ProtoReflect() protoreflect.Message {
+	mi := &file_op_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Dispatch.ProtoReflect.Descriptor instead.
+func (*Dispatch) Descriptor() ([]byte, []int) {
+	return file_op_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Dispatch) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Dispatch) GetRead() uint64 {
+	if x != nil {
+		return x.Read
+	}
+	return 0
+}
+
+func (x *Dispatch) GetRetried() uint64 {
+	if x != nil {
+		return x.Retried
+	}
+	return 0
+}
+
+func (x *Dispatch) GetSetJson() []byte {
+	if x != nil {
+		return x.SetJson
+	}
+	return nil
+}
+
+func (x *Dispatch) GetRemove() []uint64 {
+	if x != nil {
+		return x.Remove
+	}
+	return nil
+}
+
+func (x *Dispatch) GetOpened() int64 {
+	if x != nil {
+		return x.Opened
+	}
+	return 0
+}
+
+type Declare struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Generation    uint64                 `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
+	OptionsJson   []byte                 `protobuf:"bytes,2,opt,name=options_json,json=optionsJson,proto3" json:"options_json,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Declare) Reset() {
+	*x = Declare{}
+	mi := &file_op_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Declare) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Declare) ProtoMessage() {}
+
+func (x *Declare) ProtoReflect() protoreflect.Message {
+	mi := &file_op_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Declare.ProtoReflect.Descriptor instead.
+func (*Declare) Descriptor() ([]byte, []int) {
+	return file_op_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Declare) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Declare) GetOptionsJson() []byte {
+	if x != nil {
+		return x.OptionsJson
+	}
+	return nil
+}
+
+type Reset struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Generation    uint64                 `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
+	After         uint64                 `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reset) Reset() {
+	*x = Reset{}
+	mi := &file_op_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reset) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reset) ProtoMessage() {}
+
+func (x *Reset) ProtoReflect() protoreflect.Message {
+	mi := &file_op_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reset.ProtoReflect.Descriptor instead.
+func (*Reset) Descriptor() ([]byte, []int) {
+	return file_op_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Reset) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Reset) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
 type SetSelection struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Generation    uint64                 `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
@@ -1210,7 +1470,7 @@ type SetSelection struct {
 
 func (x *SetSelection) Reset() {
 	*x = SetSelection{}
-	mi := &file_op_proto_msgTypes[14]
+	mi := &file_op_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1222,7 +1482,7 @@ func (x *SetSelection) String() string {
 func (*SetSelection) ProtoMessage() {}
 
 func (x *SetSelection) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[14]
+	mi := &file_op_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1235,7 +1495,7 @@ func (x *SetSelection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSelection.ProtoReflect.Descriptor instead.
 func (*SetSelection) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{14}
+	return file_op_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SetSelection) GetGeneration() uint64 {
@@ -1268,7 +1528,7 @@ type Replace struct {
 
 func (x *Replace) Reset() {
 	*x = Replace{}
-	mi := &file_op_proto_msgTypes[15]
+	mi := &file_op_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1280,7 +1540,7 @@ func (x *Replace) String() string {
 func (*Replace) ProtoMessage() {}
 
 func (x *Replace) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[15]
+	mi := &file_op_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1293,7 +1553,7 @@ func (x *Replace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replace.ProtoReflect.Descriptor instead.
 func (*Replace) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{15}
+	return file_op_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Replace) GetGeneration() uint64 {
@@ -1363,7 +1623,7 @@ type AddCheckpoint struct {
 
 func (x *AddCheckpoint) Reset() {
 	*x = AddCheckpoint{}
-	mi := &file_op_proto_msgTypes[16]
+	mi := &file_op_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1375,7 +1635,7 @@ func (x *AddCheckpoint) String() string {
 func (*AddCheckpoint) ProtoMessage() {}
 
 func (x *AddCheckpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[16]
+	mi := &file_op_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1388,7 +1648,7 @@ func (x *AddCheckpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddCheckpoint.ProtoReflect.Descriptor instead.
 func (*AddCheckpoint) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{16}
+	return file_op_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AddCheckpoint) GetGeneration() uint64 {
@@ -1424,7 +1684,7 @@ type AddIndexFile struct {
 
 func (x *AddIndexFile) Reset() {
 	*x = AddIndexFile{}
-	mi := &file_op_proto_msgTypes[17]
+	mi := &file_op_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1436,7 +1696,7 @@ func (x *AddIndexFile) String() string {
 func (*AddIndexFile) ProtoMessage() {}
 
 func (x *AddIndexFile) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[17]
+	mi := &file_op_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1449,7 +1709,7 @@ func (x *AddIndexFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddIndexFile.ProtoReflect.Descriptor instead.
 func (*AddIndexFile) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{17}
+	return file_op_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AddIndexFile) GetGeneration() uint64 {
@@ -1488,7 +1748,7 @@ const file_op_proto_rawDesc = "" +
 	"\x05Entry\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x10\n" +
 	"\x03now\x18\x02 \x01(\x12R\x03now\x12\x1d\n" +
-	"\x03ops\x18\x03 \x03(\v2\v.leat.op.OpR\x03ops\"\x85\x06\n" +
+	"\x03ops\x18\x03 \x03(\v2\v.leat.op.OpR\x03ops\"\xb6\a\n" +
 	"\x02Op\x12'\n" +
 	"\x06ticket\x18\x01 \x01(\v2\x0f.leat.op.TicketR\x06ticket\x12!\n" +
 	"\vbegin_epoch\x18\x02 \x01(\x06H\x00R\n" +
@@ -1507,7 +1767,11 @@ const file_op_proto_rawDesc = "" +
 	"\x0eadd_checkpoint\x18\r \x01(\v2\x16.leat.op.AddCheckpointH\x00R\raddCheckpoint\x12=\n" +
 	"\x0eadd_index_file\x18\x0e \x01(\v2\x15.leat.op.AddIndexFileH\x00R\faddIndexFile\x12'\n" +
 	"\x0eforget_tickets\x18\x0f \x01(\x06H\x00R\rforgetTickets\x128\n" +
-	"\vtransaction\x18\x10 \x01(\v2\x14.leat.op.TransactionH\x00R\vtransactionB\x06\n" +
+	"\vtransaction\x18\x10 \x01(\v2\x14.leat.op.TransactionH\x00R\vtransaction\x12/\n" +
+	"\bdispatch\x18\x11 \x01(\v2\x11.leat.op.DispatchH\x00R\bdispatch\x12,\n" +
+	"\adeclare\x18\x12 \x01(\v2\x10.leat.op.DeclareH\x00R\adeclare\x12+\n" +
+	"\breset_to\x18\x13 \x01(\v2\x0e.leat.op.ResetH\x00R\aresetTo\x12#\n" +
+	"\fretry_parked\x18\x14 \x01(\x04H\x00R\vretryParkedB\x06\n" +
 	"\x04kind\"L\n" +
 	"\x06Ticket\x12\x16\n" +
 	"\x06client\x18\x01 \x01(\x06R\x06client\x12\x16\n" +
@@ -1580,13 +1844,34 @@ const file_op_proto_rawDesc = "" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
 	"generation\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\fR\x06reason\"i\n" +
+	"\x06reason\x18\x02 \x01(\fR\x06reason\"\x88\x01\n" +
 	"\vAcknowledge\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
 	"generation\x12\x16\n" +
 	"\x06passed\x18\x02 \x01(\x04R\x06passed\x12\"\n" +
-	"\facknowledged\x18\x03 \x01(\x04R\facknowledged\"U\n" +
+	"\facknowledged\x18\x03 \x01(\x04R\facknowledged\x12\x1d\n" +
+	"\n" +
+	"last_reset\x18\x04 \x01(\x12R\tlastReset\"\xa3\x01\n" +
+	"\bDispatch\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x01 \x01(\x04R\n" +
+	"generation\x12\x12\n" +
+	"\x04read\x18\x02 \x01(\x04R\x04read\x12\x18\n" +
+	"\aretried\x18\x03 \x01(\x04R\aretried\x12\x19\n" +
+	"\bset_json\x18\x04 \x01(\fR\asetJson\x12\x16\n" +
+	"\x06remove\x18\x05 \x03(\x06R\x06remove\x12\x16\n" +
+	"\x06opened\x18\x06 \x01(\x12R\x06opened\"L\n" +
+	"\aDeclare\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x01 \x01(\x04R\n" +
+	"generation\x12!\n" +
+	"\foptions_json\x18\x02 \x01(\fR\voptionsJson\"=\n" +
+	"\x05Reset\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x01 \x01(\x04R\n" +
+	"generation\x12\x14\n" +
+	"\x05after\x18\x02 \x01(\x04R\x05after\"U\n" +
 	"\fSetSelection\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
@@ -1629,7 +1914,7 @@ func file_op_proto_rawDescGZIP() []byte {
 	return file_op_proto_rawDescData
 }
 
-var file_op_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_op_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_op_proto_goTypes = []any{
 	(*Entry)(nil),         // 0: leat.op.Entry
 	(*Op)(nil),            // 1: leat.op.Op
@@ -1645,10 +1930,13 @@ var file_op_proto_goTypes = []any{
 	(*Advance)(nil),       // 11: leat.op.Advance
 	(*Stall)(nil),         // 12: leat.op.Stall
 	(*Acknowledge)(nil),   // 13: leat.op.Acknowledge
-	(*SetSelection)(nil),  // 14: leat.op.SetSelection
-	(*Replace)(nil),       // 15: leat.op.Replace
-	(*AddCheckpoint)(nil), // 16: leat.op.AddCheckpoint
-	(*AddIndexFile)(nil),  // 17: leat.op.AddIndexFile
+	(*Dispatch)(nil),      // 14: leat.op.Dispatch
+	(*Declare)(nil),       // 15: leat.op.Declare
+	(*Reset)(nil),         // 16: leat.op.Reset
+	(*SetSelection)(nil),  // 17: leat.op.SetSelection
+	(*Replace)(nil),       // 18: leat.op.Replace
+	(*AddCheckpoint)(nil), // 19: leat.op.AddCheckpoint
+	(*AddIndexFile)(nil),  // 20: leat.op.AddIndexFile
 }
 var file_op_proto_depIdxs = []int32{
 	1,  // 0: leat.op.Entry.ops:type_name -> leat.op.Op
@@ -1661,24 +1949,27 @@ var file_op_proto_depIdxs = []int32{
 	11, // 7: leat.op.Op.advance:type_name -> leat.op.Advance
 	12, // 8: leat.op.Op.stall:type_name -> leat.op.Stall
 	13, // 9: leat.op.Op.acknowledge:type_name -> leat.op.Acknowledge
-	14, // 10: leat.op.Op.set_selection:type_name -> leat.op.SetSelection
-	15, // 11: leat.op.Op.replace:type_name -> leat.op.Replace
-	16, // 12: leat.op.Op.add_checkpoint:type_name -> leat.op.AddCheckpoint
-	17, // 13: leat.op.Op.add_index_file:type_name -> leat.op.AddIndexFile
+	17, // 10: leat.op.Op.set_selection:type_name -> leat.op.SetSelection
+	18, // 11: leat.op.Op.replace:type_name -> leat.op.Replace
+	19, // 12: leat.op.Op.add_checkpoint:type_name -> leat.op.AddCheckpoint
+	20, // 13: leat.op.Op.add_index_file:type_name -> leat.op.AddIndexFile
 	5,  // 14: leat.op.Op.transaction:type_name -> leat.op.Transaction
-	11, // 15: leat.op.Append.advance:type_name -> leat.op.Advance
-	4,  // 16: leat.op.Transaction.commits:type_name -> leat.op.Append
-	1,  // 17: leat.op.Transaction.acknowledgements:type_name -> leat.op.Op
-	4,  // 18: leat.op.Create.initial:type_name -> leat.op.Append
-	3,  // 19: leat.op.Alter.trimmed:type_name -> leat.op.Stamp
-	10, // 20: leat.op.Derive.checked:type_name -> leat.op.VersionOf
-	4,  // 21: leat.op.Advance.commits:type_name -> leat.op.Append
-	3,  // 22: leat.op.AddCheckpoint.head:type_name -> leat.op.Stamp
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	14, // 15: leat.op.Op.dispatch:type_name -> leat.op.Dispatch
+	15, // 16: leat.op.Op.declare:type_name -> leat.op.Declare
+	16, // 17: leat.op.Op.reset_to:type_name -> leat.op.Reset
+	11, // 18: leat.op.Append.advance:type_name -> leat.op.Advance
+	4,  // 19: leat.op.Transaction.commits:type_name -> leat.op.Append
+	1,  // 20: leat.op.Transaction.acknowledgements:type_name -> leat.op.Op
+	4,  // 21: leat.op.Create.initial:type_name -> leat.op.Append
+	3,  // 22: leat.op.Alter.trimmed:type_name -> leat.op.Stamp
+	10, // 23: leat.op.Derive.checked:type_name -> leat.op.VersionOf
+	4,  // 24: leat.op.Advance.commits:type_name -> leat.op.Append
+	3,  // 25: leat.op.AddCheckpoint.head:type_name -> leat.op.Stamp
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_op_proto_init() }
@@ -1702,6 +1993,10 @@ func file_op_proto_init() {
 		(*Op_AddIndexFile)(nil),
 		(*Op_ForgetTickets)(nil),
 		(*Op_Transaction)(nil),
+		(*Op_Dispatch)(nil),
+		(*Op_Declare)(nil),
+		(*Op_ResetTo)(nil),
+		(*Op_RetryParked)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1709,7 +2004,7 @@ func file_op_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_op_proto_rawDesc), len(file_op_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

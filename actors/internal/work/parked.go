@@ -1,0 +1,171 @@
+package work
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"strings"
+
+	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/messages"
+)
+
+// This file moves a change to the parked stream, and back to a lane.
+
+// park stores a lane's first change in the parked stream, in the transaction that marks it as done. It answers
+// refusal, if that is set, afterwards.
+func (d *dispatcher) park(l *lane, refusal *run.Call) error {
+	b := d.backlog
+	for retrying := l.Parked != 0; l.first() == nil; {
+		if err := b.refill(l); err != nil {
+			return err
+		}
+		if l.first() == nil && (retrying || !l.behind) { // there is nothing left of it to park
+			b.ready = append(b.ready, l)
+			answer(refusal)
+			return nil
+		}
+	}
+	d.env.Reach("change parked")
+	row, err := parkedRow(l, b.parked.Schema(), d.env.Limits)
+	if err != nil {
+		return err
+	}
+	write := &messages.Append{Relation: messages.Target{Name: b.parked.Name}, Rows: row}
+	c := d.env.NewInternalCall(call.OnLast(func(reply messages.Reply) {
+		defer answer(refusal)
+		d.self.Send(parked{backlog: b, lane: l, err: call.Failure(context.Background(), reply)})
+	}))
+	c.Writer, c.NeverWaits = b.parked.Name, true
+	c.Open(func() error {
+		t := d.Streams.NewTransaction(c)
+		if err := t.Add(write); err != nil {
+			return err
+		}
+		if err := t.Admit(context.Background()); err != nil {
+			return err
+		}
+		t.Acknowledge(b.finishing(l))
+		t.OnEnd(func(error) { d.leases.writing.Add(-1) })
+		d.leases.writing.Add(1)
+		t.Send()
+		return nil
+	})
+	return nil
+}
+
+func answer(c *run.Call) {
+	if c != nil {
+		c.Finish(&messages.Done{ID: c.ID})
+	}
+}
+
+// parkedRow returns the row of the parked stream for a lane's first change.
+func parkedRow(l *lane, schema *messages.Schema, limits messages.Limits) (row *messages.Batch, err error) {
+	step := &l.first().step
+	whole := catalog.ParkedChange{
+		Seq: int64(step.First), Op: step.Op(0).String(), Row: step.Rows.AppendJSON(nil, 0),
+		Attempts: int64(l.Attempts), Error: strings.ToValidUTF8(l.reason, "\uFFFD"),
+	}
+	if step.Old != nil {
+		whole.Old = step.Old.AppendJSON(nil, 0)
+	}
+	withoutRows := whole
+	withoutRows.Row, withoutRows.Old = nil, nil
+	least := withoutRows
+	least.Error = ""
+	for _, candidate := range []catalog.ParkedChange{whole, withoutRows, least} { // the first that is within the limits
+		if row, err = messages.Encode(schema, limits, messages.Structs([]catalog.ParkedChange{candidate})); err == nil {
+			break
+		}
+	}
+	return row, err
+}
+
+// takeRetry gives the next parked change that is to be retried to its lane, unless that is in the middle of another.
+func (b *backlog) takeRetry() (err error) {
+	through := b.own.Progress().Shared.RetryThrough
+	for b.nextRetry == nil {
+		b.retried = max(b.retried, min(b.parked.First()-1, through))
+		if b.retried >= through || b.mustYield() {
+			return nil
+		}
+		b.reads++
+		if b.nextRetry, err = b.readParked(b.retried + 1); err != nil {
+			return err
+		}
+		if b.nextRetry == nil {
+			b.retried, b.changed = b.retried+1, true
+		}
+	}
+	key := b.nextRetry.key()
+	l := b.lanes[key]
+	if l == nil && len(b.ready) == 0 && !b.full() {
+		l = b.add(key, b.read+1)
+	}
+	if l == nil || l.Attempts > 0 || l.Parked != 0 {
+		return nil
+	}
+	b.env.Reach("parked change retried")
+	b.retried++
+	b.opened++
+	l.Parked, l.retry, b.nextRetry = b.retried, b.nextRetry, nil
+	b.edit(l)
+	return nil
+}
+
+// readParked returns the change that a row of the parked stream stands for, or nil if that cannot be had.
+func (b *backlog) readParked(seq uint64) (*change, error) {
+	row, err := readOne(b.parked, new(read.Selector), seq)
+	if row == nil {
+		return nil, err
+	}
+	decoded, err := messages.Decode[catalog.ParkedChange](row.step.Rows)
+	if err != nil {
+		return nil, err
+	}
+	if original, err := readOne(b.source, b.selector, uint64(decoded[0].Seq)); original != nil || err != nil {
+		return original, err
+	}
+	rebuilt, err := rebuild(decoded[0], b.source.Version(), b.env.Limits)
+	if err != nil {
+		b.env.Logger.Warn("leat: a parked change is gone from its relation, and cannot be retried from its copy",
+			"stream", b.parked.Name, "row", seq, "error", err)
+		return nil, nil
+	}
+	rebuilt.step.Time = row.step.Time
+	return rebuilt, nil
+}
+
+// rebuild returns a change that has been trimmed from its copy, with the columns of a version.
+func rebuild(p catalog.ParkedChange, v *catalog.Version, limits messages.Limits) (_ *change, err error) {
+	encode := func(object json.RawMessage) (*messages.Batch, error) {
+		var values map[string]json.RawMessage
+		if err := json.Unmarshal(object, &values); err != nil {
+			return nil, err
+		}
+		maps.DeleteFunc(values, func(column string, _ json.RawMessage) bool { return v.Schema.Index(column) < 0 })
+		var kept strings.Builder
+		encoder := json.NewEncoder(&kept)
+		encoder.SetEscapeHTML(false) // which would respell a JSON column
+		if err := encoder.Encode(values); err != nil {
+			return nil, err
+		}
+		return messages.Encode(v.Schema, limits, messages.JSON([]byte(kept.String())))
+	}
+	step := messages.Commit{Schema: v.Schema, First: uint64(p.Seq), Last: uint64(p.Seq)}
+	if step.Rows, err = encode(p.Row); err != nil {
+		return nil, err
+	}
+	switch p.Op {
+	case messages.Update.String():
+		step.Ops = []messages.Op{messages.Update}
+		step.Old, err = encode(p.Old)
+	case messages.Delete.String():
+		step.Ops = []messages.Op{messages.Delete}
+	}
+	return &change{version: v, step: step}, err
+}
