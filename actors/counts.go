@@ -6,6 +6,7 @@ import (
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/table"
+	"github.com/leatdb/leat/messages"
 )
 
 // TransactionOutcomes returns how many transactions have stored something since the store opened, and how many were
@@ -44,4 +45,20 @@ func (s *Store) CountTimers() (counts TimerCounts, _ error) {
 		return true
 	})
 	return counts, nil
+}
+
+// WorkStatuses returns that of each shared subscription, by its name.
+func (s *Store) WorkStatuses() map[string]messages.WorkStatus {
+	statuses := map[string]messages.WorkStatus{}
+	state := s.journal.State()
+	for _, generation := range state.Generations() {
+		r := state.Relation(generation)
+		if !r.IsShared() {
+			continue
+		}
+		if status := s.describe(state, r).Derived.Work; status != nil {
+			statuses[r.Name] = *status
+		}
+	}
+	return statuses
 }

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"net/http"
@@ -79,14 +78,4 @@ func (x *exchange) readBody(p []byte) (n int, err error) {
 			messages.ErrUnavailable.Errorf("the body did not arrive whole, so nothing was written: %w", err))
 	}
 	return n, err
-}
-
-// noBody refuses a body with anything in it, on a route that would otherwise ignore that.
-func (x *exchange) noBody() error {
-	body, err := x.body()
-	defer x.release(body)
-	if text := string(bytes.TrimSpace(body)); text != "" && text != "{}" {
-		return messages.ErrInvalid.Errorf("this route takes no body")
-	}
-	return err
 }

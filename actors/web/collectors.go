@@ -27,6 +27,7 @@ func (m storeMetrics) Collect(to chan<- prometheus.Metric) {
 	m.subscribers(to)
 	m.transactions(to)
 	m.timers(to)
+	m.work(to)
 }
 
 var (
@@ -75,4 +76,20 @@ func (m storeMetrics) timers(to chan<- prometheus.Metric) {
 	to <- gauge(timersPending, counts.Pending)
 	to <- gauge(timersFailed, counts.Failed)
 	to <- gauge(timersOverdue, counts.Overdue.Seconds())
+}
+
+var (
+	workPending  = series("leat_work_pending", "Changes of a shared subscription that are not done.", "subscription")
+	workInFlight = series("leat_work_in_flight", "Changes that workers hold.", "subscription")
+	workWorkers  = series("leat_work_workers", "Changes that the workers can take at once.", "subscription")
+	workParked   = series("leat_work_parked", "Changes that are parked, and have not been retried.", "subscription")
+)
+
+func (m storeMetrics) work(to chan<- prometheus.Metric) {
+	for name, status := range m.store.WorkStatuses() {
+		to <- gauge(workPending, status.Pending, name)
+		to <- gauge(workInFlight, status.InFlight, name)
+		to <- gauge(workWorkers, status.Workers, name)
+		to <- gauge(workParked, status.Parked, name)
+	}
 }

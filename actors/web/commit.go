@@ -84,8 +84,11 @@ func splitWrites(array []byte) (elements []json.RawMessage, err error) {
 
 // writeOf reads one of a commit's writes. Its kind is told by the field that names what it is for.
 func (x *exchange) writeOf(text []byte) (messages.Write, error) {
-	if hasField(text, "cancel") {
+	switch {
+	case hasField(text, "cancel"):
 		return cancellationOf(text)
+	case hasField(text, "ack"):
+		return ackOf(text)
 	}
 	write, err := decode[struct {
 		Relation *string `json:"relation"`

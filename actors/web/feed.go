@@ -10,21 +10,22 @@ import (
 	"github.com/leatdb/leat/readers/jsonlines"
 )
 
-// feed is a subscription or a live query in progress. Unlike leat.DB.Subscribe it shows
+// feed is a subscription, a live query or a worker in progress. Unlike leat.DB.Subscribe it shows
 // when nothing more is waiting, which is when to flush. The store's credit bounds what waits.
 type feed struct {
 	flow    call.Flow
 	arrived chan struct{}
+	quiet   *time.Timer // until the next heartbeat
 
 	mu      sync.Mutex
-	waiting []*messages.Delivery
+	waiting []messages.Reply
 	ended   error
 }
 
 // open waits for the first delivery, so that a refusal can still have its HTTP status.
 // Unless there is an error, the caller must close the feed.
 func (x *exchange) open(request messages.Request) (*feed, error) {
-	f := &feed{arrived: make(chan struct{}, 1)}
+	f := &feed{arrived: make(chan struct{}, 1), quiet: time.NewTimer(x.limits.heartbeat())}
 	f.flow = x.store.Send(x.ctx, request, f)
 	select {
 	case <-f.arrived:
@@ -46,7 +47,7 @@ func (f *feed) close() { f.flow.Cancel() }
 func (f *feed) Deliver(reply messages.Reply, _ bool) {
 	f.mu.Lock()
 	switch reply := reply.(type) {
-	case *messages.Delivery:
+	case *messages.Delivery, *messages.Leased:
 		f.waiting = append(f.waiting, reply)
 	case *messages.Failed:
 		f.ended = reply.Err
@@ -61,7 +62,7 @@ func (f *feed) Deliver(reply messages.Reply, _ bool) {
 }
 
 // poll returns the next delivery. If none is waiting, it returns why the feed has ended, or nil if it has not.
-func (f *feed) poll() (next *messages.Delivery, ended error) {
+func (f *feed) poll() (next messages.Reply, ended error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if len(f.waiting) == 0 {
@@ -73,34 +74,40 @@ func (f *feed) poll() (next *messages.Delivery, ended error) {
 	return next, nil
 }
 
+// next waits for the next delivery. Meanwhile it flushes what has been sent, and sends heartbeats.
+func (f *feed) next(ctx context.Context, out outlet, heartbeat time.Duration) (messages.Reply, error) {
+	for {
+		reply, err := f.poll()
+		if reply != nil || err != nil {
+			return reply, err
+		}
+		if err := out.flush(); err != nil {
+			return nil, err
+		}
+		f.quiet.Reset(heartbeat)
+		select {
+		case <-f.arrived:
+		case <-f.quiet.C:
+			err = out.beat()
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
 // relay passes each step to send until an error, or until the first caught_up unless follow is set.
 func (f *feed) relay(
 	ctx context.Context, out outlet, heartbeat time.Duration, follow bool, send func(*messages.Commit) error,
 ) error {
-	quiet := time.NewTimer(heartbeat)
-	defer quiet.Stop()
 	for {
-		delivery, err := f.poll()
+		reply, err := f.next(ctx, out, heartbeat)
 		if err != nil {
 			return err
 		}
-		if delivery == nil {
-			if err := out.flush(); err != nil {
-				return err
-			}
-			quiet.Reset(heartbeat)
-			select {
-			case <-f.arrived:
-			case <-quiet.C:
-				err = out.beat()
-			case <-ctx.Done():
-				err = context.Cause(ctx)
-			}
-			if err != nil {
-				return err
-			}
-			continue
-		}
+		delivery := reply.(*messages.Delivery)
 		for i := range delivery.Commits {
 			step := &delivery.Commits[i]
 			for piece := range jsonlines.Pieces(step) {

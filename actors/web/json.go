@@ -25,7 +25,8 @@ func decode[T any](text []byte, shape string) (value T, err error) {
 	case !utf8.Valid(text):
 		problem = "it is not valid UTF-8"
 	case wrongType && misfit.Field != "":
-		problem = "a JSON " + misfit.Value + " does not fit " + misfit.Field
+		field := misfit.Field[strings.LastIndexByte(misfit.Field, '.')+1:] // without the Go struct that has it
+		problem = "a JSON " + misfit.Value + " does not fit " + field
 	case wrongType:
 		problem = "it is a JSON " + misfit.Value
 	case errors.Is(err, io.EOF):

@@ -73,7 +73,7 @@ func schedule(terms *messages.Terms, at, timer *string) (err error) {
 		terms.Timer = *timer
 	}
 	if at != nil {
-		terms.At, err = selector.Time(*at)
+		terms.At, err = selector.Due(*at)
 	}
 	return err
 }

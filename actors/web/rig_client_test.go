@@ -76,8 +76,9 @@ func (a reply) refused(status int, code messages.Code) line {
 
 // line has the fields of every kind of line, frame and body.
 type line struct {
-	Op, Cursor, Transaction                         string
+	Op, Cursor, Transaction, Worker, Lease          string
 	Seq, Frame, First, Last, Head, Skipped, Counter uint64
+	Attempt                                         int
 	Duplicate, More                                 bool
 	Row                                             json.RawMessage
 	Error                                           struct {

@@ -17,7 +17,8 @@ func TestSharedLinesStayWithinTheirBudget(t *testing.T) {
 	shared := &sharedLines{budget: 64 << 10}
 	for seq := range uint64(commits) {
 		for _, first := range []uint64{seq + 1, max(seq, 1)} { // the second follower is a commit behind
-			if _, err := shared.of(1, &messages.Commit{Rows: rows, First: first}, new(jsonlines.Speller)); err != nil {
+			step := &messages.Commit{Rows: rows, First: first, Last: first}
+			if _, err := shared.of(1, step, new(jsonlines.Speller)); err != nil {
 				t.Fatal(err)
 			}
 		}

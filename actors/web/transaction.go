@@ -1,9 +1,7 @@
 package web
 
 import (
-	"context"
 	"crypto/rand"
-	"errors"
 	"net/http"
 
 	"github.com/leatdb/leat/actors/blocking"
@@ -21,11 +19,7 @@ type heldTransaction struct {
 }
 
 func (x *exchange) holdTransaction() error {
-	if err := x.checkFlush(true); err != nil {
-		return err
-	}
-	// net/http notices that a client has gone only once the request's body has been read.
-	if err := x.noBody(); err != nil {
+	if err := x.prepareToHold(); err != nil {
 		return err
 	}
 	t, err := blocking.BeginTransaction(x.ctx, x.store)
@@ -44,11 +38,7 @@ func (x *exchange) holdTransaction() error {
 		err = t.Wait()
 	}
 	x.transactions.Delete(id)
-	if err == nil || errors.Is(err, context.Canceled) && x.ctx.Err() == nil { // another request has ended it
-		out.finish(out.send(nil, lineOf(x, doneLine{Op: "done"})))
-	} else {
-		out.finish(explain(x.ctx, err))
-	}
+	x.finishHolding(out, err)
 	return nil
 }
 

@@ -36,6 +36,7 @@ func (a *app) addCompletions(root *cobra.Command) {
 		"seal":     named(relationNames, cobra.NoFileCompletions),
 		"get":      named(relationNames, a.completeColumns(matchColumns)),
 		"describe": named(allNames, cobra.NoFileCompletions),
+		"work":     named(sharedNames, files),
 		"backup":   directories,
 		"restore":  directories,
 	}
@@ -70,6 +71,11 @@ func relationNames(ctx context.Context, db *leat.DB) []string {
 func allNames(ctx context.Context, db *leat.DB) []string {
 	all, _ := everything(ctx, db)
 	return namesOf(all)
+}
+
+func sharedNames(ctx context.Context, db *leat.DB) []string {
+	all, _ := everything(ctx, db)
+	return namesOf(slices.DeleteFunc(all, func(r leat.Relation) bool { return workOf(r) == nil }))
 }
 
 func namesOf(relations []leat.Relation) []string {

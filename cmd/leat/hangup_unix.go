@@ -12,10 +12,7 @@ import (
 
 // onHangUp calls f if w is a pipe whose reader leaves. The watch lasts as long as the process.
 func onHangUp(w io.Writer, f func()) {
-	file, ok := w.(*os.File)
-	if p, piped := w.(*pipe); piped {
-		file, ok = p.file, true
-	}
+	file, ok := unwrapped(w).(*os.File)
 	if !ok {
 		return
 	}

@@ -20,8 +20,9 @@ import (
 )
 
 func main() {
-	// With SIGPIPE ignored, a write to a closed pipe fails. The signal would end the process with its store open.
-	signal.Ignore(syscall.SIGPIPE)
+	// With SIGPIPE caught, a write to a closed pipe fails. The signal would end the process with its store open.
+	// It is not ignored, because the commands that work runs would inherit that.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	os.Exit(a.run(os.Args[1:]))
 }
@@ -58,6 +59,9 @@ func (a *app) run(args []string) int {
 func shieldComments(args []string) []string {
 	args = slices.Clone(args)
 	for i, arg := range args {
+		if arg == "--" { // nothing after this is a flag
+			break
+		}
 		name, _, _ := strings.Cut(arg, "=")
 		if strings.HasPrefix(arg, "--") && strings.ContainsAny(name, " \t\n") && slices.Contains(args[:i], "sql") {
 			args[i] = " " + arg
@@ -100,7 +104,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(
 		a.sqlCommand(), a.appendCommand(), a.ingestCommand(), a.exportCommand(), a.tailCommand(), a.getCommand(),
 		a.lsCommand(), a.describeCommand(), a.sealCommand(), a.verifyCommand(), a.backupCommand(), a.restoreCommand(),
-		a.serveCommand(), a.demoCommand(), a.versionCommand(),
+		a.workCommand(), a.serveCommand(), a.demoCommand(), a.versionCommand(),
 	)
 	a.addCompletions(root)
 	addHelp(root)

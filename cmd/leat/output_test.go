@@ -71,11 +71,11 @@ func TestOutputToAFileCountsOnlyOnceItIsSynced(t *testing.T) {
 		t.Errorf("export gave %v", err)
 	}
 	named := tailFlags{name: "reader", from: 1, noFollow: true, given: func(flag string) bool { return flag == "from" }}
-	if err := a.tail(ctx, db, "s", named); !errors.Is(err, errSync) {
+	if err := a.tail(ctx, db, "s", nil, named); !errors.Is(err, errSync) {
 		t.Errorf("tail gave %v", err)
 	}
 	a.stdout = &printed
-	if err := a.tail(ctx, db, "s", named); err != nil || !strings.Contains(printed.String(), `"op":"insert"`) {
+	if err := a.tail(ctx, db, "s", nil, named); err != nil || !strings.Contains(printed.String(), `"op":"insert"`) {
 		t.Errorf("the next tail gave %v, and printed %s", err, &printed)
 	}
 }

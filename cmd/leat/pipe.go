@@ -33,6 +33,14 @@ func stoppable(signalled context.Context, w io.Writer) io.Writer {
 	return w
 }
 
+// unwrapped undoes [stoppable].
+func unwrapped(w io.Writer) io.Writer {
+	if p, piped := w.(*pipe); piped {
+		return p.file
+	}
+	return w
+}
+
 func (p *pipe) Write(data []byte) (int, error) {
 	if p.abandoned {
 		return 0, errInterrupted

@@ -40,7 +40,7 @@ func (s *schedule) check(given func(flag string) bool) (err error) {
 	case given("batch"):
 		return usagef("--at commits the whole input as one, and so takes no --batch")
 	}
-	if s.due, err = selector.Time(s.at); err != nil {
+	if s.due, err = selector.Due(s.at); err != nil {
 		return usageError{err}
 	}
 	return nil
@@ -60,12 +60,14 @@ func (s *schedule) report(rows int, served bool) []string {
 	if s.timer != "" {
 		what = fmt.Sprintf("the timer %q", s.timer)
 	}
-	when := "which has passed"
-	if wait := time.Until(s.due); wait > 0 {
-		when = "in " + wait.Round(time.Second).String()
+	when := s.due.UTC().Format(time.RFC3339Nano)
+	const soon = 48 * time.Hour // within this, a wait shows a mistake in the time zone better than a date does
+	if wait := time.Until(s.due); wait <= 0 {
+		when += ", which has passed"
+	} else if wait < soon {
+		when += ", in " + wait.Round(time.Second).String()
 	}
-	lines := []string{fmt.Sprintf("%s in %s is due at %s, %s; rows: %d",
-		what, messages.Timers, s.due.UTC().Format(time.RFC3339Nano), when, rows)}
+	lines := []string{fmt.Sprintf("%s in %s is due at %s; rows: %d", what, messages.Timers, when, rows)}
 	if !served {
 		lines = append(lines, "timers fire only while a program, such as leat serve, has the store open, "+
 			"or else when it is next opened")

@@ -52,10 +52,16 @@ func expect(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
+var signals = map[string]syscall.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "KILL": syscall.SIGKILL}
+
+// send NAME INT|TERM sends a signal, and does not wait.
+func sendSignal(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(children(ts)[args[0]].command.Process.Signal(signals[args[1]]))
+}
+
 // signal NAME INT|TERM|KILL|none STATUS waits for the end, and puts all that was printed in stdout.
 func signalChild(ts *testscript.TestScript, _ bool, args []string) {
 	c := children(ts)[args[0]]
-	signals := map[string]syscall.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "KILL": syscall.SIGKILL}
 	status := c.end(signals[args[1]])
 	fmt.Fprint(ts.Stdout(), c.text())
 	if strconv.Itoa(status) != args[2] {

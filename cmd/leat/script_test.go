@@ -34,7 +34,7 @@ func TestTranscripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"fails": fails, "misused": misused, "capture": capture, "expand": expand, "latin1": latin1,
 			"spoil": spoil, "hold": hold, "until": until,
-			"spawn": spawn, "expect": expect, "signal": signalChild, "certify": certify,
+			"spawn": spawn, "expect": expect, "send": sendSignal, "signal": signalChild, "certify": certify,
 			"http": httpGet, "squat": squat, "actor": actorAppend,
 		},
 	})

@@ -14,3 +14,9 @@ func Since(t time.Time) messages.Start {
 	}
 	return messages.Start{Time: t}
 }
+
+// Due reads the time of a timer. It never gives the zero time, which would mean that the write has no timer.
+func Due(text string) (time.Time, error) {
+	at, err := Time(text)
+	return Since(at).Time, err
+}

@@ -65,7 +65,7 @@ func (o *observers) tell(group []*Submission, clock run.Clock) {
 	o.latencies = o.latencies[:0]
 	var lateness []time.Duration
 	for _, s := range group {
-		if s.accepted.IsZero() || s.Err != nil {
+		if s.accepted.IsZero() || s.Err != nil || s.Op == nil {
 			continue
 		}
 		o.latencies = append(o.latencies, now.Sub(s.accepted))

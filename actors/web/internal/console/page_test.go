@@ -43,6 +43,17 @@ func TestSubscribersAreListedWithTheirLag(t *testing.T) {
 	p.holds("!" + mailer)
 }
 
+func TestASharedSubscriptionShowsItsBacklog(t *testing.T) {
+	s := serve(t)
+	s.exec(`CREATE STREAM s (n INTEGER); CREATE SUBSCRIPTION mail ON s WITH (shared = true);
+		INSERT INTO s VALUES (1), (2)`)
+	p := visit(t, s.url+"#subscribers")
+	p.shows("#derived .words", "shared subscription")
+	p.shows("#derived .note", "2 pending, 0 in flight, 0 workers, 0 parked")
+	p.click("#derived a")
+	p.shows("#relation-name", "mail_parked")
+}
+
 func TestTheKeyboardIsEnough(t *testing.T) {
 	s := serve(t)
 	s.exec("CREATE STREAM a (n INTEGER); CREATE STREAM b (k TEXT) KEY (k); INSERT INTO b VALUES ('x'), ('y'), ('z')")

@@ -33,6 +33,11 @@ func derivation(d messages.Derived) string {
 	switch {
 	case d.Kind == messages.Index:
 		return "CREATE INDEX " + Escape(name) + " ON" + clause(Escape(source), d.Columns) + ";\n"
+	case d.Work != nil:
+		return Escape(fmt.Sprintf("-- shared subscription %s to %s, which parks changes in %s",
+			name, source, messages.QuoteName(d.Into))) + "\n" +
+			fmt.Sprintf("-- ack_wait %v, max_attempts %d, retry_after %v\n",
+				d.Options.AckWait, d.Options.MaxAttempts, d.Options.RetryAfter)
 	case d.Kind == messages.Subscription:
 		return Escape(fmt.Sprintf("-- subscription %s to %s", name, source)) + "\n"
 	case d.SQL == "":

@@ -58,7 +58,15 @@ func Describe(w io.Writer, format Format, r Description) error {
 			{"name", text}, {"kind", text}, {"source", text}, {"position", number}, {"lag", number}, {"stalled", text},
 		}
 		position, lag := strconv.FormatUint(d.Position, 10), strconv.FormatUint(d.Lag, 10)
-		return printGrid(w, format, headings, texts(d.Name, string(d.Kind), d.Sources[0], position, lag, d.Stalled))
+		row := texts(d.Name, string(d.Kind), d.Sources[0], position, lag, d.Stalled)
+		if work := d.Work; work != nil {
+			headings = append(headings, heading{"pending", number}, heading{"in_flight", number},
+				heading{"workers", number}, heading{"parked", number})
+			for _, n := range []uint64{work.Pending, work.InFlight, work.Workers, work.Parked} {
+				row = append(row, value{text: strconv.FormatUint(n, 10)})
+			}
+		}
+		return printGrid(w, format, headings, row)
 	}
 	var rows [][]value
 	for _, c := range r.Columns {
@@ -120,6 +128,10 @@ func holdings(r messages.Relation) []string {
 
 func progress(d messages.Derived) string {
 	line := fmt.Sprintf("position %d in %s, lag %d", d.Position, messages.QuoteName(d.Sources[0]), d.Lag)
+	if work := d.Work; work != nil {
+		line += fmt.Sprintf(", pending %d, in flight %d, workers %d, parked %d",
+			work.Pending, work.InFlight, work.Workers, work.Parked)
+	}
 	if d.Selection != "" {
 		line += ", only " + d.Selection
 	}

@@ -69,7 +69,8 @@ export function showRelation({ name, key }) {
   shown = relation;
   const { stalled, sql } = relation.derived ?? {};
   update(byId('relation-name'), shownText(relation.name));
-  update(byId('relation-tags'), tag(relation.kind), relation.retired === true && tag('retired'));
+  update(byId('relation-tags'), tag(relation.kind), relation.retired === true && tag('retired'),
+    Boolean(relation.owner) && tag(shownText(`written by ${relation.owner}`)));
   showProblem(byId('relation-problem'), stalled && new Problem('stalled', stalled));
   update(byId('relation-facts'), ...facts(relation));
   update(byId('schema'), schema(relation), sql ? element('p', 'definition', shownText(sql, { lines: true })) : null);

@@ -6,7 +6,8 @@ import { byId, element, update } from './dom.js';
 import { listedLines } from './limits.js';
 import { poll } from './poll.js';
 import { showProblem, showState } from './problem.js';
-import { count } from './quantities.js';
+import { count, counted } from './quantities.js';
+import { relationLink } from './route.js';
 import { shownText } from './text.js';
 
 let stopPolling = null;
@@ -39,12 +40,20 @@ function showReaders(subscribers, problem) {
   ], 'Nothing is subscribed.');
 }
 
+function derivedState({ stalled, work, lag, into }) {
+  if (stalled) return stateCell('Stalled', element('p', 'reason', shownText(stalled, { lines: true })));
+  if (!work) return stateCell(lag > 0 ? 'Behind' : 'Up to date');
+  const parked = element('a', '', `${count(work.parked)} parked`);
+  parked.href = relationLink(into);
+  return stateCell(work.pending > 0 ? 'Behind' : 'Up to date',
+    element('p', 'note', `${count(work.pending)} pending, ${count(work.in_flight)} in flight, ${counted(work.workers, 'worker')}, `, parked));
+}
+
 function showDerived() {
   // One that has several sources, or a target, is among the dependents of each.
   const all = catalog.relations.flatMap((relation) => [relation.derived ?? [], relation.dependents ?? []].flat());
   list('derived', [...new Map(all.map((d) => [d.name, d])).values()], ['Follows', 'Name', 'Kind', 'State'], (d) => [
-    textCell(d.sources?.join(', '), 'nothing'), textCell(d.name), element('td', 'words', d.kind),
-    d.stalled ? stateCell('Stalled', element('p', 'reason', shownText(d.stalled, { lines: true }))) : stateCell(d.lag > 0 ? 'Behind' : 'Up to date'),
+    textCell(d.sources?.join(', '), 'nothing'), textCell(d.name), element('td', 'words', d.work ? `shared ${d.kind}` : d.kind), derivedState(d),
   ], 'The store has none.');
 }
 
