@@ -121,6 +121,11 @@ func (rs *reads) list(c *run.Call, r *messages.List) error {
 	if err != nil {
 		return err
 	}
+	if t, within := c.Within.(*transaction); within {
+		if err := t.ReadDescriptions(state); err != nil {
+			return err
+		}
+	}
 	listed := &messages.Listed{ID: c.ID}
 	for relation := range state.Relations() {
 		listed.Relations = append(listed.Relations, rs.describe(state, relation))

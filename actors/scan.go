@@ -100,13 +100,14 @@ func getInMemory(c *run.Call, relation *journal.Relation, match messages.Row) (a
 	if usable := rows != nil && err == nil && version.RowKey.CheckKey(values...) == nil; !usable {
 		return false, nil
 	}
+	row, exists := rows.Get(string(key))
 	if t, within := c.Within.(*transaction); within {
-		if rows, err = t.ReadRow(relation, rows, string(key)); err != nil {
+		if row, exists, err = t.ReadRow(relation, rows, string(key)); err != nil {
 			return false, err
 		}
 	}
 	var found []byte
-	if row, exists := rows.Get(string(key)); exists {
+	if exists {
 		found = bytes.Clone(row.As(version))
 	}
 	defer c.Finish(&messages.Done{ID: c.ID})

@@ -3,10 +3,13 @@
 package readers
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/leatdb/leat/actors/plan"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/statement"
 )
@@ -28,7 +31,7 @@ type describedColumn struct {
 }
 
 func showTables(s plan.Statement) (plan.Source, error) {
-	if err := takesNoParameters(s); err != nil {
+	if err := cmp.Or(takesNoParameters(s), noteCatalogRead(s)); err != nil {
 		return nil, err
 	}
 	var rows []shownRelation
@@ -39,7 +42,7 @@ func showTables(s plan.Statement) (plan.Source, error) {
 }
 
 func describe(s plan.Statement, name string) (plan.Source, error) {
-	if err := takesNoParameters(s); err != nil {
+	if err := cmp.Or(takesNoParameters(s), noteCatalogRead(s)); err != nil {
 		return nil, err
 	}
 	relation, err := s.State.Find(messages.Target{Name: name})
@@ -47,6 +50,15 @@ func describe(s plan.Statement, name string) (plan.Source, error) {
 		return nil, err
 	}
 	return describeColumns(relation.Definition())
+}
+
+// noteCatalogRead tells a statement's transaction, if it has one, that it depends on which relations there are.
+func noteCatalogRead(s plan.Statement) error {
+	if s.Within == nil {
+		return nil
+	}
+	_, err := s.Within.Read(s.State.Relation(catalog.StreamGeneration), new(read.Selector))
+	return err
 }
 
 // describeQuery binds a query, and so fails as running it would.

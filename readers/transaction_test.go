@@ -136,3 +136,13 @@ func TestDeletingATimersRowCancelsIt(t *testing.T) {
 	exec(t, db, "DELETE FROM leat_timers WHERE relation = 's'")
 	expect(t, db, "SELECT count(*) AS n FROM leat_timers", "n: 0")
 }
+
+func TestATransactionThatLooksAtTheCatalogHasReadIt(t *testing.T) {
+	t.Parallel()
+	db := open(t, twoAccounts)
+	shown := begun(t, db, "SHOW TABLES", "INSERT INTO s VALUES (2)")
+	described := begun(t, db, "DESCRIBE t", "INSERT INTO s VALUES (3)")
+	exec(t, db, "DROP TABLE t CASCADE")
+	refusedCommit(t, shown)
+	refusedCommit(t, described)
+}

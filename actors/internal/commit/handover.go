@@ -2,14 +2,15 @@ package commit
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/extent"
+	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
@@ -26,7 +27,7 @@ import (
 // share a sync, and the order of generations rules out a deadlock.
 
 // outcome is how far a transaction has got.
-type outcome int32
+type outcome int
 
 const (
 	undecided outcome = iota
@@ -36,14 +37,19 @@ const (
 
 // handover is the state of a transaction that its streams share.
 type handover struct {
-	outcome atomic.Int32 // changed under mu
-	// mu is held while the operation is sent, so that a stream which restarts has its barrier follow it.
+	// mu is held while the operation is sent. So whatever a stream sends once it has seen the outcome follows the
+	// operation: its next write, or its barrier if it restarts.
 	mu      sync.Mutex
+	outcome outcome
 	holders []*run.Ref // the streams that hold their writes for it
-	refusal error      // the first
+	refusal error
 }
 
-func (h *handover) decided() outcome { return outcome(h.outcome.Load()) }
+func (h *handover) decided() outcome {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.outcome
+}
 
 // passTo sends the ith part to its stream or, after the last, ends the handover.
 func (t *Transaction) passTo(i int) {
@@ -73,7 +79,7 @@ func (t *Transaction) prepared(w *write, stream *run.Ref) {
 		return
 	}
 	t.mu.Lock()
-	going := t.decided() == undecided
+	going := t.outcome == undecided
 	t.holders = append(t.holders, stream)
 	t.mu.Unlock()
 	if going {
@@ -86,14 +92,14 @@ func (t *Transaction) prepared(w *write, stream *run.Ref) {
 func (t *Transaction) decide() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.decided() != undecided {
+	if t.outcome != undecided {
 		return
 	}
 	to := abandoned
 	if t.refusal == nil && !t.repeats() && t.makeOp() {
 		to = submitted
 	}
-	t.outcome.Store(int32(to))
+	t.outcome = to
 	defer run.WakeAll(t.holders)
 	t.done = t.answer
 	t.streams.committer.Send(&t.Submission)
@@ -119,7 +125,10 @@ func (t *Transaction) makeOp() bool {
 // Fail ends the transaction with an error, unless the committer has it.
 func (t *Transaction) Fail(err error) {
 	t.mu.Lock()
-	first := t.outcome.CompareAndSwap(int32(undecided), int32(abandoned))
+	first := t.outcome == undecided
+	if first {
+		t.outcome = abandoned
+	}
 	holders := slices.Clip(t.holders)
 	t.mu.Unlock()
 	if first {
@@ -130,13 +139,16 @@ func (t *Transaction) Fail(err error) {
 
 // answer takes the committer's word on the operation, or on the barrier.
 func (t *Transaction) answer(result journal.Result, err error) {
+	earlier := t.earlierFailure()
 	switch {
 	case t.repeats():
 		t.end(t.firstReceipt())
-	case t.refusal != nil || err != nil:
-		t.end(messages.Receipt{}, cmp.Or(t.refusal, err))
-	case result.Relation != nil:
+	case t.Op != nil && err != nil:
+		t.end(messages.Receipt{}, t.explain(err))
+	case t.Op != nil && result.Relation != nil:
 		t.end(receiptOf(result), nil)
+	case t.Op == nil && cmp.Or(earlier, t.refusal) != nil:
+		t.end(messages.Receipt{}, cmp.Or(earlier, t.refusal))
 	default:
 		var receipt messages.Receipt
 		for _, w := range t.parts {
@@ -146,6 +158,28 @@ func (t *Transaction) answer(result journal.Result, err error) {
 		}
 		t.end(receipt, nil)
 	}
+}
+
+// earlierFailure returns an error if a part was decided against a commit that then failed. It lets go of those
+// commits, each of which would otherwise keep the one before it.
+func (t *Transaction) earlierFailure() (err error) {
+	for _, w := range t.parts {
+		if before := w.part.follows; before != nil && before.Err != nil {
+			err = errEarlierFailure(before.Err)
+		}
+		w.part.follows = nil
+	}
+	return err
+}
+
+// explain returns why the log refused the operation. Only the log checks what was read of leat_catalog.
+func (t *Transaction) explain(refusal error) error {
+	now := t.streams.env.Journal.State().Relation(catalog.StreamGeneration)
+	overtaken := func(read *op.Append) bool { return read.Generation == now.Generation() && read.First <= now.Head() }
+	if errors.Is(refusal, messages.ErrUnavailable) && slices.ContainsFunc(t.op.Commits, overtaken) {
+		return errChanged(now.Name)
+	}
+	return refusal
 }
 
 // firstReceipt returns that of the transaction which this one repeats, now that it is settled.
@@ -185,10 +219,23 @@ func (q *sequencer) prepare(w *write, stored *journal.Relation) {
 		return
 	}
 	q.holding, q.ready.prepared = w, w
+	w.part.follows = q.lastSubmitted()
 	w.verdict.refusal = cmp.Or(q.closed, w.verdict.refusal)
 	if w.verdict.refusal == nil {
 		w.verdict.refusal = q.sequencePart(w, stored)
+	} else if t := w.part.of; w == t.claimant {
+		t.refusal = w.verdict.refusal // an earlier one may only follow from its being a repeat, which nobody can tell
 	}
+}
+
+// lastSubmitted returns the last commit that is with the committer, or nil. If any of those fails, so does that.
+func (q *sequencer) lastSubmitted() *Submission {
+	for _, w := range slices.Backward(q.pending) {
+		if w.Op != nil {
+			return &w.Submission
+		}
+	}
+	return nil
 }
 
 func (q *sequencer) sequencePart(w *write, stored *journal.Relation) (err error) {

@@ -28,9 +28,12 @@ type Open struct {
 	touched []*touched     // in the order in which it met them
 	receipt uint64         // the generation of its first write, or of the one with a producer
 	claim   op.Claim
-	bytes   int64    // of its writes
-	writing int      // writes that have not been answered
-	fresh   []uint64 // the views and transforms that have been brought up to its moment
+	// scheduled stands for its changes to leat_timers in a producer's digest, since those of a repeat differ: the
+	// store makes up other names, and the timers that they replace may have fired.
+	scheduled digest
+	bytes     int64    // of its writes
+	writing   int      // writes that have not been answered
+	fresh     []uint64 // the views and transforms that have been brought up to its moment
 }
 
 // touched is what a transaction has done with one relation.
@@ -126,20 +129,34 @@ func (o *Open) Read(r *journal.Relation, selector *read.Selector) (*read.Own, er
 	return t.own(), nil
 }
 
-// ReadRow is Read for the row that a key has in a table, given the table's stored rows. It returns the rows to read it
-// from.
-func (o *Open) ReadRow(r *journal.Relation, stored *table.Rows, key string) (*table.Rows, error) {
+// ReadRow is Read for the row that a key has in a table, given the table's stored rows. It returns that row.
+func (o *Open) ReadRow(r *journal.Relation, stored *table.Rows, key string) (_ table.Row, exists bool, err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	t, err := o.touchToRead(r)
 	if err != nil {
-		return nil, err
+		return table.Row{}, false, err
 	}
 	t.read.AddRow(stored, key)
 	if t.named[key] {
-		return t.writes.rows, nil
+		stored = t.writes.rows
 	}
-	return stored, nil
+	row, exists := stored.Get(key)
+	return row, exists, nil
+}
+
+// ReadDescriptions notes that all of a state's relations have been described, which any commit would change.
+func (o *Open) ReadDescriptions(state *journal.State) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, r := range append(slices.Collect(state.Relations()), state.Relation(catalog.StreamGeneration)) {
+		t, err := o.touch(r)
+		if err != nil {
+			return err
+		}
+		t.read.AddAll()
+	}
+	return nil
 }
 
 func (o *Open) touchToRead(r *journal.Relation) (*touched, error) {
@@ -252,6 +269,7 @@ func (o *Open) Commit(to *Transaction, more []messages.Write) error {
 		return nil
 	}
 	to.op.Receipt, to.digests = o.receipt, o.claim.Producer != "" || hasProducer(more)
+	to.digest = o.scheduled
 	for _, t := range o.touched {
 		if err := t.commit(to); err != nil {
 			return err
@@ -287,8 +305,8 @@ func (t *touched) commit(to *Transaction) error {
 	to.part(generation, w)
 	w.part.read = t.read
 	to.bytes += len(stored.Bytes())
-	if to.digests {
-		to.mix(stored.Bytes(), generation)
+	if to.digests && !w.readOnly && generation != catalog.TimersGeneration {
+		to.digest.add(stored.Bytes(), generation)
 	}
 	return nil
 }

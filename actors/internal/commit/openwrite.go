@@ -24,17 +24,38 @@ func (o *Open) Append(c *run.Call, r *messages.Append) error {
 	}
 	w, relation, err := o.streams.encode(c, c.State, r)
 	if err != nil {
-		return err
+		return o.orMigrated(c.State, r.Relation, err)
 	}
 	claim, named := w.commit.Claim, relation
 	w.commit.Claim = op.Claim{}
+	var scheduled digest
 	if !r.At.IsZero() {
-		if w, err = o.streams.schedule(c.State, relation, w, r.Terms); err != nil {
+		scheduled.addWrite(relation.Generation(), w, r)
+		w, err = o.streams.schedule(c.State, relation, w, r.Terms)
+		if err := cmp.Or(relation.ErrRetired(), err); err != nil {
 			return err
 		}
 		relation = c.State.Relation(catalog.TimersGeneration)
 	}
-	return o.write(relation, w, func() error { return o.noteWrite(named, claim) })
+	return o.write(relation, w, func() error {
+		err := o.noteWrite(named, claim)
+		if err == nil && scheduled != 0 {
+			o.scheduled.add(nil, uint64(scheduled))
+		}
+		return err
+	})
+}
+
+// orMigrated returns a conflict in place of a write's refusal if its relation has been migrated since a state. The
+// rows may well fit the columns that it has now, which are those that a network client is told of.
+func (o *Open) orMigrated(state *journal.State, target messages.Target, refusal error) error {
+	if then, err := state.Lookup(target); err == nil {
+		now := o.streams.env.Journal.State().Relation(then.Generation())
+		if now != nil && now.Version() != then.Version() {
+			return errChanged(then.Name)
+		}
+	}
+	return refusal
 }
 
 // Revise is Append for an UPDATE or a DELETE.
@@ -136,7 +157,7 @@ func (o *Open) decide(r *journal.Relation, f *fetch, accepted func() error) (mes
 	}
 	receipt := messages.Receipt{Skipped: w.commit.Skipped}
 	if w.Op != nil {
-		q.rows = after
+		q.rows, w.edits = after, nil // or each pending write would keep the rows as they were then
 		q.number(w)
 		q.pending = append(q.pending, w)
 		// Until the commit its rows have the next numbers and the next moment, which others may take first.

@@ -251,7 +251,7 @@ func (q *sequencer) settle(s *Submission) {
 	w := q.pending[0]
 	w.verdict.refusal = s.Err
 	if s.Err != nil && q.failure == nil {
-		q.failure = messages.ErrUnavailable.Errorf("an earlier write failed (%v): nothing was written", s.Err)
+		q.failure = errEarlierFailure(s.Err)
 		q.closed = q.failure
 	}
 	if s.Err == nil {
@@ -273,6 +273,10 @@ func (q *sequencer) settle(s *Submission) {
 	}
 	q.keys.forget(floor, q.keep, len(q.parked) == 0)
 	q.ids.forget(floor, q.keep, len(q.parked) == 0)
+}
+
+func errEarlierFailure(cause error) error {
+	return messages.ErrUnavailable.Errorf("an earlier write failed (%v): nothing was written", cause)
 }
 
 // release answers the writes that store nothing and have no commit before them left to wait for.

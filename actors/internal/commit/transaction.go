@@ -3,12 +3,9 @@ package commit
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/internal/run"
@@ -33,7 +30,7 @@ type Transaction struct {
 	parts    []*write // one for each relation, in order of generation
 	claimant *write   // the part that has the producer's counter, if any
 	digests  bool     // a write has a producer, so digest must cover them all
-	digest   uint64
+	digest   digest
 	onEnd    []func(error)
 
 	handover
@@ -85,7 +82,7 @@ func (t *Transaction) addAppend(r *messages.Append) error {
 		return err
 	}
 	if t.digests {
-		t.addToDigest(relation.Generation(), w, r)
+		t.digest.addWrite(relation.Generation(), w, r)
 	}
 	if r.At.IsZero() {
 		return t.add(relation.Generation(), w)
@@ -96,23 +93,6 @@ func (t *Transaction) addAppend(r *messages.Append) error {
 	}
 	// The relation's own part stores no row, but has the counter, and refuses a relation that is retired.
 	return cmp.Or(t.add(relation.Generation(), w.emptied()), t.add(catalog.TimersGeneration, timer))
-}
-
-func (t *Transaction) addToDigest(generation uint64, w *write, r *messages.Append) {
-	given := w.given()
-	numbers := []uint64{generation, uint64(r.Action), w.version.Digest(0, given), uint64(r.At.UnixMicro())}
-	if w.replacesRows() {
-		numbers = append(numbers, w.version.DigestNulls(0, given))
-	}
-	t.mix([]byte(r.Timer), numbers...)
-}
-
-func (t *Transaction) mix(text []byte, numbers ...uint64) {
-	encoded := binary.LittleEndian.AppendUint64(nil, t.digest)
-	for _, n := range append(numbers, xxh3.Hash(text)) {
-		encoded = binary.LittleEndian.AppendUint64(encoded, n)
-	}
-	t.digest = xxh3.Hash(encoded)
 }
 
 // add makes a write the part for its relation, or joins it to the part that there is.
@@ -213,7 +193,7 @@ func (t *Transaction) Acknowledge(o op.Op) { t.op.Acknowledgements = append(t.op
 // Digest adds what names an acknowledgement to a producer's digest.
 func (t *Transaction) Digest(names ...string) {
 	for _, name := range names {
-		t.mix([]byte(name))
+		t.digest.add([]byte(name))
 	}
 }
 
@@ -242,7 +222,7 @@ func (t *Transaction) Admit(ctx context.Context) error {
 // Send hands a transaction that is admitted to its first stream. From then on it answers its call by itself.
 func (t *Transaction) Send() {
 	if t.claimant != nil {
-		t.claimant.commit.Claim.Digest, t.claimant.commit.Claim.Cleared = t.digest, 0
+		t.claimant.commit.Claim.Digest, t.claimant.commit.Claim.Cleared = uint64(t.digest), 0
 	}
 	t.ticket = t.call.Origin.Ticket
 	if t.streams.committer.observers.exist() {
@@ -300,5 +280,6 @@ type part struct {
 
 	// The sequencer sets these.
 	rows    *table.Rows // a table's, after the part
+	follows *Submission // the last commit that it was decided against, if that was not durable yet
 	repeats bool        // its producer has sent the transaction before
 }

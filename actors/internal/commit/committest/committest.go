@@ -25,9 +25,12 @@ type Writer struct {
 	drained chan struct{}
 }
 
-// New returns a writer that drains when its test ends.
-func New(t testing.TB) *Writer {
+// New returns a writer that drains when its test ends. Each of setUp is called before any actor starts.
+func New(t testing.TB, setUp ...func(*run.Env)) *Writer {
 	w := &Writer{Rig: runtest.New(t), drained: make(chan struct{})}
+	for _, change := range setUp {
+		change(w.Env)
+	}
 	w.Committer = commit.NewCommitter(w.Env, commit.Storage{Log: w.Journal, Sweeper: w.Journal, Epoch: 7})
 	w.Committer.Start(room{w}, listener{w})
 	w.Streams = commit.NewStreams(w.Env, w.Committer, room{w})
