@@ -92,6 +92,8 @@ func (w *auditor) hear(r report) {
 		w.setup.Counters[r.Commit.Writer] = r.Commit.Write
 	case reportEdited:
 		w.setup.Counters[killTable] = r.Number
+	case reportTransacted:
+		w.setup.Counters[r.Name] = max(w.setup.Counters[r.Name], r.Number)
 	case reportMaintained:
 		w.derived.positions[r.Name] = r.Number
 	case reportTaken, reportAcking, reportAcked:
@@ -125,7 +127,7 @@ func (w *auditor) audit() {
 		for _, dependent := range relation.Dependents {
 			present[rig.Need(db.Describe(w.Context(), dependent.Name))(w).Generation] = true
 		}
-		if relation.Name != killTable && !slices.Contains(killOutputs, relation.Name) {
+		if relation.Name != killTable && !slices.Contains(slices.Concat(killOutputs, killBank), relation.Name) {
 			w.auditStream(rig.Need(leat.Use[piece](w.Context(), db, relation.Name))(w), relation)
 		}
 	}
@@ -133,6 +135,7 @@ func (w *auditor) audit() {
 	w.auditCatalog(db, present)
 	w.auditMaintainers(db)
 	w.auditNamed(db)
+	w.auditBank(db)
 	for number, g := range w.generations {
 		if !present[number] {
 			w.auditAbsent(db, g)

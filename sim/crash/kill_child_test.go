@@ -35,6 +35,7 @@ const (
 	reportRepeated   reportKind = "repeated"
 	reportDelivered  reportKind = "delivered"
 	reportEdited     reportKind = "edited"
+	reportTransacted reportKind = "transacted"
 	reportMaintained reportKind = "maintained"
 	reportTaken      reportKind = "taken"
 	reportAcking     reportKind = "acking"
@@ -51,7 +52,7 @@ type report struct {
 	Commit     commitFact
 	Took       time.Duration
 	Op         operation
-	Name       string // of a maintainer
+	Name       string // of a maintainer, or of the stream that a transaction wrote
 	Number     uint64
 }
 

@@ -22,7 +22,7 @@ import (
 
 // The kill test has three parts. This file is the parent, which kills. The child's
 // workload is in kill_workload_test.go and kill_lifecycle_test.go, and what must survive is in
-// kill_audit_test.go. kill_table_test.go and kill_derived_test.go each have some of both.
+// kill_audit_test.go. Each of the other kill_ files has some of both.
 
 var (
 	killCount = flag.Int("kills", 20, "how many times the kill test kills its child")
@@ -50,6 +50,8 @@ type killFigures struct {
 	// By maintainer or named subscription: the audits of it, and those of them that found it part way.
 	compared, behind map[string]int
 	redelivered      int // commits that the named subscription gave again
+	// Over all the audits.
+	timersFired, timersPending int
 }
 
 func TestAKillLosesNothingAcknowledged(t *testing.T) {

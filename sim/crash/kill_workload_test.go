@@ -36,6 +36,9 @@ var workloads = []workload{
 	{stream: "right", run: runTransform},
 	{stream: "left", run: runSQLMaintainers},
 	{stream: "right", run: readNamed},
+	{stream: "left", run: pay},
+	{stream: "left", run: pay},
+	{stream: "left", run: deposit},
 }
 
 type workload struct {
