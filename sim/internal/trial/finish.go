@@ -10,12 +10,14 @@ func (t *trial) finish() {
 	t.StopFaults()
 	if t.Failure() == nil && !t.Down() {
 		t.checkRunningProcess()
+		t.leaveTimers()
 		pick(t, t.close, t.Crash)()
 	}
 	t.reboot()
 	if t.Failure() != nil {
 		return
 	}
+	t.checkTimersAtBoot()
 	t.checkNewProcess()
 	t.CheckReplica() // while the store still has the tables' rows that its writers worked out
 	t.close()

@@ -88,6 +88,32 @@ func (t *trial) skipToTimers() {
 	}
 }
 
+// leaveTimers sets some for the next process to fire, if the trial has timers.
+func (t *trial) leaveTimers() {
+	for range min(len(t.timers), 3) {
+		t.schedule()
+	}
+	for t.Busy() {
+		t.Step()
+	}
+}
+
+// checkTimersAtBoot requires a new process to fire its timers within seconds, with no write to remind it of them.
+// With a network, a node might be setting another just then.
+func (t *trial) checkTimersAtBoot() {
+	if len(t.timers) == 0 || t.Network != nil {
+		return
+	}
+	t.skipToTimers()
+	for range 10 {
+		t.Clock.Pass(time.Second)
+		for t.Busy() {
+			t.Step()
+		}
+	}
+	t.checkTimersLeft()
+}
+
 // checkTimersLeft runs when all is quiet, and every timer has been due. Whichever actors have panicked, only
 // those whose writes were refused may be left.
 func (t *trial) checkTimersLeft() {

@@ -131,6 +131,9 @@ func (t *trial) transact() {
 		asked := &pick(t, x.steps...).terms
 		asked.Producer, asked.Counter = fmt.Sprint("p", x.tag), 1
 		sends = pick(t, 1, 2, 3)
+		if k := x.steps[0].k; k != nil && k.Kind == messages.Table { // it refuses a repeat that is not seen for one
+			x.steps = append(x.steps, &step{k: k, rows: []item{{ID: x.tag}}})
+		}
 	}
 	t.sendCommit(x, sends-1)
 }

@@ -27,7 +27,7 @@ const (
 	terminal     guarantee = "Terminal"
 	honest       guarantee = "Honest"
 	serializable guarantee = "Serializable"
-	timely       guarantee = "Timers"
+	timely       guarantee = "Timely"
 	terms        guarantee = "A write's terms"
 	liveness     guarantee = "Liveness"
 )
