@@ -48,8 +48,12 @@ func TestALiveQueryIsToldOfAStallUpstreamAndOfItsEnd(t *testing.T) {
 		for i, sql := range queries {
 			r.Refused(rig.ErrorOf(rig.Gather(r.DB.Live(r.Ctx, sql))), leat.ErrStalled, "'two'")
 			f := rig.NewFollower(r, leat.Watch[total](r.Ctx, r.DB, sql, leat.After(cursors[i])))
-			before, _ := catchUp(f)
-			rig.Same(r, "the marker before caught_up", before.Marker, leat.Stalled)
+			if several := i == len(queries)-1; several { // it has no result until the stall ends
+				f.Told(leat.Stalled, "'two'")
+			} else {
+				before, _ := catchUp(f)
+				rig.Same(r, "the marker before caught_up", before.Marker, leat.Stalled)
+			}
 			followers = append(followers, f)
 		}
 		r.OK(executing("INSERT INTO other VALUES (1)")(r))

@@ -242,7 +242,8 @@ func (o *Open) refresh(later *journal.State, maintained []uint64) error {
 		for _, generation := range append(slices.Clip(own.Derived.Sources), own.Output()) {
 			then, now := o.state.Relation(generation), later.Relation(generation)
 			replaced := slices.Contains(outputs, generation) && o.find(generation) == nil
-			if now == nil || !replaced && now.Cover() != then.Cover() {
+			// A target cannot be taken from the later state if it has a part of another transaction there.
+			if now == nil || !replaced && now.Cover() != then.Cover() || now.LastShared() != then.LastShared() {
 				return errChanged(then.Name)
 			}
 		}

@@ -25,6 +25,13 @@ func Writing(name string) Wanted {
 	}
 }
 
+// writingAny picks those whose output is one of some generations.
+func writingAny(generations []uint64) Wanted {
+	return func(_ *journal.State, maintained *journal.Relation) bool {
+		return slices.Contains(generations, maintained.Output())
+	}
+}
+
 // Following picks those that read a generation.
 func Following(generation uint64) Wanted {
 	return func(_ *journal.State, maintained *journal.Relation) bool {
@@ -48,10 +55,7 @@ func (all *Maintainers) ReadBy(sql string) Wanted {
 
 // CutFor implements [deliver.Writers].
 func (all *Maintainers) CutFor(generations []uint64, notify func()) deliver.Cut {
-	writes := func(_ *journal.State, maintained *journal.Relation) bool {
-		return slices.Contains(generations, maintained.Output())
-	}
-	return all.newCut(writes, notify)
+	return all.newCut(writingAny(generations), notify)
 }
 
 // CutForSQL is CutFor for all that a statement may read.
@@ -83,11 +87,11 @@ func (all *Maintainers) AfterCut(c *run.Call, wanted Wanted, proceed func() erro
 	tryToProceed := func() {
 		made.Wait()
 		cause := c.Ended()
-		state, pins := cut.close(cause != nil)
-		if pins == nil {
+		state, release := cut.close(cause != nil)
+		if release == nil {
 			return
 		}
-		defer unpinAll(pins)
+		defer release()
 		c.State = state
 		if cause != nil {
 			c.Fail(cause)
@@ -97,7 +101,7 @@ func (all *Maintainers) AfterCut(c *run.Call, wanted Wanted, proceed func() erro
 		c.Continue(proceed)
 	}
 	made.Add(1)
-	cut = all.newCut(wanted, tryToProceed)
+	cut = all.begin(&Cut{wanted: wanted, notify: tryToProceed, exact: c.Within != nil})
 	made.Done()
 	c.OnWake(tryToProceed)
 	defer tryToProceed()

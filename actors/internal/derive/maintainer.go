@@ -29,6 +29,7 @@ type maintainer struct {
 
 	goal     *journal.State // pinned; while it is set, the maintainer holds the store open
 	cut      *Cut           // that the goal is for, if any
+	asked    *Cut           // one of its own; while it is set, the maintainer holds the store open
 	pass     *pass          // being worked out, or being committed
 	driver   *plan.Driver   // nil until it is planned, and after any failure
 	driverAt catalog.Cover  // the state of the source that the driver has taken in
@@ -142,19 +143,25 @@ func (m *maintainer) retire() {
 	m.halt(catalog.ErrDropped(""))
 	m.watcher.Stop()
 	m.all.announceStall(m.generation)
-	m.all.failCuts(m.generation, nil, true)
+	m.all.failCuts(m.generation, catalog.ErrDropped(""), true)
 	m.held = true
 	m.self.Stop()
 }
 
 // takeGoal takes the next one, and reports whether there was any.
 func (m *maintainer) takeGoal() bool {
-	goal, c, err := m.all.nextGoal(m.generation, m.watcher.Changed && !m.resting)
+	if m.asked != nil {
+		m.takeAsked()
+	}
+	goal, c, err := m.all.nextGoal(m.generation, m.watcher.Changed && !m.resting && m.asked == nil)
 	switch {
 	case err != nil:
 		c.answer(m.generation, err)
 	case goal == nil:
 		return false
+	case c == nil && m.all.hasUnevenSources(m.generation, goal):
+		goal.Unpin()
+		m.askForCut()
 	case !m.env.Hold():
 		goal.Unpin()
 	default:
@@ -206,6 +213,7 @@ func (m *maintainer) halt(cause error) {
 	}
 	m.dropPass()
 	m.watcher.Changed, m.recompute = true, false
+	defer m.giveUpAsked()
 	m.leaveGoal(cause)
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/journal/table"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -64,9 +65,10 @@ type record struct {
 	actor    *run.Ref
 	cancel   context.CancelFunc // stops its query
 	output   uint64
-	cuts     []*Cut    // that wait for it, in order
-	stall    string    // why it has stopped, until it has caught up again
-	function *function // of a transform in Go, once it is declared
+	cuts     []*Cut          // that wait for it, in order
+	goalAt   timeline.Moment // of the last cut that it took as its goal
+	stall    string          // why it has stopped, until it has caught up again
+	function *function       // of a transform in Go, once it is declared
 }
 
 // NewMaintainers returns maintainers that start with the first [Maintainers.CatalogChanged].

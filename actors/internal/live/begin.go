@@ -43,14 +43,39 @@ func (q *query) begin(state *journal.State) error {
 	if anchored := q.call.Origin.Anchored; anchored != nil && q.shown == nil {
 		anchored(call.Anchor{Generations: q.driver.Sources, Bound: q.binding})
 	}
+	q.plannedOn = slices.Clone(q.sources)
+	if len(q.sources) > 1 && q.waitOutStall(resumed) {
+		return nil
+	}
 	q.greet(resumed, &from)
 	q.shown, q.request.After = q.driver.Schema, ""
-	q.plannedOn = slices.Clone(q.sources)
 	if from.Start == (messages.Start{}) {
 		return nil
 	}
 	defer q.unpin()
 	return q.follow(from)
+}
+
+// waitOutStall leaves the consumer with the result that it has, if one of the sources is behind the others, and
+// reports whether it does. A result of those might show a transaction through one of them and not through another.
+func (q *query) waitOutStall(resumed *call.Resumed) bool {
+	behind := func(source *journal.Relation) bool {
+		_, err := q.opening.Find(messages.Target{Name: source.Name})
+		return errors.Is(err, messages.ErrStalled)
+	}
+	if !slices.ContainsFunc(q.sources, behind) {
+		return false
+	}
+	defer q.unpin()
+	if greeted := q.shown != nil || resumed != nil && resumed.Greeted; !greeted {
+		q.send(q.greeting())
+	}
+	q.shown, q.request.After = q.driver.Schema, ""
+	q.last, q.noResult = q.positionIn(q.opening), true
+	stalls := q.sourceStalls(q.opening)
+	q.send(q.stall.Update(cmp.Or(stalls...), q.last)...)
+	q.awaitChange(q.opening, stalls, 0)
+	return true
 }
 
 // earlierBinding returns the binding of the query that this one carries on, or 0 if it is new.
@@ -160,9 +185,7 @@ func (q *query) resumeFrom() (feedStart, error) {
 // greet sends the schema, and a reset if the consumer has a result that it must forget. One that only
 // carries on from an earlier connection is sent nothing.
 func (q *query) greet(resumed *call.Resumed, from *feedStart) {
-	shape := q.driver.Shape
-	greeting := messages.Commit{Marker: messages.SchemaMarker, Schema: shape.Schema, Key: shape.Key, Order: shape.Order}
-	reset := messages.Commit{Marker: messages.Reset}
+	greeting, reset := q.greeting(), messages.Commit{Marker: messages.Reset}
 	greeted := resumed != nil && resumed.Greeted
 	switch {
 	case greeted && from.Start != messages.Start{}:
@@ -174,4 +197,9 @@ func (q *query) greet(resumed *call.Resumed, from *feedStart) {
 	default:
 		q.send(greeting)
 	}
+}
+
+func (q *query) greeting() messages.Commit {
+	shape := q.driver.Shape
+	return messages.Commit{Marker: messages.SchemaMarker, Schema: shape.Schema, Key: shape.Key, Order: shape.Order}
 }

@@ -91,6 +91,7 @@ type attempt struct {
 	open     bool            // the last step sent has More set
 	owed     messages.Commit // progress that has not been reported
 	caughtUp bool
+	noResult bool // it began during a stall, so it starts over after that
 	resting  bool // a timer is set, before which it neither refreshes nor reports progress
 
 	feed    call.Flow

@@ -27,6 +27,9 @@ func (q *query) refresh() error {
 		q.awaitChange(state, stalls, 0)
 		return nil
 	}
+	if q.noResult {
+		return deliver.ErrRestart
+	}
 	for i, source := range q.sources {
 		q.sources[i] = state.Relation(source.Generation())
 		if q.sources[i].DroppedSince(source.Version().Since.Time) { // planning again tells whether it needs the column
