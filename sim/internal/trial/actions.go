@@ -20,7 +20,7 @@ func (t *trial) chooseActions() []action {
 	if t.oneIn(3) {
 		t.timerShare = pick(t, 0, 0.2, 0.8)
 		return []action{
-			{t.edit, 60}, {t.catchUpOnKeyed, 6}, {t.readKeyed, 8}, {t.followLive, 15},
+			{t.edit, 60}, {t.catchUpOnKeyed, 6}, {t.readKeyed, 8}, {t.followLive, 15}, {t.followSeveral, 8},
 			{t.alterKeyed, 3}, {t.sometimes(t.dropKeyed), 1},
 			{t.derive, 8}, {t.readDerived, 12}, {t.followDerived, 5}, {t.poison, 3},
 			{t.index, 3}, {t.consume, 3}, {t.revise, 4}, {t.watchStalls, 4},

@@ -131,6 +131,7 @@ func (t *trial) foldChanges(what string, rows bag, step *messages.Commit) {
 // checkFollowers runs when all is quiet and every history is known. Each result must be of what is held now.
 func (t *trial) checkFollowers() {
 	t.checkStalls()
+	t.checkMergedCaughtUp()
 	for _, f := range t.followers {
 		k := f.relation
 		now := t.Journal.State().Relation(k.Generation)

@@ -54,8 +54,9 @@ func (t *trial) checkActorsHeld() {
 // checkHeldFor fails if the store keeps more subscribers or tickets for a node than the node can need.
 func (t *trial) checkHeldFor(n *node) {
 	kept, wanted := 0, 0
-	for _, s := range t.Store.Subscribers() {
-		if s.Peer == n.Name {
+	subscribers := t.Store.Subscribers()
+	for i, s := range subscribers {
+		if again := i > 0 && s.ID == subscribers[i-1].ID; s.Peer == n.Name && !again {
 			kept++
 		}
 	}

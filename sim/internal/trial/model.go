@@ -75,6 +75,7 @@ type model struct {
 	keyed         []*keyed
 	followers     []*follower
 	stallWatchers []*stallWatcher
+	merged        []*mergedFollower
 	derived       []*derived
 	transactions  []*transaction
 	timers        []*timer

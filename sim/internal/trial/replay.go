@@ -19,6 +19,7 @@ func (t *trial) checkAllHistories() {
 		t.checkHistory(k)
 	}
 	t.checkTransactions()
+	t.checkMerged()
 	streams := map[*generation]*stream{}
 	for _, g := range t.generations {
 		streams[g] = t.replay(g)
