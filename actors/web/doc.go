@@ -1,5 +1,5 @@
 // Package web serves a store over HTTP: JSON for any language, WebSockets that follow
-// and publish, the protocol of leat.Dial, metrics, and a console for the browser.
+// and publish, transactions and workers, the protocol of leat.Dial, metrics, and a console for the browser.
 // docs/reference/http.md describes the routes.
 //
 // Start with [NewHandler]. It admits nobody until [WithToken] or [WithAnonymous] says who,

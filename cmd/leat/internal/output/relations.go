@@ -34,6 +34,9 @@ func Relations(w io.Writer, format Format, relations []messages.Relation) error 
 			strings.Join(r.RoutingKey(), ", "), strings.Join(r.Identity, ", "), strings.Join(r.RowKey(), ", "), "")
 		if r.Derived != nil {
 			row[len(row)-1].text = strings.Join(r.Derived.Sources, ", ")
+			if r.Derived.Work != nil && format == Table {
+				row[1].text = "shared " + row[1].text
+			}
 		}
 		if len(r.Columns) == 0 { // it has no rows, so only its name, kind and sources apply
 			for i := 2; i < len(row)-1; i++ {
