@@ -184,7 +184,8 @@ func (f *dueFollower[S, C, E]) handle(row *dueRow) {
 
 // refuse stores with a command why it failed. That is a conflict if the cause was that its row has changed or gone.
 func (f *dueFollower[S, C, E]) refuse(row *dueRow, refusal error) {
-	marked := messages.Row{"entity": row.Entity, "timer": row.Timer, "error": *errorText(refusal)}
+	marked := row.dueCommand
+	marked.Error = errorText(refusal)
 	f.write(row.unchanged(writing(f.due, messages.UpdateRows, marked)), func(err error) {
 		switch {
 		case mayPass(err):

@@ -39,7 +39,7 @@ func TestMain(m *testing.M) {
 }
 
 func restless() entity.Behavior[ledger, move, moved] {
-	b := ledgers()
+	b := timedLedgers()
 	b.SnapshotEvery, b.IdleAfter = 7, time.Millisecond
 	return b
 }
@@ -48,6 +48,7 @@ func restless() entity.Behavior[ledger, move, moved] {
 func victim(dir, life string) {
 	ctx := context.Background()
 	db := must(leat.Open(ctx, dir))
+	must(leat.Declare[audited](ctx, db, "audit"))
 	var mu sync.Mutex
 	tell := func(r report) {
 		mu.Lock()
@@ -58,10 +59,11 @@ func victim(dir, life string) {
 		entities := must(entity.Start(ctx, db, restless()))
 		for client := range 4 {
 			go func() {
+				random := rand.New(rand.NewPCG(rand.Uint64(), 0))
 				for i := 0; ; i++ {
 					r := report{Key: fmt.Sprint(rand.IntN(6)), Move: move{
 						Tag: fmt.Sprint(life, "/", holder, client, i), Cents: rand.Int64N(21) - 10,
-						Parts: 1 + rand.IntN(3),
+						Parts: 1 + rand.IntN(3), timing: randomTiming(random, 5*time.Millisecond),
 					}}
 					tell(r)
 					state, err := entities.Do(ctx, r.Key, r.Move, entity.Once(r.Move.Tag))
@@ -103,6 +105,7 @@ func runAndKill(t *testing.T, dir string, life int) map[string]report {
 func TestAKillLosesNoAnsweredCommandAndRepeatsNone(t *testing.T) {
 	t.Parallel()
 	dir, ctx, doubts, doubtsStored := t.TempDir(), t.Context(), 0, 0
+	counts := map[string]int{}
 	for life := range *kills {
 		reports := runAndKill(t, dir, life)
 		db := open(t, dir)
@@ -127,12 +130,22 @@ func TestAKillLosesNoAnsweredCommandAndRepeatsNone(t *testing.T) {
 				}
 			}
 		}
+		awaitTimers(t, db, "ledgers")
 		h = read()
+		must(0, timedStore{
+			records: rowsOf[timedRecord](t, db, "ledgers", leat.Columns(recordColumns...)),
+			audit:   rowsOf[timedAudit](t, db, "audit", leat.Columns(auditColumns...)),
+			due:     rowsOf[dueRow](t, db, "ledgers_due"),
+			states:  rowsOf[stateRow](t, db, "ledgers_state"),
+		}.check(h, counts))
 		for key := range h.states {
 			must(0, h.endsWith(key, must(entities.Read(ctx, key))))
 		}
 		entities.Stop()
 		must(0, db.Close())
+	}
+	if counts["timer handled"] == 0 {
+		t.Error("no timer's command was handled")
 	}
 	t.Logf("%d commands were in doubt and sent again, of which %d had been stored", doubts, doubtsStored)
 }

@@ -2,9 +2,11 @@ package entity_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"slices"
+	"time"
 
 	"github.com/leatdb/leat/actors/entity"
 )
@@ -20,6 +22,7 @@ type move struct {
 	Tag   string
 	Cents int64
 	Parts int // how many events it causes; the first has the cents
+	timing
 }
 
 type moved struct {
@@ -27,6 +30,8 @@ type moved struct {
 	Cents int64
 	Part  int
 	Saw   int64 // how many events the state had that it was decided on
+	timing
+	Due time.Time `json:",omitzero"` // of the timer that it set
 }
 
 func ledgers() entity.Behavior[ledger, move, moved] {
@@ -59,6 +64,8 @@ type history struct {
 	named  map[string]string // by Once name, the tag of the move that has it
 }
 
+var errTwice = errors.New("a command was applied twice")
+
 func historyOf(records []entity.Record) (history, error) {
 	h := history{states: map[string][]ledger{}, stored: map[string]ledger{}, parts: map[string]int{}}
 	h.named = map[string]string{}
@@ -71,7 +78,7 @@ func historyOf(records []entity.Record) (history, error) {
 		before := states[len(states)-1]
 		switch {
 		case e.Part != h.parts[e.Tag]:
-			return h, fmt.Errorf("%s was applied twice", e.Tag)
+			return h, fmt.Errorf("%w: %s", errTwice, e.Tag)
 		case r.Once != nil && e.Part == 0 && h.named[*r.Once] != "":
 			return h, fmt.Errorf("%s and %s have one name", h.named[*r.Once], e.Tag)
 		case e.Saw+int64(e.Part) != before.Events || r.Number != before.Events+1:

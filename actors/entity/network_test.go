@@ -13,9 +13,8 @@ import (
 	"github.com/leatdb/leat/actors/web"
 )
 
-func TestEntitiesOfSeveralClientsShareOneAccount(t *testing.T) {
-	t.Parallel()
-	db := open(t, t.TempDir())
+// clientsOf returns one from Dial and one from Connect.
+func clientsOf(t *testing.T, db *leat.DB) []*leat.DB {
 	handler := must(web.NewHandler(db, web.WithAnonymous(web.ReadWrite)))
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
@@ -28,10 +27,30 @@ func TestEntitiesOfSeveralClientsShareOneAccount(t *testing.T) {
 		must(leat.Dial(t.Context(), server.URL)),
 		must(leat.Connect(t.Context(), system, system.Address())),
 	}
-
-	var depositors sync.WaitGroup
 	for _, client := range clients {
 		t.Cleanup(func() { client.Close() })
+	}
+	return clients
+}
+
+// eachWay runs a test against a new store that is embedded, dialled and connected.
+func eachWay(t *testing.T, test func(*testing.T, *leat.DB), options ...leat.Option) {
+	t.Parallel()
+	for i, way := range []string{"Dial", "Connect", "Open"} {
+		t.Run(way, func(t *testing.T) {
+			t.Parallel()
+			db := open(t, t.TempDir(), options...)
+			test(t, append(clientsOf(t, db), db)[i])
+		})
+	}
+}
+
+func TestEntitiesOfSeveralClientsShareOneAccount(t *testing.T) {
+	t.Parallel()
+	db := open(t, t.TempDir())
+	clients := clientsOf(t, db)
+	var depositors sync.WaitGroup
+	for _, client := range clients {
 		bank := start(t, client, snapshotting(7))
 		deposit(t, bank, "ada", 1)
 		depositors.Go(func() { deposit(t, bank, "ada", 24) })

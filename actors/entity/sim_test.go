@@ -36,6 +36,8 @@ type trial struct {
 	attempts []*attempt
 	known    map[string]int64
 	calm     bool
+	timed    bool                     // the behavior is timedLedgers
+	plant    func(*messages.Transact) // a bug, or nil
 	counts   map[string]int
 }
 
@@ -46,18 +48,22 @@ var keys = []string{"a", "b", "c"}
 // them or delivers them late.
 func (t *trial) relay(ctx actor.Context) {
 	request, ok := ctx.Message().(messages.Request)
-	write, writes := request.(*messages.Append)
+	_, appends := request.(*messages.Append)
+	transaction, transacts := request.(*messages.Transact)
+	if transacts && t.plant != nil && ctx.Sender() != nil {
+		t.plant(transaction)
+	}
 	switch chance := t.Rand().IntN(20); {
 	case !ok:
-	case !writes || t.calm || chance > 3 || ctx.Sender() == nil:
+	case !appends && !transacts || t.calm || chance > 3 || ctx.Sender() == nil:
 		ctx.Forward(t.Store())
 	case chance > 1:
 		t.counts["overloaded append"]++
-		ctx.Respond(&messages.Failed{ID: write.ID, Err: messages.ErrOverloaded.Errorf("injected")})
+		ctx.Respond(&messages.Failed{ID: request.RequestID(), Err: messages.ErrOverloaded.Errorf("injected")})
 	default:
-		ctx.Respond(&messages.Failed{ID: write.ID, Err: messages.ErrOutcomeUnknown.Errorf("injected")})
+		ctx.Respond(&messages.Failed{ID: request.RequestID(), Err: messages.ErrOutcomeUnknown.Errorf("injected")})
 		if chance == 0 {
-			t.After(time.Duration(t.Rand().IntN(500))*time.Microsecond, ctx.Self(), write)
+			t.After(time.Duration(t.Rand().IntN(500))*time.Microsecond, ctx.Self(), request)
 		}
 	}
 }
@@ -105,7 +111,13 @@ func (t *trial) replace(holder int) {
 }
 
 func (t *trial) newMove() *move {
-	return &move{Tag: fmt.Sprint("m", len(t.attempts)), Cents: t.Rand().Int64N(21) - 10, Parts: 1 + t.Rand().IntN(3)}
+	r := t.Rand()
+	m := &move{Tag: fmt.Sprint("m", len(t.attempts)), Cents: r.Int64N(21) - 10, Parts: 1 + r.IntN(3)}
+	if t.timed {
+		m.timing = randomTiming(r, 2*t.behavior.IdleAfter)
+		m.Repeats = r.IntN(3)
+	}
+	return m
 }
 
 // reuseName sends a recent or an old name again, with the same command or with another.
@@ -154,6 +166,7 @@ func (t *trial) step() {
 	case chance < 93:
 		t.Advance(time.Duration(r.Int64N(int64(3 * t.behavior.IdleAfter))))
 	case chance < 95:
+		t.behavior.KeepState = t.timed && r.IntN(2) == 0 // so the table comes late, and not every holder asks for it
 		t.replace(holder)
 	case chance < 96:
 		t.FailNextCommit()
@@ -181,7 +194,9 @@ func (t *trial) run() error {
 			return errors.New("a request was never answered")
 		}
 	}
+	t.behavior.KeepState = t.timed
 	t.Crash()
+	t.Advance(time.Second) // for the last timers
 	for _, key := range keys {
 		t.send(&attempt{key: key}, 0)
 	}
@@ -191,6 +206,9 @@ func (t *trial) run() error {
 		return err
 	}
 	h, err := historyOf(records)
+	if err != nil {
+		return err
+	}
 	for _, a := range t.attempts[len(t.attempts)-len(keys):] {
 		err = errors.Join(err, a.reply.Err, h.endsWith(a.key, a.reply.State))
 	}
@@ -199,7 +217,10 @@ func (t *trial) run() error {
 		return err
 	}
 	t.checkSnapshots()
-	return t.check(h)
+	if t.timed {
+		err = t.checkTimed(h)
+	}
+	return errors.Join(err, t.check(h))
 }
 
 // checkSnapshots fails the world if a snapshot ever replaced a later one.
@@ -231,15 +252,22 @@ func (t *trial) checkSnapshots() {
 	}))
 }
 
+func newTrial(w *sim.World, timed bool, counts map[string]int) *trial {
+	b, r := ledgers(), w.Rand()
+	if timed {
+		b = timedLedgers()
+		b.KeepState = r.IntN(2) == 0
+		must(0, sim.Declare[audited](w, "audit"))
+	}
+	b.SnapshotEvery, b.MaxHeld = []int{-1, 1, 5}[r.IntN(3)], []int{2, 100}[r.IntN(2)]
+	b.IdleAfter = []time.Duration{50 * time.Microsecond, 5 * time.Millisecond}[r.IntN(2)]
+	return &trial{World: w, behavior: b, timed: timed, known: map[string]int64{}, counts: counts}
+}
+
 func TestTwoHoldersAgreeWithTheirEventsUnderFaults(t *testing.T) {
 	t.Parallel()
 	counts := map[string]int{}
-	err := sim.Explore(*seeds, func(w *sim.World) error {
-		b, r := ledgers(), w.Rand()
-		b.SnapshotEvery, b.MaxHeld = []int{-1, 1, 5}[r.IntN(3)], []int{2, 100}[r.IntN(2)]
-		b.IdleAfter = []time.Duration{50 * time.Microsecond, 5 * time.Millisecond}[r.IntN(2)]
-		return (&trial{World: w, behavior: b, known: map[string]int64{}, counts: counts}).run()
-	})
+	err := sim.Explore(*seeds, func(w *sim.World) error { return newTrial(w, w.Rand().IntN(2) == 0, counts).run() })
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -247,6 +275,7 @@ func TestTwoHoldersAgreeWithTheirEventsUnderFaults(t *testing.T) {
 	for _, path := range []string{
 		"event", "snapshot", "refused", "duplicate", "duplicate after a long gap", "name taken",
 		"overloaded append", "overloaded", "outcome_unknown", "unavailable", "closed",
+		"timer handled", "timer cancelled once due", "timer refused",
 	} {
 		if counts[path] == 0 {
 			t.Errorf("no seed reached: %s", path)

@@ -25,3 +25,38 @@ func TestSQLReadsPayloadsAndMetadata(t *testing.T) {
 		t.Fatalf("got %v, want %v", got, want)
 	}
 }
+
+func TestSQLFollowsTheStatesAndWritesEventsOnlyOnPurpose(t *testing.T) {
+	t.Parallel()
+	ctx, db := t.Context(), open(t, t.TempDir())
+	bank := start(t, db, keeping(accounts))
+	deposit(t, bank, "ada", 2)
+	var totals []int64
+	const total = "STREAM SELECT sum((state->>'Cents')::BIGINT) FROM accounts_state"
+	for step, err := range leat.Watch[int64](ctx, db, total) {
+		for _, change := range must(step, err).Changes {
+			totals = append(totals, change.Row)
+		}
+		if step.Marker == leat.CaughtUp {
+			must(bank.Do(ctx, "bob", Deposit{5}))
+		}
+		if len(totals) == 2 {
+			break
+		}
+	}
+	if !slices.Equal(totals, []int64{2, 7}) {
+		t.Fatalf("got the totals %v", totals)
+	}
+
+	const insert = `INSERT INTO accounts (entity, number, type, payload) VALUES ('cy', 1, 'deposited', '{"Cents":3}')`
+	for _, statement := range []string{
+		insert,
+		"BEGIN; " + insert + "; COMMIT",
+		"UPDATE accounts_state SET number = 0",
+		"CREATE STREAM other (entity TEXT); CREATE TRANSFORM t INTO accounts AS SELECT entity FROM other",
+	} {
+		wantError(t, errorOf(db.Exec(ctx, statement)), leat.ErrInvalid, "SET OWNER NONE")
+	}
+	must(db.Exec(ctx, "ALTER STREAM accounts SET OWNER NONE; "+insert))
+	wantCents(t, bank, "cy", 3)
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -11,6 +12,7 @@ import (
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/actors/provider"
 	"github.com/leatdb/leat/actors/web"
+	"github.com/leatdb/leat/messages"
 )
 
 func TestAProviderWorksThroughAConnection(t *testing.T) {
@@ -45,5 +47,14 @@ func TestWhatIsNotAStoreIsRefused(t *testing.T) {
 		if _, err := provider.New(t.Context(), store, "diaries", 1); !errors.Is(err, want) {
 			t.Errorf("%T: got %v, want %v", store, err, want)
 		}
+	}
+}
+
+func TestOthersCannotWriteToAProvidersStream(t *testing.T) {
+	db, _ := open(t, 1)
+	row := messages.JSON([]byte(`{"actor": "ada", "event_index": 0, "type": "", "protobuf": ""}`))
+	_, err := db.Append(t.Context(), "diaries", row)
+	if !errors.Is(err, leat.ErrInvalid) || !strings.Contains(err.Error(), "persistent actors") {
+		t.Errorf("got %v, want a refusal that names the owner", err)
 	}
 }
