@@ -66,3 +66,32 @@ func ExampleDeclareTransform() {
 	// <nil>
 	// [{s7 disk} {s7 full} {s8 retrying}] <nil>
 }
+
+func ExampleDeclareTableTransform() {
+	ctx := context.Background()
+	db, remove := temporaryStore()
+	defer remove()
+
+	logs := or(leat.Declare[LogLine](ctx, db, "logs"))
+	or(logs.Append(ctx, []LogLine{{"s7", 1, "hello"}, {"s8", 1, "hello"}, {"s7", 2, "goodbye"}}))
+
+	type Session struct {
+		ID   string `leat:",primary"`
+		Said string
+	}
+	track := func(line leat.Change[LogLine], open *leat.Edits[Session]) error {
+		if line.Row.Body == "goodbye" {
+			open.Delete(line.Row.SessionID)
+		} else {
+			open.Upsert(Session{line.Row.SessionID, line.Row.Body})
+		}
+		return nil
+	}
+	err := leat.DeclareTableTransform(ctx, db, "track", "logs", "open_sessions", track)
+	fmt.Println(err)
+
+	fmt.Println(leat.Collect[Session](or(db.Scan(ctx, "open_sessions"))))
+	// Output:
+	// <nil>
+	// [{s8 hello}] <nil>
+}

@@ -1,12 +1,15 @@
 package conformance_test
 
 import (
+	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"testing"
 
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/sim"
 	"github.com/leatdb/leat/sim/internal/rig"
 )
 
@@ -102,4 +105,63 @@ func TestADeleteThatCannotBeMadeIsRefusedOrStalls(t *testing.T) {
 			r.Refused(rig.ErrorOf(r.DB.Scan(r.Ctx, target)), leat.ErrStalled, words)
 		}
 	})
+}
+
+func TestAGoTransformsDeletesAreMadeOnceThroughCrashes(t *testing.T) {
+	err := sim.Explore(20, func(w *sim.World) error {
+		if err := sim.Declare[presence](w, "presence"); err != nil {
+			return err
+		}
+		w.Boot(func() {
+			w.Go(func(ctx context.Context, db *leat.DB) error {
+				return leat.DeclareTableTransform(ctx, db, "track", "presence", "occupants", trackPresence)
+			})
+		})
+		for random := w.Rand(); random.IntN(30) > 0; w.Run(random.IntN(40)) {
+			someone := func() presence { return presence{"hall", strconv.Itoa(random.IntN(3)), random.IntN(2) == 0} }
+			rows := messages.Structs([]presence{someone(), someone()})
+			_, _, _ = w.Ask(&messages.Append{Relation: messages.Target{Name: "presence"}, Rows: rows}) // it may crash
+			if random.IntN(4) == 0 {
+				w.CrashInNextCommit()
+			}
+		}
+		w.Crash()
+		w.Settle()
+		return checkOccupants(w)
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// checkOccupants compares the transform's table, and how many changes it has had, with a fold of its source.
+func checkOccupants(w *sim.World) error {
+	all, err := sim.Rows[presence](w, "presence")
+	if err != nil {
+		return err
+	}
+	present, changes := map[string]bool{}, uint64(0)
+	for _, p := range all {
+		if !p.Left || present[p.User] {
+			changes++
+		}
+		present[p.User] = true
+		if p.Left {
+			delete(present, p.User)
+		}
+	}
+	got, err := sim.Rows[occupant](w, "occupants")
+	if err != nil {
+		return err
+	}
+	described, _, err := w.Ask(&messages.Describe{Relation: messages.Target{Name: "occupants"}})
+	if err != nil {
+		return err
+	}
+	last := described.(*messages.Described).Relation.Last
+	hasStranger := slices.ContainsFunc(got, func(o occupant) bool { return !present[o.User] })
+	if hasStranger || len(got) != len(present) || last != changes {
+		return fmt.Errorf("the table has %v after %d changes, want %v after %d", got, last, present, changes)
+	}
+	return nil
 }

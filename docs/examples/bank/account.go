@@ -66,8 +66,9 @@ func (e Sent) apply(a Account) Account      { return Account{a.Cents - e.Cents} 
 func (e Received) apply(a Account) Account  { return Account{a.Cents + e.Cents} }
 
 var accounts = entity.Behavior[Account, Command, Event]{
-	Stream: "accounts",
-	Events: map[string]Event{"deposited": Deposited{}, "sent": Sent{}, "received": Received{}},
-	Decide: func(a Account, c Command) ([]Event, error) { return c.decide(a) },
-	Apply:  func(a Account, e Event) Account { return e.apply(a) },
+	Stream:    "accounts",
+	KeepState: true,
+	Events:    map[string]Event{"deposited": Deposited{}, "sent": Sent{}, "received": Received{}},
+	Decide:    func(a Account, c Command) ([]Event, error) { return c.decide(a) },
+	Apply:     func(a Account, e Event) Account { return e.apply(a) },
 }

@@ -12,10 +12,8 @@ import (
 	"github.com/leatdb/leat/actors/entity"
 )
 
-// The store keeps the view up to date, and a read of it includes every command that has been answered.
-const balances = `CREATE MATERIALIZED VIEW IF NOT EXISTS balances AS
-	SELECT entity AS account, sum((payload->>'Cents')::BIGINT * if(type = 'sent', -1, 1)) AS cents
-	FROM accounts GROUP BY entity`
+// Each account's row is written in the commit of its events, so a read includes every command that has been answered.
+const balances = `SELECT entity AS account, (state->>'Cents')::BIGINT AS cents FROM accounts_state ORDER BY entity`
 
 // STREAM makes a query live: it gives its result, and then each change to that.
 const inTransit = `STREAM
@@ -60,9 +58,6 @@ func day(ctx context.Context, dir string, work func(bank, context.Context) error
 		return err
 	}
 	defer entities.Stop()
-	if _, err := db.Exec(ctx, balances); err != nil {
-		return err
-	}
 
 	if err := work(bank{db, entities}, ctx); err != nil {
 		return err
@@ -72,7 +67,7 @@ func day(ctx context.Context, dir string, work func(bank, context.Context) error
 		Account string
 		Cents   int64
 	}
-	rows, err := leat.Select[balance](ctx, db, "SELECT * FROM balances ORDER BY account")
+	rows, err := leat.Select[balance](ctx, db, balances)
 	fmt.Println("  balances:", rows)
 	return err
 }
