@@ -262,3 +262,22 @@ func TestAProgramThatMisbehavesFailsItsScenario(t *testing.T) {
 		})
 	}
 }
+
+func TestAnIngestsSourceMayWaitForTheStore(t *testing.T) {
+	eachComputer(t, 3, func(_ *sim.World, c computer) error {
+		return c.Do(func(ctx context.Context, db *leat.DB) error {
+			events, err := leat.Declare[event](ctx, db, "events")
+			if err != nil {
+				return err
+			}
+			if _, err := events.Append(ctx, []event{{1}, {2}}); err != nil {
+				return err
+			}
+			receipt, err := events.Ingest(ctx, events.Scan(ctx))
+			if err == nil && receipt.Last != 4 {
+				return fmt.Errorf("the receipt is %+v", receipt)
+			}
+			return err
+		})
+	})
+}

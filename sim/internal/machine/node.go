@@ -29,7 +29,7 @@ type Node struct {
 	local    *call.Process // takes the requests of the node's actors to its client
 	up, down *route
 	dialer   *actor.PID
-	jobs     []func() // what the client would give to other goroutines
+	jobs     []func() // what the client has given to other goroutines, and they have not begun
 
 	conn     *link.Conn
 	dials    int
@@ -58,7 +58,7 @@ func (n *Network) NewNode(options link.ClientOptions) *Node {
 		dialer.Dial(conn)
 	}
 	options.Tuning = n.options.Tuning
-	options.Tuning.Go = node.worker()
+	options.Tuning.Go = node.startJob
 	options.Tuning.Random = func() uint64 {
 		random := m.Rand.Uint64() | 1
 		if node.ID == 0 { // a client's first random number is its ID
@@ -96,18 +96,10 @@ func (n *Network) addRoutes(node *Node) *actor.PID {
 	return server
 }
 
-// worker returns a way to have work done in a step of its own.
-func (node *Node) worker() func(work func()) {
-	type job struct{}
-	pid := node.Spawn(actor.PropsFromFunc(func(ctx actor.Context) {
-		if _, ok := ctx.Message().(job); ok {
-			node.work()
-		}
-	}))
-	return func(work func()) {
-		node.jobs = append(node.jobs, work)
-		node.machine.System.Root.Send(pid, job{})
-	}
+// startJob has some work done by a routine. That may be an ingest's source, which may wait.
+func (node *Node) startJob(work func()) {
+	node.jobs = append(node.jobs, work)
+	tasks{node.machine, node.process}.Go(node.work)
 }
 
 func (node *Node) work() {
