@@ -38,7 +38,7 @@ func WithTimeout(parent context.Context, d time.Duration) (context.Context, cont
 	if s == nil {
 		return context.WithTimeout(parent, d)
 	}
-	t := &timeout{Context: context.WithoutCancel(parent), deadline: s.Now().Add(d), done: make(chan struct{})}
+	t := &timeout{Context: parent, deadline: s.Now().Add(d), done: make(chan struct{})}
 	if earlier, has := parent.Deadline(); has && earlier.Before(t.deadline) {
 		t.deadline = earlier
 	}
