@@ -144,7 +144,14 @@ func TestASeedRepeatsProgramsThatCrashAndLeavesNoGoroutine(t *testing.T) {
 					w.Logf("%v %v", row, err)
 				}
 			})
-			return task.Sleep(ctx, time.Hour)
+			shared := leat.SubscriptionOptions{Shared: true}
+			if err := db.DeclareSubscription(ctx, "workers", "counters", shared, leat.FromStart()); err != nil {
+				return err
+			}
+			return leat.Work(ctx, db, "workers", 3, func(ctx context.Context, job *leat.Job[counter]) error {
+				w.Logf("%v, attempt %d", job.Row, job.Attempt)
+				return task.Sleep(ctx, time.Duration(w.Rand().IntN(40))*time.Second)
+			})
 		}
 	}
 	repeats(t, 5, func(w *sim.World) error {
@@ -248,6 +255,14 @@ func TestAProgramThatMisbehavesFailsItsScenario(t *testing.T) {
 		"ended its goroutine":       func(context.Context, *sim.World) error { runtime.Goexit(); return nil },
 		"has not ended": func(ctx context.Context, _ *sim.World) error {
 			return task.Wait(ctx, make(chan error))
+		},
+		"a goroutine of the real runtime": func(ctx context.Context, _ *sim.World) error {
+			panicked := make(chan error)
+			go func() {
+				defer func() { panicked <- fmt.Errorf("%v", recover()) }()
+				_ = task.Sleep(ctx, time.Second)
+			}()
+			return <-panicked
 		},
 		"[chan receive]:": func(ctx context.Context, w *sim.World) error {
 			w.SetPatience(200 * time.Millisecond)

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -148,17 +149,32 @@ func (m *Machine) awaitPause(r *Routine) bool {
 
 // pause is called by the routine that is running, and returns in its first step after ready has reported true.
 func (m *Machine) pause(ready func() bool) {
-	r := m.active
-	if r == nil {
+	if isForeignGoroutine() || m.active == nil {
 		panic("sim: a call that blocks was made by an actor, the scenario or a goroutine of the real runtime: " +
 			"make it in World.Go, World.Do or task.Go")
 	}
+	r := m.active
 	if r.process.dead {
 		runtime.Goexit()
 	}
 	r.ready = ready
 	m.waiters = append(m.waiters, &r.waiter)
 	r.awaitTurn()
+}
+
+// isForeignGoroutine reports whether the caller's goroutine is neither a routine nor one of iter.Pull, which only runs
+// in place of another. Without this check, a go statement in a program would only make its seeds unrepeatable.
+func isForeignGoroutine() bool {
+	var callers [128]uintptr
+	n := runtime.Callers(0, callers[:])
+	if n == len(callers) { // the stack is too deep to tell
+		return false
+	}
+	const outermost = 3
+	return !slices.ContainsFunc(callers[n-outermost:n], func(pc uintptr) bool {
+		name := runtime.FuncForPC(pc - 1).Name()
+		return strings.HasSuffix(name, "machine.(*Routine).run") || strings.HasPrefix(name, "iter.Pull")
+	})
 }
 
 // InRoutine reports whether the caller is one.
