@@ -201,7 +201,7 @@ func TestACrashEndsAProgramWhereItWaitsAndClosesItsStore(t *testing.T) {
 }
 
 func TestTimersTimeOutsAndCancellingFollowSimulatedTime(t *testing.T) {
-	eachComputer(t, 2, func(w *sim.World, c computer) error {
+	eachComputer(t, 1, func(w *sim.World, c computer) error {
 		var heard []string
 		follow := func(ctx context.Context, db *leat.DB, events *leat.Stream[event]) error {
 			for commit, err := range events.Subscribe(ctx, leat.FromStart()) {

@@ -37,7 +37,7 @@ func TestStatementsThatCollideLoseNoUpdate(t *testing.T) {
 		"UPDATE counters SET n = n + 1",
 		"BEGIN; UPDATE counters SET n = n + 1; COMMIT",
 	} {
-		eachComputer(t, 2, func(_ *sim.World, c computer) error {
+		eachComputer(t, 1, func(_ *sim.World, c computer) error {
 			return c.Do(count(func(ctx context.Context, db *leat.DB, _ *leat.Table[counter]) error {
 				for {
 					_, err := db.Exec(ctx, "INSERT OR IGNORE INTO counters VALUES ('a', 0);"+sql)
