@@ -80,7 +80,6 @@ type model struct {
 	transactions  []*transaction
 	timers        []*timer
 	tags          int64             // how many have been given out
-	lastDue       time.Time         // of any timer
 	texts         map[string]*query // by the text that is sent in place of its SQL
 	readings      []*reading
 	creates       map[string]int  // by name, the requests that may have made a generation

@@ -57,9 +57,6 @@ func (t *trial) newTimer(x *transaction, k *keyed, name string) *step {
 	}
 	m := &timer{setBy: x, name: name, due: due, write: &transaction{tag: tag, steps: []*step{write}}}
 	t.timers = append(t.timers, m)
-	if due.After(t.lastDue) {
-		t.lastDue = due
-	}
 	set := &step{k: k, rows: write.rows, terms: write.terms, timer: m}
 	set.terms.At, set.terms.Timer = due, name
 	return set
@@ -77,14 +74,12 @@ func (t *trial) schedule() {
 	t.sendCommit(x, 0)
 }
 
-// skipToTimers sets the clock ahead to when every timer is due. It may have been stepped back by days, and
-// the store looks at it each second.
-func (t *trial) skipToTimers() {
-	if t.lastDue.IsZero() {
-		return
-	}
-	if behind := t.lastDue.Sub(t.Clock.Now()); behind > 3*time.Second {
-		t.Clock.Shift(behind)
+// restoreClock undoes the clock's steps back in a trial that has timers. They may add up to days, or outrun the
+// clock, and the store looks at it every few seconds while it has a timer or a timer's history.
+func (t *trial) restoreClock() {
+	if len(t.timers) > 0 {
+		now := t.Clock.Now()
+		t.Clock.Shift(t.Clock.Highest.Sub(now))
 	}
 }
 
@@ -104,7 +99,7 @@ func (t *trial) checkTimersAtBoot() {
 	if len(t.timers) == 0 || t.Network != nil {
 		return
 	}
-	t.skipToTimers()
+	t.restoreClock()
 	for range 10 {
 		t.Clock.Pass(time.Second)
 		for t.Busy() {

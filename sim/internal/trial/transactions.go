@@ -20,6 +20,7 @@ type transaction struct {
 	open   bool // it is begun, and its steps are sent one at a time; otherwise they are all writes, sent together
 
 	// These are of an open one.
+	snapshot        bool // it is only a snapshot, which has no commit and no limit of time
 	beginID, number uint64
 	began           time.Time // the moment that it reads
 	taken           int       // how many of its steps have been answered

@@ -10,8 +10,13 @@ import (
 // begin opens a transaction that reads and writes.
 func (t *trial) begin() { t.sendBegin(t.newTransaction(pick(t, 1, 1, 2, 3), pick(t, 1, 1, 2))) }
 
-// readTogether reads several relations in a transaction that writes nothing, and so must see one moment.
-func (t *trial) readTogether() { t.sendBegin(t.newTransaction(4, 0)) }
+// readTogether reads several relations, in a snapshot or in a transaction that writes nothing. It must see one moment.
+func (t *trial) readTogether() {
+	if x := t.newTransaction(4, 0); x != nil {
+		x.snapshot = t.oneIn(2)
+		t.sendBegin(x)
+	}
+}
 
 func (t *trial) sendBegin(x *transaction) {
 	if x == nil {
@@ -21,7 +26,11 @@ func (t *trial) sendBegin(x *transaction) {
 	x.client.ask(func(id uint64) (messages.Request, *exchange) {
 		what := "begin " + x.String()
 		x.beginID = id
-		return &messages.Begin{ID: id}, &exchange{what: what, reply: func(reply messages.Reply) bool {
+		var request messages.Request = &messages.Begin{ID: id}
+		if x.snapshot {
+			request = &messages.OpenSnapshot{ID: id}
+		}
+		return request, &exchange{what: what, reply: func(reply messages.Reply) bool {
 			switch reply := reply.(type) {
 			case *messages.SnapshotOpened:
 				x.number, x.began = reply.Snapshot, reply.Moment
@@ -43,9 +52,9 @@ func (t *trial) sendBegin(x *transaction) {
 // goOn takes a transaction's next step, or leaves it open until [trial.resumeTransaction] picks it.
 func (t *trial) goOn(x *transaction) {
 	switch {
-	case t.oneIn(8):
+	case !x.snapshot && t.oneIn(8):
 		t.paused = append(t.paused, x)
-	case t.oneIn(40):
+	case t.oneIn(40), x.snapshot && x.taken == len(x.steps):
 		x.client.cancel(x.beginID)
 	case x.taken == len(x.steps):
 		t.sendCommit(x, 0)

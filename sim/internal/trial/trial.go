@@ -206,7 +206,7 @@ func (t *trial) settle() {
 		if n != nil && isClosed(t.Store.Closed()) && isClosed(n.Server.Closed()) && len(t.StoreActors()) == 0 {
 			return
 		}
-		t.skipToTimers()
+		t.restoreClock()
 		if !t.Clock.Idle() {
 			t.finishAbandoned()
 			return
