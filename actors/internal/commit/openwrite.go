@@ -3,6 +3,7 @@ package commit
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/journal"
@@ -46,10 +47,11 @@ func (o *Open) Append(c *run.Call, r *messages.Append) error {
 	})
 }
 
-// orMigrated returns a conflict in place of a write's refusal if its relation has been migrated since a state. The
-// rows may well fit the columns that it has now, which are those that a network client is told of.
+// orMigrated returns a conflict in place of the refusal of some rows, if their relation has been migrated since a
+// state. They may well fit the columns that it has now, which are those that a network client is told of.
 func (o *Open) orMigrated(state *journal.State, target messages.Target, refusal error) error {
-	if then, err := state.Lookup(target); err == nil {
+	misfit := errors.Is(refusal, messages.ErrInvalid) || errors.Is(refusal, messages.ErrSchemaChanged)
+	if then, err := state.Lookup(target); err == nil && misfit {
 		now := o.streams.env.Journal.State().Relation(then.Generation())
 		if now != nil && now.Version() != then.Version() {
 			return errChanged(then.Name)

@@ -97,8 +97,11 @@ func (t *trial) checkStored(x *transaction, at time.Time) {
 		from := s.k.lastAt(before)
 		got, want := s.k.history[from:s.k.lastAt(at)], after[s.k].history[from:]
 		same := func(a, b change) bool { return a.op == b.op && a.row == b.row && a.old == b.old }
-		if !slices.EqualFunc(got, want, same) || len(got) > 0 && got[0].commit != from+uint64(len(got)) {
+		switch {
+		case len(got) == 0 && len(want) > 0, len(got) > 0 && got[0].commit != from+uint64(len(got)):
 			t.violate(atomic, "%s makes the changes %v to %s, and not one commit of %v", x, got, s.k, want)
+		case !slices.EqualFunc(got, want, same):
+			t.violate(serializable, "%s makes the changes %v to %s, and alone would make %v", x, got, s.k, want)
 		}
 	}
 }
