@@ -321,3 +321,37 @@ func TestATransactionAcknowledgesANamedSubscriptionOnceAndInOrder(t *testing.T) 
 		rig.Same(r, "the rest", rig.RowsIn(r.Follow(leat.Named("mail")).Replay()), rig.EventsOf("a", 3, 1))
 	})
 }
+
+func TestABackupKeepsWhatIsLeftToDoButNoLease(t *testing.T) {
+	rig.Local(t, func(r *rig.Rig) {
+		share(r, "events", leat.SubscriptionOptions{})
+		r.Write(rig.EventsOf("a", 1, 2))
+		c := hire[rig.Event](r, 1)
+		c.next(1, 1).ack()
+		job := c.next(2, 1)
+		dir := r.TempDir()
+		rig.Need(r.DB.Backup(r.Ctx, dir))(r)
+		rig.Same(r, "the damage", rig.Need(leat.Verify(r.Ctx, dir))(r).Damage, nil)
+
+		copied := rig.New(r.T, dir)
+		hire[rig.Event](copied, 1).next(2, 2)
+		r.Refused(rig.ErrorOf(copied.DB.Commit(r.Ctx, job.Acking())), leat.ErrConflict)
+	})
+}
+
+func TestAWorkerKeepsItsColumnsAcrossMigrations(t *testing.T) {
+	rig.Local(t, func(r *rig.Rig) {
+		share(r, "events", leat.SubscriptionOptions{})
+		c := hire[rig.Event](r, 1)
+		added := messages.Column{Name: "extra", Type: messages.Type{Kind: messages.KindText}}
+		rig.Need(r.DB.Alter(r.Ctx, "events", messages.AddColumn{Column: added}))(r)
+		r.Write(rig.EventsOf("a", 1, 1))
+		c.next(1, 1).ack()
+
+		rig.Need(r.DB.Alter(r.Ctx, "events", messages.DropColumn{Name: "note"}))(r)
+		rig.Need(r.DB.Append(r.Ctx, "events", messages.JSON([]byte(`{"account": "a", "n": 2}`))))(r)
+		r.Refused(<-c.ended, leat.ErrSchemaChanged, "note")
+		job := hire[leat.Row](r, 1).next(2, 1)
+		rig.Same(r, "the row", job.Row, leat.Row{"account": "a", "n": int64(2), "extra": nil})
+	})
+}

@@ -18,9 +18,8 @@ type lane struct {
 	retry   *change   // the one that Parked names, once it is read
 	waiting []*change // its first changes, from Next on
 	weight  int       // of those
-	// behind is set if it may have more changes after the number kept, which are then only in storage.
-	behind bool
-	kept   uint64
+	// Its changes after kept are only in storage. It has none after last.
+	kept, last uint64
 
 	reason string // why its last attempt failed
 	lost   bool   // that ended along with its worker or the store
@@ -38,12 +37,18 @@ func (l *lane) first() *change {
 // forget leaves all its changes to be read from storage.
 func (l *lane) forget() {
 	l.retry, l.waiting, l.weight = nil, nil, 0
-	l.behind, l.kept = true, l.Next-1
+	l.kept = l.Next - 1
 }
+
+// behind reports whether it may have changes that are only in storage.
+func (l *lane) behind() bool { return l.kept < l.last }
+
+func (l *lane) empty() bool { return l.Parked == 0 && len(l.waiting) == 0 && !l.behind() }
 
 func (l *lane) keep(c *change) {
 	l.waiting = append(l.waiting, c)
 	l.weight += c.weight()
+	l.kept = c.seq()
 }
 
 // backlog is what a shared subscription has yet to do. It reads its relation only as far as it must to find a change
@@ -80,7 +85,7 @@ func newBacklog(env *run.Env, state *journal.State, own *journal.Relation) (*bac
 	b.beginTurn(state, own)
 	var attempted []*lane
 	for _, stored := range progress.Shared.Lanes {
-		l := &lane{Lane: stored}
+		l := &lane{Lane: stored, last: b.read}
 		l.forget()
 		b.lanes[l.Key] = l
 		switch {
@@ -137,7 +142,7 @@ func (b *backlog) peek() (*lane, error) {
 		if err := b.refill(l); err != nil {
 			return nil, err
 		}
-		if l.Parked == 0 && len(l.waiting) == 0 && !l.behind {
+		if l.empty() {
 			b.ready = b.ready[1:]
 			b.remove(l)
 		}
@@ -169,19 +174,17 @@ func (b *backlog) readOn() (more bool, err error) {
 	for !b.ahead.empty() && len(b.ready) == 0 {
 		seq, key := b.ahead.peek()
 		l := b.lanes[key]
-		switch {
-		case l == nil && b.full():
+		if l == nil && b.full() {
 			b.env.Reach("every lane taken")
 			return false, nil
-		case l == nil:
-			b.add(key, seq).keep(b.ahead.copy())
-		case l.behind:
-		case l.weight >= b.share():
-			b.env.Reach("lane left its changes in storage")
-			l.behind, l.kept = true, seq-1
-		default:
+		}
+		if l == nil {
+			l = b.add(key, seq)
+		}
+		if !l.behind() && (len(l.waiting) == 0 || l.weight < b.share()) {
 			l.keep(b.ahead.copy())
 		}
+		l.last = seq
 		b.ahead.advance()
 		b.moveTo(seq)
 		b.opened++
@@ -200,7 +203,7 @@ func (b *backlog) moveTo(seq uint64) {
 }
 
 func (b *backlog) add(key, next uint64) *lane {
-	l := &lane{Lane: catalog.Lane{Key: key, Next: next}}
+	l := &lane{Lane: catalog.Lane{Key: key, Next: next}, kept: next - 1}
 	b.lanes[key], b.ready = l, append(b.ready, l)
 	b.edit(l)
 	return l
@@ -216,27 +219,26 @@ func (b *backlog) refill(l *lane) (err error) {
 		}
 		return err
 	}
-	selector, through := b.selector.InLane(b.source.Entry, l.Key, b.read)
-	if l.kept >= through {
-		l.behind = false
+	b.env.Reach("lane read again from storage")
+	selector, last := b.selector.InLane(b.source.Entry, l.Key, l.last)
+	l.last = last
+	if !l.behind() {
 		return nil
 	}
-	p, err := readPage(b.source, selector, l.kept, through, b.share())
+	p, err := readPage(b.source, selector, l.kept, l.last, b.share())
 	if err != nil {
 		return err
 	}
 	for ; !p.empty(); p.advance() {
-		seq, key := p.peek()
-		if key != l.Key {
+		if _, key := p.peek(); key != l.Key {
 			continue
 		}
 		if len(l.waiting) > 0 && l.weight >= b.share() {
-			l.kept = seq - 1
 			return nil
 		}
 		l.keep(p.copy())
 	}
-	l.behind, l.kept = p.through < through, p.through
+	l.kept = p.through
 	return nil
 }
 
@@ -256,7 +258,7 @@ func (b *backlog) finish(l *lane, stored bool) {
 		b.opened--
 	}
 	b.drop(l)
-	if len(l.waiting) == 0 && !l.behind {
+	if l.empty() {
 		b.remove(l)
 	} else {
 		b.ready = append(b.ready, l)

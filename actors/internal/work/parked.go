@@ -23,7 +23,7 @@ func (d *dispatcher) park(l *lane, refusal *run.Call) error {
 		if err := b.refill(l); err != nil {
 			return err
 		}
-		if l.first() == nil && (retrying || !l.behind) { // there is nothing left of it to park
+		if l.first() == nil && (retrying || !l.behind()) { // there is nothing left of it to park
 			b.ready = append(b.ready, l)
 			answer(refusal)
 			return nil
