@@ -53,6 +53,7 @@ var cases = []benchCase{
 		run:   selectBehindHistory,
 	},
 	{name: "transfers", about: "64 clients, two table rows and a stream row in each transaction", run: transfers},
+	{name: "queue", about: "64 workers, each change acknowledged", run: queue},
 	{name: "timers", about: "64 writers, with a tenth as many timers pending as the history has rows", run: timers},
 	{name: "live-idle", about: "one writer, with 10,000 live queries on other values", run: liveIdle},
 	{name: "live-group-by", about: "a commit and its effect on a live GROUP BY over the history", run: liveGroupBy},

@@ -20,6 +20,9 @@ type Shared struct {
 	RetryThrough uint64 `json:"retry_through,omitempty"`
 }
 
+// IsZero has an empty list of lanes stored as none is.
+func (s Shared) IsZero() bool { return len(s.Lanes) == 0 && s.Open+s.Retried+s.RetryThrough == 0 }
+
 // Lane is the changes of one key that are not done.
 type Lane struct {
 	// Key is the hash of the key or, where there is none, the sequence number of the lane's one change.
@@ -31,7 +34,7 @@ type Lane struct {
 }
 
 // Find returns where a key's lane is, or would be.
-func (s *Shared) Find(key uint64) (int, bool) {
+func (s Shared) Find(key uint64) (int, bool) {
 	return slices.BinarySearchFunc(s.Lanes, key, func(l Lane, key uint64) int { return cmp.Compare(l.Key, key) })
 }
 

@@ -127,7 +127,7 @@ func (w *auditor) audit() {
 		for _, dependent := range relation.Dependents {
 			present[rig.Need(db.Describe(w.Context(), dependent.Name))(w).Generation] = true
 		}
-		if relation.Name != killTable && !slices.Contains(slices.Concat(killOutputs, killBank), relation.Name) {
+		if relation.Name != killTable && !slices.Contains(slices.Concat(killOutputs, killBank, killQueue), relation.Name) {
 			w.auditStream(rig.Need(leat.Use[piece](w.Context(), db, relation.Name))(w), relation)
 		}
 	}
@@ -136,6 +136,7 @@ func (w *auditor) audit() {
 	w.auditMaintainers(db)
 	w.auditNamed(db)
 	w.auditBank(db)
+	w.auditQueue(db)
 	for number, g := range w.generations {
 		if !present[number] {
 			w.auditAbsent(db, g)

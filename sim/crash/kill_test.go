@@ -51,7 +51,7 @@ type killFigures struct {
 	compared, behind map[string]int
 	redelivered      int // commits that the named subscription gave again
 	// Over all the audits.
-	timersFired, timersPending int
+	timersFired, timersPending, chores int
 }
 
 func TestAKillLosesNothingAcknowledged(t *testing.T) {

@@ -36,6 +36,8 @@ var workloads = []workload{
 	{stream: "right", run: runTransform},
 	{stream: "left", run: runSQLMaintainers},
 	{stream: "right", run: readNamed},
+	{stream: "left", run: addChores},
+	{stream: "left", run: doChores},
 	{stream: "left", run: pay},
 	{stream: "left", run: pay},
 	{stream: "left", run: deposit},

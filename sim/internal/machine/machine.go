@@ -226,6 +226,7 @@ func (m *Machine) tuning() actors.Tuning {
 	}
 	t.PageBytes = Pick(r, 1, 1000, 10_000, t.PageBytes)
 	t.RecentKeys = Pick(r, 0, 2, t.RecentKeys)
+	t.Lanes = Pick(r, 2, t.Lanes)
 	t.ProgressEvery = Pick(r, time.Millisecond, t.ProgressEvery)
 	t.ProgressBatch = Pick(r, 1, 3, t.ProgressBatch)
 	t.RetryAfter = Pick(r, time.Millisecond, t.RetryAfter)

@@ -53,6 +53,7 @@ func (t *trial) checkNewProcess() {
 	t.settle()
 	t.checkLog() // a sweep that was cut short must not wait for a write
 	t.reviveAll()
+	t.finishQueue()
 	t.checkDerived()
 	t.checkTimersLeft()
 	t.audit()

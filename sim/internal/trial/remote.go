@@ -30,7 +30,7 @@ func (t *trial) newRemoteExchange(c *client, request messages.Request) *remoteEx
 		moment: n.Dialed,
 	}
 	switch request.(type) {
-	case *messages.Subscribe, *messages.Live, *messages.OpenSnapshot, *messages.Begin, *messages.Scan:
+	case *messages.Subscribe, *messages.Live, *messages.OpenSnapshot, *messages.Begin, *messages.Scan, *messages.Work:
 	default:
 		r.counted = true
 		n.waiting++
@@ -91,7 +91,7 @@ func (t *trial) remoteFailureReason(r *remoteExchange, code messages.Code) strin
 
 func isSubscription(request messages.Request) bool {
 	switch request.(type) {
-	case *messages.Subscribe, *messages.Live:
+	case *messages.Subscribe, *messages.Live, *messages.Work:
 		return true
 	}
 	return false
@@ -151,7 +151,7 @@ func (t *trial) reasonNotToResend(r *remoteExchange) string {
 			return ""
 		}
 	case *messages.Create, *messages.Drop, *messages.Alter,
-		*messages.CreateView, *messages.CreateTransform, *messages.CreateIndex:
+		*messages.CreateView, *messages.CreateTransform, *messages.CreateIndex, *messages.CreateSubscription:
 	default:
 		return ""
 	}

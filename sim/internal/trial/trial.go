@@ -28,6 +28,7 @@ const (
 	honest       guarantee = "Honest"
 	serializable guarantee = "Serializable"
 	timely       guarantee = "Timely"
+	shared       guarantee = "Shared work"
 	terms        guarantee = "A write's terms"
 	liveness     guarantee = "Liveness"
 )
@@ -48,6 +49,7 @@ type trial struct {
 	subscriptions []*subscription
 	snapshots     []*snapshot
 	paused        []*transaction // open, and waiting for a turn
+	queue         *queue         // set in a trial about workers
 	answering     *exchange      // the one whose reply is being checked
 
 	// These are of the current process.

@@ -73,8 +73,9 @@ func (t *trial) chooseWorkerActions() []action {
 		Shared: true, Start: messages.Start{Beginning: true}, MaxAttempts: pick(t, 1, 2, 5),
 		AckWait: pick(t, 20*time.Millisecond, time.Second), RetryAfter: pick(t, time.Millisecond, 200*time.Millisecond),
 	}}
+	t.actions = append(t.actions, slices.Repeat([]func(){t.work}, 100)...) // which no such trial leaves out
 	actions := []action{
-		{t.work, 30}, {t.work, 30}, {t.work, 30}, {t.dismissWorker, 3}, {t.retryParked, 1},
+		{t.dismissWorker, 3}, {t.retryParked, 1},
 		{t.seal, 2}, {t.wait, 4}, {t.sometimes(t.close), 1}, {t.sometimes(t.Crash), 2},
 	}
 	if t.oneIn(4) {
@@ -156,11 +157,21 @@ func (t *trial) work() {
 		a := q.held[i]
 		q.held = slices.Delete(q.held, i, i+1)
 		t.answerJob(a)
-	case t.oneIn(4):
+	case t.oneIn(4) && t.pendingJobs() < 20:
 		t.addJobs()
 	default:
 		t.advanceBy(10)
 	}
+}
+
+// pendingJobs looks inside the store, only to keep the trial short.
+func (t *trial) pendingJobs() uint64 {
+	state := t.Journal.State()
+	own, err := state.Lookup(messages.Target{Name: queueName})
+	if err != nil {
+		return 0
+	}
+	return state.Describe(own).Derived.Work.Pending
 }
 
 func (t *trial) addJobs() {
