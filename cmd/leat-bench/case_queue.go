@@ -72,7 +72,8 @@ func (b *bench) leatQueue(rows []row) side {
 	})
 }
 
-// queue uses one durable pull consumer, and the acknowledgement that the server confirms.
+// queue uses one durable pull consumer, and the acknowledgement that the server confirms. The server stores a
+// consumer's state in the background, so unlike the other sides it confirms before it has synced.
 func (j *jetStream) queue(rows []row) side {
 	ctx := j.b.ctx
 	consumer := must(j.first.CreateConsumer(ctx, jetstream.ConsumerConfig{
