@@ -127,7 +127,8 @@ func (w *auditor) audit() {
 		for _, dependent := range relation.Dependents {
 			present[rig.Need(db.Describe(w.Context(), dependent.Name))(w).Generation] = true
 		}
-		if relation.Name != killTable && !slices.Contains(slices.Concat(killOutputs, killBank, killQueue), relation.Name) {
+		auditedApart := slices.Concat([]string{killTable}, killOutputs, killBank, killQueue)
+		if !slices.Contains(auditedApart, relation.Name) {
 			w.auditStream(rig.Need(leat.Use[piece](w.Context(), db, relation.Name))(w), relation)
 		}
 	}

@@ -200,6 +200,9 @@ func (t *trial) hireWorker(c *client) {
 			return false
 		case *messages.Failed:
 			t.checkFailure("work", reply.Err, nil)
+			if reply.Err.Code == messages.ErrUnavailable && w.name != "" && t.oneIn(2) {
+				t.hireWorker(c) // while transactions of a dispatcher that has failed may still be under way
+			}
 		}
 		w.ended = true
 		return true
