@@ -1,7 +1,10 @@
 package entity_test
 
 import (
+	"io"
+	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"testing"
 
@@ -13,18 +16,23 @@ import (
 	"github.com/leatdb/leat/actors/web"
 )
 
-// clientsOf returns one from Dial and one from Connect.
-func clientsOf(t *testing.T, db *leat.DB) []*leat.DB {
+// serve returns the URL of a server of a store.
+func serve(t *testing.T, db *leat.DB) string {
 	handler := must(web.NewHandler(db, web.WithAnonymous(web.ReadWrite)))
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	t.Cleanup(func() { _ = handler.Shutdown(t.Context()) })
+	return server.URL
+}
+
+// clientsOf returns one from Dial and one from Connect.
+func clientsOf(t *testing.T, db *leat.DB) []*leat.DB {
 	// Connect takes the same path to a gateway in its own system as to one on another node.
 	system := db.ActorSystem()
 	gateway := link.NewServer(actors.At(system, db.PID()), link.ServerOptions{})
 	must(link.SpawnGateway(system, gateway, call.ReadWrite))
 	clients := []*leat.DB{
-		must(leat.Dial(t.Context(), server.URL)),
+		must(leat.Dial(t.Context(), serve(t, db))),
 		must(leat.Connect(t.Context(), system, system.Address())),
 	}
 	for _, client := range clients {
@@ -63,5 +71,19 @@ func TestEntitiesOfSeveralClientsShareOneAccount(t *testing.T) {
 		_, err := bank.Do(t.Context(), "bob", Deposit{2}, entity.Once("0"))
 		wantError(t, err, leat.ErrConflict, "another command")
 		wantCents(t, bank, "bob", 66)
+	}
+}
+
+func TestHTTPCannotAppendToEntitiesStream(t *testing.T) {
+	t.Parallel()
+	db := open(t, t.TempDir())
+	start(t, db, accounts)
+	url := serve(t, db) + "/v1/relations/accounts/rows"
+	response, err := http.Post(url, "application/json", strings.NewReader(foreignEvent))
+	must(0, err)
+	defer response.Body.Close()
+	body := string(must(io.ReadAll(response.Body)))
+	if response.StatusCode != http.StatusBadRequest || !strings.Contains(body, "SET OWNER NONE") {
+		t.Fatalf("got %s: %s", response.Status, body)
 	}
 }
