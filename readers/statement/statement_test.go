@@ -170,8 +170,8 @@ var refusals = map[string]string{
 	"set threads = 1":    "invalid: SET is not allowed",
 	"INSTALL x":          "invalid: INSTALL is not allowed",
 	"ROLLBACK TO a":      "unsupported: ROLLBACK with TO",
-	"CREATE MACRO m()": "invalid: expected STREAM, TABLE, ATTRIBUTE TABLE, MATERIALIZED VIEW, TRANSFORM or INDEX " +
-		"at line 1, column 8",
+	"CREATE MACRO m()": "invalid: expected STREAM, TABLE, ATTRIBUTE TABLE, MATERIALIZED VIEW, TRANSFORM, INDEX " +
+		"or SUBSCRIPTION at line 1, column 8",
 	"EXPLAIN COPY r": "invalid: expected a query",
 
 	"CREATE TABLE t (a INT PRIMARY KEY, PRIMARY KEY (a))": "invalid: a table has one primary key",
