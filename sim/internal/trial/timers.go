@@ -83,6 +83,18 @@ func (t *trial) restoreClock() {
 	}
 }
 
+// checkNotAhead fails if the store has a moment that no clock has shown. A timer that fired early would still have
+// its due time, and only this tells it from one that waited.
+func (t *trial) checkNotAhead() {
+	const slack = 50 * time.Millisecond // each commit takes a microsecond, even while the clock is behind
+	if len(t.timers) == 0 || t.Down() {
+		return
+	}
+	if moment := t.Journal.State().Moment().Time(); moment.After(t.Clock.Highest.Add(slack)) {
+		t.violate(timely, "the store is at %v, and the clock has never been past %v", moment, t.Clock.Highest)
+	}
+}
+
 // leaveTimers sets some for the next process to fire, if the trial has timers.
 func (t *trial) leaveTimers() {
 	for range min(len(t.timers), 3) {
@@ -99,11 +111,15 @@ func (t *trial) checkTimersAtBoot() {
 	if len(t.timers) == 0 || t.Network != nil {
 		return
 	}
-	t.restoreClock()
-	for range 10 {
+	const seconds, withStepsBack = 12, 6
+	for second := range seconds {
+		t.restoreClock()
 		t.Clock.Pass(time.Second)
 		for t.Busy() {
 			t.Step()
+			if second < withStepsBack && t.oneIn(4) { // perhaps between a timer's firing and its commit
+				t.Clock.Shift(-time.Minute)
+			}
 		}
 	}
 	t.checkTimersLeft()

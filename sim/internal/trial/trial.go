@@ -157,6 +157,7 @@ func (t *trial) turn(pace int) {
 		n--
 	}
 	t.waitForNetwork()
+	t.checkNotAhead()
 }
 
 func (t *trial) reboot() {
