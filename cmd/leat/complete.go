@@ -28,11 +28,14 @@ func (a *app) addCompletions(root *cobra.Command) {
 			return a.offer(command, word, find), cobra.ShellCompDirectiveNoFileComp
 		}
 	}
+	eachRelation := func(command *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
+		return a.offer(command, word, relationNames), cobra.ShellCompDirectiveNoFileComp
+	}
 	byCommand := map[string]cobra.CompletionFunc{
 		"append":   named(relationNames, files),
 		"ingest":   named(relationNames, files),
 		"export":   named(relationNames, files),
-		"tail":     named(relationNames, cobra.NoFileCompletions),
+		"tail":     eachRelation,
 		"seal":     named(relationNames, cobra.NoFileCompletions),
 		"get":      named(relationNames, a.completeColumns(matchColumns)),
 		"describe": named(allNames, cobra.NoFileCompletions),

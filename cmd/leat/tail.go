@@ -54,9 +54,6 @@ func (a *app) tailCommand() *cobra.Command {
 		if f.current && (from || since || cursor) {
 			return usagef("--current starts now, so it cannot go with --from, --since or --cursor")
 		}
-		if len(args) > 1 && a.format.IsCSV() {
-			return usagef("CSV has one set of columns, so follow several relations with --format jsonl or table")
-		}
 		if f.given("name") && f.name == "" {
 			return usagef("--name is empty")
 		}

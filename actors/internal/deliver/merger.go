@@ -198,6 +198,7 @@ func (m *merger) placeInside(all *journal.Several) (within int, err error) {
 	if within < 0 {
 		return 0, messages.ErrInvalid.Errorf("the subscription does not follow %.300q", m.resumed.Within)
 	}
+	m.env.Reach("several relations resumed inside a moment")
 	s := m.sources[within]
 	s.at, err = read.Inside(all.Relations[within].Extents(), m.resumed.Seen)
 	m.after, m.told = s.at.End.Time-1, s.at.End.Time

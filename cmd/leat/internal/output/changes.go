@@ -27,39 +27,18 @@ func NewChanges(w io.Writer, format Format, ops bool) Changes {
 	return g
 }
 
-// NewMergedChanges returns a printer of a subscription to several relations. As a table, each has its own
-// headings, and a row begins with its relation. It is not for CSV, which has one set of columns.
+// NewMergedChanges returns a printer of a subscription to several relations. Their columns differ, so a table or
+// CSV names each change's relation, and has its row as JSON in one column.
 func NewMergedChanges(w io.Writer, format Format) Changes {
 	if format == JSONLines {
 		return jsonlines.NewEncoder(w)
 	}
-	return &mergedGrids{to: w, grids: map[string]*changeGrid{}}
+	g := &changeGrid{to: w, format: format, merged: true}
+	g.leading = append([]heading{{"_leat_relation", messages.KindText}, opHeading}, positionHeadings...)
+	g.grid = newGrid(w, format, append(slices.Clip(g.leading), heading{"row", messages.KindText}))
+	g.row.values = make([]value, len(g.leading)+1)
+	return g
 }
-
-type mergedGrids struct {
-	to    io.Writer
-	grids map[string]*changeGrid // by relation
-}
-
-func (m *mergedGrids) Encode(c *messages.Commit) (err error) {
-	switch {
-	case c.Relation != "":
-		if m.grids[c.Relation] == nil {
-			leading := append([]heading{{"_leat_relation", messages.KindText}, opHeading}, positionHeadings...)
-			m.grids[c.Relation] = &changeGrid{to: m.to, format: Table, leading: leading, relation: c.Relation}
-		}
-		err = m.grids[c.Relation].Encode(c)
-	case c.Marker == messages.CaughtUp:
-		_, err = fmt.Fprintln(m.to, caughtUpNotice, c.Cursor)
-	case c.Marker == messages.Reset:
-		_, err = fmt.Fprintln(m.to, "-- reset: the current rows come again")
-	case StallNotice(c) != "":
-		_, err = fmt.Fprintln(m.to, Escape(StallNotice(c)))
-	}
-	return err
-}
-
-const caughtUpNotice = "-- caught up, at cursor"
 
 var opHeading = heading{"_leat_op", messages.KindText}
 
@@ -72,14 +51,14 @@ var positionHeadings = []heading{
 
 // changeGrid prints each change as its row, after its system columns.
 type changeGrid struct {
-	to       io.Writer
-	format   Format
-	leading  []heading
-	relation string // if set, the first of each row
-	grid     grid
-	row      rowText
-	reset    bool
-	schema   *messages.Schema
+	to      io.Writer
+	format  Format
+	leading []heading
+	merged  bool // it follows several relations
+	grid    grid
+	row     rowText
+	reset   bool
+	schema  *messages.Schema
 }
 
 func (g *changeGrid) Encode(c *messages.Commit) error {
@@ -92,7 +71,7 @@ func (g *changeGrid) Encode(c *messages.Commit) error {
 	}
 	switch c.Marker {
 	case messages.SchemaMarker:
-		if g.schema != nil && g.schema.Equal(c.Schema) {
+		if g.merged || g.schema != nil && g.schema.Equal(c.Schema) {
 			return nil
 		}
 		g.schema = c.Schema
@@ -110,7 +89,7 @@ func (g *changeGrid) Encode(c *messages.Commit) error {
 	case messages.CaughtUp:
 		err := g.grid.flush()
 		if err == nil && g.format == Table {
-			_, err = fmt.Fprintln(g.to, caughtUpNotice, c.Cursor)
+			_, err = fmt.Fprintln(g.to, "-- caught up, at cursor", c.Cursor)
 		}
 		return err
 	case messages.Stalled, messages.Resumed:
@@ -149,22 +128,29 @@ func (g *changeGrid) changes(c *messages.Commit) error {
 	for i := range c.Rows.Len() {
 		position[0] = numberOrNull(c.Seq(i))
 		if c.Op(i) == messages.Update {
-			if err := g.add("old", g.row.of(c.Old, updates)); err != nil {
+			if err := g.add("old", g.valuesOf(c, c.Old, updates)); err != nil {
 				return err
 			}
 			updates++
 		}
-		if err := g.add(c.Op(i).String(), g.row.of(c.Rows, i)); err != nil {
+		if err := g.add(c.Op(i).String(), g.valuesOf(c, c.Rows, i)); err != nil {
 			return err
 		}
 	}
 	return g.grid.flush()
 }
 
-func (g *changeGrid) add(op string, row []value) error {
-	if g.relation != "" {
-		row[0] = value{text: g.relation}
+// valuesOf returns the values of one of a step's new or old rows, with room for the leading ones.
+func (g *changeGrid) valuesOf(c *messages.Commit, rows *messages.Batch, i int) []value {
+	if !g.merged {
+		return g.row.of(rows, i)
 	}
+	values := g.row.values
+	values[0], values[len(values)-1] = value{text: c.Relation}, value{text: string(rows.AppendJSON(nil, i))}
+	return values
+}
+
+func (g *changeGrid) add(op string, row []value) error {
 	if at := len(g.leading) - len(positionHeadings) - 1; at >= 0 {
 		row[at] = value{text: op}
 	}
