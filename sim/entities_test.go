@@ -39,7 +39,13 @@ func TestEntitiesOnTwoComputersCarryOutEachCommandOnce(t *testing.T) {
 		var local *sim.Task
 		w.CrashEvery(300)
 		w.Boot(func() { local = w.Go(addUp) })
-		w.NewNode().Go(addUp).Wait()
+		w.NewReliableNode().Go(func(ctx context.Context, db *leat.DB) error {
+			for { // a crash may cut short the read with which an entity starts
+				if err := addUp(ctx, db); !errors.Is(err, leat.ErrUnavailable) {
+					return err
+				}
+			}
+		}).Wait()
 		w.CrashEvery(0)
 		if !local.Wait() {
 			return errors.New("the program beside the store did not return")

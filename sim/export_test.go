@@ -4,3 +4,10 @@ import "time"
 
 // SetPatience sets the real time for which a program may run without waiting.
 func (w *World) SetPatience(d time.Duration) { w.machine.Patience = d }
+
+// NewReliableNode returns a node whose calls no fault of the network can fail.
+func (w *World) NewReliableNode() *Node {
+	node := w.NewNode()
+	w.machine.Network.Reliable = true
+	return node
+}

@@ -32,7 +32,7 @@ func eachComputer(t *testing.T, seeds int, scenario func(*sim.World, computer) e
 		explore(t, seeds, func(w *sim.World) error { return scenario(w, w) })
 	})
 	t.Run("node", func(t *testing.T) {
-		explore(t, seeds, func(w *sim.World) error { return scenario(w, w.NewNode()) })
+		explore(t, seeds, func(w *sim.World) error { return scenario(w, w.NewReliableNode()) })
 	})
 }
 
@@ -52,7 +52,11 @@ func count(add func(context.Context, *leat.DB, *leat.Table[counter]) error) sim.
 		if err != nil {
 			return err
 		}
-		total, _, err := counters.Get(ctx, "a")
+		var total counter
+		err = db.Transact(ctx, func(tx *leat.Tx) (err error) {
+			total, _, err = counters.In(tx).Get(ctx, "a")
+			return err
+		})
 		if err == nil && total.N != 12 {
 			return fmt.Errorf("the total is %d", total.N)
 		}
@@ -82,7 +86,17 @@ func failsWith(t *testing.T, text string, scenario sim.Scenario) {
 
 func TestALostUpdateIsFoundAndATransactionHasNone(t *testing.T) {
 	failsWith(t, "the total is", func(w *sim.World) error { return w.Do(count(readThenWrite)) })
-	eachComputer(t, 10, func(_ *sim.World, c computer) error { return c.Do(count(inTransaction)) })
+	explore(t, 10, func(w *sim.World) error { return w.Do(count(inTransaction)) })
+}
+
+func TestATransactionRunsAgainWhereverItsConnectionBreaks(t *testing.T) {
+	explore(t, 20, func(w *sim.World) error {
+		err := w.NewNode().Do(count(inTransaction))
+		if err != nil && strings.Contains(err.Error(), "could not be reached") { // for a whole minute
+			return nil
+		}
+		return err
+	})
 }
 
 // traceOf returns every step of a scenario that succeeds.

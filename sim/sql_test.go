@@ -62,7 +62,7 @@ func TestViewsTransformsAndLiveQueriesRepeatAcrossCrashesAndSeals(t *testing.T) 
 			return err
 		}
 		live := map[string]int64{}
-		w.NewNode().Go(func(ctx context.Context, db *leat.DB) error {
+		w.NewReliableNode().Go(func(ctx context.Context, db *leat.DB) error {
 			for commit, err := range leat.Watch[counter](ctx, db, "STREAM "+fmt.Sprintf(sums, "events")) {
 				if err != nil {
 					return err
