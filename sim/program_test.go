@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -307,6 +308,31 @@ func TestAnIngestsSourceMayWaitForTheStore(t *testing.T) {
 				return fmt.Errorf("the receipt is %+v", receipt)
 			}
 			return err
+		})
+	})
+}
+
+func TestATransactionRunsAgainIfItsReadIsCutShort(t *testing.T) {
+	explore(t, 5, func(w *sim.World) error {
+		node := w.NewReliableNode()
+		return node.Do(func(ctx context.Context, db *leat.DB) error {
+			events, err := leat.Declare[event](ctx, db, "events")
+			for i := 0; i < 10 && err == nil; i++ {
+				_, err = events.Append(ctx, make([]event, 200))
+			}
+			if err != nil {
+				return err
+			}
+			cutOnce := sync.OnceFunc(func() { node.Partition(20 * time.Second) })
+			return db.Transact(ctx, func(tx *leat.Tx) error {
+				for _, err := range events.In(tx).Scan(ctx) {
+					if err != nil {
+						return err
+					}
+					cutOnce()
+				}
+				return nil
+			})
 		})
 	})
 }
