@@ -12,6 +12,8 @@ type (
 	Cursor = messages.Cursor
 	// Definition is what a relation is created from.
 	Definition = messages.Definition
+	// Constraint is a rule that a relation's rows obey.
+	Constraint = messages.Constraint
 	// Relation describes a relation at one moment.
 	Relation = messages.Relation
 	// Decimal is an exact number of up to 38 digits.

@@ -28,6 +28,12 @@ func (r *Relation) Alteration(change messages.Alteration) (*op.Alter, error) {
 		o.Columns, err = r.DropColumn(c)
 	case messages.MigrateTo:
 		o.Columns, err = r.MigrateTo(c)
+	case messages.SetDefault:
+		o.Columns, err = r.SetDefault(c)
+	case messages.AddConstraint:
+		o.Constraints, err = r.AddConstraint(c)
+	case messages.DropConstraint:
+		o.Constraints, err = r.DropConstraint(c)
 	case messages.Retire:
 		o.Action, o.Retired = catalog.Retired, true
 	case messages.Revive:
@@ -53,7 +59,7 @@ func (r *Relation) Alteration(change messages.Alteration) (*op.Alter, error) {
 			"the change is a %T, and not one of the alterations of package messages", change)
 	}
 	unchanged := o.Columns == nil && o.Retired == r.Retired && o.Retention == r.Retention &&
-		o.Trimmed == r.Trimmed && o.Owner == r.Owner
+		o.Trimmed == r.Trimmed && o.Owner == r.Owner && o.Constraints == nil
 	if err != nil || unchanged {
 		return nil, err
 	}
@@ -101,6 +107,9 @@ func (t *transition) alter(o *op.Alter) (Result, error) {
 		if entry, err = entry.Migrated(next); err != nil {
 			return Result{}, messages.ErrInvalid.Wrap(err)
 		}
+	}
+	if o.Constraints != nil {
+		entry = entry.Constrained(o.Constraints)
 	}
 
 	d := t.draft(o.Generation)

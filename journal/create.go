@@ -117,7 +117,7 @@ func (t *transition) derive(o *op.Derive) (Result, error) {
 	d := t.add(entry)
 	t.setProgress(d, o.Start)
 	if entry.Kind == messages.Index {
-		index := catalog.Index{Generation: d.Generation(), Name: d.Name, Columns: indexed}
+		index := catalog.Index{Generation: d.Generation(), Name: d.Name, Columns: indexed, Unique: derivation.Unique}
 		t.addIndex(t.draft(derivation.Sources[0]), index)
 	}
 	t.DerivedChanged = true

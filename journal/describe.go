@@ -40,6 +40,7 @@ func (s *State) describeDerived(r *Relation) messages.Derived {
 	}
 	if r.Kind == messages.Index {
 		d.Columns = slices.Clone(r.Derived.Columns)
+		d.Unique = r.Derived.Unique
 	}
 	for i, generation := range r.Derived.Sources {
 		source := s.Relation(generation)

@@ -27,6 +27,9 @@ type Derived struct {
 	Options *SubscriptionOptions `json:"options,omitempty"`
 	Work    *WorkStatus          `json:"work,omitempty"`
 
+	// Unique is set for an index whose values no two rows share.
+	Unique bool `json:"unique,omitempty"`
+
 	// Position is the last sequence number of its first source that it has handled, or for a subscription
 	// that is acknowledged. Lag is how many changes of its sources remain, or how many rows an index lacks.
 	Position uint64 `json:"position"`
@@ -90,6 +93,8 @@ type CreateIndex struct {
 	Relation Target
 	Columns  []string
 	IfAbsent bool
+	// Unique makes the index a constraint too. It is refused if the rows that exist break that.
+	Unique bool
 }
 
 // Resume is the [Alteration] that has a stalled transform try its failing commit again, or a

@@ -11,7 +11,7 @@ type Alter struct {
 }
 
 // Alteration is an [AddColumn], [DropColumn], [MigrateTo], [Retire], [Revive], [Trim], [Retain], [Own], [Resume],
-// [ResetTo] or [RetryParked].
+// [ResetTo], [RetryParked], [AddConstraint], [DropConstraint] or [SetDefault].
 type Alteration interface{ alteration() }
 
 // AddColumn adds a nullable column. Old rows read NULL for it, even if it has a dropped column's name.

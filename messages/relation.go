@@ -30,16 +30,25 @@ const (
 //	Identity   []string     // a stream's NOT NULL columns from which _leat_id is computed, in order
 //	PrimaryKey []string     // a table's
 //	Axis       string       // an attribute table's
+//	Constraints []Constraint
 //
 // [schema.Definition] describes its methods: Checked, Fits, RoutingKey and RowKey.
 type Definition = schema.Definition
+
+// Constraint is a rule that a relation's rows obey. Its fields are:
+//
+//	Name   string   // made up if empty
+//	Unique []string // columns whose values no two rows share, unless one of the values is NULL
+//	Check  string   // or else an SQL expression that is not false for any row
+type Constraint = schema.Constraint
 
 // DefinitionOf returns the relation whose rows are the struct T.
 //
 // Each exported field is a column, named in snake_case, and an embedded struct's
 // fields count as T's own. A pointer, sql.Null, slice or map is nullable, and any
 // other field is NOT NULL. A tag such as `leat:"total,notnull,type=DECIMAL(12,2)"`
-// gives a name and any of the options key, identity, null, notnull and type=.
+// gives a name and any of the options key, identity, null, notnull, unique, default= and type=.
+// Fields with the same unique=name are unique together.
 // Fields tagged primary make it a table, and entity and axis an attribute table.
 // The tag `leat:"-"` leaves a field out.
 func DefinitionOf[T any](name string) (Definition, error) { return schema.DefinitionOf[T](name) }

@@ -24,6 +24,8 @@ type Derivation struct {
 	Declared *messages.SubscriptionOptions `json:"declared,omitempty"`
 	// Parked is the stream of a shared subscription's changes that have used up their attempts.
 	Parked uint64 `json:"parked,omitempty"`
+	// Unique is set for an index that is a constraint too.
+	Unique bool `json:"unique,omitempty"`
 }
 
 // Progress is how far a derived relation has got. It is stored as JSON, in the same transaction as the

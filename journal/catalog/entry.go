@@ -108,7 +108,7 @@ func (e *Entry) Definition() messages.Definition {
 	return messages.Definition{
 		Name: e.Name, Kind: e.Kind, Columns: e.Schema().Columns(),
 		Key: slices.Clone(e.Key), Identity: slices.Clone(e.Identity),
-		PrimaryKey: slices.Clone(e.PrimaryKey), Axis: e.Axis,
+		PrimaryKey: slices.Clone(e.PrimaryKey), Axis: e.Axis, Constraints: e.Constraints(),
 	}
 }
 

@@ -63,9 +63,10 @@ func (v *Version) EachKey(rows *messages.Batch, visit func(row int, key []byte))
 // A stream's is kept as its built-in ones are: in memory for the tail, and beside each segment. There it is
 // a segment of its own, with a fingerprint for each row. A table's is in memory, as its current rows are.
 type Index struct {
-	Generation uint64     `json:"generation"`
+	Generation uint64     `json:"generation"` // a constraint's is that of no relation: see [Index.IsConstraint]
 	Name       string     `json:"name"`
 	Columns    []ColumnID `json:"columns"`
+	Unique     bool       `json:"unique,omitempty"`
 }
 
 // FingerprintVersion returns the version of the segments that hold a stream's [Index].

@@ -123,8 +123,8 @@ func (e *Entry) KeepsIndexed(columns []Column) error {
 		for _, id := range index.Columns {
 			position := e.Version().Position(id)
 			if position >= 0 && !slices.ContainsFunc(columns, func(c Column) bool { return c.ID == id }) {
-				return messages.ErrInvalid.Errorf("the index %q has the column %q: drop the index first",
-					index.Name, e.Schema().Column(position).Name)
+				return messages.ErrInvalid.Errorf("the %s %q has the column %q: drop the %[1]s first",
+					index.Noun(), index.Name, e.Schema().Column(position).Name)
 			}
 		}
 	}

@@ -48,7 +48,10 @@ type Record struct {
 	History    []VersionRecord       `json:"versions"`
 
 	Derived *Derivation `json:"derived,omitempty"`
-	Indexes []Index     `json:"indexes,omitempty"`
+	Indexes []Index     `json:"indexes,omitempty"` // among them those of unique constraints
+	Checks  []Check     `json:"checks,omitempty"`
+	// Uniques counts the unique constraints that it has ever had.
+	Uniques uint64 `json:"uniques,omitempty"`
 	// Hidden is set for the table of a view's groups, which has no name that users can give.
 	Hidden bool `json:"hidden,omitempty"`
 
@@ -73,10 +76,12 @@ func NewRecord(d messages.Definition, created timeline.Moment) Record {
 	for i, c := range d.Columns {
 		columns[i] = Column{ID: ColumnID(i + 1), Column: c}
 	}
-	return Record{
+	record := Record{
 		Name: d.Name, Kind: d.Kind, Key: d.Key, Identity: d.Identity, PrimaryKey: d.PrimaryKey, Axis: d.Axis,
 		History: []VersionRecord{{Since: timeline.Stamp{Time: created}, Columns: columns}},
 	}
+	record.addConstraints(d.Constraints)
+	return record
 }
 
 // Encode returns the record as it is stored.

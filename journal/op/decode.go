@@ -70,6 +70,7 @@ func (d *decoder) op(encoded *oppb.Op) Op {
 			Columns: fromJSON[[]catalog.Column](d, x.ColumnsJson),
 			Retired: x.Retired, Retention: time.Duration(x.Retention), Owner: messages.Owner(x.Owner),
 			Trimmed: decodeStamp(x.Trimmed), Awaited: x.Awaited,
+			Constraints: fromJSON[*catalog.ConstraintChange](d, x.ConstraintsJson),
 		}
 	case *oppb.Op_Drop:
 		return &Drop{Generation: kind.Drop.Generation, Cascade: kind.Drop.Cascade}

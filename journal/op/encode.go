@@ -41,7 +41,7 @@ func encodeOp(o Op) *oppb.Op {
 		encoded.Kind = &oppb.Op_Alter{Alter: &oppb.Alter{
 			Generation: o.Generation, Action: string(o.Action), ColumnsJson: listAsJSON(o.Columns),
 			Retired: o.Retired, Retention: int64(o.Retention), Trimmed: encodeStamp(o.Trimmed), Awaited: o.Awaited,
-			Owner: string(o.Owner),
+			Owner: string(o.Owner), ConstraintsJson: optionalAsJSON(o.Constraints),
 		}}
 	case *Drop:
 		encoded.Kind = &oppb.Op_Drop{Drop: &oppb.Drop{Generation: o.Generation, Cascade: o.Cascade}}
@@ -150,4 +150,11 @@ func listAsJSON[T any](records []T) []byte {
 		return nil
 	}
 	return asJSON(records)
+}
+
+func optionalAsJSON[T any](record *T) []byte {
+	if record == nil {
+		return nil
+	}
+	return asJSON(record)
 }

@@ -92,13 +92,14 @@ type Create struct {
 
 // Alter sets all that can be altered of a relation.
 type Alter struct {
-	Generation uint64
-	Action     catalog.Action   // for leat_catalog; empty for a trim
-	Columns    []catalog.Column // if set, those of a new version
-	Retired    bool
-	Retention  time.Duration
-	Owner      messages.Owner
-	Trimmed    timeline.Stamp
+	Generation  uint64
+	Action      catalog.Action            // for leat_catalog; empty for a trim
+	Columns     []catalog.Column          // if set, those of a new version
+	Constraints *catalog.ConstraintChange // made after any change of columns
+	Retired     bool
+	Retention   time.Duration
+	Owner       messages.Owner
+	Trimmed     timeline.Stamp
 	// Awaited, if not 0, is the store's last generation when the sender waited for the relation's transforms.
 	// A migration or a trim is refused if a later one reads the relation.
 	Awaited uint64

@@ -56,6 +56,10 @@ type GoField struct {
 	declared                     Type // from type=, if it has a Kind
 	Key, Identity, Primary, Axis bool
 	Null, NotNull                bool
+
+	Default    string // from default=
+	Unique     bool
+	UniqueName string // from unique=, which the fields of one constraint share
 }
 
 var goStructs sync.Map // *goStruct by reflect.Type

@@ -21,6 +21,12 @@ func (s *goStruct) add(f GoField, tag string) error {
 			if f.declared, err = ParseType(spelled); err != nil {
 				return fault.Inside(err, "field %s", f.GoName)
 			}
+		case strings.HasPrefix(option, "default="):
+			f.Default = strings.TrimPrefix(option, "default=")
+		case option == "unique":
+			f.Unique = true
+		case strings.HasPrefix(option, "unique="):
+			f.Unique, f.UniqueName = true, strings.TrimPrefix(option, "unique=")
 		case option == "primary":
 			f.Primary = true
 		case option == "axis":
@@ -35,7 +41,7 @@ func (s *goStruct) add(f GoField, tag string) error {
 			f.NotNull = true
 		default:
 			return fault.ErrInvalid.Errorf("field %s has the unknown option %q: "+
-				"use key, identity, primary, entity, axis, null, notnull or type=", f.GoName, option)
+				"use key, identity, primary, entity, axis, null, notnull, unique, default= or type=", f.GoName, option)
 		}
 	}
 	f.NotNull = f.NotNull || f.keyed()
@@ -53,12 +59,14 @@ func (s *goStruct) add(f GoField, tag string) error {
 
 // cutOption splits at the first comma outside parentheses and quotes.
 func cutOption(options string) (option, rest string) {
-	depth, quoted := 0, false
+	depth, quote := 0, rune(0)
 	for i, c := range options {
 		switch {
-		case c == '"':
-			quoted = !quoted
-		case quoted:
+		case c == quote:
+			quote = 0
+		case quote != 0:
+		case c == '"', c == '\'':
+			quote = c
 		case c == '(':
 			depth++
 		case c == ')':

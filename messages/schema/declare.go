@@ -26,7 +26,11 @@ func DefinitionOf[T any](name string) (Definition, error) {
 			return Definition{}, err
 		}
 		nullable := f.Null || f.Indirect || codec.CanBeNull(f.GoType)
-		d.Columns = append(d.Columns, Column{Name: f.Name, Type: t, NotNull: f.NotNull || !nullable})
+		column := Column{Name: f.Name, Type: t, NotNull: f.NotNull || !nullable, Default: f.Default}
+		d.Columns = append(d.Columns, column)
+		if f.Unique {
+			d.addUnique(f.UniqueName, f.Name)
+		}
 		if f.Key {
 			d.Key = append(d.Key, f.Name)
 		}
@@ -51,6 +55,16 @@ func DefinitionOf[T any](name string) (Definition, error) {
 		}
 	}
 	return d.Checked()
+}
+
+// addUnique adds a column to the constraint with a name, or gives it one of its own.
+func (d *Definition) addUnique(constraint, column string) {
+	i := slices.IndexFunc(d.Constraints, func(c Constraint) bool { return c.Name == constraint })
+	if i < 0 || constraint == "" {
+		i = len(d.Constraints)
+		d.Constraints = append(d.Constraints, Constraint{Name: constraint})
+	}
+	d.Constraints[i].Unique = append(d.Constraints[i].Unique, column)
 }
 
 // ColumnsOf returns the names of the columns that the fields of the struct T map to,

@@ -38,6 +38,9 @@ type Definition struct {
 	// attribute table's axis. They are implicitly NOT NULL.
 	PrimaryKey []string `json:"primary_key,omitempty"`
 	Axis       string   `json:"axis,omitempty"`
+
+	// Constraints hold for every row that is written.
+	Constraints []Constraint `json:"constraints,omitempty"`
 }
 
 // RowKey returns the columns that tell a relation's current rows apart. A stream has none.
@@ -98,7 +101,10 @@ func (d Definition) Checked() (Definition, error) {
 	for _, name := range slices.Concat(d.Key, d.RowKey()) {
 		d.Columns[s.Index(name)].NotNull = true
 	}
-	return d, nil
+	if d.Constraints, err = d.checkedConstraints(s); err != nil {
+		return d, err
+	}
+	return d, d.refuseUnenforced()
 }
 
 func (d Definition) checkKind() error {

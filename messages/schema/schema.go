@@ -12,6 +12,8 @@ type Column struct {
 	Name    string     `json:"name"`
 	Type    codec.Type `json:"type"`
 	NotNull bool       `json:"not_null,omitempty"`
+	// Default is the SQL text of the value that a row gets if it leaves the column out.
+	Default string `json:"default,omitempty"`
 }
 
 // Schema is an immutable list of columns: those of a batch of rows.

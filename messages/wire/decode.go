@@ -109,6 +109,7 @@ func (r *reader) request(x *Request, snapshot uint64) messages.Request {
 			Name:     d.GetName(),
 			Relation: target,
 			Columns:  d.GetColumns(),
+			Unique:   d.GetUnique(),
 			IfAbsent: d.GetLenient(),
 		}
 	case Request_ACK:
@@ -202,6 +203,12 @@ func decodeAlteration(d *Details) messages.Alteration {
 		return messages.ResetTo{Seq: a.ResetTo}
 	case *Alteration_RetryParked:
 		return messages.RetryParked{}
+	case *Alteration_AddConstraint:
+		return messages.AddConstraint{Constraint: decodeConstraint(a.AddConstraint)}
+	case *Alteration_DropConstraint:
+		return messages.DropConstraint{Name: a.DropConstraint, IfExists: d.Lenient}
+	case *Alteration_SetDefault:
+		return messages.SetDefault{Column: a.SetDefault.GetName(), Default: a.SetDefault.GetDefault()}
 	}
 	return nil
 }

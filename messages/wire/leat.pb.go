@@ -1144,6 +1144,7 @@ type Details struct {
 	Resumption    *Resumption            `protobuf:"bytes,19,opt,name=resumption,proto3" json:"resumption,omitempty"`
 	Also          []*Target              `protobuf:"bytes,30,rep,name=also,proto3" json:"also,omitempty"` // a subscription's other relations
 	Working       *Working               `protobuf:"bytes,31,opt,name=working,proto3" json:"working,omitempty"`
+	Unique        bool                   `protobuf:"varint,40,opt,name=unique,proto3" json:"unique,omitempty"` // of an index
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1323,6 +1324,13 @@ func (x *Details) GetWorking() *Working {
 		return x.Working
 	}
 	return nil
+}
+
+func (x *Details) GetUnique() bool {
+	if x != nil {
+		return x.Unique
+	}
+	return false
 }
 
 // Working has the fields that only declared and shared subscriptions use.
@@ -2002,6 +2010,9 @@ type Alteration struct {
 	//	*Alteration_Owner
 	//	*Alteration_ResetTo
 	//	*Alteration_RetryParked
+	//	*Alteration_AddConstraint
+	//	*Alteration_DropConstraint
+	//	*Alteration_SetDefault
 	Change        isAlteration_Change `protobuf_oneof:"change"`
 	DropColumns   []string            `protobuf:"bytes,9,rep,name=drop_columns,json=dropColumns,proto3" json:"drop_columns,omitempty"` // with migrate_to
 	unknownFields protoimpl.UnknownFields
@@ -2144,6 +2155,33 @@ func (x *Alteration) GetRetryParked() *Empty {
 	return nil
 }
 
+func (x *Alteration) GetAddConstraint() *Constraint {
+	if x != nil {
+		if x, ok := x.Change.(*Alteration_AddConstraint); ok {
+			return x.AddConstraint
+		}
+	}
+	return nil
+}
+
+func (x *Alteration) GetDropConstraint() string {
+	if x != nil {
+		if x, ok := x.Change.(*Alteration_DropConstraint); ok {
+			return x.DropConstraint
+		}
+	}
+	return ""
+}
+
+func (x *Alteration) GetSetDefault() *Column {
+	if x != nil {
+		if x, ok := x.Change.(*Alteration_SetDefault); ok {
+			return x.SetDefault
+		}
+	}
+	return nil
+}
+
 func (x *Alteration) GetDropColumns() []string {
 	if x != nil {
 		return x.DropColumns
@@ -2199,6 +2237,18 @@ type Alteration_RetryParked struct {
 	RetryParked *Empty `protobuf:"bytes,11,opt,name=retry_parked,json=retryParked,proto3,oneof"`
 }
 
+type Alteration_AddConstraint struct {
+	AddConstraint *Constraint `protobuf:"bytes,20,opt,name=add_constraint,json=addConstraint,proto3,oneof"`
+}
+
+type Alteration_DropConstraint struct {
+	DropConstraint string `protobuf:"bytes,21,opt,name=drop_constraint,json=dropConstraint,proto3,oneof"`
+}
+
+type Alteration_SetDefault struct {
+	SetDefault *Column `protobuf:"bytes,22,opt,name=set_default,json=setDefault,proto3,oneof"` // with only its name and its default
+}
+
 func (*Alteration_AddColumn) isAlteration_Change() {}
 
 func (*Alteration_DropColumn) isAlteration_Change() {}
@@ -2220,6 +2270,12 @@ func (*Alteration_Owner) isAlteration_Change() {}
 func (*Alteration_ResetTo) isAlteration_Change() {}
 
 func (*Alteration_RetryParked) isAlteration_Change() {}
+
+func (*Alteration_AddConstraint) isAlteration_Change() {}
+
+func (*Alteration_DropConstraint) isAlteration_Change() {}
+
+func (*Alteration_SetDefault) isAlteration_Change() {}
 
 type Reply struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -3134,6 +3190,7 @@ type Column struct {
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Type          *Type                  `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
 	NotNull       bool                   `protobuf:"varint,3,opt,name=not_null,json=notNull,proto3" json:"not_null,omitempty"`
+	Default       string                 `protobuf:"bytes,4,opt,name=default,proto3" json:"default,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3189,6 +3246,73 @@ func (x *Column) GetNotNull() bool {
 	return false
 }
 
+func (x *Column) GetDefault() string {
+	if x != nil {
+		return x.Default
+	}
+	return ""
+}
+
+type Constraint struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Unique        []string               `protobuf:"bytes,2,rep,name=unique,proto3" json:"unique,omitempty"`
+	Check         string                 `protobuf:"bytes,3,opt,name=check,proto3" json:"check,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Constraint) Reset() {
+	*x = Constraint{}
+	mi := &file_leat_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Constraint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Constraint) ProtoMessage() {}
+
+func (x *Constraint) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Constraint.ProtoReflect.Descriptor instead.
+func (*Constraint) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *Constraint) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Constraint) GetUnique() []string {
+	if x != nil {
+		return x.Unique
+	}
+	return nil
+}
+
+func (x *Constraint) GetCheck() string {
+	if x != nil {
+		return x.Check
+	}
+	return ""
+}
+
 type Type struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Kind          uint32                 `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"` // a messages.Kind
@@ -3202,7 +3326,7 @@ type Type struct {
 
 func (x *Type) Reset() {
 	*x = Type{}
-	mi := &file_leat_proto_msgTypes[32]
+	mi := &file_leat_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3214,7 +3338,7 @@ func (x *Type) String() string {
 func (*Type) ProtoMessage() {}
 
 func (x *Type) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[32]
+	mi := &file_leat_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3227,7 +3351,7 @@ func (x *Type) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Type.ProtoReflect.Descriptor instead.
 func (*Type) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{32}
+	return file_leat_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Type) GetKind() uint32 {
@@ -3274,13 +3398,14 @@ type Definition struct {
 	Identity      []string               `protobuf:"bytes,5,rep,name=identity,proto3" json:"identity,omitempty"`
 	PrimaryKey    []string               `protobuf:"bytes,6,rep,name=primary_key,json=primaryKey,proto3" json:"primary_key,omitempty"`
 	Axis          string                 `protobuf:"bytes,7,opt,name=axis,proto3" json:"axis,omitempty"`
+	Constraints   []*Constraint          `protobuf:"bytes,8,rep,name=constraints,proto3" json:"constraints,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Definition) Reset() {
 	*x = Definition{}
-	mi := &file_leat_proto_msgTypes[33]
+	mi := &file_leat_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3292,7 +3417,7 @@ func (x *Definition) String() string {
 func (*Definition) ProtoMessage() {}
 
 func (x *Definition) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[33]
+	mi := &file_leat_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3305,7 +3430,7 @@ func (x *Definition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Definition.ProtoReflect.Descriptor instead.
 func (*Definition) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{33}
+	return file_leat_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Definition) GetName() string {
@@ -3357,6 +3482,13 @@ func (x *Definition) GetAxis() string {
 	return ""
 }
 
+func (x *Definition) GetConstraints() []*Constraint {
+	if x != nil {
+		return x.Constraints
+	}
+	return nil
+}
+
 type Relations struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Relations     []*Relation            `protobuf:"bytes,1,rep,name=relations,proto3" json:"relations,omitempty"`
@@ -3366,7 +3498,7 @@ type Relations struct {
 
 func (x *Relations) Reset() {
 	*x = Relations{}
-	mi := &file_leat_proto_msgTypes[34]
+	mi := &file_leat_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3378,7 +3510,7 @@ func (x *Relations) String() string {
 func (*Relations) ProtoMessage() {}
 
 func (x *Relations) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[34]
+	mi := &file_leat_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3391,7 +3523,7 @@ func (x *Relations) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Relations.ProtoReflect.Descriptor instead.
 func (*Relations) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{34}
+	return file_leat_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Relations) GetRelations() []*Relation {
@@ -3423,7 +3555,7 @@ type Relation struct {
 
 func (x *Relation) Reset() {
 	*x = Relation{}
-	mi := &file_leat_proto_msgTypes[35]
+	mi := &file_leat_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3435,7 +3567,7 @@ func (x *Relation) String() string {
 func (*Relation) ProtoMessage() {}
 
 func (x *Relation) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[35]
+	mi := &file_leat_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3448,7 +3580,7 @@ func (x *Relation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Relation.ProtoReflect.Descriptor instead.
 func (*Relation) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{35}
+	return file_leat_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Relation) GetDefinition() *Definition {
@@ -3563,13 +3695,14 @@ type Derived struct {
 	Selection     string                 `protobuf:"bytes,10,opt,name=selection,proto3" json:"selection,omitempty"`
 	Options       *SubscriptionOptions   `protobuf:"bytes,11,opt,name=options,proto3" json:"options,omitempty"`
 	Work          *WorkStatus            `protobuf:"bytes,12,opt,name=work,proto3" json:"work,omitempty"`
+	Unique        bool                   `protobuf:"varint,20,opt,name=unique,proto3" json:"unique,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Derived) Reset() {
 	*x = Derived{}
-	mi := &file_leat_proto_msgTypes[36]
+	mi := &file_leat_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3581,7 +3714,7 @@ func (x *Derived) String() string {
 func (*Derived) ProtoMessage() {}
 
 func (x *Derived) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[36]
+	mi := &file_leat_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3594,7 +3727,7 @@ func (x *Derived) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Derived.ProtoReflect.Descriptor instead.
 func (*Derived) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{36}
+	return file_leat_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Derived) GetName() string {
@@ -3681,6 +3814,13 @@ func (x *Derived) GetWork() *WorkStatus {
 	return nil
 }
 
+func (x *Derived) GetUnique() bool {
+	if x != nil {
+		return x.Unique
+	}
+	return false
+}
+
 type Time struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Seconds       int64                  `protobuf:"zigzag64,1,opt,name=seconds,proto3" json:"seconds,omitempty"` // since 1970
@@ -3692,7 +3832,7 @@ type Time struct {
 
 func (x *Time) Reset() {
 	*x = Time{}
-	mi := &file_leat_proto_msgTypes[37]
+	mi := &file_leat_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3704,7 +3844,7 @@ func (x *Time) String() string {
 func (*Time) ProtoMessage() {}
 
 func (x *Time) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[37]
+	mi := &file_leat_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3717,7 +3857,7 @@ func (x *Time) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Time.ProtoReflect.Descriptor instead.
 func (*Time) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{37}
+	return file_leat_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Time) GetSeconds() int64 {
@@ -3778,7 +3918,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_leat_proto_msgTypes[38]
+	mi := &file_leat_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3790,7 +3930,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[38]
+	mi := &file_leat_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3803,7 +3943,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{38}
+	return file_leat_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Value) GetValue() isValue_Value {
@@ -4170,7 +4310,7 @@ type List struct {
 
 func (x *List) Reset() {
 	*x = List{}
-	mi := &file_leat_proto_msgTypes[39]
+	mi := &file_leat_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4182,7 +4322,7 @@ func (x *List) String() string {
 func (*List) ProtoMessage() {}
 
 func (x *List) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[39]
+	mi := &file_leat_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4195,7 +4335,7 @@ func (x *List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use List.ProtoReflect.Descriptor instead.
 func (*List) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{39}
+	return file_leat_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *List) GetValues() []*Value {
@@ -4323,7 +4463,7 @@ const file_leat_proto_rawDesc = "" +
 	"\n" +
 	"\x06EXTEND\x10\x1b\x12\n" +
 	"\n" +
-	"\x06RESIGN\x10\x1c\"\xc6\x05\n" +
+	"\x06RESIGN\x10\x1c\"\xde\x05\n" +
 	"\aDetails\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12&\n" +
@@ -4354,7 +4494,8 @@ const file_leat_proto_rawDesc = "" +
 	"resumption\x18\x13 \x01(\v2\x13.leat.v1.ResumptionR\n" +
 	"resumption\x12#\n" +
 	"\x04also\x18\x1e \x03(\v2\x0f.leat.v1.TargetR\x04also\x12*\n" +
-	"\aworking\x18\x1f \x01(\v2\x10.leat.v1.WorkingR\aworking\"\xe0\x01\n" +
+	"\aworking\x18\x1f \x01(\v2\x10.leat.v1.WorkingR\aworking\x12\x16\n" +
+	"\x06unique\x18( \x01(\bR\x06unique\"\xe0\x01\n" +
 	"\aWorking\x126\n" +
 	"\aoptions\x18\x01 \x01(\v2\x1c.leat.v1.SubscriptionOptionsR\aoptions\x12\x14\n" +
 	"\x05amend\x18\x02 \x01(\bR\x05amend\x12 \n" +
@@ -4411,7 +4552,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x06Filter\x12\x16\n" +
 	"\x06column\x18\x01 \x01(\tR\x06column\x12\x1a\n" +
 	"\boperator\x18\x02 \x01(\tR\boperator\x12&\n" +
-	"\x06values\x18\x03 \x03(\v2\x0e.leat.v1.ValueR\x06values\"\x80\x04\n" +
+	"\x06values\x18\x03 \x03(\v2\x0e.leat.v1.ValueR\x06values\"\x9d\x05\n" +
 	"\n" +
 	"Alteration\x120\n" +
 	"\n" +
@@ -4429,7 +4570,11 @@ const file_leat_proto_rawDesc = "" +
 	"\x05owner\x18\f \x01(\tH\x00R\x05owner\x12\x1b\n" +
 	"\breset_to\x18\n" +
 	" \x01(\x04H\x00R\aresetTo\x123\n" +
-	"\fretry_parked\x18\v \x01(\v2\x0e.leat.v1.EmptyH\x00R\vretryParked\x12!\n" +
+	"\fretry_parked\x18\v \x01(\v2\x0e.leat.v1.EmptyH\x00R\vretryParked\x12<\n" +
+	"\x0eadd_constraint\x18\x14 \x01(\v2\x13.leat.v1.ConstraintH\x00R\raddConstraint\x12)\n" +
+	"\x0fdrop_constraint\x18\x15 \x01(\tH\x00R\x0edropConstraint\x122\n" +
+	"\vset_default\x18\x16 \x01(\v2\x0f.leat.v1.ColumnH\x00R\n" +
+	"setDefault\x12!\n" +
 	"\fdrop_columns\x18\t \x03(\tR\vdropColumnsB\b\n" +
 	"\x06change\"\xcc\x04\n" +
 	"\x05Reply\x12\x16\n" +
@@ -4501,17 +4646,23 @@ const file_leat_proto_rawDesc = "" +
 	"\x04data\x18\x03 \x01(\fR\x04data\x12\x16\n" +
 	"\x06absent\x18\x04 \x01(\fR\x06absent\"4\n" +
 	"\aColumns\x12)\n" +
-	"\acolumns\x18\x01 \x03(\v2\x0f.leat.v1.ColumnR\acolumns\"Z\n" +
+	"\acolumns\x18\x01 \x03(\v2\x0f.leat.v1.ColumnR\acolumns\"t\n" +
 	"\x06Column\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
 	"\x04type\x18\x02 \x01(\v2\r.leat.v1.TypeR\x04type\x12\x19\n" +
-	"\bnot_null\x18\x03 \x01(\bR\anotNull\"\x8b\x01\n" +
+	"\bnot_null\x18\x03 \x01(\bR\anotNull\x12\x18\n" +
+	"\adefault\x18\x04 \x01(\tR\adefault\"N\n" +
+	"\n" +
+	"Constraint\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06unique\x18\x02 \x03(\tR\x06unique\x12\x14\n" +
+	"\x05check\x18\x03 \x01(\tR\x05check\"\x8b\x01\n" +
 	"\x04Type\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\rR\x04kind\x12\x1c\n" +
 	"\tprecision\x18\x02 \x01(\x12R\tprecision\x12\x14\n" +
 	"\x05scale\x18\x03 \x01(\x12R\x05scale\x12\x12\n" +
 	"\x04size\x18\x04 \x01(\x12R\x04size\x12'\n" +
-	"\x06fields\x18\x05 \x03(\v2\x0f.leat.v1.ColumnR\x06fields\"\xc2\x01\n" +
+	"\x06fields\x18\x05 \x03(\v2\x0f.leat.v1.ColumnR\x06fields\"\xf9\x01\n" +
 	"\n" +
 	"Definition\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
@@ -4521,7 +4672,8 @@ const file_leat_proto_rawDesc = "" +
 	"\bidentity\x18\x05 \x03(\tR\bidentity\x12\x1f\n" +
 	"\vprimary_key\x18\x06 \x03(\tR\n" +
 	"primaryKey\x12\x12\n" +
-	"\x04axis\x18\a \x01(\tR\x04axis\"<\n" +
+	"\x04axis\x18\a \x01(\tR\x04axis\x125\n" +
+	"\vconstraints\x18\b \x03(\v2\x13.leat.v1.ConstraintR\vconstraints\"<\n" +
 	"\tRelations\x12/\n" +
 	"\trelations\x18\x01 \x03(\v2\x11.leat.v1.RelationR\trelations\"\xd5\x03\n" +
 	"\bRelation\x123\n" +
@@ -4545,7 +4697,7 @@ const file_leat_proto_rawDesc = "" +
 	"dependents\x18\f \x03(\v2\x10.leat.v1.DerivedR\n" +
 	"dependents\x12\x14\n" +
 	"\x05files\x18\r \x03(\fR\x05files\x12\x14\n" +
-	"\x05owner\x18\x0e \x01(\tR\x05owner\"\xd2\x02\n" +
+	"\x05owner\x18\x0e \x01(\tR\x05owner\"\xea\x02\n" +
 	"\aDerived\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x18\n" +
@@ -4559,7 +4711,8 @@ const file_leat_proto_rawDesc = "" +
 	"\tselection\x18\n" +
 	" \x01(\tR\tselection\x126\n" +
 	"\aoptions\x18\v \x01(\v2\x1c.leat.v1.SubscriptionOptionsR\aoptions\x12'\n" +
-	"\x04work\x18\f \x01(\v2\x13.leat.v1.WorkStatusR\x04work\"V\n" +
+	"\x04work\x18\f \x01(\v2\x13.leat.v1.WorkStatusR\x04work\x12\x16\n" +
+	"\x06unique\x18\x14 \x01(\bR\x06unique\"V\n" +
 	"\x04Time\x12\x18\n" +
 	"\aseconds\x18\x01 \x01(\x12R\aseconds\x12 \n" +
 	"\vnanoseconds\x18\x02 \x01(\rR\vnanoseconds\x12\x12\n" +
@@ -4608,7 +4761,7 @@ func file_leat_proto_rawDescGZIP() []byte {
 }
 
 var file_leat_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_leat_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_leat_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_leat_proto_goTypes = []any{
 	(Request_Kind)(0),           // 0: leat.v1.Request.Kind
 	(*Frame)(nil),               // 1: leat.v1.Frame
@@ -4643,14 +4796,15 @@ var file_leat_proto_goTypes = []any{
 	(*Rows)(nil),                // 30: leat.v1.Rows
 	(*Columns)(nil),             // 31: leat.v1.Columns
 	(*Column)(nil),              // 32: leat.v1.Column
-	(*Type)(nil),                // 33: leat.v1.Type
-	(*Definition)(nil),          // 34: leat.v1.Definition
-	(*Relations)(nil),           // 35: leat.v1.Relations
-	(*Relation)(nil),            // 36: leat.v1.Relation
-	(*Derived)(nil),             // 37: leat.v1.Derived
-	(*Time)(nil),                // 38: leat.v1.Time
-	(*Value)(nil),               // 39: leat.v1.Value
-	(*List)(nil),                // 40: leat.v1.List
+	(*Constraint)(nil),          // 33: leat.v1.Constraint
+	(*Type)(nil),                // 34: leat.v1.Type
+	(*Definition)(nil),          // 35: leat.v1.Definition
+	(*Relations)(nil),           // 36: leat.v1.Relations
+	(*Relation)(nil),            // 37: leat.v1.Relation
+	(*Derived)(nil),             // 38: leat.v1.Derived
+	(*Time)(nil),                // 39: leat.v1.Time
+	(*Value)(nil),               // 40: leat.v1.Value
+	(*List)(nil),                // 41: leat.v1.List
 }
 var file_leat_proto_depIdxs = []int32{
 	23, // 0: leat.v1.Frame.close:type_name -> leat.v1.Error
@@ -4669,7 +4823,7 @@ var file_leat_proto_depIdxs = []int32{
 	6,  // 13: leat.v1.Welcome.redeemed:type_name -> leat.v1.Redeemed
 	26, // 14: leat.v1.Redeemed.receipt:type_name -> leat.v1.Receipt
 	16, // 15: leat.v1.Input.relation:type_name -> leat.v1.Target
-	34, // 16: leat.v1.Input.create:type_name -> leat.v1.Definition
+	35, // 16: leat.v1.Input.create:type_name -> leat.v1.Definition
 	8,  // 17: leat.v1.Resumption.anchor:type_name -> leat.v1.Anchor
 	0,  // 18: leat.v1.Request.kind:type_name -> leat.v1.Request.Kind
 	16, // 19: leat.v1.Request.relation:type_name -> leat.v1.Target
@@ -4677,10 +4831,10 @@ var file_leat_proto_depIdxs = []int32{
 	17, // 21: leat.v1.Request.terms:type_name -> leat.v1.Terms
 	11, // 22: leat.v1.Request.details:type_name -> leat.v1.Details
 	10, // 23: leat.v1.Request.writes:type_name -> leat.v1.Request
-	39, // 24: leat.v1.Details.values:type_name -> leat.v1.Value
-	34, // 25: leat.v1.Details.definition:type_name -> leat.v1.Definition
+	40, // 24: leat.v1.Details.values:type_name -> leat.v1.Value
+	35, // 25: leat.v1.Details.definition:type_name -> leat.v1.Definition
 	19, // 26: leat.v1.Details.from:type_name -> leat.v1.Start
-	40, // 27: leat.v1.Details.keys:type_name -> leat.v1.List
+	41, // 27: leat.v1.Details.keys:type_name -> leat.v1.List
 	20, // 28: leat.v1.Details.filters:type_name -> leat.v1.Filter
 	21, // 29: leat.v1.Details.alteration:type_name -> leat.v1.Alteration
 	9,  // 30: leat.v1.Details.resumption:type_name -> leat.v1.Resumption
@@ -4689,57 +4843,60 @@ var file_leat_proto_depIdxs = []int32{
 	13, // 33: leat.v1.Working.options:type_name -> leat.v1.SubscriptionOptions
 	27, // 34: leat.v1.Leased.changes:type_name -> leat.v1.Delivery
 	18, // 35: leat.v1.Terms.if_keys:type_name -> leat.v1.KeySeq
-	38, // 36: leat.v1.Terms.at:type_name -> leat.v1.Time
-	39, // 37: leat.v1.KeySeq.key:type_name -> leat.v1.Value
-	38, // 38: leat.v1.Start.time:type_name -> leat.v1.Time
-	39, // 39: leat.v1.Filter.values:type_name -> leat.v1.Value
+	39, // 36: leat.v1.Terms.at:type_name -> leat.v1.Time
+	40, // 37: leat.v1.KeySeq.key:type_name -> leat.v1.Value
+	39, // 38: leat.v1.Start.time:type_name -> leat.v1.Time
+	40, // 39: leat.v1.Filter.values:type_name -> leat.v1.Value
 	32, // 40: leat.v1.Alteration.add_column:type_name -> leat.v1.Column
-	34, // 41: leat.v1.Alteration.migrate_to:type_name -> leat.v1.Definition
+	35, // 41: leat.v1.Alteration.migrate_to:type_name -> leat.v1.Definition
 	3,  // 42: leat.v1.Alteration.retire:type_name -> leat.v1.Empty
 	3,  // 43: leat.v1.Alteration.revive:type_name -> leat.v1.Empty
 	3,  // 44: leat.v1.Alteration.resume:type_name -> leat.v1.Empty
 	3,  // 45: leat.v1.Alteration.retry_parked:type_name -> leat.v1.Empty
-	23, // 46: leat.v1.Reply.failed:type_name -> leat.v1.Error
-	24, // 47: leat.v1.Reply.done:type_name -> leat.v1.Done
-	36, // 48: leat.v1.Reply.described:type_name -> leat.v1.Relation
-	35, // 49: leat.v1.Reply.listed:type_name -> leat.v1.Relations
-	26, // 50: leat.v1.Reply.appended:type_name -> leat.v1.Receipt
-	25, // 51: leat.v1.Reply.marked:type_name -> leat.v1.Marked
-	27, // 52: leat.v1.Reply.delivery:type_name -> leat.v1.Delivery
-	30, // 53: leat.v1.Reply.page:type_name -> leat.v1.Rows
-	38, // 54: leat.v1.Reply.snapshot_opened:type_name -> leat.v1.Time
-	38, // 55: leat.v1.Reply.backed_up:type_name -> leat.v1.Time
-	15, // 56: leat.v1.Reply.leased:type_name -> leat.v1.Leased
-	26, // 57: leat.v1.Done.receipt:type_name -> leat.v1.Receipt
-	26, // 58: leat.v1.Marked.receipt:type_name -> leat.v1.Receipt
-	28, // 59: leat.v1.Delivery.steps:type_name -> leat.v1.Steps
-	30, // 60: leat.v1.Steps.rows:type_name -> leat.v1.Rows
-	30, // 61: leat.v1.Steps.old:type_name -> leat.v1.Rows
-	29, // 62: leat.v1.Steps.order:type_name -> leat.v1.Order
-	31, // 63: leat.v1.Rows.columns:type_name -> leat.v1.Columns
-	32, // 64: leat.v1.Columns.columns:type_name -> leat.v1.Column
-	33, // 65: leat.v1.Column.type:type_name -> leat.v1.Type
-	32, // 66: leat.v1.Type.fields:type_name -> leat.v1.Column
-	32, // 67: leat.v1.Definition.columns:type_name -> leat.v1.Column
-	36, // 68: leat.v1.Relations.relations:type_name -> leat.v1.Relation
-	34, // 69: leat.v1.Relation.definition:type_name -> leat.v1.Definition
-	38, // 70: leat.v1.Relation.created:type_name -> leat.v1.Time
-	37, // 71: leat.v1.Relation.derived:type_name -> leat.v1.Derived
-	37, // 72: leat.v1.Relation.dependents:type_name -> leat.v1.Derived
-	13, // 73: leat.v1.Derived.options:type_name -> leat.v1.SubscriptionOptions
-	14, // 74: leat.v1.Derived.work:type_name -> leat.v1.WorkStatus
-	38, // 75: leat.v1.Value.time:type_name -> leat.v1.Time
-	40, // 76: leat.v1.Value.list:type_name -> leat.v1.List
-	40, // 77: leat.v1.Value.entries:type_name -> leat.v1.List
-	40, // 78: leat.v1.Value.map:type_name -> leat.v1.List
-	40, // 79: leat.v1.Value.row:type_name -> leat.v1.List
-	39, // 80: leat.v1.Value.empty_list_of:type_name -> leat.v1.Value
-	39, // 81: leat.v1.List.values:type_name -> leat.v1.Value
-	82, // [82:82] is the sub-list for method output_type
-	82, // [82:82] is the sub-list for method input_type
-	82, // [82:82] is the sub-list for extension type_name
-	82, // [82:82] is the sub-list for extension extendee
-	0,  // [0:82] is the sub-list for field type_name
+	33, // 46: leat.v1.Alteration.add_constraint:type_name -> leat.v1.Constraint
+	32, // 47: leat.v1.Alteration.set_default:type_name -> leat.v1.Column
+	23, // 48: leat.v1.Reply.failed:type_name -> leat.v1.Error
+	24, // 49: leat.v1.Reply.done:type_name -> leat.v1.Done
+	37, // 50: leat.v1.Reply.described:type_name -> leat.v1.Relation
+	36, // 51: leat.v1.Reply.listed:type_name -> leat.v1.Relations
+	26, // 52: leat.v1.Reply.appended:type_name -> leat.v1.Receipt
+	25, // 53: leat.v1.Reply.marked:type_name -> leat.v1.Marked
+	27, // 54: leat.v1.Reply.delivery:type_name -> leat.v1.Delivery
+	30, // 55: leat.v1.Reply.page:type_name -> leat.v1.Rows
+	39, // 56: leat.v1.Reply.snapshot_opened:type_name -> leat.v1.Time
+	39, // 57: leat.v1.Reply.backed_up:type_name -> leat.v1.Time
+	15, // 58: leat.v1.Reply.leased:type_name -> leat.v1.Leased
+	26, // 59: leat.v1.Done.receipt:type_name -> leat.v1.Receipt
+	26, // 60: leat.v1.Marked.receipt:type_name -> leat.v1.Receipt
+	28, // 61: leat.v1.Delivery.steps:type_name -> leat.v1.Steps
+	30, // 62: leat.v1.Steps.rows:type_name -> leat.v1.Rows
+	30, // 63: leat.v1.Steps.old:type_name -> leat.v1.Rows
+	29, // 64: leat.v1.Steps.order:type_name -> leat.v1.Order
+	31, // 65: leat.v1.Rows.columns:type_name -> leat.v1.Columns
+	32, // 66: leat.v1.Columns.columns:type_name -> leat.v1.Column
+	34, // 67: leat.v1.Column.type:type_name -> leat.v1.Type
+	32, // 68: leat.v1.Type.fields:type_name -> leat.v1.Column
+	32, // 69: leat.v1.Definition.columns:type_name -> leat.v1.Column
+	33, // 70: leat.v1.Definition.constraints:type_name -> leat.v1.Constraint
+	37, // 71: leat.v1.Relations.relations:type_name -> leat.v1.Relation
+	35, // 72: leat.v1.Relation.definition:type_name -> leat.v1.Definition
+	39, // 73: leat.v1.Relation.created:type_name -> leat.v1.Time
+	38, // 74: leat.v1.Relation.derived:type_name -> leat.v1.Derived
+	38, // 75: leat.v1.Relation.dependents:type_name -> leat.v1.Derived
+	13, // 76: leat.v1.Derived.options:type_name -> leat.v1.SubscriptionOptions
+	14, // 77: leat.v1.Derived.work:type_name -> leat.v1.WorkStatus
+	39, // 78: leat.v1.Value.time:type_name -> leat.v1.Time
+	41, // 79: leat.v1.Value.list:type_name -> leat.v1.List
+	41, // 80: leat.v1.Value.entries:type_name -> leat.v1.List
+	41, // 81: leat.v1.Value.map:type_name -> leat.v1.List
+	41, // 82: leat.v1.Value.row:type_name -> leat.v1.List
+	40, // 83: leat.v1.Value.empty_list_of:type_name -> leat.v1.Value
+	40, // 84: leat.v1.List.values:type_name -> leat.v1.Value
+	85, // [85:85] is the sub-list for method output_type
+	85, // [85:85] is the sub-list for method input_type
+	85, // [85:85] is the sub-list for extension type_name
+	85, // [85:85] is the sub-list for extension extendee
+	0,  // [0:85] is the sub-list for field type_name
 }
 
 func init() { file_leat_proto_init() }
@@ -4775,6 +4932,9 @@ func file_leat_proto_init() {
 		(*Alteration_Owner)(nil),
 		(*Alteration_ResetTo)(nil),
 		(*Alteration_RetryParked)(nil),
+		(*Alteration_AddConstraint)(nil),
+		(*Alteration_DropConstraint)(nil),
+		(*Alteration_SetDefault)(nil),
 	}
 	file_leat_proto_msgTypes[21].OneofWrappers = []any{
 		(*Reply_Failed)(nil),
@@ -4790,7 +4950,7 @@ func file_leat_proto_init() {
 		(*Reply_BackedUp)(nil),
 		(*Reply_Leased)(nil),
 	}
-	file_leat_proto_msgTypes[38].OneofWrappers = []any{
+	file_leat_proto_msgTypes[39].OneofWrappers = []any{
 		(*Value_Boolean)(nil),
 		(*Value_UntypedInteger)(nil),
 		(*Value_Integer)(nil),
@@ -4820,7 +4980,7 @@ func file_leat_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_leat_proto_rawDesc), len(file_leat_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   40,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -30,7 +30,7 @@ func decodeTarget(t *Target) messages.Target {
 }
 
 func encodeColumn(c messages.Column) *Column {
-	return &Column{Name: c.Name, Type: encodeType(c.Type, 0), NotNull: c.NotNull}
+	return &Column{Name: c.Name, Type: encodeType(c.Type, 0), NotNull: c.NotNull, Default: c.Default}
 }
 
 // encodeType stops just past the depth that a store refuses, so that it ends even if a type contains itself.
@@ -46,7 +46,17 @@ func encodeType(t messages.Type, depth int) *Type {
 }
 
 func decodeColumn(c *Column) messages.Column {
-	return messages.Column{Name: c.GetName(), Type: decodeType(c.GetType()), NotNull: c.GetNotNull()}
+	return messages.Column{
+		Name: c.GetName(), Type: decodeType(c.GetType()), NotNull: c.GetNotNull(), Default: c.GetDefault(),
+	}
+}
+
+func encodeConstraint(c messages.Constraint) *Constraint {
+	return &Constraint{Name: c.Name, Unique: slices.Clone(c.Unique), Check: c.Check}
+}
+
+func decodeConstraint(c *Constraint) messages.Constraint {
+	return messages.Constraint{Name: c.GetName(), Unique: c.GetUnique(), Check: c.GetCheck()}
 }
 
 func decodeType(t *Type) messages.Type {
@@ -84,9 +94,10 @@ func encodeDefinition(d *messages.Definition) *Definition {
 		Key: slices.Clone(
 			d.Key,
 		),
-		Identity:   slices.Clone(d.Identity),
-		PrimaryKey: slices.Clone(d.PrimaryKey),
-		Axis:       d.Axis,
+		Identity:    slices.Clone(d.Identity),
+		PrimaryKey:  slices.Clone(d.PrimaryKey),
+		Axis:        d.Axis,
+		Constraints: mapped(d.Constraints, encodeConstraint),
 	}
 }
 
@@ -94,6 +105,7 @@ func decodeDefinition(d *Definition) messages.Definition {
 	return messages.Definition{
 		Name: d.GetName(), Kind: messages.RelationKind(d.GetKind()), Columns: mapped(d.GetColumns(), decodeColumn),
 		Key: d.GetKey(), Identity: d.GetIdentity(), PrimaryKey: d.GetPrimaryKey(), Axis: d.GetAxis(),
+		Constraints: mapped(d.GetConstraints(), decodeConstraint),
 	}
 }
 
@@ -164,7 +176,7 @@ func encodeDerived(d messages.Derived) *Derived {
 	return &Derived{
 		Name: d.Name, Kind: string(d.Kind), Sources: d.Sources, Sql: text(d.SQL), Into: d.Into, Columns: d.Columns,
 		Position: d.Position, Lag: d.Lag, Stalled: text(d.Stalled), Selection: text(d.Selection),
-		Options: encodeOptions(d.Options), Work: encodeStatus(d.Work),
+		Options: encodeOptions(d.Options), Work: encodeStatus(d.Work), Unique: d.Unique,
 	}
 }
 
@@ -176,6 +188,7 @@ func decodeDerived(d *Derived) messages.Derived {
 		SQL:       d.GetSql(),
 		Into:      d.GetInto(),
 		Columns:   d.GetColumns(),
+		Unique:    d.GetUnique(),
 		Position:  d.GetPosition(),
 		Lag:       d.GetLag(),
 		Stalled:   d.GetStalled(),

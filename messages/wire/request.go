@@ -163,6 +163,7 @@ func (x *Request) encodeChange(request messages.Request) (err error) {
 		x.setTarget(Request_CREATE_INDEX, r.Relation, 0)
 		d.Name = r.Name
 		d.Columns = slices.Clone(r.Columns)
+		d.Unique = r.Unique
 		d.Lenient = r.IfAbsent
 	case *messages.Ack:
 		x.Kind = Request_ACK
@@ -251,6 +252,13 @@ func (x *Details) encodeAlteration(alteration messages.Alteration) {
 		change = &Alteration_ResetTo{a.Seq}
 	case messages.RetryParked:
 		change = &Alteration_RetryParked{new(Empty)}
+	case messages.AddConstraint:
+		change = &Alteration_AddConstraint{encodeConstraint(a.Constraint)}
+	case messages.DropConstraint:
+		change = &Alteration_DropConstraint{a.Name}
+		x.Lenient = a.IfExists
+	case messages.SetDefault:
+		change = &Alteration_SetDefault{&Column{Name: a.Column, Default: a.Default}}
 	}
 	x.Alteration = &Alteration{Change: change, DropColumns: dropped}
 }

@@ -11,6 +11,7 @@ import (
 )
 
 func (p *parser) alter() Alter {
+	p.refuseObject()
 	kind := p.kind(messages.Stream, messages.Table, messages.AttributeTable, messages.View, messages.Transform,
 		messages.Subscription)
 	alter := Alter{Kind: kind, Name: p.relationName()}
@@ -24,6 +25,9 @@ func (p *parser) alter() Alter {
 	derived := alter.Kind == messages.View || alter.Kind == messages.Transform
 	switch {
 	case !derived:
+		if alter.Change = p.takeConstraintChange(); alter.Change != nil {
+			return alter
+		}
 		p.refuseAlteration(alter.Kind)
 	case alter.Kind == messages.Transform && !p.is("RESUME"):
 		p.expected("RESUME")
@@ -34,12 +38,7 @@ func (p *parser) alter() Alter {
 	case derived && p.take("RESUME"):
 		alter.Change = messages.Resume{}
 	case p.take("ADD"):
-		p.take("COLUMN")
-		add := messages.AddColumn{IfAbsent: p.take("IF", "NOT", "EXISTS")}
-		p.refuseConstraint(alter.Kind)
-		add.Column = p.column()
-		p.refuseConstraint(alter.Kind)
-		alter.Change = add
+		alter.Change = p.addition(alter.Kind)
 	case p.take("DROP"):
 		p.take("COLUMN")
 		drop := messages.DropColumn{IfExists: p.take("IF", "EXISTS")}

@@ -20,12 +20,13 @@ func (p *parser) kind(kinds ...messages.RelationKind) messages.RelationKind {
 }
 
 func (p *parser) create() messages.Request {
+	p.refuseObject()
+	if p.is("UNIQUE", "INDEX") {
+		return p.index()
+	}
 	kind := p.kind(messages.Stream, messages.Table, messages.AttributeTable,
 		messages.View, messages.Transform, messages.Index, messages.Subscription)
 	ifAbsent := p.take("IF", "NOT", "EXISTS")
-	if kind == messages.Index && p.is("ON") {
-		p.expected("the name of the index")
-	}
 	name := p.relationName()
 	switch kind {
 	case messages.View:
@@ -36,10 +37,6 @@ func (p *parser) create() messages.Request {
 		return &messages.CreateTransform{Name: name, IfAbsent: ifAbsent, Into: into, SQL: p.storedQuery()}
 	case messages.Subscription:
 		return p.subscription(name, ifAbsent)
-	case messages.Index:
-		p.expect("ON")
-		on := messages.Target{Name: p.relationName()}
-		return &messages.CreateIndex{Name: name, IfAbsent: ifAbsent, Relation: on, Columns: p.columnNames()}
 	default:
 		return &messages.Create{Definition: p.definition(kind, name), IfAbsent: ifAbsent}
 	}
@@ -78,80 +75,47 @@ func (p *parser) definition(kind messages.RelationKind, name string) messages.De
 	}
 }
 
-// element reads a column, or a table's primary key.
-func (p *parser) element(d *messages.Definition) {
-	if p.takePrimaryKey(d) {
-		d.PrimaryKey = p.columnNames()
-		return
+// index reads what follows CREATE in CREATE [UNIQUE] INDEX.
+func (p *parser) index() *messages.CreateIndex {
+	index := &messages.CreateIndex{Unique: p.take("UNIQUE")}
+	p.expect("INDEX")
+	index.IfAbsent = p.take("IF", "NOT", "EXISTS")
+	if p.is("ON") {
+		p.expected("the name of the index")
 	}
-	p.refuseConstraint(d.Kind)
-	column := p.column()
-	if p.takePrimaryKey(d) {
-		d.PrimaryKey = []string{column.Name}
-		if p.take("NOT", "NULL") {
-			column.NotNull = true
-		}
+	index.Name = p.relationName()
+	p.expect("ON")
+	index.Relation.Name = p.relationName()
+	if p.take("USING") && !p.take("ART") {
+		p.unsupported("an index USING " + p.keyword())
 	}
-	p.refuseConstraint(d.Kind)
-	d.Columns = append(d.Columns, column)
+	p.list(func() { index.Columns = append(index.Columns, p.indexColumn()) })
+	if p.is("WHERE") {
+		p.unsupported("a partial index")
+	}
+	if p.is("WITH", "INCLUDE", "NULLS") {
+		p.unsupported("an index with " + p.keyword())
+	}
+	return index
 }
 
-// takePrimaryKey steps over PRIMARY KEY in a table's definition, and refuses a second one.
-func (p *parser) takePrimaryKey(d *messages.Definition) bool {
-	if d.Kind != messages.Table || !p.take("PRIMARY", "KEY") {
-		return false
+// indexColumn reads a column of an index. Its order means nothing, as an index only finds equal values.
+func (p *parser) indexColumn() string {
+	if p.is("(") {
+		p.unsupported("an index on an expression")
 	}
-	if d.PrimaryKey != nil {
-		p.invalid("a table has one primary key: for several columns, write PRIMARY KEY (a, b) after them")
+	name := p.name("the name of a column")
+	p.refuseClause()
+	_ = p.take("ASC") || p.take("DESC")
+	_ = p.take("NULLS", "FIRST") || p.take("NULLS", "LAST")
+	if p.token.kind == symbolToken && !p.is(",", ")") {
+		p.unsupported("an index on an expression")
 	}
-	return true
-}
-
-var constraints = []string{
-	"PRIMARY", "UNIQUE", "DEFAULT", "CHECK", "REFERENCES", "FOREIGN", "CONSTRAINT", "COLLATE", "GENERATED",
-}
-
-func (p *parser) column() messages.Column {
-	for _, clause := range []string{"KEY", "IDENTITY", "ENTITY", "AXIS"} {
-		if p.follows(clause, "(") {
-			p.invalid("%s goes after the parenthesis that closes the columns", clause)
-		}
-	}
-	column := messages.Column{Name: p.name("the name of a column")}
-	start := p.token.start
-	end := p.skipTo(func() bool { return p.is(",", ")", "NOT", "NULL") || p.is(constraints...) })
-	if start == end {
-		p.expected("the type of column " + messages.QuoteName(column.Name))
-		return column
-	}
-	var err error
-	if column.Type, err = messages.ParseType(withoutComments(p.text[start:end])); err != nil {
-		refusal := *messages.ErrInvalid.Wrap(err)
-		refusal.Column = column.Name
-		p.fail(&refusal)
-	}
-	column.NotNull = p.take("NOT", "NULL")
-	if !column.NotNull {
-		p.take("NULL")
-	}
-	return column
-}
-
-func (p *parser) refuseConstraint(kind messages.RelationKind) {
-	switch {
-	case p.is("PRIMARY", "UNIQUE") && kind == messages.Stream:
-		p.invalid("a stream has no primary key or unique columns: " +
-			"declare IDENTITY (…) after the columns, and write with INSERT OR IGNORE")
-	case p.is("PRIMARY", "UNIQUE"):
-		p.invalid("all that is unique is a table's primary key, or an attribute table's entity and axis, " +
-			"and those are fixed for its life")
-	case p.is(constraints...):
-		p.invalid("a column takes a type and NOT NULL, but not %s: "+
-			"if that is a column's name, put it in double quotes", p.keyword())
-	}
+	return name
 }
 
 func (p *parser) drop() *messages.Drop {
+	p.refuseObject()
 	kind := p.kind(messages.Stream, messages.Table, messages.AttributeTable,
 		messages.View, messages.Transform, messages.Index, messages.Subscription)
 	drop := &messages.Drop{Kind: kind, IfExists: p.take("IF", "EXISTS")}

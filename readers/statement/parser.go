@@ -106,8 +106,8 @@ func (p *parser) name(what string) string {
 func (p *parser) relationName() string {
 	name := p.name("the name of a relation")
 	if p.is(".") {
-		p.invalid("a store has no schemas: if the dot after %.40q is part of the name, "+
-			"put the whole name in double quotes", name)
+		p.fail(messages.ErrUnsupported.Errorf("a store has no schemas: if the dot after %.40q is part of the name, "+
+			"put the whole name in double quotes", name))
 	}
 	return name
 }

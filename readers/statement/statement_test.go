@@ -170,12 +170,11 @@ var refusals = map[string]string{
 	"set threads = 1":    "invalid: SET is not allowed",
 	"INSTALL x":          "invalid: INSTALL is not allowed",
 	"ROLLBACK TO a":      "unsupported: ROLLBACK with TO",
-	"CREATE MACRO m()": "invalid: expected STREAM, TABLE, ATTRIBUTE TABLE, MATERIALIZED VIEW, TRANSFORM, INDEX " +
+	"CREATE THING m()": "invalid: expected STREAM, TABLE, ATTRIBUTE TABLE, MATERIALIZED VIEW, TRANSFORM, INDEX " +
 		"or SUBSCRIPTION at line 1, column 8",
 	"EXPLAIN COPY r": "invalid: expected a query",
 
 	"CREATE TABLE t (a INT PRIMARY KEY, PRIMARY KEY (a))": "invalid: a table has one primary key",
-	"CREATE TABLE t (a INT UNIQUE)":                       "invalid: all that is unique",
 	"CREATE ATTRIBUTE TABLE t (a INT) AXIS (a, b)":        `invalid: expected ")"`,
 	"CREATE INDEX ON t (a)":                               "invalid: expected the name of the index",
 	"CREATE MATERIALIZED VIEW v AS STREAM SELECT 1":       "invalid: expected a query",
@@ -203,13 +202,12 @@ var refusals = map[string]string{
 	"ALTER STREAM s SET RETENTION '999999 days'":     "invalid: a retention is at most",
 
 	"INSERT INTO r":                           "invalid: expected VALUES or a query, but the statement ends",
-	"INSERT INTO main.r VALUES (1)":           "invalid: a store has no schemas",
+	"INSERT INTO main.r VALUES (1)":           "unsupported: a store has no schemas",
 	"CREATE STREAM s ()":                      "invalid: expected the name of a column",
 	"CREATE STREAM s (a)":                     `invalid: expected the type of column "a"`,
 	"CREATE STREAM s (a INT":                  `invalid: expected "," or ")"`,
 	"CREATE STREAM s (a WIDGET)":              `invalid: column "a"`,
 	"CREATE STREAM s (a INT PRIMARY KEY)":     "invalid: a stream has no primary key",
-	"CREATE STREAM s (a INT DEFAULT 1)":       "invalid: a column takes a type and NOT NULL, but not DEFAULT",
 	"CREATE STREAM s (a INT, KEY (a))":        "invalid: KEY goes after",
 	"CREATE STREAM s (a INT) KEY (a) KEY (a)": "invalid: expected the end of the statement",
 	"DROP STREAM a, b":                        "invalid: expected the end of the statement",

@@ -821,17 +821,18 @@ func (x *Create) GetInitial() *Append {
 }
 
 type Alter struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Generation    uint64                 `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
-	Action        string                 `protobuf:"bytes,2,opt,name=action,proto3" json:"action,omitempty"`
-	ColumnsJson   []byte                 `protobuf:"bytes,3,opt,name=columns_json,json=columnsJson,proto3" json:"columns_json,omitempty"`
-	Retired       bool                   `protobuf:"varint,4,opt,name=retired,proto3" json:"retired,omitempty"`
-	Retention     int64                  `protobuf:"zigzag64,5,opt,name=retention,proto3" json:"retention,omitempty"` // in nanoseconds
-	Trimmed       *Stamp                 `protobuf:"bytes,6,opt,name=trimmed,proto3" json:"trimmed,omitempty"`
-	Awaited       uint64                 `protobuf:"varint,7,opt,name=awaited,proto3" json:"awaited,omitempty"`
-	Owner         string                 `protobuf:"bytes,8,opt,name=owner,proto3" json:"owner,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	Generation      uint64                 `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
+	Action          string                 `protobuf:"bytes,2,opt,name=action,proto3" json:"action,omitempty"`
+	ColumnsJson     []byte                 `protobuf:"bytes,3,opt,name=columns_json,json=columnsJson,proto3" json:"columns_json,omitempty"`
+	Retired         bool                   `protobuf:"varint,4,opt,name=retired,proto3" json:"retired,omitempty"`
+	Retention       int64                  `protobuf:"zigzag64,5,opt,name=retention,proto3" json:"retention,omitempty"` // in nanoseconds
+	Trimmed         *Stamp                 `protobuf:"bytes,6,opt,name=trimmed,proto3" json:"trimmed,omitempty"`
+	Awaited         uint64                 `protobuf:"varint,7,opt,name=awaited,proto3" json:"awaited,omitempty"`
+	Owner           string                 `protobuf:"bytes,8,opt,name=owner,proto3" json:"owner,omitempty"`
+	ConstraintsJson []byte                 `protobuf:"bytes,20,opt,name=constraints_json,json=constraintsJson,proto3" json:"constraints_json,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Alter) Reset() {
@@ -918,6 +919,13 @@ func (x *Alter) GetOwner() string {
 		return x.Owner
 	}
 	return ""
+}
+
+func (x *Alter) GetConstraintsJson() []byte {
+	if x != nil {
+		return x.ConstraintsJson
+	}
+	return nil
 }
 
 type Drop struct {
@@ -1806,7 +1814,7 @@ const file_op_proto_rawDesc = "" +
 	"not_before\x18\x04 \x01(\x12R\tnotBefore\"\\\n" +
 	"\x06Create\x12'\n" +
 	"\x0fdefinition_json\x18\x01 \x01(\fR\x0edefinitionJson\x12)\n" +
-	"\ainitial\x18\x02 \x01(\v2\x0f.leat.op.AppendR\ainitial\"\xf4\x01\n" +
+	"\ainitial\x18\x02 \x01(\v2\x0f.leat.op.AppendR\ainitial\"\x9f\x02\n" +
 	"\x05Alter\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
@@ -1817,7 +1825,8 @@ const file_op_proto_rawDesc = "" +
 	"\tretention\x18\x05 \x01(\x12R\tretention\x12(\n" +
 	"\atrimmed\x18\x06 \x01(\v2\x0e.leat.op.StampR\atrimmed\x12\x18\n" +
 	"\aawaited\x18\a \x01(\x04R\aawaited\x12\x14\n" +
-	"\x05owner\x18\b \x01(\tR\x05owner\"@\n" +
+	"\x05owner\x18\b \x01(\tR\x05owner\x12)\n" +
+	"\x10constraints_json\x18\x14 \x01(\fR\x0fconstraintsJson\"@\n" +
 	"\x04Drop\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
