@@ -133,13 +133,24 @@ func TestEveryFieldOfARequestArrives(t *testing.T) {
 			IfAbsent: true,
 		},
 		&messages.Ack{Subscription: "n", Cursor: "c", Through: true},
+		&messages.Ack{Subscription: "n", Lease: "l"},
+		&messages.CreateSubscription{
+			Name: "n", Relation: target, IfAbsent: true, Amend: true,
+			Options: messages.SubscriptionOptions{
+				Shared: true, Start: messages.Start{Seq: 1}, AckWait: 2, MaxAttempts: 3, RetryAfter: 4,
+			},
+		},
+		&messages.Work{Subscription: "n", Concurrency: 2, Columns: []string{"a"}, AnswersAll: true},
+		&messages.Refuse{Subscription: "n", Lease: "l", Reason: "r"},
+		&messages.Extend{Subscription: "n", Lease: "l"},
+		&messages.Resign{Subscription: "n", Worker: "w"},
 	}
 	for _, change := range []messages.Alteration{
 		messages.AddColumn{Column: column, IfAbsent: true},
 		messages.DropColumn{Name: "a", IfExists: true},
 		messages.MigrateTo{Definition: definition},
 		messages.Retire{}, messages.Revive{}, messages.Trim{Force: true},
-		messages.Retain{For: time.Hour}, messages.Resume{},
+		messages.Retain{For: time.Hour}, messages.Resume{}, messages.ResetTo{}, messages.RetryParked{},
 	} {
 		requests = append(requests, &messages.Alter{Relation: target, Change: change})
 	}
@@ -196,6 +207,10 @@ func replies() []messages.Reply {
 		&messages.BackedUp{Moment: moment},
 		&messages.SnapshotOpened{Snapshot: 7, Moment: moment},
 		&messages.Page{Rows: rows("")},
+		&messages.Leased{Worker: "w", AckWait: time.Second, Jobs: []messages.Job{
+			{Lease: "a", Attempt: 2, Change: messages.Commit{Schema: schema, Rows: rows(`{"n":1}`), First: 7, Last: 9}},
+			{Lease: "b", Attempt: 1, Change: messages.Commit{Schema: schema, Rows: rows(`{"n":2}`), First: 3, Last: 3}},
+		}},
 		&messages.Delivery{Commits: []messages.Commit{
 			{
 				Marker: messages.SchemaMarker,
@@ -243,6 +258,12 @@ func spelled(reply messages.Reply) (parts []any) {
 			c.Old = nil
 			c.Schema = nil
 			parts = append(parts, c)
+		}
+	case *messages.Leased:
+		parts = append(parts, r.Worker, r.AckWait)
+		for _, job := range r.Jobs {
+			change := spelled(&messages.Delivery{Commits: []messages.Commit{job.Change}})
+			parts = append(parts, job.Lease, job.Attempt, change)
 		}
 	default:
 		parts = append(parts, reply)

@@ -166,7 +166,10 @@ func (t *trial) checkAttempts(j *jobHistory) {
 			t.violate(shared, "job %d is parked after %d of its %d attempts", j.seq, p.Attempts, most)
 		}
 	}
-	rounds, seen := 1+q.resets+min(q.retries*(1+q.resets), len(j.parked)), map[int]int{}
+	rounds, seen := 1+q.resets, map[int]int{}
+	if q.retries > 0 && len(j.parked) > 0 {
+		rounds += len(j.parked) + q.resets // a reset also gives a retry that is under way new attempts
+	}
 	for _, a := range j.attempts {
 		if !slices.Contains(a.worker.resigned, a.workerName) {
 			seen[a.Attempt]++
