@@ -50,6 +50,9 @@ func (t *Table[T]) Cache(ctx context.Context, size int) (*Cache[T], error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(t.lookup) == 0 {
+		return nil, ErrInvalid.Errorf("%q has no primary key, so it cannot be cached by one", relation.Name)
+	}
 	schema, err := messages.NewSchema(relation.Columns...)
 	if err != nil {
 		return nil, err

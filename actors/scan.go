@@ -88,7 +88,7 @@ func (rs *reads) get(c *run.Call, r *messages.Get) error {
 // getInMemory answers a lookup in a table whose rows are in memory, with no reader. It leaves a key that
 // is not valid to the scan, which says why.
 func getInMemory(c *run.Call, relation *journal.Relation, match messages.Row) (answered bool, err error) {
-	if relation.Kind != messages.Table || len(match) != len(relation.PrimaryKey) {
+	if len(relation.PrimaryKey) == 0 || len(match) != len(relation.PrimaryKey) {
 		return false, nil
 	}
 	rows, version := relation.Table().InMemory(), relation.Version()
@@ -117,6 +117,9 @@ func getInMemory(c *run.Call, relation *journal.Relation, match messages.Row) (a
 
 // checkLookup returns why some columns do not pick one row of a relation.
 func checkLookup(relation *journal.Relation, names []string) error {
+	if relation.Version().Keyless {
+		return relation.ErrKeyless("be looked up by one: scan it, or query it")
+	}
 	key := relation.Identity
 	if relation.Kind == messages.View {
 		key = relation.Key

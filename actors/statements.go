@@ -29,13 +29,16 @@ func (s *Store) query(c *run.Call, r *messages.Query) error {
 	if t, within := c.Within.(*transaction); within {
 		writer := &transactionWriter{store: s, statement: c, to: t}
 		statement.Within, statement.Write, statement.Revise = t, writer.write, writer.revise
+		statement.Create, statement.Written = writer.create, func() *journal.State { return state }
 	} else if r.Snapshot == 0 {
 		writer := &statementWriter{store: s, statement: c, sql: r.SQL}
 		statement.Write, statement.Revise = writer.write, writer.revise
+		statement.Create, statement.Written = writer.create, writer.written
 	}
 	return c.Read(func(ctx context.Context) (run.Output, error) {
 		result, err := s.SQL.Run(ctx, statement)
-		return run.Output{Rows: result.Rows, Last: &messages.Done{ID: c.ID, Receipt: result.Receipt}}, err
+		done := &messages.Done{ID: c.ID, Receipt: result.Receipt}
+		return run.Output{Rows: result.Rows, Last: done, Wrote: result.Receipt.Last > 0}, err
 	})
 }
 
@@ -58,6 +61,26 @@ func (w *statementWriter) write(ctx context.Context, request messages.Request) (
 	defer task.AfterFunc(ctx, c.Cancel)()
 	reply := task.Wait(ctx, replies)
 	return reply, call.Failure(ctx, reply)
+}
+
+// create is [plan.Statement.Create].
+func (w *statementWriter) create(ctx context.Context, ingest *messages.Ingest) (messages.Reply, error) {
+	if err := cmp.Or(ctx.Err(), w.statement.Origin.Allows(call.ReadWrite)); err != nil {
+		return nil, err
+	}
+	replies := make(call.LastReply, 1)
+	c := w.store.env.NewCall(0, w.statement.Origin, replies)
+	c.Open(func() error { return w.store.streams.CreateWith(c, ingest) })
+	defer task.AfterFunc(ctx, c.Cancel)()
+	reply := task.Wait(ctx, replies)
+	return reply, call.Failure(ctx, reply)
+}
+
+// written is [plan.Statement.Written].
+func (w *statementWriter) written() *journal.State {
+	w.statement.State.Unpin()
+	w.statement.State = w.store.journal.Pin()
+	return w.statement.State
 }
 
 // revise is [plan.Statement.Revise].
@@ -98,10 +121,17 @@ type transactionWriter struct {
 func (w *transactionWriter) write(ctx context.Context, request messages.Request) (messages.Reply, error) {
 	insert, ok := request.(*messages.Ingest)
 	if !ok {
-		return nil, messages.ErrUnsupported.Errorf("a transaction cannot create, alter or drop: run that outside it")
+		return nil, errDefinesWithin
 	}
 	rows := &messages.Append{Relation: insert.Relation, Rows: allOf(insert.Source), Terms: insert.Terms}
 	return w.ask(ctx, func(c *run.Call) error { return w.to.Append(c, rows) })
+}
+
+var errDefinesWithin = messages.ErrUnsupported.Errorf("a transaction cannot create, alter or drop: run that outside it")
+
+// create is [plan.Statement.Create].
+func (*transactionWriter) create(context.Context, *messages.Ingest) (messages.Reply, error) {
+	return nil, errDefinesWithin
 }
 
 // allOf is the rows of a source.

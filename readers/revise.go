@@ -99,15 +99,23 @@ func (r *reviser) syntaxError(ctx context.Context) error {
 	return rewrite.CheckSyntax(ctx, session, r.statement.Text)
 }
 
+// keyNames returns the columns by which, with its sequence number, a revision finds a row. There may be none.
+func (r *reviser) keyNames() []string {
+	if r.table.Version().Keyless {
+		return r.table.Key
+	}
+	return r.table.PrimaryKey
+}
+
 // query returns the query for the rows that change, and its columns. Those are each row's sequence number
-// and primary key and, for an UPDATE, the columns that it leaves alone and then the new values.
+// and key and, for an UPDATE, the columns that it leaves alone and then the new values.
 // The assignments stay in the order written, so that their parameters do too.
 func (r *reviser) query() (string, *messages.Schema, error) {
 	names := make([]string, len(r.Set))
 	for i, assignment := range r.Set {
 		names[i] = assignment.Column
 	}
-	seqAndKey := append([]string{messages.SeqColumn}, r.table.Definition().PrimaryKey...)
+	seqAndKey := append([]string{messages.SeqColumn}, r.keyNames()...)
 	identifying, err := read.Project(r.table.Entry, seqAndKey)
 	if err != nil {
 		return "", nil, err
@@ -187,14 +195,14 @@ func (r *reviser) add(page *messages.Batch, columns *messages.Schema, origins []
 	keySchema, schema := r.table.Version().Input(messages.DeleteRows).Schema, r.table.Schema()
 	keys, rows := messages.NewBuilder(keySchema, unlimited), messages.NewBuilder(schema, unlimited)
 	cells, row := make([][]byte, columns.Len()), make([][]byte, schema.Len())
-	positions := make([]int, len(cells))
+	positions, keyWidth := make([]int, len(cells)), len(r.keyNames())
 	for i := range positions {
 		positions[i] = schema.Index(columns.Column(i).Name)
 	}
 	for i := range page.Len() {
 		page.Cells(i, cells)
 		seq := binary.LittleEndian.Uint64(cells[0])
-		key := cells[1 : 1+keySchema.Len()]
+		key := cells[1 : 1+keyWidth]
 		number := len(r.revision.Seqs)
 		again := number > 0 && r.revision.Seqs[number-1] == seq
 		if !again {
@@ -221,8 +229,10 @@ func (r *reviser) add(page *messages.Batch, columns *messages.Schema, origins []
 		}
 		r.revision.Seqs = append(r.revision.Seqs, seq)
 		r.last = append(r.last[:0], row...)
-		if err := keys.AppendCells(key...); err != nil {
-			return r.refuse(err, number, messages.ErrInvalid.Wrap(err).Column, key)
+		if keyWidth > 0 {
+			if err := keys.AppendCells(key...); err != nil {
+				return r.refuse(err, number, messages.ErrInvalid.Wrap(err).Column, key)
+			}
 		}
 		if r.Set == nil {
 			continue
@@ -255,7 +265,7 @@ func (r *reviser) checkSame(row [][]byte, number int, key [][]byte) error {
 }
 
 // refuse says which row and column an error is about. A row's number among those that
-// match says little, so the message also gives its primary key.
+// match says little, so the message also gives its key, if it has one.
 func (r *reviser) refuse(err error, number int, column string, key [][]byte) error {
 	keySchema := r.table.Version().Input(messages.DeleteRows).Schema
 	parts := make([]string, len(key))
@@ -263,7 +273,9 @@ func (r *reviser) refuse(err error, number int, column string, key [][]byte) err
 		parts[i] = keySchema.Column(i).Name + " = " + spell(keySchema.Column(i).Type, cell)
 	}
 	located := assign.Locate(err, number, column)
-	located.Message += " (where " + strings.Join(parts, ", ") + ")"
+	if len(parts) > 0 {
+		located.Message += " (where " + strings.Join(parts, ", ") + ")"
+	}
 	return located
 }
 

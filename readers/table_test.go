@@ -93,7 +93,6 @@ func TestARefusedStatementLeavesATableAsItWas(t *testing.T) {
 		{"ALTER TABLE orders DROP id", leat.ErrInvalid, "id"},
 		{"DROP STREAM orders", leat.ErrInvalid, "table"},
 		{"DROP TABLE IF EXISTS s", leat.ErrInvalid, "stream"},
-		{"CREATE TABLE t (a INT)", leat.ErrInvalid, "needs a primary key"},
 	} {
 		refused(t, db, c.sql, c.code, c.phrase)
 	}

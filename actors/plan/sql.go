@@ -41,6 +41,11 @@ type Statement struct {
 	// one of the rows has changed since, it returns [table.ErrStale] and a newer state,
 	// pinned like State, on which to try again.
 	Revise func(context.Context, *journal.Relation, table.Revision) (messages.Receipt, *journal.State, error)
+	// Create makes a relation and its first commit at one moment, unless the name is taken. It is nil where Write is.
+	Create func(context.Context, *messages.Ingest) (messages.Reply, error)
+	// Written returns a state that has what the statement has written. It is pinned in place of State. In a
+	// transaction it is State itself, and the rows are the transaction's own. It is nil where Write is.
+	Written func() *journal.State
 }
 
 // Transaction is one that is open, as its reads see it.
@@ -48,6 +53,8 @@ type Transaction interface {
 	// Read notes that the rows which a selector matches are being read. It returns what the transaction has
 	// written to their relation, which the reader must lay over that. A nil selector matches no row.
 	Read(*journal.Relation, *read.Selector) (*read.Own, error)
+	// ReadRow is Read for the row that a key has in a table, given the table's stored rows. It returns that row.
+	ReadRow(r *journal.Relation, stored *table.Rows, key string) (_ table.Row, exists bool, err error)
 }
 
 // Result is what a statement gives.

@@ -33,7 +33,7 @@ type appender struct {
 	ifSeq        uint64 // the relation's last sequence number, as the next commit expects it
 	schedule     schedule
 
-	kind     messages.RelationKind
+	relation messages.Definition
 	commits  uint64
 	rows     int
 	remarks  []string
@@ -118,7 +118,7 @@ func (w *appender) run(ctx context.Context, db *leat.DB, input *files.Input, rec
 	if err != nil {
 		return err
 	}
-	w.kind = relation.Kind
+	w.relation = relation.Definition
 	if w.producer != "" {
 		if w.rerun.stored, _, err = db.Mark(ctx, w.name, w.producer); err != nil {
 			return err
@@ -156,7 +156,7 @@ func (w *appender) run(ctx context.Context, db *leat.DB, input *files.Input, rec
 }
 
 func (w *appender) commit(ctx context.Context, db *leat.DB, part files.Part, receipts io.Writer) error {
-	options := []leat.WriteOption{onExisting(w.kind, w.skipExisting)}
+	options := []leat.WriteOption{onExisting(w.relation, w.skipExisting)}
 	if w.schedule.given {
 		options = append(options, leat.At(w.schedule.due), leat.Timer(w.schedule.timer))
 	}
@@ -205,11 +205,11 @@ func printReceipt(to io.Writer, receipt leat.Receipt) error {
 }
 
 // onExisting says what append and ingest do with a row that is there already.
-func onExisting(kind messages.RelationKind, skip bool) leat.WriteOption {
+func onExisting(relation messages.Definition, skip bool) leat.WriteOption {
 	switch {
 	case skip:
 		return leat.SkipExisting()
-	case kind == messages.Table:
+	case len(relation.PrimaryKey) > 0:
 		return leat.As(messages.UpsertRows)
 	}
 	return leat.As(messages.InsertRows)

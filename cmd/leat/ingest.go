@@ -93,7 +93,7 @@ func (a *app) ingest(ctx context.Context, name string, paths []string, f ingestF
 		if err != nil {
 			return err
 		}
-		options := []leat.IngestOption{onExisting(target.Kind, f.skipExisting)}
+		options := []leat.IngestOption{onExisting(target, f.skipExisting)}
 		if !exists {
 			options = append(options, leat.CreateIfAbsent(target))
 		}

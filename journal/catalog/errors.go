@@ -41,7 +41,15 @@ func (e *Entry) Takes(action messages.Action) error {
 	if e.generation == TimersGeneration && action == messages.DeleteRows {
 		return nil
 	}
-	return e.Writable()
+	if err := e.Writable(); err != nil || action == messages.InsertRows || !e.Version().Keyless {
+		return err
+	}
+	return e.ErrKeyless("take upserts, updates or deletes by key: insert rows, and change them with UPDATE and DELETE")
+}
+
+// ErrKeyless returns the error for asking of a table what takes a primary key.
+func (e *Entry) ErrKeyless(to string) error {
+	return messages.ErrInvalid.Errorf("table %q has no primary key, so it cannot %s", e.Name, to)
 }
 
 // Writable returns nil if users may write to the relation too.

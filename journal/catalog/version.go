@@ -30,8 +30,9 @@ type Version struct {
 	Indexes []IndexKind // that each of its segments has
 
 	// These are set for a relation with current rows.
-	RowKey       *keys.Columns    // nil for a view, whose rows may repeat
-	KeyPositions []int            // of a view's routing key
+	RowKey       *keys.Columns    // nil if its rows may repeat: it is a view, or is Keyless
+	Keyless      bool             // it is a table with no primary key
+	KeyPositions []int            // of the routing key
 	Storable     *messages.Schema // has the same cells as Schema, in types that a file can hold
 	rowKeyOnly   *Version
 	checkpoint   func() *Version
@@ -47,9 +48,10 @@ func (v *Version) Column(position int) Column {
 	return Column{ID: v.IDs[position], Column: v.Schema.Column(position)}
 }
 
-// Input returns the version whose columns a write's rows have: for a delete, only the row key's.
+// Input returns the version whose columns a write's rows have: for a delete, only the row key's. In a table with
+// no primary key those of the routing key stand in, if it has one, as a row is found by them and its sequence number.
 func (v *Version) Input(action messages.Action) *Version {
-	if action == messages.DeleteRows {
+	if action == messages.DeleteRows && v.rowKeyOnly != nil {
 		return v.rowKeyOnly
 	}
 	return v
@@ -129,18 +131,19 @@ func (v *Version) setKeys(e *Entry) (err error) {
 	if e.KeyIndex() == ByKey {
 		v.Indexes = append(v.Indexes, ByKey)
 	}
+	for _, name := range key {
+		v.KeyPositions = append(v.KeyPositions, v.Schema.Index(name))
+	}
 	if e.Kind != messages.View {
 		v.Key, err = keys.NewColumns(v.Schema, key)
 		return err
-	}
-	for _, name := range key {
-		v.KeyPositions = append(v.KeyPositions, v.Schema.Index(name))
 	}
 	v.Key, err = keys.NewNullableColumns(v.Schema, key)
 	return err
 }
 
 func (v *Version) setCurrentRows(e *Entry) (err error) {
+	v.Keyless = e.Kind == messages.Table && len(e.PrimaryKey) == 0
 	v.checkpoint = sync.OnceValue(v.newCheckpointVersion)
 	if v.Storable, err = messages.NewSchema(Storable(v.Schema)...); err != nil {
 		return err
@@ -151,20 +154,30 @@ func (v *Version) setCurrentRows(e *Entry) (err error) {
 		if keyCanChange {
 			v.Indexes = append(v.Indexes, ByOldKey)
 		}
-		if v.Stored, err = changeSchema(v.Storable); err != nil {
+		if v.Stored, err = changeSchema(v.Storable, v.Keyless); err != nil {
 			return err
 		}
 	}
-	if e.Kind == messages.View {
-		return nil
+	switch {
+	case e.Kind == messages.View, v.Keyless && v.Key == nil:
+	case v.Keyless:
+		v.rowKeyOnly, err = v.only(e.Key)
+	default:
+		err = v.setRowKey(e.RowKey())
 	}
-	return v.setRowKey(e.RowKey())
+	return err
 }
 
 func (v *Version) setRowKey(names []string) (err error) {
 	if v.RowKey, err = keys.NewColumns(v.Schema, names); err != nil {
 		return err
 	}
+	v.rowKeyOnly, err = v.only(names)
+	return err
+}
+
+// only returns a version that has nothing but the columns of a key.
+func (v *Version) only(names []string) (_ *Version, err error) {
 	only := &Version{Number: v.Number}
 	var columns []messages.Column
 	for _, name := range names {
@@ -173,11 +186,10 @@ func (v *Version) setRowKey(names []string) (err error) {
 		only.IDs = append(only.IDs, c.ID)
 	}
 	if only.Schema, err = messages.NewSchema(columns...); err != nil {
-		return err
+		return nil, err
 	}
 	only.RowKey, err = keys.NewColumns(only.Schema, names)
-	v.rowKeyOnly = only
-	return err
+	return only, err
 }
 
 func (v *Version) newCheckpointVersion() *Version {

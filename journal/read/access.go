@@ -94,7 +94,7 @@ func (s *Selector) chooseAccess(e *catalog.Entry) {
 		s.keyPrefixes = s.fixedKeys(v, v.RowKey, rowKey)
 		s.wholeKeys = s.keyPrefixes != nil
 		startsRowKey := len(key) <= len(rowKey) && slices.Equal(key, rowKey[:len(key)])
-		if e.Kind == messages.View || !s.wholeKeys && startsRowKey {
+		if v.RowKey == nil || !s.wholeKeys && startsRowKey {
 			s.keyPrefixes = s.keys
 		}
 	}

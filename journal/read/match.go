@@ -59,6 +59,9 @@ func (s *Selector) applyToChanges(run, olds *extent.Run, updates []int) *extent.
 			op, row, old, crossed = messages.Delete, old, nil, true
 		}
 		data = catalog.AppendChange(data, op, row, old)
+		if run.Version.Keyless {
+			data = catalog.AppendEnded(data, run.Version.Ended(run.Rows, i))
+		}
 	}
 	if !crossed {
 		return picked

@@ -47,9 +47,7 @@ func (o *Own) Over(stored *table.Rows) *table.Rows {
 func (o *Own) rowKeys() []string {
 	var keys []string
 	for _, run := range o.Runs {
-		for i := range run.Rows.Len() {
-			keys = append(keys, string(run.Version.RowKey.AppendRow(nil, run.Rows, i)))
-		}
+		keys = slices.AppendSeq(keys, table.ChangedKeys(run))
 	}
 	slices.Sort(keys)
 	return slices.Compact(keys)

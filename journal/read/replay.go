@@ -1,7 +1,6 @@
 package read
 
 import (
-	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/journal/timeline"
@@ -106,7 +105,8 @@ func readSteps(r *reader, cursors timeline.Cursors, budget int) (steps []message
 
 // Changes calls visit with the commits after one sequence number and through another, as a subscriber would get
 // them, a large one in several pieces. For an attribute table they are the changes of its current rows.
-func Changes(r Relation, after, through uint64, visit func(*catalog.Version, *messages.Commit) error) (err error) {
+// Each comes with the run that it is a part of.
+func Changes(r Relation, after, through uint64, visit func(*extent.Run, *messages.Commit) error) (err error) {
 	set := r.Extents()
 	if after < set.Trimmed.Last {
 		return set.ErrTrimmed()
@@ -122,7 +122,7 @@ func Changes(r Relation, after, through uint64, visit func(*catalog.Version, *me
 			if merger != nil {
 				merger.Merge(run.Version, &step)
 			}
-			if err := visit(run.Version, &step); err != nil {
+			if err := visit(run, &step); err != nil {
 				return err
 			}
 		}

@@ -45,9 +45,12 @@ func restore(checkpoint *extent.Checkpoint, v *catalog.Version) (*Rows, error) {
 			encoded := rows.Encoded(run.Rows, i)
 			data := bytes.Clone(encoded[:len(encoded)-placeBytes])
 			row := Row{Seq: seq, Commit: commits[last], data: data, version: v}
-			if v.RowKey == nil {
+			switch {
+			case v.Keyless:
+				restored.tree.Load(keylessKey(v, row.data, seq), row)
+			case v.RowKey == nil:
 				restored.tree.Load(viewKey(v, row.data, seq), row)
-			} else {
+			default:
 				restored.tree.Load(string(v.RowKey.AppendRow(nil, run.Rows, i)), row)
 			}
 		}

@@ -41,6 +41,9 @@ func NewEditor(e *catalog.Entry, after *Rows) *Editor {
 // Apply takes more rows, with the columns of [catalog.Version.Input]. Where a row replaces
 // another, the columns that are absent from it keep their values.
 func (e *Editor) Apply(batch *messages.Batch, action messages.Action, skipExisting bool) error {
+	if e.version.Keyless {
+		return e.applyKeyless(batch, action)
+	}
 	rowKey := e.version.Input(action).RowKey
 	replaces := action == messages.UpsertRows || action == messages.UpdateRows
 	var encoded []byte
@@ -131,12 +134,16 @@ func (e *Editor) put(key string, row []byte) (replaced bool) {
 }
 
 func (e *Editor) delete(key string) (existed bool) {
-	old, existed := e.rows.tree.Delete(key)
-	if existed {
-		e.rows.seq++
-		e.changes = catalog.AppendChange(e.changes, messages.Delete, old.As(e.version), nil)
+	old, existed := e.rows.remove(key)
+	if !existed {
+		return false
 	}
-	return existed
+	e.rows.seq++
+	e.changes = catalog.AppendChange(e.changes, messages.Delete, old.As(e.version), nil)
+	if e.version.Keyless {
+		e.changes = catalog.AppendEnded(e.changes, old.Seq)
+	}
+	return true
 }
 
 func (e *Editor) refuse(code messages.Code, key, problem string) *messages.Error {
@@ -146,9 +153,14 @@ func (e *Editor) refuse(code messages.Code, key, problem string) *messages.Error
 }
 
 // Replay makes changes that another editor has worked out, from rows in which theirs were the same.
-func (e *Editor) Replay(changes *messages.Batch) {
+// That editor numbered them on from after.
+func (e *Editor) Replay(changes *messages.Batch, after uint64) {
 	var encoded []byte
 	for i := range changes.Len() {
+		if e.version.Keyless {
+			e.replayKeyless(keylessChangeAt(e.version, changes, i), after)
+			continue
+		}
 		encoded = e.version.RowKey.AppendRow(encoded[:0], changes, i)
 		if op, row, _ := e.version.SplitChange(rows.Encoded(changes, i)); op == messages.Delete {
 			e.delete(string(encoded))

@@ -64,7 +64,7 @@ func (t Table) advanceIndex(x *catalog.Index, from *index, rows *Rows) (*index, 
 	to.entries = from.entries.Copy()
 	from.mu.Unlock()
 	return to, t.Each(timeline.Span{From: from.rows.seq + 1, Through: rows.seq}, func(run *extent.Run) error {
-		for key := range keysAndRows(run.Version, run.Rows) {
+		for key := range ChangedKeys(run) {
 			if row, had := from.rows.tree.Get(key); had {
 				to.entries.Delete(entry(key, row))
 			}

@@ -1,10 +1,13 @@
 package table
 
 import (
+	"encoding/binary"
 	"iter"
 	"math"
+	"slices"
 
 	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/codec"
 	"github.com/leatdb/leat/messages/rows"
@@ -13,7 +16,8 @@ import (
 // Revision replaces or deletes some of a table's rows, provided that none has changed since it was read.
 type Revision struct {
 	// Keys has the primary key's columns, in order, of each row as it was read, and Seqs its _leat_seq then.
-	// That is 0 for a key that had no row, which the revision inserts.
+	// That is 0 for a key that had no row, which the revision inserts. A table with no primary key gives its
+	// routing key's columns instead, or no Keys if it has none.
 	Keys []*messages.Batch
 	Seqs []uint64
 	// Rows, with the table's columns, replace those one for one, and may have other primary
@@ -49,16 +53,60 @@ func Keys(v *catalog.Version, batches ...*messages.Batch) iter.Seq[string] {
 	}
 }
 
+// ChangedKeys yields the row keys whose rows a run of changes makes or ends.
+func ChangedKeys(run *extent.Run) iter.Seq[string] {
+	v := run.Version
+	if !v.Keyless {
+		return Keys(v, run.Rows)
+	}
+	return func(yield func(string) bool) {
+		for i := range run.Rows.Len() {
+			c := keylessChangeAt(v, run.Rows, i)
+			if c.ends != nil && !yield(keylessKey(v, c.ends, c.ended)) {
+				return
+			}
+			if c.row != nil && !yield(keylessKey(v, c.row, run.Seq(i))) {
+				return
+			}
+		}
+	}
+}
+
+// RowKeys returns those of the rows that it revises, given the version that it was read with.
+func (r *Revision) RowKeys(v *catalog.Version) []string {
+	keys := make([]string, 0, len(r.Seqs))
+	keys = slices.AppendSeq(keys, Keys(v.Input(messages.DeleteRows), r.Keys...))
+	if !v.Keyless {
+		return keys
+	}
+	keys = keys[:len(r.Seqs)] // empty, where there is no routing key
+	for i, seq := range r.Seqs {
+		keys[i] = string(binary.BigEndian.AppendUint64([]byte(keys[i]), seq))
+	}
+	return keys
+}
+
 // Revise takes a revision that was read with a version's columns. Rows that get another
 // primary key are all deleted before any is inserted, so that keys can be shifted or swapped.
 func (e *Editor) Revise(revision *Revision, read *catalog.Version) error {
-	var keys []string
-	for key := range keysAndRows(e.version.Input(messages.DeleteRows), revision.Keys...) {
+	if read != e.version {
+		return ErrStale
+	}
+	keys := revision.RowKeys(read)
+	for i, key := range keys {
 		row, _ := e.rows.tree.Get(key) // its number is 0 if there is none
-		if row.Seq != revision.Seqs[len(keys)] || read != e.version {
+		if row.Seq != revision.Seqs[i] {
 			return ErrStale
 		}
-		keys = append(keys, key)
+	}
+	if e.version.Keyless && revision.Rows != nil {
+		for _, batch := range revision.Rows {
+			for i := range batch.Len() {
+				e.given++
+				e.putKeyless(keys[e.given-1], rows.Encoded(batch, i))
+			}
+		}
+		return nil
 	}
 	var moved []bool
 	for key := range keysAndRows(e.version, revision.Rows...) {

@@ -102,6 +102,8 @@ func (r *Rows) set(key string, v *catalog.Version, row []byte, commit *timeline.
 	return r.tree.Set(key, Row{Seq: r.seq, Commit: commit, data: bytes.Clone(row), version: v})
 }
 
+func (r *Rows) remove(key string) (old Row, existed bool) { return r.tree.Delete(key) }
+
 // fold applies a run of changes, or of an attribute table's observations. If effects is
 // set, it is given what each of those did to its current row.
 func (r *Rows) fold(run *extent.Run, effects *extent.Changes) {
@@ -112,6 +114,10 @@ func (r *Rows) fold(run *extent.Run, effects *extent.Changes) {
 		r.seq = run.Seq(i)
 		if commit == nil || commit.Last < r.seq {
 			commit = new(run.CommitOf(r.seq))
+		}
+		if v.Keyless {
+			r.changeKeyless(v, keylessChangeAt(v, run.Rows, i), commit)
+			continue
 		}
 		if v.RowKey == nil {
 			op, row, old := run.Change(i)
@@ -127,7 +133,7 @@ func (r *Rows) fold(run *extent.Run, effects *extent.Changes) {
 			row = overlay(old, row)
 		}
 		if op == messages.Delete {
-			r.tree.Delete(string(key))
+			r.remove(string(key))
 		} else {
 			r.set(string(key), v, row, commit)
 		}

@@ -15,8 +15,14 @@ import (
 // A view's rows are a multiset, with no primary key. Each is kept under its routing key, then the whole
 // row, then its sequence number. So a key's rows are together, and of equal rows a delete takes the oldest.
 
-// viewPrefix returns all of a row's key but its number, and how many bytes of that are its routing key.
-func viewPrefix(v *catalog.Version, row []byte) (prefix []byte, keyBytes int) {
+// viewPrefix returns all of a row's key but its number.
+func viewPrefix(v *catalog.Version, row []byte) []byte { return append(routingKey(v, row), row...) }
+
+// routingKey returns the encoding of a row's routing key, or nil if it has none.
+func routingKey(v *catalog.Version, row []byte) []byte {
+	if v.Key == nil {
+		return nil
+	}
 	cells := make([][]byte, len(v.KeyPositions))
 	for k, position := range v.KeyPositions {
 		rest := row
@@ -24,15 +30,11 @@ func viewPrefix(v *catalog.Version, row []byte) (prefix []byte, keyBytes int) {
 			cells[k], rest = codec.NextCell(rest)
 		}
 	}
-	if v.Key != nil {
-		prefix = v.Key.AppendCells(nil, cells...)
-	}
-	return append(prefix, row...), len(prefix)
+	return v.Key.AppendCells(nil, cells...)
 }
 
 func viewKey(v *catalog.Version, row []byte, seq uint64) string {
-	prefix, _ := viewPrefix(v, row)
-	return string(binary.BigEndian.AppendUint64(prefix, seq))
+	return string(binary.BigEndian.AppendUint64(viewPrefix(v, row), seq))
 }
 
 // changeView applies the change numbered r.seq. It reports false if that removes a row which is not there.
@@ -48,8 +50,7 @@ func (r *Rows) changeView(v *catalog.Version, op messages.Op, row, old []byte, c
 }
 
 func (r *Rows) removeFromView(v *catalog.Version, row []byte) bool {
-	encoded, _ := viewPrefix(v, row)
-	prefix, oldest := string(encoded), ""
+	prefix, oldest := string(viewPrefix(v, row)), ""
 	r.tree.Ascend(prefix, func(key string, _ Row) bool {
 		oldest = key
 		return false
@@ -109,19 +110,15 @@ func (e *Editor) Become(result []*messages.Batch) error {
 	if err != nil {
 		return err
 	}
-	routingKey := func(row []byte) string {
-		prefix, keyBytes := viewPrefix(e.version, row)
-		return string(prefix[:keyBytes])
-	}
 	replaceable := map[string][]int{} // places in going
 	for i, row := range going {
-		if key := routingKey(row); key != "" {
+		if key := string(routingKey(e.version, row)); key != "" {
 			replaceable[key] = append(replaceable[key], i)
 		}
 	}
 	replaced := make([][]byte, len(coming))
 	for i, row := range coming {
-		key := routingKey(row)
+		key := string(routingKey(e.version, row))
 		if places := replaceable[key]; len(places) > 0 {
 			replaced[i], going[places[0]] = going[places[0]], nil
 			replaceable[key] = places[1:]

@@ -43,7 +43,8 @@ type Definition struct {
 	Constraints []Constraint `json:"constraints,omitempty"`
 }
 
-// RowKey returns the columns that tell a relation's current rows apart. A stream has none.
+// RowKey returns the columns that tell a relation's current rows apart. A stream has none, and a table
+// need not.
 func (d Definition) RowKey() []string {
 	if d.Axis != "" {
 		return append(slices.Clone(d.Key), d.Axis)
@@ -113,8 +114,8 @@ func (d Definition) checkKind() error {
 		return fault.ErrUnsupported.Errorf("relations of kind %q are not supported", d.Kind)
 	case d.Kind != Stream && len(d.Identity) > 0:
 		return fault.ErrInvalid.Errorf("only a stream has an identity")
-	case (d.Kind == Table) != (len(d.PrimaryKey) > 0):
-		return fault.ErrInvalid.Errorf("a table needs a primary key, and only a table has one")
+	case d.Kind != Table && len(d.PrimaryKey) > 0:
+		return fault.ErrInvalid.Errorf("only a table has a primary key")
 	case (d.Kind == AttributeTable) != (d.Axis != ""), d.Kind == AttributeTable && len(d.Key) == 0:
 		return fault.ErrInvalid.Errorf(
 			"an attribute table needs an entity and an axis, and only an attribute table has an axis")

@@ -24,6 +24,7 @@ type edit struct {
 	spool    *extent.Spool
 	revision *table.Revision
 	changes  *messages.Batch // that an open transaction has worked out
+	after    uint64          // the number that those changes follow on from
 }
 
 // applyEdit turns a write's edit into its commit, and returns the table's rows after that. If spill is set,
@@ -60,7 +61,7 @@ func (w *write) feed(editor *table.Editor, stored *catalog.Entry, spill func(*me
 	}
 	switch {
 	case e.changes != nil:
-		editor.Replay(e.changes)
+		editor.Replay(e.changes, e.after)
 		return nil
 	case e.revision != nil:
 		return editor.Revise(e.revision, w.version)
@@ -132,7 +133,10 @@ func revising(c *run.Call, of *journal.Relation, revision *table.Revision) *writ
 // checkRevision returns the size of a revision's new rows.
 func checkRevision(of *journal.Relation, revision *table.Revision, limits messages.Limits) (bytes int, err error) {
 	action := messages.UpdateRows
-	if revision.Rows == nil {
+	switch {
+	case of.Version().Keyless: // it takes no action that goes by key, but is revised wherever it takes rows
+		action = messages.InsertRows
+	case revision.Rows == nil:
 		action = messages.DeleteRows
 	}
 	if err := of.Takes(action); err != nil {
@@ -141,6 +145,9 @@ func checkRevision(of *journal.Relation, revision *table.Revision, limits messag
 	keyCount, rowCount := 0, 0
 	for _, batch := range revision.Keys {
 		keyCount += batch.Len()
+	}
+	if of.Version().Key == nil { // so its rows are found by their numbers alone
+		keyCount = len(revision.Seqs)
 	}
 	for _, batch := range revision.Rows {
 		rowCount, bytes = rowCount+batch.Len(), bytes+len(batch.Bytes())

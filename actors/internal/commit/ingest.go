@@ -13,7 +13,12 @@ import (
 )
 
 // Ingest has an actor read a request's source, and commit its rows as one write.
-func (s *Streams) Ingest(c *run.Call, r *messages.Ingest) error {
+func (s *Streams) Ingest(c *run.Call, r *messages.Ingest) error { return s.ingest(c, r, false) }
+
+// CreateWith is Ingest for a request that has a definition, and must not write to a relation that exists.
+func (s *Streams) CreateWith(c *run.Call, r *messages.Ingest) error { return s.ingest(c, r, true) }
+
+func (s *Streams) ingest(c *run.Call, r *messages.Ingest, onlyNew bool) error {
 	if r.Source == nil {
 		return messages.ErrInvalid.Errorf("the ingest has no Source")
 	}
@@ -21,6 +26,9 @@ func (s *Streams) Ingest(c *run.Call, r *messages.Ingest) error {
 		return messages.ErrUnsupported.Errorf("an ingest cannot be scheduled: use an append")
 	}
 	relation, create, err := s.IngestTarget(r.Relation, r.Action, r.Create)
+	if onlyNew && relation != nil && create == nil {
+		return ErrExists(relation)
+	}
 	if err != nil {
 		return err
 	}
@@ -36,7 +44,7 @@ func (s *Streams) Ingest(c *run.Call, r *messages.Ingest) error {
 	if err := c.Track(); err != nil {
 		return err
 	}
-	l := &loader{call: c, source: r.Source, create: create, staging: staging}
+	l := &loader{call: c, source: r.Source, create: create, onlyNew: onlyNew, staging: staging}
 	c.OnWake(l.giveUpIfEnded)
 	s.env.Spawn("loader", func(self *run.Ref, _ bool) run.Behavior {
 		l.self = self
@@ -63,7 +71,10 @@ func (s *Streams) IngestTarget(
 		return relation, nil, schema.SameKeys(definition, relation.Definition())
 	}
 	relation, err = s.env.Journal.State().Blank(definition)
-	return relation, &definition, err
+	if err != nil {
+		return nil, nil, err
+	}
+	return relation, &definition, relation.Takes(action)
 }
 
 // loader is the actor that reads an ingest's source, which may take long and may block.
@@ -72,6 +83,7 @@ type loader struct {
 	call    *run.Call
 	source  iter.Seq2[messages.Rows, error]
 	create  *messages.Definition
+	onlyNew bool
 	staging *Staging
 
 	// phase says who may touch the staging. A source that is stuck delays neither a
@@ -123,7 +135,7 @@ func (l *loader) loadAndSend() {
 	switch {
 	case err != nil:
 	case l.create != nil:
-		g.streams.define(l.call, l.create.Name, &creation{definition: *l.create, initial: g})
+		g.streams.define(l.call, l.create.Name, &creation{definition: *l.create, initial: g, onlyNew: l.onlyNew})
 	default:
 		err = g.send(g.relation.Generation())
 	}

@@ -38,6 +38,7 @@ type creation struct {
 	definition messages.Definition // checked
 	ifAbsent   bool
 	initial    *Staging // if set, the first commit, to be made along with the relation
+	onlyNew    bool     // that commit must not go to a relation that another request has made
 }
 
 func (c *creation) begin(d *definer, n *naming) (waits bool, err error) {
@@ -45,7 +46,7 @@ func (c *creation) begin(d *definer, n *naming) (waits bool, err error) {
 	switch {
 	case existing == nil:
 		return true, c.submit(d, n)
-	case c.initial != nil:
+	case c.initial != nil && !c.onlyNew:
 		d.env.Reach("ingest lost a race to create")
 		return false, c.writeTo(existing, n)
 	case !c.ifAbsent:

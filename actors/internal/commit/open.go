@@ -299,7 +299,7 @@ func (t *touched) commit(to *Transaction) error {
 	w := &write{request: request{call: to.call, name: r.Name}, version: r.Version(), readOnly: len(t.runs) == 0}
 	w.owner = r.Owner // which each of its writes has been checked against
 	if r.Kind == messages.Table {
-		w.edit = &edit{changes: stored}
+		w.edit = &edit{changes: stored, after: r.Head()}
 	} else {
 		w.rows = stored
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
+	"slices"
 
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/journal"
@@ -181,22 +183,28 @@ func (t *touched) noteDeciders(w *write) {
 	if w.skip != nil && len(w.skip.ids) > 0 {
 		t.read.AddIdentities(w.skip.ids)
 	}
-	addRows := func(v *catalog.Version, batches ...*messages.Batch) {
-		for key := range table.Keys(v, batches...) {
-			if !t.named[key] {
-				t.named[key] = true
-				t.read.AddRow(t.stored, key)
-				t.writes.rows.Borrow(t.stored, key)
-			}
-		}
-	}
-	switch {
-	case w.edit == nil:
-	case w.edit.revision == nil:
-		addRows(w.version, w.edit.rows)
+	switch e := w.edit; {
+	case e == nil:
+	case w.version.Keyless && e.revision == nil: // an insert depends on no row
+	case w.version.Keyless:
+		own := func(key string) bool { return table.IsAfter(key, t.relation.Head()) }
+		t.noteRows(slices.Values(slices.DeleteFunc(e.revision.RowKeys(w.version), own)))
+	case e.revision == nil:
+		t.noteRows(table.Keys(w.version, e.rows))
 	default:
-		addRows(w.version.Input(messages.DeleteRows), w.edit.revision.Keys...)
-		addRows(w.version, w.edit.revision.Rows...)
+		t.noteRows(slices.Values(e.revision.RowKeys(w.version)))
+		t.noteRows(table.Keys(w.version, e.revision.Rows...))
+	}
+}
+
+// noteRows notes some row keys as read, and gives the sequencer their stored rows.
+func (t *touched) noteRows(keys iter.Seq[string]) {
+	for key := range keys {
+		if !t.named[key] {
+			t.named[key] = true
+			t.read.AddRow(t.stored, key)
+			t.writes.rows.Borrow(t.stored, key)
+		}
 	}
 }
 

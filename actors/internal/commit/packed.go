@@ -38,13 +38,16 @@ func EncodeOutput(target *journal.Relation, given messages.Rows, rowLimit int64)
 	}
 	edits, ok := given.(messages.Edits)
 	if !ok {
-		edits = messages.Edits{{Action: messages.UpsertRows, Rows: given}}
+		edits = messages.Edits{{Action: outputAction(target), Rows: given}}
 	}
 	version, limits := target.Version(), messages.Limits{Row: rowLimit, Commit: unlimited.Commit}
 	var packed []packedEdit
 	for _, edit := range edits {
 		if edit.Action > messages.DeleteRows || edit.Rows == nil {
 			return nil, messages.ErrInvalid.Errorf("an edit has an unknown Action, or no Rows")
+		}
+		if err := target.Takes(edit.Action); err != nil {
+			return nil, err
 		}
 		batch, err := messages.Encode(version.Input(edit.Action).Schema, limits, edit.Rows)
 		if err != nil {

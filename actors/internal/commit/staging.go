@@ -145,17 +145,14 @@ type Output struct {
 	done      func(error)
 }
 
-// NewOutput begins a transform's next write. A query's rows are upserted into a table. A function's come from
-// [EncodeOutput].
+// NewOutput begins a transform's next write. A query's rows are upserted into a table that has a primary key.
+// A function's come from [EncodeOutput].
 func (s *Streams) NewOutput(own, target *journal.Relation) (*Output, error) {
 	transform := own.Generation()
 	producer := fmt.Sprint(reservedProducer, transform)
 	claim := op.Claim{Producer: producer, Counter: target.Mark(producer).Counter() + 1}
 	o := &Output{transform: transform, claim: claim}
-	var terms messages.Terms
-	if target.Kind == messages.Table {
-		terms.Action = messages.UpsertRows
-	}
+	terms := messages.Terms{Action: outputAction(target)}
 	sink := call.OnLast(func(reply messages.Reply) { o.done(call.Failure(context.Background(), reply)) })
 	var err error
 	o.Staging, err = s.newStaging(s.env.NewInternalCall(sink), target, terms)
@@ -163,6 +160,14 @@ func (s *Streams) NewOutput(own, target *journal.Relation) (*Output, error) {
 		o.write.edit.packed, o.builder = true, messages.NewBuilder(packedSchema, unlimited)
 	}
 	return o, err
+}
+
+// outputAction returns what a transform does with its rows, unless they say otherwise.
+func outputAction(target *journal.Relation) messages.Action {
+	if len(target.PrimaryKey) > 0 {
+		return messages.UpsertRows
+	}
+	return messages.InsertRows
 }
 
 // Send commits the finished rows along with the transform's progress, and has done called with the outcome.

@@ -52,6 +52,8 @@ func (s *Streams) newWrite(c *run.Call, relation *journal.Relation, terms messag
 	case terms.Action > messages.DeleteRows || terms.SkipExisting && terms.Action != messages.InsertRows:
 		return nil, messages.ErrInvalid.Errorf(
 			"the write's action is unknown, or is not an insert and yet skips existing rows")
+	case terms.SkipExisting && relation.Version().Keyless:
+		return nil, relation.ErrKeyless("skip existing rows")
 	case relation.Kind == messages.Table:
 		w.edit = &edit{action: terms.Action, skipExisting: terms.SkipExisting, rowLimit: s.env.Limits.Row}
 	case terms.Action != messages.InsertRows:

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -12,6 +13,8 @@ import (
 type Output struct {
 	Rows plan.Source    // nil if there are none
 	Last messages.Reply // the final reply, if that is not a plain [messages.Done]
+	// Wrote is set if the rows come of a write that has been made. A failure to give them must not hide that.
+	Wrote bool
 }
 
 // reader is the actor that serves one call which must read storage. It gives rows a page at a time, as
@@ -102,6 +105,9 @@ func (r *reader) end(err error) {
 		r.call.Finish(r.output.Last)
 	case err == nil:
 		r.call.Finish(&messages.Done{ID: r.call.ID})
+	case r.output.Wrote && (!r.paged || !errors.Is(cause, ErrCancelled)):
+		r.call.Fail(messages.ErrOutcomeUnknown.Errorf(
+			"the statement has written its rows, but its result could not be read: %v", cmp.Or(cause, err)))
 	case cause != nil && !errors.Is(err, messages.ErrOutcomeUnknown): // the error only follows from the cause
 		r.call.Fail(cause)
 	default:

@@ -12,7 +12,7 @@ import (
 
 	"github.com/leatdb/leat/identity"
 	"github.com/leatdb/leat/journal"
-	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
@@ -28,7 +28,8 @@ import (
 //
 // An update or a delete names the row that it ends only by its values, which in a view need not be
 // unique. So it first adds a marker with the digest of those values, and each marker then ends the
-// oldest current row that has the same digest.
+// oldest current row that has the same digest. In a table with no primary key a change has the number of
+// the row that it ends, and the digest is of that.
 const (
 	digestColumn = "_leat_digest"
 	untilColumn  = "_leat_until"
@@ -125,7 +126,8 @@ func (f *changeFollower) load(ctx context.Context) error {
 		for i := range page.Len() {
 			row := rows.Encoded(page, i)
 			own := len(row) - len(sqlcolumns.Stamps)*numberBytes
-			if err := f.put(ctx, row[:own], row[own:], row[:own], untilNever); err != nil {
+			seq := binary.LittleEndian.Uint64(page.Cell(i, f.relation.Schema().Len()))
+			if err := f.put(ctx, row[:own], row[own:], f.digest(row[:own], seq), untilNever); err != nil {
 				return err
 			}
 		}
@@ -177,8 +179,8 @@ func (f *changeFollower) putChanges(ctx context.Context, after, through uint64) 
 	}
 	nulls := make([]byte, own.Schema().Len())
 	var stamps []byte
-	err = read.Changes(f.relation, after, through, func(v *catalog.Version, step *messages.Commit) error {
-		if err := own.Step(v, step); err != nil {
+	err = read.Changes(f.relation, after, through, func(run *extent.Run, step *messages.Commit) error {
+		if err := own.Step(run.Version, step); err != nil {
 			return err
 		}
 		updates := 0
@@ -195,12 +197,16 @@ func (f *changeFollower) putChanges(ctx context.Context, after, through uint64) 
 			}
 			if step.Op(i) != messages.Insert {
 				markers++
-				if err := f.put(ctx, nulls, stamps, old, untilMarker); err != nil {
+				var ended uint64
+				if run.Version.Keyless {
+					ended = run.Version.Ended(run.Rows, int(step.Seq(i)-run.First))
+				}
+				if err := f.put(ctx, nulls, stamps, f.digest(old, ended), untilMarker); err != nil {
 					return err
 				}
 			}
 			if step.Op(i) != messages.Delete {
-				if err := f.put(ctx, row, stamps, row, untilNever); err != nil {
+				if err := f.put(ctx, row, stamps, f.digest(row, step.Seq(i)), untilNever); err != nil {
 					return err
 				}
 			}
@@ -235,9 +241,16 @@ func (f *changeFollower) endRows(ctx context.Context, after, markers uint64) err
 	return nil
 }
 
-// put buffers a row or a marker, given its encoded parts. digested is the relation's row that it stands for.
-func (f *changeFollower) put(ctx context.Context, values, stamps, digested []byte, until uint64) error {
-	digest := identity.Sum(digested)
+// digest returns what a marker knows one of the relation's rows by.
+func (f *changeFollower) digest(row []byte, seq uint64) identity.ID {
+	if f.relation.Version().Keyless {
+		row = appendNumber(nil, seq)
+	}
+	return identity.Sum(row)
+}
+
+// put buffers a row or a marker, given its encoded parts.
+func (f *changeFollower) put(ctx context.Context, values, stamps []byte, digest identity.ID, until uint64) error {
 	f.pending = append(f.pending, values...)
 	f.pending = append(f.pending, stamps...)
 	f.pending = codec.AppendCell(f.pending, digest[:])
