@@ -18,6 +18,10 @@ type (
 	Relation = messages.Relation
 	// Decimal is an exact number of up to 38 digits.
 	Decimal = messages.Decimal
+	// TimeOfDay is the value of a TIME: the time since midnight.
+	TimeOfDay = messages.TimeOfDay
+	// Interval is the value of an INTERVAL: months, days and microseconds.
+	Interval = messages.Interval
 	// Limits are the limits that a store is opened with.
 	Limits = messages.Limits
 	// Error is a failure with a code.

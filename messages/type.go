@@ -16,7 +16,7 @@ const (
 	KindInteger     = codec.KindInteger     // int32
 	KindBigInt      = codec.KindBigInt      // int64
 	KindUBigInt     = codec.KindUBigInt     // uint64
-	KindHugeInt     = codec.KindHugeInt     // int128; in query results only
+	KindHugeInt     = codec.KindHugeInt     // int128
 	KindFloat       = codec.KindFloat       // IEEE 754 single
 	KindDouble      = codec.KindDouble      // IEEE 754 double
 	KindDecimal     = codec.KindDecimal     // the unscaled value, as int128
@@ -32,6 +32,8 @@ const (
 	KindList        = codec.KindList        // a framed cell per element
 	KindStruct      = codec.KindStruct      // a framed cell per field
 	KindMap         = codec.KindMap         // framed cells: key, value, key, value, …
+	KindTime        = codec.KindTime        // microseconds since midnight, as int64
+	KindInterval    = codec.KindInterval    // months and days as int32, then microseconds as int64
 )
 
 // Type is the type of a column. Write a simple one as Type{Kind: KindText}, or

@@ -28,3 +28,14 @@ func ParseDecimal(text string) (Decimal, error) { return codec.ParseDecimal(text
 func NewDecimal(unscaled *big.Int, scale int) (Decimal, error) {
 	return codec.NewDecimal(unscaled, scale)
 }
+
+// TimeOfDay is the value of a TIME: the time since midnight, as in TimeOfDay(9*time.Hour + 30*time.Minute).
+type TimeOfDay = codec.TimeOfDay
+
+// Interval is the value of an INTERVAL. Its fields, each with its own sign, are:
+//
+//	Months, Days int32
+//	Microseconds int64
+//
+// [codec.Interval] describes its methods: String and Duration.
+type Interval = codec.Interval

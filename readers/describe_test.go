@@ -44,7 +44,7 @@ func TestDescribeDoesNotRunAQuery(t *testing.T) {
 	const query = `DESCRIBE SELECT _leat_seq, k::INTEGER AS k, INTERVAL 1 DAY AS i
 		FROM a, range(1e15::BIGINT) WHERE n = ? ORDER BY 2`
 	expect(t, db, query, describeHeadings+"_leat_seq BIGINT false false false false; "+
-		"k INTEGER false false false false; i TEXT false false false false", 1)
+		"k INTEGER false false false false; i INTERVAL false false false false", 1)
 	refused(t, db, "DESCRIBE STREAM SELECT nope FROM a", leat.ErrInvalid, `"nope" not found`)
 	refused(t, db, "DESCRIBE FROM read_csv('x')", leat.ErrInvalid, "not allowed")
 }

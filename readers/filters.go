@@ -204,7 +204,7 @@ func plainText(v any) bool {
 
 // parsedKinds are the kinds of column for which DuckDB casts a string that is compared with it.
 var parsedKinds = []messages.Kind{
-	messages.KindBoolean, messages.KindInteger, messages.KindBigInt, messages.KindUBigInt,
-	messages.KindBlob, messages.KindBytes, messages.KindUUID,
+	messages.KindBoolean, messages.KindInteger, messages.KindBigInt, messages.KindUBigInt, messages.KindHugeInt,
+	messages.KindBlob, messages.KindBytes, messages.KindUUID, messages.KindTime, messages.KindInterval,
 	messages.KindDate, messages.KindTimestamp, messages.KindTimestampTZ, messages.KindTimestampNS,
 }

@@ -43,7 +43,7 @@ func comparesExactly(t messages.Type, value any) bool {
 	case messages.KindInteger, messages.KindBigInt, messages.KindUBigInt, messages.KindHugeInt,
 		messages.KindDecimal, messages.KindFloat, messages.KindDouble:
 		return isNumber
-	case messages.KindText, messages.KindUUID, messages.KindDate,
+	case messages.KindText, messages.KindUUID, messages.KindDate, messages.KindTime, messages.KindInterval,
 		messages.KindTimestamp, messages.KindTimestampTZ, messages.KindTimestampNS:
 		_, between, _ := codec.Operand(t, value)
 		return !isBool && !isNumber && !between

@@ -73,7 +73,8 @@ func (v value) comparesExactlyWith(column messages.Type) bool {
 	switch column.Kind {
 	case messages.KindInteger, messages.KindBigInt, messages.KindUBigInt, messages.KindHugeInt:
 		return isInteger(v.Type)
-	case messages.KindBoolean, messages.KindText, messages.KindUUID, messages.KindDate, messages.KindFloat:
+	case messages.KindBoolean, messages.KindText, messages.KindUUID, messages.KindDate, messages.KindFloat,
+		messages.KindTime, messages.KindInterval:
 		return is(column.Kind)
 	case messages.KindBlob, messages.KindBytes:
 		return is(messages.KindBlob, messages.KindBytes)

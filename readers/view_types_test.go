@@ -17,22 +17,20 @@ func TestAValueThatWouldBeKeptAsTextIsRefusedWithItsCast(t *testing.T) {
 	t.Parallel()
 	db := open(t, nineAndTen)
 	for expression, phrases := range map[string][2]string{
-		"to_days(n)":                      {"INTERVAL", "epoch("},
-		"make_time(n, 0, 0)":              {"TIME", "epoch("},
-		"make_time(n, 0, 0)::TIMETZ":      {"TIMETZ", "AS TEXT"},
-		"make_time(n, 0, 0)::TIME_NS":     {"TIME_NS", "AS TEXT"},
-		"word::ENUM('a', 'B')":            {"ENUM", "enum_code("},
-		"n::UHUGEINT":                     {"UHUGEINT", "DECIMAL(38,0)"},
-		"n::BIGNUM":                       {"BIGNUM", "DECIMAL(38,0)"},
-		"n::BIT":                          {"BIT", "AS TEXT"},
-		"n::VARIANT":                      {"VARIANT", "AS JSON"},
-		"union_value(a := n)":             {"UNION", "AS JSON"},
-		"[to_days(n)]":                    {"INTERVAL", "AS TEXT[]"},
-		"[to_days(n)]::INTERVAL[1]":       {"INTERVAL", "AS TEXT[]"},
-		"{a: n, b: [make_time(n, 0, 0)]}": {"TIME", `STRUCT("a" INTEGER, "b" TEXT[])`},
-		"MAP {to_days(n): n}":             {"INTERVAL", "MAP(TEXT, INTEGER)"},
-		"word COLLATE nocase":             {"collation", "decode(encode("},
-		"trim(word COLLATE noaccent)":     {"collation", "decode(encode("},
+		"make_time(n, 0, 0)::TIMETZ":  {"TIMETZ", "AS TEXT"},
+		"make_time(n, 0, 0)::TIME_NS": {"TIME_NS", "AS TEXT"},
+		"word::ENUM('a', 'B')":        {"ENUM", "enum_code("},
+		"n::UHUGEINT":                 {"UHUGEINT", "AS HUGEINT"},
+		"n::BIGNUM":                   {"BIGNUM", "AS HUGEINT"},
+		"n::BIT":                      {"BIT", "AS TEXT"},
+		"n::VARIANT":                  {"VARIANT", "AS JSON"},
+		"union_value(a := n)":         {"UNION", "AS JSON"},
+		"[n::BIT]":                    {"BIT", "AS TEXT[]"},
+		"[n::BIT]::BIT[1]":            {"BIT", "AS TEXT[]"},
+		"{a: n, b: [n::BIT]}":         {"BIT", `STRUCT("a" INTEGER, "b" TEXT[])`},
+		"MAP {n::BIT: n}":             {"BIT", "MAP(TEXT, INTEGER)"},
+		"word COLLATE nocase":         {"collation", "decode(encode("},
+		"trim(word COLLATE noaccent)": {"collation", "decode(encode("},
 	} {
 		for _, create := range []string{"CREATE MATERIALIZED VIEW v AS ", "CREATE TRANSFORM t INTO v AS "} {
 			message := refused(t, db, create+"SELECT n, "+expression+" AS kept FROM s", leat.ErrInvalid, `"kept"`)
@@ -43,8 +41,8 @@ func TestAValueThatWouldBeKeptAsTextIsRefusedWithItsCast(t *testing.T) {
 			}
 		}
 	}
-	for _, query := range []string{"SELECT max(to_days(n)) AS kept FROM s", "SELECT to_days(count(*)) AS kept FROM s"} {
-		refused(t, db, "CREATE MATERIALIZED VIEW v AS "+query, leat.ErrInvalid, "INTERVAL")
+	for _, query := range []string{"SELECT max(n::BIT) AS kept FROM s", "SELECT count(*)::BIT AS kept FROM s"} {
+		refused(t, db, "CREATE MATERIALIZED VIEW v AS "+query, leat.ErrInvalid, "BIT")
 	}
 	refused(t, db, "FROM v", leat.ErrNotFound, `"v"`)
 }
@@ -58,7 +56,7 @@ func TestAViewKeepsWhatIsCastOrWidened(t *testing.T) {
 		"a b c d: 10 10 9 days a")
 
 	// A program that declares a view at each start goes on starting if the view is there.
-	exec(t, db, "CREATE MATERIALIZED VIEW IF NOT EXISTS v AS SELECT to_days(n) AS spelled FROM s")
+	exec(t, db, "CREATE MATERIALIZED VIEW IF NOT EXISTS v AS SELECT n::BIT AS spelled FROM s")
 	exec(t, db, "CREATE STREAM texts (d TEXT); CREATE TRANSFORM t INTO texts AS SELECT to_days(n) AS d FROM s")
 	expect(t, db, "FROM texts", "d: 10 days; 9 days")
 }
@@ -73,9 +71,9 @@ func TestALiveQueryComparesValuesAndNotTheirText(t *testing.T) {
 	groups.hears(written, "insert 2")
 
 	for _, query := range []string{
-		"SELECT word, to_days(n) AS d FROM s ORDER BY word, d",
-		"SELECT word, to_days(sum(n)::INT) AS d FROM s GROUP BY word ORDER BY word, d",
-		"SELECT DISTINCT word, [to_days(n)] AS d FROM s ORDER BY ALL",
+		"SELECT word, n::UHUGEINT AS d FROM s ORDER BY word, d",
+		"SELECT word, sum(n)::UHUGEINT AS d FROM s GROUP BY word ORDER BY word, d",
+		"SELECT DISTINCT word, [n::UHUGEINT] AS d FROM s ORDER BY ALL",
 	} {
 		if got := follow(t, db, "STREAM "+query).order; !slices.Equal(got, []messages.Order{{Column: "word"}}) {
 			t.Errorf("%s tells its consumer to sort by %v", query, got)

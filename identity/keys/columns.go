@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -115,8 +116,13 @@ func (c *Columns) Format(encoded []byte) string {
 	return "(" + strings.Join(values, ", ") + ")"
 }
 
-// canonical returns one cell for both zeros of a float, and one for every NaN, as each is one group in SQL.
+// canonical returns one cell for both zeros of a float, one for every NaN, and the same bytes for equal
+// intervals, as each is one group in SQL.
 func canonical(t messages.Type, cell []byte) []byte {
+	if codec.Contains(t, messages.KindInterval) {
+		cell = bytes.Clone(cell)
+		codec.UnifyIntervals(&t, cell)
+	}
 	if cell == nil || t.Kind != messages.KindFloat && t.Kind != messages.KindDouble {
 		return cell
 	}

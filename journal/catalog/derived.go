@@ -80,7 +80,7 @@ func (p Place) Progress() Progress {
 
 // ViewDefinition returns that of a view with a query's columns, or why there can be none.
 func ViewDefinition(name string, result *messages.Schema, key []string) (messages.Definition, error) {
-	if _, err := (messages.Definition{Name: name, Columns: Storable(result)}).Checked(); err != nil {
+	if _, err := (messages.Definition{Name: name, Columns: result.Columns()}).Checked(); err != nil {
 		return messages.Definition{}, err
 	}
 	columns := result.Columns()

@@ -100,7 +100,7 @@ func (x *Index) Fingerprint(v *Version, row []byte) []byte {
 // EqualAsBytes reports whether equal values of a type always have equal cells.
 func EqualAsBytes(t messages.Type) bool {
 	switch t.Kind {
-	case messages.KindFloat, messages.KindDouble, messages.KindJSON:
+	case messages.KindFloat, messages.KindDouble, messages.KindInterval, messages.KindJSON:
 		return false
 	}
 	return len(t.Fields) == 0

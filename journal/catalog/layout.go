@@ -37,6 +37,7 @@ func (v *Version) setLayouts(identityColumns []string) {
 		for _, l := range []*segment.Layout{&both.plain, &both.stamped} {
 			l.Schema, l.FieldIDs, l.Identity = v.Stored, fieldIDs, identityColumns
 			l.Indexes, l.Keys = len(v.Indexes), keys
+			l.HugeIntsAsDecimals = v.ofView
 		}
 		both.stamped.Stamped = true
 		return both

@@ -11,7 +11,6 @@ import (
 	"github.com/leatdb/leat/journal/internal/fields"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/codec"
 	"github.com/leatdb/leat/messages/rows"
 )
 
@@ -30,13 +29,13 @@ type Version struct {
 	Indexes []IndexKind // that each of its segments has
 
 	// These are set for a relation with current rows.
-	RowKey       *keys.Columns    // nil if its rows may repeat: it is a view, or is Keyless
-	Keyless      bool             // it is a table with no primary key
-	KeyPositions []int            // of the routing key
-	Storable     *messages.Schema // has the same cells as Schema, in types that a file can hold
+	RowKey       *keys.Columns // nil if its rows may repeat: it is a view, or is Keyless
+	Keyless      bool          // it is a table with no primary key
+	KeyPositions []int         // of the routing key
 	rowKeyOnly   *Version
 	checkpoint   func() *Version
 
+	ofView  bool
 	layouts func() *layouts
 }
 
@@ -96,7 +95,7 @@ func (v *Version) DigestNulls(before uint64, batch *messages.Batch) uint64 {
 }
 
 func (e *Entry) newVersion(number int, stored VersionRecord) (*Version, error) {
-	v := &Version{Number: number, Since: stored.Since}
+	v := &Version{Number: number, Since: stored.Since, ofView: e.Kind == messages.View}
 	columns := make([]messages.Column, len(stored.Columns))
 	for i, c := range stored.Columns {
 		columns[i] = c.Column
@@ -145,16 +144,13 @@ func (v *Version) setKeys(e *Entry) (err error) {
 func (v *Version) setCurrentRows(e *Entry) (err error) {
 	v.Keyless = e.Kind == messages.Table && len(e.PrimaryKey) == 0
 	v.checkpoint = sync.OnceValue(v.newCheckpointVersion)
-	if v.Storable, err = messages.NewSchema(Storable(v.Schema)...); err != nil {
-		return err
-	}
 	if e.Kind != messages.AttributeTable { // which stores its observations as they came
 		outsidePrimaryKey := func(name string) bool { return !slices.Contains(e.PrimaryKey, name) }
 		keyCanChange := slices.ContainsFunc(e.Key, outsidePrimaryKey)
 		if keyCanChange {
 			v.Indexes = append(v.Indexes, ByOldKey)
 		}
-		if v.Stored, err = changeSchema(v.Storable, v.Keyless); err != nil {
+		if v.Stored, err = changeSchema(v.Schema, v.Keyless); err != nil {
 			return err
 		}
 	}
@@ -193,25 +189,16 @@ func (v *Version) only(names []string) (_ *Version, err error) {
 }
 
 func (v *Version) newCheckpointVersion() *Version {
-	columns := v.Storable.Columns()
+	columns := v.Schema.Columns()
 	for _, c := range systemColumns {
 		if c.ID != IDColumn {
 			columns = append(columns, c.Column)
 		}
 	}
 	schema, _ := messages.NewSchema(columns...) // each was in a schema before
-	checkpoint := &Version{Number: v.Number, Schema: schema, Stored: schema, IDs: v.IDs}
+	checkpoint := &Version{Number: v.Number, Schema: schema, Stored: schema, IDs: v.IDs, ofView: v.ofView}
 	checkpoint.setLayouts(nil)
 	return checkpoint
-}
-
-// Storable returns columns with the same cells that a file can hold: it has no HUGEINT, but has 38 digits.
-func Storable(schema *messages.Schema) []messages.Column {
-	columns := schema.Columns()
-	for i := range columns {
-		columns[i].Type = codec.Storable(columns[i].Type)
-	}
-	return columns
 }
 
 // TrustedBatch returns rows whose bytes came from batches with the same columns, and so were checked before.

@@ -87,7 +87,7 @@ func (c *cursor) appendNext(dst []byte) []byte {
 		c.value++
 	}
 	switch {
-	case c.kind == messages.KindDecimal:
+	case c.converted():
 		return c.appendCell(append(dst, 16+1), value)
 	case len(value) == 8:
 		return le.AppendUint64(append(dst, 8+1), le.Uint64(value))

@@ -3,7 +3,6 @@ package segment
 import (
 	"bytes"
 
-	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/codec"
 )
 
@@ -14,7 +13,7 @@ func (s *stripeRead) flatColumns(n int) []codec.CellColumn {
 	for i := range s.cursors {
 		c := &s.cursors[i]
 		s.columns[i] = c.locate(s.spans.take(n))
-		if c.kind == messages.KindDecimal {
+		if c.converted() {
 			s.columns[i] = c.widen(s.columns[i], s.bytes.take(16 * n)[:0])
 		}
 	}
@@ -60,7 +59,7 @@ func (c *cursor) locate(spans []codec.CellRange) codec.CellColumn {
 	return codec.CellColumn{Bytes: values, Ranges: spans}
 }
 
-// widen turns a column of decimals' values into one of their cells.
+// widen turns a column of converted values into one of their cells.
 func (c *cursor) widen(values codec.CellColumn, cells []byte) codec.CellColumn {
 	for row := range values.Ranges {
 		if value := values.Cell(row); value != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 var le = binary.LittleEndian
@@ -18,6 +19,7 @@ type leaf struct {
 	width    int   // of a value, or 0 if each follows its length in four bytes
 	def, rep uint8 // the greatest levels
 
+	spelled bool // a value is the text of its cell, which has 16 bytes
 	bounded bool // has statistics
 	random  bool // neither repeats nor compresses
 	rising  bool // is kept as differences
@@ -52,6 +54,12 @@ func newLeaf(f messages.Field, repetition parquet.Repetition, id int32) (*leaf, 
 		}
 	case messages.KindText:
 		physical, logical = parquet.Types.ByteArray, schema.StringLogicalType{}
+	case messages.KindHugeInt, messages.KindInterval:
+		// Parquet's own interval is unsigned milliseconds, and DuckDB reads a decimal of 39 digits as a float.
+		physical, logical = parquet.Types.ByteArray, schema.StringLogicalType{}
+		lf.spelled, lf.width = true, 0
+	case messages.KindTime:
+		logical = schema.NewTimeLogicalType(false, schema.TimeUnitMicros)
 	case messages.KindJSON:
 		physical, logical = parquet.Types.ByteArray, schema.JSONLogicalType{}
 	case messages.KindBlob:
@@ -80,6 +88,11 @@ func newLeaf(f messages.Field, repetition parquet.Repetition, id int32) (*leaf, 
 // appendValue appends a cell as a value.
 func (lf *leaf) appendValue(dst, cell []byte) []byte {
 	switch {
+	case lf.spelled:
+		start := len(dst)
+		dst = codec.AppendSpelling(lf.kind, le.AppendUint32(dst, 0), cell)
+		le.PutUint32(dst[start:], uint32(len(dst)-start-4))
+		return dst
 	case lf.width == 0:
 		return append(le.AppendUint32(dst, uint32(len(cell))), cell...)
 	case lf.width == 8:
@@ -99,9 +112,14 @@ func (lf *leaf) cut(values []byte) (value, rest []byte) {
 	return values[4:end], values[end:]
 }
 
+// converted reports whether the leaf's values differ from its cells, which then have 16 bytes.
+func (lf *leaf) converted() bool { return lf.spelled || lf.kind == messages.KindDecimal }
+
 // appendCell appends a value that has been cut as a cell.
 func (lf *leaf) appendCell(dst, value []byte) []byte {
 	switch {
+	case lf.spelled:
+		return codec.AppendSpelledCell(lf.kind, dst, value)
 	case lf.kind != messages.KindDecimal:
 		return append(dst, value...)
 	case lf.width == 16:

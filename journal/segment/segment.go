@@ -22,6 +22,9 @@ type Layout struct {
 	Identity []string
 	// Stamped adds the columns _leat_seq, _leat_commit and _leat_ts.
 	Stamped bool
+	// HugeIntsAsDecimals stores a HUGEINT in the 16 bytes of a DECIMAL(38,0), and not as text. It is for
+	// views, which nearly all have sums, and whose files DuckDB is never given.
+	HugeIntsAsDecimals bool
 	// Indexes is how many indexes the side file has.
 	Indexes int
 	// Keys returns each row's identity key (nil with no Identity), and its hash in each index.

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 const (
@@ -27,6 +28,8 @@ type shape struct {
 	flat    bool    // no column is nested
 	id, seq int     // the leaves of _leat_id and _leat_seq; _leat_commit and _leat_ts follow seq
 	parquet *schema.Schema
+
+	hugeIntsAsDecimals bool // see [Layout]
 
 	identity, arrow string // the file's metadata, if the layout has an identity
 }
@@ -50,7 +53,7 @@ func compile(l *Layout) (*shape, error) {
 		return nil, messages.ErrInvalid.Errorf("a segment has %d field ids for %d columns",
 			len(l.FieldIDs), l.Schema.Len())
 	}
-	s := &shape{flat: true}
+	s := &shape{flat: true, hugeIntsAsDecimals: l.HugeIntsAsDecimals}
 	columns := append(l.Schema.Columns(), l.systemColumns()...)
 	fields := make(schema.FieldList, len(columns))
 	for i, c := range columns {
@@ -113,6 +116,9 @@ func (s *shape) add(f messages.Field, required bool, id int32, def, rep uint8) (
 		repetition, def = parquet.Repetitions.Optional, def+1
 	}
 	n := &node{kind: f.Type.Kind, def: def, rep: rep + 1, first: len(s.leaves)}
+	if n.kind == messages.KindHugeInt && s.hugeIntsAsDecimals {
+		f.Type = messages.Type{Kind: messages.KindDecimal, Precision: 38}
+	}
 	if len(f.Type.Fields) == 0 {
 		lf, field, err := newLeaf(f, repetition, id)
 		lf.def, lf.rep = def, rep
@@ -161,6 +167,9 @@ func (s *shape) describeIdentity(l *Layout, columns []messages.Column) error {
 	names, err := json.Marshal(l.Identity)
 	if err != nil {
 		return err
+	}
+	for i := range columns {
+		columns[i].Type = codec.Spelled(columns[i].Type, messages.KindHugeInt, messages.KindInterval)
 	}
 	all, err := messages.NewSchema(columns...)
 	if err != nil {

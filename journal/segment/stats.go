@@ -57,6 +57,8 @@ func float(value []byte) float64 {
 
 func (lf *leaf) compare(a, b []byte) int {
 	switch {
+	case lf.spelled:
+		return messages.Type{Kind: lf.kind}.Compare(lf.appendCell(nil, a), lf.appendCell(nil, b))
 	case lf.ranked():
 		return cmp.Compare(lf.rank(a), lf.rank(b))
 	case lf.kind == messages.KindDecimal && a[0] != b[0]:
@@ -70,6 +72,10 @@ func (lf *leaf) compare(a, b []byte) int {
 func (lf *leaf) statsOf(p *page) stats {
 	s := stats{nulls: p.entries() - p.present, unknown: !lf.bounded}
 	if s.unknown || p.present == 0 {
+		return s
+	}
+	if lf.spelled {
+		s.min, s.max = lf.spelledBounds(p.values)
 		return s
 	}
 	least, rest := lf.cut(p.values)
@@ -99,6 +105,24 @@ func (lf *leaf) statsOf(p *page) stats {
 	return s
 }
 
+// spelledBounds returns copies of the least and the greatest of some values, each of which it parses once.
+func (lf *leaf) spelledBounds(values []byte) (least, most []byte) {
+	t := messages.Type{Kind: lf.kind}
+	var cell, low, high [16]byte
+	for len(values) > 0 {
+		var value []byte
+		value, values = lf.cut(values)
+		lf.appendCell(cell[:0], value)
+		if least == nil || t.Compare(cell[:], low[:]) < 0 {
+			least, low = value, cell
+		}
+		if most == nil || t.Compare(cell[:], high[:]) > 0 {
+			most, high = value, cell
+		}
+	}
+	return bytes.Clone(least), bytes.Clone(most)
+}
+
 func (s *stats) merge(lf *leaf, other stats) {
 	s.nulls += other.nulls
 	s.unknown = s.unknown || other.unknown
@@ -118,7 +142,8 @@ func (s *stats) merge(lf *leaf, other stats) {
 }
 
 // encoded leaves out bounds that enclose a NaN: Parquet's would ignore it, and a reader that
-// takes NaN for the greatest number would then skip rows that match.
+// takes NaN for the greatest number would then skip rows that match. It also leaves out those of
+// spelled values, which a reader would take to be in the order of their text.
 func (s stats) encoded(lf *leaf) metadata.EncodedStatistics {
 	e := metadata.EncodedStatistics{
 		HasNullCount: true,
@@ -126,7 +151,7 @@ func (s stats) encoded(lf *leaf) metadata.EncodedStatistics {
 		AllNullValue: s.min == nil && !s.unknown,
 	}
 	least, most := s.min, s.max
-	if least == nil || (lf.isFloat() && math.IsNaN(float(most))) {
+	if least == nil || lf.spelled || (lf.isFloat() && math.IsNaN(float(most))) {
 		return e
 	}
 	if lf.isFloat() && float(least) == 0 { // Parquet asks for bounds that enclose both zeros

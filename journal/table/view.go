@@ -170,22 +170,31 @@ func (e *Editor) difference(result []*messages.Batch) (going, coming [][]byte, e
 }
 
 // viewRows returns a query's rows as the view holds them.
-func (e *Editor) viewRows(rows *messages.Batch) (*messages.Batch, error) {
+// One that was made before there were columns of TIME and INTERVAL has those as text.
+func (e *Editor) viewRows(given *messages.Batch) (*messages.Batch, error) {
 	schema := e.version.Schema
 	names := make([]string, schema.Len())
 	for i := range names {
 		names[i] = schema.Column(i).Name
 	}
-	rows, err := Choose(rows, names)
+	chosen, err := Choose(given, names)
 	if err != nil {
 		return nil, err
 	}
+	spelled := false
 	for i, name := range names {
-		if now, was := rows.Schema().Column(i).Type, schema.Column(i).Type; !now.Equal(was) {
+		switch now, was := chosen.Schema().Column(i).Type, schema.Column(i).Type; {
+		case now.Equal(was):
+		case codec.Spelled(now, messages.KindTime, messages.KindInterval).Equal(was):
+			spelled = true
+		default:
 			return nil, messages.ErrSchemaChanged.Errorf("the query's column %q was %s, and is now %s", name, was, now)
 		}
 	}
-	return messages.NewBatch(e.version.Storable, rows.Bytes())
+	if spelled {
+		return rows.Spell(chosen, schema)
+	}
+	return messages.NewBatch(schema, chosen.Bytes())
 }
 
 // Choose returns the named columns of a query's rows, which may have gained others.

@@ -11,6 +11,7 @@ import (
 func arrowBytes(size int) []byte { return memory.NewGoAllocator().Allocate(size) }
 
 // ArrowData lays cells out as an array of dt, which is the type's own Arrow type.
+// Each must pass [FitsArrow].
 func ArrowData(t *Type, dt arrow.DataType, cells [][]byte) arrow.ArrayData {
 	nulls, size := 0, 0
 	for _, cell := range cells {
@@ -29,6 +30,8 @@ func ArrowData(t *Type, dt arrow.DataType, cells [][]byte) arrow.ArrayData {
 		buffers = append(buffers, arrowBits(cells, func(cell []byte) bool { return cell != nil && cell[0] == 1 }))
 	case t.Kind == KindHugeInt:
 		buffers = append(buffers, arrowWidened(cells))
+	case t.Kind == KindInterval:
+		buffers = append(buffers, arrowIntervals(cells))
 	case width > 0:
 		buffers = append(buffers, arrowFixed(cells, width))
 	case t.Kind == KindStruct:
@@ -70,6 +73,30 @@ func arrowFixed(cells [][]byte, width int) *memory.Buffer {
 		}
 	}
 	return memory.NewBufferBytes(values)
+}
+
+// FitsArrow reports whether the type's Arrow type holds a cell. Arrow counts an interval's time in
+// nanoseconds, which reach only to 292 years.
+func FitsArrow(t *Type, cell []byte) bool {
+	if t.Kind == KindInterval && cell != nil {
+		return fitsNanos(intervalOf(cell).Microseconds)
+	}
+	for i := 0; len(t.Fields) > 0 && len(cell) > 0; i++ {
+		var part []byte
+		part, cell = NextCell(cell)
+		if !FitsArrow(t.part(i), part) {
+			return false
+		}
+	}
+	return true
+}
+
+func arrowIntervals(cells [][]byte) *memory.Buffer {
+	values := arrowFixed(cells, 16)
+	for rest := values.Bytes(); len(rest) > 0; rest = rest[16:] {
+		le.PutUint64(rest[8:], le.Uint64(rest[8:])*1000)
+	}
+	return values
 }
 
 // arrowWidened extends each int128 to 256 bits.

@@ -1,10 +1,13 @@
 package codec
 
 import (
+	"fmt"
 	"math"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
 )
 
 // arrowScalars returns nil unless the array is of booleans, numbers or times.
@@ -68,6 +71,47 @@ func (w *Writer) arrowScalars(t *Type, values arrow.Array) ArrowPut {
 				return nil
 			}
 			return w.putRoundedTime(t, at(i))
+		}
+	}
+	return w.arrowSpans(t, values)
+}
+
+// arrowSpans returns nil unless the array is of times of day, durations or intervals.
+func (w *Writer) arrowSpans(t *Type, values arrow.Array) ArrowPut {
+	// putTicks gives put a count of the array's unit as microseconds.
+	putTicks := func(ticks int64, put func(micros int64) error) error {
+		unit := values.DataType().(arrow.TemporalWithUnit).TimeUnit()
+		micros, exact := number{decimal128.FromI64(ticks), 3*int(unit) - 6}.int64() // from Second, which is 0
+		if !exact {
+			return t.cannotHold(fmt.Sprintf("the %s %d as a count of microseconds", values.DataType(), ticks))
+		}
+		return put(micros)
+	}
+	putTimeOfDay := func(micros int64) error {
+		if !isTimeOfDay(micros) {
+			return t.cannotHold("the time of day " + string(appendClock(nil, micros)))
+		}
+		return w.putTimeOfDay(t, TimeOfDay(micros*1000))
+	}
+	putDuration := func(micros int64) error { return w.putInterval(t, Interval{Microseconds: micros}) }
+	switch a := values.(type) {
+	case *array.Time32:
+		return func(i int) error { return putTicks(int64(a.Value(i)), putTimeOfDay) }
+	case *array.Time64:
+		return func(i int) error { return putTicks(int64(a.Value(i)), putTimeOfDay) }
+	case *array.Duration:
+		return func(i int) error { return putTicks(int64(a.Value(i)), putDuration) }
+	case *array.MonthInterval:
+		return func(i int) error { return w.putInterval(t, Interval{Months: int32(a.Value(i))}) }
+	case *array.DayTimeInterval:
+		return func(i int) error {
+			v := a.Value(i)
+			return w.putInterval(t, Interval{Days: v.Days, Microseconds: int64(v.Milliseconds) * 1000})
+		}
+	case *array.MonthDayNanoInterval:
+		return func(i int) error {
+			v := a.Value(i)
+			return w.putIntervalNanos(t, v.Months, v.Days, time.Duration(v.Nanoseconds))
 		}
 	}
 	return nil

@@ -31,6 +31,8 @@ var arrowTypes = map[Kind]arrow.DataType{
 	KindTimestampTZ: &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"},
 	KindTimestampNS: &arrow.TimestampType{Unit: arrow.Nanosecond},
 	KindJSON:        arrowJSON,
+	KindTime:        arrow.FixedWidthTypes.Time64us,
+	KindInterval:    arrow.FixedWidthTypes.MonthDayNanoInterval,
 }
 
 // ArrowType returns the Arrow type in which values of a type are given out.
@@ -63,6 +65,9 @@ var arrowKinds = map[arrow.Type]Kind{
 	arrow.STRING: KindText, arrow.LARGE_STRING: KindText, arrow.STRING_VIEW: KindText, arrow.NULL: KindText,
 	arrow.BINARY: KindBlob, arrow.LARGE_BINARY: KindBlob, arrow.BINARY_VIEW: KindBlob,
 	arrow.DATE32: KindDate, arrow.DATE64: KindDate,
+	arrow.TIME32: KindTime, arrow.TIME64: KindTime,
+	arrow.DURATION: KindInterval, arrow.INTERVAL_MONTHS: KindInterval,
+	arrow.INTERVAL_DAY_TIME: KindInterval, arrow.INTERVAL_MONTH_DAY_NANO: KindInterval,
 }
 
 var extensionKinds = map[string]Kind{"arrow.uuid": KindUUID, "arrow.json": KindJSON, "arrow.bool8": KindBoolean}

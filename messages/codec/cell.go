@@ -55,6 +55,10 @@ func Check(t *Type, cell []byte) error {
 		if !t.Kind.holdsCount(signed(cell)) {
 			return t.outOfRange(t.Kind.instant(signed(cell)))
 		}
+	case KindTime:
+		if !isTimeOfDay(signed(cell)) {
+			return t.cannotHold(string(appendClock(nil, signed(cell))))
+		}
 	case KindJSON:
 		return jsonscan.Check(cell)
 	case KindList, KindStruct, KindMap:

@@ -7,15 +7,17 @@ import (
 )
 
 // Compare orders two cells that are not NULL, as DuckDB does: NaN is greatest and
-// equal to itself, -0 equals 0, and inside a nested value NULL comes last.
+// equal to itself, -0 equals 0, a month equals 30 days, and inside a nested value NULL comes last.
 func (t Type) Compare(a, b []byte) int {
 	switch t.Kind {
-	case KindInteger, KindBigInt, KindDate, KindTimestamp, KindTimestampTZ, KindTimestampNS:
+	case KindInteger, KindBigInt, KindDate, KindTimestamp, KindTimestampTZ, KindTimestampNS, KindTime:
 		return cmp.Compare(signed(a), signed(b))
 	case KindUBigInt:
 		return cmp.Compare(le.Uint64(a), le.Uint64(b))
 	case KindHugeInt, KindDecimal:
 		return int128(a).Cmp(int128(b))
+	case KindInterval:
+		return intervalOf(a).length().Cmp(intervalOf(b).length())
 	case KindFloat, KindDouble:
 		x, y := float(a), float(b)
 		if math.IsNaN(x) || math.IsNaN(y) {

@@ -28,6 +28,10 @@ func (w *Writer) PutCell(t, from *Type, cell []byte) error {
 		return w.putFloat(t, float(cell), 8*len(cell))
 	case kind == KindUUID:
 		return w.putUUID(t, uuid.UUID(cell))
+	case kind == KindTime:
+		return w.putTimeOfDay(t, timeOfDayOf(cell))
+	case kind == KindInterval:
+		return w.putInterval(t, intervalOf(cell))
 	case IsTime(kind):
 		return w.putTime(t, zonedTime{instant: kind.instant(signed(cell))})
 	}

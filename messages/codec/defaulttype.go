@@ -40,6 +40,8 @@ func defaultType(rt reflect.Type, path []reflect.Type) (Type, error) {
 	switch kind := rt.Kind(); {
 	case rt == uuidType:
 		return Type{Kind: KindUUID}, nil
+	case rt == timeOfDayType:
+		return Type{Kind: KindTime}, nil
 	case rt == rawJSONType:
 		return Type{Kind: KindJSON}, nil
 	case rt == numeralType, rt == entriesType, kind == reflect.Interface:
@@ -84,6 +86,8 @@ func defaultStructType(rt reflect.Type, path []reflect.Type) (Type, error) {
 		return Type{}, errNeedsType(rt, "DECIMAL(12,2)")
 	case bigIntClass:
 		return Type{Kind: KindDecimal, Precision: maxPrecision}, nil
+	case intervalClass:
+		return Type{Kind: KindInterval}, nil
 	case nullableClass:
 		return defaultType(rt.Field(0).Type, path)
 	}

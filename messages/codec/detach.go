@@ -37,9 +37,9 @@ var (
 )
 
 // DetachValue returns a value that every column takes as it takes v, and that shares no memory
-// with it. It is of a type that [Type.Value] gives, or an int, a [Literal], a json.Number, an
-// empty slice, a map[string]*any, a map[*any]any, or a [Detached]. A nil slice that stands for
-// a list is a nil []any: it is stored as NULL, but SQL's IN takes it for the empty list.
+// with it. It is of a type that [Type.Value] gives, or an int, a [Literal], a json.Number, a
+// time.Duration, an empty slice, a map[string]*any, a map[*any]any, or a [Detached]. A nil slice that
+// stands for a list is a nil []any: it is stored as NULL, but SQL's IN takes it for the empty list.
 func DetachValue(v any) (any, error) {
 	given, err := unwrap(reflect.ValueOf(v))
 	if err != nil {
@@ -117,6 +117,9 @@ func detachScalar(v reflect.Value) any {
 	case reflect.Uint8, reflect.Uint16:
 		return int32(v.Uint())
 	case reflect.Int64:
+		if v.Type() == durationType || v.Type() == timeOfDayType {
+			return v.Interface()
+		}
 		return v.Int()
 	case reflect.Uint32:
 		return int64(v.Uint())
@@ -141,6 +144,8 @@ func detachStruct(v reflect.Value, depth int) (plain any, own bool, err error) {
 		return valueAs[time.Time](v), false, nil
 	case s.class == decimalClass:
 		return valueAs[Decimal](v), false, nil
+	case s.class == intervalClass:
+		return valueAs[Interval](v), false, nil
 	case s.class == bigIntClass:
 		whole := valueAs[big.Int](v)
 		return new(big.Int).Set(&whole), false, nil

@@ -37,6 +37,10 @@ func (t *Type) appendText(dst, cell []byte) []byte {
 		return appendUUID(dst, cell)
 	case KindDate, KindTimestamp, KindTimestampTZ, KindTimestampNS:
 		return t.Kind.instant(signed(cell)).appendText(dst, t.Kind)
+	case KindTime:
+		return appendClock(dst, signed(cell))
+	case KindInterval:
+		return intervalOf(cell).appendText(dst)
 	case KindJSON:
 		return jsonscan.AppendCompact(dst, cell)
 	case KindList, KindStruct, KindMap:

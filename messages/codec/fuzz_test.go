@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"bytes"
 	"errors"
 	"math/big"
 	"testing"
@@ -35,6 +36,26 @@ func FuzzParseDecimal(f *testing.F) {
 			got, _ := new(big.Rat).SetString(d.String())
 			if want, ok := new(big.Rat).SetString(text); !ok || got.Cmp(want) != 0 {
 				t.Errorf("%q became %s", text, d)
+			}
+		}
+	})
+}
+
+func FuzzTimesAndIntervalsReadBack(f *testing.F) {
+	for _, text := range []string{
+		"24:00:00", "1:2:3.000004", "0", "@ 1.5 weeks 1h30m ago", "1.5 months", "-1 month 1 day -00:00:00.000001",
+		"-178956970 years -8 months -2147483648 days -2562047788:00:54.775808", "9223372036854775808 us",
+	} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, typ := range []Type{{Kind: KindTime}, {Kind: KindInterval}} {
+			cell, err := typ.Cell(text)
+			if refused(t, err) {
+				continue
+			}
+			if !bytes.Equal(must(typ.Cell(typ.Format(cell))), cell) || !bytes.Equal(must(typ.Cell(typ.Value(cell))), cell) {
+				t.Errorf("the %s %q does not read back from %s", typ, text, typ.Format(cell))
 			}
 		}
 	})

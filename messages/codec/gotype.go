@@ -24,6 +24,10 @@ var (
 	numeralType = reflect.TypeFor[json.Number]()
 	entriesType = reflect.TypeFor[[]MapEntry]()
 	rowType     = reflect.TypeFor[Row]()
+
+	durationType  = reflect.TypeFor[time.Duration]()
+	timeOfDayType = reflect.TypeFor[TimeOfDay]()
+	intervalType  = reflect.TypeFor[Interval]()
 )
 
 // structClass tells the Go structs that are one value from those that are a record of fields.
@@ -34,6 +38,7 @@ const (
 	timeClass
 	decimalClass
 	bigIntClass
+	intervalClass
 	nullableClass // a value and its Valid flag, as in sql.Null
 )
 
@@ -87,6 +92,8 @@ func classOf(rt reflect.Type) structClass {
 		return decimalClass
 	case rt.ConvertibleTo(bigIntType):
 		return bigIntClass
+	case rt == intervalType: // a struct of the user's that has the same fields is a record
+		return intervalClass
 	case rt == reflect.TypeFor[uuid.NullUUID](), rt.PkgPath() == "database/sql" && strings.HasPrefix(rt.Name(), "Null"):
 		return nullableClass
 	}

@@ -97,6 +97,10 @@ func (w *Writer) PutValue(t *Type, v reflect.Value, notNull bool) error {
 		return w.putUUID(t, valueAs[uuid.UUID](v))
 	case kind == reflect.Bool:
 		return w.putBool(t, v.Bool())
+	case rt == durationType:
+		return w.putDuration(t, time.Duration(v.Int()))
+	case rt == timeOfDayType:
+		return w.putTimeOfDay(t, TimeOfDay(v.Int()))
 	case v.CanInt():
 		return w.putInt(t, v.Int())
 	case v.CanUint():
@@ -135,6 +139,8 @@ func (w *Writer) putStruct(t *Type, v reflect.Value) error {
 		return w.PutGoTime(t, valueAs[time.Time](v))
 	case decimalClass:
 		return w.putNumber(t, valueAs[Decimal](v).n)
+	case intervalClass:
+		return w.putInterval(t, valueAs[Interval](v))
 	case bigIntClass:
 		whole := valueAs[big.Int](v)
 		return w.putBig(t, &whole, 0)

@@ -26,6 +26,10 @@ func uintNumber(v uint64) number { return number{unscaled: decimal128.FromU64(v)
 // int128 reads a HUGEINT or DECIMAL cell.
 func int128(cell []byte) decimal128.Num { return decimal128.New(signed(cell[8:]), le.Uint64(cell)) }
 
+func appendInt128(dst []byte, v decimal128.Num) []byte {
+	return le.AppendUint64(le.AppendUint64(dst, v.LowBits()), uint64(v.HighBits()))
+}
+
 func bigNumber(v *big.Int, scale int) (number, bool) {
 	if v.BitLen() > 127 {
 		return number{}, false

@@ -49,6 +49,11 @@ func (p *timeParser) clock() (seconds, nanos int64) {
 		return seconds, 0
 	}
 	seconds += int64(p.digits(2, 2, 59))
+	return seconds, p.fraction()
+}
+
+// fraction reads the part of a second, if one follows.
+func (p *timeParser) fraction() (nanos int64) {
 	if p.take(".") {
 		p.failed = p.failed || !p.atDigit()
 		for unit := int64(1e8); p.atDigit(); unit /= 10 {
@@ -57,7 +62,7 @@ func (p *timeParser) clock() (seconds, nanos int64) {
 			p.finer = p.finer || (unit == 0 && digit != 0)
 		}
 	}
-	return seconds, nanos
+	return nanos
 }
 
 // offset returns the seconds by which the zone is ahead of UTC.

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -26,19 +27,31 @@ var typeNames = map[string]Kind{
 	"decimal": KindDecimal, "dec": KindDecimal, "numeric": KindDecimal,
 
 	"text": KindText, "varchar": KindText, "string": KindText, "char": KindText,
-	"character": KindText, "bpchar": KindText, "nvarchar": KindText,
+	"character": KindText, "bpchar": KindText, "nvarchar": KindText, "nchar": KindText,
 	"blob": KindBlob, "bytea": KindBlob, "binary": KindBlob, "varbinary": KindBlob,
 	"bytes": KindBytes, "uuid": KindUUID, "guid": KindUUID, "json": KindJSON,
 
 	"date": KindDate, "timestamp": KindTimestamp, "datetime": KindTimestamp,
 	"timestamp_us": KindTimestamp, "timestamp_ms": KindTimestamp, "timestamp_s": KindTimestamp,
 	"timestamptz": KindTimestampTZ, "timestamp_ns": KindTimestampNS,
+	"time": KindTime, "interval": KindInterval,
 
 	"struct": KindStruct, "row": KindStruct, "map": KindMap,
 }
 
-const typeChoices = "BOOLEAN, INTEGER, BIGINT, UBIGINT, FLOAT, DOUBLE, DECIMAL(p,s), TEXT, BLOB, BYTES(n), UUID, " +
-	"DATE, TIMESTAMP, TIMESTAMPTZ, TIMESTAMP_NS, JSON, or a list, STRUCT or MAP of these"
+const typeChoices = "BOOLEAN, INTEGER, BIGINT, UBIGINT, HUGEINT, FLOAT, DOUBLE, DECIMAL(p,s), TEXT, BLOB, BYTES(n), " +
+	"UUID, DATE, TIME, TIMESTAMP, TIMESTAMPTZ, TIMESTAMP_NS, INTERVAL, JSON, or a list, STRUCT or MAP of these"
+
+// nearestTypes are the types of DuckDB's whose values no column holds with their meaning, and what to use for each.
+var nearestTypes = map[string]string{
+	"timetz": "TIME or TIMESTAMPTZ", "time_ns": "TIME", "timestamptz_ns": "TIMESTAMP_NS",
+	"uhugeint": "HUGEINT", "uint128": "HUGEINT", "bignum": "HUGEINT", "varint": "HUGEINT",
+	"bit": "BLOB", "bitstring": "BLOB", "geometry": "BLOB", "enum": "TEXT", "union": "JSON", "variant": "JSON",
+}
+
+func errLacksType(name string) error {
+	return fault.ErrInvalid.Errorf("no column can have the type %s: use %s", strings.ToUpper(name), nearestTypes[name])
+}
 
 // ParseType reads a type from its SQL spelling, such as DECIMAL(12,2), TEXT[],
 // STRUCT(a INTEGER) or MAP(TEXT, DOUBLE). DuckDB's aliases work, and a narrower
@@ -135,18 +148,25 @@ func (p *typeParser) element(depth int) (Type, error) {
 	}
 	word := p.word()
 	name := FoldName(word)
+	if name == "national" && (p.keywords("char") || p.keywords("character")) {
+		name = "nchar"
+	}
 	t := Type{Kind: typeNames[name]}
 	switch {
 	case word == "":
 		return t, p.expected("the name of a type")
+	case nearestTypes[name] != "":
+		return t, errLacksType(name)
 	case t.Kind == 0:
 		return t, fault.ErrInvalid.Errorf("there is no type %.80q: use %s", word, typeChoices)
 	case t.Kind == KindStruct, t.Kind == KindMap:
 		return p.fields(t, depth)
 	case name == "double":
 		p.keywords("precision")
-	case name == "char", name == "character":
+	case name == "char", name == "character", name == "nchar":
 		p.keywords("varying")
+	case name == "interval":
+		p.intervalFields()
 	}
 	args, err := p.arguments()
 	if err != nil {
@@ -168,20 +188,35 @@ func (p *typeParser) element(depth int) (Type, error) {
 		if args[0] > 24 {
 			t.Kind = KindDouble
 		}
-	case name == "timestamp" && n == 1 && args[0] <= 9:
+	case (name == "timestamp" || name == "datetime") && n == 1 && args[0] <= 9:
 		if args[0] > 6 {
 			t.Kind = KindTimestampNS
 		}
 	case n > 0:
 		return t, fault.ErrInvalid.Errorf("the type %.80q has parameters that %s does not take", p.text, t.Kind)
 	}
-	if name != "timestamp" || p.keywords("without", "time", "zone") {
+	if name != "timestamp" && name != "time" || p.keywords("without", "time", "zone") {
 		return t, nil
 	}
-	if t.Kind == KindTimestamp && p.keywords("with", "time", "zone") {
-		t.Kind = KindTimestampTZ
+	if t.Kind == KindTimestampNS || !p.keywords("with", "time", "zone") {
+		return t, nil
 	}
-	return t, nil
+	if t.Kind == KindTime {
+		return t, errLacksType("timetz")
+	}
+	return Type{Kind: KindTimestampTZ}, nil
+}
+
+// intervalFields skips what may follow INTERVAL, such as DAY TO SECOND. As in DuckDB, it limits nothing.
+func (p *typeParser) intervalFields() {
+	field := func(before ...string) bool {
+		return slices.ContainsFunc([]string{"year", "month", "day", "hour", "minute", "second"}, func(name string) bool {
+			return p.keywords(append(before, name)...)
+		})
+	}
+	if field() {
+		field("to")
+	}
 }
 
 func (p *typeParser) arguments() (args []int, err error) {

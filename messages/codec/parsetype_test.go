@@ -14,6 +14,8 @@ var typeSpellings = map[string]string{
 	"varchar(10)": "TEXT", "character varying(3)": "TEXT", "bytea": "BLOB", "bytes(16)": "BYTES(16)",
 	"datetime": "TIMESTAMP", "timestamp_ms": "TIMESTAMP", "timestamp(9)": "TIMESTAMP_NS",
 	"timestamp with time zone": "TIMESTAMPTZ", "timestamp without time zone": "TIMESTAMP",
+	"time without time zone": "TIME", "interval day to second[]": "INTERVAL[]", "datetime(3)": "TIMESTAMP",
+	"national character varying(3)": "TEXT", "nchar(2)": "TEXT",
 	"int[][]": "INTEGER[][]", "json array": "JSON[]", "map(string, uuid[])": "MAP(TEXT, UUID[])",
 	`row(a date, "b ""c"", d" text)[]`: `STRUCT("a" DATE, "b ""c"", d" TEXT)[]`,
 }
@@ -28,10 +30,12 @@ func TestParseTypeReadsAliases(t *testing.T) {
 
 func TestParseTypeRefuses(t *testing.T) {
 	for text, says := range map[string]string{
-		"": "name of a type", "interval": "no type", "int int": "its end", "int(3)": "parameters", "bytes": "one size",
+		"": "name of a type", "serial": "no type", "int int": "its end", "int(3)": "parameters", "bytes": "one size",
 		"bytes(0)": "size from 1", "decimal(39,0)": "precision", "decimal(2,3)": "scale", "decimal(a)": "a number",
 		"int[3]": "fixed size", "struct()": "name of a field", "struct(a int, A int)": "two fields",
 		`struct("a int)`: "closing quote", "map(int)": "1 fields", "timestamp_ns with time zone": "its end",
+		"time with time zone": "type TIMETZ", "uhugeint": "type UHUGEINT", "enum('a')": "type ENUM",
+		"time(3)": "parameters", "interval day to": "its end",
 	} {
 		_, err := ParseType(text)
 		wantError(t, err, fault.ErrInvalid, says)

@@ -149,8 +149,7 @@ func (w *Writer) putExact(t *Type, n number) bool {
 		return ok
 	case KindHugeInt, KindDecimal:
 		n, ok := n.rescaled(t.Scale)
-		w.Data = le.AppendUint64(append(w.Data, 17), n.unscaled.LowBits())
-		w.Data = le.AppendUint64(w.Data, uint64(n.unscaled.HighBits()))
+		w.Data = appendInt128(append(w.Data, 17), n.unscaled)
 		return ok && (t.Kind == KindHugeInt || n.within(t.Precision))
 	}
 	return false

@@ -36,6 +36,18 @@ func (w *Writer) PutString(t *Type, s string) error {
 			return fault.ErrInvalid.Errorf("%.60q is not a %s: write it as 2024-01-02 or 2024-01-02T03:04:05Z", s, t)
 		}
 		return w.putTime(t, at)
+	case kind == KindTime:
+		var v TimeOfDay
+		if err := v.UnmarshalText(asBytes(s)); err != nil {
+			return err
+		}
+		return w.putTimeOfDay(t, v)
+	case kind == KindInterval:
+		var v Interval
+		if err := v.UnmarshalText(asBytes(s)); err != nil {
+			return err
+		}
+		return w.putInterval(t, v)
 	}
 	return fault.ErrInvalid.Errorf("%.200s cannot hold the text %.60q", t.String(), s)
 }

@@ -66,6 +66,9 @@ func Set(t *Type, cell []byte, v reflect.Value) error {
 			v.SetString(t.Format(cell))
 		}
 		return nil
+	case kind == reflect.Slice && HoldsBytes(rt) && (t.Kind == KindTime || t.Kind == KindInterval):
+		v.SetBytes(t.appendText(nil, cell))
+		return nil
 	case kind == reflect.Slice && HoldsBytes(rt) && t.Kind != KindList:
 		held = t.isBytes()
 		if held {
@@ -128,6 +131,18 @@ func (t *Type) setScalar(cell []byte, v reflect.Value, class structClass) bool {
 	case IsTime(t.Kind) && class == timeClass:
 		setAs(v, TimeOf(t.Kind, cell))
 		return true
+	case t.Kind == KindTime && (v.Type() == timeOfDayType || v.Type() == durationType):
+		v.SetInt(int64(timeOfDayOf(cell)))
+		return true
+	case t.Kind == KindInterval && class == intervalClass:
+		setAs(v, intervalOf(cell))
+		return true
+	case t.Kind == KindInterval && v.Type() == durationType:
+		duration, held := intervalOf(cell).Duration()
+		v.SetInt(int64(duration))
+		return held
+	case v.Type() == timeOfDayType:
+		return false
 	case t.Kind.isFloat() && v.CanFloat():
 		f := float(cell)
 		v.SetFloat(f)

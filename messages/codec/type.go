@@ -33,6 +33,8 @@ const (
 	KindList
 	KindStruct
 	KindMap
+	KindTime
+	KindInterval
 )
 
 var kinds = [...]struct {
@@ -44,7 +46,7 @@ var kinds = [...]struct {
 	KindInteger:     {"INTEGER", 4, true},
 	KindBigInt:      {"BIGINT", 8, true},
 	KindUBigInt:     {"UBIGINT", 8, true},
-	KindHugeInt:     {"HUGEINT", 16, false},
+	KindHugeInt:     {"HUGEINT", 16, true},
 	KindFloat:       {"FLOAT", 4, false},
 	KindDouble:      {"DOUBLE", 8, false},
 	KindDecimal:     {"DECIMAL", 16, false},
@@ -60,6 +62,8 @@ var kinds = [...]struct {
 	KindList:        {"LIST", 0, false},
 	KindStruct:      {"STRUCT", 0, false},
 	KindMap:         {"MAP", 0, false},
+	KindTime:        {"TIME", 8, true},
+	KindInterval:    {"INTERVAL", 16, false},
 }
 
 func (k Kind) known() bool { return k > 0 && int(k) < len(kinds) }
@@ -206,18 +210,6 @@ func (t Type) validateFields(depth int) error {
 // Contains reports whether the type is of a kind or has a part that is.
 func Contains(t Type, kind Kind) bool {
 	return t.Kind == kind || slices.ContainsFunc(t.Fields, func(f Field) bool { return Contains(f.Type, kind) })
-}
-
-// Storable returns the type with DECIMAL(38,0) in place of each HUGEINT, which only a result can have.
-func Storable(t Type) Type {
-	if t.Kind == KindHugeInt {
-		return Type{Kind: KindDecimal, Precision: 38}
-	}
-	t.Fields = slices.Clone(t.Fields)
-	for i := range t.Fields {
-		t.Fields[i].Type = Storable(t.Fields[i].Type)
-	}
-	return t
 }
 
 // Clone returns a copy of a type that shares no Fields with it.

@@ -25,8 +25,8 @@ func (t Type) Cell(v any) ([]byte, error) { return new(Writer).onlyCell(&t, v) }
 
 // Value returns a cell as a Go value that shares no memory with it: nil for NULL,
 // or a bool, int32, int64, uint64, *big.Int, float32, float64, [Decimal], string,
-// []byte, uuid.UUID, time.Time in UTC, json.RawMessage, []any for a list, [Row]
-// for a struct, or a slice of [MapEntry].
+// []byte, uuid.UUID, time.Time in UTC, [TimeOfDay], [Interval], json.RawMessage,
+// []any for a list, [Row] for a struct, or a slice of [MapEntry].
 func (t Type) Value(cell []byte) any {
 	if cell == nil {
 		return nil
@@ -54,6 +54,10 @@ func (t Type) Value(cell []byte) any {
 		return uuid.UUID(cell)
 	case KindDate, KindTimestamp, KindTimestampTZ, KindTimestampNS:
 		return TimeOf(t.Kind, cell)
+	case KindTime:
+		return timeOfDayOf(cell)
+	case KindInterval:
+		return intervalOf(cell)
 	case KindJSON:
 		return json.RawMessage(bytes.Clone(cell))
 	case KindList, KindStruct, KindMap:

@@ -138,6 +138,12 @@ func TestCellRefusesWhatTheTypeCannotHold(t *testing.T) {
 		{"TIMESTAMP", "-290308-12-21 23:59:59", "range"},
 		{"TIMESTAMP_NS", time.Time{}, "range"},
 		{"TIMESTAMP_NS", time.Unix(0, math.MaxInt64), "range"},
+		{"TIME", time.Now(), "a time"},
+		{"TIME", TimeOfDay(-time.Second), "-1s"},
+		{"INTERVAL", time.Second + 1, "finer than a microsecond"},
+		{"BIGINT", TimeOfDay(0), "time of day"},
+		{"BIGINT", Interval{}, "interval"},
+		{"MAP(INTERVAL, INT)", []MapEntry{{"1 month", 1}, {"30 days", 2}}, "twice"},
 		{"JSON", "{", "JSON ends"},
 		{"JSON", `"\ud800"`, "surrogate"},
 		{"JSON", []string{"\xff"}, "UTF-8"},
@@ -167,6 +173,8 @@ func TestValuesHaveTheDocumentedGoTypes(t *testing.T) {
 		{"BLOB", "", "[]uint8"},
 		{"UUID", someUUID, "uuid.UUID"},
 		{"DATE", "2024-01-02", "time.Time"},
+		{"TIME", "10:00", "codec.TimeOfDay"},
+		{"INTERVAL", "1 day", "codec.Interval"},
 		{"JSON", "1", "json.RawMessage"}, {"INT[]", "[]", "[]interface {}"}, {"STRUCT(a INT)", "{}", "codec.Row"},
 		{"MAP(INT, INT)", "{}", "[]codec.MapEntry"},
 	} {
@@ -186,6 +194,8 @@ func TestCompareOrdersAsDuckDBDoes(t *testing.T) {
 		"TEXT":          {"", "B", "a", "a\x00", "é"},
 		"UUID":          {someUUID, Literal("f" + someUUID[1:])},
 		"TIMESTAMP":     {"-infinity", "1969-01-01", "2024-01-01", "infinity"},
+		"TIME":          {"00:00", "9:00", "10:00", "24:00"},
+		"INTERVAL":      {"-1 year", "1 day -25:00", "0", "29 days", "1 month", "721 hours", "2147483647 days"},
 		"INTEGER[]":     {"[]", "[1]", "[1,2]", "[1,null]", "[2]", "[null]"},
 	} {
 		typ := must(ParseType(spelled))

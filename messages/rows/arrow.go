@@ -1,6 +1,8 @@
 package rows
 
 import (
+	"slices"
+
 	"iter"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -95,6 +97,9 @@ func errMalformedArrow(cause any) error {
 
 // Arrow returns a copy of the rows as a record batch. Its memory is Go's, so calling
 // Release is optional. Arrow's offsets limit each column to 2 GiB.
+//
+// Arrow's intervals have up to 292 years in their hours, minutes and seconds. In a column that has
+// one with more, the intervals are text, so the record batch then differs from [schema.Schema.Arrow].
 func (b *Batch) Arrow() arrow.RecordBatch {
 	fields := b.schema.Arrow()
 	arrays := make([]arrow.Array, b.schema.Len())
@@ -106,8 +111,24 @@ func (b *Batch) Arrow() arrow.RecordBatch {
 			cells[row] = cell
 			next[row] = uint32(len(b.data) - len(rest))
 		}
-		data := codec.ArrowData(&b.layout().Columns[column].Type, fields.Field(column).Type, cells)
+		t := &b.layout().Columns[column].Type
+		unfit := func(cell []byte) bool { return !codec.FitsArrow(t, cell) }
+		if codec.Contains(*t, codec.KindInterval) && slices.ContainsFunc(cells, unfit) {
+			t, fields = spellIntervals(t, cells, fields, column)
+		}
+		data := codec.ArrowData(t, fields.Field(column).Type, cells)
 		arrays[column] = array.MakeFromData(data)
 	}
 	return array.NewRecordBatch(fields, arrays, int64(b.Len()))
+}
+
+// spellIntervals changes the intervals in a column's cells to text, and returns its type and the fields with that.
+func spellIntervals(t *codec.Type, cells [][]byte, given *arrow.Schema, column int) (*codec.Type, *arrow.Schema) {
+	spelled := codec.Spelled(*t, codec.KindInterval)
+	for row, cell := range cells {
+		cells[row] = codec.Spell(&spelled, t, cell)
+	}
+	fields := given.Fields()
+	fields[column].Type = codec.ArrowType(&spelled)
+	return &spelled, arrow.NewSchema(fields, nil)
 }

@@ -111,7 +111,9 @@ func TestArrowRefusalsNameTheRowAndColumn(t *testing.T) {
 		{arrow.BinaryTypes.String, `["1", "{"]`, "JSON", "JSON ends"},
 		{&arrow.TimestampType{Unit: arrow.Second}, `[1, 10000000000]`, "TIMESTAMP_NS", "range"},
 		{&arrow.Decimal256Type{Precision: 60}, `["1", "1e50"]`, "DECIMAL(38,0)", "cannot hold"},
-		{arrow.FixedWidthTypes.Duration_s, `[null, 1]`, "BIGINT", "duration"},
+		{arrow.FixedWidthTypes.Duration_s, `[null, 1]`, "BIGINT", "an interval"},
+		{arrow.FixedWidthTypes.Duration_s, `[1, 9223372036855]`, "INTERVAL", "microseconds"},
+		{arrow.FixedWidthTypes.Duration_ns, `[1000, 1001]`, "INTERVAL", "microseconds"},
 		{
 			arrow.MapOf(arrow.BinaryTypes.String, arrow.Null),
 			`[[], [{"key":"k"}, {"key":"k"}]]`,
@@ -123,10 +125,11 @@ func TestArrowRefusalsNameTheRowAndColumn(t *testing.T) {
 		wantRefused(t, schemaOf("a "+c.into), rows, fault.ErrInvalid, `row 2, column "a"`)
 		wantRefused(t, schemaOf("a "+c.into), rows, fault.ErrInvalid, c.says)
 	}
-	durations := arrowColumn(t, arrow.FixedWidthTypes.Duration_s, `[1]`)
-	_, err := schema.ArrowColumns(durations.Schema())
+	union := arrow.SparseUnionOf([]arrow.Field{{Name: "n", Type: arrow.PrimitiveTypes.Int8}}, []arrow.UnionTypeCode{0})
+	unions := arrowColumn(t, union, `[[0, 1]]`)
+	_, err := schema.ArrowColumns(unions.Schema())
 	wantError(t, err, fault.ErrInvalid, `column "a": no column type holds`)
-	wantRefused(t, schemaOf("b INT"), Arrow(durations), fault.ErrInvalid, "no such column")
+	wantRefused(t, schemaOf("b INT"), Arrow(unions), fault.ErrInvalid, "no such column")
 	wantRefused(t, schemaOf("a INT"), Arrow(nil), fault.ErrInvalid, "nil")
 
 	dictionary := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int8, ValueType: arrow.BinaryTypes.String}

@@ -20,6 +20,9 @@ var fuzzSchema = schemaOf(
 	"u UUID",
 	"day DATE",
 	"at TIMESTAMP_NS",
+	"clock TIME",
+	"span INTERVAL",
+	"h HUGEINT",
 	"j JSON",
 	"l STRUCT(a INT, b TEXT)[]",
 	"m MAP(DOUBLE, BYTES(1))",
@@ -27,7 +30,8 @@ var fuzzSchema = schemaOf(
 )
 
 const fuzzRow = `{"b":true,"i":"1e3","f":-0.5,"d":1.25,"t":"\ud83d\ude00","x":"AA==","u":"` + someUUID + `",
-"day":"-0001-01-01",
+"day":"-0001-01-01","clock":"24:00:00","span":"-1 month 1 day -00:00:00.000001",
+"h":-170141183460469231731687303715884105728,
 "at":"2024-01-02 03:04:05.6+01","j":{"a": [1]},"l":[{"b":""},null],"m":{"NaN":"AA"},"e":[{"value":1,"key":[]}]}`
 
 // refused reports whether there is an error, which must have a code that blames the input.

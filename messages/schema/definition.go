@@ -159,9 +159,6 @@ func storableSchema(columns []Column) (*Schema, error) {
 			return nil, reservedError("column", c.Name)
 		case s.Index(c.Name) != i:
 			return nil, fault.ErrInvalid.Errorf("there are two columns named %q (names match in any case)", c.Name)
-		case codec.Contains(c.Type, codec.KindHugeInt):
-			return nil, fault.ErrInvalid.Errorf("column %q: HUGEINT cannot be stored: use BIGINT or DECIMAL(38,0)",
-				c.Name)
 		}
 	}
 	return s, nil
@@ -182,7 +179,7 @@ func keyColumns(what string, names []string, s *Schema) ([]string, error) {
 		}
 		if !codec.Keyable(c.Type) {
 			return nil, fault.ErrInvalid.Errorf(
-				"%s column %q is %s: use a boolean, integer, text, binary, UUID, date or timestamp column",
+				"%s column %q is %s: use a boolean, integer, text, binary, UUID, date, time or timestamp column",
 				what,
 				name,
 				c.Type,

@@ -43,9 +43,6 @@ func TestCheckedRefusesABadDefinition(t *testing.T) {
 			"two columns named":            func(d *messages.Definition) { d.Columns[1].Name = "C0" },
 			"at least one column":          func(d *messages.Definition) { d.Columns = nil },
 			"missing or unknown":           func(d *messages.Definition) { d.Columns[0].Type.Kind = 0 },
-			"HUGEINT cannot be stored": func(d *messages.Definition) {
-				d.Columns = stream(t, "HUGEINT[]").Columns
-			},
 		},
 		messages.ErrTooLarge: {
 			"limit is 255":  func(d *messages.Definition) { d.Name = strings.Repeat("n", 256) },

@@ -52,7 +52,7 @@ const (
 func checkFor(t codec.Type) QuickCheck {
 	switch t.Kind {
 	case codec.KindInteger, codec.KindBigInt, codec.KindUBigInt, codec.KindHugeInt,
-		codec.KindFloat, codec.KindDouble, codec.KindUUID, codec.KindBytes:
+		codec.KindFloat, codec.KindDouble, codec.KindUUID, codec.KindBytes, codec.KindInterval:
 		return QuickCheck(t.Width())
 	case codec.KindText:
 		return TextCheck

@@ -3909,9 +3909,12 @@ type Value struct {
 	//	*Value_Row
 	//	*Value_EmptyListOf
 	//	*Value_NilList
+	//	*Value_Interval
+	//	*Value_TimeOfDay
 	Value         isValue_Value `protobuf_oneof:"value"`
-	AsJson        []byte        `protobuf:"bytes,22,opt,name=as_json,json=asJson,proto3" json:"as_json,omitempty"` // if set, what it is where JSON is wanted
-	Name          []byte        `protobuf:"bytes,24,opt,name=name,proto3,oneof" json:"name,omitempty"`             // set for a parameter that is given by its name
+	AsJson        []byte        `protobuf:"bytes,22,opt,name=as_json,json=asJson,proto3" json:"as_json,omitempty"`              // if set, what it is where JSON is wanted
+	Name          []byte        `protobuf:"bytes,24,opt,name=name,proto3,oneof" json:"name,omitempty"`                          // set for a parameter that is given by its name
+	IsDuration    bool          `protobuf:"varint,27,opt,name=is_duration,json=isDuration,proto3" json:"is_duration,omitempty"` // bigint is nanoseconds, which an INTERVAL or a TIME takes as well as a number does
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4151,6 +4154,24 @@ func (x *Value) GetNilList() bool {
 	return false
 }
 
+func (x *Value) GetInterval() *Interval {
+	if x != nil {
+		if x, ok := x.Value.(*Value_Interval); ok {
+			return x.Interval
+		}
+	}
+	return nil
+}
+
+func (x *Value) GetTimeOfDay() int64 {
+	if x != nil {
+		if x, ok := x.Value.(*Value_TimeOfDay); ok {
+			return x.TimeOfDay
+		}
+	}
+	return 0
+}
+
 func (x *Value) GetAsJson() []byte {
 	if x != nil {
 		return x.AsJson
@@ -4163,6 +4184,13 @@ func (x *Value) GetName() []byte {
 		return x.Name
 	}
 	return nil
+}
+
+func (x *Value) GetIsDuration() bool {
+	if x != nil {
+		return x.IsDuration
+	}
+	return false
 }
 
 type isValue_Value interface {
@@ -4257,6 +4285,14 @@ type Value_NilList struct {
 	NilList bool `protobuf:"varint,23,opt,name=nil_list,json=nilList,proto3,oneof"` // a Go nil slice, which is NULL, but which IN takes for the empty list
 }
 
+type Value_Interval struct {
+	Interval *Interval `protobuf:"bytes,25,opt,name=interval,proto3,oneof"`
+}
+
+type Value_TimeOfDay struct {
+	TimeOfDay int64 `protobuf:"zigzag64,26,opt,name=time_of_day,json=timeOfDay,proto3,oneof"` // nanoseconds since midnight
+}
+
 func (*Value_Boolean) isValue_Value() {}
 
 func (*Value_UntypedInteger) isValue_Value() {}
@@ -4301,6 +4337,70 @@ func (*Value_EmptyListOf) isValue_Value() {}
 
 func (*Value_NilList) isValue_Value() {}
 
+func (*Value_Interval) isValue_Value() {}
+
+func (*Value_TimeOfDay) isValue_Value() {}
+
+type Interval struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Months        int32                  `protobuf:"zigzag32,1,opt,name=months,proto3" json:"months,omitempty"`
+	Days          int32                  `protobuf:"zigzag32,2,opt,name=days,proto3" json:"days,omitempty"`
+	Microseconds  int64                  `protobuf:"zigzag64,3,opt,name=microseconds,proto3" json:"microseconds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Interval) Reset() {
+	*x = Interval{}
+	mi := &file_leat_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Interval) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Interval) ProtoMessage() {}
+
+func (x *Interval) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Interval.ProtoReflect.Descriptor instead.
+func (*Interval) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *Interval) GetMonths() int32 {
+	if x != nil {
+		return x.Months
+	}
+	return 0
+}
+
+func (x *Interval) GetDays() int32 {
+	if x != nil {
+		return x.Days
+	}
+	return 0
+}
+
+func (x *Interval) GetMicroseconds() int64 {
+	if x != nil {
+		return x.Microseconds
+	}
+	return 0
+}
+
 type List struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Values        []*Value               `protobuf:"bytes,1,rep,name=values,proto3" json:"values,omitempty"`
@@ -4310,7 +4410,7 @@ type List struct {
 
 func (x *List) Reset() {
 	*x = List{}
-	mi := &file_leat_proto_msgTypes[40]
+	mi := &file_leat_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4322,7 +4422,7 @@ func (x *List) String() string {
 func (*List) ProtoMessage() {}
 
 func (x *List) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[40]
+	mi := &file_leat_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4335,7 +4435,7 @@ func (x *List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use List.ProtoReflect.Descriptor instead.
 func (*List) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{40}
+	return file_leat_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *List) GetValues() []*Value {
@@ -4716,7 +4816,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x04Time\x12\x18\n" +
 	"\aseconds\x18\x01 \x01(\x12R\aseconds\x12 \n" +
 	"\vnanoseconds\x18\x02 \x01(\rR\vnanoseconds\x12\x12\n" +
-	"\x04zone\x18\x03 \x01(\x11R\x04zone\"\xee\x05\n" +
+	"\x04zone\x18\x03 \x01(\x11R\x04zone\"\xe2\x06\n" +
 	"\x05Value\x12\x1a\n" +
 	"\aboolean\x18\x01 \x01(\bH\x00R\aboolean\x12)\n" +
 	"\x0funtyped_integer\x18\x02 \x01(\x12H\x00R\x0euntypedInteger\x12\x1a\n" +
@@ -4740,11 +4840,19 @@ const file_leat_proto_rawDesc = "" +
 	"\x03map\x18\x13 \x01(\v2\r.leat.v1.ListH\x00R\x03map\x12!\n" +
 	"\x03row\x18\x14 \x01(\v2\r.leat.v1.ListH\x00R\x03row\x124\n" +
 	"\rempty_list_of\x18\x15 \x01(\v2\x0e.leat.v1.ValueH\x00R\vemptyListOf\x12\x1b\n" +
-	"\bnil_list\x18\x17 \x01(\bH\x00R\anilList\x12\x17\n" +
+	"\bnil_list\x18\x17 \x01(\bH\x00R\anilList\x12/\n" +
+	"\binterval\x18\x19 \x01(\v2\x11.leat.v1.IntervalH\x00R\binterval\x12 \n" +
+	"\vtime_of_day\x18\x1a \x01(\x12H\x00R\ttimeOfDay\x12\x17\n" +
 	"\aas_json\x18\x16 \x01(\fR\x06asJson\x12\x17\n" +
-	"\x04name\x18\x18 \x01(\fH\x01R\x04name\x88\x01\x01B\a\n" +
+	"\x04name\x18\x18 \x01(\fH\x01R\x04name\x88\x01\x01\x12\x1f\n" +
+	"\vis_duration\x18\x1b \x01(\bR\n" +
+	"isDurationB\a\n" +
 	"\x05valueB\a\n" +
-	"\x05_name\".\n" +
+	"\x05_name\"Z\n" +
+	"\bInterval\x12\x16\n" +
+	"\x06months\x18\x01 \x01(\x11R\x06months\x12\x12\n" +
+	"\x04days\x18\x02 \x01(\x11R\x04days\x12\"\n" +
+	"\fmicroseconds\x18\x03 \x01(\x12R\fmicroseconds\".\n" +
 	"\x04List\x12&\n" +
 	"\x06values\x18\x01 \x03(\v2\x0e.leat.v1.ValueR\x06valuesB&Z$github.com/leatdb/leat/messages/wireb\x06proto3"
 
@@ -4761,7 +4869,7 @@ func file_leat_proto_rawDescGZIP() []byte {
 }
 
 var file_leat_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_leat_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
+var file_leat_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
 var file_leat_proto_goTypes = []any{
 	(Request_Kind)(0),           // 0: leat.v1.Request.Kind
 	(*Frame)(nil),               // 1: leat.v1.Frame
@@ -4804,7 +4912,8 @@ var file_leat_proto_goTypes = []any{
 	(*Derived)(nil),             // 38: leat.v1.Derived
 	(*Time)(nil),                // 39: leat.v1.Time
 	(*Value)(nil),               // 40: leat.v1.Value
-	(*List)(nil),                // 41: leat.v1.List
+	(*Interval)(nil),            // 41: leat.v1.Interval
+	(*List)(nil),                // 42: leat.v1.List
 }
 var file_leat_proto_depIdxs = []int32{
 	23, // 0: leat.v1.Frame.close:type_name -> leat.v1.Error
@@ -4834,7 +4943,7 @@ var file_leat_proto_depIdxs = []int32{
 	40, // 24: leat.v1.Details.values:type_name -> leat.v1.Value
 	35, // 25: leat.v1.Details.definition:type_name -> leat.v1.Definition
 	19, // 26: leat.v1.Details.from:type_name -> leat.v1.Start
-	41, // 27: leat.v1.Details.keys:type_name -> leat.v1.List
+	42, // 27: leat.v1.Details.keys:type_name -> leat.v1.List
 	20, // 28: leat.v1.Details.filters:type_name -> leat.v1.Filter
 	21, // 29: leat.v1.Details.alteration:type_name -> leat.v1.Alteration
 	9,  // 30: leat.v1.Details.resumption:type_name -> leat.v1.Resumption
@@ -4886,17 +4995,18 @@ var file_leat_proto_depIdxs = []int32{
 	13, // 76: leat.v1.Derived.options:type_name -> leat.v1.SubscriptionOptions
 	14, // 77: leat.v1.Derived.work:type_name -> leat.v1.WorkStatus
 	39, // 78: leat.v1.Value.time:type_name -> leat.v1.Time
-	41, // 79: leat.v1.Value.list:type_name -> leat.v1.List
-	41, // 80: leat.v1.Value.entries:type_name -> leat.v1.List
-	41, // 81: leat.v1.Value.map:type_name -> leat.v1.List
-	41, // 82: leat.v1.Value.row:type_name -> leat.v1.List
+	42, // 79: leat.v1.Value.list:type_name -> leat.v1.List
+	42, // 80: leat.v1.Value.entries:type_name -> leat.v1.List
+	42, // 81: leat.v1.Value.map:type_name -> leat.v1.List
+	42, // 82: leat.v1.Value.row:type_name -> leat.v1.List
 	40, // 83: leat.v1.Value.empty_list_of:type_name -> leat.v1.Value
-	40, // 84: leat.v1.List.values:type_name -> leat.v1.Value
-	85, // [85:85] is the sub-list for method output_type
-	85, // [85:85] is the sub-list for method input_type
-	85, // [85:85] is the sub-list for extension type_name
-	85, // [85:85] is the sub-list for extension extendee
-	0,  // [0:85] is the sub-list for field type_name
+	41, // 84: leat.v1.Value.interval:type_name -> leat.v1.Interval
+	40, // 85: leat.v1.List.values:type_name -> leat.v1.Value
+	86, // [86:86] is the sub-list for method output_type
+	86, // [86:86] is the sub-list for method input_type
+	86, // [86:86] is the sub-list for extension type_name
+	86, // [86:86] is the sub-list for extension extendee
+	0,  // [0:86] is the sub-list for field type_name
 }
 
 func init() { file_leat_proto_init() }
@@ -4973,6 +5083,8 @@ func file_leat_proto_init() {
 		(*Value_Row)(nil),
 		(*Value_EmptyListOf)(nil),
 		(*Value_NilList)(nil),
+		(*Value_Interval)(nil),
+		(*Value_TimeOfDay)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -4980,7 +5092,7 @@ func file_leat_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_leat_proto_rawDesc), len(file_leat_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   41,
+			NumMessages:   42,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

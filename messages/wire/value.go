@@ -44,6 +44,9 @@ func encodeValue(v any) *Value {
 		encoded.AsJson = detached.JSON
 		return encoded
 	}
+	if duration, ok := v.(time.Duration); ok {
+		return &Value{Value: &Value_Bigint{int64(duration)}, IsDuration: true}
+	}
 	if scalar := encodeScalar(v); scalar != nil {
 		return &Value{Value: scalar}
 	}
@@ -114,6 +117,10 @@ func encodeScalar(v any) isValue_Value {
 	case time.Time:
 		_, zone := v.Zone()
 		return &Value_Time{&Time{Seconds: v.Unix(), Nanoseconds: uint32(v.Nanosecond()), Zone: int32(zone)}}
+	case messages.TimeOfDay:
+		return &Value_TimeOfDay{int64(v)}
+	case messages.Interval:
+		return &Value_Interval{&Interval{Months: v.Months, Days: v.Days, Microseconds: v.Microseconds}}
 	case messages.Decimal:
 		return &Value_Decimal{v.String()}
 	case *big.Int:
@@ -162,6 +169,9 @@ func decodeValue(value *Value) (any, error) {
 	case *Value_Integer:
 		return v.Integer, nil
 	case *Value_Bigint:
+		if value.GetIsDuration() {
+			return time.Duration(v.Bigint), nil
+		}
 		return v.Bigint, nil
 	case *Value_Ubigint:
 		return v.Ubigint, nil
@@ -181,6 +191,13 @@ func decodeValue(value *Value) (any, error) {
 		return append(json.RawMessage{}, v.Json...), nil
 	case *Value_Time:
 		return decodeTime(v.Time), nil
+	case *Value_TimeOfDay:
+		return messages.TimeOfDay(v.TimeOfDay), nil
+	case *Value_Interval:
+		given := v.Interval
+		return messages.Interval{
+			Months: given.GetMonths(), Days: given.GetDays(), Microseconds: given.GetMicroseconds(),
+		}, nil
 	case *Value_Decimal:
 		return messages.ParseDecimal(v.Decimal)
 	case *Value_Uuid:

@@ -13,7 +13,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/codec"
 )
 
 // columnar reads the formats that arrow-go decodes into record batches.
@@ -83,7 +82,7 @@ func (c *columnar) survey(ctx context.Context, found *survey) (err error) {
 		case corrected && column.Type.Kind == messages.KindTimestampNS:
 			err = c.surveyTimes(ctx, column.Name, &f.profile)
 		default:
-			err = f.declare(codec.Storable(column.Type), at)
+			err = f.declare(column.Type, at)
 		}
 		if err != nil {
 			return err
@@ -178,7 +177,8 @@ func (c *columnar) read(ctx context.Context, r *records, visit func(_ arrow.Reco
 	return ctx.Err()
 }
 
-// prepare checks a record batch, and changes the data of its INT96 leaves to text. Only a new slice shows that.
+// prepare checks a record batch, and changes the data of its INT96 and INTERVAL leaves to text.
+// Only a new slice shows that.
 func (r *records) prepare(record arrow.RecordBatch) error {
 	var leaves []*array.Data
 	for _, column := range record.Columns() {
@@ -191,8 +191,12 @@ func (r *records) prepare(record arrow.RecordBatch) error {
 	}
 	err := array.ValidateRecord(record)
 	for i, kind := range r.kinds {
-		if err == nil && kind == messages.KindTimestampNS {
-			err = spellTimes(leaves[i])
+		switch {
+		case err != nil:
+		case kind == messages.KindTimestampNS:
+			err = spell(leaves[i], spellInt96)
+		case kind == messages.KindInterval && leaves[i].DataType().ID() == arrow.FIXED_SIZE_BINARY:
+			err = spell(leaves[i], spellInterval)
 		}
 	}
 	return err

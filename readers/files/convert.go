@@ -79,7 +79,7 @@ func amended(err error, format string, args ...any) error {
 // pair returns the conventions that the column's values may be written by, if any.
 func (c *converter) pair() Convention {
 	switch c.to.Kind {
-	case messages.KindInteger, messages.KindBigInt, messages.KindUBigInt,
+	case messages.KindInteger, messages.KindBigInt, messages.KindUBigInt, messages.KindHugeInt,
 		messages.KindFloat, messages.KindDouble, messages.KindDecimal:
 		return ofNumbers
 	case messages.KindDate, messages.KindTimestamp, messages.KindTimestampTZ, messages.KindTimestampNS:
@@ -91,7 +91,9 @@ func (c *converter) pair() Convention {
 // respell returns a value's plain spelling if it has another, and otherwise the value.
 func (c *converter) respell(text []byte) ([]byte, error) {
 	pair := c.pair()
-	if len(text) == 0 || pair == 0 && c.to.Kind != messages.KindBoolean {
+	trimmed := pair != 0 || c.to.Kind == messages.KindBoolean ||
+		c.to.Kind == messages.KindTime || c.to.Kind == messages.KindInterval
+	if len(text) == 0 || !trimmed {
 		return text, nil
 	}
 	text = trimSpaces(text)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -15,6 +16,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	parquetfile "github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+
+	"github.com/leatdb/leat/messages"
 )
 
 func openParquet(ctx context.Context, f *file, wanted func(name string) bool) (*records, error) {
@@ -73,18 +76,37 @@ func openParquet(ctx context.Context, f *file, wanted func(name string) bool) (*
 	return r, nil
 }
 
-// spellTimes replaces the bytes of INT96 timestamps with their text, which holds any year to the nanosecond.
-func spellTimes(data *array.Data) error {
+// spellInt96 gives the text of a timestamp, which holds any year to the nanosecond.
+func spellInt96(value []byte) (string, error) {
+	if binary.LittleEndian.Uint64(value) >= uint64(24*time.Hour) {
+		return "", errors.New("an INT96 timestamp has an impossible time of day")
+	}
+	return parquet.Int96(value).ToTime().Format("2006-01-02T15:04:05.999999999"), nil
+}
+
+// spellInterval gives the text of Parquet's own INTERVAL: months, days and milliseconds, all unsigned.
+func spellInterval(value []byte) (string, error) {
+	le := binary.LittleEndian
+	months, days, millis := le.Uint32(value), le.Uint32(value[4:]), le.Uint32(value[8:])
+	if max(months, days) > math.MaxInt32 { // its column refuses this, and says in which row
+		return fmt.Sprintf("%d months %d days %d ms", months, days, millis), nil
+	}
+	return messages.Interval{Months: int32(months), Days: int32(days), Microseconds: int64(millis) * 1000}.String(), nil
+}
+
+// spell replaces values of a fixed size with their text.
+func spell(data *array.Data, textOf func(value []byte) (string, error)) error {
 	values, texts := array.NewFixedSizeBinaryData(data), array.NewStringBuilder(memory.DefaultAllocator)
 	for i := range values.Len() {
-		switch {
-		case values.IsNull(i):
+		if values.IsNull(i) {
 			texts.AppendNull()
-		case binary.LittleEndian.Uint64(values.Value(i)) >= uint64(24*time.Hour):
-			return errors.New("an INT96 timestamp has an impossible time of day")
-		default:
-			texts.Append(parquet.Int96(values.Value(i)).ToTime().Format("2006-01-02T15:04:05.999999999"))
+			continue
 		}
+		text, err := textOf(values.Value(i))
+		if err != nil {
+			return err
+		}
+		texts.Append(text)
 	}
 	text := texts.NewArray().Data()
 	data.Reset(text.DataType(), text.Len(), text.Buffers(), nil, text.NullN(), 0)

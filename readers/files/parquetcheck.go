@@ -20,9 +20,6 @@ import (
 func checkLeaf(ctx context.Context, f *file, footer *parquetmeta.FileMetaData, leaf int) error {
 	at := place{file: f.name, column: footer.Schema.ColumnRoot(leaf).Name()}
 	for node := footer.Schema.Column(leaf).SchemaNode(); node != nil; node = node.Parent() {
-		if node.ConvertedType() == schema.ConvertedTypes.Interval {
-			return at.invalid("no column type holds Parquet's INTERVAL: cast it first")
-		}
 		if _, ok := node.LogicalType().(schema.VariantLogicalType); ok {
 			return at.invalid("no column type holds Parquet's VARIANT: cast it to JSON first")
 		}

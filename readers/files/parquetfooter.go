@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/apache/thrift/lib/go/thrift"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 const (
@@ -45,9 +47,27 @@ func readFooter(ctx context.Context, f *file) (*parquetmeta.FileMetaData, []mess
 		return nil, nil, err
 	}
 	footer.Schema = schema.NewSchema(root.(*schema.GroupNode))
+	markSpelledIntervals(footer, kinds)
 	footer.SetSourceFileSize(f.size)
 	footer.WriterVersion() // the first call parses it, and the row groups need it
 	return footer, kinds, nil
+}
+
+// markSpelledIntervals gives their kind to the leaves of text that an export has listed as intervals.
+func markSpelledIntervals(footer *parquetmeta.FileMetaData, kinds []messages.Kind) {
+	var paths []string
+	listed := footer.KeyValueMetadata().FindValue(codec.IntervalsKey)
+	if listed == nil || json.Unmarshal([]byte(*listed), &paths) != nil {
+		return
+	}
+	slices.Sort(paths)
+	for i := range min(len(kinds), footer.Schema.NumColumns()) {
+		leaf := footer.Schema.Column(i)
+		_, found := slices.BinarySearch(paths, leaf.Path())
+		if found && leaf.LogicalType().Equals(schema.StringLogicalType{}) {
+			kinds[i] = messages.KindInterval
+		}
+	}
 }
 
 // allocate sets a pointer whose type cannot be named.
@@ -68,6 +88,8 @@ func restateLeaves(footer *parquetmeta.FileMetaData) (kinds []messages.Kind) {
 			// arrow-go would count it in nanoseconds, which reach only from 1678 to 2261. The encodings are the same.
 			*e.Type, e.TypeLength = thriftFixedBytes, new(int32(parquet.Int96SizeBytes))
 			kinds = append(kinds, messages.KindTimestampNS)
+		case converted == schema.ConvertedTypes.Interval:
+			kinds = append(kinds, messages.KindInterval)
 		case converted == schema.ConvertedTypes.JSON, e.IsSetLogicalType() && e.LogicalType.IsSetJSON():
 			kinds = append(kinds, messages.KindJSON)
 		case converted == schema.ConvertedTypes.Enum, e.IsSetLogicalType() && e.LogicalType.IsSetENUM():

@@ -23,7 +23,7 @@ type bagItem struct {
 // bagItemOverhead is about what an item costs beyond its cell.
 const bagItemOverhead = 64
 
-// compareCells is the type's order, in which floats that are equal but spelled differently are told apart.
+// compareCells is the type's order, in which values that are equal but spelled differently are told apart.
 func compareCells(t *messages.Type, a, b []byte) int {
 	return cmp.Or(t.Compare(a, b), bytes.Compare(a, b))
 }
@@ -44,7 +44,8 @@ func rank(kind messages.Kind, cell []byte) uint64 {
 	switch kind {
 	case messages.KindInteger, messages.KindDate:
 		return uint64(int32(le.Uint32(cell))) ^ signBit
-	case messages.KindBigInt, messages.KindTimestamp, messages.KindTimestampTZ, messages.KindTimestampNS:
+	case messages.KindBigInt, messages.KindTimestamp, messages.KindTimestampTZ, messages.KindTimestampNS,
+		messages.KindTime:
 		return le.Uint64(cell) ^ signBit
 	case messages.KindUBigInt:
 		return le.Uint64(cell)

@@ -8,7 +8,7 @@ import (
 	"github.com/leatdb/leat/messages/codec"
 )
 
-// GroupKey tells groups apart: it is their framed key cells, with equal floats given the same bytes.
+// GroupKey tells groups apart: it is their framed key cells, with equal values given the same bytes.
 type GroupKey = plan.GroupKey
 
 // group is the state of the rows that have one key.
@@ -16,7 +16,7 @@ type group struct {
 	key     GroupKey
 	rows    int64
 	tallies []tally // one for each measure
-	// If the key has floats, rows with different bytes can share a group, such as 0 and -0.
+	// If the key has floats or intervals, rows with different bytes can share a group, such as 0 and -0.
 	// spellings are those that its rows have, in order, and the result shows the first.
 	spellings []spelling
 	touch     int // its position among the groups that the current commit has touched, from 1; otherwise 0
@@ -30,12 +30,12 @@ type spelling struct {
 
 // groups is the state of a GROUP BY.
 type groups struct {
-	schema     *messages.Schema // the keys and then the aggregates
-	keys       []int
-	keyFields  []messages.Field
-	floatKeys  bool
-	measures   []measure
-	aggregates []boundAggregate
+	schema      *messages.Schema // the keys and then the aggregates
+	keys        []int
+	keyFields   []messages.Field
+	spelledKeys bool
+	measures    []measure
+	aggregates  []boundAggregate
 
 	byKey map[GroupKey]*group
 	bytes int // about what they take
@@ -62,7 +62,7 @@ func newGroups(input *messages.Schema, keys []string, aggregates []Aggregate, de
 		key := input.Column(at)
 		columns = append(columns, key)
 		g.keyFields = append(g.keyFields, messages.Field{Type: key.Type})
-		g.floatKeys = g.floatKeys || hasFloat(key.Type)
+		g.spelledKeys = g.spelledKeys || hasSpellings(key.Type)
 	}
 	for _, a := range aggregates {
 		t, err := g.bind(input, a, deletes)
@@ -120,7 +120,7 @@ func (g *groups) find(row []byte) *group {
 // currentGroup returns the group of the key in spelled, which it makes if there is none.
 func (g *groups) currentGroup() *group {
 	key := g.spelled
-	if g.floatKeys {
+	if g.spelledKeys {
 		g.unified = append(g.unified[:0], key...)
 		key = g.unified
 		unify(key, g.keyFields)
@@ -149,7 +149,7 @@ func (g *groups) add(to *group, sign int64) {
 // count adds a number of rows to a group, all with the current row's spelling of the key.
 func (g *groups) count(to *group, rows int64) {
 	to.rows += rows
-	if !g.floatKeys {
+	if !g.spelledKeys {
 		return
 	}
 	i := 0
@@ -179,7 +179,7 @@ func (g *groups) row(of *group) ([]byte, error) {
 		return nil, nil
 	}
 	key := string(of.key)
-	if g.floatKeys {
+	if g.spelledKeys {
 		key = of.spellings[0].cells
 	}
 	row := append(make([]byte, 0, len(key)+17*len(g.aggregates)), key...)
@@ -212,7 +212,7 @@ func (g *groups) partials(deletes bool) []Aggregate {
 			all = append(all, Aggregate{Function: Min, Column: m.name}, Aggregate{Function: Max, Column: m.name})
 		}
 	}
-	if deletes && g.floatKeys {
+	if deletes && g.spelledKeys {
 		return nil
 	}
 	return all

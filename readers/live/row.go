@@ -42,8 +42,10 @@ func isFloat(t messages.Type) bool {
 	return t.Kind == messages.KindFloat || t.Kind == messages.KindDouble
 }
 
-func hasFloat(t messages.Type) bool {
-	return isFloat(t) || slices.ContainsFunc(t.Fields, func(f messages.Field) bool { return hasFloat(f.Type) })
+// hasSpellings reports whether values of a type may be equal though their cells differ.
+func hasSpellings(t messages.Type) bool {
+	return isFloat(t) || t.Kind == messages.KindInterval ||
+		slices.ContainsFunc(t.Fields, func(f messages.Field) bool { return hasSpellings(f.Type) })
 }
 
 func float(cell []byte) float64 {
@@ -53,8 +55,8 @@ func float(cell []byte) float64 {
 	return math.Float64frombits(le.Uint64(cell))
 }
 
-// unify rewrites the floats in framed cells so that values which SQL groups together have the same
-// bytes: -0 and 0, and every NaN. fields has the cells' types, and repeats for the elements of a list or a map.
+// unify rewrites framed cells so that values which SQL groups together have the same bytes: -0 and 0, every NaN,
+// a month and 30 days. fields has the cells' types, and repeats for the elements of a list or a map.
 func unify(framed []byte, fields []messages.Field) {
 	for i := 0; len(framed) > 0; i++ {
 		var cell []byte
@@ -64,6 +66,8 @@ func unify(framed []byte, fields []messages.Field) {
 		case cell == nil:
 		case len(t.Fields) > 0:
 			unify(cell, t.Fields)
+		case t.Kind == messages.KindInterval:
+			codec.UnifyIntervals(t, cell)
 		case !isFloat(*t):
 		case float(cell) == 0:
 			clear(cell)

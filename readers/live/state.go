@@ -18,7 +18,7 @@ func (p *Incremental) State(key GroupKey) []byte {
 		return nil
 	}
 	spellings := g.spellings
-	if !p.groups.floatKeys {
+	if !p.groups.spelledKeys {
 		spellings = []spelling{{string(key), g.rows}}
 	}
 	state := appendNumbers(nil, int64(len(spellings)))

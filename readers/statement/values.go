@@ -113,7 +113,7 @@ var plainNumber = regexp.MustCompile(`^-?\d+(\.\d+)?([eE][-+]?\d+)?`)
 var stringTypes = map[string]messages.Kind{
 	"DATE": messages.KindDate, "TIMESTAMP": messages.KindTimestamp, "TIMESTAMPTZ": messages.KindTimestampTZ,
 	"TIMESTAMP_NS": messages.KindTimestampNS, "UUID": messages.KindUUID, "BLOB": messages.KindBlob,
-	"JSON": messages.KindJSON,
+	"JSON": messages.KindJSON, "TIME": messages.KindTime, "INTERVAL": messages.KindInterval,
 }
 
 // plainValue reads a literal or a parameter, if one comes next.

@@ -152,6 +152,11 @@ var edges = map[string][]edge{
 		kept(numeral("0")), kept(numeral("18446744073709551615")),
 		{numeral("-1"), refusal}, {numeral("18446744073709551616"), refusal},
 	},
+	"HUGEINT": {
+		kept(numeral("170141183460469231731687303715884105727")),
+		kept(numeral("-170141183460469231731687303715884105728")), kept(quoted("-1")),
+		{numeral("170141183460469231731687303715884105728"), refusal}, {numeral("1.6"), refusal},
+	},
 	"FLOAT": append([]edge{
 		kept(numeral("1e-45")), {numeral("3.4028235e38"), "3.4028235e+38"}, {numeral("16777217"), "16777216"},
 		{numeral("1e-60"), refusal}, {numeral("1e39"), refusal}, {quoted("1e-60"), refusal},
@@ -188,6 +193,22 @@ var edges = map[string][]edge{
 		{quoted("2024-03-10 12:00:00"), refusal}, {quoted("2024-03-10T01:00:00+01:00"), refusal},
 		{quoted("2024-03-10T00:00:00.000000001Z"), refusal}, {quoted("2024-02-30"), refusal}, {numeral("7"), refusal},
 	},
+	"TIME": {
+		kept(quoted("24:00:00", goValue{leat.TimeOfDay(24 * time.Hour), "TIME"})),
+		kept(quoted("00:00:00.000001", goValue{time.Microsecond, "TIME"})), {quoted("9:30"), "09:30:00"},
+		{quoted("24:00:00.000001", goValue{leat.TimeOfDay(24*time.Hour + time.Microsecond), ""}), refusal},
+		{quoted("10:00:00.0000001"), refusal}, {quoted("10:00:00+02"), refusal}, {numeral("7"), refusal},
+	},
+	"INTERVAL": {
+		kept(quoted("-1 month 1 day -00:00:00.000001",
+			goValue{leat.Interval{Months: -1, Days: 1, Microseconds: -1}, "INTERVAL"})),
+		kept(quoted("-178956970 years -8 months -2147483648 days -2562047788:00:54.775808",
+			goValue{leat.Interval{Months: math.MinInt32, Days: math.MinInt32, Microseconds: math.MinInt64}, "INTERVAL"})),
+		kept(quoted("178956970 years 7 months 2147483647 days 2562047788:00:54.775807")),
+		{quoted("90 minutes", goValue{90 * time.Minute, "INTERVAL"}), "01:30:00"},
+		{quoted("00:00:00.0000015", goValue{1500 * time.Nanosecond, ""}), refusal},
+		{quoted("2147483648 days"), refusal}, {quoted("01:00:00 1 day"), refusal}, {numeral("7").withoutText(), refusal},
+	},
 	"TIMESTAMP":   microsecondEdges,
 	"TIMESTAMPTZ": microsecondEdges,
 	"TIMESTAMP_NS": append([]edge{
@@ -215,6 +236,9 @@ var edges = map[string][]edge{
 			`["2024-03-10"]`,
 		},
 		{spelledAs(`["2024-03-10 12:00"]`, "['2024-03-10 12:00']", []string{"2024-03-10 12:00"}, "TEXT[]"), refusal},
+	},
+	"INTERVAL[]": {
+		kept(spelledAs(`["-1 day",null]`, "['-1 day', NULL]", []any{leat.Interval{Days: -1}, nil}, "INTERVAL[]")),
 	},
 	"STRUCT(a INTEGER, b TEXT)": {
 		kept(spelledAs(`{"a":1,"b":"x"}`, "{b: 'x', a: 1}", leat.Row{"a": 1, "b": "x"}, "STRUCT(b TEXT, a BIGINT)")),

@@ -87,7 +87,7 @@ func (t *newTransform) ofQuery(shape plan.Shape, sources []*journal.Relation) er
 		if target == nil && shape.Unstorable != nil {
 			return shape.Unstorable
 		}
-		r.Definition = &messages.Definition{Columns: catalog.Storable(shape.Schema)}
+		r.Definition = &messages.Definition{Columns: shape.Schema.Columns()}
 	}
 	return t.findTarget()
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/big"
 	"slices"
+	"time"
 
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/codec"
@@ -188,7 +189,7 @@ func classify(value any) (isNumber, isChecked bool) {
 		plain = detached.Value
 	}
 	switch plain.(type) {
-	case int, int32, int64, uint64, float32, float64, json.Number, *big.Int, messages.Decimal:
+	case int, int32, int64, uint64, float32, float64, json.Number, *big.Int, messages.Decimal, time.Duration:
 		return true, true
 	case bool, string, messages.Literal:
 		return false, true

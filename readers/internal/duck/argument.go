@@ -40,7 +40,7 @@ func newArgument(value any, expected messages.Type) (argument, error) {
 			return argument{expected, cell}, nil
 		}
 		misfit = err
-		if hasLiteral(v, 0) && !castable(v, expected) {
+		if isDuration(v) || hasLiteral(v, 0) && !castable(v, expected) {
 			return argument{}, err
 		}
 	}
@@ -59,6 +59,9 @@ func newArgument(value any, expected messages.Type) (argument, error) {
 	}
 	return argument{t, cell}, nil
 }
+
+// isDuration reports whether a value is a time.Duration, which is a BIGINT unless its place is for a span of time.
+func isDuration(v reflect.Value) bool { return v.Type() == reflect.TypeFor[time.Duration]() }
 
 // hasLiteral reports whether a value is a [messages.Literal], or a list with one in it.
 func hasLiteral(v reflect.Value, depth int) bool {
@@ -111,6 +114,8 @@ func adapts(v reflect.Value, to messages.Kind) bool {
 	switch leaf := leafType(v).Kind; {
 	case v.Type() == reflect.TypeFor[messages.Literal]():
 		return true
+	case isDuration(v):
+		return to == messages.KindInterval || to == messages.KindTime
 	case v.Kind() == reflect.Int:
 		return to == messages.KindInteger || to == messages.KindUBigInt
 	case leaf == messages.KindTimestamp, leaf == messages.KindTimestampNS:
@@ -195,6 +200,10 @@ func leafKind(v reflect.Value) messages.Kind {
 		return messages.KindHugeInt
 	}
 	switch v.Type() {
+	case reflect.TypeFor[messages.TimeOfDay]():
+		return messages.KindTime
+	case reflect.TypeFor[messages.Interval]():
+		return messages.KindInterval
 	case reflect.TypeFor[uuid.UUID]():
 		return messages.KindUUID
 	case reflect.TypeFor[json.RawMessage]():

@@ -10,8 +10,6 @@ import (
 
 // textTypeNames name the types that we lack and read as text.
 var textTypeNames = map[capi.Type]string{
-	capi.TypeInterval: "INTERVAL",
-	capi.TypeTime:     "TIME",
 	capi.TypeTimeNS:   "TIME_NS",
 	capi.TypeTimeTZ:   "TIMETZ",
 	capi.TypeEnum:     "ENUM",

@@ -127,6 +127,10 @@ func newValue(t messages.Type, cell []byte) capi.Value {
 		return capi.CreateBlob(cell)
 	case messages.KindUUID:
 		return capi.CreateUUID(capi.NewUHugeInt(binary.BigEndian.Uint64(cell[8:]), binary.BigEndian.Uint64(cell)))
+	case messages.KindTime:
+		return capi.CreateTime(capi.NewTime(int64(low)))
+	case messages.KindInterval:
+		return capi.CreateInterval(capi.NewInterval(int32(low), int32(low>>32), high))
 	case messages.KindDate:
 		return capi.CreateDate(capi.NewDate(int32(low)))
 	case messages.KindTimestamp:

@@ -95,7 +95,7 @@ func dependsOnPlace(value any) bool {
 	switch v := plainValue(reflect.ValueOf(value)); {
 	case !v.IsValid(), v.Type() == reflect.TypeFor[Typed]():
 		return false
-	case hasLiteral(v, 0):
+	case hasLiteral(v, 0), isDuration(v):
 		return true
 	case v.Kind() == reflect.String: // as bytes, DuckDB would read escapes in it
 		return strings.ContainsFunc(v.String(), func(r rune) bool { return r == '\\' || r >= utf8.RuneSelf })
@@ -112,6 +112,9 @@ func dependsOnPlace(value any) bool {
 // refused, if it is bound with no suggested type. A string is misread only for its escapes.
 func mayBeMisread(value any) bool {
 	v := plainValue(reflect.ValueOf(value))
+	if v.IsValid() && isDuration(v) { // as a number it is refused where an interval is wanted
+		return false
+	}
 	return hasLiteral(v, 0) || v.Kind() != reflect.String || strings.Contains(v.String(), `\`)
 }
 

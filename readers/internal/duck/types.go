@@ -28,6 +28,8 @@ var plainTypes = map[messages.Kind]capi.Type{
 	messages.KindTimestamp:   capi.TypeTimestamp,
 	messages.KindTimestampTZ: capi.TypeTimestampTZ,
 	messages.KindTimestampNS: capi.TypeTimestampNS,
+	messages.KindTime:        capi.TypeTime,
+	messages.KindInterval:    capi.TypeInterval,
 }
 
 // widenings are the kinds that hold every value of a type that we lack. The rest become text.

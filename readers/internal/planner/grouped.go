@@ -68,7 +68,7 @@ func (p *planner) grouping(ctx context.Context, source live.Source, parts *rewri
 	if err != nil {
 		return grouping, err
 	}
-	// A type such as INTERVAL leaves DuckDB as text, and the text neither groups nor sums as the value does.
+	// A type such as UHUGEINT leaves DuckDB as text, and the text neither groups nor sums as the value does.
 	if s, ok := input.Then.(*stage); ok && s.recast {
 		return grouping, errNotIncremental
 	}

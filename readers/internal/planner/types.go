@@ -14,11 +14,10 @@ import (
 // comparableForms are advice for the types that no column can have: how to store a value so that
 // it still compares as it did.
 var comparableForms = map[string]string{
-	"INTERVAL": "epoch(…) for its seconds",
-	"TIME":     "epoch(…) for its seconds since midnight",
+	"TIME_NS":  "CAST(… AS TIME)",
 	"ENUM":     "enum_code(…) for its place",
-	"UHUGEINT": "CAST(… AS DECIMAL(38,0))",
-	"BIGNUM":   "CAST(… AS DECIMAL(38,0))",
+	"UHUGEINT": "CAST(… AS HUGEINT)",
+	"BIGNUM":   "CAST(… AS HUGEINT)",
 	"UNION":    "CAST(… AS JSON)",
 	"VARIANT":  "CAST(… AS JSON)",
 }

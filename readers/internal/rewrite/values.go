@@ -109,7 +109,7 @@ func numberTypesIn(target node) []messages.Type {
 		if sizes != nil {
 			name += "(" + strings.Join(sizes, ",") + ")"
 		}
-		if hasName([]string{"hugeint", "uhugeint", "int128", "uint128"}, name) { // which no column can have
+		if hasName([]string{"uhugeint", "uint128"}, name) { // which no column can have
 			types = append(types, messages.Type{Kind: messages.KindHugeInt})
 		} else if t, err := messages.ParseType(name); err == nil {
 			types = append(types, t)

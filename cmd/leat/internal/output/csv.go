@@ -42,7 +42,8 @@ func (c *csv) add(row []value) error {
 	for i, v := range row {
 		// Base64 may start with a plus.
 		kind := c.headings[i].kind
-		if kind == messages.KindText || kind == messages.KindBlob || kind == messages.KindBytes {
+		if kind == messages.KindText || kind == messages.KindBlob || kind == messages.KindBytes ||
+			kind == messages.KindInterval {
 			row[i].text = c.sheet.guard(v.text)
 		}
 	}

@@ -13,6 +13,18 @@ function instant(text) {
   return [Number(found[1]), found[2], found[3].padEnd(9, '0')];
 }
 
+const daysIn = { year: 360n, month: 30n, day: 1n };
+
+/** Returns the microseconds by which an interval is compared. */
+function length(text) {
+  let days = 0n;
+  for (const [, count, unit] of text.matchAll(/(-?\d+) (year|month|day)/g)) days += BigInt(count) * daysIn[unit];
+  const [, sign, hours = 0, minutes = 0, seconds = 0, fraction = ''] = /(-?)(\d+):(\d+):(\d+)\.?(\d*)/.exec(text) ?? [];
+  const wholeSeconds = (BigInt(hours) * 60n + BigInt(minutes)) * 60n + BigInt(seconds);
+  const clock = wholeSeconds * 1_000_000n + BigInt(fraction.padEnd(6, '0'));
+  return days * 86_400_000_000n + (sign ? -clock : clock);
+}
+
 function mapEntries(type, raw) {
   const flat = raw[0] === '[' ? parts(raw).flatMap(cells) : parts(raw);
   return flat.map((part, i) => sortable(type.parts[i % 2], part));
@@ -26,6 +38,7 @@ function sortable(type, raw) {
     case 'STRUCT': return cells(raw).map((field, i) => sortable(type.parts[i], field));
     case 'MAP': return mapEntries(type, raw);
     case 'JSON': return byCodePoint(raw);
+    case 'INTERVAL': return length(unquote(raw));
   }
   const text = unquote(raw);
   switch (familyOf(type)) {
