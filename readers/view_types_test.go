@@ -64,11 +64,11 @@ func TestAViewKeepsWhatIsCastOrWidened(t *testing.T) {
 func TestALiveQueryComparesValuesAndNotTheirText(t *testing.T) {
 	t.Parallel()
 	db := open(t, nineAndTen)
-	greatest := follow(t, db, "STREAM SELECT max(to_days(n)) FROM s")
+	greatest := follow(t, db, "STREAM SELECT max(n::UHUGEINT) FROM s")
 	groups := follow(t, db, "STREAM SELECT count(*) FROM s GROUP BY if(n = 1, to_months(n), to_days(n * 3))")
 	written := exec(t, db, "INSERT INTO s VALUES (100, 'c'), (1, 'd')")
-	greatest.hears(written, "delete 10 days; insert 100 days")
-	groups.hears(written, "insert 2")
+	greatest.hears(written, "delete 10; insert 100")
+	groups.hears(written, "insert 1; update 2")
 
 	for _, query := range []string{
 		"SELECT word, n::UHUGEINT AS d FROM s ORDER BY word, d",

@@ -88,6 +88,9 @@ func TestStatisticsAreRightOrAbsent(t *testing.T) {
 		{"a DOUBLE", []any{0.0}, []any{minusZero, 0.0}},
 		{"a FLOAT", []any{minusZero}, []any{minusZero, 0.0}},
 		{"a DOUBLE", []any{1.0, math.NaN(), 2.0}, nil},
+		{"a TIME", []any{"24:00", "9:00"}, []any{"9:00", "24:00"}},
+		{"a INTERVAL", []any{"9 days", "10 days"}, nil},
+		{"a HUGEINT", []any{9, 10}, nil},
 		{"a TEXT", []any{"é", "", "z"}, []any{"", "é"}},
 		{"a TEXT", []any{"a", strings.Repeat("z", 200)}, nil},
 	} {

@@ -194,9 +194,9 @@ func (r *records) prepare(record arrow.RecordBatch) error {
 		switch {
 		case err != nil:
 		case kind == messages.KindTimestampNS:
-			err = spell(leaves[i], spellInt96)
+			err = spellLeaf(leaves[i], spellInt96)
 		case kind == messages.KindInterval && leaves[i].DataType().ID() == arrow.FIXED_SIZE_BINARY:
-			err = spell(leaves[i], spellInterval)
+			err = spellLeaf(leaves[i], spellInterval)
 		}
 	}
 	return err

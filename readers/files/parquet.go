@@ -94,8 +94,8 @@ func spellInterval(value []byte) (string, error) {
 	return messages.Interval{Months: int32(months), Days: int32(days), Microseconds: int64(millis) * 1000}.String(), nil
 }
 
-// spell replaces values of a fixed size with their text.
-func spell(data *array.Data, textOf func(value []byte) (string, error)) error {
+// spellLeaf replaces values of a fixed size with their text.
+func spellLeaf(data *array.Data, textOf func(value []byte) (string, error)) error {
 	values, texts := array.NewFixedSizeBinaryData(data), array.NewStringBuilder(memory.DefaultAllocator)
 	for i := range values.Len() {
 		if values.IsNull(i) {

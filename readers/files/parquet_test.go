@@ -72,13 +72,17 @@ func parquetOf(
 	return ingest{files: []string{"a.parquet", content.String()}}
 }
 
-func TestAnIntervalIsNotTakenForBytes(t *testing.T) {
+func TestParquetsOwnIntervalIsRead(t *testing.T) {
 	column := parquetschema.MustPrimitive(parquetschema.NewPrimitiveNodeLogical("wait", parquet.Repetitions.Required,
 		parquetschema.IntervalLogicalType{}, parquet.Types.FixedLenByteArray, 12, -1))
-	parquetOf(t, column, func(w parquetfile.ColumnChunkWriter) (int64, error) {
-		values := []parquet.FixedLenByteArray{make([]byte, 12)}
-		return w.(*parquetfile.FixedLenByteArrayColumnChunkWriter).WriteBatch(values, nil, nil)
-	}).isRefused(t, messages.ErrInvalid, `column "wait"`, "INTERVAL")
+	fileOf := func(value string) ingest {
+		return parquetOf(t, column, func(w parquetfile.ColumnChunkWriter) (int64, error) {
+			values := []parquet.FixedLenByteArray{[]byte(value)}
+			return w.(*parquetfile.FixedLenByteArrayColumnChunkWriter).WriteBatch(values, nil, nil)
+		})
+	}
+	fileOf("\x01\x00\x00\x00\x02\x00\x00\x00\xff\xff\xff\xff").givesBothWays(t, "wait INTERVAL", `["1 month 2 days 1193:02:47.295"]`)
+	fileOf("\x00\x00\x00\x00\xff\xff\xff\xff\x00\x00\x00\x00").isRefused(t, messages.ErrInvalid, `"wait"`, "4294967295 days")
 }
 
 func TestASkippedColumnIsNotRead(t *testing.T) {
