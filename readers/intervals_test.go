@@ -153,7 +153,7 @@ func TestGoValuesOfTimesAndIntervals(t *testing.T) {
 	if _, err := db.Append(t.Context(), "jobs", messages.Structs(given)); err != nil {
 		t.Fatal(err)
 	}
-	got, err := leat.Select[job](t.Context(), db, "FROM jobs WHERE $1 IS NOT NULL AND nanos = $1 AND timeout IN $2 AND timeout < $3",
+	got, err := leat.Select[job](t.Context(), db, "FROM jobs WHERE $1 IS NOT NULL AND nanos = $1 AND timeout = ANY($2::INTERVAL[]) AND timeout < $3",
 		time.Nanosecond, []time.Duration{-90 * time.Minute}, time.Second)
 	if err != nil || !reflect.DeepEqual(got, given) {
 		t.Errorf("got %v, %v", got, err)
