@@ -29,7 +29,8 @@ func TestAnIntervalsTextMeansWhatItDoesInDuckDB(t *testing.T) {
 			texts = append(texts, count+" "+unit)
 		}
 	}
-	theirs, err := leat.Select[*leat.Interval](t.Context(), open(t, ""), "SELECT try_cast(unnest(?) AS INTERVAL)", texts)
+	theirs, err := leat.Select[*leat.Interval](t.Context(), open(t, ""),
+		"SELECT try_cast(unnest(?) AS INTERVAL)", texts)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,7 +51,8 @@ func TestIntervalsAreSpelledAndOrderedAsInDuckDB(t *testing.T) {
 		Text string
 		Rank int
 	}
-	all, err := leat.Select[ranked](t.Context(), open(t, ""), `SELECT v, v::TEXT AS text, rank() OVER (ORDER BY v) AS rank
+	all, err := leat.Select[ranked](t.Context(), open(t, ""),
+		`SELECT v, v::TEXT AS text, rank() OVER (ORDER BY v) AS rank
 		FROM (SELECT to_months(m::INT) + to_days(d::INT) + to_microseconds(u) AS v
 			FROM unnest([-2147483648, -13, -1, 0, 1, 2147483647]) a(m), unnest([-2147483648, -30, -1, 0, 1, 30]) b(d),
 			unnest([-86400000000, -1, 0, 500000, 2592000000000, 9223372036854775807]) c(u))`)
@@ -99,7 +101,10 @@ func TestEqualIntervalsAreOneGroupAndOneRoute(t *testing.T) {
 	refused(t, db, "CREATE TABLE u (d INTERVAL PRIMARY KEY)", leat.ErrInvalid, "INTERVAL")
 }
 
-const leastHugeInt, greatestHugeInt = "-170141183460469231731687303715884105728", "170141183460469231731687303715884105727"
+const (
+	leastHugeInt    = "-170141183460469231731687303715884105728"
+	greatestHugeInt = "170141183460469231731687303715884105727"
+)
 
 func TestTimesAndHugeIntsAreKeysAndOutliveReopening(t *testing.T) {
 	t.Parallel()
@@ -130,7 +135,8 @@ func TestTimesAndHugeIntsAreKeysAndOutliveReopening(t *testing.T) {
 
 func TestSealedIntervalsAreSkippedByTheirValuesAndNotTheirText(t *testing.T) {
 	t.Parallel()
-	db := open(t, "CREATE STREAM s (d INTERVAL, h HUGEINT); INSERT INTO s VALUES ('9 days', 9), ('1 month', 10), ('11 days', -2)")
+	db := open(t, `CREATE STREAM s (d INTERVAL, h HUGEINT);
+		INSERT INTO s VALUES ('9 days', 9), ('1 month', 10), ('11 days', -2)`)
 	seal(t, db)
 	for condition, want := range map[string]string{
 		"d = INTERVAL 30 DAYS": "1", "d < '10 days'": "1", "d > '10 days'": "2", "h > 9": "1", "h < -1": "1",
@@ -153,7 +159,8 @@ func TestGoValuesOfTimesAndIntervals(t *testing.T) {
 	if _, err := db.Append(t.Context(), "jobs", messages.Structs(given)); err != nil {
 		t.Fatal(err)
 	}
-	got, err := leat.Select[job](t.Context(), db, "FROM jobs WHERE $1 IS NOT NULL AND nanos = $1 AND timeout = ANY($2::INTERVAL[]) AND timeout < $3",
+	got, err := leat.Select[job](t.Context(), db,
+		"FROM jobs WHERE $1 IS NOT NULL AND nanos = $1 AND timeout = ANY($2::INTERVAL[]) AND timeout < $3",
 		time.Nanosecond, []time.Duration{-90 * time.Minute}, time.Second)
 	if err != nil || !reflect.DeepEqual(got, given) {
 		t.Errorf("got %v, %v", got, err)
@@ -170,7 +177,8 @@ func TestGoValuesOfTimesAndIntervals(t *testing.T) {
 		C []byte
 		D []string
 	}
-	spelled, err := leat.Select[texts](t.Context(), db, `SELECT every AS a, "at" AS b, timeout AS c, [every] AS d FROM jobs`)
+	spelled, err := leat.Select[texts](t.Context(), db,
+		`SELECT every AS a, "at" AS b, timeout AS c, [every] AS d FROM jobs`)
 	if err != nil || spelled[0].A != "1 month" || spelled[0].B.String != "01:00:00" ||
 		string(spelled[0].C) != "-01:30:00" || !slices.Equal(spelled[0].D, []string{"1 month"}) {
 		t.Errorf("got %v, %v", spelled, err)

@@ -119,7 +119,8 @@ func (e *Entry) IndexColumns(names []string) ([]ColumnID, error) {
 			return nil, err
 		case c.ID < 0 || !EqualAsBytes(c.Type):
 			return nil, messages.ErrInvalid.Errorf(
-				"%q cannot be indexed: use a column that is not a float, INTERVAL, JSON, nested or a system column", c.Name)
+				"%q cannot be indexed: use a column that is not a float, INTERVAL, JSON, nested or a system column",
+				c.Name)
 		case slices.Contains(ids, c.ID):
 			return nil, messages.ErrInvalid.Errorf("the index names %q twice", c.Name)
 		}

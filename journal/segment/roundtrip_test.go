@@ -66,7 +66,8 @@ func drawCell(t *rapid.T, typ messages.Type, notNull bool) []byte {
 	case messages.KindTime:
 		return le.AppendUint64(nil, rapid.Uint64Range(0, 86_400e6).Draw(t, "time of day"))
 	case messages.KindHugeInt, messages.KindInterval:
-		halves := rapid.OneOf(rapid.Uint64(), rapid.SampledFrom([]uint64{0, 1 << 63, 1<<63 - 1, 1<<63 | 1<<31, 1<<64 - 1}))
+		edges := rapid.SampledFrom([]uint64{0, 1 << 63, 1<<63 - 1, 1<<63 | 1<<31, 1<<64 - 1})
+		halves := rapid.OneOf(rapid.Uint64(), edges)
 		return le.AppendUint64(le.AppendUint64(nil, halves.Draw(t, "low")), halves.Draw(t, "high"))
 	case messages.KindText:
 		edges := rapid.SampledFrom([]string{"", "\x00", "a\x00b", strings.Repeat("é", 100)})

@@ -54,7 +54,8 @@ func FuzzTimesAndIntervalsReadBack(f *testing.F) {
 			if refused(t, err) {
 				continue
 			}
-			if !bytes.Equal(must(typ.Cell(typ.Format(cell))), cell) || !bytes.Equal(must(typ.Cell(typ.Value(cell))), cell) {
+			if !bytes.Equal(must(typ.Cell(typ.Format(cell))), cell) ||
+				!bytes.Equal(must(typ.Cell(typ.Value(cell))), cell) {
 				t.Errorf("the %s %q does not read back from %s", typ, text, typ.Format(cell))
 			}
 		}

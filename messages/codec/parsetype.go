@@ -209,13 +209,14 @@ func (p *typeParser) element(depth int) (Type, error) {
 
 // intervalFields skips what may follow INTERVAL, such as DAY TO SECOND. As in DuckDB, it limits nothing.
 func (p *typeParser) intervalFields() {
-	field := func(before ...string) bool {
-		return slices.ContainsFunc([]string{"year", "month", "day", "hour", "minute", "second"}, func(name string) bool {
-			return p.keywords(append(before, name)...)
-		})
+	fields := []string{"year", "month", "day", "hour", "minute", "second"}
+	if !slices.ContainsFunc(fields, func(field string) bool { return p.keywords(field) }) {
+		return
 	}
-	if field() {
-		field("to")
+	for _, field := range fields {
+		if p.keywords("to", field) {
+			return
+		}
 	}
 }
 

@@ -52,7 +52,8 @@ func (t *TimeOfDay) UnmarshalText(text []byte) error {
 	micros, ok := parseClock(string(text))
 	if !ok || !isTimeOfDay(micros) || bytes.HasPrefix(text, []byte("-")) {
 		return fault.ErrInvalid.Errorf(
-			"%.60q is not a TIME: write it as 03:04:05 or 03:04:05.000006, up to 24:00:00 and with no zone", string(text))
+			"%.60q is not a TIME: write it as 03:04:05 or 03:04:05.000006, up to 24:00:00 and with no zone",
+			string(text))
 	}
 	*t = TimeOfDay(micros * 1000)
 	return nil

@@ -111,6 +111,8 @@ var (
 	notUTF8   = forms{json: "\"a\xff\"", sql: "'a\xff'", text: "a\xff", values: []goValue{{"a\xff", ""}}}
 	manyNines = strings.Repeat("9", 36)
 
+	leastInterval = leat.Interval{Months: math.MinInt32, Days: math.MinInt32, Microseconds: math.MinInt64}
+
 	floatEdges = []edge{
 		kept(numeral("0")), kept(numeral("0.1")), kept(numeral("-1.5")),
 		kept(quoted("NaN", goValue{math.NaN(), "DOUBLE"})),
@@ -203,11 +205,12 @@ var edges = map[string][]edge{
 		kept(quoted("-1 month 1 day -00:00:00.000001",
 			goValue{leat.Interval{Months: -1, Days: 1, Microseconds: -1}, "INTERVAL"})),
 		kept(quoted("-178956970 years -8 months -2147483648 days -2562047788:00:54.775808",
-			goValue{leat.Interval{Months: math.MinInt32, Days: math.MinInt32, Microseconds: math.MinInt64}, "INTERVAL"})),
+			goValue{leastInterval, "INTERVAL"})),
 		kept(quoted("178956970 years 7 months 2147483647 days 2562047788:00:54.775807")),
 		{quoted("90 minutes", goValue{90 * time.Minute, "INTERVAL"}), "01:30:00"},
 		{quoted("00:00:00.0000015", goValue{1500 * time.Nanosecond, ""}), refusal},
-		{quoted("2147483648 days"), refusal}, {quoted("01:00:00 1 day"), refusal}, {numeral("7").withoutText(), refusal},
+		{quoted("2147483648 days"), refusal}, {quoted("01:00:00 1 day"), refusal},
+		{numeral("7").withoutText(), refusal},
 	},
 	"TIMESTAMP":   microsecondEdges,
 	"TIMESTAMPTZ": microsecondEdges,
