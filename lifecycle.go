@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"reflect"
 	"time"
 
 	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // MigrateOption is an option of [Migrate] and [MigrateTable].
@@ -20,10 +22,11 @@ func Dropping(columns ...string) MigrateOption {
 	return func(to *messages.MigrateTo) { to.Drop = append(to.Drop, columns...) }
 }
 
-// Migrate is [Declare], except that it first adds the columns of T that the stream lacks. It drops only
-// those named by [Dropping], so neither a renamed field nor an older program destroys one. It rewrites no
-// rows, and writers and subscribers carry on. Old rows have NULL in a new column, so make its field a
-// pointer, or tag it null. A change of key, identity or type is refused.
+// Migrate is [Declare], except that it first changes the stream to fit T, in one step that is safe to repeat. It
+// renames the column of a field tagged was=old_name, widens one whose field is wider, and adds those that the
+// stream lacks. It drops only those named by [Dropping], so an older program destroys none. It rewrites no rows,
+// and writers and subscribers carry on. Old rows have NULL in a new column that has no default, so make its field
+// a pointer, or tag it null. Any other change of key, identity or type is refused.
 func Migrate[T any](ctx context.Context, db *DB, name string, options ...MigrateOption) (*Stream[T], error) {
 	return streamOf(migrate[T](ctx, db, name, false, options))
 }
@@ -40,7 +43,7 @@ func migrate[T any](ctx context.Context, db *DB, name string, table bool, option
 	}
 	// A struct of the wrong kind is left for declare to refuse, and a missing relation for it to create.
 	if (definition.Kind == messages.Table) == table {
-		change := messages.MigrateTo{Definition: definition}
+		change := messages.MigrateTo{Definition: definition, Rename: renamingsOf[T]()}
 		for _, option := range options {
 			option(&change)
 		}
@@ -49,6 +52,17 @@ func migrate[T any](ctx context.Context, db *DB, name string, table bool, option
 		}
 	}
 	return declare[T](ctx, db, name, table)
+}
+
+// renamingsOf returns those that the tags of a struct ask for. The struct has been checked.
+func renamingsOf[T any]() (renamings []messages.RenameColumn) {
+	fields, _ := codec.RecordOf(reflect.TypeFor[T]())
+	for _, f := range fields {
+		if f.Was != "" {
+			renamings = append(renamings, messages.RenameColumn{Name: f.Was, To: f.Name})
+		}
+	}
+	return renamings
 }
 
 // Alter changes a relation, in order with the writes to it, and returns it as it then is.

@@ -8,6 +8,7 @@ import (
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 func (s *Store) alter(c *run.Call, r *messages.Alter) error {
@@ -22,7 +23,16 @@ func (s *Store) alter(c *run.Call, r *messages.Alter) error {
 		if to.Definition, err = to.Definition.Checked(); err != nil {
 			return err
 		}
+		to.Rename = slices.Clone(to.Rename)
 		change = to
+	case messages.WidenColumn:
+		if err := codec.Validate(to.Type); err != nil {
+			return err
+		}
+		to.Type = codec.Clone(to.Type)
+		change = to
+	case messages.RenameTo:
+		return s.streams.Rename(c, r.Relation, to)
 	case messages.ResetTo:
 		return s.reset(c, relation, to.Seq)
 	case messages.RetryParked:

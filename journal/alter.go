@@ -26,6 +26,16 @@ func (r *Relation) Alteration(change messages.Alteration) (*op.Alter, error) {
 		o.Columns, err = r.AddColumn(c)
 	case messages.DropColumn:
 		o.Columns, err = r.DropColumn(c)
+	case messages.RenameColumn:
+		o.Columns, err = r.RenameColumn(c)
+	case messages.WidenColumn:
+		o.Columns, err = r.WidenColumn(c)
+	case messages.DropNotNull:
+		o.Columns, err = r.DropNotNull(c)
+	case messages.RenameTo:
+		if c.Name != r.Name {
+			o.Action, o.Name, err = catalog.Renamed, c.Name, r.Renameable()
+		}
 	case messages.MigrateTo:
 		o.Columns, err = r.MigrateTo(c)
 	case messages.SetDefault:
@@ -59,7 +69,7 @@ func (r *Relation) Alteration(change messages.Alteration) (*op.Alter, error) {
 			"the change is a %T, and not one of the alterations of package messages", change)
 	}
 	unchanged := o.Columns == nil && o.Retired == r.Retired && o.Retention == r.Retention &&
-		o.Trimmed == r.Trimmed && o.Owner == r.Owner && o.Constraints == nil
+		o.Trimmed == r.Trimmed && o.Owner == r.Owner && o.Constraints == nil && o.Name == ""
 	if err != nil || unchanged {
 		return nil, err
 	}
@@ -111,16 +121,42 @@ func (t *transition) alter(o *op.Alter) (Result, error) {
 	if o.Constraints != nil {
 		entry = entry.Constrained(o.Constraints)
 	}
+	if o.Name != "" {
+		if err := t.Next.rename(r, o.Name); err != nil {
+			return Result{}, err
+		}
+		entry = entry.Renamed(o.Name, t.nextMoment())
+	}
+	return t.reshape(entry, o.Action), nil
+}
 
-	d := t.draft(o.Generation)
+// reshape gives a relation an altered entry.
+func (t *transition) reshape(entry *catalog.Entry, action catalog.Action) Result {
+	d := t.draft(entry.Generation())
 	t.flush(d) // a run has one version
 	t.setEntry(d, entry)
 	t.markReshaped(d)
 	t.pruneCheckpoints(d)
-	if o.Action != "" {
-		t.announce(o.Action, d)
+	if action != "" {
+		t.announce(action, d)
 	}
-	return Result{Relation: d.Relation}, nil
+	return Result{Relation: d.Relation}
+}
+
+func (t *transition) widenView(o *op.WidenView) (Result, error) {
+	r := t.Next.Relation(o.Generation)
+	if r == nil {
+		return Result{}, errGone
+	}
+	if r.Kind != messages.View {
+		return Result{}, errMisfit("%q is not a view", r.Name)
+	}
+	since := timeline.Stamp{Last: t.nextSeq(r) - 1, Time: t.nextMoment()}
+	entry, err := r.Migrated(catalog.VersionRecord{Since: since, Columns: o.Columns})
+	if err != nil {
+		return Result{}, messages.ErrInvalid.Wrap(err)
+	}
+	return t.reshape(entry, catalog.Altered), nil
 }
 
 // hasUnawaitedTransform reports whether a transform reads the relation that the alteration's sender did not wait for.

@@ -112,6 +112,8 @@ func (t *transition) apply(o op.Op) (Result, error) {
 		return t.create(o)
 	case *op.Alter:
 		return t.alter(o)
+	case *op.WidenView:
+		return t.widenView(o)
 	case *op.Drop:
 		return t.drop(o)
 	case *op.Derive:

@@ -87,7 +87,7 @@ func (t *transition) setEntry(d *draft, entry *catalog.Entry) {
 // announce commits a row to leat_catalog.
 func (t *transition) announce(action catalog.Action, of *draft) {
 	stream := t.draft(catalog.StreamGeneration)
-	t.commit(stream, new(op.Append), catalog.TrustedBatch(stream.Schema(), of.StreamRow(action)))
+	t.commit(stream, new(op.Append), catalog.TrustedBatch(stream.Schema(), of.StreamRows(action)))
 }
 
 func (t *transition) derive(o *op.Derive) (Result, error) {

@@ -39,7 +39,7 @@ func (s *State) describeDerived(r *Relation) messages.Derived {
 		d.Into = target.Name
 	}
 	if r.Kind == messages.Index {
-		d.Columns = slices.Clone(r.Derived.Columns)
+		d.Columns = s.indexedColumns(r)
 		d.Unique = r.Derived.Unique
 	}
 	for i, generation := range r.Derived.Sources {
@@ -75,4 +75,16 @@ func (r *Relation) positionIn(i int, source *Relation) uint64 {
 		return source.First() - 1
 	}
 	return r.progress.Position(i)
+}
+
+// indexedColumns returns the current names of an index's columns.
+func (s *State) indexedColumns(index *Relation) []string {
+	if source := s.Relation(index.Derived.Sources[0]); source != nil {
+		for _, x := range source.Indexes {
+			if x.Generation == index.Generation() {
+				return source.Version().Names(x.Columns)
+			}
+		}
+	}
+	return slices.Clone(index.Derived.Columns)
 }

@@ -75,10 +75,10 @@ func (r *Relation) Unchecked() bool {
 	return r.Kind == messages.View && len(r.Derived.Sources) > 0 && r.Derived.Bound == 0 && !r.progress.Checked
 }
 
-// BindingOf returns the earliest moment at which some relations all had the columns that they have now.
+// BindingOf returns the earliest moment at which some relations all had their present names and columns.
 func BindingOf(sources ...*Relation) (moment timeline.Moment) {
 	for _, source := range sources {
-		moment = max(moment, source.Version().Since.Time)
+		moment = max(moment, source.Settled())
 	}
 	return moment
 }

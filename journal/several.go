@@ -33,7 +33,7 @@ func (s *State) FindSeveral(targets []messages.Target) (*Several, error) {
 		if slices.Contains(all.Relations, r) {
 			return nil, messages.ErrInvalid.Errorf("the subscription names %q twice", r.Name)
 		}
-		all.Relations, names = append(all.Relations, r), append(names, messages.FoldName(r.Name))
+		all.Relations, names = append(all.Relations, r), append(names, messages.FoldName(r.NameAt(0)))
 		// Generations only rise, so the highest changes if any of the names is dropped and made again.
 		all.cursors.Generation = max(all.cursors.Generation, r.Generation())
 	}
@@ -69,11 +69,16 @@ func (all *Several) Resume(cursor messages.Cursor) (timeline.Moment, error) {
 	if err != nil {
 		return 0, err
 	}
-	for _, r := range all.Relations {
-		if p.Name == r.NameSum() {
-			_, err := all.state.relationAt(messages.Target{Name: r.Name, Generation: r.Generation()}, p)
-			return p.Time, err
-		}
+	// A relation that was renamed shares its checksum with the next to have its first name.
+	own := slices.IndexFunc(all.Relations, func(r *Relation) bool {
+		return p.Name == r.NameSum() && p.Generation == r.Generation()
+	})
+	if own < 0 {
+		own = slices.IndexFunc(all.Relations, func(r *Relation) bool { return p.Name == r.NameSum() })
+	}
+	if own >= 0 {
+		_, err := all.state.relationAt(all.Relations[own].Target(), p)
+		return p.Time, err
 	}
 	if err := all.state.checkHistory(p); err != nil {
 		return 0, err

@@ -159,7 +159,7 @@ func (s *State) checkNotParking(r *Relation) error {
 
 // checkSubscribers refuses an alteration that would leave a declared subscription unable to go on.
 func (s *State) checkSubscribers(r *Relation, o *op.Alter) error {
-	if o.Columns == nil && !o.Retired && o.Owner == "" {
+	if o.Columns == nil && !o.Retired && o.Owner == "" && o.Name == "" {
 		return nil
 	}
 	for _, own := range s.Dependents(r.Generation()) {

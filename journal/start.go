@@ -5,6 +5,7 @@ import (
 
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // Resume returns the relation and the commit in it that a cursor names, or why it cannot be served.
@@ -31,13 +32,13 @@ func (s *State) relationAt(target messages.Target, p timeline.Position) (*Relati
 	if err := s.checkHistory(p); err != nil {
 		return nil, err
 	}
-	switch {
-	case p.Name != timeline.SumName(target.Name):
-		return nil, messages.ErrInvalid.Errorf("the cursor belongs to another relation than %q", target.Name)
-	case p.Time > s.moment:
+	r := s.Relation(p.Generation)
+	if err := checkName(r, target, p); err != nil {
+		return nil, err
+	}
+	if p.Time > s.moment {
 		return nil, errLaterCursor
 	}
-	r := s.Relation(p.Generation)
 	if r == nil || target.Generation != 0 && target.Generation != p.Generation {
 		return nil, messages.ErrDropped.Errorf(
 			"the cursor belongs to another generation of %q, which was dropped", target.Name)
@@ -49,6 +50,21 @@ func (s *State) relationAt(target messages.Target, p timeline.Position) (*Relati
 		return nil, r.extents.ErrAhead(p.Last)
 	}
 	return r, nil
+}
+
+// checkName refuses a cursor of another relation than target names. r is the cursor's, or nil if that is gone.
+func checkName(r *Relation, target messages.Target, p timeline.Position) error {
+	renamed := r != nil && len(r.Former) > 0 && p.Name == r.NameSum()
+	switch {
+	case !renamed && p.Name == timeline.SumName(target.Name), r == nil && target.Generation == p.Generation:
+		return nil
+	case !renamed || r.Spelling(target.Name) == "":
+		return messages.ErrInvalid.Errorf("the cursor belongs to another relation than %q", target.Name)
+	case target.Generation != p.Generation && !codec.SameName(target.Name, r.Name):
+		return messages.ErrInvalid.Errorf("the cursor belongs to the relation that was %q, and is now %q: use that name",
+			target.Name, r.Name)
+	}
+	return nil
 }
 
 // Start returns the relation that target names, and the first sequence number that a start gives in it. It reads

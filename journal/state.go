@@ -25,6 +25,7 @@ type State struct {
 	relations  *btree.Map[uint64, *Relation]
 	derived    []uint64 // the generations of the derived relations, oldest first
 	maintained []uint64 // those of them that are views and transforms
+	renamed    []uint64 // those that have had another name
 	tailWeight int64
 
 	tickets        *btree.Map[uint64, *clientTickets] // by client
@@ -65,6 +66,9 @@ func (s *State) insert(r *Relation) {
 	if r.Derived != nil {
 		s.derived = append(slices.Clip(s.derived), r.Generation())
 	}
+	if len(r.Former) > 0 {
+		s.renamed = append(slices.Clip(s.renamed), r.Generation())
+	}
 	if r.Maintained() {
 		s.maintained = append(slices.Clip(s.maintained), r.Generation())
 	}
@@ -76,8 +80,11 @@ func (s *State) delete(r *Relation) {
 	if !r.Hidden {
 		s.names.Delete(messages.FoldName(r.Name))
 	}
+	isIt := func(generation uint64) bool { return generation == r.Generation() }
+	if len(r.Former) > 0 {
+		s.renamed = slices.DeleteFunc(slices.Clone(s.renamed), isIt)
+	}
 	if r.Derived != nil {
-		isIt := func(generation uint64) bool { return generation == r.Generation() }
 		s.derived = slices.DeleteFunc(slices.Clone(s.derived), isIt)
 		s.maintained = slices.DeleteFunc(slices.Clone(s.maintained), isIt)
 	}
@@ -124,11 +131,14 @@ func (s *State) Find(target messages.Target) (*Relation, error) {
 	return r, nil
 }
 
-// Lookup returns whatever target names.
+// Lookup returns whatever target names. With a generation, that may be by a name that the relation had before.
 func (s *State) Lookup(target messages.Target) (*Relation, error) {
 	generation, ok := s.names.Get(messages.FoldName(target.Name))
 	switch {
 	case target.Generation != 0 && target.Generation != generation:
+		if r := s.Relation(target.Generation); r != nil && len(r.Former) > 0 && r.Spelling(target.Name) != "" {
+			return r, nil
+		}
 		return nil, catalog.ErrDropped(target.Name)
 	case !ok:
 		hint := suggest.Hint(target.Name, s.namesNear(target.Name))

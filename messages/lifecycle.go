@@ -10,11 +10,13 @@ type Alter struct {
 	Change   Alteration
 }
 
-// Alteration is an [AddColumn], [DropColumn], [MigrateTo], [Retire], [Revive], [Trim], [Retain], [Own], [Resume],
-// [ResetTo], [RetryParked], [AddConstraint], [DropConstraint] or [SetDefault].
+// Alteration is an [AddColumn], [DropColumn], [RenameColumn], [WidenColumn], [DropNotNull], [MigrateTo], [RenameTo],
+// [Retire], [Revive], [Trim], [Retain], [Own], [Resume], [ResetTo], [RetryParked], [AddConstraint], [DropConstraint]
+// or [SetDefault].
 type Alteration interface{ alteration() }
 
-// AddColumn adds a nullable column. Old rows read NULL for it, even if it has a dropped column's name.
+// AddColumn adds a column. Old rows read its default as that is now, or NULL if it has none, even if it has a
+// dropped column's name. So it can be NotNull only if it has a default.
 type AddColumn struct {
 	Column   Column
 	IfAbsent bool
@@ -26,13 +28,32 @@ type DropColumn struct {
 	IfExists bool
 }
 
-// MigrateTo gives a relation, in one step, the columns of a definition that it lacks. They are nullable.
-// A change of key, identity or type is refused. A column that the definition lacks is kept, unless
-// Drop names it. One that is NOT NULL must be named, as rows of the definition could not be written.
+// RenameColumn gives a column another name. Whatever uses the column carries on.
+type RenameColumn struct{ Name, To string }
+
+// WidenColumn gives a column that is in neither the key nor the identity a type that holds all of its values: a wider
+// integer, a decimal with more digits, DOUBLE for FLOAT, or a struct with more fields, at any depth.
+type WidenColumn struct {
+	Name string
+	Type Type
+}
+
+// DropNotNull lets a column that is in neither the key nor the identity be NULL.
+type DropNotNull struct{ Column string }
+
+// MigrateTo gives a relation, in one step, the columns of a definition that it lacks, and widens those that the
+// definition has wider. A new column is nullable unless it has a default. Any other change of key, identity or type
+// is refused. A column that the definition lacks is kept, unless Drop names it. One that is NOT NULL and has no
+// default must be named, as rows of the definition could not be written.
 type MigrateTo struct {
 	Definition Definition
-	Drop       []string // a name that the relation does not have is passed over
+	Drop       []string       // a name that the relation does not have is passed over
+	Rename     []RenameColumn // made first; one that has been made already is passed over
 }
+
+// RenameTo gives a stream or a table another name. Its old name is free at once. Whatever already follows the
+// relation carries on, and so does a [Target] with its generation.
+type RenameTo struct{ Name string }
 
 // Retire makes a stream refuse writes with [ErrRetired]. It can still be read.
 type Retire struct{}
@@ -69,14 +90,18 @@ const (
 	PersistentActors Owner = "persistent actors"
 )
 
-func (AddColumn) alteration()  {}
-func (DropColumn) alteration() {}
-func (MigrateTo) alteration()  {}
-func (Retire) alteration()     {}
-func (Revive) alteration()     {}
-func (Trim) alteration()       {}
-func (Retain) alteration()     {}
-func (Own) alteration()        {}
+func (AddColumn) alteration()    {}
+func (DropColumn) alteration()   {}
+func (RenameColumn) alteration() {}
+func (WidenColumn) alteration()  {}
+func (DropNotNull) alteration()  {}
+func (RenameTo) alteration()     {}
+func (MigrateTo) alteration()    {}
+func (Retire) alteration()       {}
+func (Revive) alteration()       {}
+func (Trim) alteration()         {}
+func (Retain) alteration()       {}
+func (Own) alteration()          {}
 
 // Seal does now all that a store would do in the background: it moves recent rows
 // into Parquet, merges small files, and frees trimmed rows' space. It also rebuilds a

@@ -73,8 +73,15 @@ func alter(ctx context.Context, s plan.Statement, alter statement.Alter) error {
 	}
 	target.Generation = described.Relation.Generation
 	_, err = ask(ctx, s, &messages.Alter{Relation: target, Change: alter.Change})
-	if drop, ok := alter.Change.(messages.DropColumn); ok {
-		return hintColumn(err, s.State, target, drop.Name)
+	switch change := alter.Change.(type) {
+	case messages.DropColumn:
+		return hintColumn(err, s.State, target, change.Name)
+	case messages.RenameColumn:
+		return hintColumn(err, s.State, target, change.Name)
+	case messages.WidenColumn:
+		return hintColumn(err, s.State, target, change.Name)
+	case messages.DropNotNull:
+		return hintColumn(err, s.State, target, change.Column)
 	}
 	return err
 }

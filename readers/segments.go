@@ -66,12 +66,13 @@ func (d demand) filesSQL(group []*extent.Segment) string {
 // number, the commit and the time, so those are worked out from what the journal knows of each file.
 func (d demand) fileValue(group []*extent.Segment, name string) string {
 	first := group[0]
-	position := d.relation.Position(name, first.Version)
+	column, _ := d.relation.Column(name) // the demand's columns were found by name
+	position := first.Version.Position(column.ID)
 	switch {
 	case position >= 0:
 		return fmt.Sprint("f.c", position)
-	case d.relation.Schema().Index(name) >= 0: // the column was added after the file was written
-		return "NULL"
+	case column.ID > 0: // it was added after the file was written
+		return sqlcolumns.Constant(column.Type, column.Fill)
 	case !first.Bulk || name == messages.IDColumn:
 		return "f." + name
 	case name == messages.SeqColumn:

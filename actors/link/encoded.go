@@ -2,6 +2,7 @@ package link
 
 import (
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/codec"
 	"github.com/leatdb/leat/messages/rows"
 )
 
@@ -9,8 +10,8 @@ import (
 type encoded struct{ rows *messages.Batch }
 
 // AppendTo fits the rows to columns that may have changed since. A column that was dropped, or has
-// another type now, is left out if it is all NULL, and otherwise refuses the write. Its values are
-// never converted, because what the user gave might have become another value in the new type.
+// another type now, is left out if it is all NULL, and otherwise refuses the write. Its values are converted
+// only if they are exact, because a float that the user gave might have become another value in the new type.
 func (e encoded) AppendTo(b *messages.Builder) error {
 	from, to := e.rows.Schema(), b.Schema()
 	if from.Equal(to) {
@@ -19,7 +20,7 @@ func (e encoded) AppendTo(b *messages.Builder) error {
 	var kept []int
 	var columns []messages.Column
 	for i, column := range from.Columns() {
-		if at := to.Index(column.Name); at >= 0 && to.Column(at).Type.Equal(column.Type) {
+		if at := to.Index(column.Name); at >= 0 && holdsAsGiven(to.Column(at).Type, column.Type) {
 			kept = append(kept, i)
 			columns = append(columns, column)
 			continue
@@ -47,6 +48,10 @@ func (e encoded) AppendTo(b *messages.Builder) error {
 		}
 	}
 	return rows.CarryAbsent(narrow.Batch(), e.rows, kept).AppendTo(b)
+}
+
+func holdsAsGiven(to, from messages.Type) bool {
+	return to.Equal(from) || codec.CheckWidening(to, from) == nil && !codec.Contains(from, messages.KindFloat)
 }
 
 func errRedefined(column string) error {

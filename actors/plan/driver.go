@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/journal/table"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -17,7 +19,8 @@ import (
 // the maintainer of a view or a transform pulls them from storage.
 type Driver struct {
 	Shape
-	plan Plan
+	plan  Plan
+	bound timeline.Moment // whose names the plan's feed uses
 
 	// These are set by Follow.
 	Selector   *read.Selector // picks the changes to pass to Apply
@@ -31,11 +34,13 @@ func Start(ctx context.Context, planner Planner, statement Statement) (*Driver, 
 	if err != nil {
 		return nil, err
 	}
-	return Drive(p), nil
+	return Drive(p, cmp.Or(statement.Bound, statement.State.Moment())), nil
 }
 
-// Drive returns a driver that owns a plan.
-func Drive(p Plan) *Driver { return &Driver{Shape: p.Shape(), plan: p} }
+// Drive returns a driver that owns a plan, whose names mean the columns of a moment.
+func Drive(p Plan, bound timeline.Moment) *Driver {
+	return &Driver{Shape: p.Shape(), plan: p, bound: bound}
+}
 
 // Close frees the plan.
 func (d *Driver) Close() { d.plan.Close() }
@@ -56,6 +61,7 @@ func (d *Driver) Refresh(ctx context.Context, state *journal.State) (messages.Co
 
 // Follow readies a plan with a feed for the changes after a sequence number. source is from a pinned state.
 func (d *Driver) Follow(source *journal.Relation, after uint64) (err error) {
+	source = source.NamedAt(d.bound)
 	if d.Selector, err = read.Select(source.Entry, d.Feed.Selection); err != nil {
 		return err
 	}

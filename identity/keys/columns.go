@@ -18,6 +18,7 @@ type Columns struct {
 	positions []int
 	prefixed  []bool // for each position, whether its values vary in size, and so follow their length
 	nullable  bool
+	earlier   [][]messages.Type // if it is nullable: for each position, the types that it had before
 }
 
 // NewColumns returns the encoder for the named columns, in that order.
@@ -35,13 +36,15 @@ func NewColumns(schema *messages.Schema, names []string) (*Columns, error) {
 }
 
 // NewNullableColumns is [NewColumns] for a materialized view's routing key, which may have
-// any type and may be NULL. Each value is framed as in a [messages.Batch].
-func NewNullableColumns(schema *messages.Schema, names []string) (*Columns, error) {
+// any type and may be NULL. Each value is framed as in a [messages.Batch]. A column may have been widened from the
+// types that earlier has for it, and its values are then encoded as they were before.
+func NewNullableColumns(schema *messages.Schema, names []string, earlier ...[]messages.Type) (*Columns, error) {
 	c, err := NewColumns(schema, names)
 	if err != nil {
 		return nil, err
 	}
-	c.nullable = true
+	c.nullable, c.earlier = true, make([][]messages.Type, len(names))
+	copy(c.earlier, earlier)
 	return c, nil
 }
 
@@ -136,7 +139,8 @@ func canonical(t messages.Type, cell []byte) []byte {
 
 func (c *Columns) appendCell(dst []byte, i int, cell []byte) []byte {
 	if c.nullable {
-		return codec.AppendCell(dst, canonical(c.schema.Column(c.positions[i]).Type, cell))
+		t := c.schema.Column(c.positions[i]).Type
+		return codec.AppendCell(dst, codec.Canonical(c.earlier[i], &t, canonical(t, cell)))
 	}
 	if c.prefixed[i] {
 		dst = binary.LittleEndian.AppendUint32(dst, uint32(len(cell)))

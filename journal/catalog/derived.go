@@ -5,6 +5,7 @@ import (
 
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // Derivation is what the catalog records of a view, a transform, an index or a named
@@ -14,6 +15,8 @@ type Derivation struct {
 	SQL     string   `json:"sql,omitempty"` // a transform without any has a function
 	// Bound is the moment whose columns SQL's names and stars mean. Format 1 has none.
 	Bound timeline.Moment `json:"bound,omitempty"`
+	// TargetBound is the moment whose columns of its target the names that a transform gives mean.
+	TargetBound timeline.Moment `json:"target_bound,omitempty"`
 	// Target is the relation that a transform writes, or the hidden table of a view's groups.
 	Target uint64 `json:"target,omitempty"`
 	// Columns are an index's, those that a transform's query gave at first, or those that its function takes.
@@ -88,6 +91,29 @@ func ViewDefinition(name string, result *messages.Schema, key []string) (message
 		columns[i].NotNull = false
 	}
 	return messages.Definition{Name: name, Kind: messages.View, Columns: columns, Key: key}, nil
+}
+
+// WidenedTo returns a view's columns with the wider types that its query's result has come to have, or nil if it
+// has none. Any other change of type is left for the view's rows to refuse.
+func (e *Entry) WidenedTo(result *messages.Schema) []Column {
+	columns, widened := e.currentColumns(), false
+	for i, c := range columns {
+		at := result.Index(c.Name)
+		if at < 0 {
+			continue
+		}
+		// A sum has the most digits that a decimal can, so it gains those after its point at the cost of others. Its
+		// values fit all the same, or the query would fail.
+		to, from := result.Column(at).Type, c.Type
+		rescaled := from.Kind == messages.KindDecimal && to.Kind == from.Kind && to.Scale > from.Scale
+		if !to.Equal(from) && (rescaled || codec.CheckWidening(to, from) == nil) {
+			columns[i].Type, widened = to, true
+		}
+	}
+	if !widened {
+		return nil
+	}
+	return columns
 }
 
 // GroupsRecord returns the record of the hidden table in which a view keeps the state of each group.

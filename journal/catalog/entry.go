@@ -21,9 +21,9 @@ func NewEntry(generation uint64, record Record) (*Entry, error) {
 	if len(record.History) == 0 {
 		return nil, errors.New("it has no columns")
 	}
-	e := &Entry{Record: record, generation: generation, nameSum: timeline.SumName(record.Name)}
+	e := &Entry{Record: record, generation: generation, nameSum: timeline.SumName(record.NameAt(0))}
 	for number, stored := range record.History {
-		v, err := e.newVersion(number, stored)
+		v, err := e.withKeysOf(stored.Columns).newVersion(number, stored)
 		if err != nil {
 			return nil, err
 		}
@@ -50,27 +50,28 @@ func (e *Entry) Changed(edit func(*Record)) *Entry {
 
 // Migrated returns a copy with one more version.
 func (e *Entry) Migrated(next VersionRecord) (*Entry, error) {
-	v, err := e.newVersion(len(e.versions), next)
+	migrated := e.withKeysOf(next.Columns)
+	v, err := migrated.newVersion(len(e.versions), next)
 	if err != nil {
 		return nil, err
 	}
-	migrated := *e
 	migrated.History = append(slices.Clip(e.History), next)
 	migrated.versions = append(slices.Clip(e.versions), v)
-	return &migrated, nil
+	return migrated, nil
 }
 
 // AsOf returns the entry with the columns that it had at some version, so that names mean what they did then.
 func (e *Entry) AsOf(version int) *Entry {
-	earlier := *e
-	earlier.versions = e.versions[:min(max(version, 0)+1, len(e.versions))]
-	return &earlier
+	end := min(max(version, 0)+1, len(e.versions))
+	earlier := e.withKeysOf(e.History[end-1].Columns)
+	earlier.History, earlier.versions = e.History[:end], e.versions[:end]
+	return earlier
 }
 
 // Generation returns the number of this creation of the relation's name.
 func (e *Entry) Generation() uint64 { return e.generation }
 
-// NameSum returns the checksum of the name, as cursors carry it.
+// NameSum returns the checksum of its first name, as cursors carry it.
 func (e *Entry) NameSum() timeline.NameSum { return e.nameSum }
 
 // Created returns the moment of the relation's creation.
@@ -138,14 +139,6 @@ func (e *Entry) Column(name string) (Column, error) {
 		return c, nil
 	}
 	return Column{}, messages.ErrInvalid.Errorf("%s %q has no column %.300q", e.Kind, e.Name, name)
-}
-
-// Position returns where the current column with a name is in an earlier version's rows, or -1.
-func (e *Entry) Position(name string, in *Version) int {
-	if i := e.Schema().Index(name); i >= 0 {
-		return in.Position(e.Version().IDs[i])
-	}
-	return -1
 }
 
 // EncodeKey returns the encoding of a value of the routing key.

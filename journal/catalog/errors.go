@@ -60,6 +60,17 @@ func (e *Entry) Writable() error {
 	return e.Droppable()
 }
 
+// Renameable returns nil if the relation and its columns may be renamed.
+func (e *Entry) Renameable() error {
+	switch e.Owner {
+	case messages.Entities, messages.EntitiesWithState, messages.PersistentActors:
+		return messages.ErrInvalid.Errorf(
+			"the owner of %q, %q, finds it and its columns by name: to rename either, first SET OWNER NONE",
+			e.Name, e.Owner)
+	}
+	return nil
+}
+
 // ErrRetired returns the error for writing to the relation, or nil if it is not retired.
 func (e *Entry) ErrRetired() error {
 	if e.Retired {

@@ -75,7 +75,7 @@ var FingerprintVersion = sync.OnceValue(func() *Version {
 	return Constant([]string{"hash"}, hash).Version()
 })
 
-// Fingerprint returns the cell that stands for some values of an index's columns.
+// Fingerprint returns the cell that stands for some values of an index's columns, each as [Column.Canonical] gives it.
 func Fingerprint(cells [][]byte) []byte {
 	var framed []byte
 	for _, cell := range cells {
@@ -84,14 +84,22 @@ func Fingerprint(cells [][]byte) []byte {
 	return binary.LittleEndian.AppendUint64(nil, xxh3.Hash(framed))
 }
 
-// Fingerprint returns that of an encoded row of some version.
-func (x *Index) Fingerprint(v *Version, row []byte) []byte {
+// Fingerprint returns that of an encoded row of some version, in one of the relation's indexes.
+func (e *Entry) Fingerprint(x *Index, v *Version, row []byte) []byte {
 	cells := make([][]byte, len(x.Columns))
-	for _, id := range v.IDs {
+	found := 0
+	for position, id := range v.IDs {
 		var cell []byte
 		cell, row = codec.NextCell(row)
 		if i := slices.Index(x.Columns, id); i >= 0 {
-			cells[i] = cell
+			cells[i] = v.columns[position].Canonical(cell)
+			found++
+		}
+	}
+	for i := 0; found < len(cells) && i < len(cells); i++ {
+		if id := x.Columns[i]; v.Position(id) < 0 {
+			added := e.ColumnByID(id)
+			cells[i] = added.Canonical(added.Fill)
 		}
 	}
 	return Fingerprint(cells)

@@ -1,10 +1,11 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/schema"
+	"github.com/leatdb/leat/messages/codec"
 )
 
 // This file works out the columns of a relation's next version. Each method returns nil if there is nothing to change.
@@ -17,104 +18,123 @@ func (e *Entry) AddColumn(add messages.AddColumn) ([]Column, error) {
 		return nil, nil
 	case exists:
 		return nil, messages.ErrExists.Errorf("%q already has a column %q", e.Name, add.Column.Name)
-	case add.Column.NotNull:
-		return nil, messages.ErrInvalid.Errorf(
-			"the new column %q cannot be NOT NULL: old rows have no value for it", add.Column.Name)
 	}
-	return e.checked(e.withColumn(e.currentColumns(), add.Column))
+	columns, err := e.withColumn(e.currentColumns(), add.Column)
+	if err != nil {
+		return nil, err
+	}
+	return e.checked(columns)
 }
 
 // DropColumn returns the current columns less one.
 func (e *Entry) DropColumn(drop messages.DropColumn) ([]Column, error) {
-	i := e.Schema().Index(drop.Name)
-	if i < 0 && drop.IfExists {
+	if drop.IfExists && e.Schema().Index(drop.Name) < 0 {
 		return nil, nil
 	}
-	if i < 0 {
-		return nil, messages.ErrInvalid.Errorf("%s %q has no column %.300q", e.Kind, e.Name, drop.Name)
+	i, err := e.findColumn(drop.Name)
+	if err != nil {
+		return nil, err
 	}
-	const fixed = "the column %q is part of the %s of %q, which is fixed for its life"
-	switch name := e.Schema().Column(i).Name; {
-	case slices.Contains(e.Identity, name):
-		return nil, messages.ErrInvalid.Errorf(fixed, drop.Name, "identity", e.Name)
-	case slices.Contains(e.Key, name), slices.Contains(e.RowKey(), name):
-		return nil, messages.ErrInvalid.Errorf(fixed, drop.Name, "key", e.Name)
-	case e.Schema().Len() == 1:
+	if err := e.checkOutsideKeys(drop.Name); err != nil {
+		return nil, err
+	}
+	if e.Schema().Len() == 1 {
 		return nil, messages.ErrInvalid.Errorf("%q is the only column of %q", drop.Name, e.Name)
 	}
 	return e.checked(slices.Delete(e.currentColumns(), i, i+1))
 }
 
-// MigrateTo returns the current columns, with those that a definition adds and less those that it names to drop.
-func (e *Entry) MigrateTo(to messages.MigrateTo) ([]Column, error) {
-	to.Definition.Name = e.Name
-	d, err := to.Definition.Checked()
-	if err != nil {
+// RenameColumn returns the current columns with another name for one.
+func (e *Entry) RenameColumn(rename messages.RenameColumn) ([]Column, error) {
+	i, err := e.findColumn(rename.Name)
+	if err != nil || e.Schema().Column(i).Name == rename.To {
 		return nil, err
 	}
-	if err := schema.SameKeys(d, e.Definition()); err != nil {
+	if holder := e.Schema().Index(rename.To); holder >= 0 && holder != i {
+		return nil, messages.ErrExists.Errorf("%q already has a column %q", e.Name, rename.To)
+	}
+	if err := e.Renameable(); err != nil {
 		return nil, err
 	}
-	wanted, err := messages.NewSchema(d.Columns...)
-	if err != nil {
+	columns := e.currentColumns()
+	columns[i].Name = rename.To
+	return e.checked(columns)
+}
+
+// WidenColumn returns the current columns with a wider type for one.
+func (e *Entry) WidenColumn(widen messages.WidenColumn) ([]Column, error) {
+	i, err := e.findColumn(widen.Name)
+	if err != nil || e.Schema().Column(i).Type.Equal(widen.Type) {
 		return nil, err
 	}
-	columns, err := e.keptColumns(wanted, to.Drop)
-	if err != nil {
+	columns := e.currentColumns()
+	if err := e.widen(&columns[i], widen.Type); err != nil {
 		return nil, err
-	}
-	changed := len(columns) < e.Schema().Len()
-	for _, c := range d.Columns {
-		i := e.Schema().Index(c.Name)
-		if i < 0 {
-			columns, changed = e.withColumn(columns, c), true
-		} else if have := e.Schema().Column(i).Type; !have.Equal(c.Type) {
-			return nil, messages.ErrInvalid.Errorf(
-				"column %q of %q is %s and cannot become %s, as no row is rewritten: add a column with another name",
-				c.Name, e.Name, have, c.Type)
-		}
-	}
-	if !changed {
-		return nil, nil
 	}
 	return e.checked(columns)
 }
 
-// keptColumns returns the current columns that a migration does not drop.
-func (e *Entry) keptColumns(wanted *messages.Schema, drop []string) ([]Column, error) {
-	dropped := map[string]bool{}
-	for _, name := range drop {
-		if wanted.Index(name) >= 0 {
-			return nil, messages.ErrInvalid.Errorf("the migration both has and drops the column %q", name)
-		}
-		dropped[messages.FoldName(name)] = true
+func (e *Entry) widen(c *Column, to messages.Type) error {
+	if err := cmp.Or(codec.Validate(to), e.checkOutsideKeys(c.Name)); err != nil {
+		return err
 	}
-	var kept []Column
-	for _, c := range e.currentColumns() {
-		if dropped[messages.FoldName(c.Name)] {
-			continue
-		}
-		if c.NotNull && wanted.Index(c.Name) < 0 {
-			return nil, messages.ErrInvalid.Errorf("%q has the NOT NULL column %q, which the migration lacks: "+
-				"keep its field, or name it as one to drop, which loses its values", e.Name, c.Name)
-		}
-		kept = append(kept, c)
+	if err := codec.CheckWidening(to, c.Type); err != nil {
+		return messages.ErrInvalid.Errorf("column %q of %q is %s and cannot become %s, as no row is rewritten (%s): "+
+			"add a column with another name", c.Name, e.Name, c.Type, to, messages.ErrInvalid.Wrap(err).Message)
 	}
-	return kept, nil
+	c.Fill, _ = codec.Recast(nil, &to, &c.Type, c.Fill)
+	c.Type = to
+	return nil
+}
+
+// DropNotNull returns the current columns with one made nullable.
+func (e *Entry) DropNotNull(drop messages.DropNotNull) ([]Column, error) {
+	i, err := e.findColumn(drop.Column)
+	if err != nil || !e.Schema().Column(i).NotNull {
+		return nil, err
+	}
+	if err := e.checkOutsideKeys(drop.Column); err != nil {
+		return nil, err
+	}
+	columns := e.currentColumns()
+	columns[i].NotNull = false
+	return e.checked(columns)
+}
+
+func (e *Entry) findColumn(name string) (position int, err error) {
+	if position = e.Schema().Index(name); position < 0 {
+		return 0, messages.ErrInvalid.Errorf("%s %q has no column %.300q", e.Kind, e.Name, name)
+	}
+	return position, nil
+}
+
+func (e *Entry) checkOutsideKeys(column string) error {
+	const fixed = "the column %q is part of the %s of %q, which is fixed for its life"
+	isIt := func(name string) bool { return codec.SameName(name, column) }
+	switch {
+	case slices.ContainsFunc(e.Identity, isIt):
+		return messages.ErrInvalid.Errorf(fixed, column, "identity", e.Name)
+	case slices.ContainsFunc(slices.Concat(e.Key, e.RowKey()), isIt):
+		return messages.ErrInvalid.Errorf(fixed, column, "key", e.Name)
+	}
+	return nil
 }
 
 func (e *Entry) currentColumns() []Column { return slices.Clone(e.History[len(e.History)-1].Columns) }
 
-// withColumn appends a nullable column, with an id that no version has used.
-func (e *Entry) withColumn(columns []Column, added messages.Column) []Column {
+// withColumn appends a column, with an id that no version has used.
+func (e *Entry) withColumn(columns []Column, added messages.Column) ([]Column, error) {
 	highest := ColumnID(0)
 	for _, v := range append(slices.Clip(e.History), VersionRecord{Columns: columns}) {
 		for _, c := range v.Columns {
 			highest = max(highest, c.ID)
 		}
 	}
-	added.NotNull = false
-	return append(columns, Column{ID: highest + 1, Column: added})
+	if added.NotNull {
+		return nil, messages.ErrInvalid.Errorf(
+			"the new column %q cannot be NOT NULL: old rows have no value for it", added.Name)
+	}
+	return append(columns, Column{ID: highest + 1, Column: added}), nil
 }
 
 // KeepsIndexed refuses columns that lack one which an index has.
@@ -136,12 +156,11 @@ func (e *Entry) checked(columns []Column) ([]Column, error) {
 	if err := e.KeepsIndexed(columns); err != nil {
 		return nil, err
 	}
-	d := e.Definition()
-	d.Columns = nil
-	for _, c := range columns {
-		d.Columns = append(d.Columns, c.Column)
+	next, err := e.Migrated(VersionRecord{Columns: columns})
+	if err != nil {
+		return nil, err
 	}
-	d, err := d.Checked()
+	d, err := next.Definition().Checked()
 	if err != nil {
 		return nil, err
 	}

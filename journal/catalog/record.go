@@ -24,6 +24,10 @@ const (
 type Column struct {
 	ID ColumnID `json:"id"`
 	messages.Column
+	// Fill is the cell that rows from before the column was added have for it, or nil for NULL.
+	Fill []byte `json:"fill,omitzero"`
+
+	earlier []messages.Type // those that it has been widened from, oldest first; set in a [Version]
 }
 
 var systemColumns = []Column{
@@ -34,7 +38,7 @@ var systemColumns = []Column{
 }
 
 func systemColumn(id ColumnID, name string, t messages.Type) Column {
-	return Column{id, messages.Column{Name: name, Type: t, NotNull: true}}
+	return Column{ID: id, Column: messages.Column{Name: name, Type: t, NotNull: true}}
 }
 
 // Record is what is stored of a relation, as JSON.
@@ -45,7 +49,8 @@ type Record struct {
 	Identity   []string              `json:"identity,omitempty"`
 	PrimaryKey []string              `json:"primary_key,omitempty"`
 	Axis       string                `json:"axis,omitempty"`
-	History    []VersionRecord       `json:"versions"`
+	History    []VersionRecord       `json:"versions"`         // the keys above have the names of the last
+	Former     []FormerName          `json:"former,omitempty"` // oldest first
 
 	Derived *Derivation `json:"derived,omitempty"`
 	Indexes []Index     `json:"indexes,omitempty"` // among them those of unique constraints

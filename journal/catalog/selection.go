@@ -21,12 +21,31 @@ type Filter struct {
 	Column   ColumnID          `json:"column"`
 	Operator messages.Operator `json:"operator"`
 	Cells    [][]byte          `json:"cells,omitempty"`
+	// Widenings says which of the column's types the cells are in. That is the first which holds them all.
+	Widenings int `json:"widenings,omitempty"`
+}
+
+// NewFilter returns the filter that compares a column with some of its cells.
+func NewFilter(column *Column, operator messages.Operator, cells [][]byte) Filter {
+	for widenings := 0; ; widenings++ {
+		if narrow, fit := column.Recast(cells, column.Widenings(), widenings); fit {
+			return Filter{Column: column.ID, Operator: operator, Cells: narrow, Widenings: widenings}
+		}
+	}
+}
+
+// In returns the filter's column as a relation has it or last had it, and its cells in that column's type.
+func (f *Filter) In(e *Entry) (Column, [][]byte) {
+	column := e.ColumnByID(f.Column)
+	cells, _ := column.Recast(f.Cells, f.Widenings, column.Widenings())
+	return column, cells
 }
 
 func compareFilters(a, b Filter) int {
 	return cmp.Or(
 		cmp.Compare(a.Column, b.Column),
 		cmp.Compare(a.Operator, b.Operator),
+		cmp.Compare(a.Widenings, b.Widenings),
 		slices.CompareFunc(a.Cells, b.Cells, bytes.Compare))
 }
 
@@ -59,12 +78,12 @@ func (s *Selection) Describe(source *Entry) string {
 		parts = append(parts, "key in "+listSome(s.Keys, source.Version().Key.Format))
 	}
 	for _, f := range s.Filters {
-		column := source.ColumnByID(f.Column)
+		column, cells := f.In(source)
 		part := messages.QuoteName(column.Name) + " " + string(f.Operator)
 		if f.Operator == messages.In {
-			part += " [" + listSome(f.Cells, column.Type.Format) + "]"
-		} else if len(f.Cells) > 0 {
-			part += " " + column.Type.Format(f.Cells[0])
+			part += " [" + listSome(cells, column.Type.Format) + "]"
+		} else if len(cells) > 0 {
+			part += " " + column.Type.Format(cells[0])
 		}
 		parts = append(parts, part)
 	}

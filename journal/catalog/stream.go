@@ -39,24 +39,31 @@ type Action string
 const (
 	Created Action = "create"
 	Altered Action = "alter"
+	Renamed Action = "rename"
 	Retired Action = "retire"
 	Revived Action = "revive"
 	Dropped Action = "drop"
 )
 
-// StreamRow returns the encoded row of leat_catalog that tells of an action on the relation.
-func (e *Entry) StreamRow(action Action) []byte {
+// StreamRows returns the encoded rows of leat_catalog that tell of an action on the relation. There is one, but for a
+// renaming, which is told under the old name and then under the new.
+func (e *Entry) StreamRows(action Action) (rows []byte) {
 	described := e.Definition()
 	if e.NameOnly() {
 		described.Columns = nil
 	}
 	definition, _ := json.Marshal(described) // it has no type that can fail
 	generation := binary.LittleEndian.AppendUint64(nil, e.generation)
-	var row []byte
-	for _, cell := range [][]byte{
-		[]byte(e.Name), []byte(action), []byte(e.Kind), generation, definition, []byte(messages.FoldName(e.Name)),
-	} {
-		row = codec.AppendCell(row, cell)
+	names := []string{e.Name}
+	if action == Renamed {
+		names = []string{e.Former[len(e.Former)-1].Name, e.Name}
 	}
-	return row
+	for _, name := range names {
+		for _, cell := range [][]byte{
+			[]byte(name), []byte(action), []byte(e.Kind), generation, definition, []byte(messages.FoldName(name)),
+		} {
+			rows = codec.AppendCell(rows, cell)
+		}
+	}
+	return rows
 }

@@ -35,6 +35,8 @@ type Version struct {
 	rowKeyOnly   *Version
 	checkpoint   func() *Version
 
+	columns []Column // of Schema
+	widened bool     // one of those has had another type
 	ofView  bool
 	layouts func() *layouts
 }
@@ -43,9 +45,10 @@ type Version struct {
 func (v *Version) Position(id ColumnID) int { return slices.Index(v.IDs, id) }
 
 // Column returns the column at a position.
-func (v *Version) Column(position int) Column {
-	return Column{ID: v.IDs[position], Column: v.Schema.Column(position)}
-}
+func (v *Version) Column(position int) Column { return v.columns[position] }
+
+// Columns returns them all. The slice is shared.
+func (v *Version) Columns() []Column { return v.columns }
 
 // Input returns the version whose columns a write's rows have: for a delete, only the row key's. In a table with
 // no primary key those of the routing key stand in, if it has one, as a row is found by them and its sequence number.
@@ -68,6 +71,9 @@ func (v *Version) Digest(before uint64, rows *messages.Batch) uint64 {
 		encoded = binary.LittleEndian.AppendUint64(encoded[:0], before)
 		for i, cell := range cells {
 			if cell != nil {
+				if v.widened {
+					cell = v.columns[i].Canonical(cell)
+				}
 				encoded = fields.Append(encoded, uint64(v.IDs[i]), uint64(len(cell)))
 				encoded = append(encoded, cell...)
 			}
@@ -99,7 +105,8 @@ func (e *Entry) newVersion(number int, stored VersionRecord) (*Version, error) {
 	columns := make([]messages.Column, len(stored.Columns))
 	for i, c := range stored.Columns {
 		columns[i] = c.Column
-		v.IDs = append(v.IDs, c.ID)
+		c.earlier = e.earlierTypes(number, c)
+		v.IDs, v.columns, v.widened = append(v.IDs, c.ID), append(v.columns, c), v.widened || c.Widenings() > 0
 	}
 	var err error
 	if v.Schema, err = messages.NewSchema(columns...); err != nil {
@@ -114,6 +121,23 @@ func (e *Entry) newVersion(number int, stored VersionRecord) (*Version, error) {
 		err = v.setCurrentRows(e)
 	}
 	return v, err
+}
+
+// earlierTypes returns those that a column of a new version has been widened from.
+func (e *Entry) earlierTypes(version int, c Column) []messages.Type {
+	if version == 0 {
+		return nil
+	}
+	previous := e.versions[version-1]
+	position := previous.Position(c.ID)
+	if position < 0 {
+		return nil
+	}
+	before := previous.columns[position]
+	if before.Type.Equal(c.Type) {
+		return before.earlier
+	}
+	return append(slices.Clip(before.earlier), before.Type)
 }
 
 func (v *Version) setKeys(e *Entry) (err error) {
@@ -137,7 +161,13 @@ func (v *Version) setKeys(e *Entry) (err error) {
 		v.Key, err = keys.NewColumns(v.Schema, key)
 		return err
 	}
-	v.Key, err = keys.NewNullableColumns(v.Schema, key)
+	earlier := make([][]messages.Type, len(key))
+	for i, name := range key {
+		if position := v.Schema.Index(name); position >= 0 {
+			earlier[i] = v.columns[position].earlier
+		}
+	}
+	v.Key, err = keys.NewNullableColumns(v.Schema, key, earlier...)
 	return err
 }
 
@@ -179,7 +209,7 @@ func (v *Version) only(names []string) (_ *Version, err error) {
 	for _, name := range names {
 		c := v.Column(v.Schema.Index(name))
 		columns = append(columns, c.Column)
-		only.IDs = append(only.IDs, c.ID)
+		only.IDs, only.columns = append(only.IDs, c.ID), append(only.columns, c)
 	}
 	if only.Schema, err = messages.NewSchema(columns...); err != nil {
 		return nil, err
@@ -196,7 +226,9 @@ func (v *Version) newCheckpointVersion() *Version {
 		}
 	}
 	schema, _ := messages.NewSchema(columns...) // each was in a schema before
-	checkpoint := &Version{Number: v.Number, Schema: schema, Stored: schema, IDs: v.IDs, ofView: v.ofView}
+	checkpoint := &Version{
+		Number: v.Number, Schema: schema, Stored: schema, IDs: v.IDs, columns: v.columns, ofView: v.ofView,
+	}
 	checkpoint.setLayouts(nil)
 	return checkpoint
 }

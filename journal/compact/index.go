@@ -13,6 +13,7 @@ import (
 
 // indexer gives one segment its part of an index.
 type indexer struct {
+	entry     *catalog.Entry
 	index     *catalog.Index
 	segment   *extent.Segment
 	op        op.AddIndexFile
@@ -25,7 +26,7 @@ func newIndexer(set *extent.Set, task Task, sizes extent.Sizes) *indexer {
 	sizes.SegmentRows, sizes.SegmentBytes = segment.MaxRows, math.MaxInt64 // so that it is one file
 	in := set.SegmentAt(task.From)
 	return &indexer{
-		index: task.index, segment: in, next: in.First, stepBytes: sizes.StepBytes(),
+		entry: set.Entry, index: task.index, segment: in, next: in.First, stepBytes: sizes.StepBytes(),
 		op:     op.AddIndexFile{Generation: set.Generation(), First: in.First, Segment: in.File.Name},
 		writer: set.NewUnstampedWriter(catalog.FingerprintVersion(), sizes),
 	}
@@ -45,7 +46,7 @@ func (x *indexer) Step() (op.Op, error) {
 	}
 	var data []byte
 	for row := range run.Rows.Len() {
-		data = codec.AppendCell(data, x.index.Fingerprint(run.Version, rows.Encoded(run.Rows, row)))
+		data = codec.AppendCell(data, x.entry.Fingerprint(x.index, run.Version, rows.Encoded(run.Rows, row)))
 	}
 	x.next = run.Last() + 1
 	return nil, addEncoded(x.writer, run.First, data)

@@ -34,7 +34,7 @@ func (l Lookup) Serves(in *Segment) bool {
 func (s *Set) Candidates(in *Segment, l Lookup, span timeline.Span, limit int) ([]uint64, error) {
 	switch {
 	case in == nil:
-		return s.tailIndex.find(s.Tail(), l, span, limit), nil
+		return s.tailIndex.find(s.Entry, s.Tail(), l, span, limit), nil
 	case l.Index != nil && in.Index(l.Index.Generation) == nil:
 		return in.find(*l.Fallback, span, limit)
 	case l.Index != nil:
@@ -84,12 +84,12 @@ type postings struct {
 	later   map[uint64][]uint64
 }
 
-func (x *tailIndex) find(tail []*Run, l Lookup, span timeline.Span, limit int) []uint64 {
+func (x *tailIndex) find(e *catalog.Entry, tail []*Run, l Lookup, span timeline.Span, limit int) []uint64 {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	p := x.postingsFor(l)
 	for _, run := range tail[runIndex(tail, p.through+1):] {
-		p.add(l, run)
+		p.add(e, l, run)
 	}
 	var seqs []uint64
 	for _, hash := range l.Hashes {
@@ -116,7 +116,7 @@ func (x *tailIndex) postingsFor(l Lookup) *postings {
 	return x.postings[key]
 }
 
-func (p *postings) add(l Lookup, run *Run) {
+func (p *postings) add(e *catalog.Entry, l Lookup, run *Run) {
 	add := func(row int, hash uint64) {
 		if _, seen := p.first[hash]; seen {
 			p.later[hash] = append(p.later[hash], run.Seq(row))
@@ -127,7 +127,7 @@ func (p *postings) add(l Lookup, run *Run) {
 	switch {
 	case l.Index != nil:
 		for row := range run.Rows.Len() {
-			add(row, catalog.HashKey(l.Index.Fingerprint(run.Version, rows.Encoded(run.Rows, row))))
+			add(row, catalog.HashKey(e.Fingerprint(l.Index, run.Version, rows.Encoded(run.Rows, row))))
 		}
 	case l.Kind == catalog.ByIdentity:
 		for row, id := range run.Identified().IDs {

@@ -69,9 +69,12 @@ func (d *decoder) op(encoded *oppb.Op) Op {
 			Generation: x.Generation, Action: catalog.Action(x.Action),
 			Columns: fromJSON[[]catalog.Column](d, x.ColumnsJson),
 			Retired: x.Retired, Retention: time.Duration(x.Retention), Owner: messages.Owner(x.Owner),
-			Trimmed: decodeStamp(x.Trimmed), Awaited: x.Awaited,
+			Trimmed: decodeStamp(x.Trimmed), Awaited: x.Awaited, Name: x.Name,
 			Constraints: fromJSON[*catalog.ConstraintChange](d, x.ConstraintsJson),
 		}
+	case *oppb.Op_WidenView:
+		x := kind.WidenView
+		return &WidenView{Generation: x.Generation, Columns: fromJSON[[]catalog.Column](d, x.ColumnsJson)}
 	case *oppb.Op_Drop:
 		return &Drop{Generation: kind.Drop.Generation, Cascade: kind.Drop.Cascade}
 	case *oppb.Op_Derive:

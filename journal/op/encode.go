@@ -41,8 +41,11 @@ func encodeOp(o Op) *oppb.Op {
 		encoded.Kind = &oppb.Op_Alter{Alter: &oppb.Alter{
 			Generation: o.Generation, Action: string(o.Action), ColumnsJson: listAsJSON(o.Columns),
 			Retired: o.Retired, Retention: int64(o.Retention), Trimmed: encodeStamp(o.Trimmed), Awaited: o.Awaited,
-			Owner: string(o.Owner), ConstraintsJson: optionalAsJSON(o.Constraints),
+			Owner: string(o.Owner), ConstraintsJson: optionalAsJSON(o.Constraints), Name: o.Name,
 		}}
+	case *WidenView:
+		widen := &oppb.WidenView{Generation: o.Generation, ColumnsJson: listAsJSON(o.Columns)}
+		encoded.Kind = &oppb.Op_WidenView{WidenView: widen}
 	case *Drop:
 		encoded.Kind = &oppb.Op_Drop{Drop: &oppb.Drop{Generation: o.Generation, Cascade: o.Cascade}}
 	case *Derive:

@@ -96,6 +96,7 @@ type Alter struct {
 	Action      catalog.Action            // for leat_catalog; empty for a trim
 	Columns     []catalog.Column          // if set, those of a new version
 	Constraints *catalog.ConstraintChange // made after any change of columns
+	Name        string                    // if set, a new one
 	Retired     bool
 	Retention   time.Duration
 	Owner       messages.Owner
@@ -103,6 +104,12 @@ type Alter struct {
 	// Awaited, if not 0, is the store's last generation when the sender waited for the relation's transforms.
 	// A migration or a trim is refused if a later one reads the relation.
 	Awaited uint64
+}
+
+// WidenView gives a view the wider columns that its query has come to give.
+type WidenView struct {
+	Generation uint64
+	Columns    []catalog.Column
 }
 
 // Drop removes a relation, with its indexes and named subscriptions. If it has views or
@@ -229,6 +236,7 @@ func (*Append) op()        {}
 func (*Transaction) op()   {}
 func (*Create) op()        {}
 func (*Alter) op()         {}
+func (*WidenView) op()     {}
 func (*Drop) op()          {}
 func (*Derive) op()        {}
 func (*Advance) op()       {}

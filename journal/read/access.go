@@ -152,6 +152,10 @@ func (s *Selector) chooseSecondary(e *catalog.Entry, names []string) {
 		}
 	}
 	for _, tuple := range best {
+		for i, id := range s.index.Columns {
+			column := e.ColumnByID(id)
+			tuple[i] = column.Canonical(tuple[i])
+		}
 		s.fingerprints = append(s.fingerprints, catalog.Fingerprint(tuple))
 	}
 	slices.SortFunc(s.fingerprints, bytes.Compare)

@@ -18,11 +18,11 @@ func Restore(e *catalog.Entry, stored *catalog.Selection) (*Selector, error) {
 		s.keys = append(s.keys, string(key))
 	}
 	for _, f := range stored.Filters {
-		column := e.ColumnByID(f.Column)
+		column, cells := f.In(e)
 		if f.Column > 0 && e.Version().Position(f.Column) < 0 {
 			return nil, messages.ErrSchemaChanged.Errorf("the column %q was dropped", column.Name)
 		}
-		s.filters = append(s.filters, filter{column: column, operator: f.Operator, cells: f.Cells})
+		s.filters = append(s.filters, filter{column: column, operator: f.Operator, cells: cells})
 	}
 	s.chooseAccess(e)
 	return s, nil

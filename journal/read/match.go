@@ -1,6 +1,7 @@
 package read
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/leatdb/leat/journal/catalog"
@@ -98,15 +99,28 @@ func (s *Selector) hasKey(key []byte) bool {
 func (s *Selector) passing(run *extent.Run, rows []int) []int {
 	var scratch [8]byte
 	for i := range s.filters {
-		f := &s.filters[i]
+		f := s.filters[i].in(run.Version)
 		id := f.column.ID
 		if id == catalog.IDColumn && len(rows) == run.Rows.Len() { // fewer are hashed one by one
 			run = run.Identified()
 		}
-		position := run.Version.Position(id)
-		rows = slices.DeleteFunc(rows, func(row int) bool { return !f.passes(run.Cell(row, id, position, &scratch)) })
+		conformer := f.column.In(run.Version)
+		rows = slices.DeleteFunc(rows, func(row int) bool {
+			return !f.passes(conformer.Cell(run.Cell(row, id, conformer.Position, &scratch)))
+		})
 	}
 	return rows
+}
+
+// in returns the filter with the type that its column has in a version, if that is wider.
+func (f *filter) in(v *catalog.Version) *filter {
+	position := v.Position(f.column.ID)
+	if position < 0 || v.Columns()[position].Widenings() <= f.column.Widenings() {
+		return f
+	}
+	wider := &filter{column: v.Column(position), operator: f.operator}
+	wider.cells, _ = wider.column.Recast(f.cells, f.column.Widenings(), wider.column.Widenings())
+	return wider
 }
 
 func (f *filter) passes(cell []byte) bool {
@@ -144,12 +158,23 @@ func (s *Selector) Skips(in *extent.Segment) bool {
 		return false
 	}
 	for i := range s.filters {
-		f := &s.filters[i]
-		if f.column.ID != catalog.IDColumn && !f.mayPass(in.Bounds(f.column.ID), in.File.Rows) {
+		f := s.filters[i].in(in.Version)
+		if f.column.ID != catalog.IDColumn && !f.mayPass(f.boundsIn(in), in.File.Rows) {
 			return true
 		}
 	}
 	return false
+}
+
+// boundsIn returns what encloses a segment's cells of the filter's column, as that is now.
+func (f *filter) boundsIn(in *extent.Segment) segment.Bounds {
+	b, conformer := in.Bounds(f.column.ID), f.column.In(in.Version)
+	b.Min = bytes.Clone(conformer.Cell(b.Min))
+	b.Max = conformer.Cell(b.Max)
+	if conformer.Position < 0 && f.column.Fill != nil {
+		b.Nulls = 0
+	}
+	return b
 }
 
 // mayPass reports whether any of so many cells within bounds could pass.

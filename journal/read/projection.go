@@ -11,40 +11,72 @@ import (
 
 var unlimited = messages.Limits{Row: math.MaxInt32, Commit: math.MaxInt32}
 
-// Projection gives rows of any version as some of a relation's current columns. A row
-// has NULL for a column that its version lacks.
+// Projection gives rows of any version as some of a relation's columns. It is immutable.
 type Projection struct {
 	schema  *messages.Schema
-	columns []catalog.ColumnID
+	columns []catalog.Column
 }
 
 // Project returns the projection to some columns, which may be system columns, or if
 // there are none to the relation's own.
 func Project(e *catalog.Entry, names []string) (*Projection, error) {
-	ids, columns := make([]catalog.ColumnID, len(names)), make([]messages.Column, len(names))
+	columns := make([]catalog.Column, len(names))
 	for i, name := range names {
-		c, err := e.Column(name)
-		if err != nil {
+		var err error
+		if columns[i], err = e.Column(name); err != nil {
 			return nil, err
 		}
-		ids[i], columns[i] = c.ID, c.Column
 	}
-	if len(names) == 0 || slices.Equal(ids, e.Version().IDs) {
+	hasID := func(c catalog.Column, id catalog.ColumnID) bool { return c.ID == id }
+	if len(names) == 0 || slices.EqualFunc(columns, e.Version().IDs, hasID) {
 		return projectionTo(e.Version()), nil
 	}
-	schema, err := messages.NewSchema(columns...)
-	return &Projection{schema: schema, columns: ids}, err
+	return newProjection(columns)
+}
+
+func newProjection(columns []catalog.Column) (*Projection, error) {
+	plain := make([]messages.Column, len(columns))
+	for i, c := range columns {
+		plain[i] = c.Column
+	}
+	schema, err := messages.NewSchema(plain...)
+	return &Projection{schema: schema, columns: columns}, err
 }
 
 func projectionTo(v *catalog.Version) *Projection {
-	return &Projection{schema: v.Schema, columns: v.IDs}
+	return &Projection{schema: v.Schema, columns: v.Columns()}
+}
+
+// For returns the projection that can give the rows of a later version: it has the same names, with any wider types
+// and dropped NOT NULLs of that version. If there are none, or p is nil, it is p.
+func (p *Projection) For(v *catalog.Version) *Projection {
+	if p == nil || !p.outgrownBy(v) {
+		return p
+	}
+	columns := make([]catalog.Column, len(p.columns))
+	for i := range columns {
+		columns[i], _ = p.columns[i].Loosened(v)
+	}
+	loosened, _ := newProjection(columns) // each was in a schema before
+	return loosened
+}
+
+func (p *Projection) outgrownBy(v *catalog.Version) bool {
+	for i := range p.columns {
+		if _, loosened := p.columns[i].Loosened(v); loosened {
+			return true
+		}
+	}
+	return false
 }
 
 // Schema returns the columns that the projection gives.
 func (p *Projection) Schema() *messages.Schema { return p.schema }
 
 // HasSystemColumn reports whether it gives one.
-func (p *Projection) HasSystemColumn() bool { return slices.Min(p.columns) < 0 }
+func (p *Projection) HasSystemColumn() bool {
+	return slices.ContainsFunc(p.columns, func(c catalog.Column) bool { return c.ID < 0 })
+}
 
 // Keeps reports whether it gives the rows of a version as they are.
 func (p *Projection) Keeps(v *catalog.Version) bool { return p.schema == v.Schema }
@@ -75,23 +107,27 @@ func (p *Projection) Step(v *catalog.Version, step *messages.Commit) (err error)
 }
 
 func (p *Projection) appendTo(b *messages.Builder, run *extent.Run) error {
-	if slices.Contains(p.columns, catalog.IDColumn) {
-		run = run.Identified()
-	}
-	positions := make([]int, len(p.columns))
-	for i, id := range p.columns {
-		positions[i] = run.Version.Position(id)
+	conformers := make([]catalog.Conformer, len(p.columns))
+	for i := range p.columns {
+		c := &p.columns[i]
+		if c.ID == catalog.IDColumn {
+			run = run.Identified()
+		}
+		conformers[i] = c.In(run.Version)
+		if at := conformers[i].Position; at >= 0 && run.Version.Columns()[at].Widenings() > c.Widenings() {
+			return messages.ErrSchemaChanged.Errorf("the column %q was widened", c.Name)
+		}
 	}
 	stored, cells := make([][]byte, run.Rows.Schema().Len()), make([][]byte, len(p.columns))
 	scratch := make([][8]byte, len(p.columns))
 	b.Grow(run.Rows.Len(), len(run.Rows.Bytes()))
 	for row := range run.Rows.Len() {
 		run.Rows.Cells(row, stored)
-		for i, position := range positions {
-			if position >= 0 {
-				cells[i] = stored[position]
+		for i := range conformers {
+			if c := &conformers[i]; c.Position >= 0 {
+				cells[i] = c.Cell(stored[c.Position])
 			} else {
-				cells[i] = run.Cell(row, p.columns[i], position, &scratch[i])
+				cells[i] = c.Cell(run.Cell(row, p.columns[i].ID, c.Position, &scratch[i]))
 			}
 		}
 		if err := b.AppendCells(cells...); err != nil {
@@ -106,7 +142,9 @@ func (p *Projection) appendTo(b *messages.Builder, run *extent.Run) error {
 func CheckMigration(p *Projection, s *Selector, from, to *catalog.Version) error {
 	var used []catalog.ColumnID
 	if p != nil {
-		used = slices.Clone(p.columns)
+		for _, c := range p.columns {
+			used = append(used, c.ID)
+		}
 	}
 	if s != nil {
 		for _, f := range s.filters {

@@ -25,7 +25,7 @@ func (s *Selector) Route() (Route, []string) {
 		}
 		values := make([]string, len(f.cells))
 		for i, cell := range f.cells {
-			values[i] = string(cell)
+			values[i] = string(f.column.Canonical(cell))
 		}
 		return Route(f.column.ID), slices.Compact(values)
 	}
@@ -45,14 +45,18 @@ func (route Route) Each(run *extent.Run, visit func(row int, value []byte)) {
 	}
 	olds, updates := run.Olds()
 	position := run.Version.Position(id)
+	var column catalog.Column
+	if position >= 0 {
+		column = run.Version.Column(position)
+	}
 	var scratch, oldScratch [8]byte
 	for row, update := 0, 0; row < run.Rows.Len(); row++ {
-		value := run.Cell(row, id, position, &scratch)
+		value := column.Canonical(run.Cell(row, id, position, &scratch))
 		if value != nil {
 			visit(row, value)
 		}
 		if update < len(updates) && updates[update] == row {
-			old := olds.Cell(update, id, position, &oldScratch)
+			old := column.Canonical(olds.Cell(update, id, position, &oldScratch))
 			if old != nil && (value == nil || !bytes.Equal(old, value)) {
 				visit(row, old)
 			}

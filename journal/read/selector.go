@@ -174,7 +174,7 @@ func (s *Selector) Stored() *catalog.Selection {
 	}
 	var filters []catalog.Filter
 	for _, f := range s.filters {
-		filters = append(filters, catalog.Filter{Column: f.column.ID, Operator: f.operator, Cells: f.cells})
+		filters = append(filters, catalog.NewFilter(&f.column, f.operator, f.cells))
 	}
 	return catalog.NewSelection(keys, filters)
 }
@@ -187,6 +187,7 @@ func (s *Selector) Signature() string {
 	}
 	for _, f := range s.filters {
 		signature = binary.AppendVarint(signature, int64(f.column.ID))
+		signature = binary.AppendVarint(signature, int64(f.column.Widenings()))
 		signature = codec.AppendCell(signature, []byte(f.operator))
 		signature = binary.AppendUvarint(signature, uint64(len(f.cells)))
 		for _, cell := range f.cells {

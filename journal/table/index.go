@@ -52,7 +52,7 @@ func (t Table) Find(x *catalog.Index, rows *Rows, fingerprints [][]byte) ([]stri
 // advanceIndex returns the index of some rows. It starts from an earlier one, which may be nil, if that is cheaper.
 func (t Table) advanceIndex(x *catalog.Index, from *index, rows *Rows) (*index, error) {
 	to := &index{rows: rows, entries: new(btree.Set[string])}
-	entry := func(key string, row Row) string { return string(x.Fingerprint(row.version, row.data)) + key }
+	entry := func(key string, row Row) string { return string(t.Fingerprint(x, row.version, row.data)) + key }
 	if from == nil || from.rows.seq < t.Reclaimed || rows.seq-from.rows.seq > uint64(rows.Len()) {
 		rows.tree.Scan(func(key string, row Row) bool {
 			to.entries.Insert(entry(key, row))

@@ -78,24 +78,7 @@ func (r *Rows) After(runs []*extent.Run) *Rows {
 func (r *Rows) Ascend(from string, visit func(key string, row Row) bool) { r.tree.Ascend(from, visit) }
 
 // As returns the row's encoding with a version's columns.
-func (r Row) As(v *catalog.Version) []byte {
-	if r.version == v {
-		return r.data
-	}
-	cells, rest := make([][]byte, len(r.version.IDs)), r.data
-	for i := range cells {
-		cells[i], rest = codec.NextCell(rest)
-	}
-	var data []byte
-	for _, id := range v.IDs {
-		var cell []byte
-		if i := r.version.Position(id); i >= 0 {
-			cell = cells[i]
-		}
-		data = codec.AppendCell(data, cell)
-	}
-	return data
-}
+func (r Row) As(v *catalog.Version) []byte { return v.Conform(r.data, r.version) }
 
 // set makes a copy of an encoded row the current one under a key, as of the last change.
 func (r *Rows) set(key string, v *catalog.Version, row []byte, commit *timeline.Stamp) (old Row, replaced bool) {

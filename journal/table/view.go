@@ -16,7 +16,9 @@ import (
 // row, then its sequence number. So a key's rows are together, and of equal rows a delete takes the oldest.
 
 // viewPrefix returns all of a row's key but its number.
-func viewPrefix(v *catalog.Version, row []byte) []byte { return append(routingKey(v, row), row...) }
+func viewPrefix(v *catalog.Version, row []byte) []byte {
+	return append(routingKey(v, row), v.CanonicalRow(row)...)
+}
 
 // routingKey returns the encoding of a row's routing key, or nil if it has none.
 func routingKey(v *catalog.Version, row []byte) []byte {
@@ -154,9 +156,10 @@ func (e *Editor) difference(result []*messages.Batch) (going, coming [][]byte, e
 		}
 	}
 	e.rows.tree.Scan(func(_ string, row Row) bool {
-		lacking[string(row.data)]--
-		if lacking[string(row.data)] < 0 {
-			going = append(going, row.data)
+		held := row.As(e.version)
+		lacking[string(held)]--
+		if lacking[string(held)] < 0 {
+			going = append(going, held)
 		}
 		return true
 	})

@@ -63,6 +63,7 @@ type GoField struct {
 	Null, NotNull                bool
 
 	Default    string // from default=
+	Was        string // from was=, the name that its column had before
 	Unique     bool
 	UniqueName string // from unique=, which the fields of one constraint share
 }

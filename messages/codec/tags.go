@@ -27,6 +27,8 @@ func (s *goStruct) add(f GoField, tag string) error {
 			f.Unique = true
 		case strings.HasPrefix(option, "unique="):
 			f.Unique, f.UniqueName = true, strings.TrimPrefix(option, "unique=")
+		case strings.HasPrefix(option, "was="):
+			f.Was = strings.TrimPrefix(option, "was=")
 		case option == "primary":
 			f.Primary = true
 		case option == "axis":
@@ -41,7 +43,8 @@ func (s *goStruct) add(f GoField, tag string) error {
 			f.NotNull = true
 		default:
 			return fault.ErrInvalid.Errorf("field %s has the unknown option %q: "+
-				"use key, identity, primary, entity, axis, null, notnull, unique, default= or type=", f.GoName, option)
+				"use key, identity, primary, entity, axis, null, notnull, unique, default=, was= or type=",
+				f.GoName, option)
 		}
 	}
 	f.NotNull = f.NotNull || f.keyed()

@@ -186,7 +186,20 @@ func decodeAlteration(d *Details) messages.Alteration {
 	case *Alteration_DropColumn:
 		return messages.DropColumn{Name: a.DropColumn, IfExists: d.Lenient}
 	case *Alteration_MigrateTo:
-		return messages.MigrateTo{Definition: decodeDefinition(a.MigrateTo), Drop: d.GetAlteration().GetDropColumns()}
+		to := messages.MigrateTo{Definition: decodeDefinition(a.MigrateTo), Drop: d.GetAlteration().GetDropColumns()}
+		for _, r := range d.GetAlteration().GetRenameColumns() {
+			to.Rename = append(to.Rename, messages.RenameColumn{Name: r.GetName(), To: r.GetTo()})
+		}
+		return to
+	case *Alteration_RenameColumn:
+		return messages.RenameColumn{Name: a.RenameColumn.GetName(), To: a.RenameColumn.GetTo()}
+	case *Alteration_WidenColumn:
+		column := decodeColumn(a.WidenColumn)
+		return messages.WidenColumn{Name: column.Name, Type: column.Type}
+	case *Alteration_DropNotNull:
+		return messages.DropNotNull{Column: a.DropNotNull}
+	case *Alteration_RenameTo:
+		return messages.RenameTo{Name: a.RenameTo}
 	case *Alteration_Retire:
 		return messages.Retire{}
 	case *Alteration_Revive:

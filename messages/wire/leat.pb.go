@@ -2013,8 +2013,13 @@ type Alteration struct {
 	//	*Alteration_AddConstraint
 	//	*Alteration_DropConstraint
 	//	*Alteration_SetDefault
+	//	*Alteration_RenameColumn
+	//	*Alteration_WidenColumn
+	//	*Alteration_DropNotNull
+	//	*Alteration_RenameTo
 	Change        isAlteration_Change `protobuf_oneof:"change"`
-	DropColumns   []string            `protobuf:"bytes,9,rep,name=drop_columns,json=dropColumns,proto3" json:"drop_columns,omitempty"` // with migrate_to
+	DropColumns   []string            `protobuf:"bytes,9,rep,name=drop_columns,json=dropColumns,proto3" json:"drop_columns,omitempty"`        // with migrate_to
+	RenameColumns []*Renaming         `protobuf:"bytes,17,rep,name=rename_columns,json=renameColumns,proto3" json:"rename_columns,omitempty"` // with migrate_to
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2182,9 +2187,52 @@ func (x *Alteration) GetSetDefault() *Column {
 	return nil
 }
 
+func (x *Alteration) GetRenameColumn() *Renaming {
+	if x != nil {
+		if x, ok := x.Change.(*Alteration_RenameColumn); ok {
+			return x.RenameColumn
+		}
+	}
+	return nil
+}
+
+func (x *Alteration) GetWidenColumn() *Column {
+	if x != nil {
+		if x, ok := x.Change.(*Alteration_WidenColumn); ok {
+			return x.WidenColumn
+		}
+	}
+	return nil
+}
+
+func (x *Alteration) GetDropNotNull() string {
+	if x != nil {
+		if x, ok := x.Change.(*Alteration_DropNotNull); ok {
+			return x.DropNotNull
+		}
+	}
+	return ""
+}
+
+func (x *Alteration) GetRenameTo() string {
+	if x != nil {
+		if x, ok := x.Change.(*Alteration_RenameTo); ok {
+			return x.RenameTo
+		}
+	}
+	return ""
+}
+
 func (x *Alteration) GetDropColumns() []string {
 	if x != nil {
 		return x.DropColumns
+	}
+	return nil
+}
+
+func (x *Alteration) GetRenameColumns() []*Renaming {
+	if x != nil {
+		return x.RenameColumns
 	}
 	return nil
 }
@@ -2249,6 +2297,22 @@ type Alteration_SetDefault struct {
 	SetDefault *Column `protobuf:"bytes,22,opt,name=set_default,json=setDefault,proto3,oneof"` // with only its name and its default
 }
 
+type Alteration_RenameColumn struct {
+	RenameColumn *Renaming `protobuf:"bytes,13,opt,name=rename_column,json=renameColumn,proto3,oneof"`
+}
+
+type Alteration_WidenColumn struct {
+	WidenColumn *Column `protobuf:"bytes,14,opt,name=widen_column,json=widenColumn,proto3,oneof"` // with only its name and its type
+}
+
+type Alteration_DropNotNull struct {
+	DropNotNull string `protobuf:"bytes,15,opt,name=drop_not_null,json=dropNotNull,proto3,oneof"`
+}
+
+type Alteration_RenameTo struct {
+	RenameTo string `protobuf:"bytes,16,opt,name=rename_to,json=renameTo,proto3,oneof"`
+}
+
 func (*Alteration_AddColumn) isAlteration_Change() {}
 
 func (*Alteration_DropColumn) isAlteration_Change() {}
@@ -2277,6 +2341,66 @@ func (*Alteration_DropConstraint) isAlteration_Change() {}
 
 func (*Alteration_SetDefault) isAlteration_Change() {}
 
+func (*Alteration_RenameColumn) isAlteration_Change() {}
+
+func (*Alteration_WidenColumn) isAlteration_Change() {}
+
+func (*Alteration_DropNotNull) isAlteration_Change() {}
+
+func (*Alteration_RenameTo) isAlteration_Change() {}
+
+type Renaming struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	To            string                 `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Renaming) Reset() {
+	*x = Renaming{}
+	mi := &file_leat_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Renaming) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Renaming) ProtoMessage() {}
+
+func (x *Renaming) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Renaming.ProtoReflect.Descriptor instead.
+func (*Renaming) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Renaming) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Renaming) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
 type Reply struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Weight uint64                 `protobuf:"varint,1,opt,name=weight,proto3" json:"weight,omitempty"` // the credit that it uses
@@ -2302,7 +2426,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_leat_proto_msgTypes[21]
+	mi := &file_leat_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2314,7 +2438,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[21]
+	mi := &file_leat_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2327,7 +2451,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{21}
+	return file_leat_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Reply) GetWeight() uint64 {
@@ -2549,7 +2673,7 @@ type Error struct {
 
 func (x *Error) Reset() {
 	*x = Error{}
-	mi := &file_leat_proto_msgTypes[22]
+	mi := &file_leat_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2561,7 +2685,7 @@ func (x *Error) String() string {
 func (*Error) ProtoMessage() {}
 
 func (x *Error) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[22]
+	mi := &file_leat_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2574,7 +2698,7 @@ func (x *Error) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Error.ProtoReflect.Descriptor instead.
 func (*Error) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{22}
+	return file_leat_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Error) GetCode() string {
@@ -2629,7 +2753,7 @@ type Done struct {
 
 func (x *Done) Reset() {
 	*x = Done{}
-	mi := &file_leat_proto_msgTypes[23]
+	mi := &file_leat_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2641,7 +2765,7 @@ func (x *Done) String() string {
 func (*Done) ProtoMessage() {}
 
 func (x *Done) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[23]
+	mi := &file_leat_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2654,7 +2778,7 @@ func (x *Done) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Done.ProtoReflect.Descriptor instead.
 func (*Done) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{23}
+	return file_leat_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Done) GetReceipt() *Receipt {
@@ -2681,7 +2805,7 @@ type Marked struct {
 
 func (x *Marked) Reset() {
 	*x = Marked{}
-	mi := &file_leat_proto_msgTypes[24]
+	mi := &file_leat_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2693,7 +2817,7 @@ func (x *Marked) String() string {
 func (*Marked) ProtoMessage() {}
 
 func (x *Marked) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[24]
+	mi := &file_leat_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2706,7 +2830,7 @@ func (x *Marked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Marked.ProtoReflect.Descriptor instead.
 func (*Marked) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{24}
+	return file_leat_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Marked) GetCounter() uint64 {
@@ -2737,7 +2861,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_leat_proto_msgTypes[25]
+	mi := &file_leat_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2749,7 +2873,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[25]
+	mi := &file_leat_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2762,7 +2886,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{25}
+	return file_leat_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Receipt) GetFirst() uint64 {
@@ -2816,7 +2940,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_leat_proto_msgTypes[26]
+	mi := &file_leat_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2828,7 +2952,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[26]
+	mi := &file_leat_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2841,7 +2965,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{26}
+	return file_leat_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Delivery) GetSteps() []*Steps {
@@ -2876,7 +3000,7 @@ type Steps struct {
 
 func (x *Steps) Reset() {
 	*x = Steps{}
-	mi := &file_leat_proto_msgTypes[27]
+	mi := &file_leat_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2888,7 +3012,7 @@ func (x *Steps) String() string {
 func (*Steps) ProtoMessage() {}
 
 func (x *Steps) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[27]
+	mi := &file_leat_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2901,7 +3025,7 @@ func (x *Steps) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steps.ProtoReflect.Descriptor instead.
 func (*Steps) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{27}
+	return file_leat_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Steps) GetLast() []uint64 {
@@ -3020,7 +3144,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_leat_proto_msgTypes[28]
+	mi := &file_leat_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3032,7 +3156,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[28]
+	mi := &file_leat_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3045,7 +3169,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{28}
+	return file_leat_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Order) GetColumn() string {
@@ -3085,7 +3209,7 @@ type Rows struct {
 
 func (x *Rows) Reset() {
 	*x = Rows{}
-	mi := &file_leat_proto_msgTypes[29]
+	mi := &file_leat_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3097,7 +3221,7 @@ func (x *Rows) String() string {
 func (*Rows) ProtoMessage() {}
 
 func (x *Rows) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[29]
+	mi := &file_leat_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3110,7 +3234,7 @@ func (x *Rows) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rows.ProtoReflect.Descriptor instead.
 func (*Rows) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{29}
+	return file_leat_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Rows) GetSchema() uint32 {
@@ -3150,7 +3274,7 @@ type Columns struct {
 
 func (x *Columns) Reset() {
 	*x = Columns{}
-	mi := &file_leat_proto_msgTypes[30]
+	mi := &file_leat_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3162,7 +3286,7 @@ func (x *Columns) String() string {
 func (*Columns) ProtoMessage() {}
 
 func (x *Columns) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[30]
+	mi := &file_leat_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3175,7 +3299,7 @@ func (x *Columns) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Columns.ProtoReflect.Descriptor instead.
 func (*Columns) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{30}
+	return file_leat_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Columns) GetColumns() []*Column {
@@ -3197,7 +3321,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_leat_proto_msgTypes[31]
+	mi := &file_leat_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3209,7 +3333,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[31]
+	mi := &file_leat_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3222,7 +3346,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{31}
+	return file_leat_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Column) GetName() string {
@@ -3264,7 +3388,7 @@ type Constraint struct {
 
 func (x *Constraint) Reset() {
 	*x = Constraint{}
-	mi := &file_leat_proto_msgTypes[32]
+	mi := &file_leat_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3276,7 +3400,7 @@ func (x *Constraint) String() string {
 func (*Constraint) ProtoMessage() {}
 
 func (x *Constraint) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[32]
+	mi := &file_leat_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3289,7 +3413,7 @@ func (x *Constraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Constraint.ProtoReflect.Descriptor instead.
 func (*Constraint) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{32}
+	return file_leat_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Constraint) GetName() string {
@@ -3326,7 +3450,7 @@ type Type struct {
 
 func (x *Type) Reset() {
 	*x = Type{}
-	mi := &file_leat_proto_msgTypes[33]
+	mi := &file_leat_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3338,7 +3462,7 @@ func (x *Type) String() string {
 func (*Type) ProtoMessage() {}
 
 func (x *Type) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[33]
+	mi := &file_leat_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3351,7 +3475,7 @@ func (x *Type) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Type.ProtoReflect.Descriptor instead.
 func (*Type) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{33}
+	return file_leat_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Type) GetKind() uint32 {
@@ -3405,7 +3529,7 @@ type Definition struct {
 
 func (x *Definition) Reset() {
 	*x = Definition{}
-	mi := &file_leat_proto_msgTypes[34]
+	mi := &file_leat_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3417,7 +3541,7 @@ func (x *Definition) String() string {
 func (*Definition) ProtoMessage() {}
 
 func (x *Definition) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[34]
+	mi := &file_leat_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3430,7 +3554,7 @@ func (x *Definition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Definition.ProtoReflect.Descriptor instead.
 func (*Definition) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{34}
+	return file_leat_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Definition) GetName() string {
@@ -3498,7 +3622,7 @@ type Relations struct {
 
 func (x *Relations) Reset() {
 	*x = Relations{}
-	mi := &file_leat_proto_msgTypes[35]
+	mi := &file_leat_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3510,7 +3634,7 @@ func (x *Relations) String() string {
 func (*Relations) ProtoMessage() {}
 
 func (x *Relations) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[35]
+	mi := &file_leat_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3523,7 +3647,7 @@ func (x *Relations) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Relations.ProtoReflect.Descriptor instead.
 func (*Relations) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{35}
+	return file_leat_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Relations) GetRelations() []*Relation {
@@ -3555,7 +3679,7 @@ type Relation struct {
 
 func (x *Relation) Reset() {
 	*x = Relation{}
-	mi := &file_leat_proto_msgTypes[36]
+	mi := &file_leat_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3567,7 +3691,7 @@ func (x *Relation) String() string {
 func (*Relation) ProtoMessage() {}
 
 func (x *Relation) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[36]
+	mi := &file_leat_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3580,7 +3704,7 @@ func (x *Relation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Relation.ProtoReflect.Descriptor instead.
 func (*Relation) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{36}
+	return file_leat_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Relation) GetDefinition() *Definition {
@@ -3702,7 +3826,7 @@ type Derived struct {
 
 func (x *Derived) Reset() {
 	*x = Derived{}
-	mi := &file_leat_proto_msgTypes[37]
+	mi := &file_leat_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3714,7 +3838,7 @@ func (x *Derived) String() string {
 func (*Derived) ProtoMessage() {}
 
 func (x *Derived) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[37]
+	mi := &file_leat_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3727,7 +3851,7 @@ func (x *Derived) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Derived.ProtoReflect.Descriptor instead.
 func (*Derived) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{37}
+	return file_leat_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Derived) GetName() string {
@@ -3832,7 +3956,7 @@ type Time struct {
 
 func (x *Time) Reset() {
 	*x = Time{}
-	mi := &file_leat_proto_msgTypes[38]
+	mi := &file_leat_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3844,7 +3968,7 @@ func (x *Time) String() string {
 func (*Time) ProtoMessage() {}
 
 func (x *Time) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[38]
+	mi := &file_leat_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3857,7 +3981,7 @@ func (x *Time) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Time.ProtoReflect.Descriptor instead.
 func (*Time) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{38}
+	return file_leat_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Time) GetSeconds() int64 {
@@ -3921,7 +4045,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_leat_proto_msgTypes[39]
+	mi := &file_leat_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3933,7 +4057,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[39]
+	mi := &file_leat_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3946,7 +4070,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{39}
+	return file_leat_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Value) GetValue() isValue_Value {
@@ -4352,7 +4476,7 @@ type Interval struct {
 
 func (x *Interval) Reset() {
 	*x = Interval{}
-	mi := &file_leat_proto_msgTypes[40]
+	mi := &file_leat_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4364,7 +4488,7 @@ func (x *Interval) String() string {
 func (*Interval) ProtoMessage() {}
 
 func (x *Interval) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[40]
+	mi := &file_leat_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4377,7 +4501,7 @@ func (x *Interval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interval.ProtoReflect.Descriptor instead.
 func (*Interval) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{40}
+	return file_leat_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Interval) GetMonths() int32 {
@@ -4410,7 +4534,7 @@ type List struct {
 
 func (x *List) Reset() {
 	*x = List{}
-	mi := &file_leat_proto_msgTypes[41]
+	mi := &file_leat_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4422,7 +4546,7 @@ func (x *List) String() string {
 func (*List) ProtoMessage() {}
 
 func (x *List) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[41]
+	mi := &file_leat_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4435,7 +4559,7 @@ func (x *List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use List.ProtoReflect.Descriptor instead.
 func (*List) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{41}
+	return file_leat_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *List) GetValues() []*Value {
@@ -4652,7 +4776,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x06Filter\x12\x16\n" +
 	"\x06column\x18\x01 \x01(\tR\x06column\x12\x1a\n" +
 	"\boperator\x18\x02 \x01(\tR\boperator\x12&\n" +
-	"\x06values\x18\x03 \x03(\v2\x0e.leat.v1.ValueR\x06values\"\x9d\x05\n" +
+	"\x06values\x18\x03 \x03(\v2\x0e.leat.v1.ValueR\x06values\"\x8c\a\n" +
 	"\n" +
 	"Alteration\x120\n" +
 	"\n" +
@@ -4674,9 +4798,17 @@ const file_leat_proto_rawDesc = "" +
 	"\x0eadd_constraint\x18\x14 \x01(\v2\x13.leat.v1.ConstraintH\x00R\raddConstraint\x12)\n" +
 	"\x0fdrop_constraint\x18\x15 \x01(\tH\x00R\x0edropConstraint\x122\n" +
 	"\vset_default\x18\x16 \x01(\v2\x0f.leat.v1.ColumnH\x00R\n" +
-	"setDefault\x12!\n" +
-	"\fdrop_columns\x18\t \x03(\tR\vdropColumnsB\b\n" +
-	"\x06change\"\xcc\x04\n" +
+	"setDefault\x128\n" +
+	"\rrename_column\x18\r \x01(\v2\x11.leat.v1.RenamingH\x00R\frenameColumn\x124\n" +
+	"\fwiden_column\x18\x0e \x01(\v2\x0f.leat.v1.ColumnH\x00R\vwidenColumn\x12$\n" +
+	"\rdrop_not_null\x18\x0f \x01(\tH\x00R\vdropNotNull\x12\x1d\n" +
+	"\trename_to\x18\x10 \x01(\tH\x00R\brenameTo\x12!\n" +
+	"\fdrop_columns\x18\t \x03(\tR\vdropColumns\x128\n" +
+	"\x0erename_columns\x18\x11 \x03(\v2\x11.leat.v1.RenamingR\rrenameColumnsB\b\n" +
+	"\x06change\".\n" +
+	"\bRenaming\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
+	"\x02to\x18\x02 \x01(\tR\x02to\"\xcc\x04\n" +
 	"\x05Reply\x12\x16\n" +
 	"\x06weight\x18\x01 \x01(\x04R\x06weight\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\bR\x04last\x12(\n" +
@@ -4869,7 +5001,7 @@ func file_leat_proto_rawDescGZIP() []byte {
 }
 
 var file_leat_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_leat_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
+var file_leat_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
 var file_leat_proto_goTypes = []any{
 	(Request_Kind)(0),           // 0: leat.v1.Request.Kind
 	(*Frame)(nil),               // 1: leat.v1.Frame
@@ -4893,120 +5025,124 @@ var file_leat_proto_goTypes = []any{
 	(*Start)(nil),               // 19: leat.v1.Start
 	(*Filter)(nil),              // 20: leat.v1.Filter
 	(*Alteration)(nil),          // 21: leat.v1.Alteration
-	(*Reply)(nil),               // 22: leat.v1.Reply
-	(*Error)(nil),               // 23: leat.v1.Error
-	(*Done)(nil),                // 24: leat.v1.Done
-	(*Marked)(nil),              // 25: leat.v1.Marked
-	(*Receipt)(nil),             // 26: leat.v1.Receipt
-	(*Delivery)(nil),            // 27: leat.v1.Delivery
-	(*Steps)(nil),               // 28: leat.v1.Steps
-	(*Order)(nil),               // 29: leat.v1.Order
-	(*Rows)(nil),                // 30: leat.v1.Rows
-	(*Columns)(nil),             // 31: leat.v1.Columns
-	(*Column)(nil),              // 32: leat.v1.Column
-	(*Constraint)(nil),          // 33: leat.v1.Constraint
-	(*Type)(nil),                // 34: leat.v1.Type
-	(*Definition)(nil),          // 35: leat.v1.Definition
-	(*Relations)(nil),           // 36: leat.v1.Relations
-	(*Relation)(nil),            // 37: leat.v1.Relation
-	(*Derived)(nil),             // 38: leat.v1.Derived
-	(*Time)(nil),                // 39: leat.v1.Time
-	(*Value)(nil),               // 40: leat.v1.Value
-	(*Interval)(nil),            // 41: leat.v1.Interval
-	(*List)(nil),                // 42: leat.v1.List
+	(*Renaming)(nil),            // 22: leat.v1.Renaming
+	(*Reply)(nil),               // 23: leat.v1.Reply
+	(*Error)(nil),               // 24: leat.v1.Error
+	(*Done)(nil),                // 25: leat.v1.Done
+	(*Marked)(nil),              // 26: leat.v1.Marked
+	(*Receipt)(nil),             // 27: leat.v1.Receipt
+	(*Delivery)(nil),            // 28: leat.v1.Delivery
+	(*Steps)(nil),               // 29: leat.v1.Steps
+	(*Order)(nil),               // 30: leat.v1.Order
+	(*Rows)(nil),                // 31: leat.v1.Rows
+	(*Columns)(nil),             // 32: leat.v1.Columns
+	(*Column)(nil),              // 33: leat.v1.Column
+	(*Constraint)(nil),          // 34: leat.v1.Constraint
+	(*Type)(nil),                // 35: leat.v1.Type
+	(*Definition)(nil),          // 36: leat.v1.Definition
+	(*Relations)(nil),           // 37: leat.v1.Relations
+	(*Relation)(nil),            // 38: leat.v1.Relation
+	(*Derived)(nil),             // 39: leat.v1.Derived
+	(*Time)(nil),                // 40: leat.v1.Time
+	(*Value)(nil),               // 41: leat.v1.Value
+	(*Interval)(nil),            // 42: leat.v1.Interval
+	(*List)(nil),                // 43: leat.v1.List
 }
 var file_leat_proto_depIdxs = []int32{
-	23, // 0: leat.v1.Frame.close:type_name -> leat.v1.Error
+	24, // 0: leat.v1.Frame.close:type_name -> leat.v1.Error
 	4,  // 1: leat.v1.Packet.hello:type_name -> leat.v1.Hello
 	3,  // 2: leat.v1.Packet.goodbye:type_name -> leat.v1.Empty
 	10, // 3: leat.v1.Packet.request:type_name -> leat.v1.Request
 	3,  // 4: leat.v1.Packet.cancel:type_name -> leat.v1.Empty
 	7,  // 5: leat.v1.Packet.input:type_name -> leat.v1.Input
-	30, // 6: leat.v1.Packet.part:type_name -> leat.v1.Rows
+	31, // 6: leat.v1.Packet.part:type_name -> leat.v1.Rows
 	3,  // 7: leat.v1.Packet.end:type_name -> leat.v1.Empty
 	5,  // 8: leat.v1.Packet.welcome:type_name -> leat.v1.Welcome
-	22, // 9: leat.v1.Packet.reply:type_name -> leat.v1.Reply
+	23, // 9: leat.v1.Packet.reply:type_name -> leat.v1.Reply
 	8,  // 10: leat.v1.Packet.anchor:type_name -> leat.v1.Anchor
-	31, // 11: leat.v1.Packet.columns:type_name -> leat.v1.Columns
+	32, // 11: leat.v1.Packet.columns:type_name -> leat.v1.Columns
 	3,  // 12: leat.v1.Packet.deferred:type_name -> leat.v1.Empty
 	6,  // 13: leat.v1.Welcome.redeemed:type_name -> leat.v1.Redeemed
-	26, // 14: leat.v1.Redeemed.receipt:type_name -> leat.v1.Receipt
+	27, // 14: leat.v1.Redeemed.receipt:type_name -> leat.v1.Receipt
 	16, // 15: leat.v1.Input.relation:type_name -> leat.v1.Target
-	35, // 16: leat.v1.Input.create:type_name -> leat.v1.Definition
+	36, // 16: leat.v1.Input.create:type_name -> leat.v1.Definition
 	8,  // 17: leat.v1.Resumption.anchor:type_name -> leat.v1.Anchor
 	0,  // 18: leat.v1.Request.kind:type_name -> leat.v1.Request.Kind
 	16, // 19: leat.v1.Request.relation:type_name -> leat.v1.Target
-	30, // 20: leat.v1.Request.rows:type_name -> leat.v1.Rows
+	31, // 20: leat.v1.Request.rows:type_name -> leat.v1.Rows
 	17, // 21: leat.v1.Request.terms:type_name -> leat.v1.Terms
 	11, // 22: leat.v1.Request.details:type_name -> leat.v1.Details
 	10, // 23: leat.v1.Request.writes:type_name -> leat.v1.Request
-	40, // 24: leat.v1.Details.values:type_name -> leat.v1.Value
-	35, // 25: leat.v1.Details.definition:type_name -> leat.v1.Definition
+	41, // 24: leat.v1.Details.values:type_name -> leat.v1.Value
+	36, // 25: leat.v1.Details.definition:type_name -> leat.v1.Definition
 	19, // 26: leat.v1.Details.from:type_name -> leat.v1.Start
-	42, // 27: leat.v1.Details.keys:type_name -> leat.v1.List
+	43, // 27: leat.v1.Details.keys:type_name -> leat.v1.List
 	20, // 28: leat.v1.Details.filters:type_name -> leat.v1.Filter
 	21, // 29: leat.v1.Details.alteration:type_name -> leat.v1.Alteration
 	9,  // 30: leat.v1.Details.resumption:type_name -> leat.v1.Resumption
 	16, // 31: leat.v1.Details.also:type_name -> leat.v1.Target
 	12, // 32: leat.v1.Details.working:type_name -> leat.v1.Working
 	13, // 33: leat.v1.Working.options:type_name -> leat.v1.SubscriptionOptions
-	27, // 34: leat.v1.Leased.changes:type_name -> leat.v1.Delivery
+	28, // 34: leat.v1.Leased.changes:type_name -> leat.v1.Delivery
 	18, // 35: leat.v1.Terms.if_keys:type_name -> leat.v1.KeySeq
-	39, // 36: leat.v1.Terms.at:type_name -> leat.v1.Time
-	40, // 37: leat.v1.KeySeq.key:type_name -> leat.v1.Value
-	39, // 38: leat.v1.Start.time:type_name -> leat.v1.Time
-	40, // 39: leat.v1.Filter.values:type_name -> leat.v1.Value
-	32, // 40: leat.v1.Alteration.add_column:type_name -> leat.v1.Column
-	35, // 41: leat.v1.Alteration.migrate_to:type_name -> leat.v1.Definition
+	40, // 36: leat.v1.Terms.at:type_name -> leat.v1.Time
+	41, // 37: leat.v1.KeySeq.key:type_name -> leat.v1.Value
+	40, // 38: leat.v1.Start.time:type_name -> leat.v1.Time
+	41, // 39: leat.v1.Filter.values:type_name -> leat.v1.Value
+	33, // 40: leat.v1.Alteration.add_column:type_name -> leat.v1.Column
+	36, // 41: leat.v1.Alteration.migrate_to:type_name -> leat.v1.Definition
 	3,  // 42: leat.v1.Alteration.retire:type_name -> leat.v1.Empty
 	3,  // 43: leat.v1.Alteration.revive:type_name -> leat.v1.Empty
 	3,  // 44: leat.v1.Alteration.resume:type_name -> leat.v1.Empty
 	3,  // 45: leat.v1.Alteration.retry_parked:type_name -> leat.v1.Empty
-	33, // 46: leat.v1.Alteration.add_constraint:type_name -> leat.v1.Constraint
-	32, // 47: leat.v1.Alteration.set_default:type_name -> leat.v1.Column
-	23, // 48: leat.v1.Reply.failed:type_name -> leat.v1.Error
-	24, // 49: leat.v1.Reply.done:type_name -> leat.v1.Done
-	37, // 50: leat.v1.Reply.described:type_name -> leat.v1.Relation
-	36, // 51: leat.v1.Reply.listed:type_name -> leat.v1.Relations
-	26, // 52: leat.v1.Reply.appended:type_name -> leat.v1.Receipt
-	25, // 53: leat.v1.Reply.marked:type_name -> leat.v1.Marked
-	27, // 54: leat.v1.Reply.delivery:type_name -> leat.v1.Delivery
-	30, // 55: leat.v1.Reply.page:type_name -> leat.v1.Rows
-	39, // 56: leat.v1.Reply.snapshot_opened:type_name -> leat.v1.Time
-	39, // 57: leat.v1.Reply.backed_up:type_name -> leat.v1.Time
-	15, // 58: leat.v1.Reply.leased:type_name -> leat.v1.Leased
-	26, // 59: leat.v1.Done.receipt:type_name -> leat.v1.Receipt
-	26, // 60: leat.v1.Marked.receipt:type_name -> leat.v1.Receipt
-	28, // 61: leat.v1.Delivery.steps:type_name -> leat.v1.Steps
-	30, // 62: leat.v1.Steps.rows:type_name -> leat.v1.Rows
-	30, // 63: leat.v1.Steps.old:type_name -> leat.v1.Rows
-	29, // 64: leat.v1.Steps.order:type_name -> leat.v1.Order
-	31, // 65: leat.v1.Rows.columns:type_name -> leat.v1.Columns
-	32, // 66: leat.v1.Columns.columns:type_name -> leat.v1.Column
-	34, // 67: leat.v1.Column.type:type_name -> leat.v1.Type
-	32, // 68: leat.v1.Type.fields:type_name -> leat.v1.Column
-	32, // 69: leat.v1.Definition.columns:type_name -> leat.v1.Column
-	33, // 70: leat.v1.Definition.constraints:type_name -> leat.v1.Constraint
-	37, // 71: leat.v1.Relations.relations:type_name -> leat.v1.Relation
-	35, // 72: leat.v1.Relation.definition:type_name -> leat.v1.Definition
-	39, // 73: leat.v1.Relation.created:type_name -> leat.v1.Time
-	38, // 74: leat.v1.Relation.derived:type_name -> leat.v1.Derived
-	38, // 75: leat.v1.Relation.dependents:type_name -> leat.v1.Derived
-	13, // 76: leat.v1.Derived.options:type_name -> leat.v1.SubscriptionOptions
-	14, // 77: leat.v1.Derived.work:type_name -> leat.v1.WorkStatus
-	39, // 78: leat.v1.Value.time:type_name -> leat.v1.Time
-	42, // 79: leat.v1.Value.list:type_name -> leat.v1.List
-	42, // 80: leat.v1.Value.entries:type_name -> leat.v1.List
-	42, // 81: leat.v1.Value.map:type_name -> leat.v1.List
-	42, // 82: leat.v1.Value.row:type_name -> leat.v1.List
-	40, // 83: leat.v1.Value.empty_list_of:type_name -> leat.v1.Value
-	41, // 84: leat.v1.Value.interval:type_name -> leat.v1.Interval
-	40, // 85: leat.v1.List.values:type_name -> leat.v1.Value
-	86, // [86:86] is the sub-list for method output_type
-	86, // [86:86] is the sub-list for method input_type
-	86, // [86:86] is the sub-list for extension type_name
-	86, // [86:86] is the sub-list for extension extendee
-	0,  // [0:86] is the sub-list for field type_name
+	34, // 46: leat.v1.Alteration.add_constraint:type_name -> leat.v1.Constraint
+	33, // 47: leat.v1.Alteration.set_default:type_name -> leat.v1.Column
+	22, // 48: leat.v1.Alteration.rename_column:type_name -> leat.v1.Renaming
+	33, // 49: leat.v1.Alteration.widen_column:type_name -> leat.v1.Column
+	22, // 50: leat.v1.Alteration.rename_columns:type_name -> leat.v1.Renaming
+	24, // 51: leat.v1.Reply.failed:type_name -> leat.v1.Error
+	25, // 52: leat.v1.Reply.done:type_name -> leat.v1.Done
+	38, // 53: leat.v1.Reply.described:type_name -> leat.v1.Relation
+	37, // 54: leat.v1.Reply.listed:type_name -> leat.v1.Relations
+	27, // 55: leat.v1.Reply.appended:type_name -> leat.v1.Receipt
+	26, // 56: leat.v1.Reply.marked:type_name -> leat.v1.Marked
+	28, // 57: leat.v1.Reply.delivery:type_name -> leat.v1.Delivery
+	31, // 58: leat.v1.Reply.page:type_name -> leat.v1.Rows
+	40, // 59: leat.v1.Reply.snapshot_opened:type_name -> leat.v1.Time
+	40, // 60: leat.v1.Reply.backed_up:type_name -> leat.v1.Time
+	15, // 61: leat.v1.Reply.leased:type_name -> leat.v1.Leased
+	27, // 62: leat.v1.Done.receipt:type_name -> leat.v1.Receipt
+	27, // 63: leat.v1.Marked.receipt:type_name -> leat.v1.Receipt
+	29, // 64: leat.v1.Delivery.steps:type_name -> leat.v1.Steps
+	31, // 65: leat.v1.Steps.rows:type_name -> leat.v1.Rows
+	31, // 66: leat.v1.Steps.old:type_name -> leat.v1.Rows
+	30, // 67: leat.v1.Steps.order:type_name -> leat.v1.Order
+	32, // 68: leat.v1.Rows.columns:type_name -> leat.v1.Columns
+	33, // 69: leat.v1.Columns.columns:type_name -> leat.v1.Column
+	35, // 70: leat.v1.Column.type:type_name -> leat.v1.Type
+	33, // 71: leat.v1.Type.fields:type_name -> leat.v1.Column
+	33, // 72: leat.v1.Definition.columns:type_name -> leat.v1.Column
+	34, // 73: leat.v1.Definition.constraints:type_name -> leat.v1.Constraint
+	38, // 74: leat.v1.Relations.relations:type_name -> leat.v1.Relation
+	36, // 75: leat.v1.Relation.definition:type_name -> leat.v1.Definition
+	40, // 76: leat.v1.Relation.created:type_name -> leat.v1.Time
+	39, // 77: leat.v1.Relation.derived:type_name -> leat.v1.Derived
+	39, // 78: leat.v1.Relation.dependents:type_name -> leat.v1.Derived
+	13, // 79: leat.v1.Derived.options:type_name -> leat.v1.SubscriptionOptions
+	14, // 80: leat.v1.Derived.work:type_name -> leat.v1.WorkStatus
+	40, // 81: leat.v1.Value.time:type_name -> leat.v1.Time
+	43, // 82: leat.v1.Value.list:type_name -> leat.v1.List
+	43, // 83: leat.v1.Value.entries:type_name -> leat.v1.List
+	43, // 84: leat.v1.Value.map:type_name -> leat.v1.List
+	43, // 85: leat.v1.Value.row:type_name -> leat.v1.List
+	41, // 86: leat.v1.Value.empty_list_of:type_name -> leat.v1.Value
+	42, // 87: leat.v1.Value.interval:type_name -> leat.v1.Interval
+	41, // 88: leat.v1.List.values:type_name -> leat.v1.Value
+	89, // [89:89] is the sub-list for method output_type
+	89, // [89:89] is the sub-list for method input_type
+	89, // [89:89] is the sub-list for extension type_name
+	89, // [89:89] is the sub-list for extension extendee
+	0,  // [0:89] is the sub-list for field type_name
 }
 
 func init() { file_leat_proto_init() }
@@ -5045,8 +5181,12 @@ func file_leat_proto_init() {
 		(*Alteration_AddConstraint)(nil),
 		(*Alteration_DropConstraint)(nil),
 		(*Alteration_SetDefault)(nil),
+		(*Alteration_RenameColumn)(nil),
+		(*Alteration_WidenColumn)(nil),
+		(*Alteration_DropNotNull)(nil),
+		(*Alteration_RenameTo)(nil),
 	}
-	file_leat_proto_msgTypes[21].OneofWrappers = []any{
+	file_leat_proto_msgTypes[22].OneofWrappers = []any{
 		(*Reply_Failed)(nil),
 		(*Reply_Done)(nil),
 		(*Reply_Described)(nil),
@@ -5060,7 +5200,7 @@ func file_leat_proto_init() {
 		(*Reply_BackedUp)(nil),
 		(*Reply_Leased)(nil),
 	}
-	file_leat_proto_msgTypes[39].OneofWrappers = []any{
+	file_leat_proto_msgTypes[40].OneofWrappers = []any{
 		(*Value_Boolean)(nil),
 		(*Value_UntypedInteger)(nil),
 		(*Value_Integer)(nil),
@@ -5092,7 +5232,7 @@ func file_leat_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_leat_proto_rawDesc), len(file_leat_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   42,
+			NumMessages:   43,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -225,6 +225,7 @@ func (x *Details) encodeRange(from messages.Start, selection messages.Selection)
 func (x *Details) encodeAlteration(alteration messages.Alteration) {
 	var change isAlteration_Change
 	var dropped []string
+	var renamed []*Renaming
 	switch a := alteration.(type) {
 	case messages.AddColumn:
 		change = &Alteration_AddColumn{encodeColumn(a.Column)}
@@ -235,6 +236,17 @@ func (x *Details) encodeAlteration(alteration messages.Alteration) {
 	case messages.MigrateTo:
 		change = &Alteration_MigrateTo{encodeDefinition(&a.Definition)}
 		dropped = slices.Clone(a.Drop)
+		for _, r := range a.Rename {
+			renamed = append(renamed, &Renaming{Name: r.Name, To: r.To})
+		}
+	case messages.RenameColumn:
+		change = &Alteration_RenameColumn{&Renaming{Name: a.Name, To: a.To}}
+	case messages.WidenColumn:
+		change = &Alteration_WidenColumn{encodeColumn(messages.Column{Name: a.Name, Type: a.Type})}
+	case messages.DropNotNull:
+		change = &Alteration_DropNotNull{a.Column}
+	case messages.RenameTo:
+		change = &Alteration_RenameTo{a.Name}
 	case messages.Retire:
 		change = &Alteration_Retire{new(Empty)}
 	case messages.Revive:
@@ -260,7 +272,7 @@ func (x *Details) encodeAlteration(alteration messages.Alteration) {
 	case messages.SetDefault:
 		change = &Alteration_SetDefault{&Column{Name: a.Column, Default: a.Default}}
 	}
-	x.Alteration = &Alteration{Change: change, DropColumns: dropped}
+	x.Alteration = &Alteration{Change: change, DropColumns: dropped, RenameColumns: renamed}
 }
 
 // Input returns what a client asks in order to learn the columns in which to encode a write's rows.

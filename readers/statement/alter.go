@@ -44,6 +44,10 @@ func (p *parser) alter() Alter {
 		drop := messages.DropColumn{IfExists: p.take("IF", "EXISTS")}
 		drop.Name = p.name("the name of a column")
 		alter.Change = drop
+	case p.take("RENAME"):
+		alter.Change = p.renaming()
+	case p.take("ALTER"):
+		alter.Change = p.columnChange()
 	case p.take("RETIRE"):
 		alter.Change = messages.Retire{}
 	case p.take("REVIVE"):
@@ -62,22 +66,55 @@ func (p *parser) alter() Alter {
 		p.expect("NONE")
 		alter.Change = messages.Own{}
 	default:
-		p.expected("ADD COLUMN, DROP COLUMN, RETIRE, REVIVE, TRIM BEFORE, SET RETENTION or SET OWNER NONE")
+		p.expected("ADD COLUMN, DROP COLUMN, ALTER COLUMN, RENAME, RETIRE, REVIVE, TRIM BEFORE, SET RETENTION " +
+			"or SET OWNER NONE")
 	}
 	return alter
+}
+
+// renaming reads what follows RENAME.
+func (p *parser) renaming() messages.Alteration {
+	if p.take("TO") {
+		return messages.RenameTo{Name: p.relationName()}
+	}
+	if p.is("CONSTRAINT") {
+		p.unsupported("RENAME CONSTRAINT")
+	}
+	p.take("COLUMN")
+	rename := messages.RenameColumn{Name: p.name("the name of a column")}
+	p.expect("TO")
+	rename.To = p.name("the column's new name")
+	return rename
+}
+
+// columnChange reads an ALTER COLUMN that changes a type or NOT NULL, after its first word.
+func (p *parser) columnChange() messages.Alteration {
+	p.take("COLUMN")
+	column := p.name("the name of a column")
+	switch {
+	case p.take("DROP", "NOT", "NULL"):
+		return messages.DropNotNull{Column: column}
+	case p.take("SET", "NOT", "NULL"):
+		p.fail(messages.ErrUnsupported.Errorf("SET NOT NULL is not supported, as a relation's history may have NULLs: "+
+			"add the constraint CHECK (%s IS NOT NULL)", messages.QuoteName(column)))
+	case p.take("TYPE"), p.take("SET", "DATA", "TYPE"), p.take("SET", "TYPE"):
+		rest := *p
+		rest.skipTo(func() bool { return rest.is("USING") })
+		if rest.is("USING") {
+			p.fail(messages.ErrUnsupported.Errorf(
+				"USING is not supported, as no row is rewritten: add a column with another name"))
+		}
+		return messages.WidenColumn{Name: column, Type: p.columnType(column)}
+	default:
+		p.expected("TYPE, DROP NOT NULL, SET DEFAULT or DROP DEFAULT")
+	}
+	return nil
 }
 
 // refuseAlteration says why a change that other databases make is not made.
 func (p *parser) refuseAlteration(kind messages.RelationKind) {
 	after := *p
-	switch {
-	case p.is("RENAME"):
-		p.invalid("a %s and its columns cannot be renamed: "+
-			"add a column, or copy the rows to a new %[1]s with INSERT … SELECT", kind)
-	case p.is("ALTER", "MODIFY"):
-		p.invalid("a column's type and NOT NULL cannot change, as no row is rewritten: " +
-			"add a column with another name")
-	case p.is("ADD", "DROP", "SET"):
+	if p.is("ADD", "DROP", "SET") {
 		after.advance()
 	}
 	if !after.is("KEY", "IDENTITY") {

@@ -46,7 +46,7 @@ func (s *Streams) define(c *run.Call, name string, change nameChange) {
 	s.definer.Send(&naming{request: request{call: c, name: name}, change: change})
 }
 
-// definer is the actor that decides creates and drops: one at a time for each name, so
+// definer is the actor that decides creates, drops and renamings: one at a time for each name, so
 // that the published state is always enough to decide by. It never waits.
 type definer struct {
 	*Streams
@@ -126,6 +126,18 @@ func (d *definer) submit(n *naming, o op.Op) {
 	d.submitted[&n.Submission] = n
 	d.committer.Send(&n.Submission)
 }
+
+// delegate has a relation's stream make a request's change, and answer it.
+func (d *definer) delegate(n *naming, relation *journal.Relation, change storedChange) {
+	n.delegated = true
+	e := newExclusive(n.call, relation.Name, change)
+	if err := d.enqueue(relation.Generation(), e); err != nil {
+		e.fail(err)
+	}
+}
+
+// answerer returns what a stream calls once it has answered a request.
+func (d *definer) answerer(n *naming) func() { return func() { d.self.Send(namingAnswered{n}) } }
 
 func (d *definer) settle(done *Submission) {
 	if done == d.barrier {

@@ -158,16 +158,15 @@ func (c *removal) begin(d *definer, n *naming) (waits bool, err error) {
 	if kind != "" && kind != relation.Kind && (kind != messages.Table || relation.Kind != messages.AttributeTable) {
 		return false, messages.ErrInvalid.Errorf("%q is of the kind %s, not %s", relation.Name, relation.Kind, kind)
 	}
-	n.delegated = true
-	c.answered = func() { d.self.Send(namingAnswered{n}) }
-	e := newExclusive(n.call, relation.Name, c)
-	if err := d.enqueue(relation.Generation(), e); err != nil {
-		e.fail(err)
-	}
+	c.answered = d.answerer(n)
+	d.delegate(n, relation, c)
 	return true, nil
 }
 
 func (c *removal) decide(stored *journal.Relation, s *Submission) error {
+	if err := checkStillNamed(stored, c.drop.Relation.Name); err != nil && c.drop.Relation.Generation == 0 {
+		return err
+	}
 	s.Op = &op.Drop{Generation: stored.Generation(), Cascade: c.drop.Cascade}
 	return nil
 }
@@ -175,7 +174,8 @@ func (c *removal) decide(stored *journal.Relation, s *Submission) error {
 func (*removal) discard(bool) {}
 
 func (c *removal) answer(open *run.Call, _ *Submission, err error) {
-	if err == nil || c.drop.IfExists && errors.Is(err, messages.ErrDropped) { // another drop got there first
+	overtaken := errors.Is(err, messages.ErrDropped) || errors.Is(err, messages.ErrNotFound) // by a drop or a renaming
+	if err == nil || c.drop.IfExists && overtaken {
 		open.Finish(&messages.Done{ID: open.ID})
 	} else {
 		open.Fail(err)

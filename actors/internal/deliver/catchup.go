@@ -79,27 +79,41 @@ func (a *subscriber) greet(relation *journal.Relation) (err error) {
 		}
 	}
 	a.version = relation.VersionOf(a.at.Position + 1)
-	b, announced := a.bound, a.version.Schema
-	if b.projection != nil {
-		announced = b.projection.Schema()
-	}
-	if b.version.Number < a.version.Number { // migrations came between the request and now
-		if err := read.CheckMigration(b.projection, b.selector, b.version, a.version); err != nil {
+	if b := a.bound; b.version.Number < a.version.Number { // migrations came between the request and now
+		if err := a.outlast(b.version, a.version); err != nil {
 			return err
 		}
 	}
-	return a.deliver(messages.Commit{Marker: messages.SchemaMarker, Schema: announced})
+	return a.announce()
 }
 
 func (a *subscriber) migrate(next *catalog.Version) error {
-	if err := read.CheckMigration(a.bound.projection, a.bound.selector, a.version, next); err != nil {
+	before := a.bound.projection
+	if err := a.outlast(a.version, next); err != nil {
 		return err
 	}
 	a.version = next
-	if a.bound.projection != nil {
+	if before != nil && before == a.bound.projection {
 		return nil
 	}
-	return a.deliver(messages.Commit{Marker: messages.SchemaMarker, Schema: next.Schema})
+	return a.announce()
+}
+
+// outlast readies the subscriber for the rows of a later version, or returns why it cannot have them.
+func (a *subscriber) outlast(from, to *catalog.Version) error {
+	if err := read.CheckMigration(a.bound.projection, a.bound.selector, from, to); err != nil {
+		return err
+	}
+	loosened := a.bound.projection.For(to)
+	if a.feed != nil && loosened != a.bound.projection { // its plan has the narrower types
+		return ErrRestart
+	}
+	a.bound.projection = loosened
+	return nil
+}
+
+func (a *subscriber) announce() error {
+	return a.deliver(messages.Commit{Marker: messages.SchemaMarker, Schema: a.bound.schema(a.version)})
 }
 
 // replay reads one page towards through, and moves the position past it. If nothing

@@ -119,14 +119,15 @@ func findResumed(state *journal.State, r *messages.Subscribe, resumed *call.Resu
 // bindEach finds the columns that a request names, as each relation had them at a moment.
 func bindEach(all *journal.Several, r *messages.Subscribe, at timeline.Moment) ([]*source, error) {
 	var sources []*source
-	for _, relation := range all.Relations {
+	targets := append([]messages.Target{r.Relation}, r.Also...)
+	for i, relation := range all.Relations {
 		bound, err := bind(relation.AsOf(relation.VersionAt(at).Number), r)
 		if err != nil {
 			return nil, err
 		}
-		s := &source{target: messages.Target{Name: relation.Name, Generation: relation.Generation()}, bound: bound}
+		s := &source{target: relation.Target(), bound: bound}
 		if len(all.Relations) > 1 {
-			s.label = relation.Name
+			s.label = relation.Spelling(targets[i].Name) // the same after a renaming
 		}
 		s.gauge.generation = relation.Generation()
 		sources = append(sources, s)

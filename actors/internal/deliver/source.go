@@ -44,12 +44,10 @@ func (s *source) checkVersion(v *catalog.Version) error {
 	return read.CheckMigration(s.bound.projection, s.bound.selector, s.bound.version, v)
 }
 
+// schemaMarker announces its version, for which it first widens the columns that were asked for.
 func (s *source) schemaMarker() messages.Commit {
-	marker := messages.Commit{Marker: messages.SchemaMarker, Relation: s.label, Schema: s.version.Schema}
-	if s.bound.projection != nil {
-		marker.Schema = s.bound.projection.Schema()
-	}
-	return marker
+	s.bound.projection = s.bound.projection.For(s.version)
+	return messages.Commit{Marker: messages.SchemaMarker, Relation: s.label, Schema: s.bound.schema(s.version)}
 }
 
 // endOfVersion returns the last row that has the announced columns, and the version after those, if any.
@@ -86,7 +84,8 @@ func (s *source) refill(relation *journal.Relation, after timeline.Moment, budge
 	through, next := s.endOfVersion(relation)
 	if s.at.Position >= through {
 		s.version = next
-		if err := s.checkVersion(next); err != nil || s.bound.projection != nil {
+		p := s.bound.projection
+		if err := s.checkVersion(next); err != nil || p != nil && p.For(next) == p {
 			return nil, err
 		}
 		return []messages.Commit{s.schemaMarker()}, nil

@@ -2,6 +2,7 @@ package deliver
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/internal/run"
@@ -44,6 +45,9 @@ func NewSubscriptions(env *run.Env, routers *Routers, writers Writers, c Committ
 // Subscribe serves a user's subscription.
 func (s *Subscriptions) Subscribe(c *run.Call, request *messages.Subscribe) error {
 	r, resumed := *request, c.Origin.Resumed
+	if resumed != nil {
+		keepGenerations(&r, resumed.Generations)
+	}
 	if len(r.Also) > 0 || r.From.Current && (resumed == nil || resumed.After == "") {
 		return s.subscribeSeveral(c, &r)
 	}
@@ -60,6 +64,18 @@ func (s *Subscriptions) Subscribe(c *run.Call, request *messages.Subscribe) erro
 		start = messages.Start{After: cmp.Or(resumed.After, resumed.Head)}
 	}
 	return s.subscribe(c, &r, start, nil)
+}
+
+// keepGenerations ties a request to the relations that it followed on an earlier connection, which may have been
+// renamed since.
+func keepGenerations(r *messages.Subscribe, generations []uint64) {
+	if len(generations) <= len(r.Also) {
+		return
+	}
+	r.Relation.Generation, r.Also = generations[0], slices.Clone(r.Also)
+	for i := range r.Also {
+		r.Also[i].Generation = generations[i+1]
+	}
 }
 
 // subscribe binds a request's names, and starts its actor. l is its ledger, if it is named.
@@ -124,6 +140,14 @@ type binding struct {
 	version    *catalog.Version // in which they were found
 	selector   *read.Selector
 	projection *read.Projection // nil if its rows have whatever columns the relation has
+}
+
+// schema returns the columns in which the rows of a version are given.
+func (b *binding) schema(v *catalog.Version) *messages.Schema {
+	if b.projection != nil {
+		return b.projection.Schema()
+	}
+	return v.Schema
 }
 
 func bind(relation *catalog.Entry, r *messages.Subscribe) (b binding, err error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/actors/task"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -49,7 +50,10 @@ func (all *Maintainers) ReadBy(sql string) Wanted {
 		reads() // now, and not under the lock
 	}
 	return func(state *journal.State, maintained *journal.Relation) bool {
-		return reads()(state.Relation(maintained.Output()).Name)
+		output := state.Relation(maintained.Output())
+		// A live query goes on naming a relation as it did before that was renamed.
+		readsFormer := func(former catalog.FormerName) bool { return reads()(former.Name) }
+		return reads()(output.Name) || slices.ContainsFunc(output.Former, readsFormer)
 	}
 }
 

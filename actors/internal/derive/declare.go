@@ -14,6 +14,8 @@ type function struct {
 	apply   func(messages.Commit) (messages.Rows, error)
 	columns []string        // that it takes
 	bound   timeline.Moment // when it was declared, and so which columns those are
+	// targetBound is the same for the columns that it gives.
+	targetBound timeline.Moment
 }
 
 // functionChanged tells a maintainer that it has been given its function, or that a declaration has failed.

@@ -44,13 +44,13 @@ func (all *Maintainers) planFunction(own, source *journal.Relation, start uint64
 			return nil, source.ErrLost(c.Name)
 		}
 	}
-	existing, err := read.NewScan(source, read.ScanSpec{Columns: f.columns, Through: start})
+	existing, err := read.NewScan(source.NamedAt(f.bound), read.ScanSpec{Columns: f.columns, Through: start})
 	if err != nil {
 		return nil, err
 	}
 	return plan.Drive(&functionPlan{
 		function: f, journal: all.env.Journal, rowLimit: all.env.Limits.Row, own: own, existing: existing,
-	}), nil
+	}, f.bound), nil
 }
 
 func (p *functionPlan) Shape() plan.Shape {
@@ -75,7 +75,7 @@ func (p *functionPlan) Apply(_ context.Context, source *messages.Commit) (output
 	err = contain(func() error {
 		given, err := p.apply(*source)
 		if err == nil && given != nil {
-			output.Rows, err = commit.EncodeOutput(target, given, p.rowLimit)
+			output.Rows, err = commit.EncodeOutput(target.NamedAt(p.targetBound), given, p.rowLimit)
 		}
 		return err
 	})

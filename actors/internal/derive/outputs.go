@@ -167,7 +167,11 @@ type transformOutput struct {
 func (all *Maintainers) newTransformOutput(
 	own *journal.Relation, now *journal.State, shape plan.Shape,
 ) (*transformOutput, error) {
-	staged, err := all.config.Streams.NewOutput(own, now.Relation(own.Derived.Target))
+	bound := own.TargetBound()
+	if f := all.functionOf(own.Generation()); f != nil && own.Derived.SQL == "" {
+		bound = f.targetBound
+	}
+	staged, err := all.config.Streams.NewOutput(own, now.Relation(own.Derived.Target).NamedAt(bound))
 	return &transformOutput{all: all, own: own, staged: staged, written: shape.Written}, err
 }
 

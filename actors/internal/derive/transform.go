@@ -146,7 +146,7 @@ func (t *newTransform) define(target *journal.Relation) error {
 				"the query gives the column %q, which %q lacks: name its columns with AS", name, target.Name)
 		}
 	}
-	t.derive.Derivation.Target = target.Generation()
+	t.derive.Derivation.Target, t.derive.Derivation.TargetBound = target.Generation(), target.Settled()
 	t.derive.Checked = append(t.derive.Checked, versionsOf(target)...)
 	derive := func(c *run.Call) error { return t.all.config.Streams.Derive(c, &t.derive, r.IfAbsent) }
 	if r.Func == nil {
@@ -170,6 +170,7 @@ func (t *newTransform) attach(described messages.Relation) error {
 	checked := t.derive.Checked[0]
 	bound := state.Relation(checked.Generation).Versions()[checked.Version].Since.Time
 	defer t.call.Finish(&messages.Described{ID: t.call.ID, Relation: described})
-	t.all.attach(described.Generation, &function{apply: r.Func, columns: asked.Columns, bound: bound})
+	f := &function{apply: r.Func, columns: asked.Columns, bound: bound, targetBound: asked.TargetBound}
+	t.all.attach(described.Generation, f)
 	return nil
 }

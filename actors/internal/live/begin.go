@@ -48,6 +48,7 @@ func (q *query) begin(state *journal.State) error {
 		return nil
 	}
 	q.greet(resumed, &from)
+	q.started = q.request.After
 	q.shown, q.request.After = q.driver.Schema, ""
 	if from.Start == (messages.Start{}) {
 		return nil
@@ -60,7 +61,7 @@ func (q *query) begin(state *journal.State) error {
 // reports whether it does. A result of those might show a transaction through one of them and not through another.
 func (q *query) waitOutStall(resumed *call.Resumed) bool {
 	behind := func(source *journal.Relation) bool {
-		_, err := q.opening.Find(messages.Target{Name: source.Name})
+		_, err := q.opening.Find(source.Target())
 		return errors.Is(err, messages.ErrStalled)
 	}
 	if !slices.ContainsFunc(q.sources, behind) {
@@ -111,7 +112,7 @@ func (q *query) prepare(state *journal.State) (err error) {
 	for _, generation := range q.driver.Sources {
 		q.sources = append(q.sources, q.opening.Relation(generation))
 	}
-	q.binding = cmp.Or(q.binding, journal.BindingOf(q.sources...))
+	q.binding = cmp.Or(q.binding, min(journal.BindingOf(q.sources...), state.Moment()))
 	q.prefix = prefixOf(q.driver.Shape, q.sources, q.binding)
 	for i := 0; q.shown != nil && i < q.shown.Len(); i++ {
 		if name := q.shown.Column(i).Name; q.driver.Schema.Index(name) < 0 {
@@ -190,6 +191,9 @@ func (q *query) greet(resumed *call.Resumed, from *feedStart) {
 	switch {
 	case greeted && from.Start != messages.Start{}:
 		q.caughtUp, q.open, from.seen = resumed.CaughtUp, resumed.Seen != 0, resumed.Seen
+		if q.shown != nil { // it goes on with wider columns: see keepPlace
+			q.send(greeting)
+		}
 	case greeted, q.shown != nil:
 		q.send(reset, greeting)
 	case q.request.After != "" && from.After == "":

@@ -16,7 +16,8 @@ import (
 type cursorPrefix struct {
 	query       uint64
 	generations uint32 // a checksum of its sources'
-	// shape changes with anything but a commit that changes the result: a stream's trim, or another binding.
+	// shape changes with anything but a commit that changes the result: a stream's trim, a widening, or another
+	// binding.
 	shape   uint32
 	binding timeline.Moment
 }
@@ -33,9 +34,19 @@ func prefixOf(shape plan.Shape, sources []*journal.Relation, binding timeline.Mo
 		}
 		if shape.Feed == nil || !shape.Feed.History {
 			others = binary.AppendUvarint(others, uint64(r.VersionAt(binding).Number))
+			others = appendWidenings(others, r, binding)
 		}
 	}
 	return cursorPrefix{shape.Fingerprint, crc32.ChecksumIEEE(generations), crc32.ChecksumIEEE(others), binding}
+}
+
+// appendWidenings appends a byte for each time that one of a relation's bound columns has been widened since.
+func appendWidenings(dst []byte, r *journal.Relation, binding timeline.Moment) []byte {
+	for _, bound := range r.VersionAt(binding).Columns() {
+		now := r.ColumnByID(bound.ID)
+		dst = append(dst, make([]byte, now.Widenings()-bound.Widenings())...)
+	}
+	return dst
 }
 
 func (c cursorPrefix) wrap(inner messages.Cursor) messages.Cursor {

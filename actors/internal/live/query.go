@@ -86,6 +86,7 @@ type attempt struct {
 	sources []*journal.Relation // as the consumer's result has them, or as they were planned on
 	opening *journal.State      // pinned while the first result is being given
 	prefix  cursorPrefix
+	started messages.Cursor // after which it began, if any
 
 	last     messages.Commit // the position of the last cursor sent, as the source has it
 	open     bool            // the last step sent has More set
@@ -134,12 +135,24 @@ func (q *query) Receive(message any) {
 	}
 	if errors.Is(err, deliver.ErrRestart) {
 		q.Env.Reach("live query reset")
+		q.keepPlace()
 		q.endAttempt()
 		q.self.Wake()
 		err = nil
 	}
 	if err = cmp.Or(q.call.Ended(), err); err != nil {
 		q.end(err)
+	}
+}
+
+// keepPlace has the next attempt at a history go on from where this one is, as nothing that it gave has changed.
+func (q *query) keepPlace() {
+	if q.attempt == nil || q.feed == nil || !q.driver.Feed.History {
+		return
+	}
+	q.request.After, q.resumed = q.started, &call.Resumed{Greeted: true, CaughtUp: q.caughtUp}
+	if q.last.Cursor != "" {
+		q.request.After = q.prefix.wrap(q.last.Cursor)
 	}
 }
 

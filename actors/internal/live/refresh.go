@@ -32,7 +32,8 @@ func (q *query) refresh() error {
 	}
 	for i, source := range q.sources {
 		q.sources[i] = state.Relation(source.Generation())
-		if q.sources[i].DroppedSince(source.Version().Since.Time) { // planning again tells whether it needs the column
+		// Planning again tells whether it needs a dropped column, and what types it has now.
+		if since := source.Version().Since.Time; q.sources[i].DroppedSince(since) || q.sources[i].LoosenedSince(since) {
 			return deliver.ErrRestart
 		}
 	}
@@ -70,7 +71,7 @@ func (q *query) sourceStalls(state *journal.State) []string {
 	stalls := make([]string, len(q.sources))
 	for i, source := range q.sources {
 		stalls[i] = q.Views.StallOf(source.Generation())
-		_, err := state.Find(messages.Target{Name: source.Name})
+		_, err := state.Find(source.Target())
 		if stalls[i] == "" && errors.Is(err, messages.ErrStalled) { // it has resumed since
 			stalls[i] = deliver.StallReason(err)
 		}

@@ -130,7 +130,7 @@ func (b *backlog) readParked(seq uint64) (*change, error) {
 	if original, err := readOne(b.source, b.selector, uint64(decoded[0].Seq)); original != nil || err != nil {
 		return original, err
 	}
-	rebuilt, err := rebuild(decoded[0], b.source.Version(), b.env.Limits)
+	rebuilt, err := rebuild(decoded[0], b.source.VersionOf(uint64(decoded[0].Seq)), b.env.Limits)
 	if err != nil {
 		b.env.Logger.Warn("leat: a parked change is gone from its relation, and cannot be retried from its copy",
 			"stream", b.parked.Name, "row", seq, "error", err)

@@ -38,7 +38,7 @@ func (w *worker) view(c *change) (messages.Commit, error) {
 			return step, err
 		}
 	}
-	err := w.projection.Step(c.version, &step)
+	err := w.projection.For(c.version).Step(c.version, &step)
 	return step, err
 }
 

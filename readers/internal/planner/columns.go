@@ -17,18 +17,19 @@ import (
 	"github.com/leatdb/leat/readers/internal/sqlcolumns"
 )
 
-// boundSources returns a resolver that shows each relation with the columns that it had at a moment, so
-// that DuckDB gives every name and star the meaning that it had then. A column that has been dropped
+// boundSources returns a resolver that shows each relation with the names that it and its columns had at a moment,
+// so that DuckDB gives every name and star the meaning that it had then. A column that has been dropped
 // keeps its position, and is NULL: see [planner.checkDropped]. current reads relations as they are now.
 func boundSources(state *journal.State, moment timeline.Moment, current rewrite.Resolver) rewrite.Resolver {
 	return func(ctx context.Context, reference rewrite.Reference) (rewrite.Source, error) {
-		relation, err := state.Find(messages.Target{Name: reference.Name})
+		relation, err := state.FindAt(reference.Name, moment)
 		if err != nil {
 			return rewrite.Source{}, err
 		}
 		columns := relation.ColumnsAt(moment)
 		ordered := slices.Contains(reference.System, rewrite.OrderColumn)
-		source := sqlcolumns.Source(relation, reference)
+		source := sqlcolumns.Source(relation.NamedAt(moment), reference)
+		reference.Name = relation.NameAt(state.Moment())
 		source.Columns, source.Types, source.View = nil, nil, sqlcolumns.View(state, relation)
 		reference.Terms = currentTerms(reference.Terms, columns, source.System)
 		if ordered && !relation.HasRows() {

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/leatdb/leat/journal"
-	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/internal/rewrite"
 	"github.com/leatdb/leat/readers/internal/sqlcolumns"
 )
@@ -52,7 +51,7 @@ func (p *planner) marked(ctx context.Context, reference rewrite.Reference) (rewr
 	if err != nil {
 		return source, err
 	}
-	relation, err := p.state.Find(messages.Target{Name: reference.Name})
+	relation, err := p.state.FindAt(reference.Name, p.boundAt)
 	if err != nil {
 		return source, err
 	}

@@ -100,8 +100,9 @@ func (p *planner) describeResult(ctx context.Context, request Request) error {
 func (p *planner) boundColumns() map[string][]messages.Column {
 	columns := map[string][]messages.Column{}
 	for _, relation := range p.relations {
+		name := relation.NameAt(p.boundAt)
 		for _, c := range relation.ColumnsAt(p.boundAt) {
-			columns[relation.Name] = append(columns[relation.Name], c.Column)
+			columns[name] = append(columns[name], c.Column)
 		}
 	}
 	return columns
@@ -155,13 +156,12 @@ func (p *planner) choose(ctx context.Context, request Request) (plan.Plan, error
 }
 
 // followed returns the relation that the query selects from, or nil if its FROM is anything but one relation.
+// Its columns have the names that the query knows them by.
 func (p *planner) followed() *journal.Relation {
 	name, isOne := p.outline.Relation()
 	if !isOne {
 		return nil
 	}
-	i := slices.IndexFunc(p.relations, func(relation *journal.Relation) bool {
-		return messages.FoldName(relation.Definition().Name) == messages.FoldName(name)
-	})
-	return p.relations[i]
+	relation, _ := p.state.FindAt(name, p.boundAt) // it was found when the query was described
+	return relation.NamedAt(p.boundAt)
 }

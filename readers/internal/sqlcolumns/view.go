@@ -21,7 +21,7 @@ func View(state *journal.State, view *journal.Relation) *rewrite.View {
 		return nil
 	}
 	resolve := func(_ context.Context, reference rewrite.Reference) (rewrite.Source, error) {
-		relation, err := state.Lookup(messages.Target{Name: reference.Name})
+		relation, err := state.Lookup(state.TargetAt(reference.Name, view.Bound()))
 		if err != nil {
 			return rewrite.Source{}, err
 		}

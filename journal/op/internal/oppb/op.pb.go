@@ -95,6 +95,7 @@ type Op struct {
 	//	*Op_Append
 	//	*Op_Create
 	//	*Op_Alter
+	//	*Op_WidenView
 	//	*Op_Drop
 	//	*Op_Derive
 	//	*Op_Advance
@@ -190,6 +191,15 @@ func (x *Op) GetAlter() *Alter {
 	if x != nil {
 		if x, ok := x.Kind.(*Op_Alter); ok {
 			return x.Alter
+		}
+	}
+	return nil
+}
+
+func (x *Op) GetWidenView() *WidenView {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_WidenView); ok {
+			return x.WidenView
 		}
 	}
 	return nil
@@ -350,6 +360,10 @@ type Op_Alter struct {
 	Alter *Alter `protobuf:"bytes,5,opt,name=alter,proto3,oneof"`
 }
 
+type Op_WidenView struct {
+	WidenView *WidenView `protobuf:"bytes,40,opt,name=widen_view,json=widenView,proto3,oneof"`
+}
+
 type Op_Drop struct {
 	Drop *Drop `protobuf:"bytes,6,opt,name=drop,proto3,oneof"`
 }
@@ -417,6 +431,8 @@ func (*Op_Append) isOp_Kind() {}
 func (*Op_Create) isOp_Kind() {}
 
 func (*Op_Alter) isOp_Kind() {}
+
+func (*Op_WidenView) isOp_Kind() {}
 
 func (*Op_Drop) isOp_Kind() {}
 
@@ -830,6 +846,7 @@ type Alter struct {
 	Trimmed         *Stamp                 `protobuf:"bytes,6,opt,name=trimmed,proto3" json:"trimmed,omitempty"`
 	Awaited         uint64                 `protobuf:"varint,7,opt,name=awaited,proto3" json:"awaited,omitempty"`
 	Owner           string                 `protobuf:"bytes,8,opt,name=owner,proto3" json:"owner,omitempty"`
+	Name            string                 `protobuf:"bytes,9,opt,name=name,proto3" json:"name,omitempty"`
 	ConstraintsJson []byte                 `protobuf:"bytes,20,opt,name=constraints_json,json=constraintsJson,proto3" json:"constraints_json,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
@@ -921,9 +938,68 @@ func (x *Alter) GetOwner() string {
 	return ""
 }
 
+func (x *Alter) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 func (x *Alter) GetConstraintsJson() []byte {
 	if x != nil {
 		return x.ConstraintsJson
+	}
+	return nil
+}
+
+type WidenView struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Generation    uint64                 `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
+	ColumnsJson   []byte                 `protobuf:"bytes,2,opt,name=columns_json,json=columnsJson,proto3" json:"columns_json,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WidenView) Reset() {
+	*x = WidenView{}
+	mi := &file_op_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WidenView) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WidenView) ProtoMessage() {}
+
+func (x *WidenView) ProtoReflect() protoreflect.Message {
+	mi := &file_op_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WidenView.ProtoReflect.Descriptor instead.
+func (*WidenView) Descriptor() ([]byte, []int) {
+	return file_op_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *WidenView) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *WidenView) GetColumnsJson() []byte {
+	if x != nil {
+		return x.ColumnsJson
 	}
 	return nil
 }
@@ -938,7 +1014,7 @@ type Drop struct {
 
 func (x *Drop) Reset() {
 	*x = Drop{}
-	mi := &file_op_proto_msgTypes[8]
+	mi := &file_op_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -950,7 +1026,7 @@ func (x *Drop) String() string {
 func (*Drop) ProtoMessage() {}
 
 func (x *Drop) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[8]
+	mi := &file_op_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -963,7 +1039,7 @@ func (x *Drop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drop.ProtoReflect.Descriptor instead.
 func (*Drop) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{8}
+	return file_op_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Drop) GetGeneration() uint64 {
@@ -992,7 +1068,7 @@ type Derive struct {
 
 func (x *Derive) Reset() {
 	*x = Derive{}
-	mi := &file_op_proto_msgTypes[9]
+	mi := &file_op_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1004,7 +1080,7 @@ func (x *Derive) String() string {
 func (*Derive) ProtoMessage() {}
 
 func (x *Derive) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[9]
+	mi := &file_op_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1017,7 +1093,7 @@ func (x *Derive) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Derive.ProtoReflect.Descriptor instead.
 func (*Derive) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{9}
+	return file_op_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Derive) GetDefinitionJson() []byte {
@@ -1058,7 +1134,7 @@ type VersionOf struct {
 
 func (x *VersionOf) Reset() {
 	*x = VersionOf{}
-	mi := &file_op_proto_msgTypes[10]
+	mi := &file_op_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1070,7 +1146,7 @@ func (x *VersionOf) String() string {
 func (*VersionOf) ProtoMessage() {}
 
 func (x *VersionOf) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[10]
+	mi := &file_op_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1083,7 +1159,7 @@ func (x *VersionOf) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VersionOf.ProtoReflect.Descriptor instead.
 func (*VersionOf) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{10}
+	return file_op_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *VersionOf) GetGeneration() uint64 {
@@ -1111,7 +1187,7 @@ type Advance struct {
 
 func (x *Advance) Reset() {
 	*x = Advance{}
-	mi := &file_op_proto_msgTypes[11]
+	mi := &file_op_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1123,7 +1199,7 @@ func (x *Advance) String() string {
 func (*Advance) ProtoMessage() {}
 
 func (x *Advance) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[11]
+	mi := &file_op_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1136,7 +1212,7 @@ func (x *Advance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advance.ProtoReflect.Descriptor instead.
 func (*Advance) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{11}
+	return file_op_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Advance) GetGeneration() uint64 {
@@ -1170,7 +1246,7 @@ type Stall struct {
 
 func (x *Stall) Reset() {
 	*x = Stall{}
-	mi := &file_op_proto_msgTypes[12]
+	mi := &file_op_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1182,7 +1258,7 @@ func (x *Stall) String() string {
 func (*Stall) ProtoMessage() {}
 
 func (x *Stall) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[12]
+	mi := &file_op_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1195,7 +1271,7 @@ func (x *Stall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stall.ProtoReflect.Descriptor instead.
 func (*Stall) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{12}
+	return file_op_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Stall) GetGeneration() uint64 {
@@ -1224,7 +1300,7 @@ type Acknowledge struct {
 
 func (x *Acknowledge) Reset() {
 	*x = Acknowledge{}
-	mi := &file_op_proto_msgTypes[13]
+	mi := &file_op_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1236,7 +1312,7 @@ func (x *Acknowledge) String() string {
 func (*Acknowledge) ProtoMessage() {}
 
 func (x *Acknowledge) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[13]
+	mi := &file_op_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1249,7 +1325,7 @@ func (x *Acknowledge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Acknowledge.ProtoReflect.Descriptor instead.
 func (*Acknowledge) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{13}
+	return file_op_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Acknowledge) GetGeneration() uint64 {
@@ -1294,7 +1370,7 @@ type Dispatch struct {
 
 func (x *Dispatch) Reset() {
 	*x = Dispatch{}
-	mi := &file_op_proto_msgTypes[14]
+	mi := &file_op_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1306,7 +1382,7 @@ func (x *Dispatch) String() string {
 func (*Dispatch) ProtoMessage() {}
 
 func (x *Dispatch) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[14]
+	mi := &file_op_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1319,7 +1395,7 @@ func (x *Dispatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dispatch.ProtoReflect.Descriptor instead.
 func (*Dispatch) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{14}
+	return file_op_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Dispatch) GetGeneration() uint64 {
@@ -1374,7 +1450,7 @@ type Declare struct {
 
 func (x *Declare) Reset() {
 	*x = Declare{}
-	mi := &file_op_proto_msgTypes[15]
+	mi := &file_op_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1386,7 +1462,7 @@ func (x *Declare) String() string {
 func (*Declare) ProtoMessage() {}
 
 func (x *Declare) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[15]
+	mi := &file_op_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1399,7 +1475,7 @@ func (x *Declare) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Declare.ProtoReflect.Descriptor instead.
 func (*Declare) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{15}
+	return file_op_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Declare) GetGeneration() uint64 {
@@ -1426,7 +1502,7 @@ type Reset struct {
 
 func (x *Reset) Reset() {
 	*x = Reset{}
-	mi := &file_op_proto_msgTypes[16]
+	mi := &file_op_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1438,7 +1514,7 @@ func (x *Reset) String() string {
 func (*Reset) ProtoMessage() {}
 
 func (x *Reset) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[16]
+	mi := &file_op_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1451,7 +1527,7 @@ func (x *Reset) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reset.ProtoReflect.Descriptor instead.
 func (*Reset) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{16}
+	return file_op_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Reset) GetGeneration() uint64 {
@@ -1478,7 +1554,7 @@ type SetSelection struct {
 
 func (x *SetSelection) Reset() {
 	*x = SetSelection{}
-	mi := &file_op_proto_msgTypes[17]
+	mi := &file_op_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1490,7 +1566,7 @@ func (x *SetSelection) String() string {
 func (*SetSelection) ProtoMessage() {}
 
 func (x *SetSelection) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[17]
+	mi := &file_op_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1503,7 +1579,7 @@ func (x *SetSelection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSelection.ProtoReflect.Descriptor instead.
 func (*SetSelection) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{17}
+	return file_op_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SetSelection) GetGeneration() uint64 {
@@ -1536,7 +1612,7 @@ type Replace struct {
 
 func (x *Replace) Reset() {
 	*x = Replace{}
-	mi := &file_op_proto_msgTypes[18]
+	mi := &file_op_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1548,7 +1624,7 @@ func (x *Replace) String() string {
 func (*Replace) ProtoMessage() {}
 
 func (x *Replace) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[18]
+	mi := &file_op_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1561,7 +1637,7 @@ func (x *Replace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replace.ProtoReflect.Descriptor instead.
 func (*Replace) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{18}
+	return file_op_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Replace) GetGeneration() uint64 {
@@ -1631,7 +1707,7 @@ type AddCheckpoint struct {
 
 func (x *AddCheckpoint) Reset() {
 	*x = AddCheckpoint{}
-	mi := &file_op_proto_msgTypes[19]
+	mi := &file_op_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1643,7 +1719,7 @@ func (x *AddCheckpoint) String() string {
 func (*AddCheckpoint) ProtoMessage() {}
 
 func (x *AddCheckpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[19]
+	mi := &file_op_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1656,7 +1732,7 @@ func (x *AddCheckpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddCheckpoint.ProtoReflect.Descriptor instead.
 func (*AddCheckpoint) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{19}
+	return file_op_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AddCheckpoint) GetGeneration() uint64 {
@@ -1692,7 +1768,7 @@ type AddIndexFile struct {
 
 func (x *AddIndexFile) Reset() {
 	*x = AddIndexFile{}
-	mi := &file_op_proto_msgTypes[20]
+	mi := &file_op_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1704,7 +1780,7 @@ func (x *AddIndexFile) String() string {
 func (*AddIndexFile) ProtoMessage() {}
 
 func (x *AddIndexFile) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[20]
+	mi := &file_op_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1717,7 +1793,7 @@ func (x *AddIndexFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddIndexFile.ProtoReflect.Descriptor instead.
 func (*AddIndexFile) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{20}
+	return file_op_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *AddIndexFile) GetGeneration() uint64 {
@@ -1756,14 +1832,16 @@ const file_op_proto_rawDesc = "" +
 	"\x05Entry\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x10\n" +
 	"\x03now\x18\x02 \x01(\x12R\x03now\x12\x1d\n" +
-	"\x03ops\x18\x03 \x03(\v2\v.leat.op.OpR\x03ops\"\xb6\a\n" +
+	"\x03ops\x18\x03 \x03(\v2\v.leat.op.OpR\x03ops\"\xeb\a\n" +
 	"\x02Op\x12'\n" +
 	"\x06ticket\x18\x01 \x01(\v2\x0f.leat.op.TicketR\x06ticket\x12!\n" +
 	"\vbegin_epoch\x18\x02 \x01(\x06H\x00R\n" +
 	"beginEpoch\x12)\n" +
 	"\x06append\x18\x03 \x01(\v2\x0f.leat.op.AppendH\x00R\x06append\x12)\n" +
 	"\x06create\x18\x04 \x01(\v2\x0f.leat.op.CreateH\x00R\x06create\x12&\n" +
-	"\x05alter\x18\x05 \x01(\v2\x0e.leat.op.AlterH\x00R\x05alter\x12#\n" +
+	"\x05alter\x18\x05 \x01(\v2\x0e.leat.op.AlterH\x00R\x05alter\x123\n" +
+	"\n" +
+	"widen_view\x18( \x01(\v2\x12.leat.op.WidenViewH\x00R\twidenView\x12#\n" +
 	"\x04drop\x18\x06 \x01(\v2\r.leat.op.DropH\x00R\x04drop\x12)\n" +
 	"\x06derive\x18\a \x01(\v2\x0f.leat.op.DeriveH\x00R\x06derive\x12,\n" +
 	"\aadvance\x18\b \x01(\v2\x10.leat.op.AdvanceH\x00R\aadvance\x12&\n" +
@@ -1814,7 +1892,7 @@ const file_op_proto_rawDesc = "" +
 	"not_before\x18\x04 \x01(\x12R\tnotBefore\"\\\n" +
 	"\x06Create\x12'\n" +
 	"\x0fdefinition_json\x18\x01 \x01(\fR\x0edefinitionJson\x12)\n" +
-	"\ainitial\x18\x02 \x01(\v2\x0f.leat.op.AppendR\ainitial\"\x9f\x02\n" +
+	"\ainitial\x18\x02 \x01(\v2\x0f.leat.op.AppendR\ainitial\"\xb3\x02\n" +
 	"\x05Alter\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
@@ -1825,8 +1903,14 @@ const file_op_proto_rawDesc = "" +
 	"\tretention\x18\x05 \x01(\x12R\tretention\x12(\n" +
 	"\atrimmed\x18\x06 \x01(\v2\x0e.leat.op.StampR\atrimmed\x12\x18\n" +
 	"\aawaited\x18\a \x01(\x04R\aawaited\x12\x14\n" +
-	"\x05owner\x18\b \x01(\tR\x05owner\x12)\n" +
-	"\x10constraints_json\x18\x14 \x01(\fR\x0fconstraintsJson\"@\n" +
+	"\x05owner\x18\b \x01(\tR\x05owner\x12\x12\n" +
+	"\x04name\x18\t \x01(\tR\x04name\x12)\n" +
+	"\x10constraints_json\x18\x14 \x01(\fR\x0fconstraintsJson\"N\n" +
+	"\tWidenView\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x01 \x01(\x04R\n" +
+	"generation\x12!\n" +
+	"\fcolumns_json\x18\x02 \x01(\fR\vcolumnsJson\"@\n" +
 	"\x04Drop\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
@@ -1923,7 +2007,7 @@ func file_op_proto_rawDescGZIP() []byte {
 	return file_op_proto_rawDescData
 }
 
-var file_op_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_op_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_op_proto_goTypes = []any{
 	(*Entry)(nil),         // 0: leat.op.Entry
 	(*Op)(nil),            // 1: leat.op.Op
@@ -1933,19 +2017,20 @@ var file_op_proto_goTypes = []any{
 	(*Transaction)(nil),   // 5: leat.op.Transaction
 	(*Create)(nil),        // 6: leat.op.Create
 	(*Alter)(nil),         // 7: leat.op.Alter
-	(*Drop)(nil),          // 8: leat.op.Drop
-	(*Derive)(nil),        // 9: leat.op.Derive
-	(*VersionOf)(nil),     // 10: leat.op.VersionOf
-	(*Advance)(nil),       // 11: leat.op.Advance
-	(*Stall)(nil),         // 12: leat.op.Stall
-	(*Acknowledge)(nil),   // 13: leat.op.Acknowledge
-	(*Dispatch)(nil),      // 14: leat.op.Dispatch
-	(*Declare)(nil),       // 15: leat.op.Declare
-	(*Reset)(nil),         // 16: leat.op.Reset
-	(*SetSelection)(nil),  // 17: leat.op.SetSelection
-	(*Replace)(nil),       // 18: leat.op.Replace
-	(*AddCheckpoint)(nil), // 19: leat.op.AddCheckpoint
-	(*AddIndexFile)(nil),  // 20: leat.op.AddIndexFile
+	(*WidenView)(nil),     // 8: leat.op.WidenView
+	(*Drop)(nil),          // 9: leat.op.Drop
+	(*Derive)(nil),        // 10: leat.op.Derive
+	(*VersionOf)(nil),     // 11: leat.op.VersionOf
+	(*Advance)(nil),       // 12: leat.op.Advance
+	(*Stall)(nil),         // 13: leat.op.Stall
+	(*Acknowledge)(nil),   // 14: leat.op.Acknowledge
+	(*Dispatch)(nil),      // 15: leat.op.Dispatch
+	(*Declare)(nil),       // 16: leat.op.Declare
+	(*Reset)(nil),         // 17: leat.op.Reset
+	(*SetSelection)(nil),  // 18: leat.op.SetSelection
+	(*Replace)(nil),       // 19: leat.op.Replace
+	(*AddCheckpoint)(nil), // 20: leat.op.AddCheckpoint
+	(*AddIndexFile)(nil),  // 21: leat.op.AddIndexFile
 }
 var file_op_proto_depIdxs = []int32{
 	1,  // 0: leat.op.Entry.ops:type_name -> leat.op.Op
@@ -1953,32 +2038,33 @@ var file_op_proto_depIdxs = []int32{
 	4,  // 2: leat.op.Op.append:type_name -> leat.op.Append
 	6,  // 3: leat.op.Op.create:type_name -> leat.op.Create
 	7,  // 4: leat.op.Op.alter:type_name -> leat.op.Alter
-	8,  // 5: leat.op.Op.drop:type_name -> leat.op.Drop
-	9,  // 6: leat.op.Op.derive:type_name -> leat.op.Derive
-	11, // 7: leat.op.Op.advance:type_name -> leat.op.Advance
-	12, // 8: leat.op.Op.stall:type_name -> leat.op.Stall
-	13, // 9: leat.op.Op.acknowledge:type_name -> leat.op.Acknowledge
-	17, // 10: leat.op.Op.set_selection:type_name -> leat.op.SetSelection
-	18, // 11: leat.op.Op.replace:type_name -> leat.op.Replace
-	19, // 12: leat.op.Op.add_checkpoint:type_name -> leat.op.AddCheckpoint
-	20, // 13: leat.op.Op.add_index_file:type_name -> leat.op.AddIndexFile
-	5,  // 14: leat.op.Op.transaction:type_name -> leat.op.Transaction
-	14, // 15: leat.op.Op.dispatch:type_name -> leat.op.Dispatch
-	15, // 16: leat.op.Op.declare:type_name -> leat.op.Declare
-	16, // 17: leat.op.Op.reset_to:type_name -> leat.op.Reset
-	11, // 18: leat.op.Append.advance:type_name -> leat.op.Advance
-	4,  // 19: leat.op.Transaction.commits:type_name -> leat.op.Append
-	1,  // 20: leat.op.Transaction.acknowledgements:type_name -> leat.op.Op
-	4,  // 21: leat.op.Create.initial:type_name -> leat.op.Append
-	3,  // 22: leat.op.Alter.trimmed:type_name -> leat.op.Stamp
-	10, // 23: leat.op.Derive.checked:type_name -> leat.op.VersionOf
-	4,  // 24: leat.op.Advance.commits:type_name -> leat.op.Append
-	3,  // 25: leat.op.AddCheckpoint.head:type_name -> leat.op.Stamp
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	8,  // 5: leat.op.Op.widen_view:type_name -> leat.op.WidenView
+	9,  // 6: leat.op.Op.drop:type_name -> leat.op.Drop
+	10, // 7: leat.op.Op.derive:type_name -> leat.op.Derive
+	12, // 8: leat.op.Op.advance:type_name -> leat.op.Advance
+	13, // 9: leat.op.Op.stall:type_name -> leat.op.Stall
+	14, // 10: leat.op.Op.acknowledge:type_name -> leat.op.Acknowledge
+	18, // 11: leat.op.Op.set_selection:type_name -> leat.op.SetSelection
+	19, // 12: leat.op.Op.replace:type_name -> leat.op.Replace
+	20, // 13: leat.op.Op.add_checkpoint:type_name -> leat.op.AddCheckpoint
+	21, // 14: leat.op.Op.add_index_file:type_name -> leat.op.AddIndexFile
+	5,  // 15: leat.op.Op.transaction:type_name -> leat.op.Transaction
+	15, // 16: leat.op.Op.dispatch:type_name -> leat.op.Dispatch
+	16, // 17: leat.op.Op.declare:type_name -> leat.op.Declare
+	17, // 18: leat.op.Op.reset_to:type_name -> leat.op.Reset
+	12, // 19: leat.op.Append.advance:type_name -> leat.op.Advance
+	4,  // 20: leat.op.Transaction.commits:type_name -> leat.op.Append
+	1,  // 21: leat.op.Transaction.acknowledgements:type_name -> leat.op.Op
+	4,  // 22: leat.op.Create.initial:type_name -> leat.op.Append
+	3,  // 23: leat.op.Alter.trimmed:type_name -> leat.op.Stamp
+	11, // 24: leat.op.Derive.checked:type_name -> leat.op.VersionOf
+	4,  // 25: leat.op.Advance.commits:type_name -> leat.op.Append
+	3,  // 26: leat.op.AddCheckpoint.head:type_name -> leat.op.Stamp
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_op_proto_init() }
@@ -1991,6 +2077,7 @@ func file_op_proto_init() {
 		(*Op_Append)(nil),
 		(*Op_Create)(nil),
 		(*Op_Alter)(nil),
+		(*Op_WidenView)(nil),
 		(*Op_Drop)(nil),
 		(*Op_Derive)(nil),
 		(*Op_Advance)(nil),
@@ -2013,7 +2100,7 @@ func file_op_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_op_proto_rawDesc), len(file_op_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
