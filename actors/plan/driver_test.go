@@ -29,7 +29,7 @@ func TestADriverGivesSeveralChangesAsOneInTheFeedsColumns(t *testing.T) {
 	s.Write(journaltest.Line{Session: "a", Number: 3})
 	logs := s.Relation("logs")
 	onlyA := messages.Selection{Keys: []messages.Key{{"a"}}}
-	driver := plan.Drive(recorder{feed: &plan.Feed{Columns: []string{"number"}, Selection: onlyA}})
+	driver := plan.Drive(recorder{feed: &plan.Feed{Columns: []string{"number"}, Selection: onlyA}}, 0)
 	if err := driver.Follow(logs, 0); err != nil {
 		t.Fatal(err)
 	}
@@ -58,7 +58,7 @@ func TestOnlyABadValueInAFeedOfCurrentRowsMayNotRecur(t *testing.T) {
 		"a history":     {&plan.Feed{History: true}, invalid, false},
 		"no feed":       {nil, invalid, false},
 	} {
-		if got := plan.Drive(recorder{feed: c.feed}).MayNotRecur(c.err); got != c.want {
+		if got := plan.Drive(recorder{feed: c.feed}, 0).MayNotRecur(c.err); got != c.want {
 			t.Errorf("%s: got %v", name, got)
 		}
 	}

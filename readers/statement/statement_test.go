@@ -191,8 +191,8 @@ var refusals = map[string]string{
 	"INSERT INTO r VALUES (1) RETURNING *":           "unsupported: INSERT with RETURNING",
 	"INSERT INTO r VALUES (1) ON CONFLICT DO UPDATE": "unsupported: ON CONFLICT",
 
-	"ALTER STREAM s RENAME TO t":                     "invalid: a stream and its columns cannot be renamed",
-	"ALTER STREAM s ALTER COLUMN a TYPE TEXT":        "invalid: a column's type and NOT NULL cannot change",
+	"ALTER STREAM s RENAME a":                        "invalid: syntax error",
+	"ALTER STREAM s ALTER COLUMN a SET NOT NULL":     "unsupported: SET NOT NULL",
 	"ALTER STREAM s ADD IDENTITY (a)":                "invalid: a stream's identity is fixed",
 	"ALTER STREAM s DROP KEY":                        "invalid: a stream's key is fixed",
 	"ALTER STREAM s TRIM BEFORE -1":                  "invalid: expected a sequence number",
