@@ -61,8 +61,8 @@ func checkName(r *Relation, target messages.Target, p timeline.Position) error {
 	case !renamed || r.Spelling(target.Name) == "":
 		return messages.ErrInvalid.Errorf("the cursor belongs to another relation than %q", target.Name)
 	case target.Generation != p.Generation && !codec.SameName(target.Name, r.Name):
-		return messages.ErrInvalid.Errorf("the cursor belongs to the relation that was %q, and is now %q: use that name",
-			target.Name, r.Name)
+		return messages.ErrInvalid.Errorf(
+			"the cursor belongs to the relation that was %q, and is now %q: use that name", target.Name, r.Name)
 	}
 	return nil
 }

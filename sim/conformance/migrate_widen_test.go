@@ -15,6 +15,8 @@ import (
 func TestOldRowsAreReadInTheirWiderTypes(t *testing.T) {
 	for _, c := range []struct{ from, to, old, added, want string }{
 		{"INTEGER", "BIGINT", "-7", "5000000000", "1 -7; 2 NULL; 3 5000000000"},
+		{"BIGINT", "HUGEINT", "-7", "18446744073709551616", "1 -7; 2 NULL; 3 18446744073709551616"},
+		{"UBIGINT[]", "HUGEINT[]", "[18446744073709551615]", "[-1]", "1 [18446744073709551615]; 2 NULL; 3 [-1]"},
 		{"DECIMAL(4,2)", "DECIMAL(9,4)", "-12.34", "0.1234", "1 -12.3400; 2 NULL; 3 0.1234"},
 		{"FLOAT", "DOUBLE", "0.1", "0.1", "1 0.10000000149011612; 2 NULL; 3 0.1"},
 		{"INTEGER[]", "BIGINT[]", "[1, NULL]", "[]", "1 [1,null]; 2 NULL; 3 []"},
@@ -27,7 +29,8 @@ func TestOldRowsAreReadInTheirWiderTypes(t *testing.T) {
 		t.Run(c.to, func(t *testing.T) {
 			rig.Local(t, func(r *rig.Rig) {
 				m := migrating{r}
-				m.run("CREATE STREAM s (id INT, v " + c.from + "); CREATE TABLE t (id INT PRIMARY KEY, v " + c.from + ")")
+				m.run("CREATE STREAM s (id INT, v " + c.from + ")")
+				m.run("CREATE TABLE t (id INT PRIMARY KEY, v " + c.from + ")")
 				each := func(script string) {
 					m.run(strings.ReplaceAll(script, "@", "s") + ";" +
 						strings.NewReplacer("@", "t", "STREAM", "TABLE").Replace(script))
@@ -53,8 +56,9 @@ func TestAChangeThatCouldLoseAValueIsRefused(t *testing.T) {
 		m.run(`CREATE STREAM s (k INT, i INT NOT NULL, n BIGINT, d DECIMAL(6,2), f DOUBLE, p STRUCT(a INT, b INT))
 			KEY (k) IDENTITY (i)`)
 		for change, word := range map[string]string{
-			"k TYPE BIGINT": "key", "i TYPE BIGINT": "identity", "k DROP NOT NULL": "key", "i DROP NOT NULL": "identity",
-			"n TYPE INT": "every value", "n TYPE UBIGINT": "every value", "n TYPE DOUBLE": "only widen",
+			"k TYPE BIGINT": "key", "i TYPE BIGINT": "identity", "k DROP NOT NULL": "key",
+			"i DROP NOT NULL": "identity",
+			"n TYPE INT":      "every value", "n TYPE UBIGINT": "every value", "n TYPE DOUBLE": "only widen",
 			"n TYPE TEXT": "only widen", "f TYPE FLOAT": "only widen", "d TYPE DECIMAL(6,3)": "digits",
 			"d TYPE DECIMAL(9,1)": "digits", "p TYPE STRUCT(a INT)": "fields", "p TYPE STRUCT(b INT, a INT)": "order",
 			"p TYPE STRUCT(a TEXT, b INT)": `"a"`, "nn TYPE BIGINT": "no column",
@@ -92,7 +96,8 @@ func TestFiltersAndIndexesFindRowsOfEveryType(t *testing.T) {
 			m.gives("SELECT id FROM t WHERE n = -1", "1; 3")
 			m.gives("SELECT id FROM t WHERE n IN (7, 4294967295)", "2")
 		})
-		rig.Same(m, "the index's columns", rig.Need(m.DB.Describe(m.Ctx, "s_n"))(m).Derived.Columns, []string{"amount", "d"})
+		index := rig.Need(m.DB.Describe(m.Ctx, "s_n"))(m)
+		rig.Same(m, "the index's columns", index.Derived.Columns, []string{"amount", "d"})
 	})
 }
 
