@@ -4,6 +4,7 @@ package readers_test
 
 import (
 	"database/sql"
+	"encoding/json"
 	"fmt"
 	"math/big"
 	"reflect"
@@ -183,4 +184,13 @@ func TestGoValuesOfTimesAndIntervals(t *testing.T) {
 		string(spelled[0].C) != "-01:30:00" || !slices.Equal(spelled[0].D, []string{"1 month"}) {
 		t.Errorf("got %v, %v", spelled, err)
 	}
+}
+
+func TestANumeralIsComparedWithAHugeIntExactly(t *testing.T) {
+	t.Parallel()
+	db := open(t, "CREATE STREAM s (h HUGEINT); INSERT INTO s VALUES ("+greatestHugeInt+"), ("+greatestHugeInt+" - 1)")
+	greatest, shorter := json.Number(greatestHugeInt), json.Number(greatestHugeInt[1:])
+	expect(t, db, "SELECT count(*) AS n FROM s WHERE h = ?", "n: 1", greatest)
+	expect(t, db, "SELECT count(*) AS n FROM s WHERE h > ?", "n: 2", shorter)
+	expect(t, db, "SELECT count(*) AS n FROM s WHERE h IN ?", "n: 1", []any{shorter, greatest, 1})
 }

@@ -43,6 +43,8 @@ func TestAResultIsRowsAloneOrFramedByItsSchema(t *testing.T) {
 func TestParametersKeepTheirValues(t *testing.T) {
 	r := newRig(t)
 	for _, c := range []struct{ sql, params, want string }{
+		{"?[2] % 1000", "[[1, 170141183460469231731687303715884105727]]", "727"},
+		{"INTERVAL 30 DAYS = ? AND TIME '10:00' < ?", `["1 month", "24:00"]`, "true"},
 		{"?", `[9007199254740993]`, `9007199254740993`},
 		{"?::UBIGINT", `[18446744073709551615]`, `18446744073709551615`},
 		{"?::DECIMAL(38,20)", `[1.00000000000000000001]`, `"1.00000000000000000001"`},

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/jsonscan"
@@ -120,16 +121,18 @@ func listOf(array json.RawMessage, depth int) ([]any, error) {
 // unifyNumbers gives a list's numbers one type, as JSON does not tell 1 from 1.0: all stay
 // integers if they can, or else become decimals, or else doubles.
 func unifyNumbers(values []any) {
-	integers, decimals := true, true
+	integers, decimals, hugeInts := true, true, true
 	for _, value := range values {
 		if n, ok := value.(json.Number); ok {
 			_, notInteger := n.Int64()
 			_, notDecimal := messages.ParseDecimal(string(n))
 			integers = integers && notInteger == nil
 			decimals = decimals && notDecimal == nil
+			_, notHugeInt := messages.Type{Kind: messages.KindHugeInt}.Cell(n)
+			hugeInts = hugeInts && notHugeInt == nil && !strings.ContainsAny(string(n), ".eE")
 		}
 	}
-	if integers {
+	if integers || hugeInts && !decimals {
 		return
 	}
 	for i, value := range values {

@@ -56,6 +56,9 @@ func (w *Writer) putTime(t *Type, z zonedTime) error {
 
 // putRoundedTime appends an instant, rounded down to the type's unit.
 func (w *Writer) putRoundedTime(t *Type, at instant) error {
+	if t.Kind == KindTime {
+		return t.cannotHold("a date or a timestamp: give the time of day alone")
+	}
 	if !IsTime(t.Kind) {
 		return t.cannotHold("a time")
 	}

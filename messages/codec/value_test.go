@@ -138,7 +138,7 @@ func TestCellRefusesWhatTheTypeCannotHold(t *testing.T) {
 		{"TIMESTAMP", "-290308-12-21 23:59:59", "range"},
 		{"TIMESTAMP_NS", time.Time{}, "range"},
 		{"TIMESTAMP_NS", time.Unix(0, math.MaxInt64), "range"},
-		{"TIME", time.Now(), "a time"},
+		{"TIME", time.Now(), "time of day alone"},
 		{"TIME", TimeOfDay(-time.Second), "-1s"},
 		{"INTERVAL", time.Second + 1, "finer than a microsecond"},
 		{"BIGINT", TimeOfDay(0), "time of day"},

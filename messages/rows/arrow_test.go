@@ -161,3 +161,24 @@ func TestArrowOutputReadsWithArrowsOwnAccessors(t *testing.T) {
 		}
 	}
 }
+
+func TestArrowsTimesDurationsAndIntervalsConvert(t *testing.T) {
+	types := arrow.FixedWidthTypes
+	for _, c := range []struct {
+		from         arrow.DataType
+		values, want string
+	}{
+		{types.Time32s, `[3661]`, "01:01:01"},
+		{types.Time32ms, `[1]`, "00:00:00.001"},
+		{types.Time64ns, `[1000]`, "00:00:00.000001"},
+		{types.Duration_ms, `[-90000000]`, "-25:00:00"},
+		{types.MonthInterval, `[{"months":-13}]`, "-1 year -1 month"},
+		{types.DayTimeInterval, `[{"days":1,"milliseconds":-1}]`, "1 day -00:00:00.001"},
+	} {
+		record := arrowColumn(t, c.from, c.values)
+		s := must(schema.New(must(schema.ArrowColumns(record.Schema()))...))
+		if got := s.Column(0).Type.Format(encode(t, s, Arrow(record)).Cell(0, 0)); got != c.want {
+			t.Errorf("the %s %s is %s, want %s", c.from, c.values, got, c.want)
+		}
+	}
+}

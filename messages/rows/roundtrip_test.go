@@ -29,6 +29,8 @@ func drawType(t *rapid.T, depth int) codec.Type {
 	}
 	typ := codec.Type{Kind: last + 1 - codec.Kind(rapid.IntRange(1, int(last)).Draw(t, "kind"))}
 	switch typ.Kind {
+	case codec.KindDate:
+		typ.Kind = rapid.SampledFrom([]codec.Kind{codec.KindDate, codec.KindTime, codec.KindInterval}).Draw(t, "time")
 	case codec.KindDecimal:
 		typ.Precision = rapid.IntRange(1, 38).Draw(t, "precision")
 		typ.Scale = rapid.IntRange(0, typ.Precision).Draw(t, "scale")
@@ -86,6 +88,11 @@ func drawCell(t *rapid.T, typ codec.Type) []byte {
 		infinite := timeRanges[typ.Kind][1]
 		count := rapid.OneOf(rapid.Int64Range(least, infinite), rapid.Just(-infinite)).Draw(t, "count")
 		return binary.LittleEndian.AppendUint64(cell, uint64(count))[:typ.Width()]
+	case codec.KindTime:
+		return binary.LittleEndian.AppendUint64(cell, rapid.Uint64Range(0, 86_400e6).Draw(t, "time of day"))
+	case codec.KindInterval:
+		cell = binary.LittleEndian.AppendUint64(cell, rapid.Uint64().Draw(t, "months and days"))
+		return binary.LittleEndian.AppendUint64(cell, uint64(rapid.Int64().Draw(t, "microseconds")))
 	case codec.KindText:
 		return append(cell, rapid.String().Draw(t, "text")...)
 	case codec.KindBlob:
@@ -189,7 +196,8 @@ func TestEveryTypeSurvivesParquet(t *testing.T) {
 			options = append(options, pqarrow.WithStoreSchema())
 		}
 		var file bytes.Buffer
-		table := array.NewTableFromRecords(batch.Schema().Arrow(), []arrow.RecordBatch{batch.Arrow()})
+		stored := must(Spell(batch, must(SpelledSchema(batch.Schema(), codec.KindInterval))))
+		table := array.NewTableFromRecords(stored.Schema().Arrow(), []arrow.RecordBatch{stored.Arrow()})
 		if err := pqarrow.WriteTable(
 			table,
 			&file,

@@ -79,13 +79,13 @@ func TestColumnarFilesKeepTheirTypesAndValues(t *testing.T) {
 	}
 }
 
-func TestAnExportedSumOfIntegersBecomesADecimal(t *testing.T) {
+func TestAnExportedSumOfIntegersIsAHugeInt(t *testing.T) {
 	sum := arrow.Field{Name: "sum", Type: &arrow.Decimal256Type{Precision: 39}}
-	const row = `{"sum":"-18446744073709551617"}`
+	const row = `{"sum":-170141183460469231731687303715884105727}`
+	record := recordOf(t, `[{"sum":"-170141183460469231731687303715884105727"}]`, sum)
 	for _, format := range columnarFormats {
-		ingest{files: []string{"data", saved(t, format, recordOf(t, "["+row+"]", sum))}}.
-			gives(t, "sum DECIMAL(38,0)", row+" "+row)
-		ingest{files: []string{"data", saved(t, format, recordOf(t, `[{"sum":"1`+strings.Repeat("0", 38)+`"}]`, sum))}}.
+		ingest{files: []string{"data", saved(t, format, record)}}.gives(t, "sum HUGEINT", row+" "+row)
+		ingest{files: []string{"data", saved(t, format, recordOf(t, `[{"sum":"2`+strings.Repeat("0", 38)+`"}]`, sum))}}.
 			isRefused(t, messages.ErrInvalid, `row 1, column "sum"`)
 	}
 }

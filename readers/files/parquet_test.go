@@ -82,7 +82,7 @@ func TestParquetsOwnIntervalIsRead(t *testing.T) {
 		})
 	}
 	fileOf("\x01\x00\x00\x00\x02\x00\x00\x00\xff\xff\xff\xff").
-		givesBothWays(t, "wait INTERVAL", `["1 month 2 days 1193:02:47.295"]`)
+		givesBothWays(t, "wait INTERVAL", `{"wait":"1 month 2 days 1193:02:47.295"}`)
 	fileOf("\x00\x00\x00\x00\xff\xff\xff\xff\x00\x00\x00\x00").
 		isRefused(t, messages.ErrInvalid, `"wait"`, "4294967295 days")
 }

@@ -40,7 +40,7 @@ func newArgument(value any, expected messages.Type) (argument, error) {
 			return argument{expected, cell}, nil
 		}
 		misfit = err
-		if isDuration(v) || hasLiteral(v, 0) && !castable(v, expected) {
+		if v.Type() == durationType || hasLiteral(v) && !castable(v, expected) {
 			return argument{}, err
 		}
 	}
@@ -60,34 +60,41 @@ func newArgument(value any, expected messages.Type) (argument, error) {
 	return argument{t, cell}, nil
 }
 
-// isDuration reports whether a value is a time.Duration, which is a BIGINT unless its place is for a span of time.
-func isDuration(v reflect.Value) bool { return v.Type() == reflect.TypeFor[time.Duration]() }
+var (
+	literalType = reflect.TypeFor[messages.Literal]()
+	// A time.Duration is a BIGINT, unless its place is for an INTERVAL or a TIME.
+	durationType = reflect.TypeFor[time.Duration]()
+)
 
-// hasLiteral reports whether a value is a [messages.Literal], or a list with one in it.
-func hasLiteral(v reflect.Value, depth int) bool {
+// has reports whether a value is of a Go type, or is a list with such a value in it.
+func has(v reflect.Value, wanted reflect.Type, depth int) bool {
 	v = plainValue(v)
 	if v.Kind() != reflect.Slice {
-		return v.IsValid() && v.Type() == reflect.TypeFor[messages.Literal]()
+		return v.IsValid() && v.Type() == wanted
 	}
-	kind := v.Type().Elem().Kind()
-	mayHoldLiteral := kind == reflect.Interface || kind == reflect.String || kind == reflect.Slice
-	if depth > messages.MaxNesting || !mayHoldLiteral {
+	of := v.Type().Elem()
+	mayHoldOne := of == wanted || of.Kind() == reflect.Interface || of.Kind() == reflect.Slice
+	if depth > messages.MaxNesting || !mayHoldOne {
 		return false
 	}
 	for _, element := range v.Seq2() {
-		if hasLiteral(element, depth+1) {
+		if has(element, wanted, depth+1) {
 			return true
 		}
 	}
 	return false
 }
 
+func hasLiteral(v reflect.Value) bool { return has(v, literalType, 0) }
+
+func hasDuration(v reflect.Value) bool { return has(v, durationType, 0) }
+
 // castable reports whether text that we cannot read as a type may be left to DuckDB, which knows more
 // spellings of a time or a number. That is not safe for bytes, since DuckDB takes any text for those,
 // nor for a list that also has numbers in it, which DuckDB would round.
 func castable(v reflect.Value, to messages.Type) bool {
 	if v.Kind() != reflect.Slice {
-		return hasLiteral(v, 0) && to.Kind != messages.KindBlob && to.Kind != messages.KindBytes
+		return hasLiteral(v) && to.Kind != messages.KindBlob && to.Kind != messages.KindBytes
 	}
 	for i := 0; to.Kind == messages.KindList && i < v.Len(); i++ {
 		if element := plainValue(v.Index(i)); element.IsValid() && !castable(element, to.Fields[0].Type) {
@@ -112,14 +119,16 @@ func valuerArgument(valuer driver.Valuer, expected messages.Type) (argument, err
 // adapts reports whether a Go value leaves its SQL type open enough to be converted to a kind.
 func adapts(v reflect.Value, to messages.Kind) bool {
 	switch leaf := leafType(v).Kind; {
-	case v.Type() == reflect.TypeFor[messages.Literal]():
+	case v.Type() == literalType:
 		return true
-	case isDuration(v):
+	case v.Type() == durationType:
 		return to == messages.KindInterval || to == messages.KindTime
 	case v.Kind() == reflect.Int:
 		return to == messages.KindInteger || to == messages.KindUBigInt
 	case leaf == messages.KindTimestamp, leaf == messages.KindTimestampNS:
 		return to == messages.KindTimestamp || to == messages.KindTimestampTZ || to == messages.KindTimestampNS
+	case leaf == messages.KindDecimal: // DuckDB would compare the two as decimals, which not every HUGEINT fits
+		return to == messages.KindHugeInt
 	case leaf == messages.KindText:
 		return to == messages.KindBlob
 	default:
@@ -179,6 +188,8 @@ func decimalType(d messages.Decimal) messages.Type {
 
 func numeralType(numeral string) messages.Type {
 	switch d, err := messages.ParseDecimal(numeral); {
+	case err != nil && isHugeInt(numeral): // it has a digit more than any decimal
+		return messages.Type{Kind: messages.KindHugeInt}
 	case err != nil:
 		return messages.Type{Kind: messages.KindDouble}
 	case d.Scale() == 0 && d.Unscaled().IsInt64():
@@ -186,6 +197,12 @@ func numeralType(numeral string) messages.Type {
 	default:
 		return decimalType(d)
 	}
+}
+
+// isHugeInt reports whether a numeral is written as an integer that a HUGEINT holds.
+func isHugeInt(numeral string) bool {
+	_, err := messages.Type{Kind: messages.KindHugeInt}.Cell(numeral)
+	return err == nil && !strings.ContainsAny(numeral, ".eE")
 }
 
 func leafKind(v reflect.Value) messages.Kind {

@@ -95,7 +95,7 @@ func dependsOnPlace(value any) bool {
 	switch v := plainValue(reflect.ValueOf(value)); {
 	case !v.IsValid(), v.Type() == reflect.TypeFor[Typed]():
 		return false
-	case hasLiteral(v, 0), isDuration(v):
+	case hasLiteral(v), hasDuration(v):
 		return true
 	case v.Kind() == reflect.String: // as bytes, DuckDB would read escapes in it
 		return strings.ContainsFunc(v.String(), func(r rune) bool { return r == '\\' || r >= utf8.RuneSelf })
@@ -112,10 +112,10 @@ func dependsOnPlace(value any) bool {
 // refused, if it is bound with no suggested type. A string is misread only for its escapes.
 func mayBeMisread(value any) bool {
 	v := plainValue(reflect.ValueOf(value))
-	if v.IsValid() && isDuration(v) { // as a number it is refused where an interval is wanted
+	if hasDuration(v) && !hasLiteral(v) { // as a number it is refused where an interval is wanted
 		return false
 	}
-	return hasLiteral(v, 0) || v.Kind() != reflect.String || strings.Contains(v.String(), `\`)
+	return hasLiteral(v) || v.Kind() != reflect.String || strings.Contains(v.String(), `\`)
 }
 
 func suggestions(prepared capi.PreparedStatement) map[string]messages.Type {
@@ -166,7 +166,7 @@ func (q *inquiry) settle(open []int) {
 func standIn(value any) string {
 	a, err := newArgument(value, messages.Type{})
 	switch {
-	case err != nil, a.cell == nil, hasLiteral(reflect.ValueOf(value), 0) && a.t.Kind != messages.KindText:
+	case err != nil, a.cell == nil, hasLiteral(reflect.ValueOf(value)) && a.t.Kind != messages.KindText:
 		return "NULL"
 	case a.t.Kind == messages.KindText:
 		return quoteText(strings.ReplaceAll(string(a.cell), "\x00", " "))

@@ -45,6 +45,8 @@ func wider(a, b messages.Type) messages.Type {
 		return a
 	case either(messages.KindFloat), either(messages.KindDouble):
 		return messages.Type{Kind: messages.KindDouble}
+	case either(messages.KindHugeInt) && a.Scale+b.Scale == 0:
+		return messages.Type{Kind: messages.KindHugeInt}
 	case either(messages.KindDecimal):
 		scale := max(a.Scale, b.Scale)
 		precision := min(38, scale+max(wholeDigits(a), wholeDigits(b)))

@@ -102,6 +102,8 @@ func TestALiveResultIsSortedAsItsTypesAre(t *testing.T) {
 		{"BOOLEAN", "(true), (NULL), (false)"},
 		{"TIMESTAMP", "('2024-01-01 00:00:00.5'), ('infinity'), ('2024-01-01'), ('12000-01-01'), " +
 			"('2024-01-01 00:00:00.25'), ('-infinity')"},
+		{"TIME", "('24:00'), ('9:00:00.5'), ('9:00'), ('10:00')"},
+		{"INTERVAL", "('1 year'), ('9 days'), ('1 month'), ('-1 day'), ('10 days'), ('1 day -00:00:00.5'), ('100:00')"},
 		{"INTEGER[]", "([10]), ([9, NULL]), ([9, 1]), ([9]), ([])"},
 		{`STRUCT("a, (b" DECIMAL(4,1), c TEXT[])`, "((10, ['a'])), ((9, ['b'])), ((9, ['a', 'z']))"},
 		{"MAP(INTEGER, INTEGER)", "(MAP {10: 1}), (MAP {9: 10}), (MAP {9: 2})"},
