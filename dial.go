@@ -94,7 +94,8 @@ func Connect(ctx context.Context, system *actor.ActorSystem, address string, opt
 // connect starts a client, and waits for its first connection. release is called once the client has closed.
 func connect(ctx context.Context, s settings, dial func(*link.Conn), release func()) (*DB, error) {
 	client := link.NewClient(link.ClientOptions{
-		Dial: dial, Writes: statement.Writes, Patience: s.patience, Queue: s.limits.Queue, Logger: s.logger,
+		Dial: dial, Writes: statement.Writes, Returns: statement.Returns,
+		Patience: s.patience, Queue: s.limits.Queue, Logger: s.logger,
 	})
 	release = sync.OnceFunc(release)
 	hangUp := func() error {

@@ -56,9 +56,11 @@ func (e *engine) Run(ctx context.Context, s plan.Statement) (plan.Result, error)
 		err = messages.ErrInvalid.Errorf(
 			"%s works only in a script or a session, and not as a statement by itself", parsed)
 	case statement.Insert:
-		result.Receipt, err = e.insert(ctx, s, parsed)
+		result, err = e.write(ctx, s, parsed, parsed.Tail)
 	case statement.Revise:
-		result.Receipt, err = e.revise(ctx, s, parsed)
+		result, err = e.write(ctx, s, parsed, parsed.Tail)
+	case statement.CreateAs:
+		result.Receipt, err = e.createAs(ctx, s, parsed)
 	case statement.Define:
 		err = e.define(ctx, s, parsed.Request)
 	case statement.Alter:

@@ -48,7 +48,7 @@ func checkErrors(t *testing.T, db *leat.DB) {
 		{"SELECT 'open", leat.ErrInvalid, "never closed"},
 		{"FROM nope", leat.ErrNotFound, `"nope"`},
 		{"FROM _leat_source_0", leat.ErrNotFound, `"_leat_source_0"`},
-		{"FROM main.a", leat.ErrNotFound, "no schemas"},
+		{"FROM other.a", leat.ErrNotFound, "no schemas"},
 		{"SELECT nope FROM a", leat.ErrInvalid, `"nope" not found`},
 		{"SELECT rowid FROM a", leat.ErrInvalid, `"rowid" not found`},
 		{"SELECT a.nope FROM a", leat.ErrInvalid, `"a" does not have a column named "nope"`},

@@ -20,22 +20,32 @@ import (
 	"github.com/leatdb/leat/readers/statement"
 )
 
-// insert streams the rows of a VALUES list or a query into one commit.
-func (e *engine) insert(ctx context.Context, s plan.Statement, insert statement.Insert) (messages.Receipt, error) {
-	if s.Write == nil {
-		return messages.Receipt{}, errSnapshotWrite
-	}
+// insert streams the rows of a VALUES list or a query into one commit. on is nil unless it has ON CONFLICT.
+func (e *engine) insert(
+	ctx context.Context, s plan.Statement, insert statement.Insert, on *onConflict,
+) (messages.Receipt, error) {
 	target, err := insertTarget(s.State, messages.Target{Name: insert.Relation})
 	if err != nil {
 		return messages.Receipt{}, err
 	}
+	s.Text, insert = asQuery(s.Text, insert, target)
 	terms := messages.Terms{SkipExisting: insert.OrIgnore}
-	if insert.OrReplace {
-		if target.Kind != messages.Table {
-			return messages.Receipt{}, messages.ErrInvalid.Errorf(
-				"INSERT OR REPLACE needs a table with a primary key, and %q is %s",
-				target.Name, withArticle(target.Kind))
+	switch {
+	case on != nil:
+		upsert, err := on.upsert(e, insert, target)
+		if err != nil {
+			return messages.Receipt{}, err
 		}
+		if upsert != nil {
+			return upsert.commit(ctx, s, insert, target)
+		}
+		terms.SkipExisting = true
+	case insert.OrReplace && target.Kind != messages.Table:
+		return messages.Receipt{}, messages.ErrInvalid.Errorf(
+			"INSERT OR REPLACE needs a table with a primary key, and %q is %s", target.Name, withArticle(target.Kind))
+	case insert.OrReplace && target.Version().Keyless:
+		return messages.Receipt{}, target.ErrKeyless("take INSERT OR REPLACE")
+	case insert.OrReplace:
 		terms.Action = messages.UpsertRows
 	}
 	rows, err := e.insertedRows(ctx, s, insert, target)
@@ -43,13 +53,42 @@ func (e *engine) insert(ctx context.Context, s plan.Statement, insert statement.
 		return messages.Receipt{}, err
 	}
 	if insert.OrReplace && rows.columns.Len() < target.Schema().Len() {
-		return e.replaceColumns(ctx, s, insert, target, rows)
+		return e.reviseBy(ctx, s, insert, target, rows, replaceColumns)
 	}
 	defer rows.close()
+	relation := messages.Target{Name: insert.Relation, Generation: target.Generation()}
+	write := func(ctx context.Context, ingest *messages.Ingest) (messages.Reply, error) {
+		return s.Write(ctx, ingest)
+	}
+	return rows.send(ctx, write, &messages.Ingest{Relation: relation, Terms: terms})
+}
+
+// asQuery returns a text in which an INSERT's Query is a query and nothing else, and the INSERT as of that text.
+func asQuery(text string, insert statement.Insert, target *journal.Relation) (string, statement.Insert) {
+	switch into := insert.Into; {
+	case insert.Defaults && !target.NameOnly():
+		text, insert.Columns = "VALUES (DEFAULT)", sqlcolumns.Own(target)[:1]
+		insert.Query.Range = statement.Range{End: len(text)}
+	case into.End > 0: // blanks, so that errors still give the right lines and columns
+		blanked := []byte(text)
+		for i := into.Start; i < into.End; i++ {
+			if blanked[i] != '\n' {
+				blanked[i] = ' '
+			}
+		}
+		text = string(blanked)
+	}
+	return text, insert
+}
+
+// send makes the rows the source of an ingest, and has write carry that out.
+func (in *inserted) send(
+	ctx context.Context, write func(context.Context, *messages.Ingest) (messages.Reply, error), ingest *messages.Ingest,
+) (messages.Receipt, error) {
 	// The ingest reads the rows on a goroutine of its own.
 	var failure atomic.Pointer[error]
-	source := func(yield func(messages.Rows, error) bool) {
-		for page, err := range rows.pages {
+	ingest.Source = func(yield func(messages.Rows, error) bool) {
+		for page, err := range in.pages {
 			if err != nil {
 				failure.Store(&err)
 			}
@@ -58,11 +97,10 @@ func (e *engine) insert(ctx context.Context, s plan.Statement, insert statement.
 			}
 		}
 	}
-	relation := messages.Target{Name: insert.Relation, Generation: target.Generation()}
-	reply, err := s.Write(ctx, &messages.Ingest{Relation: relation, Source: source, Terms: terms})
+	reply, err := write(ctx, ingest)
 	if failure := failure.Load(); failure != nil {
 		// Rows that never reached their end cannot have been committed, so the write's own error adds nothing.
-		return messages.Receipt{}, rows.orDamage(ctx, *failure)
+		return messages.Receipt{}, in.orDamage(ctx, *failure)
 	}
 	return receiptOf(reply, err)
 }
@@ -107,7 +145,20 @@ func (e *engine) insertedRows(
 		}
 		return e.listedRows(ctx, s, insert, list, columns)
 	}
-	session, err := e.prepare(ctx, s, insert.Query)
+	in, err := e.queriedRows(ctx, s, insert.Query)
+	if err != nil {
+		return nil, err
+	}
+	if err := in.match(insert, target); err != nil {
+		in.close()
+		return nil, err
+	}
+	return in, nil
+}
+
+// queriedRows starts a query. Its rows can be read once they have been matched to a target.
+func (e *engine) queriedRows(ctx context.Context, s plan.Statement, query statement.Query) (*inserted, error) {
+	session, err := e.prepare(ctx, s, query)
 	if err != nil {
 		return nil, err
 	}
@@ -118,12 +169,7 @@ func (e *engine) insertedRows(
 		defer session.Close()
 		return nil, session.orDamage(ctx, err)
 	}
-	in := &inserted{query: &sharedRows{rows: rows, interrupt: stop}, session: session}
-	if err := in.match(insert, target); err != nil {
-		in.close()
-		return nil, err
-	}
-	return in, nil
+	return &inserted{query: &sharedRows{rows: rows, interrupt: stop}, session: session}, nil
 }
 
 // match gives the query's columns the names of those that they are written to.

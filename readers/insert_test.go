@@ -57,7 +57,6 @@ func TestABadRowRefusesItsWholeInsert(t *testing.T) {
 		"INSERT INTO s (n, N) VALUES (1, 2)":                                               "twice",
 		"INSERT INTO s (n, nope) VALUES (1, 2)":                                            `no column "nope"`,
 		"INSERT INTO s (n, _LEAT_seq) VALUES (1, 2)":                                       "system column",
-		"WITH c AS (SELECT 1) INSERT INTO s (n) FROM c":                                    "INSERT INTO … WITH",
 	} {
 		refused(t, db, sql, leat.ErrInvalid, phrase)
 	}

@@ -12,14 +12,31 @@ import (
 	"github.com/leatdb/leat/readers/statement"
 )
 
-// replaceColumns commits an INSERT OR REPLACE that leaves columns out, and closes its rows. Those columns keep
-// their values, so like an UPDATE it runs again if another writer changes one of its rows first.
-func (e *engine) replaceColumns(
-	ctx context.Context, s plan.Statement, insert statement.Insert, relation *journal.Relation, rows *inserted,
+// revisionFunc works out what an INSERT's rows change in a table, given its current rows.
+type revisionFunc func(
+	context.Context, plan.Statement, *journal.Relation, *table.Rows, *inserted,
+) (table.Revision, error)
+
+// replaceColumns is for an INSERT OR REPLACE that leaves columns out. Those columns keep their values.
+func replaceColumns(
+	ctx context.Context, _ plan.Statement, relation *journal.Relation, current *table.Rows, rows *inserted,
+) (table.Revision, error) {
+	given, err := rows.all(ctx, rows.columns)
+	if err != nil {
+		return table.Revision{}, err
+	}
+	return current.Replacement(relation.Version(), given)
+}
+
+// reviseBy commits an INSERT that depends on the rows that it meets, and closes its own rows, which may be nil. Like
+// an UPDATE, it runs again if another writer changes one of the table's first.
+func (e *engine) reviseBy(
+	ctx context.Context, s plan.Statement, insert statement.Insert,
+	relation *journal.Relation, rows *inserted, work revisionFunc,
 ) (messages.Receipt, error) {
 	target := messages.Target{Name: relation.Name, Generation: relation.Generation()}
 	revise := func(state *journal.State) (_ *journal.Relation, revision table.Revision, err error) {
-		if rows == nil { // the first try has used up the rows that the caller gave
+		if rows == nil { // each try uses its rows up
 			s.State = state
 			relation, err = insertTarget(state, target)
 			if err != nil {
@@ -30,17 +47,15 @@ func (e *engine) replaceColumns(
 				return nil, revision, err
 			}
 		}
-		given, err := rows.all(ctx)
-		rows.close()
-		rows = nil
-		if err != nil {
-			return nil, revision, err
-		}
+		defer func() {
+			rows.close()
+			rows = nil
+		}()
 		current, err := currentRows(s, relation)
 		if err != nil {
 			return nil, revision, err
 		}
-		revision, err = current.Replacement(relation.Version(), given)
+		revision, err = work(ctx, s, relation, current, rows)
 		return relation, revision, err
 	}
 	return e.commitRevision(ctx, s, revise)
@@ -56,9 +71,9 @@ func currentRows(s plan.Statement, relation *journal.Relation) (*table.Rows, err
 	return own.Over(stored), err
 }
 
-// all reads the rows into one batch.
-func (in *inserted) all(ctx context.Context) (*messages.Batch, error) {
-	all := messages.NewBuilder(in.columns, unlimited)
+// all reads the rows into one batch, which has at least their columns.
+func (in *inserted) all(ctx context.Context, columns *messages.Schema) (*messages.Batch, error) {
+	all := messages.NewBuilder(columns, unlimited)
 	for page, err := range in.pages {
 		if err != nil {
 			return nil, in.orDamage(ctx, err)

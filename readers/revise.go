@@ -25,9 +25,6 @@ import (
 
 // revise runs an UPDATE or a DELETE as a query for the rows that it changes.
 func (e *engine) revise(ctx context.Context, s plan.Statement, revise statement.Revise) (messages.Receipt, error) {
-	if s.Revise == nil {
-		return messages.Receipt{}, errSnapshotWrite
-	}
 	r := &reviser{engine: e, statement: s, Revise: revise, target: messages.Target{Name: revise.Table}}
 	return e.commitRevision(ctx, s, func(state *journal.State) (*journal.Relation, table.Revision, error) {
 		r.statement.State = state
@@ -42,6 +39,7 @@ type reviser struct {
 	engine    *engine
 	statement plan.Statement
 	target    messages.Target
+	only      *given // if set, the rows that it reads in place of the table's
 
 	table    *journal.Relation
 	revision table.Revision
@@ -60,15 +58,18 @@ func (r *reviser) read(ctx context.Context) (err error) {
 		return messages.ErrInvalid.Errorf("only a table takes UPDATE and DELETE, and %q is %s",
 			r.table.Name, withArticle(r.table.Kind))
 	}
+	return r.readRows(ctx)
+}
+
+// readRows is read once the table has been found.
+func (r *reviser) readRows(ctx context.Context) error {
 	text, columns, err := r.query()
 	if err != nil {
 		return err
 	}
-	s := r.statement
-	s.Text = text
-	session, err := r.engine.prepare(ctx, s, statement.Query{Range: statement.Range{End: len(text)}})
+	session, err := r.prepare(ctx, text)
 	if refusal, ok := errors.AsType[*messages.Error](err); ok && errorPosition.MatchString(refusal.Message) {
-		return cmp.Or(r.syntaxError(ctx), withoutPosition(refusal))
+		return cmp.Or(r.engine.syntaxError(ctx, r.statement), withoutPosition(refusal))
 	}
 	if err != nil {
 		return err
@@ -81,6 +82,15 @@ func (r *reviser) read(ctx context.Context) (err error) {
 	return session.orDamage(ctx, err)
 }
 
+func (r *reviser) prepare(ctx context.Context, query string) (*session, error) {
+	s := r.statement
+	s.Text = query
+	if r.only != nil {
+		return r.engine.prepareOver(ctx, s, r.only)
+	}
+	return r.engine.prepare(ctx, s, statement.Query{Range: statement.Range{End: len(query)}})
+}
+
 // assignsAggregate reports whether the query failed because a new value is an aggregate. DuckDB then
 // complains of the sequence number that we select, although the user's statement never names it.
 func (r *reviser) assignsAggregate(failure error) bool {
@@ -90,21 +100,21 @@ func (r *reviser) assignsAggregate(failure error) bool {
 }
 
 // syntaxError returns the error that DuckDB finds in the statement as the user wrote it, if any.
-func (r *reviser) syntaxError(ctx context.Context) error {
-	session, err := r.engine.newSession(r.statement)
+func (e *engine) syntaxError(ctx context.Context, s plan.Statement) error {
+	session, err := e.newSession(s)
 	if err != nil {
 		return err
 	}
 	defer session.Close()
-	return rewrite.CheckSyntax(ctx, session, r.statement.Text)
+	return rewrite.CheckSyntax(ctx, session, s.Text)
 }
 
-// keyNames returns the columns by which, with its sequence number, a revision finds a row. There may be none.
-func (r *reviser) keyNames() []string {
-	if r.table.Version().Keyless {
-		return r.table.Key
+// revisionKey returns the columns by which, with its sequence number, a revision finds a row. There may be none.
+func revisionKey(of *journal.Relation) []string {
+	if of.Version().Keyless {
+		return of.Key
 	}
-	return r.table.PrimaryKey
+	return of.PrimaryKey
 }
 
 // query returns the query for the rows that change, and its columns. Those are each row's sequence number
@@ -115,7 +125,7 @@ func (r *reviser) query() (string, *messages.Schema, error) {
 	for i, assignment := range r.Set {
 		names[i] = assignment.Column
 	}
-	seqAndKey := append([]string{messages.SeqColumn}, r.keyNames()...)
+	seqAndKey := append([]string{messages.SeqColumn}, revisionKey(r.table)...)
 	identifying, err := read.Project(r.table.Entry, seqAndKey)
 	if err != nil {
 		return "", nil, err
@@ -141,12 +151,12 @@ func (r *reviser) query() (string, *messages.Schema, error) {
 	for _, assignment := range r.Set {
 		items = append(items, "("+assignment.Value+")")
 	}
-	from := messages.QuoteName(r.Table) + " AS " + alias
+	from := "main." + messages.QuoteName(r.Table) + " AS " + alias // so that no name from WITH hides it
 	if r.From != "" {
 		from += ", " + r.From
 	}
 	where := cmp.Or(r.Where, "true")
-	text := fmt.Sprintf("SELECT %s FROM %s WHERE (%s) ORDER BY 1", strings.Join(items, ", "), from, where)
+	text := fmt.Sprintf("%s SELECT %s FROM %s WHERE (%s) ORDER BY 1", r.With, strings.Join(items, ", "), from, where)
 	schema, err := messages.NewSchema(append(kept, assigned...)...)
 	return text, schema, err
 }
@@ -195,7 +205,7 @@ func (r *reviser) add(page *messages.Batch, columns *messages.Schema, origins []
 	keySchema, schema := r.table.Version().Input(messages.DeleteRows).Schema, r.table.Schema()
 	keys, rows := messages.NewBuilder(keySchema, unlimited), messages.NewBuilder(schema, unlimited)
 	cells, row := make([][]byte, columns.Len()), make([][]byte, schema.Len())
-	positions, keyWidth := make([]int, len(cells)), len(r.keyNames())
+	positions, keyWidth := make([]int, len(cells)), len(revisionKey(r.table))
 	for i := range positions {
 		positions[i] = schema.Index(columns.Column(i).Name)
 	}

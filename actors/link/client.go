@@ -26,6 +26,8 @@ type ClientOptions struct {
 	Dial func(*Conn)
 	// Writes reports whether a SQL statement may write. If it is nil, any may.
 	Writes func(sql string) bool
+	// Returns reports whether a statement that writes gives rows too. If it is nil, none does.
+	Returns func(sql string) bool
 	// Patience is how long requests wait for a server that cannot be reached: a minute. A
 	// subscription or a live query that has begun waits for ever.
 	Patience time.Duration

@@ -184,6 +184,10 @@ func (k *clientCall) keepsOrder() bool {
 		k.request.Kind != wire.Request_INGEST && k.request.Terms.GetProducer() == ""
 }
 
+// errReturnedRowsLost ends a write whose RETURNING rows did not all come. A ticket does not hold them.
+var errReturnedRowsLost = messages.ErrOutcomeUnknown.Errorf(
+	"the statement has written its rows, but its result was lost with a connection: do not run it again")
+
 // redeem answers a call whose change was stored.
 func (c *Client) redeem(k *clientCall, r *wire.Redeemed) {
 	clear(c.inputs)
@@ -192,6 +196,10 @@ func (c *Client) redeem(k *clientCall, r *wire.Redeemed) {
 		c.acknowledgedWithin(k.request)
 		c.finish(k, &messages.Appended{ID: k.replyID, Receipt: r.Receipt.Decode()})
 	case wire.Request_QUERY, wire.Request_DROP:
+		if returns := c.options.Returns; returns != nil && returns(k.request.Details.GetSql()) {
+			c.fail(k, errReturnedRowsLost)
+			return
+		}
 		c.finish(k, &messages.Done{ID: k.replyID, Receipt: r.Receipt.Decode()})
 	default:
 		// The answer to a change of definition is the relation's description, which a ticket does not hold.

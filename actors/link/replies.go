@@ -131,6 +131,8 @@ func (c *Client) retry(k *clientCall, to callState, cause *messages.Error) {
 			"the transaction was lost with a connection, and nothing was written: %s", cause.Message)
 		lost.Rerun = true
 		c.fail(k, lost)
+	case k.delivered && k.changes && k.request.Kind == wire.Request_QUERY:
+		c.fail(k, errReturnedRowsLost)
 	case k.delivered && !k.isWorker():
 		c.fail(k, messages.ErrUnavailable.Errorf(
 			"the connection ended in the middle of a read, so start it again: %s", cause.Message))

@@ -19,7 +19,11 @@ const (
 
 // AppendCheckpointed appends the row as a checkpoint with a version's columns holds it.
 func (r Row) AppendCheckpointed(dst []byte, v *catalog.Version) []byte {
-	dst = append(dst, r.As(v)...)
+	return r.AppendStamps(append(dst, r.As(v)...))
+}
+
+// AppendStamps appends the cells of the row's system columns: its number, and its commit's end and time.
+func (r Row) AppendStamps(dst []byte) []byte {
 	for _, n := range [...]uint64{r.Seq, r.Commit.Last, uint64(r.Commit.Time)} {
 		var cell [numberBytes]byte
 		binary.LittleEndian.PutUint64(cell[:], n)

@@ -23,6 +23,8 @@ type Revision struct {
 	// Rows, with the table's columns, replace those one for one, and may have other primary
 	// keys. They are nil for a delete. The batches need not be cut where those of Keys are.
 	Rows []*messages.Batch
+	// Replaces lets a row for a key that had none replace an earlier one of Rows. Otherwise that is a conflict.
+	Replaces bool
 }
 
 // ErrStale refuses a revision.
@@ -119,7 +121,7 @@ func (e *Editor) Revise(revision *Revision, read *catalog.Version) error {
 	}
 	for key, row := range keysAndRows(e.version, revision.Rows...) {
 		e.given++
-		if !moved[e.given-1] {
+		if !moved[e.given-1] && (revision.Seqs[e.given-1] != 0 || revision.Replaces) {
 			e.put(key, row)
 		} else if err := e.insert(key, row); err != nil {
 			return err
@@ -142,7 +144,7 @@ func (r *Rows) Replacement(version *catalog.Version, given *messages.Batch) (Rev
 			return Revision{}, err
 		}
 	}
-	revision := Revision{Keys: []*messages.Batch{keys.Batch()}}
+	revision := Revision{Keys: []*messages.Batch{keys.Batch()}, Replaces: true}
 	for key := range keysAndRows(keyed, revision.Keys...) {
 		var old []byte
 		row, exists := r.tree.Get(key)

@@ -20,6 +20,10 @@ func (p *parser) kind(kinds ...messages.RelationKind) messages.RelationKind {
 }
 
 func (p *parser) create() messages.Request {
+	if p.follows("OR", "REPLACE", "TABLE") || p.follows("OR", "REPLACE", "STREAM") {
+		p.fail(messages.ErrUnsupported.Errorf("CREATE OR REPLACE of a table or a stream is not supported: " +
+			"DROP it first, or to replace a table's rows at one moment, DELETE and INSERT in a transaction"))
+	}
 	p.refuseObject()
 	if p.is("UNIQUE", "INDEX") {
 		return p.index()
@@ -123,6 +127,9 @@ func (p *parser) drop() *messages.Drop {
 		drop.Kind = messages.Table
 	}
 	drop.Relation.Name = p.relationName()
+	if p.is(",") {
+		p.unsupported("a DROP of several relations")
+	}
 	drop.Cascade = p.take("CASCADE")
 	if !drop.Cascade {
 		p.take("RESTRICT")

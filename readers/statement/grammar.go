@@ -52,6 +52,8 @@ func onlyStatement(text string) (Range, error) {
 
 func (p *parser) statement() Statement {
 	switch {
+	case p.is("WITH"):
+		return p.with()
 	case p.is(queryStarts...):
 		return p.query()
 	case controls[p.keyword()] != "":
@@ -72,6 +74,10 @@ func (p *parser) statement() Statement {
 		return p.update()
 	case p.take("DELETE"):
 		return p.delete()
+	case p.take("TRUNCATE"):
+		return p.truncate()
+	case p.createsFromQuery():
+		return p.createAs()
 	case p.take("CREATE"):
 		return Define{p.create()}
 	case p.take("ALTER"):
@@ -97,45 +103,4 @@ func (p *parser) explain() Explain {
 		p.unsupported("EXPLAIN " + p.keyword())
 	}
 	return Explain{p.query()}
-}
-
-func (p *parser) insert() Insert {
-	insert := Insert{OrReplace: p.take("OR", "REPLACE")}
-	insert.OrIgnore = !insert.OrReplace && p.take("OR", "IGNORE")
-	p.expect("INTO")
-	insert.Relation = p.relationName()
-	insert.ByName = p.take("BY", "NAME")
-	if !insert.ByName {
-		p.take("BY", "POSITION")
-		if p.is("(") && !p.opensQuery() {
-			insert.Columns = p.columnNames()
-		}
-	}
-	if !p.is(queryStarts...) {
-		p.expected("VALUES or a query")
-	}
-	rest := *p
-	rest.skipTo(func() bool {
-		return rest.is("RETURNING") || rest.follows("ON", "CONFLICT", "DO") || rest.follows("ON", "CONFLICT", "(")
-	})
-	if rest.is("RETURNING") {
-		p.unsupported("INSERT with RETURNING")
-	} else if rest.is("ON") {
-		p.fail(messages.ErrUnsupported.Errorf("ON CONFLICT is not supported: " +
-			"write INSERT OR IGNORE or INSERT OR REPLACE"))
-	}
-	insert.Query = p.query()
-	return insert
-}
-
-// opensQuery tells a query in parentheses from a list of columns, the first of which
-// may be named like the start of a query.
-func (p *parser) opensQuery() bool {
-	ahead := *p
-	ahead.advance()
-	if !ahead.is(queryStarts...) {
-		return false
-	}
-	ahead.advance()
-	return !ahead.is(",", ")")
 }

@@ -105,6 +105,9 @@ func (p *parser) name(what string) string {
 
 func (p *parser) relationName() string {
 	name := p.name("the name of a relation")
+	if messages.FoldName(name) == "main" && p.take(".") { // DuckDB's default schema
+		name = p.name("the name of a relation")
+	}
 	if p.is(".") {
 		p.fail(messages.ErrUnsupported.Errorf("a store has no schemas: if the dot after %.40q is part of the name, "+
 			"put the whole name in double quotes", name))

@@ -26,6 +26,7 @@ func Reads(text string) func(name string) bool {
 		}
 		word := messages.FoldName(text[t.start:t.end])
 		switch {
+		case first && word == "create" && readsToCreate(text):
 		case first && (word == "create" || word == "alter" || word == "drop"):
 			return func(string) bool { return false }
 		case first && (word == "describe" || word == "show"): // describing a relation by its name reads no rows
@@ -43,11 +44,28 @@ func Reads(text string) func(name string) bool {
 	}
 }
 
+func readsToCreate(text string) bool {
+	p := parser{lexer: lexer{text: text}}
+	p.advance()
+	return p.createsFromQuery()
+}
+
+// Returns reports whether a statement is a write that gives rows.
+func Returns(sql string) bool {
+	switch parsed, _ := Parse(sql); parsed := parsed.(type) {
+	case Insert:
+		return parsed.Returning != nil
+	case Revise:
+		return parsed.Returning != nil
+	}
+	return false
+}
+
 // Writes reports whether a statement may change the store.
 func Writes(sql string) bool {
 	parsed, _ := Parse(sql) // a statement that does not parse changes nothing
 	switch parsed.(type) {
-	case Insert, Revise, Define, Alter:
+	case Insert, Revise, CreateAs, Define, Alter:
 		return true
 	}
 	return false

@@ -18,11 +18,11 @@ var barred = []struct {
 	{"SET RESET PRAGMA USE", "SQL cannot change settings"},
 	{"SAVEPOINT RELEASE", "a transaction has no savepoints"},
 	{"PREPARE EXECUTE DEALLOCATE", "pass parameters along with the statement"},
-	{"CALL CHECKPOINT VACUUM ANALYZE TRUNCATE MERGE COMMENT", "it is not one of Leat's statements"},
+	{"CALL CHECKPOINT VACUUM ANALYZE MERGE COMMENT", "it is not one of Leat's statements"},
 }
 
 // firstWords are suggested for a word that starts no statement.
-const firstWords = "SELECT WITH FROM STREAM EXPLAIN SHOW DESCRIBE INSERT UPDATE DELETE CREATE ALTER DROP"
+const firstWords = "SELECT WITH FROM STREAM EXPLAIN SHOW DESCRIBE INSERT UPDATE DELETE TRUNCATE CREATE ALTER DROP"
 
 // refuse says why the statement that starts here is not run.
 func (p *parser) refuse() {

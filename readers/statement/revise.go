@@ -11,17 +11,64 @@ var clauseStarts = []string{
 
 func (p *parser) update() Revise {
 	update := p.revised()
+	update.Set = p.assignments()
+	return p.filtered(update, "FROM")
+}
+
+func (p *parser) assignments() (set []Assignment) {
 	p.expect("SET")
 	for more := true; more; more = p.take(",") {
+		if p.is("(") {
+			set = append(set, p.rowAssignment()...)
+			continue
+		}
 		column := p.name("the name of a column")
 		p.expect("=")
-		value := p.part("a value", ",", "FROM")
-		if strings.EqualFold(value, "DEFAULT") {
-			value = "NULL"
-		}
-		update.Set = append(update.Set, Assignment{column, value})
+		set = append(set, p.assignment(column))
 	}
-	return p.filtered(update, "FROM")
+	return set
+}
+
+// assignment reads the new value of a column.
+func (p *parser) assignment(column string) Assignment {
+	value := p.part("a value", ",", "FROM")
+	if strings.EqualFold(value, "DEFAULT") {
+		value = "NULL"
+	}
+	return Assignment{column, value}
+}
+
+// rowAssignment reads (a, b) = (x, y).
+func (p *parser) rowAssignment() (set []Assignment) {
+	columns := p.columnNames()
+	p.expect("=")
+	p.take("ROW")
+	if !p.is("(") || p.follows("(", "SELECT") || p.follows("(", "FROM") || p.follows("(", "WITH") {
+		p.unsupported("assigning anything but a list of values to a list of columns")
+	}
+	p.list(func() { set = append(set, p.assignment("")) })
+	if len(set) != len(columns) {
+		p.invalid("there are %d values, for %d columns", len(set), len(columns))
+		return nil
+	}
+	for i, column := range columns {
+		set[i].Column = column
+	}
+	return set
+}
+
+func (p *parser) truncate() Revise {
+	if !p.take("TABLE") {
+		p.take("STREAM")
+	}
+	name := p.relationName()
+	switch {
+	case p.is(","):
+		p.unsupported("TRUNCATE of several relations")
+	case p.is("CASCADE", "RESTART", "CONTINUE"):
+		p.unsupported("TRUNCATE … " + p.keyword())
+	}
+	return Revise{Table: name, Alias: name, Truncates: true}
 }
 
 func (p *parser) delete() Revise {
@@ -46,7 +93,8 @@ func (p *parser) filtered(revise Revise, from string) Revise {
 		revise.Where = p.part("a condition")
 	}
 	if p.is("RETURNING") {
-		p.unsupported("RETURNING")
+		revise.Tail.Start = p.token.start
+		revise.Returning = p.returning()
 	}
 	return revise
 }

@@ -3,7 +3,7 @@ package statement
 import "github.com/leatdb/leat/messages"
 
 // Statement is a [Query], [Explain], [Live], [ExplainLive], [ShowTables], [Describe],
-// [DescribeQuery], [Insert], [Revise], [Define], [Alter] or [Control].
+// [DescribeQuery], [Insert], [Revise], [CreateAs], [Define], [Alter] or [Control].
 type Statement interface{ statement() }
 
 // Range is a part of the text that was parsed, as byte offsets.
@@ -18,20 +18,37 @@ type Explain struct{ Query Query }
 // Insert writes the rows of a query, which may be a bare VALUES list.
 type Insert struct {
 	Relation  string
+	Alias     string   // if it has one
 	Columns   []string // nil for all of them, in order
+	Defaults  bool     // the query is DEFAULT VALUES
 	ByName    bool     // the query's column names stand for Columns
 	OrIgnore  bool
 	OrReplace bool
 	Query     Query
+	// Into is set if a WITH clause comes first. Query then starts there, and this is the part of it to leave out.
+	Into Range
+	Tail
 }
 
 // Revise is an UPDATE or, with no assignments, a DELETE. Its parts are text that is not yet checked.
 type Revise struct {
+	With  string // the clause that comes first, if any
 	Table string
 	Alias string // the table's name if it has no other
 	Set   []Assignment
 	From  string // the other tables, if any
 	Where string // empty for every row
+	// Truncates is set if it is written as TRUNCATE, which a stream takes too.
+	Truncates bool
+	Tail
+}
+
+// CreateAs makes a relation with the columns and the rows of a query.
+type CreateAs struct {
+	Definition messages.Definition // without columns
+	Names      []string            // if any, those of the first columns
+	IfAbsent   bool
+	Query      Query
 }
 
 // Assignment gives a column the value of an expression.
@@ -47,9 +64,10 @@ type Alter struct {
 	Change messages.Alteration
 }
 
-func (Query) statement()   {}
-func (Explain) statement() {}
-func (Insert) statement()  {}
-func (Revise) statement()  {}
-func (Define) statement()  {}
-func (Alter) statement()   {}
+func (Query) statement()    {}
+func (Explain) statement()  {}
+func (Insert) statement()   {}
+func (Revise) statement()   {}
+func (CreateAs) statement() {}
+func (Define) statement()   {}
+func (Alter) statement()    {}

@@ -186,10 +186,7 @@ var refusals = map[string]string{
 	"DELETE FROM t USING s UNION FROM t":                  "invalid: expected the end",
 	"DELETE FROM t WHERE":                                 "invalid: expected a condition",
 
-	"DELETE FROM t RETURNING *":                      "unsupported: RETURNING",
-	"EXPLAIN ANALYZE SELECT 1":                       "unsupported: EXPLAIN ANALYZE",
-	"INSERT INTO r VALUES (1) RETURNING *":           "unsupported: INSERT with RETURNING",
-	"INSERT INTO r VALUES (1) ON CONFLICT DO UPDATE": "unsupported: ON CONFLICT",
+	"EXPLAIN ANALYZE SELECT 1": "unsupported: EXPLAIN ANALYZE",
 
 	"ALTER STREAM s RENAME a":                        "invalid: syntax error",
 	"ALTER STREAM s ALTER COLUMN a SET NOT NULL":     "unsupported: SET NOT NULL",
@@ -202,7 +199,7 @@ var refusals = map[string]string{
 	"ALTER STREAM s SET RETENTION '999999 days'":     "invalid: a retention is at most",
 
 	"INSERT INTO r":                           "invalid: expected VALUES or a query, but the statement ends",
-	"INSERT INTO main.r VALUES (1)":           "unsupported: a store has no schemas",
+	"INSERT INTO other.r VALUES (1)":          "unsupported: a store has no schemas",
 	"CREATE STREAM s ()":                      "invalid: expected the name of a column",
 	"CREATE STREAM s (a)":                     `invalid: expected the type of column "a"`,
 	"CREATE STREAM s (a INT":                  `invalid: expected "," or ")"`,
@@ -210,7 +207,7 @@ var refusals = map[string]string{
 	"CREATE STREAM s (a INT PRIMARY KEY)":     "invalid: a stream has no primary key",
 	"CREATE STREAM s (a INT, KEY (a))":        "invalid: KEY goes after",
 	"CREATE STREAM s (a INT) KEY (a) KEY (a)": "invalid: expected the end of the statement",
-	"DROP STREAM a, b":                        "invalid: expected the end of the statement",
+	"DROP STREAM a, b":                        "unsupported: a DROP of several relations",
 }
 
 func TestParseSaysWhyItRefuses(t *testing.T) {

@@ -73,7 +73,7 @@ func (w *walker) named(n node, at place, terms []Term) error {
 		at.scope.bind(b)
 		return nil
 	}
-	if len(parts) != 1 {
+	if !inMainSchema(parts) {
 		return messages.ErrNotFound.Errorf("there is no relation %q: a store has no schemas, "+
 			"so a name with a dot goes in double quotes", strings.Join(parts, "."))
 	}
@@ -106,6 +106,11 @@ func (w *walker) named(n node, at place, terms []Term) error {
 	n["alias"] = b.name
 	w.edits++
 	return nil
+}
+
+// inMainSchema reports whether a table's name has no schema, or has DuckDB's default one.
+func inMainSchema(parts []string) bool {
+	return len(parts) == 1 || len(parts) == 2 && sameName(parts[0], "main")
 }
 
 func (w *walker) join(n node, at place, terms []Term) error {

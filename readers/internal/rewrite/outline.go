@@ -54,7 +54,7 @@ func (o *Outline) Pivots() bool {
 func (o *Outline) Relation() (string, bool) {
 	root := o.q.root
 	from := child(root, "from_table")
-	return text(from, "table_name"), from["type"] == "BASE_TABLE" && len(path(from)) == 1 &&
+	return text(from, "table_name"), from["type"] == "BASE_TABLE" && inMainSchema(path(from)) &&
 		len(list(from, "column_name_alias")) == 0 && len(list(child(root, "cte_map"), "map")) == 0
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 var errNotOneQuery = messages.ErrInvalid.Errorf("the statement is not a query: " +
-	"only a SELECT can follow WITH or go in parentheses, so an insert is written INSERT INTO … WITH … SELECT")
+	"a write cannot go in parentheses, or be a part of another statement")
 
 // parse returns the tree of the query in one part of whole.
 func (q *Query) parse(ctx context.Context, whole string, at statement.Range) (node, error) {
