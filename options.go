@@ -63,7 +63,7 @@ func PrecededBy(digest uint64) WriteOption {
 	return writeOption(func(t *messages.Terms) { t.Preceded = digest })
 }
 
-// SkipExisting leaves out each row whose identity, or primary key, is stored or earlier in the write.
+// SkipExisting leaves out each row whose identity, primary key or unique value is stored or earlier in the write.
 // The receipt counts them.
 func SkipExisting() WriteOption {
 	return writeOption(func(t *messages.Terms) { t.SkipExisting = true })

@@ -37,7 +37,7 @@ func (r *Relation) Alteration(change messages.Alteration) (*op.Alter, error) {
 			o.Action, o.Name, err = catalog.Renamed, c.Name, r.Renameable()
 		}
 	case messages.MigrateTo:
-		o.Columns, err = r.MigrateTo(c)
+		err = r.migration(c, o)
 	case messages.SetDefault:
 		o.Columns, err = r.SetDefault(c)
 	case messages.AddConstraint:
@@ -71,6 +71,9 @@ func (r *Relation) Alteration(change messages.Alteration) (*op.Alter, error) {
 	unchanged := o.Columns == nil && o.Retired == r.Retired && o.Retention == r.Retention &&
 		o.Trimmed == r.Trimmed && o.Owner == r.Owner && o.Constraints == nil && o.Name == ""
 	if err != nil || unchanged {
+		return nil, err
+	}
+	if err := r.checkNewUnique(o); err != nil {
 		return nil, err
 	}
 	return o, nil
@@ -134,6 +137,7 @@ func (t *transition) alter(o *op.Alter) (Result, error) {
 func (t *transition) reshape(entry *catalog.Entry, action catalog.Action) Result {
 	d := t.draft(entry.Generation())
 	t.flush(d) // a run has one version
+	t.removeIndexFiles(d, entry)
 	t.setEntry(d, entry)
 	t.markReshaped(d)
 	t.pruneCheckpoints(d)

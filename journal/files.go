@@ -139,7 +139,7 @@ func (t *transition) pruneCheckpoints(d *draft) {
 
 func (t *transition) addIndexFile(o *op.AddIndexFile) (Result, error) {
 	r := t.Next.Relation(o.Generation)
-	if r == nil || !slices.ContainsFunc(r.Indexes, func(x catalog.Index) bool { return x.Generation == o.File.Index }) {
+	if r == nil || !r.HasIndex(o.File.Index) {
 		return Result{}, errExtentsChanged
 	}
 	if s := r.extents.SegmentAt(o.First); s == nil || s.File.Name != o.Segment || s.Index(o.File.Index) != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/journal/extent"
+	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -95,9 +96,27 @@ func (l *loader) checkRelations(ctx context.Context) ([]messages.Checked, error)
 		if err := l.checkFiles(ctx, r, &checked); err != nil {
 			return nil, err
 		}
+		if err := l.checkUnique(ctx, r); err != nil {
+			return nil, err
+		}
 		all = append(all, checked)
 	}
 	return all, nil
+}
+
+// checkUnique checks that a relation's rows keep to its unique indexes, unless damage may keep them from being read.
+func (l *loader) checkUnique(ctx context.Context, r *Relation) error {
+	for _, x := range r.UniqueIndexes() {
+		if len(l.damage) > 0 || ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err := read.CheckUnique(r, r.Entry, x); errors.Is(err, messages.ErrConflict) {
+			l.damage = append(l.damage, messages.Damage{Relation: r.Name, Problem: messages.ErrConflict.Wrap(err).Message})
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // checkFiles checks each of a relation's files whole, and counts the rows of those that are sound.

@@ -71,7 +71,7 @@ type Terms struct {
 	// of the last [RecentWrites], so this is how one recent repeat can show that a whole input is the same.
 	Preceded uint64
 
-	// SkipExisting leaves out each row whose identity, or primary key, is stored or earlier in the write.
+	// SkipExisting leaves out each row whose identity, primary key or unique value is stored or earlier in the write.
 	SkipExisting bool
 
 	// Action is what the rows do to a table. Other relations take only the default.

@@ -68,6 +68,51 @@ func upserts(b *bench) {
 		}))
 }
 
+type user struct {
+	ID      int64  `leat:"id,primary"`
+	Email   string `leat:"email,unique"`
+	Balance int64  `leat:"balance"`
+}
+
+// uniqueUpserts gives every row that it upserts another unique value, so that each changes the index too.
+func uniqueUpserts(b *bench) {
+	rows := b.rows / 10
+	userOf := func(id, change int) user { return user{int64(id), fmt.Sprint(id, ".", change, "@example.com"), 0} }
+	table, lite := must(leat.DeclareTable[user](b.ctx, b.open(), "users")), b.sqlite()
+	must(table.Ingest(b.ctx, func(yield func(user, error) bool) {
+		for id := range rows {
+			if !yield(userOf(id, 0), nil) {
+				return
+			}
+		}
+	}))
+	must(lite.Exec(`CREATE TABLE users (id INTEGER PRIMARY KEY, email TEXT NOT NULL UNIQUE, balance INTEGER NOT NULL);
+		WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < ?)
+		INSERT INTO users SELECT i, i || '.0@example.com', 0 FROM n`, rows))
+	upsert := lite.prepare("INSERT INTO users VALUES (?, ?, ?) " +
+		"ON CONFLICT (id) DO UPDATE SET email = excluded.email, balance = excluded.balance")
+	upserting := func(name string, commit func([]user)) side {
+		users, change := make([]user, batchRows), 0
+		return rate(name, func() int {
+			change++
+			for i := range users {
+				users[i] = userOf(rand.IntN(rows), change)
+			}
+			commit(users)
+			return len(users)
+		})
+	}
+	b.compare(rowsPerSecond, 9, upserting("leat", func(users []user) { must(table.Upsert(b.ctx, users)) }),
+		upserting("sqlite", func(users []user) {
+			tx := must(lite.Begin())
+			statement := tx.Stmt(upsert)
+			for _, u := range users {
+				must(statement.Exec(u.ID, u.Email, u.Balance))
+			}
+			check(tx.Commit())
+		}))
+}
+
 func selectBehindHistory(b *bench) {
 	rows := b.rows / 100
 	querying := func(name string, changes int) side {

@@ -47,6 +47,7 @@ var cases = []benchCase{
 	},
 
 	{name: "upserts", about: "random upserts into a tenth as many rows as the history, 1,000 a commit", run: upserts},
+	{name: "upserts-unique", about: "the same with a UNIQUE column, which each upsert changes", run: uniqueUpserts},
 	{
 		name:  "table-history",
 		about: "SELECT on a table of 100,000 rows behind a history of changes",

@@ -5,6 +5,7 @@ import (
 
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/codec"
+	"github.com/leatdb/leat/messages/schema"
 )
 
 // Check is a CHECK constraint, as its relation's entry records it. A unique constraint is recorded as an [Index].
@@ -69,6 +70,25 @@ func (e *Entry) AddConstraint(add messages.AddConstraint) (*ConstraintChange, er
 		return nil, err
 	}
 	return &ConstraintChange{Add: d.Constraints[len(d.Constraints)-1:]}, nil
+}
+
+// ConstraintsFor returns the change that adds those of a migration's constraints that the relation lacks, or nil if it
+// has them all. The entry has the columns that the migration gives it.
+func (e *Entry) ConstraintsFor(to messages.MigrateTo) (*ConstraintChange, error) {
+	d := e.Definition()
+	had := len(d.Constraints)
+	for _, c := range schema.MissingConstraints(to.Definition, d) {
+		sameName := func(other messages.Constraint) bool { return codec.SameName(other.Name, c.Name) }
+		if slices.ContainsFunc(d.Constraints, sameName) {
+			c.Name = "" // a migration drops no constraint, so the one with that name stays
+		}
+		d.Constraints = append(d.Constraints, c)
+	}
+	d, err := d.Checked()
+	if err != nil || len(d.Constraints) == had {
+		return nil, err
+	}
+	return &ConstraintChange{Add: d.Constraints[had:]}, nil
 }
 
 // DropConstraint returns the change that removes a constraint, or nil if there is nothing to do.

@@ -11,6 +11,7 @@ import (
 	"github.com/leatdb/leat/identity"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/codec"
+	"github.com/leatdb/leat/messages/schema"
 )
 
 // IndexKind says which columns one of a relation's built-in indexes is over.
@@ -81,37 +82,33 @@ func Fingerprint(cells [][]byte) []byte {
 	for _, cell := range cells {
 		framed = codec.AppendCell(framed, cell)
 	}
-	return binary.LittleEndian.AppendUint64(nil, xxh3.Hash(framed))
+	return binary.LittleEndian.AppendUint64(nil, HashValue(framed))
 }
+
+// HashValue returns the fingerprint, as a number, of a value from [Entry.AppendValue].
+func HashValue(value []byte) uint64 { return xxh3.Hash(value) }
 
 // Fingerprint returns that of an encoded row of some version, in one of the relation's indexes.
 func (e *Entry) Fingerprint(x *Index, v *Version, row []byte) []byte {
 	cells := make([][]byte, len(x.Columns))
-	found := 0
-	for position, id := range v.IDs {
-		var cell []byte
-		cell, row = codec.NextCell(row)
-		if i := slices.Index(x.Columns, id); i >= 0 {
-			cells[i] = v.columns[position].Canonical(cell)
-			found++
-		}
-	}
-	for i := 0; found < len(cells) && i < len(cells); i++ {
-		if id := x.Columns[i]; v.Position(id) < 0 {
-			added := e.ColumnByID(id)
-			cells[i] = added.Canonical(added.Fill)
-		}
+	for i, id := range x.Columns {
+		column, cell := e.cellOf(id, v, row)
+		cells[i] = column.Canonical(cell)
 	}
 	return Fingerprint(cells)
 }
 
-// EqualAsBytes reports whether equal values of a type always have equal cells.
-func EqualAsBytes(t messages.Type) bool {
-	switch t.Kind {
-	case messages.KindFloat, messages.KindDouble, messages.KindInterval, messages.KindJSON:
-		return false
+// cellOf returns what an encoded row of some version has in a column, and the column in whose type that is.
+func (e *Entry) cellOf(id ColumnID, v *Version, row []byte) (_ *Column, cell []byte) {
+	position := v.Position(id)
+	if position < 0 {
+		added := e.ColumnByID(id)
+		return &added, added.Fill
 	}
-	return len(t.Fields) == 0
+	for range position + 1 {
+		cell, row = codec.NextCell(row)
+	}
+	return &v.columns[position], cell
 }
 
 // IndexColumns returns the ids of the columns of a new index, or why they cannot have one.
@@ -125,7 +122,7 @@ func (e *Entry) IndexColumns(names []string) ([]ColumnID, error) {
 		switch {
 		case err != nil:
 			return nil, err
-		case c.ID < 0 || !EqualAsBytes(c.Type):
+		case c.ID < 0 || !schema.EqualAsBytes(c.Type):
 			return nil, messages.ErrInvalid.Errorf(
 				"%q cannot be indexed: use a column that is not a float, INTERVAL, JSON, nested or a system column",
 				c.Name)

@@ -1,6 +1,7 @@
 package compact
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/leatdb/leat/identity"
@@ -24,10 +25,11 @@ type Bulk struct {
 	bytes   int64
 	skipped uint64
 
-	// These are kept only if existing rows are skipped.
 	skipExisting bool
-	checked      uint64               // no row up to this number has one of its identities
+	checked      uint64               // no row up to this number has one of its unique values, or of the identities to skip
 	unindexed    map[identity.ID]bool // those in the unfinished file, and perhaps others of its own
+	values       map[read.Value]bool  // of its rows, in a stream's unique indexes
+	refusal      error
 }
 
 // maxUnindexed bounds a file of a bulk that skips existing rows, which keeps that file's identities in a map.
@@ -41,18 +43,19 @@ func NewBulk(set *extent.Set, sizes extent.Sizes, skipExisting bool) *Bulk {
 	return &Bulk{
 		entry: set.Entry, files: set.Files, sizes: sizes, writer: set.NewUnstampedWriter(set.Version(), sizes),
 		skipExisting: skipExisting, checked: set.Head.Last, unindexed: map[identity.ID]bool{},
+		values: map[read.Value]bool{},
 	}
 }
 
 // Add takes more rows. stored is the relation as it is now, in a pinned state.
 func (b *Bulk) Add(rows *messages.Batch, stored *extent.Set) (err error) {
 	run := &extent.Run{Version: b.writer.Version, Rows: rows, First: b.rows + 1, Commits: extent.Unstamped}
-	if b.skipExisting {
-		if run, err = b.withoutExisting(run.Identified(), stored); err != nil {
+	if b.refusal == nil && (b.skipExisting || b.hasUnique()) {
+		if run, err = b.withoutExisting(run, stored); err != nil {
 			return err
 		}
 	}
-	if run.Rows.Len() == 0 {
+	if b.refusal != nil || run.Rows.Len() == 0 {
 		return nil
 	}
 	b.rows += uint64(run.Rows.Len())
@@ -70,27 +73,69 @@ func (b *Bulk) Add(rows *messages.Batch, stored *extent.Set) (err error) {
 	return nil
 }
 
+// hasUnique is false for a table, whose editor sees to its unique indexes.
+func (b *Bulk) hasUnique() bool { return b.entry.HasUnique() && !b.entry.HasRows() }
+
+func (b *Bulk) skipsIdentities() bool { return b.skipExisting && b.writer.Version.Identity != nil }
+
+// Refusal returns the conflict of the first row that broke a unique index. No row is written after that one. It is
+// not an error of [Bulk.Add], since a write that repeats another has all of that one's values, and is not refused.
+func (b *Bulk) Refusal() error { return b.refusal }
+
+// withoutExisting returns a run less the rows to skip, or else sets the refusal.
 func (b *Bulk) withoutExisting(run *extent.Run, stored *extent.Set) (*extent.Run, error) {
-	held, err := read.Holds(stored, run.IDs)
-	if err != nil {
-		return nil, err
-	}
-	own, err := read.Holds(b.written(), run.IDs)
-	if err != nil {
-		return nil, err
-	}
-	var positions []int
-	var ids []identity.ID
-	for row, id := range run.IDs {
-		if !held[id] && !own[id] && !b.unindexed[id] {
-			positions, ids = append(positions, row), append(ids, id)
-			b.unindexed[id] = true
+	var held map[identity.ID]bool
+	var err error
+	if b.skipsIdentities() {
+		run = run.Identified()
+		if held, err = b.heldIdentities(run.IDs, stored); err != nil {
+			return nil, err
 		}
 	}
-	b.skipped += uint64(run.Rows.Len() - len(positions))
+	values := read.ValuesOf(b.entry, run.Version, run.Rows)
+	holders, err := values.Holders(stored)
+	if err != nil {
+		return nil, err
+	}
+	holder := func(value read.Value) (uint64, bool) { return holders[value], holders[value] > 0 || b.values[value] }
+
 	kept := *run
-	kept.Rows, kept.IDs = rows.Pick(run.Rows, positions), ids
+	kept.IDs = nil
+	var positions []int
+	for row := range run.Rows.Len() {
+		clash, taken := values.FirstTaken(row, holder)
+		if taken && !b.skipExisting {
+			b.refusal = values.Refusal(clash, int(b.rows))
+			return run, nil
+		}
+		if taken || b.skipsIdentities() && (held[run.IDs[row]] || b.unindexed[run.IDs[row]]) {
+			continue
+		}
+		positions = append(positions, row)
+		for _, value := range values.Of(row) {
+			b.values[value] = true
+		}
+		if b.skipsIdentities() {
+			kept.IDs, b.unindexed[run.IDs[row]] = append(kept.IDs, run.IDs[row]), true
+		}
+	}
+	if len(positions) == run.Rows.Len() {
+		return run, nil
+	}
+	b.skipped += uint64(run.Rows.Len() - len(positions))
+	kept.Rows = rows.Pick(run.Rows, positions)
 	return &kept, nil
+}
+
+// heldIdentities returns which of some identities are stored, or are in its own finished files.
+func (b *Bulk) heldIdentities(ids []identity.ID, stored *extent.Set) (map[identity.ID]bool, error) {
+	held, err := read.Holds(stored, ids)
+	if err != nil {
+		return nil, err
+	}
+	own, err := read.Holds(b.written(), ids)
+	maps.Copy(held, own)
+	return held, err
 }
 
 // written returns the finished files as the rows of a relation.
@@ -113,12 +158,17 @@ func (b *Bulk) Finish() error {
 func (b *Bulk) Discard() { b.writer.Discard() }
 
 // Adopt makes a bulk that was begun for a relation's creation one for an equal relation that exists.
-func (b *Bulk) Adopt(e *catalog.Entry) { b.entry, b.writer.Version = e, e.Version() }
+// It keeps the entry that it was checked against, so that [Bulk.Update] sees whether the unique indexes are the same.
+func (b *Bulk) Adopt(e *catalog.Entry) { b.writer.Version = e.Version() }
 
 // Update brings a finished bulk up to date with what happened to its relation meanwhile:
-// new identities to skip, or a migration. It reports whether the files had to be written again.
+// new identities to skip, unique values that were taken, or a migration. It reports whether the files had to be
+// written again.
 func (b *Bulk) Update(stored *extent.Set) (rewritten bool, err error) {
-	if stored.Version() == b.writer.Version {
+	if b.refusal != nil {
+		return false, nil
+	}
+	if stored.Version() == b.writer.Version && stored.SameUnique(b.entry) {
 		overlaps, err := b.overlaps(stored)
 		if err != nil {
 			return false, err
@@ -135,9 +185,10 @@ func (b *Bulk) Update(stored *extent.Set) (rewritten bool, err error) {
 	return true, nil
 }
 
-// overlaps reports whether a row that was stored since the last check has one of the identities to skip.
+// overlaps reports whether a row that was stored since the last check has one of its unique values, or of
+// the identities to skip.
 func (b *Bulk) overlaps(stored *extent.Set) (bool, error) {
-	if !b.skipExisting {
+	if !b.skipsIdentities() && !b.hasUnique() {
 		return false, nil
 	}
 	written := b.written()
@@ -146,17 +197,28 @@ func (b *Bulk) overlaps(stored *extent.Set) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		ids := run.Identified().IDs
-		own, err := read.Holds(written, ids)
-		if err != nil {
-			return false, err
-		}
-		if slices.ContainsFunc(ids, func(id identity.ID) bool { return own[id] }) {
-			return true, nil
+		if shares, err := b.sharesWith(run, written); shares || err != nil {
+			return shares, err
 		}
 		next = run.Last() + 1
 	}
 	return false, nil
+}
+
+func (b *Bulk) sharesWith(run *extent.Run, written *extent.Set) (bool, error) {
+	values := read.ValuesOf(b.entry, run.Version, run.Rows)
+	isOwn := func(value read.Value) (uint64, bool) { return 0, b.values[value] }
+	for row := range run.Rows.Len() {
+		if _, taken := values.FirstTaken(row, isOwn); taken {
+			return true, nil
+		}
+	}
+	if !b.skipsIdentities() {
+		return false, nil
+	}
+	ids := run.Identified().IDs
+	own, err := read.Holds(written, ids)
+	return slices.ContainsFunc(ids, func(id identity.ID) bool { return own[id] }), err
 }
 
 func (b *Bulk) rewrite(stored *extent.Set) error {

@@ -2,6 +2,7 @@ package extent
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/internal/grow"
@@ -98,6 +99,7 @@ func (e Edit) PruneCheckpoints() (removed []*Checkpoint) {
 func (e Edit) AddIndexFile(first uint64, file IndexFile) *Segment {
 	i := e.segmentIndex(first)
 	indexed := *e.Stored[i]
+	indexed.interim = new(sync.Map)
 	indexed.IndexFiles = append(slices.Clip(indexed.IndexFiles), file)
 	indexed.indexes = append(slices.Clip(indexed.indexes), e.openIndex(first, file))
 	e.Stored = slices.Clone(e.Stored)
@@ -131,7 +133,7 @@ func (e Edit) AddSegment(record SegmentRecord, v *catalog.Version) {
 // open returns a segment, and counts its bytes. It reads nothing yet.
 func (e Edit) open(record SegmentRecord, v *catalog.Version) *Segment {
 	reader := segment.Open(e.Files.disk, e.Files.cache, v.Layout(!record.Bulk), record.File)
-	s := &Segment{SegmentRecord: record, Version: v, Reader: reader, listed: e.Listing}
+	s := &Segment{SegmentRecord: record, Version: v, Reader: reader, listed: e.Listing, interim: new(sync.Map)}
 	for _, file := range record.IndexFiles {
 		s.indexes = append(s.indexes, e.openIndex(record.First, file))
 	}

@@ -26,7 +26,8 @@ func NewLookup(kind catalog.IndexKind, hashes []uint64) Lookup {
 
 // Serves reports whether an index answers the lookup in a segment or, if that is nil, in the tail.
 func (l Lookup) Serves(in *Segment) bool {
-	return l.Hashes != nil && (in == nil || l.Fallback != nil || l.Index == nil || in.Index(l.Index.Generation) != nil)
+	everywhere := l.Index == nil || l.Index.Unique || l.Fallback != nil
+	return l.Hashes != nil && (in == nil || everywhere || in.Index(l.Index.Generation) != nil)
 }
 
 // Candidates returns the rising sequence numbers that an index proposes, in a span of a segment or, if that
@@ -35,6 +36,9 @@ func (s *Set) Candidates(in *Segment, l Lookup, span timeline.Span, limit int) (
 	switch {
 	case in == nil:
 		return s.tailIndex.find(s.Entry, s.Tail(), l, span, limit), nil
+	case l.Index != nil && l.Index.Unique && in.Index(l.Index.Generation) == nil:
+		interim, err := s.interimIndex(in, l.Index)
+		return interim.find(l.Hashes, span, limit), err
 	case l.Index != nil && in.Index(l.Index.Generation) == nil:
 		return in.find(*l.Fallback, span, limit)
 	case l.Index != nil:

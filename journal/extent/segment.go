@@ -69,6 +69,7 @@ type Segment struct {
 	Version *catalog.Version
 	Reader  *segment.Reader
 	indexes []*Segment // one for each of IndexFiles
+	interim *sync.Map  // from the generation of a unique index that it lacks to its interimIndex
 	listed  uint64     // the number of the first listing that had it
 }
 

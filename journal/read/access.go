@@ -10,6 +10,7 @@ import (
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/schema"
 )
 
 // access is how a selector finds its rows without trying every one.
@@ -168,7 +169,7 @@ func (s *Selector) chooseSecondary(e *catalog.Entry, names []string) {
 
 // fixes reports whether the filter passes only cells that are, byte for byte, among its own.
 func (f *filter) fixes() bool {
-	return (f.operator == messages.Equal || f.operator == messages.In) && catalog.EqualAsBytes(f.column.Type)
+	return (f.operator == messages.Equal || f.operator == messages.In) && schema.EqualAsBytes(f.column.Type)
 }
 
 // fixedCells returns the cells that a filter confines a column to, or nil.

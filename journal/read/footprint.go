@@ -24,6 +24,14 @@ type Footprint struct {
 	whole     bool
 	rows      map[string]uint64 // by row key, the number of a table's row, or 0 if it had none
 	selectors []*Selector
+	free      map[freeValue]struct{} // that no row of a table had
+	holders   bool                   // it depends on a stream's rows that have unique values, which only a trim changes
+}
+
+// freeValue is a value in a unique index.
+type freeValue struct {
+	index *catalog.Index
+	value string
 }
 
 // NewFootprint returns an empty one for a relation as it is being read.
@@ -35,7 +43,7 @@ func NewFootprint(set *extent.Set) *Footprint {
 func (f *Footprint) Through() uint64 { return f.through }
 
 // AddAll adds every row, and every row to come.
-func (f *Footprint) AddAll() { f.whole, f.rows, f.selectors = true, nil, nil }
+func (f *Footprint) AddAll() { f.whole, f.rows, f.selectors, f.free = true, nil, nil, nil }
 
 // AddRow adds the row that a key has among the table's stored rows, or that it has none.
 func (f *Footprint) AddRow(stored *table.Rows, key string) {
@@ -49,6 +57,21 @@ func (f *Footprint) AddRow(stored *table.Rows, key string) {
 	row, _ := stored.Get(key)
 	f.rows[key] = row.Seq
 }
+
+// AddFree adds that none of a table's stored rows has a value in a unique index.
+func (f *Footprint) AddFree(x *catalog.Index, value []byte) {
+	if f.whole || len(f.free) >= maxFootprintRows {
+		f.AddAll()
+		return
+	}
+	if f.free == nil {
+		f.free = map[freeValue]struct{}{}
+	}
+	f.free[freeValue{x, string(value)}] = struct{}{}
+}
+
+// AddHolders adds that a stream's rows keep their unique values.
+func (f *Footprint) AddHolders() { f.holders = true }
 
 // Add adds the rows that a selector matches, or would match.
 func (f *Footprint) Add(s *Selector) {
@@ -83,7 +106,7 @@ func (f *Footprint) AddIdentities(ids []identity.ID) {
 }
 
 // NeedsRows reports whether [Footprint.Changed] needs the table's current rows.
-func (f *Footprint) NeedsRows() bool { return len(f.rows) > 0 }
+func (f *Footprint) NeedsRows() bool { return len(f.rows)+len(f.free) > 0 }
 
 // Changed reports whether any of it may differ in the relation as it is now, followed by some commits that are on
 // their way. rows are a table's after those. It reads no storage, so it reports true for changes that are in files.
@@ -93,6 +116,11 @@ func (f *Footprint) Changed(now *extent.Set, pending []*extent.Run, rows *table.
 	}
 	for key, seq := range f.rows {
 		if row, _ := rows.Get(key); row.Seq != seq {
+			return true
+		}
+	}
+	for free := range f.free {
+		if _, taken := rows.Holder(now.Entry, free.index, []byte(free.value)); taken {
 			return true
 		}
 	}
@@ -106,10 +134,11 @@ func (f *Footprint) Changed(now *extent.Set, pending []*extent.Run, rows *table.
 // NeedsRuns reports whether [Footprint.Changed] looks at the commits that are on their way.
 func (f *Footprint) NeedsRuns() bool { return f.whole || len(f.selectors) > 0 }
 
-// reshaped reports whether the relation has other columns or, if it is a stream that was read, has lost rows.
+// reshaped reports whether the relation has other columns or unique indexes or, if it is a stream that was read, has
+// lost rows.
 func (f *Footprint) reshaped(now *extent.Set) bool {
-	trimmed := !now.HasRows() && now.First() != f.entry.First() && f.NeedsRuns()
-	return trimmed || now.Version() != f.entry.Version()
+	trimmed := !now.HasRows() && now.First() != f.entry.First() && (f.NeedsRuns() || f.holders)
+	return trimmed || now.Version() != f.entry.Version() || !now.SameUnique(f.entry)
 }
 
 func (f *Footprint) matches(run *extent.Run) bool {

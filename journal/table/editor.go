@@ -3,6 +3,7 @@ package table
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/timeline"
@@ -25,14 +26,19 @@ type Editor struct {
 	merged  []byte // scratch space for completed
 	given   int    // rows, so far
 	skipped uint64
+	clashes []clash
+	value   []byte // scratch space for valueOf
 }
 
 // NewEditor begins a commit that follows some current rows of a relation.
 func NewEditor(e *catalog.Entry, after *Rows) *Editor {
+	after.Index(e)
+	own := after.fork()
+	own.unique = slices.DeleteFunc(own.unique, func(u *uniqueTree) bool { return !e.HasIndex(u.index.Generation) })
 	return &Editor{
 		entry:   e,
 		version: e.Version(),
-		rows:    after.fork(),
+		rows:    own,
 		commit:  new(timeline.Stamp),
 		first:   after.seq + 1,
 	}
@@ -42,7 +48,7 @@ func NewEditor(e *catalog.Entry, after *Rows) *Editor {
 // another, the columns that are absent from it keep their values.
 func (e *Editor) Apply(batch *messages.Batch, action messages.Action, skipExisting bool) error {
 	if e.version.Keyless {
-		return e.applyKeyless(batch, action)
+		return e.applyKeyless(batch, action, skipExisting)
 	}
 	rowKey := e.version.Input(action).RowKey
 	replaces := action == messages.UpsertRows || action == messages.UpdateRows
@@ -93,7 +99,7 @@ func (e *Editor) applyRow(key string, row []byte, action messages.Action, skipEx
 			e.skipped++
 		}
 	case messages.InsertRows:
-		if skipExisting && e.has(key) {
+		if skipExisting && (e.has(key) || e.isTaken(row)) {
 			e.skipped++
 			return nil
 		}
@@ -125,6 +131,7 @@ func (e *Editor) insert(key string, row []byte) error {
 func (e *Editor) put(key string, row []byte) (replaced bool) {
 	e.rows.seq++
 	old, replaced := e.rows.set(key, e.version, row, e.commit)
+	e.noteClashes(key, old, row)
 	if replaced {
 		e.changes = catalog.AppendChange(e.changes, messages.Update, row, old.As(e.version))
 	} else {
@@ -169,9 +176,6 @@ func (e *Editor) Replay(changes *messages.Batch, after uint64) {
 		}
 	}
 }
-
-// NextWrite has errors count rows from the start of another write.
-func (e *Editor) NextWrite() { e.given = 0 }
 
 // Take returns the changes since it was last called.
 func (e *Editor) Take() *messages.Batch {

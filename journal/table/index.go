@@ -1,7 +1,8 @@
 package table
 
 import (
-	"strings"
+	"encoding/binary"
+	"slices"
 	"sync"
 
 	"github.com/tidwall/btree"
@@ -11,10 +12,10 @@ import (
 	"github.com/leatdb/leat/journal/timeline"
 )
 
-// index is a [catalog.Index] of one moment's rows. Each entry is a row's fingerprint, followed by its key.
+// index is a [catalog.Index] of one moment's rows. A unique one is a [uniqueTree] instead.
 type index struct {
 	rows    *Rows
-	entries *btree.Set[string]
+	entries *btree.BTreeG[indexEntry]
 	mu      sync.Mutex // copying the set writes to it
 }
 
@@ -24,6 +25,9 @@ func (c *Cache) ForgetIndex(generation uint64) { c.indexes.Delete(generation) }
 // Find returns the keys of the rows that may have one of some fingerprints. It returns nil, and not an
 // empty list, if the rows are older than the index's, and so are cheaper to scan.
 func (t Table) Find(x *catalog.Index, rows *Rows, fingerprints [][]byte) ([]string, error) {
+	if x.Unique {
+		return keysWithAny(rows.treeOf(t.Entry, x).entries, fingerprints), nil
+	}
 	cached, _ := t.Cache.indexes.Load(x.Generation)
 	latest, _ := cached.(*index)
 	if latest != nil && latest.rows.seq > rows.seq {
@@ -36,28 +40,30 @@ func (t Table) Find(x *catalog.Index, rows *Rows, fingerprints [][]byte) ([]stri
 		}
 		t.Cache.indexes.Store(x.Generation, latest)
 	}
+	return keysWithAny(latest.entries, fingerprints), nil
+}
+
+func keysWithAny(entries *btree.BTreeG[indexEntry], fingerprints [][]byte) []string {
 	keys := []string{}
 	for _, fingerprint := range fingerprints {
-		latest.entries.Ascend(string(fingerprint), func(entry string) bool {
-			key, found := strings.CutPrefix(entry, string(fingerprint))
-			if found {
-				keys = append(keys, key)
-			}
-			return found
-		})
+		keys = slices.AppendSeq(keys, keysWith(entries, binary.LittleEndian.Uint64(fingerprint)))
 	}
-	return keys, nil
+	return keys
 }
 
 // advanceIndex returns the index of some rows. It starts from an earlier one, which may be nil, if that is cheaper.
 func (t Table) advanceIndex(x *catalog.Index, from *index, rows *Rows) (*index, error) {
-	to := &index{rows: rows, entries: new(btree.Set[string])}
-	entry := func(key string, row Row) string { return string(t.Fingerprint(x, row.version, row.data)) + key }
+	to := &index{rows: rows}
+	entry := func(key string, row Row) indexEntry {
+		return indexEntry{binary.LittleEndian.Uint64(t.Fingerprint(x, row.version, row.data)), key}
+	}
 	if from == nil || from.rows.seq < t.Reclaimed || rows.seq-from.rows.seq > uint64(rows.Len()) {
+		all := make([]indexEntry, 0, rows.Len())
 		rows.tree.Scan(func(key string, row Row) bool {
-			to.entries.Insert(entry(key, row))
+			all = append(all, entry(key, row))
 			return true
 		})
+		to.entries = newEntries(all)
 		return to, nil
 	}
 	from.mu.Lock()
@@ -69,7 +75,7 @@ func (t Table) advanceIndex(x *catalog.Index, from *index, rows *Rows) (*index, 
 				to.entries.Delete(entry(key, row))
 			}
 			if row, has := rows.tree.Get(key); has {
-				to.entries.Insert(entry(key, row))
+				to.entries.Set(entry(key, row))
 			}
 		}
 		return nil

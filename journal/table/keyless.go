@@ -48,13 +48,17 @@ func (r *Rows) changeKeyless(v *catalog.Version, c keylessChange, commit *timeli
 }
 
 // applyKeyless is [Editor.Apply].
-func (e *Editor) applyKeyless(batch *messages.Batch, action messages.Action) error {
+func (e *Editor) applyKeyless(batch *messages.Batch, action messages.Action, skipExisting bool) error {
 	if action != messages.InsertRows {
 		return e.entry.Takes(action)
 	}
 	for i := range batch.Len() {
 		e.given++
-		e.putKeyless("", rows.Encoded(batch, i))
+		if row := rows.Encoded(batch, i); skipExisting && e.isTaken(row) {
+			e.skipped++
+		} else {
+			e.putKeyless("", row)
+		}
 	}
 	return nil
 }
@@ -67,7 +71,9 @@ func (e *Editor) putKeyless(key string, row []byte) {
 		op, ends = messages.Update, old.As(e.version)
 	}
 	e.rows.seq++
-	e.rows.set(keylessKey(e.version, row, e.rows.seq), e.version, row, e.commit)
+	key = keylessKey(e.version, row, e.rows.seq)
+	e.rows.set(key, e.version, row, e.commit)
+	e.noteClashes(key, Row{}, row) // any that the old row had are under its key
 	e.changes = catalog.AppendEnded(catalog.AppendChange(e.changes, op, row, ends), old.Seq)
 }
 

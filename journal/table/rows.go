@@ -19,7 +19,13 @@ import (
 type Rows struct {
 	seq  uint64
 	tree *btree.Map[string, Row] // by the encoding of the row key
-	mu   sync.Mutex              // copying the tree writes to it
+	// unique has the trees that have been built. Shared rows may still gain one, under mu.
+	unique []*uniqueTree
+	// others, if set, finds holders among the rows that these stand in for.
+	others Others
+
+	mu       sync.Mutex // copying a tree writes to it
+	building sync.Mutex // held while a unique tree is built, so that many at once do that once
 }
 
 // Row is a current row. It keeps the columns that it was written with, so a migration touches none.
@@ -30,15 +36,21 @@ type Row struct {
 	version *catalog.Version
 }
 
+// degree is small, as each commit copies the nodes that it changes.
+const degree = 12
+
 func newRows() *Rows {
-	const degree = 12
 	return &Rows{tree: btree.NewMap[string, Row](degree)}
 }
 
 func (r *Rows) fork() *Rows {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return &Rows{seq: r.seq, tree: r.tree.Copy()}
+	fork := &Rows{seq: r.seq, tree: r.tree.Copy(), others: r.others}
+	for _, u := range r.unique {
+		fork.unique = append(fork.unique, u.fork())
+	}
+	return fork
 }
 
 // Seq returns the sequence number that the rows are as of.
@@ -50,11 +62,14 @@ func (r *Rows) Len() int { return r.tree.Len() }
 // Get returns the row with a key.
 func (r *Rows) Get(key string) (Row, bool) { return r.tree.Get(key) }
 
+// Others returns the holder of a value in a unique index, among rows that have not been borrowed.
+type Others func(x *catalog.Index, value []byte) (_ Holder, exists bool)
+
 // None returns rows as of the same sequence number that have none yet. With [Rows.Borrow] they can stand in for
 // these, for an editor that uses only some keys.
-func (r *Rows) None() *Rows {
+func (r *Rows) None(others Others) *Rows {
 	none := newRows()
-	none.seq = r.seq
+	none.seq, none.others = r.seq, others
 	return none
 }
 
@@ -62,6 +77,7 @@ func (r *Rows) None() *Rows {
 func (r *Rows) Borrow(from *Rows, key string) {
 	if row, exists := from.tree.Get(key); exists {
 		r.tree.Set(key, row)
+		r.reindex(key, Row{}, row)
 	}
 }
 
@@ -82,10 +98,17 @@ func (r Row) As(v *catalog.Version) []byte { return v.Conform(r.data, r.version)
 
 // set makes a copy of an encoded row the current one under a key, as of the last change.
 func (r *Rows) set(key string, v *catalog.Version, row []byte, commit *timeline.Stamp) (old Row, replaced bool) {
-	return r.tree.Set(key, Row{Seq: r.seq, Commit: commit, data: bytes.Clone(row), version: v})
+	current := Row{Seq: r.seq, Commit: commit, data: bytes.Clone(row), version: v}
+	old, replaced = r.tree.Set(key, current)
+	r.reindex(key, old, current)
+	return old, replaced
 }
 
-func (r *Rows) remove(key string) (old Row, existed bool) { return r.tree.Delete(key) }
+func (r *Rows) remove(key string) (old Row, existed bool) {
+	old, existed = r.tree.Delete(key)
+	r.reindex(key, old, Row{})
+	return old, existed
+}
 
 // fold applies a run of changes, or of an attribute table's observations. If effects is
 // set, it is given what each of those did to its current row.

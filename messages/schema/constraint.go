@@ -13,6 +13,9 @@ import (
 // MaxConstraints is how many constraints a relation can have.
 const MaxConstraints = 1000
 
+// ErrUniqueAttributes refuses a unique constraint or index where rows are merged from observations as they are read.
+var ErrUniqueAttributes = fault.ErrUnsupported.Errorf("UNIQUE is not supported on an attribute table")
+
 // Constraint is a rule that a relation's rows obey. Exactly one of Unique and Check is set.
 type Constraint struct {
 	// Name is made up if it is empty. No two of a relation's constraints have the same.
@@ -23,12 +26,19 @@ type Constraint struct {
 	Check string `json:"check,omitempty"`
 }
 
-// SameRule reports whether two constraints ask the same of rows, whatever their names.
-func (c Constraint) SameRule(other Constraint) bool {
+// sameRule reports whether two constraints ask the same of rows, whatever their names.
+func (c Constraint) sameRule(other Constraint) bool {
 	lacking := func(name string) bool {
 		return !slices.ContainsFunc(other.Unique, func(n string) bool { return codec.SameName(n, name) })
 	}
 	return c.Check == other.Check && len(c.Unique) == len(other.Unique) && !slices.ContainsFunc(c.Unique, lacking)
+}
+
+// MissingConstraints returns those of a definition's constraints whose rules a stored relation does not have.
+func MissingConstraints(d, stored Definition) []Constraint {
+	return slices.DeleteFunc(slices.Clone(d.Constraints), func(c Constraint) bool {
+		return slices.ContainsFunc(stored.Constraints, c.sameRule)
+	})
 }
 
 // checkedConstraints returns the constraints, each with a name, and with its columns spelled as the schema has them.
@@ -42,6 +52,9 @@ func (d Definition) checkedConstraints(s *Schema) ([]Constraint, error) {
 	for i, c := range checked {
 		if (len(c.Unique) == 0) == (strings.TrimSpace(c.Check) == "") {
 			return nil, fault.ErrInvalid.Errorf("a constraint has either unique columns or a check")
+		}
+		if len(c.Unique) > 0 && d.Kind == AttributeTable {
+			return nil, ErrUniqueAttributes
 		}
 		var err error
 		if checked[i].Unique, err = uniqueColumns(c.Unique, s); err != nil {
@@ -96,10 +109,19 @@ func uniqueColumns(names []string, s *Schema) ([]string, error) {
 		if slices.Contains(spelled, c.Name) {
 			return nil, fault.ErrInvalid.Errorf("unique column %q is named twice", name)
 		}
-		if !codec.Keyable(c.Type) && c.Type.Kind != codec.KindDecimal {
+		if !EqualAsBytes(c.Type) {
 			return nil, fault.ErrUnsupported.Errorf("UNIQUE is not supported on column %q, which is %s", name, c.Type)
 		}
 		spelled = append(spelled, c.Name)
 	}
 	return spelled, nil
+}
+
+// EqualAsBytes reports whether equal values of a type always have equal cells.
+func EqualAsBytes(t codec.Type) bool {
+	switch t.Kind {
+	case codec.KindFloat, codec.KindDouble, codec.KindInterval, codec.KindJSON:
+		return false
+	}
+	return len(t.Fields) == 0
 }

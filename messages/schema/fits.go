@@ -10,7 +10,7 @@ import (
 )
 
 // Fits returns nil if a program that declares d can use the stored relation: they
-// are the same, except that the stored one may have further nullable columns.
+// are the same, except that the stored one may have further nullable columns, and further constraints.
 func (d Definition) Fits(stored Definition) error {
 	d, err := d.Checked()
 	if err != nil {
@@ -39,6 +39,10 @@ func (d Definition) Fits(stored Definition) error {
 		if _, missing := declared[codec.FoldName(c.Name)]; missing {
 			return fault.ErrInvalid.Errorf("%s %q has no column %q: migrate it first", stored.Kind, stored.Name, c.Name)
 		}
+	}
+	if missing := MissingConstraints(d, stored); len(missing) > 0 {
+		return fault.ErrInvalid.Errorf("%s %q lacks the constraint %q: migrate it first",
+			stored.Kind, stored.Name, missing[0].Name)
 	}
 	return nil
 }

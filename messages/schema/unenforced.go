@@ -14,11 +14,5 @@ func (d Definition) refuseUnenforced() error {
 			return fault.ErrUnsupported.Errorf("CHECK is not supported by this version")
 		}
 	}
-
-	for _, c := range d.Constraints {
-		if len(c.Unique) > 0 {
-			return fault.ErrUnsupported.Errorf("UNIQUE is not supported by this version")
-		}
-	}
 	return nil
 }

@@ -33,10 +33,9 @@ func (w *write) applyEdit(
 	stored *journal.Relation, before *table.Rows, spill func(*messages.Batch) error,
 ) (after *table.Rows, err error) {
 	editor := table.NewEditor(stored.Entry, before)
-	err = w.feed(editor, stored.Entry, spill)
+	err = w.feedAndCheck(editor, stored.Entry, spill)
 	for i := 0; err == nil && w.part != nil && i < len(w.part.later); i++ {
-		editor.NextWrite()
-		err = w.part.later[i].feed(editor, stored.Entry, nil)
+		err = w.part.later[i].feedAndCheck(editor, stored.Entry, nil)
 	}
 	if err != nil {
 		return nil, err
@@ -47,6 +46,14 @@ func (w *write) applyEdit(
 	}
 	w.edits, w.commit.Skipped = []table.Edit{editor.Finish()}, editor.Skipped()
 	return w.edits[0].Rows, err
+}
+
+// feedAndCheck gives an editor the write's edit, and has it judge the result as a whole.
+func (w *write) feedAndCheck(editor *table.Editor, stored *catalog.Entry, spill func(*messages.Batch) error) error {
+	if err := w.feed(editor, stored, spill); err != nil {
+		return err
+	}
+	return editor.EndWrite()
 }
 
 // feed gives an editor the write's edit.

@@ -76,9 +76,14 @@ func (a *alteration) decide(stored *journal.Relation, s *Submission) error {
 func (*alteration) discard(bool) {}
 
 func (a *alteration) answer(c *run.Call, s *Submission, err error) {
+	describeResult(c, a.journal, s, err)
+}
+
+// describeResult answers a call with an error, or else with the relation that a submission has left.
+func describeResult(c *run.Call, log run.Journal, s *Submission, err error) {
 	if err != nil {
 		c.Fail(err)
 		return
 	}
-	c.Finish(&messages.Described{ID: c.ID, Relation: a.journal.State().Describe(s.Result.Relation)})
+	c.Finish(&messages.Described{ID: c.ID, Relation: log.State().Describe(s.Result.Relation)})
 }

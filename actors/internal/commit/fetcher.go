@@ -21,16 +21,18 @@ type fetch struct {
 
 	keys      []string
 	ids       []identity.ID
+	values    *read.Values
 	needsRows bool
 
 	lastSeqs  []uint64 // of each of keys
 	storedIDs map[identity.ID]bool
+	holders   map[read.Value]uint64
 	rows      *table.Rows
 	err       error
 }
 
 func newFetch(w *write) *fetch {
-	f := &fetch{write: w, name: w.name, needsRows: w.lookup.needsRows}
+	f := &fetch{write: w, name: w.name, values: w.unique.values, needsRows: w.lookup.needsRows}
 	for _, condition := range w.conditions.keys {
 		f.keys = append(f.keys, condition.key)
 	}
@@ -51,6 +53,10 @@ func (f *fetch) lookUp(stored *journal.Relation) (err error) {
 		if f.rows, err = stored.Table().RowsAt(stored.Head()); err != nil {
 			return err
 		}
+		f.rows.Index(stored.Entry)
+	}
+	if f.holders, err = f.values.Holders(stored.Extents()); err != nil {
+		return err
 	}
 	if len(f.ids) > 0 {
 		f.storedIDs, err = read.Holds(stored.Extents(), f.ids)
@@ -58,8 +64,9 @@ func (f *fetch) lookUp(stored *journal.Relation) (err error) {
 	return err
 }
 
-// giveResults tells the write what storage holds of its keys and identities.
+// giveResults tells the write what storage holds of its keys, identities and unique values.
 func (f *fetch) giveResults() {
+	f.write.unique.stored = f.holders
 	if f.write.skip != nil {
 		f.write.skip.stored = f.storedIDs
 	}

@@ -156,7 +156,7 @@ func (l *loader) load() error {
 	if !l.phase.CompareAndSwap(reading, working) {
 		return errReleased
 	}
-	return cmp.Or(l.staging.Finish(), l.call.Ended())
+	return cmp.Or(l.staging.Finish(), l.staging.refusal(), l.call.Ended())
 }
 
 func (l *loader) take(rows messages.Rows) error {
@@ -167,7 +167,7 @@ func (l *loader) take(rows messages.Rows) error {
 	if !l.phase.CompareAndSwap(reading, working) {
 		return errReleased
 	}
-	if err := l.staging.Flush(); err != nil {
+	if err := cmp.Or(l.staging.Flush(), l.staging.refusal()); err != nil {
 		return err
 	}
 	l.phase.Store(reading)

@@ -31,8 +31,8 @@ func (l *large) decide(stored *journal.Relation, s *Submission) (err error) {
 	}
 	if w.edit != nil {
 		err = l.writeChanges(stored)
-	} else {
-		err = l.update(stored)
+	} else if err = l.update(stored); err == nil {
+		err = l.files.Refusal()
 	}
 	if err != nil {
 		return err

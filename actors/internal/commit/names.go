@@ -124,6 +124,8 @@ type derivation struct {
 func (c *derivation) begin(d *definer, n *naming) (waits bool, err error) {
 	existing := d.existing(n)
 	switch {
+	case existing == nil && c.op.Derivation.Unique:
+		return true, d.createUniqueIndex(n, c.op)
 	case existing == nil:
 		d.submit(n, c.op)
 		return true, nil

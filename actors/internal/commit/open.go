@@ -304,7 +304,7 @@ func (t *touched) commit(to *Transaction) error {
 		w.rows = stored
 	}
 	to.part(generation, w)
-	w.part.read = t.read
+	w.part.read, w.part.accepted = t.read, stored.Len()
 	to.bytes += len(stored.Bytes())
 	if to.digests && !w.readOnly && generation != catalog.TimersGeneration {
 		to.digest.add(stored.Bytes(), generation)

@@ -110,9 +110,10 @@ func (o *Open) noteWrite(r *journal.Relation, claim op.Claim) error {
 
 // write decides a write, in a reader if that takes storage. accepted is called under the lock unless it is refused.
 func (o *Open) write(r *journal.Relation, w *write, accepted func() error) error {
+	w.findValues(r.Entry)
 	f := newFetch(w)
 	if w.edit != nil {
-		f.rows = r.Table().InMemory()
+		f.rows = ifIndexed(r.Table().InMemory(), r)
 	}
 	f.needsRows = w.edit != nil && f.rows == nil
 	decide := func() (run.Output, error) {
@@ -122,7 +123,7 @@ func (o *Open) write(r *journal.Relation, w *write, accepted func() error) error
 		receipt, err := o.decide(r, f, accepted)
 		return run.Output{Last: &messages.Appended{ID: w.call.ID, Receipt: receipt}}, err
 	}
-	if f.needsRows || len(f.keys)+len(f.ids) > 0 {
+	if f.needsRows || f.values != nil || len(f.keys)+len(f.ids) > 0 {
 		return w.call.Read(func(context.Context) (run.Output, error) { return decide() })
 	}
 	decided, err := decide()
@@ -142,7 +143,7 @@ func (o *Open) decide(r *journal.Relation, f *fetch, accepted func() error) (mes
 	if t.writes == nil {
 		t.writes = newSequencer(r.Head(), 0, func(string) {})
 		if f.rows != nil {
-			t.stored, t.writes.rows, t.named = f.rows, f.rows.None(), map[string]bool{}
+			t.stored, t.writes.rows, t.named = f.rows, f.rows.None(t.storedHolder), map[string]bool{}
 		}
 	}
 	w, q := f.write, t.writes
@@ -183,6 +184,9 @@ func (t *touched) noteDeciders(w *write) {
 	if w.skip != nil && len(w.skip.ids) > 0 {
 		t.read.AddIdentities(w.skip.ids)
 	}
+	if w.unique.values != nil { // the commit checks again that those which it stores are free
+		t.read.AddHolders()
+	}
 	switch e := w.edit; {
 	case e == nil:
 	case w.version.Keyless && e.revision == nil: // an insert depends on no row
@@ -206,6 +210,17 @@ func (t *touched) noteRows(keys iter.Seq[string]) {
 			t.writes.rows.Borrow(t.stored, key)
 		}
 	}
+}
+
+// storedHolder is [table.Others] for the sequencer's rows. What it finds counts as read.
+func (t *touched) storedHolder(x *catalog.Index, value []byte) (_ table.Holder, exists bool) {
+	holder, exists := t.stored.Holder(t.relation.Entry, x, value)
+	if !exists {
+		t.read.AddFree(x, value)
+		return holder, false
+	}
+	t.read.AddRow(t.stored, holder.Key)
+	return holder, !t.named[holder.Key]
 }
 
 // reserve counts more bytes of writes against the transaction's limit, and against that of all open ones.

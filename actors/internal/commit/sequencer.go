@@ -8,6 +8,7 @@ import (
 	"github.com/leatdb/leat/identity"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/messages"
 )
@@ -41,8 +42,9 @@ type sequencer struct {
 	// rows are a table's after its pending commits. While this is nil, none is pending.
 	rows *table.Rows
 
-	keys recent[string]
-	ids  recent[identity.ID]
+	keys   recent[string]
+	ids    recent[identity.ID]
+	values recent[read.Value]
 
 	ready ready
 }
@@ -73,8 +75,11 @@ func (q *sequencer) offer(w *write, stored *journal.Relation) {
 	w.lookup.floor = q.durable
 	usesRows := w.edit != nil && (!w.readOnly || w.part.read.NeedsRows())
 	if usesRows && q.rows == nil && q.closed == nil {
-		q.rows = stored.Table().Loaded()
+		q.rows = ifIndexed(stored.Table().Loaded(), stored)
 		w.lookup.needsRows = q.rows == nil
+	}
+	if q.closed == nil {
+		w.findValues(stored.Entry)
 	}
 	w.lookup.fetching = q.needsStorage(w) || w.lookup.needsRows
 	if w.lookup.fetching {
@@ -89,6 +94,14 @@ func (q *sequencer) offer(w *write, stored *journal.Relation) {
 	q.countParked(w, 1)
 }
 
+// ifIndexed returns a table's rows, or nil if there are none or their unique indexes have yet to be built.
+func ifIndexed(rows *table.Rows, of *journal.Relation) *table.Rows {
+	if rows == nil || !rows.Indexed(of.Entry) {
+		return nil
+	}
+	return rows
+}
+
 func (q *sequencer) countParked(parked *write, n int) {
 	if writer := parked.call.Writer; writer != "" {
 		q.waiting[writer] += n
@@ -98,14 +111,19 @@ func (q *sequencer) countParked(parked *write, n int) {
 	}
 }
 
-// watchKeys starts to remember the keys or the identities of recent commits, if a write asks about those.
+// watchKeys starts to remember the keys, identities or unique values of recent commits, if a write asks about those.
 func (q *sequencer) watchKeys(w *write) {
 	if len(w.conditions.keys) > 0 && q.keys.open() {
 		for _, p := range q.pending {
 			q.rememberKeys(p)
 		}
 	}
-	if w.skip != nil && q.ids.open() {
+	if w.unique.values != nil && q.values.open() {
+		for _, p := range q.pending {
+			q.rememberValues(p)
+		}
+	}
+	if w.skip != nil && w.version.Identity != nil && q.ids.open() {
 		for _, p := range q.pending {
 			q.rememberIDs(p)
 		}
@@ -115,7 +133,7 @@ func (q *sequencer) watchKeys(w *write) {
 // needsStorage reports whether a write asks about keys that only storage knows.
 func (q *sequencer) needsStorage(w *write) bool {
 	q.watchKeys(w)
-	lacks := w.skip != nil
+	lacks := w.skip != nil || w.unique.values != nil
 	for i := range w.conditions.keys {
 		var known bool
 		w.conditions.keys[i].stored, known = q.keys.last[w.conditions.keys[i].key]
@@ -207,8 +225,10 @@ func (q *sequencer) workOut(w *write, stored *journal.Relation) (after *table.Ro
 	if err := q.checkTerms(w, stored); err != nil {
 		return nil, err
 	}
-	if w.skip != nil {
-		q.skipExisting(w)
+	if w.skip != nil || w.unique.values != nil {
+		if err := q.handleExisting(w); err != nil {
+			return nil, err
+		}
 	}
 	if w.edit != nil {
 		if after, err = w.applyEdit(stored, q.rows, nil); err != nil {
@@ -240,6 +260,7 @@ func (q *sequencer) number(w *write) {
 	}
 	q.rememberKeys(w)
 	q.rememberIDs(w)
+	q.rememberValues(w)
 }
 
 // settle takes the committer's word on the first pending write. It ignores a
@@ -273,6 +294,7 @@ func (q *sequencer) settle(s *Submission) {
 	}
 	q.keys.forget(floor, q.keep, len(q.parked) == 0)
 	q.ids.forget(floor, q.keep, len(q.parked) == 0)
+	q.values.forget(floor, q.keep, len(q.parked) == 0)
 }
 
 func errEarlierFailure(cause error) error {

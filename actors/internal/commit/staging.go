@@ -114,6 +114,14 @@ func (g *Staging) Finish() error {
 	return nil
 }
 
+// refusal returns the conflict that a stream's rows have met so far, unless they may yet prove to be a repeat.
+func (g *Staging) refusal() error {
+	if g.files == nil || g.write.commit.Claim.Producer != "" && !g.blank {
+		return nil
+	}
+	return g.files.Refusal()
+}
+
 // isDecided reports whether Finish decides the write. It does for a large one that creates its table, which has no
 // other writer, so that the definer need not read the spool.
 func (g *Staging) isDecided() bool { return g.blank && g.flushed > 0 && g.write.edit != nil }

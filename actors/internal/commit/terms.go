@@ -10,7 +10,6 @@ import (
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/rows"
 )
 
 // reservedProducer starts the name of each producer that stands for a transform.
@@ -28,11 +27,21 @@ type keyCondition struct {
 	stored uint64 // its last sequence number, as of some moment since the write arrived
 }
 
-// skipping is what it takes to leave out the rows whose identity a stream has already.
+// skipping is what it takes to leave out the rows whose identity or unique value a stream has already.
 type skipping struct {
-	ids    []identity.ID        // of the write's rows
+	ids    []identity.ID        // of the write's rows, if the stream has an identity
 	exempt []bool               // if set, the rows that are stored whatever their identity
 	stored map[identity.ID]bool // those that storage had when it was asked
+}
+
+// covers reports whether a row is left out if it exists.
+func (s *skipping) covers(row int) bool { return s != nil && (s.exempt == nil || !s.exempt[row]) }
+
+// identify gives a write that skips existing rows their identities.
+func (w *write) identify() {
+	if w.skip != nil && w.version.Identity != nil {
+		w.skip.ids = w.version.Identity.Sums(w.rows)
+	}
 }
 
 // newWrite checks a write's terms, and copies what it needs of them.
@@ -52,14 +61,14 @@ func (s *Streams) newWrite(c *run.Call, relation *journal.Relation, terms messag
 	case terms.Action > messages.DeleteRows || terms.SkipExisting && terms.Action != messages.InsertRows:
 		return nil, messages.ErrInvalid.Errorf(
 			"the write's action is unknown, or is not an insert and yet skips existing rows")
-	case terms.SkipExisting && relation.Version().Keyless:
+	case terms.SkipExisting && relation.Version().Keyless && !relation.HasUnique():
 		return nil, relation.ErrKeyless("skip existing rows")
 	case relation.Kind == messages.Table:
 		w.edit = &edit{action: terms.Action, skipExisting: terms.SkipExisting, rowLimit: s.env.Limits.Row}
 	case terms.Action != messages.InsertRows:
 		return nil, messages.ErrInvalid.Errorf(
 			"%s %q only takes new rows: it has none to replace or delete", relation.Kind, relation.Name)
-	case terms.SkipExisting && relation.Version().Identity == nil:
+	case terms.SkipExisting && relation.Version().Identity == nil && !relation.HasUnique():
 		return nil, relation.ErrNoIdentity("skip existing rows")
 	case terms.SkipExisting:
 		w.skip = new(skipping)
@@ -179,23 +188,4 @@ func (q *sequencer) checkConditions(w *write, stored *journal.Relation) error {
 		}
 	}
 	return nil
-}
-
-// skipExisting takes out the rows whose identity is stored, or pending, or earlier in the same write.
-func (q *sequencer) skipExisting(w *write) {
-	ids := w.skip.ids
-	keptRows, keptIDs := make([]int, 0, len(ids)), make([]identity.ID, 0, len(ids))
-	seen := make(map[identity.ID]bool, len(ids))
-	for row, id := range ids {
-		_, recent := q.ids.last[id]
-		exempt := w.skip.exempt != nil && w.skip.exempt[row]
-		if exempt || !recent && !w.skip.stored[id] && !seen[id] {
-			keptRows, keptIDs = append(keptRows, row), append(keptIDs, id)
-			seen[id] = true
-		}
-	}
-	if len(keptRows) < len(ids) {
-		w.rows, w.skip.ids = rows.Pick(w.rows, keptRows), keptIDs
-		w.commit.Skipped += uint64(len(ids) - len(keptRows))
-	}
 }

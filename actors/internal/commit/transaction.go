@@ -174,7 +174,8 @@ func (w *write) joinRows() error {
 	}
 	w.rows, w.part.later = rows.Concat(batches...), nil
 	if slices.Contains(exempt, false) {
-		w.skip = &skipping{ids: w.version.Identity.Sums(w.rows), exempt: exempt}
+		w.skip = &skipping{exempt: exempt}
+		w.identify()
 	}
 	return nil
 }
@@ -277,6 +278,8 @@ type part struct {
 	of    *Transaction
 	later []*write        // to the same relation, in order
 	read  *read.Footprint // what an open transaction read of the relation, or nil
+	// accepted is how many of a stream's rows, at the front, that transaction has checked against its own view.
+	accepted int
 
 	// The sequencer sets these.
 	rows    *table.Rows // a table's, after the part

@@ -168,6 +168,7 @@ type write struct {
 
 	// The sequencer sets these.
 	lookup  lookup
+	unique  uniqueness
 	verdict verdict
 }
 
@@ -186,9 +187,7 @@ func (w *write) setRows(rows *messages.Batch) {
 		return
 	}
 	w.rows = rows
-	if w.skip != nil {
-		w.skip.ids = w.version.Identity.Sums(rows)
-	}
+	w.identify()
 }
 
 // given returns the rows that setRows gave it.

@@ -94,12 +94,11 @@ func (all *Maintainers) CreateIndex(c *run.Call, r *messages.CreateIndex) error 
 	if err != nil {
 		return err
 	}
-	if r.Unique {
-		return messages.ErrUnsupported.Errorf("a unique index is not supported by this version")
-	}
 	return all.config.Streams.Derive(c, &op.Derive{
 		Definition: messages.Definition{Name: r.Name, Kind: messages.Index},
-		Derivation: catalog.Derivation{Sources: []uint64{source.Generation()}, Columns: slices.Clone(r.Columns)},
+		Derivation: catalog.Derivation{
+			Sources: []uint64{source.Generation()}, Columns: slices.Clone(r.Columns), Unique: r.Unique,
+		},
 	}, r.IfAbsent)
 }
 

@@ -54,6 +54,7 @@ func (t *trial) checkNewProcess() {
 	t.checkLog() // a sweep that was cut short must not wait for a write
 	t.reviveAll()
 	t.finishQueue()
+	t.checkClaims()
 	t.checkDerived()
 	t.checkTimersLeft()
 	t.audit()

@@ -28,6 +28,7 @@ const (
 	honest       guarantee = "Honest"
 	serializable guarantee = "Serializable"
 	timely       guarantee = "Timely"
+	unique       guarantee = "Unique"
 	shared       guarantee = "Shared work"
 	terms        guarantee = "A write's terms"
 	liveness     guarantee = "Liveness"
@@ -42,7 +43,8 @@ type trial struct {
 	actions []func() // a likelier action is in it more times
 	sent    int      // requests so far, which also gives the order in which they were sent
 
-	timerShare float64 // of transactions, those that set or cancel a timer
+	aboutUnique bool
+	timerShare  float64 // of transactions, those that set or cancel a timer
 
 	network
 	clients       []*client
@@ -50,6 +52,7 @@ type trial struct {
 	snapshots     []*snapshot
 	paused        []*transaction // open, and waiting for a turn
 	queue         *queue         // set in a trial about workers
+	claims        []*claims      // set in a trial about unique values
 	answering     *exchange      // the one whose reply is being checked
 
 	// These are of the current process.
@@ -60,6 +63,7 @@ type trial struct {
 
 func newTrial(seed uint64, trace *machine.Trace) *trial {
 	t := &trial{Machine: machine.New(seed, trace), model: newModel()}
+	t.aboutUnique = seed%12 == 11
 	t.Planner = t
 	t.Replicate = true
 	return t

@@ -15,6 +15,9 @@ func CreateStatement(d messages.Definition) string {
 		if c.NotNull {
 			columns[i] += " NOT NULL"
 		}
+		if c.Default != "" {
+			columns[i] += " DEFAULT " + Escape(c.Default)
+		}
 	}
 	clauses := clause("KEY", d.Key) + clause("IDENTITY", d.Identity)
 	if d.Kind == messages.AttributeTable {
@@ -22,6 +25,13 @@ func CreateStatement(d messages.Definition) string {
 	}
 	if len(d.PrimaryKey) > 0 {
 		columns = append(columns, " "+clause("PRIMARY KEY", d.PrimaryKey))
+	}
+	for _, c := range d.Constraints {
+		rule := clause("UNIQUE", c.Unique)
+		if c.Check != "" {
+			rule = " CHECK (" + Escape(c.Check) + ")"
+		}
+		columns = append(columns, "  CONSTRAINT "+Escape(messages.QuoteName(c.Name))+rule)
 	}
 	kind, name := strings.ToUpper(string(d.Kind)), Escape(messages.QuoteName(d.Name))
 	return fmt.Sprintf("CREATE %s %s (\n%s\n)%s;\n", kind, name, strings.Join(columns, ",\n"), clauses)
@@ -31,6 +41,8 @@ func CreateStatement(d messages.Definition) string {
 func derivation(d messages.Derived) string {
 	name, source := messages.QuoteName(d.Name), messages.QuoteName(d.Sources[0])
 	switch {
+	case d.Unique:
+		return "CREATE UNIQUE INDEX " + Escape(name) + " ON" + clause(Escape(source), d.Columns) + ";\n"
 	case d.Kind == messages.Index:
 		return "CREATE INDEX " + Escape(name) + " ON" + clause(Escape(source), d.Columns) + ";\n"
 	case d.Work != nil:

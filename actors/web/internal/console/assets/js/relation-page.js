@@ -27,18 +27,31 @@ function facts(relation) {
   ].map(([name, value]) => element('div', '', element('dt', '', name), element('dd', '', value)));
 }
 
+/** Returns a relation's constraints, and its unique indexes in the same form. */
+function rules({ constraints = [], dependents = [] }) {
+  return [...constraints, ...dependents.filter((d) => d.unique).map(({ name, columns }) => ({ name, unique: columns }))];
+}
+
+/** Returns the SQL that says more of a relation than its columns do: its query, or its constraints. */
+function definition(relation) {
+  const rule = ({ unique, check }) => (unique ? `UNIQUE (${unique.map(quoteName).join(', ')})` : `CHECK (${check})`);
+  const sql = relation.derived?.sql || rules(relation).map((c) => `${quoteName(c.name)}: ${rule(c)}`).join('\n');
+  return sql ? element('p', 'definition', shownText(sql, { lines: true })) : null;
+}
+
 function schema(relation) {
   const roles = [
     [relation.axis ? 'entity' : 'key', relation.key ?? []],
     ['primary key', relation.primary_key ?? []],
     ['identity', relation.identity ?? []],
     ['axis', [relation.axis]],
+    ['unique', rules(relation).filter(({ unique }) => unique?.length === 1).map(({ unique }) => unique[0])],
   ];
-  return element('table', '', element('tbody', '', ...relation.columns.map(({ name, type, not_null: notNull }) => {
+  return element('table', '', element('tbody', '', ...relation.columns.map(({ name, type, not_null: notNull, default: value }) => {
     const heading = element('th', '', shownText(name));
     heading.scope = 'row';
     return element('tr', '', heading,
-      element('td', 'type', shownText(type), notNull === true && ' NOT NULL'),
+      element('td', 'type', shownText(type), notNull === true && ' NOT NULL', Boolean(value) && shownText(` DEFAULT ${value}`)),
       element('td', 'tags', ...roles.filter(([, names]) => names.includes(name)).map(([role]) => tag(role))));
   })));
 }
@@ -67,13 +80,13 @@ export function showRelation({ name, key }) {
   }
   if (name === null) history.replaceState(null, '', relationLink(relation.name));
   shown = relation;
-  const { stalled, sql } = relation.derived ?? {};
+  const { stalled } = relation.derived ?? {};
   update(byId('relation-name'), shownText(relation.name));
   update(byId('relation-tags'), tag(relation.kind), relation.retired === true && tag('retired'),
     Boolean(relation.owner) && tag(shownText(`written by ${relation.owner}`)));
   showProblem(byId('relation-problem'), stalled && new Problem('stalled', stalled));
   update(byId('relation-facts'), ...facts(relation));
-  update(byId('schema'), schema(relation), sql ? element('p', 'definition', shownText(sql, { lines: true })) : null);
+  update(byId('schema'), schema(relation), definition(relation));
   update(byId('schema-count'), counted(relation.columns.length, 'column'));
   plot.show(relation.rates);
   showTail(relation, key);
