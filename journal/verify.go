@@ -111,7 +111,8 @@ func (l *loader) checkUnique(ctx context.Context, r *Relation) error {
 			return ctx.Err()
 		}
 		if err := read.CheckUnique(r, r.Entry, x); errors.Is(err, messages.ErrConflict) {
-			l.damage = append(l.damage, messages.Damage{Relation: r.Name, Problem: messages.ErrConflict.Wrap(err).Message})
+			problem := messages.ErrConflict.Wrap(err).Message
+			l.damage = append(l.damage, messages.Damage{Relation: r.Name, Problem: problem})
 		} else if err != nil {
 			return err
 		}

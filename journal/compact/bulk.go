@@ -26,7 +26,7 @@ type Bulk struct {
 	skipped uint64
 
 	skipExisting bool
-	checked      uint64               // no row up to this number has one of its unique values, or of the identities to skip
+	checked      uint64               // no row up to this number has one of its unique values or identities
 	unindexed    map[identity.ID]bool // those in the unfinished file, and perhaps others of its own
 	values       map[read.Value]bool  // of its rows, in a stream's unique indexes
 	refusal      error

@@ -79,7 +79,8 @@ func (t *trial) checkClaimWrites(h *claimHistory) {
 		case w.refused && stored:
 			t.violate(honest, "write %d to %s is stored, though it was refused", i, name)
 		case w.holder > 0 && !h.hasValueOf(w):
-			t.violate(unique, "write %d to %s is refused for number %d, which has none of its values", i, name, w.holder)
+			t.violate(unique, "write %d to %s is refused for number %d, which has none of its values",
+				i, name, w.holder)
 		}
 	}
 }
