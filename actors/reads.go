@@ -127,7 +127,7 @@ func (rs *reads) list(c *run.Call, r *messages.List) error {
 		}
 	}
 	listed := &messages.Listed{ID: c.ID}
-	for relation := range state.Relations() {
+	for relation := range state.Listed() {
 		listed.Relations = append(listed.Relations, rs.describe(state, relation))
 	}
 	c.Finish(listed)

@@ -118,6 +118,8 @@ func (t *transition) apply(o op.Op) (Result, error) {
 		return t.drop(o)
 	case *op.Derive:
 		return t.derive(o)
+	case *op.Redefine:
+		return t.redefine(o)
 	case *op.Advance:
 		return t.advance(o)
 	case *op.Stall:

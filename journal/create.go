@@ -143,10 +143,8 @@ func (s *State) checkDerive(o *op.Derive) ([]catalog.ColumnID, error) {
 	if d.Target != 0 && s.Relation(d.Target) == nil {
 		return nil, messages.ErrDropped.Errorf("the target of %q was dropped", name)
 	}
-	for _, checked := range o.Checked {
-		if r := s.Relation(checked.Generation); r != nil && r.lostColumnSince(checked.Version) {
-			return nil, errOutdated
-		}
+	if slices.ContainsFunc(o.Checked, s.hasOutdated) {
+		return nil, errOutdated
 	}
 	if kind == messages.Index {
 		return s.Relation(d.Sources[0]).IndexColumns(d.Columns)
@@ -154,10 +152,19 @@ func (s *State) checkDerive(o *op.Derive) ([]catalog.ColumnID, error) {
 	return nil, nil
 }
 
+// hasOutdated reports whether a query that was planned on a version of a relation might no longer hold.
+func (s *State) hasOutdated(checked op.VersionOf) bool {
+	r := s.Relation(checked.Generation)
+	if r != nil && r.Kind == messages.PlainView {
+		return r.Version().Number != checked.Version
+	}
+	return r == nil || r.lostColumnSince(checked.Version)
+}
+
 func wellFormed(o *op.Derive) bool {
 	sources, covered, hasTarget := len(o.Derivation.Sources), len(o.Start.Covered), o.Derivation.Target != 0
 	switch o.Definition.Kind {
-	case messages.View:
+	case messages.View, messages.PlainView:
 		return !hasTarget && covered == 0
 	case messages.Transform:
 		return sources == 1 && hasTarget && covered == 0
@@ -183,7 +190,7 @@ func (t *transition) drop(o *op.Drop) (Result, error) {
 		return Result{}, err
 	}
 	for _, dependent := range t.Next.Dependents(o.Generation) {
-		if dependent.Maintained() && !o.Cascade {
+		if (dependent.Maintained() || dependent.Kind == messages.PlainView) && !o.Cascade {
 			return Result{}, messages.ErrInvalid.Errorf(
 				"the %s %q depends on %q: drop that first, or add CASCADE", dependent.Kind, dependent.Name, r.Name)
 		}

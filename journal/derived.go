@@ -26,11 +26,38 @@ func (s *State) Dependents(generation uint64) (dependents []*Relation) {
 	for _, g := range s.derived {
 		r := s.Relation(g)
 		writes := r.Kind == messages.Transform && r.Derived.Target == generation
-		if writes || slices.Contains(r.Derived.Sources, generation) {
+		if writes || slices.Contains(r.Derived.Sources, generation) || slices.Contains(r.Derived.Views, generation) {
 			dependents = append(dependents, r)
 		}
 	}
 	return dependents
+}
+
+// PlainViews returns the plain views, oldest first.
+func (s *State) PlainViews() (views []*Relation) {
+	for _, generation := range s.derived {
+		if r := s.Relation(generation); r.Kind == messages.PlainView {
+			views = append(views, r)
+		}
+	}
+	return views
+}
+
+// Beneath returns some generations, and all that those of them which are plain views read, however indirectly.
+func (s *State) Beneath(generations ...uint64) []uint64 {
+	all := slices.Clone(generations)
+	for i := 0; i < len(all); i++ {
+		r := s.Relation(all[i])
+		if r.Kind != messages.PlainView {
+			continue
+		}
+		for _, source := range r.Derived.Sources {
+			if !slices.Contains(all, source) {
+				all = append(all, source)
+			}
+		}
+	}
+	return all
 }
 
 // feeds reports whether a change to one generation can lead to one of another.

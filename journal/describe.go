@@ -22,7 +22,10 @@ func (s *State) Describe(r *Relation) messages.Relation {
 		Owner:      r.Owner,
 	}
 	if r.NameOnly() {
-		described.Columns, described.Cursor = nil, ""
+		described.Cursor = ""
+	}
+	if !r.HasColumns() {
+		described.Columns = nil
 	}
 	if r.Derived != nil {
 		described.Derived = new(s.describeDerived(r))
@@ -69,6 +72,8 @@ func (s *State) describeDerived(r *Relation) messages.Derived {
 // positionIn returns how far a derived relation has got in its ith source.
 func (r *Relation) positionIn(i int, source *Relation) uint64 {
 	switch {
+	case r.Kind == messages.PlainView: // it is never behind
+		return source.Head()
 	case r.Kind == messages.Index:
 		return source.Head() - source.extents.Unindexed(r.Generation())
 	case r.progress.Covered == nil:

@@ -122,6 +122,10 @@ func (s *State) Find(target messages.Target) (*Relation, error) {
 	if err != nil {
 		return nil, err
 	}
+	if r.Kind == messages.PlainView {
+		return nil, messages.ErrInvalid.Errorf("the view %q has no rows of its own, only a query: "+
+			"read it with SELECT, follow it with STREAM SELECT, or make a materialized view", r.Name)
+	}
 	if r.NameOnly() {
 		return nil, messages.ErrInvalid.Errorf("the %s %q has no rows of its own", r.Kind, r.Name)
 	}
@@ -165,9 +169,20 @@ func (s *State) namesNear(name string) []string {
 // Relations yields the relations with rows that users created, by name.
 func (s *State) Relations() iter.Seq[*Relation] {
 	return func(yield func(*Relation) bool) {
+		for r := range s.Listed() {
+			if !r.NameOnly() && !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+// Listed is Relations with the plain views among them.
+func (s *State) Listed() iter.Seq[*Relation] {
+	return func(yield func(*Relation) bool) {
 		s.names.Scan(func(_ string, generation uint64) bool {
 			r := s.Relation(generation)
-			return r.IsSystem() || r.NameOnly() || yield(r)
+			return r.IsSystem() || !r.HasColumns() || yield(r)
 		})
 	}
 }

@@ -1,10 +1,12 @@
 package messages
 
 // The kinds that are derived from other relations. All share one set of names with those,
-// and are removed by [Drop]. Only a view has rows of its own.
+// and are removed by [Drop]. Only a materialized view has rows of its own.
 const (
 	// View holds a query's current result. It is read-only, and otherwise as a [Table].
 	View RelationKind = "materialized view"
+	// PlainView is a query with a name, which SQL can read as it does a table. It stores nothing.
+	PlainView RelationKind = "view"
 	// Transform appends to a stream what it makes of each commit to another relation.
 	Transform RelationKind = "transform"
 	// Index finds a relation's rows by some columns.
@@ -45,6 +47,12 @@ type CreateView struct {
 	Name     string
 	SQL      string
 	IfAbsent bool
+	// OrReplace gives a view that exists this query. A materialized one is answered once it has the new rows.
+	OrReplace bool
+
+	// Plain makes a [PlainView] instead, of any query without parameters. Columns then renames its first columns.
+	Plain   bool
+	Columns []string
 }
 
 // CreateTransform makes a transform, starting from the rows that exist, and is answered by
@@ -57,6 +65,8 @@ type CreateTransform struct {
 	Name     string
 	Into     string // created if it is absent
 	IfAbsent bool
+	// OrReplace has a transform that exists go on from where it is with SQL, which must have its source and target.
+	OrReplace bool
 
 	SQL string // a filter and a projection of one stream
 

@@ -35,15 +35,18 @@ func showTables(s plan.Statement) (plan.Source, error) {
 		return nil, err
 	}
 	var rows []shownRelation
-	for relation := range s.State.Relations() {
+	for relation := range s.State.Listed() {
 		rows = append(rows, shownRelation{relation.Name, string(relation.Kind)})
 	}
 	return resultOf(rows)
 }
 
-func describe(s plan.Statement, name string) (plan.Source, error) {
+func (e *engine) describe(ctx context.Context, s plan.Statement, name string) (plan.Source, error) {
 	if err := cmp.Or(takesNoParameters(s), noteCatalogRead(s)); err != nil {
 		return nil, err
+	}
+	if r, _ := s.State.Lookup(messages.Target{Name: name}); r != nil && r.Kind == messages.PlainView {
+		return e.describeView(ctx, s, name)
 	}
 	relation, err := s.State.Find(messages.Target{Name: name})
 	if err != nil {

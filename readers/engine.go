@@ -49,7 +49,7 @@ func (e *engine) Run(ctx context.Context, s plan.Statement) (plan.Result, error)
 	case statement.ShowTables:
 		result.Rows, err = showTables(s)
 	case statement.Describe:
-		result.Rows, err = describe(s, parsed.Name)
+		result.Rows, err = e.describe(ctx, s, parsed.Name)
 	case statement.DescribeQuery:
 		result.Rows, err = e.describeQuery(ctx, s, parsed.Query)
 	case statement.Control:

@@ -41,7 +41,7 @@ func (e *engine) prepareOver(ctx context.Context, s plan.Statement, g *given) (*
 		resolved = true
 		return session.sourceOf(ctx, g, reference)
 	}
-	session.query, err = rewrite.New(ctx, session, resolve, s.Text, statement.Range{End: len(s.Text)}, s.Params)
+	session.query, err = views(s).New(ctx, session, resolve, s.Text, statement.Range{End: len(s.Text)}, s.Params)
 	if err != nil {
 		session.Close()
 		return nil, err

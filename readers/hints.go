@@ -51,7 +51,7 @@ func restate(s plan.Statement, err error) error {
 		names = append(names, match[1])
 	}
 	reads := statement.Reads(s.Text)
-	for relation := range s.State.Relations() {
+	for relation := range s.State.Listed() {
 		if reads(relation.Name) {
 			names = append(names, sqlcolumns.All(relation)...)
 		}

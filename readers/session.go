@@ -14,6 +14,7 @@ import (
 	"github.com/leatdb/leat/messages/rows"
 	"github.com/leatdb/leat/readers/internal/copies"
 	"github.com/leatdb/leat/readers/internal/duck"
+	"github.com/leatdb/leat/readers/internal/planner"
 	"github.com/leatdb/leat/readers/internal/rewrite"
 	"github.com/leatdb/leat/readers/statement"
 )
@@ -63,7 +64,8 @@ func (e *engine) prepare(ctx context.Context, s plan.Statement, query statement.
 
 // rewrite sets the session's query.
 func (s *session) rewrite(ctx context.Context, whole plan.Statement, query statement.Query) (err error) {
-	s.query, err = rewrite.New(ctx, s, s.Resolve, whole.Text, query.Range, whole.Params)
+	resolve := planner.WithinViews(s.state, s.Resolve)
+	s.query, err = views(whole).New(ctx, s, resolve, whole.Text, query.Range, whole.Params)
 	return err
 }
 

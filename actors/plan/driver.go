@@ -61,7 +61,7 @@ func (d *Driver) Refresh(ctx context.Context, state *journal.State) (messages.Co
 
 // Follow readies a plan with a feed for the changes after a sequence number. source is from a pinned state.
 func (d *Driver) Follow(source *journal.Relation, after uint64) (err error) {
-	source = source.NamedAt(d.bound)
+	source = source.NamedAt(cmp.Or(d.Feed.Bound, d.bound))
 	if d.Selector, err = read.Select(source.Entry, d.Feed.Selection); err != nil {
 		return err
 	}

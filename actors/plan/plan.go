@@ -10,6 +10,7 @@ import (
 	"context"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -18,6 +19,12 @@ type Planner interface {
 	// Plan binds a STREAM SELECT or a STREAM HISTORICAL SELECT to the statement's state. It
 	// may block. The state is pinned only until the plan's first result has been read.
 	Plan(ctx context.Context, statement Statement) (Plan, error)
+}
+
+// Binder checks the queries of plain views. A [Planner] may be one.
+type Binder interface {
+	// Bind returns a query's Schema, and as Sources the relations that it names. It may block.
+	Bind(ctx context.Context, statement Statement) (Shape, error)
 }
 
 // Plan keeps one query's result. One goroutine at a time calls it, and it may block.
@@ -60,6 +67,7 @@ type Shape struct {
 	Order  []messages.Order
 
 	Sources []uint64 // the generations that it reads, in a fixed order
+	Views   []uint64 // the plain views through which it reads them
 	Feed    *Feed    // if it follows its one source a commit at a time
 	// Fingerprint is the same for the same query and parameters, in any process.
 	Fingerprint uint64
@@ -79,6 +87,9 @@ type Feed struct {
 	// a row into or out of it comes as an insert or a delete. For an attribute table's
 	// current rows it may name only the entity and the axis.
 	Selection messages.Selection
+
+	// Bound, if set, is the moment whose names those two use, in place of the statement's.
+	Bound timeline.Moment
 
 	// History asks for the source's writes as they were made, from the oldest held, in place of a first result.
 	History bool

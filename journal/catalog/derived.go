@@ -12,14 +12,18 @@ import (
 // subscription. Each is a relation, with a generation and a name, though only a view has rows.
 type Derivation struct {
 	Sources []uint64 `json:"sources"`
-	SQL     string   `json:"sql,omitempty"` // a transform without any has a function
+	// Views are the plain views through which a materialized view or a transform reads its sources. A plain view has
+	// none: its sources are the relations that it names, of any kind.
+	Views []uint64 `json:"views,omitempty"`
+	SQL   string   `json:"sql,omitempty"` // a transform without any has a function
 	// Bound is the moment whose columns SQL's names and stars mean. Format 1 has none.
 	Bound timeline.Moment `json:"bound,omitempty"`
 	// TargetBound is the moment whose columns of its target the names that a transform gives mean.
 	TargetBound timeline.Moment `json:"target_bound,omitempty"`
 	// Target is the relation that a transform writes, or the hidden table of a view's groups.
 	Target uint64 `json:"target,omitempty"`
-	// Columns are an index's, those that a transform's query gave at first, or those that its function takes.
+	// Columns are an index's, those that a plain view's or a transform's query gave at first, or those that a
+	// transform's function takes.
 	Columns []string `json:"columns,omitempty"`
 	// Selection is a named subscription's. One that was made in format 1 has none until it is next held.
 	Selection *Selection `json:"selection,omitempty"`
@@ -134,7 +138,7 @@ func GroupsRecord(view string, created timeline.Moment) Record {
 
 // DerivedRecord returns the record of a derived relation. One that holds nothing gets a column that nobody sees.
 func DerivedRecord(d messages.Definition, derivation Derivation, created timeline.Moment) Record {
-	if d.Kind != messages.View {
+	if d.Kind != messages.View && d.Kind != messages.PlainView {
 		d.Columns = []messages.Column{{Name: "none", Type: messages.Type{Kind: messages.KindBoolean}}}
 	}
 	record := NewRecord(d, created)

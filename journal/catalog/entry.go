@@ -160,8 +160,12 @@ func (e *Entry) First() uint64 { return e.Trimmed.Last + 1 }
 // HasRows reports whether the relation has current rows, apart from its changes.
 func (e *Entry) HasRows() bool { return e.Kind != messages.Stream && !e.NameOnly() }
 
-// NameOnly reports whether the relation holds nothing: it is a transform, an index or a named subscription.
+// NameOnly reports whether the relation holds nothing: it is a plain view, a transform, an index or a named
+// subscription.
 func (e *Entry) NameOnly() bool { return e.Derived != nil && e.Kind != messages.View }
+
+// HasColumns reports whether the relation has columns that users see.
+func (e *Entry) HasColumns() bool { return !e.NameOnly() || e.Kind == messages.PlainView }
 
 // Maintained reports whether the relation is a view or a transform.
 func (e *Entry) Maintained() bool { return e.Kind == messages.View || e.Kind == messages.Transform }

@@ -49,7 +49,7 @@ const (
 // renaming, which is told under the old name and then under the new.
 func (e *Entry) StreamRows(action Action) (rows []byte) {
 	described := e.Definition()
-	if e.NameOnly() {
+	if !e.HasColumns() {
 		described.Columns = nil
 	}
 	definition, _ := json.Marshal(described) // it has no type that can fail

@@ -79,6 +79,8 @@ func (d *decoder) op(encoded *oppb.Op) Op {
 		return &Drop{Generation: kind.Drop.Generation, Cascade: kind.Drop.Cascade}
 	case *oppb.Op_Derive:
 		return d.derive(kind.Derive)
+	case *oppb.Op_Redefine:
+		return d.redefine(kind.Redefine)
 	case *oppb.Op_Advance:
 		return d.advance(kind.Advance)
 	case *oppb.Op_Stall:
@@ -172,6 +174,14 @@ func (d *decoder) derive(x *oppb.Derive) *Derive {
 		o.Checked = append(o.Checked, VersionOf{Generation: checked.Generation, Version: int(checked.Version)})
 	}
 	return o
+}
+
+func (d *decoder) redefine(x *oppb.Redefine) *Redefine {
+	as := d.derive(cmp.Or(x.Derive, new(oppb.Derive)))
+	return &Redefine{
+		Generation: x.Generation, Definition: as.Definition, Derivation: as.Derivation, Checked: as.Checked,
+		Progress: as.Start, Rows: d.append(x.Rows), Groups: d.append(x.Groups),
+	}
 }
 
 func decodeStamp(x *oppb.Stamp) timeline.Stamp {

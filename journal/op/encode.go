@@ -50,6 +50,8 @@ func encodeOp(o Op) *oppb.Op {
 		encoded.Kind = &oppb.Op_Drop{Drop: &oppb.Drop{Generation: o.Generation, Cascade: o.Cascade}}
 	case *Derive:
 		encoded.Kind = &oppb.Op_Derive{Derive: encodeDerive(o)}
+	case *Redefine:
+		encoded.Kind = &oppb.Op_Redefine{Redefine: encodeRedefine(o)}
 	case *Advance:
 		encoded.Kind = &oppb.Op_Advance{Advance: encodeAdvance(o)}
 	case *Stall:
@@ -139,6 +141,14 @@ func encodeDerive(o *Derive) *oppb.Derive {
 		encoded.Checked = append(encoded.Checked, version)
 	}
 	return encoded
+}
+
+func encodeRedefine(o *Redefine) *oppb.Redefine {
+	derive := &Derive{Definition: o.Definition, Derivation: o.Derivation, Start: o.Progress, Checked: o.Checked}
+	return &oppb.Redefine{
+		Generation: o.Generation, Derive: encodeDerive(derive),
+		Rows: encodeAppend(o.Rows), Groups: encodeAppend(o.Groups),
+	}
 }
 
 func encodeStamp(s timeline.Stamp) *oppb.Stamp { return &oppb.Stamp{Last: s.Last, Time: int64(s.Time)} }

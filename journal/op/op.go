@@ -129,6 +129,19 @@ type Derive struct {
 	Checked []VersionOf
 }
 
+// Redefine gives a view or a transform another query, and ends any stall. It is checked as a [Derive] is.
+type Redefine struct {
+	Generation uint64
+	Definition messages.Definition
+	Derivation catalog.Derivation
+	Checked    []VersionOf
+
+	// These are for a materialized view: its next progress, and the commits, if any, that leave it and its groups as
+	// the new query gives them.
+	Progress     catalog.Progress
+	Rows, Groups *Append
+}
+
 // VersionOf names one version of a relation.
 type VersionOf struct {
 	Generation uint64
@@ -239,6 +252,7 @@ func (*Alter) op()         {}
 func (*WidenView) op()     {}
 func (*Drop) op()          {}
 func (*Derive) op()        {}
+func (*Redefine) op()      {}
 func (*Advance) op()       {}
 func (*Stall) op()         {}
 func (*Acknowledge) op()   {}
@@ -262,6 +276,14 @@ func Files(o Op) []string {
 		if o.Initial != nil {
 			return Files(o.Initial)
 		}
+	case *Redefine:
+		var names []string
+		for _, commit := range []*Append{o.Rows, o.Groups} {
+			if commit != nil {
+				names = append(names, Files(commit)...)
+			}
+		}
+		return names
 	case *Advance:
 		var names []string
 		for _, commit := range o.Commits {

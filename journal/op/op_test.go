@@ -39,6 +39,7 @@ func everyKind() []Op {
 			&catalog.ConstraintChange{Drop: []string{"c"}}, true, time.Hour, "us", stamp, 9},
 		&Drop{1, true},
 		&Derive{definition, catalog.Derivation{Sources: []uint64{1}, SQL: "SELECT 1"}, progress, []VersionOf{{1, 2}}},
+		&Redefine{1, definition, catalog.Derivation{Views: []uint64{2}}, []VersionOf{{1, 2}}, progress, commit, commit},
 		&Advance{1, progress, []*Append{commit}},
 		&Stall{1, "not UTF-8: \xff"},
 		&Acknowledge{1, catalog.Place{Passed: 3, Acknowledged: 2}, 4},

@@ -41,6 +41,7 @@ func viewKey(v *catalog.Version, row []byte, seq uint64) string {
 
 // changeView applies the change numbered r.seq. It reports false if that removes a row which is not there.
 func (r *Rows) changeView(v *catalog.Version, op messages.Op, row, old []byte, commit *timeline.Stamp) bool {
+	v, row, old = r.conformView(v, row, old)
 	if op == messages.Delete {
 		return r.removeFromView(v, row)
 	}

@@ -95,11 +95,19 @@ func (r *reader) request(x *Request, snapshot uint64) messages.Request {
 	case Request_BACKUP:
 		return &messages.Backup{Dir: string(d.GetDirectory())}
 	case Request_CREATE_VIEW:
-		return &messages.CreateView{Name: d.GetName(), SQL: d.GetSql(), IfAbsent: d.GetLenient()}
+		return &messages.CreateView{
+			Name:      d.GetName(),
+			SQL:       d.GetSql(),
+			IfAbsent:  d.GetLenient(),
+			OrReplace: d.GetOrReplace(),
+			Plain:     d.GetPlain(),
+			Columns:   d.GetColumns(),
+		}
 	case Request_CREATE_TRANSFORM:
 		return &messages.CreateTransform{
 			Name:       d.GetName(),
 			Into:       d.GetInto(),
+			OrReplace:  d.GetOrReplace(),
 			IfAbsent:   d.GetLenient(),
 			SQL:        d.GetSql(),
 			Definition: optionalDefinition(d.GetDefinition()),

@@ -1145,6 +1145,8 @@ type Details struct {
 	Also          []*Target              `protobuf:"bytes,30,rep,name=also,proto3" json:"also,omitempty"` // a subscription's other relations
 	Working       *Working               `protobuf:"bytes,31,opt,name=working,proto3" json:"working,omitempty"`
 	Unique        bool                   `protobuf:"varint,40,opt,name=unique,proto3" json:"unique,omitempty"` // of an index
+	OrReplace     bool                   `protobuf:"varint,60,opt,name=or_replace,json=orReplace,proto3" json:"or_replace,omitempty"`
+	Plain         bool                   `protobuf:"varint,61,opt,name=plain,proto3" json:"plain,omitempty"` // of a view
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1329,6 +1331,20 @@ func (x *Details) GetWorking() *Working {
 func (x *Details) GetUnique() bool {
 	if x != nil {
 		return x.Unique
+	}
+	return false
+}
+
+func (x *Details) GetOrReplace() bool {
+	if x != nil {
+		return x.OrReplace
+	}
+	return false
+}
+
+func (x *Details) GetPlain() bool {
+	if x != nil {
+		return x.Plain
 	}
 	return false
 }
@@ -4687,7 +4703,7 @@ const file_leat_proto_rawDesc = "" +
 	"\n" +
 	"\x06EXTEND\x10\x1b\x12\n" +
 	"\n" +
-	"\x06RESIGN\x10\x1c\"\xde\x05\n" +
+	"\x06RESIGN\x10\x1c\"\x93\x06\n" +
 	"\aDetails\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12&\n" +
@@ -4719,7 +4735,10 @@ const file_leat_proto_rawDesc = "" +
 	"resumption\x12#\n" +
 	"\x04also\x18\x1e \x03(\v2\x0f.leat.v1.TargetR\x04also\x12*\n" +
 	"\aworking\x18\x1f \x01(\v2\x10.leat.v1.WorkingR\aworking\x12\x16\n" +
-	"\x06unique\x18( \x01(\bR\x06unique\"\xe0\x01\n" +
+	"\x06unique\x18( \x01(\bR\x06unique\x12\x1d\n" +
+	"\n" +
+	"or_replace\x18< \x01(\bR\torReplace\x12\x14\n" +
+	"\x05plain\x18= \x01(\bR\x05plain\"\xe0\x01\n" +
 	"\aWorking\x126\n" +
 	"\aoptions\x18\x01 \x01(\v2\x1c.leat.v1.SubscriptionOptionsR\aoptions\x12\x14\n" +
 	"\x05amend\x18\x02 \x01(\bR\x05amend\x12 \n" +

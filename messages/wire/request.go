@@ -145,6 +145,9 @@ func (x *Request) encodeChange(request messages.Request) (err error) {
 		d.Directory = []byte(r.Dir)
 	case *messages.CreateView:
 		x.Kind = Request_CREATE_VIEW
+		d.OrReplace = r.OrReplace
+		d.Plain = r.Plain
+		d.Columns = r.Columns
 		d.Name = r.Name
 		d.Sql = r.SQL
 		d.Lenient = r.IfAbsent
@@ -154,6 +157,7 @@ func (x *Request) encodeChange(request messages.Request) (err error) {
 				"declare the transform in the process that opens the store, or write it in SQL")
 		}
 		x.Kind = Request_CREATE_TRANSFORM
+		d.OrReplace = r.OrReplace
 		d.Name = r.Name
 		d.Into = r.Into
 		d.Sql = r.SQL

@@ -124,8 +124,10 @@ func TestEveryFieldOfARequestArrives(t *testing.T) {
 			Relation: target,
 		},
 		&messages.Backup{Dir: "\xff"},
-		&messages.CreateView{Name: "n", SQL: "s", IfAbsent: true},
-		&messages.CreateTransform{Name: "n", Into: "i", IfAbsent: true, SQL: "s", Definition: &definition},
+		&messages.CreateView{Name: "n", SQL: "s", IfAbsent: true, OrReplace: true, Plain: true, Columns: []string{"c"}},
+		&messages.CreateTransform{
+			Name: "n", Into: "i", IfAbsent: true, OrReplace: true, SQL: "s", Definition: &definition,
+		},
 		&messages.CreateIndex{
 			Name:     "n",
 			Relation: target,

@@ -9,12 +9,14 @@ import (
 	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
 // Source is the one relation that a plan follows.
 type Source struct {
 	Relation *journal.Relation // at the moment of the first result
+	Bound    timeline.Moment   // see [plan.Feed]
 	History  bool              // see [plan.Feed]
 }
 
@@ -25,6 +27,7 @@ type Result struct {
 	Key         []string
 	Order       []messages.Order // the first result comes in this order
 	Fingerprint uint64
+	Views       []uint64                            // see [plan.Shape]
 	Unstorable  error                               // see [plan.Shape]
 	Written     func(*messages.Batch) messages.Rows // see [plan.Shape]
 	// Memory is about the most bytes that the plan may keep. 0 is no limit.
@@ -38,6 +41,7 @@ func (r Result) shape(own *messages.Schema, sources ...uint64) plan.Shape {
 		Key:         r.Key,
 		Order:       r.Order,
 		Sources:     sources,
+		Views:       r.Views,
 		Fingerprint: r.Fingerprint,
 		Unstorable:  r.Unstorable,
 		Written:     r.Written,
@@ -68,7 +72,7 @@ func PermanentColumn(relation *journal.Relation) string {
 
 // follow returns the feed that a projection needs, and the projection bound to its rows.
 func (s Source) follow(p Projection) (*plan.Feed, *mapping, error) {
-	feed := &plan.Feed{History: s.History}
+	feed := &plan.Feed{History: s.History, Bound: s.Bound}
 	for _, name := range p.Where.columns(slices.Clone(p.Columns)) {
 		if !hasName(feed.Columns, name) {
 			feed.Columns = append(feed.Columns, name)

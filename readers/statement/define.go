@@ -1,6 +1,7 @@
 package statement
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/leatdb/leat/messages"
@@ -25,30 +26,23 @@ func (p *parser) create() messages.Request {
 			"DROP it first, or to replace a table's rows at one moment, DELETE and INSERT in a transaction"))
 	}
 	p.refuseObject()
+	if p.take("OR", "REPLACE") {
+		return p.createOfQuery(p.kind(replaceable...), true)
+	}
 	if p.is("UNIQUE", "INDEX") {
 		return p.index()
 	}
 	kind := p.kind(messages.Stream, messages.Table, messages.AttributeTable,
-		messages.View, messages.Transform, messages.Index, messages.Subscription)
+		messages.PlainView, messages.View, messages.Transform, messages.Index, messages.Subscription)
+	if slices.Contains(replaceable, kind) {
+		return p.createOfQuery(kind, false)
+	}
 	ifAbsent := p.take("IF", "NOT", "EXISTS")
 	name := p.relationName()
-	switch kind {
-	case messages.View:
-		return &messages.CreateView{Name: name, IfAbsent: ifAbsent, SQL: p.storedQuery()}
-	case messages.Transform:
-		p.expect("INTO")
-		into := p.relationName()
-		return &messages.CreateTransform{Name: name, IfAbsent: ifAbsent, Into: into, SQL: p.storedQuery()}
-	case messages.Subscription:
+	if kind == messages.Subscription {
 		return p.subscription(name, ifAbsent)
-	default:
-		return &messages.Create{Definition: p.definition(kind, name), IfAbsent: ifAbsent}
 	}
-}
-
-func (p *parser) storedQuery() string {
-	p.expect("AS")
-	return p.text[p.query().Start:]
+	return &messages.Create{Definition: p.definition(kind, name), IfAbsent: ifAbsent}
 }
 
 func (p *parser) definition(kind messages.RelationKind, name string) messages.Definition {
@@ -121,7 +115,7 @@ func (p *parser) indexColumn() string {
 func (p *parser) drop() *messages.Drop {
 	p.refuseObject()
 	kind := p.kind(messages.Stream, messages.Table, messages.AttributeTable,
-		messages.View, messages.Transform, messages.Index, messages.Subscription)
+		messages.PlainView, messages.View, messages.Transform, messages.Index, messages.Subscription)
 	drop := &messages.Drop{Kind: kind, IfExists: p.take("IF", "EXISTS")}
 	if kind == messages.AttributeTable {
 		drop.Kind = messages.Table

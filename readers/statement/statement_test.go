@@ -115,6 +115,9 @@ var statements = map[string]Statement{
 	}},
 
 	"CREATE MATERIALIZED VIEW v AS FROM r; -- all": Define{&messages.CreateView{Name: "v", SQL: "FROM r"}},
+	"CREATE OR REPLACE VIEW v (a) AS FROM r": Define{&messages.CreateView{
+		Name: "v", SQL: "FROM r", OrReplace: true, Plain: true, Columns: []string{"a"},
+	}},
 	"CREATE TRANSFORM IF NOT EXISTS t INTO s AS SELECT a FROM r": Define{&messages.CreateTransform{
 		Name: "t", Into: "s", SQL: "SELECT a FROM r", IfAbsent: true,
 	}},
@@ -170,7 +173,7 @@ var refusals = map[string]string{
 	"set threads = 1":    "invalid: SET is not allowed",
 	"INSTALL x":          "invalid: INSTALL is not allowed",
 	"ROLLBACK TO a":      "unsupported: ROLLBACK with TO",
-	"CREATE THING m()": "invalid: expected STREAM, TABLE, ATTRIBUTE TABLE, MATERIALIZED VIEW, TRANSFORM, INDEX " +
+	"CREATE THING m()": "invalid: expected STREAM, TABLE, ATTRIBUTE TABLE, VIEW, MATERIALIZED VIEW, TRANSFORM, INDEX " +
 		"or SUBSCRIPTION at line 1, column 8",
 	"EXPLAIN COPY r": "invalid: expected a query",
 

@@ -239,6 +239,9 @@ func (o *Open) refresh(later *journal.State, maintained []uint64) error {
 	}
 	for _, m := range maintained {
 		own := o.state.Relation(m)
+		if now := later.Relation(m); now != nil && now.Derived != own.Derived {
+			return errChanged(own.Name)
+		}
 		for _, generation := range append(slices.Clip(own.Derived.Sources), own.Output()) {
 			then, now := o.state.Relation(generation), later.Relation(generation)
 			replaced := slices.Contains(outputs, generation) && o.find(generation) == nil
@@ -286,7 +289,10 @@ func (o *Open) Commit(to *Transaction, more []messages.Write) error {
 func (t *touched) commit(to *Transaction) error {
 	r, generation := t.relation, t.relation.Generation()
 	switch {
-	case r.Kind == messages.View: // its sources stand for it
+	case r.Kind == messages.View: // its sources stand for it, as long as it has the same query
+		if now := to.state.Relation(generation); now != nil && now.Derived != r.Derived {
+			return errChanged(r.Name)
+		}
 		return nil
 	case generation == catalog.StreamGeneration: // it has no stream, so only the operation can check it
 		if to.state.Relation(generation).Head() != r.Head() {

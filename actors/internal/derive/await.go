@@ -49,12 +49,31 @@ func (all *Maintainers) ReadBy(sql string) Wanted {
 	if len(all.env.Journal.State().Maintained()) > 0 {
 		reads() // now, and not under the lock
 	}
+	var last *journal.State // it is asked of each maintainer in turn, in one state
+	var throughViews []uint64
 	return func(state *journal.State, maintained *journal.Relation) bool {
+		if state != last {
+			last, throughViews = state, readThroughViews(state, reads())
+		}
+		if slices.Contains(throughViews, maintained.Output()) {
+			return true
+		}
 		output := state.Relation(maintained.Output())
 		// A live query goes on naming a relation as it did before that was renamed.
 		readsFormer := func(former catalog.FormerName) bool { return reads()(former.Name) }
 		return reads()(output.Name) || slices.ContainsFunc(output.Former, readsFormer)
 	}
+}
+
+// readThroughViews returns the relations beneath the plain views that a statement may name.
+func readThroughViews(state *journal.State, reads func(name string) bool) []uint64 {
+	var named []uint64
+	for _, view := range state.PlainViews() {
+		if reads(view.Name) {
+			named = append(named, view.Generation())
+		}
+	}
+	return state.Beneath(named...)
 }
 
 // CutFor implements [deliver.Writers].

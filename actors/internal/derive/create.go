@@ -2,8 +2,11 @@ package derive
 
 import (
 	"context"
+	"errors"
 	"slices"
 
+	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/actors/internal/commit"
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
@@ -16,76 +19,134 @@ import (
 // so that is where two which race are settled. It refuses the second, either for good or with
 // [journal.ErrOutdated], on which it is prepared again.
 
-// withShape plans a query in a reader, and has next go on with its shape and its sources.
-func (all *Maintainers) withShape(c *run.Call, sql string, next func(plan.Shape, []*journal.Relation) error) error {
+var (
+	errOvertaken = messages.ErrUnavailable.Errorf("%w: send this one again", journal.ErrOutdated)
+	errBothWays  = messages.ErrInvalid.Errorf("OR REPLACE and IF NOT EXISTS cannot go together")
+)
+
+// planned is a query's shape, with the relations that it was planned on.
+type planned struct {
+	plan.Shape
+	sql            string
+	sources, views []*journal.Relation
+}
+
+// planQuery plans a query that is to be maintained. It may block.
+func (all *Maintainers) planQuery(ctx context.Context, state *journal.State, sql string) (planned, error) {
+	driver, err := plan.Start(ctx, all.config.Planner, plan.Statement{Text: sql, State: state})
+	if err != nil {
+		return planned{}, err
+	}
+	defer driver.Close()
+	return planned{driver.Shape, sql, sourcesOf(state, driver.Sources), sourcesOf(state, driver.Views)}, nil
+}
+
+// derive returns the operation that makes a relation of the query.
+func (p planned) derive(definition messages.Definition) *op.Derive {
+	read := slices.Concat(p.sources, p.views)
+	return &op.Derive{
+		Definition: definition,
+		Checked:    versionsOf(read...),
+		Derivation: catalog.Derivation{
+			Sources: p.Sources, Views: p.Views, SQL: p.sql, Bound: journal.BindingOf(read...),
+		},
+	}
+}
+
+// withPlan has a reader plan a query, and next go on with that.
+func (all *Maintainers) withPlan(
+	c *run.Call, sql string,
+	how func(context.Context, *journal.State, string) (planned, error), next func(planned) error,
+) error {
 	if all.config.Planner == nil {
 		return plan.ErrNoSQL
 	}
-	var shape plan.Shape
-	var sources []*journal.Relation
-	findShape := func(inner *run.Call) error {
+	var query planned
+	read := func(inner *run.Call) error {
 		state := inner.PinNow()
-		return inner.Read(func(ctx context.Context) (run.Output, error) {
-			driver, err := plan.Start(ctx, all.config.Planner, plan.Statement{Text: sql, State: state})
-			if err != nil {
-				return run.Output{}, err
-			}
-			defer driver.Close()
-			shape, sources = driver.Shape, sourcesOf(state, driver.Sources)
-			return run.Output{}, nil
+		return inner.Read(func(ctx context.Context) (_ run.Output, err error) {
+			query, err = how(ctx, state, sql)
+			return run.Output{}, err
 		})
 	}
-	c.Then(findShape, func(messages.Reply) error { return next(shape, sources) })
+	c.Then(read, func(messages.Reply) error { return next(query) })
 	return nil
 }
 
-// CreateView makes a materialized view, and answers with [messages.Described].
+// CreateView makes or replaces a view, and answers with [messages.Described].
 func (all *Maintainers) CreateView(c *run.Call, request *messages.CreateView) {
 	r := *request
-	c.Retry(journal.ErrOutdated, func(attempt *run.Call) error {
-		return all.withShape(attempt, r.SQL, func(shape plan.Shape, sources []*journal.Relation) error {
-			return all.defineView(attempt, &r, shape, sources)
-		})
+	r.Columns = slices.Clone(r.Columns)
+	c.Retry(journal.ErrOutdated, func(attempt *run.Call) error { return all.createView(attempt, &r) })
+}
+
+func (all *Maintainers) createView(c *run.Call, r *messages.CreateView) error {
+	kind := messages.View
+	if r.Plain {
+		kind = messages.PlainView
+	}
+	state := all.env.Journal.State()
+	existing, _ := state.Lookup(messages.Target{Name: r.Name})
+	switch {
+	case r.IfAbsent && r.OrReplace:
+		return errBothWays
+	case !r.Plain && len(r.Columns) > 0:
+		return messages.ErrInvalid.Errorf("a materialized view's columns are named in its query, with AS")
+	case existing != nil && (existing.Kind != kind || !r.IfAbsent && !r.OrReplace):
+		return commit.ErrExists(existing)
+	case existing != nil && r.IfAbsent: // its query is not planned, as a migration may since have outdated that
+		c.Finish(&messages.Described{ID: c.ID, Relation: state.Describe(existing)})
+		return nil
+	case all.config.Planner == nil:
+		return plan.ErrNoSQL
+	case r.Plain:
+		define := func(p planned) error { return all.definePlain(c, r, existing, p) }
+		return all.withPlan(c, r.SQL, all.bindQuery, define)
+	case existing != nil:
+		return all.replaceView(c, existing, r)
+	}
+	return all.withPlan(c, r.SQL, all.planQuery, func(p planned) error {
+		derive, err := p.view(r.Name)
+		if err != nil {
+			return err
+		}
+		all.create(c, derive, r.IfAbsent, r.OrReplace)
+		return nil
 	})
 }
 
-func (all *Maintainers) defineView(
-	c *run.Call, r *messages.CreateView, shape plan.Shape, sources []*journal.Relation,
-) error {
-	if shape.Feed != nil && shape.Feed.History {
-		return messages.ErrInvalid.Errorf("a view holds a query's current result, and not a history")
+// view returns the operation that makes a materialized view of the query.
+func (p planned) view(name string) (*op.Derive, error) {
+	if p.Feed != nil && p.Feed.History {
+		return nil, messages.ErrInvalid.Errorf("a view holds a query's current result, and not a history")
 	}
-	if shape.Unstorable != nil {
-		return all.refuseUnlessKept(c, r, shape.Unstorable)
+	if p.Unstorable != nil {
+		return nil, p.Unstorable
 	}
-	key := shape.Key
-	if shape.Feed != nil && shape.Feed.Resumes { // a filter keeps its source's key, if it selects that
-		sourceKey := sources[0].Definition().RoutingKey()
-		unselected := func(name string) bool { return shape.Schema.Index(name) < 0 }
+	key := p.Key
+	if p.Feed != nil && p.Feed.Resumes { // a filter keeps its source's key, if it selects that
+		sourceKey := p.sources[0].Definition().RoutingKey()
+		unselected := func(name string) bool { return p.Schema.Index(name) < 0 }
 		if len(sourceKey) > 0 && !slices.ContainsFunc(sourceKey, unselected) {
 			key = sourceKey
 		}
 	}
-	definition, err := catalog.ViewDefinition(r.Name, shape.Schema, key)
-	if err != nil {
-		return err
-	}
-	return all.config.Streams.Derive(c, &op.Derive{
-		Definition: definition,
-		Checked:    versionsOf(sources...),
-		Derivation: catalog.Derivation{Sources: shape.Sources, SQL: r.SQL, Bound: journal.BindingOf(sources...)},
-	}, r.IfAbsent)
+	definition, err := catalog.ViewDefinition(name, p.Schema, key)
+	return p.derive(definition), err
 }
 
-// refuseUnlessKept refuses to make a view, but lets IF NOT EXISTS find one that is there already.
-func (all *Maintainers) refuseUnlessKept(c *run.Call, r *messages.CreateView, refusal error) error {
-	state := all.env.Journal.State()
-	existing, _ := state.Lookup(messages.Target{Name: r.Name})
-	if !r.IfAbsent || existing == nil || existing.Kind != messages.View {
-		return refusal
-	}
-	c.Finish(&messages.Described{ID: c.ID, Relation: state.Describe(existing)})
-	return nil
+// create makes a derived relation whose name was free. If it is to replace one that takes the name first, it is
+// prepared again.
+func (all *Maintainers) create(c *run.Call, derive *op.Derive, ifAbsent, orReplace bool) {
+	inner := all.env.NewInternalCall(call.OnLast(func(reply messages.Reply) {
+		if failed, ok := reply.(*messages.Failed); ok && orReplace && errors.Is(failed.Err, messages.ErrExists) {
+			c.Fail(errOvertaken)
+		} else {
+			c.Finish(reply)
+		}
+	}))
+	inner.ID, inner.Origin = c.ID, c.Origin
+	inner.Open(func() error { return all.config.Streams.Derive(inner, derive, ifAbsent) })
 }
 
 // CreateIndex makes an index, which the sealer then builds, and answers with [messages.Described].

@@ -32,6 +32,9 @@ func (all *Maintainers) nextGoal(generation uint64, free bool) (*journal.State, 
 	if !slices.Contains(c.pending, generation) {
 		return nil, nil, nil
 	}
+	if c.isReplacedSince(generation) { // answering it has it take a later moment
+		return nil, c, errOvertaken
+	}
 	for _, source := range c.state.Relation(generation).Derived.Sources {
 		if c.awaits(source) {
 			return nil, nil, nil
@@ -63,6 +66,10 @@ func (c *Cut) record(generation uint64, failure error) (others []*run.Ref, ready
 	}
 	if c.state == nil || !slices.Contains(c.pending, generation) {
 		return nil, false
+	}
+	if c.isReplacedSince(generation) {
+		c.takeMoment()
+		return all.actorsOf(c.members), len(c.pending) == 0
 	}
 	if failure == nil && r.goalAt != c.state.Moment() { // the cut has been torn since
 		return nil, false
@@ -132,10 +139,11 @@ func (all *Maintainers) actorsOf(generations []uint64) (actors []*run.Ref) {
 // might then see a transaction through one source and not through another.
 func (all *Maintainers) hasUnevenSources(generation uint64, state *journal.State) bool {
 	own := state.Relation(generation)
-	if own == nil || len(own.Derived.Sources) < 2 {
-		return false
-	}
-	return len(all.Behind(state, writingAny(own.Derived.Sources))) > 0
+	return own != nil && all.areUneven(own.Derived.Sources, state)
+}
+
+func (all *Maintainers) areUneven(sources []uint64, state *journal.State) bool {
+	return len(sources) > 1 && len(all.Behind(state, writingAny(sources))) > 0
 }
 
 // askForCut has the maintainer's sources, and then its own view, brought to one moment.

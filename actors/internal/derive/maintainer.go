@@ -34,6 +34,9 @@ type maintainer struct {
 	driver   *plan.Driver   // nil until it is planned, and after any failure
 	driverAt catalog.Cover  // the state of the source that the driver has taken in
 
+	query     *catalog.Derivation // that all of those are for
+	replacing *replacement        // while it works one out
+
 	singlyThrough uint64 // up to here a pass takes one commit, to find the one that fails
 	rebuild       bool   // the view must be built afresh
 	recompute     bool   // and by its plain query, as its own plan fails
@@ -56,7 +59,6 @@ type (
 
 func (m *maintainer) Start() {
 	m.watcher.Changed = true
-	m.all.announceStall(m.generation) // its output now depends on its sources, which may be stalled
 	m.Receive(run.Wake{})
 }
 
@@ -98,6 +100,15 @@ func (m *maintainer) committing() bool { return m.pass != nil && m.pass.submitte
 // work takes one step, and reports whether there may be another.
 func (m *maintainer) work() bool {
 	own, closing := m.env.Journal.State().Relation(m.generation), m.env.Closing()
+	if next := m.all.nextReplacement(m.generation); next != nil {
+		m.replace(next)
+		return !m.committing()
+	}
+	if own != nil && own.Derived != m.query {
+		m.query = own.Derived
+		m.startOver()
+		m.all.announceStall(m.generation) // its output now depends on its sources, which may be stalled
+	}
 	if own == nil && !closing {
 		m.retire()
 		return false
@@ -280,6 +291,10 @@ func (m *maintainer) rest(d time.Duration) {
 }
 
 func (m *maintainer) Abandon(any) {
+	if m.replacing != nil {
+		defer m.replacing.call.Fail(messages.ErrOutcomeUnknown.Errorf(
+			"the actor of a view or a transform restarted, and its query may or may not be replaced"))
+	}
 	m.halt(messages.ErrUnavailable.Errorf("the actor of a view or a transform restarted: try again"))
 	m.watcher.Stop()
 }

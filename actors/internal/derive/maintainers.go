@@ -62,13 +62,15 @@ type Maintainers struct {
 
 // record is what a maintainer keeps across its lives.
 type record struct {
-	actor    *run.Ref
-	cancel   context.CancelFunc // stops its query
-	output   uint64
-	cuts     []*Cut          // that wait for it, in order
-	goalAt   timeline.Moment // of the last cut that it took as its goal
-	stall    string          // why it has stopped, until it has caught up again
-	function *function       // of a transform in Go, once it is declared
+	actor  *run.Ref
+	cancel context.CancelFunc // stops its query
+	output uint64
+	cuts   []*Cut          // that wait for it, in order
+	goalAt timeline.Moment // of the last cut that it took as its goal
+	stall  string          // why it has stopped, until it has caught up again
+	// replacements wait for it, in order.
+	replacements []*replacement
+	function     *function // of a transform in Go, once it is declared
 }
 
 // NewMaintainers returns maintainers that start with the first [Maintainers.CatalogChanged].

@@ -41,9 +41,10 @@ type viewOutput struct {
 	edits []table.Edit
 }
 
-func (all *Maintainers) newViewOutput(p *pass, now *journal.State, stateful plan.Stateful) (*viewOutput, error) {
-	o := &viewOutput{all: all, own: p.own, groups: now.Relation(p.own.Derived.Target), afresh: p.afresh}
-	o.stateful = stateful
+func (all *Maintainers) newViewOutput(
+	own, groups *journal.Relation, afresh bool, stateful plan.Stateful,
+) (*viewOutput, error) {
+	o := &viewOutput{all: all, own: own, groups: groups, afresh: afresh, stateful: stateful}
 	current, err := o.own.Table().RowsAt(o.own.Head())
 	if err != nil {
 		return nil, err
@@ -73,31 +74,47 @@ func (o *viewOutput) noteTouched() {
 }
 
 func (o *viewOutput) submit(progress catalog.Progress, done func(error)) error {
-	if err := o.all.config.Room.CheckRoom(); err != nil {
+	rows, groups, err := o.finish()
+	if err != nil {
 		return err
+	}
+	commits := slices.DeleteFunc([]*op.Append{rows, groups}, func(c *op.Append) bool { return c == nil })
+	advance := &op.Advance{Generation: o.own.Generation(), Progress: progress, Commits: commits}
+	o.send(advance, func(_ journal.Result, err error) { done(err) })
+	return nil
+}
+
+// finish returns the commits to the view and to its groups. Each is nil if that does not change.
+func (o *viewOutput) finish() (rows, groups *op.Append, err error) {
+	if err := o.all.config.Room.CheckRoom(); err != nil {
+		return nil, nil, err
 	}
 	if o.afresh {
 		if err := o.replaceAll(); err != nil {
-			return err
+			return nil, nil, err
 		}
 	}
 	o.saveGroups()
-	advance := &op.Advance{Generation: o.own.Generation(), Progress: progress}
-	if err := errors.Join(o.addCommit(advance, o.own, o.rows), o.addCommit(advance, o.groups, o.states)); err != nil {
-		return err
+	if rows, err = o.commitOf(o.own, o.rows); err != nil {
+		return nil, nil, err
 	}
+	groups, err = o.commitOf(o.groups, o.states)
+	return rows, groups, err
+}
+
+// send submits the operation that has the commits.
+func (o *viewOutput) send(change op.Op, done func(journal.Result, error)) {
 	files := o.files
 	o.files = nil // they are the committer's to answer for now
-	settle := func(_ journal.Result, err error) {
+	settle := func(result journal.Result, err error) {
 		if err != nil && !errors.Is(err, messages.ErrOutcomeUnknown) {
 			discardAll(files)
 		}
-		done(err)
+		done(result, err)
 	}
-	if !o.all.config.Committer.Submit(advance, settle, o.edits...) {
+	if !o.all.config.Committer.Submit(change, settle, o.edits...) {
 		settle(journal.Result{}, run.ErrClosed())
 	}
-	return nil
 }
 
 // replaceAll turns the whole result into changes, with every group touched, old and new.
@@ -125,27 +142,26 @@ func (o *viewOutput) saveGroups() {
 	}
 }
 
-// addCommit adds an editor's changes to the op, in files if they are many.
-func (o *viewOutput) addCommit(advance *op.Advance, r *journal.Relation, editor *table.Editor) error {
+// commitOf returns the commit of an editor's changes, which are in files if they are many, or nil if it has none.
+func (o *viewOutput) commitOf(r *journal.Relation, editor *table.Editor) (*op.Append, error) {
 	env, changes := o.all.env, editor.Take()
 	if changes.Len() == 0 {
-		return nil
+		return nil, nil
 	}
 	added := &op.Append{Generation: r.Generation(), First: r.Head() + 1, Rows: op.BatchRows(r.Version(), changes)}
 	if int64(len(changes.Bytes())) > env.BulkAbove() {
 		files := compact.NewBulk(r.Extents(), env.Tuning.Sizes, false)
 		o.files = append(o.files, files)
 		if err := files.Add(changes, r.Extents()); err != nil {
-			return err
+			return nil, err
 		}
 		if err := files.Finish(); err != nil {
-			return err
+			return nil, err
 		}
 		added.Rows = files.Rows(env.Limits.Commit)
 	}
 	o.edits = append(o.edits, editor.Finish())
-	advance.Commits = append(advance.Commits, added)
-	return nil
+	return added, nil
 }
 
 func (o *viewOutput) discard() { discardAll(o.files) }

@@ -73,7 +73,7 @@ func (m *maintainer) beginPass() (err error) {
 		return nil
 	}
 	if p.own.Kind == messages.View {
-		p.output, err = m.all.newViewOutput(p, now, m.driver.Stateful())
+		p.output, err = m.all.newViewOutput(p.own, now.Relation(p.own.Derived.Target), p.afresh, m.driver.Stateful())
 	} else {
 		p.output, err = m.all.newTransformOutput(p.own, now, m.driver.Shape)
 	}
@@ -214,10 +214,7 @@ func (m *maintainer) takeChanges(source *journal.Relation) (more bool, err error
 
 // apply gives a view's plan some steps as one, and a transform's one at a time.
 func (m *maintainer) apply(source *journal.Relation, steps []messages.Commit) error {
-	changes := make([]plan.Change, len(steps))
-	for i, step := range steps {
-		changes[i] = plan.Change{Step: step, Version: source.VersionOf(step.Seq(0))}
-	}
+	changes := changesOf(source, steps)
 	atOnce := 1
 	if m.pass.own.Kind == messages.View {
 		atOnce = max(len(changes), 1)
@@ -235,14 +232,27 @@ func (m *maintainer) apply(source *journal.Relation, steps []messages.Commit) er
 	return nil
 }
 
+func changesOf(source *journal.Relation, steps []messages.Commit) []plan.Change {
+	changes := make([]plan.Change, len(steps))
+	for i, step := range steps {
+		changes[i] = plan.Change{Step: step, Version: source.VersionOf(step.Seq(0))}
+	}
+	return changes
+}
+
+func coversOf(sources []*journal.Relation) []catalog.Cover {
+	covers := make([]catalog.Cover, len(sources))
+	for i, source := range sources {
+		covers[i] = source.Cover()
+	}
+	return covers
+}
+
 func (m *maintainer) commitPass() error {
 	p, before := m.pass, m.pass.own.Progress()
 	sources := sourcesOf(m.goal, p.own.Derived.Sources)
 	progress := catalog.Progress{
-		Round: before.Round + 1, Checked: before.Checked || p.own.Unchecked(), Covered: []catalog.Cover{},
-	}
-	for _, source := range sources {
-		progress.Covered = append(progress.Covered, source.Cover())
+		Round: before.Round + 1, Checked: before.Checked || p.own.Unchecked(), Covered: coversOf(sources),
 	}
 	if !p.afresh || p.own.Kind == messages.Transform {
 		progress.Covered[0].Last = p.at.Position

@@ -6,7 +6,6 @@ import (
 
 	"github.com/leatdb/leat/actors/internal/commit"
 	"github.com/leatdb/leat/actors/internal/run"
-	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/op"
@@ -36,7 +35,8 @@ type newTransform struct {
 	call    *run.Call
 	request messages.CreateTransform
 	derive  op.Derive
-	gives   []string // the columns that its target must have
+	old     *journal.Relation // the transform that it replaces, if any
+	gives   []string          // the columns that its target must have
 }
 
 func (t *newTransform) begin() error {
@@ -48,10 +48,20 @@ func (t *newTransform) begin() error {
 	switch {
 	case (r.SQL == "") == (r.Func == nil):
 		return messages.ErrInvalid.Errorf("a transform has either SQL or a function")
+	case r.IfAbsent && r.OrReplace:
+		return errBothWays
+	case r.Func != nil && r.OrReplace:
+		return messages.ErrInvalid.Errorf("a transform's function is replaced by declaring it again, with IfAbsent")
 	case r.Func != nil:
 		return t.ofFunction()
 	}
-	return t.all.withShape(t.call, r.SQL, t.ofQuery)
+	state := t.all.env.Journal.State()
+	existing, _ := state.Lookup(messages.Target{Name: r.Name})
+	if r.IfAbsent && existing != nil && existing.Kind == messages.Transform { // its query may be outdated by now
+		t.call.Finish(&messages.Described{ID: t.call.ID, Relation: t.all.Describe(state, existing)})
+		return nil
+	}
+	return t.all.withPlan(t.call, r.SQL, t.all.planQuery, t.ofQuery)
 }
 
 func (t *newTransform) ofFunction() error {
@@ -71,17 +81,15 @@ func (t *newTransform) ofFunction() error {
 	return t.findTarget()
 }
 
-func (t *newTransform) ofQuery(shape plan.Shape, sources []*journal.Relation) error {
+func (t *newTransform) ofQuery(shape planned) error {
 	r := &t.request
-	if feed := shape.Feed; feed == nil || !feed.Resumes || sources[0].HasRows() && !feed.History {
+	if feed := shape.Feed; feed == nil || !feed.Resumes || shape.sources[0].HasRows() && !feed.History {
 		return messages.ErrInvalid.Errorf(
 			"a transform's query filters and projects one stream: for anything else, make a materialized view")
 	}
 	t.gives = namesOf(shape.Schema.Columns())
-	t.derive.Derivation = catalog.Derivation{
-		Sources: shape.Sources, SQL: r.SQL, Columns: t.gives, Bound: journal.BindingOf(sources...),
-	}
-	t.derive.Checked = versionsOf(sources...)
+	t.derive = *shape.derive(t.derive.Definition)
+	t.derive.Derivation.Columns = t.gives
 	if r.Definition == nil {
 		target, _ := t.all.env.Journal.State().Lookup(messages.Target{Name: r.Into})
 		if target == nil && shape.Unstorable != nil {
@@ -103,10 +111,16 @@ func namesOf(columns []messages.Column) []string {
 // findTarget goes on with the relation to write to, which it first makes if it is absent.
 func (t *newTransform) findTarget() error {
 	r := &t.request
-	existing, _ := t.all.env.Journal.State().Lookup(messages.Target{Name: r.Name})
+	state := t.all.env.Journal.State()
+	existing, _ := state.Lookup(messages.Target{Name: r.Name})
 	target, err := t.all.config.Streams.Writable(messages.Target{Name: r.Into})
 	absent := errors.Is(err, messages.ErrNotFound)
 	switch {
+	case existing != nil && r.OrReplace && existing.Kind == messages.Transform:
+		if err != nil || target.Generation() != existing.Derived.Target {
+			return state.ErrOtherEnds(existing)
+		}
+		t.old = existing
 	case existing != nil && (!r.IfAbsent || absent):
 		return commit.ErrExists(existing)
 	case absent && r.Definition != nil:
@@ -148,10 +162,14 @@ func (t *newTransform) define(target *journal.Relation) error {
 	}
 	t.derive.Derivation.Target, t.derive.Derivation.TargetBound = target.Generation(), target.Settled()
 	t.derive.Checked = append(t.derive.Checked, versionsOf(target)...)
-	derive := func(c *run.Call) error { return t.all.config.Streams.Derive(c, &t.derive, r.IfAbsent) }
-	if r.Func == nil {
-		return derive(t.call)
+	switch {
+	case t.old != nil:
+		return t.all.replaceTransform(t.call, t.old, &t.derive)
+	case r.Func == nil:
+		t.all.create(t.call, &t.derive, r.IfAbsent, r.OrReplace)
+		return nil
 	}
+	derive := func(c *run.Call) error { return t.all.config.Streams.Derive(c, &t.derive, r.IfAbsent) }
 	t.call.Then(derive, func(reply messages.Reply) error { return t.attach(reply.(*messages.Described).Relation) })
 	return nil
 }

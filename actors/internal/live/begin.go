@@ -15,7 +15,9 @@ import (
 
 // begin plans the query in a pinned state, the first time or after a reset, and greets the consumer.
 func (q *query) begin(state *journal.State) error {
-	q.attempt = &attempt{opening: state, watcher: q.Routers.NewWatcher(q.self)}
+	q.attempt = &attempt{
+		opening: state, watcher: q.Routers.NewWatcher(q.self), viewWatcher: q.Routers.NewWatcher(q.self),
+	}
 	if err := checkExist(q.plannedOn, state); err != nil {
 		return err
 	}
@@ -43,7 +45,7 @@ func (q *query) begin(state *journal.State) error {
 	if anchored := q.call.Origin.Anchored; anchored != nil && q.shown == nil {
 		anchored(call.Anchor{Generations: q.driver.Sources, Bound: q.binding})
 	}
-	q.plannedOn = slices.Clone(q.sources)
+	q.plannedOn = slices.Concat(q.sources, q.views)
 	if len(q.sources) > 1 && q.waitOutStall(resumed) {
 		return nil
 	}
@@ -112,8 +114,12 @@ func (q *query) prepare(state *journal.State) (err error) {
 	for _, generation := range q.driver.Sources {
 		q.sources = append(q.sources, q.opening.Relation(generation))
 	}
-	q.binding = cmp.Or(q.binding, min(journal.BindingOf(q.sources...), state.Moment()))
-	q.prefix = prefixOf(q.driver.Shape, q.sources, q.binding)
+	for _, generation := range q.driver.Views {
+		q.views = append(q.views, q.opening.Relation(generation))
+	}
+	q.watchViews()
+	q.binding = cmp.Or(q.binding, min(journal.BindingOf(slices.Concat(q.sources, q.views)...), state.Moment()))
+	q.prefix = prefixOf(q.driver.Shape, q.sources, q.views, q.binding)
 	for i := 0; q.shown != nil && i < q.shown.Len(); i++ {
 		if name := q.shown.Column(i).Name; q.driver.Schema.Index(name) < 0 {
 			return messages.ErrSchemaChanged.Errorf("the column %q was dropped", name)
@@ -163,7 +169,8 @@ func (q *query) resumeFrom() (feedStart, error) {
 	if err == nil && was.query != q.prefix.query {
 		err = messages.ErrInvalid.Errorf("the cursor belongs to another query, or to other parameters")
 	}
-	if err != nil || len(q.sources) == 0 {
+	redefined := len(q.views) > 0 && was.shape != q.prefix.shape // so it may have read other relations
+	if err != nil || len(q.sources) == 0 || redefined {
 		return feedStart{}, err
 	}
 	source, at, err := q.opening.WithoutStalls().Resume(messages.Target{Name: q.sources[0].Name}, inner)

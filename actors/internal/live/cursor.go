@@ -16,8 +16,8 @@ import (
 type cursorPrefix struct {
 	query       uint64
 	generations uint32 // a checksum of its sources'
-	// shape changes with anything but a commit that changes the result: a stream's trim, a widening, or another
-	// binding.
+	// shape changes with anything but a commit that changes the result: a stream's trim, a widening, a replaced
+	// view, or another binding.
 	shape   uint32
 	binding timeline.Moment
 }
@@ -25,7 +25,7 @@ type cursorPrefix struct {
 // A cursor begins with its form. The older form has no binding, so its query is bound when it resumes.
 const unboundCursor, boundCursor = "2", "3"
 
-func prefixOf(shape plan.Shape, sources []*journal.Relation, binding timeline.Moment) cursorPrefix {
+func prefixOf(shape plan.Shape, sources, views []*journal.Relation, binding timeline.Moment) cursorPrefix {
 	var generations, others []byte
 	for _, r := range sources {
 		generations = binary.AppendUvarint(generations, r.Generation())
@@ -37,6 +37,7 @@ func prefixOf(shape plan.Shape, sources []*journal.Relation, binding timeline.Mo
 			others = appendWidenings(others, r, binding)
 		}
 	}
+	others = appendDefinitions(others, views)
 	return cursorPrefix{shape.Fingerprint, crc32.ChecksumIEEE(generations), crc32.ChecksumIEEE(others), binding}
 }
 

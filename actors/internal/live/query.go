@@ -84,6 +84,7 @@ type query struct {
 type attempt struct {
 	driver  *plan.Driver
 	sources []*journal.Relation // as the consumer's result has them, or as they were planned on
+	views   []*journal.Relation // the plain ones that it was planned on
 	opening *journal.State      // pinned while the first result is being given
 	prefix  cursorPrefix
 	started messages.Cursor // after which it began, if any
@@ -98,6 +99,8 @@ type attempt struct {
 	feed    call.Flow
 	waiting []fed // from the feed, in order
 	watcher *deliver.Watcher
+	// viewWatcher only wakes the actor, which looks at its views each time.
+	viewWatcher *deliver.Watcher
 }
 
 // restOver is ignored unless it is of the current attempt.
@@ -159,6 +162,9 @@ func (q *query) keepPlace() {
 // advance does one thing, if there is one to do, and comes back for more.
 func (q *query) advance() (err error) {
 	if q.attempt != nil {
+		if err := q.checkViews(q.Env.Journal.State()); err != nil {
+			return err
+		}
 		// A feed says so itself, after the commits that came before.
 		dropped := checkExist(q.sources, q.Env.Journal.State())
 		if dropped != nil && (q.feed == nil || !q.call.HasCredit()) {
@@ -300,6 +306,7 @@ func (q *query) endAttempt() {
 		q.feed.Cancel()
 	}
 	q.watcher.Stop()
+	q.viewWatcher.Stop()
 	q.unpin()
 	q.attempt = nil
 }

@@ -17,7 +17,7 @@ func (q *query) refresh() error {
 		return nil
 	}
 	defer state.Unpin()
-	if err := checkExist(q.sources, state); err != nil {
+	if err := cmp.Or(q.checkViews(state), checkExist(q.sources, state)); err != nil {
 		return err
 	}
 	// The query has no result while one of its sources is behind the others, so it keeps the last.
@@ -42,7 +42,7 @@ func (q *query) refresh() error {
 	if err != nil {
 		return err
 	}
-	q.prefix = prefixOf(q.driver.Shape, q.sources, q.binding)
+	q.prefix = prefixOf(q.driver.Shape, q.sources, q.views, q.binding)
 	if step.Rows.Len() == 0 {
 		step = messages.Commit{Marker: messages.Progress}
 	}

@@ -120,14 +120,19 @@ func (c *Call) Retry(on error, begin func(attempt *Call) error) {
 		})
 	}))
 	attempt.ID, attempt.Origin, attempt.Writer = c.ID, c.Origin, c.Writer
+	c.PassEndTo(attempt)
+	attempt.Open(func() error { return begin(attempt) })
+}
+
+// PassEndTo has another call be asked to end when this one is.
+func (c *Call) PassEndTo(other *Call) {
 	passOn := func() {
 		if cause := c.Ended(); cause != nil {
-			attempt.End(cause)
+			other.End(cause)
 		}
 	}
 	c.OnWake(passOn)
 	passOn()
-	attempt.Open(func() error { return begin(attempt) })
 }
 
 // BeforeAnswer has before decide when the final reply is sent. The call must have no other reply.

@@ -17,12 +17,37 @@ import (
 	"github.com/leatdb/leat/readers/internal/sqlcolumns"
 )
 
+// boundRelation is a relation as a query knows it, or a plain view within that.
+type boundRelation struct {
+	*journal.Relation
+	at timeline.Moment // whose columns it has
+}
+
+func (r boundRelation) columns() []catalog.BoundColumn { return r.ColumnsAt(r.at) }
+
+// referenced returns the relation that has one of the names which were found when the query was described.
+func (p *planner) referenced(name string) boundRelation {
+	target, moment := sqlcolumns.Bind(p.state, name, p.boundAt)
+	relation, _ := p.state.Lookup(target)
+	return boundRelation{relation, moment}
+}
+
 // boundSources returns a resolver that shows each relation with the names that it and its columns had at a moment,
 // so that DuckDB gives every name and star the meaning that it had then. A column that has been dropped
 // keeps its position, and is NULL: see [planner.checkDropped]. current reads relations as they are now.
 func boundSources(state *journal.State, moment timeline.Moment, current rewrite.Resolver) rewrite.Resolver {
+	null := func(*journal.Relation, catalog.BoundColumn) string { return "NULL" }
+	return boundSourcesWith(state, moment, current, null)
+}
+
+// boundSourcesWith is boundSources with another expression for each column that has been dropped.
+func boundSourcesWith(
+	state *journal.State, boundAt timeline.Moment, current rewrite.Resolver,
+	dropped func(*journal.Relation, catalog.BoundColumn) string,
+) rewrite.Resolver {
 	return func(ctx context.Context, reference rewrite.Reference) (rewrite.Source, error) {
-		relation, err := state.FindAt(reference.Name, moment)
+		target, moment := sqlcolumns.Bind(state, reference.Name, boundAt)
+		relation, err := state.Find(target)
 		if err != nil {
 			return rewrite.Source{}, err
 		}
@@ -41,9 +66,9 @@ func boundSources(state *journal.State, moment timeline.Moment, current rewrite.
 		}
 		var items []string
 		for _, c := range columns {
-			value := sqlcolumns.Cast("NULL", c.Type)
-			if !c.Dropped() {
-				value = "bound." + messages.QuoteName(c.Current)
+			value := "bound." + messages.QuoteName(c.Current)
+			if c.Dropped() {
+				value = sqlcolumns.Cast(dropped(relation, c), c.Type)
 			}
 			source.Columns = append(source.Columns, c.Name)
 			source.Types = append(source.Types, c.Type)

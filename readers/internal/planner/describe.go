@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/internal/duck"
 	"github.com/leatdb/leat/readers/internal/rewrite"
@@ -27,7 +26,8 @@ type description struct {
 
 // rewritten returns the SQL that DuckDB runs for a query.
 func (p *planner) rewritten(ctx context.Context, query rewrite.Text, resolve rewrite.Resolver) (string, error) {
-	q, err := rewrite.New(ctx, p.session, resolve, query.SQL, statement.Range{End: len(query.SQL)}, query.Params)
+	whole := statement.Range{End: len(query.SQL)}
+	q, err := query.Views.New(ctx, p.session, resolve, query.SQL, whole, query.Params)
 	if err != nil {
 		return "", err
 	}
@@ -48,7 +48,13 @@ func (p *planner) describe(ctx context.Context, text string, params []any) (desc
 
 // boundWithoutRows returns the resolver for describing the query: it gives each relation's bound columns.
 func (p *planner) boundWithoutRows() rewrite.Resolver {
-	return boundSources(p.state, p.boundAt, p.withoutRows)
+	resolve := boundSources(p.state, p.boundAt, p.withoutRows)
+	return func(ctx context.Context, reference rewrite.Reference) (rewrite.Source, error) {
+		if !slices.Contains(p.names, reference.Name) {
+			p.names = append(p.names, reference.Name)
+		}
+		return resolve(ctx, reference)
+	}
 }
 
 // withoutRows is a resolver that gives a relation's columns with no rows, and notes that the query reads it.
@@ -67,13 +73,7 @@ func (p *planner) withoutRows(ctx context.Context, reference rewrite.Reference) 
 	if p.outline.Pivots() { // the columns of a PIVOT may depend on the rows
 		return p.session.Resolve(ctx, reference)
 	}
-	source := sqlcolumns.Source(relation, reference)
-	projection, err := read.Project(relation.Entry, slices.Concat(source.Columns, source.System))
-	if err != nil {
-		return source, err
-	}
-	source.SQL = sqlcolumns.NoRows(projection.Schema().Columns())
-	return source, nil
+	return sqlcolumns.WithoutRows(p.state, relation, reference)
 }
 
 // knownFunctions are the same for every store, since they are those of the DuckDB that is linked in.

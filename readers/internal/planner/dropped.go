@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/readers/internal/rewrite"
 	"github.com/leatdb/leat/readers/internal/sqlcolumns"
 )
@@ -19,8 +19,10 @@ import (
 // no effect. So every source gains rows about which the optimizer can assume nothing, with a mark in each
 // column, and the query needs the columns whose marks EXPLAIN still shows. That query is never run.
 func (p *planner) checkDropped(ctx context.Context) error {
-	lost := func(r *journal.Relation) bool { return r.DroppedSince(p.boundAt) }
-	if !slices.ContainsFunc(p.relations, lost) {
+	lost := func(name string) bool {
+		return slices.ContainsFunc(p.referenced(name).columns(), catalog.BoundColumn.Dropped)
+	}
+	if !slices.ContainsFunc(p.names, lost) {
 		return nil
 	}
 	text, err := p.rewritten(ctx, p.written, p.marked)
@@ -31,8 +33,9 @@ func (p *planner) checkDropped(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, relation := range p.relations {
-		for i, c := range relation.ColumnsAt(p.boundAt) {
+	for _, name := range p.names {
+		relation := p.referenced(name)
+		for i, c := range relation.columns() {
 			if c.Dropped() && strings.Contains(explained, columnMark(relation, i)) {
 				return relation.ErrLost(c.Name)
 			}
@@ -41,8 +44,8 @@ func (p *planner) checkDropped(ctx context.Context) error {
 	return nil
 }
 
-func columnMark(relation *journal.Relation, position int) string {
-	return fmt.Sprintf("_leat_mark_%d_%d_", relation.Generation(), position)
+func columnMark(relation boundRelation, position int) string {
+	return fmt.Sprintf("_leat_mark_%d_%d_%d_", relation.Generation(), relation.VersionAt(relation.at).Number, position)
 }
 
 // marked is the resolver of [planner.checkDropped]: it adds the rows that have the marks.
@@ -51,11 +54,8 @@ func (p *planner) marked(ctx context.Context, reference rewrite.Reference) (rewr
 	if err != nil {
 		return source, err
 	}
-	relation, err := p.state.FindAt(reference.Name, p.boundAt)
-	if err != nil {
-		return source, err
-	}
-	input, err := boundInput(relation, relation.ColumnsAt(p.boundAt))
+	relation := p.referenced(reference.Name)
+	input, err := boundInput(relation.Relation, relation.columns())
 	if err != nil {
 		return source, err
 	}

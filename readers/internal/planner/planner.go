@@ -35,6 +35,8 @@ type planner struct {
 	written rewrite.Text    // the query as the user wrote it
 	outline *rewrite.Outline
 
+	names     []string              // by which it reads relations, within its views too
+	views     []uint64              // the plain ones that it reads through
 	relations []*journal.Relation   // those that the query reads, in the order that they were met
 	columns   []catalog.BoundColumn // of the one relation that the query follows, if its plan has a feed
 	result    live.Result
@@ -51,12 +53,7 @@ func Plan(ctx context.Context, engine Engine, session Session, request Request) 
 		boundAt: cmp.Or(s.Bound, s.State.Moment()),
 		written: rewrite.Text{SQL: s.Text[query.Start:query.End], Params: s.Params},
 	}
-	functions, err := listFunctions(ctx, session)
-	if err != nil {
-		return nil, err
-	}
-	p.outline, err = rewrite.NewOutline(ctx, session, functions, s.Text, query.Range, s.Params)
-	if err != nil {
+	if err := p.outlineQuery(ctx, request); err != nil {
 		return nil, err
 	}
 	if request.Query.Historical {
@@ -90,6 +87,7 @@ func (p *planner) describeResult(ctx context.Context, request Request) error {
 	p.result = live.Result{
 		Schema:      described.schema,
 		Memory:      request.Memory,
+		Views:       p.views,
 		Fingerprint: fingerprint(request.Statement, request.Query, described.arguments),
 		Written:     assign.Writer(described.schema, p.outline.Origins(described.schema, p.boundColumns())),
 	}
@@ -99,9 +97,8 @@ func (p *planner) describeResult(ctx context.Context, request Request) error {
 // boundColumns returns the columns that the query sees in each relation that it reads.
 func (p *planner) boundColumns() map[string][]messages.Column {
 	columns := map[string][]messages.Column{}
-	for _, relation := range p.relations {
-		name := relation.NameAt(p.boundAt)
-		for _, c := range relation.ColumnsAt(p.boundAt) {
+	for _, name := range p.names {
+		for _, c := range p.referenced(name).columns() {
 			columns[name] = append(columns[name], c.Column)
 		}
 	}
@@ -111,8 +108,8 @@ func (p *planner) boundColumns() map[string][]messages.Column {
 // checkDeterministic refuses a query whose result could change without a commit.
 func (p *planner) checkDeterministic() error {
 	var columns []string
-	for _, relation := range p.relations {
-		for _, c := range relation.ColumnsAt(p.boundAt) {
+	for _, name := range p.names {
+		for _, c := range p.referenced(name).columns() {
 			columns = append(columns, c.Name)
 		}
 	}
@@ -122,19 +119,22 @@ func (p *planner) checkDeterministic() error {
 // choose returns the cheapest plan that can keep the query's result.
 func (p *planner) choose(ctx context.Context, request Request) (plan.Plan, error) {
 	p.result.Order = p.order()
-	relation := p.followed()
-	if relation == nil {
+	p.mergeViews(ctx)
+	name, isOne := p.outline.Relation()
+	if !isOne {
 		p.result.Key = p.outline.Key(p.result.Schema, nil)
 		return p.recomputed(ctx)
 	}
 
-	p.columns = relation.ColumnsAt(p.boundAt)
+	followed := p.referenced(name)
+	relation := followed.NamedAt(followed.at) // its columns have the names that the query knows them by
+	p.columns = relation.ColumnsAt(followed.at)
 	input, err := boundInput(relation, p.columns)
 	if err != nil {
 		return nil, err
 	}
 	step := p.outline.Step(input, len(p.columns))
-	source := live.Source{Relation: relation, History: request.Query.Historical}
+	source := live.Source{Relation: relation, History: request.Query.Historical, Bound: followed.at}
 	isStream := relation.Definition().Kind == messages.Stream
 	rowKey := relation.Definition().RowKey()
 	if isStream || source.History {
@@ -153,15 +153,4 @@ func (p *planner) choose(ctx context.Context, request Request) (plan.Plan, error
 		return p.grouped(ctx, source)
 	}
 	return p.routed(ctx, source, step)
-}
-
-// followed returns the relation that the query selects from, or nil if its FROM is anything but one relation.
-// Its columns have the names that the query knows them by.
-func (p *planner) followed() *journal.Relation {
-	name, isOne := p.outline.Relation()
-	if !isOne {
-		return nil
-	}
-	relation, _ := p.state.FindAt(name, p.boundAt) // it was found when the query was described
-	return relation.NamedAt(p.boundAt)
 }

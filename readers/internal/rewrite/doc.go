@@ -7,8 +7,9 @@
 // the user gave it. So DuckDB still resolves every column, and the only thing of ours
 // that a name or an error can show is that expression's name.
 //
-// Start with [New] in query.go, and then walk.go and from.go. The rest has one subject to a file:
+// Start with [Views.New] in query.go, and then walk.go and from.go. The rest has one subject to a file:
 //
+//   - plain views: views.go, and merge.go for a live query of one;
 //   - the system columns: hidden.go and identities.go;
 //   - what a WHERE clause says of a reference: terms.go;
 //   - corrected expressions: in.go, longlists.go, jsontimes.go, and costs.go with formats.go and replace.go;

@@ -35,7 +35,7 @@ func (w *walker) table(n node, at place, terms []Term) error {
 			return err
 		}
 	case "SUBQUERY":
-		if err := w.parts(n, at.intoTable()); err != nil {
+		if err := w.derivedTable(n, at, terms); err != nil {
 			return err
 		}
 	case "SHOW_REF":

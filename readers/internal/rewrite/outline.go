@@ -21,13 +21,14 @@ type Outline struct {
 type Text struct {
 	SQL    string
 	Params []any
+	Views  Views
 }
 
 // NewOutline parses the query in one part of a statement's text.
-func NewOutline(
+func (views Views) NewOutline(
 	ctx context.Context, duck DuckDB, functions Functions, statementText string, at statement.Range, params []any,
 ) (*Outline, error) {
-	q, err := asWritten(ctx, duck, statementText, at, params)
+	q, err := views.parse(ctx, duck, statementText, at, params, 0)
 	if err != nil {
 		return nil, err
 	}

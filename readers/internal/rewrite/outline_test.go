@@ -11,7 +11,7 @@ import (
 
 func (r *rig) outline(functions rewrite.Functions, text string) *rewrite.Outline {
 	r.t.Helper()
-	outline, err := rewrite.NewOutline(r.t.Context(), r, functions, text, whole(text), nil)
+	outline, err := rewrite.Views(nil).NewOutline(r.t.Context(), r, functions, text, whole(text), nil)
 	if err != nil {
 		r.t.Fatalf("%s: %v", text, err)
 	}

@@ -60,10 +60,10 @@ type Query struct {
 const sourcePrefix = "_leat_source_"
 
 // New rewrites the query in one part of a statement's text.
-func New(
+func (views Views) New(
 	ctx context.Context, duck DuckDB, resolve Resolver, statementText string, at statement.Range, params []any,
 ) (*Query, error) {
-	q, err := asWritten(ctx, duck, statementText, at, params)
+	q, err := views.parse(ctx, duck, statementText, at, params, 0)
 	if err != nil {
 		return nil, err
 	}

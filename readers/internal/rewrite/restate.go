@@ -25,6 +25,9 @@ func Restate(err error) error {
 	if !ok || coded.Code == messages.ErrNotFound { // an unknown name is quoted as the user wrote it
 		return err
 	}
+	if _, lost, isLost := strings.Cut(coded.Message, LostMark); isLost {
+		return messages.ErrSchemaChanged.Errorf("%s, and a view needs it: replace that view", lost)
+	}
 	restated := *coded
 	restated.Message = traces.ReplaceAllString(ourColumn.ReplaceAllString(coded.Message, ""), "")
 	// "Values list" is DuckDB's term for any table that it does not store.

@@ -76,7 +76,7 @@ func whole(text string) statement.Range { return statement.Range{End: len(text)}
 // rewrite forgets the references of earlier queries.
 func (r *rig) rewrite(text string, params ...any) (*rewrite.Query, error) {
 	r.references = nil
-	return rewrite.New(r.t.Context(), r, r.resolve, text, whole(text), params)
+	return rewrite.Views(nil).New(r.t.Context(), r, r.resolve, text, whole(text), params)
 }
 
 func (r *rig) mustRewrite(text string, params ...any) *rewrite.Query {

@@ -56,9 +56,7 @@ func (s *Step) isTable(name string) bool {
 // expand spells out a star that does no more than leave columns out.
 func (s *Step) expand(item node) []node {
 	table := text(item, "relation_name")
-	isBareStar := item["class"] == "STAR" && item["expr"] == nil && text(item, "alias") == ""
-	isOfOtherTable := table != "" && !s.isTable(table)
-	if !isBareStar || isOfOtherTable || hasAny(item, "qualified_exclude_list", "replace_list", "rename_list") {
+	if !isListingStar(item) || table != "" && !s.isTable(table) {
 		return []node{item}
 	}
 	var columns []node

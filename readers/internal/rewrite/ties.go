@@ -16,9 +16,9 @@ import (
 // term has the direction of the one before it. So arg_max(x, t), last(x ORDER BY t) and the first row
 // by t DESC are all of one row.
 
-// NewOrdered is [New] for a query that must give the same rows however its sources are stored.
+// NewOrdered is [Views.New] for a query that must give the same rows however its sources are stored.
 func NewOrdered(ctx context.Context, duck DuckDB, resolve Resolver, functions Functions, query Text) (*Query, error) {
-	q, err := asWritten(ctx, duck, query.SQL, statement.Range{End: len(query.SQL)}, query.Params)
+	q, err := query.Views.parse(ctx, duck, query.SQL, statement.Range{End: len(query.SQL)}, query.Params, 0)
 	if err != nil {
 		return nil, err
 	}

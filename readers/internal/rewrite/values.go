@@ -45,7 +45,7 @@ func (q *Query) Assignments(ctx context.Context) (Text, []assign.Origin, error) 
 		return Text{}, nil, err
 	}
 	sql, err := q.runnable(ctx, root)
-	return Text{sql, params}, origins, err
+	return Text{SQL: sql, Params: params}, origins, err
 }
 
 // valuesColumn returns the name that DuckDB gives to a column of a VALUES list.

@@ -10,6 +10,7 @@ import (
 // View is the query of a materialized view, whose columns may hold copies of a _leat_id.
 type View struct {
 	SQL     string
+	Views   Views
 	Resolve Resolver // gives the relations that it reads, with the columns that it was made with
 }
 
@@ -43,7 +44,7 @@ func (q *Query) keyTables(ctx context.Context, sources []Source) []keyTable {
 
 // keysOfView follows the keys through a view's query. If that cannot be read, nothing is known of them.
 func (q *Query) keysOfView(ctx context.Context, view *View) keyTable {
-	made, err := asWritten(ctx, q.duck, view.SQL, statement.Range{End: len(view.SQL)}, nil)
+	made, err := view.Views.parse(ctx, q.duck, view.SQL, statement.Range{End: len(view.SQL)}, nil, 0)
 	if err != nil {
 		return keyTable{partial: true}
 	}

@@ -29,6 +29,8 @@ type place struct {
 	locals []string // parameters of the lambdas around it
 	// asTable is set on the way into a query that another reads as a table.
 	asTable bool
+	// outerTerms is set on the way into a view, to the terms on its columns.
+	outerTerms []Term
 }
 
 func (p place) with(cte node) place {
@@ -88,8 +90,8 @@ func (w *walker) parts(n node, at place, done ...string) error {
 }
 
 func (w *walker) query(n node, at place) error {
-	asTable := at.asTable
-	at.asTable = false
+	asTable, outerTerms := at.asTable, at.outerTerms
+	at.asTable, at.outerTerms = false, nil
 	for _, cte := range elements[node](child(n, "cte_map")["map"]) {
 		if strings.HasPrefix(messages.FoldName(text(cte, "key")), "_leat_") {
 			return messages.ErrInvalid.Errorf("the name %q uses the reserved prefix _leat_: rename it",
@@ -104,7 +106,7 @@ func (w *walker) query(n node, at place) error {
 	switch n["type"] {
 	case "SELECT_NODE":
 		at.scope = &scope{outer: at.scope, system: systemNames(n), query: n}
-		if err := w.selection(n, at); err != nil {
+		if err := w.selection(n, at, outerTerms); err != nil {
 			return err
 		}
 		if !asTable {
@@ -128,13 +130,13 @@ func (w *walker) query(n node, at place) error {
 	return messages.ErrInvalid.Errorf("a query cannot write: only a SELECT can be part of one")
 }
 
-func (w *walker) selection(n node, at place) error {
+func (w *walker) selection(n node, at place, outerTerms []Term) error {
 	if w.breaksTies() {
 		w.noteGroups(at.scope)
 	}
 	var terms []Term
 	if n["sample"] == nil { // a sample is drawn before WHERE applies
-		terms = w.terms(child(n, "where_clause"))
+		terms = append(w.terms(child(n, "where_clause")), termsThrough(n, outerTerms)...)
 	}
 	if err := w.table(child(n, "from_table"), at, terms); err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/internal/duck"
 	"github.com/leatdb/leat/readers/internal/rewrite"
@@ -80,4 +81,17 @@ func Select(columns []messages.Column, value func(messages.Column) string) strin
 // NoRows returns a query that has the columns and gives no rows.
 func NoRows(columns []messages.Column) string {
 	return Select(columns, func(c messages.Column) string { return Cast("NULL", c.Type) }) + " WHERE false"
+}
+
+// WithoutRows returns a source that has a relation's columns and gives no rows.
+func WithoutRows(
+	state *journal.State, relation *journal.Relation, reference rewrite.Reference,
+) (rewrite.Source, error) {
+	source := Source(relation, reference)
+	projection, err := read.Project(relation.Entry, slices.Concat(source.Columns, source.System))
+	if err != nil {
+		return source, err
+	}
+	source.SQL, source.View = NoRows(projection.Schema().Columns()), View(state, relation)
+	return source, nil
 }

@@ -21,7 +21,8 @@ func View(state *journal.State, view *journal.Relation) *rewrite.View {
 		return nil
 	}
 	resolve := func(_ context.Context, reference rewrite.Reference) (rewrite.Source, error) {
-		relation, err := state.Lookup(state.TargetAt(reference.Name, view.Bound()))
+		target, bound := Bind(state, reference.Name, view.Bound())
+		relation, err := state.Lookup(target)
 		if err != nil {
 			return rewrite.Source{}, err
 		}
@@ -32,7 +33,7 @@ func View(state *journal.State, view *journal.Relation) *rewrite.View {
 		}
 		var columns []messages.Column
 		source.Columns, source.Types = nil, nil
-		for _, c := range relation.ColumnsAt(view.Bound()) {
+		for _, c := range relation.ColumnsAt(bound) {
 			columns = append(columns, c.Column)
 			source.Columns = append(source.Columns, c.Name)
 			source.Types = append(source.Types, c.Type)
@@ -43,5 +44,5 @@ func View(state *journal.State, view *journal.Relation) *rewrite.View {
 		source.SQL, source.View = NoRows(columns), View(state, relation)
 		return source, nil
 	}
-	return &rewrite.View{SQL: view.Derived.SQL, Resolve: resolve}
+	return &rewrite.View{SQL: view.Derived.SQL, Views: Views(state, view.Bound(), nil), Resolve: resolve}
 }

@@ -86,6 +86,30 @@ func (d *derived) request(id uint64) messages.Request {
 	}
 }
 
+// replaceDerived gives a view or a transform a query with the same result, and for a view perhaps another plan.
+// So every check of its output holds across the swap.
+func (t *trial) replaceDerived() {
+	d := pick(t, append(t.derived, nil)...)
+	if d == nil || !d.created || d.function {
+		return
+	}
+	next, text := *d.query, d.name+" replaced"
+	if d.isView() && t.oneIn(2) {
+		next.copiesWhole, text = true, d.name+" recomputed"
+		if next.planKind == routedPlan {
+			next.planKind = recomputedPlan
+		}
+	}
+	t.texts[text] = &next
+	t.writer().ask(func(id uint64) (messages.Request, *exchange) {
+		var request messages.Request = &messages.CreateView{ID: id, Name: d.name, SQL: text, OrReplace: true}
+		if !d.isView() {
+			request = &messages.CreateTransform{ID: id, Name: d.name, Into: d.output, SQL: text, OrReplace: true}
+		}
+		return request, t.keyedExchange("replace "+d.name+" by "+text, d.relation, ignoreReply, maybeGone)
+	})
+}
+
 func (d *derived) transform(step messages.Commit) (messages.Rows, error) {
 	rows, err := messages.Decode[item](step.Rows)
 	var kept []storedItem

@@ -38,8 +38,11 @@ func CreateStatement(d messages.Definition) string {
 }
 
 // derivation returns the SQL that creates a derived relation, or a comment where there is none.
-func derivation(d messages.Derived) string {
-	name, source := messages.QuoteName(d.Name), messages.QuoteName(d.Sources[0])
+func derivation(d messages.Derived, columns []messages.Column) string {
+	name, source := messages.QuoteName(d.Name), ""
+	if len(d.Sources) > 0 { // a view may have none
+		source = messages.QuoteName(d.Sources[0])
+	}
 	switch {
 	case d.Unique:
 		return "CREATE UNIQUE INDEX " + Escape(name) + " ON" + clause(Escape(source), d.Columns) + ";\n"
@@ -57,6 +60,12 @@ func derivation(d messages.Derived) string {
 		return Escape(fmt.Sprintf("-- transform %s, a Go function from %s into %s", name, source, into)) + "\n"
 	case d.Kind == messages.Transform:
 		name += " INTO " + messages.QuoteName(d.Into)
+	case d.Kind == messages.PlainView: // which may have renamed its query's columns
+		quoted := make([]string, len(columns))
+		for i, c := range columns {
+			quoted[i] = messages.QuoteName(c.Name)
+		}
+		name += " (" + strings.Join(quoted, ", ") + ")"
 	}
 	statement := fmt.Sprintf("CREATE %s %s AS", strings.ToUpper(string(d.Kind)), Escape(name))
 	for line := range strings.Lines(d.SQL) {

@@ -46,7 +46,7 @@ func Describe(w io.Writer, format Format, r Description) error {
 	case format == Table:
 		described := CreateStatement(r.Definition)
 		if d != nil {
-			described = derivation(*d)
+			described = derivation(*d, r.Columns)
 		}
 		for _, note := range append(notes(r.Relation), r.Timers.notes()...) {
 			described += "-- " + Escape(note) + "\n"
@@ -84,7 +84,7 @@ func Describe(w io.Writer, format Format, r Description) error {
 // notes returns what a relation's definition does not say, a line each.
 func notes(r messages.Relation) []string {
 	var lines []string
-	if r.Kind == messages.View {
+	if r.Kind == messages.View || r.Kind == messages.PlainView {
 		columns := make([]string, len(r.Columns))
 		for i, c := range r.Columns {
 			columns[i] = messages.QuoteName(c.Name) + " " + c.Type.String()
@@ -93,7 +93,7 @@ func notes(r messages.Relation) []string {
 	}
 	created := r.Created.UTC().Format(jsonlines.TimeLayout)
 	lines = append(lines, fmt.Sprintf("generation %d, created %s", r.Generation, created))
-	if len(r.Columns) > 0 {
+	if hasRows(r) {
 		lines = append(lines, holdings(r)...)
 	}
 	if r.Derived != nil {
@@ -104,6 +104,8 @@ func notes(r messages.Relation) []string {
 	}
 	return lines
 }
+
+func hasRows(r messages.Relation) bool { return len(r.Columns) > 0 && r.Kind != messages.PlainView }
 
 func holdings(r messages.Relation) []string {
 	lines := []string{"holds no changes"}
@@ -127,6 +129,12 @@ func holdings(r messages.Relation) []string {
 }
 
 func progress(d messages.Derived) string {
+	switch {
+	case len(d.Sources) == 0:
+		return "reads no relation"
+	case d.Kind == messages.PlainView:
+		return "reads " + strings.Join(d.Sources, ", ")
+	}
 	line := fmt.Sprintf("position %d in %s, lag %d", d.Position, messages.QuoteName(d.Sources[0]), d.Lag)
 	if work := d.Work; work != nil {
 		line += fmt.Sprintf(", pending %d, in flight %d, workers %d, parked %d",

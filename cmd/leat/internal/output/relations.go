@@ -38,7 +38,7 @@ func Relations(w io.Writer, format Format, relations []messages.Relation) error 
 				row[1].text = "shared " + row[1].text
 			}
 		}
-		if len(r.Columns) == 0 { // it has no rows, so only its name, kind and sources apply
+		if !hasRows(r) { // only its name, kind and sources apply
 			for i := 2; i < len(row)-1; i++ {
 				row[i] = value{null: format.IsCSV()}
 			}

@@ -111,6 +111,7 @@ type Op struct {
 	//	*Op_Declare
 	//	*Op_ResetTo
 	//	*Op_RetryParked
+	//	*Op_Redefine
 	Kind          isOp_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -340,6 +341,15 @@ func (x *Op) GetRetryParked() uint64 {
 	return 0
 }
 
+func (x *Op) GetRedefine() *Redefine {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_Redefine); ok {
+			return x.Redefine
+		}
+	}
+	return nil
+}
+
 type isOp_Kind interface {
 	isOp_Kind()
 }
@@ -424,6 +434,10 @@ type Op_RetryParked struct {
 	RetryParked uint64 `protobuf:"varint,20,opt,name=retry_parked,json=retryParked,proto3,oneof"`
 }
 
+type Op_Redefine struct {
+	Redefine *Redefine `protobuf:"bytes,30,opt,name=redefine,proto3,oneof"`
+}
+
 func (*Op_BeginEpoch) isOp_Kind() {}
 
 func (*Op_Append) isOp_Kind() {}
@@ -463,6 +477,8 @@ func (*Op_Declare) isOp_Kind() {}
 func (*Op_ResetTo) isOp_Kind() {}
 
 func (*Op_RetryParked) isOp_Kind() {}
+
+func (*Op_Redefine) isOp_Kind() {}
 
 type Ticket struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1124,6 +1140,74 @@ func (x *Derive) GetChecked() []*VersionOf {
 	return nil
 }
 
+type Redefine struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Generation    uint64                 `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
+	Derive        *Derive                `protobuf:"bytes,2,opt,name=derive,proto3" json:"derive,omitempty"` // its start is the progress
+	Rows          *Append                `protobuf:"bytes,3,opt,name=rows,proto3" json:"rows,omitempty"`
+	Groups        *Append                `protobuf:"bytes,4,opt,name=groups,proto3" json:"groups,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Redefine) Reset() {
+	*x = Redefine{}
+	mi := &file_op_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Redefine) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Redefine) ProtoMessage() {}
+
+func (x *Redefine) ProtoReflect() protoreflect.Message {
+	mi := &file_op_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Redefine.ProtoReflect.Descriptor instead.
+func (*Redefine) Descriptor() ([]byte, []int) {
+	return file_op_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Redefine) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Redefine) GetDerive() *Derive {
+	if x != nil {
+		return x.Derive
+	}
+	return nil
+}
+
+func (x *Redefine) GetRows() *Append {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *Redefine) GetGroups() *Append {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
 type VersionOf struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Generation    uint64                 `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
@@ -1134,7 +1218,7 @@ type VersionOf struct {
 
 func (x *VersionOf) Reset() {
 	*x = VersionOf{}
-	mi := &file_op_proto_msgTypes[11]
+	mi := &file_op_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1146,7 +1230,7 @@ func (x *VersionOf) String() string {
 func (*VersionOf) ProtoMessage() {}
 
 func (x *VersionOf) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[11]
+	mi := &file_op_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1159,7 +1243,7 @@ func (x *VersionOf) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VersionOf.ProtoReflect.Descriptor instead.
 func (*VersionOf) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{11}
+	return file_op_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *VersionOf) GetGeneration() uint64 {
@@ -1187,7 +1271,7 @@ type Advance struct {
 
 func (x *Advance) Reset() {
 	*x = Advance{}
-	mi := &file_op_proto_msgTypes[12]
+	mi := &file_op_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1199,7 +1283,7 @@ func (x *Advance) String() string {
 func (*Advance) ProtoMessage() {}
 
 func (x *Advance) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[12]
+	mi := &file_op_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1212,7 +1296,7 @@ func (x *Advance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advance.ProtoReflect.Descriptor instead.
 func (*Advance) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{12}
+	return file_op_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Advance) GetGeneration() uint64 {
@@ -1246,7 +1330,7 @@ type Stall struct {
 
 func (x *Stall) Reset() {
 	*x = Stall{}
-	mi := &file_op_proto_msgTypes[13]
+	mi := &file_op_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1258,7 +1342,7 @@ func (x *Stall) String() string {
 func (*Stall) ProtoMessage() {}
 
 func (x *Stall) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[13]
+	mi := &file_op_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1271,7 +1355,7 @@ func (x *Stall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stall.ProtoReflect.Descriptor instead.
 func (*Stall) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{13}
+	return file_op_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Stall) GetGeneration() uint64 {
@@ -1300,7 +1384,7 @@ type Acknowledge struct {
 
 func (x *Acknowledge) Reset() {
 	*x = Acknowledge{}
-	mi := &file_op_proto_msgTypes[14]
+	mi := &file_op_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1312,7 +1396,7 @@ func (x *Acknowledge) String() string {
 func (*Acknowledge) ProtoMessage() {}
 
 func (x *Acknowledge) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[14]
+	mi := &file_op_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1325,7 +1409,7 @@ func (x *Acknowledge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Acknowledge.ProtoReflect.Descriptor instead.
 func (*Acknowledge) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{14}
+	return file_op_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Acknowledge) GetGeneration() uint64 {
@@ -1370,7 +1454,7 @@ type Dispatch struct {
 
 func (x *Dispatch) Reset() {
 	*x = Dispatch{}
-	mi := &file_op_proto_msgTypes[15]
+	mi := &file_op_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1382,7 +1466,7 @@ func (x *Dispatch) String() string {
 func (*Dispatch) ProtoMessage() {}
 
 func (x *Dispatch) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[15]
+	mi := &file_op_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1395,7 +1479,7 @@ func (x *Dispatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dispatch.ProtoReflect.Descriptor instead.
 func (*Dispatch) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{15}
+	return file_op_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Dispatch) GetGeneration() uint64 {
@@ -1450,7 +1534,7 @@ type Declare struct {
 
 func (x *Declare) Reset() {
 	*x = Declare{}
-	mi := &file_op_proto_msgTypes[16]
+	mi := &file_op_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1462,7 +1546,7 @@ func (x *Declare) String() string {
 func (*Declare) ProtoMessage() {}
 
 func (x *Declare) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[16]
+	mi := &file_op_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1475,7 +1559,7 @@ func (x *Declare) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Declare.ProtoReflect.Descriptor instead.
 func (*Declare) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{16}
+	return file_op_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Declare) GetGeneration() uint64 {
@@ -1502,7 +1586,7 @@ type Reset struct {
 
 func (x *Reset) Reset() {
 	*x = Reset{}
-	mi := &file_op_proto_msgTypes[17]
+	mi := &file_op_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1514,7 +1598,7 @@ func (x *Reset) String() string {
 func (*Reset) ProtoMessage() {}
 
 func (x *Reset) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[17]
+	mi := &file_op_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1527,7 +1611,7 @@ func (x *Reset) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reset.ProtoReflect.Descriptor instead.
 func (*Reset) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{17}
+	return file_op_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Reset) GetGeneration() uint64 {
@@ -1554,7 +1638,7 @@ type SetSelection struct {
 
 func (x *SetSelection) Reset() {
 	*x = SetSelection{}
-	mi := &file_op_proto_msgTypes[18]
+	mi := &file_op_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1566,7 +1650,7 @@ func (x *SetSelection) String() string {
 func (*SetSelection) ProtoMessage() {}
 
 func (x *SetSelection) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[18]
+	mi := &file_op_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1579,7 +1663,7 @@ func (x *SetSelection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSelection.ProtoReflect.Descriptor instead.
 func (*SetSelection) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{18}
+	return file_op_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SetSelection) GetGeneration() uint64 {
@@ -1612,7 +1696,7 @@ type Replace struct {
 
 func (x *Replace) Reset() {
 	*x = Replace{}
-	mi := &file_op_proto_msgTypes[19]
+	mi := &file_op_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1624,7 +1708,7 @@ func (x *Replace) String() string {
 func (*Replace) ProtoMessage() {}
 
 func (x *Replace) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[19]
+	mi := &file_op_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1637,7 +1721,7 @@ func (x *Replace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replace.ProtoReflect.Descriptor instead.
 func (*Replace) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{19}
+	return file_op_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Replace) GetGeneration() uint64 {
@@ -1707,7 +1791,7 @@ type AddCheckpoint struct {
 
 func (x *AddCheckpoint) Reset() {
 	*x = AddCheckpoint{}
-	mi := &file_op_proto_msgTypes[20]
+	mi := &file_op_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1719,7 +1803,7 @@ func (x *AddCheckpoint) String() string {
 func (*AddCheckpoint) ProtoMessage() {}
 
 func (x *AddCheckpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[20]
+	mi := &file_op_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1732,7 +1816,7 @@ func (x *AddCheckpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddCheckpoint.ProtoReflect.Descriptor instead.
 func (*AddCheckpoint) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{20}
+	return file_op_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *AddCheckpoint) GetGeneration() uint64 {
@@ -1768,7 +1852,7 @@ type AddIndexFile struct {
 
 func (x *AddIndexFile) Reset() {
 	*x = AddIndexFile{}
-	mi := &file_op_proto_msgTypes[21]
+	mi := &file_op_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1780,7 +1864,7 @@ func (x *AddIndexFile) String() string {
 func (*AddIndexFile) ProtoMessage() {}
 
 func (x *AddIndexFile) ProtoReflect() protoreflect.Message {
-	mi := &file_op_proto_msgTypes[21]
+	mi := &file_op_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1793,7 +1877,7 @@ func (x *AddIndexFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddIndexFile.ProtoReflect.Descriptor instead.
 func (*AddIndexFile) Descriptor() ([]byte, []int) {
-	return file_op_proto_rawDescGZIP(), []int{21}
+	return file_op_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *AddIndexFile) GetGeneration() uint64 {
@@ -1832,7 +1916,7 @@ const file_op_proto_rawDesc = "" +
 	"\x05Entry\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x10\n" +
 	"\x03now\x18\x02 \x01(\x12R\x03now\x12\x1d\n" +
-	"\x03ops\x18\x03 \x03(\v2\v.leat.op.OpR\x03ops\"\xeb\a\n" +
+	"\x03ops\x18\x03 \x03(\v2\v.leat.op.OpR\x03ops\"\x9c\b\n" +
 	"\x02Op\x12'\n" +
 	"\x06ticket\x18\x01 \x01(\v2\x0f.leat.op.TicketR\x06ticket\x12!\n" +
 	"\vbegin_epoch\x18\x02 \x01(\x06H\x00R\n" +
@@ -1857,7 +1941,8 @@ const file_op_proto_rawDesc = "" +
 	"\bdispatch\x18\x11 \x01(\v2\x11.leat.op.DispatchH\x00R\bdispatch\x12,\n" +
 	"\adeclare\x18\x12 \x01(\v2\x10.leat.op.DeclareH\x00R\adeclare\x12+\n" +
 	"\breset_to\x18\x13 \x01(\v2\x0e.leat.op.ResetH\x00R\aresetTo\x12#\n" +
-	"\fretry_parked\x18\x14 \x01(\x04H\x00R\vretryParkedB\x06\n" +
+	"\fretry_parked\x18\x14 \x01(\x04H\x00R\vretryParked\x12/\n" +
+	"\bredefine\x18\x1e \x01(\v2\x11.leat.op.RedefineH\x00R\bredefineB\x06\n" +
 	"\x04kind\"L\n" +
 	"\x06Ticket\x12\x16\n" +
 	"\x06client\x18\x01 \x01(\x06R\x06client\x12\x16\n" +
@@ -1921,7 +2006,14 @@ const file_op_proto_rawDesc = "" +
 	"\x0fderivation_json\x18\x02 \x01(\fR\x0ederivationJson\x12\x1d\n" +
 	"\n" +
 	"start_json\x18\x03 \x01(\fR\tstartJson\x12,\n" +
-	"\achecked\x18\x04 \x03(\v2\x12.leat.op.VersionOfR\achecked\"E\n" +
+	"\achecked\x18\x04 \x03(\v2\x12.leat.op.VersionOfR\achecked\"\xa1\x01\n" +
+	"\bRedefine\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x01 \x01(\x04R\n" +
+	"generation\x12'\n" +
+	"\x06derive\x18\x02 \x01(\v2\x0f.leat.op.DeriveR\x06derive\x12#\n" +
+	"\x04rows\x18\x03 \x01(\v2\x0f.leat.op.AppendR\x04rows\x12'\n" +
+	"\x06groups\x18\x04 \x01(\v2\x0f.leat.op.AppendR\x06groups\"E\n" +
 	"\tVersionOf\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
@@ -2007,7 +2099,7 @@ func file_op_proto_rawDescGZIP() []byte {
 	return file_op_proto_rawDescData
 }
 
-var file_op_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_op_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_op_proto_goTypes = []any{
 	(*Entry)(nil),         // 0: leat.op.Entry
 	(*Op)(nil),            // 1: leat.op.Op
@@ -2020,17 +2112,18 @@ var file_op_proto_goTypes = []any{
 	(*WidenView)(nil),     // 8: leat.op.WidenView
 	(*Drop)(nil),          // 9: leat.op.Drop
 	(*Derive)(nil),        // 10: leat.op.Derive
-	(*VersionOf)(nil),     // 11: leat.op.VersionOf
-	(*Advance)(nil),       // 12: leat.op.Advance
-	(*Stall)(nil),         // 13: leat.op.Stall
-	(*Acknowledge)(nil),   // 14: leat.op.Acknowledge
-	(*Dispatch)(nil),      // 15: leat.op.Dispatch
-	(*Declare)(nil),       // 16: leat.op.Declare
-	(*Reset)(nil),         // 17: leat.op.Reset
-	(*SetSelection)(nil),  // 18: leat.op.SetSelection
-	(*Replace)(nil),       // 19: leat.op.Replace
-	(*AddCheckpoint)(nil), // 20: leat.op.AddCheckpoint
-	(*AddIndexFile)(nil),  // 21: leat.op.AddIndexFile
+	(*Redefine)(nil),      // 11: leat.op.Redefine
+	(*VersionOf)(nil),     // 12: leat.op.VersionOf
+	(*Advance)(nil),       // 13: leat.op.Advance
+	(*Stall)(nil),         // 14: leat.op.Stall
+	(*Acknowledge)(nil),   // 15: leat.op.Acknowledge
+	(*Dispatch)(nil),      // 16: leat.op.Dispatch
+	(*Declare)(nil),       // 17: leat.op.Declare
+	(*Reset)(nil),         // 18: leat.op.Reset
+	(*SetSelection)(nil),  // 19: leat.op.SetSelection
+	(*Replace)(nil),       // 20: leat.op.Replace
+	(*AddCheckpoint)(nil), // 21: leat.op.AddCheckpoint
+	(*AddIndexFile)(nil),  // 22: leat.op.AddIndexFile
 }
 var file_op_proto_depIdxs = []int32{
 	1,  // 0: leat.op.Entry.ops:type_name -> leat.op.Op
@@ -2041,30 +2134,34 @@ var file_op_proto_depIdxs = []int32{
 	8,  // 5: leat.op.Op.widen_view:type_name -> leat.op.WidenView
 	9,  // 6: leat.op.Op.drop:type_name -> leat.op.Drop
 	10, // 7: leat.op.Op.derive:type_name -> leat.op.Derive
-	12, // 8: leat.op.Op.advance:type_name -> leat.op.Advance
-	13, // 9: leat.op.Op.stall:type_name -> leat.op.Stall
-	14, // 10: leat.op.Op.acknowledge:type_name -> leat.op.Acknowledge
-	18, // 11: leat.op.Op.set_selection:type_name -> leat.op.SetSelection
-	19, // 12: leat.op.Op.replace:type_name -> leat.op.Replace
-	20, // 13: leat.op.Op.add_checkpoint:type_name -> leat.op.AddCheckpoint
-	21, // 14: leat.op.Op.add_index_file:type_name -> leat.op.AddIndexFile
+	13, // 8: leat.op.Op.advance:type_name -> leat.op.Advance
+	14, // 9: leat.op.Op.stall:type_name -> leat.op.Stall
+	15, // 10: leat.op.Op.acknowledge:type_name -> leat.op.Acknowledge
+	19, // 11: leat.op.Op.set_selection:type_name -> leat.op.SetSelection
+	20, // 12: leat.op.Op.replace:type_name -> leat.op.Replace
+	21, // 13: leat.op.Op.add_checkpoint:type_name -> leat.op.AddCheckpoint
+	22, // 14: leat.op.Op.add_index_file:type_name -> leat.op.AddIndexFile
 	5,  // 15: leat.op.Op.transaction:type_name -> leat.op.Transaction
-	15, // 16: leat.op.Op.dispatch:type_name -> leat.op.Dispatch
-	16, // 17: leat.op.Op.declare:type_name -> leat.op.Declare
-	17, // 18: leat.op.Op.reset_to:type_name -> leat.op.Reset
-	12, // 19: leat.op.Append.advance:type_name -> leat.op.Advance
-	4,  // 20: leat.op.Transaction.commits:type_name -> leat.op.Append
-	1,  // 21: leat.op.Transaction.acknowledgements:type_name -> leat.op.Op
-	4,  // 22: leat.op.Create.initial:type_name -> leat.op.Append
-	3,  // 23: leat.op.Alter.trimmed:type_name -> leat.op.Stamp
-	11, // 24: leat.op.Derive.checked:type_name -> leat.op.VersionOf
-	4,  // 25: leat.op.Advance.commits:type_name -> leat.op.Append
-	3,  // 26: leat.op.AddCheckpoint.head:type_name -> leat.op.Stamp
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	16, // 16: leat.op.Op.dispatch:type_name -> leat.op.Dispatch
+	17, // 17: leat.op.Op.declare:type_name -> leat.op.Declare
+	18, // 18: leat.op.Op.reset_to:type_name -> leat.op.Reset
+	11, // 19: leat.op.Op.redefine:type_name -> leat.op.Redefine
+	13, // 20: leat.op.Append.advance:type_name -> leat.op.Advance
+	4,  // 21: leat.op.Transaction.commits:type_name -> leat.op.Append
+	1,  // 22: leat.op.Transaction.acknowledgements:type_name -> leat.op.Op
+	4,  // 23: leat.op.Create.initial:type_name -> leat.op.Append
+	3,  // 24: leat.op.Alter.trimmed:type_name -> leat.op.Stamp
+	12, // 25: leat.op.Derive.checked:type_name -> leat.op.VersionOf
+	10, // 26: leat.op.Redefine.derive:type_name -> leat.op.Derive
+	4,  // 27: leat.op.Redefine.rows:type_name -> leat.op.Append
+	4,  // 28: leat.op.Redefine.groups:type_name -> leat.op.Append
+	4,  // 29: leat.op.Advance.commits:type_name -> leat.op.Append
+	3,  // 30: leat.op.AddCheckpoint.head:type_name -> leat.op.Stamp
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_op_proto_init() }
@@ -2093,6 +2190,7 @@ func file_op_proto_init() {
 		(*Op_Declare)(nil),
 		(*Op_ResetTo)(nil),
 		(*Op_RetryParked)(nil),
+		(*Op_Redefine)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2100,7 +2198,7 @@ func file_op_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_op_proto_rawDesc), len(file_op_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

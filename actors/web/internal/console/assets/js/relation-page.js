@@ -88,8 +88,15 @@ export function showRelation({ name, key }) {
   update(byId('relation-facts'), ...facts(relation));
   update(byId('schema'), schema(relation), definition(relation));
   update(byId('schema-count'), counted(relation.columns.length, 'column'));
-  plot.show(relation.rates);
-  showTail(relation, key);
+  const plain = relation.kind === 'view';
+  byId('relation-plain').hidden = !plain;
+  byId('relation-throughput').hidden = byId('relation-tail').hidden = plain;
+  if (plain) {
+    hideTail();
+  } else {
+    plot.show(relation.rates);
+    showTail(relation, key);
+  }
   return relation.name;
 }
 
