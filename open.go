@@ -3,6 +3,7 @@ package leat
 import (
 	"cmp"
 	"context"
+	cryptorand "crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ import (
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/readers"
+	"github.com/leatdb/leat/readers/quickcheck"
 	"github.com/leatdb/leat/readers/statement"
 )
 
@@ -103,12 +105,14 @@ func Open(ctx context.Context, dir string, options ...Option) (*DB, error) {
 	logger, system := s.logger, s.actorSystem()
 	reportStrays(logger, dir, j.Strays())
 	store := actors.Start(j, actors.Config{
-		Runtime: actors.Runtime{System: system, Clock: actors.WallClock{}, Logger: logger},
-		Epoch:   rand.Uint64(),
-		Tuning:  actors.DefaultTuning(),
-		Limits:  s.limits,
-		Reads:   statement.Reads,
-		Build:   buildOutside(dir),
+		Runtime:      actors.Runtime{System: system, Clock: actors.WallClock{}, Logger: logger},
+		Epoch:        rand.Uint64(),
+		Secret:       newSecret(),
+		QuickChecker: quickcheck.New,
+		Tuning:       actors.DefaultTuning(),
+		Limits:       s.limits,
+		Reads:        statement.Reads,
+		Build:        buildOutside(dir),
 		SQL: readers.NewSQL(readers.Options{
 			Memory:     s.limits.SQLMemory,
 			SpillDir:   filepath.Join(dir, spillFolder),
@@ -185,4 +189,9 @@ func openJournal(ctx context.Context, dir string, create bool) (*journal.Journal
 		return nil, ErrUnavailable.Wrap(errors.Join(err, d.Close()))
 	}
 	return j, nil
+}
+
+func newSecret() (secret [32]byte) {
+	_, _ = cryptorand.Read(secret[:]) // it never fails
+	return secret
 }

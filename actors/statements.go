@@ -30,10 +30,12 @@ func (s *Store) query(c *run.Call, r *messages.Query) error {
 		writer := &transactionWriter{store: s, statement: c, to: t}
 		statement.Within, statement.Write, statement.Revise = t, writer.write, writer.revise
 		statement.Create, statement.Written = writer.create, func() *journal.State { return state }
+		statement.Defaults = t.Defaults
 	} else if r.Snapshot == 0 {
 		writer := &statementWriter{store: s, statement: c, sql: r.SQL}
 		statement.Write, statement.Revise = writer.write, writer.revise
 		statement.Create, statement.Written = writer.create, writer.written
+		statement.Defaults = s.streams.Defaults()
 	}
 	return c.Read(func(ctx context.Context) (run.Output, error) {
 		result, err := s.SQL.Run(ctx, statement)

@@ -46,12 +46,16 @@ type Config struct {
 	Runtime
 	// Epoch is random, and names what this opening of the store writes.
 	Epoch uint64
+	// Secret is random, and is never shown. It makes the UUIDs of defaults impossible to guess.
+	Secret [32]byte
 	// Log is where entries go. If it is nil, that is the journal itself.
 	Log     journal.Log
 	Tuning  Tuning
 	Limits  messages.Limits
 	SQL     plan.SQL     // if nil, SQL is unsupported
 	Planner plan.Planner // if nil, and SQL is no planner either, live queries are unsupported
+	// QuickChecker evaluates the CHECK constraints that need no SQL. It may be nil.
+	QuickChecker plan.QuickChecker
 	// Reads tells which relations some SQL may read, so that it can wait for the views among them.
 	Reads func(sql string) func(name string) bool
 	// Build makes another store, for a backup. If it is nil, those are unsupported.
@@ -93,6 +97,8 @@ func Start(j *journal.Journal, config Config) *Store {
 	}
 	s := &Store{Config: config, journal: j, closed: make(chan struct{})}
 	env := run.NewEnv(config.Runtime, j, &s.Tuning, config.Limits, func() { s.committer.Drain() })
+	env.QuickChecker, env.Secret = config.QuickChecker, config.Secret
+	env.Checker, _ = config.SQL.(plan.Checker)
 	s.env = env
 	s.committer = commit.NewCommitter(env, commit.Storage{Log: config.Log, Sweeper: j, Epoch: config.Epoch})
 	s.sealer = seal.Start(env, s.committer, retention{s}, j.Files())

@@ -48,6 +48,7 @@ type Constraint = schema.Constraint
 // fields count as T's own. A pointer, sql.Null, slice or map is nullable, and any
 // other field is NOT NULL. A tag such as `leat:"total,notnull,type=DECIMAL(12,2)"`
 // gives a name and any of the options key, identity, null, notnull, unique, default= and type=.
+// A field with default= gets that default if it is nil or, where that is now() or uuid(), if it is zero.
 // Fields with the same unique=name are unique together.
 // Fields tagged primary make it a table, and entity and axis an attribute table.
 // The tag `leat:"-"` leaves a field out.

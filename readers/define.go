@@ -49,6 +49,11 @@ func (e *engine) define(ctx context.Context, s plan.Statement, request messages.
 			return err
 		}
 	}
+	if create, ok := request.(*messages.Create); ok {
+		if err := e.foldDefaults(ctx, s, create.Definition.Columns); err != nil {
+			return err
+		}
+	}
 	if _, err := ask(ctx, s, request); err != nil {
 		return restateRefusal(s, request, err)
 	}
@@ -59,7 +64,7 @@ func (e *engine) define(ctx context.Context, s plan.Statement, request messages.
 	return nil
 }
 
-func alter(ctx context.Context, s plan.Statement, alter statement.Alter) error {
+func (e *engine) alter(ctx context.Context, s plan.Statement, alter statement.Alter) error {
 	target := messages.Target{Name: alter.Name}
 	reply, err := ask(ctx, s, &messages.Describe{Relation: target})
 	described, ok := reply.(*messages.Described)
@@ -72,6 +77,9 @@ func alter(ctx context.Context, s plan.Statement, alter statement.Alter) error {
 			described.Relation.Name, withArticle(kind), withArticle(alter.Kind))
 	}
 	target.Generation = described.Relation.Generation
+	if alter.Change, err = e.foldAlteration(ctx, s, alter.Change, described.Relation.Columns); err != nil {
+		return err
+	}
 	_, err = ask(ctx, s, &messages.Alter{Relation: target, Change: alter.Change})
 	switch change := alter.Change.(type) {
 	case messages.DropColumn:

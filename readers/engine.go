@@ -64,7 +64,7 @@ func (e *engine) Run(ctx context.Context, s plan.Statement) (plan.Result, error)
 	case statement.Define:
 		err = e.define(ctx, s, parsed.Request)
 	case statement.Alter:
-		err = alter(ctx, s, parsed)
+		err = e.alter(ctx, s, parsed)
 	}
 	return result, restate(s, err)
 }

@@ -42,12 +42,15 @@ func (e encoded) AppendTo(b *messages.Builder) error {
 		e.rows.Cells(row, all)
 		for i, at := range kept {
 			cells[i] = all[at]
+			if rows.IsAbsent(e.rows, row, at) {
+				rows.MarkAbsent(narrow, i)
+			}
 		}
 		if err := narrow.AppendCells(cells...); err != nil {
 			return err
 		}
 	}
-	return rows.CarryAbsent(narrow.Batch(), e.rows, kept).AppendTo(b)
+	return narrow.Batch().AppendTo(b)
 }
 
 func holdsAsGiven(to, from messages.Type) bool {

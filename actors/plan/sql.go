@@ -37,6 +37,9 @@ type Statement struct {
 	// Write carries out a request and waits for its reply, with [messages.Failed] as an
 	// error. It is nil in a snapshot, where statements that write are refused.
 	Write func(context.Context, messages.Request) (messages.Reply, error)
+	// Defaults gives their defaults to the absent columns of rows that go in a revision, which the store takes as
+	// they are. It is nil where Write is.
+	Defaults func(*messages.Batch) (*messages.Batch, error)
 	// Revise commits an UPDATE or a DELETE of a table in State, and is nil where Write is. If
 	// one of the rows has changed since, it returns [table.ErrStale] and a newer state,
 	// pinned like State, on which to try again.

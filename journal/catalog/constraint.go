@@ -45,7 +45,7 @@ func (e *Entry) Constraints() []messages.Constraint {
 		}
 	}
 	for _, check := range e.Checks {
-		all = append(all, messages.Constraint{Name: check.Name, Check: check.SQL})
+		all = append(all, messages.Constraint{Name: check.Name, Check: e.CheckText(check)})
 	}
 	return all
 }

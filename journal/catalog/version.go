@@ -208,6 +208,7 @@ func (v *Version) only(names []string) (_ *Version, err error) {
 	var columns []messages.Column
 	for _, name := range names {
 		c := v.Column(v.Schema.Index(name))
+		c.Default = "" // a key that finds a row is always given
 		columns = append(columns, c.Column)
 		only.IDs, only.columns = append(only.IDs, c.ID), append(only.columns, c)
 	}

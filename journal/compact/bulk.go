@@ -133,13 +133,13 @@ func (b *Bulk) heldIdentities(ids []identity.ID, stored *extent.Set) (map[identi
 	if err != nil {
 		return nil, err
 	}
-	own, err := read.Holds(b.written(), ids)
+	own, err := read.Holds(b.Written(), ids)
 	maps.Copy(held, own)
 	return held, err
 }
 
-// written returns the finished files as the rows of a relation.
-func (b *Bulk) written() *extent.Set {
+// Written returns the finished files as the rows of a relation.
+func (b *Bulk) Written() *extent.Set {
 	untrimmed := b.entry.Changed(func(r *catalog.Record) { r.Trimmed, r.Reclaimed = timeline.Stamp{}, 0 })
 	set := extent.NewSet(untrimmed, b.files)
 	for _, record := range b.writer.Finished {
@@ -191,7 +191,7 @@ func (b *Bulk) overlaps(stored *extent.Set) (bool, error) {
 	if !b.skipsIdentities() && !b.hasUnique() {
 		return false, nil
 	}
-	written := b.written()
+	written := b.Written()
 	for next := max(b.checked+1, stored.First()); next <= stored.Head.Last; {
 		run, err := stored.Read(next, stored.Head.Last, extent.StepBytes)
 		if err != nil {
@@ -226,7 +226,7 @@ func (b *Bulk) rewrite(stored *extent.Set) error {
 	defer old.Discard()
 	*b = *NewBulk(stored, old.sizes, old.skipExisting) // so that whoever cleans up after a failure finds the new files
 	b.skipped = old.skipped
-	written := old.written()
+	written := old.Written()
 	err := written.Each(timeline.Span{From: 1, Through: written.Head.Last}, func(run *extent.Run) error {
 		rows, err := read.Conform(run.Rows, run.Version, stored.Version())
 		if err != nil {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/rows"
@@ -73,7 +72,7 @@ func (s *Spool) Each(visit func(*messages.Batch) error) error {
 			return errSpool(errors.New("the file fails its checksum"))
 		}
 		end := page.bytes - page.absent
-		batch, err := rows.WithAbsent(catalog.TrustedBatch(s.schema, data[:end:end]), data[end:])
+		batch, err := rows.NewPartialBatch(s.schema, data[:end:end], data[end:])
 		if err != nil {
 			return errSpool(err)
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 var unlimited = messages.Limits{Row: math.MaxInt32, Commit: math.MaxInt32}
@@ -160,18 +161,18 @@ func CheckMigration(p *Projection, s *Selector, from, to *catalog.Version) error
 }
 
 // Conform returns rows that were encoded for one version as a later one holds them. It refuses to lose a value.
-func Conform(rows *messages.Batch, from, to *catalog.Version) (*messages.Batch, error) {
+func Conform(given *messages.Batch, from, to *catalog.Version) (*messages.Batch, error) {
 	for position, id := range from.IDs {
 		if to.Position(id) >= 0 {
 			continue
 		}
-		for row := range rows.Len() {
-			if rows.Cell(row, position) != nil {
+		for row := range given.Len() {
+			if given.Cell(row, position) != nil && !rows.IsAbsent(given, row, position) {
 				return nil, messages.ErrSchemaChanged.Errorf(
 					"the column %q was dropped while a write to it was on its way: nothing was written",
 					from.Schema.Column(position).Name)
 			}
 		}
 	}
-	return projectionTo(to).Apply(&extent.Run{Version: from, Rows: rows})
+	return projectionTo(to).Apply(&extent.Run{Version: from, Rows: given})
 }

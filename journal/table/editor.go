@@ -16,6 +16,8 @@ import (
 type Editor struct {
 	// RowLimit, if not 0, is the most bytes that a row may have once it has the stored values of its absent columns.
 	RowLimit int64
+	// Watch, if set, is shown each whole row that would be stored, with its number in its write. It may keep the row.
+	Watch func(row []byte, number int)
 
 	entry   *catalog.Entry
 	version *catalog.Version
@@ -100,6 +102,7 @@ func (e *Editor) applyRow(key string, row []byte, action messages.Action, skipEx
 		}
 	case messages.InsertRows:
 		if skipExisting && (e.has(key) || e.isTaken(row)) {
+			e.show(row)
 			e.skipped++
 			return nil
 		}
@@ -128,7 +131,14 @@ func (e *Editor) insert(key string, row []byte) error {
 	return nil
 }
 
+func (e *Editor) show(row []byte) {
+	if e.Watch != nil {
+		e.Watch(row, e.given)
+	}
+}
+
 func (e *Editor) put(key string, row []byte) (replaced bool) {
+	e.show(row)
 	e.rows.seq++
 	old, replaced := e.rows.set(key, e.version, row, e.commit)
 	e.noteClashes(key, old, row)
@@ -176,6 +186,9 @@ func (e *Editor) Replay(changes *messages.Batch, after uint64) {
 		}
 	}
 }
+
+// Given returns how many rows of the current write it has taken.
+func (e *Editor) Given() int { return e.given }
 
 // Take returns the changes since it was last called.
 func (e *Editor) Take() *messages.Batch {

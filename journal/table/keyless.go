@@ -65,6 +65,7 @@ func (e *Editor) applyKeyless(batch *messages.Batch, action messages.Action, ski
 
 // putKeyless adds a row in place of the one that has a key, or beside the others if the key is empty.
 func (e *Editor) putKeyless(key string, row []byte) {
+	e.show(row)
 	op, ends := messages.Insert, []byte(nil)
 	old, replaced := e.rows.remove(key)
 	if replaced {

@@ -4,10 +4,11 @@ import (
 	"slices"
 
 	"github.com/leatdb/leat/messages/fault"
+	"github.com/leatdb/leat/messages/schema"
 )
 
-// A column is absent from a row if the input did not have it. Its cell is NULL, and only an upsert or an update
-// tells it from a NULL that was given: those keep the stored value.
+// A column is absent from a row if the input did not have it. Its cell is NULL. Unlike a NULL that was given, it
+// keeps the stored value in a row that is replaced, and gets its default in a new one (see defaults.go).
 //
 // Batches and builders note absent columns in a bitmap, where each row has a whole number of bytes and each column
 // a bit. The bitmap may end before the rows do, so rows that have every column cost nothing.
@@ -48,13 +49,22 @@ func MarkAbsent(b *Builder, column int) {
 	}
 }
 
-// IgnoreAbsent has a builder take absent columns as plain NULLs, for a write that replaces no row.
+// IgnoreAbsent has a builder take absent columns as plain NULLs, for a write with no use for them.
 func IgnoreAbsent(b *Builder) { b.ignoresAbsent = true }
 
 // putAbsent writes the cell of a column that the input lacks.
 func (b *Builder) putAbsent(column int) {
 	b.w.PutNull()
 	MarkAbsent(b, column)
+}
+
+// leaveOut is putAbsent for a column that may be required.
+func (b *Builder) leaveOut(column int) error {
+	if schema.Required(b.layout().Columns[column]) {
+		return schema.ErrMissing()
+	}
+	b.putAbsent(column)
+	return nil
 }
 
 // discardRow removes all that was written of the row in progress.
@@ -64,9 +74,11 @@ func (b *Builder) discardRow() {
 }
 
 // IsAbsent reports whether the input of a row lacked a column.
-func IsAbsent(b *Batch, row, column int) bool {
-	at := row*bitmapWidth(b.schema.Len()) + column/8
-	return at < len(b.absent) && b.absent[at]&(1<<(column%8)) != 0
+func IsAbsent(b *Batch, row, column int) bool { return hasBit(b.absent, b.schema.Len(), row, column) }
+
+func hasBit(bitmap []byte, columns, row, column int) bool {
+	at := row*bitmapWidth(columns) + column/8
+	return at < len(bitmap) && bitmap[at]&(1<<(column%8)) != 0
 }
 
 // HasAbsent reports whether the input of a row lacked any column.

@@ -12,7 +12,7 @@ import (
 	"github.com/leatdb/leat/messages/fault"
 )
 
-// Arrow returns a record batch as rows. A nullable column that it lacks is NULL.
+// Arrow returns a record batch as rows. A column that it lacks has its default, or is NULL.
 // The batch is not retained: release it only after the rows have been appended.
 func Arrow(batch arrow.RecordBatch) Rows { return arrowRows{batch} }
 

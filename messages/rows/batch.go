@@ -13,7 +13,8 @@ import (
 //
 // Underneath, a value is a cell: the bytes that its [codec.Kind] describes, or nil for
 // NULL. A row is its cells, each framed by a uvarint of its length plus one (0
-// for NULL). Every batch holds only cells that its schema allows.
+// for NULL). Every batch holds only cells that its schema allows, but for the NULL of a
+// column that is left to its default.
 type Batch struct {
 	schema   *schema.Schema
 	data     []byte

@@ -79,7 +79,7 @@ func (b *Builder) AppendCells(cells ...[]byte) error {
 		}
 		quick := layout.Checks[i]
 		passes := len(cell) > 0 && (len(cell) == int(quick) || quick == schema.TextCheck && isASCII(cell))
-		if !passes {
+		if !passes && (cell != nil || !b.awaitsDefault(i)) {
 			if err := checkCell(&layout.Columns[i], cell); err != nil {
 				return b.refuse(i, err)
 			}

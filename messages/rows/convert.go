@@ -9,7 +9,7 @@ func (b *Batch) AppendTo(to *Builder) error {
 	switch {
 	case b.Len() == 0:
 		return nil
-	case b.schema.Equal(to.schema) && to.hasRoomFor(b):
+	case b.schema.Equal(to.schema) && to.hasRoomFor(b) && to.takesAbsentOf(b):
 		to.adopt(b)
 		return nil
 	}
@@ -27,7 +27,10 @@ func (b *Batch) AppendTo(to *Builder) error {
 				continue
 			}
 			if cells[source] == nil && IsAbsent(b, row, source) {
-				MarkAbsent(to, i)
+				if err := to.leaveOut(i); err != nil {
+					return to.refuse(i, err)
+				}
+				continue
 			}
 			column := &to.layout().Columns[i]
 			start := len(to.w.Data)

@@ -47,17 +47,25 @@ func (rows arrowRows) detach() (_ Rows, err error) {
 }
 
 func (rows structRows[T]) detach() (Rows, error) {
+	var fields []codec.GoField
 	if rt := reflect.TypeFor[T](); !codec.IsDynamicRow(rt) {
-		if _, err := codec.RecordOf(rt); err != nil {
+		var err error
+		if fields, err = codec.RecordOf(rt); err != nil {
 			return nil, err
 		}
 	}
 	detached := make([]codec.Row, len(rows))
 	for i := range rows {
 		var err error
-		detached[i], err = codec.DetachRow(reflect.ValueOf(&rows[i]).Elem())
+		record := reflect.ValueOf(&rows[i]).Elem()
+		detached[i], err = codec.DetachRow(record)
 		if err != nil {
 			return nil, fault.Locate(err, i+1, fault.ErrInvalid.Wrap(err).Column)
+		}
+		for j := range fields {
+			if f := &fields[j]; f.Default != "" && detached[i] != nil && leavesOut(f, f.In(reflect.Indirect(record))) {
+				delete(detached[i], f.Name)
+			}
 		}
 	}
 	return Structs(detached), nil

@@ -8,7 +8,7 @@ import (
 )
 
 // JSON returns the rows in text: one object, an array of objects, or JSON Lines.
-// A nullable column that an object leaves out is NULL.
+// A column that an object leaves out has its default, or is NULL.
 func JSON(text []byte) Rows { return jsonRows(text) }
 
 type jsonRows []byte
@@ -82,7 +82,7 @@ func (b *Builder) appendObject(d *codec.JSONDecoder) error {
 		if d.Has(base + i) {
 			continue
 		}
-		if columns[i].NotNull {
+		if columns[i].NotNull && columns[i].Default == "" {
 			return b.refuse(i, schema.ErrMissing())
 		}
 		MarkAbsent(b, i)

@@ -13,7 +13,7 @@ import (
 )
 
 // Structs returns Go values as rows. T is a struct (see [schema.DefinitionOf] for its
-// tags), a pointer to one, or a [codec.Row]. A nullable column that it lacks is NULL.
+// tags), a pointer to one, or a [codec.Row]. A column that it lacks has its default, or is NULL.
 func Structs[T any](rows []T) Rows { return structRows[T](rows) }
 
 type structRows[T any] []T
@@ -75,6 +75,10 @@ func (b *Builder) appendDynamic(rows []codec.Row) error {
 		for i, v := range values {
 			if _, lacked := v.(notGiven); lacked {
 				MarkAbsent(b, i)
+				if b.awaitsDefault(i) {
+					b.w.PutNull()
+					continue
+				}
 				v = nil
 			}
 			column := &b.layout().Columns[i]
@@ -126,6 +130,9 @@ func (b *Builder) encoderFor(rt reflect.Type) (*structEncoder, error) {
 			continue
 		}
 		e.steps[i] = newStep(&s.Columns[i], &fields[source])
+		if fields[source].Default != "" {
+			e.steps[i].access, e.steps[i].pointer = reflected, false
+		}
 		switch step, width := e.steps[i], s.Columns[i].Type.Width(); {
 		case width > 0:
 			e.fixed += min(width, 64)
@@ -206,6 +213,10 @@ func (e *structEncoder) encode(b *Builder, first unsafe.Pointer, n int) error {
 			default:
 				start := len(b.w.Data)
 				v := s.field.In(reflect.NewAt(e.record, record).Elem())
+				if s.field.Default != "" && leavesOut(s.field, v) {
+					err = b.leaveOut(i)
+					break
+				}
 				err = b.endCell(s.column, start, b.w.PutValue(&s.column.Type, v, s.column.NotNull || s.field.NotNull))
 			}
 			if err != nil {

@@ -16,6 +16,9 @@ const MaxConstraints = 1000
 // ErrUniqueAttributes refuses a unique constraint or index where rows are merged from observations as they are read.
 var ErrUniqueAttributes = fault.ErrUnsupported.Errorf("UNIQUE is not supported on an attribute table")
 
+// MaxCheckBytes is the longest that a check's text can be.
+const MaxCheckBytes = 64 << 10
+
 // Constraint is a rule that a relation's rows obey. Exactly one of Unique and Check is set.
 type Constraint struct {
 	// Name is made up if it is empty. No two of a relation's constraints have the same.
@@ -55,6 +58,12 @@ func (d Definition) checkedConstraints(s *Schema) ([]Constraint, error) {
 		}
 		if len(c.Unique) > 0 && d.Kind == AttributeTable {
 			return nil, ErrUniqueAttributes
+		}
+		if c.Check != "" && d.Kind == AttributeTable {
+			return nil, fault.ErrUnsupported.Errorf("CHECK is not supported on an attribute table")
+		}
+		if len(c.Check) > MaxCheckBytes {
+			return nil, fault.ErrTooLarge.Errorf("a check has %d bytes, and the limit is %d", len(c.Check), MaxCheckBytes)
 		}
 		var err error
 		if checked[i].Unique, err = uniqueColumns(c.Unique, s); err != nil {

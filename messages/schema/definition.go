@@ -102,10 +102,11 @@ func (d Definition) Checked() (Definition, error) {
 	for _, name := range slices.Concat(d.Key, d.RowKey()) {
 		d.Columns[s.Index(name)].NotNull = true
 	}
-	if d.Constraints, err = d.checkedConstraints(s); err != nil {
+	if err := d.checkDefaults(); err != nil {
 		return d, err
 	}
-	return d, d.refuseUnenforced()
+	d.Constraints, err = d.checkedConstraints(s)
+	return d, err
 }
 
 func (d Definition) checkKind() error {

@@ -10,7 +10,8 @@ import (
 )
 
 // Fits returns nil if a program that declares d can use the stored relation: they
-// are the same, except that the stored one may have further nullable columns, and further constraints.
+// are the same, except that the stored one may have further constraints, and further columns that are nullable or
+// have a default.
 func (d Definition) Fits(stored Definition) error {
 	d, err := d.Checked()
 	if err != nil {
@@ -27,12 +28,15 @@ func (d Definition) Fits(stored Definition) error {
 		want, ok := declared[codec.FoldName(have.Name)]
 		delete(declared, codec.FoldName(have.Name))
 		switch {
-		case !ok && have.NotNull:
+		case !ok && Required(have):
 			return fault.ErrInvalid.Errorf("%s %q has the NOT NULL column %q, which is not declared",
 				stored.Kind, stored.Name, have.Name)
 		case ok && !want.Type.Equal(have.Type):
 			return fault.ErrInvalid.Errorf("column %q of %q is %s, but is declared as %s",
 				have.Name, stored.Name, have.Type, want.Type)
+		case want.Default != "" && have.Default == "":
+			return fault.ErrInvalid.Errorf("column %q of %q has no default, but is declared with %s: migrate it first",
+				have.Name, stored.Name, want.Default)
 		}
 	}
 	for _, c := range d.Columns {

@@ -17,6 +17,8 @@ import (
 type Layout struct {
 	Columns []Column
 	Checks  []QuickCheck // for each column
+	// HasDefaults is set if any column has a default.
+	HasDefaults bool
 
 	// Cache holds what has been worked out for this schema, such as its mapping to each Go type.
 	Cache sync.Map
@@ -130,7 +132,7 @@ func (l *Layout) Match(names []string) ([]int, *fault.Error) {
 		sources[i] = source
 	}
 	for i, source := range sources {
-		if source < 0 && l.Columns[i].NotNull {
+		if source < 0 && Required(l.Columns[i]) {
 			return nil, fault.Locate(ErrMissing(), 0, l.Columns[i].Name)
 		}
 	}

@@ -12,7 +12,8 @@ type Column struct {
 	Name    string     `json:"name"`
 	Type    codec.Type `json:"type"`
 	NotNull bool       `json:"not_null,omitempty"`
-	// Default is the SQL text of the value that a row gets if it leaves the column out.
+	// Default is the SQL text of the value that a row gets if it leaves the column out: a number, a string in single
+	// quotes, true, false, now(), current_date, uuid() or uuidv7().
 	Default string `json:"default,omitempty"`
 }
 
@@ -36,6 +37,7 @@ func New(columns ...Column) (*Schema, error) {
 		}
 		l.Columns[i].Type = codec.Clone(c.Type)
 		l.Checks[i] = checkFor(c.Type)
+		l.HasDefaults = l.HasDefaults || c.Default != ""
 		l.byName[codec.FoldName(c.Name)] = i
 	}
 	return s, nil

@@ -68,11 +68,7 @@ func (d *Decoder) Rows(r *Rows) (*messages.Batch, error) {
 	if d.schemas[r.Schema] == nil {
 		return nil, malformed("the schema %d was never sent", r.Schema)
 	}
-	batch, err := messages.NewBatch(d.schemas[r.Schema], r.Data)
-	if err != nil {
-		return nil, err
-	}
-	return rows.WithAbsent(batch, r.Absent)
+	return rows.NewPartialBatch(d.schemas[r.Schema], r.Data, r.Absent)
 }
 
 // plain reports whether a step is a whole commit of adjacent inserts. Only such steps can share a [Steps].

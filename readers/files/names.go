@@ -76,16 +76,26 @@ func (m *matcher) bind(names []string, at place, skipUnknown bool) (b binding, _
 	if slices.Max(namedAs) == "" {
 		return b, at.invalid("it names none of the columns of the relation")
 	}
-	var absent []string
+	var absent, defaulted []string
 	for position, name := range namedAs {
-		if column := m.schema.Column(position); name == "" && column.NotNull {
+		switch column := m.schema.Column(position); {
+		case name != "":
+			continue
+		case column.Default != "":
+			defaulted = append(defaulted, column.Name)
+		case column.NotNull:
 			return b, at.in(column.Name).invalid("the file lacks this column, which is NOT NULL")
-		} else if name == "" {
-			b.absent, absent = append(b.absent, position), append(absent, column.Name)
+		default:
+			absent = append(absent, column.Name)
 		}
+		b.absent = append(b.absent, position)
 	}
 	if absent != nil {
 		b.remarks = []string{fmt.Sprintf("columns that the file lacks, and that are NULL in new rows: %q", absent)}
+	}
+	if defaulted != nil {
+		b.remarks = append(b.remarks,
+			fmt.Sprintf("columns that the file lacks, and that have their defaults in new rows: %q", defaulted))
 	}
 	return b, nil
 }

@@ -43,6 +43,12 @@ func Or(parts ...Predicate) Predicate { return Predicate{form: anyOf, parts: par
 // Not is true if p is false.
 func Not(p Predicate) Predicate { return Predicate{form: negation, parts: []Predicate{p}} }
 
+// Refuter returns a function that reports whether the predicate is false of a row's cells, and not true or unknown.
+func (p Predicate) Refuter(schema *messages.Schema) (func(cells [][]byte) bool, error) {
+	bound, err := p.bind(schema)
+	return func(cells [][]byte) bool { return bound(cells) == no }, err
+}
+
 // columns appends the names that the predicate uses.
 func (p Predicate) columns(names []string) []string {
 	switch p.form {

@@ -14,6 +14,7 @@ import (
 	"errors"
 	"runtime"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/leatdb/leat/actors/internal/run"
@@ -89,6 +90,8 @@ type Committer struct {
 	listener  Listener
 	actor     *run.Ref
 	observers observers
+	// latestTime is the latest moment that a default has been given.
+	latestTime atomic.Int64
 }
 
 // NewCommitter returns a committer that takes nothing until it is started.
@@ -275,7 +278,8 @@ func (c *committer) add(s *Submission) {
 func (c *committer) store() (applied journal.Applied) {
 	var err error
 	if len(c.ops) > 0 {
-		entry := op.Entry{Now: timeline.MomentOf(c.env.Clock.Now()), Ops: c.ops}
+		now := max(timeline.MomentOf(c.env.Clock.Now()), timeline.Moment(c.latestTime.Load()))
+		entry := op.Entry{Now: now, Ops: c.ops}
 		applied, err = c.storage.Log.Append(entry, c.edits)
 	} else {
 		err = c.storage.Sweeper.Sweep()

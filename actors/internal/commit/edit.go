@@ -1,11 +1,12 @@
 package commit
 
 import (
+	"cmp"
+
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/extent"
-	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/rows"
@@ -33,11 +34,14 @@ func (w *write) applyEdit(
 	stored *journal.Relation, before *table.Rows, spill func(*messages.Batch) error,
 ) (after *table.Rows, err error) {
 	editor := table.NewEditor(stored.Entry, before)
+	if w.checks != nil {
+		editor.Watch = w.checks.add
+	}
 	err = w.feedAndCheck(editor, stored.Entry, spill)
 	for i := 0; err == nil && w.part != nil && i < len(w.part.later); i++ {
 		err = w.part.later[i].feedAndCheck(editor, stored.Entry, nil)
 	}
-	if err != nil {
+	if err := cmp.Or(w.checks.testQuick(), err); err != nil {
 		return nil, err
 	}
 	w.version, w.rows = stored.Version(), editor.Take()
@@ -73,50 +77,24 @@ func (w *write) feed(editor *table.Editor, stored *catalog.Entry, spill func(*me
 	case e.revision != nil:
 		return editor.Revise(e.revision, w.version)
 	case e.spool != nil:
-		return e.spool.Each(apply)
+		return e.spool.Each(func(page *messages.Batch) error { return w.eachFilled(page, editor.Given(), apply) })
 	}
 	return apply(e.rows)
 }
 
 func (w *write) applyRows(editor *table.Editor, stored *catalog.Entry, rows *messages.Batch) error {
 	if w.edit.packed {
-		return applyPacked(editor, stored, rows)
+		return w.applyPacked(editor, stored, rows)
 	}
-	rows, err := conformEdit(rows, w.version, stored.Version().Input(w.edit.action))
+	rows, err := w.conform(rows, w.version, stored.Version().Input(w.edit.action))
 	if err != nil {
 		return err
 	}
 	return editor.Apply(rows, w.edit.action, w.edit.skipExisting)
 }
 
-// conformEdit gives an edit's rows the columns of a later version. Those that were added are absent, so that they
-// keep any values that other writers have given them since.
-func conformEdit(given *messages.Batch, from, to *catalog.Version) (*messages.Batch, error) {
-	if from == to { // no migration has overtaken the write
-		return given, nil
-	}
-	conformed, err := read.Conform(given, from, to)
-	if err != nil {
-		return nil, err
-	}
-	sources := make([]int, len(to.IDs))
-	for i, id := range to.IDs {
-		sources[i] = from.Position(id)
-	}
-	return rows.CarryAbsent(conformed, given, sources), nil
-}
-
 func (w *write) replacesRows() bool {
 	return w.edit != nil && (w.edit.action == messages.UpsertRows || w.edit.action == messages.UpdateRows)
-}
-
-// newBuilder returns a builder for the write's rows. It notes absent columns only if the write can replace a row.
-func (w *write) newBuilder(limits messages.Limits) *messages.Builder {
-	builder := messages.NewBuilder(w.version.Schema, limits)
-	if !w.replacesRows() {
-		rows.IgnoreAbsent(builder)
-	}
-	return builder
 }
 
 // Revise commits an UPDATE or a DELETE of a table as it was read. It is answered as an append is.

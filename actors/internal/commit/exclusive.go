@@ -44,12 +44,12 @@ func (e *exclusive) end(err error) {
 // Alter changes a relation, in order among its writes. awaited is the last generation that there was when the
 // caller looked for transforms to wait for: if the relation has a later one, the change is [journal.ErrOutdated].
 func (s *Streams) Alter(c *run.Call, relation *journal.Relation, change messages.Alteration, awaited uint64) error {
-	a := &alteration{journal: s.env.Journal, change: change, awaited: awaited}
+	a := &alteration{env: s.env, change: change, awaited: awaited}
 	return s.enqueue(relation.Generation(), newExclusive(c, relation.Name, a))
 }
 
 type alteration struct {
-	journal run.Journal
+	env     *run.Env
 	change  messages.Alteration
 	awaited uint64
 }
@@ -61,12 +61,15 @@ func (a *alteration) decide(stored *journal.Relation, s *Submission) error {
 		return err
 	}
 	if trim, ok := a.change.(messages.Trim); ok && !trim.Force {
-		transform, first := a.journal.State().Unread(stored)
+		transform, first := a.env.Journal.State().Unread(stored)
 		// One that is too new to have been waited for is waited for in the next attempt.
 		if transform != nil && first <= alter.Trimmed.Last && transform.Generation() <= a.awaited {
 			return conflict(first, "the transform %q has yet to read %q from %d on: resume it or drop it first, "+
 				"or add FORCE", transform.Name, stored.Name, first)
 		}
+	}
+	if err := keepChecks(a.env, stored, alter); err != nil {
+		return err
 	}
 	alter.Awaited = a.awaited
 	s.Op = alter

@@ -102,6 +102,9 @@ func (a *fetcher) Receive(message any) {
 	case *fetch:
 		m.err = a.withStored(m.name, m.lookUp)
 		m.replyTo.Send(m)
+	case *verification:
+		err := a.withStored(m.name, func(*journal.Relation) error { return m.checks.testSlow() })
+		m.replyTo.Send(verified{m, err})
 	case *decision:
 		m.err = a.withStored(m.of.name, func(stored *journal.Relation) error {
 			return m.of.change.decide(stored, &m.of.Submission)
@@ -134,6 +137,8 @@ func (a *fetcher) Abandon(message any) {
 	switch m := message.(type) {
 	case *fetch:
 		m.replyTo.Send(&fetch{write: m.write, asker: m.asker, err: err})
+	case *verification:
+		m.replyTo.Send(verified{m, err})
 	case *decision:
 		m.replyTo.Send(&decision{of: m.of, err: err})
 	case run.Quit:

@@ -252,6 +252,9 @@ func (q *sequencer) sequencePart(w *write, stored *journal.Relation) (err error)
 		return nil
 	}
 	w.part.rows, err = q.workOut(w, stored)
+	if err == nil && q.verifyLater(w, w.part.rows) {
+		q.ready.prepared = nil
+	}
 	return err
 }
 

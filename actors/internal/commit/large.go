@@ -14,6 +14,8 @@ type large struct {
 	env   *run.Env
 	write *write
 	files *compact.Bulk
+	// broken is why a check refuses the rows of a write that has a producer. It is told only if the write is no repeat.
+	broken error
 }
 
 func (l *large) decide(stored *journal.Relation, s *Submission) (err error) {
@@ -29,10 +31,15 @@ func (l *large) decide(stored *journal.Relation, s *Submission) (err error) {
 	if repeat, err := q.check(w, stored); repeat || err != nil {
 		return err
 	}
-	if w.edit != nil {
+	switch {
+	case w.edit != nil:
 		err = l.writeChanges(stored)
-	} else if err = l.update(stored); err == nil {
-		err = l.files.Refusal()
+	case l.broken != nil:
+		err = l.broken
+	default:
+		if err = l.update(stored); err == nil {
+			err = l.files.Refusal()
+		}
 	}
 	if err != nil {
 		return err
@@ -51,7 +58,13 @@ func (l *large) writeChanges(stored *journal.Relation) error {
 	}
 	l.env.Reach("bulk commit to a table")
 	l.files = compact.NewBulk(stored.Extents(), l.env.Tuning.Sizes, false)
-	spill := func(changes *messages.Batch) error { return l.files.Add(changes, stored.Extents()) }
+	l.write.checks = checksOf(l.env, stored.Entry, nil)
+	spill := func(changes *messages.Batch) error {
+		if err := l.write.checks.test(); err != nil {
+			return err
+		}
+		return l.files.Add(changes, stored.Extents())
+	}
 	_, err = l.write.applyEdit(stored, before, spill)
 	if err == nil {
 		err = l.files.Finish()
@@ -62,13 +75,18 @@ func (l *large) writeChanges(stored *journal.Relation) error {
 	return err
 }
 
-// update brings a stream's files up to date with the migrations and the commits since they were written.
+// update brings a stream's files up to date with the migrations, the checks and the commits since they were written.
 func (l *large) update(stored *journal.Relation) error {
 	rewritten, err := l.files.Update(stored.Extents())
 	if rewritten {
 		l.env.Reach("bulk commit written again")
 	}
-	return err
+	added := checksOf(l.env, stored.Entry, l.write.passed)
+	if err != nil || added == nil {
+		return err
+	}
+	l.write.passed = stored.Checks
+	return added.testStored(l.files.Written())
 }
 
 // listFiles has the write's rows be those of the files.

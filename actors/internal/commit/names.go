@@ -30,8 +30,8 @@ func (s *Streams) Create(c *run.Call, r *messages.Create) error {
 	if err != nil {
 		return err
 	}
-	s.define(c, definition.Name, &creation{definition: definition, ifAbsent: r.IfAbsent})
-	return nil
+	change := &creation{definition: definition, ifAbsent: r.IfAbsent}
+	return s.afterPreparing(c, definition, func() { s.define(c, definition.Name, change) })
 }
 
 type creation struct {
@@ -104,7 +104,8 @@ func (c *creation) writeTo(existing *journal.Relation, n *naming) error {
 }
 
 func sameColumn(a, b messages.Column) bool {
-	return messages.FoldName(a.Name) == messages.FoldName(b.Name) && a.NotNull == b.NotNull && a.Type.Equal(b.Type)
+	return messages.FoldName(a.Name) == messages.FoldName(b.Name) && a.NotNull == b.NotNull && a.Type.Equal(b.Type) &&
+		a.Default == b.Default
 }
 
 // Derive makes a view, a transform, an index or a named subscription, and answers with [messages.Described].

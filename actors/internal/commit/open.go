@@ -22,6 +22,7 @@ import (
 // Its methods are safe for any goroutine.
 type Open struct {
 	streams *Streams
+	now     *commitTime
 
 	mu      sync.Mutex
 	state   *journal.State // pinned; nil once it has ended
@@ -42,6 +43,9 @@ type touched struct {
 	read     *read.Footprint
 	writes   *sequencer // nil until it writes
 	runs     []*extent.Run
+	// asked stands for its writes in a producer's digest if the relation has defaults, whose values a repeat may
+	// not share.
+	asked digest
 
 	// These are for a table that it has written to. So that a write costs no copy of a part of the table's tree, the
 	// sequencer's rows are only those that writes have named. All the rows are worked out when a scan needs them.
@@ -57,7 +61,7 @@ var ErrEnded = messages.ErrClosed.Errorf("the transaction has ended")
 // Begin opens a transaction at this moment.
 func (s *Streams) Begin() (*Open, timeline.Moment) {
 	state := s.env.Journal.Pin()
-	return &Open{streams: s, state: state}, state.Moment()
+	return &Open{streams: s, now: new(commitTime), state: state}, state.Moment()
 }
 
 // End rolls the transaction back, unless it has ended.
@@ -273,7 +277,7 @@ func (o *Open) Commit(to *Transaction, more []messages.Write) error {
 		return nil
 	}
 	to.op.Receipt, to.digests = o.receipt, o.claim.Producer != "" || hasProducer(more)
-	to.digest = o.scheduled
+	to.digest, to.now = o.scheduled, o.now
 	for _, t := range o.touched {
 		if err := t.commit(to); err != nil {
 			return err
@@ -304,6 +308,7 @@ func (t *touched) commit(to *Transaction) error {
 	stored := t.written()
 	w := &write{request: request{call: to.call, name: r.Name}, version: r.Version(), readOnly: len(t.runs) == 0}
 	w.owner = r.Owner // which each of its writes has been checked against
+	w.streams, w.now, w.passed = to.streams, to.now, r.Checks
 	if r.Kind == messages.Table {
 		w.edit = &edit{changes: stored, after: r.Head()}
 	} else {
@@ -312,7 +317,11 @@ func (t *touched) commit(to *Transaction) error {
 	to.part(generation, w)
 	w.part.read, w.part.accepted = t.read, stored.Len()
 	to.bytes += len(stored.Bytes())
-	if to.digests && !w.readOnly && generation != catalog.TimersGeneration {
+	switch {
+	case !to.digests, w.readOnly, generation == catalog.TimersGeneration:
+	case t.asked != 0:
+		to.digest.add(nil, uint64(t.asked), generation)
+	default:
 		to.digest.add(stored.Bytes(), generation)
 	}
 	return nil

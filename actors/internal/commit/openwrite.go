@@ -15,6 +15,7 @@ import (
 	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // This file has the writes of an open transaction. Each is decided at once, against the transaction's own view of its
@@ -25,7 +26,7 @@ func (o *Open) Append(c *run.Call, r *messages.Append) error {
 	if err := o.beginWrite(c); err != nil {
 		return err
 	}
-	w, relation, err := o.streams.encode(c, c.State, r)
+	w, relation, err := o.streams.encode(c, c.State, r, o.now)
 	if err != nil {
 		return o.orMigrated(c.State, r.Relation, err)
 	}
@@ -112,6 +113,7 @@ func (o *Open) noteWrite(r *journal.Relation, claim op.Claim) error {
 func (o *Open) write(r *journal.Relation, w *write, accepted func() error) error {
 	w.findValues(r.Entry)
 	f := newFetch(w)
+	w.checks = checksOf(o.streams.env, r.Entry, nil)
 	if w.edit != nil {
 		f.rows = ifIndexed(r.Table().InMemory(), r)
 	}
@@ -123,7 +125,7 @@ func (o *Open) write(r *journal.Relation, w *write, accepted func() error) error
 		receipt, err := o.decide(r, f, accepted)
 		return run.Output{Last: &messages.Appended{ID: w.call.ID, Receipt: receipt}}, err
 	}
-	if f.needsRows || f.values != nil || len(f.keys)+len(f.ids) > 0 {
+	if f.needsRows || f.values != nil || len(f.keys)+len(f.ids) > 0 || w.checks.mayBlock() {
 		return w.call.Read(func(context.Context) (run.Output, error) { return decide() })
 	}
 	decided, err := decide()
@@ -150,7 +152,11 @@ func (o *Open) decide(r *journal.Relation, f *fetch, accepted func() error) (mes
 	t.noteDeciders(w)
 	q.watchKeys(w)
 	f.giveResults()
+	encodedFor := w.version
 	after, err := q.workOut(w, r)
+	if err == nil {
+		err = w.checks.testSlow()
+	}
 	if err != nil {
 		return messages.Receipt{}, err
 	}
@@ -159,6 +165,9 @@ func (o *Open) decide(r *journal.Relation, f *fetch, accepted func() error) (mes
 	}
 	if err := accepted(); err != nil {
 		return messages.Receipt{}, err
+	}
+	if rows.HasDefaults(r.Schema()) {
+		t.asked.addAsked(w, encodedFor)
 	}
 	receipt := messages.Receipt{Skipped: w.commit.Skipped}
 	if w.Op != nil {

@@ -64,7 +64,7 @@ func EncodeOutput(target *journal.Relation, given messages.Rows, rowLimit int64)
 }
 
 // applyPacked gives a table's editor a batch of packed edits.
-func applyPacked(editor *table.Editor, stored *catalog.Entry, batch *messages.Batch) error {
+func (w *write) applyPacked(editor *table.Editor, stored *catalog.Entry, batch *messages.Batch) error {
 	edits, err := messages.Decode[packedEdit](batch)
 	if err != nil {
 		return err
@@ -72,14 +72,18 @@ func applyPacked(editor *table.Editor, stored *catalog.Entry, batch *messages.Ba
 	for _, edit := range edits {
 		action := messages.Action(edit.Action)
 		encodedFor := stored.Versions()[edit.Version].Input(action)
-		given, err := rows.WithAbsent(catalog.TrustedBatch(encodedFor.Schema, edit.Rows), edit.Absent)
+		given, err := rows.NewPartialBatch(encodedFor.Schema, edit.Rows, edit.Absent)
 		if err != nil {
 			return err
 		}
-		if given, err = conformEdit(given, encodedFor, stored.Version().Input(action)); err != nil {
-			return err
-		}
-		if err := editor.Apply(given, action, false); err != nil {
+		err = w.eachFilled(given, editor.Given(), func(filled *messages.Batch) error {
+			conformed, err := w.conform(filled, encodedFor, stored.Version().Input(action))
+			if err != nil {
+				return err
+			}
+			return editor.Apply(conformed, action, false)
+		})
+		if err != nil {
 			return err
 		}
 	}

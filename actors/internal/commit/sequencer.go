@@ -11,6 +11,7 @@ import (
 	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // sequencer makes a stream's decisions: whether a write may commit, with which numbers,
@@ -38,6 +39,8 @@ type sequencer struct {
 
 	// holding is the part of a transaction that it has decided. Until that is let go, it decides nothing else.
 	holding *write
+	// verifying has the write whose rows the fetcher is testing. Until it has, nothing else is decided either.
+	verifying *verification
 
 	// rows are a table's after its pending commits. While this is nil, none is pending.
 	rows *table.Rows
@@ -51,16 +54,18 @@ type sequencer struct {
 
 // ready is what the stream must do next.
 type ready struct {
-	fetch    []*write // look up what they ask about, then call fetched, in this order
-	submit   []*write // give to the committer in this order, then call settle
-	answer   []*write // reply to these
-	prepared *write   // pass its transaction on, after the submissions
+	fetch    []*write      // look up what they ask about, then call fetched, in this order
+	submit   []*write      // give to the committer in this order, then call settle
+	answer   []*write      // reply to these
+	verify   *verification // give to the fetcher, then call verified
+	prepared *write        // pass its transaction on, after the submissions
 }
 
 // lookup is what the sequencer notes of a write that may have to wait for storage.
 type lookup struct {
 	floor     uint64 // the durable head when it arrived
 	fetching  bool
+	verifying bool
 	needsRows bool // of its table
 }
 
@@ -178,7 +183,7 @@ func (q *sequencer) fetched(f *fetch, stored *journal.Relation) {
 }
 
 func (q *sequencer) decideParked(stored *journal.Relation) {
-	for len(q.parked) > 0 && !q.parked[0].lookup.fetching && q.holding == nil {
+	for len(q.parked) > 0 && !q.parked[0].lookup.fetching && !q.busy() {
 		w := q.parked[0]
 		q.decide(w, stored)
 		q.parked[0], q.parked = nil, q.parked[1:]
@@ -197,6 +202,13 @@ func (q *sequencer) decide(w *write, stored *journal.Relation) {
 	case w.verdict.refusal == nil:
 		w.verdict.refusal = q.sequence(w, stored)
 	}
+	if !w.lookup.verifying {
+		q.queue(w)
+	}
+}
+
+// queue has a write that is decided wait for its answer.
+func (q *sequencer) queue(w *write) {
 	q.pending = append(q.pending, w)
 	if w.Op != nil {
 		q.ready.submit = append(q.ready.submit, w)
@@ -212,11 +224,18 @@ func (q *sequencer) sequence(w *write, stored *journal.Relation) error {
 		return err
 	}
 	after, err := q.workOut(w, stored)
-	if err == nil && w.Op != nil {
+	if err == nil && !q.verifyLater(w, after) {
+		q.accept(w, after)
+	}
+	return err
+}
+
+// accept numbers a write that has been worked out, if it has anything to store.
+func (q *sequencer) accept(w *write, after *table.Rows) {
+	if w.Op != nil {
 		q.rows = after
 		q.number(w)
 	}
-	return err
 }
 
 // workOut checks a write's conditions and makes its operation, which follows the pending ones. It returns a table's
@@ -224,6 +243,12 @@ func (q *sequencer) sequence(w *write, stored *journal.Relation) error {
 func (q *sequencer) workOut(w *write, stored *journal.Relation) (after *table.Rows, err error) {
 	if err := q.checkTerms(w, stored); err != nil {
 		return nil, err
+	}
+	if w.edit == nil {
+		w.checks.addBatch(w.rows, 0)
+		if err := w.checks.testQuick(); err != nil {
+			return nil, err
+		}
 	}
 	if w.skip != nil || w.unique.values != nil {
 		if err := q.handleExisting(w); err != nil {
@@ -246,6 +271,7 @@ func (q *sequencer) makeOp(w *write, stored *journal.Relation) {
 	}
 	w.commit.Generation, w.commit.First = stored.Generation(), q.head+1
 	if w.rows != nil {
+		w.rows = rows.WithoutAbsent(w.rows)
 		w.commit.Rows = op.BatchRows(w.version, w.rows)
 	}
 	w.Op, w.bytes = &w.commit, len(w.rows.Bytes())
@@ -323,7 +349,7 @@ func (q *sequencer) pop() {
 
 // idle reports whether every write that it was offered has been answered.
 func (q *sequencer) idle() bool {
-	return len(q.pending)+len(q.parked)+len(q.ready.answer) == 0 && q.holding == nil
+	return len(q.pending)+len(q.parked)+len(q.ready.answer) == 0 && !q.busy()
 }
 
 // unanswered returns every write that the sequencer holds.
@@ -331,6 +357,9 @@ func (q *sequencer) unanswered() []*write {
 	all := slices.Concat(q.ready.answer, q.pending, q.parked)
 	if q.holding != nil {
 		all = append(all, q.holding)
+	}
+	if v := q.verifying; v != nil && v.write != q.holding {
+		all = append(all, v.write)
 	}
 	return all
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/leatdb/leat/journal/compact"
 	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 )
 
 // Staging gathers the rows of a write that has no limit: an ingest, or a transform's output. If they are few, it
@@ -31,23 +32,31 @@ func (s *Streams) newStaging(c *run.Call, relation *journal.Relation, terms mess
 	if err != nil {
 		return nil, err
 	}
-	builder := w.newBuilder(messages.Limits{Row: s.env.Limits.Row, Commit: math.MaxInt32})
+	builder := messages.NewBuilder(w.version.Schema, messages.Limits{Row: s.env.Limits.Row, Commit: math.MaxInt32})
+	if !w.replacesRows() && !rows.HasDefaults(w.version.Schema) {
+		rows.IgnoreAbsent(builder)
+	}
 	return &Staging{large: large{env: s.env, write: w}, streams: s, relation: relation, builder: builder}, nil
 }
 
 // Add takes more rows, with no I/O, and reports whether it is time to flush.
-func (g *Staging) Add(rows messages.Rows) (full bool, err error) {
-	if rows == nil {
+func (g *Staging) Add(more messages.Rows) (full bool, err error) {
+	if more == nil {
 		return false, nil
 	}
-	if err := rows.AppendTo(g.builder); err != nil {
-		refusal := *messages.ErrInvalid.Wrap(err)
-		if refusal.Row > 0 {
-			refusal.Row += g.flushed
-		}
-		return false, &refusal
+	if err := more.AppendTo(g.builder); err != nil {
+		return false, afterRows(err, g.flushed)
 	}
-	return int64(g.builder.Size()) > g.env.BulkAbove(), nil
+	return g.size() > g.env.BulkAbove(), nil
+}
+
+// size returns the most bytes that the rows in memory will have, with their defaults.
+func (g *Staging) size() int64 {
+	size := int64(g.builder.Size())
+	if schema := g.builder.Schema(); rows.HasDefaults(schema) {
+		size += int64(g.builder.Len()) * int64(rows.MostFilled(schema))
+	}
+	return size
 }
 
 // Flush moves the rows that it has from memory to files.
@@ -56,6 +65,7 @@ func (g *Staging) Flush() error {
 	if int64(len(batch.Bytes())) > g.env.BulkAbove() { // so there is likely as much to come
 		g.builder.Grow(batch.Len(), len(batch.Bytes()))
 	}
+	before := g.flushed
 	g.flushed += batch.Len()
 	w.digest(batch)
 	if w.edit != nil {
@@ -66,9 +76,29 @@ func (g *Staging) Flush() error {
 	}
 	if g.files == nil {
 		g.files = compact.NewBulk(g.relation.Extents(), g.env.Tuning.Sizes, w.skip != nil)
-		w.skip = nil
+		w.skip, w.passed = nil, g.relation.Checks
 	}
-	return g.withStored(func(stored *journal.Relation) error { return g.files.Add(batch, stored.Extents()) })
+	return w.eachFilled(batch, before, func(filled *messages.Batch) error {
+		if err := g.test(filled, before); err != nil {
+			return err
+		}
+		before += filled.Len()
+		return g.withStored(func(stored *journal.Relation) error { return g.files.Add(filled, stored.Extents()) })
+	})
+}
+
+// test tests rows that follow some others against the checks that the stream had at the start.
+func (g *Staging) test(batch *messages.Batch, before int) error {
+	if g.broken != nil {
+		return nil
+	}
+	all := checksOf(g.env, g.relation.Entry, nil)
+	all.addBatch(batch, before)
+	g.broken = all.test()
+	if g.write.commit.Claim.Producer != "" && !g.blank {
+		return nil
+	}
+	return g.broken
 }
 
 // withStored calls do with the relation as it is now.
@@ -88,9 +118,16 @@ func (g *Staging) withStored(do func(*journal.Relation) error) error {
 // Finish does all that can be done before the relation's other writers are held up.
 func (g *Staging) Finish() error {
 	w := g.write
-	if g.flushed == 0 {
-		w.setRows(g.builder.Batch())
-		return nil
+	// The definer decides a new relation's first commit unless that is in files, and it tests no check.
+	hasUntested := false
+	if g.blank {
+		if err := checksOf(g.env, g.relation.Entry, nil).prepare(); err != nil {
+			return err
+		}
+		hasUntested = len(g.relation.Checks) > 0 && g.builder.Len() > 0
+	}
+	if g.flushed == 0 && !hasUntested {
+		return w.setRows(g.builder.Batch())
 	}
 	if err := g.Flush(); err != nil {
 		return err

@@ -6,7 +6,6 @@ import (
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/catalog"
-	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -67,6 +66,8 @@ func (s *stream) Receive(message any) {
 		if m.asker == s.sequencer && m.write.lookup.fetching { // a fetcher that restarts may answer twice
 			s.sequencer.fetched(m, s.stored())
 		}
+	case verified:
+		s.sequencer.verified(m, s.stored())
 	case *decision:
 		if m.of == s.exclusive && m.of.deciding {
 			s.decided(m.err)
@@ -102,7 +103,7 @@ func (s *stream) hold(it item) {
 
 // admit lets held items go on, in order, as far as they can.
 func (s *stream) admit() {
-	for len(s.held) > 0 && s.barrier == nil && s.exclusive == nil && s.sequencer.holding == nil {
+	for len(s.held) > 0 && s.barrier == nil && s.exclusive == nil && !s.sequencer.busy() {
 		switch it := s.held[0].(type) { // it stays there until something else has it, in case of a panic
 		case *write:
 			s.offer(it)
@@ -143,11 +144,10 @@ func (s *stream) offer(w *write) {
 	}
 	if stored != nil && w.edit == nil && !w.readOnly && w.version != stored.Version() {
 		s.env.Reach("write overtaken by a migration")
-		rows, err := read.Conform(w.rows, w.version, stored.Version())
-		if err == nil {
-			w.version, w.rows = stored.Version(), rows
-		}
-		w.verdict.refusal = err
+		w.verdict.refusal = w.overtakenBy(stored.Version())
+	}
+	if stored != nil && !w.readOnly {
+		w.checks = checksOf(s.env, stored.Entry, w.passed)
 	}
 	w.noRoom = s.room.CheckRoom()
 	s.sequencer.offer(w, stored)
@@ -164,6 +164,10 @@ func (s *stream) act() {
 		f := newFetch(w)
 		f.asker, f.replyTo = s.sequencer, s.self
 		s.fetchers.Send(s.generation, f)
+	}
+	if v := r.verify; v != nil {
+		r.verify, v.replyTo = nil, s.self
+		s.fetchers.Send(s.generation, v)
 	}
 	for _, w := range r.answer {
 		w.answer()

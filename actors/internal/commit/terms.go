@@ -46,7 +46,7 @@ func (w *write) identify() {
 
 // newWrite checks a write's terms, and copies what it needs of them.
 func (s *Streams) newWrite(c *run.Call, relation *journal.Relation, terms messages.Terms) (*write, error) {
-	w := &write{request: request{call: c, name: relation.Name}, owner: terms.Owner}
+	w := &write{request: request{call: c, name: relation.Name}, streams: s, owner: terms.Owner}
 	if terms.IfSeq != nil {
 		w.conditions.head = new(*terms.IfSeq)
 	}

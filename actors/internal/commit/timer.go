@@ -61,7 +61,7 @@ func (s *Streams) schedule(
 	if err := w.checkOwner(relation); err != nil {
 		return nil, err
 	}
-	given := w.given()
+	given := w.asked // it gets its defaults when it fires
 	timer := catalog.Timer{
 		Name:     terms.Timer,
 		Relation: relation.Name,
@@ -91,8 +91,7 @@ func (s *Streams) schedule(
 		return nil, refusal.Code.Errorf("the write cannot be kept as a row of %s, in its column %q: %s",
 			messages.Timers, cmp.Or(refusal.Column, "encoded_rows"), refusal.Message)
 	}
-	upsert.setRows(row)
-	return upsert, nil
+	return upsert, upsert.setRows(row)
 }
 
 // emptied returns the write with its producer's counter alone.
@@ -149,15 +148,11 @@ func (s *Streams) scheduled(c *run.Call, relation *journal.Relation, timer catal
 		w.conditions.keys = append(w.conditions.keys, keyCondition{key: string(condition.Key), want: condition.Seq})
 	}
 	w.version = relation.AsOf(terms.Version).Version().Input(terms.Action)
-	given, err := messages.NewBatch(w.version.Schema, timer.EncodedRows)
-	if err == nil {
-		given, err = rows.WithAbsent(given, terms.Absent)
-	}
+	given, err := rows.NewPartialBatch(w.version.Schema, timer.EncodedRows, terms.Absent)
 	if err != nil {
 		return nil, err
 	}
-	w.setRows(given)
-	return w, nil
+	return w, w.setRows(given)
 }
 
 // GiveUp stores with a timer why its write was refused, so that it is not tried again.

@@ -26,6 +26,7 @@ type Transaction struct {
 	call    *run.Call
 	state   *journal.State // in which its writes' relations are found
 	op      op.Transaction
+	now     *commitTime
 
 	parts    []*write // one for each relation, in order of generation
 	claimant *write   // the part that has the producer's counter, if any
@@ -38,7 +39,7 @@ type Transaction struct {
 
 // NewTransaction returns an empty one, which will answer a call.
 func (s *Streams) NewTransaction(c *run.Call) *Transaction {
-	return &Transaction{streams: s, call: c, state: s.env.Journal.State()}
+	return &Transaction{streams: s, call: c, state: s.env.Journal.State(), now: new(commitTime)}
 }
 
 // Add checks and encodes the appends among some writes. The others only count in a producer's digest.
@@ -77,7 +78,7 @@ func (t *Transaction) addAppend(r *messages.Append) error {
 	if r == nil {
 		return messages.ErrInvalid.Errorf("the write is nil")
 	}
-	w, relation, err := t.streams.encode(t.call, t.state, r)
+	w, relation, err := t.streams.encode(t.call, t.state, r, t.now)
 	if err != nil {
 		return err
 	}

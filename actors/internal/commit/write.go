@@ -30,6 +30,7 @@ type Streams struct {
 
 	staged        atomic.Int64 // the bytes that open transactions have written
 	unnamedTimers atomic.Uint64
+	fills         atomic.Uint64 // how many times rows have been given their defaults
 }
 
 // NewStreams starts the definer. A stream starts when its relation is first written.
@@ -58,7 +59,7 @@ func (s *Streams) Append(ctx context.Context, c *run.Call, r *messages.Append) e
 	if !r.At.IsZero() {
 		return s.appendLater(ctx, c, r)
 	}
-	w, relation, err := s.encode(c, s.env.Journal.State(), r)
+	w, relation, err := s.encode(c, s.env.Journal.State(), r, nil)
 	if err != nil {
 		return err
 	}
@@ -69,8 +70,10 @@ func (s *Streams) Append(ctx context.Context, c *run.Call, r *messages.Append) e
 	return s.enqueueCommit(relation.Generation(), w)
 }
 
-// encode checks an append against a state, and returns its write and its relation.
-func (s *Streams) encode(c *run.Call, state *journal.State, r *messages.Append) (*write, *journal.Relation, error) {
+// encode checks an append against a state, and returns its write and its relation. now is its transaction's.
+func (s *Streams) encode(
+	c *run.Call, state *journal.State, r *messages.Append, now *commitTime,
+) (*write, *journal.Relation, error) {
 	if err := s.env.Journal.Stopped(); err != nil {
 		return nil, nil, err
 	}
@@ -88,12 +91,12 @@ func (s *Streams) encode(c *run.Call, state *journal.State, r *messages.Append) 
 	if r.Rows == nil {
 		return nil, nil, messages.ErrInvalid.Errorf("the append has no Rows")
 	}
-	builder := w.newBuilder(s.env.Limits)
+	w.now = now
+	builder := messages.NewBuilder(w.version.Schema, s.env.Limits)
 	if err := r.Rows.AppendTo(builder); err != nil {
 		return nil, nil, messages.ErrInvalid.Wrap(err)
 	}
-	w.setRows(builder.Batch())
-	return w, relation, nil
+	return w, relation, w.setRows(builder.Batch())
 }
 
 // Writable returns a relation that takes writes.
@@ -152,6 +155,10 @@ type write struct {
 	request
 
 	// The sender sets these.
+	streams    *Streams
+	now        *commitTime     // shared by the writes of a transaction
+	asked      *messages.Batch // its rows before they had their defaults
+	passed     []catalog.Check // those that its rows are known to pass
 	conditions conditions
 	owner      messages.Owner   // that it claims to be from
 	version    *catalog.Version // that its rows are encoded for
@@ -165,6 +172,8 @@ type write struct {
 	commit op.Append
 
 	noRoom error // why it cannot be stored now; a repeat is answered all the same
+
+	checks *checks // that its rows are yet to pass
 
 	// The sequencer sets these.
 	lookup  lookup
@@ -180,14 +189,21 @@ type verdict struct {
 }
 
 // setRows gives the write all of its rows.
-func (w *write) setRows(rows *messages.Batch) {
+func (w *write) setRows(rows *messages.Batch) (err error) {
+	w.asked = rows
 	w.digest(rows)
+	if awaitsDefaults(rows) {
+		if rows, err = w.fill(rows, w.streams.env.Limits.Commit); err != nil {
+			return err
+		}
+	}
 	if w.edit != nil {
 		w.edit.rows = rows
-		return
+		return nil
 	}
 	w.rows = rows
 	w.identify()
+	return nil
 }
 
 // given returns the rows that setRows gave it.
@@ -226,7 +242,7 @@ func (w *write) count() uint64 {
 
 // mayBeStored is false for a part, as a transaction that the committer has is answered by that.
 func (w *write) mayBeStored() bool {
-	return w.part == nil && (w.Op != nil || w.verdict.original != nil)
+	return w.part == nil && !w.lookup.verifying && (w.Op != nil || w.verdict.original != nil)
 }
 
 func (w *write) fail(err error) {

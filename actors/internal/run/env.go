@@ -6,6 +6,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/messages"
 )
@@ -53,6 +54,11 @@ type Env struct {
 	Journal Journal
 	Tuning  *Tuning
 	Limits  messages.Limits
+	// These evaluate CHECK constraints. Either may be nil.
+	QuickChecker plan.QuickChecker
+	Checker      plan.Checker
+	// Secret is random. The UUIDs of defaults are derived from it.
+	Secret [32]byte
 	lifetime
 	workers *workers
 }

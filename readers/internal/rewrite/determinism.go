@@ -10,6 +10,25 @@ import (
 // Deterministic refuses a query whose answer may change when no row does. columns are
 // those of the relations that it reads.
 func (o *Outline) Deterministic(columns []string) error {
+	if reason := o.leastUncertainty(columns); reason != "" {
+		return messages.ErrInvalid.Errorf("a live query must be deterministic, but %s", reason)
+	}
+	return nil
+}
+
+// OfRowAlone refuses a query whose expressions depend on anything but one row, which has some columns.
+func (o *Outline) OfRowAlone(columns []string) error {
+	if hasClass(o.q.root, "SUBQUERY") {
+		return messages.ErrInvalid.Errorf("it cannot have a subquery")
+	}
+	if reason := o.leastUncertainty(columns); reason != "" {
+		reason, _, _ = strings.Cut(reason, ":") // what follows is advice for a query
+		return messages.ErrInvalid.Errorf("it must be deterministic, but %s", reason)
+	}
+	return nil
+}
+
+func (o *Outline) leastUncertainty(columns []string) string {
 	var reasons []string
 	visit(o.q.root, func(n node) bool {
 		if reason := o.uncertainty(n, columns); reason != "" {
@@ -18,10 +37,10 @@ func (o *Outline) Deterministic(columns []string) error {
 		return true
 	})
 	if len(reasons) == 0 {
-		return nil
+		return ""
 	}
 	// A tree's parts are visited in no fixed order, so the least reason is taken to give the same error each time.
-	return messages.ErrInvalid.Errorf("a live query must be deterministic, but %s", slices.Min(reasons))
+	return slices.Min(reasons)
 }
 
 const (

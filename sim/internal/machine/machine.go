@@ -25,6 +25,7 @@ import (
 	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/readers/quickcheck"
 )
 
 // Machine has one disk, and runs one process after another on it.
@@ -172,14 +173,15 @@ func (m *Machine) Boot(limits messages.Limits) {
 	m.Damaged = len(m.storage.folder.undamaged) > 0
 	m.Tuning = m.tuning()
 	m.Store = actors.Start(m.Journal, actors.Config{
-		Epoch:   m.Rand.Uint64(),
-		Log:     m.log(),
-		Tuning:  m.Tuning,
-		Limits:  limits,
-		Build:   m.build,
-		Planner: m.Planner,
-		SQL:     m.startSQL(),
-		Reads:   m.Reads,
+		Epoch:        m.Rand.Uint64(),
+		Log:          m.log(),
+		Tuning:       m.Tuning,
+		Limits:       limits,
+		Build:        m.build,
+		Planner:      m.Planner,
+		SQL:          m.startSQL(),
+		Reads:        m.Reads,
+		QuickChecker: quickcheck.New,
 		Runtime: actors.Runtime{
 			System:  m.System,
 			Clock:   m.Clock,

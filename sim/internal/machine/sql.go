@@ -6,6 +6,7 @@ import (
 
 	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/actors/task"
+	"github.com/leatdb/leat/messages"
 )
 
 // processSQL is one process's SQL. Its statements wait through the scheduler. It knows which results and plans
@@ -78,6 +79,14 @@ func (s planningSQL) Plan(ctx context.Context, statement plan.Statement) (plan.P
 		return trackedStateful{stateful, s.track(planned.Close)}, nil
 	}
 	return trackedPlan{planned, s.track(planned.Close)}, nil
+}
+
+func (s planningSQL) PrepareCheck(ctx context.Context, text string, columns *messages.Schema) (plan.Check, error) {
+	checker, ok := s.SQL.(plan.Checker)
+	if !ok {
+		return nil, plan.ErrNoSQL
+	}
+	return checker.PrepareCheck(task.With(ctx, s.tasks), text, columns)
 }
 
 type trackedRows struct {
