@@ -56,6 +56,7 @@ type Config struct {
 	Planner plan.Planner // if nil, and SQL is no planner either, live queries are unsupported
 	// QuickChecker evaluates the CHECK constraints that need no SQL. It may be nil.
 	QuickChecker plan.QuickChecker
+	Checker      plan.Checker // if nil, and SQL is no checker either, other checks are unsupported
 	// Reads tells which relations some SQL may read, so that it can wait for the views among them.
 	Reads func(sql string) func(name string) bool
 	// Build makes another store, for a backup. If it is nil, those are unsupported.
@@ -95,10 +96,12 @@ func Start(j *journal.Journal, config Config) *Store {
 	if planner, ok := config.SQL.(plan.Planner); ok {
 		config.Planner = planner
 	}
+	if checker, ok := config.SQL.(plan.Checker); ok {
+		config.Checker = checker
+	}
 	s := &Store{Config: config, journal: j, closed: make(chan struct{})}
 	env := run.NewEnv(config.Runtime, j, &s.Tuning, config.Limits, func() { s.committer.Drain() })
-	env.QuickChecker, env.Secret = config.QuickChecker, config.Secret
-	env.Checker, _ = config.SQL.(plan.Checker)
+	env.QuickChecker, env.Checker, env.Secret = config.QuickChecker, config.Checker, config.Secret
 	s.env = env
 	s.committer = commit.NewCommitter(env, commit.Storage{Log: config.Log, Sweeper: j, Epoch: config.Epoch})
 	s.sealer = seal.Start(env, s.committer, retention{s}, j.Files())

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/leatdb/leat/messages"
@@ -8,8 +9,8 @@ import (
 	"github.com/leatdb/leat/messages/schema"
 )
 
-// MigrateTo returns the current columns as a definition renames, widens and adds to them, less those that it names
-// to drop. It returns nil if there is nothing to change.
+// MigrateTo returns the current columns as a definition renames, widens and adds to them and sets their defaults, less
+// those that it names to drop. It returns nil if there is nothing to change.
 func (e *Entry) MigrateTo(to messages.MigrateTo) ([]Column, error) {
 	to.Definition.Name = e.Name
 	d, err := to.Definition.Checked()
@@ -38,7 +39,10 @@ func (e *Entry) MigrateTo(to messages.MigrateTo) ([]Column, error) {
 			c.NotNull = c.NotNull && c.Default != ""
 			columns, err = e.withColumn(columns, c)
 		case !columns[i].Type.Equal(c.Type):
+			columns[i].Default = cmp.Or(c.Default, columns[i].Default)
 			err = renamed.widen(&columns[i], c.Type)
+		case c.Default != "" && c.Default != columns[i].Default:
+			columns[i].Default = c.Default
 		default:
 			continue
 		}

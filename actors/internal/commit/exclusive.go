@@ -79,7 +79,7 @@ func (a *alteration) decide(stored *journal.Relation, s *Submission) error {
 func (*alteration) discard(bool) {}
 
 func (a *alteration) answer(c *run.Call, s *Submission, err error) {
-	describeResult(c, a.journal, s, err)
+	describeResult(c, a.env.Journal, s, err)
 }
 
 // describeResult answers a call with an error, or else with the relation that a submission has left.

@@ -12,7 +12,7 @@ func (s *Streams) Rename(c *run.Call, target messages.Target, to messages.Rename
 	if err := CheckName(to.Name); err != nil {
 		return err
 	}
-	s.define(c, to.Name, &renaming{target: target, alteration: alteration{journal: s.env.Journal, change: to}})
+	s.define(c, to.Name, &renaming{target: target, alteration: alteration{env: s.env, change: to}})
 	return nil
 }
 

@@ -39,6 +39,8 @@ type Machine struct {
 	// Files is the chance that a process is tuned to write a file every few rows. Otherwise it hardly ever does.
 	Files   float64
 	Planner plan.Planner
+	// Checker, if set, stands in for SQL in evaluating CHECK constraints.
+	Checker plan.Checker
 	// NewSQL, if set, gives each process its SQL, and Reads is [actors.Config.Reads] for that.
 	NewSQL func() plan.SQL
 	Reads  func(sql string) func(name string) bool
@@ -181,6 +183,7 @@ func (m *Machine) Boot(limits messages.Limits) {
 		Planner:      m.Planner,
 		SQL:          m.startSQL(),
 		Reads:        m.Reads,
+		Checker:      m.Checker,
 		QuickChecker: quickcheck.New,
 		Runtime: actors.Runtime{
 			System:  m.System,

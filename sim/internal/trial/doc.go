@@ -4,7 +4,7 @@
 // Start at [Run] in trial.go. actions.go lists what a trial may do, and client.go has the actor that
 // sends each request and checks its replies. finish.go has the checks at the end of a trial.
 //
-// A trial is of one of four kinds:
+// A trial is of one of several kinds:
 //
 //   - One about streams. Its model (model.go) is the facts that any client has been told, which may
 //     never change. reading.go checks each scan and subscription against those facts. replay.go applies
@@ -15,6 +15,7 @@
 //   - One about the workers of a shared subscription (workers.go). workers_checks.go compares what they were
 //     given and what they answered with the effects that are stored.
 //   - One about writers that race for unique values (unique.go). unique_checks.go replays what they stored.
+//   - One about defaults and CHECK constraints (rules.go), which are altered while rows are written.
 //
 // In some trials of each kind, clients are on other nodes (nodes.go). The same checks hold for them,
 // and remote.go has the few further reasons for which their requests may fail.

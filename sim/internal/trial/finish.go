@@ -83,6 +83,10 @@ func (t *trial) audit() {
 	for _, k := range t.keyed {
 		t.catchUpOn(k)
 	}
+	if t.rules != nil {
+		t.readRuled(ruledStream)
+		t.readRuled(ruledTable)
+	}
 	t.settle()
 }
 

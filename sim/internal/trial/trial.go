@@ -31,6 +31,7 @@ const (
 	unique       guarantee = "Unique"
 	shared       guarantee = "Shared work"
 	terms        guarantee = "A write's terms"
+	checked      guarantee = "Defaults and checks"
 	liveness     guarantee = "Liveness"
 )
 
@@ -53,6 +54,7 @@ type trial struct {
 	paused        []*transaction // open, and waiting for a turn
 	queue         *queue         // set in a trial about workers
 	claims        []*claims      // set in a trial about unique values
+	rules         *rules         // set in a trial about defaults and checks
 	answering     *exchange      // the one whose reply is being checked
 
 	// These are of the current process.
@@ -64,7 +66,10 @@ type trial struct {
 func newTrial(seed uint64, trace *machine.Trace) *trial {
 	t := &trial{Machine: machine.New(seed, trace), model: newModel()}
 	t.aboutUnique = seed%12 == 11
-	t.Planner = t
+	if seed%24 == 7 {
+		t.rules = new(rules)
+	}
+	t.Planner, t.Checker = t, slowChecker{}
 	t.Replicate = true
 	return t
 }
