@@ -57,11 +57,6 @@ func (rows arrowRows) AppendTo(b *Builder) (err error) {
 	for column = range puts {
 		size += n
 		if sources[column] < 0 {
-			lacked := column
-			puts[column] = func(int) error {
-				b.putAbsent(lacked)
-				return nil
-			}
 			continue
 		}
 		c := &b.layout().Columns[column]
@@ -79,6 +74,10 @@ func (rows arrowRows) AppendTo(b *Builder) (err error) {
 	}
 	for row := range n {
 		for column = range puts {
+			if puts[column] == nil {
+				b.putAbsent(column)
+				continue
+			}
 			start := len(b.w.Data)
 			if err := b.endCell(&b.layout().Columns[column], start, puts[column](row)); err != nil {
 				return b.refuse(column, err)

@@ -57,7 +57,7 @@ func TestACheckSeesTheWholeRowOfAPartialUpsert(t *testing.T) {
 		}
 		_, err := seats.Ingest(r.Ctx, rig.Each(bulk), leat.As(messages.UpsertRows))
 		rig.Same(r, "the row", r.Refused(err, leat.ErrInvalid, "n = 2").Row, rig.BulkRows)
-		holds(r, "seats", []struct{ Low, High int64 }{{15, 20}, {1, 2}})
+		holds(r, "seats", []struct{ Low, High int64 }{{1, 2}, {15, 20}})
 	}, rig.SmallCommits)
 }
 

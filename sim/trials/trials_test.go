@@ -43,6 +43,7 @@ var expected = []string{
 	"path: transaction checked against storage", "path: transaction open for too long",
 	"path: timer fired", "path: timer replaced while it fired", "path: timer's write refused",
 	"path: unique value taken", "path: unique constraint added",
+	"path: write refused by a check", "path: write held for a check",
 	"path: told stalled", "path: told resumed",
 	"fault: actor panic in a dispatcher", "fault: dying worker", "fault: a job crashes the process",
 	"path: lease ran out", "path: worker ended with a lease", "path: change parked", "path: parked change retried",
