@@ -145,11 +145,13 @@ func (t *trial) ruledExchange(row ruledRow, names []string) *exchange {
 		if row.High != nil {
 			mayBreak = row.Low == nil || *row.Low > *row.High || slices.Contains(t.rules.forbidden, *row.High)
 		}
-		if err.Code == messages.ErrInvalid && mayBreak {
+		switch {
+		case err.Code == messages.ErrInvalid && mayBreak:
 			t.Trace.Count("path: write refused by a check")
-			return
+		case err.Code == messages.ErrOverloaded && t.limits.Queue > 0:
+		default:
+			t.checkFailure(what, err, nil)
 		}
-		t.checkFailure(what, err, nil)
 	})
 }
 
