@@ -80,6 +80,9 @@ func (e *engine) foldedDefault(ctx context.Context, s plan.Statement, column mes
 
 // constant evaluates an expression for a column.
 func (e *engine) constant(ctx context.Context, s plan.Statement, text string, column messages.Column) ([]byte, error) {
+	if s.Write == nil {
+		return nil, errSnapshotWrite
+	}
 	session, err := e.newSession(s)
 	if err != nil {
 		return nil, err
@@ -99,7 +102,7 @@ func (e *engine) constant(ctx context.Context, s plan.Statement, text string, co
 	if err != nil {
 		return nil, err
 	}
-	row, err := rows.all(ctx)
+	row, err := rows.all(ctx, s, columns)
 	if err != nil {
 		return nil, err
 	}

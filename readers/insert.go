@@ -52,7 +52,7 @@ func (e *engine) insert(
 	if err != nil {
 		return messages.Receipt{}, err
 	}
-	if insert.OrReplace && rows.columns.Len() < target.Schema().Len() {
+	if insert.OrReplace && (rows.hasDefault || rows.columns.Len() < target.Schema().Len()) {
 		return e.reviseBy(ctx, s, insert, target, rows, replaceColumns)
 	}
 	defer rows.close()
@@ -119,6 +119,8 @@ type inserted struct {
 	pages   iter.Seq2[messages.Rows, error]
 	query   *sharedRows // nil for a VALUES list
 	session *session
+	// hasDefault is set if a value is DEFAULT. Its column is absent from that row.
+	hasDefault bool
 }
 
 func (in *inserted) orDamage(ctx context.Context, failure error) error {

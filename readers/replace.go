@@ -17,15 +17,26 @@ type revisionFunc func(
 	context.Context, plan.Statement, *journal.Relation, *table.Rows, *inserted,
 ) (table.Revision, error)
 
-// replaceColumns is for an INSERT OR REPLACE that leaves columns out. Those columns keep their values.
+// replaceColumns is for an INSERT OR REPLACE that leaves columns out, or has DEFAULT. The columns that it leaves out
+// keep their values, and have their defaults only in a new row.
 func replaceColumns(
-	ctx context.Context, _ plan.Statement, relation *journal.Relation, current *table.Rows, rows *inserted,
+	ctx context.Context, s plan.Statement, relation *journal.Relation, current *table.Rows, rows *inserted,
 ) (table.Revision, error) {
-	given, err := rows.all(ctx, rows.columns)
+	columns := rows.columns.Columns()
+	for _, c := range relation.Schema().Columns() {
+		if c.Default != "" && rows.columns.Index(c.Name) < 0 {
+			columns = append(columns, c)
+		}
+	}
+	schema, err := messages.NewSchema(columns...)
 	if err != nil {
 		return table.Revision{}, err
 	}
-	return current.Replacement(relation.Version(), given)
+	given, err := rows.all(ctx, s, schema)
+	if err != nil {
+		return table.Revision{}, err
+	}
+	return current.Replacement(relation.Version(), given, rows.columns.Len())
 }
 
 // reviseBy commits an INSERT that depends on the rows that it meets, and closes its own rows, which may be nil. Like
@@ -71,8 +82,8 @@ func currentRows(s plan.Statement, relation *journal.Relation) (*table.Rows, err
 	return own.Over(stored), err
 }
 
-// all reads the rows into one batch, which has at least their columns.
-func (in *inserted) all(ctx context.Context, columns *messages.Schema) (*messages.Batch, error) {
+// all reads the rows into one batch, which has at least their columns, and the defaults of any others.
+func (in *inserted) all(ctx context.Context, s plan.Statement, columns *messages.Schema) (*messages.Batch, error) {
 	all := messages.NewBuilder(columns, unlimited)
 	for page, err := range in.pages {
 		if err != nil {
@@ -82,5 +93,5 @@ func (in *inserted) all(ctx context.Context, columns *messages.Schema) (*message
 			return nil, err
 		}
 	}
-	return all.Batch(), nil
+	return s.Defaults(all.Batch())
 }

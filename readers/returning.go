@@ -146,6 +146,9 @@ func (r *returning) trySource(ctx context.Context, source rowSource) (_ rowSourc
 		mu.Lock()
 		defer mu.Unlock()
 		rows, refusal := messages.Encode(r.relation.Schema(), unlimited, page)
+		if refusal == nil {
+			rows, refusal = r.statement.Defaults(rows)
+		}
 		if refusal != nil || ctx.Err() != nil { // the write gives the refusal, with its row's number
 			return ctx.Err()
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 	"github.com/leatdb/leat/readers/internal/assign"
 	"github.com/leatdb/leat/readers/internal/rewrite"
 	"github.com/leatdb/leat/readers/statement"
@@ -247,15 +248,27 @@ func (r *reviser) add(page *messages.Batch, columns *messages.Schema, origins []
 		if r.Set == nil {
 			continue
 		}
+		r.markDefaults(rows)
 		if err := rows.AppendCells(row...); err != nil {
 			return r.refuse(err, number, messages.ErrInvalid.Wrap(err).Column, key)
 		}
 	}
 	r.revision.Keys = append(r.revision.Keys, keys.Batch())
-	if r.Set != nil {
-		r.revision.Rows = append(r.revision.Rows, rows.Batch())
+	if r.Set == nil {
+		return nil
 	}
-	return nil
+	filled, err := r.statement.Defaults(rows.Batch())
+	r.revision.Rows = append(r.revision.Rows, filled)
+	return err
+}
+
+// markDefaults leaves the columns that are set to DEFAULT out of a builder's next row.
+func (r *reviser) markDefaults(b *messages.Builder) {
+	for _, assignment := range r.Set {
+		if assignment.Default {
+			rows.MarkAbsent(b, b.Schema().Index(assignment.Column))
+		}
+	}
 }
 
 // checkSame refuses a further match of the last row that gives it other values,

@@ -87,7 +87,7 @@ func (u *upsert) commit(
 func (u *upsert) revision(
 	ctx context.Context, s plan.Statement, relation *journal.Relation, current *table.Rows, in *inserted,
 ) (revision table.Revision, err error) {
-	proposed, err := in.all(ctx, relation.Schema())
+	proposed, err := in.all(ctx, s, relation.Schema())
 	if err != nil {
 		return revision, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/rows"
 	"github.com/leatdb/leat/readers/internal/assign"
 	"github.com/leatdb/leat/readers/statement"
 )
@@ -26,6 +27,7 @@ type listing struct {
 	columns   *messages.Schema
 
 	cells       [][]byte                   // row after row
+	defaults    []bool                     // of each cell, whether it is DEFAULT
 	typed       map[messages.Kind][]listed // strings that have a type, such as DATE '2026-01-01'
 	expressions []listed
 }
@@ -65,14 +67,14 @@ func (e *engine) listedRows(
 	if err := l.evaluate(ctx); err != nil {
 		return nil, err
 	}
-	return &inserted{columns: columns, pages: l.pages}, nil
+	return &inserted{columns: columns, pages: l.pages, hasDefault: slices.Contains(l.defaults, true)}, nil
 }
 
 // add converts the literals and parameters of a row, and notes its other values.
 func (l *listing) add(row []statement.Value) error {
 	for _, v := range row {
 		at := len(l.cells)
-		l.cells = append(l.cells, nil)
+		l.cells, l.defaults = append(l.cells, nil), append(l.defaults, v.Kind == statement.DefaultValue)
 		origin := assign.Origin{Kind: assign.Constant}
 		switch v.Kind {
 		case statement.BooleanValue:
@@ -153,8 +155,9 @@ func (l *listing) castTyped(ctx context.Context) error {
 const pageRows = 1024
 
 func (l *listing) pages(yield func(messages.Rows, error) bool) {
-	for cells := range slices.Chunk(l.cells, pageRows*l.columns.Len()) {
-		if !yield(listedPage{l.columns, cells}, nil) {
+	for from, to := 0, 0; from < len(l.cells); from = to {
+		to = min(from+pageRows*l.columns.Len(), len(l.cells))
+		if !yield(listedPage{l.columns, l.cells[from:to], l.defaults[from:to]}, nil) {
 			return
 		}
 	}
@@ -162,13 +165,19 @@ func (l *listing) pages(yield func(messages.Rows, error) bool) {
 
 // listedPage is the cells of some rows, one row after another.
 type listedPage struct {
-	columns *messages.Schema
-	cells   [][]byte
+	columns  *messages.Schema
+	cells    [][]byte
+	defaults []bool
 }
 
 func (p listedPage) AppendTo(b *messages.Builder) error {
 	page := messages.NewBuilder(p.columns, unlimited)
 	for row := range slices.Chunk(p.cells, p.columns.Len()) {
+		for i := range row {
+			if p.defaults[page.Len()*len(row)+i] {
+				rows.MarkAbsent(page, i)
+			}
+		}
 		if err := page.AppendCells(row...); err != nil {
 			refusal := messages.ErrInvalid.Wrap(err)
 			return assign.Locate(refusal, b.Len()+refusal.Row, refusal.Column)

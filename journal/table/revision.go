@@ -131,11 +131,12 @@ func (e *Editor) Revise(revision *Revision, read *catalog.Version) error {
 }
 
 // Replacement returns the revision that upserts rows with only some of a table's columns. The other
-// columns keep their values in a row that exists, and are NULL in a new one.
-func (r *Rows) Replacement(version *catalog.Version, given *messages.Batch) (Revision, error) {
+// columns keep their values in a row that exists, and are NULL in a new one. Only so many of the given columns
+// replace values: the rest are for new rows.
+func (r *Rows) Replacement(version *catalog.Version, given *messages.Batch, replacing int) (Revision, error) {
 	unlimited := messages.Limits{Row: math.MaxInt32, Commit: math.MaxInt32}
 	keyed := version.Input(messages.DeleteRows)
-	keys, rows := messages.NewBuilder(keyed.Schema, unlimited), messages.NewBuilder(version.Schema, unlimited)
+	keys, whole := messages.NewBuilder(keyed.Schema, unlimited), messages.NewBuilder(version.Schema, unlimited)
 	keySources, sources := sourcesIn(given.Schema(), keyed.Schema), sourcesIn(given.Schema(), version.Schema)
 	cells := make([][]byte, given.Schema().Len())
 	for i := range given.Len() {
@@ -146,18 +147,23 @@ func (r *Rows) Replacement(version *catalog.Version, given *messages.Batch) (Rev
 	}
 	revision := Revision{Keys: []*messages.Batch{keys.Batch()}, Replaces: true}
 	for key := range keysAndRows(keyed, revision.Keys...) {
-		var old []byte
 		row, exists := r.tree.Get(key)
+		old, taken := []byte(nil), cells
 		if exists {
-			old = row.As(version)
+			old, taken = row.As(version), cells[:replacing]
 		}
-		given.Cells(rows.Len(), cells)
-		if err := rows.AppendCells(replaced(old, sources, cells)...); err != nil {
+		given.Cells(whole.Len(), taken)
+		for i, source := range sources {
+			if source >= 0 && source < len(taken) && rows.IsAbsent(given, whole.Len(), source) {
+				rows.MarkAbsent(whole, i) // so that a producer's digest leaves a default out
+			}
+		}
+		if err := whole.AppendCells(replaced(old, sources, taken)...); err != nil {
 			return Revision{}, err
 		}
 		revision.Seqs = append(revision.Seqs, row.Seq)
 	}
-	revision.Rows = []*messages.Batch{rows.Batch()}
+	revision.Rows = []*messages.Batch{whole.Batch()}
 	return revision, nil
 }
 
@@ -177,7 +183,7 @@ func replaced(row []byte, sources []int, given [][]byte) [][]byte {
 		if len(row) > 0 {
 			cells[i], row = codec.NextCell(row)
 		}
-		if source >= 0 {
+		if source >= 0 && source < len(given) {
 			cells[i] = given[source]
 		}
 	}

@@ -151,7 +151,7 @@ func (p *conditionParser) takeSign() (_ messages.Operator, ok bool) {
 
 func (p *conditionParser) operand() Operand {
 	ahead := p.valuesParser
-	if literal, ok := ahead.plainValue(); ok && !p.is("DEFAULT") {
+	if literal, ok := ahead.plainValue(); ok {
 		p.valuesParser = ahead
 		return Operand{Literal: literal}
 	}

@@ -33,9 +33,9 @@ func (p *parser) assignments() (set []Assignment) {
 func (p *parser) assignment(column string) Assignment {
 	value := p.part("a value", ",", "FROM")
 	if strings.EqualFold(value, "DEFAULT") {
-		value = "NULL"
+		return Assignment{Column: column, Value: "NULL", Default: true}
 	}
-	return Assignment{column, value}
+	return Assignment{Column: column, Value: value}
 }
 
 // rowAssignment reads (a, b) = (x, y).

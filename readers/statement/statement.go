@@ -52,7 +52,10 @@ type CreateAs struct {
 }
 
 // Assignment gives a column the value of an expression.
-type Assignment struct{ Column, Value string }
+type Assignment struct {
+	Column, Value string
+	Default       bool // the value is DEFAULT, for which Value has NULL
+}
 
 // Define is a CREATE or a DROP. Its request is as written, and not yet checked.
 type Define struct{ Request messages.Request }

@@ -11,9 +11,10 @@ import (
 // ValueKind is how a [Value] is written.
 type ValueKind uint8
 
-// The kinds. DEFAULT is a NullValue.
+// The kinds.
 const (
 	NullValue ValueKind = iota
+	DefaultValue
 	BooleanValue
 	NumberValue
 	StringValue
@@ -142,7 +143,9 @@ func (p *valuesParser) plainValue() (v Value, ok bool) {
 			return v, false
 		}
 		return Value{Kind: TypedValue, Type: stringTypes[keyword], Text: p.stringContents()}, true
-	case keyword == "NULL", keyword == "DEFAULT":
+	case keyword == "NULL":
+	case keyword == "DEFAULT":
+		v.Kind = DefaultValue
 	case keyword == "TRUE", keyword == "FALSE":
 		v = Value{Kind: BooleanValue, Text: strings.ToLower(keyword)}
 	case p.atParameter():

@@ -47,12 +47,19 @@ func (c *Committer) now() time.Time {
 // Defaults returns [plan.Statement.Defaults] for a statement that is a commit of its own.
 func (s *Streams) Defaults() func(*messages.Batch) (*messages.Batch, error) {
 	now := new(commitTime)
-	return func(given *messages.Batch) (*messages.Batch, error) { return s.fill(given, now, unlimited) }
+	return func(given *messages.Batch) (*messages.Batch, error) { return s.fillRevised(given, now) }
 }
 
 // Defaults is [plan.Statement.Defaults] for a statement of the transaction.
 func (o *Open) Defaults(given *messages.Batch) (*messages.Batch, error) {
-	return o.streams.fill(given, o.now, unlimited)
+	return o.streams.fillRevised(given, o.now)
+}
+
+func (s *Streams) fillRevised(given *messages.Batch, now *commitTime) (*messages.Batch, error) {
+	if !awaitsDefaults(given) {
+		return given, nil
+	}
+	return s.fill(given, now, unlimited)
 }
 
 func awaitsDefaults(given *messages.Batch) bool {

@@ -104,7 +104,7 @@ func (t *trial) prepareReplacement(relation *journal.Relation, given item) (tabl
 	if err != nil {
 		return table.Revision{}, err
 	}
-	return current.Replacement(relation.Version(), rows)
+	return current.Replacement(relation.Version(), rows, rows.Schema().Len())
 }
 
 // sendRevision sends one a while later. If it is stored, each of its changes must be right.
