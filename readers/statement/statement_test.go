@@ -126,10 +126,11 @@ var statements = map[string]Statement{
 	}},
 
 	"UPDATE t SET a = 1., b = 2. WHERE c": Revise{
-		Table: "t", Alias: "t", Where: "c", Set: []Assignment{{"a", "1."}, {"b", "2."}},
+		Table: "t", Alias: "t", Where: "c", Set: []Assignment{{"a", "1.", false}, {"b", "2.", false}},
 	},
 	"UPDATE t SET a = f(1, 2), b = a IS DISTINCT FROM 1 /* , */ FROM s": Revise{
-		Table: "t", Alias: "t", From: "s", Set: []Assignment{{"a", "f(1, 2)"}, {"b", "a IS DISTINCT FROM 1"}},
+		Table: "t", Alias: "t", From: "s",
+		Set: []Assignment{{"a", "f(1, 2)", false}, {"b", "a IS DISTINCT FROM 1", false}},
 	},
 	"DELETE FROM t": Revise{Table: "t", Alias: "t"},
 	"DELETE FROM t u USING a, b WHERE u.order = $limit": Revise{

@@ -7,14 +7,14 @@ import (
 )
 
 func TestAValuesListIsSplitIntoItsValues(t *testing.T) {
-	kinds := []string{"null", "boolean", "number", "string", "parameter", "typed", "expression"}
+	kinds := []string{"null", "default", "boolean", "number", "string", "parameter", "typed", "expression"}
 	for text, want := range map[string]string{
 		"values (-1.5e-3, 'a''b'), /* , */ (Null, True,),": "number -1.5e-3, string a'b; null, boolean true",
 		"VALUES (date 'a', 'b'::UUID, 'c'::DATE + 1)":      "typed a, typed b, expression 'c'::DATE + 1",
 		"VALUES (CAST('a' AS DATE), CAST('b' AS DATE[]))":  "typed a, expression CAST('b' AS DATE[])",
 		"WITH c AS (SELECT ?) VALUES (f(?, [1, ?]), ?)":    "expression f(?, [1, ?]) $2 $3, parameter $4",
 
-		"(VALUES ($2, DEFAULT), (?, ?1), ($Name))": "parameter $2, null; parameter $3, parameter $1; parameter $name",
+		"(VALUES ($2, DEFAULT), (?, ?1), ($Name))": "parameter $2, default; parameter $3, parameter $1; parameter $name",
 
 		"VALUES (2e, 2., 'a' 'b', $$,$$, 'a'::DATE[])": "expression 2e, expression 2., expression 'a' 'b', " +
 			"expression $$,$$, expression 'a'::DATE[]",
