@@ -46,12 +46,14 @@ func TestACheckThatTakesSQLHoldsForEveryStatement(t *testing.T) {
 
 func TestPartialUpsertsThatRaceNeverBreakACheckBetweenThem(t *testing.T) {
 	t.Parallel()
-	db := open(t, "CREATE TABLE t (id INTEGER PRIMARY KEY, a INTEGER, b INTEGER, CHECK (a + b < 10)); CREATE STREAM s (n INTEGER)")
+	db := open(t, `CREATE TABLE t (id INTEGER PRIMARY KEY, a INTEGER, b INTEGER, CHECK (a + b < 10));
+		CREATE STREAM s (n INTEGER)`)
 	var writers sync.WaitGroup
 	for _, column := range []string{"a", "b"} {
 		writers.Go(func() {
 			for id := range 30 {
-				upsert := leat.Appending("t", messages.Structs([]leat.Row{{"id": id, column: 6}}), leat.As(messages.UpsertRows))
+				part := messages.Structs([]leat.Row{{"id": id, column: 6}})
+				upsert := leat.Appending("t", part, leat.As(messages.UpsertRows))
 				_, err := db.Commit(t.Context(), upsert, leat.Appending("s", messages.Structs([]leat.Row{{"n": id}})))
 				if err != nil && !errors.Is(err, leat.ErrInvalid) {
 					t.Error(err)
@@ -82,8 +84,8 @@ func TestACheckThatDependsOnMoreThanItsRowIsRefused(t *testing.T) {
 
 func TestACheckFollowsItsColumns(t *testing.T) {
 	t.Parallel()
-	db := open(t, `CREATE TABLE t (id INTEGER PRIMARY KEY, a INTEGER CHECK (a > 0), b INTEGER, s TEXT CHECK (s LIKE 'a%'),
-		CONSTRAINT even CHECK ((a + b) % 2 = 0)); INSERT INTO t VALUES (1, 1, 1, 'a')`)
+	db := open(t, `CREATE TABLE t (id INTEGER PRIMARY KEY, a INTEGER CHECK (a > 0), b INTEGER,
+		s TEXT CHECK (s LIKE 'a%'), CONSTRAINT even CHECK ((a + b) % 2 = 0)); INSERT INTO t VALUES (1, 1, 1, 'a')`)
 	refused(t, db, "ALTER TABLE t ADD CHECK (abs(b) > 1)", leat.ErrInvalid, "id = 1, b = 1")
 	exec(t, db, `ALTER TABLE t RENAME a TO c; ALTER TABLE t ADD COLUMN a INTEGER; ALTER TABLE t ALTER c TYPE BIGINT;
 		ALTER TABLE t RENAME TO u; INSERT INTO u (id, c, b, a) VALUES (2, 5000000000, 0, -1)`)
@@ -100,9 +102,10 @@ func TestACheckFollowsItsColumns(t *testing.T) {
 
 func TestGoAndDuckDBAgreeOnEveryCheckThatGoTakes(t *testing.T) {
 	t.Parallel()
-	db := open(t, `CREATE STREAM s (i INTEGER, j INTEGER, u UBIGINT, d DECIMAL(6,2), f FLOAT, x DOUBLE, s TEXT, b BOOLEAN,
-		day DATE, ts TIMESTAMPTZ); INSERT INTO s VALUES
-		(1, 2, 0, 0.1, 0.1, 0.1, 'é', true, '2030-01-02', '2030-01-02'), (-1, -1, 1, -1, 'nan', 'nan', '', false, 'infinity', NULL),
+	db := open(t, `CREATE STREAM s (i INTEGER, j INTEGER, u UBIGINT, d DECIMAL(6,2), f FLOAT, x DOUBLE, s TEXT,
+		b BOOLEAN, day DATE, ts TIMESTAMPTZ); INSERT INTO s VALUES
+		(1, 2, 0, 0.1, 0.1, 0.1, 'é', true, '2030-01-02', '2030-01-02'),
+		(-1, -1, 1, -1, 'nan', 'nan', '', false, 'infinity', NULL),
 		(2, 1, 18446744073709551615, 2, 16777216, -0.0, 'a''b', NULL, '2030-01-01', '2030-01-02 00:00:01'),
 		(NULL, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2030-01-01 23:59:59')`)
 	scanned, err := db.Scan(t.Context(), "s")
@@ -136,12 +139,15 @@ func TestGoAndDuckDBAgreeOnEveryCheckThatGoTakes(t *testing.T) {
 		}
 	}
 	for range 150 {
-		text := fmt.Sprintf(pick("%s OR %s AND %s|NOT %s AND %s OR %s|NOT (%s OR %s) OR NOT %s"), quick(), quick(), quick())
+		form := pick("%s OR %s AND %s|NOT %s AND %s OR %s|NOT (%s OR %s) OR NOT %s")
+		text := fmt.Sprintf(form, quick(), quick(), quick())
+		check := quickcheck.New(text, stored.Schema())
 		var broken []string
 		for i := range stored.Len() {
-			first, _ := quickcheck.New(text, stored.Schema()).FirstBroken(t.Context(), [][]byte{rows.Encoded(stored, i)})
+			first, _ := check.FirstBroken(t.Context(), [][]byte{rows.Encoded(stored, i)})
 			broken = append(broken, fmt.Sprint(first == 0))
 		}
-		expect(t, db, "SELECT ("+text+") IS FALSE AS broken FROM s ORDER BY _leat_seq", "broken: "+strings.Join(broken, "; "))
+		expect(t, db, "SELECT ("+text+") IS FALSE AS broken FROM s ORDER BY _leat_seq",
+			"broken: "+strings.Join(broken, "; "))
 	}
 }

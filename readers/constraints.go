@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/leatdb/leat/actors/plan"
@@ -51,11 +50,11 @@ func (e *engine) foldAlteration(
 		c.Column.Default, err = e.foldedDefault(ctx, s, c.Column)
 		return c, err
 	case messages.SetDefault:
-		isIt := func(column messages.Column) bool {
-			return messages.FoldName(column.Name) == messages.FoldName(c.Column)
-		}
-		if i := slices.IndexFunc(columns, isIt); i >= 0 {
-			c.Default, err = e.foldedDefault(ctx, s, messages.Column{Name: c.Column, Type: columns[i].Type, Default: c.Default})
+		for _, column := range columns {
+			if messages.FoldName(column.Name) == messages.FoldName(c.Column) {
+				column.Default = c.Default
+				c.Default, err = e.foldedDefault(ctx, s, column)
+			}
 		}
 		return c, err
 	}

@@ -10,7 +10,8 @@ import (
 
 func TestTheDefaultKeywordAndAColumnLeftOutGiveTheDefault(t *testing.T) {
 	t.Parallel()
-	db := open(t, `CREATE TABLE t (id INTEGER PRIMARY KEY DEFAULT 7, a INTEGER NOT NULL DEFAULT 1 + 1, s TEXT DEFAULT 'x')`)
+	db := open(t, `CREATE TABLE t (id INTEGER PRIMARY KEY DEFAULT 7, a INTEGER NOT NULL DEFAULT 1 + 1,
+		s TEXT DEFAULT 'x')`)
 	for _, step := range [][2]string{
 		{"INSERT INTO t DEFAULT VALUES", "7 2 x"},
 		{"INSERT INTO t VALUES (1, DEFAULT, NULL), (2, 5, DEFAULT)", "1 2 NULL; 2 5 x"},
@@ -20,7 +21,8 @@ func TestTheDefaultKeywordAndAColumnLeftOutGiveTheDefault(t *testing.T) {
 		{"INSERT OR REPLACE INTO t VALUES (2, DEFAULT, 'z')", "2 2 z"},
 		{"INSERT OR REPLACE INTO t (a) VALUES (9)", "7 9 x"},
 		{"UPDATE t SET a = DEFAULT, s = NULL WHERE id = 7", "7 2 NULL"},
-		{"INSERT INTO t (id) VALUES (7), (8) ON CONFLICT DO UPDATE SET a = t.a + excluded.a, s = DEFAULT", "7 4 x; 8 2 x"},
+		{"INSERT INTO t (id) VALUES (7) ON CONFLICT DO UPDATE SET a = t.a + excluded.a, s = DEFAULT", "7 4 x"},
+		{"INSERT INTO t (id) VALUES (8) ON CONFLICT DO UPDATE SET a = 0", "8 2 x"},
 	} {
 		expect(t, db, step[0]+" RETURNING id, a + 0 AS a, s", "id a s: "+step[1])
 	}
@@ -35,10 +37,12 @@ func TestADefaultIsWhatInsertingItsExpressionStores(t *testing.T) {
 	t.Parallel()
 	db := open(t, "SELECT 1")
 	for _, c := range [][2]string{
-		{"BIGINT", "-(2 * 3)"}, {"DECIMAL(6,2)", "1.5"}, {"DOUBLE", "'-inf'::DOUBLE"}, {"FLOAT", "0.1"}, {"BOOLEAN", "1 < 2"},
-		{"TEXT", "'it''s' || ' 1'"}, {"TEXT", "''"}, {"TEXT", "'1' || ''"}, {"TEXT", "lower('NULL')"}, {"TEXT", "NULL::TEXT"},
+		{"BIGINT", "-(2 * 3)"}, {"DECIMAL(6,2)", "1.5"}, {"DOUBLE", "'-inf'::DOUBLE"}, {"FLOAT", "0.1"},
+		{"BOOLEAN", "1 < 2"}, {"TEXT", "NULL::TEXT"}, {"TIME", "TIME '10:00'"}, {"INTERVAL", "INTERVAL '1 day'"},
+		{"TEXT", "'it''s' || ' 1'"}, {"TEXT", "''"}, {"TEXT", "'1' || ''"}, {"TEXT", "lower('NULL')"},
 		{"BLOB", `'a\x00'`}, {"BLOB", `'\x5C\x27'::BLOB`}, {"DATE", "DATE '2030-01-02' + 1"}, {"TIME", "'10:30:00'"},
-		{"TIMESTAMPTZ", "'2030-01-02 03:04:05+02'"}, {"TIMESTAMP", "'infinity'::TIMESTAMP"}, {"INTERVAL", "INTERVAL 90 MINUTES"},
+		{"TIMESTAMPTZ", "'2030-01-02 03:04:05+02'"}, {"TIMESTAMP", "'infinity'::TIMESTAMP"},
+		{"INTERVAL", "INTERVAL 90 MINUTES"},
 		{"INTEGER[]", "[1, NULL]"}, {"TEXT[]", "[]"}, {"STRUCT(a TEXT)", "{a: 'it''s'}"}, {"JSON", `'{"a": 1}'`},
 		{"UUID", "'0190a2b4-0000-7000-8000-000000000001'"}, {"HUGEINT", "170141183460469231731687303715884105727"},
 	} {
@@ -54,11 +58,13 @@ func TestEveryRowOfAStatementHasOneTimeAndItsOwnUUID(t *testing.T) {
 	t.Parallel()
 	db := open(t, `CREATE TABLE t (id UUID PRIMARY KEY DEFAULT gen_random_uuid(), n BIGINT, u TEXT DEFAULT uuid(),
 		a TIMESTAMPTZ DEFAULT now(), b TIMESTAMP DEFAULT CURRENT_TIMESTAMP, d DATE DEFAULT current_date)`)
-	for _, write := range []string{"INSERT INTO t (n) FROM range(5000)", "UPDATE t SET (a, b, u) = (DEFAULT, DEFAULT, DEFAULT)"} {
+	for _, write := range []string{
+		"INSERT INTO t (n) FROM range(5000)", "UPDATE t SET (a, b, u) = (DEFAULT, DEFAULT, DEFAULT)",
+	} {
 		exec(t, db, write)
 		expect(t, db, `SELECT count(DISTINCT u) AS u, count(DISTINCT a) AS a,
-			bool_and(a = b AND a <= _leat_ts AND a > _leat_ts - INTERVAL 1 MINUTE AND d <= a AND u <> id::TEXT) AS ok FROM t`,
-			"u a ok: 5000 1 true")
+			bool_and(a = b AND a <= _leat_ts AND a > _leat_ts - INTERVAL 1 MINUTE AND d <= a AND u <> id::TEXT)
+			AS ok FROM t`, "u a ok: 5000 1 true")
 	}
 }
 

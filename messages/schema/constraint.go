@@ -63,7 +63,8 @@ func (d Definition) checkedConstraints(s *Schema) ([]Constraint, error) {
 			return nil, fault.ErrUnsupported.Errorf("CHECK is not supported on an attribute table")
 		}
 		if len(c.Check) > MaxCheckBytes {
-			return nil, fault.ErrTooLarge.Errorf("a check has %d bytes, and the limit is %d", len(c.Check), MaxCheckBytes)
+			return nil, fault.ErrTooLarge.Errorf("a check has %d bytes, and the limit is %d",
+				len(c.Check), MaxCheckBytes)
 		}
 		var err error
 		if checked[i].Unique, err = uniqueColumns(c.Unique, s); err != nil {

@@ -14,7 +14,8 @@ func TestAValuesListIsSplitIntoItsValues(t *testing.T) {
 		"VALUES (CAST('a' AS DATE), CAST('b' AS DATE[]))":  "typed a, expression CAST('b' AS DATE[])",
 		"WITH c AS (SELECT ?) VALUES (f(?, [1, ?]), ?)":    "expression f(?, [1, ?]) $2 $3, parameter $4",
 
-		"(VALUES ($2, DEFAULT), (?, ?1), ($Name))": "parameter $2, default; parameter $3, parameter $1; parameter $name",
+		"(VALUES ($2, DEFAULT), (?, ?1), ($Name))": "parameter $2, default; " +
+			"parameter $3, parameter $1; parameter $name",
 
 		"VALUES (2e, 2., 'a' 'b', $$,$$, 'a'::DATE[])": "expression 2e, expression 2., expression 'a' 'b', " +
 			"expression $$,$$, expression 'a'::DATE[]",

@@ -92,7 +92,9 @@ func TestAnIngestThatCreatesItsRelationObeysItsChecks(t *testing.T) {
 				d.Kind = messages.Table
 			}
 			ingest := func(count int) error {
-				source := func(yield func(messages.Rows, error) bool) { yield(messages.Structs(bareTickets(count)), nil) }
+				source := func(yield func(messages.Rows, error) bool) {
+					yield(messages.Structs(bareTickets(count)), nil)
+				}
 				return rig.ErrorOf(r.DB.Ingest(r.Ctx, "made", source, leat.CreateIfAbsent(d)))
 			}
 			r.Refused(ingest(3), leat.ErrInvalid, "made_check")

@@ -191,7 +191,8 @@ func TestATransformsOutputGetsItsTargetsDefaults(t *testing.T) {
 func TestADefaultIsRefusedUnlessItsColumnHoldsItExactly(t *testing.T) {
 	rig.EachWay(t, func(r *rig.Rig) {
 		for spelled, text := range map[string]string{
-			"INTEGER": "3000000000", "BIGINT": "1.5", "DECIMAL(4,1)": "1.25", "TEXT": "new", "DATE": "'2030-01-01 12:00:00'",
+			"INTEGER": "3000000000", "BIGINT": "1.5", "DECIMAL(4,1)": "1.25", "TEXT": "new",
+			"DATE":      "'2030-01-01 12:00:00'",
 			"TIMESTAMP": "'2030-01-01 00:00:00.0000001'", "DOUBLE": "now()", "BLOB": "uuid()", "BOOLEAN": "'a' || 'b'",
 		} {
 			column := messages.Column{Name: "c", Type: rig.Need(messages.ParseType(spelled))(r), Default: text}

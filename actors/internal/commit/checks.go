@@ -164,7 +164,8 @@ func (all *checks) against(some []*check) error {
 
 // refusal names a constraint, and the row that breaks it or for which evaluating it fails.
 func (all *checks) refusal(c *check, uses []string, row int, failure error) error {
-	named := fmt.Sprintf("the constraint %q of %q, CHECK (%.200s),", c.Name, all.entry.Name, all.entry.CheckText(c.Check))
+	text := all.entry.CheckText(c.Check)
+	named := fmt.Sprintf("the constraint %q of %q, CHECK (%.200s),", c.Name, all.entry.Name, text)
 	shown := all.show(c, uses, all.rows[row])
 	refusal := messages.ErrInvalid.Errorf("%s is broken by %s", named, shown)
 	if failure != nil {

@@ -85,7 +85,8 @@ func (t *trial) hasRuled() bool {
 			d.Kind, d.PrimaryKey = messages.Table, d.Key
 		}
 		t.writer().ask(func(id uint64) (messages.Request, *exchange) {
-			return &messages.Create{ID: id, Definition: d, IfAbsent: true}, t.streamExchange("create "+name, nil, ignoreReply)
+			request := &messages.Create{ID: id, Definition: d, IfAbsent: true}
+			return request, t.streamExchange("create "+name, nil, ignoreReply)
 		})
 		return false
 	}
@@ -113,7 +114,8 @@ func (t *trial) writeRuled() {
 	send := func(id uint64) (messages.Request, *exchange) {
 		var writes []messages.Write
 		for i, name := range names {
-			w := &messages.Append{ID: id, Relation: messages.Target{Name: name}, Rows: messages.Structs([]messages.Row{given})}
+			w := &messages.Append{ID: id, Relation: messages.Target{Name: name}}
+			w.Rows = messages.Structs([]messages.Row{given})
 			if name == ruledTable {
 				w.Action = messages.UpsertRows
 			}
@@ -230,7 +232,7 @@ func (t *trial) checkRuled(before *journal.Relation, rows []storedRuledRow, stor
 	}
 }
 
-// checkLow requires a stream's row to have the value that was sent, or else the default that was in force at its commit.
+// checkLow requires a stream's row to have the value that was sent, or else the default as of its commit.
 func (t *trial) checkLow(row storedRuledRow) {
 	columns := t.lookUpRuled(ruledStream).VersionOf(row.Seq).Schema
 	want := columns.Column(columns.Index("low")).Default
