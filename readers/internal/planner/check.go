@@ -67,7 +67,8 @@ func outlineOfRow(ctx context.Context, session Session, text string, columns []s
 		return nil, err
 	}
 	query := "SELECT true FROM checked WHERE NOT CAST((" + text + "\n) AS BOOLEAN)"
-	outline, err := rewrite.NewOutline(ctx, session, functions, query, statement.Range{End: len(query)}, nil)
+	var noViews rewrite.Views
+	outline, err := noViews.NewOutline(ctx, session, functions, query, statement.Range{End: len(query)}, nil)
 	if err != nil {
 		return nil, err
 	}
