@@ -33,6 +33,13 @@ func TestAScriptAnswersEachStatementAndSharesItsParameters(t *testing.T) {
 	same(r, "the store", r.heads(), [2]uint64{0, 1})
 }
 
+func TestAWriteAnswersWithTheRowsThatItReturns(t *testing.T) {
+	r := newRig(t)
+	answer := r.sql("", "INSERT INTO orders VALUES (1, 'ann') RETURNING id; DELETE FROM orders RETURNING customer")
+	same(r, "the answer", answer.outline(),
+		[]string{"schema", `row{"id":1}`, "done+", "schema", `row{"customer":"ann"}`, "done"})
+}
+
 func TestAScriptThatDoesNotCommitStoresNothing(t *testing.T) {
 	r := newRig(t)
 	r.sql("", "BEGIN; "+twoWrites+"ROLLBACK").ok()
@@ -61,6 +68,8 @@ func TestAFailureAfterACommitIsAScriptsLastLine(t *testing.T) {
 func TestAReadOnlyTokenCannotWriteByAScript(t *testing.T) {
 	r := newRig(t, tokens...)
 	r.sql("", "BEGIN; "+twoWrites+"COMMIT", asReader).refused(403, leat.ErrUnauthorized)
+	r.sql("", "INSERT INTO orders VALUES (1, 'ann') RETURNING id + 1", asReader).refused(403, leat.ErrUnauthorized)
+	r.sql("", "CREATE TABLE copy AS FROM orders", asReader).refused(403, leat.ErrUnauthorized)
 	r.sql("", "BEGIN; FROM orders; FROM events; COMMIT", asReader).ok()
 	same(r, "the store", r.heads(), [2]uint64{})
 }

@@ -28,12 +28,12 @@ func (t *trial) chooseActions() []action {
 		return t.chooseWorkerActions()
 	}
 	if t.oneIn(3) {
-		t.timerShare = pick(t, 0, 0.2, 0.8)
+		t.timerShare, t.keylessHasKey = pick(t, 0, 0.2, 0.8), t.oneIn(2)
 		return []action{
 			{t.edit, 60}, {t.catchUpOnKeyed, 6}, {t.readKeyed, 8}, {t.followLive, 15}, {t.followSeveral, 8},
 			{t.alterKeyed, 3}, {t.sometimes(t.dropKeyed), 1},
 			{t.derive, 8}, {t.readDerived, 12}, {t.followDerived, 5}, {t.poison, 3}, {t.replaceDerived, 6},
-			{t.index, 3}, {t.consume, 3}, {t.revise, 4}, {t.watchStalls, 4},
+			{t.index, 3}, {t.consume, 3}, {t.revise, 4}, {t.watchStalls, 4}, {t.useKeyless, 20},
 			{t.transact, 15}, {t.begin, 12}, {t.readTogether, 2}, {t.resumeTransaction, 8}, {t.schedule, 4},
 			{t.seal, 2}, {t.wait, 6}, {t.sometimes(t.close), 1}, {t.sometimes(t.Crash), 1},
 		}

@@ -87,6 +87,7 @@ func (t *trial) audit() {
 		t.readRuled(ruledStream)
 		t.readRuled(ruledTable)
 	}
+	t.scanKeyless()
 	t.settle()
 }
 

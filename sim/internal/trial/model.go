@@ -73,6 +73,7 @@ type model struct {
 	generations   []*generation
 	writes        []*write // by the number in their tags
 	keyed         []*keyed
+	keyless       *keyless // nil until it has been created
 	followers     []*follower
 	stallWatchers []*stallWatcher
 	merged        []*mergedFollower

@@ -44,10 +44,6 @@ func (t *trial) revise() {
 
 // prepareIncrement returns a revision that adds 1 to a in the selected rows, and those rows as they were.
 func (t *trial) prepareIncrement(relation *journal.Relation, s itemSelection) (table.Revision, []item, error) {
-	type numberedItem struct {
-		item
-		Seq uint64 `leat:"_leat_seq"`
-	}
 	var revision table.Revision
 	var were []item
 	var errs []error
@@ -55,7 +51,7 @@ func (t *trial) prepareIncrement(relation *journal.Relation, s itemSelection) (t
 	if err != nil {
 		return revision, nil, err
 	}
-	spec := read.ScanSpec{Columns: append([]string{messages.SeqColumn}, itemColumns...), Selection: s.Selection}
+	spec := read.ScanSpec{Columns: numberedColumns, Selection: s.Selection}
 	err = scanPages(relation, spec, func(page *messages.Batch) {
 		for _, row := range decode[numberedItem](t, page) {
 			were = append(were, row.item)

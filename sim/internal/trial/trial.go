@@ -44,8 +44,9 @@ type trial struct {
 	actions []func() // a likelier action is in it more times
 	sent    int      // requests so far, which also gives the order in which they were sent
 
-	aboutUnique bool
-	timerShare  float64 // of transactions, those that set or cancel a timer
+	aboutUnique   bool
+	timerShare    float64 // of transactions, those that set or cancel a timer
+	keylessHasKey bool    // the table with no primary key has a routing key
 
 	network
 	clients       []*client
