@@ -9,25 +9,25 @@ import (
 	"github.com/leatdb/leat/sim/internal/rig"
 )
 
-type visit struct {
+type pageView struct {
 	Page string
 	N    int64
 }
 
 // visits returns a table with no primary key, which has two equal rows and another.
-func visits(r *rig.Rig) *leat.Table[visit] {
+func visits(r *rig.Rig) *leat.Table[pageView] {
 	r.Helper()
-	d := rig.Need(messages.DefinitionOf[visit]("visits"))(r)
+	d := rig.Need(messages.DefinitionOf[pageView]("visits"))(r)
 	d.Kind = messages.Table
 	rig.Need(r.DB.Create(r.Ctx, d))(r)
-	table := rig.Need(leat.UseTable[visit](r.Ctx, r.DB, "visits"))(r)
-	rig.Need(table.Insert(r.Ctx, []visit{{"a", 1}, {"a", 1}, {"b", 1}}))(r)
+	table := rig.Need(leat.UseTable[pageView](r.Ctx, r.DB, "visits"))(r)
+	rig.Need(table.Insert(r.Ctx, []pageView{{"a", 1}, {"a", 1}, {"b", 1}}))(r)
 	return table
 }
 
 func TestATableWithNoPrimaryKeyRefusesWhatNeedsOne(t *testing.T) {
 	rig.EachWay(t, func(r *rig.Rig) {
-		table, row := visits(r), []visit{{"a", 2}}
+		table, row := visits(r), []pageView{{"a", 2}}
 		_, _, getErr := table.Get(r.Ctx, "a")
 		for _, err := range []error{
 			getErr,

@@ -39,8 +39,8 @@ func TestAWriteWithReturningIsMadeThoughNoRowIsRead(t *testing.T) {
 	rig.EachWay(t, func(r *rig.Rig) {
 		visits(r)
 		r.OK(rig.Need(r.DB.Query(r.Ctx, "UPDATE visits SET n = n + 1 RETURNING *"))(r).Close())
-		got := rig.Need(leat.Select[visit](r.Ctx, r.DB, "DELETE FROM visits WHERE page = ? RETURNING *", "a"))(r)
-		rig.Same(r, "what was deleted", got, []visit{{"a", 2}, {"a", 2}})
+		got := rig.Need(leat.Select[pageView](r.Ctx, r.DB, "DELETE FROM visits WHERE page = ? RETURNING *", "a"))(r)
+		rig.Same(r, "what was deleted", got, []pageView{{"a", 2}, {"a", 2}})
 	})
 }
 
