@@ -30,21 +30,22 @@ func (e *engine) insert(
 	}
 	s.Text, insert = asQuery(s.Text, insert, target)
 	terms := messages.Terms{SkipExisting: insert.OrIgnore}
+	if insert.OrReplace && target.Kind == messages.Table && len(target.PrimaryKey) == 0 {
+		on = &onConflict{replaces: true}
+	}
 	switch {
 	case on != nil:
-		upsert, err := on.upsert(e, insert, target)
+		onlySkips, err := on.onlySkips(target)
 		if err != nil {
 			return messages.Receipt{}, err
 		}
-		if upsert != nil {
-			return upsert.commit(ctx, s, insert, target)
+		if !onlySkips {
+			return (&upsert{onConflict: on, engine: e, insert: insert}).commit(ctx, s, target)
 		}
 		terms.SkipExisting = true
 	case insert.OrReplace && target.Kind != messages.Table:
 		return messages.Receipt{}, messages.ErrInvalid.Errorf(
 			"INSERT OR REPLACE needs a table with a primary key, and %q is %s", target.Name, withArticle(target.Kind))
-	case insert.OrReplace && target.Version().Keyless:
-		return messages.Receipt{}, target.ErrKeyless("take INSERT OR REPLACE")
 	case insert.OrReplace:
 		terms.Action = messages.UpsertRows
 	}

@@ -5,8 +5,6 @@ package readers
 import (
 	"cmp"
 	"context"
-	"slices"
-	"strings"
 
 	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
@@ -21,62 +19,17 @@ import (
 	"github.com/leatdb/leat/readers/statement"
 )
 
-// onConflict is an ON CONFLICT clause.
-type onConflict struct {
-	columns []string       // nil for any constraint
-	update  statement.Part // empty for DO NOTHING
-}
-
 // upsert works out an INSERT with ON CONFLICT as a revision. So it holds only if the rows that it met are unchanged
 // when it commits, and the keys that it found free still are.
 type upsert struct {
+	*onConflict
 	engine  *engine
-	update  *statement.Revise // nil for DO NOTHING
-	params  []any             // of the update
-	skipped uint64            // by the last revision
+	insert  statement.Insert
+	skipped uint64 // by the last revision
 }
 
-// upsert returns nil if all that the clause asks is what the store does to skip existing rows.
-func (on *onConflict) upsert(e *engine, insert statement.Insert, target *journal.Relation) (*upsert, error) {
-	if err := on.check(target); err != nil || on.update.Text == "" {
-		return nil, err
-	}
-	if target.Kind != messages.Table {
-		return nil, messages.ErrInvalid.Errorf("only a table takes DO UPDATE, and %q is %s: use DO NOTHING",
-			target.Name, withArticle(target.Kind))
-	}
-	update, err := statement.ConflictUpdate(on.update.Text, insert.Relation, cmp.Or(insert.Alias, insert.Relation))
-	return &upsert{engine: e, update: &update, params: on.update.Params}, err
-}
-
-// check refuses a clause that names nothing unique.
-func (on *onConflict) check(target *journal.Relation) error {
-	key := slices.Concat(target.PrimaryKey, target.Identity)
-	if len(key) == 0 {
-		return messages.ErrInvalid.Errorf(
-			"ON CONFLICT needs a primary key, an identity or a unique constraint, and %q has none", target.Name)
-	}
-	if on.columns == nil {
-		return nil
-	}
-	columns, err := writtenColumns(target, on.columns)
-	if err == nil && !areColumns(key, columns) {
-		return messages.ErrInvalid.Errorf("%q has no primary key, identity or unique constraint of just (%s)",
-			target.Name, strings.Join(on.columns, ", "))
-	}
-	return err
-}
-
-// areColumns reports whether some names are those of some columns, in any order.
-func areColumns(names []string, columns []messages.Column) bool {
-	lacking := func(name string) bool { return !hasColumn(columns, name) }
-	return len(names) == len(columns) && !slices.ContainsFunc(names, lacking)
-}
-
-func (u *upsert) commit(
-	ctx context.Context, s plan.Statement, insert statement.Insert, target *journal.Relation,
-) (messages.Receipt, error) {
-	receipt, err := u.engine.reviseBy(ctx, s, insert, target, nil, u.revision)
+func (u *upsert) commit(ctx context.Context, s plan.Statement, target *journal.Relation) (messages.Receipt, error) {
+	receipt, err := u.engine.reviseBy(ctx, s, u.insert, target, nil, u.revision)
 	if err == nil {
 		receipt.Skipped = u.skipped
 	}
@@ -87,47 +40,73 @@ func (u *upsert) commit(
 func (u *upsert) revision(
 	ctx context.Context, s plan.Statement, relation *journal.Relation, current *table.Rows, in *inserted,
 ) (revision table.Revision, err error) {
+	key, err := u.keyIn(relation)
+	if err != nil {
+		return revision, err
+	}
 	proposed, err := in.all(ctx, s, relation.Schema())
 	if err != nil {
 		return revision, err
 	}
-	met, fresh, err := u.divide(s, relation, current, proposed)
+	met, fresh, err := u.divide(s, key, current, proposed)
 	if err != nil {
 		return revision, err
 	}
-	if u.update != nil {
-		s.Params = u.params
-		r := &reviser{engine: u.engine, statement: s, Revise: *u.update, table: relation, only: met}
+	if u.updates() {
+		s.Params = u.update.Params
+		r := &reviser{engine: u.engine, statement: s, table: relation, only: met}
+		if r.Revise, err = u.asUpdate(in.columns); err != nil {
+			return revision, err
+		}
 		if err := r.readRows(ctx); err != nil {
 			return revision, err
 		}
 		revision = r.revision
 	}
+	revision.Unique = key.index
 	err = addInserts(&revision, relation, fresh)
 	u.skipped = uint64(proposed.Len() - len(revision.Seqs))
 	return revision, err
 }
 
+// asUpdate returns the UPDATE of the rows that are met, given the columns that the INSERT has values for.
+func (u *upsert) asUpdate(inserted *messages.Schema) (statement.Revise, error) {
+	name, alias := u.insert.Relation, cmp.Or(u.insert.Alias, u.insert.Relation)
+	if !u.replaces {
+		return statement.ConflictUpdate(u.update.Text, name, alias)
+	}
+	update := statement.Revise{Table: name, Alias: alias}
+	for _, c := range inserted.Columns() {
+		value := messages.QuoteName(statement.Excluded + c.Name)
+		update.Set = append(update.Set, statement.Assignment{Column: c.Name, Value: value})
+	}
+	return update, nil
+}
+
 // divide returns the proposed rows that meet a current one, each beside that, and then those that meet none.
 func (u *upsert) divide(
-	s plan.Statement, relation *journal.Relation, current *table.Rows, proposed *messages.Batch,
+	s plan.Statement, key uniqueKey, current *table.Rows, proposed *messages.Batch,
 ) (*given, *messages.Batch, error) {
-	v := relation.Version()
+	relation, v := key.relation, key.relation.Version()
 	var stored, excluded []byte
 	var fresh []int
 	seen := map[string]bool{}
 	for i := range proposed.Len() {
-		key := string(v.RowKey.AppendRow(nil, proposed, i))
-		if seen[key] {
+		value := key.valueOf(proposed, i)
+		switch {
+		case value == nil || !seen[string(value)]:
+			seen[string(value)] = true
+		case u.updates():
 			return nil, nil, assign.Locate(errProposedTwice, i+1, "")
+		default:
+			continue
 		}
-		seen[key] = true
-		row, exists := current.Get(key)
+		row, exists := key.find(current, value)
 		if !exists {
 			fresh = append(fresh, i)
 			continue
 		}
-		if err := noteRead(s, relation, key, row); err != nil {
+		if err := noteRead(s, relation, row); err != nil {
 			return nil, nil, err
 		}
 		stored = row.AppendStamps(append(stored, row.As(v)...))
@@ -146,16 +125,16 @@ func (u *upsert) divide(
 
 // errProposedTwice refuses what DuckDB lets pass by dropping all but the first of the rows, which would lose a count.
 var errProposedTwice = messages.ErrInvalid.Errorf(
-	"an earlier row of the INSERT has the same key, and DO UPDATE changes a row only once: group the rows first")
+	"an earlier row of the INSERT has the same key, and an upsert changes a row only once: group the rows first")
 
 // noteRead tells a transaction of a row that has decided its statement, which need not go on to change it.
-func noteRead(s plan.Statement, relation *journal.Relation, key string, row table.Row) error {
+func noteRead(s plan.Statement, relation *journal.Relation, row table.Holder) error {
 	if s.Within == nil || row.Seq > relation.Head() { // that is its own
 		return nil
 	}
 	stored, err := relation.Table().Current()
 	if err == nil {
-		_, _, err = s.Within.ReadRow(relation, stored, key)
+		_, _, err = s.Within.ReadRow(relation, stored, row.Key)
 	}
 	return err
 }

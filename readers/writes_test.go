@@ -69,12 +69,50 @@ func TestOnConflictUpdatesOrSkipsTheRowsThatItMeets(t *testing.T) {
 		"INSERT INTO c (k) VALUES ('a') ON CONFLICT DO UPDATE SET n=(FROM bag)": "subquery",
 		"INSERT INTO c (k) VALUES (?) ON CONFLICT DO NOTHING":                   "1 parameters",
 		"INSERT INTO s VALUES (1, '') ON CONFLICT DO UPDATE SET body = ''":      "only a table",
-		"INSERT INTO bag VALUES (1) ON CONFLICT DO NOTHING":                     "has none",
+		"INSERT INTO bag VALUES (1) ON CONFLICT DO NOTHING":                     "no primary key",
 	} {
 		refused(t, db, sql, leat.ErrInvalid, phrase)
 	}
 	refused(t, db, "INSERT INTO c (k) VALUES ('a'), ('q') ON CONFLICT DO UPDATE SET k = 'q'", leat.ErrConflict, "q")
 	expectRows(t, db, "FROM c ORDER BY k", all)
+}
+
+func TestOnConflictGoesByTheUniqueKeyThatItNames(t *testing.T) {
+	t.Parallel()
+	for _, key := range []string{"PRIMARY KEY", "UNIQUE"} {
+		db := open(t, "CREATE TABLE u (id INT "+key+", email TEXT UNIQUE, n INT); INSERT INTO u VALUES (1, 'a', 0)")
+		const count = " ON CONFLICT (email) DO UPDATE SET n = n + 1 RETURNING *"
+		expectRows(t, db, "INSERT INTO u VALUES (2, NULL, 0), (3, NULL, 0), (9, 'a', 0)"+count,
+			"1 a 1; 2 NULL 0; 3 NULL 0")
+		expectRows(t, db, "INSERT INTO u VALUES (8, 'a', 0), (4, 'b', 0), (5, 'b', 0) "+
+			"ON CONFLICT (email) DO NOTHING RETURNING id", "4")
+		expectRows(t, db, "INSERT INTO u VALUES (1, 'z', 0), (7, 'a', 0) ON CONFLICT DO NOTHING RETURNING id", "")
+		refused(t, db, "INSERT INTO u VALUES (1, 'new', 0)"+count, leat.ErrConflict, "already has")
+		refused(t, db, "INSERT INTO u VALUES (6, 'c', 0), (6, 'd', 0)"+count, leat.ErrConflict, "6")
+		refused(t, db, "INSERT INTO u VALUES (6, 'a', 0) ON CONFLICT (id) DO NOTHING", leat.ErrConflict, "email")
+		refused(t, db, "INSERT INTO u VALUES (6, 'a', 0) ON CONFLICT DO UPDATE SET n = 1", leat.ErrInvalid, "several")
+
+		session := begun(t, db, "INSERT INTO u VALUES (6, 'c', 0)"+count, "INSERT INTO u VALUES (7, 'c', 0)"+count)
+		exec(t, db, "INSERT INTO u VALUES (10, 'other', 0)")
+		inSession(t, session, "COMMIT")
+		expectRows(t, db, "FROM u WHERE email = 'c'", "6 c 1")
+		session = begun(t, db, "INSERT INTO u VALUES (11, 'd', 0)"+count)
+		exec(t, db, "INSERT INTO u VALUES (12, 'd', 0)")
+		refusedCommit(t, session)
+
+		var ids atomic.Int32
+		race(4, func() {
+			for round := range 4 {
+				_, err := db.Exec(t.Context(), "INSERT INTO u VALUES (?, 'raced' || ?, 1)"+count, 100+ids.Add(1), round)
+				if err != nil {
+					t.Error(err)
+				}
+			}
+		})
+		expectRows(t, db, "SELECT n FROM u WHERE id > 100", "4; 4; 4; 4")
+	}
+	db := open(t, "CREATE TABLE u (k TEXT UNIQUE, a INT, b INT); INSERT INTO u VALUES ('x', 1, 1)")
+	expectRows(t, db, "INSERT OR REPLACE INTO u (k, a) VALUES ('x', 2), ('y', 3) RETURNING *", "x 2 1; y 3 NULL")
 }
 
 func TestACounterThatManyUpsertIsExactAndEachSeesItsOwnCount(t *testing.T) {
@@ -140,6 +178,20 @@ func TestReturningGivesTheRowsThatWereStored(t *testing.T) {
 	if receipt := exec(t, db, "INSERT INTO bag VALUES (8), (8) RETURNING n"); receipt.Rows() != 2 {
 		t.Errorf("the receipt is %+v", receipt)
 	}
+}
+
+func TestReturningAndExcludedHaveTheDefaults(t *testing.T) {
+	t.Parallel()
+	db := open(t, "CREATE TABLE d (id UUID NOT NULL DEFAULT uuid(), k TEXT UNIQUE DEFAULT 'k', n INT DEFAULT 5)")
+	id, err := answer(t, db, "INSERT INTO d DEFAULT VALUES RETURNING id::TEXT AS id")
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(t, db, "SELECT id FROM d", id)
+	expectRows(t, db, "INSERT INTO d (k) VALUES ('k') ON CONFLICT DO UPDATE SET n = n + excluded.n RETURNING n", "10")
+	expectRows(t, db, "INSERT INTO d (n) VALUES (0) ON CONFLICT DO UPDATE SET n = DEFAULT RETURNING n", "5")
+	refused(t, db, "INSERT INTO d (k) VALUES ('j') RETURNING id::TEXT::INT", leat.ErrInvalid, "INT")
+	expect(t, db, "SELECT id FROM d", id)
 }
 
 func TestReturningReadsBackABulkCommit(t *testing.T) {

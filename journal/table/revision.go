@@ -25,6 +25,9 @@ type Revision struct {
 	Rows []*messages.Batch
 	// Replaces lets a row for a key that had none replace an earlier one of Rows. Otherwise that is a conflict.
 	Replaces bool
+	// Unique, if set, is the index in which the rows that it inserts had no match when they were read. Their keys were
+	// not looked up.
+	Unique *catalog.Index
 }
 
 // ErrStale refuses a revision.
@@ -95,11 +98,8 @@ func (e *Editor) Revise(revision *Revision, read *catalog.Version) error {
 		return ErrStale
 	}
 	keys := revision.RowKeys(read)
-	for i, key := range keys {
-		row, _ := e.rows.tree.Get(key) // its number is 0 if there is none
-		if row.Seq != revision.Seqs[i] {
-			return ErrStale
-		}
+	if e.isStale(revision, keys) {
+		return ErrStale
 	}
 	if e.version.Keyless && revision.Rows != nil {
 		for _, batch := range revision.Rows {
@@ -128,6 +128,38 @@ func (e *Editor) Revise(revision *Revision, read *catalog.Version) error {
 		}
 	}
 	return nil
+}
+
+// isStale reports whether a revision would not find its rows as it did, given their keys.
+func (e *Editor) isStale(revision *Revision, keys []string) bool {
+	for i, key := range keys {
+		row, _ := e.rows.tree.Get(key) // its number is 0 if there is none
+		wasRead := revision.Seqs[i] != 0 || revision.Unique == nil
+		if wasRead && row.Seq != revision.Seqs[i] {
+			return true
+		}
+	}
+	x := revision.Unique
+	if x == nil {
+		return false
+	}
+	if !e.entry.HasIndex(x.Generation) {
+		return true
+	}
+	seqs := revision.Seqs
+	for _, batch := range revision.Rows {
+		for i := range batch.Len() {
+			if seqs[i] != 0 {
+				continue
+			}
+			value := e.entry.AppendValue(nil, x, e.version, rows.Encoded(batch, i))
+			if _, taken := e.rows.Holder(e.entry, x, value); taken {
+				return true
+			}
+		}
+		seqs = seqs[batch.Len():]
+	}
+	return false
 }
 
 // Replacement returns the revision that upserts rows with only some of a table's columns. The other
