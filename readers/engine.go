@@ -48,6 +48,8 @@ func (e *engine) Run(ctx context.Context, s plan.Statement) (plan.Result, error)
 		result.Rows, err = e.explainLive(ctx, s, parsed.Live)
 	case statement.ShowTables:
 		result.Rows, err = showTables(s)
+	case statement.ShowCreate:
+		result.Rows, err = e.showCreate(ctx, s, parsed)
 	case statement.Describe:
 		result.Rows, err = e.describe(ctx, s, parsed.Name)
 	case statement.DescribeQuery:

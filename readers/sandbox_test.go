@@ -59,7 +59,7 @@ func TestSQLReachesOnlyRelations(t *testing.T) {
 		refused(t, db, strings.ReplaceAll(sql, "DIR", dir), leat.ErrInvalid, "not allowed")
 	}
 	for _, sql := range []string{
-		"FROM '" + dir + "/in.csv'", "FROM duckdb_tables", "FROM information_schema.tables", "FROM _leat_source_0, a",
+		"FROM '" + dir + "/in.csv'", "FROM duckdb_tables", "FROM pg_catalog.pg_tables", "FROM _leat_source_0, a",
 	} {
 		refused(t, db, sql, leat.ErrNotFound, "no relation")
 	}

@@ -38,6 +38,9 @@ type part struct {
 // Resolve turns a reference to a relation into SQL for its rows in the session's
 // state. Nothing else decides where rows come from.
 func (s *session) Resolve(ctx context.Context, reference rewrite.Reference) (rewrite.Source, error) {
+	if reference.Information {
+		return s.information(ctx, reference.Name)
+	}
 	relation, err := s.state.Find(messages.Target{Name: reference.Name})
 	if err != nil {
 		return rewrite.Source{}, err

@@ -3,7 +3,7 @@ package statement
 import "github.com/leatdb/leat/messages"
 
 var queryStarts = []string{
-	"SELECT", "WITH", "FROM", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "PIVOT_WIDER", "PIVOT_LONGER", "(",
+	"SELECT", "WITH", "FROM", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "PIVOT_WIDER", "PIVOT_LONGER", "SUMMARIZE", "(",
 }
 
 // Parse reads one statement, which may end in a semicolon. A statement of Leat's

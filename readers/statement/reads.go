@@ -27,9 +27,9 @@ func Reads(text string) func(name string) bool {
 		word := messages.FoldName(text[t.start:t.end])
 		switch {
 		case first && word == "create" && readsToCreate(text):
-		case first && (word == "create" || word == "alter" || word == "drop"):
+		case first && (word == "create" || word == "alter" || word == "drop" || word == "show"):
 			return func(string) bool { return false }
-		case first && (word == "describe" || word == "show"): // describing a relation by its name reads no rows
+		case first && word == "describe": // describing a relation by its name reads no rows
 		case !reading:
 			reading = beforeRelations[word]
 		case t.kind == wordToken:

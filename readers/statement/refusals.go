@@ -22,14 +22,11 @@ var barred = []struct {
 }
 
 // firstWords are suggested for a word that starts no statement.
-const firstWords = "SELECT WITH FROM STREAM EXPLAIN SHOW DESCRIBE INSERT UPDATE DELETE TRUNCATE CREATE ALTER DROP"
+const firstWords = "SELECT WITH FROM STREAM EXPLAIN SHOW DESCRIBE SUMMARIZE " +
+	"INSERT UPDATE DELETE TRUNCATE CREATE ALTER DROP"
 
 // refuse says why the statement that starts here is not run.
 func (p *parser) refuse() {
-	if p.is("SUMMARIZE") {
-		p.unsupported(p.keyword())
-		return
-	}
 	for _, b := range barred {
 		if p.is(strings.Fields(b.words)...) {
 			p.invalid("%s is not allowed: %s", p.keyword(), b.reason)

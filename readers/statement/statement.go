@@ -2,7 +2,7 @@ package statement
 
 import "github.com/leatdb/leat/messages"
 
-// Statement is a [Query], [Explain], [Live], [ExplainLive], [ShowTables], [Describe],
+// Statement is a [Query], [Explain], [Live], [ExplainLive], [ShowTables], [ShowCreate], [Describe],
 // [DescribeQuery], [Insert], [Revise], [CreateAs], [Define], [Alter] or [Control].
 type Statement interface{ statement() }
 

@@ -58,6 +58,8 @@ func (o *Outline) uncertainty(n node, columns []string) string {
 	switch {
 	case n["sample"] != nil:
 		return "a sample is random: filter on a hash instead, as in WHERE hash(id) % 10 = 0"
+	case isSummary(n):
+		return "SUMMARIZE gives estimates: write the aggregates that you need"
 	case n["ref_type"] == "POSITIONAL":
 		return "a POSITIONAL JOIN" + orderHint + "a join on columns"
 	case n["cte_map"] != nil:

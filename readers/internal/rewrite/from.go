@@ -39,7 +39,9 @@ func (w *walker) table(n node, at place, terms []Term) error {
 			return err
 		}
 	case "SHOW_REF":
-		return messages.ErrUnsupported.Errorf("SHOW, DESCRIBE and SUMMARIZE cannot be part of a query")
+		if err := w.summary(n, at); err != nil {
+			return err
+		}
 	default:
 		return messages.ErrUnsupported.Errorf("a query cannot read from %v", n["type"])
 	}
@@ -73,7 +75,12 @@ func (w *walker) named(n node, at place, terms []Term) error {
 		at.scope.bind(b)
 		return nil
 	}
-	if !inMainSchema(parts) {
+	information := inInformationSchema(n)
+	if information {
+		if err := checkInformation(n); err != nil {
+			return err
+		}
+	} else if !inMainSchema(parts) {
 		return messages.ErrNotFound.Errorf("there is no relation %q: a store has no schemas, "+
 			"so a name with a dot goes in double quotes", strings.Join(parts, "."))
 	}
@@ -87,7 +94,9 @@ func (w *walker) named(n node, at place, terms []Term) error {
 	if err != nil {
 		return err
 	}
-	source, err := w.resolve(w.ctx, Reference{Name: name, System: system, Terms: termsOn(n, b.name, terms), At: point})
+	source, err := w.resolve(w.ctx, Reference{
+		Name: name, Information: information, System: system, Terms: termsOn(n, b.name, terms), At: point,
+	})
 	if err != nil {
 		return err
 	}

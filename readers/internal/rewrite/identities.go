@@ -178,6 +178,8 @@ func (t *keyTracer) from(n node, at *keyScope) (merges bool) {
 		if name == "" {
 			name = text(n, "table_name")
 		}
+	case "SHOW_REF":
+		t.query(child(n, "query"), at)
 	case "PIVOT":
 		t.from(child(n, "source"), &keyScope{outer: at})
 	case "EXPRESSION_LIST":

@@ -32,18 +32,44 @@ type merger struct {
 	*Query    // only prints, and counts what is copied
 	ctx       context.Context
 	functions Functions
-	columnsOf func(relation string) (own, system []string)
+	relation  func(table node) merged // gives the SELECT of all of a relation's columns
 	gaveUp    bool
 }
 
 // Merged returns an equal query that selects straight from the one relation under this one's view, or nil if it
 // finds none. columnsOf gives the columns of a relation.
 func (o *Outline) Merged(ctx context.Context, columnsOf func(relation string) (own, system []string)) *Outline {
-	root := o.q.root
-	if child(root, "from_table")[viewMark] == nil {
+	if child(o.q.root, "from_table")[viewMark] == nil {
 		return nil
 	}
-	m := &merger{Query: &Query{duck: o.q.duck}, ctx: ctx, functions: o.functions, columnsOf: columnsOf}
+	query := o.mergedWith(ctx, func(table node) merged {
+		own, system := columnsOf(text(table, "table_name"))
+		return merged{
+			from: aliased(table, mergedAlias), items: qualified(mergedAlias, own),
+			hidden: qualified(mergedAlias, system),
+		}
+	})
+	if query == nil {
+		return nil
+	}
+	q := *o.q
+	q.root, q.uses = query, map[string]int{}
+	q.countUses()
+	return &Outline{q: &q, functions: o.functions}
+}
+
+// qualified returns some columns of a table, each under its own name.
+func qualified(table string, names []string) (columns []node) {
+	for _, name := range names {
+		columns = append(columns, aliased(columnNamed(table, name), name))
+	}
+	return columns
+}
+
+// mergedWith returns the query merged with the SELECT that stands for its one relation, or nil if it gives up.
+func (o *Outline) mergedWith(ctx context.Context, relation func(table node) merged) node {
+	root := o.q.root
+	m := &merger{Query: &Query{duck: o.q.duck}, ctx: ctx, functions: o.functions, relation: relation}
 	result, names := m.query(root)
 	if m.gaveUp {
 		return nil
@@ -55,10 +81,7 @@ func (o *Outline) Merged(ctx context.Context, columnsOf func(relation string) (o
 	if m.gaveUp {
 		return nil
 	}
-	q := *o.q
-	q.root, q.uses = query, map[string]int{}
-	q.countUses()
-	return &Outline{q: &q, functions: o.functions}
+	return query
 }
 
 // Text returns the whole query.
@@ -95,14 +118,7 @@ func (m *merger) table(from node) merged {
 		s, _ := m.query(inner)
 		return s
 	}
-	qualified := func(names []string) (columns []node) {
-		for _, name := range names {
-			columns = append(columns, aliased(columnNamed(mergedAlias, name), name))
-		}
-		return columns
-	}
-	own, system := m.columnsOf(text(from, "table_name"))
-	return merged{from: aliased(from, mergedAlias), items: qualified(own), hidden: qualified(system)}
+	return m.relation(from)
 }
 
 // query merges a SELECT with its table, but for its ORDER BY. It also returns what the names in that mean.

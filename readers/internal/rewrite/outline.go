@@ -32,7 +32,7 @@ func (views Views) NewOutline(
 	if err != nil {
 		return nil, err
 	}
-	return &Outline{q: q, functions: functions}, nil
+	return &Outline{q: q, functions: functions}, checkLasting(q.root)
 }
 
 // text prints a tree, with the parameters that it uses numbered from 1.

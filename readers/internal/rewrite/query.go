@@ -27,6 +27,8 @@ type Reference struct {
 	System []string // the system columns that the query may use from it
 	Terms  []Term
 	At     *Point // nil for the present
+	// Information is set if the name is that of a table of information_schema. No query that lasts has one.
+	Information bool
 }
 
 // Source is how a reference is read.

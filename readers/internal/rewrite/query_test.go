@@ -101,7 +101,7 @@ func TestWhatIsNotASafeQueryIsRefusedBeforeItRuns(t *testing.T) {
 		"WITH _leat_source_0 AS (SELECT 1) FROM a":               messages.ErrInvalid,
 		"SELECT 1; SELECT 2":                                     messages.ErrInvalid,
 		"FROM a JOIN b USING (_leat_id)":                         messages.ErrInvalid,
-		"FROM information_schema.tables":                         messages.ErrNotFound,
+		"FROM pg_catalog.pg_tables":                              messages.ErrNotFound,
 		"FROM (DESCRIBE a)":                                      messages.ErrUnsupported,
 		"SELECT " + nested("repeat(%s, n)", "name", 30):          messages.ErrTooLarge,
 		"SELECT " + nested("coalesce(n, %s)::DATETIME", "n", 30): messages.ErrTooLarge,

@@ -82,6 +82,9 @@ func (views Views) NewDefinition(ctx context.Context, duck DuckDB, resolve Resol
 		return nil, messages.ErrInvalid.Errorf(
 			"a view's columns are fixed, so a PIVOT in it lists its values with IN (…)")
 	}
+	if err := checkLasting(q.root); err != nil {
+		return nil, err
+	}
 	return q, q.rewrite(ctx, resolve, nil)
 }
 
