@@ -22,12 +22,14 @@ type shownRelation struct {
 
 // describedColumn is a row of DESCRIBE.
 type describedColumn struct {
-	Name       string `leat:"column_name"`
-	Type       string `leat:"column_type"`
-	NotNull    bool   `leat:"not_null"`
-	Key        bool   `leat:"key"`
-	Identity   bool   `leat:"identity"`
-	PrimaryKey bool   `leat:"primary_key"`
+	Name       string  `leat:"column_name"`
+	Type       string  `leat:"column_type"`
+	NotNull    bool    `leat:"not_null"`
+	Key        bool    `leat:"key"`
+	Identity   bool    `leat:"identity"`
+	PrimaryKey bool    `leat:"primary_key"`
+	Default    *string `leat:"default"`
+	Check      *string `leat:"check"`
 }
 
 func showTables(s plan.Statement) (plan.Source, error) {
@@ -52,7 +54,22 @@ func (e *engine) describe(ctx context.Context, s plan.Statement, name string) (p
 	if err != nil {
 		return nil, err
 	}
-	return describeColumns(relation.Definition())
+	rows := columnRows(relation.Definition())
+	for _, check := range relation.Checks {
+		columns := relation.CheckColumns(check)
+		prepared, err := e.PrepareCheck(ctx, check.SQL, columns)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range prepared.Uses() {
+			row, text := &rows[columns.Index(name)], "("+relation.CheckText(check)+")"
+			if row.Check != nil {
+				text = *row.Check + " AND " + text
+			}
+			row.Check = &text
+		}
+	}
+	return resultOf(rows)
 }
 
 // noteCatalogRead tells a statement's transaction, if it has one, that it depends on which relations there are.
@@ -78,7 +95,9 @@ func (e *engine) describeQuery(ctx context.Context, s plan.Statement, query stat
 	return describeColumns(messages.Definition{Columns: columns})
 }
 
-func describeColumns(d messages.Definition) (plan.Source, error) {
+func describeColumns(d messages.Definition) (plan.Source, error) { return resultOf(columnRows(d)) }
+
+func columnRows(d messages.Definition) []describedColumn {
 	rows := make([]describedColumn, len(d.Columns))
 	for i, c := range d.Columns {
 		rows[i] = describedColumn{
@@ -89,6 +108,9 @@ func describeColumns(d messages.Definition) (plan.Source, error) {
 			Identity:   slices.Contains(d.Identity, c.Name),
 			PrimaryKey: slices.Contains(d.RowKey(), c.Name),
 		}
+		if c.Default != "" {
+			rows[i].Default = &c.Default
+		}
 	}
-	return resultOf(rows)
+	return rows
 }

@@ -49,8 +49,8 @@ func TestAPlainViewIsReadWhereverARelationIs(t *testing.T) {
 	expect(t, db, "SELECT n FROM anns NATURAL JOIN copied", "n: ")
 	expect(t, db, "SELECT \"1\" FROM (PIVOT anns ON n USING count(*)) WHERE amount = 10", "1: 1")
 	expect(t, db, "SHOW TABLES", "name kind: anns view; constant view; copied table; counted view; orders table")
-	expect(t, db, "DESCRIBE anns", "column_name column_type not_null key identity primary_key: "+
-		"n BIGINT false false false false; amount DECIMAL(12,2) false false false false")
+	expect(t, db, "DESCRIBE anns", "column_name column_type not_null key identity primary_key default check: "+
+		"n BIGINT false false false false NULL NULL; amount DECIMAL(12,2) false false false false NULL NULL")
 	expect(t, db, "SELECT action, kind, definition->>'$.columns[1].name' AS c FROM leat_catalog WHERE name = 'anns'",
 		"action kind c: create view amount")
 

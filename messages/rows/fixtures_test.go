@@ -41,7 +41,7 @@ func encode(t tester, s *schema.Schema, rows Rows) *Batch {
 	if err != nil {
 		t.Fatalf("Encode: %v", err)
 	}
-	if _, err := NewBatch(s, batch.Bytes()); err != nil {
+	if _, err := NewPartialBatch(s, batch.Bytes(), AbsentBitmap(batch)); err != nil {
 		t.Fatalf("Encode made cells that its schema refuses: %v", err)
 	}
 	return batch

@@ -142,7 +142,7 @@ func TestDefinitionOfRefuses(t *testing.T) {
 		"unexported struct": refusalOf[struct{ *audit }](),
 		"both named":        refusalOf[struct{ ID, Id int }](), //nolint:revive // the clash is the point
 		"unknown option": refusalOf[struct {
-			A int `leat:"a,unique"`
+			A int `leat:"a,sorted"`
 		}](),
 		"no type": refusalOf[struct {
 			A int `leat:"a,type=NUMBER"`

@@ -75,8 +75,7 @@ func keepChecks(env *run.Env, stored *journal.Relation, alter *op.Alter) (err er
 
 // dropChecksWithColumns does as DuckDB does: a check goes with its column if that is the only one that it uses.
 func dropChecksWithColumns(env *run.Env, stored *catalog.Entry, alter *op.Alter) error {
-	for _, recorded := range stored.Checks {
-		c := checkOf(env, stored, recorded)
+	for _, c := range readyChecks(env, stored) {
 		prepared, err := c.prepared(env)
 		if err != nil {
 			return err

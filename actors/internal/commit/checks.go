@@ -28,18 +28,29 @@ type check struct {
 	slow    atomic.Pointer[plan.Check]
 }
 
-// checkOf returns a constraint for a relation's current version, with which it is kept.
-func checkOf(env *run.Env, entry *catalog.Entry, stored catalog.Check) *check {
+type checksKey struct{}
+
+// readyChecks returns all of a relation's constraints. The last that were asked for are kept with its current columns.
+func readyChecks(env *run.Env, entry *catalog.Entry) []*check {
 	cache := &schema.LayoutOf(entry.Schema()).Cache
-	if cached, ok := cache.Load(stored); ok {
-		return cached.(*check)
+	cached, _ := cache.Load(checksKey{})
+	known, _ := cached.([]*check)
+	if slices.EqualFunc(known, entry.Checks, func(c *check, stored catalog.Check) bool { return c.Check == stored }) {
+		return known
 	}
-	c := &check{Check: stored, columns: entry.CheckColumns(stored)}
-	if env.QuickChecker != nil {
-		c.quick = env.QuickChecker(stored.SQL, c.columns)
+	ready := make([]*check, len(entry.Checks))
+	for i, stored := range entry.Checks {
+		if at := slices.IndexFunc(known, func(c *check) bool { return c.Check == stored }); at >= 0 {
+			ready[i] = known[at]
+			continue
+		}
+		ready[i] = &check{Check: stored, columns: entry.CheckColumns(stored)}
+		if env.QuickChecker != nil {
+			ready[i].quick = env.QuickChecker(stored.SQL, ready[i].columns)
+		}
 	}
-	cache.Store(stored, c)
-	return c
+	cache.Store(checksKey{}, ready)
+	return ready
 }
 
 // prepared returns what evaluates the constraint, or why it is not a valid one. It blocks unless that is quick.
@@ -75,19 +86,21 @@ type checks struct {
 
 // checksOf returns a relation's constraints, but for those that are known to hold.
 func checksOf(env *run.Env, entry *catalog.Entry, holding []catalog.Check) *checks {
-	var all *checks
-	for _, stored := range entry.Checks {
-		if slices.Contains(holding, stored) {
-			continue
-		}
-		if all == nil {
-			all = &checks{env: env, entry: entry}
-		}
-		if c := checkOf(env, entry, stored); c.quick != nil {
+	if len(entry.Checks) == 0 {
+		return nil
+	}
+	all := &checks{env: env, entry: entry}
+	for _, c := range readyChecks(env, entry) {
+		switch {
+		case slices.Contains(holding, c.Check):
+		case c.quick != nil:
 			all.quick = append(all.quick, c)
-		} else {
+		default:
 			all.slow = append(all.slow, c)
 		}
+	}
+	if all.quick == nil && all.slow == nil {
+		return nil
 	}
 	return all
 }
