@@ -25,6 +25,9 @@ import (
 // Each stream checks and numbers its part, and then holds its later writes. The last one hands the operation to the
 // committer and wakes the others, which go on without waiting for the disk. So transactions on the same relations
 // share a sync, and the order of generations rules out a deadlock.
+//
+// One that has read leat_catalog may still be refused by the log. Its streams hold their writes until they hear, since
+// any that they had numbered on top of it would be refused too.
 
 // outcome is how far a transaction has got.
 type outcome int
@@ -43,6 +46,8 @@ type handover struct {
 	outcome outcome
 	holders []*run.Ref // the streams that hold their writes for it
 	refusal error
+
+	refusable bool // it has read leat_catalog, which only the log can check; set before it is sent
 }
 
 func (h *handover) decided() outcome {
@@ -276,14 +281,28 @@ func (w *write) run(commit timeline.Stamp) *extent.Run {
 	return &extent.Run{Version: w.version, Rows: w.rows, First: w.commit.First, Commits: []timeline.Stamp{commit}}
 }
 
+// hear notes whether the part that holds the sequencer is among some submissions that are settled.
+func (q *sequencer) hear(settled Settled) {
+	if w := q.holding; w != nil && slices.Contains(settled, &w.Submission) {
+		w.part.settled = true
+	}
+}
+
 // letGo ends the hold for a transaction, if that has been decided, and reports whether it did.
 func (q *sequencer) letGo(stored func() *journal.Relation) bool {
 	w := q.holding
 	if w == nil || w.part.of.decided() == undecided {
 		return false
 	}
+	stores := w.part.of.decided() == submitted && w.Op != nil
+	if stores && w.part.of.refusable {
+		if !w.part.settled {
+			return false
+		}
+		stores = !errors.Is(w.Err, messages.ErrUnavailable)
+	}
 	q.holding = nil
-	if w.part.of.decided() == submitted && w.Op != nil {
+	if stores {
 		q.rows = w.part.rows
 		q.number(w)
 		q.pending = append(q.pending, w)

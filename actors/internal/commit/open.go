@@ -303,6 +303,7 @@ func (t *touched) commit(to *Transaction) error {
 			return errChanged(r.Name)
 		}
 		to.op.Commits = append(to.op.Commits, &op.Append{Generation: generation, First: r.Head() + 1})
+		to.refusable = true
 		return nil
 	}
 	stored := t.written()

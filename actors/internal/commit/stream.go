@@ -73,6 +73,7 @@ func (s *stream) Receive(message any) {
 			s.decided(m.err)
 		}
 	case Settled:
+		s.sequencer.hear(m)
 		s.sequencer.letGo(s.stored) // the committer may have been quicker than the stream that wakes this one
 		for _, done := range m {
 			s.settle(done)

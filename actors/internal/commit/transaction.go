@@ -286,4 +286,5 @@ type part struct {
 	rows    *table.Rows // a table's, after the part
 	follows *Submission // the last commit that it was decided against, if that was not durable yet
 	repeats bool        // its producer has sent the transaction before
+	settled bool        // the committer's word on it came while it still held the sequencer
 }

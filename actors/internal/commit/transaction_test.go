@@ -62,19 +62,39 @@ func TestATransactionIsNotAnsweredFromACommitThatFails(t *testing.T) {
 	}
 }
 
-func TestAChangeToTheCatalogThatIsOnItsWayIsAConflict(t *testing.T) {
-	w := committest.New(t)
-	open, _ := w.Streams.Begin()
-	journaltest.Must(open.Read(w.State().Relation(catalog.StreamGeneration), new(read.Selector)))
-	w.Paused.Store(true)
-	other := w.Relation("logs").Definition()
-	other.Name = "other"
-	w.Committer.Submit(&op.Create{Definition: other}, func(journal.Result, error) {})
-	overtaken := transact(t, w, open, oneLine(w, "logs", messages.Terms{}))
-	w.Paused.Store(false)
-	w.Committer.Wake()
-	if err := runtest.Expect[*messages.Failed](overtaken).Err; err.Code != messages.ErrConflict || !err.Rerun {
-		t.Errorf("got %v, want a conflict that runs it again", err)
+func TestAChangeToTheCatalogThatIsOnItsWayIsAConflictForItsReaderAlone(t *testing.T) {
+	for _, changed := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			w := committest.New(t)
+			open, _ := w.Streams.Begin()
+			journaltest.Must(open.Read(w.State().Relation(catalog.StreamGeneration), new(read.Selector)))
+			w.Paused.Store(true)
+			if changed {
+				other := w.Relation("logs").Definition()
+				other.Name = "other"
+				w.Committer.Submit(&op.Create{Definition: other}, func(journal.Result, error) {})
+			}
+			before := w.Send(messages.Terms{}, runtest.Lines("b", 1)...)
+			reader := transact(t, w, open, oneLine(w, "logs", messages.Terms{}))
+			synctest.Wait()
+			behind := w.Send(messages.Terms{}, runtest.Lines("c", 1)...)
+			synctest.Wait()
+			w.Paused.Store(false)
+			w.Committer.Wake()
+
+			last := receipt(before).Last
+			if changed {
+				err := runtest.Expect[*messages.Failed](reader).Err
+				if err.Code != messages.ErrConflict || !err.Rerun {
+					t.Errorf("got %v, want a conflict that runs it again", err)
+				}
+			} else {
+				last = receipt(reader).Last
+			}
+			if got := receipt(behind); got.First != last+1 {
+				t.Errorf("the write behind it got %+v, want it to follow %d", got, last)
+			}
+		})
 	}
 }
 
