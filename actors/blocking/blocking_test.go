@@ -93,3 +93,47 @@ func TestAReplyOfAnotherTypeIsAnError(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// cutting answers each request with one page, and ends the first few as a broken connection does.
+type cutting struct {
+	scripted
+	cuts, requests int
+}
+
+func (c *cutting) Send(ctx context.Context, request messages.Request, sink call.Sink) call.Flow {
+	flow := c.scripted.Send(ctx, request, sink)
+	c.requests++
+	if c.requests <= c.cuts {
+		sink.Deliver(&messages.Failed{Err: messages.ErrUnavailable.Errorf("the connection ended")}, true)
+	} else {
+		sink.Deliver(new(messages.Done), true)
+	}
+	return finished{flow}
+}
+
+// finished is the flow of a request that has had its final reply.
+type finished struct{ call.Flow }
+
+func (finished) Cancel() {}
+
+func TestALookupThatIsCutShortStartsAgain(t *testing.T) {
+	onePage := scripted{replies: []messages.Reply{page(t)}}
+	got, err := blocking.Get(t.Context(), &cutting{scripted: onePage, cuts: 2}, new(messages.Get))
+	if err != nil || got.Len() != 1 {
+		t.Errorf("got %d rows and %v, want the row once", got.Len(), err)
+	}
+	for name, c := range map[string]struct {
+		store    cutting
+		snapshot uint64
+		requests int
+	}{
+		"in a snapshot":      {cutting{scripted: onePage, cuts: 1}, 7, 1},
+		"that never began":   {cutting{cuts: 1}, 0, 1},
+		"that is always cut": {cutting{scripted: onePage, cuts: 100}, 0, 8},
+	} {
+		_, err := blocking.Get(t.Context(), &c.store, &messages.Get{Snapshot: c.snapshot})
+		if !errors.Is(err, messages.ErrUnavailable) || c.store.requests != c.requests {
+			t.Errorf("a lookup %s got %v after %d requests", name, err, c.store.requests)
+		}
+	}
+}

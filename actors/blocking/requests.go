@@ -63,12 +63,32 @@ func write(ctx context.Context, to call.Sender, request messages.Request) (messa
 	return reply.Receipt, err
 }
 
+// maxLookups is how often a lookup is begun if it is cut short each time.
+const maxLookups = 8
+
 // Get returns all the rows of a lookup as one batch. A lookup that succeeds has at least one page.
+//
+// One whose connection ends after some of its pages starts again, since the caller has seen none of them. A lookup in
+// a snapshot or a transaction cannot: those end with the connection.
 func Get(ctx context.Context, to call.Sender, request *messages.Get) (*messages.Batch, error) {
-	var pages []*messages.Batch
+	_, within := to.(*Transaction)
+	for lookups := 1; ; lookups++ {
+		pages, err := lookUp(ctx, to, request)
+		if err == nil {
+			return rows.Concat(pages...), nil
+		}
+		cut := len(pages) > 0 && errors.Is(err, messages.ErrUnavailable)
+		if !cut || within || request.Snapshot != 0 || lookups == maxLookups {
+			return nil, err
+		}
+	}
+}
+
+// lookUp returns a lookup's pages. With an error, they are those that came before it.
+func lookUp(ctx context.Context, to call.Sender, request *messages.Get) (pages []*messages.Batch, _ error) {
 	for page, err := range Pages(ctx, to, request) {
 		if err != nil {
-			return nil, err
+			return pages, err
 		}
 		if pages == nil {
 			// With two batches or more Concat copies the rows, so a caller that keeps them keeps nothing else.
@@ -76,5 +96,5 @@ func Get(ctx context.Context, to call.Sender, request *messages.Get) (*messages.
 		}
 		pages = append(pages, page)
 	}
-	return rows.Concat(pages...), nil
+	return pages, nil
 }
