@@ -22,7 +22,14 @@ type interpreter struct {
 	db      *leat.DB
 	session *leat.Session // on db
 	scratch string        // the directory of db, while that is the temporary store
+
+	// failedWithin is set once a statement of the shell's open transaction has failed. Pasted text runs on after a
+	// failure, so its COMMIT would otherwise store half of what was meant.
+	failedWithin bool
 }
+
+var errFailedWithin = messages.ErrInvalid.Errorf(
+	"a statement of the transaction has failed, so it is rolled back and nothing is stored: start again with BEGIN")
 
 func (a *app) withInterpreter(ctx context.Context, flags liveFlags, work func(*interpreter) error) (err error) {
 	c := &interpreter{app: a, liveFlags: flags}
@@ -121,6 +128,11 @@ func (c *interpreter) statement(ctx context.Context, sql string) error {
 }
 
 func (c *interpreter) query(ctx context.Context, sql string) error {
+	c.failedWithin = c.failedWithin && c.session.InTransaction()
+	if c.failedWithin && statement.ControlOf(sql) == statement.Commit {
+		c.session.Close()
+		return errFailedWithin
+	}
 	if statement.IsLive(sql) {
 		if c.session.InTransaction() {
 			return statement.ErrLiveWithin

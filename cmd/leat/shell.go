@@ -52,5 +52,9 @@ func (c *interpreter) interact(ctx context.Context) error {
 		case err != nil:
 			c.report(err)
 		}
+		if err != nil && c.session.InTransaction() {
+			c.failedWithin = true
+			c.tell("-- the transaction can no longer be committed: end it with ROLLBACK")
+		}
 	}
 }

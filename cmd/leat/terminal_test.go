@@ -105,18 +105,33 @@ func TestShellCompletesRecallsAndEscapes(t *testing.T) {
 	}
 }
 
+const withinPrompt = `\n[^\n]*leat \(transaction\)> `
+
 func TestShellShowsAnOpenTransactionAndRollsItBackAtItsEnd(t *testing.T) {
 	t.Parallel()
-	const within = `\n[^\n]*leat \(transaction\)> `
 	dir := t.TempDir()
 	s := onTerminal(t, dir, nil, "sql")
 	s.press("", nextPrompt)
-	s.press("CREATE STREAM s (n BIGINT); BEGIN; INSERT INTO s VALUES (1);\r", within)
+	s.press("CREATE STREAM s (n BIGINT); BEGIN; INSERT INTO s VALUES (1);\r", withinPrompt)
 	s.press("COMMIT;\r", nextPrompt)
-	s.press("BEGIN; INSERT INTO s VALUES (2);\r", within)
+	s.press("BEGIN; INSERT INTO s VALUES (2);\r", withinPrompt)
 	s.press("exit\r", "the open transaction is rolled back")
 	s.endsWith(0, 0)
 	onTerminal(t, dir, nil, "sql", "SELECT sum(n) AS n FROM s", "--format", "jsonl").press("", `\{"n":1\}`)
+}
+
+func TestShellCommitsNoTransactionInWhichAStatementFailed(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	s := onTerminal(t, dir, nil, "sql")
+	s.press("", nextPrompt)
+	s.press("CREATE STREAM s (n BIGINT NOT NULL); BEGIN; INSERT INTO s VALUES (1);\r", withinPrompt)
+	s.press("INSERT INTO s VALUES (NULL);\r", `end it with ROLLBACK\r`+withinPrompt)
+	s.press("COMMIT;\r", `start again with BEGIN\r`+nextPrompt)
+	s.press("BEGIN; INSERT INTO s VALUES (2); COMMIT;\r", nextPrompt)
+	s.press("exit\r", "")
+	s.endsWith(0, 0)
+	onTerminal(t, dir, nil, "sql", "SELECT sum(n) AS n FROM s", "--format", "jsonl").press("", `\{"n":2\}`)
 }
 
 func TestLongStatementShowsProgressAndStopsAlone(t *testing.T) {
