@@ -22,7 +22,7 @@ func TestASubscriptionsWhereSelectsWhatAQuerysDoes(t *testing.T) {
 	db := open(t, mixedRows)
 	for i, where := range []string{
 		"n = 1", "n<>1", "n >= -2 AND (t = '' AND (d > 1.5))", "t = 'it''s'", "t < 'a'",
-		"n IN (1, 7)", "n NOT IN (1, 7)",
+		"n IN (1, 7)", "n NOT IN (1, 7)", "ok IS TRUE", "ok IS FALSE",
 		"d BETWEEN 1.5 AND 2 AND ok", "NOT ok", "ok = FALSE", `"t" IS NULL`, "b IS NOT NULL", "f = 0.1", "f > 0.1",
 		"day > '2026-01-01'", "ts <= '2026-01-01 12:00:00+02'", "_leat_seq > 1",
 	} {
@@ -80,4 +80,5 @@ func TestSQLCreatesAndAltersASharedSubscription(t *testing.T) {
 	expect(t, db, "SELECT count(row) AS n FROM mail_parked", "n: 0")
 	refused(t, db, "CREATE SUBSCRIPTION mail ON s", leat.ErrExists, "mail")
 	refused(t, db, "ALTER SUBSCRIPTION s RESET TO 1", leat.ErrInvalid, "not a subscription")
+	refused(t, db, "ALTER SUBSCRIPTION mail RESET 1", leat.ErrInvalid, `expected "TO"`)
 }

@@ -138,6 +138,10 @@ func (p *parser) condition() (filters []messages.Filter) {
 	switch {
 	case negated, p.token.kind == endToken, p.is("AND", "WITH", ")"):
 		add(messages.Equal, !negated)
+	case p.take("IS", "TRUE"):
+		add(messages.Equal, true)
+	case p.take("IS", "FALSE"):
+		add(messages.Equal, false)
 	case p.take("IS", "NULL"):
 		add(messages.IsNull)
 	case p.take("IS", "NOT", "NULL"):
@@ -190,7 +194,8 @@ func (p *parser) refuseCondition() {
 		p.expected("more of the condition")
 	}
 	p.fail(messages.ErrUnsupported.Errorf("a subscription's WHERE cannot have %.40q at %s: it compares columns with "+
-		"plain strings, numbers and booleans, joined by AND; for more, subscribe to a transform that has the condition",
+		"plain strings, numbers and booleans, or lists of those after IN, joined by AND; "+
+		"for more, subscribe to a materialized view or a transform that has the condition",
 		p.spelling(), Place(p.text, p.token.start)))
 }
 
@@ -199,9 +204,10 @@ func (p *parser) alterSubscription() messages.Alteration {
 	if p.take("RETRY", "PARKED") {
 		return messages.RetryParked{}
 	}
-	if !p.take("RESET", "TO") {
+	if !p.take("RESET") {
 		p.expected("RESET TO or RETRY PARKED")
 	}
+	p.expect("TO")
 	seq, err := strconv.ParseUint(p.spelling(), 10, 64)
 	if err != nil {
 		p.expected("a sequence number")
