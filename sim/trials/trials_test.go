@@ -33,6 +33,7 @@ var expected = []string{
 	"path: read refused as trimmed", "path: damage met in a file",
 	"path: backup restored", "path: router sent its members to storage",
 	"path: resumed before the drop of a column",
+	"path: messages.RenameTo", "path: messages.RenameColumn", "path: messages.WidenColumn", "path: view widened",
 	"fault: actor panic in a live query", "fault: actor panic in a maintainer",
 	"path: checkpoint", "path: bulk commit to a table", "path: revision stored",
 	"path: live query reset", "path: segment indexed",

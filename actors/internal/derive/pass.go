@@ -90,6 +90,7 @@ func (m *maintainer) widenView(p *pass) bool {
 	if columns == nil {
 		return false
 	}
+	m.env.Reach("view widened")
 	m.pass, p.submitted = p, true
 	done := func(_ journal.Result, err error) { m.self.Send(committed{p, err}) }
 	if !m.all.config.Committer.Submit(&op.WidenView{Generation: m.generation, Columns: columns}, done) {

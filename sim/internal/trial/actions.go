@@ -14,10 +14,13 @@ type action struct {
 	weight int // how common it usually is
 }
 
-// chooseActions returns all that this trial may do. Some trials are about constraints, and some about workers. A
+// chooseActions returns all that this trial may do. Some trials are about constraints, migrations or workers. A
 // third of the others are about tables, transactions, timers, live queries and all that is derived, and the
 // rest about streams.
 func (t *trial) chooseActions() []action {
+	if t.aboutMigrations {
+		return t.chooseMigrationActions()
+	}
 	if t.aboutUnique {
 		return t.chooseUniqueActions()
 	}

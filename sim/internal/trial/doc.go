@@ -16,6 +16,8 @@
 //     given and what they answered with the effects that are stored.
 //   - One about writers that race for unique values (unique.go). unique_checks.go replays what they stored.
 //   - One about defaults and CHECK constraints (rules.go), which are altered while rows are written.
+//   - One about migrations (migrations.go), in which a stream and a table are renamed and widened under their
+//     writers, readers, indexes and views.
 //
 // In some trials of each kind, clients are on other nodes (nodes.go). The same checks hold for them,
 // and remote.go has the few further reasons for which their requests may fail.

@@ -41,6 +41,7 @@ func (t *trial) checkRunningProcess() {
 	t.checkAnswered(liveness, false)
 	t.checkCaughtUp(liveness)
 	t.checkFollowers()
+	t.checkChanging()
 	t.checkTimersLeft()
 	t.checkHeld()
 	if t.ProcessFaults == 0 && len(t.snapshots) == 0 {
@@ -56,6 +57,7 @@ func (t *trial) checkNewProcess() {
 	t.finishQueue()
 	t.checkClaims()
 	t.checkDerived()
+	t.checkChanging()
 	t.checkTimersLeft()
 	t.audit()
 	for _, g := range t.generations {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
@@ -94,6 +95,9 @@ func (q *query) result(rows map[item]item) bag {
 
 // Plan makes a trial an [plan.Planner]. A statement's text is the name of its query.
 func (t *trial) Plan(_ context.Context, statement plan.Statement) (plan.Plan, error) {
+	if strings.HasPrefix(statement.Text, copyPrefix) {
+		return planCopy(statement)
+	}
 	q := t.texts[statement.Text]
 	planned, err := q.newPlan(statement)
 	if err != nil || !q.followed {

@@ -44,9 +44,10 @@ type trial struct {
 	actions []func() // a likelier action is in it more times
 	sent    int      // requests so far, which also gives the order in which they were sent
 
-	aboutUnique   bool
-	timerShare    float64 // of transactions, those that set or cancel a timer
-	keylessHasKey bool    // the table with no primary key has a routing key
+	aboutUnique     bool
+	aboutMigrations bool
+	timerShare      float64 // of transactions, those that set or cancel a timer
+	keylessHasKey   bool    // the table with no primary key has a routing key
 
 	network
 	clients       []*client
@@ -56,6 +57,7 @@ type trial struct {
 	queue         *queue         // set in a trial about workers
 	claims        []*claims      // set in a trial about unique values
 	rules         *rules         // set in a trial about defaults and checks
+	changing      []*changing    // set in a trial about migrations, once they are made
 	answering     *exchange      // the one whose reply is being checked
 
 	// These are of the current process.
@@ -66,7 +68,7 @@ type trial struct {
 
 func newTrial(seed uint64, trace *machine.Trace) *trial {
 	t := &trial{Machine: machine.New(seed, trace), model: newModel()}
-	t.aboutUnique = seed%12 == 11
+	t.aboutUnique, t.aboutMigrations = seed%12 == 11, seed%12 == 4
 	if seed%24 == 7 {
 		t.rules = new(rules)
 	}
