@@ -46,11 +46,10 @@ func columnsOf(t *testing.T, nullable bool, kinds ...messages.Kind) *Columns {
 	if err != nil {
 		t.Fatal(err)
 	}
-	newColumns := NewColumns
+	c, err := NewColumns(s, names)
 	if nullable {
-		newColumns = NewNullableColumns
+		c, err = NewNullableColumns(s, names)
 	}
-	c, err := newColumns(s, names)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -30,7 +30,7 @@ func TestAColumnsIdIsNeverReused(t *testing.T) {
 	if ids := entry.Version().IDs; !slices.Equal(ids, []ColumnID{1, 3}) {
 		t.Errorf("the ids are %v", ids)
 	}
-	if position := entry.Position("b", first); position != -1 {
+	if position := first.Position(entry.Version().IDs[1]); position != -1 {
 		t.Errorf("the new column is at %d in the rows from before the drop", position)
 	}
 	if c, err := entry.AsOf(0).Column("b"); err != nil || c.ID != 2 {

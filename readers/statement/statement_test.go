@@ -192,7 +192,7 @@ var refusals = map[string]string{
 
 	"EXPLAIN ANALYZE SELECT 1": "unsupported: EXPLAIN ANALYZE",
 
-	"ALTER STREAM s RENAME a":                        "invalid: syntax error",
+	"ALTER STREAM s RENAME a":                        `invalid: expected "TO"`,
 	"ALTER STREAM s ALTER COLUMN a SET NOT NULL":     "unsupported: SET NOT NULL",
 	"ALTER STREAM s ADD IDENTITY (a)":                "invalid: a stream's identity is fixed",
 	"ALTER STREAM s DROP KEY":                        "invalid: a stream's key is fixed",

@@ -171,7 +171,7 @@ func (t *trial) writeChanging(c *changing) {
 		row := fmt.Sprintf(`{%q: %d, %q: %d}`, names[0], rowID, names[1], valueOf(rowID))
 		request.Rows = messages.JSON([]byte(row))
 		what := fmt.Sprintf("write %s to %s", row, c.known.Name)
-		refusals := []messages.Code{messages.ErrInvalid, messages.ErrSchemaChanged}
+		refusals := []messages.Code{messages.ErrInvalid, messages.ErrSchemaChanged, messages.ErrOverloaded}
 		failed := func(err *messages.Error) {
 			c.refused[rowID] = !c.stored[rowID] && slices.Contains(refusals, err.Code)
 			t.orOutdated(c, what, refusals...)(err)
