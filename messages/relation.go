@@ -47,7 +47,7 @@ type Constraint = schema.Constraint
 // Each exported field is a column, named in snake_case, and an embedded struct's
 // fields count as T's own. A pointer, sql.Null, slice or map is nullable, and any
 // other field is NOT NULL. A tag such as `leat:"total,notnull,type=DECIMAL(12,2)"`
-// gives a name and any of the options key, identity, null, notnull, unique, default= and type=.
+// gives a name and any of the options key, identity, null, notnull, unique, default=, was= and type=.
 // A field with default= gets that default if it is nil or, where that is now() or uuid(), if it is zero.
 // Fields with the same unique=name are unique together.
 // Fields tagged primary make it a table, and entity and axis an attribute table.

@@ -157,7 +157,8 @@ type Subscribe struct {
 	From Start
 	Selection
 	// Columns, if set, fixes the rows' columns as these are now, whatever migrations came
-	// or come: a row has NULL for one added after it. Dropping one is [ErrSchemaChanged].
+	// or come: a row has NULL, or the default, for one added after it. Dropping one is
+	// [ErrSchemaChanged], and widening one gives a schema marker.
 	// After a cursor from before such a drop, the commits up to the drop come first.
 	Columns []string
 	// Name, if set, makes the store keep the subscription's place, which [Ack] moves. From counts
