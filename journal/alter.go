@@ -115,8 +115,11 @@ func (t *transition) alter(o *op.Alter) (Result, error) {
 		if err := r.KeepsIndexed(o.Columns); err != nil {
 			return Result{}, err
 		}
-		next := catalog.VersionRecord{Since: timeline.Stamp{Last: head, Time: t.nextMoment()}, Columns: o.Columns}
+		next := catalog.VersionRecord{Since: timeline.Stamp{Last: head, Time: t.nextMoment()}}
 		var err error
+		if next.Columns, err = r.Filled(o.Columns, next.Since.Time); err != nil {
+			return Result{}, messages.ErrInvalid.Wrap(err)
+		}
 		if entry, err = entry.Migrated(next); err != nil {
 			return Result{}, messages.ErrInvalid.Wrap(err)
 		}

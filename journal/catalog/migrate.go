@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/codec"
+	"github.com/leatdb/leat/messages/fault"
+	"github.com/leatdb/leat/messages/schema"
 )
 
 // This file works out the columns of a relation's next version. Each method returns nil if there is nothing to change.
@@ -130,11 +133,38 @@ func (e *Entry) withColumn(columns []Column, added messages.Column) ([]Column, e
 			highest = max(highest, c.ID)
 		}
 	}
-	if added.NotNull {
+	if err := codec.Validate(added.Type); err != nil {
+		return nil, fault.Locate(err, 0, added.Name)
+	}
+	switch value, err := schema.DefaultOf(added); {
+	case err != nil:
+		return nil, err
+	case value.IsUUID():
+		return nil, messages.ErrUnsupported.Errorf("the new column %q cannot have a UUID as its default, as old rows "+
+			"would each need their own: add it without one, and then SET DEFAULT", added.Name)
+	case added.NotNull && !value.Generated() && value.Cell == nil:
 		return nil, messages.ErrInvalid.Errorf(
-			"the new column %q cannot be NOT NULL: old rows have no value for it", added.Name)
+			"the new column %q cannot be NOT NULL without a DEFAULT: old rows have no value for it", added.Name)
 	}
 	return append(columns, Column{ID: highest + 1, Column: added}), nil
+}
+
+// Filled returns the columns of the next version, in which each that is new has its default as of a moment for a fill.
+func (e *Entry) Filled(columns []Column, at timeline.Moment) ([]Column, error) {
+	columns = slices.Clone(columns)
+	for i, c := range columns {
+		if c.Default == "" || e.Version().Position(c.ID) >= 0 {
+			continue
+		}
+		value, err := schema.DefaultOf(c.Column)
+		if err != nil {
+			return nil, err
+		}
+		if columns[i].Fill, err = value.Value(c.Type, at.Time(), [16]byte{}); err != nil {
+			return nil, err
+		}
+	}
+	return columns, nil
 }
 
 // KeepsIndexed refuses columns that lack one which an index has.

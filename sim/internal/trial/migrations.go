@@ -20,7 +20,9 @@ var (
 	relationNames = []string{"first", "second", "third"} // for which the two relations compete
 	idNames       = []string{"id", "number"}
 	valueNames    = []string{"value", "amount", "total"}
-	addedColumn   = messages.Column{Name: "added", Type: messages.Type{Kind: messages.KindText}}
+	addedColumn   = messages.Column{
+		Name: "added", Type: messages.Type{Kind: messages.KindText}, NotNull: true, Default: "'x'",
+	}
 )
 
 const (
@@ -49,7 +51,7 @@ func (c *changing) columnNames() []string {
 
 func (t *trial) chooseMigrationActions() []action {
 	t.actions = append(t.actions, slices.Repeat([]func(){t.withChanging(t.writeChanging)}, 30)...)
-	t.actions = append(t.actions, slices.Repeat([]func(){t.withChanging(t.migrateChanging)}, 5)...)
+	t.actions = append(t.actions, slices.Repeat([]func(){t.withChanging(t.migrateChanging)}, 8)...)
 	return []action{
 		{t.withChanging(t.scanChanging), 15}, {t.withChanging(t.scanCopy), 5}, {t.withChanging(t.followChanging), 5},
 		{t.seal, 3}, {t.wait, 4}, {t.sometimes(t.close), 1}, {t.sometimes(t.Crash), 2},

@@ -45,7 +45,7 @@ func (t *trial) checkChangingRows(r *changingReader, rows *messages.Batch) {
 		}
 		id, _ := rows.Schema().Column(0).Type.Value(rows.Cell(i, 0)).(int64)
 		switch {
-		case got[1] != fmt.Sprint(valueOf(id)), rows.Schema().Len() > 2 && got[2] != "NULL":
+		case got[1] != fmt.Sprint(valueOf(id)), rows.Schema().Len() > 2 && got[2] != "x":
 			t.violate(durable, "%s reads the row %v, whose value was %d", r.what, got, valueOf(id))
 		case !r.matches(valueOf(id)):
 			t.violate(routed, "%s reads the row %v", r.what, got)
