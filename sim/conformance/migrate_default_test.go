@@ -32,8 +32,8 @@ func TestOldRowsKeepTheDefaultThatTheirColumnWasAddedWith(t *testing.T) {
 		m.run("CREATE MATERIALIZED VIEW v AS SELECT c, count(*) AS n FROM t GROUP BY c; FROM v")
 		live := m.live("FROM t WHERE c = 7")
 		m.run("UPDATE t SET c = 9 WHERE id = 2")
-		time.Sleep(2 * time.Minute)
-		m.has("a live query", live, "1 7; 3 7; 5 7")
+		time.Sleep(2 * time.Minute) // the timer's write comes now, and so gets the new default
+		m.has("a live query", live, "1 7; 3 7")
 		m.inEveryStorage(func() {
 			m.gives("FROM s", "1 7; 2 7; 3 7; 4 8")
 			m.gives("SELECT id FROM s WHERE c = 7", "1; 2; 3")
@@ -41,9 +41,9 @@ func TestOldRowsKeepTheDefaultThatTheirColumnWasAddedWith(t *testing.T) {
 			m.scans("s", "1 7; 2 7; 3 7", leat.Where("c", messages.Equal, 7))
 			m.scans("s", "1 7; 2 7; 3 7; 4 8", leat.Where("c", messages.IsNotNull))
 			m.scans("s", "", leat.Where("c", messages.IsNull))
-			m.gives("SELECT id FROM t WHERE c = 7", "1; 3; 5")
+			m.gives("SELECT id FROM t WHERE c = 7", "1; 3")
 			m.gives("FROM t AT (VERSION => 2)", "1 7; 2 7")
-			m.gives("FROM v", "7 3; 8 1; 9 1")
+			m.gives("FROM v", "7 2; 8 2; 9 1")
 		})
 	})
 }

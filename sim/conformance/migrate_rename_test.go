@@ -207,3 +207,50 @@ func TestATransformNeverWritesAWrongValue(t *testing.T) {
 		m.gives("FROM o", "1; 2; 5000000000")
 	})
 }
+
+func TestPlainViewsAndTablesWithNoKeyOutlastMigrations(t *testing.T) {
+	rig.Local(t, func(r *rig.Rig) {
+		m := migrating{r}
+		m.run(`CREATE TABLE t (n INT); INSERT INTO t VALUES (1), (1), (2); CREATE VIEW plain AS SELECT n FROM t;
+			CREATE MATERIALIZED VIEW kept AS SELECT n, count(*) AS c FROM plain GROUP BY n`)
+		m.OK(m.DB.Seal(m.Ctx))
+		live := m.live("FROM plain")
+		m.run(`ALTER TABLE t RENAME n TO a; ALTER TABLE t ADD n TEXT DEFAULT 'x'; ALTER TABLE t ALTER a TYPE BIGINT;
+			ALTER TABLE t RENAME TO u; CREATE TABLE t (n INT);
+			UPDATE u SET a = 5000000000 WHERE _leat_seq = 1; DELETE FROM u WHERE a = 2`)
+		m.has("a live query", live, "1; 5000000000")
+		m.inEveryStorage(func() {
+			m.gives("FROM u", "1 x; 5000000000 x")
+			m.gives("FROM plain", "1; 5000000000")
+			m.gives("FROM kept", "1 1; 5000000000 1")
+		})
+		m.run(`CREATE OR REPLACE MATERIALIZED VIEW kept AS SELECT a AS n, count(*) + 1 AS c FROM u GROUP BY a;
+			ALTER TABLE u ALTER a TYPE HUGEINT; UPDATE u SET a = 1`)
+		m.inEveryStorage(func() { m.gives("FROM kept", "1 3") })
+	})
+}
+
+func TestABulkIngestOutlastsMigrations(t *testing.T) {
+	rig.Local(t, func(r *rig.Rig) {
+		m := migrating{r}
+		type row struct {
+			N   int32 `leat:",primary"`
+			V   int32
+			Pad string
+		}
+		pad := strings.Repeat("x", 900<<10)
+		for _, relation := range []string{"STREAM s (n INT", "TABLE t (n INT PRIMARY KEY"} {
+			kind, name := strings.Fields(relation)[0], strings.Fields(relation)[1]
+			m.run("CREATE " + relation + ", v INT, pad TEXT)")
+			rows := func(yield func(messages.Rows, error) bool) {
+				for n := range int32(12) {
+					yield(messages.Structs([]row{{n, -1, pad}}), nil)
+				}
+				m.run(fmt.Sprintf(`ALTER %s %s RENAME v TO w; ALTER %[1]s %[2]s ALTER w TYPE BIGINT;
+					ALTER %[1]s %[2]s ADD v INT NOT NULL DEFAULT 2; ALTER %[1]s %[2]s RENAME TO new_%[2]s`, kind, name))
+			}
+			rig.Need(m.DB.Ingest(m.Ctx, name, rows))(m)
+			m.gives("SELECT sum(w), sum(v) FROM new_"+name, "-12 24")
+		}
+	})
+}
