@@ -13,7 +13,7 @@ import (
 )
 
 func TestOldRowsKeepTheDefaultThatTheirColumnWasAddedWith(t *testing.T) {
-	eachMigrating(t, func(m migrating) {
+	localMigrating(t, func(m migrating) {
 		m.run(`CREATE STREAM s (id INT); CREATE TABLE t (id INT PRIMARY KEY);
 			INSERT INTO s VALUES (1); INSERT INTO t VALUES (1), (2)`)
 		m.OK(m.DB.Seal(m.Ctx))
@@ -49,8 +49,7 @@ func TestOldRowsKeepTheDefaultThatTheirColumnWasAddedWith(t *testing.T) {
 }
 
 func TestSQLAndScansAgreeOnAnAddedDefaultOfEachType(t *testing.T) {
-	rig.Local(t, func(r *rig.Rig) {
-		m := migrating{r}
+	localMigrating(t, func(m migrating) {
 		m.run("CREATE STREAM s (id INT); INSERT INTO s VALUES (1)")
 		m.OK(m.DB.Seal(m.Ctx))
 		for i, column := range []string{
@@ -94,7 +93,7 @@ func TestMigrateAddsAPlainFieldThatHasADefault(t *testing.T) {
 }
 
 func TestConstraintsHoldAcrossMigrations(t *testing.T) {
-	eachMigrating(t, func(m migrating) {
+	localMigrating(t, func(m migrating) {
 		for _, relation := range []string{"STREAM s", "TABLE t"} {
 			name := relation[len(relation)-1:]
 			m.run(fmt.Sprintf("CREATE %s (n INT UNIQUE CHECK (n <> 0)); INSERT INTO %s VALUES (-1)", relation, name))

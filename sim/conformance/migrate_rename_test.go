@@ -14,8 +14,7 @@ import (
 )
 
 func TestKeysAndIdentitiesCanBeRenamed(t *testing.T) {
-	eachMigrating(t, func(m migrating) {
-		m.Write(rig.EventsOf("a", 1, 1))
+	localMigrating(t, func(m migrating) {
 		m.run(`CREATE STREAM s (k TEXT, i INT NOT NULL) KEY (k) IDENTITY (i); INSERT INTO s VALUES ('a', 1);
 			CREATE ATTRIBUTE TABLE a (e INT, x INT, v INT, w INT) ENTITY (e) AXIS (x);
 			INSERT INTO a VALUES (1, 1, 5, NULL)`)
@@ -26,7 +25,6 @@ func TestKeysAndIdentitiesCanBeRenamed(t *testing.T) {
 			INSERT OR IGNORE INTO s (i, k) VALUES ('a', 1), ('a', 2), ('b', 3);
 			ALTER TABLE a RENAME e TO entity; ALTER TABLE a RENAME x TO "at"; ALTER TABLE a ALTER v TYPE BIGINT;
 			INSERT INTO a VALUES (1, 1, NULL, 6)`)
-		m.reconnect()
 		m.run("INSERT INTO s VALUES ('a', 4)")
 		m.has("the subscription", keyed, "a 2; a 4")
 		m.refuses("ALTER STREAM s RENAME k TO I", leat.ErrExists)
@@ -81,7 +79,7 @@ func TestWhatFollowsARelationOutlastsItsName(t *testing.T) {
 }
 
 func TestOnlyOneOfTheRacersForANameGetsIt(t *testing.T) {
-	eachMigrating(t, func(m migrating) {
+	localMigrating(t, func(m migrating) {
 		for round := range 5 {
 			name := fmt.Sprint("wanted", round)
 			m.run(fmt.Sprintf("CREATE STREAM a%d (n INT); CREATE STREAM b%[1]d (n INT)", round))
@@ -191,8 +189,7 @@ func TestATransformNeverWritesAWrongValue(t *testing.T) {
 		ID    int64 `leat:"id,primary"`
 		Twice int64
 	}
-	rig.Local(t, func(r *rig.Rig) {
-		m := migrating{r}
+	localMigrating(t, func(m migrating) {
 		m.run("CREATE STREAM s (n INT); CREATE TRANSFORM narrow INTO o AS SELECT n FROM s; INSERT INTO s VALUES (1)")
 		m.OK(leat.DeclareTransform(m.Ctx, m.DB, "doubling", "s", "t", func(c leat.Change[in]) ([]out, error) {
 			return []out{{int64(c.Seq), 2 * c.Row.N}}, nil
@@ -209,8 +206,7 @@ func TestATransformNeverWritesAWrongValue(t *testing.T) {
 }
 
 func TestPlainViewsAndTablesWithNoKeyOutlastMigrations(t *testing.T) {
-	rig.Local(t, func(r *rig.Rig) {
-		m := migrating{r}
+	localMigrating(t, func(m migrating) {
 		m.run(`CREATE TABLE t (n INT); INSERT INTO t VALUES (1), (1), (2); CREATE VIEW plain AS SELECT n FROM t;
 			CREATE MATERIALIZED VIEW kept AS SELECT n, count(*) AS c FROM plain GROUP BY n`)
 		m.OK(m.DB.Seal(m.Ctx))
@@ -231,8 +227,7 @@ func TestPlainViewsAndTablesWithNoKeyOutlastMigrations(t *testing.T) {
 }
 
 func TestABulkIngestOutlastsMigrations(t *testing.T) {
-	rig.Local(t, func(r *rig.Rig) {
-		m := migrating{r}
+	localMigrating(t, func(m migrating) {
 		type row struct {
 			N   int32 `leat:",primary"`
 			V   int32

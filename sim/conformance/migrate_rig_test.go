@@ -25,6 +25,11 @@ func eachMigrating(t *testing.T, test func(migrating)) {
 	rig.EachWay(t, func(r *rig.Rig) { test(migrating{r}) })
 }
 
+func localMigrating(t *testing.T, test func(migrating)) {
+	t.Helper()
+	rig.Local(t, func(r *rig.Rig) { test(migrating{r}) })
+}
+
 // run runs statements that are set apart by semicolons.
 func (m migrating) run(script string) {
 	m.Helper()

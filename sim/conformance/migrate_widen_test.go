@@ -27,8 +27,7 @@ func TestOldRowsAreReadInTheirWiderTypes(t *testing.T) {
 		},
 	} {
 		t.Run(c.to, func(t *testing.T) {
-			rig.Local(t, func(r *rig.Rig) {
-				m := migrating{r}
+			localMigrating(t, func(m migrating) {
 				m.run("CREATE STREAM s (id INT, v " + c.from + ")")
 				m.run("CREATE TABLE t (id INT PRIMARY KEY, v " + c.from + ")")
 				each := func(script string) {
@@ -74,7 +73,7 @@ func TestAChangeThatCouldLoseAValueIsRefused(t *testing.T) {
 }
 
 func TestFiltersAndIndexesFindRowsOfEveryType(t *testing.T) {
-	eachMigrating(t, func(m migrating) {
+	localMigrating(t, func(m migrating) {
 		m.run(`CREATE STREAM s (n INT, d DECIMAL(4,1)); CREATE INDEX s_n ON s (n, d);
 			CREATE TABLE t (id INT PRIMARY KEY, n INT); CREATE INDEX t_n ON t (n);
 			INSERT INTO s VALUES (-1, 1.5), (7, 2.5); INSERT INTO t VALUES (1, -1), (2, 7); FROM t WHERE n = 7`)

@@ -219,7 +219,7 @@ func TestAConstraintIsAddedOnlyToRowsThatKeepToIt(t *testing.T) {
 	})
 }
 
-type seat struct {
+type uniqueSeat struct {
 	ID     int64  `leat:"id,primary"`
 	Aisle  string `leat:"aisle,unique=place"`
 	Number int64  `leat:"number,unique=place"`
@@ -227,31 +227,31 @@ type seat struct {
 
 func TestAWriteToATableIsJudgedByItsWholeResult(t *testing.T) {
 	rig.EachWay(t, func(r *rig.Rig) {
-		seats := rig.Need(leat.DeclareTable[seat](r.Ctx, r.DB, "seats"))(r)
-		rig.Need(seats.Insert(r.Ctx, []seat{{1, "a", 1}, {2, "a", 2}, {3, "b", 1}}))(r)
-		rig.Need(seats.Update(r.Ctx, []seat{{1, "a", 2}, {2, "a", 1}}))(r)
-		r.Refused(rig.ErrorOf(seats.Upsert(r.Ctx, []seat{{4, "a", 1}})), leat.ErrConflict,
+		seats := rig.Need(leat.DeclareTable[uniqueSeat](r.Ctx, r.DB, "seats"))(r)
+		rig.Need(seats.Insert(r.Ctx, []uniqueSeat{{1, "a", 1}, {2, "a", 2}, {3, "b", 1}}))(r)
+		rig.Need(seats.Update(r.Ctx, []uniqueSeat{{1, "a", 2}, {2, "a", 1}}))(r)
+		r.Refused(rig.ErrorOf(seats.Upsert(r.Ctx, []uniqueSeat{{4, "a", 1}})), leat.ErrConflict,
 			`"aisle" = "a" and "number" = 1`, `"place"`)
 		partial := messages.JSON([]byte(`{"id": 3, "aisle": "a", "number": 2}`))
 		r.Refused(rig.ErrorOf(r.DB.Append(r.Ctx, "seats", partial, leat.As(messages.UpsertRows))), leat.ErrConflict)
-		rig.Need(r.DB.Commit(r.Ctx, seats.Deleting([]any{3}), seats.Inserting([]seat{{4, "b", 1}})))(r)
+		rig.Need(r.DB.Commit(r.Ctx, seats.Deleting([]any{3}), seats.Inserting([]uniqueSeat{{4, "b", 1}})))(r)
 
 		tx := bank{Rig: r}.begin()
-		rig.Need(seats.In(tx).Update(r.Ctx, []seat{{1, "c", 1}}))(r)
-		rig.Need(seats.In(tx).Insert(r.Ctx, []seat{{5, "a", 2}}))(r)
-		rig.Need(seats.In(tx).Update(r.Ctx, []seat{{2, "b", 1}, {4, "a", 1}}))(r)
+		rig.Need(seats.In(tx).Update(r.Ctx, []uniqueSeat{{1, "c", 1}}))(r)
+		rig.Need(seats.In(tx).Insert(r.Ctx, []uniqueSeat{{5, "a", 2}}))(r)
+		rig.Need(seats.In(tx).Update(r.Ctx, []uniqueSeat{{2, "b", 1}, {4, "a", 1}}))(r)
 		rig.Need(tx.Commit(r.Ctx))(r)
 		r.Reopen()
-		holds(r, "seats", []seat{{1, "c", 1}, {5, "a", 2}, {2, "b", 1}, {4, "a", 1}})
+		holds(r, "seats", []uniqueSeat{{1, "c", 1}, {5, "a", 2}, {2, "b", 1}, {4, "a", 1}})
 	})
 }
 
 func TestATransactionThatSkippedARowDependsOnItsHolder(t *testing.T) {
 	rig.Local(t, func(r *rig.Rig) {
-		b, seats := bank{Rig: r}, rig.Need(leat.DeclareTable[seat](r.Ctx, r.DB, "seats"))(r)
-		rig.Need(seats.Insert(r.Ctx, []seat{{1, "a", 1}}))(r)
+		b, seats := bank{Rig: r}, rig.Need(leat.DeclareTable[uniqueSeat](r.Ctx, r.DB, "seats"))(r)
+		rig.Need(seats.Insert(r.Ctx, []uniqueSeat{{1, "a", 1}}))(r)
 		tx := b.begin()
-		rig.Need(seats.In(tx).Insert(r.Ctx, []seat{{2, "a", 1}, {3, "a", 3}}, leat.SkipExisting()))(r)
+		rig.Need(seats.In(tx).Insert(r.Ctx, []uniqueSeat{{2, "a", 1}, {3, "a", 3}}, leat.SkipExisting()))(r)
 		rig.Need(seats.Delete(r.Ctx, []any{1}))(r)
 		b.overtaken(tx)
 	})
