@@ -112,7 +112,7 @@ func (l *loader) checkUnique(ctx context.Context, r *Relation) error {
 		}
 		if err := read.CheckUnique(r, r.Entry, x); errors.Is(err, messages.ErrConflict) {
 			problem := messages.ErrConflict.Wrap(err).Message
-			l.damage = append(l.damage, messages.Damage{Relation: r.Name, Problem: problem})
+			l.damage = append(l.damage, messages.Damage{File: disk.RecordsFile, Relation: r.Name, Problem: problem})
 		} else if err != nil {
 			return err
 		}

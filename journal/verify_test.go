@@ -49,6 +49,14 @@ func TestVerifyNamesTheRelationOfADamagedCatalogEntry(t *testing.T) {
 	wantDamage(t, s, messages.Damage{File: "leat.db", Relation: "logs", Problem: problem})
 }
 
+func TestVerifyFindsRowsThatBreakAUniqueConstraint(t *testing.T) {
+	s := journaltest.New(t)
+	s.Alter("logs", messages.AddConstraint{Constraint: messages.Constraint{Name: "one", Unique: []string{"session"}}})
+	s.Write(lineOf("a", 1), lineOf("a", 2)) // which no sequencer has seen
+	const problem = `"logs" has several rows with "session" = "a", which breaks the unique constraint "one"`
+	wantDamage(t, s, messages.Damage{File: "leat.db", Relation: "logs", Problem: problem})
+}
+
 func wantDamage(t *testing.T, s *journaltest.Store, want messages.Damage) {
 	t.Helper()
 	s.Close()

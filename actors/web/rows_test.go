@@ -51,6 +51,17 @@ func TestAProducerMayRepeatAWrite(t *testing.T) {
 	same(r, "the mark", r.get("/v1/relations/events/mark?producer=p").ok().next().Counter, 1)
 }
 
+func TestAUniqueValueThatIsTakenIsAConflict(t *testing.T) {
+	r := newRig(t)
+	const path = "/v1/relations/orders/rows"
+	unique := messages.AddConstraint{Constraint: leat.Constraint{Unique: []string{"customer"}}}
+	need(r.db.Alter(r.ctx, "orders", unique))(r)
+	r.post(path, `{"id":1,"customer":"a"}`).ok()
+	refusal := r.post(path+"?action=upsert", `{"id":2,"customer":"a"}`).refused(409, leat.ErrConflict)
+	same(r, "the holder", *refusal.Error.Actual, 1)
+	same(r, "skipped", r.post(path+"?skip_existing", `{"id":2,"customer":"a"}`).ok().next().Skipped, 1)
+}
+
 func TestATableTakesEachAction(t *testing.T) {
 	r := newRig(t)
 	const path = "/v1/relations/orders/rows"

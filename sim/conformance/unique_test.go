@@ -137,7 +137,8 @@ func TestABulkCommitKeepsToAUniqueConstraint(t *testing.T) {
 		bulk, nothing := manyMembers("m"), func() {}
 		c.taken(rig.ErrorOf(c.ingest(append(bulk, memberOf(2, "a")), nothing)), "a", len(bulk)+1, 1)
 		c.taken(rig.ErrorOf(c.ingest(append(bulk, memberOf(2, "m0")), nothing)), "m0", len(bulk)+1, 0)
-		c.taken(rig.ErrorOf(c.ingest(bulk, func() { c.OK(c.insert(memberOf(2, "m7"))) })), "m7", 8, 2)
+		thief := func() { c.OK(c.insert(memberOf(2, "m7"))) }
+		c.taken(rig.ErrorOf(c.ingest(bulk, thief, leat.Producer("p", 1))), "m7", 8, 2)
 		c.has(memberOf(1, "a"), memberOf(2, "m7"))
 
 		rival := func() { c.OK(c.insert(memberOf(3, "m8"))) }
