@@ -68,6 +68,19 @@ func TestAUniqueColumnCanBeRenamedAndWidened(t *testing.T) {
 	}
 }
 
+func TestADefaultIsAUniqueValueLikeAnyOther(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"TABLE", "STREAM"} {
+		db := open(t, "CREATE "+kind+" r (n INT CHECK (n > 0), id UUID DEFAULT uuid() UNIQUE, a INT DEFAULT 7 UNIQUE)")
+		exec(t, db, "INSERT INTO r (n) VALUES (1); INSERT INTO r (n, a) VALUES (2, 2), (3, 3)")
+		refused(t, db, "INSERT INTO r (n) VALUES (4)", leat.ErrConflict, `"a" = 7`)
+		exec(t, db, "INSERT OR IGNORE INTO r (n, a) VALUES (5, 2), (6, 6); ALTER "+kind+" r ADD b INT DEFAULT 1")
+		refused(t, db, "ALTER "+kind+" r ADD UNIQUE (b)", leat.ErrConflict, `"b" = 1`)
+		exec(t, db, "ALTER "+kind+" r ADD UNIQUE (n, b)")
+		refused(t, db, "INSERT INTO r (n, a) VALUES (6, 8)", leat.ErrConflict, `"n" = 6 and "b" = 1`)
+	}
+}
+
 func TestUniqueIsRefusedWhereItCannotHold(t *testing.T) {
 	t.Parallel()
 	db := open(t, "CREATE ATTRIBUTE TABLE a (e INT, x INT, p INT) ENTITY (e) AXIS (x)")

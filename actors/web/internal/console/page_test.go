@@ -54,6 +54,15 @@ func TestASharedSubscriptionShowsItsBacklog(t *testing.T) {
 	p.shows("#relation-name", "mail_parked")
 }
 
+func TestARelationShowsItsConstraints(t *testing.T) {
+	s := serve(t)
+	s.exec(`CREATE STREAM s (a INT UNIQUE, "<b>" INT, c INT); CREATE UNIQUE INDEX pair ON s ("<b>", c)`)
+	p := visit(t, s.url)
+	p.shows("#schema .tag", "unique")
+	const rules = `document.querySelector('#schema .definition').textContent`
+	p.holds(`/s_a_key.*UNIQUE.*\n.*pair.*UNIQUE \("<b>", /.test(` + rules + `)`)
+}
+
 func TestTheKeyboardIsEnough(t *testing.T) {
 	s := serve(t)
 	s.exec("CREATE STREAM a (n INTEGER); CREATE STREAM b (k TEXT) KEY (k); INSERT INTO b VALUES ('x'), ('y'), ('z')")
