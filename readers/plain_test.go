@@ -113,6 +113,7 @@ func TestWhatAPlainViewCannotBeOrDoIsRefused(t *testing.T) {
 		execRefused(t, db, sql, messages.ErrInvalid, phrase)
 	}
 	execRefused(t, db, "CREATE VIEW v AS FROM read_csv('x.csv')", messages.ErrInvalid, "not allowed")
+	execRefused(t, db, "ALTER VIEW anns RENAME TO v", messages.ErrUnsupported, "ALTER VIEW")
 	execRefused(t, db, "CREATE VIEW v AS FROM v", messages.ErrNotFound, `"v"`)
 	execRefused(t, db, "CREATE VIEW anns AS SELECT 1", messages.ErrExists, "a view")
 	execRefused(t, db, "CREATE OR REPLACE VIEW orders AS SELECT 1", messages.ErrExists, "a table")

@@ -12,6 +12,9 @@ import (
 
 func (p *parser) alter() Alter {
 	p.refuseObject()
+	if p.is("VIEW") {
+		p.unsupported("ALTER VIEW")
+	}
 	kind := p.kind(messages.Stream, messages.Table, messages.AttributeTable, messages.View, messages.Transform,
 		messages.Subscription)
 	alter := Alter{Kind: kind, Name: p.relationName()}
