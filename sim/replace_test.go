@@ -83,12 +83,16 @@ func times(n int, program sim.Program) sim.Program {
 }
 
 func TestReplacingLeavesNoGapAcrossWritesAndCrashes(t *testing.T) {
+	type event struct {
+		Name string
+		N    int64
+	}
 	write := func(ctx context.Context, db *leat.DB) error {
-		events, err := leat.OpenStream[counter](ctx, db, "events")
+		events, err := leat.Use[event](ctx, db, "events")
 		if err != nil {
 			return err
 		}
-		_, err = events.Append(ctx, []counter{{Name: "a", N: 1}, {Name: "b", N: 2}})
+		_, err = events.Append(ctx, []event{{Name: "a", N: 1}, {Name: "b", N: 2}})
 		return err
 	}
 	err := sim.Explore(3, func(w *sim.World) error {

@@ -38,7 +38,7 @@ var expected = []string{
 	"path: checkpoint", "path: bulk commit to a table", "path: revision stored",
 	"path: live query reset", "path: segment indexed",
 	"path: view built afresh", "path: view restored from its groups",
-	"path: query replaced", "path: replacement catches up",
+	"path: query replaced", "path: replacement catches up", "path: cut overtaken by a replacement",
 	"path: maintainer stalls", "path: maintainer goes back over a pass",
 	"path: open transaction stored", "path: transaction overtaken", "path: transaction repeated",
 	"path: transaction checked against storage", "path: transaction open for too long",

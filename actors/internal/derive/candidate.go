@@ -26,7 +26,11 @@ type candidate struct {
 	covered []catalog.Cover // of each source
 }
 
+// close frees its plan. A nil candidate has none.
 func (c *candidate) close() {
+	if c == nil {
+		return
+	}
 	if driver := c.driver; driver != nil {
 		c.driver = nil
 		driver.Close()

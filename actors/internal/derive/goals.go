@@ -68,6 +68,7 @@ func (c *Cut) record(generation uint64, failure error) (others []*run.Ref, ready
 		return nil, false
 	}
 	if c.isReplacedSince(generation) {
+		all.env.Reach("cut overtaken by a replacement")
 		c.takeMoment()
 		return all.actorsOf(c.members), len(c.pending) == 0
 	}

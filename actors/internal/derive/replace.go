@@ -19,44 +19,50 @@ import (
 
 // replacement is a request that waits for a maintainer.
 type replacement struct {
-	call       *run.Call // its state is a cut in which the new query's sources are up to date
+	call       *run.Call
 	generation uint64
 	as         *op.Derive
 	candidate  *candidate // nil for a transform
+	queued     bool       // so the candidate is the maintainer's to close
 }
 
 // replaceView builds a view's next result, and hands that to its maintainer.
 func (all *Maintainers) replaceView(c *run.Call, own *journal.Relation, r *messages.CreateView) error {
 	next := &replacement{call: c, generation: own.Generation(), candidate: &candidate{all: all}}
-	c.BeforeAnswer(func(answer func()) {
-		defer answer()
-		next.candidate.close()
-	})
+	handOver := func(built messages.Reply) error {
+		defer func() {
+			if !next.queued {
+				next.candidate.close()
+			}
+		}()
+		if err := cmp.Or(c.Ended(), call.Failure(context.Background(), built)); err != nil {
+			return err
+		}
+		return all.handOver(next)
+	}
 	return all.AfterCut(c, all.ReadBy(r.SQL), func() error {
-		built := all.env.NewInternalCall(call.OnLast(func(reply messages.Reply) {
-			c.Continue(func() error {
-				if err := cmp.Or(c.Ended(), call.Failure(context.Background(), reply)); err != nil {
-					return err
-				}
-				return all.handOver(next)
-			})
+		builder := all.env.NewInternalCall(call.OnLast(func(built messages.Reply) {
+			c.Continue(func() error { return handOver(built) })
 		}))
-		c.PassEndTo(built)
-		built.Open(func() error {
-			return built.Read(func(ctx context.Context) (run.Output, error) { return run.Output{}, next.build(ctx, r) })
+		c.PassEndTo(builder)
+		builder.Open(func() error {
+			builder.State, c.State = c.State, nil
+			return builder.Read(func(ctx context.Context) (run.Output, error) {
+				return run.Output{}, next.build(ctx, builder.State, r.SQL)
+			})
 		})
 		return nil
 	})
 }
 
 // build plans a view's next query, refuses it if it cannot take the place of the old one, and runs it.
-func (r *replacement) build(ctx context.Context, request *messages.CreateView) error {
-	c, state := r.candidate, r.call.State
+func (r *replacement) build(ctx context.Context, state *journal.State, sql string) error {
+	c := r.candidate
 	own := state.Relation(r.generation)
 	if own == nil {
 		return errOvertaken
 	}
-	planned, err := c.all.planQuery(ctx, state.WithoutStalls(), request.SQL)
+	planned, err := c.all.planQuery(ctx, state.WithoutStalls(), sql)
 	if err != nil {
 		return err
 	}
@@ -71,7 +77,7 @@ func (r *replacement) build(ctx context.Context, request *messages.CreateView) e
 		return err
 	}
 	c.entry, c.sources = blank.Entry, planned.Sources
-	c.statement = plan.Statement{Text: request.SQL, Bound: r.as.Derivation.Bound}
+	c.statement = plan.Statement{Text: sql, Bound: r.as.Derivation.Bound}
 	return c.build(ctx, state)
 }
 
@@ -95,7 +101,7 @@ func (all *Maintainers) handOver(next *replacement) error {
 		return errOvertaken
 	}
 	r := all.started(next.generation)
-	r.replacements = append(r.replacements, next)
+	r.replacements, next.queued = append(r.replacements, next), true
 	all.mu.Unlock()
 	r.actor.Wake()
 	return nil
@@ -116,6 +122,12 @@ func (all *Maintainers) nextReplacement(generation uint64) *replacement {
 
 // replace gives up the work in hand, and submits a replacement or refuses it. A refusal is no failure of the old query.
 func (m *maintainer) replace(r *replacement) {
+	defer r.candidate.close()
+	if r.call.Finished() || !m.env.Hold() {
+		r.call.Fail(run.ErrClosed())
+		return
+	}
+	defer m.env.Release()
 	m.replacing = r
 	m.startOver()
 	p := &pass{submitted: true}

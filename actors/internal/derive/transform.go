@@ -117,7 +117,10 @@ func (t *newTransform) findTarget() error {
 	absent := errors.Is(err, messages.ErrNotFound)
 	switch {
 	case existing != nil && r.OrReplace && existing.Kind == messages.Transform:
-		if err != nil || target.Generation() != existing.Derived.Target {
+		if err != nil && !absent {
+			return err
+		}
+		if absent || target.Generation() != existing.Derived.Target {
 			return state.ErrOtherEnds(existing)
 		}
 		t.old = existing

@@ -150,6 +150,9 @@ func (t *trial) readDerived() {
 	}
 }
 
+// cutOvertaken is counted when a read takes a later moment, because a query that it waited for was replaced.
+const cutOvertaken = "path: cut overtaken by a replacement"
+
 // readOutput requires an output to be what its query gives at exactly the moment that the read began, which its
 // client finds out in the same step. That checks Fresh and Coherent, and that a transform writes each row once.
 func (t *trial) readOutput(d *derived, mustWork bool) {
@@ -169,12 +172,12 @@ func (t *trial) readOutput(d *derived, mustWork bool) {
 	}
 	scan := func(id uint64) (messages.Request, *exchange) {
 		what := fmt.Sprintf("#%d (scan %s, which is %s)", id, d.output, d)
-		floor := k.head
+		floor, overtaken := k.head, t.Trace.Counts[cutOvertaken]
 		done := func(got bag) {
 			switch {
 			case k.dropSent && (!d.isView() || d.copyOf != ""):
 				// A target outlasts its transform, and is then just a stream.
-			case c.node != nil:
+			case c.node != nil, t.Trace.Counts[cutOvertaken] != overtaken:
 				t.expectSince(coherent, what, k, floor, got, d.result)
 			case lastIsKnown:
 				t.expect(coherent, what, k, last, got, d.result)
