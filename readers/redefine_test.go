@@ -124,6 +124,29 @@ func TestAReplacementThatFailsLeavesTheOldView(t *testing.T) {
 	expect(t, db, "FROM totals ORDER BY ALL", "customer total: ann 10.00; bob 9.00")
 }
 
+func TestAViewKeepsWhatItGainedWhileItsReplacementWasBuilt(t *testing.T) {
+	t.Parallel()
+	db := open(t, "CREATE STREAM e (n INT); CREATE MATERIALIZED VIEW v AS FROM e")
+	const slow = "FROM e WHERE n < (SELECT sum(i % 7) FROM range(10000000) r(i))"
+	ended := make(chan error, 1)
+	go func() {
+		_, err := db.Exec(t.Context(), "CREATE OR REPLACE MATERIALIZED VIEW v AS "+slow)
+		ended <- err
+	}()
+	written := 0
+	for len(ended) == 0 {
+		written++
+		exec(t, db, "INSERT INTO e VALUES (?)", written)
+		expect(t, db, "SELECT count(*) AS n FROM v", fmt.Sprint("n: ", written))
+	}
+	if err := <-ended; err != nil {
+		t.Fatal(err)
+	}
+	if d, err := db.Describe(t.Context(), "v"); err != nil || d.Last != uint64(written) {
+		t.Errorf("after %d inserts the view has had %d changes, %v", written, d.Last, err)
+	}
+}
+
 func TestReplacingMendsAStalledViewAndAStalledTransform(t *testing.T) {
 	t.Parallel()
 	db := open(t, `CREATE STREAM e (word TEXT); CREATE STREAM other (word TEXT); INSERT INTO e VALUES ('1');
