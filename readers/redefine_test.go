@@ -6,9 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -89,6 +91,63 @@ func TestAViewThatLosesItsKeyIsMadeAnewUnlessSomethingDependsOnIt(t *testing.T) 
 	equalsQuery(t, db, "totals", query)
 	if d, err := db.Describe(t.Context(), "totals"); err != nil || d.Key[0] != "odd" || d.Retention != time.Hour {
 		t.Errorf("got %+v, %v", d, err)
+	}
+}
+
+func TestNamedAndSharedSubscriptionsCarryOnAcrossAReplacement(t *testing.T) {
+	t.Parallel()
+	db := open(t, totals+`; CREATE SUBSCRIPTION named ON totals WITH (start = 'first');
+		CREATE SUBSCRIPTION crew ON totals WITH (shared = true, start = 'first')`)
+	expect(t, db, "SELECT count(*) AS n FROM totals", "n: 2")
+	exec(t, db, replaceTotals+"SELECT count(*) AS n, customer FROM orders WHERE id > 2 GROUP BY customer")
+	type row struct{ Customer string }
+	want := []string{"insert ann", "insert bob", "delete bob", "update ann"}
+	var got []string
+	for step, err := range db.Subscribe(t.Context(), "totals", leat.Named("named")) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		if step.Marker == messages.CaughtUp {
+			break
+		}
+		for i := range step.Rows.Len() {
+			got = append(got, fmt.Sprintf("%s %s", step.Op(i), step.Rows.Cell(i, step.Schema.Index("customer"))))
+		}
+	}
+	if len(got) != len(want) || !slices.Equal(got[2:], want[2:]) {
+		t.Errorf("the named subscription got %q, want %q", got, want)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	got = nil
+	err := leat.Work(ctx, db, "crew", 1, func(_ context.Context, job *leat.Job[row]) error {
+		got = append(got, fmt.Sprintf("%s %s", job.Op, job.Row.Customer))
+		if len(got) == len(want) {
+			cancel()
+		}
+		return nil
+	})
+	if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
+		t.Errorf("the worker got %q and %v, want %q", got, err, want)
+	}
+}
+
+func TestALargeReplacementGoesThroughFiles(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	db := openIn(t, dir, `CREATE STREAM e (n BIGINT); INSERT INTO e FROM range(2300);
+		CREATE MATERIALIZED VIEW v AS SELECT n FROM e GROUP BY n`)
+	for _, query := range []string{
+		"SELECT repeat('x', 4000) AS pad, n FROM e GROUP BY n",
+		"SELECT n::TEXT AS n, repeat('y', 4000) AS pad FROM e GROUP BY 1",
+	} {
+		exec(t, db, "CREATE OR REPLACE MATERIALIZED VIEW v AS "+query)
+		if d, err := db.Describe(t.Context(), "v"); err != nil || d.Segments == 0 {
+			t.Errorf("the view has %d segments, %v", d.Segments, err)
+		}
+		db = reopen(t, db, dir)
+		exec(t, db, "INSERT INTO e SELECT max(n) + 1 FROM e")
+		equalsQuery(t, db, "v", query)
 	}
 }
 

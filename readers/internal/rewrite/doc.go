@@ -9,7 +9,7 @@
 //
 // Start with [Views.New] in query.go, and then walk.go and from.go. The rest has one subject to a file:
 //
-//   - plain views: views.go, and merge.go for a live query of one;
+//   - plain views: views.go and viewterms.go, and merge.go for a live query of one;
 //   - a stored query in the names of now: renamed.go;
 //   - information_schema and SUMMARIZE: information.go;
 //   - the system columns: hidden.go and identities.go;

@@ -89,6 +89,14 @@ func (s planningSQL) PrepareCheck(ctx context.Context, text string, columns *mes
 	return checker.PrepareCheck(task.With(ctx, s.tasks), text, columns)
 }
 
+func (s planningSQL) Bind(ctx context.Context, statement plan.Statement) (plan.Shape, error) {
+	binder, ok := s.planner.(plan.Binder)
+	if !ok {
+		return plan.Shape{}, plan.ErrNoSQL
+	}
+	return binder.Bind(task.With(ctx, s.tasks), statement)
+}
+
 type trackedRows struct {
 	plan.Source
 	opened *opened
