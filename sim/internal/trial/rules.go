@@ -217,7 +217,7 @@ func (t *trial) checkRuled(before *journal.Relation, rows []storedRuledRow, stor
 		case row.Made.After(row.Time):
 			t.violate(checked, "the row %d of %s was made at %v, after its commit", row.Seq, before.Name, row.Made)
 		case before.Kind == messages.Stream:
-			t.checkLow(row)
+			t.checkLow(before, row)
 		case t.rules.tokens[row.ID] != uuid.Nil && t.rules.tokens[row.ID] != row.Token:
 			t.violate(checked, "an upsert has given the row with the id %d another token", row.ID)
 		default:
@@ -233,8 +233,11 @@ func (t *trial) checkRuled(before *journal.Relation, rows []storedRuledRow, stor
 }
 
 // checkLow requires a stream's row to have the value that was sent, or else the default as of its commit.
-func (t *trial) checkLow(row storedRuledRow) {
-	columns := t.lookUpRuled(ruledStream).VersionOf(row.Seq).Schema
+func (t *trial) checkLow(stream *journal.Relation, row storedRuledRow) {
+	if row.Seq > stream.Head() { // its version may be a later one, so it is left to the next read
+		return
+	}
+	columns := stream.VersionOf(row.Seq).Schema
 	want := columns.Column(columns.Index("low")).Default
 	if sent := t.rules.sent[row.Tag].Low; sent != nil {
 		want = strconv.FormatInt(*sent, 10)
