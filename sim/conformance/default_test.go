@@ -49,14 +49,14 @@ func bareTickets(count int) []bareTicket {
 	return rows
 }
 
-// allHaveDefaults checks that "tickets" has so many rows, each with all the defaults.
-func allHaveDefaults(r *rig.Rig, count int) {
+// allHaveDefaults checks that "tickets" has so many rows, each with all the defaults, written since some time.
+func allHaveDefaults(r *rig.Rig, count int, since time.Time) {
 	r.Helper()
 	tokens := map[uuid.UUID]bool{}
 	for _, row := range rig.Need(rowsOf[ticket](r, "tickets"))(r) {
 		tokens[row.Token] = true
 		if *row.Status != "new" || row.Rank != 5 || *row.Note != "it's, empty" ||
-			row.Token.Version() != 4 || !row.Opened.Equal(time.Now().Truncate(time.Microsecond)) {
+			row.Token.Version() != 4 || row.Opened.Before(since) || row.Opened.After(time.Now()) {
 			r.Fatalf("a row lacks a default: %+v", row)
 		}
 	}
@@ -69,6 +69,7 @@ func TestAColumnThatAnyInputLacksGetsItsDefault(t *testing.T) {
 		bare := rig.Need(leat.Use[bareTicket](r.Ctx, r.DB, "tickets"))(r)
 		columns := rig.Need(messages.NewSchema(rig.Need(messages.DefinitionOf[bareTicket]("t"))(r).Columns...))(r)
 		batch := rig.Need(messages.Encode(columns, messages.Limits{}.OrDefaults(), jsonRows(`{"n":1}`)))(r)
+		start := time.Now()
 		inputs := []messages.Rows{
 			jsonRows(`{"n":1}`), messages.Structs([]leat.Row{{"n": 1}}), messages.Structs(bareTickets(1)),
 			messages.Structs([]ticket{{Rank: 5}}), batch, messages.Arrow(batch.Arrow()),
@@ -79,7 +80,7 @@ func TestAColumnThatAnyInputLacksGetsItsDefault(t *testing.T) {
 		}
 		rig.Need(bare.Ingest(r.Ctx, rig.Each(bareTickets(rig.BulkRows))))(r)
 		r.Reopen()
-		allHaveDefaults(r, 2*len(inputs)+rig.BulkRows)
+		allHaveDefaults(r, 2*len(inputs)+rig.BulkRows, start)
 	}, rig.SmallCommits)
 }
 
@@ -168,7 +169,7 @@ func TestATimersRowsGetTheDefaultsOfWhenItFires(t *testing.T) {
 		rig.Need(leat.Migrate[ticket](r.Ctx, r.DB, "tickets"))(r)
 		time.Sleep(time.Hour / 2)
 		synctest.Wait()
-		allHaveDefaults(r, 1)
+		allHaveDefaults(r, 1, time.Now())
 	})
 }
 
@@ -182,8 +183,9 @@ func TestATransformsOutputGetsItsTargetsDefaults(t *testing.T) {
 		}
 		r.OK(leat.DeclareTransform(r.Ctx, r.DB, "opener", "events", "tickets", toTicket))
 		r.OK(leat.DeclareTableTransform(r.Ctx, r.DB, "seater", "events", "seats", toSeat))
+		start := time.Now()
 		r.Write(rig.EventsOf("a", 1, 2))
-		allHaveDefaults(r, 2)
+		allHaveDefaults(r, 2, start)
 		holds(r, "seats", []struct{ N, Low int64 }{{1, 1}, {2, 1}})
 	})
 }
