@@ -54,6 +54,7 @@ func (t *trial) newDerived(k *keyed) *derived {
 		d.planKind = routedPlan
 		d.output = name + "_out"
 		d.function = t.oneIn(2)
+		d.poisoned = d.function && t.oneIn(2)
 	}
 	return d
 }
