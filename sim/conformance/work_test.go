@@ -355,3 +355,19 @@ func TestAWorkerKeepsItsColumnsAcrossMigrations(t *testing.T) {
 		rig.Same(r, "the row", job.Row, leat.Row{"account": "a", "n": int64(2), "extra": nil})
 	})
 }
+
+func TestWorkReturnsOnlyOnceItsAcknowledgementsAreStored(t *testing.T) {
+	rig.EachWay(t, func(r *rig.Rig) {
+		share(r, "events", leat.SubscriptionOptions{})
+		for round := range 20 {
+			r.Write(rig.EventsOf("a", round, 1))
+			ctx, cancel := context.WithCancel(r.Ctx)
+			err := leat.Work(ctx, r.DB, "mail", 1, func(context.Context, *leat.Job[rig.Event]) error {
+				go cancel() // so that the acknowledgement is often on its way by then
+				return nil
+			})
+			rig.Same(r, "why it stopped", err.Error(), context.Canceled.Error())
+			rig.Same(r, "what is pending", mailStatus(r).Pending, 0)
+		}
+	})
+}

@@ -109,7 +109,7 @@ func (d *dispatcher) resign(c *run.Call, name string) error {
 	if err := d.remove(w); err != nil {
 		return err
 	}
-	if d.backlog != nil && d.backlog.changed {
+	if d.backlog != nil { // even if nothing has changed, as its last acknowledgement may not be on disk yet
 		d.answers = append(d.answers, c)
 	} else {
 		answer(c)
