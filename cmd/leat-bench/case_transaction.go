@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"database/sql"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -56,17 +57,30 @@ func transfers(b *bench) {
 	must(lite.Exec("CREATE TABLE transfers (seq INTEGER PRIMARY KEY, payer INTEGER, payee INTEGER, cents INTEGER)"))
 	add := lite.prepare("UPDATE accounts SET balance = balance + ? WHERE id = ?")
 	record := lite.prepare("INSERT INTO transfers (payer, payee, cents) VALUES (?, ?, ?)")
-	inSQLite := func(t transfer) {
-		tx := must(lite.Begin())
-		must(tx.Stmt(add).Exec(-t.Cents, t.Payer))
-		must(tx.Stmt(add).Exec(t.Cents, t.Payee))
-		must(tx.Stmt(record).Exec(t.Payer, t.Payee, t.Cents))
-		check(tx.Commit())
+	inSQLite := func(update *sql.Stmt) func(transfer) {
+		return func(t transfer) {
+			tx := must(lite.Begin())
+			must(tx.Stmt(update).Exec(-t.Cents, t.Payer))
+			must(tx.Stmt(update).Exec(t.Cents, t.Payee))
+			must(tx.Stmt(record).Exec(t.Payer, t.Payee, t.Cents))
+			check(tx.Commit())
+		}
 	}
 
-	b.compare(unit{name: "transfers/s"}, 7, transferring("leat", count, inLeat), transferring("sqlite", count, inSQLite))
+	perSecond := unit{name: "transfers/s"}
+	b.compare(perSecond, 7, transferring("leat", count, inLeat), transferring("sqlite", count, inSQLite(add)))
 	total := must(leat.Select[int](b.ctx, db, "SELECT sum(balance)::BIGINT FROM accounts"))[0]
 	expect("the total of the balances", total, (count-1)*count/2)
+
+	// Here neither side reads a balance: each stores the two that it is given.
+	set := lite.prepare("UPDATE accounts SET balance = ? WHERE id = ?")
+	knownInLeat := func(t transfer) {
+		rows := []account{{t.Payer, "payer", -t.Cents}, {t.Payee, "payee", t.Cents}}
+		must(db.Commit(b.ctx, accounts.Updating(rows), ledger.Appending([]transfer{t})))
+	}
+	b.part("known", func(b *bench) {
+		b.compare(perSecond, 7, transferring("leat", count, knownInLeat), transferring("sqlite", count, inSQLite(set)))
+	})
 }
 
 // timers compares two stores, of which one has a tenth of a history of timers that are not due.
