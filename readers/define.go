@@ -4,6 +4,7 @@ package readers
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/leatdb/leat/actors/plan"
@@ -68,6 +69,9 @@ func (e *engine) alter(ctx context.Context, s plan.Statement, alter statement.Al
 	target := messages.Target{Name: alter.Name}
 	reply, err := ask(ctx, s, &messages.Describe{Relation: target})
 	described, ok := reply.(*messages.Described)
+	if alter.IfExists && errors.Is(err, messages.ErrNotFound) {
+		return nil
+	}
 	if !ok {
 		return err
 	}

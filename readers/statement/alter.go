@@ -12,12 +12,13 @@ import (
 
 func (p *parser) alter() Alter {
 	p.refuseObject()
-	if p.is("VIEW") {
-		p.unsupported("ALTER VIEW")
+	if p.is("VIEW", "INDEX") {
+		p.unsupported("ALTER " + p.keyword())
 	}
 	kind := p.kind(messages.Stream, messages.Table, messages.AttributeTable, messages.View, messages.Transform,
 		messages.Subscription)
-	alter := Alter{Kind: kind, Name: p.relationName()}
+	alter := Alter{Kind: kind, IfExists: p.take("IF", "EXISTS")}
+	alter.Name = p.relationName()
 	if kind == messages.Subscription {
 		alter.Change = p.alterSubscription()
 		return alter
@@ -47,6 +48,10 @@ func (p *parser) alter() Alter {
 		drop := messages.DropColumn{IfExists: p.take("IF", "EXISTS")}
 		drop.Name = p.name("the name of a column")
 		alter.Change = drop
+		if p.is("CASCADE") {
+			p.unsupported("DROP COLUMN … CASCADE")
+		}
+		p.take("RESTRICT")
 	case p.take("RENAME"):
 		alter.Change = p.renaming()
 	case p.take("ALTER"):

@@ -32,8 +32,12 @@ func (p *parser) column(d *messages.Definition) {
 			p.invalid("%s goes after the parenthesis that closes the columns", clause)
 		}
 	}
+	isLike := p.is("LIKE")
 	column := messages.Column{Name: p.name("the name of a column")}
 	column.Type = p.columnType(column.Name)
+	if isLike && p.err != nil { // with a type after it, the word is the name of a column
+		p.err = messages.ErrUnsupported.Errorf("LIKE is not supported in a definition: SHOW CREATE gives one to copy")
+	}
 	for {
 		switch {
 		case p.takeQualifier(&column):

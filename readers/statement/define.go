@@ -77,6 +77,9 @@ func (p *parser) definition(kind messages.RelationKind, name string) messages.De
 func (p *parser) index() *messages.CreateIndex {
 	index := &messages.CreateIndex{Unique: p.take("UNIQUE")}
 	p.expect("INDEX")
+	if p.is("CONCURRENTLY") && !p.follows("CONCURRENTLY", "ON") {
+		p.unsupported("CONCURRENTLY")
+	}
 	index.IfAbsent = p.take("IF", "NOT", "EXISTS")
 	if p.is("ON") {
 		p.expected("the name of the index")

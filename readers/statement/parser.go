@@ -83,6 +83,7 @@ func (p *parser) expectEnd() {
 }
 
 func (p *parser) expected(what string) {
+	p.refusePhrase()
 	if p.token.kind == endToken {
 		p.invalid("expected %s, but the statement ends", what)
 		return

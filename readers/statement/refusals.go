@@ -8,7 +8,7 @@ import (
 	"github.com/leatdb/leat/messages/suggest"
 )
 
-// barred are DuckDB's statements that Leat never runs, by their first word.
+// barred are other databases' statements that Leat never runs, by their first word.
 var barred = []struct {
 	words  string
 	reason string
@@ -18,7 +18,10 @@ var barred = []struct {
 	{"SET RESET PRAGMA USE", "SQL cannot change settings"},
 	{"SAVEPOINT RELEASE", "a transaction has no savepoints"},
 	{"PREPARE EXECUTE DEALLOCATE", "pass parameters along with the statement"},
-	{"CALL CHECKPOINT VACUUM ANALYZE MERGE COMMENT", "it is not one of Leat's statements"},
+	{"MERGE REPLACE", "write INSERT … ON CONFLICT, or INSERT OR REPLACE"},
+	{"REFRESH", "a materialized view is kept up to date by itself"},
+	{"LISTEN NOTIFY", "write to a stream, and follow it with STREAM SELECT"},
+	{"CALL CHECKPOINT VACUUM ANALYZE COMMENT GRANT REVOKE LOCK DECLARE", "it is not one of Leat's statements"},
 }
 
 // firstWords are suggested for a word that starts no statement.

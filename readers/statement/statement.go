@@ -65,6 +65,8 @@ type Alter struct {
 	Kind   messages.RelationKind
 	Name   string
 	Change messages.Alteration
+	// IfExists has it do nothing if there is no such name.
+	IfExists bool
 }
 
 func (Query) statement()    {}

@@ -93,8 +93,8 @@ var statements = map[string]Statement{
 	"ALTER STREAM s SET RETENTION '90 minutes'":              alterS(messages.Retain{For: 90 * time.Minute}),
 	"ALTER STREAM s SET RETENTION NONE":                      alterS(messages.Retain{}),
 
-	"ALTER TRANSFORM t RESUME":                Alter{messages.Transform, "t", messages.Resume{}},
-	"ALTER MATERIALIZED VIEW v TRIM BEFORE 2": Alter{messages.View, "v", messages.Trim{Before: 2}},
+	"ALTER TRANSFORM t RESUME":                Alter{messages.Transform, "t", messages.Resume{}, false},
+	"ALTER MATERIALIZED VIEW v TRIM BEFORE 2": Alter{messages.View, "v", messages.Trim{Before: 2}, false},
 
 	"insert into r values (1)":          Insert{Relation: "r", Query: query(14, 24)},
 	"INSERT INTO r (SELECT 1)":          Insert{Relation: "r", Query: query(14, 24)},
@@ -151,7 +151,7 @@ var statements = map[string]Statement{
 
 func query(start, end int) Query { return Query{Range{start, end}} }
 
-func alterS(change messages.Alteration) Statement { return Alter{messages.Stream, "s", change} }
+func alterS(change messages.Alteration) Statement { return Alter{messages.Stream, "s", change, false} }
 
 func drop(kind messages.RelationKind, name string) Statement {
 	return Define{&messages.Drop{Relation: messages.Target{Name: name}, Kind: kind}}

@@ -1,6 +1,11 @@
 package statement
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+
+	"github.com/leatdb/leat/messages"
+)
 
 // This file names what other databases' definitions have and Leat's lack, so that none of it passes for a typing error.
 
@@ -42,8 +47,42 @@ func (p *parser) refuseClause() {
 	}
 }
 
-var unsupportedObjects = strings.Fields(
-	"TEMP TEMPORARY LOCAL GLOBAL UNLOGGED SCHEMA DATABASE SEQUENCE TYPE DOMAIN MACRO FUNCTION TRIGGER SECRET")
+// unsupportedPhrases are what other databases take at places where Leat's grammar or DuckDB's finds an error.
+var unsupportedPhrases = []struct{ words, name string }{
+	{"PARTITION BY", ""}, {"PARTITIONED BY", ""}, {"INHERITS", ""}, {"WITHOUT ROWID", ""}, {"ENGINE =", "ENGINE"},
+	{"WITH (", "WITH (…) after a definition"}, {"WITH NO DATA", ""}, {"WITH DATA", ""}, {"WITH CHECK OPTION", ""},
+	{"FOR UPDATE", ""}, {"FOR SHARE", ""}, {"ON DUPLICATE KEY", ""}, {"OWNER TO", ""}, {"SET SCHEMA", ""},
+	{", ADD", severalChanges}, {", DROP", severalChanges}, {", ALTER", severalChanges}, {", RENAME", severalChanges},
+}
+
+const severalChanges = "more than one change in an ALTER"
+
+// refusePhrase is called where there is a syntax error.
+func (p *parser) refusePhrase() {
+	for _, phrase := range unsupportedPhrases {
+		if p.follows(strings.Fields(phrase.words)...) {
+			p.unsupported(cmp.Or(phrase.name, phrase.words))
+		}
+	}
+}
+
+// UnsupportedAt explains a syntax error that DuckDB finds at an offset of a query, if that is something which other
+// databases take. Otherwise it returns nil.
+func UnsupportedAt(text string, offset int) error {
+	p := parser{lexer: lexer{text: text, at: min(offset, len(text))}}
+	p.advance()
+	if p.err != nil {
+		return nil
+	}
+	if p.is("INTO") {
+		return messages.ErrUnsupported.Errorf("SELECT … INTO is not supported: write CREATE TABLE … AS SELECT")
+	}
+	p.refusePhrase()
+	return p.err
+}
+
+var unsupportedObjects = strings.Fields(`TEMP TEMPORARY LOCAL GLOBAL UNLOGGED RECURSIVE VIRTUAL FOREIGN SCHEMA DATABASE
+	SEQUENCE TYPE DOMAIN MACRO FUNCTION PROCEDURE TRIGGER SECRET EXTENSION ROLE USER POLICY`)
 
 // refuseObject refuses what follows CREATE, ALTER or DROP, if it is a kind of thing that a store does not have.
 func (p *parser) refuseObject() {

@@ -47,6 +47,9 @@ func serialize(ctx context.Context, duck DuckDB, text string) (string, error) {
 func (s serialized) syntaxError(whole string, start int) error {
 	message := strings.Join(strings.Fields(s.Message), " ")
 	if offset, err := strconv.Atoi(s.Position); err == nil {
+		if refusal := statement.UnsupportedAt(whole, start+offset); refusal != nil {
+			return refusal
+		}
 		message += " (" + statement.Place(whole, start+offset) + ")"
 	}
 	return messages.ErrInvalid.Errorf("%s", message)

@@ -25,6 +25,7 @@ const Greeting = "End each statement with ';'. " +
 
 const help = `SHOW TABLES;                    lists the streams, tables and views
 DESCRIBE logs;                  lists the columns of one, or of a query
+SHOW CREATE logs;               gives the statements that make one, and SUMMARIZE logs figures about its rows
 CREATE STREAM logs (id TEXT, body TEXT) KEY (id);
 INSERT INTO logs VALUES ('s7', 'hello');
 SELECT * FROM logs LIMIT 10;
