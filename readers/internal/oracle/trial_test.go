@@ -112,6 +112,7 @@ func (t *trial) step() {
 		if !errors.Is(err, s.refusedFor.code) {
 			t.fail("got %v, want %s, as the manual says %q", err, s.refusedFor.code, s.refusedFor.words)
 		}
+		t.seen.add(kind + " refused")
 		return
 	}
 	if s.proposal != "" && errors.Is(err, leat.ErrInvalid) {
