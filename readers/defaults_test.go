@@ -85,3 +85,10 @@ func TestADefaultThatIsNoConstantIsRefused(t *testing.T) {
 	exec(t, db, attributes+") ENTITY (e) AXIS (at); INSERT INTO a (e, v) VALUES (1, 2)")
 	expect(t, db, `SELECT v FROM a WHERE "at" <= now()`, "v: 2")
 }
+
+func TestOrReplaceWithDefaultValuesReplacesEveryColumn(t *testing.T) {
+	t.Parallel()
+	db := open(t, `CREATE TABLE t (id INTEGER PRIMARY KEY DEFAULT 1, n INTEGER DEFAULT 2, note TEXT);
+		INSERT INTO t VALUES (1, 9, 'old'); INSERT OR REPLACE INTO t DEFAULT VALUES`)
+	expect(t, db, "FROM t", "id n note: 1 2 NULL")
+}

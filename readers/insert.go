@@ -7,6 +7,7 @@ import (
 	"errors"
 	"iter"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -68,7 +69,8 @@ func (e *engine) insert(
 func asQuery(text string, insert statement.Insert, target *journal.Relation) (string, statement.Insert) {
 	switch into := insert.Into; {
 	case insert.Defaults && !target.NameOnly():
-		text, insert.Columns = "VALUES (DEFAULT)", sqlcolumns.Own(target)[:1]
+		insert.Columns = sqlcolumns.Own(target) // all of them, so that OR REPLACE keeps none of a row's values
+		text = "VALUES (DEFAULT" + strings.Repeat(", DEFAULT", len(insert.Columns)-1) + ")"
 		insert.Query.Range = statement.Range{End: len(text)}
 	case into.End > 0: // blanks, so that errors still give the right lines and columns
 		blanked := []byte(text)

@@ -46,6 +46,7 @@ var (
 	_ = listed("A statement that has several faults may be refused for another of them", "")
 	_ = listed("A row that meets a conflict may still be refused for `NOT NULL` or a `CHECK`", "")
 	_ = listed("A value in `SET` that its column cannot hold is refused only if a row takes it", "")
+	_ = listed("An `UPDATE` can shift or swap keys in a transaction too", "")
 	_ = listed("A view follows its sources through renames", "")
 	_ = listed("A constraint or an index does not keep a relation from being altered", "")
 )
@@ -77,7 +78,7 @@ func codeOfDuckDB(err *messages.Error) messages.Code {
 // breaksAConstraint reports whether a store's refusal is for one, and has the code for its kind.
 func breaksAConstraint(err error) bool {
 	says := func(words string) bool { return strings.Contains(err.Error(), words) }
-	return errors.Is(err, messages.ErrConflict) && says("already has a row") ||
+	return errors.Is(err, messages.ErrConflict) && (says("already has a row") || says("would have two rows")) ||
 		errors.Is(err, messages.ErrInvalid) && (says("CHECK (") || says("is NOT NULL"))
 }
 

@@ -30,7 +30,8 @@ type step struct {
 // generator makes steps that suit a model, most of which can succeed.
 type generator struct {
 	model
-	random *rand.Rand
+	random        *rand.Rand
+	inTransaction bool
 }
 
 var (
@@ -60,7 +61,8 @@ func (g *generator) sometimes(n int, text string) string {
 // next returns a step and its kind.
 func (g *generator) next() (string, *step) {
 	if len(g.tables) == 0 {
-		return kinds[0].name, kinds[0].make(g)
+		k := pick(g, kinds[:2]) // a table or a stream
+		return k.name, k.make(g)
 	}
 	total := 0
 	for _, k := range kinds {

@@ -63,6 +63,9 @@ func (g *generator) alterColumn(t *table, c column, change string, edit func(*co
 func (g *generator) addColumn() *step {
 	t := g.table()
 	c := g.newColumn(pick(g, columnNames))
+	if g.oneIn(2) {
+		c.byDefault = g.newDefault(c)
+	}
 	if len(t.columns) >= maxColumns {
 		return nil
 	}

@@ -25,7 +25,7 @@ const (
 // kinds are what a trial chooses its steps from, by weight. A maker returns nil if the store has nothing that suits it.
 var kinds = []kind{
 	{"CREATE TABLE", 3, (*generator).createTable},
-	{"CREATE STREAM", 2, (*generator).createStream},
+	{"CREATE STREAM", 3, (*generator).createStream},
 	{"CREATE AS", 2, (*generator).createAs},
 	{"CREATE VIEW", 3, (*generator).createPlainView},
 	{"CREATE MATERIALIZED VIEW", 3, (*generator).createMaterializedView},
@@ -40,7 +40,7 @@ var kinds = []kind{
 	{"DELETE", 4, (*generator).delete},
 	{"TRUNCATE", 2, (*generator).truncate},
 	{"SELECT", 8, (*generator).query},
-	{"ADD COLUMN", 4, (*generator).addColumn},
+	{"ADD COLUMN", 6, (*generator).addColumn},
 	{"DROP COLUMN", 3, (*generator).dropColumn},
 	{"RENAME COLUMN", 4, (*generator).renameColumn},
 	{"RENAME TO", 2, (*generator).renameTable},
@@ -48,7 +48,7 @@ var kinds = []kind{
 	{"DROP NOT NULL", 2, (*generator).dropNotNull},
 	{"SET DEFAULT", 2, (*generator).setDefault},
 	{"ADD CONSTRAINT", 4, (*generator).addConstraint},
-	{"DROP CONSTRAINT", 2, (*generator).dropConstraint},
+	{"DROP CONSTRAINT", 3, (*generator).dropConstraint},
 }
 
 type kind struct {

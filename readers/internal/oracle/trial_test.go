@@ -57,8 +57,7 @@ func (t *trial) run() {
 		case t.oneIn(25):
 			t.control("BEGIN")
 		case t.oneIn(25):
-			t.note("seal")
-			t.must(t.store.db.Seal(t.Context()))
+			t.seal()
 			t.compareAll()
 		case t.oneIn(60):
 			t.note("reopen")
@@ -75,6 +74,11 @@ func (t *trial) run() {
 	}
 	t.compareAll()
 	t.compareColumns()
+}
+
+func (t *trial) seal() {
+	t.note("seal")
+	t.must(t.store.db.Seal(t.Context()))
 }
 
 func (t *trial) control(word string) {
@@ -97,10 +101,14 @@ func (t *trial) exec(sql string) {
 }
 
 func (t *trial) step() {
+	t.inTransaction = t.store.InTransaction()
 	kind, s := t.next()
 	defines := s.apply != nil || strings.HasPrefix(s.sql, "DROP") || strings.HasPrefix(s.sql, "ALTER")
 	if t.store.InTransaction() && t.mustStayOutside(kind, s, defines) {
 		return
+	}
+	if s.rebuild != "" && !t.store.InTransaction() && t.oneIn(2) { // so that files have the columns of before
+		t.seal()
 	}
 	got, err := t.store.run(s.sql)
 	if err == nil {

@@ -235,6 +235,7 @@ func (g *generator) assignments(t *table, prefix string) string {
 		switch {
 		case value == c.beyond:
 			value = "NULL"
+		case g.inTransaction && strings.Contains(strings.Join(t.uniqueKeys(), ""), c.mark): // DuckDB cannot shift it
 		case c.is(integral) && g.oneIn(2):
 			value = c.mark + pick(g, []string{" + 1", " - 1", " % 2"})
 		case g.oneIn(2):
