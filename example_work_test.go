@@ -15,9 +15,9 @@ func ExampleWork() {
 	sales := or(leat.Declare[Sale](ctx, db, "sales"))
 	or(sales.Append(ctx, []Sale{{"lamp"}}))
 	send := func(_ context.Context, sale Sale) error {
-		fmt.Println("thank you for buying a", sale.Item)
-		stop()
-		return nil
+		defer stop()
+		_, err := fmt.Println("thank you for buying a", sale.Item)
+		return err
 	}
 
 	options := leat.SubscriptionOptions{Shared: true, MaxAttempts: 3}

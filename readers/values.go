@@ -155,8 +155,9 @@ func (l *listing) castTyped(ctx context.Context) error {
 const pageRows = 1024
 
 func (l *listing) pages(yield func(messages.Rows, error) bool) {
-	for from, to := 0, 0; from < len(l.cells); from = to {
-		to = min(from+pageRows*l.columns.Len(), len(l.cells))
+	pageCells := pageRows * l.columns.Len()
+	for from := 0; from < len(l.cells); from += pageCells {
+		to := min(from+pageCells, len(l.cells))
 		if !yield(listedPage{l.columns, l.cells[from:to], l.defaults[from:to]}, nil) {
 			return
 		}

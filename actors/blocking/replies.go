@@ -14,8 +14,8 @@ import (
 // it has credit for, which bounds how many replies wait here.
 type Replies struct {
 	ctx     context.Context
-	request call.Flow   // nil if the request was never sent
-	unwatch func() bool // nil if there is nothing to cancel
+	request call.Flow // nil if the request was never sent
+	unwatch func() bool
 
 	mu      sync.Mutex
 	waiting []messages.Reply
@@ -33,9 +33,7 @@ func Begin(ctx context.Context, to call.Sender, request messages.Request) *Repli
 		return r
 	}
 	r.request = to.Send(ctx, request, r)
-	if r.ending() == nil { // a lookup in memory is answered by now
-		r.unwatch = task.AfterFunc(ctx, r.request.Cancel)
-	}
+	r.unwatch = task.AfterFunc(ctx, r.request.Cancel)
 	return r
 }
 
@@ -99,7 +97,7 @@ func (r *Replies) ending() messages.Reply {
 
 // Close ends the request, if it has not ended.
 func (r *Replies) Close() {
-	if r.unwatch != nil {
+	if r.request != nil {
 		r.unwatch()
 		r.request.Cancel()
 	}

@@ -56,7 +56,7 @@ func (b *Bulk) Add(rows *messages.Batch, stored *extent.Set) (err error) {
 		}
 	}
 	if b.refusal != nil || run.Rows.Len() == 0 {
-		return nil
+		return nil //nolint:nilerr // Refusal reports it
 	}
 	b.rows += uint64(run.Rows.Len())
 	b.bytes += int64(len(run.Rows.Bytes()))
@@ -166,7 +166,7 @@ func (b *Bulk) Adopt(e *catalog.Entry) { b.writer.Version = e.Version() }
 // written again.
 func (b *Bulk) Update(stored *extent.Set) (rewritten bool, err error) {
 	if b.refusal != nil {
-		return false, nil
+		return false, nil //nolint:nilerr // Refusal reports it
 	}
 	if stored.Version() == b.writer.Version && stored.SameUnique(b.entry) {
 		overlaps, err := b.overlaps(stored)

@@ -35,7 +35,10 @@ func TestAFailureToStoreOnARightGuessIsReturnedWithoutAnotherTry(t *testing.T) {
 		stores, failure := 0, errors.New("the disk is full")
 		err = set.InferAndStore(t.Context(), messages.Definition{Name: "r"}, func(messages.Definition) error {
 			stores++
-			for range set.Rows(t.Context(), schemaOf(t, "v BIGINT; pad TEXT")) {
+			for _, err := range set.Rows(t.Context(), schemaOf(t, "v BIGINT; pad TEXT")) {
+				if err != nil {
+					t.Error(err)
+				}
 				if !readsAll {
 					break
 				}

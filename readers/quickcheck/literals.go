@@ -46,7 +46,7 @@ func comparesExactly(t messages.Type, number string) bool {
 	case messages.KindInteger, messages.KindBigInt, messages.KindUBigInt, messages.KindHugeInt:
 		return fraction == ""
 	case messages.KindDecimal:
-		return len(fraction) <= int(t.Scale)
+		return len(fraction) <= t.Scale
 	case messages.KindDouble:
 		return true
 	case messages.KindFloat:

@@ -66,7 +66,7 @@ func (p *parser) insert() Insert {
 	if p.token.kind == endToken {
 		return insert
 	}
-	insert.Tail.Start = p.token.start
+	insert.Start = p.token.start
 	if p.take("ON", "CONFLICT") {
 		if insert.OrIgnore || insert.OrReplace {
 			p.invalid("an INSERT takes either OR IGNORE, OR REPLACE or ON CONFLICT")

@@ -93,7 +93,7 @@ func (p *parser) filtered(revise Revise, from string) Revise {
 		revise.Where = p.part("a condition")
 	}
 	if p.is("RETURNING") {
-		revise.Tail.Start = p.token.start
+		revise.Start = p.token.start
 		revise.Returning = p.returning()
 	}
 	return revise

@@ -72,7 +72,7 @@ func UnsupportedAt(text string, offset int) error {
 	p := parser{lexer: lexer{text: text, at: min(offset, len(text))}}
 	p.advance()
 	if p.err != nil {
-		return nil
+		return nil //nolint:nilerr // DuckDB's own error says what is wrong with the token
 	}
 	if p.is("INTO") {
 		return messages.ErrUnsupported.Errorf("SELECT … INTO is not supported: write CREATE TABLE … AS SELECT")

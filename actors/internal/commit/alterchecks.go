@@ -32,8 +32,10 @@ func (s *Streams) afterPreparing(c *run.Call, definition messages.Definition, ne
 		next()
 		return nil
 	}
-	prepare := func(context.Context) (run.Output, error) { return run.Output{}, all.prepare() }
-	c.Then(func(inner *run.Call) error { return inner.Read(prepare) }, func(messages.Reply) error {
+	prepare := func(inner *run.Call) error {
+		return inner.Read(func(context.Context) (run.Output, error) { return run.Output{}, all.prepare() })
+	}
+	c.Then(prepare, func(messages.Reply) error {
 		next()
 		return nil
 	})

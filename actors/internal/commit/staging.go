@@ -90,7 +90,7 @@ func (g *Staging) Flush() error {
 // test tests rows that follow some others against the checks that the stream had at the start.
 func (g *Staging) test(batch *messages.Batch, before int) error {
 	if g.broken != nil {
-		return nil
+		return nil //nolint:nilerr // it is reported when the write is decided, unless that proves to be a repeat
 	}
 	all := checksOf(g.env, g.relation.Entry, nil)
 	all.addBatch(batch, before)

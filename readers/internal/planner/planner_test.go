@@ -99,7 +99,8 @@ func TestAQueryGetsTheCheapestPlanThatKeepsItsResult(t *testing.T) {
 		{"SELECT session FROM logs", "*live.Routed"},
 		{"SELECT upper(body) FROM logs WHERE number % 2 = 0", "*live.Routed"},
 		{"SELECT session, sum(number * 2) FROM logs GROUP BY session", "*live.Incremental"},
-		{"SELECT max(to_days(number)) FROM logs", "*live.Recomputed"},
+		{"SELECT max(to_days(number)) FROM logs", "*live.Incremental"},
+		{"SELECT max(number::BIT) FROM logs", "*live.Recomputed"},
 		{"SELECT DISTINCT session FROM logs", "*live.Recomputed"},
 		{"SELECT a.number FROM logs a JOIN logs b USING (session)", "*live.Recomputed"},
 	} {
