@@ -147,11 +147,12 @@ func bytesIn(replies []messages.Reply) (bytes int) {
 	return bytes
 }
 
-// isHeldBack checks that a client that handles nothing has been sent about a window of rows.
+// isHeldBack checks that a client that handles nothing has been sent about a window of rows. Over a network both ends
+// have a window, and the last page may go past each.
 func (c *client) isHeldBack() {
 	c.r.Helper()
-	const window = 1 << 20
-	if sent := bytesIn(c.posted()); sent < window/2 || sent > 2*window {
+	const window, page = 1 << 20, 256 << 10
+	if sent := bytesIn(c.posted()); sent < window/2 || sent > 2*(window+page) {
 		c.r.Errorf("an actor that handles nothing was sent %d bytes of rows", sent)
 	}
 }
