@@ -12,8 +12,9 @@ import (
 // Marker is set, a marker with no changes.
 type Commit[T any] struct {
 	Marker   messages.Marker
-	Reason   string // of a [Stalled] marker
-	Relation string // whose changes these are, if the subscription follows several
+	Reason   string          // of a [Stalled] marker
+	Erased   []messages.Span // the sequence numbers of an [Erased] marker
+	Relation string          // whose changes these are, if the subscription follows several
 	Changes  []Change[T]
 	Last     uint64    // the commit's last sequence number, whether or not that change matched
 	Time     time.Time // the commit's time
@@ -54,7 +55,7 @@ func decodeSteps[T any](steps iter.Seq2[messages.Commit, error]) iter.Seq2[Commi
 func DecodeCommit[T any](step messages.Commit) (Commit[T], error) {
 	commit := Commit[T]{
 		Marker: step.Marker, Reason: step.Reason, Last: step.Last, Time: step.Time,
-		Relation: step.Relation, Cursor: step.Cursor, More: step.More,
+		Relation: step.Relation, Cursor: step.Cursor, More: step.More, Erased: step.Erased,
 	}
 	if step.Rows.Len() == 0 {
 		return commit, nil

@@ -35,6 +35,7 @@ const (
 	Reset    = messages.Reset    // a live query's result, or the current rows, come afresh
 	Stalled  = messages.Stalled  // a view or a transform that the rows depend on has stopped
 	Resumed  = messages.Resumed  // it has caught up again
+	Erased   = messages.Erased   // the changes with some sequence numbers have been erased
 )
 
 // What a change does.

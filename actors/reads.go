@@ -52,7 +52,7 @@ func (rs *reads) stateOf(c *run.Call, snapshot uint64) (*journal.State, error) {
 	defer rs.mu.Unlock()
 	c.State = rs.snapshots[snapshot]
 	if c.State == nil {
-		return nil, messages.ErrClosed.Errorf("the snapshot or the transaction is closed")
+		return nil, messages.ErrClosed.Errorf("the snapshot or the transaction is closed, or an erasure has ended it")
 	}
 	c.State.PinAgain()
 	return c.State, nil
@@ -84,6 +84,7 @@ func (rs *reads) openSnapshot(c *run.Call) error {
 		}
 	}
 	c.OnWake(closeIfEnded)
+	c.Keeps(state)
 	closeIfEnded()
 	return nil
 }

@@ -135,7 +135,10 @@ func Start(j *journal.Journal, config Config) *Store {
 // listener passes the committer's news on.
 type listener struct{ *Store }
 
-func (s listener) Published(touched []uint64) { s.routers.Published(touched) }
+func (s listener) Published(touched []uint64) {
+	s.env.EndOvertaken()
+	s.routers.Published(touched)
+}
 
 func (s listener) Dropped(gone *journal.Relation) {
 	s.routers.Dropped(gone)

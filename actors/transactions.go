@@ -41,7 +41,9 @@ func (ts *transactions) begin(c *run.Call, streams *commit.Streams) error {
 	if err := c.Track(); err != nil {
 		return err
 	}
+	before := ts.env.Journal.State() // no later than the transaction's own
 	open, moment := streams.Begin()
+	c.Keeps(before)
 	t := &transaction{Open: open, call: c}
 	ts.mu.Lock()
 	ts.open[c.Serial()], t.began = t, ts.ticks

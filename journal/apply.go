@@ -142,6 +142,10 @@ func (t *transition) apply(o op.Op) (Result, error) {
 		return t.addCheckpoint(o)
 	case *op.AddIndexFile:
 		return t.addIndexFile(o)
+	case *op.Erase:
+		return t.erase(o)
+	case *op.Purge:
+		return t.purge(o)
 	case *op.Ticketed:
 		return t.ticketed(o)
 	case *op.ForgetTickets:

@@ -33,17 +33,31 @@ func (t *transition) replace(o *op.Replace) (Result, error) {
 	t.unlist(d, edit.ReplaceSegments(o.Span, o.Segments))
 	t.putSegments(d, o.Segments...)
 
-	t.unlist(d, edit.ReplaceResidues(o.OldResidues, o.Residues))
-	for _, name := range o.OldResidues {
-		t.put(disk.State, residueKey(o.Generation, name), nil)
-	}
-	for _, residue := range o.Residues {
-		t.put(disk.State, residueKey(o.Generation, residue.File.Name), residue.Encode())
-	}
+	t.replaceResidues(d, o.OldResidues, o.Residues)
 	if o.Reclaimed > 0 {
 		t.setEntry(d, d.Changed(func(record *catalog.Record) { record.Reclaimed += o.Reclaimed }))
+		t.pruneErasures(d)
 	}
 	return Result{Relation: d.Relation}, nil
+}
+
+func (t *transition) replaceResidues(d *draft, old []string, residues []extent.SegmentRecord) {
+	t.unlist(d, t.editFiles(d).ReplaceResidues(old, residues))
+	for _, name := range old {
+		t.put(disk.State, residueKey(d.Generation(), name), nil)
+	}
+	for _, residue := range residues {
+		t.put(disk.State, residueKey(d.Generation(), residue.File.Name), residue.Encode())
+	}
+}
+
+func hasResidues(set *extent.Set, names []string) bool {
+	for _, name := range names {
+		if !slices.ContainsFunc(set.Residues, func(s *extent.Segment) bool { return s.File.Name == name }) {
+			return false
+		}
+	}
+	return true
 }
 
 // replaceable reports whether a relation still has the extents that an operation's files were made from.
@@ -54,10 +68,8 @@ func replaceable(set *extent.Set, o *op.Replace) bool {
 	if o.Reclaimed > 0 && (o.From != set.Reclaimed+1 || o.Reclaimed > set.Reclaimable()-set.Reclaimed) {
 		return false
 	}
-	for _, name := range o.OldResidues {
-		if !slices.ContainsFunc(set.Residues, func(s *extent.Segment) bool { return s.File.Name == name }) {
-			return false
-		}
+	if !hasResidues(set, o.OldResidues) {
+		return false
 	}
 	if len(o.Old) == 0 {
 		_, inTailThrough := set.Locate(o.From, o.Through)
@@ -113,15 +125,17 @@ func (t *transition) listBulk(d *draft, rows op.Rows, outcome Outcome) {
 
 func (t *transition) addCheckpoint(o *op.AddCheckpoint) (Result, error) {
 	r, record := t.Next.Relation(o.Generation), o.Checkpoint
-	if r == nil || record.Check(r.Entry) != nil || record.Seq > r.Head() {
+	if r == nil || record.Check(r.Entry) != nil || record.Seq > r.Head() || record.Erased < r.Purged {
 		return Result{}, errExtentsChanged
 	}
-	if record.Seq < r.extents.Reclaimable() || r.extents.CheckpointAt(record.Seq).Seq == record.Seq {
+	existing := r.extents.CheckpointAt(record.Seq)
+	repeats := existing.Seq == record.Seq && existing.Erased >= record.Erased
+	if record.Seq < max(r.extents.Reclaimable(), 1) || repeats {
 		return Result{}, errMisfit("%q needs no checkpoint at %d", r.Name, record.Seq)
 	}
 
 	d := t.draft(o.Generation)
-	t.editFiles(d).AddCheckpoint(record)
+	t.unlist(d, t.editFiles(d).AddCheckpoint(record))
 	t.put(disk.State, checkpointKey(o.Generation, record.Seq), record.Encode())
 	if d.Hidden && o.Head.Last == record.Seq { // nobody reads the history of a view's groups
 		t.setEntry(d, d.Changed(func(record *catalog.Record) { record.Trimmed = o.Head }))

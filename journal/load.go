@@ -29,6 +29,7 @@ type loader struct {
 	marks   map[uint64]map[string][]Marked // by generation and producer, in the order of their slots
 	// segments holds each generation's, in order, until the rows before them are loaded.
 	segments map[uint64][]extent.SegmentRecord
+	erasures map[uint64][]*extent.Erasure // likewise, until they can be added at once
 
 	damage []messages.Damage
 	// These have, by generation, a place in damage.
@@ -43,6 +44,7 @@ func newLoader(files *extent.FileStore) *loader {
 		state:      state,
 		marks:      map[uint64]map[string][]Marked{},
 		segments:   map[uint64][]extent.SegmentRecord{},
+		erasures:   map[uint64][]*extent.Erasure{},
 		openLosses: map[uint64]int{}, damagedEntries: map[uint64]int{},
 	}
 }
@@ -66,6 +68,7 @@ func (l *loader) record(bucket disk.Bucket, key, stored []byte) error {
 func (l *loader) finish() {
 	for _, r := range l.state.relations.Values() {
 		r.epochs = l.state.epochs
+		extent.Edit{Set: &r.extents}.AddErasures(l.erasures[r.Generation()]...)
 		l.finishRows(r)
 		l.finishMarks(r)
 	}
@@ -135,6 +138,8 @@ func (l *loader) loadStateRecord(key, value []byte, intact bool) {
 		}
 	case progressRecord:
 		l.loadProgress(number, key, value, intact)
+	case erasureRecord:
+		l.loadErasure(number, key, value, intact)
 	case checkpointRecord:
 		l.loadCheckpoint(number, key, value, intact)
 	case segmentRecord, residueRecord:

@@ -29,6 +29,7 @@ const (
 	entryRecord      = 'c' // then the generation
 	epochRecord      = 'e' // then the epoch's place in the list
 	garbageNames     = 'g' // then 0
+	erasureRecord    = 'h' // then the generation, and the sequence number
 	checkpointRecord = 'k' // then the generation, and the sequence number
 	markRecord       = 'm' // then the generation, a slot, and the producer
 	progressRecord   = 'p' // then the generation
@@ -50,6 +51,10 @@ func segmentKey(generation, first uint64) []byte {
 
 func checkpointKey(generation, seq uint64) []byte {
 	return binary.BigEndian.AppendUint64(stateKey(checkpointRecord, generation), seq)
+}
+
+func erasureKey(generation, seq uint64) []byte {
+	return binary.BigEndian.AppendUint64(stateKey(erasureRecord, generation), seq)
 }
 
 func residueKey(generation uint64, name string) []byte {
@@ -179,6 +184,9 @@ func (r *Relation) sideRecords() iter.Seq2[[]byte, []byte] {
 		}
 		for _, s := range r.extents.Stored {
 			put(segmentKey(generation, s.First), s.Encode())
+		}
+		for _, erasure := range r.extents.ErasuresAfter(0) {
+			put(erasureKey(generation, erasure.Last), erasure.Encode())
 		}
 		for _, c := range r.extents.Checkpoints {
 			put(checkpointKey(generation, c.Seq), c.Encode())

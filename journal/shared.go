@@ -57,6 +57,9 @@ func (t *transition) dispatch(o *op.Dispatch) (Result, error) {
 			shared.Lanes = slices.Insert(shared.Lanes, i, lane)
 		}
 	}
+	if len(shared.Lanes) == 0 { // changes that were erased while they waited are still counted
+		shared.Open = 0
+	}
 	return Result{Relation: d.Relation}, nil
 }
 

@@ -31,9 +31,10 @@ type State struct {
 	tickets        *btree.Map[uint64, *clientTickets] // by client
 	ticketsExpired timeline.Moment                    // the last use of any client whose tickets have expired
 
-	files   *extent.FileStore
-	listing *extent.Listing
-	overlay *Overlay // set only in a state that is made for one read
+	files    *extent.FileStore
+	listing  *extent.Listing
+	erasedAt uint64   // see [State.ErasedAt]
+	overlay  *Overlay // set only in a state that is made for one read
 }
 
 // counters is what every entry may move on.

@@ -11,6 +11,7 @@ import (
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -96,12 +97,21 @@ func (l *loader) checkRelations(ctx context.Context) ([]messages.Checked, error)
 		if err := l.checkFiles(ctx, r, &checked); err != nil {
 			return nil, err
 		}
+		countErased(&r.extents, &checked)
 		if err := l.checkUnique(ctx, r); err != nil {
 			return nil, err
 		}
 		all = append(all, checked)
 	}
 	return all, nil
+}
+
+// countErased takes a relation's holes out of its count of rows. The erasures' own numbers count as neither.
+func countErased(set *extent.Set, checked *messages.Checked) {
+	stored := timeline.Span{From: set.Reclaimed + 1, Through: set.Head.Last}
+	holes := uint64(set.Holes().In(stored))
+	checked.Rows -= min(holes, checked.Rows)
+	checked.Erased = holes - uint64(len(set.ErasuresAfter(set.Reclaimed)))
 }
 
 // checkUnique checks that a relation's rows keep to its unique indexes, unless damage may keep them from being read.

@@ -37,7 +37,13 @@ const (
 	Stalled Marker = "stalled"
 	// Resumed follows [Stalled], once what had stopped has caught up again.
 	Resumed Marker = "resumed"
+	// Erased says that the changes with some sequence numbers have been erased, so that a copy should lose them too.
+	// It may name changes that the subscription never gave, and may come in parts.
+	Erased Marker = "erased"
 )
+
+// Span is the sequence numbers from First through Last.
+type Span struct{ First, Last uint64 }
 
 // Commit is one step of a subscription: the matching changes of one commit or,
 // if Marker is set, a marker with no changes. It is shared between subscribers:
@@ -48,6 +54,7 @@ type Commit struct {
 	Relation string
 
 	Reason string  // of a [Stalled] marker
+	Erased []Span  // of an [Erased] marker, rising
 	Schema *Schema // the columns of Rows, or those that a [SchemaMarker] announces
 
 	// Key and Order are set on a live query's [SchemaMarker], if its result has them. No

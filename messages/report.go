@@ -18,6 +18,8 @@ type Checked struct {
 	Commits  uint64 `json:"commits"`
 	Segments uint64 `json:"segments"`
 	Marks    uint64 `json:"marks"` // producers' receipts
+	// Erased counts the rows that are missing because they were erased. They are not among Rows.
+	Erased uint64 `json:"erased,omitempty"`
 }
 
 // Damage is one thing that is wrong with a store. A field that is not known is zero.

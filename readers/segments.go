@@ -19,8 +19,9 @@ func (d demand) fileParts(segments []*extent.Segment, copied []part) []part {
 	needsStamps := slices.ContainsFunc(d.columns, func(c messages.Column) bool {
 		return slices.Contains(sqlcolumns.Stamps, c.Name)
 	})
+	hasBlanks := slices.ContainsFunc(segments, withBlanks)
 	shareQuery := func(a, b *extent.Segment) bool {
-		alike := a.Version == b.Version && (a.Bulk == b.Bulk || !needsStamps)
+		alike := a.Version == b.Version && (a.Bulk == b.Bulk || !needsStamps && !hasBlanks)
 		between := func(p part) bool { return a.First < p.from && p.from < b.First }
 		return alike && d.takesAll(a) && d.takesAll(b) && !slices.ContainsFunc(copied, between)
 	}
@@ -35,6 +36,9 @@ func (d demand) fileParts(segments []*extent.Segment, copied []part) []part {
 	}
 	return parts
 }
+
+// withBlanks reports whether a file has rows that stand for erased ones. Their sequence number there is 0.
+func withBlanks(s *extent.Segment) bool { return s.Blanks > 0 }
 
 func (d demand) takesAll(s *extent.Segment) bool { return overlap(d.span, spanOf(s)) == spanOf(s) }
 
@@ -54,10 +58,17 @@ func (d demand) filesSQL(group []*extent.Segment) string {
 		return sqlcolumns.Cast(d.fileValue(group, c.Name), c.Type)
 	})
 	query := fmt.Sprintf("%s FROM %s AS f(%s)", selected, duck.ReadParquet(paths), strings.Join(aliases, ", "))
+	var conditions []string
+	if slices.ContainsFunc(group, withBlanks) {
+		conditions = append(conditions, "f."+messages.SeqColumn+" > 0")
+	}
 	if !d.takesAll(first) {
 		span := overlap(d.span, spanOf(first))
 		firstRow, lastRow := span.From-first.First, span.Through-first.First
-		query += fmt.Sprintf(" WHERE f.file_row_number BETWEEN %d AND %d", firstRow, lastRow)
+		conditions = append(conditions, fmt.Sprintf("f.file_row_number BETWEEN %d AND %d", firstRow, lastRow))
+	}
+	if conditions != nil {
+		query += " WHERE " + strings.Join(conditions, " AND ")
 	}
 	return query
 }

@@ -202,7 +202,7 @@ func (s *session) scanStream(ctx context.Context, d demand) ([]part, *access, er
 		how.Files++
 		how.Rows += size(span)
 		var err error
-		if s.db.ReadsFile(segment.Version.Schema) {
+		if s.db.ReadsFile(segment.Version.Schema) && !d.relation.Extents().HoldsErased(segment) {
 			files = append(files, segment)
 			err = segment.Reader.Check(ctx)
 		} else {

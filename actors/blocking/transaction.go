@@ -71,7 +71,7 @@ func (e explaining) Deliver(reply messages.Reply, last bool) {
 	if ok && (failed.Err.Code == messages.ErrClosed || failed.Err.Code == messages.ErrUnavailable) {
 		if end, ok := e.begin.ending().(*messages.Failed); ok {
 			cause := *end.Err
-			cause.Rerun = cause.Code == messages.ErrUnavailable // the connection broke
+			cause.Rerun = cause.Rerun || cause.Code == messages.ErrUnavailable // the connection broke
 			reply = &messages.Failed{ID: failed.ID, Err: &cause}
 		}
 	}

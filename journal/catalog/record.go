@@ -67,6 +67,12 @@ type Record struct {
 	// is never after it, are no longer stored either.
 	Trimmed   timeline.Stamp `json:"trimmed,omitzero"`
 	Reclaimed uint64         `json:"reclaimed,omitempty"`
+
+	// Erased is the sequence number of its last erasure. No listed file has the rows of those up to Purged, and no
+	// file at all has the rows of those up to Wiped.
+	Erased uint64 `json:"erased,omitempty"`
+	Purged uint64 `json:"purged,omitempty"`
+	Wiped  uint64 `json:"wiped,omitempty"`
 }
 
 // VersionRecord is what is stored of a [Version].

@@ -50,7 +50,7 @@ type checkpointer struct {
 
 func newCheckpointer(t table.Table, seq uint64, sizes extent.Sizes) *checkpointer {
 	v := t.VersionOf(seq)
-	record := extent.CheckpointRecord{Seq: seq, VersionNumber: v.Number}
+	record := extent.CheckpointRecord{Seq: seq, VersionNumber: v.Number, Erased: t.Erased}
 	return &checkpointer{
 		table: t, sizes: sizes, writer: t.NewUnstampedWriter(v.Checkpoint(), sizes),
 		op: op.AddCheckpoint{Generation: t.Generation(), Head: t.Head, Checkpoint: record},
@@ -74,6 +74,11 @@ func (c *checkpointer) Step() (op.Op, error) {
 
 func (c *checkpointer) begin() (op.Op, error) {
 	seq := c.op.Checkpoint.Seq
+	if existing := c.table.CheckpointAt(seq); existing.Seq == seq { // it is written again, without erased rows
+		var err error
+		c.rows, err = c.table.Restore(existing)
+		return nil, err
+	}
 	rows, err := c.table.RowsAt(seq)
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/extent"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/codec"
 )
@@ -19,6 +20,7 @@ type residueWriter struct {
 	small    []*extent.Segment // residues to take into the first file, so that they do not pile up
 	absorbed []string          // the names of those that it has taken
 	last     map[string]uint64
+	holes    timeline.Numbers
 }
 
 func newResidueWriter(set *extent.Set, sizes extent.Sizes) *residueWriter {
@@ -27,6 +29,7 @@ func newResidueWriter(set *extent.Set, sizes extent.Sizes) *residueWriter {
 		writer:   set.NewUnstampedWriter(extent.ResidueEntry().Version(), sizes),
 		mostKeys: sizes.ResidueKeys,
 		last:     map[string]uint64{},
+		holes:    set.Holes(),
 	}
 	for _, s := range set.Residues {
 		if s.File.Rows <= sizes.ResidueKeys/2 {
@@ -47,7 +50,7 @@ func (w *residueWriter) add(run *extent.Run) error {
 		}
 	}
 	w.small = nil
-	run.Version.EachKey(run.Rows, func(row int, key []byte) { w.last[string(key)] = run.Seq(row) })
+	run.Version.EachKey(run.Rows, func(row int, key []byte) { w.note(key, run.Seq(row)) })
 	if len(w.last) < w.mostKeys {
 		return nil
 	}
@@ -56,10 +59,15 @@ func (w *residueWriter) add(run *extent.Run) error {
 
 func (w *residueWriter) absorb(residue *extent.Run) error {
 	for row := range residue.Rows.Len() {
-		key := string(residue.Rows.Cell(row, 0))
-		w.last[key] = max(w.last[key], binary.LittleEndian.Uint64(residue.Rows.Cell(row, 1)))
+		w.note(extent.ResidueRow(residue, row))
 	}
 	return nil
+}
+
+func (w *residueWriter) note(key []byte, seq uint64) {
+	if seq > w.last[string(key)] && !w.holes.Has(seq) {
+		w.last[string(key)] = seq
+	}
 }
 
 // flush writes the keys that it has gathered to a file of their own.

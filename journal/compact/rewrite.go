@@ -82,6 +82,11 @@ func (w *rewriter) finish() (op.Op, error) {
 		return nil, err
 	}
 	w.op.Segments = w.segments.Finished
+	if old := w.set.SegmentAt(w.op.From); old != nil && old.Parted { // it is never merged, but may have had an erasure
+		for i := range w.op.Segments {
+			w.op.Segments[i].Parted = true
+		}
+	}
 	w.op.Residues, w.op.OldResidues = w.residues.writer.Finished, w.residues.absorbed
 	return &w.op, nil
 }

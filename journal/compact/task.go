@@ -25,6 +25,8 @@ const (
 	Checkpoint
 	// Index gives the segment of a span its part of an index.
 	Index
+	// Purge takes erased keys out of the residues, once no other file has an erased row.
+	Purge
 )
 
 // Task is work that is due on one relation.
@@ -49,6 +51,8 @@ func Begin(r Relation, task Task, sizes extent.Sizes) Job {
 		return newCheckpointer(r.Table(), task.Through, sizes)
 	case Index:
 		return newIndexer(r.Extents(), task, sizes)
+	case Purge:
+		return newPurger(r.Extents(), sizes)
 	}
 	return newRewriter(r.Extents(), task.Span, sizes)
 }
@@ -68,8 +72,8 @@ func Overgrown(r Relation, sizes extent.Sizes) bool {
 }
 
 // TailTask returns runs that are due to be sealed: the first that are adjacent and of one version. They are
-// due if the tail is large, if segments follow them, which could then be merged, or if they start at or
-// before force. Otherwise it returns the runs that are wholly trimmed, if any are.
+// due if the tail is large, if segments follow them, which could then be merged, if they start at or
+// before force, or if the tail has erased rows. Otherwise it returns the runs that are wholly trimmed, if any are.
 func TailTask(set *extent.Set, sizes extent.Sizes, force uint64) (Task, bool) {
 	tail := set.Tail()
 	if len(tail) == 0 {
@@ -77,7 +81,7 @@ func TailTask(set *extent.Set, sizes extent.Sizes, force uint64) (Task, bool) {
 	}
 	first := tail[0]
 	due := set.TailWeight >= sizes.SealBytes || first.First <= force || len(set.StoredFrom(first.First)) > 0
-	if !due {
+	if !due && !tailHoldsErased(set) {
 		trimmed := len(tail) - len(set.TailFrom(set.Reclaimable()+1))
 		if trimmed == 0 || first.First != set.Reclaimed+1 {
 			return Task{}, false
@@ -98,6 +102,9 @@ func TailTask(set *extent.Set, sizes extent.Sizes, force uint64) (Task, bool) {
 // returns those that would not yet repay their cost.
 func FileTask(r Relation, sizes extent.Sizes, thorough bool) (Task, bool) {
 	set := r.Extents()
+	if task, due := purgeTask(set); due {
+		return task, true
+	}
 	if task, due := checkpointTask(r.Table(), sizes, thorough); due {
 		return task, true
 	}

@@ -14,6 +14,8 @@ type CheckpointRecord struct {
 	VersionNumber int             `json:"version"`
 	Rows          int             `json:"rows"`
 	Files         []SegmentRecord `json:"files"`
+	// Erased is the relation's last erasure when it was begun. It has no row of any up to that.
+	Erased uint64 `json:"erased,omitempty"`
 }
 
 // Encode returns the record as it is stored.

@@ -77,13 +77,18 @@ func (e Edit) ReplaceResidues(names []string, records []SegmentRecord) (removed 
 	return e.released(removed)
 }
 
-// AddCheckpoint adds one.
-func (e Edit) AddCheckpoint(record CheckpointRecord) {
+// AddCheckpoint adds one, in place of any at the same sequence number, whose files it returns.
+func (e Edit) AddCheckpoint(record CheckpointRecord) (removed []*Segment) {
 	c := &Checkpoint{CheckpointRecord: record}
 	for _, file := range record.Files {
 		c.Segments = append(c.Segments, e.open(file, e.Versions()[record.VersionNumber].Checkpoint()))
 	}
-	e.Checkpoints = slices.Insert(slices.Clone(e.Checkpoints), e.checkpointsThrough(c.Seq), c)
+	i, j := e.checkpointsThrough(c.Seq-1), e.checkpointsThrough(c.Seq)
+	if i < j {
+		removed = e.Checkpoints[i].Segments
+	}
+	e.Checkpoints = slices.Concat(e.Checkpoints[:i], []*Checkpoint{c}, e.Checkpoints[j:])
+	return e.released(removed)
 }
 
 // PruneCheckpoints removes those that a later one has made needless, and returns them.

@@ -29,6 +29,8 @@ type SegmentRecord struct {
 	// Parted is set if its commit is above the commit limit, and so is delivered in parts.
 	Parted     bool        `json:"parted,omitempty"`
 	IndexFiles []IndexFile `json:"secondary,omitempty"`
+	// Blanks is how many of its rows stand in holes.
+	Blanks int `json:"blanks,omitempty"`
 }
 
 // IndexFile is the part of a [catalog.Index] that lies beside one segment.
@@ -177,3 +179,8 @@ var ResidueEntry = sync.OnceValue(func() *catalog.Entry {
 		messages.Column{Name: "key", Type: messages.Type{Kind: messages.KindBlob}, NotNull: true},
 		messages.Column{Name: "last", Type: messages.Type{Kind: messages.KindBigInt}, NotNull: true})
 })
+
+// ResidueRow returns the encoded key and the sequence number in a row of a residue.
+func ResidueRow(residue *Run, row int) (key []byte, last uint64) {
+	return residue.Rows.Cell(row, 0), binary.LittleEndian.Uint64(residue.Rows.Cell(row, 1))
+}

@@ -23,6 +23,9 @@ type Set struct {
 	TailWeight int64 // about how much memory the tail takes
 	tail       grow.List[*Run]
 	tailIndex  *tailIndex
+
+	erasures []*Erasure // oldest first
+	holes    timeline.Numbers
 }
 
 // NewSet returns the set of a relation that has no rows.
@@ -119,30 +122,35 @@ func (s *Set) Unindexed(index uint64) (rows uint64) {
 	return rows
 }
 
-// RunsAfter returns the runs after a sequence number that ends one, if all of those rows are in the tail.
+// RunsAfter returns the runs after a sequence number that ends one, if all of those rows are in the tail,
+// and no erasure is among them.
 func (s *Set) RunsAfter(seq uint64) ([]*Run, bool) {
-	if seq < s.Reclaimed || len(s.StoredFrom(seq+1)) > 0 {
+	if seq < s.Reclaimed || seq < s.Erased || len(s.StoredFrom(seq+1)) > 0 {
 		return nil, false
 	}
 	return s.TailFrom(seq + 1), true
 }
 
-// Each calls visit with the stored rows of a span, a bounded run at a time.
+// Each calls visit with the stored rows of a span, a bounded run at a time. It passes over holes.
 func (s *Set) Each(span timeline.Span, visit func(*Run) error) error {
 	for next, last := span.From, min(span.Through, s.Head.Last); next <= last; {
 		run, err := s.Read(next, last, StepBytes)
 		if err != nil {
 			return err
 		}
+		next = run.Last() + 1
+		if run = s.WithoutHoles(run); run == nil {
+			continue
+		}
 		if err := visit(run); err != nil {
 			return err
 		}
-		next = run.Last() + 1
 	}
 	return nil
 }
 
 // Read returns about some bytes of adjacent rows from a stored one on, and none after a sequence number.
+// Like [Set.Pick], it leaves holes to [Set.WithoutHoles].
 func (s *Set) Read(from, through uint64, bytes int) (*Run, error) {
 	in, through := s.Locate(from, through)
 	if in != nil {

@@ -43,15 +43,16 @@ type Writer struct {
 	sizes    Sizes
 	relation string
 	stamped  bool
+	holes    timeline.Numbers
 
 	open     *segment.Writer
 	record   SegmentRecord // of the open file
 	rawBytes int64         // that it has been given
 }
 
-// NewWriter returns a writer of rows that have their numbers and times.
+// NewWriter returns a writer of rows that have their numbers and times. It writes a blank in each hole.
 func (s *Set) NewWriter(v *catalog.Version, sizes Sizes) *Writer {
-	return &Writer{Version: v, files: s.Files, sizes: sizes, relation: s.Name, stamped: true}
+	return &Writer{Version: v, files: s.Files, sizes: sizes, relation: s.Name, stamped: true, holes: s.holes}
 }
 
 // NewUnstampedWriter returns a writer whose files hold no numbers or times.
@@ -87,7 +88,12 @@ func (w *Writer) begin(first uint64, start timeline.Stamp) {
 }
 
 func (w *Writer) write(run *Run) error {
-	rows := segment.Rows{Batch: run.Rows, First: run.First}
+	rows := segment.Rows{First: run.First}
+	if blanks := w.holes.In(timeline.Span{From: run.First, Through: run.Last()}); blanks > 0 {
+		run, rows.IsBlank = run.blanked(w.holes), w.holes.Has
+		w.record.Blanks += blanks
+	}
+	rows.Batch = run.Rows
 	rows.IDs, rows.Hashes = run.Version.IndexKeys(run.Rows, run.IDs)
 	if w.stamped {
 		for _, c := range run.Commits {

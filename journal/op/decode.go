@@ -120,6 +120,14 @@ func (d *decoder) op(encoded *oppb.Op) Op {
 		x := kind.AddIndexFile
 		file := fromJSON[extent.IndexFile](d, x.FileJson)
 		return &AddIndexFile{Generation: x.Generation, First: x.First, Segment: x.Segment, File: file}
+	case *oppb.Op_Erase:
+		return d.erase(kind.Erase)
+	case *oppb.Op_Purge:
+		x := kind.Purge
+		return &Purge{
+			Generation: x.Generation, Purged: x.Purged, Wiped: x.Wiped,
+			Residues: fromJSON[[]extent.SegmentRecord](d, x.ResiduesJson), OldResidues: x.OldResidues,
+		}
 	case *oppb.Op_ForgetTickets:
 		return &ForgetTickets{Client: kind.ForgetTickets}
 	}
@@ -149,6 +157,21 @@ func (d *decoder) transaction(x *oppb.Transaction) *Transaction {
 	}
 	for _, acknowledgement := range x.GetAcknowledgements() {
 		o.Acknowledgements = append(o.Acknowledgements, d.op(acknowledgement))
+	}
+	return o
+}
+
+func (d *decoder) erase(x *oppb.Erase) *Erase {
+	o := new(Erase)
+	for _, part := range x.GetParts() {
+		rows, ok := timeline.DecodeNumbers(part.GetRows())
+		if !ok {
+			d.err = cmp.Or(d.err, errors.New("an erasure's numbers are malformed"))
+		}
+		o.Parts = append(o.Parts, Erasure{Generation: part.GetGeneration(), After: part.GetAfter(), Rows: rows})
+	}
+	for _, then := range x.GetThen() {
+		o.Then = append(o.Then, d.op(then))
 	}
 	return o
 }

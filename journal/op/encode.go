@@ -91,6 +91,13 @@ func encodeOp(o Op) *oppb.Op {
 		encoded.Kind = &oppb.Op_AddIndexFile{AddIndexFile: &oppb.AddIndexFile{
 			Generation: o.Generation, First: o.First, Segment: o.Segment, FileJson: asJSON(o.File),
 		}}
+	case *Erase:
+		encoded.Kind = &oppb.Op_Erase{Erase: encodeErase(o)}
+	case *Purge:
+		encoded.Kind = &oppb.Op_Purge{Purge: &oppb.Purge{
+			Generation: o.Generation, Purged: o.Purged, Wiped: o.Wiped,
+			ResiduesJson: listAsJSON(o.Residues), OldResidues: o.OldResidues,
+		}}
 	case *ForgetTickets:
 		encoded.Kind = &oppb.Op_ForgetTickets{ForgetTickets: o.Client}
 	}
@@ -117,6 +124,18 @@ func encodeTransaction(o *Transaction) *oppb.Transaction {
 	}
 	for _, acknowledgement := range o.Acknowledgements {
 		encoded.Acknowledgements = append(encoded.Acknowledgements, encodeOp(acknowledgement))
+	}
+	return encoded
+}
+
+func encodeErase(o *Erase) *oppb.Erase {
+	encoded := new(oppb.Erase)
+	for _, part := range o.Parts {
+		erasure := &oppb.Erasure{Generation: part.Generation, After: part.After, Rows: part.Rows.Append(nil)}
+		encoded.Parts = append(encoded.Parts, erasure)
+	}
+	for _, then := range o.Then {
+		encoded.Then = append(encoded.Then, encodeOp(then))
 	}
 	return encoded
 }

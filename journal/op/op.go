@@ -225,6 +225,29 @@ type AddIndexFile struct {
 	File       extent.IndexFile
 }
 
+// Erase erases rows of some relations, at one moment. In each it is a commit, which takes one sequence number.
+type Erase struct {
+	Parts []Erasure // at most one for each relation
+	// Then are applied straight after, unless it is refused. It stands even if they do not.
+	Then []Op
+}
+
+// Erasure is the rows that one relation loses. It names them only by number, so that it holds no value.
+type Erasure struct {
+	Generation uint64
+	After      uint64           // must be the relation's head
+	Rows       timeline.Numbers // of a table or a view, the whole history of each of its rows
+}
+
+// Purge notes how far a relation's erasures have left its files. Neither number moves back.
+type Purge struct {
+	Generation    uint64
+	Purged, Wiped uint64 // as in [catalog.Record]
+	// Residues have the keys of OldResidues, which they replace, but for the erased ones.
+	Residues    []extent.SegmentRecord
+	OldResidues []string
+}
+
 // TicketSlots is how many writes one network client may have in flight.
 const TicketSlots = 4096
 
@@ -264,6 +287,8 @@ func (*SetSelection) op()  {}
 func (*Replace) op()       {}
 func (*AddCheckpoint) op() {}
 func (*AddIndexFile) op()  {}
+func (*Erase) op()         {}
+func (*Purge) op()         {}
 func (*Ticketed) op()      {}
 func (*ForgetTickets) op() {}
 
@@ -296,6 +321,14 @@ func Files(o Op) []string {
 		return extent.FileNames(o.Checkpoint.Files...)
 	case *AddIndexFile:
 		return o.File.File.Files()
+	case *Erase:
+		var names []string
+		for _, then := range o.Then {
+			names = append(names, Files(then)...)
+		}
+		return names
+	case *Purge:
+		return extent.FileNames(o.Residues...)
 	case *Ticketed:
 		return Files(o.Op)
 	}

@@ -134,11 +134,11 @@ func (f *Footprint) Changed(now *extent.Set, pending []*extent.Run, rows *table.
 // NeedsRuns reports whether [Footprint.Changed] looks at the commits that are on their way.
 func (f *Footprint) NeedsRuns() bool { return f.whole || len(f.selectors) > 0 }
 
-// reshaped reports whether the relation has other columns or unique indexes or, if it is a stream that was read, has
-// lost rows.
+// reshaped reports whether the relation has other columns or unique indexes, has had an erasure or, if it is a stream
+// that was read, has lost rows.
 func (f *Footprint) reshaped(now *extent.Set) bool {
 	trimmed := !now.HasRows() && now.First() != f.entry.First() && (f.NeedsRuns() || f.holders)
-	return trimmed || now.Version() != f.entry.Version() || !now.SameUnique(f.entry)
+	return trimmed || now.Erased != f.entry.Erased || now.Version() != f.entry.Version() || !now.SameUnique(f.entry)
 }
 
 func (f *Footprint) matches(run *extent.Run) bool {

@@ -1,7 +1,6 @@
 package read
 
 import (
-	"encoding/binary"
 	"slices"
 
 	"github.com/leatdb/leat/identity"
@@ -49,8 +48,11 @@ func lastTrimmedSeq(set *extent.Set, key string) (last uint64, err error) {
 		if err != nil {
 			return 0, err
 		}
-		if run != nil {
-			last = max(last, binary.LittleEndian.Uint64(run.Rows.Cell(0, 1)))
+		if run == nil {
+			continue
+		}
+		if _, seq := extent.ResidueRow(run, 0); !set.Holes().Has(seq) {
+			last = max(last, seq)
 		}
 	}
 	return last, nil
@@ -67,16 +69,23 @@ func lastMatch(set *extent.Set, in *extent.Segment, s *Selector) (*extent.Run, e
 	if in != nil {
 		span = timeline.Span{From: in.First, Through: in.Last()}
 	}
+	var holes timeline.Numbers
+	if in == nil || in.Version != extent.ResidueEntry().Version() { // a residue's rows have no sequence numbers
+		holes = set.Holes()
+	}
 	for span.From <= span.Through {
 		last, err := set.Candidates(in, s.lookup, span, -1)
 		if err != nil || len(last) == 0 {
 			return nil, err
 		}
+		span.Through = last[0] - 1 // for if it is erased, or another key has the same hash
+		if holes.Has(last[0]) {
+			continue
+		}
 		run, err := set.Pick(in, last, extent.StepBytes)
 		if err != nil || s.Apply(run) != nil {
 			return run, err
 		}
-		span.Through = last[0] - 1 // another key has the same hash
 	}
 	return nil, nil
 }

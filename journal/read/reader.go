@@ -67,6 +67,9 @@ func (r *reader) step() (run *extent.Run, err error) {
 	if run == nil || err != nil {
 		return nil, err
 	}
+	if run = r.set.WithoutHoles(run); run == nil {
+		return nil, nil
+	}
 	return r.selector.Apply(run), nil
 }
 

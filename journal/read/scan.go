@@ -60,7 +60,7 @@ func scanOf(r Relation, selector *Selector, projection *Projection, from, throug
 	reader := newReader(set, selector, from, through)
 	s := &Scan{PageBytes: extent.StepBytes, Projection: projection, reader: reader, source: reader}
 	if set.HasRows() {
-		s.source = &currentReader{reader: reader, table: r.Table()}
+		s.source = &currentReader{reader: reader, table: r.Table(), version: set.Version()}
 	} else {
 		reader.next = max(from, set.First())
 	}
@@ -126,10 +126,11 @@ func (s *Scan) Close() {}
 // the end of that. It gives them in the order of their last changes.
 type currentReader struct {
 	*reader
-	table  table.Table
-	own    *Own
-	listed bool
-	left   []*table.Row
+	table   table.Table
+	version *catalog.Version // of the rows that it gives
+	own     *Own
+	listed  bool
+	left    []*table.Row
 }
 
 func (r *currentReader) done() bool { return r.listed && len(r.left) == 0 }
@@ -142,7 +143,7 @@ func (r *currentReader) step() (*extent.Run, error) {
 			return nil, err
 		}
 	}
-	run := &extent.Run{Version: r.table.Version(), First: r.left[0].Seq}
+	run := &extent.Run{Version: r.version, First: r.left[0].Seq}
 	var data []byte
 	for len(r.left) > 0 && (data == nil || len(data) < r.bytes) {
 		row := r.left[0]
@@ -192,6 +193,8 @@ func (r *currentReader) list() error {
 	for i := range rows {
 		r.left[i] = &rows[i]
 	}
-	slices.SortFunc(r.left, func(a, b *table.Row) int { return cmp.Compare(a.Seq, b.Seq) })
+	slices.SortFunc(r.left, bySeq)
 	return nil
 }
+
+func bySeq(a, b *table.Row) int { return cmp.Compare(a.Seq, b.Seq) }

@@ -59,6 +59,7 @@ func Weight(steps []messages.Commit) int {
 	weight := 0
 	for i := range steps {
 		weight += overhead + len(steps[i].Rows.Bytes()) + len(steps[i].Old.Bytes()) + 8*len(steps[i].Seqs)
+		weight += 16 * len(steps[i].Erased)
 	}
 	return weight
 }

@@ -24,7 +24,7 @@ func newFooter(s *shape, relation string) (*footer, error) {
 		file:  metadata.NewFileMetadataBuilder(s.parquet, properties, nil),
 		index: metadata.PageIndexBuilder{Schema: s.parquet},
 	}
-	err := f.file.AppendKeyValueMetadata("leat.relation", relation)
+	err := f.file.AppendKeyValueMetadata(relationKey, relation)
 	if s.identity != "" {
 		identityErr := f.file.AppendKeyValueMetadata(identityKey, s.identity)
 		schemaErr := f.file.AppendKeyValueMetadata("ARROW:schema", s.arrow)

@@ -100,4 +100,6 @@ type Rows struct {
 	First  uint64        // if Stamped: the sequence number of the first row; the others follow
 	// Commits, if Stamped, are in order. A row belongs to the first whose Last is not before it.
 	Commits []Stamp
+	// IsBlank, if set, says which sequence numbers are those of blanks. Their _leat_seq is 0.
+	IsBlank func(seq uint64) bool
 }

@@ -137,6 +137,9 @@ func (w *Writer) addRow(rows *Rows, i int) {
 		for rows.Commits[0].Last < seq {
 			rows.Commits = rows.Commits[1:]
 		}
+		if rows.IsBlank != nil && rows.IsBlank(seq) {
+			seq = 0
+		}
 		pages[s.seq].addNumber(seq)
 		pages[s.seq+1].addNumber(rows.Commits[0].Last)
 		pages[s.seq+2].addNumber(uint64(rows.Commits[0].Time))

@@ -32,8 +32,9 @@ func (r Row) AppendStamps(dst []byte) []byte {
 	return dst
 }
 
-// restore reads a checkpoint, whose rows are in the order of their keys.
-func restore(checkpoint *extent.Checkpoint, v *catalog.Version) (*Rows, error) {
+// Restore reads a checkpoint, whose rows are in the order of their keys. It leaves out those that are erased.
+func (t Table) Restore(checkpoint *extent.Checkpoint) (*Rows, error) {
+	v, holes := t.Versions()[checkpoint.VersionNumber], t.Holes()
 	restored := newRows()
 	restored.seq = checkpoint.Seq
 	columns, commits := v.Schema.Len(), map[uint64]*timeline.Stamp{}
@@ -43,6 +44,9 @@ func restore(checkpoint *extent.Checkpoint, v *catalog.Version) (*Rows, error) {
 			run.Rows.Cells(i, cells)
 			number := func(n int) uint64 { return binary.LittleEndian.Uint64(cells[columns+n]) }
 			seq, last := number(0), number(1)
+			if holes.Has(seq) {
+				continue
+			}
 			if commits[last] == nil {
 				commits[last] = &timeline.Stamp{Last: last, Time: timeline.Moment(number(2))}
 			}

@@ -86,6 +86,7 @@ func (t Table) RowsAt(seq uint64) (*Rows, error) {
 	if err != nil {
 		return nil, err
 	}
+	rows.seq = seq                                            // the last numbers may be holes
 	if cached == nil || cached.seq < seq || t.AtHead != nil { // so a read of the past never displaces the head's
 		t.Cache.last.Store(rows)
 	}
@@ -99,7 +100,7 @@ func (t Table) startFor(seq uint64, cached *Rows) (*Rows, error) {
 	if usable && cached.seq+uint64(checkpoint.Rows) >= checkpoint.Seq {
 		return cached.fork(), nil
 	}
-	return restore(checkpoint, t.Versions()[checkpoint.VersionNumber])
+	return t.Restore(checkpoint)
 }
 
 // Merger turns an attribute table's observations into changes of its current rows.

@@ -3008,8 +3008,9 @@ type Steps struct {
 	Seqs          []uint64               `protobuf:"varint,11,rep,packed,name=seqs,proto3" json:"seqs,omitempty"`
 	Key           []string               `protobuf:"bytes,12,rep,name=key,proto3" json:"key,omitempty"`
 	Order         []*Order               `protobuf:"bytes,13,rep,name=order,proto3" json:"order,omitempty"`
-	Reason        string                 `protobuf:"bytes,14,opt,name=reason,proto3" json:"reason,omitempty"`     // of a stalled marker
-	Relation      string                 `protobuf:"bytes,15,opt,name=relation,proto3" json:"relation,omitempty"` // in a subscription to several
+	Reason        string                 `protobuf:"bytes,14,opt,name=reason,proto3" json:"reason,omitempty"`         // of a stalled marker
+	Relation      string                 `protobuf:"bytes,15,opt,name=relation,proto3" json:"relation,omitempty"`     // in a subscription to several
+	Erased        []uint64               `protobuf:"varint,16,rep,packed,name=erased,proto3" json:"erased,omitempty"` // of an erased marker, the first and the last number of each span
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3147,6 +3148,13 @@ func (x *Steps) GetRelation() string {
 		return x.Relation
 	}
 	return ""
+}
+
+func (x *Steps) GetErased() []uint64 {
+	if x != nil {
+		return x.Erased
+	}
+	return nil
 }
 
 type Order struct {
@@ -4866,7 +4874,7 @@ const file_leat_proto_rawDesc = "" +
 	"\askipped\x18\x05 \x01(\x04R\askipped\x12\x1c\n" +
 	"\tduplicate\x18\x06 \x01(\bR\tduplicate\"0\n" +
 	"\bDelivery\x12$\n" +
-	"\x05steps\x18\x01 \x03(\v2\x0e.leat.v1.StepsR\x05steps\"\xf9\x02\n" +
+	"\x05steps\x18\x01 \x03(\v2\x0e.leat.v1.StepsR\x05steps\"\x91\x03\n" +
 	"\x05Steps\x12\x12\n" +
 	"\x04last\x18\x01 \x03(\x04R\x04last\x12\x16\n" +
 	"\x06moment\x18\x02 \x03(\x12R\x06moment\x12\x16\n" +
@@ -4883,7 +4891,8 @@ const file_leat_proto_rawDesc = "" +
 	"\x03key\x18\f \x03(\tR\x03key\x12$\n" +
 	"\x05order\x18\r \x03(\v2\x0e.leat.v1.OrderR\x05order\x12\x16\n" +
 	"\x06reason\x18\x0e \x01(\tR\x06reason\x12\x1a\n" +
-	"\brelation\x18\x0f \x01(\tR\brelation\"`\n" +
+	"\brelation\x18\x0f \x01(\tR\brelation\x12\x16\n" +
+	"\x06erased\x18\x10 \x03(\x04R\x06erased\"`\n" +
 	"\x05Order\x12\x16\n" +
 	"\x06column\x18\x01 \x01(\tR\x06column\x12\x1e\n" +
 	"\n" +

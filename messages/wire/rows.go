@@ -114,6 +114,9 @@ func (e *Encoder) steps(commits []messages.Commit) *Steps {
 			return &Order{Column: o.Column, Descending: o.Descending, NullsFirst: o.NullsFirst}
 		}),
 	}
+	for _, span := range head.Erased {
+		s.Erased = append(s.Erased, span.First, span.Last)
+	}
 	for i := range commits {
 		c := &commits[i]
 		s.Last[i] = c.Last
@@ -176,6 +179,9 @@ func (d *Decoder) steps(commits []messages.Commit, s *Steps) ([]messages.Commit,
 	if !s.agrees(&step, rows) {
 		return nil, malformed("the parts of a step disagree")
 	}
+	for span := range slices.Chunk(s.Erased, 2) {
+		step.Erased = append(step.Erased, messages.Span{First: span[0], Last: span[1]})
+	}
 	commits = slices.Grow(commits, len(s.Last))
 	for i, from := 0, 0; i < len(s.Last); i++ {
 		step.Last = s.Last[i]
@@ -210,5 +216,5 @@ func (x *Steps) agrees(step *messages.Commit, rows *messages.Batch) bool {
 	each := func(length int) bool { return length == 0 || n == 1 && length == rows.Len() }
 	return n > 0 && len(x.Moment) == n && len(x.Cursor) == n && len(x.First) == n && len(x.Count) == n &&
 		total == uint64(rows.Len()) && each(len(step.Ops)) && each(len(step.Seqs)) && step.Old.Len() == updates &&
-		(rows != nil || step.Marker != "" && step.Marker != messages.SchemaMarker)
+		len(x.Erased)%2 == 0 && (rows != nil || step.Marker != "" && step.Marker != messages.SchemaMarker)
 }

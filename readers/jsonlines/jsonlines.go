@@ -64,6 +64,7 @@ type markerLine struct {
 	Columns  []messages.Column `json:"columns,omitempty"`
 	Key      []string          `json:"key,omitempty"`
 	Order    []messages.Order  `json:"order,omitempty"`
+	Seqs     json.RawMessage   `json:"seqs,omitempty"`
 	Cursor   messages.Cursor   `json:"cursor,omitempty"`
 }
 
@@ -74,6 +75,9 @@ func (s *Speller) Append(lines []byte, c *messages.Commit) ([]byte, error) {
 		return appendMarker(lines, markerLine{
 			Op: c.Marker, Relation: c.Relation, Columns: c.Schema.Columns(), Key: c.Key, Order: c.Order,
 		})
+	case c.Marker == messages.Erased:
+		line := markerLine{Op: c.Marker, Relation: c.Relation, Seqs: s.spans(c.Erased), Cursor: c.Cursor}
+		return appendMarker(lines, line)
 	case c.Marker != "":
 		return appendMarker(lines, markerLine{Op: c.Marker, Reason: c.Reason, Cursor: c.Cursor})
 	case c.Rows.Len() > 0:
@@ -83,6 +87,18 @@ func (s *Speller) Append(lines []byte, c *messages.Commit) ([]byte, error) {
 		return appendMarker(lines, markerLine{Op: messages.Progress, Cursor: c.Cursor})
 	}
 	return lines, nil
+}
+
+// spans spells some as a list, with the first and the last number of each.
+func (s *Speller) spans(spans []messages.Span) json.RawMessage {
+	list := []byte{'['}
+	for i, span := range spans {
+		if i > 0 {
+			list = append(list, ',')
+		}
+		list = append(s.appendNumber(s.appendNumber(list, "[", span.First), ",", span.Last), ']')
+	}
+	return append(list, ']')
 }
 
 func appendMarker(lines []byte, line markerLine) ([]byte, error) {

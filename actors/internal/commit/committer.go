@@ -181,6 +181,8 @@ func (c *committer) Receive(message any) {
 		} else {
 			c.queue = append(c.queue, m)
 		}
+	case sweepAll:
+		c.sweepAll(m)
 	case answered:
 		c.expected = int(m) + len(c.queue)
 	case flush:

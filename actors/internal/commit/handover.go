@@ -195,7 +195,8 @@ func (t *Transaction) firstReceipt() (messages.Receipt, error) {
 	}
 	if stored := t.streams.env.Journal.State().Relation(w.commit.Generation); stored != nil {
 		claim := w.commit.Claim
-		if marked, ok := stored.Mark(claim.Producer).Find(claim.Counter); ok && marked.Digest == claim.Digest {
+		marked, ok := stored.Mark(claim.Producer).Find(claim.Counter)
+		if ok && (marked.Digest == claim.Digest || marked.Digest == journal.ErasedDigest) {
 			return marked.Receipt(stored.Cursors()), nil
 		}
 	}

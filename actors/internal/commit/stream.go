@@ -116,6 +116,9 @@ func (s *stream) admit() {
 			}
 			s.exclusive = it
 			s.popHeld()
+			if turn, erases := it.change.(*erasureTurn); erases && turn.passOn(it, s.self) {
+				return
+			}
 			it.deciding = true
 			if !s.fetchers.Send(s.generation, &decision{of: it, replyTo: s.self}) {
 				s.decided(catalog.ErrDropped(it.name))

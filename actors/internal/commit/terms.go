@@ -159,6 +159,8 @@ func (q *sequencer) checkClaim(w *write, stored *journal.Relation) (repeat bool,
 	}
 	var problem string
 	switch {
+	case first.Digest == journal.ErasedDigest:
+		return true, nil
 	case first.Digest != claim.Digest, first.Cleared != claim.Cleared && first.Cleared != 0:
 		problem = "for other rows"
 	case first.Preceded != claim.Preceded && first.Preceded != 0 && claim.Preceded != 0:

@@ -84,7 +84,23 @@ func (a *subscriber) greet(relation *journal.Relation) (err error) {
 			return err
 		}
 	}
-	return a.announce()
+	if err := a.announce(); err != nil {
+		return err
+	}
+	return a.deliver(a.unconfirmedErasures(relation)...)
+}
+
+// unconfirmedErasures returns the markers that a named subscription has passed since the last commit which it
+// acknowledged. A marker needs no acknowledgement, so the last holder may have stopped before it acted on them.
+func (a *subscriber) unconfirmedErasures(relation *journal.Relation) []messages.Commit {
+	if r := a.call.Origin.Resumed; a.ledger == nil || r != nil && r.Greeted {
+		return nil
+	}
+	markers := read.ErasedMarkers(relation, a.ledger.acknowledged(), a.at.Position)
+	for i := range markers { // a cursor would lead back
+		markers[i].Cursor, markers[i].More = "", true
+	}
+	return markers
 }
 
 func (a *subscriber) migrate(next *catalog.Version) error {
@@ -122,7 +138,10 @@ func (a *subscriber) replay(relation *journal.Relation, through uint64) ([]messa
 	if a.at.Position >= through {
 		return nil, nil
 	}
-	page, err := read.Replay(relation, a.bound.selector, a.at, through, a.env.Tuning.PageBytes)
+	if f := a.feed; f != nil && !f.feed.History && relation.Erased != f.feed.Source.Erased {
+		return nil, ErrRestart
+	}
+	page, err := read.Follow(relation, a.bound.selector, a.at, through, a.env.Tuning.PageBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -58,6 +58,7 @@ func (o *opener) givePage() (err error) {
 // its tables, so that no one cursor could follow it.
 func (o *opener) pin() (err error) {
 	o.state = o.env.Journal.Pin()
+	o.call.Keeps(o.state)
 	if o.all, err = o.find(o.state); err != nil {
 		return err
 	}
@@ -127,6 +128,7 @@ func (o *opener) follow() {
 func (o *opener) unpin() {
 	if state := o.state; state != nil {
 		o.state, o.all, o.scan = nil, nil, nil
+		o.call.Keeps(nil)
 		state.Unpin()
 	}
 }

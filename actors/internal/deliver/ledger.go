@@ -43,6 +43,13 @@ func (l *ledger) storing(place catalog.Place) *op.Acknowledge {
 	return &op.Acknowledge{Generation: l.generation, Place: place, Reset: l.reset}
 }
 
+// acknowledged returns the end of the last commit that has been acknowledged with all before it.
+func (l *ledger) acknowledged() uint64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.place.Acknowledged
+}
+
 // restore notes what the holder had been given on an earlier connection, up to told.
 func (l *ledger) restore(unacknowledged []call.Delivered, told uint64) {
 	add := func(step openStep) {

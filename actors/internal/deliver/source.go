@@ -1,6 +1,7 @@
 package deliver
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -90,13 +91,13 @@ func (s *source) refill(relation *journal.Relation, after timeline.Moment, budge
 		}
 		return []messages.Commit{s.schemaMarker()}, nil
 	}
-	page, err := read.Replay(relation, s.bound.selector, s.at, through, budget)
+	page, err := read.Follow(relation, s.bound.selector, s.at, through, budget)
 	if err != nil {
 		return nil, err
 	}
 	// A commit gets its time before it is synced, so one that was in flight at the start may be earlier than that.
 	s.steps = slices.DeleteFunc(page.Steps, func(step messages.Commit) bool {
-		return step.Rows.Len() == 0 || timeline.MomentOf(step.Time) <= after
+		return step.Rows.Len()+len(step.Erased) == 0 || timeline.MomentOf(step.Time) <= after
 	})
 	page.Steps = nil
 	s.at = page
@@ -122,7 +123,7 @@ func (s *source) dress(step *messages.Commit) error {
 // report tells the gauge how far its steps have been taken.
 func (s *source) report() {
 	if len(s.steps) > 0 {
-		s.gauge.position.Store(s.steps[0].Seq(0) - 1)
+		s.gauge.position.Store(cmp.Or(s.steps[0].Seq(0), s.steps[0].Last) - 1)
 	} else {
 		s.gauge.position.Store(s.at.Position)
 	}

@@ -189,8 +189,10 @@ type Feed struct {
 	Projection *read.Projection // the columns that the query needs; the feed ends if one is dropped
 	From       messages.Start
 	// First, unless it is 0, is the row with which the source must still begin. After a trim it ends with ErrRestart.
-	First  uint64
-	Origin *call.Origin
+	First uint64
+	// History is set if the query gives changes, and keeps no result. Any other ends with ErrRestart after an erasure.
+	History bool
+	Origin  *call.Origin
 	// To takes each delivery with the version of its rows, and then the final reply. It must not block.
 	To func(messages.Reply, *catalog.Version)
 }

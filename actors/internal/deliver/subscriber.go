@@ -143,7 +143,8 @@ func ignoreOutcome(journal.Result, error) {}
 // withoutEarly leaves out the commits from before the time that was asked for, but for the last one's cursor.
 // A commit gets its time before it is synced, so one that was in flight at the start may be earlier than that.
 func (a *subscriber) withoutEarly(steps []messages.Commit) []messages.Commit {
-	for len(steps) > 0 && steps[0].Marker == "" && steps[0].Time.Before(a.since) {
+	isCommit := func(step *messages.Commit) bool { return step.Marker == "" || step.Marker == messages.Erased }
+	for len(steps) > 0 && isCommit(&steps[0]) && steps[0].Time.Before(a.since) {
 		early := &steps[0]
 		if len(steps) == 1 && !early.More {
 			return []messages.Commit{

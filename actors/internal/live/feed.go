@@ -33,8 +33,9 @@ func (q *query) follow(from feedStart) error {
 	resumed := &call.Resumed{Seen: from.seen, Stalled: string(q.stall)}
 	feed := &deliver.Feed{
 		Source: source, Selector: q.driver.Selector, Projection: q.driver.Projection, From: from.Start,
-		Origin: &call.Origin{Access: call.ReadOnly, Peer: q.call.Origin.Peer, Resumed: resumed},
-		To:     func(reply messages.Reply, version *catalog.Version) { q.self.Send(fed{current, reply, version}) },
+		History: q.driver.Feed.History,
+		Origin:  &call.Origin{Access: call.ReadOnly, Peer: q.call.Origin.Peer, Resumed: resumed},
+		To:      func(reply messages.Reply, version *catalog.Version) { q.self.Send(fed{current, reply, version}) },
 	}
 	if !q.driver.Feed.History && !source.HasRows() { // a trim takes rows out of a stream's result
 		feed.First = source.First()
@@ -85,6 +86,8 @@ func (q *query) apply(sourceSteps []messages.Commit, version *catalog.Version) (
 		step.Last, step.Time, step.Cursor, step.More = source.Last, source.Time, source.Cursor, source.More
 		switch {
 		case source.Marker == messages.SchemaMarker:
+		case source.Marker == messages.Erased && q.driver.Feed.History:
+			steps, owed = append(steps, *source), none
 		case source.Marker == messages.CaughtUp && !q.caughtUp:
 			step.Marker, q.caughtUp = messages.CaughtUp, true
 			steps, owed = append(steps, step), none

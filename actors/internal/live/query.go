@@ -173,6 +173,9 @@ func (q *query) advance() (err error) {
 	}
 	switch {
 	case !q.call.HasCredit():
+		if q.attempt != nil {
+			q.call.Keeps(q.opening)
+		}
 		return nil
 	case q.attempt == nil:
 		state := q.now()
@@ -290,6 +293,7 @@ func (q *query) positionIn(state *journal.State) messages.Commit {
 func (q *query) unpin() {
 	if state := q.opening; state != nil {
 		q.opening = nil
+		q.call.Keeps(nil)
 		state.Unpin()
 	}
 }

@@ -48,6 +48,7 @@ type Call struct {
 	wake      atomic.Pointer[func()]
 	unhandled atomic.Int64 // the weight of replies that the consumer has not handled
 	starved   atomic.Bool
+	kept      atomic.Uint64 // the listing of the state given to [Call.Keeps], or 0
 }
 
 // NewCall returns a call that is not open yet.

@@ -2,6 +2,7 @@ package run
 
 import (
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -60,7 +61,8 @@ type Env struct {
 	// Secret is random. The UUIDs of defaults are derived from it.
 	Secret [32]byte
 	lifetime
-	workers *workers
+	workers  *workers
+	erasedAt atomic.Uint64 // as [Env.EndOvertaken] last saw it
 }
 
 // NewEnv returns the environment of a store that is open. idle is called once, when the store

@@ -73,9 +73,14 @@ func (r *reader) Receive(any) {
 		return
 	}
 	if !r.call.HasCredit() {
+		r.call.Keeps(r.call.State)
 		return
 	}
 	rows, err := r.output.Rows.Next()
+	if rows.Len() > 0 && r.paged && err == nil { // so an erasure leaves a read of one page alone
+		r.call.Keeps(r.call.State)
+		err = r.call.Ended()
+	}
 	if err == nil && rows == nil && !r.paged { // an empty page still gives the columns
 		r.page(messages.NewBuilder(r.output.Rows.Schema(), messages.Limits{}).Batch())
 	}

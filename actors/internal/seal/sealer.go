@@ -13,12 +13,16 @@ import (
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/compact"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/messages"
 )
 
 // Committer takes the sealer's ops.
 type Committer interface {
 	Send(*commit.Submission)
+	Submit(o op.Op, done func(journal.Result, error), edits ...table.Edit) bool
+	Scrub(done func(error))
 	Wake()
 }
 
@@ -65,6 +69,7 @@ func Start(env *run.Env, committer Committer, store Store, files Files) *Sealer 
 		return &sealer{
 			Sealer: s, self: self, restarted: restarted, pacer: pacer{tuning: env.Tuning},
 			damaged: map[uint64]bool{}, timed: map[uint64]time.Duration{},
+			erasures: erasures{unwiped: map[uint64]*journal.Relation{}},
 		}
 	})
 	return s

@@ -21,6 +21,7 @@ type sealer struct {
 	lanes     [2]lane
 	pacer     pacer
 	requests  []*request
+	erasures  erasures
 	woken     bool            // a Wake is in the mailbox
 	damaged   map[uint64]bool // generations whose files are left alone
 
@@ -79,6 +80,12 @@ func (a *sealer) Receive(message any) {
 		changed = []uint64{m.generation}
 	case *request:
 		a.accept(m)
+	case *purgeRequest:
+		changed = a.acceptPurge(m)
+	case graceOver:
+		a.endGrace(m.wipe)
+	case wiped:
+		a.endWipe(m)
 	case commit.Settled:
 		a.settle(m)
 	}
@@ -115,6 +122,7 @@ func (a *sealer) work(changed []uint64) {
 	for _, generation := range changed {
 		a.retain(generation)
 	}
+	a.finishErasures(changed)
 	more := a.serveRequest()
 	for i := 0; i < len(a.lanes) && !a.mustRest(i); i++ {
 		l := &a.lanes[i]
@@ -191,6 +199,8 @@ func (a *sealer) begin(lane int) {
 		a.env.Reach("checkpoint")
 	case task.Kind == compact.Index:
 		a.env.Reach("segment indexed")
+	case task.Kind == compact.Purge:
+		a.env.Reach("erasure purged")
 	case lane == tailLane:
 		a.env.Reach("seal")
 	default:
@@ -238,6 +248,7 @@ func (a *sealer) endWorkingJobs(cause error) {
 // failed leaves damaged files alone, and tries anything else again after a rest.
 func (a *sealer) failed(generation uint64, err error, sealing bool) {
 	a.env.Logger.Error("leat: sealing or merging failed", "error", err)
+	a.failPurges(generation, err)
 	if target, ok := a.requested(); ok && target.generation == generation {
 		a.answer(err)
 	}
@@ -250,9 +261,13 @@ func (a *sealer) failed(generation uint64, err error, sealing bool) {
 		a.failure.Store(messages.ErrUnavailable.Errorf("recent rows fill their memory, and cannot be sealed (%v): "+
 			"nothing was written, so send it again once the cause is removed", err))
 	}
+	a.restAfterFailure()
+	a.committer.Wake()
+}
+
+func (a *sealer) restAfterFailure() {
 	a.resting.Store(true)
 	a.env.Clock.AfterFunc(a.env.Tuning.RetryAfter, func() { a.self.Send(rested{}) })
-	a.committer.Wake()
 }
 
 func (a *sealer) halt(cause error) {
@@ -260,11 +275,18 @@ func (a *sealer) halt(cause error) {
 	for len(a.requests) > 0 {
 		a.answer(cause)
 	}
+	for _, p := range a.erasures.waiting {
+		p.call.Fail(errUnfinished(cause))
+	}
+	a.erasures.waiting = nil
 }
 
 func (a *sealer) Abandon(message any) {
 	if r, ok := message.(*request); ok {
 		a.requests = append(a.requests, r)
+	}
+	if p, ok := message.(*purgeRequest); ok {
+		a.erasures.waiting = append(a.erasures.waiting, p)
 	}
 	a.halt(messages.ErrUnavailable.Errorf("the sealer restarted: ask again"))
 	for i := range a.lanes { // the journal refuses an op that the next life repeats

@@ -96,6 +96,7 @@ func (b *backlog) peek() (*lane, error) {
 			continue
 		}
 		l := b.ready[0]
+		b.dropErased(l)
 		if l.first() != nil {
 			return l, nil
 		}
@@ -108,6 +109,20 @@ func (b *backlog) peek() (*lane, error) {
 		}
 	}
 	return nil, nil
+}
+
+// dropErased takes away a lane's first changes for as long as they are erased, and the attempts at them.
+func (b *backlog) dropErased(l *lane) {
+	holes := b.source.Extents().Holes()
+	for l.first() != nil && holes.Has(l.first().seq()) {
+		b.opened--
+		b.drop(l)
+	}
+	if l.Parked == 0 && l.Attempts > 0 && holes.Has(l.Next) { // it was not in memory
+		l.Attempts = 0
+		b.endAlone(l)
+		b.edit(l)
+	}
 }
 
 // begin counts an attempt at the change that peek found.

@@ -23,11 +23,15 @@ func (d *dispatcher) park(l *lane, refusal *run.Call) error {
 		if err := b.refill(l); err != nil {
 			return err
 		}
-		if l.first() == nil && (retrying || !l.behind()) { // there is nothing left of it to park
-			b.ready = append(b.ready, l)
-			answer(refusal)
-			return nil
+		if retrying || !l.behind() {
+			break
 		}
+	}
+	b.dropErased(l)
+	if l.first() == nil || l.Attempts == 0 { // there is nothing left of it to park
+		b.ready = append(b.ready, l)
+		answer(refusal)
+		return nil
 	}
 	d.env.Reach("change parked")
 	row, err := parkedRow(l, b.parked.Schema(), d.env.Limits)

@@ -3,6 +3,7 @@ package machine
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -225,4 +226,32 @@ func (m *Machine) Restore(dir string, examine func(*journal.State)) error {
 		examine(j.State())
 	}
 	return err
+}
+
+// Wipe implements [disk.Wiper].
+func (f *folder) Wipe(func(disk.Files, string) bool) ([]string, error) {
+	if f.machine.Down() {
+		return nil, errCrashed
+	}
+	clear(f.removed)
+	return nil, nil
+}
+
+// Holder returns a record or a file that has some bytes, or "". A file counts if a crash may bring it back.
+func (m *Machine) Holder(sought []byte) string {
+	for _, bucket := range m.storage.records {
+		for _, key := range bucket.Keys() {
+			if value, _ := bucket.Get(key); bytes.Contains(value, sought) {
+				return fmt.Sprintf("the record %x", key)
+			}
+		}
+	}
+	for _, files := range []map[string][]byte{m.storage.folder.files, m.storage.folder.removed} {
+		for _, name := range slices.Sorted(maps.Keys(files)) {
+			if bytes.Contains(files[name], sought) {
+				return "the file " + name
+			}
+		}
+	}
+	return ""
 }

@@ -27,6 +27,9 @@ func (t *trial) chooseActions() []action {
 	if t.rules != nil {
 		return t.chooseRuleActions()
 	}
+	if t.people != nil {
+		return t.chooseErasureActions()
+	}
 	if t.oneIn(8) {
 		return t.chooseWorkerActions()
 	}

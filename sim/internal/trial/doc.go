@@ -18,6 +18,7 @@
 //   - One about defaults and CHECK constraints (rules.go), which are altered while rows are written.
 //   - One about migrations (migrations.go), in which a stream and a table are renamed and widened under their
 //     writers, readers, indexes and views.
+//   - One about erasure (erasure.go). erasure_checks.go looks for the erased in reads, subscribers' copies and files.
 //
 // In some trials of each kind, clients are on other nodes (nodes.go). The same checks hold for them,
 // and remote.go has the few further reasons for which their requests may fail.

@@ -56,6 +56,7 @@ func (t *trial) checkNewProcess() {
 	t.reviveAll()
 	t.finishQueue()
 	t.checkClaims()
+	t.checkErasures()
 	t.checkDerived()
 	t.checkChanging()
 	t.checkTimersLeft()

@@ -32,6 +32,7 @@ const (
 	shared       guarantee = "Shared work"
 	terms        guarantee = "A write's terms"
 	checked      guarantee = "Defaults and checks"
+	erased       guarantee = "Erased"
 	liveness     guarantee = "Liveness"
 )
 
@@ -58,6 +59,7 @@ type trial struct {
 	claims        []*claims      // set in a trial about unique values
 	rules         *rules         // set in a trial about defaults and checks
 	changing      []*changing    // set in a trial about migrations, once they are made
+	people        *people        // set in a trial about erasure
 	answering     *exchange      // the one whose reply is being checked
 
 	// These are of the current process.
@@ -71,6 +73,9 @@ func newTrial(seed uint64, trace *machine.Trace) *trial {
 	t.aboutUnique, t.aboutMigrations = seed%12 == 11, seed%12 == 4
 	if seed%24 == 7 {
 		t.rules = new(rules)
+	}
+	if seed%24 == 19 {
+		t.people = &people{byName: map[string]*person{}}
 	}
 	t.Planner, t.Checker = t, slowChecker{}
 	t.Replicate = true

@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/jsonlines"
@@ -92,6 +93,17 @@ func (g *changeGrid) Encode(c *messages.Commit) error {
 			_, err = fmt.Fprintln(g.to, "-- caught up, at cursor", c.Cursor)
 		}
 		return err
+	case messages.Erased:
+		if g.format != Table {
+			return nil
+		}
+		for _, span := range c.Erased {
+			notice := strings.TrimSpace(fmt.Sprintf("-- erased: %d to %d %s", span.First, span.Last, c.Relation))
+			if _, err := fmt.Fprintln(g.to, Escape(notice)); err != nil {
+				return err
+			}
+		}
+		return nil
 	case messages.Stalled, messages.Resumed:
 		if g.format != Table {
 			return nil

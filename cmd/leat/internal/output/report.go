@@ -32,6 +32,9 @@ func Report(w io.Writer, format Format, report messages.Report) error {
 	for _, c := range report.Relations {
 		rows = append(rows, texts("checked", c.Relation,
 			count(c.Rows), count(c.Commits), count(c.Segments), count(c.Marks), "", "", "", ""))
+		if c.Erased > 0 {
+			rows = append(rows, texts("erased", c.Relation, count(c.Erased), "", "", "", "", "", "", ""))
+		}
 	}
 	for _, d := range report.Damage {
 		rows = append(rows, texts("damaged", d.Relation, "", "", "", "",

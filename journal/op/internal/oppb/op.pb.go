@@ -112,6 +112,8 @@ type Op struct {
 	//	*Op_ResetTo
 	//	*Op_RetryParked
 	//	*Op_Redefine
+	//	*Op_Erase
+	//	*Op_Purge
 	Kind          isOp_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -350,6 +352,24 @@ func (x *Op) GetRedefine() *Redefine {
 	return nil
 }
 
+func (x *Op) GetErase() *Erase {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_Erase); ok {
+			return x.Erase
+		}
+	}
+	return nil
+}
+
+func (x *Op) GetPurge() *Purge {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_Purge); ok {
+			return x.Purge
+		}
+	}
+	return nil
+}
+
 type isOp_Kind interface {
 	isOp_Kind()
 }
@@ -438,6 +458,14 @@ type Op_Redefine struct {
 	Redefine *Redefine `protobuf:"bytes,30,opt,name=redefine,proto3,oneof"`
 }
 
+type Op_Erase struct {
+	Erase *Erase `protobuf:"bytes,50,opt,name=erase,proto3,oneof"`
+}
+
+type Op_Purge struct {
+	Purge *Purge `protobuf:"bytes,51,opt,name=purge,proto3,oneof"`
+}
+
 func (*Op_BeginEpoch) isOp_Kind() {}
 
 func (*Op_Append) isOp_Kind() {}
@@ -479,6 +507,10 @@ func (*Op_ResetTo) isOp_Kind() {}
 func (*Op_RetryParked) isOp_Kind() {}
 
 func (*Op_Redefine) isOp_Kind() {}
+
+func (*Op_Erase) isOp_Kind() {}
+
+func (*Op_Purge) isOp_Kind() {}
 
 type Ticket struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1908,6 +1940,194 @@ func (x *AddIndexFile) GetFileJson() []byte {
 	return nil
 }
 
+type Erase struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Parts         []*Erasure             `protobuf:"bytes,1,rep,name=parts,proto3" json:"parts,omitempty"`
+	Then          []*Op                  `protobuf:"bytes,2,rep,name=then,proto3" json:"then,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Erase) Reset() {
+	*x = Erase{}
+	mi := &file_op_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Erase) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Erase) ProtoMessage() {}
+
+func (x *Erase) ProtoReflect() protoreflect.Message {
+	mi := &file_op_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Erase.ProtoReflect.Descriptor instead.
+func (*Erase) Descriptor() ([]byte, []int) {
+	return file_op_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *Erase) GetParts() []*Erasure {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
+}
+
+func (x *Erase) GetThen() []*Op {
+	if x != nil {
+		return x.Then
+	}
+	return nil
+}
+
+type Erasure struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Generation    uint64                 `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
+	After         uint64                 `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
+	Rows          []byte                 `protobuf:"bytes,3,opt,name=rows,proto3" json:"rows,omitempty"` // as an erasure's record has them
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Erasure) Reset() {
+	*x = Erasure{}
+	mi := &file_op_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Erasure) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Erasure) ProtoMessage() {}
+
+func (x *Erasure) ProtoReflect() protoreflect.Message {
+	mi := &file_op_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Erasure.ProtoReflect.Descriptor instead.
+func (*Erasure) Descriptor() ([]byte, []int) {
+	return file_op_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Erasure) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Erasure) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *Erasure) GetRows() []byte {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+type Purge struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Generation    uint64                 `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
+	Purged        uint64                 `protobuf:"varint,2,opt,name=purged,proto3" json:"purged,omitempty"`
+	Wiped         uint64                 `protobuf:"varint,3,opt,name=wiped,proto3" json:"wiped,omitempty"`
+	ResiduesJson  []byte                 `protobuf:"bytes,4,opt,name=residues_json,json=residuesJson,proto3" json:"residues_json,omitempty"`
+	OldResidues   []string               `protobuf:"bytes,5,rep,name=old_residues,json=oldResidues,proto3" json:"old_residues,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Purge) Reset() {
+	*x = Purge{}
+	mi := &file_op_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Purge) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Purge) ProtoMessage() {}
+
+func (x *Purge) ProtoReflect() protoreflect.Message {
+	mi := &file_op_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Purge.ProtoReflect.Descriptor instead.
+func (*Purge) Descriptor() ([]byte, []int) {
+	return file_op_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *Purge) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Purge) GetPurged() uint64 {
+	if x != nil {
+		return x.Purged
+	}
+	return 0
+}
+
+func (x *Purge) GetWiped() uint64 {
+	if x != nil {
+		return x.Wiped
+	}
+	return 0
+}
+
+func (x *Purge) GetResiduesJson() []byte {
+	if x != nil {
+		return x.ResiduesJson
+	}
+	return nil
+}
+
+func (x *Purge) GetOldResidues() []string {
+	if x != nil {
+		return x.OldResidues
+	}
+	return nil
+}
+
 var File_op_proto protoreflect.FileDescriptor
 
 const file_op_proto_rawDesc = "" +
@@ -1916,7 +2136,7 @@ const file_op_proto_rawDesc = "" +
 	"\x05Entry\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x10\n" +
 	"\x03now\x18\x02 \x01(\x12R\x03now\x12\x1d\n" +
-	"\x03ops\x18\x03 \x03(\v2\v.leat.op.OpR\x03ops\"\x9c\b\n" +
+	"\x03ops\x18\x03 \x03(\v2\v.leat.op.OpR\x03ops\"\xec\b\n" +
 	"\x02Op\x12'\n" +
 	"\x06ticket\x18\x01 \x01(\v2\x0f.leat.op.TicketR\x06ticket\x12!\n" +
 	"\vbegin_epoch\x18\x02 \x01(\x06H\x00R\n" +
@@ -1942,7 +2162,9 @@ const file_op_proto_rawDesc = "" +
 	"\adeclare\x18\x12 \x01(\v2\x10.leat.op.DeclareH\x00R\adeclare\x12+\n" +
 	"\breset_to\x18\x13 \x01(\v2\x0e.leat.op.ResetH\x00R\aresetTo\x12#\n" +
 	"\fretry_parked\x18\x14 \x01(\x04H\x00R\vretryParked\x12/\n" +
-	"\bredefine\x18\x1e \x01(\v2\x11.leat.op.RedefineH\x00R\bredefineB\x06\n" +
+	"\bredefine\x18\x1e \x01(\v2\x11.leat.op.RedefineH\x00R\bredefine\x12&\n" +
+	"\x05erase\x182 \x01(\v2\x0e.leat.op.EraseH\x00R\x05erase\x12&\n" +
+	"\x05purge\x183 \x01(\v2\x0e.leat.op.PurgeH\x00R\x05purgeB\x06\n" +
 	"\x04kind\"L\n" +
 	"\x06Ticket\x12\x16\n" +
 	"\x06client\x18\x01 \x01(\x06R\x06client\x12\x16\n" +
@@ -2085,7 +2307,24 @@ const file_op_proto_rawDesc = "" +
 	"generation\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\x04R\x05first\x12\x18\n" +
 	"\asegment\x18\x03 \x01(\tR\asegment\x12\x1b\n" +
-	"\tfile_json\x18\x04 \x01(\fR\bfileJsonB1Z/github.com/leatdb/leat/journal/op/internal/oppbb\x06proto3"
+	"\tfile_json\x18\x04 \x01(\fR\bfileJson\"P\n" +
+	"\x05Erase\x12&\n" +
+	"\x05parts\x18\x01 \x03(\v2\x10.leat.op.ErasureR\x05parts\x12\x1f\n" +
+	"\x04then\x18\x02 \x03(\v2\v.leat.op.OpR\x04then\"S\n" +
+	"\aErasure\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x01 \x01(\x04R\n" +
+	"generation\x12\x14\n" +
+	"\x05after\x18\x02 \x01(\x04R\x05after\x12\x12\n" +
+	"\x04rows\x18\x03 \x01(\fR\x04rows\"\x9d\x01\n" +
+	"\x05Purge\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x01 \x01(\x04R\n" +
+	"generation\x12\x16\n" +
+	"\x06purged\x18\x02 \x01(\x04R\x06purged\x12\x14\n" +
+	"\x05wiped\x18\x03 \x01(\x04R\x05wiped\x12#\n" +
+	"\rresidues_json\x18\x04 \x01(\fR\fresiduesJson\x12!\n" +
+	"\fold_residues\x18\x05 \x03(\tR\voldResiduesB1Z/github.com/leatdb/leat/journal/op/internal/oppbb\x06proto3"
 
 var (
 	file_op_proto_rawDescOnce sync.Once
@@ -2099,7 +2338,7 @@ func file_op_proto_rawDescGZIP() []byte {
 	return file_op_proto_rawDescData
 }
 
-var file_op_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_op_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_op_proto_goTypes = []any{
 	(*Entry)(nil),         // 0: leat.op.Entry
 	(*Op)(nil),            // 1: leat.op.Op
@@ -2124,6 +2363,9 @@ var file_op_proto_goTypes = []any{
 	(*Replace)(nil),       // 20: leat.op.Replace
 	(*AddCheckpoint)(nil), // 21: leat.op.AddCheckpoint
 	(*AddIndexFile)(nil),  // 22: leat.op.AddIndexFile
+	(*Erase)(nil),         // 23: leat.op.Erase
+	(*Erasure)(nil),       // 24: leat.op.Erasure
+	(*Purge)(nil),         // 25: leat.op.Purge
 }
 var file_op_proto_depIdxs = []int32{
 	1,  // 0: leat.op.Entry.ops:type_name -> leat.op.Op
@@ -2146,22 +2388,26 @@ var file_op_proto_depIdxs = []int32{
 	17, // 17: leat.op.Op.declare:type_name -> leat.op.Declare
 	18, // 18: leat.op.Op.reset_to:type_name -> leat.op.Reset
 	11, // 19: leat.op.Op.redefine:type_name -> leat.op.Redefine
-	13, // 20: leat.op.Append.advance:type_name -> leat.op.Advance
-	4,  // 21: leat.op.Transaction.commits:type_name -> leat.op.Append
-	1,  // 22: leat.op.Transaction.acknowledgements:type_name -> leat.op.Op
-	4,  // 23: leat.op.Create.initial:type_name -> leat.op.Append
-	3,  // 24: leat.op.Alter.trimmed:type_name -> leat.op.Stamp
-	12, // 25: leat.op.Derive.checked:type_name -> leat.op.VersionOf
-	10, // 26: leat.op.Redefine.derive:type_name -> leat.op.Derive
-	4,  // 27: leat.op.Redefine.rows:type_name -> leat.op.Append
-	4,  // 28: leat.op.Redefine.groups:type_name -> leat.op.Append
-	4,  // 29: leat.op.Advance.commits:type_name -> leat.op.Append
-	3,  // 30: leat.op.AddCheckpoint.head:type_name -> leat.op.Stamp
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	23, // 20: leat.op.Op.erase:type_name -> leat.op.Erase
+	25, // 21: leat.op.Op.purge:type_name -> leat.op.Purge
+	13, // 22: leat.op.Append.advance:type_name -> leat.op.Advance
+	4,  // 23: leat.op.Transaction.commits:type_name -> leat.op.Append
+	1,  // 24: leat.op.Transaction.acknowledgements:type_name -> leat.op.Op
+	4,  // 25: leat.op.Create.initial:type_name -> leat.op.Append
+	3,  // 26: leat.op.Alter.trimmed:type_name -> leat.op.Stamp
+	12, // 27: leat.op.Derive.checked:type_name -> leat.op.VersionOf
+	10, // 28: leat.op.Redefine.derive:type_name -> leat.op.Derive
+	4,  // 29: leat.op.Redefine.rows:type_name -> leat.op.Append
+	4,  // 30: leat.op.Redefine.groups:type_name -> leat.op.Append
+	4,  // 31: leat.op.Advance.commits:type_name -> leat.op.Append
+	3,  // 32: leat.op.AddCheckpoint.head:type_name -> leat.op.Stamp
+	24, // 33: leat.op.Erase.parts:type_name -> leat.op.Erasure
+	1,  // 34: leat.op.Erase.then:type_name -> leat.op.Op
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_op_proto_init() }
@@ -2191,6 +2437,8 @@ func file_op_proto_init() {
 		(*Op_ResetTo)(nil),
 		(*Op_RetryParked)(nil),
 		(*Op_Redefine)(nil),
+		(*Op_Erase)(nil),
+		(*Op_Purge)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2198,7 +2446,7 @@ func file_op_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_op_proto_rawDesc), len(file_op_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,48 @@
+package segment
+
+import (
+	"encoding/binary"
+	"errors"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/parquet/metadata"
+
+	"github.com/leatdb/leat/journal/disk"
+)
+
+const relationKey = "leat.relation"
+
+var errNoFooter = errors.New("the file does not end as a segment does")
+
+// RelationOf returns the name of the relation for which one of a segment's two files was written. It needs no
+// record of the segment, and so checks no checksum.
+func RelationOf(files disk.Files, name string) (string, error) {
+	if base, isSide := strings.CutSuffix(name, sideSuffix); isSide {
+		name = base + dataSuffix
+	}
+	state, err := files.Stat(name)
+	if err != nil {
+		return "", err
+	}
+	var end [4 + len(parquetMagic)]byte // the footer's size comes first
+	footerEnd := state.Size - int64(len(end))
+	if err := files.ReadAt(name, end[:], max(footerEnd, 0)); err != nil {
+		return "", err
+	}
+	size := int64(binary.LittleEndian.Uint32(end[:]))
+	if string(end[4:]) != parquetMagic || size > footerEnd {
+		return "", errNoFooter
+	}
+	encoded := make([]byte, size)
+	if err := files.ReadAt(name, encoded, footerEnd-size); err != nil {
+		return "", err
+	}
+	footer, err := metadata.NewFileMetaData(encoded, nil)
+	if err != nil {
+		return "", err
+	}
+	if relation := footer.KeyValueMetadata().FindValue(relationKey); relation != nil {
+		return *relation, nil
+	}
+	return "", errNoFooter
+}
