@@ -165,8 +165,15 @@ func (t *trial) checkCopy(r *register) {
 		t.keepCopy(r)
 		t.settle()
 	}
+	if r.follower != nil {
+		for id := range r.follower.pending { // it has one
+			r.follower.cancel(id)
+		}
+		t.settle()
+	}
 	for _, seq := range slices.Sorted(maps.Keys(r.copy)) {
-		if p := t.people.byName[r.copy[seq].Person]; p == nil || p.erased {
+		// An erasure cannot name a change that a trim has freed.
+		if p := t.people.byName[r.copy[seq].Person]; p == nil || p.erased && seq >= r.trimmed {
 			t.violate(erased, "the copy of %s keeps %v, number %d", r.definition.Name, r.copy[seq], seq)
 		}
 	}

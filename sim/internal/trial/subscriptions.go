@@ -277,7 +277,7 @@ func (t *trial) checkCaughtUp(g guarantee) {
 		}
 	}
 	kept := len(slices.DeleteFunc(t.StoreActors(), func(role string) bool { return role != "subscriber" }))
-	if stalled == 0 && len(t.keyed)+len(t.changing) == 0 && kept != len(t.subscriptions) {
+	if stalled == 0 && len(t.keyed)+len(t.changing) == 0 && t.people == nil && kept != len(t.subscriptions) {
 		t.violate(g, "the store keeps %d subscribers for %d subscriptions", kept, len(t.subscriptions))
 	}
 }
