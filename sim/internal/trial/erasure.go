@@ -99,7 +99,9 @@ func (t *trial) askOfRegister(what string, request func(id uint64) messages.Requ
 
 func (t *trial) sealRegister() {
 	if r := t.someRegister(); r != nil {
-		t.askOfRegister("seal", func(id uint64) messages.Request { return &messages.Seal{ID: id, Relation: r.target()} })
+		t.askOfRegister("seal", func(id uint64) messages.Request {
+			return &messages.Seal{ID: id, Relation: r.target()}
+		})
 	}
 }
 
