@@ -33,7 +33,7 @@ func (rs *reads) scan(c *run.Call, r *messages.Scan) error {
 	if r.Through == 0 || own != nil && r.Through >= own.Last() {
 		scan.Include(own)
 	}
-	scan.PageBytes = rs.env.Tuning.PageBytes
+	scan.PageBytes, c.Only = rs.env.Tuning.PageBytes, relation
 	since, through := r.From.Time, r.Through
 	oldest := relation.First()
 	if relation.HasRows() { // a table's rows outlast the changes that made them

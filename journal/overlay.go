@@ -54,6 +54,21 @@ func (s *State) PinAgain() {
 	}
 }
 
+// PinOnly is PinAgain for the files of one generation. It returns what takes that pin away.
+func (s *State) PinOnly(generation uint64) (unpin func()) {
+	unpins := []func(){s.listing.PinOnly(generation)}
+	if s.overlay != nil {
+		for _, from := range s.overlay.From {
+			unpins = append(unpins, from.PinOnly(generation))
+		}
+	}
+	return func() {
+		for _, unpin := range unpins {
+			defer unpin() // even if waking the collector panics
+		}
+	}
+}
+
 // Unpin takes one pin away.
 func (s *State) Unpin() {
 	if s.overlay != nil {

@@ -139,6 +139,7 @@ func (e Edit) AddSegment(record SegmentRecord, v *catalog.Version) {
 func (e Edit) open(record SegmentRecord, v *catalog.Version) *Segment {
 	reader := segment.Open(e.Files.disk, e.Files.cache, v.Layout(!record.Bulk), record.File)
 	s := &Segment{SegmentRecord: record, Version: v, Reader: reader, listed: e.Listing, interim: new(sync.Map)}
+	s.generation = e.Generation()
 	for _, file := range record.IndexFiles {
 		s.indexes = append(s.indexes, e.openIndex(record.First, file))
 	}

@@ -96,16 +96,22 @@ func (r *Run) blanked(holes timeline.Numbers) *Run {
 	return &Run{Version: r.Version, Rows: batch, First: r.First, Commits: r.Commits}
 }
 
-// PinnedBefore reports whether any listing before the one with a number is pinned.
-func (f *FileStore) PinnedBefore(number uint64) bool {
+// PinnedBefore reports whether any listing before the one with a number is pinned for a generation's files.
+func (f *FileStore) PinnedBefore(number, generation uint64) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return slices.ContainsFunc(f.ended, func(l *Listing) bool { return l.Number < number && !l.unpinned() })
+	return slices.ContainsFunc(f.ended, func(l *Listing) bool { return l.Number < number && l.keeps(generation) })
 }
 
-// Wipe makes the removals so far durable. It first removes the files that were set aside from some relations, and
-// returns their names. A file that does not say whose it was goes too, since it may have been theirs.
-func (f *FileStore) Wipe(isErased func(relation string) bool) (removed []string, err error) {
+// Wipe removes the files that nothing needs, durably. It also removes those that were set aside from some relations,
+// and returns their names. One that does not say whose it was goes too, since it may have been theirs.
+func (f *FileStore) Wipe(rest func() bool, isErased func(relation string) bool) (removed []string, err error) {
+	f.mu.Lock()
+	f.garbage, f.stuck = append(f.garbage, garbage{names: f.stuck}), nil
+	f.mu.Unlock()
+	if err := f.Collect(rest); err != nil {
+		return nil, err
+	}
 	wiper, wipes := f.disk.(disk.Wiper)
 	if !wipes {
 		return nil, nil

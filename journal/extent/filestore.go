@@ -22,6 +22,8 @@ type Listing struct {
 	files  *FileStore
 	pins   atomic.Int64
 	ended  atomic.Bool
+	// narrow counts, by generation, the pins that keep only that relation's files. The file store's lock guards it.
+	narrow map[uint64]int
 }
 
 // Next returns the listing that follows.
@@ -37,7 +39,30 @@ func (l *Listing) Unpin() {
 	}
 }
 
-func (l *Listing) unpinned() bool { return l.pins.Load() == 0 }
+// PinOnly adds a pin of one generation's files to a listing that is pinned, and returns what takes that away.
+func (l *Listing) PinOnly(generation uint64) (unpin func()) {
+	count := func(n int) {
+		l.files.mu.Lock()
+		defer l.files.mu.Unlock()
+		if l.narrow == nil {
+			l.narrow = map[uint64]int{}
+		}
+		l.narrow[generation] += n
+		if l.narrow[generation] == 0 {
+			delete(l.narrow, generation)
+		}
+	}
+	count(1)
+	return func() {
+		count(-1)
+		l.files.wake()
+	}
+}
+
+func (l *Listing) unpinned() bool { return l.pins.Load() == 0 && len(l.narrow) == 0 }
+
+// keeps reports whether it is pinned for a generation's files.
+func (l *Listing) keeps(generation uint64) bool { return l.pins.Load() > 0 || l.narrow[generation] > 0 }
 
 // FileStore is a store's files. It removes one only when no pinned listing has it. Any goroutine may use it.
 type FileStore struct {
@@ -51,12 +76,14 @@ type FileStore struct {
 	ended    []*Listing // those that may still be pinned
 	garbage  []garbage
 	removing []string // taken from garbage, and perhaps still there
+	stuck    []string // that could not be removed
 	drafts   []disk.Draft
 }
 
 // garbage is files that were in the listings from one up to, but without, another.
 type garbage struct {
 	names       []string
+	generation  uint64
 	from, until uint64
 }
 
@@ -120,7 +147,8 @@ func (f *FileStore) End(l *Listing, unlisted []*Segment) {
 	l.ended.Store(true)
 	f.ended = append(slices.DeleteFunc(f.ended, (*Listing).unpinned), l)
 	for _, s := range unlisted {
-		f.garbage = append(f.garbage, garbage{names: s.File.Files(), from: s.listed, until: l.Number + 1})
+		g := garbage{names: s.File.Files(), generation: s.generation, from: s.listed, until: l.Number + 1}
+		f.garbage = append(f.garbage, g)
 	}
 }
 
@@ -128,7 +156,7 @@ func (f *FileStore) End(l *Listing, unlisted []*Segment) {
 func (f *FileStore) Garbage() []string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	names := slices.Clone(f.removing)
+	names := slices.Concat(f.removing, f.stuck)
 	for _, g := range f.garbage {
 		names = append(names, g.names...)
 	}
@@ -140,7 +168,7 @@ func (f *FileStore) takeUnneeded() (names []string, drafts []disk.Draft) {
 	defer f.mu.Unlock()
 	f.ended = slices.DeleteFunc(f.ended, (*Listing).unpinned)
 	f.garbage = slices.DeleteFunc(f.garbage, func(g garbage) bool {
-		listsIt := func(l *Listing) bool { return g.from <= l.Number && l.Number < g.until }
+		listsIt := func(l *Listing) bool { return g.from <= l.Number && l.Number < g.until && l.keeps(g.generation) }
 		needed := slices.ContainsFunc(f.ended, listsIt)
 		if !needed {
 			names = append(names, g.names...)
@@ -151,7 +179,7 @@ func (f *FileStore) takeUnneeded() (names []string, drafts []disk.Draft) {
 	return names, drafts
 }
 
-// Collect removes the files that nothing needs. One that it cannot remove is left to the next opening.
+// Collect removes the files that nothing needs. One that it cannot remove is left to the next wipe or opening.
 // rest is nil, or as for [disk.Shrinker].
 func (f *FileStore) Collect(rest func() bool) (err error) {
 	names, drafts := f.takeUnneeded()
@@ -161,11 +189,18 @@ func (f *FileStore) Collect(rest func() bool) (err error) {
 	f.cache.Forget(names)
 	shrinker, shrinks := f.disk.(disk.Shrinker)
 	for _, name := range names {
+		var failure error
 		if shrinks && rest != nil && rest() {
-			err = errors.Join(err, shrinker.RemoveSlowly(name, rest))
+			failure = shrinker.RemoveSlowly(name, rest)
 		} else {
-			err = errors.Join(err, f.disk.Remove(name))
+			failure = f.disk.Remove(name)
 		}
+		if failure != nil {
+			f.mu.Lock()
+			f.stuck = append(f.stuck, name)
+			f.mu.Unlock()
+		}
+		err = errors.Join(err, failure)
 	}
 	return err
 }

@@ -73,6 +73,8 @@ type Segment struct {
 	indexes []*Segment // one for each of IndexFiles
 	interim *sync.Map  // from the generation of a unique index that it lacks to its interimIndex
 	listed  uint64     // the number of the first listing that had it
+	// generation is that of its relation.
+	generation uint64
 }
 
 // WithIndexes returns the segment, and those of its index files.

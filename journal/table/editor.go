@@ -214,6 +214,24 @@ type Edit struct {
 	changed    bool
 }
 
+// Erasing returns the table's rows after an erasure, if they are in memory. Its writers then need not wait for them
+// to be read again.
+func (t Table) Erasing(erased timeline.Numbers) (_ Edit, inMemory bool) {
+	before := t.InMemory()
+	if before == nil {
+		return Edit{}, false
+	}
+	after := before.fork()
+	after.seq++
+	before.tree.Scan(func(key string, row Row) bool {
+		if erased.Has(row.Seq) {
+			after.remove(key)
+		}
+		return true
+	})
+	return Edit{Generation: t.Generation(), Rows: after, commit: new(timeline.Stamp), changed: true}, true
+}
+
 // Committed gives the edit's rows their time, from the table that has just had the commit added.
 // If no later commit came with it, they become that table's rows.
 func (e Edit) Committed(t *Table) error {

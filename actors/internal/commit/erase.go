@@ -57,10 +57,20 @@ func (t *erasureTurn) decide(_ *journal.Relation, s *Submission) error {
 	state := t.streams.env.Journal.Pin()
 	defer state.Unpin()
 	erase, err := t.last(state)
-	if erase != nil && err == nil {
-		s.Op = erase
+	if erase == nil || err != nil {
+		return err
 	}
-	return err
+	s.Op = erase
+	for _, part := range erase.Parts {
+		r := state.Relation(part.Generation)
+		if r == nil || r.Kind != messages.Table || r.Head() != part.After || part.Rows.Empty() {
+			continue
+		}
+		if edit, inMemory := r.Table().Erasing(part.Rows); inMemory {
+			s.edits = append(s.edits, edit)
+		}
+	}
+	return nil
 }
 
 func (*erasureTurn) discard(bool) {}

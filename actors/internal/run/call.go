@@ -31,6 +31,8 @@ type Call struct {
 	NeverWaits bool
 	// State, if set, is pinned until the call is finished.
 	State *journal.State
+	// Only is set for a read that needs no other relation of State.
+	Only *journal.Relation
 	// Within is set for a read of an open transaction.
 	Within plan.Transaction
 	// Gauge is what its server shows of it to other goroutines, if anything.
@@ -48,7 +50,8 @@ type Call struct {
 	wake      atomic.Pointer[func()]
 	unhandled atomic.Int64 // the weight of replies that the consumer has not handled
 	starved   atomic.Bool
-	kept      atomic.Uint64 // the listing of the state given to [Call.Keeps], or 0
+	kept      atomic.Pointer[kept]
+	unpinOnly func() // set once the pin of State has been narrowed to Only
 }
 
 // NewCall returns a call that is not open yet.
@@ -168,6 +171,9 @@ func (c *Call) Finish(reply messages.Reply) {
 	defer c.env.Release()
 	if c.State != nil {
 		defer c.State.Unpin()
+	}
+	if c.unpinOnly != nil {
+		defer c.unpinOnly()
 	}
 	if c.queue != nil {
 		c.queue.Release(c.share)

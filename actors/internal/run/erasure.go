@@ -13,23 +13,62 @@ func errErased() error {
 	return ending
 }
 
+// kept is a state that a call has pinned for as long as its consumer likes.
+type kept struct {
+	listing uint64
+	only    *journal.Relation // set if the pin is of that relation alone
+}
+
+// overtaken reports whether it could show rows that a later state has erased.
+func (k *kept) overtaken(now *journal.State) bool {
+	if k.only == nil {
+		return k.listing < now.ErasedAt()
+	}
+	r := now.Relation(k.only.Generation())
+	return r != nil && r.Erased != k.only.Erased
+}
+
 // Keeps notes that a tracked call has a state pinned for as long as its consumer likes or, with nil, that it no
 // longer has. An erasure does not wait for such a call, but ends it.
 func (c *Call) Keeps(state *journal.State) {
 	if state == nil {
-		c.kept.Store(0)
+		c.kept.Store(nil)
 		return
 	}
-	c.kept.Store(state.Listing())
-	if state.Listing() < c.env.Journal.State().ErasedAt() {
+	c.keep(&kept{listing: state.Listing()})
+}
+
+func (c *Call) keep(k *kept) {
+	c.kept.Store(k)
+	if k.overtaken(c.env.Journal.State()) {
 		c.End(errErased())
 	}
 }
 
-// EndKeepers ends the calls that keep a state from before a listing.
-func (e *Env) EndKeepers(listing uint64) {
+// keepsOwnState is Keeps for a read that turns out to be long. One of a single relation lets go of the others' files,
+// so that their erasures leave it alone.
+func (c *Call) keepsOwnState() {
+	state := c.State
+	if state == nil || c.kept.Load() != nil {
+		return
+	}
+	if c.Only != nil {
+		c.State, c.unpinOnly = nil, state.PinOnly(c.Only.Generation())
+		defer state.Unpin()
+	}
+	c.keep(&kept{listing: state.Listing(), only: c.Only})
+}
+
+// EndKeepers ends the calls that keep a generation's files from before a listing.
+func (e *Env) EndKeepers(listing, generation uint64) {
+	e.endKeepers(func(k *kept) bool {
+		return k.listing < listing && (k.only == nil || k.only.Generation() == generation)
+	})
+}
+
+func (e *Env) endKeepers(mustEnd func(*kept) bool) {
 	for _, c := range e.Tracked() {
-		if kept := c.kept.Load(); kept != 0 && kept < listing {
+		if k := c.kept.Load(); k != nil && mustEnd(k) {
 			e.Reach("read ended by an erasure")
 			c.End(errErased())
 		}
@@ -38,7 +77,8 @@ func (e *Env) EndKeepers(listing uint64) {
 
 // EndOvertaken ends the calls that could see erased rows, unless it has done so since the last erasure.
 func (e *Env) EndOvertaken() {
-	if erasedAt := e.Journal.State().ErasedAt(); e.erasedAt.Swap(erasedAt) < erasedAt {
-		e.EndKeepers(erasedAt)
+	now := e.Journal.State()
+	if e.erasedAt.Swap(now.ErasedAt()) < now.ErasedAt() {
+		e.endKeepers(func(k *kept) bool { return k.overtaken(now) })
 	}
 }

@@ -73,12 +73,12 @@ func (r *reader) Receive(any) {
 		return
 	}
 	if !r.call.HasCredit() {
-		r.call.Keeps(r.call.State)
+		r.call.keepsOwnState()
 		return
 	}
 	rows, err := r.output.Rows.Next()
 	if rows.Len() > 0 && r.paged && err == nil { // so an erasure leaves a read of one page alone
-		r.call.Keeps(r.call.State)
+		r.call.keepsOwnState()
 		err = r.call.Ended()
 	}
 	if err == nil && rows == nil && !r.paged { // an empty page still gives the columns

@@ -122,7 +122,8 @@ func (a *sealer) beginWipe(state *journal.State) {
 
 func (a *sealer) continueWipe(w *wipe) {
 	files := a.env.Journal.State().Files()
-	if files.PinnedBefore(w.listing) {
+	isPinned := func(r *journal.Relation) bool { return files.PinnedBefore(w.listing, r.Generation()) }
+	if slices.ContainsFunc(w.relations, isPinned) {
 		if !w.timed {
 			w.timed = true
 			a.env.Clock.AfterFunc(readersGrace, func() { a.self.Send(graceOver{w}) })
@@ -132,11 +133,7 @@ func (a *sealer) continueWipe(w *wipe) {
 	a.env.Reach("erasure wiped")
 	w.submitted = true
 	done := func(err error) { a.self.Send(wiped{w, err}) }
-	if err := a.files.Collect(a.rest); err != nil {
-		done(err)
-		return
-	}
-	removed, err := files.Wipe(func(name string) bool {
+	removed, err := files.Wipe(a.rest, func(name string) bool {
 		return slices.ContainsFunc(w.relations, func(r *journal.Relation) bool { return r.Spelling(name) != "" })
 	})
 	if err != nil {
@@ -161,7 +158,9 @@ func (a *sealer) continueWipe(w *wipe) {
 func (a *sealer) endGrace(w *wipe) {
 	if w == a.erasures.wipe && !w.submitted {
 		w.timed = false
-		a.env.EndKeepers(w.listing)
+		for _, r := range w.relations {
+			a.env.EndKeepers(w.listing, r.Generation())
+		}
 	}
 }
 
