@@ -79,5 +79,6 @@ func (s *Store) alterSubscription(c *run.Call, o op.Op) {
 func (s *Store) describe(state *journal.State, r *journal.Relation) messages.Relation {
 	described := s.maintainers.Describe(state, r)
 	s.dispatchers.Describe(state, &described)
+	s.sealer.Describe(&described)
 	return described
 }

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"slices"
 	"unicode/utf8"
 
@@ -19,6 +20,7 @@ func (r *Relation) Alteration(change messages.Alteration) (*op.Alter, error) {
 	o := &op.Alter{
 		Generation: r.Generation(), Action: catalog.Altered,
 		Retired: r.Retired, Retention: r.Retention, Trimmed: r.Trimmed, Owner: r.Owner,
+		RetentionBytes: r.RetentionBytes, Recovery: r.Recovery,
 	}
 	var err error
 	switch c := change.(type) {
@@ -49,27 +51,34 @@ func (r *Relation) Alteration(change messages.Alteration) (*op.Alter, error) {
 	case messages.Revive:
 		o.Action, o.Retired = catalog.Revived, false
 	case messages.Retain:
-		if c.For < 0 {
+		if c.For < 0 || c.Bytes < 0 {
 			return nil, messages.ErrInvalid.Errorf("a retention cannot be negative")
 		}
-		o.Retention = c.For
+		o.Retention, o.RetentionBytes = c.For, c.Bytes
 	case messages.Own:
 		if len(c.Owner) > messages.MaxNameBytes || !utf8.ValidString(string(c.Owner)) {
 			return nil, messages.ErrInvalid.Errorf("an owner is valid UTF-8 of at most %d bytes", messages.MaxNameBytes)
 		}
-		o.Owner = c.Owner
+		o.Owner, o.Recovery.Disowned = c.Owner, c.Owner == "" && r.EventsOf() != ""
+	case messages.UseSnapshots:
+		if len(c.StateShape) > messages.MaxNameBytes || !utf8.ValidString(c.StateShape) {
+			return nil, messages.ErrInvalid.Errorf("a shape is valid UTF-8 of at most %d bytes", messages.MaxNameBytes)
+		}
+		o.Action = ""
+		o.Recovery.StateVersion, o.Recovery.StateShape = c.StateVersion, c.StateShape
 	case messages.Trim:
 		if c.Before > r.Head()+1 {
 			return nil, r.extents.ErrAhead(c.Before)
 		}
-		o.Action = ""
+		o.Action, o.Forced = "", c.Force
 		o.Trimmed, err = r.extents.LastCommit(func(commit timeline.Stamp) bool { return commit.Last < c.Before })
 	default:
 		err = messages.ErrInvalid.Errorf(
 			"the change is a %T, and not one of the alterations of package messages", change)
 	}
 	unchanged := o.Columns == nil && o.Retired == r.Retired && o.Retention == r.Retention &&
-		o.Trimmed == r.Trimmed && o.Owner == r.Owner && o.Constraints == nil && o.Name == ""
+		o.Trimmed == r.Trimmed && o.Owner == r.Owner && o.Constraints == nil && o.Name == "" &&
+		o.RetentionBytes == r.RetentionBytes && o.Recovery == r.Recovery
 	if err != nil || unchanged {
 		return nil, err
 	}
@@ -101,7 +110,7 @@ func (t *transition) alter(o *op.Alter) (Result, error) {
 	if o.Trimmed.Last < r.Trimmed.Last || o.Trimmed.Last > head {
 		return Result{}, errMisfit("%q cannot be trimmed up to %d", r.Name, o.Trimmed.Last)
 	}
-	if (o.Columns != nil || o.Trimmed != r.Trimmed) && t.Next.hasUnawaitedTransform(o) {
+	if (o.Columns != nil || o.Trimmed != r.Trimmed) && t.Next.hasUnawaitedReader(o) || t.Next.isHeldBack(r, o) {
 		return Result{}, errOutdated
 	}
 	if err := t.Next.checkSubscribers(r, o); err != nil {
@@ -109,10 +118,10 @@ func (t *transition) alter(o *op.Alter) (Result, error) {
 	}
 	entry := r.Changed(func(record *catalog.Record) {
 		record.Retired, record.Retention, record.Trimmed = o.Retired, o.Retention, o.Trimmed
-		record.Owner = o.Owner
+		record.Owner, record.RetentionBytes, record.Recovery = o.Owner, o.RetentionBytes, o.Recovery
 	})
 	if o.Columns != nil {
-		if err := r.KeepsIndexed(o.Columns); err != nil {
+		if err := cmp.Or(r.KeepsIndexed(o.Columns), t.Next.checkKeptColumns(r, o.Columns)); err != nil {
 			return Result{}, err
 		}
 		next := catalog.VersionRecord{Since: timeline.Stamp{Last: head, Time: t.nextMoment()}}
@@ -166,9 +175,10 @@ func (t *transition) widenView(o *op.WidenView) (Result, error) {
 	return t.reshape(entry, catalog.Altered), nil
 }
 
-// hasUnawaitedTransform reports whether a transform reads the relation that the alteration's sender did not wait for.
-func (s *State) hasUnawaitedTransform(o *op.Alter) bool {
+// hasUnawaitedReader reports whether the alteration's sender did not wait for a transform that reads the relation, or
+// for a view that keeps its trimmed rows.
+func (s *State) hasUnawaitedReader(o *op.Alter) bool {
 	return o.Awaited != 0 && slices.ContainsFunc(s.Dependents(o.Generation), func(r *Relation) bool {
-		return r.Kind == messages.Transform && r.Derived.Sources[0] == o.Generation && r.Generation() > o.Awaited
+		return r.Maintained() && r.HoldsHistory() && r.Derived.Sources[0] == o.Generation && r.Generation() > o.Awaited
 	})
 }

@@ -95,6 +95,11 @@ func (t *transition) derive(o *op.Derive) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	if o.Derivation.Declared != nil && o.Start.Covered != nil {
+		if err := t.Next.checkPlace(&o.Derivation, o.Start.Position(0)); err != nil {
+			return Result{}, err
+		}
+	}
 	if declared := o.Derivation.Declared; declared != nil && declared.Shared {
 		return t.deriveShared(o)
 	}
@@ -186,7 +191,7 @@ func (t *transition) drop(o *op.Drop) (Result, error) {
 	if r == nil || r.Hidden {
 		return Result{}, errGone
 	}
-	if err := cmp.Or(r.Droppable(), t.Next.checkNotParking(r)); err != nil {
+	if err := cmp.Or(r.Droppable(), t.Next.checkNotParking(r), t.Next.ErrSoleCopy(r)); err != nil {
 		return Result{}, err
 	}
 	for _, dependent := range t.Next.Dependents(o.Generation) {

@@ -79,29 +79,11 @@ func (s *State) CoveredBy(r *Relation) bool {
 		if source == nil {
 			continue
 		}
-		// A trim or a migration changes a view's result too.
-		if covered.Last < source.Head() || isView && covered.Last == source.Head() && covered != source.Cover() {
+		// A trim or a migration changes a view's result too, unless it keeps trimmed rows.
+		outdated := isView && !r.KeepsTrimmed() && covered.Last == source.Head() && covered != source.Cover()
+		if covered.Last < source.Head() || outdated {
 			return false
 		}
 	}
 	return true
-}
-
-// Unread returns the transform that is furthest behind on a relation, and the first sequence number that it has
-// yet to read. The transform is nil if there is none.
-func (s *State) Unread(source *Relation) (transform *Relation, first uint64) {
-	for _, r := range s.Dependents(source.Generation()) {
-		if r.Kind != messages.Transform || r.Derived.Sources[0] != source.Generation() {
-			continue
-		}
-		next := source.First()
-		if covered := r.progress.Covered; covered != nil {
-			next = covered[0].Last + 1
-		}
-		lostAlready := next < source.First()
-		if !lostAlready && (transform == nil || next < first) {
-			transform, first = r, next
-		}
-	}
-	return transform, first
 }

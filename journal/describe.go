@@ -3,6 +3,7 @@ package journal
 import (
 	"slices"
 
+	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -20,6 +21,9 @@ func (s *State) Describe(r *Relation) messages.Relation {
 		Retired:    r.Retired,
 		Retention:  r.Retention,
 		Owner:      r.Owner,
+
+		RetentionBytes: r.RetentionBytes,
+		Holds:          s.describeHolds(r),
 	}
 	if r.NameOnly() {
 		described.Cursor = ""
@@ -38,6 +42,7 @@ func (s *State) Describe(r *Relation) messages.Relation {
 
 func (s *State) describeDerived(r *Relation) messages.Derived {
 	d := messages.Derived{Name: r.Name, Kind: r.Kind, SQL: r.Derived.SQL, Stalled: r.progress.Stalled}
+	d.KeepTrimmed = r.KeepsTrimmed()
 	if target := s.Relation(r.Derived.Target); r.Kind == messages.Transform && target != nil {
 		d.Into = target.Name
 	}
@@ -53,6 +58,9 @@ func (s *State) describeDerived(r *Relation) messages.Derived {
 		position := r.positionIn(i, source)
 		if i == 0 {
 			d.Position = position
+		}
+		if r.Kind == messages.Subscription && position < source.Trimmed.Last {
+			d.Stalled = catalog.ErrBehindTrim(r.Name).Message
 		}
 		d.Sources = append(d.Sources, source.Name)
 		d.Lag += source.Head() - min(position, source.Head())

@@ -57,6 +57,12 @@ func (t *transition) stall(o *op.Stall) (Result, error) {
 	}
 	d := t.draft(o.Generation)
 	progress := d.progress
+	if resumed := o.Reason == "" && progress.Stalled != ""; resumed && d.KeepsTrimmed() && progress.Covered != nil {
+		// It goes on without the rows that a forced trim has taken from it.
+		covered := progress.Covered[0]
+		covered.Last = max(covered.Last, t.Next.Relation(d.Derived.Sources[0]).Trimmed.Last)
+		progress.Covered = []catalog.Cover{covered}
+	}
 	progress.Stalled = o.Reason
 	t.setProgress(d, progress)
 	t.DerivedChanged = true

@@ -69,6 +69,9 @@ func (s *State) checkReplaceable(r *Relation, as *op.Derive) error {
 	if r.Kind == messages.Transform {
 		return s.checkGoesOn(r, as.Derivation)
 	}
+	if err := s.ErrOutlived(r); err != nil {
+		return err
+	}
 	isFed := func(source uint64) bool { return s.feeds(r.Generation(), source) }
 	if slices.ContainsFunc(s.Beneath(sources...), isFed) {
 		return messages.ErrInvalid.Errorf("the %s %q would make a cycle: it would read itself", r.Kind, r.Name)
@@ -187,6 +190,8 @@ func (t *transition) install(r *Relation, next Successor, o *op.Redefine) (*draf
 		return nil, err
 	}
 	d := t.draft(made.Relation.Generation())
-	t.setEntry(d, d.Changed(func(record *catalog.Record) { record.Retention = r.Retention }))
+	t.setEntry(d, d.Changed(func(record *catalog.Record) {
+		record.Retention, record.RetentionBytes = r.Retention, r.RetentionBytes
+	}))
 	return d, nil
 }

@@ -79,6 +79,9 @@ func (t *transition) reset(o *op.Reset) (Result, error) {
 	if d == nil {
 		return Result{}, errGone
 	}
+	if err := t.Next.checkPlace(d.Derived, o.After); err != nil {
+		return Result{}, err
+	}
 	t.announce(catalog.Altered, d)
 	progress := catalog.Progress{Covered: []catalog.Cover{{Last: o.After}}, Reset: t.Next.moment}
 	before := d.progress.Shared
@@ -193,8 +196,5 @@ func (s *State) describeShared(r *Relation, d *messages.Derived) {
 	d.Work = &messages.WorkStatus{
 		Pending: shared.Open + unread + retryThrough - retried,
 		Parked:  parked.Head() - retryThrough,
-	}
-	if d.Position < source.First()-1 {
-		d.Stalled = "changes that it had not handled were trimmed: reset it"
 	}
 }

@@ -31,6 +31,8 @@ type Derived struct {
 
 	// Unique is set for an index whose values no two rows share.
 	Unique bool `json:"unique,omitempty"`
+	// KeepTrimmed is that of [CreateView].
+	KeepTrimmed bool `json:"keep_trimmed,omitempty"`
 
 	// Position is the last sequence number of its first source that it has handled, or for a subscription
 	// that is acknowledged. Lag is how many changes of its sources remain, or how many rows an index lacks.
@@ -50,6 +52,9 @@ type CreateView struct {
 	// OrReplace gives a view that exists this query. A materialized one is answered once it has the new rows.
 	OrReplace bool
 
+	// KeepTrimmed leaves the result as it is when rows are trimmed from its source. The query must filter or
+	// aggregate one stream. Once it has outlived some rows, the view cannot be given another query.
+	KeepTrimmed bool
 	// Plain makes a [PlainView] instead, of any query without parameters. Columns then renames its first columns.
 	Plain   bool
 	Columns []string

@@ -11,8 +11,8 @@ type Alter struct {
 }
 
 // Alteration is an [AddColumn], [DropColumn], [RenameColumn], [WidenColumn], [DropNotNull], [MigrateTo], [RenameTo],
-// [Retire], [Revive], [Trim], [Retain], [Own], [Resume], [ResetTo], [RetryParked], [AddConstraint], [DropConstraint]
-// or [SetDefault].
+// [Retire], [Revive], [Trim], [Retain], [Own], [Resume], [ResetTo], [RetryParked], [AddConstraint], [DropConstraint],
+// [SetDefault] or [UseSnapshots].
 type Alteration interface{ alteration() }
 
 // AddColumn adds a column. Old rows read its default as that is now, or NULL if it has none, even if it has a
@@ -65,12 +65,42 @@ type Revive struct{}
 // number is kept, and so are producers' marks.
 type Trim struct {
 	Before uint64
-	// Force also drops what a stalled transform has yet to read. Without it, that is [ErrConflict].
+	// Force also drops what a [Hold] keeps. Without it, that is [ErrConflict]. It drops what entities or persistent
+	// actors need only once [Own] has left their stream with no owner.
 	Force bool
 }
 
-// Retain makes the store trim commits once they are older than For, or stop doing so if that is 0.
-type Retain struct{ For time.Duration }
+// Retain makes the store trim commits once they are older than For, and the oldest ones while those held take more
+// than about Bytes in storage. It sets both limits, and 0 is none. It takes nothing that a [Hold] keeps.
+type Retain struct {
+	For   time.Duration
+	Bytes int64
+}
+
+// Hold is a reason why a relation's changes cannot be trimmed yet.
+type Hold struct {
+	// Kind is [Subscription], [Transform], [View], [EntityHolder] or [ActorHolder].
+	Kind RelationKind `json:"kind"`
+	// Name is the holder's, and From is the first change that it needs. Entities and persistent actors need the events
+	// after their snapshots. One of them is named only while it holds retention back, and otherwise both are zero.
+	Name string `json:"name,omitempty"`
+	From uint64 `json:"from,omitempty"`
+	// Overdue is how many of those changes retention would have trimmed by now.
+	Overdue uint64 `json:"overdue,omitempty"`
+}
+
+// The kinds of holder that are not relations.
+const (
+	EntityHolder RelationKind = "entity"
+	ActorHolder  RelationKind = "persistent actor"
+)
+
+// UseSnapshots tells the store which snapshots a stream's entities can recover from, so that a trim relies on no
+// others. Package entity sends it as they start.
+type UseSnapshots struct {
+	StateVersion int
+	StateShape   string
+}
 
 // Own gives a relation an owner, or with none lets anyone write to it again. Rows from a write whose [Terms] do not
 // name the owner are then [ErrInvalid]. It guards against accidents, and is no access control.
@@ -102,6 +132,7 @@ func (Revive) alteration()       {}
 func (Trim) alteration()         {}
 func (Retain) alteration()       {}
 func (Own) alteration()          {}
+func (UseSnapshots) alteration() {}
 
 // Seal does now all that a store would do in the background: it moves recent rows
 // into Parquet, merges small files, and frees trimmed rows' space. It also rebuilds a

@@ -73,6 +73,10 @@ type Relation struct {
 	Retention time.Duration `json:"retention_ns,omitempty"`
 	Owner     Owner         `json:"owner,omitempty"` // see [Own]
 
+	// RetentionBytes is the limit of size: see [Retain]. Holds are what keeps some of its changes from being trimmed.
+	RetentionBytes int64  `json:"retention_bytes,omitempty"`
+	Holds          []Hold `json:"holds,omitempty"`
+
 	// Derived is set for a view, a transform, an index or a named subscription. Dependents are
 	// those that follow this relation, or write to it.
 	Derived    *Derived  `json:"derived,omitempty"`

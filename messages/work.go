@@ -5,11 +5,13 @@ import "time"
 // SubscriptionOptions are those of a declared subscription. A zero field takes its default.
 type SubscriptionOptions struct {
 	// Shared lets any number of workers compete for its changes: see [Work]. Without it, it has one holder at a
-	// time, and takes none of the options after Start.
+	// time, and takes none of the options after HoldsNoHistory.
 	Shared bool `json:"shared,omitempty"`
 	// Start counts only when it is created, and is not kept. With none it starts now.
 	Start Start `json:"-"`
-	// AckWait is how long a worker may be silent about a change: 30 seconds.
+	// HoldsNoHistory lets trims and retention take changes that it has not acknowledged: see [Hold].
+	HoldsNoHistory bool `json:"holds_no_history,omitempty"`
+	// AckWait is how long a worker may be silent about a change: 30 seconds, and at least 10 milliseconds.
 	AckWait time.Duration `json:"ack_wait_ns,omitempty"`
 	// MaxAttempts is how often a change is given out before it is parked: 5 times.
 	MaxAttempts int `json:"max_attempts,omitempty"`

@@ -30,6 +30,9 @@ func (e *engine) revise(ctx context.Context, s plan.Statement, revise statement.
 	return e.commitRevision(ctx, s, func(state *journal.State) (*journal.Relation, table.Revision, error) {
 		r.statement.State = state
 		err := r.read(ctx)
+		if err == nil && len(revise.Set) == 0 {
+			err = state.ErrSoleCopy(r.table)
+		}
 		return r.table, r.revision, err
 	})
 }

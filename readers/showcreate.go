@@ -82,8 +82,15 @@ func sequels(r *journal.Relation) (statements []string) {
 		}
 	}
 	alter := "ALTER " + named(r.Kind, r.Name)
+	var limits string
 	if r.Retention > 0 {
-		statements = append(statements, alter+" SET RETENTION "+interval(r.Retention))
+		limits += " " + interval(r.Retention)
+	}
+	if r.RetentionBytes > 0 {
+		limits += fmt.Sprintf(" SIZE '%d bytes'", r.RetentionBytes)
+	}
+	if limits != "" {
+		statements = append(statements, alter+" SET RETENTION"+limits)
 	}
 	if r.Retired {
 		statements = append(statements, alter+" RETIRE")
@@ -208,11 +215,16 @@ func condition(column messages.Column, operator messages.Operator, cells [][]byt
 	return strings.TrimSpace(messages.QuoteName(column.Name) + " " + strings.ToUpper(string(operator)) + " " + operand)
 }
 
-func subscriptionOptions(o *messages.SubscriptionOptions) []string {
-	if o == nil || !o.Shared {
-		return nil
+func subscriptionOptions(o *messages.SubscriptionOptions) (options []string) {
+	if o != nil && o.Shared {
+		options = append(options, "shared = true")
 	}
-	options := []string{"shared = true"}
+	if o == nil || o.HoldsNoHistory { // one that its first holder made holds none
+		options = append(options, "holds_history = false")
+	}
+	if o == nil {
+		return options
+	}
 	if o.AckWait > 0 {
 		options = append(options, "ack_wait = "+quoted(o.AckWait.String()))
 	}

@@ -28,6 +28,9 @@ func (e *engine) createFromQuery(ctx context.Context, s plan.Statement, r *journ
 	switch own := sqlcolumns.Own(r); {
 	case r.Kind == messages.View:
 		gives = own
+		if r.KeepsTrimmed() {
+			text += " WITH (keep_trimmed = true)"
+		}
 	case r.Kind == messages.Transform:
 		target := s.State.Relation(r.Derived.Target)
 		text += " INTO " + messages.QuoteName(target.Name)

@@ -44,6 +44,9 @@ type Behavior[S, C, E any] struct {
 	// StateVersion must change whenever the meaning of Initial, Apply or an upgrade does.
 	// A snapshot of another version is ignored, as is one of another shape of S.
 	StateVersion int
+	// UpgradeState makes today's state from the JSON of an entity's latest snapshot, which is of another version or
+	// shape. It is called only if events that the entity would have replayed were trimmed.
+	UpgradeState func(version int, state json.RawMessage) (S, error)
 	// SnapshotEvery is how many events pass between snapshots: 100 if zero, and none is
 	// taken if it is negative.
 	SnapshotEvery int

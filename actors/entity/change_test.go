@@ -9,7 +9,15 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-func trimBefore(seq uint64) messages.Trim { return messages.Trim{Before: seq} }
+// forceTrim trims "accounts" whether or not its entities need the events.
+func forceTrim(t *testing.T, db *leat.DB, before uint64) {
+	owner := must(db.Describe(t.Context(), "accounts")).Owner
+	for _, change := range []messages.Alteration{
+		messages.Own{}, messages.Trim{Before: before, Force: true}, messages.Own{Owner: owner},
+	} {
+		must(db.Alter(t.Context(), "accounts", change))
+	}
+}
 
 // readAs reads "ada" with a behavior whose state is an S, and stores no snapshot.
 func readAs[S any](t *testing.T, db *leat.DB, deposited func(state *S, cents int64)) (S, error) {
@@ -46,7 +54,7 @@ func TestASnapshotOfAnotherShapeIsIgnored(t *testing.T) {
 	if got := must(readAs(t, db, func(s *retyped, _ int64) { s.Cents += 0.5 })); got.Cents != 2 {
 		t.Errorf("a retyped field has %v, want 2", got.Cents)
 	}
-	trimAll(t, db, "accounts")
+	trimAll(t, db)
 	wantError(t, errorOf(readAs[wider](t, db, nil)), leat.ErrTrimmed, "shape")
 	if got := must(readAs[sameShape](t, db, nil)); got.Balance != 4 {
 		t.Errorf("a state of the same shape has %d, want 4", got.Balance)

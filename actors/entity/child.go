@@ -169,6 +169,10 @@ func (c *child[S, C, E]) finish(reply *finished[S]) {
 	if c.job == nil {
 		return
 	}
+	if c.job.saves && reply.Err == nil && c.snapshots.covers < c.at.seq {
+		c.snapshotThenFinish(reply)
+		return
+	}
 	if c.job.fills {
 		reply.at = new(c.at)
 	}

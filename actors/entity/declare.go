@@ -35,11 +35,19 @@ func splitLacking(want, stored messages.Definition) (rest messages.Definition, l
 func (k *keeper[S, C, E]) declare() {
 	k.create(k.definitions.events, func(events messages.Relation) {
 		k.events = targetOf(events)
-		k.create(k.definitions.snapshots, func(messages.Relation) {
+		k.declareSnapshots(events, func() {
 			k.declareDue(func() {
 				k.findStates(func(states *messages.Relation) { k.guard(events, states) })
 			})
 		})
+	})
+}
+
+// declareSnapshots makes their table, and tells the store which of its rows a trim may rely on from now.
+func (k *keeper[S, C, E]) declareSnapshots(events messages.Relation, then func()) {
+	k.create(k.definitions.snapshots, func(messages.Relation) {
+		usable := messages.UseSnapshots{StateVersion: k.StateVersion, StateShape: k.shape}
+		k.alter(events, usable, func(messages.Relation) { then() })
 	})
 }
 

@@ -22,13 +22,16 @@ type Entities[S, C any] struct {
 	root    *actor.RootContext
 	pid     *actor.PID
 	stopped chan struct{}
+
+	store  Store
+	stream string
 }
 
 // Start runs a behavior's entities, and returns once their relations exist and, with KeepState, each
 // entity's row is current. ctx bounds the call only.
 func Start[S, C, E any](ctx context.Context, store Store, behavior Behavior[S, C, E]) (*Entities[S, C], error) {
 	e := &Entities[S, C]{started: context.WithoutCancel(ctx), root: store.ActorSystem().Root}
-	e.stopped = make(chan struct{})
+	e.stopped, e.store, e.stream = make(chan struct{}), store, behavior.Stream
 	props, err := behavior.props(store.PID(), taskTimers{e.started, store.ActorSystem()}, func() { close(e.stopped) })
 	if err != nil {
 		return nil, err
@@ -92,9 +95,18 @@ func (e *Entities[S, C]) ask(ctx context.Context, j *job[S, C]) (none S, _ error
 	if err := ctx.Err(); err != nil {
 		return none, err
 	}
+	return e.await(ctx, j, e.begin(j))
+}
+
+// begin sends a job, and returns where its reply will come.
+func (e *Entities[S, C]) begin(j *job[S, C]) chan *Reply[S] {
 	replies := make(chan *Reply[S], 1)
 	j.waiter = replies
 	e.send(j)
+	return replies
+}
+
+func (e *Entities[S, C]) await(ctx context.Context, j *job[S, C], replies chan *Reply[S]) (none S, _ error) {
 	if reply, answered := task.ReceiveUnless(ctx, replies, e.stopped); answered {
 		return reply.State, reply.Err
 	}

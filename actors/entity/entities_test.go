@@ -111,7 +111,7 @@ func TestATrimFailsOnlyTheEntitiesThatLostEvents(t *testing.T) {
 		deposit(t, bank, key, 1)
 	}
 	wantCents(t, bank, "covered", 5) // after its snapshot
-	must(db.Alter(t.Context(), "accounts", messages.Trim{Before: cut}))
+	forceTrim(t, db, cut)
 
 	bank = start(t, db, accounts)
 	for key, cents := range map[string]int64{"covered": 5, "covered, and more": 6, "new": 1, "never used": 0} {

@@ -60,7 +60,7 @@ func TestANameWithNoDigestIsJudgedByItsEvents(t *testing.T) {
 	}
 	wantCents(t, bank, "ada", 70)
 
-	must(db.Alter(ctx, "accounts", trimBefore(71)))
+	forceTrim(t, db, 71)
 	bank = start(t, db, accounts)
 	must(bank.Do(ctx, "ada", Deposit{1}, entity.Once("71")))
 	wantError(t, errorOf(bank.Do(ctx, "ada", Deposit{2}, entity.Once("71"))), leat.ErrConflict, "71")
@@ -84,7 +84,7 @@ func TestASnapshotWithNoShapeStandsInForTrimmedEventsIfItFits(t *testing.T) {
 	for _, firstHeld := range []uint64{2, 3} {
 		db := open(t, t.TempDir())
 		storeInFirstFormat(t, db, `{"Cents":7}`, Deposited{3}, Deposited{4})
-		must(db.Alter(t.Context(), "accounts", trimBefore(firstHeld)))
+		forceTrim(t, db, firstHeld)
 		wantError(t, errorOf(readAs[wider](t, db, nil)), leat.ErrTrimmed, "shape")
 		wantError(t, errorOf(readAs[renamed](t, db, nil)), leat.ErrTrimmed, "shape")
 		deposit(t, start(t, db, accounts), "ada", 1)

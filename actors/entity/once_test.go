@@ -11,7 +11,6 @@ import (
 
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/actors/entity"
-	"github.com/leatdb/leat/messages"
 )
 
 // depositNamed deposits a cent under each of the names "0", "1" and so on.
@@ -21,10 +20,9 @@ func depositNamed(t *testing.T, bank *entity.Entities[Account, Command], key str
 	}
 }
 
-// trimAll leaves a stream with no rows.
-func trimAll(t *testing.T, db *leat.DB, stream string) {
-	last := must(db.Describe(t.Context(), stream)).Last
-	must(db.Alter(t.Context(), stream, messages.Trim{Before: last + 1}))
+// trimAll leaves the stream with no rows.
+func trimAll(t *testing.T, db *leat.DB) {
+	forceTrim(t, db, must(db.Describe(t.Context(), "accounts")).Last+1)
 }
 
 func TestANameIsRememberedWhileItsEventsAreHeld(t *testing.T) {
@@ -61,7 +59,7 @@ func TestASnapshotKeepsOnlyTheLatestNamesPastATrim(t *testing.T) {
 	bank := start(t, db, snapshotting(100))
 	depositNamed(t, bank, "ada", 100)
 	wantCents(t, bank, "ada", 100) // This is answered after the snapshot is stored.
-	trimAll(t, db, "accounts")
+	trimAll(t, db)
 
 	bank = start(t, db, accounts)
 	must(bank.Do(ctx, "ada", Deposit{1}, entity.Once("36")))

@@ -27,6 +27,7 @@ type job[S, C any] struct {
 	Do[C]
 	read   bool
 	probe  bool    // it has no key, and only waits for the relations to be declared and filled
+	saves  bool    // it is a read that is answered once a snapshot covers every event
 	fills  bool    // it is a read for the table of states
 	due    *dueRow // the timer's command that it is
 	sender *actor.PID

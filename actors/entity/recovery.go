@@ -43,12 +43,25 @@ func (c *child[S, C, E]) recoverTo(last uint64) {
 			c.arrive(at)
 		}
 	}
+	orUpgrade := func(at position, err error) {
+		if c.UpgradeState == nil || !errors.Is(err, messages.ErrTrimmed) {
+			done(at, err)
+			return
+		}
+		c.upgradeSnapshot(at.seq, func(upgraded *position) {
+			if upgraded == nil {
+				done(at, err)
+			} else {
+				c.replay(*upgraded, last, false, done)
+			}
+		})
+	}
 	c.loadSnapshot(func(from position, fallback *position) {
 		c.replay(from, last, false, func(at position, err error) {
 			if fallback != nil && errors.Is(err, messages.ErrTrimmed) {
-				c.replay(*fallback, last, false, done)
+				c.replay(*fallback, last, false, orUpgrade)
 			} else {
-				done(at, err)
+				orUpgrade(at, err)
 			}
 		})
 	})
@@ -138,7 +151,8 @@ func (c *child[S, C, E]) foldScan(at position, scan *messages.Scan, done func(po
 func (c *child[S, C, E]) errMissing(at position, trimmed bool) error {
 	if trimmed {
 		return messages.ErrTrimmed.Errorf("event %d of %q was trimmed from %q, and no snapshot of this shape of state "+
-			"and of state version %d covers it", at.number+1, c.key, c.Stream, c.StateVersion)
+			"and of state version %d covers it: UpgradeState can read one of another",
+			at.number+1, c.key, c.Stream, c.StateVersion)
 	}
 	return messages.ErrCorrupt.Errorf("the next row of %q in %q is not its event %d: something other than the entity "+
 		"has written there", c.key, c.Stream, at.number+1)

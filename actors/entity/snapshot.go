@@ -38,6 +38,7 @@ var storedSnapshotColumns = []string{
 type snapshotMark struct {
 	number int64  // of the last event in it
 	change uint64 // the sequence number of the row's last change
+	covers uint64 // and that of its last event, if a trim may rely on it
 }
 
 func (k *kind[S, C, E]) snapshotTable() messages.Target {
@@ -47,24 +48,59 @@ func (k *kind[S, C, E]) snapshotTable() messages.Target {
 // loadSnapshot passes to then the snapshot's position or the entity's own, whichever is later.
 // A snapshot that may be used only in place of trimmed events is passed as the fallback.
 func (c *child[S, C, E]) loadSnapshot(then func(from position, fallback *position)) {
+	ofThisVersion := messages.Filter{Column: "state_version", Operator: messages.Equal, Values: []any{c.StateVersion}}
+	c.findSnapshots(func(found []storedSnapshot) {
+		if len(found) == 0 {
+			then(c.at, nil)
+		} else {
+			then(c.adopt(found[0]))
+		}
+	}, ofThisVersion)
+}
+
+// upgradeSnapshot passes to then the position of the entity's latest snapshot of any version and shape, with its
+// state upgraded, or nil if none is later than a sequence number.
+func (c *child[S, C, E]) upgradeSnapshot(after uint64, then func(*position)) {
+	c.findSnapshots(func(found []storedSnapshot) {
+		var latest *storedSnapshot
+		for i, row := range found {
+			if row.Generation == c.events.Generation && row.Seq > after {
+				latest, after = &found[i], row.Seq
+			}
+		}
+		if latest == nil {
+			then(nil)
+			return
+		}
+		at := latest.position()
+		state, err := c.UpgradeState(latest.StateVersion, at.state)
+		if err == nil {
+			at.state, err = encode(state)
+		}
+		if err != nil {
+			c.fail(messages.ErrUnsupported.Errorf("the snapshot of %q of state version %d cannot be upgraded: %w",
+				c.key, latest.StateVersion, err))
+			return
+		}
+		then(&at)
+	})
+}
+
+// findSnapshots passes to then the entity's snapshots that pass some filters.
+func (c *child[S, C, E]) findSnapshots(then func([]storedSnapshot), filters ...messages.Filter) {
 	scan := &messages.Scan{Relation: c.snapshotTable(), Columns: storedSnapshotColumns}
-	scan.Filters = []messages.Filter{
-		{Column: "entity", Operator: messages.Equal, Values: []any{c.key}},
-		{Column: "state_version", Operator: messages.Equal, Values: []any{c.StateVersion}},
-	}
+	scan.Filters = []messages.Filter{{Column: "entity", Operator: messages.Equal, Values: []any{c.key}}}
+	scan.Filters = append(scan.Filters, filters...)
 	var found []storedSnapshot
 	c.scan(scan, func(page *messages.Batch) error {
 		rows, err := messages.Decode[storedSnapshot](page)
 		found = append(found, rows...)
 		return err
 	}, func(err error) {
-		switch {
-		case err != nil && !errors.Is(err, messages.ErrNotFound):
+		if err != nil && !errors.Is(err, messages.ErrNotFound) {
 			c.fail(err)
-		case len(found) == 0:
-			then(c.at, nil)
-		default:
-			then(c.adopt(found[0]))
+		} else {
+			then(found)
 		}
 	})
 }
@@ -78,6 +114,9 @@ func (c *child[S, C, E]) adopt(row storedSnapshot) (from position, fallback *pos
 	certain := row.Shape != nil || isScalar(reflect.TypeFor[S]())
 	if certain {
 		c.snapshots.number = row.Number
+	}
+	if row.Shape != nil {
+		c.snapshots.covers = row.Seq
 	}
 	switch {
 	case row.Seq <= c.at.seq:
@@ -109,13 +148,38 @@ func (s snapshot) position() position {
 	return at
 }
 
-// snapshotIfDue stores a snapshot if enough events have passed. It never replaces a later snapshot, on which
-// a trim may have relied. That holds because the write is conditional on the snapshot row's last change, and
-// the entity's position is known to have been the latest at some moment since it learned of that change.
+// snapshotIfDue stores a snapshot if enough events have passed.
 func (c *child[S, C, E]) snapshotIfDue() {
 	if c.SnapshotEvery < 0 || c.at.number-c.snapshots.number < int64(c.SnapshotEvery) {
 		return
 	}
+	number := c.at.number
+	c.storeSnapshot(func(err *messages.Error) {
+		if err != nil && !hasCode(err, messages.ErrConflict, messages.ErrOverloaded, messages.ErrClosed) {
+			c.snapshots.number = number // This keeps it from failing again after each command.
+			c.ctx.Logger().Warn("leat: an entity's snapshot was not stored", "stream", c.Stream, "cause", err)
+		}
+	})
+}
+
+// snapshotThenFinish answers a job once a snapshot covers the entity's position.
+func (c *child[S, C, E]) snapshotThenFinish(reply *finished[S]) {
+	c.storeSnapshot(func(err *messages.Error) {
+		switch {
+		case err == nil:
+			c.finish(reply)
+		case err.Code == messages.ErrConflict: // another holder has stored one, and may have got further
+			c.catchUp(reply)
+		default:
+			c.fail(err)
+		}
+	})
+}
+
+// storeSnapshot never replaces a later snapshot, on which a trim may have relied. That holds because the write is
+// conditional on the snapshot row's last change, and the entity's position is known to have been the latest at some
+// moment since it learned of that change.
+func (c *child[S, C, E]) storeSnapshot(done func(*messages.Error)) {
 	row := snapshot{
 		Entity: c.key, StateVersion: c.StateVersion, Generation: c.events.Generation,
 		Seq: c.at.seq, Number: c.at.number, State: c.at.state, Shape: &c.shape,
@@ -131,16 +195,14 @@ func (c *child[S, C, E]) snapshotIfDue() {
 	}
 	c.ask(request, func(reply messages.Reply) {
 		if appended, ok := reply.(*messages.Appended); ok {
-			c.snapshots = snapshotMark{number: row.Number, change: appended.Receipt.Last}
+			c.snapshots = snapshotMark{number: row.Number, change: appended.Receipt.Last, covers: row.Seq}
+			done(nil)
 			return
 		}
-		switch err := failure(reply); err.Code {
-		case messages.ErrConflict:
+		err := failure(reply)
+		if err.Code == messages.ErrConflict {
 			c.snapshots.change = err.Actual
-		case messages.ErrOverloaded, messages.ErrClosed:
-		default:
-			c.snapshots.number = row.Number // This keeps it from failing again after each command.
-			c.ctx.Logger().Warn("leat: an entity's snapshot was not stored", "stream", c.Stream, "cause", err)
 		}
+		done(err)
 	})
 }

@@ -76,7 +76,7 @@ func TestAnEntityThatCannotRecoverHasAnErrorForItsState(t *testing.T) {
 	deposit(t, snapshots, "covered", 2)
 	wantCents(t, snapshots, "covered", 2) // after its snapshot
 	deposit(t, bank, "lost", 1)
-	must(db.Alter(ctx, "accounts", trimBefore(4)))
+	forceTrim(t, db, 4)
 	for _, key := range []string{"lost", "old", "new"} { // the holder still has the first in memory
 		deposit(t, bank, key, 1)
 	}

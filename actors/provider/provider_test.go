@@ -194,7 +194,7 @@ func TestATrimFailsOnlyTheActorsThatLostEvents(t *testing.T) {
 	cut := must(db.Describe(t.Context(), "diaries")).Last + 1
 	s.PersistEvent("covered, and more", 3, wrapperspb.String("y"))
 	s.PersistEvent("middle gone", 3, wrapperspb.String("y"))
-	must(db.Alter(t.Context(), "diaries", messages.Trim{Before: cut}))
+	forceTrim(t, db, cut)
 	for name, index := range next {
 		if strings.HasSuffix(name, "gone") {
 			wantPanic(t, leat.ErrTrimmed, func() { events(p.GetState(), name, index, 0) })

@@ -55,7 +55,16 @@ func write(root *actor.RootContext, pid *actor.PID, letters string) string {
 }
 
 func trimAll(t *testing.T, db *leat.DB) {
-	must(db.Alter(t.Context(), "diaries", messages.Trim{Before: must(db.Describe(t.Context(), "diaries")).Last + 1}))
+	forceTrim(t, db, must(db.Describe(t.Context(), "diaries")).Last+1)
+}
+
+// forceTrim trims whether or not the actors need the events.
+func forceTrim(t *testing.T, db *leat.DB, before uint64) {
+	for _, change := range []messages.Alteration{
+		messages.Own{}, messages.Trim{Before: before, Force: true}, messages.Own{Owner: messages.PersistentActors},
+	} {
+		must(db.Alter(t.Context(), "diaries", change))
+	}
 }
 
 var orders = map[string]string{"persists first": "", "applies first": "abcdefghi", "does both": "adeh"}
@@ -153,7 +162,7 @@ func TestASnapshotFromWithinPersistReceiveIsNotTrusted(t *testing.T) {
 		}
 	}
 	check()
-	must(db.Alter(t.Context(), "diaries", messages.Trim{Before: 3}))
+	forceTrim(t, db, 3)
 	wantRefusal(t, p, leat.ErrTrimmed, "PersistReceive", func(props *actor.Props, s *stopper) {
 		must(root.SpawnNamed(props.Configure(actor.WithGuardian(s)), "dormant"))
 	})

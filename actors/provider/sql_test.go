@@ -2,11 +2,7 @@
 
 package provider_test
 
-import (
-	"testing"
-
-	"github.com/leatdb/leat/messages"
-)
+import "testing"
 
 // The statements are those of the manual.
 func TestAUserCanSayWhatAnAmbiguousSnapshotIncludes(t *testing.T) {
@@ -18,7 +14,7 @@ func TestAUserCanSayWhatAnAmbiguousSnapshotIncludes(t *testing.T) {
 	storeAsTheMixinAsks(p, "applies first", "abc")
 	must(db.Exec(t.Context(), "UPDATE diaries_snapshots SET event_index = events WHERE events = event_index + 1"))
 	for i, name := range []string{"persists first", "applies first"} {
-		must(db.Alter(t.Context(), "diaries", messages.Trim{Before: uint64(4*i + 3)})) // This takes its "a" and "b".
+		forceTrim(t, db, uint64(4*i+3)) // This takes its "a" and "b".
 		if got := write(root, must(root.SpawnNamed(writerProps(p, orders[name]), name)), ""); got != "abcd" {
 			t.Errorf("the actor that %s has %q", name, got)
 		}

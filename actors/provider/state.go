@@ -88,14 +88,32 @@ func (s *state) PersistSnapshot(name string, index int, message proto.Message) {
 	}
 }
 
+// DeleteSnapshots keeps a snapshot that stands for trimmed events, as the actor could not recover without it.
 func (s *state) DeleteSnapshots(name string, through int) {
 	change, err := s.snapshots.lastSeq(name)
 	check(err)
-	if row, found := s.snapshotOf(name); found && row.EventIndex <= through {
-		key := messages.Structs([]messages.Row{{"actor": name}})
-		_, err = s.snapshots.writeIfAt(name, change, messages.DeleteRows, key)
+	row, found := s.snapshotOf(name)
+	if !found || row.EventIndex > through || s.lostEvents(row) {
+		return
+	}
+	key := messages.Structs([]messages.Row{{"actor": name}})
+	deleted, err := s.snapshots.writeIfAt(name, change, messages.DeleteRows, key)
+	check(err)
+	// A trim that is under way may have relied on the snapshot. This one, which takes nothing, waits for that.
+	wait := &messages.Alter{Relation: s.events.target, Change: messages.Trim{}}
+	_, err = blocking.Await[messages.Described](context.Background(), s.events.to, wait)
+	if err != nil || s.lostEvents(row) {
+		_, err = s.snapshots.writeIfAt(name, deleted.Last, messages.UpsertRows, messages.Structs([]snapshot{row}))
 		check(err)
 	}
+}
+
+// lostEvents reports whether any of the events that a snapshot covers were trimmed.
+func (s *state) lostEvents(taken snapshot) bool {
+	for first := range s.eventsFrom(taken.Actor, 1) {
+		return first.EventIndex > 0
+	}
+	return taken.Events > 0
 }
 
 // GetEvents stops before the index stop, unless that is 0.

@@ -4,6 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/messages"
 )
 
 // This file has the metrics that are read from the store when they are asked for.
@@ -28,6 +29,7 @@ func (m storeMetrics) Collect(to chan<- prometheus.Metric) {
 	m.transactions(to)
 	m.timers(to)
 	m.work(to)
+	m.holds(to)
 }
 
 var (
@@ -76,6 +78,20 @@ func (m storeMetrics) timers(to chan<- prometheus.Metric) {
 	to <- gauge(timersPending, counts.Pending)
 	to <- gauge(timersFailed, counts.Failed)
 	to <- gauge(timersOverdue, counts.Overdue.Seconds())
+}
+
+var retentionOverdue = series("leat_retention_overdue_changes",
+	"Changes that retention would have trimmed, but for a holder.", "relation", "kind", "holder")
+
+func (m storeMetrics) holds(to chan<- prometheus.Metric) {
+	for relation, holds := range m.store.Holds() {
+		for _, h := range holds {
+			if h.Kind == messages.EntityHolder || h.Kind == messages.ActorHolder {
+				h.Name = "" // a key is a user's data, and there is no end to their number
+			}
+			to <- gauge(retentionOverdue, h.Overdue, relation, string(h.Kind), h.Name)
+		}
+	}
 }
 
 var (

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/leatdb/leat"
+	"github.com/leatdb/leat/messages"
 )
 
 const mail = "/v1/relations/mail"
@@ -110,4 +111,15 @@ func TestWorkRoutesRefuseMistakesAndReaders(t *testing.T) {
 	ack := writes(`{"ack":"mail","lease":"` + job.Lease + `"}`)
 	r.post("/v1/commit"+within, ack, asReader).refused(403, leat.ErrUnauthorized)
 	r.post(mail+"/ack", leaseOf(job), asWriter).ok()
+}
+
+func TestTheMetricsNameWhatHoldsHistory(t *testing.T) {
+	r := newRig(t)
+	r.share()
+	r.write(event{"a", 1, ""}, event{"b", 2, ""})
+	_, err := r.db.Alter(r.ctx, "events", messages.Retain{For: time.Microsecond})
+	r.check(err)
+	await(func() bool {
+		return r.metric(`leat_retention_overdue_changes{holder="mail",kind="subscription",relation="events"}`) == 2
+	})
 }

@@ -33,6 +33,9 @@ type Derivation struct {
 	Parked uint64 `json:"parked,omitempty"`
 	// Unique is set for an index that is a constraint too.
 	Unique bool `json:"unique,omitempty"`
+	// Kept is set for a view that keeps the effect of trimmed rows. It is the columns that the view reads, whose types
+	// its stored groups depend on.
+	Kept []ColumnID `json:"kept,omitempty"`
 }
 
 // Progress is how far a derived relation has got. It is stored as JSON, in the same transaction as the

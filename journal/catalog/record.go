@@ -63,6 +63,10 @@ type Record struct {
 	Retired   bool           `json:"retired,omitempty"`
 	Retention time.Duration  `json:"retention,omitempty"`
 	Owner     messages.Owner `json:"owner,omitempty"`
+
+	RetentionBytes int64    `json:"retention_bytes,omitempty"`
+	Recovery       Recovery `json:"recovery,omitzero"`
+
 	// Trimmed is the last commit that is no longer held. The rows up to Reclaimed, which
 	// is never after it, are no longer stored either.
 	Trimmed   timeline.Stamp `json:"trimmed,omitzero"`

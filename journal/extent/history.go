@@ -61,7 +61,7 @@ func (s *Set) FirstAt(t time.Time) (uint64, error) {
 	return before + 1, err
 }
 
-// Expiry returns the trim that the relation's retention calls for now, which may drop nothing.
+// Expiry returns the trim that the relation's retention by age calls for now, which may drop nothing.
 // It also returns how long it is until the next commit expires, or 0 if none would be left.
 func (s *Set) Expiry(now time.Time) (trim messages.Trim, next time.Duration, err error) {
 	cutoff := timeline.MomentOf(now.Add(-s.Retention))

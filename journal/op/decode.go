@@ -70,7 +70,9 @@ func (d *decoder) op(encoded *oppb.Op) Op {
 			Columns: fromJSON[[]catalog.Column](d, x.ColumnsJson),
 			Retired: x.Retired, Retention: time.Duration(x.Retention), Owner: messages.Owner(x.Owner),
 			Trimmed: decodeStamp(x.Trimmed), Awaited: x.Awaited, Name: x.Name,
-			Constraints: fromJSON[*catalog.ConstraintChange](d, x.ConstraintsJson),
+			Constraints:    fromJSON[*catalog.ConstraintChange](d, x.ConstraintsJson),
+			Recovery:       fromJSON[catalog.Recovery](d, x.RecoveryJson),
+			RetentionBytes: x.RetentionBytes, Forced: x.Forced,
 		}
 	case *oppb.Op_WidenView:
 		x := kind.WidenView

@@ -42,6 +42,7 @@ func encodeOp(o Op) *oppb.Op {
 			Generation: o.Generation, Action: string(o.Action), ColumnsJson: listAsJSON(o.Columns),
 			Retired: o.Retired, Retention: int64(o.Retention), Trimmed: encodeStamp(o.Trimmed), Awaited: o.Awaited,
 			Owner: string(o.Owner), ConstraintsJson: optionalAsJSON(o.Constraints), Name: o.Name,
+			RetentionBytes: o.RetentionBytes, RecoveryJson: asJSON(o.Recovery), Forced: o.Forced,
 		}}
 	case *WidenView:
 		widen := &oppb.WidenView{Generation: o.Generation, ColumnsJson: listAsJSON(o.Columns)}

@@ -101,6 +101,10 @@ type Alter struct {
 	Retention   time.Duration
 	Owner       messages.Owner
 	Trimmed     timeline.Stamp
+	Forced      bool // the trim may take what a subscription, a transform or a view holds
+
+	RetentionBytes int64
+	Recovery       catalog.Recovery
 	// Awaited, if not 0, is the store's last generation when the sender waited for the relation's transforms.
 	// A migration or a trim is refused if a later one reads the relation.
 	Awaited uint64

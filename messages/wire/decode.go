@@ -96,12 +96,13 @@ func (r *reader) request(x *Request, snapshot uint64) messages.Request {
 		return &messages.Backup{Dir: string(d.GetDirectory())}
 	case Request_CREATE_VIEW:
 		return &messages.CreateView{
-			Name:      d.GetName(),
-			SQL:       d.GetSql(),
-			IfAbsent:  d.GetLenient(),
-			OrReplace: d.GetOrReplace(),
-			Plain:     d.GetPlain(),
-			Columns:   d.GetColumns(),
+			Name:        d.GetName(),
+			SQL:         d.GetSql(),
+			IfAbsent:    d.GetLenient(),
+			OrReplace:   d.GetOrReplace(),
+			Plain:       d.GetPlain(),
+			KeepTrimmed: d.GetKeepTrimmed(),
+			Columns:     d.GetColumns(),
 		}
 	case Request_CREATE_TRANSFORM:
 		return &messages.CreateTransform{
@@ -215,7 +216,11 @@ func decodeAlteration(d *Details) messages.Alteration {
 	case *Alteration_TrimBefore:
 		return messages.Trim{Before: a.TrimBefore, Force: d.Lenient}
 	case *Alteration_RetainNanoseconds:
-		return messages.Retain{For: time.Duration(a.RetainNanoseconds)}
+		return messages.Retain{For: time.Duration(a.RetainNanoseconds), Bytes: d.GetAlteration().GetRetainBytes()}
+	case *Alteration_UseSnapshots:
+		return messages.UseSnapshots{
+			StateVersion: int(a.UseSnapshots.GetStateVersion()), StateShape: a.UseSnapshots.GetStateShape(),
+		}
 	case *Alteration_Owner:
 		return messages.Own{Owner: messages.Owner(a.Owner)}
 	case *Alteration_Resume:

@@ -1139,6 +1139,7 @@ type Details struct {
 	Cumulative    bool                   `protobuf:"varint,14,opt,name=cumulative,proto3" json:"cumulative,omitempty"` // of an acknowledgement
 	RelationKind  string                 `protobuf:"bytes,15,opt,name=relation_kind,json=relationKind,proto3" json:"relation_kind,omitempty"`
 	Into          string                 `protobuf:"bytes,16,opt,name=into,proto3" json:"into,omitempty"`
+	KeepTrimmed   bool                   `protobuf:"varint,80,opt,name=keep_trimmed,json=keepTrimmed,proto3" json:"keep_trimmed,omitempty"` // of a view
 	Directory     []byte                 `protobuf:"bytes,17,opt,name=directory,proto3" json:"directory,omitempty"`
 	Alteration    *Alteration            `protobuf:"bytes,18,opt,name=alteration,proto3" json:"alteration,omitempty"`
 	Resumption    *Resumption            `protobuf:"bytes,19,opt,name=resumption,proto3" json:"resumption,omitempty"`
@@ -1291,6 +1292,13 @@ func (x *Details) GetInto() string {
 		return x.Into
 	}
 	return ""
+}
+
+func (x *Details) GetKeepTrimmed() bool {
+	if x != nil {
+		return x.KeepTrimmed
+	}
+	return false
 }
 
 func (x *Details) GetDirectory() []byte {
@@ -1448,6 +1456,7 @@ type SubscriptionOptions struct {
 	AckWaitNanoseconds    int64                  `protobuf:"zigzag64,2,opt,name=ack_wait_nanoseconds,json=ackWaitNanoseconds,proto3" json:"ack_wait_nanoseconds,omitempty"`
 	MaxAttempts           int64                  `protobuf:"zigzag64,3,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
 	RetryAfterNanoseconds int64                  `protobuf:"zigzag64,4,opt,name=retry_after_nanoseconds,json=retryAfterNanoseconds,proto3" json:"retry_after_nanoseconds,omitempty"`
+	HoldsNoHistory        bool                   `protobuf:"varint,80,opt,name=holds_no_history,json=holdsNoHistory,proto3" json:"holds_no_history,omitempty"`
 	unknownFields         protoimpl.UnknownFields
 	sizeCache             protoimpl.SizeCache
 }
@@ -1508,6 +1517,13 @@ func (x *SubscriptionOptions) GetRetryAfterNanoseconds() int64 {
 		return x.RetryAfterNanoseconds
 	}
 	return 0
+}
+
+func (x *SubscriptionOptions) GetHoldsNoHistory() bool {
+	if x != nil {
+		return x.HoldsNoHistory
+	}
+	return false
 }
 
 type WorkStatus struct {
@@ -2033,7 +2049,9 @@ type Alteration struct {
 	//	*Alteration_WidenColumn
 	//	*Alteration_DropNotNull
 	//	*Alteration_RenameTo
+	//	*Alteration_UseSnapshots
 	Change        isAlteration_Change `protobuf_oneof:"change"`
+	RetainBytes   int64               `protobuf:"zigzag64,81,opt,name=retain_bytes,json=retainBytes,proto3" json:"retain_bytes,omitempty"`    // with retain_nanoseconds
 	DropColumns   []string            `protobuf:"bytes,9,rep,name=drop_columns,json=dropColumns,proto3" json:"drop_columns,omitempty"`        // with migrate_to
 	RenameColumns []*Renaming         `protobuf:"bytes,17,rep,name=rename_columns,json=renameColumns,proto3" json:"rename_columns,omitempty"` // with migrate_to
 	unknownFields protoimpl.UnknownFields
@@ -2239,6 +2257,22 @@ func (x *Alteration) GetRenameTo() string {
 	return ""
 }
 
+func (x *Alteration) GetUseSnapshots() *UseSnapshots {
+	if x != nil {
+		if x, ok := x.Change.(*Alteration_UseSnapshots); ok {
+			return x.UseSnapshots
+		}
+	}
+	return nil
+}
+
+func (x *Alteration) GetRetainBytes() int64 {
+	if x != nil {
+		return x.RetainBytes
+	}
+	return 0
+}
+
 func (x *Alteration) GetDropColumns() []string {
 	if x != nil {
 		return x.DropColumns
@@ -2329,6 +2363,10 @@ type Alteration_RenameTo struct {
 	RenameTo string `protobuf:"bytes,16,opt,name=rename_to,json=renameTo,proto3,oneof"`
 }
 
+type Alteration_UseSnapshots struct {
+	UseSnapshots *UseSnapshots `protobuf:"bytes,80,opt,name=use_snapshots,json=useSnapshots,proto3,oneof"`
+}
+
 func (*Alteration_AddColumn) isAlteration_Change() {}
 
 func (*Alteration_DropColumn) isAlteration_Change() {}
@@ -2364,6 +2402,8 @@ func (*Alteration_WidenColumn) isAlteration_Change() {}
 func (*Alteration_DropNotNull) isAlteration_Change() {}
 
 func (*Alteration_RenameTo) isAlteration_Change() {}
+
+func (*Alteration_UseSnapshots) isAlteration_Change() {}
 
 type Renaming struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -3697,6 +3737,8 @@ type Relation struct {
 	Dependents           []*Derived             `protobuf:"bytes,12,rep,name=dependents,proto3" json:"dependents,omitempty"`
 	Files                [][]byte               `protobuf:"bytes,13,rep,name=files,proto3" json:"files,omitempty"`
 	Owner                string                 `protobuf:"bytes,14,opt,name=owner,proto3" json:"owner,omitempty"`
+	RetentionBytes       int64                  `protobuf:"varint,80,opt,name=retention_bytes,json=retentionBytes,proto3" json:"retention_bytes,omitempty"`
+	Holds                []*Hold                `protobuf:"bytes,81,rep,name=holds,proto3" json:"holds,omitempty"`
 	unknownFields        protoimpl.UnknownFields
 	sizeCache            protoimpl.SizeCache
 }
@@ -3829,6 +3871,140 @@ func (x *Relation) GetOwner() string {
 	return ""
 }
 
+func (x *Relation) GetRetentionBytes() int64 {
+	if x != nil {
+		return x.RetentionBytes
+	}
+	return 0
+}
+
+func (x *Relation) GetHolds() []*Hold {
+	if x != nil {
+		return x.Holds
+	}
+	return nil
+}
+
+type Hold struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	From          uint64                 `protobuf:"varint,3,opt,name=from,proto3" json:"from,omitempty"`
+	Overdue       uint64                 `protobuf:"varint,4,opt,name=overdue,proto3" json:"overdue,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Hold) Reset() {
+	*x = Hold{}
+	mi := &file_leat_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hold) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hold) ProtoMessage() {}
+
+func (x *Hold) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hold.ProtoReflect.Descriptor instead.
+func (*Hold) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *Hold) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Hold) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Hold) GetFrom() uint64 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
+func (x *Hold) GetOverdue() uint64 {
+	if x != nil {
+		return x.Overdue
+	}
+	return 0
+}
+
+type UseSnapshots struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	StateVersion  int64                  `protobuf:"zigzag64,1,opt,name=state_version,json=stateVersion,proto3" json:"state_version,omitempty"`
+	StateShape    string                 `protobuf:"bytes,2,opt,name=state_shape,json=stateShape,proto3" json:"state_shape,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UseSnapshots) Reset() {
+	*x = UseSnapshots{}
+	mi := &file_leat_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UseSnapshots) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UseSnapshots) ProtoMessage() {}
+
+func (x *UseSnapshots) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UseSnapshots.ProtoReflect.Descriptor instead.
+func (*UseSnapshots) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *UseSnapshots) GetStateVersion() int64 {
+	if x != nil {
+		return x.StateVersion
+	}
+	return 0
+}
+
+func (x *UseSnapshots) GetStateShape() string {
+	if x != nil {
+		return x.StateShape
+	}
+	return ""
+}
+
 type Derived struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -3843,6 +4019,7 @@ type Derived struct {
 	Selection     string                 `protobuf:"bytes,10,opt,name=selection,proto3" json:"selection,omitempty"`
 	Options       *SubscriptionOptions   `protobuf:"bytes,11,opt,name=options,proto3" json:"options,omitempty"`
 	Work          *WorkStatus            `protobuf:"bytes,12,opt,name=work,proto3" json:"work,omitempty"`
+	KeepTrimmed   bool                   `protobuf:"varint,80,opt,name=keep_trimmed,json=keepTrimmed,proto3" json:"keep_trimmed,omitempty"`
 	Unique        bool                   `protobuf:"varint,20,opt,name=unique,proto3" json:"unique,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3850,7 +4027,7 @@ type Derived struct {
 
 func (x *Derived) Reset() {
 	*x = Derived{}
-	mi := &file_leat_proto_msgTypes[38]
+	mi := &file_leat_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3862,7 +4039,7 @@ func (x *Derived) String() string {
 func (*Derived) ProtoMessage() {}
 
 func (x *Derived) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[38]
+	mi := &file_leat_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3875,7 +4052,7 @@ func (x *Derived) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Derived.ProtoReflect.Descriptor instead.
 func (*Derived) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{38}
+	return file_leat_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Derived) GetName() string {
@@ -3962,6 +4139,13 @@ func (x *Derived) GetWork() *WorkStatus {
 	return nil
 }
 
+func (x *Derived) GetKeepTrimmed() bool {
+	if x != nil {
+		return x.KeepTrimmed
+	}
+	return false
+}
+
 func (x *Derived) GetUnique() bool {
 	if x != nil {
 		return x.Unique
@@ -3980,7 +4164,7 @@ type Time struct {
 
 func (x *Time) Reset() {
 	*x = Time{}
-	mi := &file_leat_proto_msgTypes[39]
+	mi := &file_leat_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3992,7 +4176,7 @@ func (x *Time) String() string {
 func (*Time) ProtoMessage() {}
 
 func (x *Time) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[39]
+	mi := &file_leat_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4005,7 +4189,7 @@ func (x *Time) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Time.ProtoReflect.Descriptor instead.
 func (*Time) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{39}
+	return file_leat_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Time) GetSeconds() int64 {
@@ -4069,7 +4253,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_leat_proto_msgTypes[40]
+	mi := &file_leat_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4081,7 +4265,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[40]
+	mi := &file_leat_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4094,7 +4278,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{40}
+	return file_leat_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Value) GetValue() isValue_Value {
@@ -4500,7 +4684,7 @@ type Interval struct {
 
 func (x *Interval) Reset() {
 	*x = Interval{}
-	mi := &file_leat_proto_msgTypes[41]
+	mi := &file_leat_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4512,7 +4696,7 @@ func (x *Interval) String() string {
 func (*Interval) ProtoMessage() {}
 
 func (x *Interval) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[41]
+	mi := &file_leat_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4525,7 +4709,7 @@ func (x *Interval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interval.ProtoReflect.Descriptor instead.
 func (*Interval) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{41}
+	return file_leat_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Interval) GetMonths() int32 {
@@ -4558,7 +4742,7 @@ type List struct {
 
 func (x *List) Reset() {
 	*x = List{}
-	mi := &file_leat_proto_msgTypes[42]
+	mi := &file_leat_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4570,7 +4754,7 @@ func (x *List) String() string {
 func (*List) ProtoMessage() {}
 
 func (x *List) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[42]
+	mi := &file_leat_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4583,7 +4767,7 @@ func (x *List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use List.ProtoReflect.Descriptor instead.
 func (*List) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{42}
+	return file_leat_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *List) GetValues() []*Value {
@@ -4711,7 +4895,7 @@ const file_leat_proto_rawDesc = "" +
 	"\n" +
 	"\x06EXTEND\x10\x1b\x12\n" +
 	"\n" +
-	"\x06RESIGN\x10\x1c\"\x93\x06\n" +
+	"\x06RESIGN\x10\x1c\"\xb6\x06\n" +
 	"\aDetails\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12&\n" +
@@ -4733,7 +4917,8 @@ const file_leat_proto_rawDesc = "" +
 	"cumulative\x18\x0e \x01(\bR\n" +
 	"cumulative\x12#\n" +
 	"\rrelation_kind\x18\x0f \x01(\tR\frelationKind\x12\x12\n" +
-	"\x04into\x18\x10 \x01(\tR\x04into\x12\x1c\n" +
+	"\x04into\x18\x10 \x01(\tR\x04into\x12!\n" +
+	"\fkeep_trimmed\x18P \x01(\bR\vkeepTrimmed\x12\x1c\n" +
 	"\tdirectory\x18\x11 \x01(\fR\tdirectory\x123\n" +
 	"\n" +
 	"alteration\x18\x12 \x01(\v2\x13.leat.v1.AlterationR\n" +
@@ -4755,12 +4940,13 @@ const file_leat_proto_rawDesc = "" +
 	"answersAll\x12\x14\n" +
 	"\x05lease\x18\x05 \x01(\tR\x05lease\x12\x16\n" +
 	"\x06worker\x18\x06 \x01(\tR\x06worker\x12\x16\n" +
-	"\x06reason\x18\a \x01(\tR\x06reason\"\xba\x01\n" +
+	"\x06reason\x18\a \x01(\tR\x06reason\"\xe4\x01\n" +
 	"\x13SubscriptionOptions\x12\x16\n" +
 	"\x06shared\x18\x01 \x01(\bR\x06shared\x120\n" +
 	"\x14ack_wait_nanoseconds\x18\x02 \x01(\x12R\x12ackWaitNanoseconds\x12!\n" +
 	"\fmax_attempts\x18\x03 \x01(\x12R\vmaxAttempts\x126\n" +
-	"\x17retry_after_nanoseconds\x18\x04 \x01(\x12R\x15retryAfterNanoseconds\"u\n" +
+	"\x17retry_after_nanoseconds\x18\x04 \x01(\x12R\x15retryAfterNanoseconds\x12(\n" +
+	"\x10holds_no_history\x18P \x01(\bR\x0eholdsNoHistory\"u\n" +
 	"\n" +
 	"WorkStatus\x12\x18\n" +
 	"\apending\x18\x01 \x01(\x04R\apending\x12\x1b\n" +
@@ -4803,7 +4989,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x06Filter\x12\x16\n" +
 	"\x06column\x18\x01 \x01(\tR\x06column\x12\x1a\n" +
 	"\boperator\x18\x02 \x01(\tR\boperator\x12&\n" +
-	"\x06values\x18\x03 \x03(\v2\x0e.leat.v1.ValueR\x06values\"\x8c\a\n" +
+	"\x06values\x18\x03 \x03(\v2\x0e.leat.v1.ValueR\x06values\"\xed\a\n" +
 	"\n" +
 	"Alteration\x120\n" +
 	"\n" +
@@ -4829,7 +5015,9 @@ const file_leat_proto_rawDesc = "" +
 	"\rrename_column\x18\r \x01(\v2\x11.leat.v1.RenamingH\x00R\frenameColumn\x124\n" +
 	"\fwiden_column\x18\x0e \x01(\v2\x0f.leat.v1.ColumnH\x00R\vwidenColumn\x12$\n" +
 	"\rdrop_not_null\x18\x0f \x01(\tH\x00R\vdropNotNull\x12\x1d\n" +
-	"\trename_to\x18\x10 \x01(\tH\x00R\brenameTo\x12!\n" +
+	"\trename_to\x18\x10 \x01(\tH\x00R\brenameTo\x12<\n" +
+	"\ruse_snapshots\x18P \x01(\v2\x15.leat.v1.UseSnapshotsH\x00R\fuseSnapshots\x12!\n" +
+	"\fretain_bytes\x18Q \x01(\x12R\vretainBytes\x12!\n" +
 	"\fdrop_columns\x18\t \x03(\tR\vdropColumns\x128\n" +
 	"\x0erename_columns\x18\x11 \x03(\v2\x11.leat.v1.RenamingR\rrenameColumnsB\b\n" +
 	"\x06change\".\n" +
@@ -4935,7 +5123,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x04axis\x18\a \x01(\tR\x04axis\x125\n" +
 	"\vconstraints\x18\b \x03(\v2\x13.leat.v1.ConstraintR\vconstraints\"<\n" +
 	"\tRelations\x12/\n" +
-	"\trelations\x18\x01 \x03(\v2\x11.leat.v1.RelationR\trelations\"\xd5\x03\n" +
+	"\trelations\x18\x01 \x03(\v2\x11.leat.v1.RelationR\trelations\"\xa3\x04\n" +
 	"\bRelation\x123\n" +
 	"\n" +
 	"definition\x18\x01 \x01(\v2\x13.leat.v1.DefinitionR\n" +
@@ -4957,7 +5145,18 @@ const file_leat_proto_rawDesc = "" +
 	"dependents\x18\f \x03(\v2\x10.leat.v1.DerivedR\n" +
 	"dependents\x12\x14\n" +
 	"\x05files\x18\r \x03(\fR\x05files\x12\x14\n" +
-	"\x05owner\x18\x0e \x01(\tR\x05owner\"\xea\x02\n" +
+	"\x05owner\x18\x0e \x01(\tR\x05owner\x12'\n" +
+	"\x0fretention_bytes\x18P \x01(\x03R\x0eretentionBytes\x12#\n" +
+	"\x05holds\x18Q \x03(\v2\r.leat.v1.HoldR\x05holds\"\\\n" +
+	"\x04Hold\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04from\x18\x03 \x01(\x04R\x04from\x12\x18\n" +
+	"\aoverdue\x18\x04 \x01(\x04R\aoverdue\"T\n" +
+	"\fUseSnapshots\x12#\n" +
+	"\rstate_version\x18\x01 \x01(\x12R\fstateVersion\x12\x1f\n" +
+	"\vstate_shape\x18\x02 \x01(\tR\n" +
+	"stateShape\"\x8d\x03\n" +
 	"\aDerived\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x18\n" +
@@ -4971,7 +5170,8 @@ const file_leat_proto_rawDesc = "" +
 	"\tselection\x18\n" +
 	" \x01(\tR\tselection\x126\n" +
 	"\aoptions\x18\v \x01(\v2\x1c.leat.v1.SubscriptionOptionsR\aoptions\x12'\n" +
-	"\x04work\x18\f \x01(\v2\x13.leat.v1.WorkStatusR\x04work\x12\x16\n" +
+	"\x04work\x18\f \x01(\v2\x13.leat.v1.WorkStatusR\x04work\x12!\n" +
+	"\fkeep_trimmed\x18P \x01(\bR\vkeepTrimmed\x12\x16\n" +
 	"\x06unique\x18\x14 \x01(\bR\x06unique\"V\n" +
 	"\x04Time\x12\x18\n" +
 	"\aseconds\x18\x01 \x01(\x12R\aseconds\x12 \n" +
@@ -5029,7 +5229,7 @@ func file_leat_proto_rawDescGZIP() []byte {
 }
 
 var file_leat_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_leat_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
+var file_leat_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
 var file_leat_proto_goTypes = []any{
 	(Request_Kind)(0),           // 0: leat.v1.Request.Kind
 	(*Frame)(nil),               // 1: leat.v1.Frame
@@ -5070,11 +5270,13 @@ var file_leat_proto_goTypes = []any{
 	(*Definition)(nil),          // 36: leat.v1.Definition
 	(*Relations)(nil),           // 37: leat.v1.Relations
 	(*Relation)(nil),            // 38: leat.v1.Relation
-	(*Derived)(nil),             // 39: leat.v1.Derived
-	(*Time)(nil),                // 40: leat.v1.Time
-	(*Value)(nil),               // 41: leat.v1.Value
-	(*Interval)(nil),            // 42: leat.v1.Interval
-	(*List)(nil),                // 43: leat.v1.List
+	(*Hold)(nil),                // 39: leat.v1.Hold
+	(*UseSnapshots)(nil),        // 40: leat.v1.UseSnapshots
+	(*Derived)(nil),             // 41: leat.v1.Derived
+	(*Time)(nil),                // 42: leat.v1.Time
+	(*Value)(nil),               // 43: leat.v1.Value
+	(*Interval)(nil),            // 44: leat.v1.Interval
+	(*List)(nil),                // 45: leat.v1.List
 }
 var file_leat_proto_depIdxs = []int32{
 	24, // 0: leat.v1.Frame.close:type_name -> leat.v1.Error
@@ -5101,10 +5303,10 @@ var file_leat_proto_depIdxs = []int32{
 	17, // 21: leat.v1.Request.terms:type_name -> leat.v1.Terms
 	11, // 22: leat.v1.Request.details:type_name -> leat.v1.Details
 	10, // 23: leat.v1.Request.writes:type_name -> leat.v1.Request
-	41, // 24: leat.v1.Details.values:type_name -> leat.v1.Value
+	43, // 24: leat.v1.Details.values:type_name -> leat.v1.Value
 	36, // 25: leat.v1.Details.definition:type_name -> leat.v1.Definition
 	19, // 26: leat.v1.Details.from:type_name -> leat.v1.Start
-	43, // 27: leat.v1.Details.keys:type_name -> leat.v1.List
+	45, // 27: leat.v1.Details.keys:type_name -> leat.v1.List
 	20, // 28: leat.v1.Details.filters:type_name -> leat.v1.Filter
 	21, // 29: leat.v1.Details.alteration:type_name -> leat.v1.Alteration
 	9,  // 30: leat.v1.Details.resumption:type_name -> leat.v1.Resumption
@@ -5113,10 +5315,10 @@ var file_leat_proto_depIdxs = []int32{
 	13, // 33: leat.v1.Working.options:type_name -> leat.v1.SubscriptionOptions
 	28, // 34: leat.v1.Leased.changes:type_name -> leat.v1.Delivery
 	18, // 35: leat.v1.Terms.if_keys:type_name -> leat.v1.KeySeq
-	40, // 36: leat.v1.Terms.at:type_name -> leat.v1.Time
-	41, // 37: leat.v1.KeySeq.key:type_name -> leat.v1.Value
-	40, // 38: leat.v1.Start.time:type_name -> leat.v1.Time
-	41, // 39: leat.v1.Filter.values:type_name -> leat.v1.Value
+	42, // 36: leat.v1.Terms.at:type_name -> leat.v1.Time
+	43, // 37: leat.v1.KeySeq.key:type_name -> leat.v1.Value
+	42, // 38: leat.v1.Start.time:type_name -> leat.v1.Time
+	43, // 39: leat.v1.Filter.values:type_name -> leat.v1.Value
 	33, // 40: leat.v1.Alteration.add_column:type_name -> leat.v1.Column
 	36, // 41: leat.v1.Alteration.migrate_to:type_name -> leat.v1.Definition
 	3,  // 42: leat.v1.Alteration.retire:type_name -> leat.v1.Empty
@@ -5127,50 +5329,52 @@ var file_leat_proto_depIdxs = []int32{
 	33, // 47: leat.v1.Alteration.set_default:type_name -> leat.v1.Column
 	22, // 48: leat.v1.Alteration.rename_column:type_name -> leat.v1.Renaming
 	33, // 49: leat.v1.Alteration.widen_column:type_name -> leat.v1.Column
-	22, // 50: leat.v1.Alteration.rename_columns:type_name -> leat.v1.Renaming
-	24, // 51: leat.v1.Reply.failed:type_name -> leat.v1.Error
-	25, // 52: leat.v1.Reply.done:type_name -> leat.v1.Done
-	38, // 53: leat.v1.Reply.described:type_name -> leat.v1.Relation
-	37, // 54: leat.v1.Reply.listed:type_name -> leat.v1.Relations
-	27, // 55: leat.v1.Reply.appended:type_name -> leat.v1.Receipt
-	26, // 56: leat.v1.Reply.marked:type_name -> leat.v1.Marked
-	28, // 57: leat.v1.Reply.delivery:type_name -> leat.v1.Delivery
-	31, // 58: leat.v1.Reply.page:type_name -> leat.v1.Rows
-	40, // 59: leat.v1.Reply.snapshot_opened:type_name -> leat.v1.Time
-	40, // 60: leat.v1.Reply.backed_up:type_name -> leat.v1.Time
-	15, // 61: leat.v1.Reply.leased:type_name -> leat.v1.Leased
-	27, // 62: leat.v1.Done.receipt:type_name -> leat.v1.Receipt
-	27, // 63: leat.v1.Marked.receipt:type_name -> leat.v1.Receipt
-	29, // 64: leat.v1.Delivery.steps:type_name -> leat.v1.Steps
-	31, // 65: leat.v1.Steps.rows:type_name -> leat.v1.Rows
-	31, // 66: leat.v1.Steps.old:type_name -> leat.v1.Rows
-	30, // 67: leat.v1.Steps.order:type_name -> leat.v1.Order
-	32, // 68: leat.v1.Rows.columns:type_name -> leat.v1.Columns
-	33, // 69: leat.v1.Columns.columns:type_name -> leat.v1.Column
-	35, // 70: leat.v1.Column.type:type_name -> leat.v1.Type
-	33, // 71: leat.v1.Type.fields:type_name -> leat.v1.Column
-	33, // 72: leat.v1.Definition.columns:type_name -> leat.v1.Column
-	34, // 73: leat.v1.Definition.constraints:type_name -> leat.v1.Constraint
-	38, // 74: leat.v1.Relations.relations:type_name -> leat.v1.Relation
-	36, // 75: leat.v1.Relation.definition:type_name -> leat.v1.Definition
-	40, // 76: leat.v1.Relation.created:type_name -> leat.v1.Time
-	39, // 77: leat.v1.Relation.derived:type_name -> leat.v1.Derived
-	39, // 78: leat.v1.Relation.dependents:type_name -> leat.v1.Derived
-	13, // 79: leat.v1.Derived.options:type_name -> leat.v1.SubscriptionOptions
-	14, // 80: leat.v1.Derived.work:type_name -> leat.v1.WorkStatus
-	40, // 81: leat.v1.Value.time:type_name -> leat.v1.Time
-	43, // 82: leat.v1.Value.list:type_name -> leat.v1.List
-	43, // 83: leat.v1.Value.entries:type_name -> leat.v1.List
-	43, // 84: leat.v1.Value.map:type_name -> leat.v1.List
-	43, // 85: leat.v1.Value.row:type_name -> leat.v1.List
-	41, // 86: leat.v1.Value.empty_list_of:type_name -> leat.v1.Value
-	42, // 87: leat.v1.Value.interval:type_name -> leat.v1.Interval
-	41, // 88: leat.v1.List.values:type_name -> leat.v1.Value
-	89, // [89:89] is the sub-list for method output_type
-	89, // [89:89] is the sub-list for method input_type
-	89, // [89:89] is the sub-list for extension type_name
-	89, // [89:89] is the sub-list for extension extendee
-	0,  // [0:89] is the sub-list for field type_name
+	40, // 50: leat.v1.Alteration.use_snapshots:type_name -> leat.v1.UseSnapshots
+	22, // 51: leat.v1.Alteration.rename_columns:type_name -> leat.v1.Renaming
+	24, // 52: leat.v1.Reply.failed:type_name -> leat.v1.Error
+	25, // 53: leat.v1.Reply.done:type_name -> leat.v1.Done
+	38, // 54: leat.v1.Reply.described:type_name -> leat.v1.Relation
+	37, // 55: leat.v1.Reply.listed:type_name -> leat.v1.Relations
+	27, // 56: leat.v1.Reply.appended:type_name -> leat.v1.Receipt
+	26, // 57: leat.v1.Reply.marked:type_name -> leat.v1.Marked
+	28, // 58: leat.v1.Reply.delivery:type_name -> leat.v1.Delivery
+	31, // 59: leat.v1.Reply.page:type_name -> leat.v1.Rows
+	42, // 60: leat.v1.Reply.snapshot_opened:type_name -> leat.v1.Time
+	42, // 61: leat.v1.Reply.backed_up:type_name -> leat.v1.Time
+	15, // 62: leat.v1.Reply.leased:type_name -> leat.v1.Leased
+	27, // 63: leat.v1.Done.receipt:type_name -> leat.v1.Receipt
+	27, // 64: leat.v1.Marked.receipt:type_name -> leat.v1.Receipt
+	29, // 65: leat.v1.Delivery.steps:type_name -> leat.v1.Steps
+	31, // 66: leat.v1.Steps.rows:type_name -> leat.v1.Rows
+	31, // 67: leat.v1.Steps.old:type_name -> leat.v1.Rows
+	30, // 68: leat.v1.Steps.order:type_name -> leat.v1.Order
+	32, // 69: leat.v1.Rows.columns:type_name -> leat.v1.Columns
+	33, // 70: leat.v1.Columns.columns:type_name -> leat.v1.Column
+	35, // 71: leat.v1.Column.type:type_name -> leat.v1.Type
+	33, // 72: leat.v1.Type.fields:type_name -> leat.v1.Column
+	33, // 73: leat.v1.Definition.columns:type_name -> leat.v1.Column
+	34, // 74: leat.v1.Definition.constraints:type_name -> leat.v1.Constraint
+	38, // 75: leat.v1.Relations.relations:type_name -> leat.v1.Relation
+	36, // 76: leat.v1.Relation.definition:type_name -> leat.v1.Definition
+	42, // 77: leat.v1.Relation.created:type_name -> leat.v1.Time
+	41, // 78: leat.v1.Relation.derived:type_name -> leat.v1.Derived
+	41, // 79: leat.v1.Relation.dependents:type_name -> leat.v1.Derived
+	39, // 80: leat.v1.Relation.holds:type_name -> leat.v1.Hold
+	13, // 81: leat.v1.Derived.options:type_name -> leat.v1.SubscriptionOptions
+	14, // 82: leat.v1.Derived.work:type_name -> leat.v1.WorkStatus
+	42, // 83: leat.v1.Value.time:type_name -> leat.v1.Time
+	45, // 84: leat.v1.Value.list:type_name -> leat.v1.List
+	45, // 85: leat.v1.Value.entries:type_name -> leat.v1.List
+	45, // 86: leat.v1.Value.map:type_name -> leat.v1.List
+	45, // 87: leat.v1.Value.row:type_name -> leat.v1.List
+	43, // 88: leat.v1.Value.empty_list_of:type_name -> leat.v1.Value
+	44, // 89: leat.v1.Value.interval:type_name -> leat.v1.Interval
+	43, // 90: leat.v1.List.values:type_name -> leat.v1.Value
+	91, // [91:91] is the sub-list for method output_type
+	91, // [91:91] is the sub-list for method input_type
+	91, // [91:91] is the sub-list for extension type_name
+	91, // [91:91] is the sub-list for extension extendee
+	0,  // [0:91] is the sub-list for field type_name
 }
 
 func init() { file_leat_proto_init() }
@@ -5213,6 +5417,7 @@ func file_leat_proto_init() {
 		(*Alteration_WidenColumn)(nil),
 		(*Alteration_DropNotNull)(nil),
 		(*Alteration_RenameTo)(nil),
+		(*Alteration_UseSnapshots)(nil),
 	}
 	file_leat_proto_msgTypes[22].OneofWrappers = []any{
 		(*Reply_Failed)(nil),
@@ -5228,7 +5433,7 @@ func file_leat_proto_init() {
 		(*Reply_BackedUp)(nil),
 		(*Reply_Leased)(nil),
 	}
-	file_leat_proto_msgTypes[40].OneofWrappers = []any{
+	file_leat_proto_msgTypes[42].OneofWrappers = []any{
 		(*Value_Boolean)(nil),
 		(*Value_UntypedInteger)(nil),
 		(*Value_Integer)(nil),
@@ -5260,7 +5465,7 @@ func file_leat_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_leat_proto_rawDesc), len(file_leat_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   43,
+			NumMessages:   45,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

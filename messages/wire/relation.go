@@ -133,6 +133,8 @@ func encodeRelation(r messages.Relation) *Relation {
 		Retired:              r.Retired,
 		RetentionNanoseconds: int64(r.Retention),
 		Owner:                string(r.Owner),
+		RetentionBytes:       r.RetentionBytes,
+		Holds:                mapped(r.Holds, encodeHold),
 		Dependents: mapped(
 			r.Dependents,
 			encodeDerived,
@@ -150,16 +152,18 @@ func decodeRelation(r *Relation) messages.Relation {
 		Definition: decodeDefinition(
 			r.GetDefinition(),
 		),
-		Generation: r.GetGeneration(),
-		Created:    decodeTime(r.GetCreated()),
-		First:      r.GetFirst(),
-		Last:       r.GetLast(),
-		Cursor:     messages.Cursor(r.GetCursor()),
-		Bytes:      r.GetBytes(),
-		Segments:   int(r.GetSegments()),
-		Retired:    r.GetRetired(),
-		Retention:  time.Duration(r.GetRetentionNanoseconds()),
-		Owner:      messages.Owner(r.GetOwner()),
+		Generation:     r.GetGeneration(),
+		Created:        decodeTime(r.GetCreated()),
+		First:          r.GetFirst(),
+		Last:           r.GetLast(),
+		Cursor:         messages.Cursor(r.GetCursor()),
+		Bytes:          r.GetBytes(),
+		Segments:       int(r.GetSegments()),
+		Retired:        r.GetRetired(),
+		Retention:      time.Duration(r.GetRetentionNanoseconds()),
+		Owner:          messages.Owner(r.GetOwner()),
+		RetentionBytes: r.GetRetentionBytes(),
+		Holds:          mapped(r.GetHolds(), decodeHold),
 		Dependents: mapped(
 			r.GetDependents(),
 			decodeDerived,
@@ -176,7 +180,7 @@ func encodeDerived(d messages.Derived) *Derived {
 	return &Derived{
 		Name: d.Name, Kind: string(d.Kind), Sources: d.Sources, Sql: text(d.SQL), Into: d.Into, Columns: d.Columns,
 		Position: d.Position, Lag: d.Lag, Stalled: text(d.Stalled), Selection: text(d.Selection),
-		Options: encodeOptions(d.Options), Work: encodeStatus(d.Work), Unique: d.Unique,
+		Options: encodeOptions(d.Options), Work: encodeStatus(d.Work), Unique: d.Unique, KeepTrimmed: d.KeepTrimmed,
 	}
 }
 
@@ -195,5 +199,17 @@ func decodeDerived(d *Derived) messages.Derived {
 		Selection: d.GetSelection(),
 		Options:   decodeOptions(d.GetOptions()),
 		Work:      decodeStatus(d.GetWork()),
+
+		KeepTrimmed: d.GetKeepTrimmed(),
+	}
+}
+
+func encodeHold(h messages.Hold) *Hold {
+	return &Hold{Kind: string(h.Kind), Name: text(h.Name), From: h.From, Overdue: h.Overdue}
+}
+
+func decodeHold(h *Hold) messages.Hold {
+	return messages.Hold{
+		Kind: messages.RelationKind(h.GetKind()), Name: h.GetName(), From: h.GetFrom(), Overdue: h.GetOverdue(),
 	}
 }

@@ -147,6 +147,7 @@ func (x *Request) encodeChange(request messages.Request) (err error) {
 		x.Kind = Request_CREATE_VIEW
 		d.OrReplace = r.OrReplace
 		d.Plain = r.Plain
+		d.KeepTrimmed = r.KeepTrimmed
 		d.Columns = r.Columns
 		d.Name = r.Name
 		d.Sql = r.SQL
@@ -229,6 +230,7 @@ func (x *Details) encodeRange(from messages.Start, selection messages.Selection)
 func (x *Details) encodeAlteration(alteration messages.Alteration) {
 	var change isAlteration_Change
 	var dropped []string
+	var retainBytes int64
 	var renamed []*Renaming
 	switch a := alteration.(type) {
 	case messages.AddColumn:
@@ -260,6 +262,11 @@ func (x *Details) encodeAlteration(alteration messages.Alteration) {
 		x.Lenient = a.Force
 	case messages.Retain:
 		change = &Alteration_RetainNanoseconds{int64(a.For)}
+		retainBytes = a.Bytes
+	case messages.UseSnapshots:
+		change = &Alteration_UseSnapshots{
+			&UseSnapshots{StateVersion: int64(a.StateVersion), StateShape: text(a.StateShape)},
+		}
 	case messages.Own:
 		change = &Alteration_Owner{string(a.Owner)}
 	case messages.Resume:
@@ -276,7 +283,7 @@ func (x *Details) encodeAlteration(alteration messages.Alteration) {
 	case messages.SetDefault:
 		change = &Alteration_SetDefault{&Column{Name: a.Column, Default: a.Default}}
 	}
-	x.Alteration = &Alteration{Change: change, DropColumns: dropped, RenameColumns: renamed}
+	x.Alteration = &Alteration{Change: change, DropColumns: dropped, RenameColumns: renamed, RetainBytes: retainBytes}
 }
 
 // Input returns what a client asks in order to learn the columns in which to encode a write's rows.

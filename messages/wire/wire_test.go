@@ -124,7 +124,10 @@ func TestEveryFieldOfARequestArrives(t *testing.T) {
 			Relation: target,
 		},
 		&messages.Backup{Dir: "\xff"},
-		&messages.CreateView{Name: "n", SQL: "s", IfAbsent: true, OrReplace: true, Plain: true, Columns: []string{"c"}},
+		&messages.CreateView{
+			Name: "n", SQL: "s", IfAbsent: true, OrReplace: true, KeepTrimmed: true, Plain: true,
+			Columns: []string{"c"},
+		},
 		&messages.CreateTransform{
 			Name: "n", Into: "i", IfAbsent: true, OrReplace: true, SQL: "s", Definition: &definition,
 		},
@@ -140,6 +143,7 @@ func TestEveryFieldOfARequestArrives(t *testing.T) {
 			Name: "n", Relation: target, IfAbsent: true, Amend: true,
 			Options: messages.SubscriptionOptions{
 				Shared: true, Start: messages.Start{Seq: 1}, AckWait: 2, MaxAttempts: 3, RetryAfter: 4,
+				HoldsNoHistory: true,
 			},
 		},
 		&messages.Work{Subscription: "n", Concurrency: 2, Columns: []string{"a"}, AnswersAll: true},
@@ -152,7 +156,8 @@ func TestEveryFieldOfARequestArrives(t *testing.T) {
 		messages.DropColumn{Name: "a", IfExists: true},
 		messages.MigrateTo{Definition: definition},
 		messages.Retire{}, messages.Revive{}, messages.Trim{Force: true},
-		messages.Retain{For: time.Hour}, messages.Resume{}, messages.ResetTo{}, messages.RetryParked{},
+		messages.Retain{For: time.Hour, Bytes: 2}, messages.Resume{}, messages.ResetTo{}, messages.RetryParked{},
+		messages.UseSnapshots{StateVersion: -1, StateShape: "s"},
 	} {
 		requests = append(requests, &messages.Alter{Relation: target, Change: change})
 	}
@@ -187,6 +192,7 @@ func replies() []messages.Reply {
 		Segments:   5,
 		Retired:    true,
 		Retention:  time.Hour,
+		Holds:      []messages.Hold{{Kind: messages.EntityHolder, Name: "n", From: 1, Overdue: 2}},
 		Derived:    &derived,
 		Dependents: []messages.Derived{derived},
 		Files:      []string{"f"},

@@ -70,7 +70,7 @@ func encodeOptions(o *messages.SubscriptionOptions) *SubscriptionOptions {
 		return nil
 	}
 	return &SubscriptionOptions{
-		Shared: o.Shared, AckWaitNanoseconds: int64(o.AckWait),
+		Shared: o.Shared, AckWaitNanoseconds: int64(o.AckWait), HoldsNoHistory: o.HoldsNoHistory,
 		MaxAttempts: int64(o.MaxAttempts), RetryAfterNanoseconds: int64(o.RetryAfter),
 	}
 }
@@ -80,7 +80,7 @@ func decodeOptions(o *SubscriptionOptions) *messages.SubscriptionOptions {
 		return nil
 	}
 	return &messages.SubscriptionOptions{
-		Shared: o.Shared, AckWait: time.Duration(o.AckWaitNanoseconds),
+		Shared: o.Shared, AckWait: time.Duration(o.AckWaitNanoseconds), HoldsNoHistory: o.HoldsNoHistory,
 		MaxAttempts: int(o.MaxAttempts), RetryAfter: time.Duration(o.RetryAfterNanoseconds),
 	}
 }

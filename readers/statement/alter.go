@@ -69,7 +69,7 @@ func (p *parser) alter() Alter {
 		p.advance()
 		alter.Change = messages.Trim{Before: before, Force: p.take("FORCE")}
 	case p.take("SET", "RETENTION"):
-		alter.Change = messages.Retain{For: p.retention()}
+		alter.Change = p.retention()
 	case p.take("SET", "OWNER"):
 		p.expect("NONE")
 		alter.Change = messages.Own{}
@@ -144,23 +144,60 @@ var units = map[string]time.Duration{
 
 var intervalPart = regexp.MustCompile(`^\s*(\d+)\s*([a-z]+?)s?\b`)
 
-// retention reads NONE, or an interval such as INTERVAL 7 DAYS, INTERVAL '7' DAY or '1 day 12 hours'.
-func (p *parser) retention() time.Duration {
+// retention reads NONE, or an age, a size, or an age and then a size.
+func (p *parser) retention() (limits messages.Retain) {
 	if p.take("NONE") {
-		return 0
+		return limits
 	}
-	p.take("INTERVAL")
+	if !p.is("SIZE") {
+		limits.For = p.age()
+	}
+	if p.take("SIZE") {
+		limits.Bytes = p.byteCount()
+	}
+	return limits
+}
+
+var (
+	byteUnits = map[string]int64{
+		"": 1, "b": 1, "bytes": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12,
+		"kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30, "tib": 1 << 40,
+	}
+	byteCountParts = regexp.MustCompile(`^\s*(\d+)\s*([a-z]*)\s*$`)
+)
+
+// byteCount reads a size such as '10 GB', 512 MiB or 4096.
+func (p *parser) byteCount() int64 {
+	if parts := byteCountParts.FindStringSubmatch(p.wordsBefore("")); parts != nil {
+		count, err := strconv.ParseInt(parts[1], 10, 64)
+		if unit := byteUnits[parts[2]]; err == nil && count > 0 && unit > 0 && count <= math.MaxInt64/unit {
+			return count * unit
+		}
+	}
+	p.invalid("a size is a whole number above 0 of bytes, KB, MB, GB, TB, KiB, MiB, GiB or TiB, " +
+		"such as SIZE '10 GB', and comes after any age")
+	return 0
+}
+
+// wordsBefore takes the tokens up to a keyword or the end, and returns them in lower case, without their quotes.
+func (p *parser) wordsBefore(keyword string) string {
 	var words []string
-	for ; p.token.kind != endToken; p.advance() {
+	for ; p.token.kind != endToken && (keyword == "" || !p.is(keyword)); p.advance() {
 		words = append(words, strings.Trim(p.spelling(), "'"))
 	}
+	return strings.ToLower(strings.Join(words, " "))
+}
+
+// age reads an interval such as INTERVAL 7 DAYS, INTERVAL '7' DAY or '1 day 12 hours'.
+func (p *parser) age() time.Duration {
+	p.take("INTERVAL")
 	var total time.Duration
-	rest := strings.ToLower(strings.Join(words, " "))
+	rest := p.wordsBefore("SIZE")
 	for total == 0 || strings.TrimSpace(rest) != "" {
 		part := intervalPart.FindStringSubmatch(rest)
 		if part == nil || units[part[2]] == 0 {
 			p.invalid("a retention is NONE, or a whole number above 0 of weeks, days, hours, minutes, " +
-				"seconds, milliseconds or microseconds, such as INTERVAL 7 DAYS")
+				"seconds, milliseconds or microseconds, such as INTERVAL 7 DAYS, or a size such as SIZE '10 GB'")
 			return 0
 		}
 		count, err := strconv.ParseInt(part[1], 10, 64)

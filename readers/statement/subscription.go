@@ -20,17 +20,23 @@ func (p *parser) subscription(name string, ifAbsent bool) *messages.CreateSubscr
 			p.refuseCondition()
 		}
 	}
-	if p.take("WITH") {
-		var given []string
-		p.list(func() {
-			if slices.Contains(given, p.keyword()) {
-				p.invalid("the option %s is given twice", p.spelling())
-			}
-			given = append(given, p.keyword())
-			p.subscriptionOption(&r.Options)
-		})
-	}
+	p.options(func() { p.subscriptionOption(&r.Options) })
 	return r
+}
+
+// options reads WITH and its list, if they come next.
+func (p *parser) options(option func()) {
+	if !p.take("WITH") {
+		return
+	}
+	var given []string
+	p.list(func() {
+		if slices.Contains(given, p.keyword()) {
+			p.invalid("the option %s is given twice", p.spelling())
+		}
+		given = append(given, p.keyword())
+		option()
+	})
 }
 
 func (p *parser) subscriptionOption(o *messages.SubscriptionOptions) {
@@ -38,6 +44,9 @@ func (p *parser) subscriptionOption(o *messages.SubscriptionOptions) {
 	case p.take("SHARED", "=", "FALSE"):
 	case p.take("SHARED", "=", "TRUE"), p.take("SHARED"):
 		o.Shared = true
+	case p.take("HOLDS_HISTORY", "=", "FALSE"):
+		o.HoldsNoHistory = true
+	case p.take("HOLDS_HISTORY", "=", "TRUE"), p.take("HOLDS_HISTORY"):
 	case p.take("START", "="):
 		o.Start = p.start()
 	case p.take("ACK_WAIT", "="):
@@ -52,7 +61,7 @@ func (p *parser) subscriptionOption(o *messages.SubscriptionOptions) {
 		p.advance()
 		o.MaxAttempts = int(attempts)
 	default:
-		p.expected("shared, start, ack_wait, max_attempts or retry_after, with = and a value")
+		p.expected("shared, start, holds_history, ack_wait, max_attempts or retry_after, with = and a value")
 	}
 }
 

@@ -240,8 +240,8 @@ func TestAResetEndsLeasesAndMendsATrimmedSubscription(t *testing.T) {
 		c.stop()
 
 		alterMail(r, messages.ResetTo{})
-		rig.Need(r.DB.Alter(r.Ctx, "events", messages.Trim{Before: 2}))(r)
-		r.Refused(<-hire[rig.Event](r, 2).ended, leat.ErrTrimmed)
+		r.Alter(messages.Trim{Before: 2, Force: true})
+		r.Refused(<-hire[rig.Event](r, 2).ended, leat.ErrTrimmed, "RESET TO 0")
 		if rig.Need(r.DB.Describe(r.Ctx, "mail"))(r).Derived.Stalled == "" {
 			r.Error("the description does not say that it cannot go on")
 		}

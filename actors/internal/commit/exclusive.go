@@ -60,12 +60,9 @@ func (a *alteration) decide(stored *journal.Relation, s *Submission) error {
 	if alter == nil {
 		return err
 	}
-	if trim, ok := a.change.(messages.Trim); ok && !trim.Force {
-		transform, first := a.env.Journal.State().Unread(stored)
-		// One that is too new to have been waited for is waited for in the next attempt.
-		if transform != nil && first <= alter.Trimmed.Last && transform.Generation() <= a.awaited {
-			return conflict(first, "the transform %q has yet to read %q from %d on: resume it or drop it first, "+
-				"or add FORCE", transform.Name, stored.Name, first)
+	if alter.Trimmed != stored.Trimmed {
+		if err := a.checkHolds(stored, alter); err != nil {
+			return err
 		}
 	}
 	if err := keepChecks(a.env, stored, alter); err != nil {

@@ -2,6 +2,7 @@ package deliver
 
 import (
 	"cmp"
+	"errors"
 	"time"
 
 	"github.com/leatdb/leat/actors/internal/commit"
@@ -52,18 +53,23 @@ func (s *Subscriptions) Create(c *run.Call, r *messages.CreateSubscription) erro
 	return nil
 }
 
+// leastAckWait keeps a lease from ending before its worker could hear of it, which would park every change.
+const leastAckWait = 10 * time.Millisecond
+
 // checkOptions returns some options as they are stored.
 func checkOptions(name string, o messages.SubscriptionOptions) (messages.SubscriptionOptions, error) {
 	o.Start = messages.Start{}
 	err := commit.CheckName(name)
 	switch {
-	case err != nil, o == messages.SubscriptionOptions{}:
+	case err != nil, o == messages.SubscriptionOptions{HoldsNoHistory: o.HoldsNoHistory}:
 		return o, err
 	case !o.Shared:
 		return o, messages.ErrInvalid.Errorf(
 			"ack_wait, max_attempts and retry_after are only for a subscription with shared = true")
 	case o.AckWait < 0 || o.MaxAttempts < 0 || o.RetryAfter < 0:
 		return o, messages.ErrInvalid.Errorf("ack_wait, max_attempts and retry_after cannot be negative")
+	case o.AckWait > 0 && o.AckWait < leastAckWait:
+		return o, messages.ErrInvalid.Errorf("ack_wait is %v, and must be at least %v", o.AckWait, leastAckWait)
 	}
 	o.AckWait = cmp.Or(o.AckWait, 30*time.Second)
 	o.MaxAttempts = cmp.Or(o.MaxAttempts, 5)
@@ -106,6 +112,14 @@ func restoreSelector(state *journal.State, own *journal.Relation) (*read.Selecto
 func errShared(name string) error {
 	return messages.ErrInvalid.Errorf(
 		"the subscription %q is shared: it has workers, who acknowledge leases, and no holder", name)
+}
+
+// adviseReset restates a trim's error for a subscription with a name, whose holder cannot choose where to start.
+func adviseReset(name string, err error) error {
+	if name != "" && errors.Is(err, messages.ErrTrimmed) {
+		return catalog.ErrBehindTrim(name)
+	}
+	return err
 }
 
 func errReset(name string) error {

@@ -82,7 +82,7 @@ func keepGenerations(r *messages.Subscribe, generations []uint64) {
 func (s *Subscriptions) subscribe(c *run.Call, r *messages.Subscribe, start messages.Start, l *ledger) error {
 	relation, from, err := s.env.Journal.State().Start(r.Relation, start, s.env.Clock.Now())
 	if err != nil {
-		return err
+		return adviseReset(r.Name, err)
 	}
 	columnsOf := relation.Entry
 	if resumed := c.Origin.Resumed; resumed != nil {

@@ -175,7 +175,7 @@ func (a *subscriber) end(err error) {
 		a.cut.GiveUp()
 	}
 	a.leave()
-	a.call.Fail(err)
+	a.call.Fail(adviseReset(a.gauge.name, err))
 	a.self.Stop()
 }
 

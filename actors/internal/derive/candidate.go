@@ -20,6 +20,8 @@ type candidate struct {
 	entry     *catalog.Entry // has the query's columns
 	sources   []uint64
 
+	keepsTrimmed bool // so the plain query, which leaves no groups, cannot stand in for its plan
+
 	driver  *plan.Driver
 	rows    *table.Editor
 	touched []plan.GroupKey
@@ -40,7 +42,7 @@ func (c *candidate) close() {
 // build works out the whole result in a state: by its plan, and if that fails by the plain query.
 func (c *candidate) build(ctx context.Context, state *journal.State) error {
 	err := c.buildBy(ctx, state, false)
-	if err != nil && c.driver != nil && c.driver.MayNotRecur(err) {
+	if err != nil && !c.keepsTrimmed && c.driver != nil && c.driver.MayNotRecur(err) {
 		return c.buildBy(ctx, state, true)
 	}
 	return err

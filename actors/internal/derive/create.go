@@ -28,6 +28,7 @@ var (
 type planned struct {
 	plan.Shape
 	sql            string
+	goesOn         bool // see [goesOn]
 	sources, views []*journal.Relation
 }
 
@@ -38,7 +39,10 @@ func (all *Maintainers) planQuery(ctx context.Context, state *journal.State, sql
 		return planned{}, err
 	}
 	defer driver.Close()
-	return planned{driver.Shape, sql, sourcesOf(state, driver.Sources), sourcesOf(state, driver.Views)}, nil
+	return planned{
+		Shape: driver.Shape, sql: sql, goesOn: goesOn(driver),
+		sources: sourcesOf(state, driver.Sources), views: sourcesOf(state, driver.Views),
+	}, nil
 }
 
 // derive returns the operation that makes a relation of the query.
@@ -90,12 +94,20 @@ func (all *Maintainers) createView(c *run.Call, r *messages.CreateView) error {
 	switch {
 	case r.IfAbsent && r.OrReplace:
 		return errBothWays
+	case r.Plain && r.KeepTrimmed:
+		return messages.ErrInvalid.Errorf("keep_trimmed is for a materialized view: a plain one stores nothing")
 	case !r.Plain && len(r.Columns) > 0:
 		return messages.ErrInvalid.Errorf("a materialized view's columns are named in its query, with AS")
 	case existing != nil && (existing.Kind != kind || !r.IfAbsent && !r.OrReplace):
 		return commit.ErrExists(existing)
 	case existing != nil && r.IfAbsent: // its query is not planned, as a migration may since have outdated that
 		c.Finish(&messages.Described{ID: c.ID, Relation: state.Describe(existing)})
+		return nil
+	case existing != nil && state.ErrOutlived(existing) != nil:
+		if !r.KeepTrimmed || r.SQL != existing.Derived.SQL {
+			return state.ErrOutlived(existing)
+		}
+		c.Finish(&messages.Described{ID: c.ID, Relation: state.Describe(existing)}) // so a script can be run again
 		return nil
 	case all.config.Planner == nil:
 		return plan.ErrNoSQL
@@ -106,7 +118,7 @@ func (all *Maintainers) createView(c *run.Call, r *messages.CreateView) error {
 		return all.replaceView(c, existing, r)
 	}
 	return all.withPlan(c, r.SQL, all.planQuery, func(p planned) error {
-		derive, err := p.view(r.Name)
+		derive, err := p.view(r.Name, r.KeepTrimmed)
 		if err != nil {
 			return err
 		}
@@ -116,7 +128,7 @@ func (all *Maintainers) createView(c *run.Call, r *messages.CreateView) error {
 }
 
 // view returns the operation that makes a materialized view of the query.
-func (p planned) view(name string) (*op.Derive, error) {
+func (p planned) view(name string, keepTrimmed bool) (*op.Derive, error) {
 	if p.Feed != nil && p.Feed.History {
 		return nil, messages.ErrInvalid.Errorf("a view holds a query's current result, and not a history")
 	}
@@ -132,7 +144,11 @@ func (p planned) view(name string) (*op.Derive, error) {
 		}
 	}
 	definition, err := catalog.ViewDefinition(name, p.Schema, key)
-	return p.derive(definition), err
+	derive := p.derive(definition)
+	if err == nil && keepTrimmed {
+		derive.Derivation.Kept, err = p.keptColumns()
+	}
+	return derive, err
 }
 
 // create makes a derived relation whose name was free. If it is to replace one that takes the name first, it is

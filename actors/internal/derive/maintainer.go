@@ -244,7 +244,8 @@ func (m *maintainer) fail(err error) {
 		m.env.Reach("maintainer goes back over a pass")
 		m.singlyThrough, m.rebuild = p.at.End.Last, m.rebuild || diverged
 		m.dropPass()
-	case p != nil && !p.submitted && own.Kind == messages.View && !m.recompute && m.driver.MayNotRecur(err):
+	case p != nil && !p.submitted && own.Kind == messages.View && !own.KeepsTrimmed() && !m.recompute &&
+		m.driver.MayNotRecur(err):
 		// It is built afresh: first by its plan, and if that fails too by the plain query.
 		m.env.Reach("view starts over after a failure")
 		m.rebuild, m.recompute = true, p.afresh

@@ -111,6 +111,9 @@ func (m *maintainer) startOf(p *pass, source *journal.Relation) (from catalog.Co
 	if covered != nil {
 		from.Last = covered[0].Last
 	}
+	if p.own.Outlives(source) {
+		return goOnFrom(covered[0], source)
+	}
 	if p.own.Kind == messages.View {
 		outdated := covered == nil || covered[0] != from || from.Last < source.Trimmed.Last
 		p.afresh = outdated || m.rebuild || p.own.Unchecked()
@@ -139,7 +142,10 @@ func (m *maintainer) startDriver(p *pass, now *journal.State, source *journal.Re
 	}
 	m.driverAt = catalog.Cover{}
 	stateful, feed := m.driver.Stateful(), m.driver.Feed
+	outlives := p.own.Outlives(source)
 	switch {
+	case p.own.KeepsTrimmed() && !goesOn(m.driver):
+		return errNoLongerGoesOn
 	case p.own.Kind == messages.Transform && (feed == nil || !feed.Resumes):
 		return messages.ErrSchemaChanged.Errorf("the query is no longer a filter and a projection")
 	case feed == nil:
@@ -153,13 +159,13 @@ func (m *maintainer) startDriver(p *pass, now *journal.State, source *journal.Re
 		if groups, err = storedGroups(now.Relation(derivation.Target)); err != nil {
 			return err
 		}
-		p.afresh = len(groups) == 0 // a pass that ran the plain query leaves none
+		p.afresh = len(groups) == 0 && !outlives // a pass that ran the plain query leaves none
 	}
 	after := p.at.Position
 	if p.afresh {
 		after = source.Head()
 	}
-	if err := m.driver.Follow(source, after); err != nil || len(groups) == 0 {
+	if err := m.driver.Follow(source, after); err != nil || stateful == nil || p.afresh {
 		return err
 	}
 	m.env.Reach("view restored from its groups")
@@ -257,6 +263,9 @@ func (m *maintainer) commitPass() error {
 	}
 	if !p.afresh || p.own.Kind == messages.Transform {
 		progress.Covered[0].Last = p.at.Position
+	}
+	if !p.afresh && p.own.KeepsTrimmed() { // it still has the rows from where it was built
+		progress.Covered[0].First = before.Covered[0].First
 	}
 	if err := p.output.submit(progress, func(err error) { m.self.Send(committed{p, err}) }); err != nil {
 		return err

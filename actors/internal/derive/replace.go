@@ -29,6 +29,7 @@ type replacement struct {
 // replaceView builds a view's next result, and hands that to its maintainer.
 func (all *Maintainers) replaceView(c *run.Call, own *journal.Relation, r *messages.CreateView) error {
 	next := &replacement{call: c, generation: own.Generation(), candidate: &candidate{all: all}}
+	next.candidate.keepsTrimmed = r.KeepTrimmed
 	handOver := func(built messages.Reply) error {
 		defer func() {
 			if !next.queued {
@@ -66,7 +67,7 @@ func (r *replacement) build(ctx context.Context, state *journal.State, sql strin
 	if err != nil {
 		return err
 	}
-	if r.as, err = planned.view(own.Name); err != nil {
+	if r.as, err = planned.view(own.Name, c.keepsTrimmed); err != nil {
 		return err
 	}
 	if _, err := state.Successor(own, r.as); err != nil {

@@ -7,7 +7,6 @@ package seal
 import (
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/leatdb/leat/actors/internal/commit"
 	"github.com/leatdb/leat/actors/internal/run"
@@ -50,6 +49,8 @@ type Sealer struct {
 	nudgedFor []uint64
 	nudgeSent bool
 
+	heldBack sync.Map // from a generation to its heldBack
+
 	resting atomic.Bool // for a while after a failure
 	// failure is the last one, until a tail has been sealed. Writers do not wait for a sealer that has one.
 	failure atomic.Pointer[messages.Error]
@@ -68,7 +69,7 @@ func Start(env *run.Env, committer Committer, store Store, files Files) *Sealer 
 	s.actor = env.Spawn("sealer", func(self *run.Ref, restarted bool) run.Behavior {
 		return &sealer{
 			Sealer: s, self: self, restarted: restarted, pacer: pacer{tuning: env.Tuning},
-			damaged: map[uint64]bool{}, timed: map[uint64]time.Duration{},
+			damaged: map[uint64]bool{}, timed: map[uint64]messages.Retain{},
 			erasures: erasures{unwiped: map[uint64]*journal.Relation{}},
 		}
 	})

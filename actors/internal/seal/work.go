@@ -3,7 +3,6 @@ package seal
 import (
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/leatdb/leat/actors/internal/commit"
 	"github.com/leatdb/leat/actors/internal/run"
@@ -25,7 +24,7 @@ type sealer struct {
 	woken     bool            // a Wake is in the mailbox
 	damaged   map[uint64]bool // generations whose files are left alone
 
-	timed map[uint64]time.Duration // the retention for which each generation has a timer
+	timed map[uint64]messages.Retain // the retention for which each generation has a timer
 
 }
 

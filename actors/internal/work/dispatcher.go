@@ -1,11 +1,13 @@
 package work
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/leatdb/leat/actors/internal/deliver"
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -105,6 +107,9 @@ func (d *dispatcher) Receive(message any) {
 	err := d.handle(message, state, own)
 	if err == nil {
 		err = d.act()
+	}
+	if errors.Is(err, messages.ErrTrimmed) {
+		err = catalog.ErrBehindTrim(own.Name)
 	}
 	if err != nil {
 		d.failAll(err, message)

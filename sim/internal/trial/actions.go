@@ -37,7 +37,7 @@ func (t *trial) chooseActions() []action {
 		t.timerShare, t.keylessHasKey = pick(t, 0, 0.2, 0.8), t.oneIn(2)
 		return []action{
 			{t.edit, 60}, {t.catchUpOnKeyed, 6}, {t.readKeyed, 8}, {t.followLive, 15}, {t.followSeveral, 8},
-			{t.alterKeyed, 3}, {t.sometimes(t.dropKeyed), 1},
+			{t.alterKeyed, 3}, {t.holdHistory, 2}, {t.keepTrimmed, 2}, {t.sometimes(t.dropKeyed), 1},
 			{t.derive, 8}, {t.readDerived, 12}, {t.followDerived, 5}, {t.poison, 3}, {t.replaceDerived, 6},
 			{t.index, 3}, {t.consume, 3}, {t.revise, 4}, {t.watchStalls, 4}, {t.useKeyless, 20},
 			{t.transact, 15}, {t.begin, 12}, {t.readTogether, 2}, {t.resumeTransaction, 8}, {t.schedule, 4},

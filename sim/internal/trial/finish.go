@@ -55,6 +55,7 @@ func (t *trial) checkNewProcess() {
 	t.checkLog() // a sweep that was cut short must not wait for a write
 	t.reviveAll()
 	t.finishQueue()
+	t.checkHolds()
 	t.checkClaims()
 	t.checkErasures()
 	t.checkDerived()

@@ -64,6 +64,7 @@ type keyed struct {
 	trims    []uint64    // 0, and the last row of each trim that was sent
 	deferred []deferredCheck
 	consumer *consumer
+	holders  holders
 	dropSent bool
 	dropped  bool
 }

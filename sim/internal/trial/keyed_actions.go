@@ -165,11 +165,9 @@ func (t *trial) alterKeyed() {
 			column := messages.Column{Name: fmt.Sprint("c", id%3), Type: extraColumn.Type}
 			request.Change = messages.AddColumn{Column: column, IfAbsent: true}
 		}
-		var allowed []messages.Code
-		if slices.ContainsFunc(t.derived, func(d *derived) bool { return d.relation == k && !d.isView() }) {
-			allowed = append(allowed, messages.ErrConflict) // a stalled transform holds a trim back
-		}
-		return request, t.keyedExchange(fmt.Sprintf("alter %s: %+v", k, request.Change), k, ignoreReply, allowed...)
+		what := fmt.Sprintf("alter %s: %+v", k, request.Change)
+		answered := func(reply messages.Reply) { t.checkHolder(k, reply.(*messages.Described).Relation) }
+		return request, t.keyedExchange(what, k, answered, messages.ErrConflict) // something may hold a trim back
 	})
 }
 

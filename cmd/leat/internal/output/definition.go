@@ -60,6 +60,8 @@ func derivation(d messages.Derived, columns []messages.Column) string {
 		return Escape(fmt.Sprintf("-- transform %s, a Go function from %s into %s", name, source, into)) + "\n"
 	case d.Kind == messages.Transform:
 		name += " INTO " + messages.QuoteName(d.Into)
+	case d.KeepTrimmed:
+		name += " WITH (keep_trimmed = true)"
 	case d.Kind == messages.PlainView: // which may have renamed its query's columns
 		quoted := make([]string, len(columns))
 		for i, c := range columns {

@@ -116,8 +116,11 @@ func holdings(r messages.Relation) []string {
 	if r.First > 1 {
 		lines = append(lines, fmt.Sprintf("trimmed before %d", r.First))
 	}
-	if r.Retention > 0 {
-		lines = append(lines, "retention "+retention(r.Retention))
+	if limits := retention(r); limits != "" {
+		lines = append(lines, "retention "+limits)
+	}
+	for _, h := range r.Holds {
+		lines = append(lines, hold(h))
 	}
 	if r.Owner != "" {
 		lines = append(lines, "written only by its owner: "+string(r.Owner))
@@ -126,6 +129,17 @@ func holdings(r messages.Relation) []string {
 		lines = append(lines, "retired")
 	}
 	return append(lines, "cursor "+string(r.Cursor))
+}
+
+func hold(h messages.Hold) string {
+	if h.Name == "" {
+		return fmt.Sprintf("each %s holds the events after its snapshot", h.Kind)
+	}
+	line := fmt.Sprintf("held from %d by the %s %s", h.From, h.Kind, messages.QuoteName(h.Name))
+	if h.Overdue > 0 {
+		line += fmt.Sprintf(", with %d changes past the retention", h.Overdue)
+	}
+	return line
 }
 
 func progress(d messages.Derived) string {
@@ -139,6 +153,9 @@ func progress(d messages.Derived) string {
 	if work := d.Work; work != nil {
 		line += fmt.Sprintf(", pending %d, in flight %d, workers %d, parked %d",
 			work.Pending, work.InFlight, work.Workers, work.Parked)
+	}
+	if d.Options != nil && d.Options.HoldsNoHistory {
+		line += ", holds no history"
 	}
 	if d.Selection != "" {
 		line += ", only " + d.Selection

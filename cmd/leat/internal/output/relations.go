@@ -30,7 +30,7 @@ func Relations(w io.Writer, format Format, relations []messages.Relation) error 
 	for _, r := range relations {
 		row := texts(r.Name, string(r.Kind), strconv.FormatUint(r.First, 10), strconv.FormatUint(r.Last, 10),
 			strconv.FormatInt(r.Bytes, 10), strconv.Itoa(r.Segments),
-			strconv.FormatBool(r.Retired), retention(r.Retention),
+			strconv.FormatBool(r.Retired), retention(r),
 			strings.Join(r.RoutingKey(), ", "), strings.Join(r.Identity, ", "), strings.Join(r.RowKey(), ", "), "")
 		if r.Derived != nil {
 			row[len(row)-1].text = strings.Join(r.Derived.Sources, ", ")
@@ -48,16 +48,21 @@ func Relations(w io.Writer, format Format, relations []messages.Relation) error 
 	return printGrid(w, format, headings, rows...)
 }
 
-// retention spells a period, in days if it is whole ones, or is empty if there is none.
-func retention(period time.Duration) string {
+// retention spells a relation's limits of age, in days if that is whole ones, and of size. It is empty with neither.
+func retention(r messages.Relation) string {
 	const day = 24 * time.Hour
+	var limits []string
 	switch {
-	case period == 0:
-		return ""
-	case period%day == 0:
-		return fmt.Sprintf("%dd", period/day)
+	case r.Retention == 0:
+	case r.Retention%day == 0:
+		limits = append(limits, fmt.Sprintf("%dd", r.Retention/day))
+	default:
+		limits = append(limits, r.Retention.String())
 	}
-	return period.String()
+	if r.RetentionBytes > 0 {
+		limits = append(limits, fmt.Sprintf("%d bytes", r.RetentionBytes))
+	}
+	return strings.Join(limits, ", ")
 }
 
 // Files prints the paths of a relation's Parquet files.

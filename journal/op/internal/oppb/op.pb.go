@@ -896,6 +896,9 @@ type Alter struct {
 	Owner           string                 `protobuf:"bytes,8,opt,name=owner,proto3" json:"owner,omitempty"`
 	Name            string                 `protobuf:"bytes,9,opt,name=name,proto3" json:"name,omitempty"`
 	ConstraintsJson []byte                 `protobuf:"bytes,20,opt,name=constraints_json,json=constraintsJson,proto3" json:"constraints_json,omitempty"`
+	RetentionBytes  int64                  `protobuf:"zigzag64,80,opt,name=retention_bytes,json=retentionBytes,proto3" json:"retention_bytes,omitempty"`
+	RecoveryJson    []byte                 `protobuf:"bytes,81,opt,name=recovery_json,json=recoveryJson,proto3" json:"recovery_json,omitempty"`
+	Forced          bool                   `protobuf:"varint,82,opt,name=forced,proto3" json:"forced,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -998,6 +1001,27 @@ func (x *Alter) GetConstraintsJson() []byte {
 		return x.ConstraintsJson
 	}
 	return nil
+}
+
+func (x *Alter) GetRetentionBytes() int64 {
+	if x != nil {
+		return x.RetentionBytes
+	}
+	return 0
+}
+
+func (x *Alter) GetRecoveryJson() []byte {
+	if x != nil {
+		return x.RecoveryJson
+	}
+	return nil
+}
+
+func (x *Alter) GetForced() bool {
+	if x != nil {
+		return x.Forced
+	}
+	return false
 }
 
 type WidenView struct {
@@ -2199,7 +2223,7 @@ const file_op_proto_rawDesc = "" +
 	"not_before\x18\x04 \x01(\x12R\tnotBefore\"\\\n" +
 	"\x06Create\x12'\n" +
 	"\x0fdefinition_json\x18\x01 \x01(\fR\x0edefinitionJson\x12)\n" +
-	"\ainitial\x18\x02 \x01(\v2\x0f.leat.op.AppendR\ainitial\"\xb3\x02\n" +
+	"\ainitial\x18\x02 \x01(\v2\x0f.leat.op.AppendR\ainitial\"\x99\x03\n" +
 	"\x05Alter\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
@@ -2212,7 +2236,10 @@ const file_op_proto_rawDesc = "" +
 	"\aawaited\x18\a \x01(\x04R\aawaited\x12\x14\n" +
 	"\x05owner\x18\b \x01(\tR\x05owner\x12\x12\n" +
 	"\x04name\x18\t \x01(\tR\x04name\x12)\n" +
-	"\x10constraints_json\x18\x14 \x01(\fR\x0fconstraintsJson\"N\n" +
+	"\x10constraints_json\x18\x14 \x01(\fR\x0fconstraintsJson\x12'\n" +
+	"\x0fretention_bytes\x18P \x01(\x12R\x0eretentionBytes\x12#\n" +
+	"\rrecovery_json\x18Q \x01(\fR\frecoveryJson\x12\x16\n" +
+	"\x06forced\x18R \x01(\bR\x06forced\"N\n" +
 	"\tWidenView\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +

@@ -17,6 +17,11 @@ let shown = null;
 
 const tag = (text) => element('span', 'tag', text);
 
+function holder({ kind, name, from, overdue }) {
+  if (!name) return `each ${kind}, after its snapshot`;
+  return `${kind} ${name}, from ${count(from)}${overdue ? ` (${count(overdue)} overdue)` : ''}`;
+}
+
 function facts(relation) {
   return [
     ['Last change', count(relation.last)],
@@ -24,6 +29,8 @@ function facts(relation) {
     ['Stored', size(relation.bytes)],
     ['Segments', count(relation.segments)],
     ...relation.retention_ns ? [['Retention', duration(relation.retention_ns / 1e6)]] : [],
+    ...relation.retention_bytes ? [['Size limit', size(relation.retention_bytes)]] : [],
+    ...relation.holds ? [['History held by', shownText(relation.holds.map(holder).join('; '))]] : [],
   ].map(([name, value]) => element('div', '', element('dt', '', name), element('dd', '', value)));
 }
 
