@@ -90,7 +90,7 @@ func (n *session) decode(x *wire.Request) (messages.Request, error) {
 		n.mu.Unlock()
 		if snapshot == 0 {
 			return nil, messages.ErrClosed.Errorf(
-				"the snapshot or the transaction is closed, or was lost with a connection")
+				"the snapshot or the transaction is closed, was ended by an erasure, or was lost with a connection")
 		}
 	}
 	return x.Decode(snapshot)

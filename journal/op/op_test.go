@@ -55,6 +55,14 @@ func everyKind() []Op {
 		&AddIndexFile{1, 2, "s", extent.IndexFile{Index: 3, File: file}},
 		&Ticketed{commit, Ticket{1, 2, 3}},
 		&ForgetTickets{1},
+		&Erase{
+			Parts: []Erasure{{Generation: 2, After: 90, Rows: timeline.NumbersOf(1, 70)}},
+			Then:  []Op{&Stall{Generation: 3, Reason: "why"}},
+		},
+		&Purge{
+			Generation: 2, Purged: 91, Wiped: 7,
+			Residues: []extent.SegmentRecord{{First: 1}}, OldResidues: []string{"a"},
+		},
 	}
 }
 

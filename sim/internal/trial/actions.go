@@ -38,7 +38,7 @@ func (t *trial) chooseActions() []action {
 		return []action{
 			{t.edit, 60}, {t.catchUpOnKeyed, 6}, {t.readKeyed, 8}, {t.followLive, 15}, {t.followSeveral, 8},
 			{t.alterKeyed, 3}, {t.holdHistory, 2}, {t.keepTrimmed, 2}, {t.sometimes(t.dropKeyed), 1},
-			{t.derive, 8}, {t.readDerived, 12}, {t.followDerived, 5}, {t.poison, 3}, {t.replaceDerived, 6},
+			{t.derive, 8}, {t.readDerived, 12}, {t.followDerived, 5}, {t.poison, 6}, {t.replaceDerived, 6},
 			{t.index, 3}, {t.consume, 3}, {t.revise, 4}, {t.watchStalls, 4}, {t.useKeyless, 20},
 			{t.transact, 15}, {t.begin, 12}, {t.readTogether, 2}, {t.resumeTransaction, 8}, {t.schedule, 4},
 			{t.seal, 2}, {t.wait, 6}, {t.sometimes(t.close), 1}, {t.sometimes(t.Crash), 1},

@@ -129,7 +129,7 @@ func (d *derived) transform(step messages.Commit) (messages.Rows, error) {
 func (t *trial) poison() {
 	for _, d := range t.derived {
 		if d.function && d.created {
-			d.poisoned = !d.poisoned && t.oneIn(3)
+			d.poisoned = !d.poisoned && t.oneIn(2)
 			if !d.poisoned {
 				t.resumeDerived(d)
 			}

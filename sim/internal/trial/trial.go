@@ -70,11 +70,11 @@ type trial struct {
 
 func newTrial(seed uint64, trace *machine.Trace) *trial {
 	t := &trial{Machine: machine.New(seed, trace), model: newModel()}
-	t.aboutUnique, t.aboutMigrations = seed%12 == 11, seed%12 == 4
+	t.aboutUnique, t.aboutMigrations = seed%24 == 11, seed%12 == 4
 	if seed%24 == 7 {
 		t.rules = new(rules)
 	}
-	if seed%24 == 19 {
+	if seed%24 == 23 {
 		t.people = &people{byName: map[string]*person{}}
 	}
 	t.Planner, t.Checker = t, slowChecker{}
