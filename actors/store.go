@@ -127,6 +127,9 @@ func Start(j *journal.Journal, config Config) *Store {
 	j.Files().OnGarbage(func() { s.sealer.Nudge() })
 	s.sealer.Survey()
 	s.committer.Wake() // a crash may have left records to sweep
+	if j.State().HasDropped() {
+		s.committer.ScrubSoon() // or have come before a scrub
+	}
 	s.maintainers.CatalogChanged()
 	s.timers.Changed(j.State())
 	return s
@@ -201,7 +204,12 @@ func (s *Store) Close() error {
 }
 
 // Stopped returns why the store refuses writes, or nil.
-func (s *Store) Stopped() error { return cmp.Or(s.journal.Stopped(), s.sealer.Blocked()) }
+func (s *Store) Stopped() error {
+	return cmp.Or(s.journal.Stopped(), s.sealer.Blocked(), s.journal.CheckSpace())
+}
+
+// Space measures the room on the store's disk.
+func (s *Store) Space() disk.Space { return s.journal.Space() }
 
 // Moment returns the time of the last commit.
 func (s *Store) Moment() timeline.Moment { return s.journal.State().Moment() }

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"errors"
 	"sync/atomic"
 
 	"github.com/leatdb/leat/journal/disk"
@@ -14,7 +15,8 @@ import (
 // Log is where a committer sends its entries. One goroutine at a time appends to it.
 type Log interface {
 	// Append returns once an entry is durable, and the state that includes it is published. If storage fails,
-	// the error is outcome_unknown and the log stops: every later entry is unavailable.
+	// the error is outcome_unknown and the log stops: every later entry is unavailable. An entry that the
+	// disk has no room for is unavailable, and the log goes on.
 	Append(entry op.Entry, edits []Edited) (Applied, error)
 	// Stop makes the log refuse every later entry.
 	Stop(cause error)
@@ -43,6 +45,7 @@ type Journal struct {
 	disk    disk.Disk
 	digest  uint64 // see [head]
 	sweeper sweeper
+	scrub   scrubState
 	buffer  []byte
 }
 
@@ -138,12 +141,20 @@ func (j *Journal) sync(next *State, records []Record) error {
 		digest, err = store(tx, next.counters, j.digest, append(records, swept...))
 		return err
 	})
+	if errors.Is(err, disk.ErrFull) {
+		j.sweeper.paused = true
+		if len(swept) > 0 && len(records) > 0 {
+			return j.sync(next, records)
+		}
+		return errFull
+	}
 	if err != nil {
 		j.Stop(err)
 		return messages.ErrOutcomeUnknown.Errorf(
 			"storage failed during the commit, which may or may not be there once the store is reopened: %w", err)
 	}
 	j.digest = digest
+	j.sweeper.paused = false
 	j.sweeper.deleted(len(swept))
 	return nil
 }

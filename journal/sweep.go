@@ -26,6 +26,7 @@ type sweeper struct {
 	due           []Record
 	waiting       waitingRuns
 	waitingWeight int64
+	paused        bool // the last transaction found no room, and deleting takes some too
 }
 
 // deadRuns is runs that a step took from one relation's tail.
@@ -58,7 +59,12 @@ func (h *waitingRuns) Pop() any {
 }
 
 // next returns the deletions for a transaction that has so many other records.
-func (s *sweeper) next(others int) []Record { return s.due[:min(len(s.due), sweepStep+others)] }
+func (s *sweeper) next(others int) []Record {
+	if s.paused {
+		return nil
+	}
+	return s.due[:min(len(s.due), sweepStep+others)]
+}
 
 // deleted notes that a transaction has made so many of the deletions.
 func (s *sweeper) deleted(n int) {
@@ -106,9 +112,9 @@ func (s *sweeper) keepAtMost(weight int64) {
 }
 
 // SweepDue reports whether dead records are due to be deleted. Each append deletes some, and so does Sweep.
-func (j *Journal) SweepDue() bool { return len(j.sweeper.due) > 0 && j.Stopped() == nil }
+func (j *Journal) SweepDue() bool { return len(j.sweeper.next(0)) > 0 && j.Stopped() == nil }
 
-// Sweep deletes some dead records in a transaction of their own. A failure stops the journal.
+// Sweep deletes some dead records in a transaction of their own. It fails as an append does.
 func (j *Journal) Sweep() error {
 	if !j.SweepDue() {
 		return nil

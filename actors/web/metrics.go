@@ -35,6 +35,12 @@ func newMetrics(h *Handler) *metrics {
 			Name: "leat_tail_bytes", Help: "Memory held by rows that are not yet sealed.",
 		}, func() float64 { return float64(h.store.TailBytes()) }),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "leat_disk_room_bytes", Help: "Free space beyond the reserve. Below 0, new rows are refused.",
+		}, func() float64 {
+			space := h.store.Space()
+			return float64(space.Free - space.Reserve)
+		}),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "leat_http_connections", Help: "Requests in progress, with followers and WebSockets.",
 		}, func() float64 { return float64(h.connected()) }),
 		prometheus.NewCounterFunc(prometheus.CounterOpts{

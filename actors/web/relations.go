@@ -126,6 +126,9 @@ func (x *exchange) reportHealth() error {
 		return messages.ErrClosed.Errorf("the store is closed")
 	default:
 	}
+	if x.store.Space().Full() {
+		return messages.ErrUnavailable.Errorf("the store takes no new rows while its disk is full")
+	}
 	if x.store.Stopped() != nil { // The cause is left out, because this route needs no token.
 		return messages.ErrUnavailable.Errorf("the store stopped writing after a failure of its storage")
 	}

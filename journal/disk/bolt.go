@@ -3,11 +3,13 @@ package disk
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"sync"
 	"syscall"
 	"time"
 
@@ -31,10 +33,18 @@ const (
 
 // boltDisk is the [Disk] on bbolt.
 type boltDisk struct {
-	folder *Folder
-	db     *bbolt.DB
-	lock   *flock.Flock
-	zeros  preallocator
+	path    string // of RecordsFile
+	folder  *Folder
+	lock    *flock.Flock
+	reserve *reserve
+
+	db    *bbolt.DB
+	zeros preallocator
+	size  int64 // of bbolt's pages, when the last transaction began
+
+	scrub   *scrub         // under way
+	closing sync.WaitGroup // for the files that scrubs have replaced
+	failure error          // why no transaction could be durable
 }
 
 // Open locks the store in dir and opens it. If there is none, it makes one whose
@@ -71,17 +81,37 @@ func Open(ctx context.Context, dir string, format func(Tx) error) (_ Disk, err e
 	if err := markCreated(dir); err != nil {
 		return nil, messages.ErrUnavailable.Errorf("cannot sync the store's directory: %w", err)
 	}
+	// The store outlives any change of the working directory, and a scrub must replace the file and not a link to it.
+	if dir, err = filepath.Abs(dir); err == nil {
+		path, err = filepath.EvalSymlinks(filepath.Join(dir, RecordsFile))
+	}
+	if err != nil {
+		return nil, messages.ErrUnavailable.Wrap(err)
+	}
 	db, file, err := openBolt(path)
 	if err != nil {
 		return nil, messages.ErrUnavailable.Errorf("cannot open %q: %w", path, err)
 	}
-	// A process that was killed may have left its last transaction in the page cache
+	// A process that was killed may have left its last transaction, or a scrub's rename, in the page cache
 	// alone. Nobody may read that until a power cut could no longer take it back.
-	if err := db.Sync(); err != nil {
+	if err := errors.Join(db.Sync(), SyncDir(filepath.Dir(path))); err != nil {
 		return nil, messages.ErrUnavailable.Errorf("cannot sync %q: %w", path, errors.Join(err, db.Close()))
 	}
-	folder := NewFolder(filepath.Join(dir, FolderName))
-	return &boltDisk{folder: folder, db: db, lock: lock, zeros: preallocator{file: file}}, nil
+	d := &boltDisk{path: path, folder: NewFolder(filepath.Join(dir, FolderName)), lock: lock}
+	d.abandonScrub() // that a crash cut short
+	d.reserve = newReserve(dir)
+	d.folder.reserve = d.reserve
+	d.use(db, file)
+	return d, nil
+}
+
+// use makes a file the one that has the records.
+func (d *boltDisk) use(db *bbolt.DB, file *os.File) {
+	d.db, d.zeros = db, preallocator{file: file}
+	_ = db.View(func(tx *bbolt.Tx) error {
+		d.size = tx.Size()
+		return nil
+	})
 }
 
 // find returns nil if dir has a store, or had one, and not_found if not.
@@ -131,7 +161,7 @@ func acquire(ctx context.Context, dir string, try func(context.Context, time.Dur
 }
 
 // openBolt opens the records, and also returns the file that bbolt uses. It asks for no large initial
-// mapping: the only read transaction ends before the first write, so nothing can block growth.
+// mapping: no read transaction is open during a write, so nothing can block growth.
 func openBolt(path string) (db *bbolt.DB, file *os.File, err error) {
 	db, err = bbolt.Open(path, 0o600, &bbolt.Options{
 		Timeout:        lockWait,
@@ -150,25 +180,39 @@ func openBolt(path string) (db *bbolt.DB, file *os.File, err error) {
 // The caller must sync the directory, to make the new name durable.
 func create(path string, format func(Tx) error) error {
 	temporary := path + unfinishedSuffix
-	if err := os.Remove(temporary); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	db, _, err := openBolt(temporary)
+	db, _, err := beginFile(temporary)
 	if err != nil {
 		return err
 	}
+	err = db.Update(func(tx *bbolt.Tx) error { return format(&boltTx{tx: tx}) })
+	if err := errors.Join(err, db.Sync(), db.Close()); err != nil {
+		return err
+	}
+	return os.Rename(temporary, path)
+}
+
+// beginFile makes a file that has the buckets and no records, in place of any other. Its transactions are not synced.
+func beginFile(path string) (*bbolt.DB, *os.File, error) {
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, err
+	}
+	db, file, err := openBolt(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	db.NoSync, db.NoGrowSync = true, true
 	err = db.Update(func(tx *bbolt.Tx) error {
 		for _, bucket := range Buckets {
 			if _, err := tx.CreateBucket(parts[bucket].name); err != nil {
 				return err
 			}
 		}
-		return format(&boltTx{tx: tx})
+		return nil
 	})
-	if err := errors.Join(err, db.Close()); err != nil {
-		return err
+	if err != nil {
+		return nil, nil, errors.Join(err, db.Close())
 	}
-	return os.Rename(temporary, path)
+	return db, file, nil
 }
 
 // makeDir makes dir and any missing parents, and syncs each new entry.
@@ -231,17 +275,43 @@ func (d *boltDisk) Load(visit func(Bucket, []byte, []byte) error) (err error) {
 	})
 }
 
-func (d *boltDisk) Update(change func(Tx) error) (err error) {
-	defer guard(&err)()
-	return d.db.Update(func(tx *bbolt.Tx) error {
-		d.zeros.extend(tx.Size())
-		return change(&boltTx{tx: tx})
-	})
+func (d *boltDisk) Update(change func(Tx) error) error {
+	if d.failure != nil {
+		return d.failure
+	}
+	put, err := d.update(change)
+	// The last of the reserve is for a drop, a trim or an acknowledgement, and not for many rows.
+	if d.reserve.releasedFor(err) && isRefusedWrite(err) && put <= smallGrowth {
+		_, err = d.update(change)
+	}
+	if isRefusedWrite(err) {
+		return fmt.Errorf("%w: %w", ErrFull, err)
+	}
+	return err
 }
+
+// update tries a transaction, and returns the bytes that it put.
+func (d *boltDisk) update(change func(Tx) error) (put int, err error) {
+	defer guard(&err)()
+	t := &boltTx{scrub: d.scrub}
+	err = d.db.Update(func(tx *bbolt.Tx) error {
+		t.tx, d.size = tx, tx.Size()
+		d.zeros.extend(d.size)
+		return change(t)
+	})
+	if err == nil {
+		d.reserve.wrote(int64(t.put))
+	}
+	return t.put, err
+}
+
+func (d *boltDisk) Size() int64 { return d.size }
 
 func (d *boltDisk) Files() Files { return d.folder }
 
 func (d *boltDisk) Close() error {
 	d.folder.Close()
+	d.abandonScrub()
+	d.closing.Wait()
 	return errors.Join(d.db.Close(), d.lock.Close())
 }

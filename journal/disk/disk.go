@@ -30,12 +30,25 @@ type Disk interface {
 	Load(visit func(bucket Bucket, key, value []byte) error) error
 
 	// Update applies all that change does or none of it, and returns nil only once
-	// that is synced. After any other result, the transaction may or may not be
-	// there when the disk is next opened.
+	// that is synced. After [ErrFull] nothing has changed. After any other result, the transaction
+	// may or may not be there when the disk is next opened. change may be called twice.
 	Update(change func(Tx) error) error
 
-	// Files returns the store's files. Unlike the other methods any goroutine may call it.
+	// Scrub takes one short step of a scrub, and begins one if none is under way. Transactions may come between the
+	// steps. Once it is done, nothing is left of the values that were deleted or replaced before it began, and their
+	// space is free. An error ends it, and changes no record.
+	Scrub() (done bool, err error)
+	// Size returns about the bytes that the records take, with the space that a scrub would free.
+	Size() int64
+
+	// Any goroutine may call these three.
+
+	// Files returns the store's files.
 	Files() Files
+	// Space measures the room on the disk.
+	Space() Space
+	// Full is Space().Full(), but costs next to nothing while the last measure found room.
+	Full() bool
 
 	Close() error
 }

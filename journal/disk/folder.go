@@ -25,7 +25,8 @@ const (
 
 // Folder is [Files] in a directory, which it makes when it first needs to.
 type Folder struct {
-	dir string
+	dir     string
+	reserve *reserve // nil unless it is an open store's
 
 	mu   sync.Mutex
 	open map[string]*openFile
@@ -188,6 +189,14 @@ type draft struct {
 func (d draft) Abandon() { d.unfinished.Abandon() }
 
 func (f *Folder) begin(name string) (*newFile, error) {
+	file, err := f.tryBegin(name)
+	if f.reserve.releasedFor(err) {
+		return f.tryBegin(name)
+	}
+	return file, err
+}
+
+func (f *Folder) tryBegin(name string) (*newFile, error) {
 	if err := makeDir(f.dir); err != nil {
 		return nil, err
 	}
@@ -209,6 +218,13 @@ type newFile struct {
 
 func (n *newFile) Write(p []byte) (int, error) {
 	written, err := n.file.Write(p)
+	if reserve := n.folder.reserve; reserve.releasedFor(err) {
+		var rest int
+		rest, err = n.file.Write(p[written:])
+		written += rest
+	} else if reserve != nil {
+		reserve.wrote(int64(written))
+	}
 	n.size += int64(written)
 	for n.size-n.started >= writebackBytes {
 		startWriteback(n.file, n.started, writebackBytes)

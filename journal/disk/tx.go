@@ -42,7 +42,9 @@ var largeKey = []byte("v")
 type boltTx struct {
 	tx        *bbolt.Tx
 	buckets   [len(Buckets)]*bbolt.Bucket
-	endAbsent bool // the log's end is known not to exist
+	endAbsent bool   // the log's end is known not to exist
+	put       int    // bytes
+	scrub     *scrub // is told of its changes
 
 	// These are set by the first put to the log:
 	highest []byte // no key of the log is above it
@@ -107,6 +109,7 @@ func (t *boltTx) Get(bucket Bucket, key []byte) []byte {
 }
 
 func (t *boltTx) Delete(bucket Bucket, key []byte) error {
+	t.scrub.note(bucket, key, 0)
 	if end := t.endWith(bucket, key); end != nil {
 		if err := end.Delete(key); err != nil {
 			return err
@@ -116,6 +119,9 @@ func (t *boltTx) Delete(bucket Bucket, key []byte) error {
 }
 
 func (t *boltTx) Put(bucket Bucket, key, value []byte) error {
+	size := elementSize + len(key) + len(value)
+	t.put += size
+	t.scrub.note(bucket, key, size)
 	b := t.bucket(bucket)
 	if bucket != Log {
 		return b.Put(key, value)
@@ -127,7 +133,7 @@ func (t *boltTx) Put(bucket Bucket, key, value []byte) error {
 	if rises {
 		t.highest = key
 	}
-	t.room -= elementSize + len(key) + len(value)
+	t.room -= size
 	if rises && t.room >= 0 {
 		end, err := t.tx.CreateBucketIfNotExists(parts[logEnd].name)
 		if err != nil {

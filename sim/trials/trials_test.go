@@ -13,6 +13,7 @@ var expected = []string{
 	"fault: crash in a sync, kept", "fault: crash in a sync, lost",
 	"fault: crash during recovery", "fault: failed write", "fault: failed sync, kept",
 	"fault: failed sync, lost", "fault: failed read",
+	"path: entry refused by a full disk", "path: records scrubbed",
 	"fault: full disk", "fault: flipped bit", "fault: torn transaction",
 	"fault: clock jumps ahead", "fault: clock steps back",
 	"fault: stalled subscriber", "fault: dying subscriber", "fault: crash of the replica",

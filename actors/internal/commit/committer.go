@@ -19,6 +19,7 @@ import (
 
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/journal/timeline"
@@ -41,7 +42,8 @@ type Submission struct {
 	ticket   op.Ticket
 	accepted time.Time                   // of a commit, while the store is observed
 	done     func(journal.Result, error) // if set, it is called in place of telling an owner
-	place    int                         // of Op in its entry
+	place    int                         // of Op in its entry, or leftOut
+	reloads  uint64                      // see [Committer.Reload]
 }
 
 // Settled tells an owner, in order, of submissions that are durable or have failed.
@@ -52,6 +54,8 @@ type Sweeper interface {
 	SweepDue() bool
 	Sweep() error
 	MakeAllDue()
+	Scrub() (done bool, err error)
+	Wasteful() bool
 }
 
 // Room says whether memory can take more rows.
@@ -169,6 +173,9 @@ type committer struct {
 	ops     []op.Op
 	edits   []journal.Edited
 	dropped []*journal.Relation // by the group
+
+	scrubs    scrubs
+	outOfStep map[uint64]bool // see outofstep.go
 }
 
 func (*committer) Start() {}
@@ -181,8 +188,8 @@ func (c *committer) Receive(message any) {
 		} else {
 			c.queue = append(c.queue, m)
 		}
-	case sweepAll:
-		c.sweepAll(m)
+	case scrubMessage:
+		m.handle(c)
 	case answered:
 		c.expected = int(m) + len(c.queue)
 	case flush:
@@ -234,6 +241,7 @@ func (c *committer) commit() {
 	c.listener.Published(applied.Touched)
 	c.settle()
 	c.listener.Committed(before, applied)
+	c.planScrub(len(applied.Dropped) > 0)
 }
 
 func (c *committer) takeGroup() {
@@ -259,7 +267,7 @@ func (c *committer) takeGroup() {
 
 // add puts a submission's op in the entry that is being made.
 func (c *committer) add(s *Submission) {
-	if s.Op == nil {
+	if len(c.outOfStep) > 0 && c.leavesOut(s) || s.Op == nil {
 		return
 	}
 	if len(c.ops) == 0 && !c.env.Journal.State().InEpoch(c.storage.Epoch) {
@@ -289,9 +297,16 @@ func (c *committer) store() (applied journal.Applied) {
 	if errors.Is(err, messages.ErrOutcomeUnknown) {
 		c.env.Logger.Error("leat: storage failed, and the store has stopped writing", "error", err)
 	}
+	if errors.Is(err, disk.ErrFull) {
+		c.env.Reach("entry refused by a full disk")
+		c.scrubs.owed = true // which also takes up sweeping again
+		c.noteRefused()
+	}
 	for _, s := range c.group {
 		s.Err = err
-		if err == nil && s.Op != nil {
+		if s.place == leftOut {
+			s.Err = errOutOfStep
+		} else if err == nil && s.Op != nil {
 			s.Result = applied.Results[s.place]
 			s.Err = s.Result.Refusal
 		}
@@ -340,6 +355,7 @@ func (c *committer) drain() {
 		c.commit()
 		c.storage.Sweeper.MakeAllDue()
 	}
+	c.scrubBeforeClosing()
 	c.self.Stop()
 	c.listener.Drained()
 }
@@ -363,6 +379,7 @@ func (c *committer) Abandon(message any) {
 		refused.Err = c.env.Journal.Stopped()
 	}
 	c.settle()
+	c.abandonScrubs()
 	c.listener.Stopped()
 	if _, closing := message.(run.Quit); closing {
 		c.drain()

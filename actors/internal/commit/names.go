@@ -62,7 +62,7 @@ func (c *creation) begin(d *definer, n *naming) (waits bool, err error) {
 func (c *creation) submit(d *definer, n *naming) error {
 	create := &op.Create{Definition: c.definition}
 	if c.initial != nil {
-		if err := d.room.CheckRoom(); err != nil {
+		if err := cmp.Or(d.room.CheckRoom(), d.env.Journal.CheckSpace()); err != nil {
 			return err
 		}
 		blank, err := d.env.Journal.State().Blank(c.definition)

@@ -19,6 +19,7 @@ import (
 // Staging gathers the rows of a write that has no limit: an ingest, or a transform's output. If they are few, it
 // ends as an ordinary commit. Otherwise a stream's rows go to segments as they come, and a table's to a spool.
 type Staging struct {
+	derived bool // it is a transform's
 	large
 	streams  *Streams
 	relation *journal.Relation // as it was at the start
@@ -61,6 +62,9 @@ func (g *Staging) size() int64 {
 
 // Flush moves the rows that it has from memory to files.
 func (g *Staging) Flush() error {
+	if err := g.checkSpace(); err != nil {
+		return err
+	}
 	w, batch := g.write, g.builder.Batch()
 	if int64(len(batch.Bytes())) > g.env.BulkAbove() { // so there is likely as much to come
 		g.builder.Grow(batch.Len(), len(batch.Bytes()))
@@ -85,6 +89,13 @@ func (g *Staging) Flush() error {
 		before += filled.Len()
 		return g.withStored(func(stored *journal.Relation) error { return g.files.Add(filled, stored.Extents()) })
 	})
+}
+
+func (g *Staging) checkSpace() error {
+	if g.derived {
+		return g.env.Journal.CheckDerivedSpace()
+	}
+	return g.env.Journal.CheckSpace()
 }
 
 // test tests rows that follow some others against the checks that the stream had at the start.
@@ -201,10 +212,14 @@ func (s *Streams) NewOutput(own, target *journal.Relation) (*Output, error) {
 	sink := call.OnLast(func(reply messages.Reply) { o.done(call.Failure(context.Background(), reply)) })
 	var err error
 	o.Staging, err = s.newStaging(s.env.NewInternalCall(sink), target, terms)
-	if err == nil && target.Kind == messages.Table && own.Derived.SQL == "" {
+	if err != nil {
+		return nil, err
+	}
+	o.derived = true
+	if target.Kind == messages.Table && own.Derived.SQL == "" {
 		o.write.edit.packed, o.builder = true, messages.NewBuilder(packedSchema, unlimited)
 	}
-	return o, err
+	return o, nil
 }
 
 // outputAction returns what a transform does with its rows, unless they say otherwise.

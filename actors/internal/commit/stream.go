@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"sync/atomic"
 
 	"github.com/leatdb/leat/actors/internal/run"
@@ -153,8 +154,16 @@ func (s *stream) offer(w *write) {
 	if stored != nil && !w.readOnly {
 		w.checks = checksOf(s.env, stored.Entry, w.passed)
 	}
-	w.noRoom = s.room.CheckRoom()
+	w.noRoom = s.checkRoom(w)
 	s.sequencer.offer(w, stored)
+}
+
+// checkRoom refuses a write that memory or the disk cannot take.
+func (s *stream) checkRoom(w *write) error {
+	if w.commit.Advance != nil {
+		return cmp.Or(s.room.CheckRoom(), s.env.Journal.CheckDerivedSpace())
+	}
+	return cmp.Or(s.room.CheckRoom(), s.env.Journal.CheckSpace())
 }
 
 // act does what the sequencer has made ready.

@@ -1,6 +1,7 @@
 package derive
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -86,7 +87,7 @@ func (o *viewOutput) submit(progress catalog.Progress, done func(error)) error {
 
 // finish returns the commits to the view and to its groups. Each is nil if that does not change.
 func (o *viewOutput) finish() (rows, groups *op.Append, err error) {
-	if err := o.all.config.Room.CheckRoom(); err != nil {
+	if err := cmp.Or(o.all.config.Room.CheckRoom(), o.all.env.Journal.CheckDerivedSpace()); err != nil {
 		return nil, nil, err
 	}
 	if o.afresh {

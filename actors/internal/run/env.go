@@ -9,6 +9,7 @@ import (
 
 	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -47,6 +48,10 @@ type Journal interface {
 	Pin() *journal.State
 	// Stopped returns why the store has stopped writing, or nil.
 	Stopped() error
+	// These tell of the room on the disk, as those of [journal.Journal] do.
+	Space() disk.Space
+	CheckSpace() error
+	CheckDerivedSpace() error
 }
 
 // Env is what all of one store's actors share. It leads to no other actor: each is given those that it needs.

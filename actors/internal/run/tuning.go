@@ -54,6 +54,13 @@ func DefaultTuning() Tuning {
 	}
 }
 
+// LeftoversWait returns how long what was dropped or trimmed stays in the files, if removing it takes writing so many
+// bytes again. So that work writes little, however often retention trims.
+func (*Tuning) LeftoversWait(bytes int64) time.Duration {
+	const bytesPerSecond = 64 << 10
+	return min(time.Minute+time.Duration(bytes/bytesPerSecond)*time.Second, 6*time.Hour)
+}
+
 // RestAfter returns how long a recomputed query rests after a run that took some time. That is at least as
 // long as the run, so that a costly query on a busy store takes no more than half a core.
 func (t *Tuning) RestAfter(worked time.Duration) time.Duration {

@@ -187,7 +187,7 @@ func (d *dispatcher) settle() {
 		d.resets = d.resets[1:]
 	}
 	d.settling = true
-	d.Committer.Submit(nil, func(_ journal.Result, err error) { d.self.Send(settled{life: d, err: err}) })
+	d.Committer.Reload(d.generation, func(err error) { d.self.Send(settled{life: d, err: err}) })
 }
 
 func (d *dispatcher) load(state *journal.State, own *journal.Relation, failure error) error {

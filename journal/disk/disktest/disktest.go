@@ -26,6 +26,7 @@ func Run(t *testing.T, storage func(*testing.T) Opener) {
 	}{
 		{"records equal a model's across reopens", followsModel(anyRecord)},
 		{"so does a log of mostly small records that is added to at its end", followsModel(nearTheLogsEnd)},
+		{"a scrub keeps every record, whatever is done between its steps", scrubKeepsRecords},
 		{"a transaction that fails changes nothing", rollsBack},
 		{"a value is copied by the end of its transaction", copiesValues},
 		{"a visitor's error ends a load", stopsLoading},

@@ -62,6 +62,8 @@ type Machine struct {
 	Journal *journal.Journal
 	// ProcessFaults counts the faults that have struck and may fail the requests then in progress.
 	ProcessFaults int
+	// FullFaults is how many of those were a full disk, which must leave no write in doubt.
+	FullFaults int
 	// Damaged is set once a file has been damaged, or was still so at the boot.
 	Damaged bool
 	// WritesMayFail is set once a fault has struck that may stop the store from writing.
@@ -153,7 +155,7 @@ func (m *Machine) end(p *process) {
 func (m *Machine) Boot(limits messages.Limits) {
 	for m.Down() && m.failure == nil {
 		m.process = new(process)
-		m.ProcessFaults = 0
+		m.ProcessFaults, m.FullFaults = 0, 0
 		m.Trace.Logf("boot")
 		err := m.openJournal()
 		switch {
@@ -170,7 +172,7 @@ func (m *Machine) Boot(limits messages.Limits) {
 	if m.failure != nil {
 		return
 	}
-	m.ProcessFaults = 0
+	m.ProcessFaults, m.FullFaults = 0, 0
 	m.WritesMayFail = false
 	m.Damaged = len(m.storage.folder.undamaged) > 0
 	m.Tuning = m.tuning()

@@ -45,6 +45,9 @@ type storage struct {
 	// that an operator would go to if the store refused to open.
 	undamaged *records
 	full      bool
+	// deleted is the bytes of the values that have been deleted or replaced since the last scrub began.
+	deleted   int64
+	scrubbing *int64 // how many of those the scrub that is under way will free
 }
 
 func newStorage(m *Machine) *storage {
@@ -107,6 +110,7 @@ func (m *Machine) Disk() disk.Disk {
 }
 
 func (s *storage) open() disk.Disk {
+	s.scrubbing = nil
 	s.folder.afterCrash()
 	if s.machine.Rand.IntN(2) == 0 {
 		s.folder.repair()
@@ -147,7 +151,7 @@ func (h handle) Load(visit func(disk.Bucket, []byte, []byte) error) (err error) 
 
 func (h handle) Update(change func(disk.Tx) error) (err error) {
 	m := h.machine
-	defer func() { m.WritesMayFail = m.WritesMayFail || err != nil }()
+	defer func() { m.WritesMayFail = m.WritesMayFail || err != nil && !errors.Is(err, disk.ErrFull) }()
 	m.interleave()
 	if m.crashes(CrashInWrite) {
 		return errCrashed
@@ -166,6 +170,7 @@ func (h handle) Update(change func(disk.Tx) error) (err error) {
 		return syscall.EIO
 	}
 	h.records = tx.records
+	h.deleted += tx.deleted
 	m.Trace.Logf("synced %d edits", len(tx.edits))
 	m.interleave()
 	return nil
@@ -174,11 +179,10 @@ func (h handle) Update(change func(disk.Tx) error) (err error) {
 // write returns the error, if any, that strikes some bytes on their way to the disk.
 func (s *storage) write() error {
 	m := s.machine
-	staysFull := s.full && m.Rand.IntN(4) > 0 // until an operator makes room
-	s.full = staysFull || m.chance(FullDisk)
+	s.full = s.staysFull() || m.chance(FullDisk)
 	if s.full {
-		m.countFault()
-		return syscall.ENOSPC
+		m.countFull()
+		return disk.ErrFull
 	}
 	if m.strikes(FailedWrite) {
 		return syscall.EIO
@@ -215,6 +219,7 @@ func (s *storage) leaveInDoubt(tx *transaction, crashed bool) {
 type transaction struct {
 	records records
 	edits   []edit
+	deleted int64
 }
 
 func (t *transaction) Get(bucket disk.Bucket, key []byte) []byte {
@@ -231,6 +236,7 @@ func (t *transaction) Delete(bucket disk.Bucket, key []byte) error {
 }
 
 func (t *transaction) edit(e edit) error {
+	t.deleted += int64(len(t.Get(e.bucket, []byte(e.key))))
 	t.records.apply(e)
 	t.edits = append(t.edits, e)
 	return nil

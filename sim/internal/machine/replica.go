@@ -2,6 +2,7 @@ package machine
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -89,6 +90,8 @@ func (l replicatedLog) Append(entry op.Entry, edits []journal.Edited) (journal.A
 	applied, err := l.Journal.Append(entry, edits)
 	if err == nil {
 		l.replica.catchUp(l.State())
+	} else if errors.Is(err, disk.ErrFull) {
+		l.replica.inDoubt = nil
 	}
 	return applied, err
 }
