@@ -73,8 +73,8 @@ func (db *DB) Alter(ctx context.Context, name string, change messages.Alteration
 }
 
 // Seal moves the recent rows of some relations, or of all, into Parquet now. It also merges
-// small files, frees the space of trimmed rows, and rebuilds damaged indexes. A store
-// does all but the last by itself, as rows gather.
+// small files, takes what was dropped or trimmed out of the files, and rebuilds damaged indexes.
+// A store does all but the last by itself, in time.
 func (db *DB) Seal(ctx context.Context, names ...string) error {
 	if len(names) == 0 {
 		_, err := blocking.Await[messages.Done](ctx, db.to, &messages.Seal{})

@@ -64,7 +64,8 @@ func (r reads) get(ctx context.Context, target messages.Target, match Row) (*mes
 	return blocking.Get(ctx, r.to, &messages.Get{Relation: target, Snapshot: r.snapshot, Match: match})
 }
 
-// LastSeq returns the last sequence number of a routing key, or 0 if it was never written.
+// LastSeq returns the last sequence number of a routing key, or 0 if it was never written. In a stream
+// that has only an identity, it is also 0 once the key's rows are trimmed.
 // It is what [IfKeySeq] needs. Read it before the key's rows, or in the same snapshot.
 func (r reads) LastSeq(ctx context.Context, name string, key ...any) (uint64, error) {
 	return r.lastSeq(ctx, messages.Target{Name: name}, key)

@@ -32,6 +32,9 @@ func (t *transition) replace(o *op.Replace) (Result, error) {
 	}
 	t.unlist(d, edit.ReplaceSegments(o.Span, o.Segments))
 	t.putSegments(d, o.Segments...)
+	for _, s := range o.Segments {
+		t.noteCleared(d, s.Cleared)
+	}
 
 	t.replaceResidues(d, o.OldResidues, o.Residues)
 	if o.Reclaimed > 0 {
@@ -39,6 +42,13 @@ func (t *transition) replace(o *op.Replace) (Result, error) {
 		t.pruneErasures(d)
 	}
 	return Result{Relation: d.Relation}, nil
+}
+
+// noteCleared keeps reads from the columns that a new file has no values of.
+func (t *transition) noteCleared(d *draft, version int) {
+	if version > d.Cleared && version <= d.Version().Number {
+		t.setEntry(d, d.Changed(func(record *catalog.Record) { record.Cleared = version }))
+	}
 }
 
 func (t *transition) replaceResidues(d *draft, old []string, residues []extent.SegmentRecord) {
@@ -129,7 +139,8 @@ func (t *transition) addCheckpoint(o *op.AddCheckpoint) (Result, error) {
 		return Result{}, errExtentsChanged
 	}
 	existing := r.extents.CheckpointAt(record.Seq)
-	repeats := existing.Seq == record.Seq && existing.Erased >= record.Erased
+	repeats := existing.Seq == record.Seq && existing.Erased >= record.Erased &&
+		existing.Cleared >= record.Cleared
 	if record.Seq < max(r.extents.Reclaimable(), 1) || repeats {
 		return Result{}, errMisfit("%q needs no checkpoint at %d", r.Name, record.Seq)
 	}
@@ -137,6 +148,7 @@ func (t *transition) addCheckpoint(o *op.AddCheckpoint) (Result, error) {
 	d := t.draft(o.Generation)
 	t.unlist(d, t.editFiles(d).AddCheckpoint(record))
 	t.put(disk.State, checkpointKey(o.Generation, record.Seq), record.Encode())
+	t.noteCleared(d, record.Cleared)
 	if d.Hidden && o.Head.Last == record.Seq { // nobody reads the history of a view's groups
 		t.setEntry(d, d.Changed(func(record *catalog.Record) { record.Trimmed = o.Head }))
 	}

@@ -71,6 +71,8 @@ type Record struct {
 	// is never after it, are no longer stored either.
 	Trimmed   timeline.Stamp `json:"trimmed,omitzero"`
 	Reclaimed uint64         `json:"reclaimed,omitempty"`
+	// Cleared is the number of a version. Files may have lost the values of the columns that were dropped by then.
+	Cleared int `json:"cleared,omitempty"`
 
 	// Erased is the sequence number of its last erasure. No listed file has the rows of those up to Purged, and no
 	// file at all has the rows of those up to Wiped.

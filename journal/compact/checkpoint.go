@@ -1,6 +1,7 @@
 package compact
 
 import (
+	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/journal/table"
@@ -50,7 +51,7 @@ type checkpointer struct {
 
 func newCheckpointer(t table.Table, seq uint64, sizes extent.Sizes) *checkpointer {
 	v := t.VersionOf(seq)
-	record := extent.CheckpointRecord{Seq: seq, VersionNumber: v.Number, Erased: t.Erased}
+	record := extent.CheckpointRecord{Seq: seq, VersionNumber: v.Number, Erased: t.Erased, Cleared: clearing(t.Set, v)}
 	return &checkpointer{
 		table: t, sizes: sizes, writer: t.NewUnstampedWriter(v.Checkpoint(), sizes),
 		op: op.AddCheckpoint{Generation: t.Generation(), Head: t.Head, Checkpoint: record},
@@ -74,7 +75,7 @@ func (c *checkpointer) Step() (op.Op, error) {
 
 func (c *checkpointer) begin() (op.Op, error) {
 	seq := c.op.Checkpoint.Seq
-	if existing := c.table.CheckpointAt(seq); existing.Seq == seq { // it is written again, without erased rows
+	if existing := c.table.CheckpointAt(seq); existing.Seq == seq { // it has erased rows or dropped columns
 		var err error
 		c.rows, err = c.table.Restore(existing)
 		return nil, err
@@ -103,6 +104,9 @@ func (c *checkpointer) writeSome() error {
 		record.Rows++
 		return true
 	})
+	if record.Cleared > 0 {
+		data = v.Clear(catalog.TrustedBatch(c.writer.Version.Schema, data), c.table.Version()).Bytes()
+	}
 	return addEncoded(c.writer, first, data)
 }
 

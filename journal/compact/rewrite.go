@@ -20,6 +20,7 @@ type rewriter struct {
 	keepFrom uint64
 	segments *extent.Writer
 	residues *residueWriter
+	cleared  int // as in [extent.SegmentRecord]
 }
 
 func newRewriter(set *extent.Set, span timeline.Span, sizes extent.Sizes) *rewriter {
@@ -36,7 +37,8 @@ func newRewriter(set *extent.Set, span timeline.Span, sizes extent.Sizes) *rewri
 		w.keepFrom = min(max(span.From, set.Reclaimable()+1), span.Through+1)
 	}
 	w.op.Reclaimed = w.keepFrom - span.From
-	if set.Version().Key == nil { // there are no keys to remember
+	w.cleared = clearing(set, w.segments.Version)
+	if set.Version().Key == nil || !set.KeepsTrimmedKeys() { // there are no keys to remember
 		w.next = w.keepFrom
 	}
 	return w
@@ -46,7 +48,7 @@ func (w *rewriter) Step() (op.Op, error) {
 	if w.next > w.op.Through {
 		return w.finish()
 	}
-	through, take := w.op.Through, w.segments.Add
+	through, take := w.op.Through, w.keep
 	if w.next < w.keepFrom {
 		through, take = w.keepFrom-1, w.residues.add
 	}
@@ -62,6 +64,15 @@ func (w *rewriter) Step() (op.Op, error) {
 		w.next = run.Last() + 1
 	}
 	return nil, nil
+}
+
+// keep writes some rows, without the values of dropped columns.
+func (w *rewriter) keep(run *extent.Run) error {
+	if w.cleared > 0 {
+		cleared := run.Version.Clear(run.Rows, w.set.Version())
+		run = &extent.Run{Version: run.Version, Rows: cleared, First: run.First, Commits: run.Commits}
+	}
+	return w.segments.Add(run)
 }
 
 // read returns the next rows. It joins small runs, since a write to a segment has a cost of its own.
@@ -82,6 +93,9 @@ func (w *rewriter) finish() (op.Op, error) {
 		return nil, err
 	}
 	w.op.Segments = w.segments.Finished
+	for i := range w.op.Segments {
+		w.op.Segments[i].Cleared = w.cleared
+	}
 	if old := w.set.SegmentAt(w.op.From); old != nil && old.Parted { // it is never merged, but may have had an erasure
 		for i := range w.op.Segments {
 			w.op.Segments[i].Parted = true

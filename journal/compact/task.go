@@ -27,6 +27,8 @@ const (
 	Index
 	// Purge takes erased keys out of the residues, once no other file has an erased row.
 	Purge
+	// DropResidues removes those of a relation that keeps no trimmed keys, which format 1 wrote.
+	DropResidues
 )
 
 // Task is work that is due on one relation.
@@ -51,6 +53,8 @@ func Begin(r Relation, task Task, sizes extent.Sizes) Job {
 		return newCheckpointer(r.Table(), task.Through, sizes)
 	case Index:
 		return newIndexer(r.Extents(), task, sizes)
+	case DropResidues:
+		return residueDropper{r.Extents()}
 	case Purge:
 		return newPurger(r.Extents(), sizes)
 	}
@@ -109,6 +113,9 @@ func FileTask(r Relation, sizes extent.Sizes, thorough bool) (Task, bool) {
 		return task, true
 	}
 	if task, due := reclaimTask(set, thorough); due {
+		return task, true
+	}
+	if task, due := clearTask(set, set.Version().Number); due && thorough {
 		return task, true
 	}
 	for i := range set.Stored {

@@ -14,6 +14,7 @@ type CheckpointRecord struct {
 	VersionNumber int             `json:"version"`
 	Rows          int             `json:"rows"`
 	Files         []SegmentRecord `json:"files"`
+	Cleared       int             `json:"cleared,omitempty"` // as in a [SegmentRecord]
 	// Erased is the relation's last erasure when it was begun. It has no row of any up to that.
 	Erased uint64 `json:"erased,omitempty"`
 }

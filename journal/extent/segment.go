@@ -29,6 +29,8 @@ type SegmentRecord struct {
 	// Parted is set if its commit is above the commit limit, and so is delivered in parts.
 	Parted     bool        `json:"parted,omitempty"`
 	IndexFiles []IndexFile `json:"secondary,omitempty"`
+	// Cleared, unless it is 0, is the number of a version. It has no values of the columns that were dropped by then.
+	Cleared int `json:"cleared,omitempty"`
 	// Blanks is how many of its rows stand in holes.
 	Blanks int `json:"blanks,omitempty"`
 }

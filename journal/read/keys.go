@@ -9,7 +9,8 @@ import (
 	"github.com/leatdb/leat/journal/timeline"
 )
 
-// LastSeq returns the last sequence number of an encoded routing key, or 0 if it was never written.
+// LastSeq returns the last sequence number of an encoded routing key, or 0 if it was never written. In a
+// relation that keeps no trimmed keys it is also 0 once the key's rows are trimmed, whether or not files have them.
 func LastSeq(set *extent.Set, key string) (uint64, error) {
 	s := KeySelector(set.Entry, key)
 	var last uint64
@@ -31,7 +32,10 @@ func LastSeq(set *extent.Set, key string) (uint64, error) {
 			last = run.First
 		}
 	}
-	if last > 0 {
+	switch {
+	case !set.KeepsTrimmedKeys() && last <= set.Trimmed.Last:
+		return 0, nil
+	case last > 0:
 		return last, nil
 	}
 	return lastTrimmedSeq(set, key)

@@ -46,7 +46,7 @@ func (a *subscriber) catchUp() error {
 		return a.join(stall)
 	}
 	if atEnd {
-		if err := a.migrate(nextVersion); err != nil {
+		if err := a.migrate(relation, nextVersion); err != nil {
 			return err
 		}
 	}
@@ -84,6 +84,7 @@ func (a *subscriber) greet(relation *journal.Relation) (err error) {
 			return err
 		}
 	}
+	a.bound.leaveOutCleared(relation.Entry, a.version)
 	if err := a.announce(); err != nil {
 		return err
 	}
@@ -103,13 +104,16 @@ func (a *subscriber) unconfirmedErasures(relation *journal.Relation) []messages.
 	return markers
 }
 
-func (a *subscriber) migrate(next *catalog.Version) error {
-	before := a.bound.projection
+func (a *subscriber) migrate(relation *journal.Relation, next *catalog.Version) error {
+	before, announced := a.bound.projection, a.bound.schema(a.version)
+	narrowed := a.bound.remaining != nil
 	if err := a.outlast(a.version, next); err != nil {
 		return err
 	}
 	a.version = next
-	if before != nil && before == a.bound.projection {
+	a.bound.leaveOutCleared(relation.Entry, next)
+	narrowed = narrowed || a.bound.remaining != nil
+	if before != nil && before == a.bound.projection || narrowed && announced.Equal(a.bound.schema(next)) {
 		return nil
 	}
 	return a.announce()
@@ -140,6 +144,14 @@ func (a *subscriber) replay(relation *journal.Relation, through uint64) ([]messa
 	}
 	if f := a.feed; f != nil && !f.feed.History && relation.Erased != f.feed.Source.Erased {
 		return nil, ErrRestart
+	}
+	if err := a.bound.checkCleared(relation.Entry, a.version); err != nil {
+		return nil, err
+	}
+	if a.bound.leaveOutCleared(relation.Entry, a.version) {
+		if err := a.announce(); err != nil {
+			return nil, err
+		}
 	}
 	page, err := read.Follow(relation, a.bound.selector, a.at, through, a.env.Tuning.PageBytes)
 	if err != nil {

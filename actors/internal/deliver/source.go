@@ -34,6 +34,7 @@ func (s *source) greet(relation *journal.Relation) messages.Commit {
 	for s.checkVersion(s.version) != nil {
 		s.version = relation.Versions()[s.version.Number-1]
 	}
+	s.bound.leaveOutCleared(relation.Entry, s.version)
 	return s.schemaMarker()
 }
 
@@ -85,10 +86,17 @@ func (s *source) refill(relation *journal.Relation, after timeline.Moment, budge
 	through, next := s.endOfVersion(relation)
 	if s.at.Position >= through {
 		s.version = next
+		s.bound.leaveOutCleared(relation.Entry, next)
 		p := s.bound.projection
 		if err := s.checkVersion(next); err != nil || p != nil && p.For(next) == p {
 			return nil, err
 		}
+		return []messages.Commit{s.schemaMarker()}, nil
+	}
+	if err := s.bound.checkCleared(relation.Entry, s.version); err != nil {
+		return nil, err
+	}
+	if s.bound.leaveOutCleared(relation.Entry, s.version) {
 		return []messages.Commit{s.schemaMarker()}, nil
 	}
 	page, err := read.Follow(relation, s.bound.selector, s.at, through, budget)
@@ -114,7 +122,7 @@ func (s *source) take() (*messages.Commit, error) {
 // dress gives a step of the announced version its label, and the columns that were asked for.
 func (s *source) dress(step *messages.Commit) error {
 	step.Relation = s.label
-	if p := s.bound.projection; p != nil && !p.Keeps(s.version) {
+	if p := s.bound.applied(); p != nil && !p.Keeps(s.version) {
 		return p.Step(s.version, step)
 	}
 	return nil

@@ -140,14 +140,34 @@ type binding struct {
 	version    *catalog.Version // in which they were found
 	selector   *read.Selector
 	projection *read.Projection // nil if its rows have whatever columns the relation has
+	remaining  *read.Projection // without that, if the rows that it is at have lost dropped columns
 }
+
+// applied returns the projection that its rows go through, or nil.
+func (b *binding) applied() *read.Projection { return cmp.Or(b.projection, b.remaining) }
 
 // schema returns the columns in which the rows of a version are given.
 func (b *binding) schema(v *catalog.Version) *messages.Schema {
-	if b.projection != nil {
-		return b.projection.Schema()
+	if p := b.applied(); p != nil {
+		return p.Schema()
 	}
 	return v.Schema
+}
+
+// leaveOutCleared readies it for the rows of a version, as they are stored by now. It reports whether that
+// changes the columns in which they are given.
+func (b *binding) leaveOutCleared(e *catalog.Entry, v *catalog.Version) bool {
+	if b.projection != nil || b.remaining == nil && v.Number >= e.Cleared {
+		return false
+	}
+	before := b.schema(v)
+	b.remaining = read.Remaining(e, v)
+	return !before.Equal(b.schema(v))
+}
+
+// checkCleared refuses rows of a version that have lost a column which it names.
+func (b *binding) checkCleared(e *catalog.Entry, v *catalog.Version) error {
+	return read.CheckCleared(e, b.projection, b.selector, v)
 }
 
 func bind(relation *catalog.Entry, r *messages.Subscribe) (b binding, err error) {

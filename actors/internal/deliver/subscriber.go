@@ -120,7 +120,7 @@ func (a *subscriber) deliver(steps ...messages.Commit) error {
 	}
 	if a.feed != nil {
 		a.feed.version = a.version
-	} else if p := a.bound.projection; p != nil && !p.Keeps(a.version) {
+	} else if p := a.bound.applied(); p != nil && !p.Keeps(a.version) {
 		steps = slices.Clone(steps)
 		for i := range steps {
 			if err := p.Step(a.version, &steps[i]); err != nil {

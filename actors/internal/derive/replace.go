@@ -138,7 +138,7 @@ func (m *maintainer) replace(r *replacement) {
 			r.call.Fail(err)
 			return
 		}
-		m.env.Reach("query replaced")
+		defer m.env.Reach("query replaced")
 		described := m.env.Journal.State().Describe(result.Relation)
 		r.call.Finish(&messages.Described{ID: r.call.ID, Relation: described})
 	})

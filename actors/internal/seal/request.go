@@ -19,7 +19,8 @@ type request struct {
 // target is a relation, and the last row of it that must be sealed.
 type target struct{ generation, head uint64 }
 
-// Seal answers a call once the rows that are there now are in as few files as may be.
+// Seal answers a call once the rows that are there now are in as few files as may be, and no file that the
+// store uses has what was trimmed or dropped.
 func (s *Sealer) Seal(c *run.Call, r *messages.Seal) error {
 	state := s.env.Journal.State()
 	generations := state.Generations()[1:] // the catalog's own stream is sealed only when it is large
@@ -65,12 +66,16 @@ func (a *sealer) inTail(t target, r *journal.Relation) bool {
 
 // answer finishes the first request.
 func (a *sealer) answer(err error) {
-	if c := a.requests[0].call; err != nil {
+	finish(a.requests[0].call, err)
+	a.requests = a.requests[1:]
+}
+
+func finish(c *run.Call, err error) {
+	if err != nil {
 		c.Fail(err)
 	} else {
 		c.Finish(&messages.Done{ID: c.ID})
 	}
-	a.requests = a.requests[1:]
 }
 
 // serveRequest moves the first request on, and reports whether it did.
@@ -84,8 +89,13 @@ func (a *sealer) serveRequest() bool {
 		return false
 	}
 	first := a.requests[0]
-	if len(first.targets) == 0 || first.call.Finished() {
+	if first.call.Finished() {
 		a.answer(nil)
+		return true
+	}
+	if len(first.targets) == 0 {
+		a.scrubFor(first.call)
+		a.requests = a.requests[1:]
 		return true
 	}
 	state := a.env.Journal.Pin()

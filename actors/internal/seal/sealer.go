@@ -22,6 +22,7 @@ type Committer interface {
 	Send(*commit.Submission)
 	Submit(o op.Op, done func(journal.Result, error), edits ...table.Edit) bool
 	Scrub(done func(error))
+	ScrubSoon()
 	Wake()
 }
 
@@ -70,6 +71,7 @@ func Start(env *run.Env, committer Committer, store Store, files Files) *Sealer 
 		return &sealer{
 			Sealer: s, self: self, restarted: restarted, pacer: pacer{tuning: env.Tuning},
 			damaged: map[uint64]bool{}, timed: map[uint64]messages.Retain{},
+			cleanups: cleanups{pending: map[uint64]*cleanup{}, done: map[uint64]compact.Leftovers{}},
 			erasures: erasures{unwiped: map[uint64]*journal.Relation{}},
 		}
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/compact"
+	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -21,6 +22,8 @@ type sealer struct {
 	pacer     pacer
 	requests  []*request
 	erasures  erasures
+	cleanups  cleanups
+	space     disk.Space      // as the present step found it
 	woken     bool            // a Wake is in the mailbox
 	damaged   map[uint64]bool // generations whose files are left alone
 
@@ -83,6 +86,8 @@ func (a *sealer) Receive(message any) {
 		changed = a.acceptPurge(m)
 	case graceOver:
 		a.endGrace(m.wipe)
+	case *cleanup:
+		a.beginCleanup(m)
 	case wiped:
 		a.endWipe(m)
 	case commit.Settled:
@@ -121,6 +126,8 @@ func (a *sealer) work(changed []uint64) {
 	for _, generation := range changed {
 		a.retain(generation)
 	}
+	a.space = a.env.Journal.Space()
+	a.planCleanups(changed)
 	a.finishErasures(changed)
 	more := a.serveRequest()
 	for i := 0; i < len(a.lanes) && !a.mustRest(i); i++ {
@@ -151,9 +158,15 @@ func (a *sealer) task(lane int, r *journal.Relation, through uint64, thorough bo
 	switch {
 	case r == nil:
 	case lane == tailLane:
-		return compact.TailTask(r.Extents(), a.env.Tuning.Sizes, through)
+		if task, due := compact.TailTask(r.Extents(), a.env.Tuning.Sizes, through); due {
+			return task, true
+		}
+		return a.cleanupTask(lane, r)
 	case thorough || !a.damaged[r.Generation()]:
-		return compact.FileTask(r, a.env.Tuning.Sizes, thorough)
+		if task, due := compact.FileTask(r, a.env.Tuning.Sizes, thorough); due && a.hasRoomFor(r, task) {
+			return task, true
+		}
+		return a.cleanupTask(lane, r)
 	}
 	return compact.Task{}, false
 }

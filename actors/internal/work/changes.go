@@ -10,6 +10,7 @@ import (
 
 // change is one row of a commit. It shares no memory with other rows, so keeping it keeps nothing else.
 type change struct {
+	entry   *catalog.Entry // when it was read
 	version *catalog.Version
 	step    messages.Commit
 }
@@ -59,7 +60,7 @@ func (p *page) copy() *change {
 	if from.Op(p.row) == messages.Update {
 		step.Old = rows.Pick(from.Old, []int{p.updates})
 	}
-	return &change{version: p.entry.VersionOf(step.First), step: step}
+	return &change{entry: p.entry, version: p.entry.VersionOf(step.First), step: step}
 }
 
 func (p *page) advance() {

@@ -64,6 +64,8 @@ type Machine struct {
 	ProcessFaults int
 	// FullFaults is how many of those were a full disk, which must leave no write in doubt.
 	FullFaults int
+	// EntryRefused is set once a full disk has refused a transaction. Later writes that build on it fail too.
+	EntryRefused bool
 	// Damaged is set once a file has been damaged, or was still so at the boot.
 	Damaged bool
 	// WritesMayFail is set once a fault has struck that may stop the store from writing.
@@ -173,7 +175,7 @@ func (m *Machine) Boot(limits messages.Limits) {
 		return
 	}
 	m.ProcessFaults, m.FullFaults = 0, 0
-	m.WritesMayFail = false
+	m.WritesMayFail, m.EntryRefused = false, false
 	m.Damaged = len(m.storage.folder.undamaged) > 0
 	m.Tuning = m.tuning()
 	m.Store = actors.Start(m.Journal, actors.Config{

@@ -151,7 +151,13 @@ func (h handle) Load(visit func(disk.Bucket, []byte, []byte) error) (err error) 
 
 func (h handle) Update(change func(disk.Tx) error) (err error) {
 	m := h.machine
-	defer func() { m.WritesMayFail = m.WritesMayFail || err != nil && !errors.Is(err, disk.ErrFull) }()
+	defer func() {
+		if errors.Is(err, disk.ErrFull) {
+			m.EntryRefused = true
+		} else if err != nil {
+			m.WritesMayFail = true
+		}
+	}()
 	m.interleave()
 	if m.crashes(CrashInWrite) {
 		return errCrashed

@@ -247,6 +247,9 @@ func (t *trial) checkFailure(what string, err *messages.Error, g *generation) {
 	}
 	switch err.Code {
 	case messages.ErrUnavailable, messages.ErrOutcomeUnknown:
+		if err.Code == messages.ErrUnavailable && t.EntryRefused {
+			return
+		}
 		if err.Code == messages.ErrOutcomeUnknown && !t.WritesMayFail && t.ProcessFaults == t.FullFaults {
 			break
 		}

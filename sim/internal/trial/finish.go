@@ -33,6 +33,7 @@ func (t *trial) finish() {
 func (t *trial) checkRunningProcess() {
 	t.settle()
 	t.checkAnswered(isolated, false)
+	t.checkWritesResume()
 	t.audit()
 	t.checkCaughtUp(isolated)
 
@@ -47,6 +48,21 @@ func (t *trial) checkRunningProcess() {
 	if t.ProcessFaults == 0 && len(t.snapshots) == 0 {
 		t.checkFiles()
 	}
+}
+
+// checkWritesResume requires a process that has met a full disk to take writes again.
+func (t *trial) checkWritesResume() {
+	if t.FullFaults == 0 || t.WritesMayFail || t.Failure() != nil {
+		return
+	}
+	t.Trace.Count("path: writes resume after a full disk")
+	t.EntryRefused = false
+	for _, g := range t.generations {
+		if !g.dropped {
+			t.send(t.localWriter(), t.newWrite(g, 1))
+		}
+	}
+	t.settle()
 }
 
 // checkNewProcess checks that a process which no fault has struck has all the data, and takes writes.

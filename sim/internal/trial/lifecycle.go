@@ -35,6 +35,11 @@ func (l *lifecycle) trimBound() uint64 {
 	return l.trimAsked
 }
 
+// mayForget reports whether a key that was last written at a number may since have gone back to 0.
+func (g *generation) mayForget(last uint64) bool {
+	return len(g.Key) == 0 && g.trimBound() >= max(last, 1)
+}
+
 var extraColumn = messages.Column{Name: "extra", Type: messages.Type{Kind: messages.KindBigInt}}
 
 // alter sends the change that prepare gives. Once that can have no further effect, it calls the function
@@ -182,14 +187,15 @@ func (t *trial) hadExtra(g *generation, seq uint64) bool {
 }
 
 // checkExtra checks a row's value of the column "extra". erased is the last
-// row that must have none. If the row is in the columns that it was written with, it must have its own.
+// row that must have none. If the row is in the columns that it was written with, it must have its own,
+// unless a drop may have cleared that.
 func (t *trial) checkExtra(r *reading, seq uint64, stored row, value *int64, erased uint64, asWritten bool) {
 	w := t.writeOf(stored)
 	switch {
 	case w == nil:
 	case value != nil && (!w.extra || *value != stored.Tag || seq <= erased):
 		t.violate(honest, "%s reads %d in the extra column of number %d", r.what, *value, seq)
-	case value == nil && w.extra && (asWritten || w.dropsBefore == r.generation.drops):
+	case value == nil && w.extra && (asWritten && r.generation.drops == 0 || w.dropsBefore == r.generation.drops):
 		t.violate(durable, "%s has lost the extra column of number %d", r.what, seq)
 	}
 }

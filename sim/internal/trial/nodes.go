@@ -195,7 +195,7 @@ func (t *trial) stayDown() {
 			n--
 		}
 	}
-	if t.WritesMayFail {
+	if t.WritesMayFail || t.EntryRefused {
 		t.lastWritesMayFail = uint64(t.sent)
 	}
 	if t.Damaged {

@@ -142,7 +142,8 @@ func (t *trial) unrefusable(w *write) bool {
 func (w *write) missed(actual uint64, then knownAtSend) bool {
 	for i, condition := range w.terms.IfKeys {
 		f, known := w.generation.rows[actual]
-		if actual != condition.Seq && actual >= then.keys[i] && (!known || f.Key == condition.Key[0]) {
+		forgotten := actual == 0 && w.generation.mayForget(then.keys[i])
+		if actual != condition.Seq && (forgotten || actual >= then.keys[i] && (!known || f.Key == condition.Key[0])) {
 			return true
 		}
 	}

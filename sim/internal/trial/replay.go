@@ -141,7 +141,8 @@ func (s *stream) rowsToStore(g *generation, w *write, stored []row) (want []row)
 // allows reports whether a write's conditions hold, and its producer's counter is new.
 func (s *stream) allows(w *write) bool {
 	for _, condition := range w.terms.IfKeys {
-		if s.lastOf[condition.Key[0].(string)] != condition.Seq {
+		last := s.lastOf[condition.Key[0].(string)]
+		if last != condition.Seq && (condition.Seq != 0 || !w.generation.mayForget(last)) {
 			return false
 		}
 	}

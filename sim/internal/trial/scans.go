@@ -44,7 +44,7 @@ func (t *trial) takePage(r *reading, page *messages.Batch) {
 	}
 }
 
-// readLastSeq asks for a key's last number, which must be right even if all the key's rows are trimmed.
+// readLastSeq asks for a key's last number, which must be right even if all a declared key's rows are trimmed.
 func (t *trial) readLastSeq() {
 	g := t.stream()
 	key := pick(t, keys...)
@@ -57,6 +57,9 @@ func (t *trial) readLastSeq() {
 		request := &messages.ReadLastSeq{ID: id, Relation: g.target(), Key: messages.Key{key}}
 		return request, t.streamExchange(what, g, func(reply messages.Reply) {
 			last := reply.(*messages.LastSeq)
+			if last.Seq == 0 && g.mayForget(floor) {
+				return
+			}
 			if f, known := g.rows[last.Seq]; last.Seq < floor || known && f.Key != key {
 				t.violate(g.brokenByAbsence(floor), "%s gives %d, after %d was seen", what, last.Seq, floor)
 			} else {

@@ -3,6 +3,7 @@ package trial
 import (
 	"time"
 
+	"github.com/leatdb/leat/journal/compact"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -23,6 +24,13 @@ func (t *trial) checkSealerIsDone() {
 		case r.Retention > 0 && r.First() <= r.Head():
 			t.violate(liveness, "the %s %q keeps numbers %d to %d past its retention",
 				r.Kind, r.Name, r.First(), r.Head())
+		case !r.Hidden && r.Reclaimed < r.Trimmed.Last:
+			t.violate(liveness, "the %s %q still stores the trimmed numbers %d to %d",
+				r.Kind, r.Name, r.Reclaimed+1, r.Trimmed.Last)
+		case len(r.Extents().Residues) > 0 && r.Kind == messages.Stream && len(r.Key) == 0:
+			t.violate(liveness, "the stream %q has residues, and no key", r.Name)
+		case !compact.LeftoversOf(r.Extents()).Gone(r.Extents()) && !r.Hidden:
+			t.violate(liveness, "the %s %q still stores a dropped column", r.Kind, r.Name)
 		}
 	}
 }

@@ -178,7 +178,9 @@ func (t *trial) takeStep(s *subscription, step *messages.Commit) {
 		if w := t.writeOf(r); step.More && w != nil && (!w.ingest || t.limits.Commit == 0) {
 			t.violate(atomic, "%s gets %s in parts", s.what, w)
 		}
-		switch {
+		switch w := t.writeOf(r); {
+		case wide != nil && wide[i].Extra == nil && w != nil && w.extra && !s.fixed:
+			t.violate(honest, "%s is given a cleared cell as the extra column of number %d", s.what, step.Seq(i))
 		case wide == nil:
 			t.checkExtra(s.reading, step.Seq(i), r, nil, 0, true)
 		case s.fixed && s.resuming:

@@ -1,0 +1,163 @@
+//go:build cgo
+
+package conformance_test
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/leatdb/leat"
+	"github.com/leatdb/leat/actors/web"
+	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/sim/internal/rig"
+)
+
+// onSmallDisk runs a test on a store in a file system of 32 MiB.
+func onSmallDisk(t *testing.T, test func(*rig.Rig), options ...leat.Option) {
+	t.Helper()
+	dir := t.TempDir()
+	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=32m"); err != nil {
+		t.Skipf("a small file system cannot be mounted here: %v", err)
+	}
+	t.Cleanup(func() {
+		if err := syscall.Unmount(dir, syscall.MNT_DETACH); err != nil {
+			t.Error(err)
+		}
+	})
+	rig.InBubble(t, func(t *testing.T) { test(rig.New(t, filepath.Join(dir, "store"), options...)) })
+}
+
+// noise returns an event of about 26 bytes for each of size, which compress little.
+func noise(n, size int) rig.Event {
+	var note strings.Builder
+	for range size {
+		note.WriteString(rand.Text())
+	}
+	return rig.Event{Account: "a", N: int64(n), Note: new(note.String())}
+}
+
+// writeUntilFull requires the write that fails to be refused, and not stored.
+func writeUntilFull(r *rig.Rig) {
+	r.Helper()
+	for {
+		last := r.Last()
+		if err := r.TryWrite([]rig.Event{noise(int(last), 4000)}); err != nil {
+			r.Refused(err, leat.ErrUnavailable, "disk is full")
+			rig.Same(r, "the last number", r.Last(), last)
+			return
+		}
+	}
+}
+
+// takeLastByte fills the disk as another program would, and returns what makes room again.
+func takeLastByte(r *rig.Rig) (free func()) {
+	r.Helper()
+	file := rig.Need(os.CreateTemp(filepath.Dir(r.Dir), "other"))(r)
+	var err error
+	for block := bytes.Repeat([]byte{1}, 1<<20); err == nil; {
+		_, err = file.Write(block)
+	}
+	if !errors.Is(err, syscall.ENOSPC) {
+		r.Fatal(err)
+	}
+	r.OK(file.Close())
+	return func() { r.OK(os.Remove(file.Name())) }
+}
+
+func pause() {
+	time.Sleep(3 * time.Second) // on the bubble's clock
+	rig.Settle()
+}
+
+func health(r *rig.Rig) int {
+	r.Helper()
+	handler, answer := rig.Need(web.NewHandler(r.Local))(r), httptest.NewRecorder()
+	defer func() { r.OK(handler.Shutdown(r.Ctx)) }()
+	handler.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "http://localhost/healthz", http.NoBody))
+	return answer.Code
+}
+
+func TestATrimOrADropCuresAFullDisk(t *testing.T) {
+	t.Parallel()
+	cures := map[string]func(*rig.Rig){
+		"trim": func(r *rig.Rig) { r.Alter(messages.Trim{Before: r.Last() - 30}) },
+		"drop": (*rig.Rig).Recreate,
+	}
+	situations := map[string]func(*rig.Rig){
+		"as it is":              func(*rig.Rig) {},
+		"with no byte left":     func(r *rig.Rig) { takeLastByte(r) },
+		"reopened with no byte": func(r *rig.Rig) { r.OK(r.Close()); takeLastByte(r); r.Open() },
+	}
+	for cureName, cure := range cures {
+		for name, situation := range situations {
+			t.Run(cureName+" "+name, func(t *testing.T) {
+				onSmallDisk(t, func(r *rig.Rig) {
+					writeUntilFull(r)
+					situation(r)
+					rig.Same(r, "the health", health(r), http.StatusServiceUnavailable)
+					rig.Same(r, "the rows", uint64(len(r.Scan())), r.Last())
+					cure(r)
+					pause()
+					rig.Same(r, "the health", health(r), http.StatusOK)
+					r.Write(rig.EventsOf("b", 1, 1))
+					r.OK(r.Close())
+					rig.Same(r, "the damage", rig.Need(leat.Verify(r.Ctx, r.Dir))(r).Damage, nil)
+				})
+			})
+		}
+	}
+}
+
+func TestWritesResumeOnceAnotherProgramMakesRoom(t *testing.T) {
+	onSmallDisk(t, func(r *rig.Rig) {
+		r.Write(rig.EventsOf("a", 1, 1))
+		share(r, "events", leat.SubscriptionOptions{})
+		free := takeLastByte(r)
+		r.Refused(r.TryWrite([]rig.Event{noise(2, 30_000)}), leat.ErrUnavailable, "disk is full")
+		r.Refused(r.TryWrite(rig.EventsOf("a", 2, 1)), leat.ErrUnavailable, "disk is full")
+
+		crew := hire[rig.Event](r, 1)
+		crew.next(1, 1).ack()
+		pause()
+		crew.stop()
+		rig.Same(r, "the work that is pending", mailStatus(r).Pending, 0)
+		r.Seal()
+
+		free()
+		pause()
+		rig.Same(r, "the next number", r.Write(rig.EventsOf("a", 2, 1)).First, 2)
+		r.Reopen()
+		rig.Same(r, "the rows", r.Scan(), rig.EventsOf("a", 1, 2))
+	})
+}
+
+func TestAnIngestOrAQueryThatWouldFillTheDiskFailsAlone(t *testing.T) {
+	onSmallDisk(t, func(r *rig.Rig) {
+		endless := func(yield func(rig.Event, error) bool) {
+			for n := 0; yield(noise(n, 1000), nil); {
+				n++
+			}
+		}
+		r.Refused(rig.ErrorOf(r.Events.Ingest(r.Ctx, endless)), leat.ErrUnavailable)
+		pause()
+		rig.Same(r, "the files", r.Files(), nil)
+		r.Write(rig.EventsOf("a", 1, 1))
+
+		free := takeLastByte(r)
+		const sort = "SELECT repeat('x', 200) || i AS note FROM range(1_000_000) t(i) ORDER BY 1"
+		_, err := leat.Select[struct{ Note string }](r.Ctx, r.DB, sort)
+		r.Refused(err, leat.ErrUnavailable)
+		free()
+		pause()
+		r.Write(rig.EventsOf("a", 2, 1))
+	}, leat.WithLimits(leat.Limits{SQLMemory: 64 << 20}))
+}
