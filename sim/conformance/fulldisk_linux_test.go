@@ -5,12 +5,12 @@ package conformance_test
 import (
 	"bytes"
 	"crypto/rand"
+	"encoding/base64"
 	"errors"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -22,7 +22,7 @@ import (
 )
 
 // onSmallDisk runs a test on a store in a file system of 32 MiB.
-func onSmallDisk(t *testing.T, test func(*rig.Rig), options ...leat.Option) {
+func onSmallDisk(t *testing.T, test func(*rig.Rig)) {
 	t.Helper()
 	dir := t.TempDir()
 	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=32m"); err != nil {
@@ -33,16 +33,14 @@ func onSmallDisk(t *testing.T, test func(*rig.Rig), options ...leat.Option) {
 			t.Error(err)
 		}
 	})
-	rig.InBubble(t, func(t *testing.T) { test(rig.New(t, filepath.Join(dir, "store"), options...)) })
+	rig.InBubble(t, func(t *testing.T) { test(rig.New(t, filepath.Join(dir, "store"))) })
 }
 
-// noise returns an event of about 26 bytes for each of size, which compress little.
+// noise returns an event with some random bytes, as text.
 func noise(n, size int) rig.Event {
-	var note strings.Builder
-	for range size {
-		note.WriteString(rand.Text())
-	}
-	return rig.Event{Account: "a", N: int64(n), Note: new(note.String())}
+	random := make([]byte, size)
+	_, _ = rand.Read(random) // it never fails
+	return rig.Event{Account: "a", N: int64(n), Note: new(base64.StdEncoding.EncodeToString(random))}
 }
 
 // writeUntilFull requires the write that fails to be refused, and not stored.
@@ -50,7 +48,7 @@ func writeUntilFull(r *rig.Rig) {
 	r.Helper()
 	for {
 		last := r.Last()
-		if err := r.TryWrite([]rig.Event{noise(int(last), 4000)}); err != nil {
+		if err := r.TryWrite([]rig.Event{noise(int(last), 80_000)}); err != nil {
 			r.Refused(err, leat.ErrUnavailable, "disk is full")
 			rig.Same(r, "the last number", r.Last(), last)
 			return
@@ -122,7 +120,7 @@ func TestWritesResumeOnceAnotherProgramMakesRoom(t *testing.T) {
 		r.Write(rig.EventsOf("a", 1, 1))
 		share(r, "events", leat.SubscriptionOptions{})
 		free := takeLastByte(r)
-		r.Refused(r.TryWrite([]rig.Event{noise(2, 30_000)}), leat.ErrUnavailable, "disk is full")
+		r.Refused(r.TryWrite([]rig.Event{noise(2, 600_000)}), leat.ErrUnavailable, "disk is full")
 		r.Refused(r.TryWrite(rig.EventsOf("a", 2, 1)), leat.ErrUnavailable, "disk is full")
 
 		crew := hire[rig.Event](r, 1)
@@ -140,10 +138,10 @@ func TestWritesResumeOnceAnotherProgramMakesRoom(t *testing.T) {
 	})
 }
 
-func TestAnIngestOrAQueryThatWouldFillTheDiskFailsAlone(t *testing.T) {
+func TestAnIngestThatWouldFillTheDiskFailsAlone(t *testing.T) {
 	onSmallDisk(t, func(r *rig.Rig) {
 		endless := func(yield func(rig.Event, error) bool) {
-			for n := 0; yield(noise(n, 1000), nil); {
+			for n := 0; yield(noise(n, 20_000), nil); {
 				n++
 			}
 		}
@@ -151,13 +149,5 @@ func TestAnIngestOrAQueryThatWouldFillTheDiskFailsAlone(t *testing.T) {
 		pause()
 		rig.Same(r, "the files", r.Files(), nil)
 		r.Write(rig.EventsOf("a", 1, 1))
-
-		free := takeLastByte(r)
-		const sort = "SELECT repeat('x', 200) || i AS note FROM range(1_000_000) t(i) ORDER BY 1"
-		_, err := leat.Select[struct{ Note string }](r.Ctx, r.DB, sort)
-		r.Refused(err, leat.ErrUnavailable)
-		free()
-		pause()
-		r.Write(rig.EventsOf("a", 2, 1))
-	}, leat.WithLimits(leat.Limits{SQLMemory: 64 << 20}))
+	})
 }

@@ -96,7 +96,7 @@ func (t *trial) reviseKeyless() {
 			return !t.oneIn(3)
 		})...)
 	})
-	if t.ProcessFaults > 0 && err != nil || len(chosen) == 0 && err == nil {
+	if (t.ProcessFaults > 0 || t.Damaged) && err != nil || len(chosen) == 0 && err == nil {
 		return // a scan may read a file, and so meet a fault
 	}
 	var rows []item // none for a delete

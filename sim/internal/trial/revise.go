@@ -30,7 +30,7 @@ func (t *trial) revise() {
 		return
 	}
 	revision, were, err := t.prepareIncrement(relation, t.itemSelection())
-	if t.ProcessFaults > 0 && (errors.Is(err, messages.ErrUnavailable) || errors.Is(err, messages.ErrCorrupt)) {
+	if t.ProcessFaults > 0 && errors.Is(err, messages.ErrUnavailable) || t.Damaged && errors.Is(err, messages.ErrCorrupt) {
 		return // a scan may read a file, and so meet a fault
 	}
 	if err != nil {
