@@ -64,7 +64,7 @@ var waysToGiveUp = []struct{ name, write, giveUp string }{
 		`DROP STREAM s`,
 	}, {
 		"trimmed rows of a stream with only an identity",
-		`CREATE STREAM kept (id TEXT, n INT) IDENTITY (id); INSERT INTO kept VALUES (?, 1);
+		`CREATE STREAM kept (id TEXT NOT NULL, n INT) IDENTITY (id); INSERT INTO kept VALUES (?, 1);
 		INSERT INTO kept SELECT 'id' || i, 2 FROM range(9) t(i)`,
 		`ALTER STREAM kept TRIM BEFORE 2`,
 	}, {

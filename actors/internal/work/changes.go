@@ -10,7 +10,7 @@ import (
 
 // change is one row of a commit. It shares no memory with other rows, so keeping it keeps nothing else.
 type change struct {
-	entry   *catalog.Entry // when it was read
+	entry   *catalog.Entry // when it was read; nil for a parked one, which has its own copy of the row
 	version *catalog.Version
 	step    messages.Commit
 }

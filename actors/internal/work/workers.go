@@ -30,23 +30,24 @@ type worker struct {
 // view returns a change with the worker's columns.
 func (w *worker) view(c *change) (messages.Commit, error) {
 	step := c.step
-	if w.projection == nil {
-		var err error
-		if remaining := read.Remaining(c.entry, c.version); remaining != nil {
-			err = remaining.Step(c.version, &step)
+	if c.entry != nil {
+		if err := read.CheckCleared(c.entry, w.projection, nil, c.version); err != nil {
+			return step, err
 		}
-		return step, err
+		if remaining := read.Remaining(c.entry, c.version); remaining != nil && w.projection == nil {
+			err := remaining.Step(c.version, &step)
+			return step, err
+		}
 	}
-	err := read.CheckCleared(c.entry, w.projection, nil, c.version)
-	if err != nil || w.projection.Keeps(c.version) {
-		return step, err
+	if w.projection == nil || w.projection.Keeps(c.version) {
+		return step, nil
 	}
 	if c.version.Number > w.version.Number {
 		if err := read.CheckMigration(w.projection, nil, w.version, c.version); err != nil {
 			return step, err
 		}
 	}
-	err = w.projection.For(c.version).Step(c.version, &step)
+	err := w.projection.For(c.version).Step(c.version, &step)
 	return step, err
 }
 
