@@ -30,7 +30,8 @@ func (t *trial) revise() {
 		return
 	}
 	revision, were, err := t.prepareIncrement(relation, t.itemSelection())
-	if t.ProcessFaults > 0 && errors.Is(err, messages.ErrUnavailable) || t.Damaged && errors.Is(err, messages.ErrCorrupt) {
+	damaged := t.Damaged && errors.Is(err, messages.ErrCorrupt)
+	if damaged || t.ProcessFaults > 0 && errors.Is(err, messages.ErrUnavailable) {
 		return // a scan may read a file, and so meet a fault
 	}
 	if err != nil {
