@@ -194,7 +194,7 @@ func (c *Cache[T]) follow(ctx context.Context) error {
 			}
 		}
 		c.update(func() {
-			if step.Marker == messages.SchemaMarker {
+			if step.Marker == messages.SchemaMarker || step.Marker == messages.Erased { // that one names no keys
 				c.forgetAll()
 			}
 			c.forget(keyColumns, step.Rows)

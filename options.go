@@ -97,12 +97,19 @@ func CreateIfAbsent(definition Definition) IngestOption {
 // DropOption is an option of [DB.Drop].
 type DropOption interface{ applyToDrop(*messages.Drop) }
 
-type dropOption func(*messages.Drop)
+// CascadeOption is an option of both [DB.Drop] and [DB.Erase].
+type CascadeOption interface {
+	DropOption
+	EraseOption
+}
 
-func (o dropOption) applyToDrop(r *messages.Drop) { o(r) }
+type cascadeOption struct{ notOfScans }
 
-// Cascade also drops the views and transforms that depend on the relation. A transform's target stays.
-func Cascade() DropOption { return dropOption(func(r *messages.Drop) { r.Cascade = true }) }
+func (cascadeOption) applyToDrop(r *messages.Drop) { r.Cascade = true }
+
+// Cascade has a drop take the views and transforms that depend on the relation too, though a transform's target
+// stays. It has an erasure take the rows with the same keys and values from those targets.
+func Cascade() CascadeOption { return cascadeOption{} }
 
 // ScanOption is an option of a scan. Every [ReadOption] is one.
 type ScanOption interface{ applyToScan(*messages.Scan) error }

@@ -47,6 +47,17 @@ func (s *Store) CountTimers() (counts TimerCounts, _ error) {
 	return counts, nil
 }
 
+// ErasedRows returns how many changes have been erased from each relation that has lost any, by its name.
+func (s *Store) ErasedRows() map[string]uint64 {
+	counts := map[string]uint64{}
+	for r := range s.journal.State().Listed() {
+		if r.ErasedRows > 0 {
+			counts[r.Name] = r.ErasedRows
+		}
+	}
+	return counts
+}
+
 // WorkStatuses returns that of each shared subscription, by its name.
 func (s *Store) WorkStatuses() map[string]messages.WorkStatus {
 	statuses := map[string]messages.WorkStatus{}

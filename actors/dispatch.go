@@ -87,13 +87,15 @@ func (s *Store) dispatch(ctx context.Context, c *run.Call, request messages.Requ
 		return nil
 	case *messages.Alter:
 		return s.alter(c, r)
+	case *messages.Erase:
+		return s.eraser.EraseSelected(c, r)
 	case *messages.Seal:
 		return s.sealer.Seal(c, r)
 	case *messages.Backup:
 		return s.backup(c, r)
 
 	case *messages.Subscribe:
-		return s.subscriptions.Subscribe(c, r)
+		return s.subscribe(c, r)
 	case *messages.Ack:
 		return s.ack(c, r)
 	case *messages.CreateSubscription:

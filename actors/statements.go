@@ -30,12 +30,12 @@ func (s *Store) query(c *run.Call, r *messages.Query) error {
 		writer := &transactionWriter{store: s, statement: c, to: t}
 		statement.Within, statement.Write, statement.Revise = t, writer.write, writer.revise
 		statement.Create, statement.Written = writer.create, func() *journal.State { return state }
-		statement.Defaults = t.Defaults
+		statement.Defaults, statement.Erase = t.Defaults, writer.erase
 	} else if r.Snapshot == 0 {
 		writer := &statementWriter{store: s, statement: c, sql: r.SQL}
 		statement.Write, statement.Revise = writer.write, writer.revise
 		statement.Create, statement.Written = writer.create, writer.written
-		statement.Defaults = s.streams.Defaults()
+		statement.Defaults, statement.Erase = s.streams.Defaults(), writer.erase
 	}
 	return c.Read(func(ctx context.Context) (run.Output, error) {
 		result, err := s.SQL.Run(ctx, statement)
@@ -76,6 +76,24 @@ func (w *statementWriter) create(ctx context.Context, ingest *messages.Ingest) (
 	defer task.AfterFunc(ctx, c.Cancel)()
 	reply := task.Wait(ctx, replies)
 	return reply, call.Failure(ctx, reply)
+}
+
+// erase is [plan.Statement.Erase].
+func (w *statementWriter) erase(ctx context.Context, erasure plan.Erasure) (messages.Receipt, error) {
+	if err := cmp.Or(ctx.Err(), w.statement.Origin.Allows(call.ReadWrite)); err != nil {
+		return messages.Receipt{}, err
+	}
+	w.statement.State.Unpin() // or the erasure would wait for it
+	w.statement.State = nil
+	replies := make(call.LastReply, 1)
+	c := w.store.env.NewCall(0, w.statement.Origin, replies)
+	c.Open(func() error { return w.store.eraser.Erase(c, erasure) })
+	defer task.AfterFunc(ctx, c.Cancel)()
+	reply := task.Wait(ctx, replies)
+	if err := call.Failure(ctx, reply); err != nil {
+		return messages.Receipt{}, err
+	}
+	return reply.(*messages.Done).Receipt, nil
 }
 
 // written is [plan.Statement.Written].
@@ -134,6 +152,11 @@ var errDefinesWithin = messages.ErrUnsupported.Errorf("a transaction cannot crea
 // create is [plan.Statement.Create].
 func (*transactionWriter) create(context.Context, *messages.Ingest) (messages.Reply, error) {
 	return nil, errDefinesWithin
+}
+
+// erase is [plan.Statement.Erase].
+func (*transactionWriter) erase(context.Context, plan.Erasure) (messages.Receipt, error) {
+	return messages.Receipt{}, messages.ErrUnsupported.Errorf("a transaction cannot ERASE: run that outside it")
 }
 
 // allOf is the rows of a source.

@@ -10,6 +10,7 @@ import (
 	"github.com/leatdb/leat/actors/internal/commit"
 	"github.com/leatdb/leat/actors/internal/deliver"
 	"github.com/leatdb/leat/actors/internal/derive"
+	"github.com/leatdb/leat/actors/internal/erase"
 	"github.com/leatdb/leat/actors/internal/live"
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/actors/internal/seal"
@@ -82,6 +83,7 @@ type Store struct {
 	reads         *reads
 	transactions  *transactions
 	timers        *timers.Timers
+	eraser        *erase.Eraser
 
 	closed   chan struct{}
 	closeErr error
@@ -121,6 +123,8 @@ func Start(j *journal.Journal, config Config) *Store {
 	s.reads = &reads{env: env, describe: s.describe, snapshots: map[uint64]*journal.State{}}
 	s.transactions = &transactions{env: env, open: map[uint64]*transaction{}}
 	s.timers = timers.Start(env, s.streams)
+	s.eraser = &erase.Eraser{Env: env, Streams: s.streams, Views: s.maintainers, Sealer: s.sealer}
+	s.eraser.Copier, _ = config.SQL.(plan.Copier)
 	s.process = call.NewProcess(s.System, host{s}, s.Limits, s.Tuning.WindowBytes)
 
 	s.committer.Start(s.sealer, listener{s})

@@ -18,6 +18,7 @@ func (s *State) Describe(r *Relation) messages.Relation {
 		Cursor:     r.Cursors().After(r.HeadStamp()),
 		Bytes:      r.extents.Bytes,
 		Segments:   len(r.extents.Segments()),
+		Erased:     r.ErasedRows,
 		Retired:    r.Retired,
 		Retention:  r.Retention,
 		Owner:      r.Owner,

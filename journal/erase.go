@@ -68,7 +68,10 @@ func (t *transition) eraseRows(d *draft, rows timeline.Numbers) {
 	t.editFiles(d).AddErasures(erasure)
 	t.Next.erasedAt = t.Next.listing.Number
 	t.put(disk.State, erasureKey(d.Generation(), erasure.Last), erasure.Encode())
-	t.setEntry(d, d.Changed(func(record *catalog.Record) { record.Erased = erasure.Last }))
+	t.setEntry(d, d.Changed(func(record *catalog.Record) {
+		record.Erased = erasure.Last
+		record.ErasedRows += uint64(rows.Len())
+	}))
 	d.cache, d.shared = new(table.Cache), erasure.Time
 	t.eraseDigests(d, rows)
 }

@@ -69,6 +69,8 @@ type Relation struct {
 	Bytes      int64     `json:"bytes"`    // what its rows take in storage
 	Segments   int       `json:"segments"` // how many Parquet files have its rows
 
+	Erased uint64 `json:"erased,omitempty"` // how many of its changes have been erased
+
 	Retired   bool          `json:"retired,omitempty"`
 	Retention time.Duration `json:"retention_ns,omitempty"`
 	Owner     Owner         `json:"owner,omitempty"` // see [Own]

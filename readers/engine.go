@@ -61,6 +61,8 @@ func (e *engine) Run(ctx context.Context, s plan.Statement) (plan.Result, error)
 		result, err = e.write(ctx, s, parsed, parsed.Tail)
 	case statement.Revise:
 		result, err = e.write(ctx, s, parsed, parsed.Tail)
+	case statement.Erase:
+		result.Receipt, err = e.erase(ctx, s, parsed)
 	case statement.CreateAs:
 		result.Receipt, err = e.createAs(ctx, s, parsed)
 	case statement.Define:

@@ -23,7 +23,7 @@ func TraitsOf(request messages.Request) Traits {
 		return Traits{Access: ReadOnly, Lasts: lasts, ReadsNow: snapshot == 0, Relation: relation, Snapshot: snapshot}
 	}
 	switch r := request.(type) {
-	case *messages.Ingest, *messages.Seal, *messages.Work:
+	case *messages.Ingest, *messages.Erase, *messages.Seal, *messages.Work:
 		return Traits{Access: ReadWrite, Lasts: true}
 	case *messages.Backup:
 		return Traits{Access: Owner, Lasts: true}

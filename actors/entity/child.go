@@ -61,6 +61,8 @@ func (c *child[S, C, E]) Receive(ctx actor.Context) {
 		return
 	}
 	switch {
+	case c.job.erase != nil:
+		c.erase()
 	case !c.recovered:
 		c.catchUp(nil)
 	case c.job.read:

@@ -26,10 +26,11 @@ type shared[S, C, E any] struct {
 type job[S, C any] struct {
 	Do[C]
 	read   bool
-	probe  bool    // it has no key, and only waits for the relations to be declared and filled
-	saves  bool    // it is a read that is answered once a snapshot covers every event
-	fills  bool    // it is a read for the table of states
-	due    *dueRow // the timer's command that it is
+	probe  bool            // it has no key, and only waits for the relations to be declared and filled
+	saves  bool            // it is a read that is answered once a snapshot covers every event
+	fills  bool            // it is a read for the table of states
+	due    *dueRow         // the timer's command that it is
+	erase  *messages.Erase // the request, if it is to erase the entity
 	sender *actor.PID
 	waiter chan<- *Reply[S] // set in place of a sender; it has room for the reply
 }
@@ -229,6 +230,7 @@ func (p *parent[S, C, E]) finish(ctx actor.Context, reply *Reply[S]) {
 	if s == nil || s.child == nil || !s.child.Equal(ctx.Sender()) {
 		return // The job was already answered, when the parent stopped or restarted.
 	}
+	s.wanted = s.wanted && s.held[0].erase == nil
 	p.answer(ctx, s.held[0], reply)
 	s.held[0] = nil
 	s.held = s.held[1:]

@@ -16,8 +16,7 @@ func (c *child[S, C, E]) catchUp(reply *finished[S]) {
 		case !ok:
 			c.fail(failure(answer))
 		case last.Seq < c.at.seq:
-			c.fail(messages.ErrDiverged.Errorf("%q has reached sequence number %d, but its events in %q end at %d",
-				c.key, c.at.seq, c.Stream, last.Seq))
+			c.wentBack(last.Seq)
 		case last.Seq > c.at.seq:
 			c.recoverTo(last.Seq)
 		case reply != nil:
@@ -37,10 +36,13 @@ func (c *child[S, C, E]) arrive(at position) {
 // recoverTo brings the entity to the sequence number last, or beyond.
 func (c *child[S, C, E]) recoverTo(last uint64) {
 	done := func(at position, err error) {
-		if err != nil {
-			c.fail(err)
-		} else {
+		switch {
+		case err == nil:
 			c.arrive(at)
+		case endedByErasure(err), errors.Is(err, messages.ErrCorrupt) && c.at.number > 0:
+			c.forget() // The entity may have been erased, and begun again by another holder.
+		default:
+			c.fail(err)
 		}
 	}
 	orUpgrade := func(at position, err error) {

@@ -186,7 +186,7 @@ func (f *filler[S, C, E]) end(err error) {
 		f.warn("the table of states was not brought up to date", err)
 	}
 	f.ctx.Request(f.ctx.Parent(), filled{err})
-	if mayPass(err) {
+	if mayPass(err) || endedByErasure(err) {
 		f.retry(err, func() { f.fillStates(f.states) })
 	}
 }

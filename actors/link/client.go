@@ -263,7 +263,7 @@ func (c *Client) Shutdown() {
 
 func mayTakeLong(kind wire.Request_Kind) bool {
 	return kind == wire.Request_QUERY || kind == wire.Request_INGEST ||
-		kind == wire.Request_SEAL || kind == wire.Request_BACKUP
+		kind == wire.Request_ERASE || kind == wire.Request_SEAL || kind == wire.Request_BACKUP
 }
 
 // Closed is closed once a shutdown is complete.

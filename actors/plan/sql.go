@@ -46,6 +46,8 @@ type Statement struct {
 	Revise func(context.Context, *journal.Relation, table.Revision) (messages.Receipt, *journal.State, error)
 	// Create makes a relation and its first commit at one moment, unless the name is taken. It is nil where Write is.
 	Create func(context.Context, *messages.Ingest) (messages.Reply, error)
+	// Erase carries out an erasure, and is nil where Write is. From then on State is not pinned.
+	Erase func(context.Context, Erasure) (messages.Receipt, error)
 	// Written returns a state that has what the statement has written. It is pinned in place of State. In a
 	// transaction it is State itself, and the rows are the transaction's own. It is nil where Write is.
 	Written func() *journal.State

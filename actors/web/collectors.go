@@ -30,6 +30,7 @@ func (m storeMetrics) Collect(to chan<- prometheus.Metric) {
 	m.timers(to)
 	m.work(to)
 	m.holds(to)
+	m.erasures(to)
 }
 
 var (
@@ -107,5 +108,13 @@ func (m storeMetrics) work(to chan<- prometheus.Metric) {
 		to <- gauge(workInFlight, status.InFlight, name)
 		to <- gauge(workWorkers, status.Workers, name)
 		to <- gauge(workParked, status.Parked, name)
+	}
+}
+
+var erasedRows = series("leat_erased_rows_total", "Changes that have been erased from a relation.", "relation")
+
+func (m storeMetrics) erasures(to chan<- prometheus.Metric) {
+	for name, count := range m.store.ErasedRows() {
+		to <- prometheus.MustNewConstMetric(erasedRows, prometheus.CounterValue, float64(count), name)
 	}
 }

@@ -153,7 +153,7 @@ func (s *script) runOne(one step) (r result, _ error) {
 	case statement.Query, statement.Explain, statement.ExplainLive,
 		statement.ShowTables, statement.Describe, statement.DescribeQuery:
 		ctx, r.stored = x.ctx, false
-	case statement.Insert, statement.Revise, statement.CreateAs:
+	case statement.Insert, statement.Revise, statement.CreateAs, statement.Erase:
 		writesRows = true
 	}
 	request := &messages.Query{SQL: s.text[one.Start:one.End], Params: one.params, Snapshot: x.snapshot()}

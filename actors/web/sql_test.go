@@ -118,7 +118,7 @@ func TestAReadOnlyTokenCannotWriteBySQL(t *testing.T) {
 	before := r.get("/v1/relations", asReader).ok().text()
 	for _, sql := range []string{
 		"INSERT INTO events VALUES ('a', 1, '')", "INSERT OR REPLACE INTO orders SELECT 1, 'b'",
-		"UPDATE orders SET customer = 'b'", "DELETE FROM orders",
+		"UPDATE orders SET customer = 'b'", "DELETE FROM orders", "ERASE FROM orders WHERE true",
 		"CREATE STREAM s (n INTEGER)", "CREATE MATERIALIZED VIEW v AS SELECT count(*) AS n FROM events",
 		"CREATE INDEX i ON orders (customer)", "CREATE TRANSFORM t INTO u AS SELECT n FROM events",
 		"ALTER STREAM events RETIRE", "ALTER STREAM events ADD COLUMN c TEXT", "DROP STREAM events",
@@ -132,6 +132,15 @@ func TestAReadOnlyTokenCannotWriteBySQL(t *testing.T) {
 	}
 	same(r, "the store", r.get("/v1/relations", asReader).ok().text(), before)
 	same(r, "a query", r.sql("", "SELECT customer FROM orders", asReader).ok().text(), `{"customer":"a"}`+"\n")
+}
+
+func TestAnErasureIsCountedInItsReceiptAndInTheMetrics(t *testing.T) {
+	r := newRig(t)
+	r.sql("", "INSERT INTO orders VALUES (1, 'a'), (2, 'b')").ok()
+	receipt := r.sql("", "ERASE FROM orders WHERE customer = 'a'").ok().text()
+	same(r, "the receipt "+receipt+" has the count", strings.Contains(receipt, `"erased":1`), true)
+	metrics := r.get("/metrics").ok().text()
+	same(r, "the metrics have it", strings.Contains(metrics, `leat_erased_rows_total{relation="orders"} 1`), true)
 }
 
 func TestQueriesAreBoundedAndOneThatIsLeftFreesItsPlace(t *testing.T) {

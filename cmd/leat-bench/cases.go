@@ -68,6 +68,7 @@ var cases = []benchCase{
 	{name: "identity-append", about: "what an identity costs those appends", run: identityCost(false), long: true},
 	{name: "identity-ingest", about: "what it costs an ingest from Arrow", run: identityCost(true), long: true},
 	{name: "identity-reads", about: "what it saves a lookup, a dedupe and a join", run: identityReads, long: true},
+	{name: "erase", about: "erasing one key of the history, and writers' p99 meanwhile", run: eraseKey, long: true},
 	{name: "scale", about: "ten times the history, which takes about 7 GB of disk", run: scale, long: true},
 	{name: "soak", about: "a mixed load, and whether memory, goroutines or open files grow", run: soak, long: true},
 }

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 
@@ -148,7 +150,15 @@ func (c *interpreter) query(ctx context.Context, sql string) error {
 	}
 	defer rows.Close()
 	if rows.Schema() == nil {
-		return rows.Err()
+		if parsed, _ := statement.Parse(sql); rows.Err() == nil && isErase(parsed) {
+			_, err = fmt.Fprintf(meter.Beside(c.stdout), "{\"erased\":%d}\n", rows.Receipt().Erased)
+		}
+		return cmp.Or(rows.Err(), err)
 	}
 	return output.Rows(meter.Beside(c.stdout), c.format, rows.Schema(), metered(meter, rows))
+}
+
+func isErase(parsed statement.Statement) bool {
+	_, erases := parsed.(statement.Erase)
+	return erases
 }

@@ -79,6 +79,8 @@ type Record struct {
 	Erased uint64 `json:"erased,omitempty"`
 	Purged uint64 `json:"purged,omitempty"`
 	Wiped  uint64 `json:"wiped,omitempty"`
+	// ErasedRows counts the rows of all its erasures.
+	ErasedRows uint64 `json:"erased_rows,omitempty"`
 }
 
 // VersionRecord is what is stored of a [Version].

@@ -1,8 +1,10 @@
 package catalog
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"sync"
 
@@ -62,6 +64,22 @@ type ParkedChange struct {
 	Old      json.RawMessage `leat:",type=JSON"`
 	Attempts int64
 	Error    string
+}
+
+// ParkedRow returns the Row or the Old of a [ParkedChange] with the columns of a version.
+func ParkedRow(object json.RawMessage, v *Version, limits messages.Limits) (*messages.Batch, error) {
+	var values map[string]json.RawMessage
+	if err := json.Unmarshal(object, &values); err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(values, func(column string, _ json.RawMessage) bool { return v.Schema.Index(column) < 0 })
+	var kept bytes.Buffer
+	encoder := json.NewEncoder(&kept)
+	encoder.SetEscapeHTML(false) // which would respell a JSON column
+	if err := encoder.Encode(values); err != nil {
+		return nil, err
+	}
+	return messages.Encode(v.Schema, limits, messages.JSON(kept.Bytes()))
 }
 
 var parkedDefinition = sync.OnceValue(func() messages.Definition {

@@ -39,6 +39,29 @@ func EachStored(r Relation, after uint64, visit func(*extent.Run) error) error {
 	})
 }
 
+// EachSelected is [EachStored] for the rows that a selector matches. In a stream it uses bounds and indexes.
+func EachSelected(r Relation, s *Selector, after uint64, visit func(*extent.Run) error) error {
+	set := r.Extents()
+	if set.HasRows() {
+		return EachStored(r, after, func(run *extent.Run) error {
+			if run = s.Apply(run); run == nil {
+				return nil
+			}
+			return visit(run)
+		})
+	}
+	for rows := newReader(set, s, max(after, set.Reclaimed)+1, set.Head.Last); !rows.done(); {
+		run, err := rows.step()
+		if run != nil {
+			err = visit(run)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func eachChange(set *extent.Set, after uint64, visit func(*extent.Run) error) error {
 	return set.Each(timeline.Span{From: max(after, set.Reclaimed) + 1, Through: set.Head.Last}, visit)
 }

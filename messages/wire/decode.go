@@ -90,6 +90,8 @@ func (r *reader) request(x *Request, snapshot uint64) messages.Request {
 		return &messages.OpenSnapshot{}
 	case Request_ALTER:
 		return &messages.Alter{Relation: target, Change: decodeAlteration(d)}
+	case Request_ERASE:
+		return &messages.Erase{Relation: target, Selection: r.selection(d), Cascade: d.GetCascade(), Only: d.GetOnly()}
 	case Request_SEAL:
 		return &messages.Seal{Relation: target}
 	case Request_BACKUP:

@@ -56,6 +56,7 @@ const (
 	Request_REFUSE              Request_Kind = 26
 	Request_EXTEND              Request_Kind = 27
 	Request_RESIGN              Request_Kind = 28
+	Request_ERASE               Request_Kind = 70
 )
 
 // Enum value maps for Request_Kind.
@@ -90,6 +91,7 @@ var (
 		26: "REFUSE",
 		27: "EXTEND",
 		28: "RESIGN",
+		70: "ERASE",
 	}
 	Request_Kind_value = map[string]int32{
 		"UNKNOWN":             0,
@@ -121,6 +123,7 @@ var (
 		"REFUSE":              26,
 		"EXTEND":              27,
 		"RESIGN":              28,
+		"ERASE":               70,
 	}
 )
 
@@ -1148,6 +1151,7 @@ type Details struct {
 	Unique        bool                   `protobuf:"varint,40,opt,name=unique,proto3" json:"unique,omitempty"` // of an index
 	OrReplace     bool                   `protobuf:"varint,60,opt,name=or_replace,json=orReplace,proto3" json:"or_replace,omitempty"`
 	Plain         bool                   `protobuf:"varint,61,opt,name=plain,proto3" json:"plain,omitempty"` // of a view
+	Only          bool                   `protobuf:"varint,70,opt,name=only,proto3" json:"only,omitempty"`   // of an erasure
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1353,6 +1357,13 @@ func (x *Details) GetOrReplace() bool {
 func (x *Details) GetPlain() bool {
 	if x != nil {
 		return x.Plain
+	}
+	return false
+}
+
+func (x *Details) GetOnly() bool {
+	if x != nil {
+		return x.Only
 	}
 	return false
 }
@@ -2911,6 +2922,7 @@ type Receipt struct {
 	Cursor        string                 `protobuf:"bytes,4,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	Skipped       uint64                 `protobuf:"varint,5,opt,name=skipped,proto3" json:"skipped,omitempty"`
 	Duplicate     bool                   `protobuf:"varint,6,opt,name=duplicate,proto3" json:"duplicate,omitempty"`
+	Erased        uint64                 `protobuf:"varint,70,opt,name=erased,proto3" json:"erased,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2985,6 +2997,13 @@ func (x *Receipt) GetDuplicate() bool {
 		return x.Duplicate
 	}
 	return false
+}
+
+func (x *Receipt) GetErased() uint64 {
+	if x != nil {
+		return x.Erased
+	}
+	return 0
 }
 
 type Delivery struct {
@@ -3735,6 +3754,7 @@ type Relation struct {
 	RetentionNanoseconds int64                  `protobuf:"varint,10,opt,name=retention_nanoseconds,json=retentionNanoseconds,proto3" json:"retention_nanoseconds,omitempty"`
 	Derived              *Derived               `protobuf:"bytes,11,opt,name=derived,proto3" json:"derived,omitempty"`
 	Dependents           []*Derived             `protobuf:"bytes,12,rep,name=dependents,proto3" json:"dependents,omitempty"`
+	Erased               uint64                 `protobuf:"varint,70,opt,name=erased,proto3" json:"erased,omitempty"`
 	Files                [][]byte               `protobuf:"bytes,13,rep,name=files,proto3" json:"files,omitempty"`
 	Owner                string                 `protobuf:"bytes,14,opt,name=owner,proto3" json:"owner,omitempty"`
 	RetentionBytes       int64                  `protobuf:"varint,80,opt,name=retention_bytes,json=retentionBytes,proto3" json:"retention_bytes,omitempty"`
@@ -3855,6 +3875,13 @@ func (x *Relation) GetDependents() []*Derived {
 		return x.Dependents
 	}
 	return nil
+}
+
+func (x *Relation) GetErased() uint64 {
+	if x != nil {
+		return x.Erased
+	}
+	return 0
 }
 
 func (x *Relation) GetFiles() [][]byte {
@@ -4847,7 +4874,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x06paused\x18\x06 \x01(\bR\x06paused\x12&\n" +
 	"\x0eunacknowledged\x18\a \x03(\x04R\x0eunacknowledged\x12\x18\n" +
 	"\astalled\x18\b \x01(\tR\astalled\x12\x16\n" +
-	"\x06within\x18\t \x01(\tR\x06within\"\xd3\x05\n" +
+	"\x06within\x18\t \x01(\tR\x06within\"\xde\x05\n" +
 	"\aRequest\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.leat.v1.Request.KindR\x04kind\x12+\n" +
 	"\brelation\x18\x02 \x01(\v2\x0f.leat.v1.TargetR\brelation\x12!\n" +
@@ -4857,7 +4884,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x06writer\x18\x06 \x01(\x04R\x06writer\x12\x1a\n" +
 	"\bsnapshot\x18\a \x01(\x04R\bsnapshot\x12*\n" +
 	"\adetails\x18\b \x01(\v2\x10.leat.v1.DetailsR\adetails\x12(\n" +
-	"\x06writes\x18\t \x03(\v2\x10.leat.v1.RequestR\x06writes\"\x88\x03\n" +
+	"\x06writes\x18\t \x03(\v2\x10.leat.v1.RequestR\x06writes\"\x93\x03\n" +
 	"\x04Kind\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\n" +
 	"\n" +
@@ -4895,7 +4922,8 @@ const file_leat_proto_rawDesc = "" +
 	"\n" +
 	"\x06EXTEND\x10\x1b\x12\n" +
 	"\n" +
-	"\x06RESIGN\x10\x1c\"\xb6\x06\n" +
+	"\x06RESIGN\x10\x1c\x12\t\n" +
+	"\x05ERASE\x10F\"\xca\x06\n" +
 	"\aDetails\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12&\n" +
@@ -4931,7 +4959,8 @@ const file_leat_proto_rawDesc = "" +
 	"\x06unique\x18( \x01(\bR\x06unique\x12\x1d\n" +
 	"\n" +
 	"or_replace\x18< \x01(\bR\torReplace\x12\x14\n" +
-	"\x05plain\x18= \x01(\bR\x05plain\"\xe0\x01\n" +
+	"\x05plain\x18= \x01(\bR\x05plain\x12\x12\n" +
+	"\x04only\x18F \x01(\bR\x04only\"\xe0\x01\n" +
 	"\aWorking\x126\n" +
 	"\aoptions\x18\x01 \x01(\v2\x1c.leat.v1.SubscriptionOptionsR\aoptions\x12\x14\n" +
 	"\x05amend\x18\x02 \x01(\bR\x05amend\x12 \n" +
@@ -5053,14 +5082,15 @@ const file_leat_proto_rawDesc = "" +
 	"\tcancelled\x18\x02 \x01(\bR\tcancelled\"N\n" +
 	"\x06Marked\x12\x18\n" +
 	"\acounter\x18\x01 \x01(\x04R\acounter\x12*\n" +
-	"\areceipt\x18\x02 \x01(\v2\x10.leat.v1.ReceiptR\areceipt\"\x9b\x01\n" +
+	"\areceipt\x18\x02 \x01(\v2\x10.leat.v1.ReceiptR\areceipt\"\xb3\x01\n" +
 	"\aReceipt\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x04R\x05first\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\x04R\x04last\x12\x16\n" +
 	"\x06moment\x18\x03 \x01(\x12R\x06moment\x12\x16\n" +
 	"\x06cursor\x18\x04 \x01(\tR\x06cursor\x12\x18\n" +
 	"\askipped\x18\x05 \x01(\x04R\askipped\x12\x1c\n" +
-	"\tduplicate\x18\x06 \x01(\bR\tduplicate\"0\n" +
+	"\tduplicate\x18\x06 \x01(\bR\tduplicate\x12\x16\n" +
+	"\x06erased\x18F \x01(\x04R\x06erased\"0\n" +
 	"\bDelivery\x12$\n" +
 	"\x05steps\x18\x01 \x03(\v2\x0e.leat.v1.StepsR\x05steps\"\x91\x03\n" +
 	"\x05Steps\x12\x12\n" +
@@ -5123,7 +5153,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x04axis\x18\a \x01(\tR\x04axis\x125\n" +
 	"\vconstraints\x18\b \x03(\v2\x13.leat.v1.ConstraintR\vconstraints\"<\n" +
 	"\tRelations\x12/\n" +
-	"\trelations\x18\x01 \x03(\v2\x11.leat.v1.RelationR\trelations\"\xa3\x04\n" +
+	"\trelations\x18\x01 \x03(\v2\x11.leat.v1.RelationR\trelations\"\xbb\x04\n" +
 	"\bRelation\x123\n" +
 	"\n" +
 	"definition\x18\x01 \x01(\v2\x13.leat.v1.DefinitionR\n" +
@@ -5143,7 +5173,8 @@ const file_leat_proto_rawDesc = "" +
 	"\aderived\x18\v \x01(\v2\x10.leat.v1.DerivedR\aderived\x120\n" +
 	"\n" +
 	"dependents\x18\f \x03(\v2\x10.leat.v1.DerivedR\n" +
-	"dependents\x12\x14\n" +
+	"dependents\x12\x16\n" +
+	"\x06erased\x18F \x01(\x04R\x06erased\x12\x14\n" +
 	"\x05files\x18\r \x03(\fR\x05files\x12\x14\n" +
 	"\x05owner\x18\x0e \x01(\tR\x05owner\x12'\n" +
 	"\x0fretention_bytes\x18P \x01(\x03R\x0eretentionBytes\x12#\n" +

@@ -131,6 +131,7 @@ func encodeRelation(r messages.Relation) *Relation {
 		Bytes:                r.Bytes,
 		Segments:             int64(r.Segments),
 		Retired:              r.Retired,
+		Erased:               r.Erased,
 		RetentionNanoseconds: int64(r.Retention),
 		Owner:                string(r.Owner),
 		RetentionBytes:       r.RetentionBytes,
@@ -164,6 +165,7 @@ func decodeRelation(r *Relation) messages.Relation {
 		Owner:          messages.Owner(r.GetOwner()),
 		RetentionBytes: r.GetRetentionBytes(),
 		Holds:          mapped(r.GetHolds(), decodeHold),
+		Erased:         r.GetErased(),
 		Dependents: mapped(
 			r.GetDependents(),
 			decodeDerived,

@@ -36,6 +36,7 @@ func EncodeReceipt(r messages.Receipt) *Receipt {
 		Cursor:    string(r.Cursor),
 		Skipped:   r.Skipped,
 		Duplicate: r.Duplicate,
+		Erased:    r.Erased,
 	}
 }
 
@@ -48,6 +49,7 @@ func (x *Receipt) Decode() messages.Receipt {
 		Cursor:    messages.Cursor(x.GetCursor()),
 		Skipped:   x.GetSkipped(),
 		Duplicate: x.GetDuplicate(),
+		Erased:    x.GetErased(),
 	}
 }
 

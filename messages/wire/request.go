@@ -138,6 +138,10 @@ func (x *Request) encodeChange(request messages.Request) (err error) {
 	case *messages.Alter:
 		x.setTarget(Request_ALTER, r.Relation, 0)
 		d.encodeAlteration(r.Change)
+	case *messages.Erase:
+		x.setTarget(Request_ERASE, r.Relation, 0)
+		d.Cascade, d.Only = r.Cascade, r.Only
+		err = d.encodeRange(messages.Start{}, r.Selection)
 	case *messages.Seal:
 		x.setTarget(Request_SEAL, r.Relation, 0)
 	case *messages.Backup:

@@ -11,11 +11,13 @@ type Receipt struct {
 	Cursor    messages.Cursor `json:"cursor,omitempty"`
 	Skipped   uint64          `json:"skipped,omitempty"`
 	Duplicate bool            `json:"duplicate,omitempty"`
+	Erased    uint64          `json:"erased,omitempty"`
 }
 
 // ReceiptOf returns a receipt's JSON form.
 func ReceiptOf(r messages.Receipt) Receipt {
 	spelled := Receipt{First: r.First, Last: r.Last, Cursor: r.Cursor, Skipped: r.Skipped, Duplicate: r.Duplicate}
+	spelled.Erased = r.Erased
 	if !r.Time.IsZero() {
 		spelled.Time = r.Time.UTC().Format(TimeLayout)
 	}

@@ -74,6 +74,8 @@ func (p *parser) statement() Statement {
 		return p.update()
 	case p.take("DELETE"):
 		return p.delete()
+	case p.take("ERASE"):
+		return p.erase()
 	case p.take("TRUNCATE"):
 		return p.truncate()
 	case p.createsFromQuery():

@@ -65,7 +65,7 @@ func Returns(sql string) bool {
 func Writes(sql string) bool {
 	parsed, _ := Parse(sql) // a statement that does not parse changes nothing
 	switch parsed.(type) {
-	case Insert, Revise, CreateAs, Define, Alter:
+	case Insert, Revise, Erase, CreateAs, Define, Alter:
 		return true
 	}
 	return false

@@ -26,7 +26,7 @@ var barred = []struct {
 
 // firstWords are suggested for a word that starts no statement.
 const firstWords = "SELECT WITH FROM STREAM EXPLAIN SHOW DESCRIBE SUMMARIZE " +
-	"INSERT UPDATE DELETE TRUNCATE CREATE ALTER DROP"
+	"INSERT UPDATE DELETE TRUNCATE ERASE CREATE ALTER DROP"
 
 // refuse says why the statement that starts here is not run.
 func (p *parser) refuse() {

@@ -3,7 +3,7 @@ package statement
 import "github.com/leatdb/leat/messages"
 
 // Statement is a [Query], [Explain], [Live], [ExplainLive], [ShowTables], [ShowCreate], [Describe],
-// [DescribeQuery], [Insert], [Revise], [CreateAs], [Define], [Alter] or [Control].
+// [DescribeQuery], [Insert], [Revise], [Erase], [CreateAs], [Define], [Alter] or [Control].
 type Statement interface{ statement() }
 
 // Range is a part of the text that was parsed, as byte offsets.

@@ -113,8 +113,15 @@ func (m *maintainer) work() bool {
 		m.retire()
 		return false
 	}
-	if cause := m.obstacle(own, closing); cause != nil {
+	cause := m.obstacle(own, closing)
+	if cause != nil {
 		m.halt(cause)
+	}
+	if !closing && m.mustEmpty(own) {
+		m.empty()
+		return !m.committing()
+	}
+	if cause != nil {
 		m.all.failCuts(m.generation, cause, false)
 		return false
 	}

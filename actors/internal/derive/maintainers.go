@@ -68,6 +68,8 @@ type record struct {
 	cuts   []*Cut          // that wait for it, in order
 	goalAt timeline.Moment // of the last cut that it took as its goal
 	stall  string          // why it has stopped, until it has caught up again
+	// emptiedIn is the round of its progress in which an erasure last emptied its view, or 0.
+	emptiedIn uint64
 	// replacements wait for it, in order.
 	replacements []*replacement
 	function     *function // of a transform in Go, once it is declared

@@ -35,8 +35,9 @@ type viewOutput struct {
 	stateful     plan.Stateful // or nil
 	touched      []plan.GroupKey
 
-	afresh bool
-	result []*messages.Batch // if it is afresh
+	afresh  bool
+	erasing bool              // it is afresh because rows have been erased from a source
+	result  []*messages.Batch // if it is afresh
 
 	files []*compact.Bulk
 	edits []table.Edit
@@ -75,6 +76,9 @@ func (o *viewOutput) noteTouched() {
 }
 
 func (o *viewOutput) submit(progress catalog.Progress, done func(error)) error {
+	if o.erasing {
+		return o.submitErasing(progress, done)
+	}
 	rows, groups, err := o.finish()
 	if err != nil {
 		return err
@@ -143,12 +147,19 @@ func (o *viewOutput) saveGroups() {
 	}
 }
 
-// commitOf returns the commit of an editor's changes, which are in files if they are many, or nil if it has none.
+// commitOf returns the commit of an editor's changes, or nil if it has none.
 func (o *viewOutput) commitOf(r *journal.Relation, editor *table.Editor) (*op.Append, error) {
-	env, changes := o.all.env, editor.Take()
+	changes := editor.Take()
 	if changes.Len() == 0 {
 		return nil, nil
 	}
+	o.edits = append(o.edits, editor.Finish())
+	return o.appendOf(r, changes)
+}
+
+// appendOf returns the commit of some changes, which are in files if they are many.
+func (o *viewOutput) appendOf(r *journal.Relation, changes *messages.Batch) (*op.Append, error) {
+	env := o.all.env
 	added := &op.Append{Generation: r.Generation(), First: r.Head() + 1, Rows: op.BatchRows(r.Version(), changes)}
 	if int64(len(changes.Bytes())) > env.BulkAbove() {
 		files := compact.NewBulk(r.Extents(), env.Tuning.Sizes, false)
@@ -161,7 +172,6 @@ func (o *viewOutput) commitOf(r *journal.Relation, editor *table.Editor) (*op.Ap
 		}
 		added.Rows = files.Rows(env.Limits.Commit)
 	}
-	o.edits = append(o.edits, editor.Finish())
 	return added, nil
 }
 

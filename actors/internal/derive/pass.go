@@ -73,7 +73,11 @@ func (m *maintainer) beginPass() (err error) {
 		return nil
 	}
 	if p.own.Kind == messages.View {
-		p.output, err = m.all.newViewOutput(p.own, now.Relation(p.own.Derived.Target), p.afresh, m.driver.Stateful())
+		var o *viewOutput
+		o, err = m.all.newViewOutput(p.own, now.Relation(p.own.Derived.Target), p.afresh, m.driver.Stateful())
+		if err == nil {
+			o.erasing, p.output = p.afresh && behindErasure(p.own, m.goal), o
+		}
 	} else {
 		p.output, err = m.all.newTransformOutput(p.own, now, m.driver.Shape)
 	}
@@ -116,7 +120,7 @@ func (m *maintainer) startOf(p *pass, source *journal.Relation) (from catalog.Co
 	}
 	if p.own.Kind == messages.View {
 		outdated := covered == nil || covered[0] != from || from.Last < source.Trimmed.Last
-		p.afresh = outdated || m.rebuild || p.own.Unchecked()
+		p.afresh = outdated || m.rebuild || p.own.Unchecked() || behindErasure(p.own, m.goal)
 	} else if covered == nil && source.HasRows() && source.Kind != messages.AttributeTable {
 		// A transform takes in a table's rows as they were at its creation, so that it misses no change since.
 		from.Last, err = source.Extents().LastAt(max(p.own.Created(), source.Trimmed.Time))

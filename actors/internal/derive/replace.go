@@ -171,6 +171,10 @@ func (m *maintainer) submitReplacement(r *replacement, done func(journal.Result,
 		}
 		return nil
 	}
+	// The old query must first take an erasure out of the view's history, and no result can catch up across one.
+	if m.all.holdsErased(own, now) || erasedSince(r.candidate.sources, r.candidate.covered, now) {
+		return errOvertaken
+	}
 	if err := m.catchUp(r, now); err != nil {
 		return err
 	}

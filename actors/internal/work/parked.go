@@ -2,8 +2,6 @@ package work
 
 import (
 	"context"
-	"encoding/json"
-	"maps"
 	"strings"
 
 	"github.com/leatdb/leat/actors/call"
@@ -146,28 +144,14 @@ func (b *backlog) readParked(seq uint64) (*change, error) {
 
 // rebuild returns a change that has been trimmed from its copy, with the columns of a version.
 func rebuild(p catalog.ParkedChange, v *catalog.Version, limits messages.Limits) (_ *change, err error) {
-	encode := func(object json.RawMessage) (*messages.Batch, error) {
-		var values map[string]json.RawMessage
-		if err := json.Unmarshal(object, &values); err != nil {
-			return nil, err
-		}
-		maps.DeleteFunc(values, func(column string, _ json.RawMessage) bool { return v.Schema.Index(column) < 0 })
-		var kept strings.Builder
-		encoder := json.NewEncoder(&kept)
-		encoder.SetEscapeHTML(false) // which would respell a JSON column
-		if err := encoder.Encode(values); err != nil {
-			return nil, err
-		}
-		return messages.Encode(v.Schema, limits, messages.JSON([]byte(kept.String())))
-	}
 	step := messages.Commit{Schema: v.Schema, First: uint64(p.Seq), Last: uint64(p.Seq)}
-	if step.Rows, err = encode(p.Row); err != nil {
+	if step.Rows, err = catalog.ParkedRow(p.Row, v, limits); err != nil {
 		return nil, err
 	}
 	switch p.Op {
 	case messages.Update.String():
 		step.Ops = []messages.Op{messages.Update}
-		step.Old, err = encode(p.Old)
+		step.Old, err = catalog.ParkedRow(p.Old, v, limits)
 	case messages.Delete.String():
 		step.Ops = []messages.Op{messages.Delete}
 	}

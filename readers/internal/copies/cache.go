@@ -59,6 +59,11 @@ func (c *Cache) EvictRelation(name string) {
 	})
 }
 
+// EvictUnused drops the copies that no lease holds.
+func (c *Cache) EvictUnused() {
+	c.evict(func() []*rowCopy { return c.unused(func(*rowCopy) bool { return true }) })
+}
+
 // EvictAll drops every copy. No lease may be used afterwards.
 func (c *Cache) EvictAll() {
 	c.evict(func() []*rowCopy { return slices.Clone(c.copies) })

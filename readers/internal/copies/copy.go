@@ -25,6 +25,7 @@ import (
 type rowCopy struct {
 	generation uint64
 	schema     *messages.Schema // the relation's; a migration changes it, and so needs another copy
+	erasure    uint64           // the relation's last; a later one needs another copy
 	name       string           // the relation's
 	table      string           // random, so that no query could name it even if one got past the sandbox
 	started    timeline.Moment  // of the relation's last commit when the copy was made
@@ -63,6 +64,7 @@ func newCopy(relation *journal.Relation, wanted contents) *rowCopy {
 	return &rowCopy{
 		generation: relation.Generation(),
 		schema:     relation.Schema(),
+		erasure:    relation.Extents().LastErasure(),
 		name:       relation.Name,
 		table:      "copy_" + rand.Text(),
 		started:    relation.HeadStamp().Time,
@@ -72,7 +74,8 @@ func newCopy(relation *journal.Relation, wanted contents) *rowCopy {
 }
 
 func (c *rowCopy) isOf(relation *journal.Relation) bool {
-	return relation != nil && relation.Generation() == c.generation && relation.Schema() == c.schema
+	return relation != nil && relation.Generation() == c.generation && relation.Schema() == c.schema &&
+		relation.Extents().LastErasure() == c.erasure
 }
 
 // suits reports whether the copy is worth using for some contents.

@@ -116,6 +116,9 @@ func holdings(r messages.Relation) []string {
 	if r.First > 1 {
 		lines = append(lines, fmt.Sprintf("trimmed before %d", r.First))
 	}
+	if r.Erased > 0 {
+		lines = append(lines, fmt.Sprintf("erased changes: %d", r.Erased))
+	}
 	if limits := retention(r); limits != "" {
 		lines = append(lines, "retention "+limits)
 	}

@@ -117,7 +117,7 @@ func (s *Shell) add(line string) (text string, finished bool) {
 	text = s.text + line + "\n"
 	s.text = ""
 	if statement.Complete(text) {
-		if entry := statement.OneLine(text); s.editor != nil && recallable(entry) {
+		if entry := statement.OneLine(text); s.editor != nil && recallable(entry) && !statement.MayErase(text) {
 			s.editor.AppendHistory(entry)
 			s.history.add(entry)
 		}

@@ -28,6 +28,7 @@ function facts(relation) {
     ['Oldest held', relation.first > relation.last ? 'none' : count(relation.first)],
     ['Stored', size(relation.bytes)],
     ['Segments', count(relation.segments)],
+    ...relation.erased ? [['Erased', count(relation.erased)]] : [],
     ...relation.retention_ns ? [['Retention', duration(relation.retention_ns / 1e6)]] : [],
     ...relation.retention_bytes ? [['Size limit', size(relation.retention_bytes)]] : [],
     ...relation.holds ? [['History held by', shownText(relation.holds.map(holder).join('; '))]] : [],

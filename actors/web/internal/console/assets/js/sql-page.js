@@ -28,6 +28,7 @@ function edit(statement) {
 }
 
 function remember(statement) {
+  if (/\berase\b/i.test(statement.sql)) return; // its values must be kept nowhere
   const others = statements.filter(({ sql }) => sql !== statement.sql);
   statements = [statement, ...others].slice(0, keptStatements);
   stored.set(statements);
@@ -98,7 +99,8 @@ function outcome() {
   if (state() !== 'Done' && state() !== 'Live') return [];
   if (query.columns.length > 0) return [element('p', '', query.done ? 'No rows.' : 'No rows yet.')];
   if (query.statements > 1) return [element('p', '', 'The script is done.')];
-  const { first, last, skipped } = query.done.receipt ?? {};
+  const { first, last, skipped, erased } = query.done.receipt ?? {};
+  if (erased > 0) return [element('p', '', `Erased ${counted(Number(erased), 'row')}.`)];
   const written = last > 0 ? `Committed ${counted(last - first + 1, 'change')}, through number ${count(last)}.` : 'The statement is done.';
   return [element('p', '', written, skipped > 0 && ` Skipped ${counted(skipped, 'row')}.`)];
 }

@@ -64,6 +64,8 @@ export class Tail {
       this.caughtUp = true;
     } else if (line.op === 'stalled' || line.op === 'resumed') {
       this.stalled = stallOf(line);
+    } else if (line.op === 'erased') {
+      this.#erase(JSON.parse(line.text).seqs);
     } else if (['insert', 'update', 'delete'].includes(line.op)) {
       this.#keep(line);
     }
@@ -80,6 +82,14 @@ export class Tail {
   #migrate(columns) {
     const before = new Map(this.columns.map((column) => [column.name, column]));
     this.columns = columns.map((column) => (before.get(column.name)?.type === column.type ? before.get(column.name) : column));
+  }
+
+  #erase(spans) {
+    const erased = (seq) => spans.some(([first, last]) => seq >= Number(first) && seq <= Number(last));
+    const kept = this.changes.filter(({ line }) => !erased(Number(line.seq)));
+    this.total -= this.changes.length - kept.length;
+    this.changes = kept;
+    this.#characters = kept.reduce((sum, { line }) => sum + line.text.length, 0);
   }
 
   #keep(line) {
