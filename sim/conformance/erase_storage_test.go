@@ -15,9 +15,10 @@ import (
 	"github.com/leatdb/leat/sim/internal/rig"
 )
 
-func eraseAccount(r *rig.Rig, account string) {
+// eraseGone erases the events of the account "gone".
+func eraseGone(r *rig.Rig) {
 	r.Helper()
-	rig.Need(r.DB.Exec(r.Ctx, "ERASE FROM events WHERE account = $1", account))(r)
+	rig.Need(r.DB.Exec(r.Ctx, "ERASE FROM events WHERE account = $1", "gone"))(r)
 }
 
 func nextErased[T any](f rig.Follower[T]) leat.Commit[T] {
@@ -36,7 +37,7 @@ func TestEverySubscriberIsToldOfAnErasureInOrder(t *testing.T) {
 		r.Write(slices.Concat(rig.EventsOf("a", 1, 1), rig.EventsOf("gone", 3, 1)))
 		live, keyed := r.FollowLive(), r.FollowLive(leat.Key("a"))
 		several := r.FollowLive(leat.Also("others"))
-		eraseAccount(r, "gone")
+		eraseGone(r)
 		after := r.Write(rig.EventsOf("a", 2, 1))
 
 		check := func(f rig.Follower[rig.Event]) leat.Cursor {
@@ -63,7 +64,7 @@ func TestTheMarkerOfScatteredRowsComesInParts(t *testing.T) {
 			events = append(events, rig.Event{Account: "gone", N: n}, rig.Event{Account: "a", N: n})
 		}
 		cursor := r.Write(events).Cursor
-		eraseAccount(r, "gone")
+		eraseGone(r)
 		f := r.Follow(leat.After(cursor))
 		first, last := f.Next(), f.Next()
 		rig.Same(r, "the spans", len(first.Erased)+len(last.Erased), pairs)
@@ -76,7 +77,7 @@ func TestANamedSubscriptionIsToldOfAnErasureUntilItAcknowledgesALaterCommit(t *t
 	rig.EachWay(t, func(r *rig.Rig) {
 		r.Write(rig.EventsOf("gone", 1, 1))
 		r.OK(r.DB.Ack(r.Ctx, "copy", r.Follow(leat.Named("copy"), leat.FromStart()).Replay()[0].Cursor))
-		eraseAccount(r, "gone")
+		eraseGone(r)
 		synctest.Wait()
 		r.Reopen()
 		f := r.Follow(leat.Named("copy"))
@@ -95,7 +96,7 @@ func TestWorkersAreNotGivenErasedChangesNorAreThoseParked(t *testing.T) {
 		r.Write(rig.EventsOf("gone", 1, 3))
 		c := hire[rig.Event](r, 2)
 		inFlight := c.next(1, 1)
-		eraseAccount(r, "gone")
+		eraseGone(r)
 		inFlight.refuse("no")
 		c.idle(time.Minute)
 		c.next(r.Write(rig.EventsOf("gone", 1, 1)).Last, 1).ack()
@@ -115,7 +116,7 @@ func TestAnErasureEndsTheReadsThatCouldSeeItsRows(t *testing.T) {
 		defer tx.Rollback()
 		scan, unrelated := rig.Need(r.DB.Scan(r.Ctx, "events"))(r), rig.Need(r.DB.Scan(r.Ctx, "others"))(r)
 		synctest.Wait()
-		eraseAccount(r, "gone")
+		eraseGone(r)
 		synctest.Wait()
 
 		r.Refused(rig.ErrorOf(snapshot.Scan(r.Ctx, "events")), leat.ErrClosed, "erasure")
@@ -133,7 +134,7 @@ func TestAnErasedKeyAndItsIdentitiesAreNewAgain(t *testing.T) {
 		r.Seal() // which leaves the key in a residue
 		events := rig.EventsOf("gone", 2, 2)
 		first := r.Write(events, leat.Producer("p", 1), leat.IfKeySeq("gone", 1))
-		eraseAccount(r, "gone")
+		eraseGone(r)
 		rig.Same(r, "a blank's key", rig.Need(r.Events.LastSeq(r.Ctx, ""))(r), 0)
 		repeat := r.Write(events, leat.Producer("p", 1))
 		rig.Same(r, "a repeat of the erased write", repeat.Duplicate && repeat.Last == first.Last, true)
@@ -181,7 +182,7 @@ func TestAnErasureRewritesOnlyItsOwnSegmentsAndRemovesItsFilesThatWereSetAside(t
 			return path
 		}
 		own, foreign := setAside(before[1]), setAside(rig.Need(r.DB.Files(r.Ctx, "others"))(r)[0])
-		eraseAccount(r, "gone")
+		eraseGone(r)
 		remain := []bool{rig.Exists(before[0]), rig.Exists(before[1]), rig.Exists(own), rig.Exists(foreign)}
 		rig.Same(r, "which files remain", remain, []bool{true, false, false, true})
 	})

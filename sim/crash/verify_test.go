@@ -22,6 +22,7 @@ func TestVerifyCountsASoundStoreAndCreatesNothing(t *testing.T) {
 		r.OK(r.Close())
 		r.OK(os.Remove(filepath.Join(r.Dir, "LOCK")))
 		r.OK(os.Remove(filepath.Join(r.Dir, "leat.created")))
+		r.OK(os.Remove(filepath.Join(r.Dir, "leat.reserve")))
 		rig.Same(r, "report", rig.Need(leat.Verify(r.Ctx, r.Dir))(r), leat.Report{Relations: []leat.Checked{
 			{Relation: "leat_catalog", Rows: 1, Commits: 1}, {Relation: "events", Rows: 5, Commits: 2, Marks: 1},
 		}})
