@@ -110,7 +110,7 @@ func (g *generator) condition(t *table) string {
 		return "(" + g.condition(t) + pick(g, []string{" AND ", " OR "}) + g.condition(t) + ")"
 	case !isOrdered(c) || g.oneIn(8):
 		return c.mark + pick(g, []string{" IS NULL", " IS NOT NULL"})
-	case g.oneIn(5):
+	case g.oneIn(6): //nolint:gocritic // each call draws again
 		return fmt.Sprintf("%s IN (%s)", c.mark, strings.Join(some(g, c.values, 3), ", "))
 	}
 	return c.mark + pick(g, []string{" = ", " = ", " <> ", " < ", " >= "}) + pick(g, c.values)

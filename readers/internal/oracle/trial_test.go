@@ -56,7 +56,7 @@ func (t *trial) run() {
 			t.step()
 		case t.oneIn(25):
 			t.control("BEGIN")
-		case t.oneIn(24):
+		case t.oneIn(25): //nolint:gocritic // each call draws again
 			t.seal()
 			t.compareAll()
 		case t.oneIn(60):
