@@ -200,6 +200,10 @@ func (t *Transaction) firstReceipt() (messages.Receipt, error) {
 			return marked.Receipt(stored.Cursors()), nil
 		}
 	}
+	first := w.verdict.original
+	if first != nil && first.Err != nil && !errors.Is(first.Err, messages.ErrOutcomeUnknown) {
+		return messages.Receipt{}, errEarlierFailure(first.Err) // as on a full disk, which surely stored nothing
+	}
 	return messages.Receipt{}, messages.ErrOutcomeUnknown.Errorf(
 		"the transaction repeats one that may or may not be stored: send it again")
 }
