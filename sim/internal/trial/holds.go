@@ -72,6 +72,19 @@ func (t *trial) checkHolder(k *keyed, r messages.Relation) {
 	}
 }
 
+// resumeIfStalled resumes a view with keep_trimmed that has met a file while that was damaged.
+func (t *trial) resumeIfStalled(k *keyed) {
+	target := messages.Target{Name: k.keptName()}
+	if view, err := t.Journal.State().Lookup(target); err != nil || view.Progress().Stalled == "" {
+		return
+	}
+	t.localWriter().ask(func(id uint64) (messages.Request, *exchange) {
+		request := &messages.Alter{ID: id, Relation: target, Change: messages.Resume{}}
+		return request, t.keyedExchange("resume "+target.Name, k, ignoreReply, maybeGone)
+	})
+	t.settle()
+}
+
 // checkHolds runs when faults have stopped. A view with keep_trimmed must have every row since it was made.
 func (t *trial) checkHolds() {
 	for _, name := range slices.Sorted(maps.Keys(t.texts)) {
@@ -79,6 +92,7 @@ func (t *trial) checkHolds() {
 		if k == nil || k.dropSent || name != k.keptName() || k.holders.keptFrom == 0 || t.Failure() != nil {
 			continue
 		}
+		t.resumeIfStalled(k)
 		got := bag{}
 		for _, row := range scanAll[item](t, name) {
 			got.add(row, 1)
