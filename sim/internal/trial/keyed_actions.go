@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/leatdb/leat/messages"
 )
@@ -65,6 +66,8 @@ func (t *trial) checkFailureIn(what string, err *messages.Error, k *keyed, allow
 	case dropSent && err.Code == messages.ErrDropped:
 		k.dropped = true
 	case dropSent && err.Code == messages.ErrNotFound && slices.Contains(allowed, maybeGone):
+	case dropSent && t.answering.remote != nil && strings.HasPrefix(err.Message, "the change was made"):
+		// Its reply was lost, and the drop came before the client could ask for the result.
 	case !slices.Contains(allowed, err.Code):
 		t.checkFailure(what, err, nil)
 	}
