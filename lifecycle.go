@@ -92,8 +92,10 @@ func (db *DB) Seal(ctx context.Context, names ...string) error {
 	return nil
 }
 
-// Backup copies this moment of the store to a directory that is absent or empty, while
-// writers carry on. It returns the time of the last commit in the copy.
+// Backup copies this moment of the store to a directory, while writers carry on. It returns the time of the last
+// commit in the copy. The directory is absent or empty, or has an earlier backup of this store: then only
+// what is new is copied, and a crash leaves one backup or the other. Damage in the store is [ErrCorrupt],
+// and the error says whether all else was copied.
 func (db *DB) Backup(ctx context.Context, dir string) (time.Time, error) {
 	reply, err := blocking.Await[messages.BackedUp](ctx, db.to, &messages.Backup{Dir: dir})
 	return reply.Moment, err
@@ -107,4 +109,21 @@ func Restore(ctx context.Context, backup, dir string) error {
 		return err
 	}
 	return disk.Build(ctx, dir, journal.Restorer(backup))
+}
+
+// Repairs lists the damaged and missing files that [Repair] found.
+type Repairs struct {
+	Mended  []messages.Damage
+	Lacking []messages.Damage // the backup has no whole copy of these, so they are as they were
+}
+
+// Repair puts back, from a backup, each damaged or missing file of the store in dir, which must not be open. It takes
+// only a copy with the checksum that the store records, and can be run again after a crash, or with another
+// backup. If any file is lacking, the error is [ErrCorrupt].
+func Repair(ctx context.Context, backup, dir string) (Repairs, error) {
+	if err := cmp.Or(checkDirectory(ctx, backup), checkDirectory(ctx, dir)); err != nil {
+		return Repairs{}, err
+	}
+	mended, lacking, err := journal.Repair(ctx, backup, dir)
+	return Repairs{Mended: mended, Lacking: lacking}, err
 }

@@ -112,7 +112,8 @@ func Open(ctx context.Context, dir string, options ...Option) (*DB, error) {
 		Tuning:       actors.DefaultTuning(),
 		Limits:       s.limits,
 		Reads:        statement.Reads,
-		Build:        buildOutside(dir),
+		Dir:          dir,
+		Backup:       backUpOutside(dir),
 		SQL: readers.NewSQL(readers.Options{
 			Memory:     s.limits.SQLMemory,
 			SpillDir:   filepath.Join(dir, spillFolder),
@@ -140,14 +141,14 @@ func reportStrays(logger *slog.Logger, dir string, strays extent.Strays) {
 	}
 }
 
-// buildOutside returns the function that writes a backup. It refuses a place inside the store, where the backup
+// backUpOutside returns the function that writes a backup. It refuses a place inside the store, where the backup
 // would be lost with the store, or be taken for a stray file.
-func buildOutside(store string) func(context.Context, string, disk.Filler) error {
-	return func(ctx context.Context, dir string, fill disk.Filler) error {
+func backUpOutside(store string) func(context.Context, string, *journal.State) error {
+	return func(ctx context.Context, dir string, state *journal.State) error {
 		if within(dir, store) {
 			return ErrInvalid.Errorf("%q is inside the store: back up to a place outside %q", dir, store)
 		}
-		return disk.Build(ctx, dir, fill)
+		return state.Backup(ctx, dir)
 	}
 }
 

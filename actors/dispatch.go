@@ -142,7 +142,7 @@ func (s *Store) dispatch(ctx context.Context, c *run.Call, request messages.Requ
 
 func (s *Store) backup(c *run.Call, r *messages.Backup) error {
 	switch {
-	case s.Build == nil:
+	case s.Backup == nil:
 		return messages.ErrUnsupported.Errorf("this store makes no backups")
 	case r.Dir == "":
 		return messages.ErrInvalid.Errorf("the backup's directory is empty")
@@ -150,6 +150,6 @@ func (s *Store) backup(c *run.Call, r *messages.Backup) error {
 	state, dir := c.PinNow(), r.Dir
 	return c.Read(func(ctx context.Context) (run.Output, error) {
 		done := &messages.BackedUp{ID: c.ID, Moment: state.Moment().Time()}
-		return run.Output{Last: done}, s.Build(ctx, dir, state.Copy)
+		return run.Output{Last: done}, s.Backup(ctx, dir, state)
 	})
 }

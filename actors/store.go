@@ -60,8 +60,10 @@ type Config struct {
 	Checker      plan.Checker // if nil, and SQL is no checker either, other checks are unsupported
 	// Reads tells which relations some SQL may read, so that it can wait for the views among them.
 	Reads func(sql string) func(name string) bool
-	// Build makes another store, for a backup. If it is nil, those are unsupported.
-	Build func(ctx context.Context, dir string, fill disk.Filler) error
+	// Dir is the store's directory, if it has one.
+	Dir string
+	// Backup makes another store of a pinned state. If it is nil, backups are unsupported.
+	Backup func(ctx context.Context, dir string, state *journal.State) error
 }
 
 // Store takes requests to one journal. Its methods are safe for any goroutine, and

@@ -143,7 +143,7 @@ type Seal struct {
 }
 
 // Backup copies one moment of the store, while writers carry on, to a directory that is
-// absent or empty. The copy is a store. It is answered by [BackedUp].
+// absent or empty, or has an earlier backup of it. The copy is a store. It is answered by [BackedUp].
 type Backup struct {
 	ID  uint64
 	Dir string

@@ -39,6 +39,8 @@ type Handler struct {
 	closing, abandoned context.Context
 	close, abandon     context.CancelFunc
 
+	stopServingDirectory func()
+
 	mu          sync.Mutex
 	connections int
 	drained     chan struct{} // closed once it is closing and has no connections
@@ -60,6 +62,9 @@ func NewHandler(db Store, options ...Option) (*Handler, error) {
 			"only a store from leat.Open can be served, and not a connection to one")
 	}
 	h := &Handler{store: store, console: console.Handler(), drained: make(chan struct{})}
+	if s.commandToken != "" {
+		WithToken(s.commandToken, Owner)(&s)
+	}
 	var err error
 	if h.keyring, err = newKeyring(s); err != nil {
 		return nil, err
@@ -77,6 +82,15 @@ func NewHandler(db Store, options ...Option) (*Handler, error) {
 	h.links = link.NewServer(h.store, link.ServerOptions{Connections: h.limits.Connections, Queries: s.limits.Queries})
 	h.lines = &sharedLines{budget: sharedBytes}
 	h.metrics = newMetrics(h)
+	h.stopServingDirectory = func() {}
+	if s.commandToken != "" {
+		stop, err := h.serveDirectory(s.commandToken)
+		if err != nil {
+			_ = h.Shutdown(context.Background()) // it has no requests to wait for
+			return nil, err
+		}
+		h.stopServingDirectory = stop
+	}
 	return h, nil
 }
 
@@ -95,6 +109,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 //
 // Call it before or beside [http.Server.Shutdown], which would wait for followers for ever.
 func (h *Handler) Shutdown(ctx context.Context) error {
+	defer h.stopServingDirectory()
 	defer h.abandon()
 	defer h.metrics.stop()
 	h.mu.Lock()

@@ -16,6 +16,8 @@ type settings struct {
 	origins   []string
 	hosts     []string
 	limits    Limits
+
+	commandToken string // empty unless the directory is to be served
 }
 
 // WithToken gives an access to the requests that bear a token. Give it again for more

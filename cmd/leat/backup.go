@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -8,16 +9,26 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leatdb/leat"
+	"github.com/leatdb/leat/cmd/leat/internal/output"
 )
 
 func (a *app) backupCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "backup DEST",
-		Short:   "Copy the store to a directory that is absent or empty",
+		Short:   "Copy the store to a new directory, or bring an earlier backup up to date",
 		Example: "  leat backup backups/monday --dir data",
 		Args:    arguments(1, 1),
 		RunE: a.runE(func(ctx context.Context, args []string) error {
-			return a.withStore(ctx, func(db *leat.DB) error { return a.backup(ctx, db, args[0]) })
+			reached := false
+			err := a.withStore(ctx, func(db *leat.DB) error {
+				reached = true
+				return a.backup(ctx, db, args[0])
+			})
+			if !reached && errors.Is(err, leat.ErrLocked) {
+				return amend(err, "; to back it up while it is open, have that program call db.Backup, "+
+					"or give web.ServeDirectory() to its web handler")
+			}
+			return err
 		}),
 	}
 }
@@ -38,7 +49,8 @@ func (a *app) backup(ctx context.Context, db *leat.DB, path string) (err error) 
 		err = a.copying(a.dir, path, backup)
 	}
 	if errors.Is(err, leat.ErrUnauthorized) {
-		return amend(err, "; run backup with --dir on the server's machine, which works while it serves")
+		return amend(err, "; run backup with --dir on the server's machine, which works with leat serve, "+
+			"and with a program that gives web.ServeDirectory() to its web handler")
 	}
 	return err
 }
@@ -57,4 +69,33 @@ func (a *app) restoreCommand() *cobra.Command {
 			return a.copying(args[0], a.dir, func() error { return leat.Restore(ctx, args[0], a.dir) })
 		}),
 	}
+}
+
+func (a *app) repairCommand() *cobra.Command {
+	var backup string
+	command := &cobra.Command{
+		Use:     "repair --from BACKUP",
+		Short:   "Put damaged or missing files back from a backup",
+		Example: "  leat repair --from backups/monday --dir data",
+		Args:    arguments(0, 0),
+		RunE: a.runE(func(ctx context.Context, _ []string) error {
+			if backup == "" {
+				return usagef("name the backup with --from")
+			}
+			if err := a.needDirectory("repair", "stop the server first"); err != nil {
+				return err
+			}
+			var repairs leat.Repairs
+			err := a.timed("repairing", func() (err error) {
+				repairs, err = leat.Repair(ctx, backup, a.dir)
+				return err
+			})
+			if err != nil && len(repairs.Mended)+len(repairs.Lacking) == 0 {
+				return err
+			}
+			return cmp.Or(err, output.Repairs(a.stdout, a.format, repairs.Mended, repairs.Lacking))
+		}),
+	}
+	command.Flags().StringVar(&backup, "from", "", "the backup's `directory`")
+	return command
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/leatdb/leat"
-	"github.com/leatdb/leat/cmd/leat/internal/discovery"
+	"github.com/leatdb/leat/actors/discovery"
 	"github.com/leatdb/leat/messages"
 )
 

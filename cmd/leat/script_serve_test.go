@@ -20,8 +20,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/leatdb/leat"
+	"github.com/leatdb/leat/actors/discovery"
 	"github.com/leatdb/leat/actors/remote"
-	"github.com/leatdb/leat/cmd/leat/internal/discovery"
 	"github.com/leatdb/leat/messages"
 )
 

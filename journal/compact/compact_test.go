@@ -52,7 +52,7 @@ func TestLargeNeighboursAreMergedOnlyOnceTheyFillASegment(t *testing.T) {
 			r.set.Stored = append(r.set.Stored, &extent.Segment{SegmentRecord: record})
 			first += uint64(rows)
 		}
-		if task, _ := FileTask(r, sizes, c.thorough); task != c.want {
+		if task, _ := FileTask(r, sizes, c.thorough, new(Damage)); task != c.want {
 			t.Errorf("%s: the merge is of %v, want %v", c.name, task.Span, c.want.Span)
 		}
 	}

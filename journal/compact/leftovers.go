@@ -28,7 +28,7 @@ func LeftoversOf(set *extent.Set) Leftovers {
 // Gone reports whether no run, segment or checkpoint of a relation has any.
 func (l Leftovers) Gone(set *extent.Set) bool {
 	_, inTail := l.TailTask(set)
-	_, inFiles := clearTask(set, l.Version)
+	_, inFiles := clearTask(set, l.Version, new(Damage))
 	return set.Reclaimed >= l.Trimmed && !inTail && !inFiles
 }
 
@@ -67,31 +67,34 @@ func (l Leftovers) TailTask(set *extent.Set) (Task, bool) {
 	return Task{}, false
 }
 
-// FileTask returns the next task on files that removes some.
-func (l Leftovers) FileTask(set *extent.Set) (Task, bool) {
-	if set.Reclaimable() < l.Trimmed {
-		return Task{Kind: Checkpoint, Span: timeline.Span{Through: set.Trimmed.Last}}, true
+// FileTask returns the next task on files that removes some, and would meet none of some damage.
+func (l Leftovers) FileTask(set *extent.Set, damage *Damage) (Task, bool) {
+	checkpoint := Task{Kind: Checkpoint, Span: timeline.Span{Through: set.Trimmed.Last}}
+	if set.Reclaimable() < l.Trimmed && damage.allows(set, checkpoint) {
+		return checkpoint, true
 	}
-	if task, due := reclaimTask(set, true); due && set.Reclaimed < l.Trimmed {
+	if task, due := reclaimTask(set, true); due && set.Reclaimed < l.Trimmed && damage.allows(set, task) {
 		return task, true
 	}
-	return clearTask(set, l.Version)
+	return clearTask(set, l.Version, damage)
 }
 
 // clearTask returns the first segment or checkpoint with values of a column that was dropped by a version,
 // after any residues that the relation does not need.
-func clearTask(set *extent.Set, version int) (Task, bool) {
+func clearTask(set *extent.Set, version int, damage *Damage) (Task, bool) {
 	if len(set.Residues) > 0 && !set.KeepsTrimmedKeys() {
 		return Task{Kind: DropResidues}, true
 	}
 	for _, s := range set.Stored {
-		if set.HoldsDropped(s.VersionNumber, s.Cleared, version) {
-			return rewrite(s.First, s.Last()), true
+		task := rewrite(s.First, s.Last())
+		if set.HoldsDropped(s.VersionNumber, s.Cleared, version) && damage.allows(set, task) {
+			return task, true
 		}
 	}
 	for _, c := range set.Checkpoints {
-		if set.HoldsDropped(c.VersionNumber, c.Cleared, version) {
-			return Task{Kind: Checkpoint, Span: timeline.Span{Through: c.Seq}}, true
+		task := Task{Kind: Checkpoint, Span: timeline.Span{Through: c.Seq}}
+		if set.HoldsDropped(c.VersionNumber, c.Cleared, version) && damage.allows(set, task) {
+			return task, true
 		}
 	}
 	return Task{}, false

@@ -22,20 +22,26 @@ func tailHoldsErased(set *extent.Set) bool {
 	return len(tail) > 0 && unpurged(set, 0, timeline.Span{From: tail[0].First, Through: tail[len(tail)-1].Last()})
 }
 
-// purgeTask returns the next that a relation's erasures call for, unless they wait for its tail to be sealed.
-func purgeTask(set *extent.Set) (Task, bool) {
+// purgeTasks returns those that a relation's erasures call for now. The residues' turn comes once no other file has
+// an erased row, and the tail has none.
+func purgeTasks(set *extent.Set) (tasks []Task) {
 	if set.Purged == set.Erased {
-		return Task{}, false
+		return nil
 	}
-	if i := slices.IndexFunc(set.Stored, set.HoldsErased); i >= 0 {
-		return rewrite(set.Stored[i].First, set.Stored[i].Last()), true
+	for _, s := range set.Stored {
+		if set.HoldsErased(s) {
+			tasks = append(tasks, rewrite(s.First, s.Last()))
+		}
 	}
 	for _, c := range set.Checkpoints {
 		if span := (timeline.Span{Through: c.Seq}); unpurged(set, c.Erased, span) {
-			return Task{Kind: Checkpoint, Span: span}, true
+			tasks = append(tasks, Task{Kind: Checkpoint, Span: span})
 		}
 	}
-	return Task{Kind: Purge}, !tailHoldsErased(set)
+	if len(tasks) == 0 && !tailHoldsErased(set) {
+		return []Task{{Kind: Purge}}
+	}
+	return tasks
 }
 
 // purger rewrites the residues that have erased keys, one in each step.
@@ -60,6 +66,7 @@ func (p *purger) Step() (op.Op, error) {
 	}
 	residue := p.left[0]
 	p.left = p.left[1:]
+	p.residues.hashed = residue.Hashed
 	if err := residue.Each(p.residues.absorb); err != nil {
 		return nil, err
 	}

@@ -20,6 +20,7 @@ type residueWriter struct {
 	small    []*extent.Segment // residues to take into the first file, so that they do not pile up
 	absorbed []string          // the names of those that it has taken
 	last     map[string]uint64
+	hashed   bool // the keys in last are hashes
 	holes    timeline.Numbers
 }
 
@@ -32,7 +33,7 @@ func newResidueWriter(set *extent.Set, sizes extent.Sizes) *residueWriter {
 		holes:    set.Holes(),
 	}
 	for _, s := range set.Residues {
-		if s.File.Rows <= sizes.ResidueKeys/2 {
+		if s.File.Rows <= sizes.ResidueKeys/2 && !s.Hashed {
 			w.small = append(w.small, s)
 		}
 	}
@@ -51,6 +52,29 @@ func (w *residueWriter) add(run *extent.Run) error {
 	}
 	w.small = nil
 	run.Version.EachKey(run.Rows, func(row int, key []byte) { w.note(key, run.Seq(row)) })
+	return w.flushIfFull()
+}
+
+// addHashed takes in the hashes of the keys in a span of a segment. They go to files of their own.
+func (w *residueWriter) addHashed(in *extent.Segment, kind catalog.IndexKind, span timeline.Span) error {
+	if err := w.flush(); err != nil {
+		return err
+	}
+	w.hashed = true
+	defer func() { w.hashed = false }()
+	err := in.EachHashedKey(kind, func(key []byte, seq uint64) error {
+		if span.From <= seq && seq <= span.Through {
+			w.note(key, seq)
+		}
+		return w.flushIfFull()
+	})
+	if err != nil {
+		return err
+	}
+	return w.flush()
+}
+
+func (w *residueWriter) flushIfFull() error {
 	if len(w.last) < w.mostKeys {
 		return nil
 	}
@@ -81,10 +105,15 @@ func (w *residueWriter) flush() error {
 		data = codec.AppendCell(data, binary.LittleEndian.AppendUint64(nil, w.last[key]))
 	}
 	clear(w.last)
+	before := len(w.writer.Finished)
 	if err := addEncoded(w.writer, 1, data); err != nil {
 		return err
 	}
-	return w.writer.Cut()
+	err := w.writer.Cut()
+	for i := before; i < len(w.writer.Finished); i++ {
+		w.writer.Finished[i].Hashed = w.hashed
+	}
+	return err
 }
 
 // addEncoded gives an unstamped writer some encoded rows, numbered from first.

@@ -1,7 +1,6 @@
 package compact
 
 import (
-	"context"
 	"errors"
 
 	"github.com/leatdb/leat/journal/extent"
@@ -54,6 +53,9 @@ func (w *rewriter) Step() (op.Op, error) {
 	}
 	for size := 0; size < w.sizes.StepBytes() && w.next <= through; {
 		run, err := w.read(through)
+		if errors.Is(err, messages.ErrCorrupt) && w.next < w.keepFrom {
+			return nil, w.passDamage(through)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -64,6 +66,28 @@ func (w *rewriter) Step() (op.Op, error) {
 		w.next = run.Last() + 1
 	}
 	return nil, nil
+}
+
+// probeRows is how far apart a rewriter tries rows, to find where some damage ends.
+const probeRows = 256
+
+// passDamage goes past trimmed rows that cannot be read. Their segment's index gives their keys, as hashes.
+func (w *rewriter) passDamage(through uint64) error {
+	in, through := w.set.Locate(w.next, through)
+	end := w.next + 1
+	for ; end <= through; end += probeRows {
+		if _, err := in.Read(end, end, 1); err == nil {
+			break
+		} else if !errors.Is(err, messages.ErrCorrupt) {
+			return err
+		}
+	}
+	lost := timeline.Span{From: w.next, Through: min(end-1, through)}
+	if err := w.residues.addHashed(in, w.set.KeyIndex(), lost); err != nil {
+		return err
+	}
+	w.next = lost.Through + 1
+	return nil
 }
 
 // keep writes some rows, without the values of dropped columns.
@@ -108,18 +132,4 @@ func (w *rewriter) finish() (op.Op, error) {
 func (w *rewriter) Discard() {
 	w.segments.Discard()
 	w.residues.writer.Discard()
-}
-
-// RepairIndexes rebuilds each of a relation's side files that is damaged or missing.
-func RepairIndexes(ctx context.Context, set *extent.Set) error {
-	for _, s := range set.AllSegments() {
-		err := s.Reader.CheckIndex(ctx)
-		if errors.Is(err, messages.ErrCorrupt) {
-			err = s.Reader.Rebuild(ctx)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

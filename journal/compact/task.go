@@ -102,28 +102,30 @@ func TailTask(set *extent.Set, sizes extent.Sizes, force uint64) (Task, bool) {
 	return rewrite(first.First, through), true
 }
 
-// FileTask returns the most pressing task on a relation's files. A thorough search also
-// returns those that would not yet repay their cost.
-func FileTask(r Relation, sizes extent.Sizes, thorough bool) (Task, bool) {
+// FileTask returns the most pressing task on a relation's files that would meet none of some damage. A thorough
+// search also returns those that would not yet repay their cost.
+func FileTask(r Relation, sizes extent.Sizes, thorough bool, damage *Damage) (Task, bool) {
 	set := r.Extents()
-	if task, due := purgeTask(set); due {
-		return task, true
-	}
-	if task, due := checkpointTask(r.Table(), sizes, thorough); due {
-		return task, true
-	}
-	if task, due := reclaimTask(set, thorough); due {
-		return task, true
-	}
-	if task, due := clearTask(set, set.Version().Number); due && thorough {
-		return task, true
-	}
-	for i := range set.Stored {
-		if task, due := mergeTask(set.Stored[i:], sizes, thorough); due {
+	for _, task := range purgeTasks(set) {
+		if damage.allows(set, task) {
 			return task, true
 		}
 	}
-	return indexTask(set)
+	if task, due := checkpointTask(r.Table(), sizes, thorough); due && damage.allows(set, task) {
+		return task, true
+	}
+	if task, due := reclaimTask(set, thorough); due && damage.allows(set, task) {
+		return task, true
+	}
+	if task, due := clearTask(set, set.Version().Number, damage); due && thorough {
+		return task, true
+	}
+	for i := range set.Stored {
+		if task, due := mergeTask(set.Stored[i:], sizes, thorough, damage); due {
+			return task, true
+		}
+	}
+	return indexTask(set, damage)
 }
 
 // reclaimTask returns the first segment, if most of it is trimmed.
@@ -147,12 +149,12 @@ const smallShare = 8
 
 // mergeTask returns the first of some segments and the neighbours that fit in one with it, if they are due to be
 // merged. Unless it is thorough, each row must move to a file at least twice as large, so none moves often.
-func mergeTask(segments []*extent.Segment, sizes extent.Sizes, thorough bool) (Task, bool) {
+func mergeTask(segments []*extent.Segment, sizes extent.Sizes, thorough bool, damage *Damage) (Task, bool) {
 	first := segments[0]
 	var count, rows, largest int
 	var rawBytes int64
 	for _, s := range segments {
-		joins := !s.Parted && s.Version == first.Version && s.First == first.First+uint64(rows)
+		joins := !s.Parted && !damage.has(s) && s.Version == first.Version && s.First == first.First+uint64(rows)
 		if !joins || rows+s.File.Rows > sizes.SegmentRows || rawBytes+s.File.Raw >= sizes.SegmentBytes {
 			break
 		}
@@ -171,13 +173,13 @@ func mergeTask(segments []*extent.Segment, sizes extent.Sizes, thorough bool) (T
 }
 
 // indexTask returns the first segment of a stream that lacks one of its indexes.
-func indexTask(set *extent.Set) (Task, bool) {
+func indexTask(set *extent.Set, damage *Damage) (Task, bool) {
 	if set.HasRows() {
 		return Task{}, false
 	}
 	for i, index := range set.Indexes {
 		for _, s := range set.Segments() {
-			if s.Index(index.Generation) == nil {
+			if s.Index(index.Generation) == nil && !damage.has(s) {
 				span := timeline.Span{From: s.First, Through: s.Last()}
 				return Task{Kind: Index, Span: span, index: &set.Indexes[i]}, true
 			}

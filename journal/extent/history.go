@@ -1,6 +1,7 @@
 package extent
 
 import (
+	"errors"
 	"time"
 
 	"github.com/leatdb/leat/journal/timeline"
@@ -27,6 +28,13 @@ func (s *Set) LastCommit(passes func(timeline.Stamp) bool) (timeline.Stamp, erro
 	for low, high := s.First(), s.Head.Last; low <= high; {
 		middle := low + (high-low)/2
 		commit, err := s.CommitOf(middle)
+		if errors.Is(err, messages.ErrCorrupt) { // a damaged segment is needed only if the answer is inside it
+			if in := s.SegmentAt(middle); passes(in.End) {
+				commit, err = in.End, nil
+			} else if !passes(in.Start) {
+				commit, err = in.Start, nil
+			}
+		}
 		switch {
 		case err != nil:
 			return timeline.Stamp{}, err

@@ -33,6 +33,8 @@ type SegmentRecord struct {
 	Cleared int `json:"cleared,omitempty"`
 	// Blanks is how many of its rows stand in holes.
 	Blanks int `json:"blanks,omitempty"`
+	// Hashed is set for a residue of rows that were damaged. In place of each key it has the [HashedKey].
+	Hashed bool `json:"hashed,omitempty"`
 }
 
 // IndexFile is the part of a [catalog.Index] that lies beside one segment.
@@ -187,4 +189,29 @@ var ResidueEntry = sync.OnceValue(func() *catalog.Entry {
 // ResidueRow returns the encoded key and the sequence number in a row of a residue.
 func ResidueRow(residue *Run, row int) (key []byte, last uint64) {
 	return residue.Rows.Cell(row, 0), binary.LittleEndian.Uint64(residue.Rows.Cell(row, 1))
+}
+
+// HashedKey returns what stands for a key in a residue that is Hashed, given the key's hash in the index of keys.
+func HashedKey(hash uint64) []byte {
+	return binary.BigEndian.AppendUint64(nil, segment.IndexedPart(hash))
+}
+
+// EachHashedKey calls visit with the [HashedKey] of each row's routing key, and of each update's old one. kind is
+// that of the relation's index of keys. It does not read the Parquet file.
+func (s *Segment) EachHashedKey(kind catalog.IndexKind, visit func(key []byte, seq uint64) error) error {
+	for i, index := range s.Version.Indexes {
+		if index != kind && index != catalog.ByOldKey {
+			continue
+		}
+		err := s.Reader.EachEntry(i, func(hash uint64, row int) error {
+			if index == catalog.ByOldKey && hash == 0 { // the row has no old key
+				return nil
+			}
+			return visit(HashedKey(hash), s.First+uint64(row))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -1,6 +1,10 @@
 package extent
 
-import "github.com/leatdb/leat/journal/disk"
+import (
+	"slices"
+
+	"github.com/leatdb/leat/journal/disk"
+)
 
 // Strays is the files that an opening found, which the store does not list and cannot prove to be leftovers.
 type Strays struct {
@@ -41,6 +45,13 @@ func (f *FileStore) SortStrays(listed, garbage []string) (Strays, error) {
 	}
 	f.Discard(leftovers)
 	return Strays{SetAside: unproven}, nil
+}
+
+// Unlisted returns the files that are present, that a store could have written, and that are not among some.
+func (f *FileStore) Unlisted(listed []string) ([]string, error) {
+	present, err := f.disk.List()
+	isListed := setOf(listed)
+	return slices.DeleteFunc(present, func(name string) bool { return isListed[name] || !ourName(name) }), err
 }
 
 func setOf(names []string) map[string]bool {

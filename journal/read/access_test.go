@@ -36,7 +36,7 @@ func TestAnIndexThatExtendsTheKeyIsPreferredWhereItIsBuilt(t *testing.T) {
 	wantProposed("in a segment that has only the key's index", 50)
 
 	for range 2 {
-		task, _ := compact.FileTask(s.Relation("logs"), extent.DefaultSizes(), false)
+		task, _ := compact.FileTask(s.Relation("logs"), extent.DefaultSizes(), false, new(compact.Damage))
 		s.Do(s.Finish("logs", task, extent.DefaultSizes()))
 	}
 	wantProposed("in a segment that has the index", 1)

@@ -46,8 +46,15 @@ func lastTrimmedSeq(set *extent.Set, key string) (last uint64, err error) {
 		return 0, nil
 	}
 	residue := extent.ResidueEntry()
-	s := KeySelector(residue, string(residue.Version().Key.AppendCells(nil, []byte(key))))
+	selectorOf := func(key []byte) *Selector {
+		return KeySelector(residue, string(residue.Version().Key.AppendCells(nil, key)))
+	}
+	plain := selectorOf([]byte(key))
 	for _, in := range set.Residues {
+		s := plain
+		if in.Hashed {
+			s = selectorOf(extent.HashedKey(KeySelector(set.Entry, key).lookup.Hashes[0]))
+		}
 		run, err := lastMatch(set, in, s)
 		if err != nil {
 			return 0, err

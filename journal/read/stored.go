@@ -164,12 +164,17 @@ func keylessHistories(set *extent.Set, matched timeline.Numbers) (timeline.Numbe
 }
 
 // EachResidue calls visit with each encoded routing key that a residue has, and its last sequence number there.
-// To erase that number is to remove the key. The key is valid only during the call.
+// To erase that number is to remove the key. The key is valid only during the call. It is nil if its rows were
+// damaged, so that only its hash is known.
 func EachResidue(set *extent.Set, visit func(key []byte, last uint64)) error {
 	for _, residue := range set.Residues {
 		err := residue.Each(func(run *extent.Run) error {
 			for row := range run.Rows.Len() {
-				if key, last := extent.ResidueRow(run, row); !set.Holes().Has(last) {
+				key, last := extent.ResidueRow(run, row)
+				if residue.Hashed {
+					key = nil
+				}
+				if !set.Holes().Has(last) {
 					visit(key, last)
 				}
 			}

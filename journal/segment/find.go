@@ -11,25 +11,20 @@ import (
 // Find returns rising rows in [from, to) that may have one of the hashes, which are sorted: the
 // first limit of them, or the last -limit if that is negative. 41 bits of a hash are compared.
 func (r *Reader) Find(index int, hashes []uint64, from, to, limit int) ([]int, error) {
-	if r.err != nil {
-		return nil, r.err
-	}
-	if index < 0 || index >= len(r.info.Fences) {
-		return nil, messages.ErrInvalid.Errorf("the segment has no index %d", index)
+	if err := r.checkIndexNumber(index); err != nil {
+		return nil, err
 	}
 	limit = min(max(limit, -MaxRows), MaxRows)
 	found := finding{from: max(from, 0), to: min(to, r.info.Rows), most: max(limit, -limit), last: limit < 0}
 	if len(hashes) == 0 || limit == 0 || found.from >= found.to {
 		return nil, nil
 	}
-	at := r.info.Fences[index]
-	fences, err := r.table(r.side, at)
+	buffer := blockBuffers.Get().(*[8 * blockEntries]byte)
+	defer blockBuffers.Put(buffer)
+	c, err := r.openIndex(index, buffer[:])
 	if err != nil {
 		return nil, err
 	}
-	buffer := blockBuffers.Get().(*[8 * blockEntries]byte)
-	defer blockBuffers.Put(buffer)
-	c := indexCursor{reader: r, fences: fences, start: at.Offset - 8*int64(r.info.Rows), block: -1, buffer: buffer[:]}
 	for i, hash := range hashes {
 		if i > 0 && hash>>rowBits == hashes[i-1]>>rowBits {
 			continue
@@ -40,6 +35,44 @@ func (r *Reader) Find(index int, hashes []uint64, from, to, limit int) ([]int, e
 	}
 	found.trim()
 	return found.rows, nil
+}
+
+// IndexedPart returns as much of a hash as an index keeps.
+func IndexedPart(hash uint64) uint64 { return hash &^ rowMask }
+
+// EachEntry calls visit with each row, and the [IndexedPart] of its hash in an index. It reads only the side file.
+func (r *Reader) EachEntry(index int, visit func(hash uint64, row int) error) error {
+	if err := r.checkIndexNumber(index); err != nil {
+		return err
+	}
+	c, err := r.openIndex(index, make([]byte, 8*blockEntries))
+	if err != nil {
+		return err
+	}
+	for i := range r.info.Rows {
+		if err := c.load(i / blockEntries); err != nil {
+			return err
+		}
+		entry := c.entry(i % blockEntries)
+		if err := visit(IndexedPart(entry), int(entry&rowMask)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Reader) checkIndexNumber(index int) error {
+	if r.err == nil && (index < 0 || index >= len(r.info.Fences)) {
+		return messages.ErrInvalid.Errorf("the segment has no index %d", index)
+	}
+	return r.err
+}
+
+func (r *Reader) openIndex(index int, buffer []byte) (indexCursor, error) {
+	at := r.info.Fences[index]
+	fences, err := r.table(r.side, at)
+	start := at.Offset - 8*int64(r.info.Rows)
+	return indexCursor{reader: r, fences: fences, start: start, block: -1, buffer: buffer}, err
 }
 
 var blockBuffers = sync.Pool{New: func() any { return new([8 * blockEntries]byte) }}

@@ -19,7 +19,7 @@ const (
 	sideMagic    = "LEATINDX"
 )
 
-func indexEntry(hash uint64, row int) uint64 { return hash&^rowMask | uint64(row) }
+func indexEntry(hash uint64, row int) uint64 { return IndexedPart(hash) | uint64(row) }
 
 // indexEntries collects the entries of each index. Its owner must call discard.
 type indexEntries struct {

@@ -74,7 +74,7 @@ func TestTheRowsAtEachCommitAreTheSameWithOrWithoutTheCache(t *testing.T) {
 
 		sizes := extent.DefaultSizes()
 		sizes.CheckpointRows = 20
-		if task, due := compact.FileTask(s.Relation("accounts"), sizes, false); due {
+		if task, due := compact.FileTask(s.Relation("accounts"), sizes, false, new(compact.Damage)); due {
 			s.Do(s.Finish("accounts", task, sizes))
 		}
 		if round%30 == 29 {

@@ -72,8 +72,8 @@ func TestNeitherBackupNorRestoreOverwrites(t *testing.T) {
 		backup, taken := r.TempDir(), r.TempDir()
 		r.OK(os.WriteFile(filepath.Join(taken, "mine"), nil, 0o600))
 		rig.Need(r.DB.Backup(r.Ctx, backup))(r)
+		r.Refused(rig.ErrorOf(r.DB.Backup(r.Ctx, taken)), leat.ErrExists)
 		for _, dir := range []string{taken, backup} {
-			r.Refused(rig.ErrorOf(r.DB.Backup(r.Ctx, dir)), leat.ErrExists)
 			r.Refused(leat.Restore(r.Ctx, backup, dir), leat.ErrExists)
 		}
 		r.Refused(leat.Restore(r.Ctx, backup, r.Dir), leat.ErrExists)

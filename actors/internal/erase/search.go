@@ -207,6 +207,9 @@ func eachResidue(t *tester) (failure error) {
 	v := t.loose
 	cells := make([][]byte, v.Schema.Len())
 	err := read.EachResidue(t.relation.Extents(), func(key []byte, last uint64) {
+		if key == nil {
+			return
+		}
 		for _, position := range v.KeyPositions {
 			size := v.Schema.Column(position).Type.Width()
 			if size == 0 {

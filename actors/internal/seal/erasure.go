@@ -69,7 +69,7 @@ func (a *sealer) acceptPurge(p *purgeRequest) (generations []uint64) {
 	p.call.OnWake(func() { a.Nudge() })
 	for _, r := range p.relations {
 		a.erasures.unwiped[r.Generation()] = r
-		delete(a.damaged, r.Generation())
+		delete(a.damage, r.Generation())
 		generations = append(generations, r.Generation())
 	}
 	for i := range a.lanes {

@@ -1,10 +1,10 @@
 package seal
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
-	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/compact"
 )
@@ -33,6 +33,7 @@ func (a *sealer) planCleanups(changed []uint64) {
 		if r == nil {
 			delete(all.pending, generation)
 			delete(all.done, generation)
+			delete(a.damage, generation)
 			continue
 		}
 		if c != nil && c.due && c.leftovers.Gone(r.Extents()) {
@@ -73,7 +74,7 @@ func (a *sealer) cleanupTask(lane int, r *journal.Relation) (compact.Task, bool)
 	case lane == tailLane:
 		return c.leftovers.TailTask(r.Extents())
 	default:
-		return c.leftovers.FileTask(r.Extents())
+		return c.leftovers.FileTask(r.Extents(), a.damageOf(r.Generation()))
 	}
 }
 
@@ -90,7 +91,7 @@ func (a *sealer) hasRoomFor(r *journal.Relation, task compact.Task) bool {
 	return room > 0
 }
 
-// scrubFor answers a call once the records' file has nothing that is dead by now.
-func (a *sealer) scrubFor(c *run.Call) {
-	a.committer.Scrub(func(err error) { finish(c, err) })
+// scrubFor answers a request once the records' file has nothing that is dead by now.
+func (a *sealer) scrubFor(r *request) {
+	a.committer.Scrub(func(err error) { finish(r.call, cmp.Or(err, r.damage)) })
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/journal"
-	"github.com/leatdb/leat/journal/compact"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -13,7 +12,8 @@ import (
 type request struct {
 	call    *run.Call
 	targets []target
-	checked bool // the first target's indexes are sound
+	checked bool  // the first target's indexes are sound, or cannot be made so
+	damage  error // the first that a finished target has
 }
 
 // target is a relation, and the last row of it that must be sealed.
@@ -94,7 +94,7 @@ func (a *sealer) serveRequest() bool {
 		return true
 	}
 	if len(first.targets) == 0 {
-		a.scrubFor(first.call)
+		a.scrubFor(first)
 		a.requests = a.requests[1:]
 		return true
 	}
@@ -104,8 +104,8 @@ func (a *sealer) serveRequest() bool {
 	r := state.Relation(t.generation)
 	if r != nil && !first.checked {
 		first.checked = true
-		delete(a.damaged, t.generation)
-		if err := compact.RepairIndexes(context.Background(), r.Extents()); err != nil {
+		delete(a.damage, t.generation)
+		if err := a.damageOf(t.generation).RepairIndexes(context.Background(), r.Extents()); err != nil {
 			a.answer(err)
 		}
 		return true
@@ -117,6 +117,12 @@ func (a *sealer) serveRequest() bool {
 	}
 	if _, due := a.task(fileLane, r, t.head, true); due || a.inTail(t, r) {
 		return false
+	}
+	if r != nil && first.damage == nil {
+		if err := a.damageOf(t.generation).Remaining(r.Extents()); err != nil {
+			first.damage = messages.ErrCorrupt.Errorf("all else is sealed, but in %q %s: put it back with "+
+				"`leat repair`, or trim its rows", r.Name, messages.ErrCorrupt.Wrap(err).Message)
+		}
 	}
 	first.targets, first.checked = first.targets[1:], false
 	return true

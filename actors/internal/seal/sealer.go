@@ -70,7 +70,7 @@ func Start(env *run.Env, committer Committer, store Store, files Files) *Sealer 
 	s.actor = env.Spawn("sealer", func(self *run.Ref, restarted bool) run.Behavior {
 		return &sealer{
 			Sealer: s, self: self, restarted: restarted, pacer: pacer{tuning: env.Tuning},
-			damaged: map[uint64]bool{}, timed: map[uint64]messages.Retain{},
+			damage: map[uint64]*compact.Damage{}, timed: map[uint64]messages.Retain{},
 			cleanups: cleanups{pending: map[uint64]*cleanup{}, done: map[uint64]compact.Leftovers{}},
 			erasures: erasures{unwiped: map[uint64]*journal.Relation{}},
 		}

@@ -23,9 +23,9 @@ type sealer struct {
 	requests  []*request
 	erasures  erasures
 	cleanups  cleanups
-	space     disk.Space      // as the present step found it
-	woken     bool            // a Wake is in the mailbox
-	damaged   map[uint64]bool // generations whose files are left alone
+	space     disk.Space // as the present step found it
+	woken     bool       // a Wake is in the mailbox
+	damage    map[uint64]*compact.Damage
 
 	timed map[uint64]messages.Retain // the retention for which each generation has a timer
 
@@ -162,8 +162,9 @@ func (a *sealer) task(lane int, r *journal.Relation, through uint64, thorough bo
 			return task, true
 		}
 		return a.cleanupTask(lane, r)
-	case thorough || !a.damaged[r.Generation()]:
-		if task, due := compact.FileTask(r, a.env.Tuning.Sizes, thorough); due && a.hasRoomFor(r, task) {
+	default:
+		task, due := compact.FileTask(r, a.env.Tuning.Sizes, thorough, a.damageOf(r.Generation()))
+		if due && a.hasRoomFor(r, task) {
 			return task, true
 		}
 		return a.cleanupTask(lane, r)
@@ -229,6 +230,9 @@ func (a *sealer) step(l *lane) {
 	a.pacer.worked()
 	finished, err := j.work.Step()
 	switch {
+	case errors.Is(err, messages.ErrCorrupt) && l == &a.lanes[fileLane]:
+		a.end(l, err)
+		a.confine(j, err)
 	case err != nil:
 		a.end(l, err)
 		a.failed(j.generation, err, l == &a.lanes[tailLane])
@@ -257,16 +261,36 @@ func (a *sealer) endWorkingJobs(cause error) {
 	}
 }
 
-// failed leaves damaged files alone, and tries anything else again after a rest.
+// damageOf returns what is known to be damaged in a generation. A request to seal or purge it forgets that.
+func (a *sealer) damageOf(generation uint64) *compact.Damage {
+	if a.damage[generation] == nil {
+		a.damage[generation] = new(compact.Damage)
+	}
+	return a.damage[generation]
+}
+
+// confine leaves alone the damaged file that a job has met. All other work goes on.
+func (a *sealer) confine(j *job, err error) {
+	r := a.env.Journal.State().Relation(j.generation)
+	if r == nil {
+		return
+	}
+	damage := a.damageOf(j.generation)
+	if damage.Note(j.work, err) {
+		a.env.Logger.Error("leat: a damaged file is left as it is, until it is repaired or its rows are trimmed",
+			"relation", r.Name, "error", err)
+	}
+	if cause := damage.BlocksPurge(r.Extents()); cause != nil {
+		a.failPurges(j.generation, cause)
+	}
+}
+
+// failed tries again after a rest.
 func (a *sealer) failed(generation uint64, err error, sealing bool) {
 	a.env.Logger.Error("leat: sealing or merging failed", "error", err)
 	a.failPurges(generation, err)
 	if target, ok := a.requested(); ok && target.generation == generation {
 		a.answer(err)
-	}
-	if errors.Is(err, messages.ErrCorrupt) && !sealing {
-		a.damaged[generation] = true
-		return
 	}
 	a.endWorkingJobs(err) // one that rested would hold up a close
 	if sealing {

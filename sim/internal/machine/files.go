@@ -202,10 +202,10 @@ func (n *newFile) Abandon() {
 // FileNames returns the names of the files on the machine's disk.
 func (m *Machine) FileNames() []string { return slices.Sorted(maps.Keys(m.storage.folder.files)) }
 
-// build makes a backup, on another disk.
-func (m *Machine) build(ctx context.Context, dir string, fill disk.Filler) error {
+// backup makes a backup, on another disk.
+func (m *Machine) backup(ctx context.Context, dir string, state *journal.State) error {
 	other := newStorage(m)
-	records, err := fill(ctx, other.folder)
+	records, err := state.Copy(ctx, other.folder)
 	if err == nil {
 		err = records(&transaction{records: other.records})
 	}

@@ -183,7 +183,7 @@ func (m *Machine) Boot(limits messages.Limits) {
 		Log:          m.log(),
 		Tuning:       m.Tuning,
 		Limits:       limits,
-		Build:        m.build,
+		Backup:       m.backup,
 		Planner:      m.Planner,
 		SQL:          m.startSQL(),
 		Reads:        m.Reads,

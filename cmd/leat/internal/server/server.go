@@ -15,9 +15,9 @@ import (
 
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/actors/connlimit"
+	"github.com/leatdb/leat/actors/discovery"
 	"github.com/leatdb/leat/actors/remote"
 	"github.com/leatdb/leat/actors/web"
-	"github.com/leatdb/leat/cmd/leat/internal/discovery"
 	"github.com/leatdb/leat/messages"
 )
 
