@@ -2,6 +2,7 @@ package crash_test
 
 import (
 	"bytes"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -106,6 +107,52 @@ func TestAnErasureDoesNotSucceedWhileADamagedFileMayHaveItsRows(t *testing.T) {
 		whileClosed(r, func() { rig.Need(leat.Repair(r.Ctx, backup, r.Dir))(r) })
 		rig.Need(r.DB.Exec(r.Ctx, erase))(r)
 		rig.Same(r, "the file is there", rig.Exists(path), false)
+	})
+}
+
+func TestAnErasureWaitsForADamagedPageOfOtherRowsToBeTrimmed(t *testing.T) {
+	rig.Local(t, func(r *rig.Rig) {
+		const many = 40_000
+		rows := rig.EventsOf("a", 1, many)
+		for i := range rows {
+			rows[i].Note = new(fmt.Sprint(i * 7919))
+		}
+		const mark = "QZXJKVWY"
+		rows[many/2].Note = new(mark)
+		r.Write(rows)
+		r.Write(rig.EventsOf("b", 1, 1))
+		r.Write(rig.EventsOf("c", 1, 1))
+		path := sealedFile(r)
+		whileClosed(r, func() {
+			content := rig.Need(os.ReadFile(path))(r)
+			content[bytes.Index(content, []byte(mark))] ^= 1
+			r.OK(os.WriteFile(path, content, 0o600))
+		})
+		for range 2 {
+			r.Refused(rig.ErrorOf(r.DB.Erase(r.Ctx, "events", leat.Key("b"))), leat.ErrOutcomeUnknown, "damaged")
+		}
+		r.Alter(messages.Trim{Before: many + 1})
+		rig.Need(r.DB.Erase(r.Ctx, "events", leat.Key("b")))(r)
+		rig.Same(r, "the file is there", rig.Exists(path), false)
+		rig.Same(r, "the rows", r.Scan(), rig.EventsOf("c", 1, 1))
+		rig.Same(r, "a trimmed key's number", rig.Need(r.Events.LastSeq(r.Ctx, "a"))(r), many)
+	})
+}
+
+func TestATablesDamagedChangesStopNoOtherWork(t *testing.T) {
+	rig.Local(t, func(r *rig.Rig) {
+		rig.Need(r.DB.Exec(r.Ctx, "CREATE TABLE t (id BIGINT PRIMARY KEY); INSERT INTO t VALUES (1), (2)"))(r)
+		r.Seal()
+		path := rig.Need(r.DB.Files(r.Ctx, "t"))(r)[0]
+		whileClosed(r, func() { r.OK(os.Remove(path)) })
+		rig.Need(r.DB.Exec(r.Ctx, "ALTER TABLE t TRIM BEFORE 3"))(r)
+		other := rig.Need(leat.Declare[rig.Event](r.Ctx, r.DB, "other"))(r)
+		rig.Need(other.Append(r.Ctx, rig.EventsOf("a", 1, 1)))(r)
+		r.Refused(r.DB.Seal(r.Ctx), leat.ErrCorrupt, filepath.Base(path))
+		rig.Same(r, "the files of other", len(rig.Need(r.DB.Files(r.Ctx, "other"))(r)), 1)
+		r.OK(r.DB.Drop(r.Ctx, "t"))
+		r.Seal()
+		rig.Same(r, "its index is there", rig.Exists(sideOf(path)), false)
 	})
 }
 
