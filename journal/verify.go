@@ -6,6 +6,7 @@ import (
 	"errors"
 	"path"
 	"path/filepath"
+	"slices"
 
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/disk"
@@ -112,6 +113,11 @@ func countErased(set *extent.Set, checked *messages.Checked) {
 	holes := uint64(set.Holes().In(stored))
 	checked.Rows -= min(holes, checked.Rows)
 	checked.Erased = holes - uint64(len(set.ErasuresAfter(set.Reclaimed)))
+	for _, erasure := range set.ErasuresAfter(set.Reclaimed) {
+		if slices.Contains(set.Losses, erasure.Last) {
+			checked.Erased -= uint64(erasure.Rows.In(stored))
+		}
+	}
 }
 
 // checkUnique checks that a relation's rows keep to its unique indexes, unless damage may keep them from being read.

@@ -81,6 +81,8 @@ type Record struct {
 	Wiped  uint64 `json:"wiped,omitempty"`
 	// ErasedRows counts the rows of all its erasures.
 	ErasedRows uint64 `json:"erased_rows,omitempty"`
+	// Losses has the numbers of those erasures that a salvage made, whose holes stand for rows that it did not find.
+	Losses []uint64 `json:"losses,omitempty"`
 }
 
 // VersionRecord is what is stored of a [Version].

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/gofrs/flock"
 
@@ -15,7 +16,8 @@ import (
 )
 
 // Advice is what to tell someone whose store is refused as damaged.
-const Advice = "restore a backup, or see `leat verify` for all that is damaged"
+const Advice = "restore a backup, or build a new store from what is whole with `leat salvage DEST`; " +
+	"see `leat verify` for all that is damaged"
 
 // Inspect visits, as [Disk.Load] does, every record of the store in dir that can still be
 // reached, and returns what is wrong with the structure of [RecordsFile]. It writes nothing.
@@ -23,12 +25,11 @@ func Inspect(ctx context.Context, dir string, visit func(Bucket, []byte, []byte)
 	if err := find(dir); err != nil {
 		return nil, err
 	}
-	// Opening a store makes the lock file. If there is none, as in a copy, no process has the store open.
-	lock := flock.New(filepath.Join(dir, lockFile), flock.SetFlag(os.O_RDONLY))
-	defer lock.Close()
-	if err := acquire(ctx, dir, lock.TryRLockContext); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	release, err := Share(ctx, dir)
+	if err != nil {
 		return nil, err
 	}
+	defer release()
 	flaws, err = inspect(filepath.Join(dir, RecordsFile), func(bucket Bucket, key, value []byte) error {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -39,6 +40,23 @@ func Inspect(ctx context.Context, dir string, visit func(Bucket, []byte, []byte)
 		return nil, messages.ErrUnavailable.Wrap(err)
 	}
 	return flaws, err
+}
+
+// Share keeps the store in dir from being opened, until release is called. It writes nothing.
+func Share(ctx context.Context, dir string) (release func(), err error) {
+	// Opening a store makes the lock file. If there is none, as in a copy, no process has the store open.
+	lock := flock.New(filepath.Join(dir, lockFile), flock.SetFlag(os.O_RDONLY))
+	release = func() { _ = lock.Close() }
+	if err := acquire(ctx, dir, lock.TryRLockContext); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		release()
+		return nil, err
+	}
+	return release, nil
+}
+
+// MayBeBehind reports whether one of the flaws from [Inspect] means that the records may be an earlier transaction's.
+func MayBeBehind(flaws []string) bool {
+	return slices.ContainsFunc(flaws, func(flaw string) bool { return strings.Contains(flaw, "meta page") })
 }
 
 // inspect walks the file at path, which bbolt can safely open if it has no flaws.

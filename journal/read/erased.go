@@ -30,6 +30,9 @@ func ErasedMarkers(r Relation, after, through uint64) (markers []messages.Commit
 		if erasure.Last > through {
 			break
 		}
+		if slices.Contains(r.Extents().Losses, erasure.Last) { // a copy elsewhere may be all that is left of these
+			continue
+		}
 		var spans []messages.Span
 		for span := range erasure.Rows.Spans() {
 			spans = append(spans, messages.Span{First: span.From, Last: span.Through})

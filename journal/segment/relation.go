@@ -20,24 +20,7 @@ func RelationOf(files disk.Files, name string) (string, error) {
 	if base, isSide := strings.CutSuffix(name, sideSuffix); isSide {
 		name = base + dataSuffix
 	}
-	state, err := files.Stat(name)
-	if err != nil {
-		return "", err
-	}
-	var end [4 + len(parquetMagic)]byte // the footer's size comes first
-	footerEnd := state.Size - int64(len(end))
-	if err := files.ReadAt(name, end[:], max(footerEnd, 0)); err != nil {
-		return "", err
-	}
-	size := int64(binary.LittleEndian.Uint32(end[:]))
-	if string(end[4:]) != parquetMagic || size > footerEnd {
-		return "", errNoFooter
-	}
-	encoded := make([]byte, size)
-	if err := files.ReadAt(name, encoded, footerEnd-size); err != nil {
-		return "", err
-	}
-	footer, err := metadata.NewFileMetaData(encoded, nil)
+	footer, err := readFooter(files, name)
 	if err != nil {
 		return "", err
 	}
@@ -45,4 +28,25 @@ func RelationOf(files disk.Files, name string) (string, error) {
 		return *relation, nil
 	}
 	return "", errNoFooter
+}
+
+func readFooter(files disk.Files, name string) (*metadata.FileMetaData, error) {
+	state, err := files.Stat(name)
+	if err != nil {
+		return nil, err
+	}
+	var end [4 + len(parquetMagic)]byte // the footer's size comes first
+	footerEnd := state.Size - int64(len(end))
+	if err := files.ReadAt(name, end[:], max(footerEnd, 0)); err != nil {
+		return nil, err
+	}
+	size := int64(binary.LittleEndian.Uint32(end[:]))
+	if string(end[4:]) != parquetMagic || size > footerEnd {
+		return nil, errNoFooter
+	}
+	encoded := make([]byte, size)
+	if err := files.ReadAt(name, encoded, footerEnd-size); err != nil {
+		return nil, err
+	}
+	return metadata.NewFileMetaData(encoded, nil)
 }

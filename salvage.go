@@ -1,0 +1,27 @@
+package leat
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/timeline"
+)
+
+// Salvage builds a new store in dest, which is absent or empty, from all that is whole of the store in dir. That may
+// not open, or may have only its segments. It is not changed.
+//
+// The report's Relations are those of the new store. Its Damage is what was lost or may have been, which is no error,
+// and its SetAside has the files that were not used. If there is any Damage, the new store refuses all the old
+// one's cursors as [ErrDiverged].
+func Salvage(ctx context.Context, dir, dest string) (Report, error) {
+	if err := cmp.Or(checkDirectory(ctx, dir), checkDirectory(ctx, dest)); err != nil {
+		return Report{}, err
+	}
+	if within(dest, dir) {
+		return Report{}, ErrInvalid.Errorf("%q is inside the store: salvage to a place outside %q", dest, dir)
+	}
+	return journal.Salvage(ctx, dir, dest, timeline.MomentOf(time.Now()), rand.Uint64())
+}
