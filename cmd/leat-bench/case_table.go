@@ -1,6 +1,7 @@
 package main
 
 import (
+	"database/sql"
 	"fmt"
 	"math/rand/v2"
 
@@ -47,22 +48,31 @@ func upserts(b *bench) {
 	lite.fillAccounts(rows)
 	upsert := lite.prepare("INSERT INTO accounts VALUES (?, ?, ?) " +
 		"ON CONFLICT DO UPDATE SET owner = excluded.owner, balance = excluded.balance")
-	upserting := func(name string, commit func([]account)) side {
-		accounts := make([]account, batchRows)
+	compareUpserts(b, table, lite, upsert,
+		func(i int) account { return accountOf(rand.IntN(rows), i) },
+		func(a account) []any { return []any{a.ID, a.Owner, a.Balance} })
+}
+
+// compareUpserts has each side commit batches of new rows. values gives a row's parameters for SQLite's statement.
+func compareUpserts[T any](
+	b *bench, table *leat.Table[T], lite *sqlite, upsert *sql.Stmt, newRow func(i int) T, values func(T) []any,
+) {
+	upserting := func(name string, commit func([]T)) side {
+		batch := make([]T, batchRows)
 		return rate(name, func() int {
-			for i := range accounts {
-				accounts[i] = accountOf(rand.IntN(rows), i)
+			for i := range batch {
+				batch[i] = newRow(i)
 			}
-			commit(accounts)
-			return len(accounts)
+			commit(batch)
+			return len(batch)
 		})
 	}
-	b.compare(rowsPerSecond, 9, upserting("leat", func(accounts []account) { must(table.Upsert(b.ctx, accounts)) }),
-		upserting("sqlite", func(accounts []account) {
+	b.compare(rowsPerSecond, 9, upserting("leat", func(batch []T) { must(table.Upsert(b.ctx, batch)) }),
+		upserting("sqlite", func(batch []T) {
 			tx := must(lite.Begin())
 			statement := tx.Stmt(upsert)
-			for _, a := range accounts {
-				must(statement.Exec(a.ID, a.Owner, a.Balance))
+			for _, row := range batch {
+				must(statement.Exec(values(row)...))
 			}
 			check(tx.Commit())
 		}))
@@ -91,26 +101,12 @@ func uniqueUpserts(b *bench) {
 		INSERT INTO users SELECT i, i || '.0@example.com', 0 FROM n`, rows))
 	upsert := lite.prepare("INSERT INTO users VALUES (?, ?, ?) " +
 		"ON CONFLICT (id) DO UPDATE SET email = excluded.email, balance = excluded.balance")
-	upserting := func(name string, commit func([]user)) side {
-		users, change := make([]user, batchRows), 0
-		return rate(name, func() int {
-			change++
-			for i := range users {
-				users[i] = userOf(rand.IntN(rows), change)
-			}
-			commit(users)
-			return len(users)
-		})
+	changes := 0
+	changed := func(int) user {
+		changes++
+		return userOf(rand.IntN(rows), changes)
 	}
-	b.compare(rowsPerSecond, 9, upserting("leat", func(users []user) { must(table.Upsert(b.ctx, users)) }),
-		upserting("sqlite", func(users []user) {
-			tx := must(lite.Begin())
-			statement := tx.Stmt(upsert)
-			for _, u := range users {
-				must(statement.Exec(u.ID, u.Email, u.Balance))
-			}
-			check(tx.Commit())
-		}))
+	compareUpserts(b, table, lite, upsert, changed, func(u user) []any { return []any{u.ID, u.Email, u.Balance} })
 }
 
 func selectBehindHistory(b *bench) {
