@@ -46,6 +46,10 @@ func (x *exchange) followChanges() error {
 	if err := x.checkFlush(follow && !x.wantsSocket()); err != nil {
 		return err
 	}
+	name, err := x.readSubscription()
+	if err != nil {
+		return err
+	}
 	from, err := x.readPlace()
 	if err != nil {
 		return err
@@ -73,6 +77,7 @@ func (x *exchange) followChanges() error {
 	if err != nil {
 		return err
 	}
+	request.Name = name
 	if x.request.Method == http.MethodHead {
 		return x.describeChanges(request)
 	}

@@ -35,7 +35,8 @@ var routes = []route{
 	{http.MethodGet, relationPath + "/mark", ReadOnly, []string{"producer"}, (*exchange).readMark},
 	{http.MethodGet, relationPath + "/last_seq", ReadOnly, []string{"key", "transaction"}, (*exchange).readLastSeq},
 	{http.MethodGet, changesPath, ReadOnly,
-		[]string{"from", "since", "cursor", "current", "also", "key", "where", "follow"}, (*exchange).followChanges},
+		[]string{"from", "since", "cursor", "current", "also", "key", "where", "follow", "subscription"},
+		(*exchange).followChanges},
 	{http.MethodPost, relationPath + "/rows", ReadWrite,
 		[]string{"if_seq", "if_key", "producer", "counter", "skip_existing", "action", "at", "timer", "transaction"},
 		(*exchange).appendRows},
@@ -46,7 +47,7 @@ var routes = []route{
 	{http.MethodPost, "/v1/commit", ReadOnly, []string{"transaction"}, (*exchange).commit},
 	{http.MethodPost, "/v1/rollback", ReadOnly, []string{"transaction"}, (*exchange).rollBack},
 	{http.MethodPost, relationPath + "/work", ReadWrite, []string{"concurrency"}, (*exchange).work},
-	{http.MethodPost, relationPath + "/ack", ReadWrite, nil, (*exchange).ackJob},
+	{http.MethodPost, relationPath + "/ack", ReadWrite, nil, (*exchange).ack},
 	{http.MethodPost, relationPath + "/refuse", ReadWrite, nil, (*exchange).refuseJob},
 	{http.MethodPost, relationPath + "/extend", ReadWrite, nil, (*exchange).extendJob},
 	{http.MethodPost, relationPath + "/resign", ReadWrite, nil, (*exchange).resign},
@@ -77,6 +78,8 @@ func (x *exchange) route() error {
 		return nil
 	case path == "/healthz":
 		return x.reportHealth()
+	case x.wantsTunnel():
+		return x.serveTunnel()
 	}
 	var err error
 	if x.query, err = parseQuery(x.request.URL.RawQuery); err != nil {

@@ -76,9 +76,7 @@ func (s sites) checkOrigin(r *http.Request, answer http.Header) error {
 	text := r.Header.Get("Origin")
 	if text == "" {
 		// A browser names no origin for an image, a script or a frame. A link may be followed.
-		site := r.Header.Get("Sec-Fetch-Site")
-		followsLink := r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Dest") == "document"
-		if (site == "cross-site" || site == "same-site") && !followsLink {
+		if fromForeignPage(r) && !followsForeignLink(r) {
 			return messages.ErrUnauthorized.Errorf("another site's page cannot embed this server's answers")
 		}
 		return nil
@@ -95,6 +93,15 @@ func (s sites) checkOrigin(r *http.Request, answer http.Header) error {
 		return nil
 	}
 	return messages.ErrUnauthorized.Errorf("pages from %.100q may not use this server: have it allow that origin", text)
+}
+
+func fromForeignPage(r *http.Request) bool {
+	site := r.Header.Get("Sec-Fetch-Site")
+	return site == "cross-site" || site == "same-site"
+}
+
+func followsForeignLink(r *http.Request) bool {
+	return fromForeignPage(r) && r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Dest") == "document"
 }
 
 // answerPreflight tells an allowed page what it may send.

@@ -91,12 +91,6 @@ func (f leaseField) check() error {
 
 const leaseShape = `a body such as {"lease":"…"}`
 
-func (x *exchange) ackJob() error {
-	return tell(x, leaseShape, func(body leaseField) (messages.Request, error) {
-		return &messages.Ack{Subscription: x.name, Lease: body.Lease}, body.check()
-	})
-}
-
 func (x *exchange) extendJob() error {
 	return tell(x, leaseShape, func(body leaseField) (messages.Request, error) {
 		return &messages.Extend{Subscription: x.name, Lease: body.Lease}, body.check()
@@ -145,16 +139,4 @@ func tell[B any](x *exchange, shape string, requestOf func(B) (messages.Request,
 	}
 	answer(x, http.StatusOK, doneLine{Op: "done"})
 	return nil
-}
-
-// ackOf reads the write of a commit that acknowledges a job.
-func ackOf(text []byte) (messages.Write, error) {
-	write, err := decode[struct {
-		Subscription string `json:"ack"`
-		leaseField
-	}](text, `a write such as {"ack":"mail","lease":"…"}`)
-	if err != nil {
-		return nil, err
-	}
-	return &messages.Ack{Subscription: write.Subscription, Lease: write.Lease}, write.check()
 }

@@ -3,12 +3,15 @@
 package console_test
 
 import (
+	"bufio"
 	"bytes"
 	"context"
-	"errors"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -26,6 +29,10 @@ type site struct {
 	server *httptest.Server
 	url    string
 
+	sockets   sync.Map // has the connection of each WebSocket as a key, since the server forgets them
+	suspended sync.RWMutex
+
+	noSockets  atomic.Bool            // no upgrade is passed on, as by a proxy that is not set up for it
 	down       atomic.Bool            // no request is answered
 	cutAt      atomic.Pointer[string] // the next answer to hold this text is cut just before it
 	requests   atomic.Int64           // all that were answered
@@ -87,6 +94,22 @@ func (s *site) rows(sql string) []string {
 func (s *site) disconnect() {
 	s.down.Store(true)
 	s.server.CloseClientConnections()
+	for conn := range s.sockets.Range {
+		_ = conn.(net.Conn).Close()
+	}
+}
+
+// suspend has the site keep its connections and send nothing, as a stopped process does.
+func (s *site) suspend() (resume func()) {
+	s.suspended.Lock()
+	resume = sync.OnceFunc(s.suspended.Unlock)
+	s.t.Cleanup(resume)
+	return resume
+}
+
+func (s *site) awaitResumption() {
+	s.suspended.RLock()
+	defer s.suspended.RUnlock()
 }
 
 func (s *site) unreliable(handler http.Handler) http.Handler {
@@ -94,6 +117,10 @@ func (s *site) unreliable(handler http.Handler) http.Handler {
 		if s.down.Load() {
 			panic(http.ErrAbortHandler)
 		}
+		if s.noSockets.Load() {
+			r.Header.Del("Upgrade")
+		}
+		s.awaitResumption()
 		s.requests.Add(1)
 		if r.URL.Path == "/v1/sql" {
 			s.statements.Add(1)
@@ -101,35 +128,50 @@ func (s *site) unreliable(handler http.Handler) http.Handler {
 		if r.URL.Path == "/v1/sql" || strings.HasSuffix(r.URL.Path, "/changes") {
 			s.streaming.Add(1)
 			defer s.streaming.Add(-1)
-			if r.Header.Get("Upgrade") == "" {
-				w = &cuttingWriter{ResponseWriter: w, at: &s.cutAt}
+			if r.Header.Get("Upgrade") != "" {
+				w = socketWriter{w, s}
 			}
 		}
 		handler.ServeHTTP(w, r)
 	})
 }
 
-// cuttingWriter ends an answer early but in good order, so that the browser is sure to get all before the cut.
-type cuttingWriter struct {
+// socketWriter gives a WebSocket a connection that the site can cut.
+type socketWriter struct {
 	http.ResponseWriter
-	at  *atomic.Pointer[string]
-	cut bool
+	site *site
 }
 
-var errCut = errors.New("the answer was cut")
-
-func (w *cuttingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
-
-func (w *cuttingWriter) Write(data []byte) (int, error) {
-	if w.cut {
-		return 0, errCut
+func (w socketWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffers, err := http.NewResponseController(w.ResponseWriter).Hijack()
+	if err != nil {
+		return nil, nil, err
 	}
-	if at := w.at.Load(); at != nil {
-		if before, _, found := bytes.Cut(data, []byte(*at)); found && w.at.CompareAndSwap(at, nil) {
-			w.cut = true
-			n, _ := w.ResponseWriter.Write(before)
-			return n, errCut
-		}
+	w.site.sockets.Store(conn, nil)
+	return &cuttingConn{TCPConn: conn.(*net.TCPConn), site: w.site}, buffers, nil
+}
+
+// cuttingConn ends an answer early but in good order, so that the browser is sure to get all before the cut.
+type cuttingConn struct {
+	*net.TCPConn
+	site *site
+}
+
+// Write is given one frame at a time, if that is small.
+func (c *cuttingConn) Write(frame []byte) (int, error) {
+	c.site.awaitResumption()
+	at := c.site.cutAt.Load()
+	if at == nil || !bytes.Contains(frame, []byte(*at)) || !c.site.cutAt.CompareAndSwap(at, nil) {
+		return c.TCPConn.Write(frame)
 	}
-	return w.ResponseWriter.Write(data)
+	const longFrame = 126 // its length is in the next two bytes
+	payload := frame[2:]
+	if frame[1] == longFrame {
+		payload = frame[4:]
+	}
+	before, _, _ := bytes.Cut(payload, []byte(*at))
+	for piece := range slices.Chunk(before, longFrame-1) {
+		_, _ = c.TCPConn.Write(append([]byte{frame[0], byte(len(piece))}, piece...))
+	}
+	return len(frame), c.CloseWrite()
 }

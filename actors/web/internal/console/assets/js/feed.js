@@ -1,6 +1,7 @@
 // Keeps an endless answer coming, across broken connections.
 
 import { cutShort } from './api.js';
+import { contact } from './contact.js';
 
 const firstDelay = 250;
 const longestDelay = 4000;
@@ -10,10 +11,9 @@ const longestDelay = 4000;
  * It is only read again while source.resumable, since a statement may be a write.
  */
 export class Feed {
-  /** One of "open", "waiting" (to reconnect), "stopped" and "failed". */
-  state = 'stopped';
   problem = null;
 
+  #state = 'stopped';
   #source;
   #changed;
   #connection = null;
@@ -25,6 +25,11 @@ export class Feed {
     this.#changed = changed;
   }
 
+  /** One of "open", "waiting" (to reconnect, or for a server that has fallen silent), "stopped" and "failed". */
+  get state() {
+    return this.#state === 'open' && contact.lost ? 'waiting' : this.#state;
+  }
+
   get running() {
     return this.state === 'open' || this.state === 'waiting';
   }
@@ -32,7 +37,8 @@ export class Feed {
   /** Reads on from the source's cursor, over a new connection. */
   start() {
     this.#disconnect();
-    if (this.state !== 'waiting') this.#enter('open');
+    if (this.#state !== 'waiting') this.#enter('open');
+    contact.addEventListener('change', this);
     document.addEventListener('visibilitychange', this);
     if (!document.hidden || !this.#source.resumable) this.#read();
   }
@@ -43,7 +49,7 @@ export class Feed {
 
   /** The source calls this when a line arrives. */
   heard() {
-    if (this.state === 'waiting') this.#enter('open');
+    if (this.#state === 'waiting') this.#enter('open');
   }
 
   /** The source calls this when its cursor moves. Only that shows a connection to be of use. */
@@ -51,9 +57,9 @@ export class Feed {
     this.#delay = firstDelay;
   }
 
-  // A browser opens six connections to a server, for all its tabs. A hidden one gives its own back.
-  handleEvent() {
-    if (this.#source.resumable) this.start();
+  handleEvent({ target }) {
+    if (target === contact) this.#changed();
+    else if (this.#source.resumable) this.start(); // a hidden tab gives its connection back
   }
 
   async #read() {
@@ -77,12 +83,13 @@ export class Feed {
 
   #end(state, problem) {
     this.#disconnect();
+    contact.removeEventListener('change', this);
     document.removeEventListener('visibilitychange', this);
     this.#enter(state, problem);
   }
 
   #enter(state, problem = null) {
-    this.state = state;
+    this.#state = state;
     this.problem = problem;
     this.#changed();
   }
