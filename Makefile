@@ -4,7 +4,7 @@ LINTER := bin/golangci-lint-$(GOLANGCI_LINT)
 # The packages whose tests exercise concurrency.
 CONCURRENT := . ./sim/conformance ./sim/crash ./actors/... ./journal/... ./readers
 
-.PHONY: build dist test test-browser test-bench race sim kill kill-server bench proto fuzz lint nocgo
+.PHONY: build dist test test-browser test-archive test-bench race sim kill kill-server bench proto fuzz lint nocgo
 
 build:
 	go build -o bin/leat ./cmd/leat
@@ -35,6 +35,10 @@ test:
 # The console, in the chromium that is on PATH.
 test-browser:
 	go test -tags browser -count 1 -timeout 20m ./actors/web/internal/console
+
+# The tests that need an S3 service or pyiceberg. Their names have S3 or Pyiceberg in them.
+test-archive:
+	.ci/with-s3 go test -count 1 -timeout 20m -run 'S3|Pyiceberg' ./...
 
 test-bench:
 	cd cmd/leat-bench && go test .

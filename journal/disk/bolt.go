@@ -54,7 +54,7 @@ func Open(ctx context.Context, dir string, format func(Tx) error) (_ Disk, err e
 	if err := find(dir); err != nil && (format == nil || !errors.Is(err, messages.ErrNotFound)) {
 		return nil, err
 	}
-	if err := makeDir(dir); err != nil {
+	if err := MakeDir(dir, 0o700); err != nil {
 		return nil, messages.ErrUnavailable.Errorf("cannot make the store's directory: %w", err)
 	}
 	lock := flock.New(filepath.Join(dir, lockFile))
@@ -215,16 +215,16 @@ func beginFile(path string) (*bbolt.DB, *os.File, error) {
 	return db, file, nil
 }
 
-// makeDir makes dir and any missing parents, and syncs each new entry.
-func makeDir(dir string) error {
+// MakeDir makes dir and any missing parents, and syncs each new entry.
+func MakeDir(dir string, mode fs.FileMode) error {
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	parent := filepath.Dir(filepath.Clean(dir))
-	if err := makeDir(parent); err != nil {
+	if err := MakeDir(parent, mode); err != nil {
 		return err
 	}
-	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := os.Mkdir(dir, mode); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return SyncDir(parent)

@@ -25,7 +25,7 @@ func Build(ctx context.Context, dir string, fill Filler) (err error) {
 	if err := checkEmpty(dir); err != nil {
 		return err
 	}
-	if err := makeDir(dir); err != nil {
+	if err := MakeDir(dir, 0o700); err != nil {
 		return messages.ErrUnavailable.Errorf("cannot make the directory: %w", err)
 	}
 	lock := flock.New(filepath.Join(dir, lockFile))

@@ -144,7 +144,7 @@ func (f *Folder) Remove(name string) error {
 func (f *Folder) SetAside(name string) error {
 	f.forget(name)
 	aside := filepath.Join(filepath.Dir(f.dir), SetAsideName)
-	if err := makeDir(aside); err != nil {
+	if err := MakeDir(aside, 0o700); err != nil {
 		return err
 	}
 	if err := os.Rename(f.Path(name), filepath.Join(aside, name)); err != nil {
@@ -197,7 +197,7 @@ func (f *Folder) begin(name string) (*newFile, error) {
 }
 
 func (f *Folder) tryBegin(name string) (*newFile, error) {
-	if err := makeDir(f.dir); err != nil {
+	if err := MakeDir(f.dir, 0o700); err != nil {
 		return nil, err
 	}
 	file, err := os.OpenFile(f.Path(name)+unfinishedSuffix, os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
