@@ -105,7 +105,7 @@ func Open(ctx context.Context, dir string, options ...Option) (*DB, error) {
 	logger, system := s.logger, s.actorSystem()
 	reportStrays(logger, dir, j.Strays())
 	store := actors.Start(j, actors.Config{
-		Runtime:      actors.Runtime{System: system, Clock: actors.WallClock{}, Logger: logger},
+		Runtime:      actors.Runtime{System: system, Clock: actors.WallClock{}, Logger: logger, Timed: true},
 		Epoch:        rand.Uint64(),
 		Secret:       newSecret(),
 		QuickChecker: quickcheck.New,

@@ -73,15 +73,3 @@ func (r retention) Trim(relation *journal.Relation, trim messages.Trim) {
 	c := r.store.env.NewInternalCall(call.OnLast(func(messages.Reply) {})) // if it fails, the next timer tries again
 	c.Open(func() error { return r.store.alter(c, &messages.Alter{Relation: target, Change: trim}) })
 }
-
-// Holds returns what keeps changes from being trimmed, by the name of their relation.
-func (s *Store) Holds() map[string][]messages.Hold {
-	holds := map[string][]messages.Hold{}
-	state := s.journal.State()
-	for _, generation := range state.Generations() {
-		if described := s.describe(state, state.Relation(generation)); len(described.Holds) > 0 {
-			holds[described.Name] = described.Holds
-		}
-	}
-	return holds
-}

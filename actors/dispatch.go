@@ -35,6 +35,7 @@ func (s *Store) serve(ctx context.Context, c *run.Call, request messages.Request
 		if err := c.Origin.Allows(traits.Access); err != nil {
 			return err
 		}
+		s.counts.count(c, request, &s.Runtime)
 		if traits.Snapshot != 0 {
 			if t := s.transactions.find(traits.Snapshot); t != nil {
 				return s.serveWithin(ctx, c, t, request, traits)
@@ -132,6 +133,8 @@ func (s *Store) dispatch(ctx context.Context, c *run.Call, request messages.Requ
 		return s.reads.describeOne(c, r)
 	case *messages.List:
 		return s.reads.list(c, r)
+	case *messages.ReadStatus:
+		return s.status(c)
 	case *messages.ReadMark:
 		return s.reads.mark(c, r)
 	case *messages.ReadLastSeq:

@@ -33,8 +33,6 @@ type (
 	WallClock = run.WallClock
 	// Tuning is the sizes and periods that affect speed and memory.
 	Tuning = run.Tuning
-	// Group is the commits that one transaction made durable.
-	Group = commit.Group
 	// Subscriber is a subscription in progress.
 	Subscriber = deliver.Subscriber
 )
@@ -86,6 +84,7 @@ type Store struct {
 	transactions  *transactions
 	timers        *timers.Timers
 	eraser        *erase.Eraser
+	counts        *queryCounts
 
 	closed   chan struct{}
 	closeErr error
@@ -103,7 +102,7 @@ func Start(j *journal.Journal, config Config) *Store {
 	if checker, ok := config.SQL.(plan.Checker); ok {
 		config.Checker = checker
 	}
-	s := &Store{Config: config, journal: j, closed: make(chan struct{})}
+	s := &Store{Config: config, journal: j, counts: newQueryCounts(), closed: make(chan struct{})}
 	env := run.NewEnv(config.Runtime, j, &s.Tuning, config.Limits, func() { s.committer.Drain() })
 	env.QuickChecker, env.Checker, env.Secret = config.QuickChecker, config.Checker, config.Secret
 	s.env = env
@@ -129,6 +128,8 @@ func Start(j *journal.Journal, config Config) *Store {
 	s.eraser.Copier, _ = config.SQL.(plan.Copier)
 	s.process = call.NewProcess(s.System, host{s}, s.Limits, s.Tuning.WindowBytes)
 
+	j.Files().OnDamage(s.noteDamage)
+	s.logInheritedStalls()
 	s.committer.Start(s.sealer, listener{s})
 	j.Files().OnGarbage(func() { s.sealer.Nudge() })
 	s.sealer.Survey()
@@ -161,6 +162,7 @@ func (s listener) Committed(before *journal.State, applied journal.Applied) {
 		s.maintainers.CatalogChanged()
 	}
 	s.sealer.Committed(before, applied)
+	s.logOvertaken(before, applied.Reshaped)
 	if slices.Contains(applied.Touched, catalog.TimersGeneration) {
 		s.timers.Changed(s.journal.State())
 	}
@@ -220,9 +222,6 @@ func (s *Store) Space() disk.Space { return s.journal.Space() }
 // Moment returns the time of the last commit.
 func (s *Store) Moment() timeline.Moment { return s.journal.State().Moment() }
 
-// TailBytes returns about how much memory the rows take that are not yet sealed.
-func (s *Store) TailBytes() int64 { return s.journal.State().TailWeight() }
-
 // Snapshots returns how many are open.
 func (s *Store) Snapshots() int { return s.reads.openSnapshots() }
 
@@ -234,6 +233,3 @@ func (s *Store) TimersCaughtUp() <-chan struct{} { return s.timers.CaughtUp() }
 
 // Subscribers returns them, oldest first.
 func (s *Store) Subscribers() []Subscriber { return s.subscriptions.Subscribers() }
-
-// Observe has the committer call tell after each transaction with commits, until stop. tell must not block.
-func (s *Store) Observe(tell func(Group)) (stop func()) { return s.committer.Observe(tell) }

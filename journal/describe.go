@@ -33,15 +33,16 @@ func (s *State) Describe(r *Relation) messages.Relation {
 		described.Columns = nil
 	}
 	if r.Derived != nil {
-		described.Derived = new(s.describeDerived(r))
+		described.Derived = new(s.DescribeDerived(r))
 	}
 	for _, dependent := range s.Dependents(r.Generation()) {
-		described.Dependents = append(described.Dependents, s.describeDerived(dependent))
+		described.Dependents = append(described.Dependents, s.DescribeDerived(dependent))
 	}
 	return described
 }
 
-func (s *State) describeDerived(r *Relation) messages.Derived {
+// DescribeDerived is the part of [State.Describe] that only a derived relation has.
+func (s *State) DescribeDerived(r *Relation) messages.Derived {
 	d := messages.Derived{Name: r.Name, Kind: r.Kind, SQL: r.Derived.SQL, Stalled: r.progress.Stalled}
 	d.KeepTrimmed = r.KeepsTrimmed()
 	if target := s.Relation(r.Derived.Target); r.Kind == messages.Transform && target != nil {
@@ -60,14 +61,14 @@ func (s *State) describeDerived(r *Relation) messages.Derived {
 		if i == 0 {
 			d.Position = position
 		}
-		if r.Kind == messages.Subscription && position < source.Trimmed.Last {
-			d.Stalled = catalog.ErrBehindTrim(r.Name).Message
-		}
 		d.Sources = append(d.Sources, source.Name)
 		d.Lag += source.Head() - min(position, source.Head())
 		if r.Derived.Selection != nil {
 			d.Selection = r.Derived.Selection.Describe(source.Entry)
 		}
+	}
+	if s.BehindTrim(r) {
+		d.Stalled = catalog.ErrBehindTrim(r.Name).Message
 	}
 	if declared := r.Derived.Declared; declared != nil {
 		d.Options = new(*declared)

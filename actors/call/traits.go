@@ -31,7 +31,7 @@ func TraitsOf(request messages.Request) Traits {
 		return Traits{Access: ReadOnly, Snapshot: r.Snapshot}
 	case *messages.List:
 		return Traits{Access: ReadOnly, Snapshot: r.Snapshot}
-	case *messages.ReadMark:
+	case *messages.ReadMark, *messages.ReadStatus:
 		return Traits{Access: ReadOnly}
 	case *messages.ReadLastSeq:
 		return ofRows(r.Snapshot, &r.Relation, false)

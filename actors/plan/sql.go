@@ -19,6 +19,12 @@ type SQL interface {
 	Close() error
 }
 
+// Measured is an [SQL] that knows how much memory it holds.
+type Measured interface {
+	// MemoryBytes may block. It is 0 if that cannot be found out.
+	MemoryBytes(context.Context) int64
+}
+
 // ErrNoSQL is what a store that has no [SQL] says to a statement.
 var ErrNoSQL = messages.ErrUnsupported.Errorf("this store runs without SQL")
 

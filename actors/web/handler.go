@@ -25,7 +25,6 @@ type Handler struct {
 	store        *actors.Store
 	links        *link.Server
 	console      http.Handler
-	metrics      *metrics
 	lines        *sharedLines
 	transactions sync.Map // of each heldTransaction, by its ID
 
@@ -81,7 +80,6 @@ func NewHandler(db Store, options ...Option) (*Handler, error) {
 	h.abandoned, h.abandon = context.WithCancel(context.Background())
 	h.links = link.NewServer(h.store, link.ServerOptions{Connections: h.limits.Connections, Queries: s.limits.Queries})
 	h.lines = &sharedLines{budget: sharedBytes}
-	h.metrics = newMetrics(h)
 	h.stopServingDirectory = func() {}
 	if s.commandToken != "" {
 		stop, err := h.serveDirectory(s.commandToken)
@@ -111,7 +109,6 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (h *Handler) Shutdown(ctx context.Context) error {
 	defer h.stopServingDirectory()
 	defer h.abandon()
-	defer h.metrics.stop()
 	h.mu.Lock()
 	if h.closing.Err() == nil && h.connections == 0 {
 		close(h.drained)

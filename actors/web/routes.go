@@ -52,6 +52,7 @@ var routes = []route{
 	{http.MethodPost, relationPath + "/extend", ReadWrite, nil, (*exchange).extendJob},
 	{http.MethodPost, relationPath + "/resign", ReadWrite, nil, (*exchange).resign},
 	{http.MethodGet, "/v1/subscribers", ReadOnly, nil, (*exchange).listSubscribers},
+	{http.MethodGet, "/v1/status", ReadOnly, nil, (*exchange).serveStatus},
 	{http.MethodGet, link.SocketPath, ReadOnly, nil, (*exchange).serveLink},
 	{http.MethodGet, "/metrics", ReadOnly, nil, (*exchange).serveMetrics},
 }
@@ -62,7 +63,7 @@ func (x *exchange) route() error {
 		return err
 	}
 	path, name := splitPath(x.request.URL)
-	if !strings.HasPrefix(path, "/v1/") && path != "/metrics" && path != "/healthz" {
+	if !strings.HasPrefix(path, "/v1/") && path != "/metrics" && path != "/healthz" && path != "/readyz" {
 		x.delegate(x.console)
 		return nil
 	}
@@ -80,6 +81,8 @@ func (x *exchange) route() error {
 		return x.reportHealth()
 	case x.wantsTunnel():
 		return x.serveTunnel()
+	case path == "/readyz":
+		return x.reportReadiness()
 	}
 	var err error
 	if x.query, err = parseQuery(x.request.URL.RawQuery); err != nil {

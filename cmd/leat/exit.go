@@ -16,6 +16,7 @@ import (
 const (
 	exitFailure     = 1
 	exitUsage       = 2
+	exitProblems    = 3
 	exitInterrupted = 130 // as a shell reports SIGINT
 )
 
@@ -47,6 +48,8 @@ func (a *app) exit(err error) int {
 		return 0
 	case errors.Is(err, errInterrupted):
 		return exitInterrupted
+	case errors.Is(err, errProblems):
+		return exitProblems
 	}
 	a.report(messages.ErrUnavailable.Wrap(err))
 	return exitFailure

@@ -27,17 +27,17 @@ type flaw struct {
 // never is where a segment's flaw is if no trim gets round it.
 const never = math.MaxUint64
 
-// Note takes in a job that has failed as corrupt, and reports whether that damage is new.
-func (d *Damage) Note(job Job, err error) (isNew bool) {
+// Note takes in a job that has failed as corrupt.
+func (d *Damage) Note(job Job, err error) {
 	switch job := job.(type) {
 	case *rewriter:
 		at := job.next
 		if at < job.keepFrom || at > job.op.Through {
 			at = never
 		}
-		return d.noteSegment(job.set.SegmentAt(min(job.next, job.op.Through)), flaw{at, err})
+		d.noteSegment(job.set.SegmentAt(min(job.next, job.op.Through)), flaw{at, err})
 	case *indexer:
-		return d.noteSegment(job.segment, flaw{job.next, err})
+		d.noteSegment(job.segment, flaw{job.next, err})
 	case *checkpointer:
 		if d.checkpoints == nil {
 			d.checkpoints = map[uint64]flaw{}
@@ -47,16 +47,13 @@ func (d *Damage) Note(job Job, err error) (isNew bool) {
 	default:
 		d.residues = err
 	}
-	return true
 }
 
-func (d *Damage) noteSegment(s *extent.Segment, f flaw) (isNew bool) {
+func (d *Damage) noteSegment(s *extent.Segment, f flaw) {
 	if d.segments == nil {
 		d.segments = map[string]flaw{}
 	}
-	isNew = !d.has(s)
 	d.segments[s.File.Name] = f
-	return isNew
 }
 
 func (d *Damage) has(s *extent.Segment) bool { return d.segments[s.File.Name].err != nil }

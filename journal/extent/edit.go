@@ -138,12 +138,14 @@ func (e Edit) AddSegment(record SegmentRecord, v *catalog.Version) {
 // open returns a segment, and counts its bytes. It reads nothing yet.
 func (e Edit) open(record SegmentRecord, v *catalog.Version) *Segment {
 	reader := segment.Open(e.Files.disk, e.Files.cache, v.Layout(!record.Bulk), record.File)
+	reader.Found = e.Files.found
 	s := &Segment{SegmentRecord: record, Version: v, Reader: reader, listed: e.Listing, interim: new(sync.Map)}
 	s.generation = e.Generation()
 	for _, file := range record.IndexFiles {
 		s.indexes = append(s.indexes, e.openIndex(record.First, file))
 	}
 	e.Bytes += record.File.Bytes
+	e.FileBytes += record.File.Bytes
 	return s
 }
 
@@ -155,6 +157,7 @@ func (e Edit) openIndex(first uint64, file IndexFile) *Segment {
 func (e Edit) released(segments []*Segment) []*Segment {
 	for _, s := range segments {
 		e.Bytes -= s.File.Bytes
+		e.FileBytes -= s.File.Bytes
 	}
 	return segments
 }

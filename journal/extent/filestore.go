@@ -71,6 +71,7 @@ type FileStore struct {
 	prefix uint64
 	serial atomic.Uint64
 	notify atomic.Pointer[func()]
+	report atomic.Pointer[func(file string, damage error)]
 
 	mu       sync.Mutex
 	ended    []*Listing // those that may still be pinned
@@ -121,6 +122,18 @@ func (f *FileStore) wake() {
 		(*notify)()
 	}
 }
+
+// OnDamage sets what is called, from any goroutine, each time that a file proves damaged or, with nil, whole.
+func (f *FileStore) OnDamage(report func(file string, damage error)) { f.report.Store(&report) }
+
+func (f *FileStore) found(file string, damage error) {
+	if report := f.report.Load(); report != nil {
+		(*report)(file, damage)
+	}
+}
+
+// CacheBytes returns about how much memory the readers of its segments hold.
+func (f *FileStore) CacheBytes() int64 { return f.cache.Bytes() }
 
 // Discard has files removed that no listing ever had.
 func (f *FileStore) Discard(names []string) {

@@ -20,6 +20,7 @@ type Set struct {
 	Checkpoints []*Checkpoint // oldest first
 
 	Bytes      int64 // in storage
+	FileBytes  int64 // those of them that are not in the tail
 	TailWeight int64 // about how much memory the tail takes
 	tail       grow.List[*Run]
 	tailIndex  *tailIndex

@@ -51,6 +51,15 @@ func NewCache(bytes int64) *Cache {
 	return &Cache{tables: of(bytes - bytes/4), dictionaries: of(bytes / 4)}
 }
 
+// Bytes returns about how much it holds.
+func (c *Cache) Bytes() int64 { return c.tables.used() + c.dictionaries.used() }
+
+func (c *pool) used() int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.limit - c.room
+}
+
 // Forget drops what is kept of files that are gone.
 func (c *Cache) Forget(files []string) {
 	if len(files) > 0 {

@@ -15,14 +15,22 @@ import (
 const badChecksum = "it does not match its checksum"
 
 func (r *Reader) corrupt(file, why string) error {
-	return messages.ErrCorrupt.Errorf("the file %s is damaged: %s", r.files.Path(file), why)
+	return r.found(file, messages.ErrCorrupt.Errorf("the file %s is damaged: %s", r.files.Path(file), why))
+}
+
+// found passes on what has been learnt of a file, and returns it.
+func (r *Reader) found(file string, damage error) error {
+	if r.Found != nil {
+		r.Found(file, damage)
+	}
+	return damage
 }
 
 // failed gives a code to an error from the files.
 func (r *Reader) failed(file string, err error) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return messages.ErrCorrupt.Errorf("the file %s is missing", r.files.Path(file))
+		return r.found(file, messages.ErrCorrupt.Errorf("the file %s is missing", r.files.Path(file)))
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return r.corrupt(file, "it is cut short")
 	}
@@ -92,7 +100,7 @@ func (r *Reader) checkWhole(ctx context.Context, file string, whole Extent, dupl
 	if sum.Sum64() != whole.Sum {
 		return r.corrupt(file, badChecksum)
 	}
-	return nil
+	return r.found(file, nil)
 }
 
 // Check checks the whole Parquet file, as is needed before another program reads it. This

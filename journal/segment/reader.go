@@ -17,6 +17,9 @@ import (
 // Damage, a short or a missing file is [messages.ErrCorrupt], and any other failure to read is
 // [messages.ErrUnavailable]. Only Find, CheckIndex and Copy need the side file.
 type Reader struct {
+	// Found, if set, is told each time that a file proves damaged or, with nil, whole.
+	Found func(file string, damage error)
+
 	files      disk.Files
 	cache      *Cache
 	layout     *Layout

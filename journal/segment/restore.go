@@ -42,7 +42,10 @@ func (r *Reader) Rebuild(ctx context.Context) error {
 		return messages.ErrCorrupt.Errorf("the rows of %s do not give the index that the catalog records",
 			r.files.Path(r.data))
 	}
-	return out.commit()
+	if err := out.commit(); err != nil {
+		return err
+	}
+	return r.found(r.side, nil)
 }
 
 // Copy copies both files to another folder. Neither is committed until both have been checked.

@@ -29,10 +29,10 @@ func (r *Rows) conformView(v *catalog.Version, row, old []byte) (_ *catalog.Vers
 
 func (r *Rows) refileView(v *catalog.Version) {
 	before := r.tree
-	r.tree = newRows().tree
+	r.tree, r.bytes = newRows().tree, 0
 	before.Scan(func(_ string, row Row) bool {
 		row.data, row.version = row.As(v), v
-		r.tree.Set(viewKey(v, row.data, row.Seq), row)
+		r.put(viewKey(v, row.data, row.Seq), row)
 		return true
 	})
 }

@@ -19,6 +19,8 @@ import (
 type Rows struct {
 	seq  uint64
 	tree *btree.Map[string, Row] // by the encoding of the row key
+	// bytes is about how much memory the tree takes.
+	bytes int64
 	// unique has the trees that have been built. Shared rows may still gain one, under mu.
 	unique []*uniqueTree
 	// others, if set, finds holders among the rows that these stand in for.
@@ -46,7 +48,7 @@ func newRows() *Rows {
 func (r *Rows) fork() *Rows {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	fork := &Rows{seq: r.seq, tree: r.tree.Copy(), others: r.others}
+	fork := &Rows{seq: r.seq, tree: r.tree.Copy(), bytes: r.bytes, others: r.others}
 	for _, u := range r.unique {
 		fork.unique = append(fork.unique, u.fork())
 	}
@@ -76,7 +78,7 @@ func (r *Rows) None(others Others) *Rows {
 // Borrow gives rows that are not shared the row that a key has in others, if it has one.
 func (r *Rows) Borrow(from *Rows, key string) {
 	if row, exists := from.tree.Get(key); exists {
-		r.tree.Set(key, row)
+		r.put(key, row)
 		r.reindex(key, Row{}, row)
 	}
 }
@@ -99,14 +101,34 @@ func (r Row) As(v *catalog.Version) []byte { return v.Conform(r.data, r.version)
 // set makes a copy of an encoded row the current one under a key, as of the last change.
 func (r *Rows) set(key string, v *catalog.Version, row []byte, commit *timeline.Stamp) (old Row, replaced bool) {
 	current := Row{Seq: r.seq, Commit: commit, data: bytes.Clone(row), version: v}
-	old, replaced = r.tree.Set(key, current)
+	old, replaced = r.put(key, current)
 	r.reindex(key, old, current)
 	return old, replaced
 }
 
 func (r *Rows) remove(key string) (old Row, existed bool) {
-	old, existed = r.tree.Delete(key)
+	old, existed = r.take(key)
 	r.reindex(key, old, Row{})
+	return old, existed
+}
+
+// rowOverhead is about what the tree takes for a row, beside its key and its cells.
+const rowOverhead = 112
+
+func (r *Rows) put(key string, row Row) (old Row, replaced bool) {
+	old, replaced = r.tree.Set(key, row)
+	r.bytes += int64(len(row.data) - len(old.data))
+	if !replaced {
+		r.bytes += int64(rowOverhead + len(key))
+	}
+	return old, replaced
+}
+
+func (r *Rows) take(key string) (old Row, existed bool) {
+	old, existed = r.tree.Delete(key)
+	if existed {
+		r.bytes -= int64(rowOverhead + len(key) + len(old.data))
+	}
 	return old, existed
 }
 

@@ -55,6 +55,14 @@ func (t Table) MostRows() (int, bool) {
 	return known.Len() + int(changesSince), true
 }
 
+// MemoryBytes returns about how much memory the rows take that have been loaded, without their indexes.
+func (t Table) MemoryBytes() int64 {
+	if known := cmp.Or(t.AtHead, t.Cache.last.Load()); known != nil {
+		return known.bytes
+	}
+	return 0
+}
+
 // Current returns the rows at the head.
 func (t Table) Current() (*Rows, error) { return t.RowsAt(t.Head.Last) }
 

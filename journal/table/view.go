@@ -61,7 +61,7 @@ func (r *Rows) removeFromView(v *catalog.Version, row []byte) bool {
 	if !strings.HasPrefix(oldest, prefix) {
 		return false
 	}
-	r.tree.Delete(oldest)
+	r.take(oldest)
 	return true
 }
 

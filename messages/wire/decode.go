@@ -57,6 +57,8 @@ func (r *reader) request(x *Request, snapshot uint64) messages.Request {
 		return &messages.Describe{Relation: target, Snapshot: snapshot, Files: d.GetFiles()}
 	case Request_LIST:
 		return &messages.List{Snapshot: snapshot}
+	case Request_READ_STATUS:
+		return &messages.ReadStatus{}
 	case Request_READ_MARK:
 		return &messages.ReadMark{Relation: target, Producer: d.GetName()}
 	case Request_READ_LAST_SEQ:

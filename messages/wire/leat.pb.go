@@ -57,6 +57,7 @@ const (
 	Request_EXTEND              Request_Kind = 27
 	Request_RESIGN              Request_Kind = 28
 	Request_ERASE               Request_Kind = 70
+	Request_READ_STATUS         Request_Kind = 40
 )
 
 // Enum value maps for Request_Kind.
@@ -92,6 +93,7 @@ var (
 		27: "EXTEND",
 		28: "RESIGN",
 		70: "ERASE",
+		40: "READ_STATUS",
 	}
 	Request_Kind_value = map[string]int32{
 		"UNKNOWN":             0,
@@ -124,6 +126,7 @@ var (
 		"EXTEND":              27,
 		"RESIGN":              28,
 		"ERASE":               70,
+		"READ_STATUS":         40,
 	}
 )
 
@@ -2486,6 +2489,7 @@ type Reply struct {
 	//	*Reply_SnapshotOpened
 	//	*Reply_BackedUp
 	//	*Reply_Leased
+	//	*Reply_Status
 	Body          isReply_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2650,6 +2654,15 @@ func (x *Reply) GetLeased() *Leased {
 	return nil
 }
 
+func (x *Reply) GetStatus() *Status {
+	if x != nil {
+		if x, ok := x.Body.(*Reply_Status); ok {
+			return x.Status
+		}
+	}
+	return nil
+}
+
 type isReply_Body interface {
 	isReply_Body()
 }
@@ -2702,6 +2715,10 @@ type Reply_Leased struct {
 	Leased *Leased `protobuf:"bytes,14,opt,name=leased,proto3,oneof"`
 }
 
+type Reply_Status struct {
+	Status *Status `protobuf:"bytes,40,opt,name=status,proto3,oneof"`
+}
+
 func (*Reply_Failed) isReply_Body() {}
 
 func (*Reply_Done) isReply_Body() {}
@@ -2725,6 +2742,8 @@ func (*Reply_SnapshotOpened) isReply_Body() {}
 func (*Reply_BackedUp) isReply_Body() {}
 
 func (*Reply_Leased) isReply_Body() {}
+
+func (*Reply_Status) isReply_Body() {}
 
 type Error struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2862,6 +2881,370 @@ func (x *Done) GetCancelled() bool {
 	return false
 }
 
+type Status struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ready         bool                   `protobuf:"varint,1,opt,name=ready,proto3" json:"ready,omitempty"`
+	Problems      []*Problem             `protobuf:"bytes,2,rep,name=problems,proto3" json:"problems,omitempty"`
+	Consumers     []*Consumer            `protobuf:"bytes,3,rep,name=consumers,proto3" json:"consumers,omitempty"`
+	Metrics       []*Metric              `protobuf:"bytes,4,rep,name=metrics,proto3" json:"metrics,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Status) Reset() {
+	*x = Status{}
+	mi := &file_leat_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Status) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Status) ProtoMessage() {}
+
+func (x *Status) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Status.ProtoReflect.Descriptor instead.
+func (*Status) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *Status) GetReady() bool {
+	if x != nil {
+		return x.Ready
+	}
+	return false
+}
+
+func (x *Status) GetProblems() []*Problem {
+	if x != nil {
+		return x.Problems
+	}
+	return nil
+}
+
+func (x *Status) GetConsumers() []*Consumer {
+	if x != nil {
+		return x.Consumers
+	}
+	return nil
+}
+
+func (x *Status) GetMetrics() []*Metric {
+	if x != nil {
+		return x.Metrics
+	}
+	return nil
+}
+
+type Problem struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Cause         string                 `protobuf:"bytes,3,opt,name=cause,proto3" json:"cause,omitempty"`
+	Cure          string                 `protobuf:"bytes,4,opt,name=cure,proto3" json:"cure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Problem) Reset() {
+	*x = Problem{}
+	mi := &file_leat_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Problem) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Problem) ProtoMessage() {}
+
+func (x *Problem) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Problem.ProtoReflect.Descriptor instead.
+func (*Problem) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *Problem) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Problem) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Problem) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *Problem) GetCure() string {
+	if x != nil {
+		return x.Cure
+	}
+	return ""
+}
+
+type Consumer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Kind          string                 `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	Sources       []string               `protobuf:"bytes,3,rep,name=sources,proto3" json:"sources,omitempty"`
+	Into          string                 `protobuf:"bytes,4,opt,name=into,proto3" json:"into,omitempty"`
+	LagChanges    uint64                 `protobuf:"varint,5,opt,name=lag_changes,json=lagChanges,proto3" json:"lag_changes,omitempty"`
+	Lag           int64                  `protobuf:"varint,6,opt,name=lag,proto3" json:"lag,omitempty"` // in nanoseconds
+	Stalled       string                 `protobuf:"bytes,7,opt,name=stalled,proto3" json:"stalled,omitempty"`
+	Parked        uint64                 `protobuf:"varint,8,opt,name=parked,proto3" json:"parked,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Consumer) Reset() {
+	*x = Consumer{}
+	mi := &file_leat_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Consumer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Consumer) ProtoMessage() {}
+
+func (x *Consumer) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Consumer.ProtoReflect.Descriptor instead.
+func (*Consumer) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *Consumer) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Consumer) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Consumer) GetSources() []string {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+func (x *Consumer) GetInto() string {
+	if x != nil {
+		return x.Into
+	}
+	return ""
+}
+
+func (x *Consumer) GetLagChanges() uint64 {
+	if x != nil {
+		return x.LagChanges
+	}
+	return 0
+}
+
+func (x *Consumer) GetLag() int64 {
+	if x != nil {
+		return x.Lag
+	}
+	return 0
+}
+
+func (x *Consumer) GetStalled() string {
+	if x != nil {
+		return x.Stalled
+	}
+	return ""
+}
+
+func (x *Consumer) GetParked() uint64 {
+	if x != nil {
+		return x.Parked
+	}
+	return 0
+}
+
+type Metric struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Labels        map[string]string      `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Value         float64                `protobuf:"fixed64,3,opt,name=value,proto3" json:"value,omitempty"`
+	Count         uint64                 `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
+	Buckets       []*Bucket              `protobuf:"bytes,5,rep,name=buckets,proto3" json:"buckets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Metric) Reset() {
+	*x = Metric{}
+	mi := &file_leat_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Metric) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Metric) ProtoMessage() {}
+
+func (x *Metric) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Metric.ProtoReflect.Descriptor instead.
+func (*Metric) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *Metric) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Metric) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Metric) GetValue() float64 {
+	if x != nil {
+		return x.Value
+	}
+	return 0
+}
+
+func (x *Metric) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Metric) GetBuckets() []*Bucket {
+	if x != nil {
+		return x.Buckets
+	}
+	return nil
+}
+
+type Bucket struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	UpTo          float64                `protobuf:"fixed64,1,opt,name=up_to,json=upTo,proto3" json:"up_to,omitempty"`
+	Count         uint64                 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Bucket) Reset() {
+	*x = Bucket{}
+	mi := &file_leat_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Bucket) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Bucket) ProtoMessage() {}
+
+func (x *Bucket) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Bucket.ProtoReflect.Descriptor instead.
+func (*Bucket) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *Bucket) GetUpTo() float64 {
+	if x != nil {
+		return x.UpTo
+	}
+	return 0
+}
+
+func (x *Bucket) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
 type Marked struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Counter       uint64                 `protobuf:"varint,1,opt,name=counter,proto3" json:"counter,omitempty"`
@@ -2872,7 +3255,7 @@ type Marked struct {
 
 func (x *Marked) Reset() {
 	*x = Marked{}
-	mi := &file_leat_proto_msgTypes[25]
+	mi := &file_leat_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2884,7 +3267,7 @@ func (x *Marked) String() string {
 func (*Marked) ProtoMessage() {}
 
 func (x *Marked) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[25]
+	mi := &file_leat_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2897,7 +3280,7 @@ func (x *Marked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Marked.ProtoReflect.Descriptor instead.
 func (*Marked) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{25}
+	return file_leat_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Marked) GetCounter() uint64 {
@@ -2929,7 +3312,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_leat_proto_msgTypes[26]
+	mi := &file_leat_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2941,7 +3324,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[26]
+	mi := &file_leat_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2954,7 +3337,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{26}
+	return file_leat_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Receipt) GetFirst() uint64 {
@@ -3015,7 +3398,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_leat_proto_msgTypes[27]
+	mi := &file_leat_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3027,7 +3410,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[27]
+	mi := &file_leat_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3040,7 +3423,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{27}
+	return file_leat_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Delivery) GetSteps() []*Steps {
@@ -3076,7 +3459,7 @@ type Steps struct {
 
 func (x *Steps) Reset() {
 	*x = Steps{}
-	mi := &file_leat_proto_msgTypes[28]
+	mi := &file_leat_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3088,7 +3471,7 @@ func (x *Steps) String() string {
 func (*Steps) ProtoMessage() {}
 
 func (x *Steps) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[28]
+	mi := &file_leat_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3101,7 +3484,7 @@ func (x *Steps) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steps.ProtoReflect.Descriptor instead.
 func (*Steps) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{28}
+	return file_leat_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Steps) GetLast() []uint64 {
@@ -3227,7 +3610,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_leat_proto_msgTypes[29]
+	mi := &file_leat_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3239,7 +3622,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[29]
+	mi := &file_leat_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3252,7 +3635,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{29}
+	return file_leat_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Order) GetColumn() string {
@@ -3292,7 +3675,7 @@ type Rows struct {
 
 func (x *Rows) Reset() {
 	*x = Rows{}
-	mi := &file_leat_proto_msgTypes[30]
+	mi := &file_leat_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3304,7 +3687,7 @@ func (x *Rows) String() string {
 func (*Rows) ProtoMessage() {}
 
 func (x *Rows) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[30]
+	mi := &file_leat_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3317,7 +3700,7 @@ func (x *Rows) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rows.ProtoReflect.Descriptor instead.
 func (*Rows) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{30}
+	return file_leat_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Rows) GetSchema() uint32 {
@@ -3357,7 +3740,7 @@ type Columns struct {
 
 func (x *Columns) Reset() {
 	*x = Columns{}
-	mi := &file_leat_proto_msgTypes[31]
+	mi := &file_leat_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3369,7 +3752,7 @@ func (x *Columns) String() string {
 func (*Columns) ProtoMessage() {}
 
 func (x *Columns) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[31]
+	mi := &file_leat_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3382,7 +3765,7 @@ func (x *Columns) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Columns.ProtoReflect.Descriptor instead.
 func (*Columns) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{31}
+	return file_leat_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Columns) GetColumns() []*Column {
@@ -3404,7 +3787,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_leat_proto_msgTypes[32]
+	mi := &file_leat_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3416,7 +3799,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[32]
+	mi := &file_leat_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3429,7 +3812,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{32}
+	return file_leat_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Column) GetName() string {
@@ -3471,7 +3854,7 @@ type Constraint struct {
 
 func (x *Constraint) Reset() {
 	*x = Constraint{}
-	mi := &file_leat_proto_msgTypes[33]
+	mi := &file_leat_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3483,7 +3866,7 @@ func (x *Constraint) String() string {
 func (*Constraint) ProtoMessage() {}
 
 func (x *Constraint) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[33]
+	mi := &file_leat_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3496,7 +3879,7 @@ func (x *Constraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Constraint.ProtoReflect.Descriptor instead.
 func (*Constraint) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{33}
+	return file_leat_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Constraint) GetName() string {
@@ -3533,7 +3916,7 @@ type Type struct {
 
 func (x *Type) Reset() {
 	*x = Type{}
-	mi := &file_leat_proto_msgTypes[34]
+	mi := &file_leat_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3545,7 +3928,7 @@ func (x *Type) String() string {
 func (*Type) ProtoMessage() {}
 
 func (x *Type) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[34]
+	mi := &file_leat_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3558,7 +3941,7 @@ func (x *Type) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Type.ProtoReflect.Descriptor instead.
 func (*Type) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{34}
+	return file_leat_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Type) GetKind() uint32 {
@@ -3612,7 +3995,7 @@ type Definition struct {
 
 func (x *Definition) Reset() {
 	*x = Definition{}
-	mi := &file_leat_proto_msgTypes[35]
+	mi := &file_leat_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3624,7 +4007,7 @@ func (x *Definition) String() string {
 func (*Definition) ProtoMessage() {}
 
 func (x *Definition) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[35]
+	mi := &file_leat_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3637,7 +4020,7 @@ func (x *Definition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Definition.ProtoReflect.Descriptor instead.
 func (*Definition) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{35}
+	return file_leat_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Definition) GetName() string {
@@ -3705,7 +4088,7 @@ type Relations struct {
 
 func (x *Relations) Reset() {
 	*x = Relations{}
-	mi := &file_leat_proto_msgTypes[36]
+	mi := &file_leat_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3717,7 +4100,7 @@ func (x *Relations) String() string {
 func (*Relations) ProtoMessage() {}
 
 func (x *Relations) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[36]
+	mi := &file_leat_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3730,7 +4113,7 @@ func (x *Relations) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Relations.ProtoReflect.Descriptor instead.
 func (*Relations) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{36}
+	return file_leat_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Relations) GetRelations() []*Relation {
@@ -3765,7 +4148,7 @@ type Relation struct {
 
 func (x *Relation) Reset() {
 	*x = Relation{}
-	mi := &file_leat_proto_msgTypes[37]
+	mi := &file_leat_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3777,7 +4160,7 @@ func (x *Relation) String() string {
 func (*Relation) ProtoMessage() {}
 
 func (x *Relation) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[37]
+	mi := &file_leat_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3790,7 +4173,7 @@ func (x *Relation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Relation.ProtoReflect.Descriptor instead.
 func (*Relation) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{37}
+	return file_leat_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Relation) GetDefinition() *Definition {
@@ -3924,7 +4307,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_leat_proto_msgTypes[38]
+	mi := &file_leat_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3936,7 +4319,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[38]
+	mi := &file_leat_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3949,7 +4332,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{38}
+	return file_leat_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Hold) GetKind() string {
@@ -3990,7 +4373,7 @@ type UseSnapshots struct {
 
 func (x *UseSnapshots) Reset() {
 	*x = UseSnapshots{}
-	mi := &file_leat_proto_msgTypes[39]
+	mi := &file_leat_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4002,7 +4385,7 @@ func (x *UseSnapshots) String() string {
 func (*UseSnapshots) ProtoMessage() {}
 
 func (x *UseSnapshots) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[39]
+	mi := &file_leat_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4015,7 +4398,7 @@ func (x *UseSnapshots) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UseSnapshots.ProtoReflect.Descriptor instead.
 func (*UseSnapshots) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{39}
+	return file_leat_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *UseSnapshots) GetStateVersion() int64 {
@@ -4054,7 +4437,7 @@ type Derived struct {
 
 func (x *Derived) Reset() {
 	*x = Derived{}
-	mi := &file_leat_proto_msgTypes[40]
+	mi := &file_leat_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4066,7 +4449,7 @@ func (x *Derived) String() string {
 func (*Derived) ProtoMessage() {}
 
 func (x *Derived) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[40]
+	mi := &file_leat_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4079,7 +4462,7 @@ func (x *Derived) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Derived.ProtoReflect.Descriptor instead.
 func (*Derived) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{40}
+	return file_leat_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Derived) GetName() string {
@@ -4191,7 +4574,7 @@ type Time struct {
 
 func (x *Time) Reset() {
 	*x = Time{}
-	mi := &file_leat_proto_msgTypes[41]
+	mi := &file_leat_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4203,7 +4586,7 @@ func (x *Time) String() string {
 func (*Time) ProtoMessage() {}
 
 func (x *Time) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[41]
+	mi := &file_leat_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4216,7 +4599,7 @@ func (x *Time) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Time.ProtoReflect.Descriptor instead.
 func (*Time) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{41}
+	return file_leat_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Time) GetSeconds() int64 {
@@ -4280,7 +4663,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_leat_proto_msgTypes[42]
+	mi := &file_leat_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4292,7 +4675,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[42]
+	mi := &file_leat_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4305,7 +4688,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{42}
+	return file_leat_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Value) GetValue() isValue_Value {
@@ -4711,7 +5094,7 @@ type Interval struct {
 
 func (x *Interval) Reset() {
 	*x = Interval{}
-	mi := &file_leat_proto_msgTypes[43]
+	mi := &file_leat_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4723,7 +5106,7 @@ func (x *Interval) String() string {
 func (*Interval) ProtoMessage() {}
 
 func (x *Interval) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[43]
+	mi := &file_leat_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4736,7 +5119,7 @@ func (x *Interval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interval.ProtoReflect.Descriptor instead.
 func (*Interval) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{43}
+	return file_leat_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Interval) GetMonths() int32 {
@@ -4769,7 +5152,7 @@ type List struct {
 
 func (x *List) Reset() {
 	*x = List{}
-	mi := &file_leat_proto_msgTypes[44]
+	mi := &file_leat_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4781,7 +5164,7 @@ func (x *List) String() string {
 func (*List) ProtoMessage() {}
 
 func (x *List) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[44]
+	mi := &file_leat_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4794,7 +5177,7 @@ func (x *List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use List.ProtoReflect.Descriptor instead.
 func (*List) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{44}
+	return file_leat_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *List) GetValues() []*Value {
@@ -4874,7 +5257,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x06paused\x18\x06 \x01(\bR\x06paused\x12&\n" +
 	"\x0eunacknowledged\x18\a \x03(\x04R\x0eunacknowledged\x12\x18\n" +
 	"\astalled\x18\b \x01(\tR\astalled\x12\x16\n" +
-	"\x06within\x18\t \x01(\tR\x06within\"\xde\x05\n" +
+	"\x06within\x18\t \x01(\tR\x06within\"\xef\x05\n" +
 	"\aRequest\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.leat.v1.Request.KindR\x04kind\x12+\n" +
 	"\brelation\x18\x02 \x01(\v2\x0f.leat.v1.TargetR\brelation\x12!\n" +
@@ -4884,7 +5267,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x06writer\x18\x06 \x01(\x04R\x06writer\x12\x1a\n" +
 	"\bsnapshot\x18\a \x01(\x04R\bsnapshot\x12*\n" +
 	"\adetails\x18\b \x01(\v2\x10.leat.v1.DetailsR\adetails\x12(\n" +
-	"\x06writes\x18\t \x03(\v2\x10.leat.v1.RequestR\x06writes\"\x93\x03\n" +
+	"\x06writes\x18\t \x03(\v2\x10.leat.v1.RequestR\x06writes\"\xa4\x03\n" +
 	"\x04Kind\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\n" +
 	"\n" +
@@ -4923,7 +5306,8 @@ const file_leat_proto_rawDesc = "" +
 	"\x06EXTEND\x10\x1b\x12\n" +
 	"\n" +
 	"\x06RESIGN\x10\x1c\x12\t\n" +
-	"\x05ERASE\x10F\"\xca\x06\n" +
+	"\x05ERASE\x10F\x12\x0f\n" +
+	"\vREAD_STATUS\x10(\"\xca\x06\n" +
 	"\aDetails\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12&\n" +
@@ -5052,7 +5436,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x06change\".\n" +
 	"\bRenaming\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
-	"\x02to\x18\x02 \x01(\tR\x02to\"\xcc\x04\n" +
+	"\x02to\x18\x02 \x01(\tR\x02to\"\xf7\x04\n" +
 	"\x05Reply\x12\x16\n" +
 	"\x06weight\x18\x01 \x01(\x04R\x06weight\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\bR\x04last\x12(\n" +
@@ -5068,7 +5452,8 @@ const file_leat_proto_rawDesc = "" +
 	"\x04page\x18\v \x01(\v2\r.leat.v1.RowsH\x00R\x04page\x128\n" +
 	"\x0fsnapshot_opened\x18\f \x01(\v2\r.leat.v1.TimeH\x00R\x0esnapshotOpened\x12,\n" +
 	"\tbacked_up\x18\r \x01(\v2\r.leat.v1.TimeH\x00R\bbackedUp\x12)\n" +
-	"\x06leased\x18\x0e \x01(\v2\x0f.leat.v1.LeasedH\x00R\x06leasedB\x06\n" +
+	"\x06leased\x18\x0e \x01(\v2\x0f.leat.v1.LeasedH\x00R\x06leased\x12)\n" +
+	"\x06status\x18( \x01(\v2\x0f.leat.v1.StatusH\x00R\x06statusB\x06\n" +
 	"\x04body\"\x8d\x01\n" +
 	"\x05Error\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
@@ -5079,7 +5464,39 @@ const file_leat_proto_rawDesc = "" +
 	"\x05rerun\x18\x06 \x01(\bR\x05rerun\"P\n" +
 	"\x04Done\x12*\n" +
 	"\areceipt\x18\x01 \x01(\v2\x10.leat.v1.ReceiptR\areceipt\x12\x1c\n" +
-	"\tcancelled\x18\x02 \x01(\bR\tcancelled\"N\n" +
+	"\tcancelled\x18\x02 \x01(\bR\tcancelled\"\xa8\x01\n" +
+	"\x06Status\x12\x14\n" +
+	"\x05ready\x18\x01 \x01(\bR\x05ready\x12,\n" +
+	"\bproblems\x18\x02 \x03(\v2\x10.leat.v1.ProblemR\bproblems\x12/\n" +
+	"\tconsumers\x18\x03 \x03(\v2\x11.leat.v1.ConsumerR\tconsumers\x12)\n" +
+	"\ametrics\x18\x04 \x03(\v2\x0f.leat.v1.MetricR\ametrics\"[\n" +
+	"\aProblem\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
+	"\x05cause\x18\x03 \x01(\tR\x05cause\x12\x12\n" +
+	"\x04cure\x18\x04 \x01(\tR\x04cure\"\xc5\x01\n" +
+	"\bConsumer\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x18\n" +
+	"\asources\x18\x03 \x03(\tR\asources\x12\x12\n" +
+	"\x04into\x18\x04 \x01(\tR\x04into\x12\x1f\n" +
+	"\vlag_changes\x18\x05 \x01(\x04R\n" +
+	"lagChanges\x12\x10\n" +
+	"\x03lag\x18\x06 \x01(\x03R\x03lag\x12\x18\n" +
+	"\astalled\x18\a \x01(\tR\astalled\x12\x16\n" +
+	"\x06parked\x18\b \x01(\x04R\x06parked\"\xe3\x01\n" +
+	"\x06Metric\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x123\n" +
+	"\x06labels\x18\x02 \x03(\v2\x1b.leat.v1.Metric.LabelsEntryR\x06labels\x12\x14\n" +
+	"\x05value\x18\x03 \x01(\x01R\x05value\x12\x14\n" +
+	"\x05count\x18\x04 \x01(\x04R\x05count\x12)\n" +
+	"\abuckets\x18\x05 \x03(\v2\x0f.leat.v1.BucketR\abuckets\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"3\n" +
+	"\x06Bucket\x12\x13\n" +
+	"\x05up_to\x18\x01 \x01(\x01R\x04upTo\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x04R\x05count\"N\n" +
 	"\x06Marked\x12\x18\n" +
 	"\acounter\x18\x01 \x01(\x04R\acounter\x12*\n" +
 	"\areceipt\x18\x02 \x01(\v2\x10.leat.v1.ReceiptR\areceipt\"\xb3\x01\n" +
@@ -5260,7 +5677,7 @@ func file_leat_proto_rawDescGZIP() []byte {
 }
 
 var file_leat_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_leat_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
+var file_leat_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
 var file_leat_proto_goTypes = []any{
 	(Request_Kind)(0),           // 0: leat.v1.Request.Kind
 	(*Frame)(nil),               // 1: leat.v1.Frame
@@ -5288,26 +5705,32 @@ var file_leat_proto_goTypes = []any{
 	(*Reply)(nil),               // 23: leat.v1.Reply
 	(*Error)(nil),               // 24: leat.v1.Error
 	(*Done)(nil),                // 25: leat.v1.Done
-	(*Marked)(nil),              // 26: leat.v1.Marked
-	(*Receipt)(nil),             // 27: leat.v1.Receipt
-	(*Delivery)(nil),            // 28: leat.v1.Delivery
-	(*Steps)(nil),               // 29: leat.v1.Steps
-	(*Order)(nil),               // 30: leat.v1.Order
-	(*Rows)(nil),                // 31: leat.v1.Rows
-	(*Columns)(nil),             // 32: leat.v1.Columns
-	(*Column)(nil),              // 33: leat.v1.Column
-	(*Constraint)(nil),          // 34: leat.v1.Constraint
-	(*Type)(nil),                // 35: leat.v1.Type
-	(*Definition)(nil),          // 36: leat.v1.Definition
-	(*Relations)(nil),           // 37: leat.v1.Relations
-	(*Relation)(nil),            // 38: leat.v1.Relation
-	(*Hold)(nil),                // 39: leat.v1.Hold
-	(*UseSnapshots)(nil),        // 40: leat.v1.UseSnapshots
-	(*Derived)(nil),             // 41: leat.v1.Derived
-	(*Time)(nil),                // 42: leat.v1.Time
-	(*Value)(nil),               // 43: leat.v1.Value
-	(*Interval)(nil),            // 44: leat.v1.Interval
-	(*List)(nil),                // 45: leat.v1.List
+	(*Status)(nil),              // 26: leat.v1.Status
+	(*Problem)(nil),             // 27: leat.v1.Problem
+	(*Consumer)(nil),            // 28: leat.v1.Consumer
+	(*Metric)(nil),              // 29: leat.v1.Metric
+	(*Bucket)(nil),              // 30: leat.v1.Bucket
+	(*Marked)(nil),              // 31: leat.v1.Marked
+	(*Receipt)(nil),             // 32: leat.v1.Receipt
+	(*Delivery)(nil),            // 33: leat.v1.Delivery
+	(*Steps)(nil),               // 34: leat.v1.Steps
+	(*Order)(nil),               // 35: leat.v1.Order
+	(*Rows)(nil),                // 36: leat.v1.Rows
+	(*Columns)(nil),             // 37: leat.v1.Columns
+	(*Column)(nil),              // 38: leat.v1.Column
+	(*Constraint)(nil),          // 39: leat.v1.Constraint
+	(*Type)(nil),                // 40: leat.v1.Type
+	(*Definition)(nil),          // 41: leat.v1.Definition
+	(*Relations)(nil),           // 42: leat.v1.Relations
+	(*Relation)(nil),            // 43: leat.v1.Relation
+	(*Hold)(nil),                // 44: leat.v1.Hold
+	(*UseSnapshots)(nil),        // 45: leat.v1.UseSnapshots
+	(*Derived)(nil),             // 46: leat.v1.Derived
+	(*Time)(nil),                // 47: leat.v1.Time
+	(*Value)(nil),               // 48: leat.v1.Value
+	(*Interval)(nil),            // 49: leat.v1.Interval
+	(*List)(nil),                // 50: leat.v1.List
+	nil,                         // 51: leat.v1.Metric.LabelsEntry
 }
 var file_leat_proto_depIdxs = []int32{
 	24, // 0: leat.v1.Frame.close:type_name -> leat.v1.Error
@@ -5316,96 +5739,102 @@ var file_leat_proto_depIdxs = []int32{
 	10, // 3: leat.v1.Packet.request:type_name -> leat.v1.Request
 	3,  // 4: leat.v1.Packet.cancel:type_name -> leat.v1.Empty
 	7,  // 5: leat.v1.Packet.input:type_name -> leat.v1.Input
-	31, // 6: leat.v1.Packet.part:type_name -> leat.v1.Rows
+	36, // 6: leat.v1.Packet.part:type_name -> leat.v1.Rows
 	3,  // 7: leat.v1.Packet.end:type_name -> leat.v1.Empty
 	5,  // 8: leat.v1.Packet.welcome:type_name -> leat.v1.Welcome
 	23, // 9: leat.v1.Packet.reply:type_name -> leat.v1.Reply
 	8,  // 10: leat.v1.Packet.anchor:type_name -> leat.v1.Anchor
-	32, // 11: leat.v1.Packet.columns:type_name -> leat.v1.Columns
+	37, // 11: leat.v1.Packet.columns:type_name -> leat.v1.Columns
 	3,  // 12: leat.v1.Packet.deferred:type_name -> leat.v1.Empty
 	6,  // 13: leat.v1.Welcome.redeemed:type_name -> leat.v1.Redeemed
-	27, // 14: leat.v1.Redeemed.receipt:type_name -> leat.v1.Receipt
+	32, // 14: leat.v1.Redeemed.receipt:type_name -> leat.v1.Receipt
 	16, // 15: leat.v1.Input.relation:type_name -> leat.v1.Target
-	36, // 16: leat.v1.Input.create:type_name -> leat.v1.Definition
+	41, // 16: leat.v1.Input.create:type_name -> leat.v1.Definition
 	8,  // 17: leat.v1.Resumption.anchor:type_name -> leat.v1.Anchor
 	0,  // 18: leat.v1.Request.kind:type_name -> leat.v1.Request.Kind
 	16, // 19: leat.v1.Request.relation:type_name -> leat.v1.Target
-	31, // 20: leat.v1.Request.rows:type_name -> leat.v1.Rows
+	36, // 20: leat.v1.Request.rows:type_name -> leat.v1.Rows
 	17, // 21: leat.v1.Request.terms:type_name -> leat.v1.Terms
 	11, // 22: leat.v1.Request.details:type_name -> leat.v1.Details
 	10, // 23: leat.v1.Request.writes:type_name -> leat.v1.Request
-	43, // 24: leat.v1.Details.values:type_name -> leat.v1.Value
-	36, // 25: leat.v1.Details.definition:type_name -> leat.v1.Definition
+	48, // 24: leat.v1.Details.values:type_name -> leat.v1.Value
+	41, // 25: leat.v1.Details.definition:type_name -> leat.v1.Definition
 	19, // 26: leat.v1.Details.from:type_name -> leat.v1.Start
-	45, // 27: leat.v1.Details.keys:type_name -> leat.v1.List
+	50, // 27: leat.v1.Details.keys:type_name -> leat.v1.List
 	20, // 28: leat.v1.Details.filters:type_name -> leat.v1.Filter
 	21, // 29: leat.v1.Details.alteration:type_name -> leat.v1.Alteration
 	9,  // 30: leat.v1.Details.resumption:type_name -> leat.v1.Resumption
 	16, // 31: leat.v1.Details.also:type_name -> leat.v1.Target
 	12, // 32: leat.v1.Details.working:type_name -> leat.v1.Working
 	13, // 33: leat.v1.Working.options:type_name -> leat.v1.SubscriptionOptions
-	28, // 34: leat.v1.Leased.changes:type_name -> leat.v1.Delivery
+	33, // 34: leat.v1.Leased.changes:type_name -> leat.v1.Delivery
 	18, // 35: leat.v1.Terms.if_keys:type_name -> leat.v1.KeySeq
-	42, // 36: leat.v1.Terms.at:type_name -> leat.v1.Time
-	43, // 37: leat.v1.KeySeq.key:type_name -> leat.v1.Value
-	42, // 38: leat.v1.Start.time:type_name -> leat.v1.Time
-	43, // 39: leat.v1.Filter.values:type_name -> leat.v1.Value
-	33, // 40: leat.v1.Alteration.add_column:type_name -> leat.v1.Column
-	36, // 41: leat.v1.Alteration.migrate_to:type_name -> leat.v1.Definition
+	47, // 36: leat.v1.Terms.at:type_name -> leat.v1.Time
+	48, // 37: leat.v1.KeySeq.key:type_name -> leat.v1.Value
+	47, // 38: leat.v1.Start.time:type_name -> leat.v1.Time
+	48, // 39: leat.v1.Filter.values:type_name -> leat.v1.Value
+	38, // 40: leat.v1.Alteration.add_column:type_name -> leat.v1.Column
+	41, // 41: leat.v1.Alteration.migrate_to:type_name -> leat.v1.Definition
 	3,  // 42: leat.v1.Alteration.retire:type_name -> leat.v1.Empty
 	3,  // 43: leat.v1.Alteration.revive:type_name -> leat.v1.Empty
 	3,  // 44: leat.v1.Alteration.resume:type_name -> leat.v1.Empty
 	3,  // 45: leat.v1.Alteration.retry_parked:type_name -> leat.v1.Empty
-	34, // 46: leat.v1.Alteration.add_constraint:type_name -> leat.v1.Constraint
-	33, // 47: leat.v1.Alteration.set_default:type_name -> leat.v1.Column
+	39, // 46: leat.v1.Alteration.add_constraint:type_name -> leat.v1.Constraint
+	38, // 47: leat.v1.Alteration.set_default:type_name -> leat.v1.Column
 	22, // 48: leat.v1.Alteration.rename_column:type_name -> leat.v1.Renaming
-	33, // 49: leat.v1.Alteration.widen_column:type_name -> leat.v1.Column
-	40, // 50: leat.v1.Alteration.use_snapshots:type_name -> leat.v1.UseSnapshots
+	38, // 49: leat.v1.Alteration.widen_column:type_name -> leat.v1.Column
+	45, // 50: leat.v1.Alteration.use_snapshots:type_name -> leat.v1.UseSnapshots
 	22, // 51: leat.v1.Alteration.rename_columns:type_name -> leat.v1.Renaming
 	24, // 52: leat.v1.Reply.failed:type_name -> leat.v1.Error
 	25, // 53: leat.v1.Reply.done:type_name -> leat.v1.Done
-	38, // 54: leat.v1.Reply.described:type_name -> leat.v1.Relation
-	37, // 55: leat.v1.Reply.listed:type_name -> leat.v1.Relations
-	27, // 56: leat.v1.Reply.appended:type_name -> leat.v1.Receipt
-	26, // 57: leat.v1.Reply.marked:type_name -> leat.v1.Marked
-	28, // 58: leat.v1.Reply.delivery:type_name -> leat.v1.Delivery
-	31, // 59: leat.v1.Reply.page:type_name -> leat.v1.Rows
-	42, // 60: leat.v1.Reply.snapshot_opened:type_name -> leat.v1.Time
-	42, // 61: leat.v1.Reply.backed_up:type_name -> leat.v1.Time
+	43, // 54: leat.v1.Reply.described:type_name -> leat.v1.Relation
+	42, // 55: leat.v1.Reply.listed:type_name -> leat.v1.Relations
+	32, // 56: leat.v1.Reply.appended:type_name -> leat.v1.Receipt
+	31, // 57: leat.v1.Reply.marked:type_name -> leat.v1.Marked
+	33, // 58: leat.v1.Reply.delivery:type_name -> leat.v1.Delivery
+	36, // 59: leat.v1.Reply.page:type_name -> leat.v1.Rows
+	47, // 60: leat.v1.Reply.snapshot_opened:type_name -> leat.v1.Time
+	47, // 61: leat.v1.Reply.backed_up:type_name -> leat.v1.Time
 	15, // 62: leat.v1.Reply.leased:type_name -> leat.v1.Leased
-	27, // 63: leat.v1.Done.receipt:type_name -> leat.v1.Receipt
-	27, // 64: leat.v1.Marked.receipt:type_name -> leat.v1.Receipt
-	29, // 65: leat.v1.Delivery.steps:type_name -> leat.v1.Steps
-	31, // 66: leat.v1.Steps.rows:type_name -> leat.v1.Rows
-	31, // 67: leat.v1.Steps.old:type_name -> leat.v1.Rows
-	30, // 68: leat.v1.Steps.order:type_name -> leat.v1.Order
-	32, // 69: leat.v1.Rows.columns:type_name -> leat.v1.Columns
-	33, // 70: leat.v1.Columns.columns:type_name -> leat.v1.Column
-	35, // 71: leat.v1.Column.type:type_name -> leat.v1.Type
-	33, // 72: leat.v1.Type.fields:type_name -> leat.v1.Column
-	33, // 73: leat.v1.Definition.columns:type_name -> leat.v1.Column
-	34, // 74: leat.v1.Definition.constraints:type_name -> leat.v1.Constraint
-	38, // 75: leat.v1.Relations.relations:type_name -> leat.v1.Relation
-	36, // 76: leat.v1.Relation.definition:type_name -> leat.v1.Definition
-	42, // 77: leat.v1.Relation.created:type_name -> leat.v1.Time
-	41, // 78: leat.v1.Relation.derived:type_name -> leat.v1.Derived
-	41, // 79: leat.v1.Relation.dependents:type_name -> leat.v1.Derived
-	39, // 80: leat.v1.Relation.holds:type_name -> leat.v1.Hold
-	13, // 81: leat.v1.Derived.options:type_name -> leat.v1.SubscriptionOptions
-	14, // 82: leat.v1.Derived.work:type_name -> leat.v1.WorkStatus
-	42, // 83: leat.v1.Value.time:type_name -> leat.v1.Time
-	45, // 84: leat.v1.Value.list:type_name -> leat.v1.List
-	45, // 85: leat.v1.Value.entries:type_name -> leat.v1.List
-	45, // 86: leat.v1.Value.map:type_name -> leat.v1.List
-	45, // 87: leat.v1.Value.row:type_name -> leat.v1.List
-	43, // 88: leat.v1.Value.empty_list_of:type_name -> leat.v1.Value
-	44, // 89: leat.v1.Value.interval:type_name -> leat.v1.Interval
-	43, // 90: leat.v1.List.values:type_name -> leat.v1.Value
-	91, // [91:91] is the sub-list for method output_type
-	91, // [91:91] is the sub-list for method input_type
-	91, // [91:91] is the sub-list for extension type_name
-	91, // [91:91] is the sub-list for extension extendee
-	0,  // [0:91] is the sub-list for field type_name
+	26, // 63: leat.v1.Reply.status:type_name -> leat.v1.Status
+	32, // 64: leat.v1.Done.receipt:type_name -> leat.v1.Receipt
+	27, // 65: leat.v1.Status.problems:type_name -> leat.v1.Problem
+	28, // 66: leat.v1.Status.consumers:type_name -> leat.v1.Consumer
+	29, // 67: leat.v1.Status.metrics:type_name -> leat.v1.Metric
+	51, // 68: leat.v1.Metric.labels:type_name -> leat.v1.Metric.LabelsEntry
+	30, // 69: leat.v1.Metric.buckets:type_name -> leat.v1.Bucket
+	32, // 70: leat.v1.Marked.receipt:type_name -> leat.v1.Receipt
+	34, // 71: leat.v1.Delivery.steps:type_name -> leat.v1.Steps
+	36, // 72: leat.v1.Steps.rows:type_name -> leat.v1.Rows
+	36, // 73: leat.v1.Steps.old:type_name -> leat.v1.Rows
+	35, // 74: leat.v1.Steps.order:type_name -> leat.v1.Order
+	37, // 75: leat.v1.Rows.columns:type_name -> leat.v1.Columns
+	38, // 76: leat.v1.Columns.columns:type_name -> leat.v1.Column
+	40, // 77: leat.v1.Column.type:type_name -> leat.v1.Type
+	38, // 78: leat.v1.Type.fields:type_name -> leat.v1.Column
+	38, // 79: leat.v1.Definition.columns:type_name -> leat.v1.Column
+	39, // 80: leat.v1.Definition.constraints:type_name -> leat.v1.Constraint
+	43, // 81: leat.v1.Relations.relations:type_name -> leat.v1.Relation
+	41, // 82: leat.v1.Relation.definition:type_name -> leat.v1.Definition
+	47, // 83: leat.v1.Relation.created:type_name -> leat.v1.Time
+	46, // 84: leat.v1.Relation.derived:type_name -> leat.v1.Derived
+	46, // 85: leat.v1.Relation.dependents:type_name -> leat.v1.Derived
+	44, // 86: leat.v1.Relation.holds:type_name -> leat.v1.Hold
+	13, // 87: leat.v1.Derived.options:type_name -> leat.v1.SubscriptionOptions
+	14, // 88: leat.v1.Derived.work:type_name -> leat.v1.WorkStatus
+	47, // 89: leat.v1.Value.time:type_name -> leat.v1.Time
+	50, // 90: leat.v1.Value.list:type_name -> leat.v1.List
+	50, // 91: leat.v1.Value.entries:type_name -> leat.v1.List
+	50, // 92: leat.v1.Value.map:type_name -> leat.v1.List
+	50, // 93: leat.v1.Value.row:type_name -> leat.v1.List
+	48, // 94: leat.v1.Value.empty_list_of:type_name -> leat.v1.Value
+	49, // 95: leat.v1.Value.interval:type_name -> leat.v1.Interval
+	48, // 96: leat.v1.List.values:type_name -> leat.v1.Value
+	97, // [97:97] is the sub-list for method output_type
+	97, // [97:97] is the sub-list for method input_type
+	97, // [97:97] is the sub-list for extension type_name
+	97, // [97:97] is the sub-list for extension extendee
+	0,  // [0:97] is the sub-list for field type_name
 }
 
 func init() { file_leat_proto_init() }
@@ -5463,8 +5892,9 @@ func file_leat_proto_init() {
 		(*Reply_SnapshotOpened)(nil),
 		(*Reply_BackedUp)(nil),
 		(*Reply_Leased)(nil),
+		(*Reply_Status)(nil),
 	}
-	file_leat_proto_msgTypes[42].OneofWrappers = []any{
+	file_leat_proto_msgTypes[47].OneofWrappers = []any{
 		(*Value_Boolean)(nil),
 		(*Value_UntypedInteger)(nil),
 		(*Value_Integer)(nil),
@@ -5496,7 +5926,7 @@ func file_leat_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_leat_proto_rawDesc), len(file_leat_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   45,
+			NumMessages:   51,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -182,7 +182,7 @@ func encodeDerived(d messages.Derived) *Derived {
 	return &Derived{
 		Name: d.Name, Kind: string(d.Kind), Sources: d.Sources, Sql: text(d.SQL), Into: d.Into, Columns: d.Columns,
 		Position: d.Position, Lag: d.Lag, Stalled: text(d.Stalled), Selection: text(d.Selection),
-		Options: encodeOptions(d.Options), Work: encodeStatus(d.Work), Unique: d.Unique, KeepTrimmed: d.KeepTrimmed,
+		Options: encodeOptions(d.Options), Work: encodeWorkStatus(d.Work), Unique: d.Unique, KeepTrimmed: d.KeepTrimmed,
 	}
 }
 
@@ -200,7 +200,7 @@ func decodeDerived(d *Derived) messages.Derived {
 		Stalled:   d.GetStalled(),
 		Selection: d.GetSelection(),
 		Options:   decodeOptions(d.GetOptions()),
-		Work:      decodeStatus(d.GetWork()),
+		Work:      decodeWorkStatus(d.GetWork()),
 
 		KeepTrimmed: d.GetKeepTrimmed(),
 	}

@@ -75,6 +75,8 @@ func (e *Encoder) Reply(reply messages.Reply) *Reply {
 		body = &Reply_Listed{&Relations{Relations: mapped(r.Relations, encodeRelation)}}
 	case *messages.Marked:
 		body = &Reply_Marked{&Marked{Counter: r.Counter, Receipt: EncodeReceipt(r.Receipt)}}
+	case *messages.Status:
+		body = &Reply_Status{encodeStatus(r)}
 	case *messages.LastSeq:
 		body = &Reply_LastSeq{r.Seq}
 	case *messages.SnapshotOpened:
@@ -108,6 +110,8 @@ func (d *Decoder) Reply(p *Packet) (messages.Reply, error) {
 		return &messages.Listed{Relations: mapped(r.Listed.GetRelations(), decodeRelation)}, nil
 	case *Reply_Marked:
 		return &messages.Marked{Counter: r.Marked.GetCounter(), Receipt: r.Marked.GetReceipt().Decode()}, nil
+	case *Reply_Status:
+		return decodeStatus(r.Status), nil
 	case *Reply_LastSeq:
 		return &messages.LastSeq{Seq: r.LastSeq}, nil
 	case *Reply_SnapshotOpened:
@@ -138,6 +142,8 @@ func SetID(reply messages.Reply, id uint64) {
 	case *messages.Listed:
 		r.ID = id
 	case *messages.Marked:
+		r.ID = id
+	case *messages.Status:
 		r.ID = id
 	case *messages.LastSeq:
 		r.ID = id

@@ -79,6 +79,8 @@ func (x *Request) encodeRead(request messages.Request) (known bool, err error) {
 	case *messages.List:
 		x.Kind = Request_LIST
 		x.Snapshot = r.Snapshot
+	case *messages.ReadStatus:
+		x.Kind = Request_READ_STATUS
 	case *messages.ReadMark:
 		x.setTarget(Request_READ_MARK, r.Relation, 0)
 		d.Name = r.Producer

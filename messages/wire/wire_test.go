@@ -98,6 +98,7 @@ func TestEveryFieldOfARequestArrives(t *testing.T) {
 		},
 		&messages.List{Snapshot: 9},
 		&messages.ReadMark{Relation: target, Producer: "p"},
+		&messages.ReadStatus{},
 		&messages.ReadLastSeq{
 			Relation: target,
 			Snapshot: 9,
@@ -211,6 +212,18 @@ func replies() []messages.Reply {
 			Receipt: receipt,
 		},
 		&messages.Marked{Counter: 1, Receipt: receipt},
+		&messages.Status{
+			Ready:    true,
+			Problems: []messages.Problem{{Kind: messages.ProblemStalled, Name: "v", Cause: "why", Cure: "how"}},
+			Consumers: []messages.Consumer{{
+				Name: "v", Kind: messages.View, Sources: []string{"s"}, Into: "t",
+				LagChanges: 1, Lag: 2, Stalled: "why", Parked: 3,
+			}},
+			Metrics: []messages.Metric{{
+				Name: "m", Labels: map[string]string{"name": "v"}, Value: 1.5,
+				Count: 2, Buckets: []messages.Bucket{{UpTo: 0.5, Count: 1}},
+			}},
+		},
 		&messages.LastSeq{},
 		&messages.BackedUp{Moment: moment},
 		&messages.SnapshotOpened{Snapshot: 7, Moment: moment},

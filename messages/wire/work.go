@@ -85,14 +85,14 @@ func decodeOptions(o *SubscriptionOptions) *messages.SubscriptionOptions {
 	}
 }
 
-func encodeStatus(s *messages.WorkStatus) *WorkStatus {
+func encodeWorkStatus(s *messages.WorkStatus) *WorkStatus {
 	if s == nil {
 		return nil
 	}
 	return &WorkStatus{Pending: s.Pending, InFlight: s.InFlight, Workers: s.Workers, Parked: s.Parked}
 }
 
-func decodeStatus(s *WorkStatus) *messages.WorkStatus {
+func decodeWorkStatus(s *WorkStatus) *messages.WorkStatus {
 	if s == nil {
 		return nil
 	}

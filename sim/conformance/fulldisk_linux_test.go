@@ -151,3 +151,27 @@ func TestAnIngestThatWouldFillTheDiskFailsAlone(t *testing.T) {
 		r.Write(rig.EventsOf("a", 1, 1))
 	})
 }
+
+func TestAFullDiskIsLoggedOnceAndMakesTimersLate(t *testing.T) {
+	onSmallDisk(t, func(r *rig.Rig) {
+		log := logged(r)
+		free := takeLastByte(r)
+		writeUntilFull(r)
+		writeUntilFull(r)
+		log.hasOneLine(r, "problem=disk_full", "TRIM")
+		hasProblems(r, "disk_full")
+
+		free()
+		time.Sleep(time.Second) // on the bubble's clock
+		r.Write(rig.EventsOf("b", 1, 1), leat.At(time.Now().Add(time.Second)))
+		hasProblems(r)
+		free = takeLastByte(r)
+		writeUntilFull(r)
+		time.Sleep(time.Minute)
+		hasProblems(r, "disk_full", "timers_late leat_timers")
+		hasMetrics(r, map[string]float64{"leat_timers_late": 1, "leat_timers_overdue_seconds": 59, "leat_ready": 1})
+		free()
+		pause()
+		hasProblems(r)
+	})
+}

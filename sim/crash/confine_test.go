@@ -61,7 +61,7 @@ func TestOtherRowsAreSealedAndMergedAroundADamagedFile(t *testing.T) {
 		rig.Same(r, "the later rows", r.Scan(leat.Key("b")), rig.EventsOf("b", 1, seals))
 		time.Sleep(30 * time.Minute) // on the bubble's clock
 		r.OK(r.Close())
-		rig.Same(r, "the lines in the log", strings.Count(log.String(), "\n"), seals)
+		rig.Same(r, "the lines in the log", strings.Count(log.String(), "\n"), 1)
 	}, leat.WithLogger(slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn}))))
 }
 

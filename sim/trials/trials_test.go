@@ -48,7 +48,7 @@ var expected = []string{
 	"path: unique value taken", "path: unique constraint added",
 	"path: write refused by a check", "path: write held for a check",
 	"path: person erased", "path: erased marker", "path: erasure purged", "path: read ended by an erasure",
-	"path: told stalled", "path: told resumed",
+	"path: told stalled", "path: told resumed", "path: status shows a stall", "path: status shows a lag",
 	"fault: actor panic in a dispatcher", "fault: dying worker", "fault: a job crashes the process",
 	"path: lease ran out", "path: worker ended with a lease", "path: change parked", "path: parked change retried",
 	"path: every lane taken", "path: lane read again from storage",

@@ -40,7 +40,7 @@ type Submission struct {
 	within   []*Submission // of a transaction, the parts that their streams are waiting to hear of
 	bytes    int
 	ticket   op.Ticket
-	accepted time.Time                   // of a commit, while the store is observed
+	accepted time.Time                   // of a commit, if the store is timed
 	done     func(journal.Result, error) // if set, it is called in place of telling an owner
 	place    int                         // of Op in its entry, or leftOut
 	reloads  uint64                      // see [Committer.Reload]
@@ -88,19 +88,19 @@ type Storage struct {
 
 // Committer leads to the one actor that writes the log. Its methods are safe for any goroutine, and do not block.
 type Committer struct {
-	env       *run.Env
-	storage   Storage
-	room      Room
-	listener  Listener
-	actor     *run.Ref
-	observers observers
+	env      *run.Env
+	storage  Storage
+	room     Room
+	listener Listener
+	actor    *run.Ref
+	timings  timings
 	// latestTime is the latest moment that a default has been given.
 	latestTime atomic.Int64
 }
 
 // NewCommitter returns a committer that takes nothing until it is started.
 func NewCommitter(env *run.Env, storage Storage) *Committer {
-	return &Committer{env: env, storage: storage}
+	return &Committer{timings: newTimings(), env: env, storage: storage}
 }
 
 // Start starts the actor.
@@ -236,7 +236,7 @@ func (c *committer) commit() {
 	c.takeGroup()
 	before := c.env.Journal.State()
 	applied := c.store()
-	c.observers.tell(c.group, c.env.Clock)
+	c.timings.observe(c.group, &c.env.Runtime)
 	c.self.Send(answered(len(c.group)))
 	c.listener.Published(applied.Touched)
 	c.settle()
@@ -295,10 +295,11 @@ func (c *committer) store() (applied journal.Applied) {
 		err = c.storage.Sweeper.Sweep()
 	}
 	if errors.Is(err, messages.ErrOutcomeUnknown) {
-		c.env.Logger.Error("leat: storage failed, and the store has stopped writing", "error", err)
+		c.env.Report(run.Trouble{Kind: messages.ProblemStopped}, run.WithoutValues(err), run.CureStopped)
 	}
 	if errors.Is(err, disk.ErrFull) {
 		c.env.Reach("entry refused by a full disk")
+		c.env.ReportFull()
 		c.scrubs.owed = true // which also takes up sweeping again
 		c.noteRefused()
 	}

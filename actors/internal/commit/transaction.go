@@ -227,7 +227,7 @@ func (t *Transaction) Send() {
 		t.claimant.commit.Claim.Digest, t.claimant.commit.Claim.Cleared = uint64(t.digest), 0
 	}
 	t.ticket = t.call.Origin.Ticket
-	if t.streams.committer.observers.exist() {
+	if t.streams.env.Timed {
 		t.accepted = t.streams.env.Clock.Now()
 	}
 	if slices.ContainsFunc(t.parts, t.farBehind) {

@@ -41,6 +41,9 @@ func NewStreams(env *run.Env, committer *Committer, room Room) *Streams {
 	return s
 }
 
+// StagedBytes returns how much open transactions have written.
+func (s *Streams) StagedBytes() int64 { return s.staged.Load() }
+
 // Dropped ends the actors of a generation that is gone.
 func (s *Streams) Dropped(generation uint64) {
 	s.streams.Remove(generation)
@@ -124,9 +127,9 @@ func (s *Streams) Alterable(target messages.Target) (*journal.Relation, error) {
 	return relation, relation.Alterable()
 }
 
-// enqueueCommit is enqueue for what observers count as a commit.
+// enqueueCommit is enqueue for what the metrics count as a commit.
 func (s *Streams) enqueueCommit(generation uint64, it item) error {
-	if s.committer.observers.exist() {
+	if s.env.Timed {
 		it.header().accepted = s.env.Clock.Now()
 	}
 	return s.enqueue(generation, it)

@@ -79,6 +79,8 @@ func (all *Maintainers) expectsFunction(transform uint64) bool {
 		slices.Contains(all.declaring, messages.FoldName(own.Name))
 }
 
+const noFunction = "its Go function has not been declared since the store was opened"
+
 // lacksFunction reports whether a derived relation is a transform that waits for its Go function.
 func (all *Maintainers) lacksFunction(r *journal.Relation) bool {
 	return r.Kind == messages.Transform && r.Derived.SQL == "" && all.functionOf(r.Generation()) == nil
@@ -92,7 +94,7 @@ func (all *Maintainers) Describe(state *journal.State, r *journal.Relation) mess
 			return
 		}
 		if own, _ := state.Lookup(messages.Target{Name: d.Name}); own != nil && all.lacksFunction(own) {
-			d.Stalled = "its Go function has not been declared since the store was opened"
+			d.Stalled = noFunction
 		}
 	}
 	note(described.Derived)

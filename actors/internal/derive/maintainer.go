@@ -131,6 +131,7 @@ func (m *maintainer) work() bool {
 	if m.pass == nil && m.all.covers(own, m.goal) {
 		m.troubled = false
 		m.all.setStall(m.generation, "")
+		m.env.Resolve(retrying(m.generation))
 		m.leaveGoal(nil)
 		return true
 	}
@@ -160,6 +161,7 @@ func (m *maintainer) obstacle(own *journal.Relation, closing bool) error {
 func (m *maintainer) retire() {
 	m.halt(catalog.ErrDropped(""))
 	m.watcher.Stop()
+	m.env.Resolve(retrying(m.generation))
 	m.all.announceStall(m.generation)
 	m.all.failCuts(m.generation, catalog.ErrDropped(""), true)
 	m.held = true
@@ -276,6 +278,7 @@ func (m *maintainer) retryLater(own *journal.Relation, err error) {
 	cause := messages.ErrUnavailable.Errorf(
 		"the %s %q could not be brought up to date: %s", own.Kind, own.Name, err.Error())
 	if m.troubled && !m.env.Closing() { // one failure is not worth telling its followers of
+		m.env.Report(retrying(m.generation), run.WithoutValues(err), "remove the cause; it then goes on by itself")
 		m.all.setStall(m.generation, deliver.StallReason(cause))
 	}
 	m.troubled = true
@@ -285,7 +288,13 @@ func (m *maintainer) retryLater(own *journal.Relation, err error) {
 
 func (m *maintainer) stall(own *journal.Relation, reason string) {
 	m.env.Reach("maintainer stalls")
-	stored := func(journal.Result, error) { m.self.Send(stallStored{m}) }
+	m.env.Resolve(retrying(m.generation))
+	stored := func(result journal.Result, err error) {
+		defer m.self.Send(stallStored{m})
+		if err == nil {
+			m.all.LogStall(m.env.Journal.State(), result.Relation)
+		}
+	}
 	// It is submitted before any reader is told, as that one may then close the store.
 	m.held = m.all.config.Committer.Submit(&op.Stall{Generation: m.generation, Reason: reason}, stored)
 	m.halt(m.all.errStalled(own, reason))

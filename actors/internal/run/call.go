@@ -37,6 +37,8 @@ type Call struct {
 	Within plan.Transaction
 	// Gauge is what its server shows of it to other goroutines, if anything.
 	Gauge atomic.Value
+	// OnFinish, if set before anybody else has the call, is given the final reply before its consumer is.
+	OnFinish func(messages.Reply)
 
 	env      *Env
 	sink     call.Sink
@@ -160,6 +162,7 @@ func (c *Call) Admit(ctx context.Context, queue *semaphore.Weighted, share int64
 		}
 	}
 	c.queue, c.share = queue, share
+	c.env.queued.Add(share)
 	return nil
 }
 
@@ -177,6 +180,10 @@ func (c *Call) Finish(reply messages.Reply) {
 	}
 	if c.queue != nil {
 		c.queue.Release(c.share)
+		c.env.queued.Add(-c.share)
+	}
+	if c.OnFinish != nil {
+		c.OnFinish(reply)
 	}
 	if c.Serial() > 0 {
 		c.Untrack()

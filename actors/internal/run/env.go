@@ -37,6 +37,8 @@ type Runtime struct {
 	Logger *slog.Logger
 	// Mailbox, if set, makes the mailbox of each actor, given its role.
 	Mailbox func(role string) actor.Mailbox
+	// Timed has the clock read for each commit and query, for the metrics. The simulator leaves that out.
+	Timed bool
 	// Reached, if set, is told each time that a rare path is taken.
 	Reached func(path string)
 }
@@ -66,6 +68,8 @@ type Env struct {
 	// Secret is random. The UUIDs of defaults are derived from it.
 	Secret [32]byte
 	lifetime
+	troubles troubles
+	queued   atomic.Int64 // the bytes of the writes that are admitted and not yet answered
 	workers  *workers
 	erasedAt atomic.Uint64 // as [Env.EndOvertaken] last saw it
 }
@@ -73,10 +77,14 @@ type Env struct {
 // NewEnv returns the environment of a store that is open. idle is called once, when the store
 // is closing and nothing holds it open any more.
 func NewEnv(runtime Runtime, j Journal, tuning *Tuning, limits messages.Limits, idle func()) *Env {
-	e := &Env{Runtime: runtime, Journal: j, Tuning: tuning, Limits: limits, workers: &workers{work: make(chan func())}}
+	e := &Env{Runtime: runtime, Tuning: tuning, Limits: limits, workers: &workers{work: make(chan func())}}
 	e.idle, e.tracked = idle, map[uint64]*Call{}
+	e.Journal, e.troubles.open = spaceWatcher{j, e}, map[Trouble]Reported{}
 	return e
 }
+
+// QueuedBytes returns how much memory the writes take that have been accepted and not yet answered.
+func (e *Env) QueuedBytes() int64 { return e.queued.Load() }
 
 // Reach notes that a rare path is taken.
 func (e *Env) Reach(path string) {

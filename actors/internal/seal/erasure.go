@@ -177,8 +177,10 @@ func (a *sealer) endWipe(m wiped) {
 		}
 	}
 	if m.err != nil {
-		a.env.Logger.Error("leat: cannot finish an erasure, and will try again", "error", m.err)
+		a.report(0, erasing, m.err)
 		a.restAfterFailure()
+	} else {
+		a.env.Resolve(failing(0, erasing))
 	}
 }
 

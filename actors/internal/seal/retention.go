@@ -41,6 +41,7 @@ func (a *sealer) retain(generation uint64) {
 	r := state.Relation(generation)
 	if !hasRowsToRetain(r) {
 		a.heldBack.Delete(generation)
+		a.env.Resolve(failing(generation, retaining))
 		return
 	}
 	if a.timed[generation] == r.Retains() {
@@ -49,8 +50,10 @@ func (a *sealer) retain(generation uint64) {
 	longest := 60 * a.env.Tuning.RetainEvery // the clock may jump, so no wait is long
 	wait, err := a.trimExpired(state, r)
 	if err != nil {
-		a.env.Logger.Error("leat: cannot apply a stream's retention", "stream", r.Name, "error", err)
+		a.report(generation, retaining, err)
 		wait = cmp.Or(r.Retention, longest)
+	} else {
+		a.env.Resolve(failing(generation, retaining))
 	}
 	a.timed[generation] = r.Retains()
 	// Each trim holds the stream's writers up for a commit, so they are kept a little apart.

@@ -105,6 +105,9 @@ func (a *sealer) settle(settled commit.Settled) {
 		if i == tailLane && j.Err == nil {
 			a.failure.Store(nil)
 		}
+		if j.Err == nil {
+			a.env.Resolve(failing(j.generation, laneWork[i]))
+		}
 		a.end(&a.lanes[i], j.Err)
 	}
 }
@@ -200,6 +203,9 @@ func (a *sealer) begin(lane int) {
 	state := a.env.Journal.Pin()
 	defer state.Unpin()
 	r, task := a.next(lane, state)
+	if r == nil {
+		a.resolveAll(laneWork[lane]) // whatever failed is no longer due
+	}
 	if r == nil || !a.env.Hold() {
 		return
 	}
@@ -276,10 +282,7 @@ func (a *sealer) confine(j *job, err error) {
 		return
 	}
 	damage := a.damageOf(j.generation)
-	if damage.Note(j.work, err) {
-		a.env.Logger.Error("leat: a damaged file is left as it is, until it is repaired or its rows are trimmed",
-			"relation", r.Name, "error", err)
-	}
+	damage.Note(j.work, err)
 	if cause := damage.BlocksPurge(r.Extents()); cause != nil {
 		a.failPurges(j.generation, cause)
 	}
@@ -287,7 +290,11 @@ func (a *sealer) confine(j *job, err error) {
 
 // failed tries again after a rest.
 func (a *sealer) failed(generation uint64, err error, sealing bool) {
-	a.env.Logger.Error("leat: sealing or merging failed", "error", err)
+	if sealing {
+		a.report(generation, laneWork[tailLane], err)
+	} else {
+		a.report(generation, laneWork[fileLane], err)
+	}
 	a.failPurges(generation, err)
 	if target, ok := a.requested(); ok && target.generation == generation {
 		a.answer(err)

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -21,7 +22,6 @@ import (
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/catalog"
-	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
@@ -34,10 +34,16 @@ const (
 	longestWait = time.Second
 )
 
+// CureFailed says what to do about timers whose writes were refused.
+const CureFailed = "read the column error of leat_timers, and then schedule the timer again or delete it"
+
+var cannotFire = run.Trouble{Kind: messages.ProblemTimersLate}
+
 // Timers leads to the actor. Its methods are safe for any goroutine, and do not block.
 type Timers struct {
 	actors   *run.Registry
 	caughtUp chan struct{}
+	tally    tally
 }
 
 // Start fires the timers that a store has. The actor starts only once there has been one.
@@ -46,7 +52,7 @@ func Start(env *run.Env, streams *commit.Streams) *Timers {
 	caughtUp := sync.OnceFunc(func() { close(t.caughtUp) })
 	t.actors = run.NewRegistry(env, func(_ uint64, _ *atomic.Bool) *run.Ref {
 		return env.Spawn("timers", func(self *run.Ref, _ bool) run.Behavior {
-			return &actor{env: env, streams: streams, self: self, caughtUp: caughtUp}
+			return &actor{timers: t, env: env, streams: streams, self: self, caughtUp: caughtUp}
 		})
 	})
 	if env.Journal.State().Relation(catalog.TimersGeneration).Head() == 0 {
@@ -95,6 +101,7 @@ type (
 
 // actor is one life of the actor. It may block while it reads the table.
 type actor struct {
+	timers   *Timers
 	env      *run.Env
 	streams  *commit.Streams
 	self     *run.Ref
@@ -127,18 +134,22 @@ func (a *actor) Receive(message any) {
 		a.self.Stop()
 		return
 	}
-	if a.resting || !a.env.Hold() {
+	if !a.env.Hold() {
 		return
 	}
 	defer a.env.Release()
-	if err := cmp.Or(a.env.Journal.Stopped(), a.work()); err != nil {
+	state := a.env.Journal.Pin()
+	defer state.Unpin()
+	err := a.timers.CatchUp(state)
+	if a.resting {
+		return
+	}
+	if err := cmp.Or(a.env.Journal.Stopped(), err, a.work(state)); err != nil {
 		a.rest(err)
 	}
 }
 
-func (a *actor) work() error {
-	state := a.env.Journal.Pin()
-	defer state.Unpin()
+func (a *actor) work(state *journal.State) error {
 	timers := state.Relation(catalog.TimersGeneration)
 	if err := a.follow(timers); err != nil {
 		return err
@@ -185,15 +196,13 @@ func (a *actor) follow(timers *journal.Relation) error {
 		})
 		return nil
 	}
-	since := timeline.Span{From: before.Seq() + 1, Through: rows.Seq()}
-	return timers.Extents().Each(since, func(run *extent.Run) error {
-		for key := range table.Keys(version, run.Rows) {
-			if row, exists := rows.Get(key); exists && row.Seq > before.Seq() {
-				a.enqueue(version, key, row)
-			}
+	changed, err := changedKeys(timers, before)
+	for _, key := range changed {
+		if row, exists := rows.Get(key); exists && row.Seq > before.Seq() {
+			a.enqueue(version, key, row)
 		}
-		return nil
-	})
+	}
+	return err
 }
 
 // enqueue adds a row's timer, unless its write has been refused.
@@ -229,12 +238,16 @@ func (a *actor) settle(m fired) {
 	passing := []error{messages.ErrUnavailable, messages.ErrOutcomeUnknown, messages.ErrOverloaded, messages.ErrClosed}
 	switch {
 	case m.err == nil:
+		a.env.Resolve(cannotFire)
 	case is(table.ErrStale):
 		a.env.Reach("timer replaced while it fired")
 	case m.givingUp || slices.ContainsFunc(passing, is):
 		a.rest(m.err)
 	default:
 		a.env.Reach("timer's write refused")
+		// Its name is left out, since that is often made of a key.
+		cause := fmt.Sprintf("its write to %q met %s", m.due.Relation, run.WithoutValues(m.err))
+		a.env.LogProblem(run.Trouble{Kind: messages.ProblemTimersFailed}, cause, CureFailed)
 		a.ask(fired{due: m.due, givingUp: true}, func(c *run.Call) error { return a.streams.GiveUp(c, m.due, m.err) })
 	}
 }
@@ -251,7 +264,7 @@ func (a *actor) rest(cause error) {
 		a.alarms++
 		return
 	}
-	a.env.Logger.Error("leat: cannot commit a timer's write, and will try again", "error", cause)
+	a.env.Report(cannotFire, run.WithoutValues(cause), "remove the cause; they then fire by themselves")
 	a.setAlarm(min(a.env.Tuning.RetryAfter, longestWait))
 }
 

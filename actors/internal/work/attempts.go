@@ -160,13 +160,15 @@ func (d *dispatcher) tryAgain(l *lane) error {
 }
 
 func (d *dispatcher) parked(m parked) {
+	cannotPark := run.Trouble{Kind: messages.ProblemParked, Generation: d.generation}
 	switch {
 	case m.err == nil:
+		d.env.Resolve(cannotPark)
 		d.backlog.finish(m.lane, true)
 	case errors.Is(m.err, messages.ErrClosed), d.env.Journal.Stopped() != nil: // the next opening parks it
 	default:
-		d.env.Logger.Error("leat: cannot park a change, and will try again",
-			"subscription", d.backlog.own.Name, "error", m.err)
+		d.env.Report(cannotPark, "it has used up its attempts, but cannot be stored yet: "+run.WithoutValues(m.err),
+			"remove the cause; it is then parked by itself")
 		d.rest(m.lane, d.env.Tuning.RetryAfter)
 	}
 }

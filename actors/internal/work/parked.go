@@ -2,6 +2,7 @@ package work
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/leatdb/leat/actors/call"
@@ -37,9 +38,17 @@ func (d *dispatcher) park(l *lane, refusal *run.Call) error {
 		return err
 	}
 	write := &messages.Append{Relation: messages.Target{Name: b.parked.Name}, Rows: row}
+	// The worker's reason is left out, as it may quote the row.
+	cause := fmt.Sprintf("the change %d of %q has used up its %d attempts",
+		l.first().step.First, b.source.Name, l.Attempts)
+	cure := CureParked(b.own.Name, b.parked.Name)
 	c := d.env.NewInternalCall(call.OnLast(func(reply messages.Reply) {
 		defer answer(refusal)
-		d.self.Send(parked{backlog: b, lane: l, err: call.Failure(context.Background(), reply)})
+		err := call.Failure(context.Background(), reply)
+		defer d.self.Send(parked{backlog: b, lane: l, err: err})
+		if err == nil {
+			d.env.LogProblem(run.Trouble{Kind: messages.ProblemParked, Generation: d.generation}, cause, cure)
+		}
 	}))
 	c.Writer, c.NeverWaits = b.parked.Name, true
 	c.Open(func() error {
@@ -57,6 +66,12 @@ func (d *dispatcher) park(l *lane, refusal *run.Call) error {
 		return nil
 	})
 	return nil
+}
+
+// CureParked says what to do about the changes that a subscription has parked in a stream.
+func CureParked(subscription, stream string) string {
+	return fmt.Sprintf("read the column error of %s, remove the cause, and run ALTER SUBSCRIPTION %s RETRY PARKED",
+		messages.QuoteName(stream), messages.QuoteName(subscription))
 }
 
 func answer(c *run.Call) {
@@ -135,7 +150,7 @@ func (b *backlog) readParked(seq uint64) (*change, error) {
 	rebuilt, err := rebuild(decoded[0], b.source.VersionOf(uint64(decoded[0].Seq)), b.env.Limits)
 	if err != nil {
 		b.env.Logger.Warn("leat: a parked change is gone from its relation, and cannot be retried from its copy",
-			"stream", b.parked.Name, "row", seq, "error", err)
+			"stream", b.parked.Name, "row", seq, "error", run.WithoutValues(err))
 		return nil, nil
 	}
 	rebuilt.step.Time = row.step.Time

@@ -48,6 +48,7 @@ func (t *trial) checkRunningProcess() {
 	if t.ProcessFaults == 0 && len(t.snapshots) == 0 {
 		t.checkFiles()
 	}
+	t.checkStatus()
 }
 
 // checkWritesResume requires a process that has met a full disk to take writes again.
@@ -69,6 +70,7 @@ func (t *trial) checkWritesResume() {
 func (t *trial) checkNewProcess() {
 	t.settle()
 	t.checkLog() // a sweep that was cut short must not wait for a write
+	t.checkStatus()
 	t.reviveAll()
 	t.finishQueue()
 	t.checkHolds()

@@ -34,6 +34,7 @@ const (
 	checked      guarantee = "Defaults and checks"
 	erased       guarantee = "Erased"
 	liveness     guarantee = "Liveness"
+	truthful     guarantee = "Status"
 )
 
 // trial is the state of one run: the machine, what its clients have learnt, and what they are doing.
