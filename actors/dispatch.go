@@ -31,11 +31,12 @@ func (s *Store) Serve(origin call.Origin, request messages.Request, sink call.Si
 // serve opens a call. One that reads the present first waits for the views and transforms that it needs.
 func (s *Store) serve(ctx context.Context, c *run.Call, request messages.Request) {
 	c.Open(func() error {
-		traits := call.TraitsOf(request)
-		if err := c.Origin.Allows(traits.Access); err != nil {
+		request, err := s.admit(c, request)
+		if err != nil {
 			return err
 		}
 		s.counts.count(c, request, &s.Runtime)
+		traits := call.TraitsOf(request)
 		if traits.Snapshot != 0 {
 			if t := s.transactions.find(traits.Snapshot); t != nil {
 				return s.serveWithin(ctx, c, t, request, traits)
@@ -53,6 +54,14 @@ func (s *Store) serve(ctx context.Context, c *run.Call, request messages.Request
 		kept := copyOfRead(request)
 		return s.maintainers.AfterCut(c, s.wantedBy(traits), func() error { return s.dispatch(ctx, c, kept) })
 	})
+}
+
+// admit returns the request to serve, if the call's origin may make it.
+func (s *Store) admit(c *run.Call, request messages.Request) (messages.Request, error) {
+	if c.Origin.Scope != nil {
+		return s.tokens.Confine(c, request)
+	}
+	return request, c.Origin.Allows(call.TraitsOf(request).Access)
 }
 
 // wantedBy picks the views and transforms that a read waits for.
@@ -95,6 +104,13 @@ func (s *Store) dispatch(ctx context.Context, c *run.Call, request messages.Requ
 	case *messages.Backup:
 		return s.backup(c, r)
 
+	case *messages.CreateToken:
+		return s.tokens.Create(c, r)
+	case *messages.RevokeToken:
+		s.tokens.Revoke(c, r)
+		return nil
+	case *messages.ListTokens:
+		return s.tokens.List(c)
 	case *messages.Subscribe:
 		return s.subscribe(c, r)
 	case *messages.Ack:

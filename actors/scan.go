@@ -67,14 +67,17 @@ func (rs *reads) get(c *run.Call, r *messages.Get) error {
 	if err != nil {
 		return err
 	}
-	if answered, err := getInMemory(c, relation, r.Match); answered || err != nil {
-		return err
+	inScope, limited := c.Origin.Scope.Rows(relation)
+	if !limited {
+		if answered, err := getInMemory(c, relation, r.Match); answered || err != nil {
+			return err
+		}
 	}
 	names := slices.Sorted(maps.Keys(r.Match))
 	if err := checkLookup(relation, names); err != nil {
 		return err
 	}
-	scan := &messages.Scan{Relation: messages.Target{Name: relation.Name, Generation: relation.Generation()}}
+	scan := &messages.Scan{Relation: relation.Target(), Selection: inScope}
 	for _, name := range names {
 		filter, err := read.KeyFilter(relation.Entry, name, r.Match[name])
 		if err != nil {

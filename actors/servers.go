@@ -1,7 +1,9 @@
 package actors
 
 import (
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/actors/internal/tokens"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/journal/timeline"
@@ -36,7 +38,18 @@ func (s *Store) ForgetTickets(client uint64) {
 }
 
 // CheckStart returns why a subscription could not start where it asks to, without starting it.
-func (s *Store) CheckStart(r *messages.Subscribe) error { return s.subscriptions.CheckStart(r) }
+func (s *Store) CheckStart(origin *call.Origin, r *messages.Subscribe) error {
+	narrowed, err := tokens.Narrow(s.journal.State(), origin, r)
+	if err != nil {
+		return err
+	}
+	return s.subscriptions.CheckStart(narrowed.(*messages.Subscribe))
+}
+
+// Authenticate returns the scope of a token, or nil if the store has no such token that is valid. It may block.
+func (s *Store) Authenticate(token string) (*journal.Scope, error) {
+	return s.tokens.Authenticate(token)
+}
 
 // HeadCursor returns the cursor that follows all the commits of one relation, or of several.
 func (s *Store) HeadCursor(targets []messages.Target) (messages.Cursor, error) {
@@ -49,8 +62,14 @@ func (s *Store) HeadCursor(targets []messages.Target) (messages.Cursor, error) {
 
 // Input returns the columns that rows for a write are encoded with, or why it would be refused.
 func (s *Store) Input(
-	target messages.Target, action messages.Action, create *messages.Definition,
+	scope *journal.Scope, target messages.Target, action messages.Action, create *messages.Definition,
 ) (*messages.Schema, error) {
+	if scope != nil {
+		var err error
+		if target, err = s.tokens.Bind(scope, target); err != nil {
+			return nil, err
+		}
+	}
 	relation, _, err := s.streams.IngestTarget(target, action, create)
 	if err != nil {
 		return nil, err

@@ -25,6 +25,7 @@ func (s *Store) query(c *run.Call, r *messages.Query) error {
 	if err != nil {
 		return err
 	}
+	state = state.Narrowed(c.Origin.Scope)
 	statement := plan.Statement{Text: r.SQL, Params: slices.Clone(r.Params), State: state}
 	if t, within := c.Within.(*transaction); within {
 		writer := &transactionWriter{store: s, statement: c, to: t}
@@ -100,14 +101,14 @@ func (w *statementWriter) erase(ctx context.Context, erasure plan.Erasure) (mess
 func (w *statementWriter) written() *journal.State {
 	w.statement.State.Unpin()
 	w.statement.State = w.store.journal.Pin()
-	return w.statement.State
+	return w.statement.State.Narrowed(w.statement.Origin.Scope)
 }
 
 // revise is [plan.Statement.Revise].
 func (w *statementWriter) revise(
 	ctx context.Context, of *journal.Relation, revision table.Revision,
 ) (messages.Receipt, *journal.State, error) {
-	if err := cmp.Or(ctx.Err(), w.statement.Origin.Allows(call.ReadWrite)); err != nil {
+	if err := cmp.Or(ctx.Err(), w.statement.Origin.AllowsRows()); err != nil {
 		return messages.Receipt{}, nil, err
 	}
 	s, replies := w.store, make(call.LastReply, 1)
@@ -127,7 +128,7 @@ func (w *statementWriter) revise(
 	}
 	w.statement.State.Unpin()
 	w.statement.State = newer
-	return messages.Receipt{}, newer, refusal
+	return messages.Receipt{}, newer.Narrowed(w.statement.Origin.Scope), refusal
 }
 
 // transactionWriter is statementWriter for a statement of an open transaction.
@@ -186,7 +187,7 @@ func (w *transactionWriter) revise(
 }
 
 func (w *transactionWriter) ask(ctx context.Context, begin func(*run.Call) error) (messages.Reply, error) {
-	if err := cmp.Or(ctx.Err(), w.statement.Origin.Allows(call.ReadWrite)); err != nil {
+	if err := cmp.Or(ctx.Err(), w.statement.Origin.AllowsRows()); err != nil {
 		return nil, err
 	}
 	replies := make(call.LastReply, 1)

@@ -15,6 +15,7 @@ import (
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/actors/internal/seal"
 	"github.com/leatdb/leat/actors/internal/timers"
+	"github.com/leatdb/leat/actors/internal/tokens"
 	"github.com/leatdb/leat/actors/internal/work"
 	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
@@ -85,6 +86,7 @@ type Store struct {
 	timers        *timers.Timers
 	eraser        *erase.Eraser
 	counts        *queryCounts
+	tokens        *tokens.Tokens
 
 	closed   chan struct{}
 	closeErr error
@@ -124,6 +126,7 @@ func Start(j *journal.Journal, config Config) *Store {
 	s.reads = &reads{env: env, describe: s.describe, snapshots: map[uint64]*journal.State{}}
 	s.transactions = &transactions{env: env, open: map[uint64]*transaction{}}
 	s.timers = timers.Start(env, s.streams)
+	s.tokens = tokens.New(env, s.streams)
 	s.eraser = &erase.Eraser{Env: env, Streams: s.streams, Views: s.maintainers, Sealer: s.sealer}
 	s.eraser.Copier, _ = config.SQL.(plan.Copier)
 	s.process = call.NewProcess(s.System, host{s}, s.Limits, s.Tuning.WindowBytes)
@@ -147,6 +150,9 @@ type listener struct{ *Store }
 
 func (s listener) Published(touched []uint64) {
 	s.env.EndOvertaken()
+	if slices.Contains(touched, catalog.TokensGeneration) {
+		s.tokens.Changed()
+	}
 	s.routers.Published(touched)
 }
 

@@ -57,6 +57,7 @@ func (s *State) ErrSoleCopy(table *Relation) error {
 	if !isNamedSo {
 		return nil
 	}
+	s = cmp.Or(s.whole, s) // the stream need not be in a token's scope
 	stream, _ := s.Lookup(messages.Target{Name: name})
 	if stream == nil || stream.Trimmed.Last == 0 || stream.Recovery.Disowned {
 		return nil

@@ -40,6 +40,7 @@ type loader struct {
 func newLoader(files *extent.FileStore) *loader {
 	state := emptyState(files)
 	state.insert(newRelation(catalog.TimersEntry(), files))
+	state.insert(newRelation(catalog.TokensEntry(), files))
 	return &loader{
 		state:      state,
 		marks:      map[uint64]map[string][]Marked{},

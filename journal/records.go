@@ -154,7 +154,7 @@ func (s *State) Records() []Record {
 		records = append(records, Record{disk.State, stateKey(epochRecord, uint64(i)), epoch.Encode()})
 	}
 	for _, r := range s.relations.Values() {
-		if r.Entry != catalog.TimersEntry() {
+		if r.Entry != catalog.TimersEntry() && r.Entry != catalog.TokensEntry() {
 			records = append(records, Record{disk.State, stateKey(entryRecord, r.Generation()), r.Encode()})
 		}
 		for key, value := range r.sideRecords() {

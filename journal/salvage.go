@@ -103,7 +103,7 @@ func (s *salvage) lose(relation string, first, last uint64, format string, args 
 func (s *salvage) sawMoment(m timeline.Moment) { s.next.moment = max(s.next.moment, m) }
 
 func (s *salvage) sawGeneration(generation uint64) {
-	if generation != catalog.TimersGeneration {
+	if !catalog.IsBuiltIn(generation) {
 		s.next.lastGeneration = max(s.next.lastGeneration, generation)
 	}
 }

@@ -32,7 +32,7 @@ func (s *State) relationAt(target messages.Target, p timeline.Position) (*Relati
 	if err := s.checkHistory(p); err != nil {
 		return nil, err
 	}
-	r := s.Relation(p.Generation)
+	r := s.shown(p.Generation)
 	if err := checkName(r, target, p); err != nil {
 		return nil, err
 	}

@@ -35,6 +35,10 @@ type State struct {
 	listing  *extent.Listing
 	erasedAt uint64   // see [State.ErasedAt]
 	overlay  *Overlay // set only in a state that is made for one read
+
+	// These are set by [State.Narrowed].
+	scope *Scope
+	whole *State
 }
 
 // counters is what every entry may move on.
@@ -130,7 +134,7 @@ func (s *State) Find(target messages.Target) (*Relation, error) {
 	if r.NameOnly() {
 		return nil, messages.ErrInvalid.Errorf("the %s %q has no rows of its own", r.Kind, r.Name)
 	}
-	if err := s.unreadable(r.Generation()); err != nil {
+	if err := cmp.Or(s.scope.CheckRead(r), s.unreadable(r.Generation())); err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -141,7 +145,7 @@ func (s *State) Lookup(target messages.Target) (*Relation, error) {
 	generation, ok := s.names.Get(messages.FoldName(target.Name))
 	switch {
 	case target.Generation != 0 && target.Generation != generation:
-		if r := s.Relation(target.Generation); r != nil && len(r.Former) > 0 && r.Spelling(target.Name) != "" {
+		if r := s.shown(target.Generation); r != nil && len(r.Former) > 0 && r.Spelling(target.Name) != "" {
 			return r, nil
 		}
 		return nil, catalog.ErrDropped(target.Name)

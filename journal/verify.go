@@ -84,7 +84,7 @@ func (l *loader) nameDamagedEntries() {
 func (l *loader) checkRelations(ctx context.Context) ([]messages.Checked, error) {
 	var all []messages.Checked
 	for _, r := range l.state.relations.Values() {
-		if r.Generation() == catalog.TimersGeneration && r.Head() == 0 {
+		if catalog.IsBuiltIn(r.Generation()) && r.Head() == 0 {
 			continue
 		}
 		checked := messages.Checked{Relation: r.Name}

@@ -5,6 +5,7 @@ package readers
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/leatdb/leat/actors/plan"
@@ -51,6 +52,9 @@ func (e *engine) describe(ctx context.Context, s plan.Statement, name string) (p
 		return e.describeView(ctx, s, name)
 	}
 	relation, err := s.State.Find(messages.Target{Name: name})
+	if errors.Is(err, messages.ErrUnauthorized) { // a token may know the columns of what it only inserts into
+		relation, err = s.State.Lookup(messages.Target{Name: name})
+	}
 	if err != nil {
 		return nil, err
 	}

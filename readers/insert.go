@@ -110,7 +110,8 @@ func (in *inserted) send(
 
 func insertTarget(state *journal.State, target messages.Target) (*journal.Relation, error) {
 	relation, err := state.Find(target)
-	if errors.Is(err, messages.ErrStalled) { // a stalled relation refuses reads, but takes writes
+	// A stalled relation refuses reads but takes writes, as does one that a token may only insert into.
+	if errors.Is(err, messages.ErrStalled) || errors.Is(err, messages.ErrUnauthorized) {
 		return state.Lookup(target)
 	}
 	return relation, err

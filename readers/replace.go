@@ -3,6 +3,7 @@
 package readers
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/leatdb/leat/actors/plan"
@@ -32,7 +33,7 @@ func replaceColumns(
 	if err != nil {
 		return table.Revision{}, err
 	}
-	given, err := rows.all(ctx, s, schema)
+	given, err := rows.toMeet(ctx, s, relation, schema)
 	if err != nil {
 		return table.Revision{}, err
 	}
@@ -94,4 +95,17 @@ func (in *inserted) all(ctx context.Context, s plan.Statement, columns *messages
 		}
 	}
 	return s.Defaults(all.Batch())
+}
+
+// toMeet is all for rows that are about to meet a table's. A token's scope is checked now, and not only at the commit,
+// since an error in what is made of the rows that they meet could quote those.
+func (in *inserted) toMeet(
+	ctx context.Context, s plan.Statement, table *journal.Relation, columns *messages.Schema,
+) (*messages.Batch, error) {
+	given, err := in.all(ctx, s, columns)
+	if err != nil {
+		return nil, err
+	}
+	scope := s.State.Scope()
+	return given, cmp.Or(scope.CheckWrite(table, messages.UpsertRows), scope.CheckRows(table, 0, given))
 }

@@ -56,6 +56,9 @@ func (e *engine) newReturning(
 	if r.relation.Derived != nil { // it may have no columns
 		return nil, r.relation.Writable()
 	}
+	if err := s.State.Scope().CheckRead(r.relation); err != nil {
+		return nil, err
+	}
 	if projection, err := read.Project(r.relation.Entry, clause.Columns); clause.Plain && err == nil {
 		r.plain, r.columns, r.schema = true, clause.Columns, projection.Schema()
 		return r, nil

@@ -46,7 +46,11 @@ func (e *engine) newSession(s plan.Statement) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &session{Conn: conn, db: db, state: s.State, within: s.Within, copies: db.copies.Lease(conn)}, nil
+	lease := db.copies.Lease(conn)
+	if s.State != nil && s.State.Scope() != nil {
+		lease.KeepApart()
+	}
+	return &session{Conn: conn, db: db, state: s.State, within: s.Within, copies: lease}, nil
 }
 
 // prepare returns a session in which a statement's query is rewritten, and its relations are ready to read.

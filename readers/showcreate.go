@@ -34,6 +34,9 @@ func (e *engine) showCreate(ctx context.Context, s plan.Statement, show statemen
 	if r.IsSystem() {
 		return nil, messages.ErrInvalid.Errorf("no statement creates %q: every store has it", r.Name)
 	}
+	if !s.State.ReadsSources(r) {
+		return nil, messages.ErrUnauthorized.Errorf("%q is made from relations that this token may not read", r.Name)
+	}
 	if !isShownBy(r.Kind, show.Kind) {
 		return nil, messages.ErrInvalid.Errorf("%q is %s, not %s", r.Name, withArticle(r.Kind), withArticle(show.Kind))
 	}

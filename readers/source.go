@@ -13,6 +13,7 @@ import (
 	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/readers/internal/copies"
 	"github.com/leatdb/leat/readers/internal/duck"
 	"github.com/leatdb/leat/readers/internal/rewrite"
 	"github.com/leatdb/leat/readers/internal/sqlcolumns"
@@ -26,6 +27,7 @@ type demand struct {
 	// The query drops the rows that these do not select, so they may be left out.
 	selection messages.Selection
 	selector  *read.Selector
+	scoped    bool      // the selection is also a token's, and so no other row may reach DuckDB
 	own       *read.Own // what the statement's transaction has written to the relation
 }
 
@@ -84,7 +86,8 @@ func (s *session) demandOf(
 			return d, err
 		}
 	}
-	d.selection.Filters = s.filters(ctx, projection.Schema(), reference.Terms)
+	d.selection, d.scoped = s.state.Scope().Rows(relation)
+	d.selection.Filters = append(d.selection.Filters, s.filters(ctx, projection.Schema(), reference.Terms)...)
 	d.selector, err = read.Select(relation.Entry, d.selection)
 	if err != nil || s.within == nil {
 		return d, err
@@ -98,6 +101,9 @@ func (s *session) demandOf(
 
 // findRows uses an index if that is worth it, and otherwise scans.
 func (s *session) findRows(ctx context.Context, d demand) ([]part, *access, error) {
+	if d.scoped {
+		return s.scanScoped(ctx, d)
+	}
 	parts, how, err := s.lookUp(ctx, d)
 	switch {
 	case err != nil, how != nil:
@@ -112,6 +118,38 @@ func (s *session) findRows(ctx context.Context, d demand) ([]part, *access, erro
 	}
 	own, err := s.scanOwn(ctx, d)
 	return append(parts, own...), how, err
+}
+
+// scanScoped hands DuckDB only the rows that a token may read. A filter in SQL would not do, since DuckDB may
+// evaluate the user's expressions before it, and quote a value in an error.
+func (s *session) scanScoped(ctx context.Context, d demand) ([]part, *access, error) {
+	how := &access{Plan: cmp.Or(lookupName(d.selector), "scan")}
+	if size(d.span) == 0 && d.own == nil {
+		return nil, how, nil
+	}
+	scan, err := d.scan()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer scan.Close()
+	var all copies.Rows
+	for page, err := range pages(scan) {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return nil, nil, err
+		}
+		for from := 0; from < page.Len(); from += duck.MaxAppendRows {
+			rows, err := s.copies.Found(ctx, d.relation, page.Slice(from, min(from+duck.MaxAppendRows, page.Len())))
+			if err != nil {
+				return nil, nil, err
+			}
+			all = all.Through(rows)
+		}
+		how.Rows += int64(page.Len())
+	}
+	if how.Rows == 0 {
+		return nil, how, nil
+	}
+	return []part{{sql: all.SQL(d.columns)}}, how, nil
 }
 
 // scanOwn hands DuckDB the rows that the statement's transaction has written, which no shared copy may have.

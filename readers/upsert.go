@@ -44,7 +44,7 @@ func (u *upsert) revision(
 	if err != nil {
 		return revision, err
 	}
-	proposed, err := in.all(ctx, s, relation.Schema())
+	proposed, err := in.toMeet(ctx, s, relation, relation.Schema())
 	if err != nil {
 		return revision, err
 	}

@@ -1,6 +1,13 @@
 package sim
 
-import "time"
+import (
+	"time"
+
+	"github.com/leatdb/leat/actors"
+)
+
+// Engine returns the store as a server has it.
+func (w *World) Engine() *actors.Store { return w.machine.Store }
 
 // SetPatience sets the real time for which a program may run without waiting.
 func (w *World) SetPatience(d time.Duration) { w.machine.Patience = d }

@@ -3,6 +3,7 @@ package call
 import (
 	"context"
 
+	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/messages"
 )
@@ -20,6 +21,8 @@ const (
 // Origin says where a request comes from.
 type Origin struct {
 	Access Access
+	// Scope, if set, is that of a scoped token. It takes the place of Access.
+	Scope  *journal.Scope
 	Writer string // if set, the writes with the same one stay in order
 	Peer   string // shown among the store's subscribers
 	// Ticket, if set, is stored with whatever the request changes.
@@ -34,9 +37,23 @@ type Origin struct {
 // Local is the origin of requests from the store's own process.
 var Local = &Origin{Access: Owner}
 
+// ErrScoped refuses a scoped token what no scope allows.
+var ErrScoped = messages.ErrUnauthorized.Errorf(
+	"a scoped token only reads and writes rows: use a read-write token for that")
+
+// AllowsRows returns nil if the origin may write rows, or has a scope against which each write is checked.
+func (o *Origin) AllowsRows() error {
+	if o.Scope != nil {
+		return nil
+	}
+	return o.Allows(ReadWrite)
+}
+
 // Allows returns nil if the origin has some access.
 func (o *Origin) Allows(needed Access) error {
 	switch {
+	case o.Scope != nil:
+		return ErrScoped
 	case o.Access >= needed:
 		return nil
 	case needed == Owner:
@@ -60,6 +77,13 @@ func OriginOf(ctx context.Context) *Origin {
 func WithAccess(ctx context.Context, access Access) context.Context {
 	origin := *OriginOf(ctx)
 	origin.Access = access
+	return context.WithValue(ctx, originKey{}, &origin)
+}
+
+// WithScope holds the requests that are sent under a context to a scoped token's scope, unless that is nil.
+func WithScope(ctx context.Context, scope *journal.Scope) context.Context {
+	origin := *OriginOf(ctx)
+	origin.Scope = scope
 	return context.WithValue(ctx, originKey{}, &origin)
 }
 

@@ -118,7 +118,7 @@ func (k *clientCall) read(ctx context.Context) (err error) {
 		}
 		k.changes, k.ticketed = true, true
 		k.upload = &upload{source: r.Source}
-	case *messages.Create, *messages.Drop, *messages.Alter,
+	case *messages.Create, *messages.Drop, *messages.Alter, *messages.CreateToken, *messages.RevokeToken,
 		*messages.CreateView, *messages.CreateTransform, *messages.CreateIndex, *messages.CreateSubscription:
 		k.changes, k.ticketed = true, true
 	case *messages.Query:

@@ -195,6 +195,8 @@ func (c *Client) redeem(k *clientCall, r *wire.Redeemed) {
 	case wire.Request_APPEND, wire.Request_INGEST, wire.Request_TRANSACT:
 		c.acknowledgedWithin(k.request)
 		c.finish(k, &messages.Appended{ID: k.replyID, Receipt: r.Receipt.Decode()})
+	case wire.Request_CREATE_TOKEN, wire.Request_REVOKE_TOKEN:
+		c.finish(k, &messages.Done{ID: k.replyID})
 	case wire.Request_QUERY, wire.Request_DROP:
 		if returns := c.options.Returns; returns != nil && returns(k.request.Details.GetSql()) {
 			c.fail(k, errReturnedRowsLost)

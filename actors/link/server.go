@@ -57,7 +57,11 @@ func maxRequestBytes(limits messages.Limits) int {
 // Accept returns the server's end of a new connection, for a carrier to carry. If the server
 // cannot take it, the connection's one frame says so.
 func (s *Server) Accept(access call.Access, peer string) *Conn {
-	n := &session{server: s, access: access, peer: peer, calls: map[uint64]*serverCall{}}
+	return s.accept(call.Origin{Access: access, Peer: peer})
+}
+
+func (s *Server) accept(origin call.Origin) *Conn {
+	n := &session{server: s, origin: origin, calls: map[uint64]*serverCall{}}
 	n.conn = newConn(&s.options.Tuning, n, maxRequestBytes(s.store.Limits))
 	n.conn.nonce = s.options.Tuning.randomID()
 	n.conn.moment = func() int64 { return int64(s.store.Moment()) }

@@ -98,7 +98,7 @@ func (n *session) decode(x *wire.Request) (messages.Request, error) {
 
 func (c *serverCall) origin(x *wire.Request) call.Origin {
 	n := c.session
-	origin := call.Origin{Access: n.access, Peer: n.peer}
+	origin := n.origin
 	if x.Slot != 0 {
 		origin.Ticket = op.Ticket{Client: n.client, Number: c.id, Slot: x.Slot - 1}
 	}

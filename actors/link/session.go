@@ -13,8 +13,7 @@ import (
 type session struct {
 	server *Server
 	conn   *Conn
-	access call.Access
-	peer   string
+	origin call.Origin // that each of its requests starts from
 	serial uint64
 
 	client, epoch uint64   // from its hello
@@ -136,7 +135,8 @@ func (n *session) welcome() {
 }
 
 func (n *session) input(id uint64, question *wire.Input) {
-	schema, err := n.server.store.Input(question.Decode())
+	target, action, create := question.Decode()
+	schema, err := n.server.store.Input(n.origin.Scope, target, action, create)
 	switch {
 	case err == nil:
 		n.conn.post(&wire.Packet{Id: id, Body: &wire.Packet_Columns{Columns: wire.EncodeColumns(schema)}})
@@ -163,7 +163,7 @@ func (n *session) release() {
 
 // settle runs once, when the connection is over and its last write is answered.
 func (n *session) settle() {
-	if n.goodbye && n.access >= call.ReadWrite {
+	if n.goodbye && n.origin.AllowsRows() == nil {
 		n.server.store.ForgetTickets(n.client)
 	}
 	if successor := n.server.settled(n); successor != nil {

@@ -1,10 +1,12 @@
 package remote
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"log/slog"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -45,6 +47,7 @@ type settings struct {
 	insecure    bool
 	certificate *tls.Certificate
 	authorities *x509.CertPool
+	current     *atomic.Pointer[tls.Config] // made of those two, or of their successors
 	advertised  string
 	logger      *slog.Logger
 }
@@ -90,6 +93,10 @@ func settingsOf(options []Option) (settings, error) {
 		return s, messages.ErrInvalid.Errorf(
 			"mutual TLS needs both a certificate and the authorities that sign the other nodes'")
 	}
+	s.current = new(atomic.Pointer[tls.Config])
+	if s.certificate != nil {
+		s.current.Store(mutualTLS(*s.certificate, s.authorities))
+	}
 	return s, nil
 }
 
@@ -110,13 +117,24 @@ func (s settings) credentials() credentials.TransportCredentials {
 	if s.certificate == nil {
 		return insecure.NewCredentials()
 	}
-	return credentials.NewTLS(&tls.Config{
-		Certificates: []tls.Certificate{*s.certificate},
-		RootCAs:      s.authorities,
-		ClientCAs:    s.authorities,
+	config := s.current.Load().Clone()
+	config.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) { return s.current.Load(), nil }
+	return credentials.NewTLS(config)
+}
+
+func mutualTLS(certificate tls.Certificate, authorities *x509.CertPool) *tls.Config {
+	return &tls.Config{
+		Certificates: []tls.Certificate{certificate},
+		RootCAs:      authorities,
+		ClientCAs:    authorities,
 		ClientAuth:   tls.RequireAndVerifyClientCert,
 		MinVersion:   tls.VersionTLS13,
-	})
+	}
+}
+
+// RenewTLS replaces what [WithMutualTLS] gave a listener, for new connections. nil authorities admit nobody.
+func (l *Listener) RenewTLS(certificate tls.Certificate, authorities *x509.CertPool) {
+	l.settings.current.Store(mutualTLS(certificate, cmp.Or(authorities, x509.NewCertPool())))
 }
 
 func (s settings) serverOptions() []grpc.ServerOption {

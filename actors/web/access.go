@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"net/http"
@@ -8,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -37,6 +40,9 @@ type token struct {
 	digest     [sha256.Size]byte
 	access     Access
 	wellFormed bool
+	// accepted lasts until the handler no longer has the token.
+	accepted context.Context
+	withdraw context.CancelFunc
 }
 
 func newToken(text string, access Access) token {
@@ -47,11 +53,19 @@ func newToken(text string, access Access) token {
 // keyring holds a handler's tokens, and decides what each request may do.
 type keyring struct {
 	tokens    []token
-	anonymous Access // of a request with no token
+	anonymous token // stands for that of a request with none
+}
+
+func (k *keyring) all() []*token {
+	all := []*token{&k.anonymous}
+	for i := range k.tokens {
+		all = append(all, &k.tokens[i])
+	}
+	return all
 }
 
 func newKeyring(s settings) (keyring, error) {
-	k := keyring{tokens: s.tokens, anonymous: s.anonymous}
+	k := keyring{tokens: s.tokens, anonymous: token{access: s.anonymous}}
 	for i, t := range s.tokens {
 		clashes := func(other token) bool { return other.digest == t.digest && other.access != t.access }
 		switch {
@@ -64,38 +78,70 @@ func newKeyring(s settings) (keyring, error) {
 			return k, messages.ErrInvalid.Errorf("one token is given two accesses: use another token for each")
 		}
 	}
-	if k.anonymous > Owner {
+	if s.anonymous > Owner {
 		return k, messages.ErrInvalid.Errorf("the anonymous access must be NoAccess, ReadOnly, ReadWrite or Owner")
 	}
 	return k, nil
 }
 
-// accessOf returns what a request may do. A wrong token is refused even where none is needed.
-func (k keyring) accessOf(r *http.Request, inURL []string) (Access, error) {
-	given := slices.Clone(inURL)
-	for _, header := range r.Header.Values("Authorization") {
+// authenticate finds what a request may do. A wrong token is refused even where none is needed.
+func (x *exchange) authenticate() error {
+	given := slices.Clone(x.query.values["access_token"])
+	for _, header := range x.request.Header.Values("Authorization") {
 		// Another scheme is meant for a proxy, or for the application that mounts the handler.
 		if scheme, text, _ := strings.Cut(header, " "); strings.EqualFold(scheme, "Bearer") {
 			given = append(given, strings.TrimSpace(text))
 		}
 	}
+	found := &x.keyring.anonymous
 	switch {
 	case len(given) > 1:
-		return NoAccess, messages.ErrInvalid.Errorf("the request has %d tokens: give one", len(given))
-	case len(given) == 0:
-		return k.anonymous, nil
+		return messages.ErrInvalid.Errorf("the request has %d tokens: give one", len(given))
+	case len(given) == 1:
+		found = x.keyring.find(given[0])
 	}
+	if found == nil {
+		return x.authenticateScoped(given[0])
+	}
+	x.access, x.accepted = found.access, found.accepted
+	return nil
+}
+
+// find returns nil for a token that it lacks.
+func (k keyring) find(text string) *token {
 	// Every token is compared, in constant time, so that the time taken shows nothing about them.
-	digest := sha256.Sum256([]byte(given[0]))
-	found := int(NoAccess)
-	for _, t := range k.tokens {
-		found = subtle.ConstantTimeSelect(subtle.ConstantTimeCompare(digest[:], t.digest[:]), int(t.access), found)
+	digest, found := sha256.Sum256([]byte(text)), -1
+	for i, t := range k.tokens {
+		found = subtle.ConstantTimeSelect(subtle.ConstantTimeCompare(digest[:], t.digest[:]), i, found)
 	}
-	if Access(found) == NoAccess {
-		refusal := messages.ErrUnauthorized.Errorf("the token is not one of this server's")
-		return NoAccess, withStatus(http.StatusUnauthorized, refusal)
+	if found < 0 {
+		return nil
 	}
-	return Access(found), nil
+	return &k.tokens[found]
+}
+
+// authenticateScoped opens the routes to one of the store's own tokens. It is the store that holds it to its scope.
+func (x *exchange) authenticateScoped(text string) (err error) {
+	if x.scope, err = x.store.Authenticate(text); err != nil {
+		return err
+	}
+	if x.scope == nil {
+		return withStatus(http.StatusUnauthorized, messages.ErrUnauthorized.Errorf(
+			"the token is not one of this server's, has expired, or was revoked"))
+	}
+	x.access = ReadOnly
+	if slices.ContainsFunc(x.scope.Grants, func(g catalog.Grant) bool { return g.Write }) {
+		x.access = ReadWrite
+	}
+	return nil
+}
+
+// hasToken reports whether a scope, or its absence, is that of the request's own token.
+func (x *exchange) hasToken(scope *journal.Scope) bool {
+	if scope == nil || x.scope == nil {
+		return scope == x.scope
+	}
+	return scope.Seq == x.scope.Seq
 }
 
 // allows returns why an access is not enough, or nil.

@@ -146,7 +146,7 @@ func (x *exchange) followed() ([]messages.Relation, error) {
 
 // describeChanges answers HEAD, for which no subscription starts.
 func (x *exchange) describeChanges(request *messages.Subscribe) error {
-	if err := x.store.CheckStart(request); err != nil {
+	if err := x.store.CheckStart(call.OriginOf(x.ctx), request); err != nil {
 		return err
 	}
 	if x.wantsEvents() {
@@ -211,7 +211,7 @@ func (x *exchange) subscription(
 		// The store checks for a trim last, so that error also shows that the cursor is of this history.
 		proved := *request
 		proved.From = messages.Start{After: from.proof}
-		err := x.store.CheckStart(&proved)
+		err := x.store.CheckStart(call.OriginOf(x.ctx), &proved)
 		if err != nil && !errors.Is(err, messages.ErrTrimmed) {
 			return nil, err
 		}

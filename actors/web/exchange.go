@@ -9,6 +9,7 @@ import (
 
 	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/jsonlines"
 )
@@ -16,14 +17,18 @@ import (
 // exchange is one request, and its answer.
 type exchange struct {
 	*Handler
+	*admission
 	request  *http.Request
 	response http.ResponseWriter
 	control  *http.ResponseController
 	reading  deadlines
 	writing  deadlines
 
+	access   Access
+	scope    *journal.Scope  // of a scoped token, or nil
+	accepted context.Context // ends if the handler's own token is withdrawn
+
 	query   query
-	access  Access
 	name    string // of the relation in the path
 	speller jsonlines.Speller
 	within  *blocking.Transaction // that its reads and writes are part of, or nil
@@ -36,6 +41,7 @@ type exchange struct {
 
 func newExchange(h *Handler, w http.ResponseWriter, r *http.Request) *exchange {
 	x := &exchange{Handler: h, request: r, response: w, control: http.NewResponseController(w)}
+	x.admission, x.accepted = h.admitting.Load(), context.Background()
 	x.reading.init(h, x.control.SetReadDeadline)
 	x.writing.init(h, x.control.SetWriteDeadline)
 	// Before it sends a refusal, net/http reads some of the body that was left unread.
@@ -50,10 +56,11 @@ func (x *exchange) begin() (finish func()) {
 	// The server's own WriteTimeout would end a follower, or lose the answer to a slow statement.
 	_ = x.control.SetWriteDeadline(time.Time{})
 	asClient := call.WithPeer(call.WithAccess(x.request.Context(), x.access.inStore()), x.request.RemoteAddr)
-	lasting, abandon := context.WithCancelCause(asClient)
+	lasting, abandon := context.WithCancelCause(call.WithScope(asClient, x.scope))
 	ctx, stop := context.WithCancelCause(lasting)
 	x.ctx, x.lasting = ctx, lasting
 	unwatchAbandoned := context.AfterFunc(x.abandoned, func() { abandon(errClosing) })
+	unwatchAccepted := context.AfterFunc(x.accepted, func() { abandon(errWithdrawn) })
 	unwatchClosing := context.AfterFunc(x.closing, func() {
 		stop(errClosing)
 		x.reading.shorten()
@@ -61,6 +68,7 @@ func (x *exchange) begin() (finish func()) {
 	})
 	return func() {
 		unwatchAbandoned()
+		unwatchAccepted()
 		unwatchClosing()
 		abandon(nil)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"golang.org/x/sync/semaphore"
@@ -28,8 +29,9 @@ type Handler struct {
 	lines        *sharedLines
 	transactions sync.Map // of each heldTransaction, by its ID
 
-	keyring  keyring
-	sites    sites
+	admitting    atomic.Pointer[admission]
+	commandToken string
+
 	limits   Limits
 	queries  *semaphore.Weighted
 	buffered *semaphore.Weighted
@@ -61,14 +63,9 @@ func NewHandler(db Store, options ...Option) (*Handler, error) {
 			"only a store from leat.Open can be served, and not a connection to one")
 	}
 	h := &Handler{store: store, console: console.Handler(), drained: make(chan struct{})}
-	if s.commandToken != "" {
-		WithToken(s.commandToken, Owner)(&s)
-	}
-	var err error
-	if h.keyring, err = newKeyring(s); err != nil {
-		return nil, err
-	}
-	if h.sites, err = newSites(s); err != nil {
+	h.commandToken = s.commandToken
+	err := h.Readmit(options...)
+	if err != nil {
 		return nil, err
 	}
 	if h.limits, err = s.limits.checked(); err != nil {

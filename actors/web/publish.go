@@ -63,9 +63,8 @@ func (x *exchange) publish() error {
 		return err
 	}
 	defer s.release()
-	origin := call.Origin{
-		Access: x.access.inStore(), Writer: fmt.Sprint("web/", publishers.Add(1)), Peer: x.request.RemoteAddr,
-	}
+	origin := *call.OriginOf(x.ctx)
+	origin.Writer = fmt.Sprint("web/", publishers.Add(1))
 	p := &publisher{
 		socket: s, relation: relation, origin: origin,
 		frames: make(chan received), pending: make(chan outcome, pipelineFrames),

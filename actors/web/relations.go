@@ -110,6 +110,9 @@ type subscriber struct {
 func (x *exchange) listSubscribers() error {
 	all := []subscriber{}
 	for _, s := range x.store.Subscribers() {
+		if x.scope != nil && !x.hasToken(s.Scope) {
+			continue
+		}
 		all = append(all, subscriber{
 			ID: s.ID, Relation: s.Relation, Name: s.Name, Peer: s.Peer, Live: s.Live, Position: s.Position, Lag: s.Lag,
 		})

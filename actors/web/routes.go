@@ -53,6 +53,9 @@ var routes = []route{
 	{http.MethodPost, relationPath + "/resign", ReadWrite, nil, (*exchange).resign},
 	{http.MethodGet, "/v1/subscribers", ReadOnly, nil, (*exchange).listSubscribers},
 	{http.MethodGet, "/v1/status", ReadOnly, nil, (*exchange).serveStatus},
+	{http.MethodGet, "/v1/tokens", ReadWrite, nil, (*exchange).listTokens},
+	{http.MethodPost, "/v1/tokens", ReadWrite, nil, (*exchange).createToken},
+	{http.MethodPost, "/v1/tokens/revoke", ReadWrite, nil, (*exchange).revokeToken},
 	{http.MethodGet, link.SocketPath, ReadOnly, nil, (*exchange).serveLink},
 	{http.MethodGet, "/metrics", ReadOnly, nil, (*exchange).serveMetrics},
 }
@@ -88,7 +91,7 @@ func (x *exchange) route() error {
 	if x.query, err = parseQuery(x.request.URL.RawQuery); err != nil {
 		return err
 	}
-	if x.access, err = x.keyring.accessOf(x.request, x.query.values["access_token"]); err != nil {
+	if err := x.authenticate(); err != nil {
 		return err
 	}
 	r, err := x.find(path)

@@ -14,6 +14,9 @@ import (
 // status returns the store's, with the handler's own metrics.
 func (x *exchange) status() (messages.Status, error) {
 	status, err := blocking.Ask[messages.Status](x.lasting, x.store, &messages.ReadStatus{})
+	if x.scope != nil { // the handler's count the doings of every client
+		return status, err
+	}
 	status.Metrics = append(status.Metrics,
 		messages.Metric{Name: "leat_http_connections", Value: float64(x.connected())},
 		messages.Metric{Name: "leat_http_encoded_changes_total", Value: float64(x.lines.encoded.Load())})

@@ -6,6 +6,7 @@ import (
 
 	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -16,6 +17,7 @@ import (
 type heldTransaction struct {
 	*blocking.Transaction
 	access Access
+	scope  *journal.Scope
 }
 
 func (x *exchange) holdTransaction() error {
@@ -28,7 +30,7 @@ func (x *exchange) holdTransaction() error {
 	}
 	defer t.Close()
 	id := rand.Text()
-	x.transactions.Store(id, heldTransaction{t, x.access})
+	x.transactions.Store(id, heldTransaction{t, x.access, x.scope})
 	out := x.beginLines(linesType)
 	_ = out.send(nil, lineOf(x, struct { // The flush reports any error.
 		Op          string `json:"op"`
@@ -55,7 +57,7 @@ func (x *exchange) joinTransaction() error {
 	}
 	held := t.(heldTransaction)
 	// A reader must not commit what a writer has put in a transaction, so the two never share one.
-	if (held.access >= ReadWrite) != (x.access >= ReadWrite) {
+	if (held.access >= ReadWrite) != (x.access >= ReadWrite) || !x.hasToken(held.scope) {
 		return messages.ErrUnauthorized.Errorf("the transaction was begun with other access: use the same token")
 	}
 	x.within = held.Transaction

@@ -104,8 +104,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(
 		a.sqlCommand(), a.appendCommand(), a.ingestCommand(), a.exportCommand(), a.tailCommand(), a.getCommand(),
 		a.lsCommand(), a.describeCommand(), a.sealCommand(), a.verifyCommand(), a.backupCommand(), a.restoreCommand(),
-		a.statusCommand(),
-		a.repairCommand(), a.salvageCommand(), a.workCommand(), a.serveCommand(), a.demoCommand(), a.versionCommand(),
+		a.repairCommand(), a.salvageCommand(), a.workCommand(), a.serveCommand(), a.statusCommand(), a.tokenCommand(),
+		a.demoCommand(), a.versionCommand(),
 	)
 	a.addCompletions(root)
 	addHelp(root)

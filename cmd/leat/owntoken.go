@@ -42,6 +42,15 @@ func loadOwnToken(dir string) (*ownToken, error) {
 	return &ownToken{text: tokens[0], path: path, saved: true}, nil
 }
 
+// reread returns the token that the file has now.
+func (t *ownToken) reread() ([]string, error) {
+	now, err := loadOwnToken(filepath.Dir(t.path))
+	if err != nil {
+		return nil, err
+	}
+	return []string{now.text}, now.save()
+}
+
 func (t *ownToken) save() error {
 	if t.saved {
 		return nil

@@ -52,9 +52,11 @@ func expect(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-var signals = map[string]syscall.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "KILL": syscall.SIGKILL}
+var signals = map[string]syscall.Signal{
+	"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "KILL": syscall.SIGKILL, "HUP": syscall.SIGHUP,
+}
 
-// send NAME INT|TERM sends a signal, and does not wait.
+// send NAME INT|TERM|HUP sends a signal, and does not wait.
 func sendSignal(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(children(ts)[args[0]].command.Process.Signal(signals[args[1]]))
 }

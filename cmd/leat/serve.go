@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -74,8 +77,19 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 		return err
 	}
 	defer s.Close()
+	hangUps := make(chan os.Signal, 1) // one that comes while the store opens waits here
+	signal.Notify(hangUps, syscall.SIGHUP)
+	defer signal.Stop(hangUps)
 	work := func(db *leat.DB) error {
-		return s.Serve(ctx, db, a.dir, func(at server.Addresses) error { return a.announce(at, token) })
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		return s.Serve(ctx, db, a.dir, func(at server.Addresses) error {
+			err := a.announce(at, token)
+			if err == nil {
+				go a.reloadOn(ctx, hangUps, s, f, token)
+			}
+			return err
+		})
 	}
 	db, err := leat.Open(ctx, a.dir, leat.MustExist(), leat.WithLogger(config.Logger))
 	if errors.Is(err, messages.ErrNotFound) {

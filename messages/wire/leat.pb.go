@@ -58,42 +58,48 @@ const (
 	Request_RESIGN              Request_Kind = 28
 	Request_ERASE               Request_Kind = 70
 	Request_READ_STATUS         Request_Kind = 40
+	Request_CREATE_TOKEN        Request_Kind = 110
+	Request_REVOKE_TOKEN        Request_Kind = 111
+	Request_LIST_TOKENS         Request_Kind = 112
 )
 
 // Enum value maps for Request_Kind.
 var (
 	Request_Kind_name = map[int32]string{
-		0:  "UNKNOWN",
-		1:  "APPEND",
-		2:  "INGEST",
-		3:  "CREATE",
-		4:  "DROP",
-		5:  "DESCRIBE",
-		6:  "LIST",
-		7:  "READ_MARK",
-		8:  "READ_LAST_SEQ",
-		9:  "SUBSCRIBE",
-		10: "SCAN",
-		11: "GET",
-		12: "QUERY",
-		13: "LIVE",
-		14: "OPEN_SNAPSHOT",
-		15: "ALTER",
-		16: "SEAL",
-		17: "BACKUP",
-		18: "CREATE_VIEW",
-		19: "CREATE_TRANSFORM",
-		20: "CREATE_INDEX",
-		21: "ACK",
-		22: "TRANSACT",
-		23: "BEGIN",
-		24: "CREATE_SUBSCRIPTION",
-		25: "WORK",
-		26: "REFUSE",
-		27: "EXTEND",
-		28: "RESIGN",
-		70: "ERASE",
-		40: "READ_STATUS",
+		0:   "UNKNOWN",
+		1:   "APPEND",
+		2:   "INGEST",
+		3:   "CREATE",
+		4:   "DROP",
+		5:   "DESCRIBE",
+		6:   "LIST",
+		7:   "READ_MARK",
+		8:   "READ_LAST_SEQ",
+		9:   "SUBSCRIBE",
+		10:  "SCAN",
+		11:  "GET",
+		12:  "QUERY",
+		13:  "LIVE",
+		14:  "OPEN_SNAPSHOT",
+		15:  "ALTER",
+		16:  "SEAL",
+		17:  "BACKUP",
+		18:  "CREATE_VIEW",
+		19:  "CREATE_TRANSFORM",
+		20:  "CREATE_INDEX",
+		21:  "ACK",
+		22:  "TRANSACT",
+		23:  "BEGIN",
+		24:  "CREATE_SUBSCRIPTION",
+		25:  "WORK",
+		26:  "REFUSE",
+		27:  "EXTEND",
+		28:  "RESIGN",
+		70:  "ERASE",
+		40:  "READ_STATUS",
+		110: "CREATE_TOKEN",
+		111: "REVOKE_TOKEN",
+		112: "LIST_TOKENS",
 	}
 	Request_Kind_value = map[string]int32{
 		"UNKNOWN":             0,
@@ -127,6 +133,9 @@ var (
 		"RESIGN":              28,
 		"ERASE":               70,
 		"READ_STATUS":         40,
+		"CREATE_TOKEN":        110,
+		"REVOKE_TOKEN":        111,
+		"LIST_TOKENS":         112,
 	}
 )
 
@@ -1155,6 +1164,7 @@ type Details struct {
 	OrReplace     bool                   `protobuf:"varint,60,opt,name=or_replace,json=orReplace,proto3" json:"or_replace,omitempty"`
 	Plain         bool                   `protobuf:"varint,61,opt,name=plain,proto3" json:"plain,omitempty"` // of a view
 	Only          bool                   `protobuf:"varint,70,opt,name=only,proto3" json:"only,omitempty"`   // of an erasure
+	Token         *Token                 `protobuf:"bytes,110,opt,name=token,proto3" json:"token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1371,6 +1381,158 @@ func (x *Details) GetOnly() bool {
 	return false
 }
 
+func (x *Details) GetToken() *Token {
+	if x != nil {
+		return x.Token
+	}
+	return nil
+}
+
+// Token is a scoped token that is to be created, or one that is listed.
+type Token struct {
+	state               protoimpl.MessageState `protogen:"open.v1"`
+	Name                string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"` // in a list
+	Read                []string               `protobuf:"bytes,2,rep,name=read,proto3" json:"read,omitempty"`
+	Write               []string               `protobuf:"bytes,3,rep,name=write,proto3" json:"write,omitempty"`
+	Keys                []*List                `protobuf:"bytes,4,rep,name=keys,proto3" json:"keys,omitempty"`
+	LifetimeNanoseconds int64                  `protobuf:"varint,5,opt,name=lifetime_nanoseconds,json=lifetimeNanoseconds,proto3" json:"lifetime_nanoseconds,omitempty"` // in a request
+	Hash                []byte                 `protobuf:"bytes,6,opt,name=hash,proto3" json:"hash,omitempty"`                                                           // in a request
+	Created             *Time                  `protobuf:"bytes,7,opt,name=created,proto3" json:"created,omitempty"`                                                     // in a list
+	Expires             *Time                  `protobuf:"bytes,8,opt,name=expires,proto3" json:"expires,omitempty"`                                                     // in a list
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
+}
+
+func (x *Token) Reset() {
+	*x = Token{}
+	mi := &file_leat_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Token) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Token) ProtoMessage() {}
+
+func (x *Token) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Token.ProtoReflect.Descriptor instead.
+func (*Token) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Token) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Token) GetRead() []string {
+	if x != nil {
+		return x.Read
+	}
+	return nil
+}
+
+func (x *Token) GetWrite() []string {
+	if x != nil {
+		return x.Write
+	}
+	return nil
+}
+
+func (x *Token) GetKeys() []*List {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *Token) GetLifetimeNanoseconds() int64 {
+	if x != nil {
+		return x.LifetimeNanoseconds
+	}
+	return 0
+}
+
+func (x *Token) GetHash() []byte {
+	if x != nil {
+		return x.Hash
+	}
+	return nil
+}
+
+func (x *Token) GetCreated() *Time {
+	if x != nil {
+		return x.Created
+	}
+	return nil
+}
+
+func (x *Token) GetExpires() *Time {
+	if x != nil {
+		return x.Expires
+	}
+	return nil
+}
+
+type Tokens struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tokens        []*Token               `protobuf:"bytes,1,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tokens) Reset() {
+	*x = Tokens{}
+	mi := &file_leat_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tokens) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tokens) ProtoMessage() {}
+
+func (x *Tokens) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tokens.ProtoReflect.Descriptor instead.
+func (*Tokens) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Tokens) GetTokens() []*Token {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
 // Working has the fields that only declared and shared subscriptions use.
 type Working struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1387,7 +1549,7 @@ type Working struct {
 
 func (x *Working) Reset() {
 	*x = Working{}
-	mi := &file_leat_proto_msgTypes[11]
+	mi := &file_leat_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1399,7 +1561,7 @@ func (x *Working) String() string {
 func (*Working) ProtoMessage() {}
 
 func (x *Working) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[11]
+	mi := &file_leat_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1412,7 +1574,7 @@ func (x *Working) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Working.ProtoReflect.Descriptor instead.
 func (*Working) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{11}
+	return file_leat_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Working) GetOptions() *SubscriptionOptions {
@@ -1477,7 +1639,7 @@ type SubscriptionOptions struct {
 
 func (x *SubscriptionOptions) Reset() {
 	*x = SubscriptionOptions{}
-	mi := &file_leat_proto_msgTypes[12]
+	mi := &file_leat_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1489,7 +1651,7 @@ func (x *SubscriptionOptions) String() string {
 func (*SubscriptionOptions) ProtoMessage() {}
 
 func (x *SubscriptionOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[12]
+	mi := &file_leat_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1502,7 +1664,7 @@ func (x *SubscriptionOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubscriptionOptions.ProtoReflect.Descriptor instead.
 func (*SubscriptionOptions) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{12}
+	return file_leat_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SubscriptionOptions) GetShared() bool {
@@ -1552,7 +1714,7 @@ type WorkStatus struct {
 
 func (x *WorkStatus) Reset() {
 	*x = WorkStatus{}
-	mi := &file_leat_proto_msgTypes[13]
+	mi := &file_leat_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1564,7 +1726,7 @@ func (x *WorkStatus) String() string {
 func (*WorkStatus) ProtoMessage() {}
 
 func (x *WorkStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[13]
+	mi := &file_leat_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1577,7 +1739,7 @@ func (x *WorkStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkStatus.ProtoReflect.Descriptor instead.
 func (*WorkStatus) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{13}
+	return file_leat_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *WorkStatus) GetPending() uint64 {
@@ -1622,7 +1784,7 @@ type Leased struct {
 
 func (x *Leased) Reset() {
 	*x = Leased{}
-	mi := &file_leat_proto_msgTypes[14]
+	mi := &file_leat_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1634,7 +1796,7 @@ func (x *Leased) String() string {
 func (*Leased) ProtoMessage() {}
 
 func (x *Leased) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[14]
+	mi := &file_leat_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1647,7 +1809,7 @@ func (x *Leased) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leased.ProtoReflect.Descriptor instead.
 func (*Leased) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{14}
+	return file_leat_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Leased) GetWorker() string {
@@ -1695,7 +1857,7 @@ type Target struct {
 
 func (x *Target) Reset() {
 	*x = Target{}
-	mi := &file_leat_proto_msgTypes[15]
+	mi := &file_leat_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1707,7 +1869,7 @@ func (x *Target) String() string {
 func (*Target) ProtoMessage() {}
 
 func (x *Target) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[15]
+	mi := &file_leat_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1720,7 +1882,7 @@ func (x *Target) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Target.ProtoReflect.Descriptor instead.
 func (*Target) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{15}
+	return file_leat_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Target) GetName() string {
@@ -1755,7 +1917,7 @@ type Terms struct {
 
 func (x *Terms) Reset() {
 	*x = Terms{}
-	mi := &file_leat_proto_msgTypes[16]
+	mi := &file_leat_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1767,7 +1929,7 @@ func (x *Terms) String() string {
 func (*Terms) ProtoMessage() {}
 
 func (x *Terms) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[16]
+	mi := &file_leat_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1780,7 +1942,7 @@ func (x *Terms) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Terms.ProtoReflect.Descriptor instead.
 func (*Terms) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{16}
+	return file_leat_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Terms) GetIfSeq() uint64 {
@@ -1863,7 +2025,7 @@ type KeySeq struct {
 
 func (x *KeySeq) Reset() {
 	*x = KeySeq{}
-	mi := &file_leat_proto_msgTypes[17]
+	mi := &file_leat_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1875,7 +2037,7 @@ func (x *KeySeq) String() string {
 func (*KeySeq) ProtoMessage() {}
 
 func (x *KeySeq) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[17]
+	mi := &file_leat_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1888,7 +2050,7 @@ func (x *KeySeq) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeySeq.ProtoReflect.Descriptor instead.
 func (*KeySeq) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{17}
+	return file_leat_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *KeySeq) GetKey() []*Value {
@@ -1918,7 +2080,7 @@ type Start struct {
 
 func (x *Start) Reset() {
 	*x = Start{}
-	mi := &file_leat_proto_msgTypes[18]
+	mi := &file_leat_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1930,7 +2092,7 @@ func (x *Start) String() string {
 func (*Start) ProtoMessage() {}
 
 func (x *Start) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[18]
+	mi := &file_leat_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1943,7 +2105,7 @@ func (x *Start) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Start.ProtoReflect.Descriptor instead.
 func (*Start) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{18}
+	return file_leat_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Start) GetBeginning() bool {
@@ -1992,7 +2154,7 @@ type Filter struct {
 
 func (x *Filter) Reset() {
 	*x = Filter{}
-	mi := &file_leat_proto_msgTypes[19]
+	mi := &file_leat_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2004,7 +2166,7 @@ func (x *Filter) String() string {
 func (*Filter) ProtoMessage() {}
 
 func (x *Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[19]
+	mi := &file_leat_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2017,7 +2179,7 @@ func (x *Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Filter.ProtoReflect.Descriptor instead.
 func (*Filter) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{19}
+	return file_leat_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Filter) GetColumn() string {
@@ -2074,7 +2236,7 @@ type Alteration struct {
 
 func (x *Alteration) Reset() {
 	*x = Alteration{}
-	mi := &file_leat_proto_msgTypes[20]
+	mi := &file_leat_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2086,7 +2248,7 @@ func (x *Alteration) String() string {
 func (*Alteration) ProtoMessage() {}
 
 func (x *Alteration) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[20]
+	mi := &file_leat_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2099,7 +2261,7 @@ func (x *Alteration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Alteration.ProtoReflect.Descriptor instead.
 func (*Alteration) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{20}
+	return file_leat_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Alteration) GetChange() isAlteration_Change {
@@ -2429,7 +2591,7 @@ type Renaming struct {
 
 func (x *Renaming) Reset() {
 	*x = Renaming{}
-	mi := &file_leat_proto_msgTypes[21]
+	mi := &file_leat_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2441,7 +2603,7 @@ func (x *Renaming) String() string {
 func (*Renaming) ProtoMessage() {}
 
 func (x *Renaming) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[21]
+	mi := &file_leat_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2454,7 +2616,7 @@ func (x *Renaming) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Renaming.ProtoReflect.Descriptor instead.
 func (*Renaming) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{21}
+	return file_leat_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Renaming) GetName() string {
@@ -2490,6 +2652,7 @@ type Reply struct {
 	//	*Reply_BackedUp
 	//	*Reply_Leased
 	//	*Reply_Status
+	//	*Reply_Tokens
 	Body          isReply_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2497,7 +2660,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_leat_proto_msgTypes[22]
+	mi := &file_leat_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2509,7 +2672,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[22]
+	mi := &file_leat_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2522,7 +2685,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{22}
+	return file_leat_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Reply) GetWeight() uint64 {
@@ -2663,6 +2826,15 @@ func (x *Reply) GetStatus() *Status {
 	return nil
 }
 
+func (x *Reply) GetTokens() *Tokens {
+	if x != nil {
+		if x, ok := x.Body.(*Reply_Tokens); ok {
+			return x.Tokens
+		}
+	}
+	return nil
+}
+
 type isReply_Body interface {
 	isReply_Body()
 }
@@ -2719,6 +2891,10 @@ type Reply_Status struct {
 	Status *Status `protobuf:"bytes,40,opt,name=status,proto3,oneof"`
 }
 
+type Reply_Tokens struct {
+	Tokens *Tokens `protobuf:"bytes,110,opt,name=tokens,proto3,oneof"`
+}
+
 func (*Reply_Failed) isReply_Body() {}
 
 func (*Reply_Done) isReply_Body() {}
@@ -2745,6 +2921,8 @@ func (*Reply_Leased) isReply_Body() {}
 
 func (*Reply_Status) isReply_Body() {}
 
+func (*Reply_Tokens) isReply_Body() {}
+
 type Error struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Code          string                 `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
@@ -2759,7 +2937,7 @@ type Error struct {
 
 func (x *Error) Reset() {
 	*x = Error{}
-	mi := &file_leat_proto_msgTypes[23]
+	mi := &file_leat_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2771,7 +2949,7 @@ func (x *Error) String() string {
 func (*Error) ProtoMessage() {}
 
 func (x *Error) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[23]
+	mi := &file_leat_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2784,7 +2962,7 @@ func (x *Error) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Error.ProtoReflect.Descriptor instead.
 func (*Error) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{23}
+	return file_leat_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Error) GetCode() string {
@@ -2839,7 +3017,7 @@ type Done struct {
 
 func (x *Done) Reset() {
 	*x = Done{}
-	mi := &file_leat_proto_msgTypes[24]
+	mi := &file_leat_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2851,7 +3029,7 @@ func (x *Done) String() string {
 func (*Done) ProtoMessage() {}
 
 func (x *Done) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[24]
+	mi := &file_leat_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2864,7 +3042,7 @@ func (x *Done) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Done.ProtoReflect.Descriptor instead.
 func (*Done) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{24}
+	return file_leat_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Done) GetReceipt() *Receipt {
@@ -2893,7 +3071,7 @@ type Status struct {
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_leat_proto_msgTypes[25]
+	mi := &file_leat_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2905,7 +3083,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[25]
+	mi := &file_leat_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2918,7 +3096,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{25}
+	return file_leat_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Status) GetReady() bool {
@@ -2961,7 +3139,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_leat_proto_msgTypes[26]
+	mi := &file_leat_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2973,7 +3151,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[26]
+	mi := &file_leat_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2986,7 +3164,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{26}
+	return file_leat_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Problem) GetKind() string {
@@ -3033,7 +3211,7 @@ type Consumer struct {
 
 func (x *Consumer) Reset() {
 	*x = Consumer{}
-	mi := &file_leat_proto_msgTypes[27]
+	mi := &file_leat_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3045,7 +3223,7 @@ func (x *Consumer) String() string {
 func (*Consumer) ProtoMessage() {}
 
 func (x *Consumer) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[27]
+	mi := &file_leat_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3058,7 +3236,7 @@ func (x *Consumer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consumer.ProtoReflect.Descriptor instead.
 func (*Consumer) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{27}
+	return file_leat_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Consumer) GetName() string {
@@ -3130,7 +3308,7 @@ type Metric struct {
 
 func (x *Metric) Reset() {
 	*x = Metric{}
-	mi := &file_leat_proto_msgTypes[28]
+	mi := &file_leat_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3142,7 +3320,7 @@ func (x *Metric) String() string {
 func (*Metric) ProtoMessage() {}
 
 func (x *Metric) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[28]
+	mi := &file_leat_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3155,7 +3333,7 @@ func (x *Metric) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Metric.ProtoReflect.Descriptor instead.
 func (*Metric) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{28}
+	return file_leat_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Metric) GetName() string {
@@ -3203,7 +3381,7 @@ type Bucket struct {
 
 func (x *Bucket) Reset() {
 	*x = Bucket{}
-	mi := &file_leat_proto_msgTypes[29]
+	mi := &file_leat_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3215,7 +3393,7 @@ func (x *Bucket) String() string {
 func (*Bucket) ProtoMessage() {}
 
 func (x *Bucket) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[29]
+	mi := &file_leat_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3228,7 +3406,7 @@ func (x *Bucket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bucket.ProtoReflect.Descriptor instead.
 func (*Bucket) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{29}
+	return file_leat_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Bucket) GetUpTo() float64 {
@@ -3255,7 +3433,7 @@ type Marked struct {
 
 func (x *Marked) Reset() {
 	*x = Marked{}
-	mi := &file_leat_proto_msgTypes[30]
+	mi := &file_leat_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3267,7 +3445,7 @@ func (x *Marked) String() string {
 func (*Marked) ProtoMessage() {}
 
 func (x *Marked) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[30]
+	mi := &file_leat_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3280,7 +3458,7 @@ func (x *Marked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Marked.ProtoReflect.Descriptor instead.
 func (*Marked) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{30}
+	return file_leat_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Marked) GetCounter() uint64 {
@@ -3312,7 +3490,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_leat_proto_msgTypes[31]
+	mi := &file_leat_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3324,7 +3502,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[31]
+	mi := &file_leat_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3337,7 +3515,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{31}
+	return file_leat_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Receipt) GetFirst() uint64 {
@@ -3398,7 +3576,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_leat_proto_msgTypes[32]
+	mi := &file_leat_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3410,7 +3588,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[32]
+	mi := &file_leat_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3423,7 +3601,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{32}
+	return file_leat_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Delivery) GetSteps() []*Steps {
@@ -3459,7 +3637,7 @@ type Steps struct {
 
 func (x *Steps) Reset() {
 	*x = Steps{}
-	mi := &file_leat_proto_msgTypes[33]
+	mi := &file_leat_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3471,7 +3649,7 @@ func (x *Steps) String() string {
 func (*Steps) ProtoMessage() {}
 
 func (x *Steps) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[33]
+	mi := &file_leat_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3484,7 +3662,7 @@ func (x *Steps) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steps.ProtoReflect.Descriptor instead.
 func (*Steps) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{33}
+	return file_leat_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Steps) GetLast() []uint64 {
@@ -3610,7 +3788,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_leat_proto_msgTypes[34]
+	mi := &file_leat_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3622,7 +3800,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[34]
+	mi := &file_leat_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3635,7 +3813,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{34}
+	return file_leat_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Order) GetColumn() string {
@@ -3675,7 +3853,7 @@ type Rows struct {
 
 func (x *Rows) Reset() {
 	*x = Rows{}
-	mi := &file_leat_proto_msgTypes[35]
+	mi := &file_leat_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3687,7 +3865,7 @@ func (x *Rows) String() string {
 func (*Rows) ProtoMessage() {}
 
 func (x *Rows) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[35]
+	mi := &file_leat_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3700,7 +3878,7 @@ func (x *Rows) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rows.ProtoReflect.Descriptor instead.
 func (*Rows) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{35}
+	return file_leat_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Rows) GetSchema() uint32 {
@@ -3740,7 +3918,7 @@ type Columns struct {
 
 func (x *Columns) Reset() {
 	*x = Columns{}
-	mi := &file_leat_proto_msgTypes[36]
+	mi := &file_leat_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3752,7 +3930,7 @@ func (x *Columns) String() string {
 func (*Columns) ProtoMessage() {}
 
 func (x *Columns) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[36]
+	mi := &file_leat_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3765,7 +3943,7 @@ func (x *Columns) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Columns.ProtoReflect.Descriptor instead.
 func (*Columns) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{36}
+	return file_leat_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Columns) GetColumns() []*Column {
@@ -3787,7 +3965,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_leat_proto_msgTypes[37]
+	mi := &file_leat_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3799,7 +3977,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[37]
+	mi := &file_leat_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3812,7 +3990,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{37}
+	return file_leat_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Column) GetName() string {
@@ -3854,7 +4032,7 @@ type Constraint struct {
 
 func (x *Constraint) Reset() {
 	*x = Constraint{}
-	mi := &file_leat_proto_msgTypes[38]
+	mi := &file_leat_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3866,7 +4044,7 @@ func (x *Constraint) String() string {
 func (*Constraint) ProtoMessage() {}
 
 func (x *Constraint) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[38]
+	mi := &file_leat_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3879,7 +4057,7 @@ func (x *Constraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Constraint.ProtoReflect.Descriptor instead.
 func (*Constraint) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{38}
+	return file_leat_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Constraint) GetName() string {
@@ -3916,7 +4094,7 @@ type Type struct {
 
 func (x *Type) Reset() {
 	*x = Type{}
-	mi := &file_leat_proto_msgTypes[39]
+	mi := &file_leat_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3928,7 +4106,7 @@ func (x *Type) String() string {
 func (*Type) ProtoMessage() {}
 
 func (x *Type) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[39]
+	mi := &file_leat_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3941,7 +4119,7 @@ func (x *Type) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Type.ProtoReflect.Descriptor instead.
 func (*Type) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{39}
+	return file_leat_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Type) GetKind() uint32 {
@@ -3995,7 +4173,7 @@ type Definition struct {
 
 func (x *Definition) Reset() {
 	*x = Definition{}
-	mi := &file_leat_proto_msgTypes[40]
+	mi := &file_leat_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4007,7 +4185,7 @@ func (x *Definition) String() string {
 func (*Definition) ProtoMessage() {}
 
 func (x *Definition) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[40]
+	mi := &file_leat_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4020,7 +4198,7 @@ func (x *Definition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Definition.ProtoReflect.Descriptor instead.
 func (*Definition) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{40}
+	return file_leat_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Definition) GetName() string {
@@ -4088,7 +4266,7 @@ type Relations struct {
 
 func (x *Relations) Reset() {
 	*x = Relations{}
-	mi := &file_leat_proto_msgTypes[41]
+	mi := &file_leat_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4100,7 +4278,7 @@ func (x *Relations) String() string {
 func (*Relations) ProtoMessage() {}
 
 func (x *Relations) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[41]
+	mi := &file_leat_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4113,7 +4291,7 @@ func (x *Relations) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Relations.ProtoReflect.Descriptor instead.
 func (*Relations) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{41}
+	return file_leat_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Relations) GetRelations() []*Relation {
@@ -4148,7 +4326,7 @@ type Relation struct {
 
 func (x *Relation) Reset() {
 	*x = Relation{}
-	mi := &file_leat_proto_msgTypes[42]
+	mi := &file_leat_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4160,7 +4338,7 @@ func (x *Relation) String() string {
 func (*Relation) ProtoMessage() {}
 
 func (x *Relation) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[42]
+	mi := &file_leat_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4173,7 +4351,7 @@ func (x *Relation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Relation.ProtoReflect.Descriptor instead.
 func (*Relation) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{42}
+	return file_leat_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Relation) GetDefinition() *Definition {
@@ -4307,7 +4485,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_leat_proto_msgTypes[43]
+	mi := &file_leat_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4319,7 +4497,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[43]
+	mi := &file_leat_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4332,7 +4510,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{43}
+	return file_leat_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Hold) GetKind() string {
@@ -4373,7 +4551,7 @@ type UseSnapshots struct {
 
 func (x *UseSnapshots) Reset() {
 	*x = UseSnapshots{}
-	mi := &file_leat_proto_msgTypes[44]
+	mi := &file_leat_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4385,7 +4563,7 @@ func (x *UseSnapshots) String() string {
 func (*UseSnapshots) ProtoMessage() {}
 
 func (x *UseSnapshots) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[44]
+	mi := &file_leat_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4398,7 +4576,7 @@ func (x *UseSnapshots) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UseSnapshots.ProtoReflect.Descriptor instead.
 func (*UseSnapshots) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{44}
+	return file_leat_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *UseSnapshots) GetStateVersion() int64 {
@@ -4437,7 +4615,7 @@ type Derived struct {
 
 func (x *Derived) Reset() {
 	*x = Derived{}
-	mi := &file_leat_proto_msgTypes[45]
+	mi := &file_leat_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4449,7 +4627,7 @@ func (x *Derived) String() string {
 func (*Derived) ProtoMessage() {}
 
 func (x *Derived) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[45]
+	mi := &file_leat_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4462,7 +4640,7 @@ func (x *Derived) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Derived.ProtoReflect.Descriptor instead.
 func (*Derived) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{45}
+	return file_leat_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Derived) GetName() string {
@@ -4574,7 +4752,7 @@ type Time struct {
 
 func (x *Time) Reset() {
 	*x = Time{}
-	mi := &file_leat_proto_msgTypes[46]
+	mi := &file_leat_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4586,7 +4764,7 @@ func (x *Time) String() string {
 func (*Time) ProtoMessage() {}
 
 func (x *Time) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[46]
+	mi := &file_leat_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4599,7 +4777,7 @@ func (x *Time) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Time.ProtoReflect.Descriptor instead.
 func (*Time) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{46}
+	return file_leat_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Time) GetSeconds() int64 {
@@ -4663,7 +4841,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_leat_proto_msgTypes[47]
+	mi := &file_leat_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4675,7 +4853,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[47]
+	mi := &file_leat_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4688,7 +4866,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{47}
+	return file_leat_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Value) GetValue() isValue_Value {
@@ -5094,7 +5272,7 @@ type Interval struct {
 
 func (x *Interval) Reset() {
 	*x = Interval{}
-	mi := &file_leat_proto_msgTypes[48]
+	mi := &file_leat_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5106,7 +5284,7 @@ func (x *Interval) String() string {
 func (*Interval) ProtoMessage() {}
 
 func (x *Interval) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[48]
+	mi := &file_leat_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5119,7 +5297,7 @@ func (x *Interval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interval.ProtoReflect.Descriptor instead.
 func (*Interval) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{48}
+	return file_leat_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Interval) GetMonths() int32 {
@@ -5152,7 +5330,7 @@ type List struct {
 
 func (x *List) Reset() {
 	*x = List{}
-	mi := &file_leat_proto_msgTypes[49]
+	mi := &file_leat_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5164,7 +5342,7 @@ func (x *List) String() string {
 func (*List) ProtoMessage() {}
 
 func (x *List) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[49]
+	mi := &file_leat_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5177,7 +5355,7 @@ func (x *List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use List.ProtoReflect.Descriptor instead.
 func (*List) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{49}
+	return file_leat_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *List) GetValues() []*Value {
@@ -5257,7 +5435,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x06paused\x18\x06 \x01(\bR\x06paused\x12&\n" +
 	"\x0eunacknowledged\x18\a \x03(\x04R\x0eunacknowledged\x12\x18\n" +
 	"\astalled\x18\b \x01(\tR\astalled\x12\x16\n" +
-	"\x06within\x18\t \x01(\tR\x06within\"\xef\x05\n" +
+	"\x06within\x18\t \x01(\tR\x06within\"\xa4\x06\n" +
 	"\aRequest\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.leat.v1.Request.KindR\x04kind\x12+\n" +
 	"\brelation\x18\x02 \x01(\v2\x0f.leat.v1.TargetR\brelation\x12!\n" +
@@ -5267,7 +5445,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x06writer\x18\x06 \x01(\x04R\x06writer\x12\x1a\n" +
 	"\bsnapshot\x18\a \x01(\x04R\bsnapshot\x12*\n" +
 	"\adetails\x18\b \x01(\v2\x10.leat.v1.DetailsR\adetails\x12(\n" +
-	"\x06writes\x18\t \x03(\v2\x10.leat.v1.RequestR\x06writes\"\xa4\x03\n" +
+	"\x06writes\x18\t \x03(\v2\x10.leat.v1.RequestR\x06writes\"\xd9\x03\n" +
 	"\x04Kind\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\n" +
 	"\n" +
@@ -5307,7 +5485,10 @@ const file_leat_proto_rawDesc = "" +
 	"\n" +
 	"\x06RESIGN\x10\x1c\x12\t\n" +
 	"\x05ERASE\x10F\x12\x0f\n" +
-	"\vREAD_STATUS\x10(\"\xca\x06\n" +
+	"\vREAD_STATUS\x10(\x12\x10\n" +
+	"\fCREATE_TOKEN\x10n\x12\x10\n" +
+	"\fREVOKE_TOKEN\x10o\x12\x0f\n" +
+	"\vLIST_TOKENS\x10p\"\xf0\x06\n" +
 	"\aDetails\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12&\n" +
@@ -5344,7 +5525,19 @@ const file_leat_proto_rawDesc = "" +
 	"\n" +
 	"or_replace\x18< \x01(\bR\torReplace\x12\x14\n" +
 	"\x05plain\x18= \x01(\bR\x05plain\x12\x12\n" +
-	"\x04only\x18F \x01(\bR\x04only\"\xe0\x01\n" +
+	"\x04only\x18F \x01(\bR\x04only\x12$\n" +
+	"\x05token\x18n \x01(\v2\x0e.leat.v1.TokenR\x05token\"\x81\x02\n" +
+	"\x05Token\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04read\x18\x02 \x03(\tR\x04read\x12\x14\n" +
+	"\x05write\x18\x03 \x03(\tR\x05write\x12!\n" +
+	"\x04keys\x18\x04 \x03(\v2\r.leat.v1.ListR\x04keys\x121\n" +
+	"\x14lifetime_nanoseconds\x18\x05 \x01(\x03R\x13lifetimeNanoseconds\x12\x12\n" +
+	"\x04hash\x18\x06 \x01(\fR\x04hash\x12'\n" +
+	"\acreated\x18\a \x01(\v2\r.leat.v1.TimeR\acreated\x12'\n" +
+	"\aexpires\x18\b \x01(\v2\r.leat.v1.TimeR\aexpires\"0\n" +
+	"\x06Tokens\x12&\n" +
+	"\x06tokens\x18\x01 \x03(\v2\x0e.leat.v1.TokenR\x06tokens\"\xe0\x01\n" +
 	"\aWorking\x126\n" +
 	"\aoptions\x18\x01 \x01(\v2\x1c.leat.v1.SubscriptionOptionsR\aoptions\x12\x14\n" +
 	"\x05amend\x18\x02 \x01(\bR\x05amend\x12 \n" +
@@ -5436,7 +5629,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x06change\".\n" +
 	"\bRenaming\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
-	"\x02to\x18\x02 \x01(\tR\x02to\"\xf7\x04\n" +
+	"\x02to\x18\x02 \x01(\tR\x02to\"\xa2\x05\n" +
 	"\x05Reply\x12\x16\n" +
 	"\x06weight\x18\x01 \x01(\x04R\x06weight\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\bR\x04last\x12(\n" +
@@ -5453,7 +5646,8 @@ const file_leat_proto_rawDesc = "" +
 	"\x0fsnapshot_opened\x18\f \x01(\v2\r.leat.v1.TimeH\x00R\x0esnapshotOpened\x12,\n" +
 	"\tbacked_up\x18\r \x01(\v2\r.leat.v1.TimeH\x00R\bbackedUp\x12)\n" +
 	"\x06leased\x18\x0e \x01(\v2\x0f.leat.v1.LeasedH\x00R\x06leased\x12)\n" +
-	"\x06status\x18( \x01(\v2\x0f.leat.v1.StatusH\x00R\x06statusB\x06\n" +
+	"\x06status\x18( \x01(\v2\x0f.leat.v1.StatusH\x00R\x06status\x12)\n" +
+	"\x06tokens\x18n \x01(\v2\x0f.leat.v1.TokensH\x00R\x06tokensB\x06\n" +
 	"\x04body\"\x8d\x01\n" +
 	"\x05Error\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
@@ -5677,7 +5871,7 @@ func file_leat_proto_rawDescGZIP() []byte {
 }
 
 var file_leat_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_leat_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
+var file_leat_proto_msgTypes = make([]protoimpl.MessageInfo, 53)
 var file_leat_proto_goTypes = []any{
 	(Request_Kind)(0),           // 0: leat.v1.Request.Kind
 	(*Frame)(nil),               // 1: leat.v1.Frame
@@ -5691,150 +5885,158 @@ var file_leat_proto_goTypes = []any{
 	(*Resumption)(nil),          // 9: leat.v1.Resumption
 	(*Request)(nil),             // 10: leat.v1.Request
 	(*Details)(nil),             // 11: leat.v1.Details
-	(*Working)(nil),             // 12: leat.v1.Working
-	(*SubscriptionOptions)(nil), // 13: leat.v1.SubscriptionOptions
-	(*WorkStatus)(nil),          // 14: leat.v1.WorkStatus
-	(*Leased)(nil),              // 15: leat.v1.Leased
-	(*Target)(nil),              // 16: leat.v1.Target
-	(*Terms)(nil),               // 17: leat.v1.Terms
-	(*KeySeq)(nil),              // 18: leat.v1.KeySeq
-	(*Start)(nil),               // 19: leat.v1.Start
-	(*Filter)(nil),              // 20: leat.v1.Filter
-	(*Alteration)(nil),          // 21: leat.v1.Alteration
-	(*Renaming)(nil),            // 22: leat.v1.Renaming
-	(*Reply)(nil),               // 23: leat.v1.Reply
-	(*Error)(nil),               // 24: leat.v1.Error
-	(*Done)(nil),                // 25: leat.v1.Done
-	(*Status)(nil),              // 26: leat.v1.Status
-	(*Problem)(nil),             // 27: leat.v1.Problem
-	(*Consumer)(nil),            // 28: leat.v1.Consumer
-	(*Metric)(nil),              // 29: leat.v1.Metric
-	(*Bucket)(nil),              // 30: leat.v1.Bucket
-	(*Marked)(nil),              // 31: leat.v1.Marked
-	(*Receipt)(nil),             // 32: leat.v1.Receipt
-	(*Delivery)(nil),            // 33: leat.v1.Delivery
-	(*Steps)(nil),               // 34: leat.v1.Steps
-	(*Order)(nil),               // 35: leat.v1.Order
-	(*Rows)(nil),                // 36: leat.v1.Rows
-	(*Columns)(nil),             // 37: leat.v1.Columns
-	(*Column)(nil),              // 38: leat.v1.Column
-	(*Constraint)(nil),          // 39: leat.v1.Constraint
-	(*Type)(nil),                // 40: leat.v1.Type
-	(*Definition)(nil),          // 41: leat.v1.Definition
-	(*Relations)(nil),           // 42: leat.v1.Relations
-	(*Relation)(nil),            // 43: leat.v1.Relation
-	(*Hold)(nil),                // 44: leat.v1.Hold
-	(*UseSnapshots)(nil),        // 45: leat.v1.UseSnapshots
-	(*Derived)(nil),             // 46: leat.v1.Derived
-	(*Time)(nil),                // 47: leat.v1.Time
-	(*Value)(nil),               // 48: leat.v1.Value
-	(*Interval)(nil),            // 49: leat.v1.Interval
-	(*List)(nil),                // 50: leat.v1.List
-	nil,                         // 51: leat.v1.Metric.LabelsEntry
+	(*Token)(nil),               // 12: leat.v1.Token
+	(*Tokens)(nil),              // 13: leat.v1.Tokens
+	(*Working)(nil),             // 14: leat.v1.Working
+	(*SubscriptionOptions)(nil), // 15: leat.v1.SubscriptionOptions
+	(*WorkStatus)(nil),          // 16: leat.v1.WorkStatus
+	(*Leased)(nil),              // 17: leat.v1.Leased
+	(*Target)(nil),              // 18: leat.v1.Target
+	(*Terms)(nil),               // 19: leat.v1.Terms
+	(*KeySeq)(nil),              // 20: leat.v1.KeySeq
+	(*Start)(nil),               // 21: leat.v1.Start
+	(*Filter)(nil),              // 22: leat.v1.Filter
+	(*Alteration)(nil),          // 23: leat.v1.Alteration
+	(*Renaming)(nil),            // 24: leat.v1.Renaming
+	(*Reply)(nil),               // 25: leat.v1.Reply
+	(*Error)(nil),               // 26: leat.v1.Error
+	(*Done)(nil),                // 27: leat.v1.Done
+	(*Status)(nil),              // 28: leat.v1.Status
+	(*Problem)(nil),             // 29: leat.v1.Problem
+	(*Consumer)(nil),            // 30: leat.v1.Consumer
+	(*Metric)(nil),              // 31: leat.v1.Metric
+	(*Bucket)(nil),              // 32: leat.v1.Bucket
+	(*Marked)(nil),              // 33: leat.v1.Marked
+	(*Receipt)(nil),             // 34: leat.v1.Receipt
+	(*Delivery)(nil),            // 35: leat.v1.Delivery
+	(*Steps)(nil),               // 36: leat.v1.Steps
+	(*Order)(nil),               // 37: leat.v1.Order
+	(*Rows)(nil),                // 38: leat.v1.Rows
+	(*Columns)(nil),             // 39: leat.v1.Columns
+	(*Column)(nil),              // 40: leat.v1.Column
+	(*Constraint)(nil),          // 41: leat.v1.Constraint
+	(*Type)(nil),                // 42: leat.v1.Type
+	(*Definition)(nil),          // 43: leat.v1.Definition
+	(*Relations)(nil),           // 44: leat.v1.Relations
+	(*Relation)(nil),            // 45: leat.v1.Relation
+	(*Hold)(nil),                // 46: leat.v1.Hold
+	(*UseSnapshots)(nil),        // 47: leat.v1.UseSnapshots
+	(*Derived)(nil),             // 48: leat.v1.Derived
+	(*Time)(nil),                // 49: leat.v1.Time
+	(*Value)(nil),               // 50: leat.v1.Value
+	(*Interval)(nil),            // 51: leat.v1.Interval
+	(*List)(nil),                // 52: leat.v1.List
+	nil,                         // 53: leat.v1.Metric.LabelsEntry
 }
 var file_leat_proto_depIdxs = []int32{
-	24, // 0: leat.v1.Frame.close:type_name -> leat.v1.Error
-	4,  // 1: leat.v1.Packet.hello:type_name -> leat.v1.Hello
-	3,  // 2: leat.v1.Packet.goodbye:type_name -> leat.v1.Empty
-	10, // 3: leat.v1.Packet.request:type_name -> leat.v1.Request
-	3,  // 4: leat.v1.Packet.cancel:type_name -> leat.v1.Empty
-	7,  // 5: leat.v1.Packet.input:type_name -> leat.v1.Input
-	36, // 6: leat.v1.Packet.part:type_name -> leat.v1.Rows
-	3,  // 7: leat.v1.Packet.end:type_name -> leat.v1.Empty
-	5,  // 8: leat.v1.Packet.welcome:type_name -> leat.v1.Welcome
-	23, // 9: leat.v1.Packet.reply:type_name -> leat.v1.Reply
-	8,  // 10: leat.v1.Packet.anchor:type_name -> leat.v1.Anchor
-	37, // 11: leat.v1.Packet.columns:type_name -> leat.v1.Columns
-	3,  // 12: leat.v1.Packet.deferred:type_name -> leat.v1.Empty
-	6,  // 13: leat.v1.Welcome.redeemed:type_name -> leat.v1.Redeemed
-	32, // 14: leat.v1.Redeemed.receipt:type_name -> leat.v1.Receipt
-	16, // 15: leat.v1.Input.relation:type_name -> leat.v1.Target
-	41, // 16: leat.v1.Input.create:type_name -> leat.v1.Definition
-	8,  // 17: leat.v1.Resumption.anchor:type_name -> leat.v1.Anchor
-	0,  // 18: leat.v1.Request.kind:type_name -> leat.v1.Request.Kind
-	16, // 19: leat.v1.Request.relation:type_name -> leat.v1.Target
-	36, // 20: leat.v1.Request.rows:type_name -> leat.v1.Rows
-	17, // 21: leat.v1.Request.terms:type_name -> leat.v1.Terms
-	11, // 22: leat.v1.Request.details:type_name -> leat.v1.Details
-	10, // 23: leat.v1.Request.writes:type_name -> leat.v1.Request
-	48, // 24: leat.v1.Details.values:type_name -> leat.v1.Value
-	41, // 25: leat.v1.Details.definition:type_name -> leat.v1.Definition
-	19, // 26: leat.v1.Details.from:type_name -> leat.v1.Start
-	50, // 27: leat.v1.Details.keys:type_name -> leat.v1.List
-	20, // 28: leat.v1.Details.filters:type_name -> leat.v1.Filter
-	21, // 29: leat.v1.Details.alteration:type_name -> leat.v1.Alteration
-	9,  // 30: leat.v1.Details.resumption:type_name -> leat.v1.Resumption
-	16, // 31: leat.v1.Details.also:type_name -> leat.v1.Target
-	12, // 32: leat.v1.Details.working:type_name -> leat.v1.Working
-	13, // 33: leat.v1.Working.options:type_name -> leat.v1.SubscriptionOptions
-	33, // 34: leat.v1.Leased.changes:type_name -> leat.v1.Delivery
-	18, // 35: leat.v1.Terms.if_keys:type_name -> leat.v1.KeySeq
-	47, // 36: leat.v1.Terms.at:type_name -> leat.v1.Time
-	48, // 37: leat.v1.KeySeq.key:type_name -> leat.v1.Value
-	47, // 38: leat.v1.Start.time:type_name -> leat.v1.Time
-	48, // 39: leat.v1.Filter.values:type_name -> leat.v1.Value
-	38, // 40: leat.v1.Alteration.add_column:type_name -> leat.v1.Column
-	41, // 41: leat.v1.Alteration.migrate_to:type_name -> leat.v1.Definition
-	3,  // 42: leat.v1.Alteration.retire:type_name -> leat.v1.Empty
-	3,  // 43: leat.v1.Alteration.revive:type_name -> leat.v1.Empty
-	3,  // 44: leat.v1.Alteration.resume:type_name -> leat.v1.Empty
-	3,  // 45: leat.v1.Alteration.retry_parked:type_name -> leat.v1.Empty
-	39, // 46: leat.v1.Alteration.add_constraint:type_name -> leat.v1.Constraint
-	38, // 47: leat.v1.Alteration.set_default:type_name -> leat.v1.Column
-	22, // 48: leat.v1.Alteration.rename_column:type_name -> leat.v1.Renaming
-	38, // 49: leat.v1.Alteration.widen_column:type_name -> leat.v1.Column
-	45, // 50: leat.v1.Alteration.use_snapshots:type_name -> leat.v1.UseSnapshots
-	22, // 51: leat.v1.Alteration.rename_columns:type_name -> leat.v1.Renaming
-	24, // 52: leat.v1.Reply.failed:type_name -> leat.v1.Error
-	25, // 53: leat.v1.Reply.done:type_name -> leat.v1.Done
-	43, // 54: leat.v1.Reply.described:type_name -> leat.v1.Relation
-	42, // 55: leat.v1.Reply.listed:type_name -> leat.v1.Relations
-	32, // 56: leat.v1.Reply.appended:type_name -> leat.v1.Receipt
-	31, // 57: leat.v1.Reply.marked:type_name -> leat.v1.Marked
-	33, // 58: leat.v1.Reply.delivery:type_name -> leat.v1.Delivery
-	36, // 59: leat.v1.Reply.page:type_name -> leat.v1.Rows
-	47, // 60: leat.v1.Reply.snapshot_opened:type_name -> leat.v1.Time
-	47, // 61: leat.v1.Reply.backed_up:type_name -> leat.v1.Time
-	15, // 62: leat.v1.Reply.leased:type_name -> leat.v1.Leased
-	26, // 63: leat.v1.Reply.status:type_name -> leat.v1.Status
-	32, // 64: leat.v1.Done.receipt:type_name -> leat.v1.Receipt
-	27, // 65: leat.v1.Status.problems:type_name -> leat.v1.Problem
-	28, // 66: leat.v1.Status.consumers:type_name -> leat.v1.Consumer
-	29, // 67: leat.v1.Status.metrics:type_name -> leat.v1.Metric
-	51, // 68: leat.v1.Metric.labels:type_name -> leat.v1.Metric.LabelsEntry
-	30, // 69: leat.v1.Metric.buckets:type_name -> leat.v1.Bucket
-	32, // 70: leat.v1.Marked.receipt:type_name -> leat.v1.Receipt
-	34, // 71: leat.v1.Delivery.steps:type_name -> leat.v1.Steps
-	36, // 72: leat.v1.Steps.rows:type_name -> leat.v1.Rows
-	36, // 73: leat.v1.Steps.old:type_name -> leat.v1.Rows
-	35, // 74: leat.v1.Steps.order:type_name -> leat.v1.Order
-	37, // 75: leat.v1.Rows.columns:type_name -> leat.v1.Columns
-	38, // 76: leat.v1.Columns.columns:type_name -> leat.v1.Column
-	40, // 77: leat.v1.Column.type:type_name -> leat.v1.Type
-	38, // 78: leat.v1.Type.fields:type_name -> leat.v1.Column
-	38, // 79: leat.v1.Definition.columns:type_name -> leat.v1.Column
-	39, // 80: leat.v1.Definition.constraints:type_name -> leat.v1.Constraint
-	43, // 81: leat.v1.Relations.relations:type_name -> leat.v1.Relation
-	41, // 82: leat.v1.Relation.definition:type_name -> leat.v1.Definition
-	47, // 83: leat.v1.Relation.created:type_name -> leat.v1.Time
-	46, // 84: leat.v1.Relation.derived:type_name -> leat.v1.Derived
-	46, // 85: leat.v1.Relation.dependents:type_name -> leat.v1.Derived
-	44, // 86: leat.v1.Relation.holds:type_name -> leat.v1.Hold
-	13, // 87: leat.v1.Derived.options:type_name -> leat.v1.SubscriptionOptions
-	14, // 88: leat.v1.Derived.work:type_name -> leat.v1.WorkStatus
-	47, // 89: leat.v1.Value.time:type_name -> leat.v1.Time
-	50, // 90: leat.v1.Value.list:type_name -> leat.v1.List
-	50, // 91: leat.v1.Value.entries:type_name -> leat.v1.List
-	50, // 92: leat.v1.Value.map:type_name -> leat.v1.List
-	50, // 93: leat.v1.Value.row:type_name -> leat.v1.List
-	48, // 94: leat.v1.Value.empty_list_of:type_name -> leat.v1.Value
-	49, // 95: leat.v1.Value.interval:type_name -> leat.v1.Interval
-	48, // 96: leat.v1.List.values:type_name -> leat.v1.Value
-	97, // [97:97] is the sub-list for method output_type
-	97, // [97:97] is the sub-list for method input_type
-	97, // [97:97] is the sub-list for extension type_name
-	97, // [97:97] is the sub-list for extension extendee
-	0,  // [0:97] is the sub-list for field type_name
+	26,  // 0: leat.v1.Frame.close:type_name -> leat.v1.Error
+	4,   // 1: leat.v1.Packet.hello:type_name -> leat.v1.Hello
+	3,   // 2: leat.v1.Packet.goodbye:type_name -> leat.v1.Empty
+	10,  // 3: leat.v1.Packet.request:type_name -> leat.v1.Request
+	3,   // 4: leat.v1.Packet.cancel:type_name -> leat.v1.Empty
+	7,   // 5: leat.v1.Packet.input:type_name -> leat.v1.Input
+	38,  // 6: leat.v1.Packet.part:type_name -> leat.v1.Rows
+	3,   // 7: leat.v1.Packet.end:type_name -> leat.v1.Empty
+	5,   // 8: leat.v1.Packet.welcome:type_name -> leat.v1.Welcome
+	25,  // 9: leat.v1.Packet.reply:type_name -> leat.v1.Reply
+	8,   // 10: leat.v1.Packet.anchor:type_name -> leat.v1.Anchor
+	39,  // 11: leat.v1.Packet.columns:type_name -> leat.v1.Columns
+	3,   // 12: leat.v1.Packet.deferred:type_name -> leat.v1.Empty
+	6,   // 13: leat.v1.Welcome.redeemed:type_name -> leat.v1.Redeemed
+	34,  // 14: leat.v1.Redeemed.receipt:type_name -> leat.v1.Receipt
+	18,  // 15: leat.v1.Input.relation:type_name -> leat.v1.Target
+	43,  // 16: leat.v1.Input.create:type_name -> leat.v1.Definition
+	8,   // 17: leat.v1.Resumption.anchor:type_name -> leat.v1.Anchor
+	0,   // 18: leat.v1.Request.kind:type_name -> leat.v1.Request.Kind
+	18,  // 19: leat.v1.Request.relation:type_name -> leat.v1.Target
+	38,  // 20: leat.v1.Request.rows:type_name -> leat.v1.Rows
+	19,  // 21: leat.v1.Request.terms:type_name -> leat.v1.Terms
+	11,  // 22: leat.v1.Request.details:type_name -> leat.v1.Details
+	10,  // 23: leat.v1.Request.writes:type_name -> leat.v1.Request
+	50,  // 24: leat.v1.Details.values:type_name -> leat.v1.Value
+	43,  // 25: leat.v1.Details.definition:type_name -> leat.v1.Definition
+	21,  // 26: leat.v1.Details.from:type_name -> leat.v1.Start
+	52,  // 27: leat.v1.Details.keys:type_name -> leat.v1.List
+	22,  // 28: leat.v1.Details.filters:type_name -> leat.v1.Filter
+	23,  // 29: leat.v1.Details.alteration:type_name -> leat.v1.Alteration
+	9,   // 30: leat.v1.Details.resumption:type_name -> leat.v1.Resumption
+	18,  // 31: leat.v1.Details.also:type_name -> leat.v1.Target
+	14,  // 32: leat.v1.Details.working:type_name -> leat.v1.Working
+	12,  // 33: leat.v1.Details.token:type_name -> leat.v1.Token
+	52,  // 34: leat.v1.Token.keys:type_name -> leat.v1.List
+	49,  // 35: leat.v1.Token.created:type_name -> leat.v1.Time
+	49,  // 36: leat.v1.Token.expires:type_name -> leat.v1.Time
+	12,  // 37: leat.v1.Tokens.tokens:type_name -> leat.v1.Token
+	15,  // 38: leat.v1.Working.options:type_name -> leat.v1.SubscriptionOptions
+	35,  // 39: leat.v1.Leased.changes:type_name -> leat.v1.Delivery
+	20,  // 40: leat.v1.Terms.if_keys:type_name -> leat.v1.KeySeq
+	49,  // 41: leat.v1.Terms.at:type_name -> leat.v1.Time
+	50,  // 42: leat.v1.KeySeq.key:type_name -> leat.v1.Value
+	49,  // 43: leat.v1.Start.time:type_name -> leat.v1.Time
+	50,  // 44: leat.v1.Filter.values:type_name -> leat.v1.Value
+	40,  // 45: leat.v1.Alteration.add_column:type_name -> leat.v1.Column
+	43,  // 46: leat.v1.Alteration.migrate_to:type_name -> leat.v1.Definition
+	3,   // 47: leat.v1.Alteration.retire:type_name -> leat.v1.Empty
+	3,   // 48: leat.v1.Alteration.revive:type_name -> leat.v1.Empty
+	3,   // 49: leat.v1.Alteration.resume:type_name -> leat.v1.Empty
+	3,   // 50: leat.v1.Alteration.retry_parked:type_name -> leat.v1.Empty
+	41,  // 51: leat.v1.Alteration.add_constraint:type_name -> leat.v1.Constraint
+	40,  // 52: leat.v1.Alteration.set_default:type_name -> leat.v1.Column
+	24,  // 53: leat.v1.Alteration.rename_column:type_name -> leat.v1.Renaming
+	40,  // 54: leat.v1.Alteration.widen_column:type_name -> leat.v1.Column
+	47,  // 55: leat.v1.Alteration.use_snapshots:type_name -> leat.v1.UseSnapshots
+	24,  // 56: leat.v1.Alteration.rename_columns:type_name -> leat.v1.Renaming
+	26,  // 57: leat.v1.Reply.failed:type_name -> leat.v1.Error
+	27,  // 58: leat.v1.Reply.done:type_name -> leat.v1.Done
+	45,  // 59: leat.v1.Reply.described:type_name -> leat.v1.Relation
+	44,  // 60: leat.v1.Reply.listed:type_name -> leat.v1.Relations
+	34,  // 61: leat.v1.Reply.appended:type_name -> leat.v1.Receipt
+	33,  // 62: leat.v1.Reply.marked:type_name -> leat.v1.Marked
+	35,  // 63: leat.v1.Reply.delivery:type_name -> leat.v1.Delivery
+	38,  // 64: leat.v1.Reply.page:type_name -> leat.v1.Rows
+	49,  // 65: leat.v1.Reply.snapshot_opened:type_name -> leat.v1.Time
+	49,  // 66: leat.v1.Reply.backed_up:type_name -> leat.v1.Time
+	17,  // 67: leat.v1.Reply.leased:type_name -> leat.v1.Leased
+	28,  // 68: leat.v1.Reply.status:type_name -> leat.v1.Status
+	13,  // 69: leat.v1.Reply.tokens:type_name -> leat.v1.Tokens
+	34,  // 70: leat.v1.Done.receipt:type_name -> leat.v1.Receipt
+	29,  // 71: leat.v1.Status.problems:type_name -> leat.v1.Problem
+	30,  // 72: leat.v1.Status.consumers:type_name -> leat.v1.Consumer
+	31,  // 73: leat.v1.Status.metrics:type_name -> leat.v1.Metric
+	53,  // 74: leat.v1.Metric.labels:type_name -> leat.v1.Metric.LabelsEntry
+	32,  // 75: leat.v1.Metric.buckets:type_name -> leat.v1.Bucket
+	34,  // 76: leat.v1.Marked.receipt:type_name -> leat.v1.Receipt
+	36,  // 77: leat.v1.Delivery.steps:type_name -> leat.v1.Steps
+	38,  // 78: leat.v1.Steps.rows:type_name -> leat.v1.Rows
+	38,  // 79: leat.v1.Steps.old:type_name -> leat.v1.Rows
+	37,  // 80: leat.v1.Steps.order:type_name -> leat.v1.Order
+	39,  // 81: leat.v1.Rows.columns:type_name -> leat.v1.Columns
+	40,  // 82: leat.v1.Columns.columns:type_name -> leat.v1.Column
+	42,  // 83: leat.v1.Column.type:type_name -> leat.v1.Type
+	40,  // 84: leat.v1.Type.fields:type_name -> leat.v1.Column
+	40,  // 85: leat.v1.Definition.columns:type_name -> leat.v1.Column
+	41,  // 86: leat.v1.Definition.constraints:type_name -> leat.v1.Constraint
+	45,  // 87: leat.v1.Relations.relations:type_name -> leat.v1.Relation
+	43,  // 88: leat.v1.Relation.definition:type_name -> leat.v1.Definition
+	49,  // 89: leat.v1.Relation.created:type_name -> leat.v1.Time
+	48,  // 90: leat.v1.Relation.derived:type_name -> leat.v1.Derived
+	48,  // 91: leat.v1.Relation.dependents:type_name -> leat.v1.Derived
+	46,  // 92: leat.v1.Relation.holds:type_name -> leat.v1.Hold
+	15,  // 93: leat.v1.Derived.options:type_name -> leat.v1.SubscriptionOptions
+	16,  // 94: leat.v1.Derived.work:type_name -> leat.v1.WorkStatus
+	49,  // 95: leat.v1.Value.time:type_name -> leat.v1.Time
+	52,  // 96: leat.v1.Value.list:type_name -> leat.v1.List
+	52,  // 97: leat.v1.Value.entries:type_name -> leat.v1.List
+	52,  // 98: leat.v1.Value.map:type_name -> leat.v1.List
+	52,  // 99: leat.v1.Value.row:type_name -> leat.v1.List
+	50,  // 100: leat.v1.Value.empty_list_of:type_name -> leat.v1.Value
+	51,  // 101: leat.v1.Value.interval:type_name -> leat.v1.Interval
+	50,  // 102: leat.v1.List.values:type_name -> leat.v1.Value
+	103, // [103:103] is the sub-list for method output_type
+	103, // [103:103] is the sub-list for method input_type
+	103, // [103:103] is the sub-list for extension type_name
+	103, // [103:103] is the sub-list for extension extendee
+	0,   // [0:103] is the sub-list for field type_name
 }
 
 func init() { file_leat_proto_init() }
@@ -5857,8 +6059,8 @@ func file_leat_proto_init() {
 		(*Packet_Columns)(nil),
 		(*Packet_Deferred)(nil),
 	}
-	file_leat_proto_msgTypes[16].OneofWrappers = []any{}
-	file_leat_proto_msgTypes[20].OneofWrappers = []any{
+	file_leat_proto_msgTypes[18].OneofWrappers = []any{}
+	file_leat_proto_msgTypes[22].OneofWrappers = []any{
 		(*Alteration_AddColumn)(nil),
 		(*Alteration_DropColumn)(nil),
 		(*Alteration_MigrateTo)(nil),
@@ -5879,7 +6081,7 @@ func file_leat_proto_init() {
 		(*Alteration_RenameTo)(nil),
 		(*Alteration_UseSnapshots)(nil),
 	}
-	file_leat_proto_msgTypes[22].OneofWrappers = []any{
+	file_leat_proto_msgTypes[24].OneofWrappers = []any{
 		(*Reply_Failed)(nil),
 		(*Reply_Done)(nil),
 		(*Reply_Described)(nil),
@@ -5893,8 +6095,9 @@ func file_leat_proto_init() {
 		(*Reply_BackedUp)(nil),
 		(*Reply_Leased)(nil),
 		(*Reply_Status)(nil),
+		(*Reply_Tokens)(nil),
 	}
-	file_leat_proto_msgTypes[47].OneofWrappers = []any{
+	file_leat_proto_msgTypes[49].OneofWrappers = []any{
 		(*Value_Boolean)(nil),
 		(*Value_UntypedInteger)(nil),
 		(*Value_Integer)(nil),
@@ -5926,7 +6129,7 @@ func file_leat_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_leat_proto_rawDesc), len(file_leat_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   51,
+			NumMessages:   53,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

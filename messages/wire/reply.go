@@ -73,6 +73,8 @@ func (e *Encoder) Reply(reply messages.Reply) *Reply {
 		body = &Reply_Described{encodeRelation(r.Relation)}
 	case *messages.Listed:
 		body = &Reply_Listed{&Relations{Relations: mapped(r.Relations, encodeRelation)}}
+	case *messages.Tokens:
+		body = &Reply_Tokens{&Tokens{Tokens: mapped(r.Tokens, encodeToken)}}
 	case *messages.Marked:
 		body = &Reply_Marked{&Marked{Counter: r.Counter, Receipt: EncodeReceipt(r.Receipt)}}
 	case *messages.Status:
@@ -108,6 +110,8 @@ func (d *Decoder) Reply(p *Packet) (messages.Reply, error) {
 		return &messages.Described{Relation: decodeRelation(r.Described)}, nil
 	case *Reply_Listed:
 		return &messages.Listed{Relations: mapped(r.Listed.GetRelations(), decodeRelation)}, nil
+	case *Reply_Tokens:
+		return decodeTokens(r.Tokens)
 	case *Reply_Marked:
 		return &messages.Marked{Counter: r.Marked.GetCounter(), Receipt: r.Marked.GetReceipt().Decode()}, nil
 	case *Reply_Status:
@@ -140,6 +144,8 @@ func SetID(reply messages.Reply, id uint64) {
 	case *messages.Described:
 		r.ID = id
 	case *messages.Listed:
+		r.ID = id
+	case *messages.Tokens:
 		r.ID = id
 	case *messages.Marked:
 		r.ID = id

@@ -30,12 +30,12 @@ func (x *Request) encodeWork(request messages.Request) error {
 		x.Kind, d.Name = Request_RESIGN, r.Subscription
 		d.Working = &Working{Worker: r.Worker}
 	default:
-		return messages.ErrUnsupported.Errorf("a store does not take a %T", request)
+		return x.encodeTokenRequest(request)
 	}
 	return nil
 }
 
-// work decodes what encodeWork encodes, and returns nil for a request of any other kind.
+// work decodes what encodeWork encodes, and passes on a request of any other kind.
 func (r *reader) work(x *Request) messages.Request {
 	d := x.GetDetails()
 	name, w := d.GetName(), d.GetWorking()
@@ -62,7 +62,7 @@ func (r *reader) work(x *Request) messages.Request {
 	case Request_RESIGN:
 		return &messages.Resign{Subscription: name, Worker: w.GetWorker()}
 	}
-	return nil
+	return r.tokenRequest(x)
 }
 
 func encodeOptions(o *messages.SubscriptionOptions) *SubscriptionOptions {

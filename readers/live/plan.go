@@ -16,6 +16,7 @@ import (
 // Source is the one relation that a plan follows.
 type Source struct {
 	Relation *journal.Relation // at the moment of the first result
+	Scope    *journal.Scope    // that picks which of its rows the plan is given; nil for all
 	Bound    timeline.Moment   // see [plan.Feed]
 	History  bool              // see [plan.Feed]
 }
@@ -73,6 +74,7 @@ func PermanentColumn(relation *journal.Relation) string {
 // follow returns the feed that a projection needs, and the projection bound to its rows.
 func (s Source) follow(p Projection) (*plan.Feed, *mapping, error) {
 	feed := &plan.Feed{History: s.History, Bound: s.Bound}
+	feed.Selection, _ = s.Scope.Rows(s.Relation)
 	for _, name := range p.Where.columns(slices.Clone(p.Columns)) {
 		if !hasName(feed.Columns, name) {
 			feed.Columns = append(feed.Columns, name)

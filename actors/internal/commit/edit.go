@@ -99,7 +99,7 @@ func (w *write) replacesRows() bool {
 
 // Revise commits an UPDATE or a DELETE of a table as it was read. It is answered as an append is.
 func (s *Streams) Revise(c *run.Call, of *journal.Relation, revision table.Revision) error {
-	bytes, err := checkRevision(of, &revision, s.env.Limits)
+	bytes, err := checkRevision(c, of, &revision, s.env.Limits)
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,15 @@ func revising(c *run.Call, of *journal.Relation, revision *table.Revision) *writ
 }
 
 // checkRevision returns the size of a revision's new rows.
-func checkRevision(of *journal.Relation, revision *table.Revision, limits messages.Limits) (bytes int, err error) {
+func checkRevision(
+	c *run.Call, of *journal.Relation, revision *table.Revision, limits messages.Limits,
+) (bytes int, err error) {
+	scope := c.Origin.Scope
+	err = cmp.Or(scope.CheckWrite(of, messages.UpdateRows),
+		scope.CheckRows(of, 0, revision.Keys...), scope.CheckRows(of, 0, revision.Rows...))
+	if err != nil {
+		return 0, err
+	}
 	action := messages.UpdateRows
 	switch {
 	case of.Version().Keyless: // it takes no action that goes by key, but is revised wherever it takes rows

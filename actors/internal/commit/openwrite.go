@@ -68,7 +68,7 @@ func (o *Open) Revise(c *run.Call, of *journal.Relation, revision table.Revision
 	if err := o.beginWrite(c); err != nil {
 		return err
 	}
-	if _, err := checkRevision(of, &revision, o.streams.env.Limits); err != nil {
+	if _, err := checkRevision(c, of, &revision, o.streams.env.Limits); err != nil {
 		return err
 	}
 	return o.write(of, revising(c, of, &revision), func() error { return o.noteWrite(of, op.Claim{}) })

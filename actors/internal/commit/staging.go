@@ -70,6 +70,9 @@ func (g *Staging) Flush() error {
 		g.builder.Grow(batch.Len(), len(batch.Bytes()))
 	}
 	before := g.flushed
+	if err := w.checkScope(batch, before); err != nil {
+		return err
+	}
 	g.flushed += batch.Len()
 	w.digest(batch)
 	if w.edit != nil {

@@ -47,6 +47,12 @@ func (w *write) identify() {
 // newWrite checks a write's terms, and copies what it needs of them.
 func (s *Streams) newWrite(c *run.Call, relation *journal.Relation, terms messages.Terms) (*write, error) {
 	w := &write{request: request{call: c, name: relation.Name}, streams: s, owner: terms.Owner}
+	if c != nil && c.Origin.Scope != nil {
+		if err := c.Origin.Scope.CheckWrite(relation, terms.Action); err != nil {
+			return nil, err
+		}
+		w.scopedIn = relation
+	}
 	if terms.IfSeq != nil {
 		w.conditions.head = new(*terms.IfSeq)
 	}

@@ -158,6 +158,7 @@ type write struct {
 	request
 
 	// The sender sets these.
+	scopedIn   *journal.Relation // its relation, if its call has a scope
 	streams    *Streams
 	now        *commitTime     // shared by the writes of a transaction
 	asked      *messages.Batch // its rows before they had their defaults
@@ -193,6 +194,9 @@ type verdict struct {
 
 // setRows gives the write all of its rows.
 func (w *write) setRows(rows *messages.Batch) (err error) {
+	if err := w.checkScope(rows, 0); err != nil {
+		return err
+	}
 	w.asked = rows
 	w.digest(rows)
 	if awaitsDefaults(rows) {
@@ -207,6 +211,14 @@ func (w *write) setRows(rows *messages.Batch) (err error) {
 	w.rows = rows
 	w.identify()
 	return nil
+}
+
+// checkScope refuses rows, which follow some others, whose keys its token does not have.
+func (w *write) checkScope(rows *messages.Batch, before int) error {
+	if w.scopedIn == nil {
+		return nil
+	}
+	return w.call.Origin.Scope.CheckRows(w.scopedIn, before, rows)
 }
 
 // given returns the rows that setRows gave it.

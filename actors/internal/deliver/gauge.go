@@ -1,6 +1,10 @@
 package deliver
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/leatdb/leat/journal"
+)
 
 // Subscriber is a subscription in progress, or a live query that is fed by one.
 type Subscriber struct {
@@ -9,6 +13,7 @@ type Subscriber struct {
 	Name     string // of a named subscription
 	Peer     string
 	Live     bool
+	Scope    *journal.Scope // of its token, if that is a scoped one
 	// Position is the sequence number through which it has been sent its changes or, if it is
 	// named, has acknowledged them. Lag is how many come after that, whether or not they match.
 	Position, Lag uint64
@@ -44,7 +49,7 @@ func (s *Subscriptions) Subscribers() []Subscriber {
 			}
 			all = append(all, Subscriber{
 				ID: c.Serial(), Relation: r.Name, Name: g.name, Peer: c.Origin.Peer, Live: g.live,
-				Position: position, Lag: r.Head() - position,
+				Position: position, Lag: r.Head() - position, Scope: c.Origin.Scope,
 			})
 		}
 	}

@@ -34,7 +34,7 @@ func (q *query) follow(from feedStart) error {
 	feed := &deliver.Feed{
 		Source: source, Selector: q.driver.Selector, Projection: q.driver.Projection, From: from.Start,
 		History: q.driver.Feed.History,
-		Origin:  &call.Origin{Access: call.ReadOnly, Peer: q.call.Origin.Peer, Resumed: resumed},
+		Origin:  &call.Origin{Scope: q.call.Origin.Scope, Peer: q.call.Origin.Peer, Resumed: resumed},
 		To:      func(reply messages.Reply, version *catalog.Version) { q.self.Send(fed{current, reply, version}) },
 	}
 	if !q.driver.Feed.History && !source.HasRows() { // a trim takes rows out of a stream's result

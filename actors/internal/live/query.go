@@ -221,10 +221,11 @@ func (q *query) now() *journal.State {
 		q.cut.Start()
 	}
 	state := q.cut.Take()
-	if state != nil {
-		q.cut = nil
+	if state == nil {
+		return nil
 	}
-	return state
+	q.cut = nil
+	return state.Narrowed(q.call.Origin.Scope)
 }
 
 func (q *query) rest(d time.Duration) {

@@ -141,6 +141,12 @@ func (c *Call) PassEndTo(other *Call) {
 	passOn()
 }
 
+// SwapSink has the call's replies go to another sink, and returns the one that it had. Nobody may be serving it yet.
+func (c *Call) SwapSink(sink call.Sink) call.Sink {
+	c.sink, sink = sink, c.sink
+	return sink
+}
+
 // BeforeAnswer has before decide when the final reply is sent. The call must have no other reply.
 func (c *Call) BeforeAnswer(before func(answer func())) {
 	sink := c.sink

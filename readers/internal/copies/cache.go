@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/leatdb/leat/journal"
@@ -20,6 +21,8 @@ const (
 // Cache owns the copies in one DuckDB. It never evicts a copy that a lease holds, so those can
 // take it past its budget, and DuckDB then spills them to disk. It is safe for concurrent use.
 type Cache struct {
+	owners atomic.Uint64 // how many leases have kept their rows apart
+
 	budget int64
 	exec   func(script string) error
 	logger *slog.Logger

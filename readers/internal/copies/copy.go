@@ -50,6 +50,7 @@ type contents struct {
 	system  bool   // it has the system columns, which only the rows of lookups may lack
 	sealed  bool   // the rows are in files that DuckDB cannot read
 	current bool   // it has a relation's current rows as of from, and follows the changes after that
+	owner   uint64 // the one lease that uses it, or 0 for any
 }
 
 const (
@@ -83,6 +84,8 @@ func (c *rowCopy) suits(relation *journal.Relation, wanted contents) bool {
 	switch {
 	case !c.isOf(relation), c.system != wanted.system, c.sealed != wanted.sealed, c.current != wanted.current:
 		return false
+	case c.owner != 0 || wanted.owner != 0:
+		return c.owner == wanted.owner
 	case c.current:
 		return c.reaches(relation, wanted.from)
 	}

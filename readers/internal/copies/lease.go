@@ -29,15 +29,23 @@ type Lease struct {
 	cache *Cache
 	conn  Conn
 	held  []*rowCopy
+	owner uint64 // see [Lease.KeepApart]
 }
 
 // Lease returns a lease that holds nothing yet, and that fills copies through conn.
 func (c *Cache) Lease(conn Conn) Lease { return Lease{cache: c, conn: conn} }
 
+// KeepApart has [Lease.Found] put each relation's rows in a copy that no other lease uses, so that a query can
+// come upon none of theirs.
+func (l *Lease) KeepApart() { l.owner = l.cache.owners.Add(1) }
+
 // Release lets the cache drop the copies. The lease's [Rows] must not be read afterwards.
 func (l *Lease) Release() {
 	l.cache.release(l.held)
 	l.held = nil
+	if l.owner != 0 {
+		l.cache.evict(func() []*rowCopy { return l.cache.unused(func(c *rowCopy) bool { return c.owner == l.owner }) })
+	}
 }
 
 func (l *Lease) hold(relation *journal.Relation, wanted contents) *rowCopy {
@@ -48,14 +56,27 @@ func (l *Lease) hold(relation *journal.Relation, wanted contents) *rowCopy {
 
 // Rows is some of the rows in a copy.
 type Rows struct {
-	in        *rowCopy
-	condition string
+	in         *rowCopy
+	condition  string
+	first, end uint64 // the rowids of those that were found
 }
 
 // SQL returns a query for some columns of the rows.
 func (r Rows) SQL(columns []messages.Column) string {
 	selected := sqlcolumns.Select(columns, func(c messages.Column) string { return "t." + r.in.column(c.Name) })
 	return fmt.Sprintf("%s FROM %s AS t WHERE %s", selected, r.in.table, r.condition)
+}
+
+// Through returns found rows with those that a lease which keeps them apart has found next. r may be zero.
+func (r Rows) Through(next Rows) Rows {
+	if r.in == nil {
+		return next
+	}
+	return foundRows(r.in, r.first, next.end)
+}
+
+func foundRows(in *rowCopy, first, end uint64) Rows {
+	return Rows{in: in, condition: fmt.Sprintf("t.rowid BETWEEN %d AND %d", first, end-1), first: first, end: end}
 }
 
 // Without leaves out the rows that have some sequence numbers.
@@ -75,7 +96,8 @@ func (l *Lease) Span(ctx context.Context, relation *journal.Relation, span timel
 	if err := l.filler(c, relation).extend(ctx, span.Through); err != nil {
 		return Rows{}, err
 	}
-	return Rows{c, fmt.Sprintf("t.%s BETWEEN %d AND %d", c.column(messages.SeqColumn), span.From, span.Through)}, nil
+	within := fmt.Sprintf("t.%s BETWEEN %d AND %d", c.column(messages.SeqColumn), span.From, span.Through)
+	return Rows{in: c, condition: within}, nil
 }
 
 // Current returns the current rows of a table or a view, with their system columns, as they were
@@ -94,14 +116,15 @@ func (l *Lease) Current(ctx context.Context, relation *journal.Relation, seq uin
 			}
 		}
 		made, ended := c.column(messages.SeqColumn), c.column(untilColumn)
-		return Rows{c, fmt.Sprintf("t.%s <= %d AND t.%s > %[2]d", made, seq, ended)}, nil
+		return Rows{in: c, condition: fmt.Sprintf("t.%s <= %d AND t.%s > %[2]d", made, seq, ended)}, nil
 	}
 }
 
 // Found hands DuckDB the rows that an index has found, of which there must be at least one. They have
 // the relation's own columns, which may be followed by all of its system columns.
 func (l *Lease) Found(ctx context.Context, relation *journal.Relation, rows *messages.Batch) (Rows, error) {
-	c := l.hold(relation, contents{from: fromLookups, system: rows.Schema().Len() > relation.Schema().Len()})
+	system := rows.Schema().Len() > relation.Schema().Len()
+	c := l.hold(relation, contents{from: fromLookups, system: system, owner: l.owner})
 	var first uint64
 	err := c.change(ctx, func() error {
 		if err := c.create(ctx, l.conn, rows.Schema()); err != nil {
@@ -113,7 +136,7 @@ func (l *Lease) Found(ctx context.Context, relation *journal.Relation, rows *mes
 	if err != nil {
 		return Rows{}, err
 	}
-	return Rows{c, fmt.Sprintf("t.rowid BETWEEN %d AND %d", first, first+uint64(rows.Len())-1)}, nil
+	return foundRows(c, first, first+uint64(rows.Len())), nil
 }
 
 // filler is what it takes to add a relation's rows to a copy.

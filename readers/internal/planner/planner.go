@@ -135,6 +135,7 @@ func (p *planner) choose(ctx context.Context, request Request) (plan.Plan, error
 	}
 	step := p.outline.Step(input, len(p.columns))
 	source := live.Source{Relation: relation, History: request.Query.Historical, Bound: followed.at}
+	source.Scope = p.state.Scope()
 	isStream := relation.Definition().Kind == messages.Stream
 	rowKey := relation.Definition().RowKey()
 	if isStream || source.History {

@@ -17,7 +17,10 @@ func View(state *journal.State, view *journal.Relation) *rewrite.View {
 	isBytes := func(c messages.Column) bool {
 		return c.Type.Kind == messages.KindBlob || c.Type.Kind == messages.KindBytes
 	}
-	if view.Kind != messages.View || !slices.ContainsFunc(view.Schema().Columns(), isBytes) {
+	if view.Kind != messages.View || !state.ReadsSources(view) {
+		return nil
+	}
+	if !slices.ContainsFunc(view.Schema().Columns(), isBytes) {
 		return nil
 	}
 	resolve := func(_ context.Context, reference rewrite.Reference) (rewrite.Source, error) {

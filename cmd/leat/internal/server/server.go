@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/leatdb/leat"
@@ -40,6 +41,12 @@ type Server struct {
 	// the public one may name no loopback address, or be signed by an authority that they do not know.
 	private            net.Listener
 	privateCertificate tls.Certificate
+
+	// These are set by Serve, for Reload.
+	certificate atomic.Pointer[tls.Certificate] // the public one
+	handler     *web.Handler
+	actors      *remote.Listener // nil if there is none
+	ownerToken  string
 }
 
 // Addresses are where a store is served.
@@ -82,7 +89,10 @@ func (s *Server) Serve(ctx context.Context, db *leat.DB, dir string, ready func(
 	if err != nil {
 		return err
 	}
-	public, private := s.httpServer(handler, s.config.Certificate), s.httpServer(handler, &s.privateCertificate)
+	s.handler, s.ownerToken = handler, endpoint.Token
+	s.certificate.Store(s.config.Certificate)
+	public := s.httpServer(handler, s.certificate.Load)
+	private := s.httpServer(handler, func() *tls.Certificate { return &s.privateCertificate })
 	parts := []func(context.Context) error{handler.Shutdown, public.Shutdown, private.Shutdown}
 	defer func() {
 		s.shutDown(parts)
@@ -99,7 +109,7 @@ func (s *Server) Serve(ctx context.Context, db *leat.DB, dir string, ready func(
 		if err != nil {
 			return err
 		}
-		parts = append(parts, listener.Shutdown)
+		s.actors, parts = listener, append(parts, listener.Shutdown)
 		addresses.Actors = listener.Addr().String()
 	}
 	withdraw, err := discovery.Publish(dir, endpoint)
@@ -123,8 +133,21 @@ func (s *Server) Serve(ctx context.Context, db *leat.DB, dir string, ready func(
 	}
 }
 
+// Reload takes the tokens, the certificate and the authorities of a configuration that differs in nothing else.
+// It may be called once Serve is ready. After an error nothing has changed.
+func (s *Server) Reload(config Config) error {
+	if err := s.handler.Readmit(config.webOptions(s.ownerToken)...); err != nil {
+		return err
+	}
+	s.certificate.Store(config.Certificate)
+	if config.ClientCAs != nil {
+		s.actors.RenewTLS(*config.Certificate, config.ClientCAs)
+	}
+	return nil
+}
+
 // httpServer sets no time limit on a whole request or response, since a subscription is one long response.
-func (s *Server) httpServer(handler http.Handler, certificate *tls.Certificate) *http.Server {
+func (s *Server) httpServer(handler http.Handler, certificate func() *tls.Certificate) *http.Server {
 	server := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: headerTimeout,
@@ -132,8 +155,11 @@ func (s *Server) httpServer(handler http.Handler, certificate *tls.Certificate) 
 		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
 	}
-	if certificate != nil {
-		server.TLSConfig = &tls.Config{Certificates: []tls.Certificate{*certificate}, MinVersion: tls.VersionTLS12}
+	if certificate() != nil {
+		server.TLSConfig = &tls.Config{
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate(), nil },
+			MinVersion:     tls.VersionTLS12,
+		}
 	}
 	return server
 }
