@@ -104,6 +104,9 @@ func Open(ctx context.Context, dir string, options ...Option) (*DB, error) {
 
 	logger, system := s.logger, s.actorSystem()
 	reportStrays(logger, dir, j.Strays())
+	if err := os.RemoveAll(filepath.Join(dir, spillFolder)); err != nil { // they may have rows that are to be erased
+		logger.Warn("leat: cannot remove the spill files that a crash has left", "error", err)
+	}
 	store := actors.Start(j, actors.Config{
 		Runtime:      actors.Runtime{System: system, Clock: actors.WallClock{}, Logger: logger, Timed: true},
 		Epoch:        rand.Uint64(),

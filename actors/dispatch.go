@@ -112,7 +112,7 @@ func (s *Store) dispatch(ctx context.Context, c *run.Call, request messages.Requ
 	case *messages.ListTokens:
 		return s.tokens.List(c)
 	case *messages.Subscribe:
-		return s.subscribe(c, r)
+		return s.subscriptions.Subscribe(c, r)
 	case *messages.Ack:
 		return s.ack(c, r)
 	case *messages.CreateSubscription:

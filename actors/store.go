@@ -118,7 +118,7 @@ func Start(j *journal.Journal, config Config) *Store {
 	})
 	s.subscriptions = deliver.NewSubscriptions(env, s.routers, s.maintainers, s.committer, s.streams)
 	s.dispatchers = work.NewDispatchers(env, work.Config{
-		Committer: s.committer, Streams: s.streams, Routers: s.routers, Epoch: config.Epoch,
+		Committer: s.committer, Streams: s.streams, Routers: s.routers, Views: s.maintainers, Epoch: config.Epoch,
 	})
 	s.queries = &live.Queries{
 		Env: env, Planner: config.Planner, Views: s.maintainers, Feeds: s.subscriptions, Routers: s.routers,

@@ -1,10 +1,7 @@
 package actors
 
 import (
-	"slices"
-
 	"github.com/leatdb/leat/actors/internal/commit"
-	"github.com/leatdb/leat/actors/internal/derive"
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/op"
@@ -84,25 +81,4 @@ func (s *Store) describe(state *journal.State, r *journal.Relation) messages.Rel
 	s.dispatchers.Describe(state, &described)
 	s.sealer.Describe(&described)
 	return described
-}
-
-// subscribe starts a subscription. One that may replay a view first lets that lose what it has of erased rows.
-func (s *Store) subscribe(c *run.Call, r *messages.Subscribe) error {
-	replays := r.From != messages.Start{} || r.Name != "" || c.Origin.Resumed != nil
-	if !replays || s.maintainers.HoldingErased(derive.Every) == nil {
-		return s.subscriptions.Subscribe(c, r)
-	}
-	kept := *r
-	kept.Also, kept.Columns = slices.Clone(r.Also), slices.Clone(r.Columns)
-	kept.Keys, kept.Filters = slices.Clone(r.Keys), slices.Clone(r.Filters)
-	followed := func(state *journal.State, maintained *journal.Relation) bool {
-		return slices.ContainsFunc(append(slices.Clip(kept.Also), kept.Relation), func(target messages.Target) bool {
-			return maintained.Kind == messages.View && derive.Writing(target.Name)(state, maintained)
-		})
-	}
-	return s.maintainers.AfterCut(c, followed, func() error {
-		c.State.Unpin()
-		c.State = nil
-		return s.subscriptions.Subscribe(c, &kept)
-	})
 }

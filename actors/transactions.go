@@ -35,6 +35,9 @@ type transaction struct {
 	*commit.Open
 	call  *run.Call // that began it, and lasts as long as it does
 	began int       // a count of ticks
+	// refusal is set while it is being rolled back. It stays among the open ones until its call has failed, so that
+	// its requests are told why either way. The mutex of those guards this.
+	refusal error
 }
 
 func (ts *transactions) begin(c *run.Call, streams *commit.Streams) error {
@@ -43,7 +46,7 @@ func (ts *transactions) begin(c *run.Call, streams *commit.Streams) error {
 	}
 	before := ts.env.Journal.State() // no later than the transaction's own
 	open, moment := streams.Begin()
-	c.Keeps(before)
+	c.KeepsGuarded(before)
 	t := &transaction{Open: open, call: c}
 	ts.mu.Lock()
 	ts.open[c.Serial()], t.began = t, ts.ticks
@@ -51,9 +54,8 @@ func (ts *transactions) begin(c *run.Call, streams *commit.Streams) error {
 	ts.ticking = true
 	ts.mu.Unlock()
 	rollBackIfEnded := func() {
-		if cause := c.Ended(); cause != nil && ts.take(c.Serial()) != nil {
-			defer c.Fail(cause)
-			t.End()
+		if cause := c.Ended(); cause != nil {
+			ts.rollBack(t, cause)
 		}
 	}
 	defer rollBackIfEnded()
@@ -72,19 +74,55 @@ func (ts *transactions) find(number uint64) *transaction {
 	return ts.open[number]
 }
 
-// take is find for the one who will end it.
-func (ts *transactions) take(number uint64) *transaction {
+// take is find for the one who will commit it.
+func (ts *transactions) take(number uint64) (*transaction, error) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	t := ts.open[number]
+	if t == nil {
+		return nil, commit.ErrEnded
+	}
+	if t.refusal != nil {
+		return nil, t.refusal
+	}
 	delete(ts.open, number)
-	return t
+	return t, nil
 }
 
-func (ts *transactions) count() int {
+// rollBack ends a transaction and fails its call, unless it has been taken.
+func (ts *transactions) rollBack(t *transaction, cause error) {
+	number, refusal := t.call.Serial(), error(commit.ErrEnded)
+	if coded, ok := errors.AsType[*messages.Error](cause); ok && coded.Rerun {
+		refusal = cause
+	}
+	ts.mu.Lock()
+	first := ts.open[number] == t && t.refusal == nil
+	if first {
+		t.refusal = refusal
+	}
+	ts.mu.Unlock()
+	if first {
+		defer ts.forget(number)
+		defer t.call.Fail(cause)
+		t.End(refusal)
+	}
+}
+
+func (ts *transactions) forget(number uint64) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	return len(ts.open)
+	delete(ts.open, number)
+}
+
+func (ts *transactions) count() (open int) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	for _, t := range ts.open {
+		if t.refusal == nil {
+			open++
+		}
+	}
+	return open
 }
 
 // ended counts the outcome of a commit.
@@ -127,11 +165,11 @@ func (s *Store) transact(ctx context.Context, c *run.Call, r *messages.Transact)
 	t := s.streams.NewTransaction(c)
 	t.OnEnd(s.transactions.ended)
 	if r.Transaction != 0 {
-		open := s.transactions.take(r.Transaction)
-		if open == nil {
-			return commit.ErrEnded
+		open, err := s.transactions.take(r.Transaction)
+		if err != nil {
+			return err
 		}
-		err := open.Commit(t, r.Writes)
+		err = open.Commit(t, r.Writes)
 		open.call.Finish(&messages.Done{ID: open.call.ID})
 		if err != nil {
 			s.transactions.ended(err)

@@ -73,6 +73,7 @@ type transition struct {
 	drafts map[uint64]*draft
 	// ticketPages are those that it has made its own copies of.
 	ticketPages []writtenPage
+	together    RelationBits // those of the transaction that is being applied, if it has several
 }
 
 // draft is the transition's own copy of a relation, which it may change.

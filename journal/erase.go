@@ -12,6 +12,7 @@ import (
 	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/journal/timeline"
+	"github.com/leatdb/leat/messages"
 )
 
 // ErasedDigest stands in a producer's mark for the digest of a write with erased rows, against which a guess at their
@@ -27,6 +28,16 @@ func (s *State) Listing() uint64 { return s.listing.Number }
 // ErasedAt returns the number of the listing that the last erasure of this opening began, or 0. A state with an
 // earlier one may show erased rows.
 func (s *State) ErasedAt() uint64 { return s.erasedAt }
+
+// Erasure returns the part of an erasure that takes some rows from a relation, and whether it is needed. It may be with
+// no rows: nobody can test those that a trim has taken from the files, but a view's history may still have them.
+func (s *State) Erasure(r *Relation, rows timeline.Numbers) (part op.Erasure, needed bool) {
+	isItsView := func(reader *Relation) bool {
+		return reader.Kind == messages.View && slices.Contains(reader.Derived.Sources, r.Generation())
+	}
+	needed = !rows.Empty() || r.extents.Reclaimed > 0 && slices.ContainsFunc(s.Dependents(r.Generation()), isItsView)
+	return op.Erasure{Generation: r.Generation(), After: r.Head(), Rows: rows}, needed
+}
 
 // erase applies all the parts of an erasure, with one moment, or refuses them all.
 func (t *transition) erase(o *op.Erase) (Result, error) {
@@ -49,11 +60,10 @@ func (t *transition) erase(o *op.Erase) (Result, error) {
 
 	before := t.Next.moment
 	for _, part := range o.Parts {
-		if !part.Rows.Empty() {
-			t.Next.moment = before // so that each takes the same one
-			t.eraseRows(t.draft(part.Generation), part.Rows)
-		}
+		t.Next.moment = before // so that each takes the same one
+		t.eraseRows(t.draft(part.Generation), part.Rows)
 	}
+	t.eraseDigests(o.Parts)
 	for _, then := range o.Then {
 		if _, refusal := t.apply(then); refusal != nil {
 			t.discardFilesOf(then)
@@ -73,19 +83,33 @@ func (t *transition) eraseRows(d *draft, rows timeline.Numbers) {
 		record.ErasedRows += uint64(rows.Len())
 	}))
 	d.cache, d.shared = new(table.Cache), erasure.Time
-	t.eraseDigests(d, rows)
 }
 
-// eraseDigests takes the digests from the marks of the writes that may have had some rows.
-func (t *transition) eraseDigests(d *draft, rows timeline.Numbers) {
-	mayHaveHad := func(m Marked) bool {
-		return m.Digest != ErasedDigest && (m.Skipped > 0 || rows.In(timeline.Span{From: m.First, Through: m.Last}) > 0)
+// eraseDigests takes the digests from the marks of all the writes that may have had erased rows.
+func (t *transition) eraseDigests(parts []op.Erasure) {
+	var erasedFrom RelationBits
+	for _, part := range parts {
+		erasedFrom |= bitOf(part.Generation)
+		r := t.Next.Relation(part.Generation)
+		t.eraseDigestsOf(r, func(m Marked) bool {
+			// The rows that were skipped, left to a timer or trimmed have no numbers here to compare.
+			untraceable := m.Skipped > 0 || m.First <= r.extents.Reclaimed
+			return untraceable || part.Rows.In(timeline.Span{From: m.First, Through: m.Last}) > 0
+		})
 	}
-	for _, producer := range d.marks.Keys() {
-		first := slices.IndexFunc(d.Mark(producer), mayHaveHad)
+	for _, generation := range t.Next.Generations() {
+		t.eraseDigestsOf(t.Next.Relation(generation), func(m Marked) bool { return m.Together&erasedFrom != 0 })
+	}
+}
+
+func (t *transition) eraseDigestsOf(r *Relation, chosen func(Marked) bool) {
+	mayHaveHad := func(m Marked) bool { return m.Digest != ErasedDigest && chosen(m) }
+	for _, producer := range r.marks.Keys() {
+		first := slices.IndexFunc(r.Mark(producer), mayHaveHad)
 		if first < 0 {
 			continue
 		}
+		d := t.draft(r.Generation())
 		mark := slices.Clone(d.Mark(producer))
 		for i := first; i < len(mark); i++ {
 			m := &mark[i]

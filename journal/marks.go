@@ -43,24 +43,28 @@ type Marked struct {
 	Digest   uint64
 	Cleared  uint64
 	Preceded uint64
+	Together RelationBits // of a transaction on several relations, since its digest covers their rows too
 	Outcome
 }
 
+// RelationBits has a bit for each of some relations. Others may share those bits.
+type RelationBits uint64
+
+func bitOf(generation uint64) RelationBits { return 1 << (generation % 64) }
+
 func (m Marked) encode() []byte {
 	value := m.appendTo(fields.Append(make([]byte, 0, 64), m.Counter, m.Digest))
-	if m.Preceded != 0 || m.Cleared != 0 {
-		value = fields.Append(value, m.Preceded)
+	optional := []uint64{m.Preceded, m.Cleared, uint64(m.Together)}
+	for len(optional) > 0 && optional[len(optional)-1] == 0 {
+		optional = optional[:len(optional)-1]
 	}
-	if m.Cleared != 0 {
-		value = fields.Append(value, m.Cleared)
-	}
-	return value
+	return fields.Append(value, optional...)
 }
 
 func decodeMarked(value []byte) (Marked, bool) {
 	r := fields.Reader{Rest: value}
 	m := Marked{Counter: r.Uint(), Digest: r.Uint(), Outcome: decodeOutcome(&r)}
-	m.Preceded, m.Cleared = r.Optional(), r.Optional()
+	m.Preceded, m.Cleared, m.Together = r.Optional(), r.Optional(), RelationBits(r.Optional())
 	return m, r.Done()
 }
 
@@ -96,7 +100,7 @@ func (t *transition) mark(d *draft, claim op.Claim, outcome Outcome) {
 	}
 	marked := Marked{
 		Counter: claim.Counter, Digest: claim.Digest, Cleared: claim.Cleared, Preceded: claim.Preceded,
-		Outcome: outcome,
+		Together: t.together, Outcome: outcome,
 	}
 	writes, _ := d.marks.Get(claim.Producer)
 	writes, _ = writes.Append(marked)

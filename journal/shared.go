@@ -5,6 +5,7 @@ import (
 
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -190,11 +191,19 @@ func (s *State) describeShared(r *Relation, d *messages.Derived) {
 		return
 	}
 	shared, gone := r.progress.Shared, parked.First()-1
-	unread := source.Head() - min(r.progress.Covered[0].Last, source.Head())
+	unread := source.countAfter(r.progress.Covered[0].Last)
 	retried, retryThrough := max(shared.Retried, gone), max(shared.RetryThrough, gone)
 	d.Into = parked.Name
 	d.Work = &messages.WorkStatus{
-		Pending: shared.Open + unread + retryThrough - retried,
-		Parked:  parked.Head() - retryThrough,
+		Pending: shared.Open + unread + parked.countAfter(retried) - parked.countAfter(retryThrough),
+		Parked:  parked.countAfter(retryThrough),
 	}
+}
+
+// countAfter returns how many changes follow a sequence number, without those that are erased.
+func (r *Relation) countAfter(seq uint64) uint64 {
+	if seq >= r.Head() {
+		return 0
+	}
+	return r.Head() - seq - uint64(r.extents.Holes().In(timeline.Span{From: seq + 1, Through: r.Head()}))
 }

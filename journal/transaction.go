@@ -28,6 +28,11 @@ func (t *transition) transaction(o *op.Transaction) (Result, error) {
 		return Result{}, errMisfit("a %T cannot be a part of a transaction", o.Acknowledgements[i])
 	}
 
+	if len(o.Commits) > 1 {
+		for _, commit := range o.Commits {
+			t.together |= bitOf(commit.Generation)
+		}
+	}
 	var result Result
 	var visible []*draft
 	before, last := max(t.Next.moment, o.NotBefore-1), t.Next.moment
@@ -45,7 +50,7 @@ func (t *transition) transaction(o *op.Transaction) (Result, error) {
 			result = one
 		}
 	}
-	t.Next.moment = last
+	t.Next.moment, t.together = last, 0
 	if len(visible) > 1 {
 		for _, d := range visible {
 			d.shared = last

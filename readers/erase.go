@@ -7,9 +7,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"regexp"
-	"strings"
+	"slices"
 
 	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
@@ -33,17 +34,36 @@ func (e *engine) erase(ctx context.Context, s plan.Statement, erase statement.Er
 	})
 }
 
-// DropErased implements [plan.Copier]. DuckDB removes a spill file only once nothing in it is in use, so if there
-// is one, every copy goes.
-func (e *engine) DropErased(state *journal.State) {
+// DropErased implements [plan.Copier]. DuckDB removes a spill file only once nothing in it is in use, so while there
+// is one, every copy goes that no query holds.
+func (e *engine) DropErased(state *journal.State) (gone func() bool) {
 	db := e.running()
 	if db == nil {
-		return
+		return func() bool { return true }
 	}
 	db.copies.EvictOutdated(state)
-	if spilled, _ := os.ReadDir(e.options.SpillDir); len(spilled) > 0 {
-		db.copies.EvictUnused()
+	spilled := e.spillFiles()
+	isOld := func(file fs.FileInfo) bool {
+		return slices.ContainsFunc(spilled, func(old fs.FileInfo) bool { return os.SameFile(file, old) })
 	}
+	return func() bool {
+		if len(spilled) == 0 {
+			return true
+		}
+		db.copies.EvictUnused()
+		return !slices.ContainsFunc(e.spillFiles(), isOld)
+	}
+}
+
+// spillFiles returns those that have any data. DuckDB keeps an empty one for as long as it runs.
+func (e *engine) spillFiles() (files []fs.FileInfo) {
+	entries, _ := os.ReadDir(e.options.SpillDir) // there may be no such folder
+	for _, entry := range entries {
+		if file, err := entry.Info(); err == nil && file.Size() > 0 {
+			files = append(files, file)
+		}
+	}
+	return files
 }
 
 // eraseCondition is the [plan.Condition] of an ERASE.
@@ -63,9 +83,9 @@ func (c *eraseCondition) Bind(ctx context.Context, state *journal.State, r *jour
 	selector, err := c.selector(ctx, s, r)
 	confirm := func(ctx context.Context, rows *messages.Batch) ([]uint64, error) {
 		seqs, err := c.matching(ctx, s, &given{clause: "ERASE", relation: r, rows: rows})
-		return seqs, withoutValues(err)
+		return seqs, c.withoutValues(err)
 	}
-	return plan.Test{Selector: selector, Confirm: confirm}, withoutValues(err)
+	return plan.Test{Selector: selector, Confirm: confirm}, c.withoutValues(err)
 }
 
 // selector checks the query, and returns what its simple terms select.
@@ -112,21 +132,27 @@ func (c *eraseCondition) matching(ctx context.Context, s plan.Statement, rows *g
 	return seqs, err
 }
 
-// ofParameters matches the errors that only count or name parameters.
-var ofParameters = regexp.MustCompile(`^(the statement has|no value was given for the parameter) `)
+// valueless matches the errors that are known to quote no value.
+var valueless = regexp.MustCompile(
+	`^(the statement has|no value was given for the parameter|ERASE cannot have|WHERE clause cannot contain) `)
 
-// withoutValues returns an error of a condition, or one that says less if it might quote a value. Errors get logged.
-func withoutValues(err error) error {
+// withoutValues returns an error of the condition, or one that says less if it might quote a value. Errors get logged.
+func (c *eraseCondition) withoutValues(err error) error {
 	coded, ok := errors.AsType[*messages.Error](rewrite.Restate(err))
 	if !ok || coded.Code != messages.ErrInvalid {
 		return err
 	}
-	if unknown := unknownColumn.FindStringSubmatch(coded.Message); unknown != nil {
-		return messages.ErrInvalid.Errorf("there is no column %q", unknown[2])
-	}
-	if ofParameters.MatchString(coded.Message) || !strings.ContainsAny(coded.Message, `'"0123456789`) {
+	if valueless.MatchString(coded.Message) {
 		return coded
 	}
-	return messages.ErrInvalid.Errorf("it is not valid, or fails on a row. The reason might quote a value, " +
-		"so it is not given: a SELECT with the same condition says more")
+	unknown := unknownColumn.FindStringSubmatch(coded.Message)
+	if unknown == nil {
+		return messages.ErrInvalid.Errorf("it is not valid, or fails on a row. The reason might quote a value, " +
+			"so it is not given: a SELECT with the same condition says more")
+	}
+	named, _ := c.statement.State.Lookup(messages.Target{Name: c.erase.Relation})
+	if named != nil && named.Schema().Index(unknown[2]) >= 0 { // any other name may be a value without its quotes
+		return messages.ErrInvalid.Errorf("there is no column %q", unknown[2])
+	}
+	return messages.ErrInvalid.Errorf("there is no column with one of the names in it: text needs single quotes")
 }

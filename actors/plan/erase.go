@@ -34,6 +34,7 @@ type Test struct {
 
 // Copier is an [SQL] that keeps copies of rows.
 type Copier interface {
-	// DropErased frees those that may have rows which are erased in a state. It may block.
-	DropErased(*journal.State)
+	// DropErased frees those that may have rows which are erased in a state. gone reports whether the files that
+	// they may have spilled to have since been removed. Both may block.
+	DropErased(*journal.State) (gone func() bool)
 }

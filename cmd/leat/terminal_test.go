@@ -92,8 +92,14 @@ func TestShellCompletesRecallsAndEscapes(t *testing.T) {
 	s.press(ctrlC, nextPrompt)
 	s.press("sel\t ses\t -- a note\r", `\n[^\n]*\.\.\. `)
 	s.press("FROM logs;\r", `\n\\x1b\[31m\\n\r`+nextPrompt)
+	s.press("erase FROM logs\r", `\n[^\n]*\.\.\. `)
+	s.press("WHERE session_id = 'planted';\r", nextPrompt)
 	s.press(ctrlD, "")
 	s.endsWith(0, 0)
+	history, err := os.ReadFile(filepath.Join(dir, ".local/state/leat/history"))
+	if err != nil || strings.Contains(string(history), "planted") {
+		t.Errorf("the history should have no erasure, and is %q, %v", history, err)
+	}
 
 	s = onTerminal(t, dir, nil, "sql")
 	s.press("", nextPrompt)

@@ -18,7 +18,7 @@ import (
 // Erasure is a commit that erases earlier rows. It has one sequence number, which is a hole too.
 type Erasure struct {
 	timeline.Stamp
-	Rows timeline.Numbers
+	Rows timeline.Numbers // empty if it is only there to have views built afresh
 }
 
 // Encode returns its record, whose key has its number.
@@ -29,7 +29,7 @@ func DecodeErasure(seq uint64, record []byte) (*Erasure, bool) {
 	r := fields.Reader{Rest: record}
 	commit := timeline.Stamp{Last: seq, Time: timeline.Moment(r.Uint())}
 	erased, ok := timeline.DecodeNumbers(r.Rest)
-	return &Erasure{commit, erased}, ok && !erased.Empty() && erased.Bounds().Through < seq
+	return &Erasure{commit, erased}, ok && (erased.Empty() || erased.Bounds().Through < seq)
 }
 
 // AddErasures adds some that follow those which it has.

@@ -33,6 +33,9 @@ func ErasedMarkers(r Relation, after, through uint64) (markers []messages.Commit
 		if slices.Contains(r.Extents().Losses, erasure.Last) { // a copy elsewhere may be all that is left of these
 			continue
 		}
+		if erasure.Rows.Empty() {
+			continue
+		}
 		var spans []messages.Span
 		for span := range erasure.Rows.Spans() {
 			spans = append(spans, messages.Span{First: span.From, Last: span.Through})

@@ -53,7 +53,7 @@ func lastTrimmedSeq(set *extent.Set, key string) (last uint64, err error) {
 	for _, in := range set.Residues {
 		s := plain
 		if in.Hashed {
-			s = selectorOf(extent.HashedKey(KeySelector(set.Entry, key).lookup.Hashes[0]))
+			s = selectorOf(hashedKey(set, key))
 		}
 		run, err := lastMatch(set, in, s)
 		if err != nil {
@@ -68,6 +68,14 @@ func lastTrimmedSeq(set *extent.Set, key string) (last uint64, err error) {
 	}
 	return last, nil
 }
+
+// hashedKey returns what stands for a routing key in the residue of a damaged segment.
+func hashedKey(set *extent.Set, key string) []byte {
+	return extent.HashedKey(KeySelector(set.Entry, key).lookup.Hashes[0])
+}
+
+// Keys returns the encoded routing keys that it is limited to, or nil. The slice is shared.
+func (s *Selector) Keys() []string { return s.keys }
 
 // KeySelector returns the selector of some sorted, encoded routing keys, or with none that of every row.
 func KeySelector(e *catalog.Entry, keys ...string) *Selector {

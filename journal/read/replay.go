@@ -117,7 +117,13 @@ func Changes(r Relation, after, through uint64, visit func(*extent.Run, *message
 			return err
 		}
 	}
-	return set.Each(timeline.Span{From: after + 1, Through: through}, func(run *extent.Run) error {
+	return eachStep(r, merger, timeline.Span{From: after + 1, Through: through}, visit)
+}
+
+func eachStep(
+	r Relation, merger *table.Merger, span timeline.Span, visit func(*extent.Run, *messages.Commit) error,
+) error {
+	return r.Extents().Each(span, func(run *extent.Run) error {
 		for _, step := range AppendSteps(nil, run, r.Cursors()) {
 			if merger != nil {
 				merger.Merge(run.Version, &step)

@@ -7,6 +7,7 @@ import (
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/journal/timeline"
+	"github.com/leatdb/leat/messages"
 )
 
 // This file finds what an erasure must name. That is more than any other read sees: all that is stored.
@@ -60,6 +61,44 @@ func EachSelected(r Relation, s *Selector, after uint64, visit func(*extent.Run)
 		}
 	}
 	return nil
+}
+
+// EachMerged gives the whole rows that an attribute table has had since a sequence number, trimmed or not. Its
+// observations would not do, as each has only some of a row's values.
+func EachMerged(r Relation, after uint64, visit func(*extent.Run) error) error {
+	set := r.Extents()
+	visitStep := func(run *extent.Run, step *messages.Commit) error {
+		if step.Rows.Len() == 0 {
+			return nil
+		}
+		return visit(extent.RunOf(run.Version, step, step.Rows))
+	}
+	if after == set.Head.Last {
+		return nil
+	}
+	if after >= set.Trimmed.Last {
+		return Changes(r, after, set.Head.Last, visitStep)
+	}
+	// The files may have observations from before the first checkpoint. If they lack still earlier ones, that
+	// checkpoint's values stand in for those.
+	start := new(extent.Checkpoint)
+	if set.Reclaimed > 0 {
+		start = set.CheckpointAt(set.Trimmed.Last)
+	}
+	oldest, err := r.Table().Restore(start)
+	if err != nil {
+		return err
+	}
+	v := set.Version()
+	oldest.Ascend("", func(_ string, row table.Row) bool {
+		rows := catalog.TrustedBatch(v.Schema, row.As(v))
+		err = visit(&extent.Run{Version: v, Rows: rows, First: row.Seq, Commits: []timeline.Stamp{*row.Commit}})
+		return err == nil
+	})
+	if err != nil {
+		return err
+	}
+	return eachStep(r, oldest.Merger(), timeline.Span{From: set.Reclaimed + 1, Through: set.Head.Last}, visitStep)
 }
 
 func eachChange(set *extent.Set, after uint64, visit func(*extent.Run) error) error {
@@ -164,15 +203,21 @@ func keylessHistories(set *extent.Set, matched timeline.Numbers) (timeline.Numbe
 }
 
 // EachResidue calls visit with each encoded routing key that a residue has, and its last sequence number there.
-// To erase that number is to remove the key. The key is valid only during the call. It is nil if its rows were
-// damaged, so that only its hash is known.
-func EachResidue(set *extent.Set, visit func(key []byte, last uint64)) error {
+// To erase that number is to remove the key. The key is valid only during the call. If its rows were damaged, only
+// its hash is stored, and it is nil unless it is one of the known keys.
+func EachResidue(set *extent.Set, visit func(key []byte, last uint64), known ...string) error {
+	byHash := map[string][]byte{}
+	if slices.ContainsFunc(set.Residues, func(s *extent.Segment) bool { return s.Hashed }) {
+		for _, key := range known {
+			byHash[string(hashedKey(set, key))] = []byte(key)
+		}
+	}
 	for _, residue := range set.Residues {
 		err := residue.Each(func(run *extent.Run) error {
 			for row := range run.Rows.Len() {
 				key, last := extent.ResidueRow(run, row)
 				if residue.Hashed {
-					key = nil
+					key = byHash[string(key)]
 				}
 				if !set.Holes().Has(last) {
 					visit(key, last)

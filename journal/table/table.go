@@ -121,8 +121,11 @@ func (t Table) Merger(after uint64) (*Merger, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Merger{rows.fork()}, nil
+	return rows.Merger(), nil
 }
+
+// Merger returns one that starts from the rows.
+func (r *Rows) Merger() *Merger { return &Merger{r.fork()} }
 
 // Merge changes a step whose rows are of a version.
 func (m *Merger) Merge(v *catalog.Version, step *messages.Commit) {

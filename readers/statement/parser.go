@@ -88,6 +88,10 @@ func (p *parser) expected(what string) {
 		p.invalid("expected %s, but the statement ends", what)
 		return
 	}
+	if MayErase(p.text) && !p.is("ERASE") { // what it has found may be a value, which no log should have
+		p.invalid("expected %s at %s", what, Place(p.text, p.token.start))
+		return
+	}
 	p.invalid("expected %s at %s, but found %.40q", what, Place(p.text, p.token.start), p.spelling())
 }
 

@@ -91,6 +91,10 @@ func TestADamagedFileGoesOnceItsRowsAreTrimmedAndItsKeysStay(t *testing.T) {
 				for key, want := range map[string]uint64{"a": 600, "c": 0} {
 					rig.Same(r, "after an erasure, that of "+key, rig.Need(r.Events.LastSeq(r.Ctx, key))(r), want)
 				}
+				rig.Need(r.DB.Exec(r.Ctx, "ERASE FROM events WHERE account = 'a'"))(r)
+				for key, want := range map[string]uint64{"a": 0, "b": 1000} {
+					rig.Same(r, "once a hashed key is erased, "+key, rig.Need(r.Events.LastSeq(r.Ctx, key))(r), want)
+				}
 			})
 		})
 	}

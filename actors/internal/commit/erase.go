@@ -82,3 +82,21 @@ func (*erasureTurn) answer(c *run.Call, _ *Submission, err error) {
 	}
 	c.Finish(&messages.Done{ID: c.ID})
 }
+
+// erasedFrom reports whether a relation, as an open transaction has it, may have rows that have since been erased.
+func (o *Open) erasedFrom(r *journal.Relation) bool {
+	state := o.streams.env.Journal.State()
+	if o.state.Listing() >= state.ErasedAt() {
+		return false
+	}
+	now := state.Relation(r.Generation())
+	return now == nil || now.Erased != r.Erased
+}
+
+// ErrErasedFrom refuses a transaction that an erasure has overtaken.
+func ErrErasedFrom(name string) error {
+	refusal := messages.ErrConflict.Errorf(
+		"rows have been erased from %q since the transaction began: nothing was written, so run it again", name)
+	refusal.Rerun = true
+	return refusal
+}

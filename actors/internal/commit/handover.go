@@ -100,6 +100,9 @@ func (t *Transaction) decide() {
 	if t.outcome != undecided {
 		return
 	}
+	if t.refusal == nil && t.unless != nil {
+		t.refusal = t.unless(t.streams.env.Journal.State())
+	}
 	to := abandoned
 	if t.refusal == nil && !t.repeats() && t.makeOp() {
 		to = submitted

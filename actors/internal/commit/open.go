@@ -26,6 +26,7 @@ type Open struct {
 
 	mu      sync.Mutex
 	state   *journal.State // pinned; nil once it has ended
+	ended   error          // what its requests get from then on
 	touched []*touched     // in the order in which it met them
 	receipt uint64         // the generation of its first write, or of the one with a producer
 	claim   op.Claim
@@ -61,12 +62,13 @@ var ErrEnded = messages.ErrClosed.Errorf("the transaction has ended")
 // Begin opens a transaction at this moment.
 func (s *Streams) Begin() (*Open, timeline.Moment) {
 	state := s.env.Journal.Pin()
-	return &Open{streams: s, now: new(commitTime), state: state}, state.Moment()
+	return &Open{streams: s, now: new(commitTime), state: state, ended: ErrEnded}, state.Moment()
 }
 
-// End rolls the transaction back, unless it has ended.
-func (o *Open) End() {
+// End rolls the transaction back, unless it has ended. Its requests then fail with an error.
+func (o *Open) End(with error) {
 	o.mu.Lock()
+	o.ended = with
 	state := o.end()
 	o.mu.Unlock()
 	if state != nil {
@@ -87,7 +89,7 @@ func (o *Open) Pin() (*journal.State, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.state == nil {
-		return nil, ErrEnded
+		return nil, o.ended
 	}
 	o.state.PinAgain()
 	return o.state, nil
@@ -106,7 +108,10 @@ func (o *Open) find(generation uint64) *touched {
 // found, that has changed what it read.
 func (o *Open) touch(r *journal.Relation) (*touched, error) {
 	if o.state == nil {
-		return nil, ErrEnded
+		return nil, o.ended
+	}
+	if o.erasedFrom(r) {
+		return nil, ErrErasedFrom(r.Name)
 	}
 	t := o.find(r.Generation())
 	if t == nil {
@@ -215,7 +220,7 @@ func (o *Open) IsFresh(maintained []uint64) bool {
 // nothing.
 func (o *Open) Refresh(later *journal.State, maintained []uint64) error {
 	o.mu.Lock()
-	before, err := o.state, error(ErrEnded)
+	before, err := o.state, o.ended
 	if before != nil {
 		err = o.refresh(later, maintained)
 	}

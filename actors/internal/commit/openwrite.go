@@ -79,7 +79,7 @@ func (o *Open) beginWrite(c *run.Call) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.state == nil {
-		return ErrEnded
+		return o.ended
 	}
 	o.state.PinAgain()
 	c.State = o.state

@@ -33,6 +33,7 @@ type Transaction struct {
 	digests  bool     // a write has a producer, so digest must cover them all
 	digest   digest
 	onEnd    []func(error)
+	unless   func(*journal.State) error
 
 	handover
 }
@@ -202,6 +203,10 @@ func (t *Transaction) Digest(names ...string) {
 // Refuse has a transaction that is yet to be sent store nothing. It ends with an error, unless its producer's stream
 // finds that it was stored before.
 func (t *Transaction) Refuse(err error) { t.refusal = cmp.Or(t.refusal, err) }
+
+// Unless has the transaction refused if check fails on what is stored once it holds all its streams. check must not
+// block.
+func (t *Transaction) Unless(check func(*journal.State) error) { t.unless = check }
 
 // OnEnd has a function told, before the call is answered, whether the transaction was stored: the error is nil if so,
 // and [ErrNothingStored] if it succeeded without that. It is told once, on any goroutine, and must not block.

@@ -18,6 +18,9 @@ func (a *subscriber) catchUp() error {
 	if err != nil || !a.call.HasCredit() {
 		return err
 	}
+	if a.writers.ShowsErased(relation) {
+		return AwaitRebuild(a.env, a.self)
+	}
 	if first := a.requiredFirst(); first != 0 && first != relation.First() {
 		return ErrRestart
 	}
@@ -214,7 +217,7 @@ func (a *subscriber) closeGap(head uint64) error {
 	if err != nil {
 		return err
 	}
-	if a.call.HasCredit() {
+	if a.call.HasCredit() && !a.writers.ShowsErased(relation) {
 		steps, err := a.replay(relation, head)
 		if err != nil {
 			return err

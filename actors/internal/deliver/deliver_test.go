@@ -21,6 +21,8 @@ func (w *writers) StallOf(uint64) string {
 	return reason
 }
 
+func (*writers) ShowsErased(*journal.Relation) bool { return false }
+
 func (*writers) CutFor([]uint64, func()) deliver.Cut { panic("the stream has no writers") }
 
 type rig struct {

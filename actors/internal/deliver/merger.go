@@ -131,6 +131,9 @@ func (m *merger) turn() error {
 	if err != nil || !m.call.HasCredit() {
 		return err
 	}
+	if slices.ContainsFunc(all.Relations, m.writers.ShowsErased) {
+		return AwaitRebuild(m.env, m.self)
+	}
 	if !m.greeted {
 		if err := m.greet(all); err != nil {
 			return err
@@ -208,6 +211,7 @@ func (m *merger) placeInside(all *journal.Several) (within int, err error) {
 // merge returns about a page of the next steps, and a moment before which nothing is left.
 func (m *merger) merge(all *journal.Several) (steps []messages.Commit, due timeline.Moment, err error) {
 	for i, s := range m.sources {
+		s.dropIfErased(all.Relations[i])
 		if err := s.findDue(all.Relations[i]); err != nil {
 			return nil, 0, err
 		}

@@ -23,6 +23,8 @@ type source struct {
 	version *catalog.Version  // the last one announced
 	at      read.Page         // up to its position, every matching change is in steps or has left it
 	steps   []messages.Commit // at most a page
+	taken   read.Page         // from where steps could be read again
+	erased  uint64            // the relation's last erasure when they were read
 	due     timeline.Moment   // nothing of it comes before this
 	gauge   gauge
 }
@@ -108,14 +110,24 @@ func (s *source) refill(relation *journal.Relation, after timeline.Moment, budge
 		return step.Rows.Len()+len(step.Erased) == 0 || timeline.MomentOf(step.Time) <= after
 	})
 	page.Steps = nil
-	s.at = page
+	s.at, s.taken, s.erased = page, s.at, relation.Erased
 	return nil, nil
+}
+
+// dropIfErased has it read its steps again if some of their rows may have been erased since.
+func (s *source) dropIfErased(relation *journal.Relation) {
+	if len(s.steps) > 0 && s.erased != relation.Erased {
+		s.steps, s.at = nil, s.taken
+	}
 }
 
 // take removes its next step.
 func (s *source) take() (*messages.Commit, error) {
 	step := s.steps[0]
 	s.steps[0], s.steps = messages.Commit{}, s.steps[1:]
+	if !step.More {
+		s.taken = read.Page{Position: step.Last}
+	}
 	return &step, s.dress(&step)
 }
 

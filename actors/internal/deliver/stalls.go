@@ -1,8 +1,11 @@
 package deliver
 
 import (
+	"time"
+
 	"strings"
 
+	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/messages"
 )
@@ -13,6 +16,17 @@ type Writers interface {
 	StallOf(generation uint64) string
 	// CutFor returns a cut of all that write some relations. Unless it is ready at once, it calls notify then.
 	CutFor(generations []uint64, notify func()) Cut
+	// ShowsErased reports whether a relation is a view that has yet to lose what it has of erased rows.
+	ShowsErased(*journal.Relation) bool
+}
+
+// AwaitRebuild has an actor woken soon, to see whether a view still shows erased rows. It returns an error if the view
+// cannot lose them.
+func AwaitRebuild(env *run.Env, self *run.Ref) error {
+	const pause = 20 * time.Millisecond
+	env.Reach("replay waits for a view's erasure")
+	env.Clock.AfterFunc(pause, self.Wake)
+	return env.Journal.Stopped()
 }
 
 // Cut is one moment, to which some views and transforms are being brought. It ends with Take or GiveUp.

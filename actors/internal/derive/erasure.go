@@ -59,6 +59,29 @@ func (all *Maintainers) holdsErased(r *journal.Relation, state *journal.State) b
 	return record == nil || record.emptiedIn != r.Progress().Round
 }
 
+// ShowsErased reports whether a relation is a view whose history, as the caller has it, may have something of an
+// erased row. Whoever replays it must then look again after a while.
+func (all *Maintainers) ShowsErased(r *journal.Relation) bool {
+	if r.Kind != messages.View {
+		return false
+	}
+	if all.followsErased(r.Generation(), all.env.Journal.State()) {
+		return true
+	}
+	now := all.env.Journal.State().Relation(r.Generation())
+	return now != nil && now.Erased != r.Erased
+}
+
+// followsErased reports whether a view holds erased rows, or reads one that does.
+func (all *Maintainers) followsErased(generation uint64, state *journal.State) bool {
+	r := state.Relation(generation)
+	if r == nil || r.Kind != messages.View {
+		return false
+	}
+	return all.holdsErased(r, state) ||
+		slices.ContainsFunc(r.Derived.Sources, func(source uint64) bool { return all.followsErased(source, state) })
+}
+
 // mustEmpty reports whether the view holds erased rows, and cannot be built without them.
 func (m *maintainer) mustEmpty(own *journal.Relation) bool {
 	return m.all.holdsErased(own, m.env.Journal.State()) && m.all.StallOf(m.generation) != "" &&
@@ -80,15 +103,14 @@ func (m *maintainer) empty() {
 		return
 	}
 	for _, r := range []*journal.Relation{own, now.Relation(own.Derived.Target)} {
-		part, err := allBut(r, timeline.Numbers{})
-		if err != nil {
+		if _, err := eraseAllBut(erase, now, r, timeline.Numbers{}); err != nil {
 			m.retryLater(own, err)
 			return
 		}
-		erase.Parts = append(erase.Parts, part)
 	}
 	p := &pass{submitted: true}
-	done := func(_ journal.Result, err error) {
+	m.pass = p
+	m.all.submitErasure(own, timeline.Numbers{}, erase, func(err error) {
 		if err != nil {
 			m.self.Send(committed{p, messages.ErrUnavailable.Errorf("%v", err)})
 			return
@@ -96,10 +118,7 @@ func (m *maintainer) empty() {
 		m.all.noteEmptied(own)
 		m.self.Send(committed{pass: p})
 		m.all.CatalogChanged() // the views that read this one are stalled too, and so watch nothing
-	}
-	if m.all.config.Committer.Submit(erase, done) {
-		m.pass = p
-	}
+	})
 }
 
 func (all *Maintainers) noteEmptied(own *journal.Relation) {
@@ -110,8 +129,9 @@ func (all *Maintainers) noteEmptied(own *journal.Relation) {
 	}
 }
 
-// allBut returns the erasure of all that a relation has stored, but for some changes.
-func allBut(r *journal.Relation, kept timeline.Numbers) (op.Erasure, error) {
+// eraseAllBut has an erasure take all that a relation has stored but for some changes, and reports whether it has
+// needed a part for that.
+func eraseAllBut(erase *op.Erase, state *journal.State, r *journal.Relation, kept timeline.Numbers) (bool, error) {
 	var seqs []uint64
 	note := func(_ []byte, seq uint64) {
 		if !kept.Has(seq) {
@@ -127,7 +147,11 @@ func allBut(r *journal.Relation, kept timeline.Numbers) (op.Erasure, error) {
 	if err == nil {
 		err = read.EachResidue(r.Extents(), note)
 	}
-	return op.Erasure{Generation: r.Generation(), After: r.Head(), Rows: timeline.NumbersOf(seqs...)}, err
+	part, needed := state.Erasure(r, timeline.NumbersOf(seqs...))
+	if needed {
+		erase.Parts = append(erase.Parts, part)
+	}
+	return needed, err
 }
 
 // submitErasing is submit for a view that is behind an erasure, and has been given its whole result.
@@ -141,49 +165,54 @@ func (o *viewOutput) submitErasing(progress catalog.Progress, done func(error)) 
 	o.saveGroups()
 	advance := &op.Advance{Generation: o.own.Generation(), Progress: progress}
 	erase := &op.Erase{Then: []op.Op{advance}}
-	if err := o.renew(erase, advance, o.own, o.rows.Take()); err != nil {
-		return err
-	}
-	if err := o.renew(erase, advance, o.groups, o.states.Take()); err != nil {
-		return err
-	}
-	o.send(erase, func(_ journal.Result, err error) { done(err) })
-	return nil
-}
-
-// renew adds what leaves a relation with the rows of some inserts, and with no other in its history.
-func (o *viewOutput) renew(erase *op.Erase, advance *op.Advance, r *journal.Relation, inserts *messages.Batch) error {
-	held, err := insertedRows(r)
+	kept, err := o.renew(erase, advance, o.own, o.rows.Take())
 	if err != nil {
 		return err
 	}
-	var kept []uint64
+	if _, err := o.renew(erase, advance, o.groups, o.states.Take()); err != nil {
+		return err
+	}
+	settle := o.giveUpFiles()
+	o.all.submitErasure(o.own, kept, erase, func(err error) {
+		settle(err)
+		done(err)
+	})
+	return nil
+}
+
+// renew adds what leaves a relation with the rows of some inserts, and with no other in its history. It returns the
+// numbers of the changes that stay.
+func (o *viewOutput) renew(
+	erase *op.Erase, advance *op.Advance, r *journal.Relation, inserts *messages.Batch,
+) (kept timeline.Numbers, err error) {
+	held, err := insertedRows(r)
+	if err != nil {
+		return kept, err
+	}
+	var staying []uint64
 	var lacking []int
 	for i := range inserts.Len() {
 		_, row, _ := r.Version().SplitChange(rows.Encoded(inserts, i))
 		if seqs := held[string(row)]; len(seqs) > 0 {
-			kept, held[string(row)] = append(kept, seqs[0]), seqs[1:]
+			staying, held[string(row)] = append(staying, seqs[0]), seqs[1:]
 		} else {
 			lacking = append(lacking, i)
 		}
 	}
-	part, err := allBut(r, timeline.NumbersOf(kept...))
-	if err != nil {
-		return err
-	}
-	erase.Parts = append(erase.Parts, part)
-	if len(lacking) == 0 {
-		return nil
+	kept = timeline.NumbersOf(staying...)
+	erases, err := eraseAllBut(erase, o.all.env.Journal.State(), r, kept)
+	if err != nil || len(lacking) == 0 {
+		return kept, err
 	}
 	added, err := o.appendOf(r, rows.Pick(inserts, lacking))
 	if err != nil {
-		return err
+		return kept, err
 	}
-	if !part.Rows.Empty() {
+	if erases {
 		added.First++ // the erasure takes a number
 	}
 	advance.Commits = append(advance.Commits, added)
-	return nil
+	return kept, nil
 }
 
 // insertedRows returns the numbers of the current rows, by their values. It leaves out those that an update made,

@@ -33,6 +33,7 @@ type Streams interface {
 	Create(*run.Call, *messages.Create) error
 	Derive(c *run.Call, derive *op.Derive, ifAbsent bool) error
 	NewOutput(transform, target *journal.Relation) (*commit.Output, error)
+	Erase(c *run.Call, relations []*journal.Relation, last func(*journal.State) (*op.Erase, error)) error
 }
 
 // Config is what maintainers work with.

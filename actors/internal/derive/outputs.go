@@ -109,16 +109,24 @@ func (o *viewOutput) finish() (rows, groups *op.Append, err error) {
 
 // send submits the operation that has the commits.
 func (o *viewOutput) send(change op.Op, done func(journal.Result, error)) {
+	settle := o.giveUpFiles()
+	answer := func(result journal.Result, err error) {
+		settle(err)
+		done(result, err)
+	}
+	if !o.all.config.Committer.Submit(change, answer, o.edits...) {
+		answer(journal.Result{}, run.ErrClosed())
+	}
+}
+
+// giveUpFiles leaves them to an operation, and returns what must be told that one's outcome.
+func (o *viewOutput) giveUpFiles() (settle func(error)) {
 	files := o.files
-	o.files = nil // they are the committer's to answer for now
-	settle := func(result journal.Result, err error) {
+	o.files = nil
+	return func(err error) {
 		if err != nil && !errors.Is(err, messages.ErrOutcomeUnknown) {
 			discardAll(files)
 		}
-		done(result, err)
-	}
-	if !o.all.config.Committer.Submit(change, settle, o.edits...) {
-		settle(journal.Result{}, run.ErrClosed())
 	}
 }
 

@@ -2,8 +2,8 @@
 //
 // A round searches while writers carry on. It then has the streams to itself, searches what they wrote meanwhile, and
 // commits one operation for all of the relations, with their timers and parked changes. That is all that a crash must
-// not split: views follow by themselves, and the sealer clears the files. A second round takes what transforms and
-// workers had on its way during the first.
+// not split: views follow by themselves, and the sealer clears the files. A second round takes what transforms had
+// on its way during the first.
 //
 // Start with [Eraser.Erase].
 package erase
@@ -36,9 +36,10 @@ type Eraser struct {
 
 const (
 	rounds = 2
-	// A view that fails is tried again, or emptied, after a rest. An erasure waits for that so many times.
-	viewWaits = 100
-	viewPause = 100 * time.Millisecond
+	// An erasure pauses so many times for a view that fails to be tried again or emptied, and for queries to stop
+	// spilling.
+	mostPauses = 300
+	pauseTime  = 100 * time.Millisecond
 )
 
 // erasure is one request. Its steps follow one another, each on the goroutine where the one before it ended.
@@ -50,7 +51,7 @@ type erasure struct {
 	scope    *scope
 	searches map[uint64]*search // by generation
 	round    int                // how many have ended
-	waits    int
+	pauses   int
 	stored   bool   // something may have been erased
 	erased   uint64 // from the relation that it names
 }
@@ -136,7 +137,8 @@ func (e *erasure) awaitViews() {
 	e.then(cut, func() {
 		switch view := e.Views.HoldingErased(wanted); {
 		case view != nil && e.round > 0:
-			e.then(e.pauseFor(view), e.awaitViews)
+			e.Views.CatalogChanged()
+			e.pause(messages.ErrUnavailable.Errorf("the view %q could not be built again", view.Name), e.awaitViews)
 		case e.round < rounds:
 			e.search()
 		default:
@@ -145,16 +147,16 @@ func (e *erasure) awaitViews() {
 	})
 }
 
-func (e *erasure) pauseFor(view *journal.Relation) func(*run.Call) error {
-	return func(c *run.Call) error {
-		e.waits++
-		if e.waits > viewWaits {
-			return messages.ErrUnavailable.Errorf("the view %q could not be built again", view.Name)
+// pause goes on after a while, or fails with an error if it has done that too often.
+func (e *erasure) pause(tooLong error, next func()) {
+	e.then(func(c *run.Call) error {
+		e.pauses++
+		if e.pauses > mostPauses {
+			return tooLong
 		}
-		e.Views.CatalogChanged()
-		e.Env.Clock.AfterFunc(viewPause, func() { c.Finish(new(messages.Done)) })
+		e.Env.Clock.AfterFunc(pauseTime, func() { c.Finish(new(messages.Done)) })
 		return nil
-	}
+	}, next)
 }
 
 // search does most of a round's reading. It goes twice, so that little is left for when writers wait.
@@ -213,15 +215,39 @@ func (e *erasure) noteStored(erase *op.Erase) {
 
 // clearFiles waits for the sealer, which waits for every read of the erased rows. So no copy of them is then in use.
 func (e *erasure) clearFiles() {
+	var gone func() bool
 	dropCopies := blocking(func(context.Context) error {
-		if e.Copier != nil {
-			e.Copier.DropErased(e.Env.Journal.State())
-		}
+		gone = e.Copier.DropErased(e.Env.Journal.State())
 		return nil
 	})
 	e.then(e.Sealer.Purge, func() {
-		e.then(dropCopies, func() {
-			e.call.Finish(&messages.Done{ID: e.call.ID, Receipt: messages.Receipt{Erased: e.erased}})
-		})
+		if e.Copier == nil {
+			e.finish()
+			return
+		}
+		e.then(dropCopies, func() { e.awaitSpills(gone) })
 	})
+}
+
+var errSpilled = messages.ErrOutcomeUnknown.Errorf("the rows are erased, but a query that is still running holds a " +
+	"spill file which may have them: run the erasure again once that query has ended")
+
+// awaitSpills finishes once the files that SQL had spilled to are gone.
+func (e *erasure) awaitSpills(gone func() bool) {
+	var cleared bool
+	look := blocking(func(context.Context) error {
+		cleared = gone()
+		return nil
+	})
+	e.then(look, func() {
+		if cleared {
+			e.finish()
+		} else {
+			e.pause(errSpilled, func() { e.awaitSpills(gone) })
+		}
+	})
+}
+
+func (e *erasure) finish() {
+	e.call.Finish(&messages.Done{ID: e.call.ID, Receipt: messages.Receipt{Erased: e.erased}})
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-// findParked searches a parked stream for the copies of erased changes. t is nil if the source is a view.
+// findParked searches a parked stream for the copies of erased changes. t is nil if the source is parked too.
 //
 // It starts from the beginning each time, since more of the source may have been found or erased.
 func (e *erasure) findParked(p parking, t *tester) error {

@@ -50,7 +50,7 @@ func scopeOf(state *journal.State, request plan.Erasure) (*scope, error) {
 			}
 		}
 	}
-	changing := generationsOf(s.matched)
+	changing := run.With(generationsOf(s.matched), catalog.TimersGeneration)
 	for i := 0; i < len(changing); i++ {
 		for _, r := range state.Dependents(changing[i]) {
 			if slices.Contains(r.Derived.Sources, changing[i]) {
@@ -72,7 +72,9 @@ func (s *scope) add(state *journal.State, reader *journal.Relation, request plan
 		if stream == nil {
 			return nil
 		}
-		s.parking = append(s.parking, parking{stream, state.Relation(reader.Derived.Sources[0])})
+		if source := state.Relation(reader.Derived.Sources[0]); source.Kind != messages.View { // a view sees to its own
+			s.parking = append(s.parking, parking{stream, source})
+		}
 		return []uint64{stream.Generation()}
 	}
 	if !reader.Maintained() {
@@ -100,10 +102,6 @@ func (s *scope) add(state *journal.State, reader *journal.Relation, request plan
 // check refuses an erasure that would leave copies of its rows unawares, or an entity with a part of its history.
 func (s *scope) check(condition plan.Condition) error {
 	named := s.matched[0]
-	if len(s.outlived) > 0 {
-		return messages.ErrConflict.Errorf("the views %q keep what trimmed rows gave, and so cannot be built again "+
-			"without the erased ones: drop them, or write ERASE FROM ONLY to leave them as they are", s.outlived)
-	}
 	if len(s.unnamed) > 0 {
 		return messages.ErrConflict.Errorf("transforms have copied from %q to %q: add CASCADE to erase by the same "+
 			"condition there too, or write ERASE FROM ONLY to leave them as they are", named.Name, s.unnamed)
@@ -115,6 +113,14 @@ func (s *scope) check(condition plan.Condition) error {
 		}
 	}
 	return nil
+}
+
+// errOutlived refuses an erasure that some views could not follow.
+func errOutlived(views []string) error {
+	return messages.ErrConflict.Errorf("the views %q keep what trimmed rows gave, and so cannot be built again. "+
+		"If they hold nothing that must go, write ERASE FROM ONLY to leave them as they are. Otherwise move each to a "+
+		"table (CREATE TABLE kept AS FROM %[2]s; DROP MATERIALIZED VIEW %[2]s), and erase from that table too",
+		views, messages.QuoteName(views[0]))
 }
 
 // written returns the relations whose writers must wait for the erasure.

@@ -3,14 +3,13 @@ package erase
 import (
 	"context"
 	"encoding/binary"
+	"maps"
 	"slices"
 
 	"github.com/leatdb/leat/journal"
-	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/journal/read"
-	"github.com/leatdb/leat/journal/table"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/codec"
@@ -35,6 +34,9 @@ func (e *erasure) searchOf(r *journal.Relation) *search {
 
 // find brings the searches up to a pinned state, and returns what erases all that they have found, or nil.
 func (e *erasure) find(ctx context.Context, state *journal.State, in *scope) (*op.Erase, error) {
+	if len(in.outlived) > 0 { // even in a later round, since a trim may have come before the view was built again
+		return nil, errOutlived(in.outlived)
+	}
 	if !e.stored {
 		if err := in.check(e.Condition); err != nil {
 			return nil, err
@@ -68,8 +70,9 @@ func (e *erasure) find(ctx context.Context, state *journal.State, in *scope) (*o
 	}
 	for _, r := range in.written() {
 		listed := slices.ContainsFunc(erase.Parts, func(p op.Erasure) bool { return p.Generation == r.Generation() })
-		if rows := e.searchOf(r).rows; !rows.Empty() && !listed {
-			erase.Parts = append(erase.Parts, op.Erasure{Generation: r.Generation(), After: r.Head(), Rows: rows})
+		part, needed := state.Erasure(r, e.searchOf(r).rows)
+		if needed && !listed && (e.round == 0 || !part.Rows.Empty()) {
+			erase.Parts = append(erase.Parts, part)
 		}
 	}
 	if len(erase.Parts) == 0 {
@@ -91,7 +94,7 @@ func (e *erasure) findRows(t *tester) (err error) {
 	r := t.relation
 	s := e.searchOf(r)
 	if r.Kind == messages.AttributeTable {
-		err = eachMerged(r, s.through, t.add)
+		err = read.EachMerged(r, s.through, t.add)
 	} else {
 		err = read.EachSelected(r, t.test.Selector, s.through, t.addSelected)
 	}
@@ -144,7 +147,7 @@ func (s *search) extend(r *journal.Relation, matched timeline.Numbers) (err erro
 		if s.rowKeys[string(key)] {
 			trimmed = append(trimmed, last)
 		}
-	})
+	}, slices.Collect(maps.Keys(s.rowKeys))...)
 	s.rows = s.rows.Union(timeline.NumbersOf(trimmed...))
 	return err
 }
@@ -171,37 +174,6 @@ func eachRowKey(r *journal.Relation, after uint64, visit func(key []byte, seq ui
 	})
 }
 
-// eachMerged gives the rows that an attribute table has had since a sequence number. Its observations would not do,
-// as each has only some of a row's values.
-func eachMerged(r *journal.Relation, after uint64, visit func(*extent.Run) error) error {
-	if after < r.Trimmed.Last {
-		after = r.Trimmed.Last
-		oldest, err := r.Table().RowsAt(after)
-		if err != nil {
-			return err
-		}
-		oldest.Ascend("", func(_ string, row table.Row) bool {
-			rows := catalog.TrustedBatch(r.Schema(), row.As(r.Version()))
-			err = visit(&extent.Run{
-				Version: r.Version(), Rows: rows, First: row.Seq, Commits: []timeline.Stamp{*row.Commit},
-			})
-			return err == nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	if after == r.Head() {
-		return nil
-	}
-	return read.Changes(r, after, r.Head(), func(run *extent.Run, step *messages.Commit) error {
-		if step.Rows.Len() == 0 {
-			return nil
-		}
-		return visit(extent.RunOf(run.Version, step, step.Rows))
-	})
-}
-
 // eachResidue tests the keys of the rows that have left the files, as rows with no other value.
 func eachResidue(t *tester) (failure error) {
 	v := t.loose
@@ -225,7 +197,7 @@ func eachResidue(t *tester) (failure error) {
 		if failure == nil {
 			failure = t.add(t.runOf(row, last))
 		}
-	})
+	}, t.test.Selector.Keys()...)
 	if err != nil {
 		return err
 	}

@@ -17,12 +17,13 @@ func errErased() error {
 type kept struct {
 	listing uint64
 	only    *journal.Relation // set if the pin is of that relation alone
+	guarded bool              // each read of it is refused if it could show erased rows
 }
 
 // overtaken reports whether it could show rows that a later state has erased.
 func (k *kept) overtaken(now *journal.State) bool {
 	if k.only == nil {
-		return k.listing < now.ErasedAt()
+		return !k.guarded && k.listing < now.ErasedAt()
 	}
 	r := now.Relation(k.only.Generation())
 	return r != nil && r.Erased != k.only.Erased
@@ -36,6 +37,12 @@ func (c *Call) Keeps(state *journal.State) {
 		return
 	}
 	c.keep(&kept{listing: state.Listing()})
+}
+
+// KeepsGuarded is Keeps for a call that itself refuses to read what has been erased from. An erasure ends it only if
+// it still holds the old files when those are to go.
+func (c *Call) KeepsGuarded(state *journal.State) {
+	c.keep(&kept{listing: state.Listing(), guarded: true})
 }
 
 func (c *Call) keep(k *kept) {

@@ -161,10 +161,14 @@ func (d *dispatcher) tryAgain(l *lane) error {
 
 func (d *dispatcher) parked(m parked) {
 	cannotPark := run.Trouble{Kind: messages.ProblemParked, Generation: d.generation}
+	refusal, coded := errors.AsType[*messages.Error](m.err)
 	switch {
 	case m.err == nil:
 		d.env.Resolve(cannotPark)
 		d.backlog.finish(m.lane, true)
+	case coded && refusal.Rerun: // see [erasedSince]
+		d.env.Reach("parking overtaken by an erasure")
+		d.rest(m.lane, 0)
 	case errors.Is(m.err, messages.ErrClosed), d.env.Journal.Stopped() != nil: // the next opening parks it
 	default:
 		d.env.Report(cannotPark, "it has used up its attempts, but cannot be stored yet: "+run.WithoutValues(m.err),

@@ -113,6 +113,10 @@ func (b *backlog) peek() (*lane, error) {
 
 // dropErased takes away a lane's first changes for as long as they are erased, and the attempts at them.
 func (b *backlog) dropErased(l *lane) {
+	if l.Parked != 0 && b.parked.Extents().Holes().Has(l.Parked) { // its source may have only trimmed it
+		b.opened--
+		b.drop(l)
+	}
 	holes := b.source.Extents().Holes()
 	for l.first() != nil && holes.Has(l.first().seq()) {
 		b.opened--

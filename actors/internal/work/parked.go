@@ -6,7 +6,9 @@ import (
 	"strings"
 
 	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/actors/internal/commit"
 	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
@@ -59,6 +61,7 @@ func (d *dispatcher) park(l *lane, refusal *run.Call) error {
 		if err := t.Admit(context.Background()); err != nil {
 			return err
 		}
+		t.Unless(erasedSince(b.source, b.parked))
 		t.Acknowledge(b.finishing(l))
 		t.OnEnd(func(error) { d.leases.writing.Add(-1) })
 		d.leases.writing.Add(1)
@@ -72,6 +75,19 @@ func (d *dispatcher) park(l *lane, refusal *run.Call) error {
 func CureParked(subscription, stream string) string {
 	return fmt.Sprintf("read the column error of %s, remove the cause, and run ALTER SUBSCRIPTION %s RETRY PARKED",
 		messages.QuoteName(stream), messages.QuoteName(subscription))
+}
+
+// erasedSince returns the check that some relations have had no further erasure. One has the parked stream to itself,
+// so it either finds a copy there, or is in the state by the time that the copy has its turn.
+func erasedSince(relations ...*journal.Relation) func(*journal.State) error {
+	return func(state *journal.State) error {
+		for _, r := range relations {
+			if now := state.Relation(r.Generation()); now != nil && now.Erased != r.Erased {
+				return commit.ErrErasedFrom(r.Name)
+			}
+		}
+		return nil
+	}
 }
 
 func answer(c *run.Call) {

@@ -31,6 +31,7 @@ type Config struct {
 	Committer *commit.Committer
 	Streams   *commit.Streams
 	Routers   *deliver.Routers
+	Views     deliver.Writers
 	Epoch     uint64 // random, so that no lease or worker of another opening has a name of this one's
 }
 

@@ -3,6 +3,7 @@ package work
 import (
 	"slices"
 
+	"github.com/leatdb/leat/actors/internal/deliver"
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/catalog"
@@ -129,6 +130,9 @@ func (d *dispatcher) resign(c *run.Call, name string) error {
 // leaseAll gives changes to the workers that have room, in turn.
 func (d *dispatcher) leaseAll() error {
 	b := d.backlog
+	if len(d.free) > 0 && d.Views.ShowsErased(b.source) {
+		return deliver.AwaitRebuild(d.env, d.self)
+	}
 	for len(d.free) > 0 {
 		w := d.free[0]
 		if !w.call.HasCredit() {

@@ -1,0 +1,17 @@
+//go:build browser
+
+package console_test
+
+import "testing"
+
+func TestTheHistoryKeepsNoErasure(t *testing.T) {
+	s := serve(t)
+	s.exec("CREATE STREAM logs (who TEXT); INSERT INTO logs VALUES ('planted'), ('bob')")
+	p := visit(t, s.url+"#sql")
+	p.runSQL("erase FROM logs WHERE who = 'planted'")
+	p.shows("#result .blank", "Erased 1 row.")
+	p.runSQL("FROM logs")
+	p.lists(resultRows, "bob")
+	p.shows("#sql-history option", "History", "FROM logs")
+	p.holds(`!JSON.stringify([{...sessionStorage}, {...localStorage}, location.href]).includes('planted')`)
+}
