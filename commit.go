@@ -24,6 +24,8 @@ type Commit[T any] struct {
 	// More is set on each part but the last of a bulk commit above the commit limit, or of a
 	// transaction on several relations. It is set on all current rows, and all of a live query's first result.
 	More bool
+	// TraceParent, if set, is for [ContinueTrace].
+	TraceParent string
 }
 
 // Change is one row of a commit.
@@ -56,6 +58,7 @@ func DecodeCommit[T any](step messages.Commit) (Commit[T], error) {
 	commit := Commit[T]{
 		Marker: step.Marker, Reason: step.Reason, Last: step.Last, Time: step.Time,
 		Relation: step.Relation, Cursor: step.Cursor, More: step.More, Erased: step.Erased,
+		TraceParent: step.TraceParent,
 	}
 	if step.Rows.Len() == 0 {
 		return commit, nil

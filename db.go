@@ -8,6 +8,7 @@ import (
 
 	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/actors/tracing"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
@@ -19,10 +20,11 @@ type DB struct {
 	system *actor.ActorSystem
 	pid    *actor.PID
 	close  func() error
+	tracer *tracing.Tracer // nil with no provider
 }
 
 func newDB(to call.Sender, system *actor.ActorSystem, pid *actor.PID, closeStore func() error) *DB {
-	return &DB{reads: reads{to: to}, system: system, pid: pid, close: closeStore}
+	return &DB{reads: reads{to: to}, system: system, pid: pid, close: closeStore, tracer: tracing.Of(to)}
 }
 
 // Close answers every write that the store has accepted, ends every subscription,
@@ -195,7 +197,7 @@ func (db *DB) steps(ctx context.Context, request messages.Request) iter.Seq2[mes
 				return
 			}
 			for i := 0; i < len(delivery.Commits) && ctx.Err() == nil; i++ {
-				if !yield(delivery.Commits[i], nil) {
+				if !db.yieldStep(ctx, request, delivery.Commits[i], yield) {
 					return
 				}
 			}

@@ -95,7 +95,7 @@ func Connect(ctx context.Context, system *actor.ActorSystem, address string, opt
 func connect(ctx context.Context, s settings, dial func(*link.Conn), release func()) (*DB, error) {
 	client := link.NewClient(link.ClientOptions{
 		Dial: dial, Writes: statement.Writes, Returns: statement.Returns,
-		Patience: s.patience, Queue: s.limits.Queue, Logger: s.logger,
+		Patience: s.patience, Queue: s.limits.Queue, Logger: s.logger, Tracer: s.tracer,
 	})
 	release = sync.OnceFunc(release)
 	hangUp := func() error {

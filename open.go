@@ -17,6 +17,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/tracing"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/journal/extent"
@@ -34,6 +35,7 @@ type settings struct {
 	logger    *slog.Logger
 	limits    Limits
 	system    *actor.ActorSystem
+	tracer    *tracing.Tracer
 
 	token    string
 	tls      *tls.Config
@@ -115,6 +117,7 @@ func Open(ctx context.Context, dir string, options ...Option) (*DB, error) {
 		Tuning:       actors.DefaultTuning(),
 		Limits:       s.limits,
 		Reads:        statement.Reads,
+		Tracer:       s.tracer,
 		Dir:          dir,
 		Backup:       backUpOutside(dir),
 		SQL: readers.NewSQL(readers.Options{

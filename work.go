@@ -90,5 +90,5 @@ func Work[T any](
 		err = handle(ctx, job)
 		return job.transacted, err
 	}
-	return blocking.Work(ctx, db.to, request, decoding)
+	return blocking.Work(ctx, db.to, request, db.traceJobs(name, decoding))
 }

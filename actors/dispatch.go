@@ -30,6 +30,7 @@ func (s *Store) Serve(origin call.Origin, request messages.Request, sink call.Si
 
 // serve opens a call. One that reads the present first waits for the views and transforms that it needs.
 func (s *Store) serve(ctx context.Context, c *run.Call, request messages.Request) {
+	s.trace(ctx, c, request)
 	c.Open(func() error {
 		request, err := s.admit(c, request)
 		if err != nil {

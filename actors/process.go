@@ -34,8 +34,10 @@ type prepared struct {
 	request messages.Request // until it is started
 }
 
-func (p *prepared) Start() {
+func (p *prepared) Start(traceParent string) {
+	ctx := call.WithTraceParent(context.Background(), traceParent)
+	p.Origin = call.OriginOf(ctx)
 	request := p.request
 	p.request = nil
-	p.store.serve(context.Background(), p.Call, request)
+	p.store.serve(ctx, p.Call, request)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/leatdb/leat/actors/internal/tokens"
 	"github.com/leatdb/leat/actors/internal/work"
 	"github.com/leatdb/leat/actors/plan"
+	"github.com/leatdb/leat/actors/tracing"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/disk"
@@ -58,7 +59,8 @@ type Config struct {
 	QuickChecker plan.QuickChecker
 	Checker      plan.Checker // if nil, and SQL is no checker either, other checks are unsupported
 	// Reads tells which relations some SQL may read, so that it can wait for the views among them.
-	Reads func(sql string) func(name string) bool
+	Reads  func(sql string) func(name string) bool
+	Tracer *tracing.Tracer // if nil, it makes no spans
 	// Dir is the store's directory, if it has one.
 	Dir string
 	// Backup makes another store of a pinned state. If it is nil, backups are unsupported.
@@ -108,6 +110,7 @@ func Start(j *journal.Journal, config Config) *Store {
 	env := run.NewEnv(config.Runtime, j, &s.Tuning, config.Limits, func() { s.committer.Drain() })
 	env.QuickChecker, env.Checker, env.Secret = config.QuickChecker, config.Checker, config.Secret
 	s.env = env
+	s.loadTraces()
 	s.committer = commit.NewCommitter(env, commit.Storage{Log: config.Log, Sweeper: j, Epoch: config.Epoch})
 	s.sealer = seal.Start(env, s.committer, retention{s}, j.Files())
 	s.streams = commit.NewStreams(env, s.committer, s.sealer)
@@ -187,6 +190,7 @@ func (s listener) Drained() {
 	s.routers.Stop()
 	s.sealer.Stop()
 	s.maintainers.Stop()
+	s.saveTraces()
 	if s.SQL != nil {
 		s.closeErr = s.SQL.Close()
 	}

@@ -38,6 +38,8 @@ type Applied struct {
 type Result struct {
 	Relation *Relation // as it is after the whole entry
 	Outcome
+	// Moment is the one that the operation took, or 0. A transaction may take one even if its Outcome has no rows.
+	Moment timeline.Moment
 	// Refusal is set if the operation did not fit the state, and so did nothing.
 	Refusal error
 }
@@ -49,7 +51,11 @@ type Result struct {
 func Apply(state *State, entry op.Entry, buffer []byte) *Step {
 	t := newTransition(state, entry, buffer)
 	for i, o := range entry.Ops {
+		before := t.Next.moment
 		result, refusal := t.apply(o)
+		if t.Next.moment > before {
+			result.Moment = t.Next.moment
+		}
 		if refusal != nil {
 			result = Result{Refusal: refusal}
 			t.discardFilesOf(o)

@@ -72,6 +72,8 @@ type Commit struct {
 	// More is set on each part but the last of a bulk commit above the commit limit, or of a
 	// transaction on several relations. It is set on all current rows, and all of a live query's first result.
 	More bool
+	// TraceParent is the W3C traceparent of the write, if that was traced and the store still remembers it.
+	TraceParent string
 
 	Rows  *Batch   // the changed rows; for a delete, the row as it was
 	Ops   []Op     // what happened to each of Rows, or nil if all were inserted

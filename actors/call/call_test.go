@@ -77,7 +77,7 @@ type host struct {
 
 func (h host) Prepare(string, messages.Request, call.Sink) call.Prepared { return h }
 
-func (host) Start()            {}
+func (host) Start(string)      {}
 func (host) Handled(int)       {}
 func (h host) Cancel()         { h.ended <- context.Canceled }
 func (h host) End(cause error) { h.ended <- cause }

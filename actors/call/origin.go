@@ -27,6 +27,8 @@ type Origin struct {
 	Peer   string // shown among the store's subscribers
 	// Ticket, if set, is stored with whatever the request changes.
 	Ticket op.Ticket
+	// TraceParent, if set, is the W3C traceparent of the span that the request is part of.
+	TraceParent string
 
 	// Anchored, if set, is told what a subscription or a live query is bound to, before its first delivery.
 	Anchored func(Anchor)
@@ -98,5 +100,18 @@ func WithPeer(ctx context.Context, peer string) context.Context {
 func WithResumed(ctx context.Context, resumed *Resumed) context.Context {
 	origin := *OriginOf(ctx)
 	origin.Resumed = resumed
+	return context.WithValue(ctx, originKey{}, &origin)
+}
+
+// TraceHeader is the header, of an HTTP request or of an actor's message, that has a traceparent.
+const TraceHeader = "traceparent"
+
+// WithTraceParent makes the requests that are sent under a context a part of a trace, unless traceParent is empty.
+func WithTraceParent(ctx context.Context, traceParent string) context.Context {
+	if traceParent == "" {
+		return ctx
+	}
+	origin := *OriginOf(ctx)
+	origin.TraceParent = traceParent
 	return context.WithValue(ctx, originKey{}, &origin)
 }

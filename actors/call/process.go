@@ -21,8 +21,8 @@ type Host interface {
 // Prepared is an actor's request.
 type Prepared interface {
 	Flow
-	// Start carries it out, without blocking.
-	Start()
+	// Start carries it out, without blocking. traceParent is from its message's header, and may be empty.
+	Start(traceParent string)
 	// End is Cancel with an error for the final reply.
 	End(cause error)
 }
@@ -68,7 +68,7 @@ func senderName(pid *actor.PID) string { return pid.Address + "/" + pid.Id }
 
 // SendUserMessage takes a request, or an actor's answer to a Touch.
 func (p *Process) SendUserMessage(to *actor.PID, envelope any) {
-	_, message, sender := actor.UnwrapEnvelope(envelope)
+	header, message, sender := actor.UnwrapEnvelope(envelope)
 	if v := reflect.ValueOf(message); v.Kind() == reflect.Pointer && v.IsNil() {
 		p.refuse(sender, messages.ErrInvalid.Errorf("the %T is nil", message))
 		return
@@ -81,12 +81,20 @@ func (p *Process) SendUserMessage(to *actor.PID, envelope any) {
 			p.cancel(sender, m.ID)
 		}
 	case messages.Request:
-		p.request(m, sender)
+		p.request(m, sender, TraceParentOf(header))
 	case *actor.DeadLetterResponse:
 	default:
 		p.refuse(sender, messages.ErrUnsupported.Errorf(
 			"a store takes pointers to the requests of package messages, and not a %T", message))
 	}
+}
+
+// TraceParentOf returns that of a message's header, which may be nil.
+func TraceParentOf(header actor.ReadonlyMessageHeader) string {
+	if header == nil {
+		return ""
+	}
+	return header.Get(TraceHeader)
 }
 
 // refuse answers a message that is no request, and so has no ID.
@@ -113,7 +121,7 @@ func (p *Process) SendSystemMessage(_ *actor.PID, message any) {
 // Stop does nothing: only its owner closes a store.
 func (p *Process) Stop(*actor.PID) {}
 
-func (p *Process) request(request messages.Request, sender *actor.PID) {
+func (p *Process) request(request messages.Request, sender *actor.PID, traceParent string) {
 	sink := &actorSink{process: p, to: sender, id: request.RequestID(), sender: "-"}
 	if sender != nil {
 		sink.sender = senderName(sender)
@@ -126,7 +134,7 @@ func (p *Process) request(request messages.Request, sender *actor.PID) {
 			return
 		}
 	}
-	sink.request.Start()
+	sink.request.Start(traceParent)
 }
 
 // add records a lasting request and watches its sender. If an earlier one has its ID, it returns that instead.

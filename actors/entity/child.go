@@ -6,6 +6,8 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/actors/tracing"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -34,9 +36,10 @@ type child[S, C, E any] struct {
 	indexed   bool           // the index of names has been asked for
 
 	job     *job[S, C]
-	digest  string // of the job's command, if it has a Once
-	current bool   // at was the entity's latest position at some moment since the job came
-	writing bool   // the job's events may be stored
+	span    *tracing.Span // of the job, if that is a command and there is a tracer
+	digest  string        // of the job's command, if it has a Once
+	current bool          // at was the entity's latest position at some moment since the job came
+	writing bool          // the job's events may be stored
 
 	id   uint64               // of the request to the store
 	then func(messages.Reply) // takes its replies; nil if there is none
@@ -85,6 +88,10 @@ func (c *child[S, C, E]) begin(j *job[S, C]) {
 	case j.Once != "":
 		c.digest, err = digestOf(j.Command)
 	}
+	if c.tracer != nil && !j.read && j.erase == nil {
+		c.span = c.tracer.Command(j.trace, c.Stream, j.Command)
+		j.trace = c.span.TraceParent
+	}
 	if err != nil {
 		c.fail(err)
 	}
@@ -107,7 +114,13 @@ func (c *child[S, C, E]) failOnPanic() {
 
 func (c *child[S, C, E]) ask(request messages.Request, then func(messages.Reply)) {
 	c.then = then
-	c.ctx.Request(c.store, request)
+	if c.job == nil || c.job.trace == "" {
+		c.ctx.Request(c.store, request)
+		return
+	}
+	envelope := &actor.MessageEnvelope{Message: request, Sender: c.ctx.Self()}
+	envelope.SetHeader(call.TraceHeader, c.job.trace)
+	c.ctx.Send(c.store, envelope)
 }
 
 func (c *child[S, C, E]) nextID() uint64 {
@@ -177,6 +190,10 @@ func (c *child[S, C, E]) finish(reply *finished[S]) {
 	}
 	if c.job.fills {
 		reply.at = new(c.at)
+	}
+	if c.span != nil {
+		c.span.End(reply.Err)
+		c.span = nil
 	}
 	c.job = nil
 	c.writing = false

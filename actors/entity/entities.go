@@ -5,7 +5,9 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/task"
+	"github.com/leatdb/leat/actors/tracing"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -25,6 +27,7 @@ type Entities[S, C any] struct {
 
 	store  Store
 	stream string
+	traced bool // the store has a tracer
 }
 
 // Start runs a behavior's entities, and returns once their relations exist and, with KeepState, each
@@ -32,6 +35,7 @@ type Entities[S, C any] struct {
 func Start[S, C, E any](ctx context.Context, store Store, behavior Behavior[S, C, E]) (*Entities[S, C], error) {
 	e := &Entities[S, C]{started: context.WithoutCancel(ctx), root: store.ActorSystem().Root}
 	e.stopped, e.store, e.stream = make(chan struct{}), store, behavior.Stream
+	e.traced = store.PID() != nil && tracing.Of(call.HostAt(store.ActorSystem(), store.PID())) != nil
 	props, err := behavior.props(store.PID(), taskTimers{e.started, store.ActorSystem()}, func() { close(e.stopped) })
 	if err != nil {
 		return nil, err
@@ -82,7 +86,11 @@ func (e *Entities[S, C]) Do(ctx context.Context, key string, command C, with ...
 	for _, option := range with {
 		option(&o)
 	}
-	return e.ask(ctx, &job[S, C]{Do: Do[C]{Key: key, Command: command, Once: o.once, Metadata: o.metadata}})
+	j := &job[S, C]{Do: Do[C]{Key: key, Command: command, Once: o.once, Metadata: o.metadata}}
+	if e.traced {
+		j.trace = tracing.ParentOf(ctx)
+	}
+	return e.ask(ctx, j)
 }
 
 // Read returns an entity's state, which includes every command answered before the call,

@@ -10,6 +10,8 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/actors/tracing"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -17,6 +19,7 @@ import (
 type shared[S, C, E any] struct {
 	*kind[S, C, E]
 	store     *actor.PID
+	tracer    *tracing.Tracer // the store's, or nil
 	timers    Timers
 	now       func() time.Time
 	relations // zero until they are declared
@@ -31,6 +34,7 @@ type job[S, C any] struct {
 	fills  bool            // it is a read for the table of states
 	due    *dueRow         // the timer's command that it is
 	erase  *messages.Erase // the request, if it is to erase the entity
+	trace  string          // the traceparent of its sender
 	sender *actor.PID
 	waiter chan<- *Reply[S] // set in place of a sender; it has room for the reply
 }
@@ -102,7 +106,7 @@ func (p *parent[S, C, E]) Receive(ctx actor.Context) {
 		if m == nil {
 			m = new(Do[C])
 		}
-		p.accept(ctx, &job[S, C]{Do: *m, sender: ctx.Sender()})
+		p.accept(ctx, &job[S, C]{Do: *m, sender: ctx.Sender(), trace: call.TraceParentOf(ctx.MessageHeader())})
 	case *Read:
 		if m == nil {
 			m = new(Read)

@@ -6,7 +6,9 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/task"
+	"github.com/leatdb/leat/actors/tracing"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -90,6 +92,7 @@ func (b Behavior[S, C, E]) props(store *actor.PID, timers Timers, stopped func()
 			slots:   map[string]*slot[S, C]{},
 			stopped: stopped,
 		}
+		p.tracer = tracing.Of(call.HostAt(system, store))
 		if timers == nil {
 			p.timers = taskTimers{context.Background(), system}
 		}

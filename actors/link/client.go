@@ -13,6 +13,7 @@ import (
 
 	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/actors/tracing"
 	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/wire"
@@ -35,6 +36,7 @@ type ClientOptions struct {
 	Window   int   // the weight of one request's replies that its consumer has not handled
 	Logger   *slog.Logger
 	Tuning   Tuning
+	Tracer   *tracing.Tracer // if nil, it makes no spans
 }
 
 // Client reaches a store through one connection after another. It is an [call.Sender] and an [call.Host].
@@ -214,7 +216,7 @@ func (c *Client) begin(k *clientCall) {
 	x := k.request
 	request := &wire.Request{
 		Kind: x.Kind, Relation: x.Relation, Terms: x.Terms, Snapshot: x.Snapshot, Details: x.Details,
-		Slot: k.slot, Writer: k.writer,
+		Slot: k.slot, Writer: k.writer, TraceParent: x.TraceParent,
 	}
 	for _, w := range x.Writes { // copied too, since the connection puts their rows in them
 		request.Writes = append(request.Writes, &wire.Request{
@@ -268,3 +270,6 @@ func mayTakeLong(kind wire.Request_Kind) bool {
 
 // Closed is closed once a shutdown is complete.
 func (c *Client) Closed() <-chan struct{} { return c.closed }
+
+// Tracing returns what makes the client's spans, or nil.
+func (c *Client) Tracing() *tracing.Tracer { return c.options.Tracer }

@@ -5,9 +5,11 @@ import (
 	"errors"
 
 	"github.com/zeebo/xxh3"
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/actors/tracing"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/wire"
 )
@@ -75,7 +77,9 @@ func (c *Client) Prepare(writer string, request messages.Request, sink call.Sink
 	}
 }
 
-func (k *clientCall) Start() { k.start(context.Background()) }
+func (k *clientCall) Start(traceParent string) {
+	k.start(call.WithTraceParent(context.Background(), traceParent))
+}
 
 func (k *clientCall) start(ctx context.Context) {
 	c := k.client
@@ -101,6 +105,11 @@ func (k *clientCall) read(ctx context.Context) (err error) {
 	if k.request, err = wire.EncodeRequest(k.original); err != nil {
 		return messages.ErrInvalid.Wrap(err)
 	}
+	parent := tracing.Checked(call.OriginOf(ctx).TraceParent)
+	if tracer := c.options.Tracer; tracer != nil {
+		parent, k.sink = tracer.Request(ctx, parent, trace.SpanKindClient, k.original, k.sink)
+	}
+	k.request.TraceParent = parent
 	switch r := k.original.(type) {
 	case *messages.Append:
 		k.changes, k.ticketed = r.Transaction == 0, r.Transaction == 0

@@ -99,6 +99,7 @@ func (n *session) decode(x *wire.Request) (messages.Request, error) {
 func (c *serverCall) origin(x *wire.Request) call.Origin {
 	n := c.session
 	origin := n.origin
+	origin.TraceParent = x.TraceParent
 	if x.Slot != 0 {
 		origin.Ticket = op.Ticket{Client: n.client, Number: c.id, Slot: x.Slot - 1}
 	}

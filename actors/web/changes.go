@@ -37,12 +37,18 @@ type greeting struct {
 	Head       uint64 `json:"head"`
 }
 
+// traceLine comes before the changes of a commit that is part of a trace.
+type traceLine struct {
+	Op          string `json:"op"`
+	TraceParent string `json:"traceparent"`
+}
+
 func greetingOf(r messages.Relation) greeting {
 	return greeting{Op: "hello", Definition: r.Definition, Generation: r.Generation, First: r.First, Head: r.Last}
 }
 
 func (x *exchange) followChanges() error {
-	follow := x.query.flag("follow", true)
+	follow, traced := x.query.flag("follow", true), x.query.flag("trace", false)
 	if err := x.checkFlush(follow && !x.wantsSocket()); err != nil {
 		return err
 	}
@@ -117,6 +123,9 @@ func (x *exchange) followChanges() error {
 		lines, err := x.lines.of(relations[0].Generation, piece, &x.speller)
 		if err != nil {
 			return err
+		}
+		if traced && piece.TraceParent != "" {
+			_ = out.send(nil, lineOf(x, traceLine{"trace", piece.TraceParent})) // If this fails, so does the next send.
 		}
 		return out.send(piece, lines)
 	})

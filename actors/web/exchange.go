@@ -56,6 +56,7 @@ func (x *exchange) begin() (finish func()) {
 	// The server's own WriteTimeout would end a follower, or lose the answer to a slow statement.
 	_ = x.control.SetWriteDeadline(time.Time{})
 	asClient := call.WithPeer(call.WithAccess(x.request.Context(), x.access.inStore()), x.request.RemoteAddr)
+	asClient = call.WithTraceParent(asClient, x.request.Header.Get(call.TraceHeader))
 	lasting, abandon := context.WithCancelCause(call.WithScope(asClient, x.scope))
 	ctx, stop := context.WithCancelCause(lasting)
 	x.ctx, x.lasting = ctx, lasting

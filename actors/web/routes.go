@@ -35,7 +35,7 @@ var routes = []route{
 	{http.MethodGet, relationPath + "/mark", ReadOnly, []string{"producer"}, (*exchange).readMark},
 	{http.MethodGet, relationPath + "/last_seq", ReadOnly, []string{"key", "transaction"}, (*exchange).readLastSeq},
 	{http.MethodGet, changesPath, ReadOnly,
-		[]string{"from", "since", "cursor", "current", "also", "key", "where", "follow", "subscription"},
+		[]string{"from", "since", "cursor", "current", "also", "key", "where", "follow", "subscription", "trace"},
 		(*exchange).followChanges},
 	{http.MethodPost, relationPath + "/rows", ReadWrite,
 		[]string{"if_seq", "if_key", "producer", "counter", "skip_existing", "action", "at", "timer", "transaction"},

@@ -107,7 +107,8 @@ func followsForeignLink(r *http.Request) bool {
 // answerPreflight tells an allowed page what it may send.
 func answerPreflight(w http.ResponseWriter) {
 	w.Header().Set("Access-Control-Allow-Methods", "GET, HEAD, POST")
-	w.Header().Set("Access-Control-Allow-Headers", "Authorization, Content-Type, Last-Event-ID, Cache-Control")
+	w.Header().Set("Access-Control-Allow-Headers",
+		"Authorization, Content-Type, Last-Event-ID, Cache-Control, Traceparent, Tracestate")
 	w.Header().Set("Access-Control-Allow-Private-Network", "true")
 	w.Header().Set("Access-Control-Max-Age", "600")
 	w.WriteHeader(http.StatusNoContent)

@@ -63,16 +63,19 @@ type workingLine struct {
 	AckWait time.Duration `json:"ack_wait_ns"`
 }
 
+type jobFields struct {
+	Lease       messages.Lease `json:"lease"`
+	Attempt     int            `json:"attempt"`
+	TraceParent string         `json:"traceparent,omitempty"`
+}
+
 // sendJob sends the line that a follower would get for the change, with the job's own fields added.
 func (x *exchange) sendJob(out outlet, job messages.Job) error {
 	change, err := x.speller.Append(nil, &job.Change)
 	if err != nil {
 		return err
 	}
-	added := lineOf(x, struct {
-		Lease   messages.Lease `json:"lease"`
-		Attempt int            `json:"attempt"`
-	}{job.Lease, job.Attempt})
+	added := lineOf(x, jobFields{job.Lease, job.Attempt, job.Change.TraceParent})
 	line := append(bytes.TrimSuffix(change, []byte("}\n")), ',')
 	return out.send(nil, append(line, bytes.TrimPrefix(added, []byte("{"))...))
 }

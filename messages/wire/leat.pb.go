@@ -1037,7 +1037,8 @@ type Request struct {
 	Writer        uint64                 `protobuf:"varint,6,opt,name=writer,proto3" json:"writer,omitempty"`     // if not 0, the writes with the same one stay in order
 	Snapshot      uint64                 `protobuf:"varint,7,opt,name=snapshot,proto3" json:"snapshot,omitempty"` // the id of an OPEN_SNAPSHOT or a BEGIN on this connection
 	Details       *Details               `protobuf:"bytes,8,opt,name=details,proto3" json:"details,omitempty"`
-	Writes        []*Request             `protobuf:"bytes,9,rep,name=writes,proto3" json:"writes,omitempty"` // of a TRANSACT
+	Writes        []*Request             `protobuf:"bytes,9,rep,name=writes,proto3" json:"writes,omitempty"`                               // of a TRANSACT
+	TraceParent   string                 `protobuf:"bytes,30,opt,name=trace_parent,json=traceParent,proto3" json:"trace_parent,omitempty"` // the W3C traceparent of the sender's span
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1133,6 +1134,13 @@ func (x *Request) GetWrites() []*Request {
 		return x.Writes
 	}
 	return nil
+}
+
+func (x *Request) GetTraceParent() string {
+	if x != nil {
+		return x.TraceParent
+	}
+	return ""
 }
 
 // Details are the fields that an append has no use for.
@@ -3628,9 +3636,10 @@ type Steps struct {
 	Seqs          []uint64               `protobuf:"varint,11,rep,packed,name=seqs,proto3" json:"seqs,omitempty"`
 	Key           []string               `protobuf:"bytes,12,rep,name=key,proto3" json:"key,omitempty"`
 	Order         []*Order               `protobuf:"bytes,13,rep,name=order,proto3" json:"order,omitempty"`
-	Reason        string                 `protobuf:"bytes,14,opt,name=reason,proto3" json:"reason,omitempty"`         // of a stalled marker
-	Relation      string                 `protobuf:"bytes,15,opt,name=relation,proto3" json:"relation,omitempty"`     // in a subscription to several
-	Erased        []uint64               `protobuf:"varint,16,rep,packed,name=erased,proto3" json:"erased,omitempty"` // of an erased marker, the first and the last number of each span
+	Reason        string                 `protobuf:"bytes,14,opt,name=reason,proto3" json:"reason,omitempty"`                              // of a stalled marker
+	Relation      string                 `protobuf:"bytes,15,opt,name=relation,proto3" json:"relation,omitempty"`                          // in a subscription to several
+	Erased        []uint64               `protobuf:"varint,16,rep,packed,name=erased,proto3" json:"erased,omitempty"`                      // of an erased marker, the first and the last number of each span
+	TraceParent   string                 `protobuf:"bytes,30,opt,name=trace_parent,json=traceParent,proto3" json:"trace_parent,omitempty"` // the W3C traceparent of the write
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3775,6 +3784,13 @@ func (x *Steps) GetErased() []uint64 {
 		return x.Erased
 	}
 	return nil
+}
+
+func (x *Steps) GetTraceParent() string {
+	if x != nil {
+		return x.TraceParent
+	}
+	return ""
 }
 
 type Order struct {
@@ -5435,7 +5451,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x06paused\x18\x06 \x01(\bR\x06paused\x12&\n" +
 	"\x0eunacknowledged\x18\a \x03(\x04R\x0eunacknowledged\x12\x18\n" +
 	"\astalled\x18\b \x01(\tR\astalled\x12\x16\n" +
-	"\x06within\x18\t \x01(\tR\x06within\"\xa4\x06\n" +
+	"\x06within\x18\t \x01(\tR\x06within\"\xc7\x06\n" +
 	"\aRequest\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.leat.v1.Request.KindR\x04kind\x12+\n" +
 	"\brelation\x18\x02 \x01(\v2\x0f.leat.v1.TargetR\brelation\x12!\n" +
@@ -5445,7 +5461,8 @@ const file_leat_proto_rawDesc = "" +
 	"\x06writer\x18\x06 \x01(\x04R\x06writer\x12\x1a\n" +
 	"\bsnapshot\x18\a \x01(\x04R\bsnapshot\x12*\n" +
 	"\adetails\x18\b \x01(\v2\x10.leat.v1.DetailsR\adetails\x12(\n" +
-	"\x06writes\x18\t \x03(\v2\x10.leat.v1.RequestR\x06writes\"\xd9\x03\n" +
+	"\x06writes\x18\t \x03(\v2\x10.leat.v1.RequestR\x06writes\x12!\n" +
+	"\ftrace_parent\x18\x1e \x01(\tR\vtraceParent\"\xd9\x03\n" +
 	"\x04Kind\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\n" +
 	"\n" +
@@ -5703,7 +5720,7 @@ const file_leat_proto_rawDesc = "" +
 	"\tduplicate\x18\x06 \x01(\bR\tduplicate\x12\x16\n" +
 	"\x06erased\x18F \x01(\x04R\x06erased\"0\n" +
 	"\bDelivery\x12$\n" +
-	"\x05steps\x18\x01 \x03(\v2\x0e.leat.v1.StepsR\x05steps\"\x91\x03\n" +
+	"\x05steps\x18\x01 \x03(\v2\x0e.leat.v1.StepsR\x05steps\"\xb4\x03\n" +
 	"\x05Steps\x12\x12\n" +
 	"\x04last\x18\x01 \x03(\x04R\x04last\x12\x16\n" +
 	"\x06moment\x18\x02 \x03(\x12R\x06moment\x12\x16\n" +
@@ -5721,7 +5738,8 @@ const file_leat_proto_rawDesc = "" +
 	"\x05order\x18\r \x03(\v2\x0e.leat.v1.OrderR\x05order\x12\x16\n" +
 	"\x06reason\x18\x0e \x01(\tR\x06reason\x12\x1a\n" +
 	"\brelation\x18\x0f \x01(\tR\brelation\x12\x16\n" +
-	"\x06erased\x18\x10 \x03(\x04R\x06erased\"`\n" +
+	"\x06erased\x18\x10 \x03(\x04R\x06erased\x12!\n" +
+	"\ftrace_parent\x18\x1e \x01(\tR\vtraceParent\"`\n" +
 	"\x05Order\x12\x16\n" +
 	"\x06column\x18\x01 \x01(\tR\x06column\x12\x1e\n" +
 	"\n" +

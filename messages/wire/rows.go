@@ -84,7 +84,7 @@ func (e *Encoder) delivery(commits []messages.Commit) *Delivery {
 	delivery := new(Delivery)
 	for len(commits) > 0 {
 		n := 1
-		for n < len(commits) && canShare(&commits[0], &commits[n]) {
+		for n < len(commits) && canShare(&commits[0], &commits[n]) && commits[0].TraceParent == commits[n].TraceParent {
 			n++
 		}
 		delivery.Steps = append(delivery.Steps, e.steps(commits[:n]))
@@ -114,6 +114,7 @@ func (e *Encoder) steps(commits []messages.Commit) *Steps {
 			return &Order{Column: o.Column, Descending: o.Descending, NullsFirst: o.NullsFirst}
 		}),
 	}
+	s.TraceParent = head.TraceParent
 	for _, span := range head.Erased {
 		s.Erased = append(s.Erased, span.First, span.Last)
 	}
@@ -170,6 +171,7 @@ func (d *Decoder) steps(commits []messages.Commit, s *Steps) ([]messages.Commit,
 			return messages.Order{Column: o.GetColumn(), Descending: o.GetDescending(), NullsFirst: o.GetNullsFirst()}
 		}),
 	}
+	step.TraceParent = s.GetTraceParent()
 	if step.Old, err = d.Rows(s.GetOld()); err != nil {
 		return nil, err
 	}

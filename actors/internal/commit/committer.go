@@ -40,6 +40,7 @@ type Submission struct {
 	within   []*Submission // of a transaction, the parts that their streams are waiting to hear of
 	bytes    int
 	ticket   op.Ticket
+	trace    string                      // the traceparent of its request
 	accepted time.Time                   // of a commit, if the store is timed
 	done     func(journal.Result, error) // if set, it is called in place of telling an owner
 	place    int                         // of Op in its entry, or leftOut
@@ -286,6 +287,10 @@ func (c *committer) add(s *Submission) {
 
 // store appends the entry to the log, and gives each of the group its outcome. With no ops it only sweeps.
 func (c *committer) store() (applied journal.Applied) {
+	if slices.ContainsFunc(c.group, func(s *Submission) bool { return s.trace != "" }) {
+		added := c.env.Traces.Expect(c.env.Journal.State().Moment())
+		defer added()
+	}
 	var err error
 	if len(c.ops) > 0 {
 		now := max(timeline.MomentOf(c.env.Clock.Now()), timeline.Moment(c.latestTime.Load()))
@@ -310,6 +315,9 @@ func (c *committer) store() (applied journal.Applied) {
 		} else if err == nil && s.Op != nil {
 			s.Result = applied.Results[s.place]
 			s.Err = s.Result.Refusal
+			if s.trace != "" && s.Result.Moment != 0 {
+				c.env.Traces.Add(s.Result.Moment, s.trace)
+			}
 		}
 	}
 	clear(c.edits)

@@ -231,7 +231,7 @@ func (t *Transaction) Send() {
 	if t.claimant != nil {
 		t.claimant.commit.Claim.Digest, t.claimant.commit.Claim.Cleared = uint64(t.digest), 0
 	}
-	t.ticket = t.call.Origin.Ticket
+	t.ticket, t.trace = t.call.Origin.Ticket, t.call.Origin.TraceParent
 	if t.streams.env.Timed {
 		t.accepted = t.streams.env.Clock.Now()
 	}

@@ -137,7 +137,7 @@ func (s *Streams) enqueueCommit(generation uint64, it item) error {
 
 func (s *Streams) enqueue(generation uint64, it item) error {
 	r := it.header()
-	r.ticket = r.call.Origin.Ticket
+	r.ticket, r.trace = r.call.Origin.Ticket, r.call.Origin.TraceParent
 	if !s.streams.Send(generation, it) {
 		return catalog.ErrDropped(r.name)
 	}

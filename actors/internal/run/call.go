@@ -212,7 +212,7 @@ func (c *Call) Finished() bool { return c.finished.Load() }
 // Reply sends a reply that is not the last, and spends its credit.
 func (c *Call) Reply(reply messages.Reply) {
 	c.unhandled.Add(int64(call.Weight(reply)))
-	c.sink.Deliver(reply, false)
+	c.sink.Deliver(c.env.Traces.Mark(reply), false)
 }
 
 // SpendAllCredit has the call start with none.

@@ -8,6 +8,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/leatdb/leat/actors/plan"
+	"github.com/leatdb/leat/actors/tracing"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/messages"
@@ -67,6 +68,7 @@ type Env struct {
 	Checker      plan.Checker
 	// Secret is random. The UUIDs of defaults are derived from it.
 	Secret [32]byte
+	Traces tracing.Commits
 	lifetime
 	troubles troubles
 	queued   atomic.Int64 // the bytes of the writes that are admitted and not yet answered
