@@ -101,14 +101,15 @@ func (db *DB) Backup(ctx context.Context, dir string) (time.Time, error) {
 	return reply.Moment, err
 }
 
-// Restore makes a store in dir, which is absent or empty, from a backup. It checks all
-// that it copies, and does not change the backup. Cursors from before the backup work
-// in the new store, and later ones are [ErrDiverged].
-func Restore(ctx context.Context, backup, dir string) error {
-	if err := cmp.Or(checkDirectory(ctx, backup), checkDirectory(ctx, dir)); err != nil {
+// Restore makes a store in dir, which is absent or empty, from a backup's directory or an archive's URL. It checks all
+// that it copies, and does not change the source. The new store has no archive. Cursors up to its last commit work
+// in it, and later ones are [ErrDiverged].
+func Restore(ctx context.Context, source, dir string, options ...RestoreOption) error {
+	fill, err := restorer(ctx, source, options)
+	if err := cmp.Or(err, checkDirectory(ctx, dir)); err != nil {
 		return err
 	}
-	return disk.Build(ctx, dir, journal.Restorer(backup))
+	return disk.Build(ctx, dir, fill)
 }
 
 // Repairs lists the damaged and missing files that [Repair] found.

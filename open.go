@@ -36,6 +36,7 @@ type settings struct {
 	limits    Limits
 	system    *actor.ActorSystem
 	tracer    *tracing.Tracer
+	archive   *Archive
 
 	token    string
 	tls      *tls.Config
@@ -120,6 +121,7 @@ func Open(ctx context.Context, dir string, options ...Option) (*DB, error) {
 		Tracer:       s.tracer,
 		Dir:          dir,
 		Backup:       backUpOutside(dir),
+		Archive:      archiveConfig(dir),
 		SQL: readers.NewSQL(readers.Options{
 			Memory:     s.limits.SQLMemory,
 			SpillDir:   filepath.Join(dir, spillFolder),
@@ -132,7 +134,15 @@ func Open(ctx context.Context, dir string, options ...Option) (*DB, error) {
 	case <-ctx.Done():
 	case <-time.After(overdueWait):
 	}
-	return newDB(store, system, store.PID(), store.Close), nil
+	db := newDB(store, system, store.PID(), store.Close)
+	if s.archive == nil {
+		return db, nil
+	}
+	if err := db.SetArchive(ctx, *s.archive); err != nil {
+		_ = db.Close() // the first error is the one that matters
+		return nil, err
+	}
+	return db, nil
 }
 
 func reportStrays(logger *slog.Logger, dir string, strays extent.Strays) {

@@ -104,6 +104,10 @@ func (s *Store) dispatch(ctx context.Context, c *run.Call, request messages.Requ
 		return s.sealer.Seal(c, r)
 	case *messages.Backup:
 		return s.backup(c, r)
+	case *messages.SetArchive:
+		return s.shipper.Set(c, r)
+	case *messages.SyncArchive:
+		return s.shipper.Sync(c)
 
 	case *messages.CreateToken:
 		return s.tokens.Create(c, r)

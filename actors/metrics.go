@@ -63,6 +63,14 @@ func (m *metrics) addProblems(status *messages.Status) {
 	}
 }
 
+func (m *metrics) addArchive(archive *messages.ArchiveStatus) {
+	if archive != nil {
+		add(m, "leat_archive_lag_seconds", archive.Lag.Seconds())
+		add(m, "leat_archive_lag_entries", archive.LagEntries)
+		add(m, "leat_archive_backlog_bytes", archive.BacklogBytes)
+	}
+}
+
 func (m *metrics) addTimers(counts timers.Counts) {
 	add(m, "leat_timers_pending", counts.Pending)
 	add(m, "leat_timers_late", counts.Late)

@@ -30,7 +30,8 @@ func (s *Store) problems(state *journal.State, now time.Time) []messages.Problem
 		add(messages.ProblemDiskFull, "", run.CauseFull, run.CureDiskFull)
 	}
 	failures, damage := s.env.Troubles(messages.ProblemSealFailed), s.env.Troubles(messages.ProblemDamaged)
-	for _, t := range slices.Concat(failures, damage) {
+	archive := append(s.env.Troubles(messages.ProblemArchiveFenced), s.env.Troubles(messages.ProblemArchiveFailing)...)
+	for _, t := range slices.Concat(failures, damage, archive) {
 		switch r := state.Relation(t.Generation); {
 		case t.Generation == 0:
 			add(t.Kind, "", t.Cause, t.Cure)

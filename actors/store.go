@@ -14,6 +14,7 @@ import (
 	"github.com/leatdb/leat/actors/internal/live"
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/actors/internal/seal"
+	"github.com/leatdb/leat/actors/internal/ship"
 	"github.com/leatdb/leat/actors/internal/timers"
 	"github.com/leatdb/leat/actors/internal/tokens"
 	"github.com/leatdb/leat/actors/internal/work"
@@ -35,6 +36,12 @@ type (
 	WallClock = run.WallClock
 	// Tuning is the sizes and periods that affect speed and memory.
 	Tuning = run.Tuning
+	// ArchiveConfig is what a store needs to have an archive.
+	ArchiveConfig = ship.Config
+	// Shipped is a state that a store's archive has.
+	Shipped = ship.Shipped
+	// Extension keeps objects of its own in an archive.
+	Extension = ship.Extension
 	// Subscriber is a subscription in progress.
 	Subscriber = deliver.Subscriber
 )
@@ -65,6 +72,8 @@ type Config struct {
 	Dir string
 	// Backup makes another store of a pinned state. If it is nil, backups are unsupported.
 	Backup func(ctx context.Context, dir string, state *journal.State) error
+	// If Archive is zero, the store can have none.
+	Archive ArchiveConfig
 }
 
 // Store takes requests to one journal. Its methods are safe for any goroutine, and
@@ -78,6 +87,7 @@ type Store struct {
 	committer     *commit.Committer
 	streams       *commit.Streams
 	sealer        *seal.Sealer
+	shipper       *ship.Shipper
 	routers       *deliver.Routers
 	subscriptions *deliver.Subscriptions
 	dispatchers   *work.Dispatchers
@@ -113,6 +123,8 @@ func Start(j *journal.Journal, config Config) *Store {
 	s.loadTraces()
 	s.committer = commit.NewCommitter(env, commit.Storage{Log: config.Log, Sweeper: j, Epoch: config.Epoch})
 	s.sealer = seal.Start(env, s.committer, retention{s}, j.Files())
+	s.shipper = ship.New(env, config.Archive, s.committer, config.Epoch)
+	s.sealer.Before = s.shipper.Before
 	s.streams = commit.NewStreams(env, s.committer, s.sealer)
 	s.routers = deliver.NewRouters(env, func(generation uint64) string { return s.maintainers.StallOf(generation) })
 	s.maintainers = derive.NewMaintainers(env, derive.Config{
@@ -130,7 +142,7 @@ func Start(j *journal.Journal, config Config) *Store {
 	s.transactions = &transactions{env: env, open: map[uint64]*transaction{}}
 	s.timers = timers.Start(env, s.streams)
 	s.tokens = tokens.New(env, s.streams)
-	s.eraser = &erase.Eraser{Env: env, Streams: s.streams, Views: s.maintainers, Sealer: s.sealer}
+	s.eraser = &erase.Eraser{Env: env, Streams: s.streams, Views: s.maintainers, Sealer: s.sealer, Shipper: s.shipper}
 	s.eraser.Copier, _ = config.SQL.(plan.Copier)
 	s.process = call.NewProcess(s.System, host{s}, s.Limits, s.Tuning.WindowBytes)
 
@@ -138,6 +150,8 @@ func Start(j *journal.Journal, config Config) *Store {
 	s.logInheritedStalls()
 	s.committer.Start(s.sealer, listener{s})
 	j.Files().OnGarbage(func() { s.sealer.Nudge() })
+	j.Record(s.shipper)
+	s.shipper.Start() // before the sealer removes any file that the backlog needs
 	s.sealer.Survey()
 	s.committer.Wake() // a crash may have left records to sweep
 	if j.State().HasDropped() {
@@ -194,9 +208,11 @@ func (s listener) Drained() {
 	if s.SQL != nil {
 		s.closeErr = s.SQL.Close()
 	}
-	s.closeErr = errors.Join(s.closeErr, s.journal.Close())
-	s.env.Close()
-	close(s.closed)
+	s.shipper.Close(func() {
+		s.closeErr = errors.Join(s.closeErr, s.journal.Close())
+		s.env.Close()
+		close(s.closed)
+	})
 }
 
 // Shutdown begins to close the store, and does not wait. New requests are refused,
@@ -204,6 +220,7 @@ func (s listener) Drained() {
 func (s *Store) Shutdown() {
 	s.env.Shutdown(func() {
 		s.maintainers.Interrupt()
+		s.shipper.Interrupt()
 		s.committer.Wake() // it may be holding writes back for the sealer
 	})
 }

@@ -97,6 +97,7 @@ func newTransition(from *State, entry op.Entry, buffer []byte) *transition {
 	next := *from
 	next.relations = from.relations.Copy()
 	next.entries++
+	next.clock = entry.Now
 	touched := min(len(entry.Ops), from.relations.Len())
 	step := &Step{Next: &next, Records: make([]Record, 0, touched+1), buffer: buffer[:0]}
 	step.Results, step.Touched = make([]Result, len(entry.Ops)), make([]uint64, 0, touched)
@@ -155,6 +156,12 @@ func (t *transition) apply(o op.Op) (Result, error) {
 		return t.purge(o)
 	case *op.Ticketed:
 		return t.ticketed(o)
+	case *op.SetArchive:
+		t.setArchive(o)
+		return Result{}, nil
+	case *op.RestartWindow:
+		t.noteErased()
+		return Result{}, nil
 	case *op.ForgetTickets:
 		t.forgetTickets(o.Client)
 		return Result{}, nil

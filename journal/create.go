@@ -233,6 +233,9 @@ func (t *transition) remove(d *draft) {
 		t.deadRecords = append(t.deadRecords, Record{Bucket: disk.State, Key: key})
 	}
 	t.unlist(d, d.extents.AllSegments())
+	if d.Erased > d.Purged {
+		t.noteErased()
+	}
 	t.Dropped = append(t.Dropped, d.Relation)
 	t.DerivedChanged = t.DerivedChanged || d.Derived != nil
 }

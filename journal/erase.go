@@ -134,6 +134,9 @@ func (t *transition) purge(o *op.Purge) (Result, error) {
 	if o.Purged > r.Erased || o.Wiped > r.Purged {
 		return Result{}, errMisfit("the erasures of %q have not got so far", r.Name)
 	}
+	if o.Purged > r.Purged {
+		t.noteErased()
+	}
 	d := t.draft(o.Generation)
 	t.replaceResidues(d, o.OldResidues, o.Residues)
 	t.setEntry(d, d.Changed(func(record *catalog.Record) {

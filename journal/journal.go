@@ -47,6 +47,8 @@ type Journal struct {
 	sweeper sweeper
 	scrub   scrubState
 	buffer  []byte
+
+	recorder Recorder // may be nil
 }
 
 // FirstEntry returns the entry that makes a store. epoch is random.
@@ -99,7 +101,7 @@ func (j *Journal) Append(entry op.Entry, edits []Edited) (Applied, error) {
 	if step.Next.listing != before.listing {
 		records = append(records, garbageRecord(j.files, step))
 	}
-	if err := j.sync(step.Next, records); err != nil {
+	if err := j.syncRecorded(before, entry, step, records); err != nil {
 		return Applied{}, err
 	}
 

@@ -118,6 +118,8 @@ func (l *loader) loadStateRecord(key, value []byte, intact bool) {
 	}
 	number, rest := binary.BigEndian.Uint64(key[1:]), key[stateKeyBytes:]
 	switch key[0] {
+	case archiveRecord:
+		l.loadArchive(value, intact)
 	case entryRecord:
 		l.loadEntry(number, value, intact)
 	case epochRecord:

@@ -26,6 +26,7 @@ type Record struct {
 
 // The first byte of a key in the state bucket says what the record is.
 const (
+	archiveRecord    = 'a' // then 0
 	entryRecord      = 'c' // then the generation
 	epochRecord      = 'e' // then the epoch's place in the list
 	garbageNames     = 'g' // then 0
@@ -95,13 +96,14 @@ var headKey = []byte("head")
 
 func (h head) encode() []byte {
 	return fields.Append(make([]byte, 0, 64),
-		h.format, uint64(h.moment), h.lastGeneration, h.lastRun, h.digest, h.entries)
+		h.format, uint64(h.moment), h.lastGeneration, h.lastRun, h.digest, h.entries, uint64(h.erased))
 }
 
 func decodeHead(value []byte) (h head, ok bool) {
 	r := fields.Reader{Rest: value}
 	h.format, h.moment, h.lastGeneration = r.Uint(), timeline.Moment(r.Uint()), r.Uint()
 	h.lastRun, h.digest, h.entries = r.Uint(), r.Uint(), r.Optional()
+	h.erased = timeline.Moment(r.Optional())
 	return h, r.Done()
 }
 
@@ -147,7 +149,7 @@ func store(tx disk.Tx, c counters, digest uint64, records []Record) (uint64, err
 }
 
 // Records returns the records that hold the state's relations and epochs, in the order of their keys.
-// It leaves out the head, and network clients' tickets.
+// It leaves out the head, the archive's setting, and network clients' tickets.
 func (s *State) Records() []Record {
 	var records []Record
 	for i, epoch := range s.epochs {

@@ -31,6 +31,9 @@ type State struct {
 	tickets        *btree.Map[uint64, *clientTickets] // by client
 	ticketsExpired timeline.Moment                    // the last use of any client whose tickets have expired
 
+	archive catalog.Archive
+	clock   timeline.Moment // see [State.Clock]
+
 	files    *extent.FileStore
 	listing  *extent.Listing
 	erasedAt uint64   // see [State.ErasedAt]
@@ -46,7 +49,8 @@ type counters struct {
 	entries        uint64          // that the store has applied in format 2 or later
 	moment         timeline.Moment // of the last commit
 	lastGeneration uint64
-	lastRun        uint64 // the number of the last run written to the log
+	lastRun        uint64          // the number of the last run written to the log
+	erased         timeline.Moment // see [State.Erased]
 }
 
 func emptyState(files *extent.FileStore) *State {

@@ -14,6 +14,8 @@ type Status struct {
 	Problems  []Problem  `json:"problems"`
 	Consumers []Consumer `json:"consumers"` // oldest first
 	Metrics   []Metric   `json:"metrics"`
+	// Archive is nil if the store has none.
+	Archive *ArchiveStatus `json:"archive,omitempty"`
 }
 
 // ProblemKind says what is wrong. Later releases may add more.
@@ -29,6 +31,9 @@ const (
 	ProblemParked       ProblemKind = "parked"        // a shared subscription has changes that await a retry
 	ProblemTimersFailed ProblemKind = "timers_failed" // some timers' writes were refused
 	ProblemTimersLate   ProblemKind = "timers_late"   // some timers should have fired seconds ago
+
+	ProblemArchiveFailing ProblemKind = "archive_failing" // shipping to the archive, or its upkeep, keeps failing
+	ProblemArchiveFenced  ProblemKind = "archive_fenced"  // the archive is another store's, so nothing is shipped
 )
 
 // Problem is something that is wrong with an open store.

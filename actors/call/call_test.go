@@ -55,7 +55,7 @@ func TestEachLevelOfAccessAllowsItsRequestsAndNoMore(t *testing.T) {
 		call.ReadWrite: {
 			new(messages.Append), new(messages.Drop), new(messages.Ack), &messages.Subscribe{Name: "kept"},
 		},
-		call.Owner: {new(messages.Backup)},
+		call.Owner: {new(messages.Backup), new(messages.SetArchive)},
 	}
 	for needed, requests := range needs {
 		for _, request := range requests {

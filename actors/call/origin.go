@@ -15,7 +15,7 @@ type Access uint8
 const (
 	ReadOnly  Access = iota + 1
 	ReadWrite        // also create, alter, drop, seal, and hold named subscriptions
-	Owner            // also back up, which writes to the server's file system
+	Owner            // also back up and set the archive, which has the server write where it is told
 )
 
 // Origin says where a request comes from.
@@ -60,7 +60,8 @@ func (o *Origin) Allows(needed Access) error {
 		return nil
 	case needed == Owner:
 		return messages.ErrUnauthorized.Errorf(
-			"a backup writes to the server's disk: run it there, on the store's directory")
+			"a backup or an archive has the server write where it is told: ask on its machine, " +
+				"on the store's directory")
 	}
 	return messages.ErrUnauthorized.Errorf("these credentials do not allow that: use a read-write token")
 }

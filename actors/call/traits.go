@@ -23,9 +23,9 @@ func TraitsOf(request messages.Request) Traits {
 		return Traits{Access: ReadOnly, Lasts: lasts, ReadsNow: snapshot == 0, Relation: relation, Snapshot: snapshot}
 	}
 	switch r := request.(type) {
-	case *messages.Ingest, *messages.Erase, *messages.Seal, *messages.Work:
+	case *messages.Ingest, *messages.Erase, *messages.Seal, *messages.Work, *messages.SyncArchive:
 		return Traits{Access: ReadWrite, Lasts: true}
-	case *messages.Backup:
+	case *messages.Backup, *messages.SetArchive:
 		return Traits{Access: Owner, Lasts: true}
 	case *messages.Describe:
 		return Traits{Access: ReadOnly, Snapshot: r.Snapshot}

@@ -133,7 +133,8 @@ func (k *clientCall) read(ctx context.Context) (err error) {
 	case *messages.Query:
 		k.changes = r.Snapshot == 0 && (c.options.Writes == nil || c.options.Writes(r.SQL))
 		k.ticketed = k.changes
-	case *messages.Ack, *messages.Refuse, *messages.Resign, *messages.Erase, *messages.Seal, *messages.Backup:
+	case *messages.Ack, *messages.Refuse, *messages.Resign, *messages.Erase, *messages.Seal, *messages.Backup,
+		*messages.SetArchive:
 		k.changes = true
 	case *messages.Subscribe:
 		k.following = &following{

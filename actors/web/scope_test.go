@@ -326,6 +326,8 @@ func messageTrials(spell func(string) string, dir string) []messageTrial {
 		{"uuu uu u++", "", &messages.Erase{Relation: notes, Selection: onlyCal}},
 		{"uuu uu u++", "", &messages.Seal{Relation: events}},
 		{"uuu uu uu+", "", &messages.Backup{Dir: dir}},
+		{"uuu uu uu+", "", &messages.SetArchive{Off: true}},
+		{"uuu uu uii", "", &messages.SyncArchive{}},
 		{"uuu uu u++", "", token},
 		{"uuu uu u++", "key-writer", &messages.ListTokens{}},
 		{"uuu uu unn", "", &messages.RevokeToken{Name: "none"}},

@@ -5,11 +5,14 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/cmd/leat/internal/output"
+	"github.com/leatdb/leat/journal/archive/bucket"
+	"github.com/leatdb/leat/readers/selector"
 )
 
 func (a *app) backupCommand() *cobra.Command {
@@ -56,19 +59,46 @@ func (a *app) backup(ctx context.Context, db *leat.DB, path string) (err error) 
 }
 
 func (a *app) restoreCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "restore SRC",
-		Short:   "Make the store from a backup, in a directory that is absent or empty",
-		Example: "  leat restore backups/monday --dir data",
-		Args:    arguments(1, 1),
-		RunE: a.runE(func(ctx context.Context, args []string) error {
-			const advice = "restore to a new directory with --dir, and then serve that"
-			if err := a.needDirectory("restore", advice); err != nil {
-				return err
-			}
-			return a.copying(args[0], a.dir, func() error { return leat.Restore(ctx, args[0], a.dir) })
-		}),
+	var at, before string
+	command := &cobra.Command{
+		Use:   "restore SRC",
+		Short: "Make the store from a backup or an archive, in a directory that is absent or empty",
+		Example: `  leat restore backups/monday --dir data
+  leat restore s3://bucket/prefix --at 2026-01-02T03:04:05Z --dir data`,
+		Args: arguments(1, 1),
 	}
+	command.RunE = a.runE(func(ctx context.Context, args []string) error {
+		options, err := restoreOptions(command.Flags().Changed, at, before)
+		if err != nil {
+			return err
+		}
+		const advice = "restore to a new directory with --dir, and then serve that"
+		if err := a.needDirectory("restore", advice); err != nil {
+			return err
+		}
+		restore := func() error { return leat.Restore(ctx, args[0], a.dir, options...) }
+		if bucket.IsLocation(args[0]) {
+			return a.timed("restoring", restore)
+		}
+		return a.copying(args[0], a.dir, restore)
+	})
+	command.Flags().StringVar(&at, "at", "", "from an archive, every commit up to this `time`, and nothing later")
+	command.Flags().StringVar(&before, "before", "", "the same, without the commit at this `time`")
+	return command
+}
+
+func restoreOptions(given func(flag string) bool, at, before string) ([]leat.RestoreOption, error) {
+	switch {
+	case given("at") && given("before"):
+		return nil, usagef("give --at or --before, and not both")
+	case given("at"):
+		t, err := selector.Time(at)
+		return []leat.RestoreOption{leat.AsOf(t)}, err
+	case given("before"):
+		t, err := selector.Time(before)
+		return []leat.RestoreOption{leat.AsOf(t.Add(-time.Microsecond))}, err
+	}
+	return nil, nil
 }
 
 func (a *app) repairCommand() *cobra.Command {

@@ -3,6 +3,7 @@ package extent
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -79,6 +80,7 @@ type FileStore struct {
 	removing []string // taken from garbage, and perhaps still there
 	stuck    []string // that could not be removed
 	drafts   []disk.Draft
+	keptFrom uint64 // see [FileStore.KeepFrom]
 }
 
 // garbage is files that were in the listings from one up to, but without, another.
@@ -90,7 +92,7 @@ type garbage struct {
 
 // NewFileStore returns a store's files. prefix is random, and starts the name of each new file.
 func NewFileStore(files disk.Files, prefix uint64) *FileStore {
-	return &FileStore{disk: files, cache: segment.NewCache(cacheBytes), prefix: prefix}
+	return &FileStore{disk: files, cache: segment.NewCache(cacheBytes), prefix: prefix, keptFrom: math.MaxUint64}
 }
 
 // FirstListing returns the listing of the state that a store is opened with.
@@ -165,6 +167,21 @@ func (f *FileStore) End(l *Listing, unlisted []*Segment) {
 	}
 }
 
+// KeepFrom keeps the files of a listing and of all later ones, in place of what it kept before. With 0 it also keeps
+// those that an earlier opening left. Unlike a pin it does not hold up a wipe, so it must be raised before one.
+func (f *FileStore) KeepFrom(listing uint64) {
+	f.mu.Lock()
+	frees := listing > f.keptFrom && len(f.garbage) > 0
+	f.keptFrom = listing
+	f.mu.Unlock()
+	if frees {
+		f.wake()
+	}
+}
+
+// Disk returns the files themselves.
+func (f *FileStore) Disk() disk.Files { return f.disk }
+
 // Garbage returns the names of the files that nothing will list again, and that may not be removed yet.
 func (f *FileStore) Garbage() []string {
 	f.mu.Lock()
@@ -182,7 +199,7 @@ func (f *FileStore) takeUnneeded() (names []string, drafts []disk.Draft) {
 	f.ended = slices.DeleteFunc(f.ended, (*Listing).unpinned)
 	f.garbage = slices.DeleteFunc(f.garbage, func(g garbage) bool {
 		listsIt := func(l *Listing) bool { return g.from <= l.Number && l.Number < g.until && l.keeps(g.generation) }
-		needed := slices.ContainsFunc(f.ended, listsIt)
+		needed := f.keptFrom == 0 || g.until > f.keptFrom || slices.ContainsFunc(f.ended, listsIt)
 		if !needed {
 			names = append(names, g.names...)
 		}

@@ -122,6 +122,10 @@ func (d *decoder) op(encoded *oppb.Op) Op {
 		x := kind.AddIndexFile
 		file := fromJSON[extent.IndexFile](d, x.FileJson)
 		return &AddIndexFile{Generation: x.Generation, First: x.First, Segment: x.Segment, File: file}
+	case *oppb.Op_SetArchiveJson:
+		return &SetArchive{Setting: fromJSON[catalog.Archive](d, kind.SetArchiveJson)}
+	case *oppb.Op_RestartWindow:
+		return new(RestartWindow)
 	case *oppb.Op_Erase:
 		return d.erase(kind.Erase)
 	case *oppb.Op_Purge:

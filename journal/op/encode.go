@@ -99,6 +99,10 @@ func encodeOp(o Op) *oppb.Op {
 			Generation: o.Generation, Purged: o.Purged, Wiped: o.Wiped,
 			ResiduesJson: listAsJSON(o.Residues), OldResidues: o.OldResidues,
 		}}
+	case *SetArchive:
+		encoded.Kind = &oppb.Op_SetArchiveJson{SetArchiveJson: asJSON(o.Setting)}
+	case *RestartWindow:
+		encoded.Kind = &oppb.Op_RestartWindow{RestartWindow: true}
 	case *ForgetTickets:
 		encoded.Kind = &oppb.Op_ForgetTickets{ForgetTickets: o.Client}
 	}

@@ -4,7 +4,7 @@
 // clock, random ids, and the names of files. So stores that apply the same entries are equal, wherever
 // they are. The journal's Apply gives an operation its meaning, and refuses one that does not fit.
 //
-// A lone store never encodes an entry. [Encode] is for whoever ships one elsewhere.
+// [Encode] is for whoever ships an entry elsewhere. A store with no archive never calls it.
 package op
 
 import (
@@ -252,6 +252,12 @@ type Purge struct {
 	OldResidues []string
 }
 
+// SetArchive says where the store keeps its archive or, with the zero setting, that it has none.
+type SetArchive struct{ Setting catalog.Archive }
+
+// RestartWindow has the archive give up every moment before it, since those may have rows that are to be erased.
+type RestartWindow struct{}
+
 // TicketSlots is how many writes one network client may have in flight.
 const TicketSlots = 4096
 
@@ -293,6 +299,8 @@ func (*AddCheckpoint) op() {}
 func (*AddIndexFile) op()  {}
 func (*Erase) op()         {}
 func (*Purge) op()         {}
+func (*SetArchive) op()    {}
+func (*RestartWindow) op() {}
 func (*Ticketed) op()      {}
 func (*ForgetTickets) op() {}
 

@@ -55,6 +55,8 @@ func everyKind() []Op {
 		&AddIndexFile{1, 2, "s", extent.IndexFile{Index: 3, File: file}},
 		&Ticketed{commit, Ticket{1, 2, 3}},
 		&ForgetTickets{1},
+		&SetArchive{catalog.Archive{URL: "file:///a", Writer: 1 << 63, Window: 2, Cache: 3}},
+		&RestartWindow{},
 		&Erase{
 			Parts: []Erasure{{Generation: 2, After: 90, Rows: timeline.NumbersOf(1, 70)}},
 			Then:  []Op{&Stall{Generation: 3, Reason: "why"}},

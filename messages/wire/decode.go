@@ -98,6 +98,10 @@ func (r *reader) request(x *Request, snapshot uint64) messages.Request {
 		return &messages.Seal{Relation: target}
 	case Request_BACKUP:
 		return &messages.Backup{Dir: string(d.GetDirectory())}
+	case Request_SET_ARCHIVE:
+		return decodeSetArchive(d.GetSetArchive())
+	case Request_SYNC_ARCHIVE:
+		return &messages.SyncArchive{}
 	case Request_CREATE_VIEW:
 		return &messages.CreateView{
 			Name:        d.GetName(),

@@ -61,6 +61,8 @@ const (
 	Request_CREATE_TOKEN        Request_Kind = 110
 	Request_REVOKE_TOKEN        Request_Kind = 111
 	Request_LIST_TOKENS         Request_Kind = 112
+	Request_SET_ARCHIVE         Request_Kind = 90
+	Request_SYNC_ARCHIVE        Request_Kind = 91
 )
 
 // Enum value maps for Request_Kind.
@@ -100,6 +102,8 @@ var (
 		110: "CREATE_TOKEN",
 		111: "REVOKE_TOKEN",
 		112: "LIST_TOKENS",
+		90:  "SET_ARCHIVE",
+		91:  "SYNC_ARCHIVE",
 	}
 	Request_Kind_value = map[string]int32{
 		"UNKNOWN":             0,
@@ -136,6 +140,8 @@ var (
 		"CREATE_TOKEN":        110,
 		"REVOKE_TOKEN":        111,
 		"LIST_TOKENS":         112,
+		"SET_ARCHIVE":         90,
+		"SYNC_ARCHIVE":        91,
 	}
 )
 
@@ -1172,6 +1178,7 @@ type Details struct {
 	OrReplace     bool                   `protobuf:"varint,60,opt,name=or_replace,json=orReplace,proto3" json:"or_replace,omitempty"`
 	Plain         bool                   `protobuf:"varint,61,opt,name=plain,proto3" json:"plain,omitempty"` // of a view
 	Only          bool                   `protobuf:"varint,70,opt,name=only,proto3" json:"only,omitempty"`   // of an erasure
+	SetArchive    *SetArchive            `protobuf:"bytes,90,opt,name=set_archive,json=setArchive,proto3" json:"set_archive,omitempty"`
 	Token         *Token                 `protobuf:"bytes,110,opt,name=token,proto3" json:"token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1389,6 +1396,13 @@ func (x *Details) GetOnly() bool {
 	return false
 }
 
+func (x *Details) GetSetArchive() *SetArchive {
+	if x != nil {
+		return x.SetArchive
+	}
+	return nil
+}
+
 func (x *Details) GetToken() *Token {
 	if x != nil {
 		return x.Token
@@ -1541,6 +1555,82 @@ func (x *Tokens) GetTokens() []*Token {
 	return nil
 }
 
+type SetArchive struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Url           []byte                 `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	Window        int64                  `protobuf:"zigzag64,2,opt,name=window,proto3" json:"window,omitempty"` // in nanoseconds
+	Cache         int64                  `protobuf:"zigzag64,3,opt,name=cache,proto3" json:"cache,omitempty"`
+	TakeOver      bool                   `protobuf:"varint,4,opt,name=take_over,json=takeOver,proto3" json:"take_over,omitempty"`
+	Off           bool                   `protobuf:"varint,5,opt,name=off,proto3" json:"off,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetArchive) Reset() {
+	*x = SetArchive{}
+	mi := &file_leat_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetArchive) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetArchive) ProtoMessage() {}
+
+func (x *SetArchive) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetArchive.ProtoReflect.Descriptor instead.
+func (*SetArchive) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *SetArchive) GetUrl() []byte {
+	if x != nil {
+		return x.Url
+	}
+	return nil
+}
+
+func (x *SetArchive) GetWindow() int64 {
+	if x != nil {
+		return x.Window
+	}
+	return 0
+}
+
+func (x *SetArchive) GetCache() int64 {
+	if x != nil {
+		return x.Cache
+	}
+	return 0
+}
+
+func (x *SetArchive) GetTakeOver() bool {
+	if x != nil {
+		return x.TakeOver
+	}
+	return false
+}
+
+func (x *SetArchive) GetOff() bool {
+	if x != nil {
+		return x.Off
+	}
+	return false
+}
+
 // Working has the fields that only declared and shared subscriptions use.
 type Working struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1557,7 +1647,7 @@ type Working struct {
 
 func (x *Working) Reset() {
 	*x = Working{}
-	mi := &file_leat_proto_msgTypes[13]
+	mi := &file_leat_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1569,7 +1659,7 @@ func (x *Working) String() string {
 func (*Working) ProtoMessage() {}
 
 func (x *Working) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[13]
+	mi := &file_leat_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1582,7 +1672,7 @@ func (x *Working) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Working.ProtoReflect.Descriptor instead.
 func (*Working) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{13}
+	return file_leat_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Working) GetOptions() *SubscriptionOptions {
@@ -1647,7 +1737,7 @@ type SubscriptionOptions struct {
 
 func (x *SubscriptionOptions) Reset() {
 	*x = SubscriptionOptions{}
-	mi := &file_leat_proto_msgTypes[14]
+	mi := &file_leat_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1659,7 +1749,7 @@ func (x *SubscriptionOptions) String() string {
 func (*SubscriptionOptions) ProtoMessage() {}
 
 func (x *SubscriptionOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[14]
+	mi := &file_leat_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1672,7 +1762,7 @@ func (x *SubscriptionOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubscriptionOptions.ProtoReflect.Descriptor instead.
 func (*SubscriptionOptions) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{14}
+	return file_leat_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SubscriptionOptions) GetShared() bool {
@@ -1722,7 +1812,7 @@ type WorkStatus struct {
 
 func (x *WorkStatus) Reset() {
 	*x = WorkStatus{}
-	mi := &file_leat_proto_msgTypes[15]
+	mi := &file_leat_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1734,7 +1824,7 @@ func (x *WorkStatus) String() string {
 func (*WorkStatus) ProtoMessage() {}
 
 func (x *WorkStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[15]
+	mi := &file_leat_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1747,7 +1837,7 @@ func (x *WorkStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkStatus.ProtoReflect.Descriptor instead.
 func (*WorkStatus) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{15}
+	return file_leat_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *WorkStatus) GetPending() uint64 {
@@ -1792,7 +1882,7 @@ type Leased struct {
 
 func (x *Leased) Reset() {
 	*x = Leased{}
-	mi := &file_leat_proto_msgTypes[16]
+	mi := &file_leat_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1804,7 +1894,7 @@ func (x *Leased) String() string {
 func (*Leased) ProtoMessage() {}
 
 func (x *Leased) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[16]
+	mi := &file_leat_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1817,7 +1907,7 @@ func (x *Leased) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leased.ProtoReflect.Descriptor instead.
 func (*Leased) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{16}
+	return file_leat_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Leased) GetWorker() string {
@@ -1865,7 +1955,7 @@ type Target struct {
 
 func (x *Target) Reset() {
 	*x = Target{}
-	mi := &file_leat_proto_msgTypes[17]
+	mi := &file_leat_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1877,7 +1967,7 @@ func (x *Target) String() string {
 func (*Target) ProtoMessage() {}
 
 func (x *Target) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[17]
+	mi := &file_leat_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1890,7 +1980,7 @@ func (x *Target) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Target.ProtoReflect.Descriptor instead.
 func (*Target) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{17}
+	return file_leat_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Target) GetName() string {
@@ -1925,7 +2015,7 @@ type Terms struct {
 
 func (x *Terms) Reset() {
 	*x = Terms{}
-	mi := &file_leat_proto_msgTypes[18]
+	mi := &file_leat_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1937,7 +2027,7 @@ func (x *Terms) String() string {
 func (*Terms) ProtoMessage() {}
 
 func (x *Terms) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[18]
+	mi := &file_leat_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1950,7 +2040,7 @@ func (x *Terms) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Terms.ProtoReflect.Descriptor instead.
 func (*Terms) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{18}
+	return file_leat_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Terms) GetIfSeq() uint64 {
@@ -2033,7 +2123,7 @@ type KeySeq struct {
 
 func (x *KeySeq) Reset() {
 	*x = KeySeq{}
-	mi := &file_leat_proto_msgTypes[19]
+	mi := &file_leat_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2045,7 +2135,7 @@ func (x *KeySeq) String() string {
 func (*KeySeq) ProtoMessage() {}
 
 func (x *KeySeq) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[19]
+	mi := &file_leat_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2058,7 +2148,7 @@ func (x *KeySeq) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeySeq.ProtoReflect.Descriptor instead.
 func (*KeySeq) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{19}
+	return file_leat_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *KeySeq) GetKey() []*Value {
@@ -2088,7 +2178,7 @@ type Start struct {
 
 func (x *Start) Reset() {
 	*x = Start{}
-	mi := &file_leat_proto_msgTypes[20]
+	mi := &file_leat_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2100,7 +2190,7 @@ func (x *Start) String() string {
 func (*Start) ProtoMessage() {}
 
 func (x *Start) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[20]
+	mi := &file_leat_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2113,7 +2203,7 @@ func (x *Start) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Start.ProtoReflect.Descriptor instead.
 func (*Start) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{20}
+	return file_leat_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Start) GetBeginning() bool {
@@ -2162,7 +2252,7 @@ type Filter struct {
 
 func (x *Filter) Reset() {
 	*x = Filter{}
-	mi := &file_leat_proto_msgTypes[21]
+	mi := &file_leat_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2174,7 +2264,7 @@ func (x *Filter) String() string {
 func (*Filter) ProtoMessage() {}
 
 func (x *Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[21]
+	mi := &file_leat_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2187,7 +2277,7 @@ func (x *Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Filter.ProtoReflect.Descriptor instead.
 func (*Filter) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{21}
+	return file_leat_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Filter) GetColumn() string {
@@ -2244,7 +2334,7 @@ type Alteration struct {
 
 func (x *Alteration) Reset() {
 	*x = Alteration{}
-	mi := &file_leat_proto_msgTypes[22]
+	mi := &file_leat_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2256,7 +2346,7 @@ func (x *Alteration) String() string {
 func (*Alteration) ProtoMessage() {}
 
 func (x *Alteration) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[22]
+	mi := &file_leat_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2269,7 +2359,7 @@ func (x *Alteration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Alteration.ProtoReflect.Descriptor instead.
 func (*Alteration) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{22}
+	return file_leat_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Alteration) GetChange() isAlteration_Change {
@@ -2599,7 +2689,7 @@ type Renaming struct {
 
 func (x *Renaming) Reset() {
 	*x = Renaming{}
-	mi := &file_leat_proto_msgTypes[23]
+	mi := &file_leat_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2611,7 +2701,7 @@ func (x *Renaming) String() string {
 func (*Renaming) ProtoMessage() {}
 
 func (x *Renaming) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[23]
+	mi := &file_leat_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2624,7 +2714,7 @@ func (x *Renaming) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Renaming.ProtoReflect.Descriptor instead.
 func (*Renaming) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{23}
+	return file_leat_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Renaming) GetName() string {
@@ -2668,7 +2758,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_leat_proto_msgTypes[24]
+	mi := &file_leat_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2680,7 +2770,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[24]
+	mi := &file_leat_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2693,7 +2783,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{24}
+	return file_leat_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Reply) GetWeight() uint64 {
@@ -2945,7 +3035,7 @@ type Error struct {
 
 func (x *Error) Reset() {
 	*x = Error{}
-	mi := &file_leat_proto_msgTypes[25]
+	mi := &file_leat_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2957,7 +3047,7 @@ func (x *Error) String() string {
 func (*Error) ProtoMessage() {}
 
 func (x *Error) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[25]
+	mi := &file_leat_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2970,7 +3060,7 @@ func (x *Error) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Error.ProtoReflect.Descriptor instead.
 func (*Error) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{25}
+	return file_leat_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Error) GetCode() string {
@@ -3025,7 +3115,7 @@ type Done struct {
 
 func (x *Done) Reset() {
 	*x = Done{}
-	mi := &file_leat_proto_msgTypes[26]
+	mi := &file_leat_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3037,7 +3127,7 @@ func (x *Done) String() string {
 func (*Done) ProtoMessage() {}
 
 func (x *Done) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[26]
+	mi := &file_leat_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3050,7 +3140,7 @@ func (x *Done) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Done.ProtoReflect.Descriptor instead.
 func (*Done) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{26}
+	return file_leat_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Done) GetReceipt() *Receipt {
@@ -3073,13 +3163,14 @@ type Status struct {
 	Problems      []*Problem             `protobuf:"bytes,2,rep,name=problems,proto3" json:"problems,omitempty"`
 	Consumers     []*Consumer            `protobuf:"bytes,3,rep,name=consumers,proto3" json:"consumers,omitempty"`
 	Metrics       []*Metric              `protobuf:"bytes,4,rep,name=metrics,proto3" json:"metrics,omitempty"`
+	Archive       *ArchiveStatus         `protobuf:"bytes,90,opt,name=archive,proto3" json:"archive,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_leat_proto_msgTypes[27]
+	mi := &file_leat_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3091,7 +3182,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[27]
+	mi := &file_leat_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3104,7 +3195,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{27}
+	return file_leat_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Status) GetReady() bool {
@@ -3135,6 +3226,137 @@ func (x *Status) GetMetrics() []*Metric {
 	return nil
 }
 
+func (x *Status) GetArchive() *ArchiveStatus {
+	if x != nil {
+		return x.Archive
+	}
+	return nil
+}
+
+type ArchiveStatus struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Url           string                 `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	Window        int64                  `protobuf:"varint,2,opt,name=window,proto3" json:"window,omitempty"` // in nanoseconds
+	Cache         int64                  `protobuf:"varint,3,opt,name=cache,proto3" json:"cache,omitempty"`
+	State         string                 `protobuf:"bytes,4,opt,name=state,proto3" json:"state,omitempty"`
+	Earliest      *Time                  `protobuf:"bytes,5,opt,name=earliest,proto3" json:"earliest,omitempty"`
+	Shipped       *Time                  `protobuf:"bytes,6,opt,name=shipped,proto3" json:"shipped,omitempty"`
+	LagEntries    uint64                 `protobuf:"varint,7,opt,name=lag_entries,json=lagEntries,proto3" json:"lag_entries,omitempty"`
+	Lag           int64                  `protobuf:"varint,8,opt,name=lag,proto3" json:"lag,omitempty"` // in nanoseconds
+	BacklogBytes  int64                  `protobuf:"varint,9,opt,name=backlog_bytes,json=backlogBytes,proto3" json:"backlog_bytes,omitempty"`
+	Erasing       bool                   `protobuf:"varint,10,opt,name=erasing,proto3" json:"erasing,omitempty"`
+	Error         string                 `protobuf:"bytes,11,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ArchiveStatus) Reset() {
+	*x = ArchiveStatus{}
+	mi := &file_leat_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ArchiveStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ArchiveStatus) ProtoMessage() {}
+
+func (x *ArchiveStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ArchiveStatus.ProtoReflect.Descriptor instead.
+func (*ArchiveStatus) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *ArchiveStatus) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *ArchiveStatus) GetWindow() int64 {
+	if x != nil {
+		return x.Window
+	}
+	return 0
+}
+
+func (x *ArchiveStatus) GetCache() int64 {
+	if x != nil {
+		return x.Cache
+	}
+	return 0
+}
+
+func (x *ArchiveStatus) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *ArchiveStatus) GetEarliest() *Time {
+	if x != nil {
+		return x.Earliest
+	}
+	return nil
+}
+
+func (x *ArchiveStatus) GetShipped() *Time {
+	if x != nil {
+		return x.Shipped
+	}
+	return nil
+}
+
+func (x *ArchiveStatus) GetLagEntries() uint64 {
+	if x != nil {
+		return x.LagEntries
+	}
+	return 0
+}
+
+func (x *ArchiveStatus) GetLag() int64 {
+	if x != nil {
+		return x.Lag
+	}
+	return 0
+}
+
+func (x *ArchiveStatus) GetBacklogBytes() int64 {
+	if x != nil {
+		return x.BacklogBytes
+	}
+	return 0
+}
+
+func (x *ArchiveStatus) GetErasing() bool {
+	if x != nil {
+		return x.Erasing
+	}
+	return false
+}
+
+func (x *ArchiveStatus) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 type Problem struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
@@ -3147,7 +3369,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_leat_proto_msgTypes[28]
+	mi := &file_leat_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3159,7 +3381,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[28]
+	mi := &file_leat_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3172,7 +3394,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{28}
+	return file_leat_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Problem) GetKind() string {
@@ -3219,7 +3441,7 @@ type Consumer struct {
 
 func (x *Consumer) Reset() {
 	*x = Consumer{}
-	mi := &file_leat_proto_msgTypes[29]
+	mi := &file_leat_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3231,7 +3453,7 @@ func (x *Consumer) String() string {
 func (*Consumer) ProtoMessage() {}
 
 func (x *Consumer) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[29]
+	mi := &file_leat_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3244,7 +3466,7 @@ func (x *Consumer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consumer.ProtoReflect.Descriptor instead.
 func (*Consumer) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{29}
+	return file_leat_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Consumer) GetName() string {
@@ -3316,7 +3538,7 @@ type Metric struct {
 
 func (x *Metric) Reset() {
 	*x = Metric{}
-	mi := &file_leat_proto_msgTypes[30]
+	mi := &file_leat_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3328,7 +3550,7 @@ func (x *Metric) String() string {
 func (*Metric) ProtoMessage() {}
 
 func (x *Metric) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[30]
+	mi := &file_leat_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3341,7 +3563,7 @@ func (x *Metric) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Metric.ProtoReflect.Descriptor instead.
 func (*Metric) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{30}
+	return file_leat_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Metric) GetName() string {
@@ -3389,7 +3611,7 @@ type Bucket struct {
 
 func (x *Bucket) Reset() {
 	*x = Bucket{}
-	mi := &file_leat_proto_msgTypes[31]
+	mi := &file_leat_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3401,7 +3623,7 @@ func (x *Bucket) String() string {
 func (*Bucket) ProtoMessage() {}
 
 func (x *Bucket) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[31]
+	mi := &file_leat_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3414,7 +3636,7 @@ func (x *Bucket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bucket.ProtoReflect.Descriptor instead.
 func (*Bucket) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{31}
+	return file_leat_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Bucket) GetUpTo() float64 {
@@ -3441,7 +3663,7 @@ type Marked struct {
 
 func (x *Marked) Reset() {
 	*x = Marked{}
-	mi := &file_leat_proto_msgTypes[32]
+	mi := &file_leat_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3453,7 +3675,7 @@ func (x *Marked) String() string {
 func (*Marked) ProtoMessage() {}
 
 func (x *Marked) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[32]
+	mi := &file_leat_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3466,7 +3688,7 @@ func (x *Marked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Marked.ProtoReflect.Descriptor instead.
 func (*Marked) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{32}
+	return file_leat_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Marked) GetCounter() uint64 {
@@ -3498,7 +3720,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_leat_proto_msgTypes[33]
+	mi := &file_leat_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3510,7 +3732,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[33]
+	mi := &file_leat_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3523,7 +3745,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{33}
+	return file_leat_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Receipt) GetFirst() uint64 {
@@ -3584,7 +3806,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_leat_proto_msgTypes[34]
+	mi := &file_leat_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3596,7 +3818,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[34]
+	mi := &file_leat_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3609,7 +3831,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{34}
+	return file_leat_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Delivery) GetSteps() []*Steps {
@@ -3646,7 +3868,7 @@ type Steps struct {
 
 func (x *Steps) Reset() {
 	*x = Steps{}
-	mi := &file_leat_proto_msgTypes[35]
+	mi := &file_leat_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3658,7 +3880,7 @@ func (x *Steps) String() string {
 func (*Steps) ProtoMessage() {}
 
 func (x *Steps) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[35]
+	mi := &file_leat_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3671,7 +3893,7 @@ func (x *Steps) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steps.ProtoReflect.Descriptor instead.
 func (*Steps) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{35}
+	return file_leat_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Steps) GetLast() []uint64 {
@@ -3804,7 +4026,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_leat_proto_msgTypes[36]
+	mi := &file_leat_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3816,7 +4038,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[36]
+	mi := &file_leat_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3829,7 +4051,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{36}
+	return file_leat_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Order) GetColumn() string {
@@ -3869,7 +4091,7 @@ type Rows struct {
 
 func (x *Rows) Reset() {
 	*x = Rows{}
-	mi := &file_leat_proto_msgTypes[37]
+	mi := &file_leat_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3881,7 +4103,7 @@ func (x *Rows) String() string {
 func (*Rows) ProtoMessage() {}
 
 func (x *Rows) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[37]
+	mi := &file_leat_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3894,7 +4116,7 @@ func (x *Rows) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rows.ProtoReflect.Descriptor instead.
 func (*Rows) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{37}
+	return file_leat_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Rows) GetSchema() uint32 {
@@ -3934,7 +4156,7 @@ type Columns struct {
 
 func (x *Columns) Reset() {
 	*x = Columns{}
-	mi := &file_leat_proto_msgTypes[38]
+	mi := &file_leat_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3946,7 +4168,7 @@ func (x *Columns) String() string {
 func (*Columns) ProtoMessage() {}
 
 func (x *Columns) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[38]
+	mi := &file_leat_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3959,7 +4181,7 @@ func (x *Columns) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Columns.ProtoReflect.Descriptor instead.
 func (*Columns) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{38}
+	return file_leat_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Columns) GetColumns() []*Column {
@@ -3981,7 +4203,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_leat_proto_msgTypes[39]
+	mi := &file_leat_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3993,7 +4215,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[39]
+	mi := &file_leat_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4006,7 +4228,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{39}
+	return file_leat_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Column) GetName() string {
@@ -4048,7 +4270,7 @@ type Constraint struct {
 
 func (x *Constraint) Reset() {
 	*x = Constraint{}
-	mi := &file_leat_proto_msgTypes[40]
+	mi := &file_leat_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4060,7 +4282,7 @@ func (x *Constraint) String() string {
 func (*Constraint) ProtoMessage() {}
 
 func (x *Constraint) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[40]
+	mi := &file_leat_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4073,7 +4295,7 @@ func (x *Constraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Constraint.ProtoReflect.Descriptor instead.
 func (*Constraint) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{40}
+	return file_leat_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Constraint) GetName() string {
@@ -4110,7 +4332,7 @@ type Type struct {
 
 func (x *Type) Reset() {
 	*x = Type{}
-	mi := &file_leat_proto_msgTypes[41]
+	mi := &file_leat_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4122,7 +4344,7 @@ func (x *Type) String() string {
 func (*Type) ProtoMessage() {}
 
 func (x *Type) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[41]
+	mi := &file_leat_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4135,7 +4357,7 @@ func (x *Type) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Type.ProtoReflect.Descriptor instead.
 func (*Type) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{41}
+	return file_leat_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Type) GetKind() uint32 {
@@ -4189,7 +4411,7 @@ type Definition struct {
 
 func (x *Definition) Reset() {
 	*x = Definition{}
-	mi := &file_leat_proto_msgTypes[42]
+	mi := &file_leat_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4201,7 +4423,7 @@ func (x *Definition) String() string {
 func (*Definition) ProtoMessage() {}
 
 func (x *Definition) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[42]
+	mi := &file_leat_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4214,7 +4436,7 @@ func (x *Definition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Definition.ProtoReflect.Descriptor instead.
 func (*Definition) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{42}
+	return file_leat_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Definition) GetName() string {
@@ -4282,7 +4504,7 @@ type Relations struct {
 
 func (x *Relations) Reset() {
 	*x = Relations{}
-	mi := &file_leat_proto_msgTypes[43]
+	mi := &file_leat_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4294,7 +4516,7 @@ func (x *Relations) String() string {
 func (*Relations) ProtoMessage() {}
 
 func (x *Relations) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[43]
+	mi := &file_leat_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4307,7 +4529,7 @@ func (x *Relations) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Relations.ProtoReflect.Descriptor instead.
 func (*Relations) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{43}
+	return file_leat_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Relations) GetRelations() []*Relation {
@@ -4342,7 +4564,7 @@ type Relation struct {
 
 func (x *Relation) Reset() {
 	*x = Relation{}
-	mi := &file_leat_proto_msgTypes[44]
+	mi := &file_leat_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4354,7 +4576,7 @@ func (x *Relation) String() string {
 func (*Relation) ProtoMessage() {}
 
 func (x *Relation) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[44]
+	mi := &file_leat_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4367,7 +4589,7 @@ func (x *Relation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Relation.ProtoReflect.Descriptor instead.
 func (*Relation) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{44}
+	return file_leat_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Relation) GetDefinition() *Definition {
@@ -4501,7 +4723,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_leat_proto_msgTypes[45]
+	mi := &file_leat_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4513,7 +4735,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[45]
+	mi := &file_leat_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4526,7 +4748,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{45}
+	return file_leat_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Hold) GetKind() string {
@@ -4567,7 +4789,7 @@ type UseSnapshots struct {
 
 func (x *UseSnapshots) Reset() {
 	*x = UseSnapshots{}
-	mi := &file_leat_proto_msgTypes[46]
+	mi := &file_leat_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4579,7 +4801,7 @@ func (x *UseSnapshots) String() string {
 func (*UseSnapshots) ProtoMessage() {}
 
 func (x *UseSnapshots) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[46]
+	mi := &file_leat_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4592,7 +4814,7 @@ func (x *UseSnapshots) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UseSnapshots.ProtoReflect.Descriptor instead.
 func (*UseSnapshots) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{46}
+	return file_leat_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *UseSnapshots) GetStateVersion() int64 {
@@ -4631,7 +4853,7 @@ type Derived struct {
 
 func (x *Derived) Reset() {
 	*x = Derived{}
-	mi := &file_leat_proto_msgTypes[47]
+	mi := &file_leat_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4643,7 +4865,7 @@ func (x *Derived) String() string {
 func (*Derived) ProtoMessage() {}
 
 func (x *Derived) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[47]
+	mi := &file_leat_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4656,7 +4878,7 @@ func (x *Derived) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Derived.ProtoReflect.Descriptor instead.
 func (*Derived) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{47}
+	return file_leat_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Derived) GetName() string {
@@ -4768,7 +4990,7 @@ type Time struct {
 
 func (x *Time) Reset() {
 	*x = Time{}
-	mi := &file_leat_proto_msgTypes[48]
+	mi := &file_leat_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4780,7 +5002,7 @@ func (x *Time) String() string {
 func (*Time) ProtoMessage() {}
 
 func (x *Time) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[48]
+	mi := &file_leat_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4793,7 +5015,7 @@ func (x *Time) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Time.ProtoReflect.Descriptor instead.
 func (*Time) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{48}
+	return file_leat_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Time) GetSeconds() int64 {
@@ -4857,7 +5079,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_leat_proto_msgTypes[49]
+	mi := &file_leat_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4869,7 +5091,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[49]
+	mi := &file_leat_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4882,7 +5104,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{49}
+	return file_leat_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *Value) GetValue() isValue_Value {
@@ -5288,7 +5510,7 @@ type Interval struct {
 
 func (x *Interval) Reset() {
 	*x = Interval{}
-	mi := &file_leat_proto_msgTypes[50]
+	mi := &file_leat_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5300,7 +5522,7 @@ func (x *Interval) String() string {
 func (*Interval) ProtoMessage() {}
 
 func (x *Interval) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[50]
+	mi := &file_leat_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5313,7 +5535,7 @@ func (x *Interval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interval.ProtoReflect.Descriptor instead.
 func (*Interval) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{50}
+	return file_leat_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *Interval) GetMonths() int32 {
@@ -5346,7 +5568,7 @@ type List struct {
 
 func (x *List) Reset() {
 	*x = List{}
-	mi := &file_leat_proto_msgTypes[51]
+	mi := &file_leat_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5358,7 +5580,7 @@ func (x *List) String() string {
 func (*List) ProtoMessage() {}
 
 func (x *List) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[51]
+	mi := &file_leat_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5371,7 +5593,7 @@ func (x *List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use List.ProtoReflect.Descriptor instead.
 func (*List) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{51}
+	return file_leat_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *List) GetValues() []*Value {
@@ -5451,7 +5673,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x06paused\x18\x06 \x01(\bR\x06paused\x12&\n" +
 	"\x0eunacknowledged\x18\a \x03(\x04R\x0eunacknowledged\x12\x18\n" +
 	"\astalled\x18\b \x01(\tR\astalled\x12\x16\n" +
-	"\x06within\x18\t \x01(\tR\x06within\"\xc7\x06\n" +
+	"\x06within\x18\t \x01(\tR\x06within\"\xea\x06\n" +
 	"\aRequest\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.leat.v1.Request.KindR\x04kind\x12+\n" +
 	"\brelation\x18\x02 \x01(\v2\x0f.leat.v1.TargetR\brelation\x12!\n" +
@@ -5462,7 +5684,7 @@ const file_leat_proto_rawDesc = "" +
 	"\bsnapshot\x18\a \x01(\x04R\bsnapshot\x12*\n" +
 	"\adetails\x18\b \x01(\v2\x10.leat.v1.DetailsR\adetails\x12(\n" +
 	"\x06writes\x18\t \x03(\v2\x10.leat.v1.RequestR\x06writes\x12!\n" +
-	"\ftrace_parent\x18\x1e \x01(\tR\vtraceParent\"\xd9\x03\n" +
+	"\ftrace_parent\x18\x1e \x01(\tR\vtraceParent\"\xfc\x03\n" +
 	"\x04Kind\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\n" +
 	"\n" +
@@ -5505,7 +5727,9 @@ const file_leat_proto_rawDesc = "" +
 	"\vREAD_STATUS\x10(\x12\x10\n" +
 	"\fCREATE_TOKEN\x10n\x12\x10\n" +
 	"\fREVOKE_TOKEN\x10o\x12\x0f\n" +
-	"\vLIST_TOKENS\x10p\"\xf0\x06\n" +
+	"\vLIST_TOKENS\x10p\x12\x0f\n" +
+	"\vSET_ARCHIVE\x10Z\x12\x10\n" +
+	"\fSYNC_ARCHIVE\x10[\"\xa6\a\n" +
 	"\aDetails\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12&\n" +
@@ -5542,7 +5766,9 @@ const file_leat_proto_rawDesc = "" +
 	"\n" +
 	"or_replace\x18< \x01(\bR\torReplace\x12\x14\n" +
 	"\x05plain\x18= \x01(\bR\x05plain\x12\x12\n" +
-	"\x04only\x18F \x01(\bR\x04only\x12$\n" +
+	"\x04only\x18F \x01(\bR\x04only\x124\n" +
+	"\vset_archive\x18Z \x01(\v2\x13.leat.v1.SetArchiveR\n" +
+	"setArchive\x12$\n" +
 	"\x05token\x18n \x01(\v2\x0e.leat.v1.TokenR\x05token\"\x81\x02\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
@@ -5554,7 +5780,14 @@ const file_leat_proto_rawDesc = "" +
 	"\acreated\x18\a \x01(\v2\r.leat.v1.TimeR\acreated\x12'\n" +
 	"\aexpires\x18\b \x01(\v2\r.leat.v1.TimeR\aexpires\"0\n" +
 	"\x06Tokens\x12&\n" +
-	"\x06tokens\x18\x01 \x03(\v2\x0e.leat.v1.TokenR\x06tokens\"\xe0\x01\n" +
+	"\x06tokens\x18\x01 \x03(\v2\x0e.leat.v1.TokenR\x06tokens\"{\n" +
+	"\n" +
+	"SetArchive\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\fR\x03url\x12\x16\n" +
+	"\x06window\x18\x02 \x01(\x12R\x06window\x12\x14\n" +
+	"\x05cache\x18\x03 \x01(\x12R\x05cache\x12\x1b\n" +
+	"\ttake_over\x18\x04 \x01(\bR\btakeOver\x12\x10\n" +
+	"\x03off\x18\x05 \x01(\bR\x03off\"\xe0\x01\n" +
 	"\aWorking\x126\n" +
 	"\aoptions\x18\x01 \x01(\v2\x1c.leat.v1.SubscriptionOptionsR\aoptions\x12\x14\n" +
 	"\x05amend\x18\x02 \x01(\bR\x05amend\x12 \n" +
@@ -5675,12 +5908,27 @@ const file_leat_proto_rawDesc = "" +
 	"\x05rerun\x18\x06 \x01(\bR\x05rerun\"P\n" +
 	"\x04Done\x12*\n" +
 	"\areceipt\x18\x01 \x01(\v2\x10.leat.v1.ReceiptR\areceipt\x12\x1c\n" +
-	"\tcancelled\x18\x02 \x01(\bR\tcancelled\"\xa8\x01\n" +
+	"\tcancelled\x18\x02 \x01(\bR\tcancelled\"\xda\x01\n" +
 	"\x06Status\x12\x14\n" +
 	"\x05ready\x18\x01 \x01(\bR\x05ready\x12,\n" +
 	"\bproblems\x18\x02 \x03(\v2\x10.leat.v1.ProblemR\bproblems\x12/\n" +
 	"\tconsumers\x18\x03 \x03(\v2\x11.leat.v1.ConsumerR\tconsumers\x12)\n" +
-	"\ametrics\x18\x04 \x03(\v2\x0f.leat.v1.MetricR\ametrics\"[\n" +
+	"\ametrics\x18\x04 \x03(\v2\x0f.leat.v1.MetricR\ametrics\x120\n" +
+	"\aarchive\x18Z \x01(\v2\x16.leat.v1.ArchiveStatusR\aarchive\"\xc1\x02\n" +
+	"\rArchiveStatus\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\x12\x16\n" +
+	"\x06window\x18\x02 \x01(\x03R\x06window\x12\x14\n" +
+	"\x05cache\x18\x03 \x01(\x03R\x05cache\x12\x14\n" +
+	"\x05state\x18\x04 \x01(\tR\x05state\x12)\n" +
+	"\bearliest\x18\x05 \x01(\v2\r.leat.v1.TimeR\bearliest\x12'\n" +
+	"\ashipped\x18\x06 \x01(\v2\r.leat.v1.TimeR\ashipped\x12\x1f\n" +
+	"\vlag_entries\x18\a \x01(\x04R\n" +
+	"lagEntries\x12\x10\n" +
+	"\x03lag\x18\b \x01(\x03R\x03lag\x12#\n" +
+	"\rbacklog_bytes\x18\t \x01(\x03R\fbacklogBytes\x12\x18\n" +
+	"\aerasing\x18\n" +
+	" \x01(\bR\aerasing\x12\x14\n" +
+	"\x05error\x18\v \x01(\tR\x05error\"[\n" +
 	"\aProblem\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -5889,7 +6137,7 @@ func file_leat_proto_rawDescGZIP() []byte {
 }
 
 var file_leat_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_leat_proto_msgTypes = make([]protoimpl.MessageInfo, 53)
+var file_leat_proto_msgTypes = make([]protoimpl.MessageInfo, 55)
 var file_leat_proto_goTypes = []any{
 	(Request_Kind)(0),           // 0: leat.v1.Request.Kind
 	(*Frame)(nil),               // 1: leat.v1.Frame
@@ -5905,156 +6153,162 @@ var file_leat_proto_goTypes = []any{
 	(*Details)(nil),             // 11: leat.v1.Details
 	(*Token)(nil),               // 12: leat.v1.Token
 	(*Tokens)(nil),              // 13: leat.v1.Tokens
-	(*Working)(nil),             // 14: leat.v1.Working
-	(*SubscriptionOptions)(nil), // 15: leat.v1.SubscriptionOptions
-	(*WorkStatus)(nil),          // 16: leat.v1.WorkStatus
-	(*Leased)(nil),              // 17: leat.v1.Leased
-	(*Target)(nil),              // 18: leat.v1.Target
-	(*Terms)(nil),               // 19: leat.v1.Terms
-	(*KeySeq)(nil),              // 20: leat.v1.KeySeq
-	(*Start)(nil),               // 21: leat.v1.Start
-	(*Filter)(nil),              // 22: leat.v1.Filter
-	(*Alteration)(nil),          // 23: leat.v1.Alteration
-	(*Renaming)(nil),            // 24: leat.v1.Renaming
-	(*Reply)(nil),               // 25: leat.v1.Reply
-	(*Error)(nil),               // 26: leat.v1.Error
-	(*Done)(nil),                // 27: leat.v1.Done
-	(*Status)(nil),              // 28: leat.v1.Status
-	(*Problem)(nil),             // 29: leat.v1.Problem
-	(*Consumer)(nil),            // 30: leat.v1.Consumer
-	(*Metric)(nil),              // 31: leat.v1.Metric
-	(*Bucket)(nil),              // 32: leat.v1.Bucket
-	(*Marked)(nil),              // 33: leat.v1.Marked
-	(*Receipt)(nil),             // 34: leat.v1.Receipt
-	(*Delivery)(nil),            // 35: leat.v1.Delivery
-	(*Steps)(nil),               // 36: leat.v1.Steps
-	(*Order)(nil),               // 37: leat.v1.Order
-	(*Rows)(nil),                // 38: leat.v1.Rows
-	(*Columns)(nil),             // 39: leat.v1.Columns
-	(*Column)(nil),              // 40: leat.v1.Column
-	(*Constraint)(nil),          // 41: leat.v1.Constraint
-	(*Type)(nil),                // 42: leat.v1.Type
-	(*Definition)(nil),          // 43: leat.v1.Definition
-	(*Relations)(nil),           // 44: leat.v1.Relations
-	(*Relation)(nil),            // 45: leat.v1.Relation
-	(*Hold)(nil),                // 46: leat.v1.Hold
-	(*UseSnapshots)(nil),        // 47: leat.v1.UseSnapshots
-	(*Derived)(nil),             // 48: leat.v1.Derived
-	(*Time)(nil),                // 49: leat.v1.Time
-	(*Value)(nil),               // 50: leat.v1.Value
-	(*Interval)(nil),            // 51: leat.v1.Interval
-	(*List)(nil),                // 52: leat.v1.List
-	nil,                         // 53: leat.v1.Metric.LabelsEntry
+	(*SetArchive)(nil),          // 14: leat.v1.SetArchive
+	(*Working)(nil),             // 15: leat.v1.Working
+	(*SubscriptionOptions)(nil), // 16: leat.v1.SubscriptionOptions
+	(*WorkStatus)(nil),          // 17: leat.v1.WorkStatus
+	(*Leased)(nil),              // 18: leat.v1.Leased
+	(*Target)(nil),              // 19: leat.v1.Target
+	(*Terms)(nil),               // 20: leat.v1.Terms
+	(*KeySeq)(nil),              // 21: leat.v1.KeySeq
+	(*Start)(nil),               // 22: leat.v1.Start
+	(*Filter)(nil),              // 23: leat.v1.Filter
+	(*Alteration)(nil),          // 24: leat.v1.Alteration
+	(*Renaming)(nil),            // 25: leat.v1.Renaming
+	(*Reply)(nil),               // 26: leat.v1.Reply
+	(*Error)(nil),               // 27: leat.v1.Error
+	(*Done)(nil),                // 28: leat.v1.Done
+	(*Status)(nil),              // 29: leat.v1.Status
+	(*ArchiveStatus)(nil),       // 30: leat.v1.ArchiveStatus
+	(*Problem)(nil),             // 31: leat.v1.Problem
+	(*Consumer)(nil),            // 32: leat.v1.Consumer
+	(*Metric)(nil),              // 33: leat.v1.Metric
+	(*Bucket)(nil),              // 34: leat.v1.Bucket
+	(*Marked)(nil),              // 35: leat.v1.Marked
+	(*Receipt)(nil),             // 36: leat.v1.Receipt
+	(*Delivery)(nil),            // 37: leat.v1.Delivery
+	(*Steps)(nil),               // 38: leat.v1.Steps
+	(*Order)(nil),               // 39: leat.v1.Order
+	(*Rows)(nil),                // 40: leat.v1.Rows
+	(*Columns)(nil),             // 41: leat.v1.Columns
+	(*Column)(nil),              // 42: leat.v1.Column
+	(*Constraint)(nil),          // 43: leat.v1.Constraint
+	(*Type)(nil),                // 44: leat.v1.Type
+	(*Definition)(nil),          // 45: leat.v1.Definition
+	(*Relations)(nil),           // 46: leat.v1.Relations
+	(*Relation)(nil),            // 47: leat.v1.Relation
+	(*Hold)(nil),                // 48: leat.v1.Hold
+	(*UseSnapshots)(nil),        // 49: leat.v1.UseSnapshots
+	(*Derived)(nil),             // 50: leat.v1.Derived
+	(*Time)(nil),                // 51: leat.v1.Time
+	(*Value)(nil),               // 52: leat.v1.Value
+	(*Interval)(nil),            // 53: leat.v1.Interval
+	(*List)(nil),                // 54: leat.v1.List
+	nil,                         // 55: leat.v1.Metric.LabelsEntry
 }
 var file_leat_proto_depIdxs = []int32{
-	26,  // 0: leat.v1.Frame.close:type_name -> leat.v1.Error
+	27,  // 0: leat.v1.Frame.close:type_name -> leat.v1.Error
 	4,   // 1: leat.v1.Packet.hello:type_name -> leat.v1.Hello
 	3,   // 2: leat.v1.Packet.goodbye:type_name -> leat.v1.Empty
 	10,  // 3: leat.v1.Packet.request:type_name -> leat.v1.Request
 	3,   // 4: leat.v1.Packet.cancel:type_name -> leat.v1.Empty
 	7,   // 5: leat.v1.Packet.input:type_name -> leat.v1.Input
-	38,  // 6: leat.v1.Packet.part:type_name -> leat.v1.Rows
+	40,  // 6: leat.v1.Packet.part:type_name -> leat.v1.Rows
 	3,   // 7: leat.v1.Packet.end:type_name -> leat.v1.Empty
 	5,   // 8: leat.v1.Packet.welcome:type_name -> leat.v1.Welcome
-	25,  // 9: leat.v1.Packet.reply:type_name -> leat.v1.Reply
+	26,  // 9: leat.v1.Packet.reply:type_name -> leat.v1.Reply
 	8,   // 10: leat.v1.Packet.anchor:type_name -> leat.v1.Anchor
-	39,  // 11: leat.v1.Packet.columns:type_name -> leat.v1.Columns
+	41,  // 11: leat.v1.Packet.columns:type_name -> leat.v1.Columns
 	3,   // 12: leat.v1.Packet.deferred:type_name -> leat.v1.Empty
 	6,   // 13: leat.v1.Welcome.redeemed:type_name -> leat.v1.Redeemed
-	34,  // 14: leat.v1.Redeemed.receipt:type_name -> leat.v1.Receipt
-	18,  // 15: leat.v1.Input.relation:type_name -> leat.v1.Target
-	43,  // 16: leat.v1.Input.create:type_name -> leat.v1.Definition
+	36,  // 14: leat.v1.Redeemed.receipt:type_name -> leat.v1.Receipt
+	19,  // 15: leat.v1.Input.relation:type_name -> leat.v1.Target
+	45,  // 16: leat.v1.Input.create:type_name -> leat.v1.Definition
 	8,   // 17: leat.v1.Resumption.anchor:type_name -> leat.v1.Anchor
 	0,   // 18: leat.v1.Request.kind:type_name -> leat.v1.Request.Kind
-	18,  // 19: leat.v1.Request.relation:type_name -> leat.v1.Target
-	38,  // 20: leat.v1.Request.rows:type_name -> leat.v1.Rows
-	19,  // 21: leat.v1.Request.terms:type_name -> leat.v1.Terms
+	19,  // 19: leat.v1.Request.relation:type_name -> leat.v1.Target
+	40,  // 20: leat.v1.Request.rows:type_name -> leat.v1.Rows
+	20,  // 21: leat.v1.Request.terms:type_name -> leat.v1.Terms
 	11,  // 22: leat.v1.Request.details:type_name -> leat.v1.Details
 	10,  // 23: leat.v1.Request.writes:type_name -> leat.v1.Request
-	50,  // 24: leat.v1.Details.values:type_name -> leat.v1.Value
-	43,  // 25: leat.v1.Details.definition:type_name -> leat.v1.Definition
-	21,  // 26: leat.v1.Details.from:type_name -> leat.v1.Start
-	52,  // 27: leat.v1.Details.keys:type_name -> leat.v1.List
-	22,  // 28: leat.v1.Details.filters:type_name -> leat.v1.Filter
-	23,  // 29: leat.v1.Details.alteration:type_name -> leat.v1.Alteration
+	52,  // 24: leat.v1.Details.values:type_name -> leat.v1.Value
+	45,  // 25: leat.v1.Details.definition:type_name -> leat.v1.Definition
+	22,  // 26: leat.v1.Details.from:type_name -> leat.v1.Start
+	54,  // 27: leat.v1.Details.keys:type_name -> leat.v1.List
+	23,  // 28: leat.v1.Details.filters:type_name -> leat.v1.Filter
+	24,  // 29: leat.v1.Details.alteration:type_name -> leat.v1.Alteration
 	9,   // 30: leat.v1.Details.resumption:type_name -> leat.v1.Resumption
-	18,  // 31: leat.v1.Details.also:type_name -> leat.v1.Target
-	14,  // 32: leat.v1.Details.working:type_name -> leat.v1.Working
-	12,  // 33: leat.v1.Details.token:type_name -> leat.v1.Token
-	52,  // 34: leat.v1.Token.keys:type_name -> leat.v1.List
-	49,  // 35: leat.v1.Token.created:type_name -> leat.v1.Time
-	49,  // 36: leat.v1.Token.expires:type_name -> leat.v1.Time
-	12,  // 37: leat.v1.Tokens.tokens:type_name -> leat.v1.Token
-	15,  // 38: leat.v1.Working.options:type_name -> leat.v1.SubscriptionOptions
-	35,  // 39: leat.v1.Leased.changes:type_name -> leat.v1.Delivery
-	20,  // 40: leat.v1.Terms.if_keys:type_name -> leat.v1.KeySeq
-	49,  // 41: leat.v1.Terms.at:type_name -> leat.v1.Time
-	50,  // 42: leat.v1.KeySeq.key:type_name -> leat.v1.Value
-	49,  // 43: leat.v1.Start.time:type_name -> leat.v1.Time
-	50,  // 44: leat.v1.Filter.values:type_name -> leat.v1.Value
-	40,  // 45: leat.v1.Alteration.add_column:type_name -> leat.v1.Column
-	43,  // 46: leat.v1.Alteration.migrate_to:type_name -> leat.v1.Definition
-	3,   // 47: leat.v1.Alteration.retire:type_name -> leat.v1.Empty
-	3,   // 48: leat.v1.Alteration.revive:type_name -> leat.v1.Empty
-	3,   // 49: leat.v1.Alteration.resume:type_name -> leat.v1.Empty
-	3,   // 50: leat.v1.Alteration.retry_parked:type_name -> leat.v1.Empty
-	41,  // 51: leat.v1.Alteration.add_constraint:type_name -> leat.v1.Constraint
-	40,  // 52: leat.v1.Alteration.set_default:type_name -> leat.v1.Column
-	24,  // 53: leat.v1.Alteration.rename_column:type_name -> leat.v1.Renaming
-	40,  // 54: leat.v1.Alteration.widen_column:type_name -> leat.v1.Column
-	47,  // 55: leat.v1.Alteration.use_snapshots:type_name -> leat.v1.UseSnapshots
-	24,  // 56: leat.v1.Alteration.rename_columns:type_name -> leat.v1.Renaming
-	26,  // 57: leat.v1.Reply.failed:type_name -> leat.v1.Error
-	27,  // 58: leat.v1.Reply.done:type_name -> leat.v1.Done
-	45,  // 59: leat.v1.Reply.described:type_name -> leat.v1.Relation
-	44,  // 60: leat.v1.Reply.listed:type_name -> leat.v1.Relations
-	34,  // 61: leat.v1.Reply.appended:type_name -> leat.v1.Receipt
-	33,  // 62: leat.v1.Reply.marked:type_name -> leat.v1.Marked
-	35,  // 63: leat.v1.Reply.delivery:type_name -> leat.v1.Delivery
-	38,  // 64: leat.v1.Reply.page:type_name -> leat.v1.Rows
-	49,  // 65: leat.v1.Reply.snapshot_opened:type_name -> leat.v1.Time
-	49,  // 66: leat.v1.Reply.backed_up:type_name -> leat.v1.Time
-	17,  // 67: leat.v1.Reply.leased:type_name -> leat.v1.Leased
-	28,  // 68: leat.v1.Reply.status:type_name -> leat.v1.Status
-	13,  // 69: leat.v1.Reply.tokens:type_name -> leat.v1.Tokens
-	34,  // 70: leat.v1.Done.receipt:type_name -> leat.v1.Receipt
-	29,  // 71: leat.v1.Status.problems:type_name -> leat.v1.Problem
-	30,  // 72: leat.v1.Status.consumers:type_name -> leat.v1.Consumer
-	31,  // 73: leat.v1.Status.metrics:type_name -> leat.v1.Metric
-	53,  // 74: leat.v1.Metric.labels:type_name -> leat.v1.Metric.LabelsEntry
-	32,  // 75: leat.v1.Metric.buckets:type_name -> leat.v1.Bucket
-	34,  // 76: leat.v1.Marked.receipt:type_name -> leat.v1.Receipt
-	36,  // 77: leat.v1.Delivery.steps:type_name -> leat.v1.Steps
-	38,  // 78: leat.v1.Steps.rows:type_name -> leat.v1.Rows
-	38,  // 79: leat.v1.Steps.old:type_name -> leat.v1.Rows
-	37,  // 80: leat.v1.Steps.order:type_name -> leat.v1.Order
-	39,  // 81: leat.v1.Rows.columns:type_name -> leat.v1.Columns
-	40,  // 82: leat.v1.Columns.columns:type_name -> leat.v1.Column
-	42,  // 83: leat.v1.Column.type:type_name -> leat.v1.Type
-	40,  // 84: leat.v1.Type.fields:type_name -> leat.v1.Column
-	40,  // 85: leat.v1.Definition.columns:type_name -> leat.v1.Column
-	41,  // 86: leat.v1.Definition.constraints:type_name -> leat.v1.Constraint
-	45,  // 87: leat.v1.Relations.relations:type_name -> leat.v1.Relation
-	43,  // 88: leat.v1.Relation.definition:type_name -> leat.v1.Definition
-	49,  // 89: leat.v1.Relation.created:type_name -> leat.v1.Time
-	48,  // 90: leat.v1.Relation.derived:type_name -> leat.v1.Derived
-	48,  // 91: leat.v1.Relation.dependents:type_name -> leat.v1.Derived
-	46,  // 92: leat.v1.Relation.holds:type_name -> leat.v1.Hold
-	15,  // 93: leat.v1.Derived.options:type_name -> leat.v1.SubscriptionOptions
-	16,  // 94: leat.v1.Derived.work:type_name -> leat.v1.WorkStatus
-	49,  // 95: leat.v1.Value.time:type_name -> leat.v1.Time
-	52,  // 96: leat.v1.Value.list:type_name -> leat.v1.List
-	52,  // 97: leat.v1.Value.entries:type_name -> leat.v1.List
-	52,  // 98: leat.v1.Value.map:type_name -> leat.v1.List
-	52,  // 99: leat.v1.Value.row:type_name -> leat.v1.List
-	50,  // 100: leat.v1.Value.empty_list_of:type_name -> leat.v1.Value
-	51,  // 101: leat.v1.Value.interval:type_name -> leat.v1.Interval
-	50,  // 102: leat.v1.List.values:type_name -> leat.v1.Value
-	103, // [103:103] is the sub-list for method output_type
-	103, // [103:103] is the sub-list for method input_type
-	103, // [103:103] is the sub-list for extension type_name
-	103, // [103:103] is the sub-list for extension extendee
-	0,   // [0:103] is the sub-list for field type_name
+	19,  // 31: leat.v1.Details.also:type_name -> leat.v1.Target
+	15,  // 32: leat.v1.Details.working:type_name -> leat.v1.Working
+	14,  // 33: leat.v1.Details.set_archive:type_name -> leat.v1.SetArchive
+	12,  // 34: leat.v1.Details.token:type_name -> leat.v1.Token
+	54,  // 35: leat.v1.Token.keys:type_name -> leat.v1.List
+	51,  // 36: leat.v1.Token.created:type_name -> leat.v1.Time
+	51,  // 37: leat.v1.Token.expires:type_name -> leat.v1.Time
+	12,  // 38: leat.v1.Tokens.tokens:type_name -> leat.v1.Token
+	16,  // 39: leat.v1.Working.options:type_name -> leat.v1.SubscriptionOptions
+	37,  // 40: leat.v1.Leased.changes:type_name -> leat.v1.Delivery
+	21,  // 41: leat.v1.Terms.if_keys:type_name -> leat.v1.KeySeq
+	51,  // 42: leat.v1.Terms.at:type_name -> leat.v1.Time
+	52,  // 43: leat.v1.KeySeq.key:type_name -> leat.v1.Value
+	51,  // 44: leat.v1.Start.time:type_name -> leat.v1.Time
+	52,  // 45: leat.v1.Filter.values:type_name -> leat.v1.Value
+	42,  // 46: leat.v1.Alteration.add_column:type_name -> leat.v1.Column
+	45,  // 47: leat.v1.Alteration.migrate_to:type_name -> leat.v1.Definition
+	3,   // 48: leat.v1.Alteration.retire:type_name -> leat.v1.Empty
+	3,   // 49: leat.v1.Alteration.revive:type_name -> leat.v1.Empty
+	3,   // 50: leat.v1.Alteration.resume:type_name -> leat.v1.Empty
+	3,   // 51: leat.v1.Alteration.retry_parked:type_name -> leat.v1.Empty
+	43,  // 52: leat.v1.Alteration.add_constraint:type_name -> leat.v1.Constraint
+	42,  // 53: leat.v1.Alteration.set_default:type_name -> leat.v1.Column
+	25,  // 54: leat.v1.Alteration.rename_column:type_name -> leat.v1.Renaming
+	42,  // 55: leat.v1.Alteration.widen_column:type_name -> leat.v1.Column
+	49,  // 56: leat.v1.Alteration.use_snapshots:type_name -> leat.v1.UseSnapshots
+	25,  // 57: leat.v1.Alteration.rename_columns:type_name -> leat.v1.Renaming
+	27,  // 58: leat.v1.Reply.failed:type_name -> leat.v1.Error
+	28,  // 59: leat.v1.Reply.done:type_name -> leat.v1.Done
+	47,  // 60: leat.v1.Reply.described:type_name -> leat.v1.Relation
+	46,  // 61: leat.v1.Reply.listed:type_name -> leat.v1.Relations
+	36,  // 62: leat.v1.Reply.appended:type_name -> leat.v1.Receipt
+	35,  // 63: leat.v1.Reply.marked:type_name -> leat.v1.Marked
+	37,  // 64: leat.v1.Reply.delivery:type_name -> leat.v1.Delivery
+	40,  // 65: leat.v1.Reply.page:type_name -> leat.v1.Rows
+	51,  // 66: leat.v1.Reply.snapshot_opened:type_name -> leat.v1.Time
+	51,  // 67: leat.v1.Reply.backed_up:type_name -> leat.v1.Time
+	18,  // 68: leat.v1.Reply.leased:type_name -> leat.v1.Leased
+	29,  // 69: leat.v1.Reply.status:type_name -> leat.v1.Status
+	13,  // 70: leat.v1.Reply.tokens:type_name -> leat.v1.Tokens
+	36,  // 71: leat.v1.Done.receipt:type_name -> leat.v1.Receipt
+	31,  // 72: leat.v1.Status.problems:type_name -> leat.v1.Problem
+	32,  // 73: leat.v1.Status.consumers:type_name -> leat.v1.Consumer
+	33,  // 74: leat.v1.Status.metrics:type_name -> leat.v1.Metric
+	30,  // 75: leat.v1.Status.archive:type_name -> leat.v1.ArchiveStatus
+	51,  // 76: leat.v1.ArchiveStatus.earliest:type_name -> leat.v1.Time
+	51,  // 77: leat.v1.ArchiveStatus.shipped:type_name -> leat.v1.Time
+	55,  // 78: leat.v1.Metric.labels:type_name -> leat.v1.Metric.LabelsEntry
+	34,  // 79: leat.v1.Metric.buckets:type_name -> leat.v1.Bucket
+	36,  // 80: leat.v1.Marked.receipt:type_name -> leat.v1.Receipt
+	38,  // 81: leat.v1.Delivery.steps:type_name -> leat.v1.Steps
+	40,  // 82: leat.v1.Steps.rows:type_name -> leat.v1.Rows
+	40,  // 83: leat.v1.Steps.old:type_name -> leat.v1.Rows
+	39,  // 84: leat.v1.Steps.order:type_name -> leat.v1.Order
+	41,  // 85: leat.v1.Rows.columns:type_name -> leat.v1.Columns
+	42,  // 86: leat.v1.Columns.columns:type_name -> leat.v1.Column
+	44,  // 87: leat.v1.Column.type:type_name -> leat.v1.Type
+	42,  // 88: leat.v1.Type.fields:type_name -> leat.v1.Column
+	42,  // 89: leat.v1.Definition.columns:type_name -> leat.v1.Column
+	43,  // 90: leat.v1.Definition.constraints:type_name -> leat.v1.Constraint
+	47,  // 91: leat.v1.Relations.relations:type_name -> leat.v1.Relation
+	45,  // 92: leat.v1.Relation.definition:type_name -> leat.v1.Definition
+	51,  // 93: leat.v1.Relation.created:type_name -> leat.v1.Time
+	50,  // 94: leat.v1.Relation.derived:type_name -> leat.v1.Derived
+	50,  // 95: leat.v1.Relation.dependents:type_name -> leat.v1.Derived
+	48,  // 96: leat.v1.Relation.holds:type_name -> leat.v1.Hold
+	16,  // 97: leat.v1.Derived.options:type_name -> leat.v1.SubscriptionOptions
+	17,  // 98: leat.v1.Derived.work:type_name -> leat.v1.WorkStatus
+	51,  // 99: leat.v1.Value.time:type_name -> leat.v1.Time
+	54,  // 100: leat.v1.Value.list:type_name -> leat.v1.List
+	54,  // 101: leat.v1.Value.entries:type_name -> leat.v1.List
+	54,  // 102: leat.v1.Value.map:type_name -> leat.v1.List
+	54,  // 103: leat.v1.Value.row:type_name -> leat.v1.List
+	52,  // 104: leat.v1.Value.empty_list_of:type_name -> leat.v1.Value
+	53,  // 105: leat.v1.Value.interval:type_name -> leat.v1.Interval
+	52,  // 106: leat.v1.List.values:type_name -> leat.v1.Value
+	107, // [107:107] is the sub-list for method output_type
+	107, // [107:107] is the sub-list for method input_type
+	107, // [107:107] is the sub-list for extension type_name
+	107, // [107:107] is the sub-list for extension extendee
+	0,   // [0:107] is the sub-list for field type_name
 }
 
 func init() { file_leat_proto_init() }
@@ -6077,8 +6331,8 @@ func file_leat_proto_init() {
 		(*Packet_Columns)(nil),
 		(*Packet_Deferred)(nil),
 	}
-	file_leat_proto_msgTypes[18].OneofWrappers = []any{}
-	file_leat_proto_msgTypes[22].OneofWrappers = []any{
+	file_leat_proto_msgTypes[19].OneofWrappers = []any{}
+	file_leat_proto_msgTypes[23].OneofWrappers = []any{
 		(*Alteration_AddColumn)(nil),
 		(*Alteration_DropColumn)(nil),
 		(*Alteration_MigrateTo)(nil),
@@ -6099,7 +6353,7 @@ func file_leat_proto_init() {
 		(*Alteration_RenameTo)(nil),
 		(*Alteration_UseSnapshots)(nil),
 	}
-	file_leat_proto_msgTypes[24].OneofWrappers = []any{
+	file_leat_proto_msgTypes[25].OneofWrappers = []any{
 		(*Reply_Failed)(nil),
 		(*Reply_Done)(nil),
 		(*Reply_Described)(nil),
@@ -6115,7 +6369,7 @@ func file_leat_proto_init() {
 		(*Reply_Status)(nil),
 		(*Reply_Tokens)(nil),
 	}
-	file_leat_proto_msgTypes[49].OneofWrappers = []any{
+	file_leat_proto_msgTypes[51].OneofWrappers = []any{
 		(*Value_Boolean)(nil),
 		(*Value_UntypedInteger)(nil),
 		(*Value_Integer)(nil),
@@ -6147,7 +6401,7 @@ func file_leat_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_leat_proto_rawDesc), len(file_leat_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   53,
+			NumMessages:   55,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

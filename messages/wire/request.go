@@ -149,6 +149,11 @@ func (x *Request) encodeChange(request messages.Request) (err error) {
 	case *messages.Backup:
 		x.Kind = Request_BACKUP
 		d.Directory = []byte(r.Dir)
+	case *messages.SetArchive:
+		x.Kind = Request_SET_ARCHIVE
+		d.SetArchive = encodeSetArchive(r)
+	case *messages.SyncArchive:
+		x.Kind = Request_SYNC_ARCHIVE
 	case *messages.CreateView:
 		x.Kind = Request_CREATE_VIEW
 		d.OrReplace = r.OrReplace

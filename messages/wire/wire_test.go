@@ -125,6 +125,8 @@ func TestEveryFieldOfARequestArrives(t *testing.T) {
 			Relation: target,
 		},
 		&messages.Backup{Dir: "\xff"},
+		&messages.SetArchive{Archive: messages.Archive{URL: "\xff", Window: 1, Cache: -1}, TakeOver: true, Off: true},
+		&messages.SyncArchive{},
 		&messages.CreateView{
 			Name: "n", SQL: "s", IfAbsent: true, OrReplace: true, KeepTrimmed: true, Plain: true,
 			Columns: []string{"c"},

@@ -166,13 +166,21 @@ var (
 	byteCountParts = regexp.MustCompile(`^\s*(\d+)\s*([a-z]*)\s*$`)
 )
 
+// ParseSize reads a number of bytes above 0, such as 10 GB, 512MiB or 4096.
+func ParseSize(text string) (size int64, ok bool) {
+	parts := byteCountParts.FindStringSubmatch(strings.ToLower(text))
+	if parts == nil {
+		return 0, false
+	}
+	count, err := strconv.ParseInt(parts[1], 10, 64)
+	unit := byteUnits[parts[2]]
+	return count * unit, err == nil && count > 0 && unit > 0 && count <= math.MaxInt64/unit
+}
+
 // byteCount reads a size such as '10 GB', 512 MiB or 4096.
 func (p *parser) byteCount() int64 {
-	if parts := byteCountParts.FindStringSubmatch(p.wordsBefore("")); parts != nil {
-		count, err := strconv.ParseInt(parts[1], 10, 64)
-		if unit := byteUnits[parts[2]]; err == nil && count > 0 && unit > 0 && count <= math.MaxInt64/unit {
-			return count * unit
-		}
+	if size, ok := ParseSize(p.wordsBefore("")); ok {
+		return size
 	}
 	p.invalid("a size is a whole number above 0 of bytes, KB, MB, GB, TB, KiB, MiB, GiB or TiB, " +
 		"such as SIZE '10 GB', and comes after any age")

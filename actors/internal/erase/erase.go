@@ -19,6 +19,7 @@ import (
 	"github.com/leatdb/leat/actors/internal/derive"
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/actors/internal/seal"
+	"github.com/leatdb/leat/actors/internal/ship"
 	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/op"
@@ -31,6 +32,7 @@ type Eraser struct {
 	Streams *commit.Streams
 	Views   *derive.Maintainers
 	Sealer  *seal.Sealer
+	Shipper *ship.Shipper
 	Copier  plan.Copier // may be nil
 }
 
@@ -248,6 +250,9 @@ func (e *erasure) awaitSpills(gone func() bool) {
 	})
 }
 
+// finish answers once the archive, if there is one, has nothing from before.
 func (e *erasure) finish() {
-	e.call.Finish(&messages.Done{ID: e.call.ID, Receipt: messages.Receipt{Erased: e.erased}})
+	e.then(e.Shipper.Erase, func() {
+		e.call.Finish(&messages.Done{ID: e.call.ID, Receipt: messages.Receipt{Erased: e.erased}})
+	})
 }

@@ -93,6 +93,9 @@ var headlines = map[messages.ProblemKind]string{
 	messages.ProblemParked:       "a change is parked",
 	messages.ProblemTimersFailed: "a timer's write was refused",
 	messages.ProblemTimersLate:   "timers cannot fire, and will be tried again",
+
+	messages.ProblemArchiveFailing: "work on the archive failed, and will be tried again",
+	messages.ProblemArchiveFenced:  "the store is fenced off from its archive, and ships nothing",
 }
 
 // ProblemKinds returns them all, in order of name.

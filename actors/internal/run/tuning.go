@@ -30,6 +30,12 @@ type Tuning struct {
 	RetainEvery   time.Duration // the least time between two trims by retention
 	MaintainEvery time.Duration // a maintainer's rest once it has caught up, unless a read waits for it
 	RefreshEvery  time.Duration // the least time between two runs of a recomputed live query
+
+	ShipEvery   time.Duration // the least time between two shipments to an archive, unless someone waits
+	ArchiveWait time.Duration // the longest that a close waits for the archive; a sync bears failures twice as long
+	LinkBytes   int           // about the most entries in one object of an archive, or one file of its backlog
+	BaseBytes   int64         // the least cost of replaying an archive's log that is worth shipping a whole state for
+	EarlyBytes  int64         // a merge's file with more than this is uploaded before it is listed
 }
 
 // DefaultTuning returns what real stores use.
@@ -51,6 +57,11 @@ func DefaultTuning() Tuning {
 		RetainEvery:   time.Second,
 		MaintainEvery: 20 * time.Millisecond,
 		RefreshEvery:  50 * time.Millisecond,
+		ShipEvery:     500 * time.Millisecond,
+		ArchiveWait:   5 * time.Second,
+		LinkBytes:     16 << 20,
+		BaseBytes:     64 << 20,
+		EarlyBytes:    8 << 20,
 	}
 }
 

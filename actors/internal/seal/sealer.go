@@ -39,6 +39,9 @@ type Files interface {
 
 // Sealer leads to the actor. Its methods are safe for any goroutine, and do not block.
 type Sealer struct {
+	// Before, if it is set before the sealer has work, says when the result of a job on files is submitted.
+	Before func(o op.Op, submit func())
+
 	env       *run.Env
 	committer Committer
 	store     Store

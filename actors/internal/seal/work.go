@@ -244,7 +244,12 @@ func (a *sealer) step(l *lane) {
 		a.failed(j.generation, err, l == &a.lanes[tailLane])
 	case finished != nil:
 		j.Op, j.Owner, j.Urgent = finished, a.self, true
-		a.committer.Send(&j.Submission)
+		submit := func() { a.committer.Send(&j.Submission) }
+		if a.Before != nil && l == &a.lanes[fileLane] { // writers may be waiting for a seal
+			a.Before(finished, submit)
+		} else {
+			submit()
+		}
 	}
 }
 

@@ -49,7 +49,11 @@ func summary(status messages.Status) []string {
 		total[m.Name] += m.Value
 	}
 	size := func(name string) string { return fmt.Sprintf("%.1f MiB", total[name]/(1<<20)) }
-	return append(lines, "",
+	lines = append(lines, "")
+	if status.Archive != nil {
+		lines = append(lines, archiveSummary(status.Archive))
+	}
+	return append(lines,
 		fmt.Sprintf("disk     %s used, %s free", size("leat_disk_used_bytes"), size("leat_disk_free_bytes")),
 		"memory   "+size("leat_memory_bytes"),
 		fmt.Sprintf("timers   %.0f pending", total["leat_timers_pending"]),

@@ -114,6 +114,8 @@ type Op struct {
 	//	*Op_Redefine
 	//	*Op_Erase
 	//	*Op_Purge
+	//	*Op_SetArchiveJson
+	//	*Op_RestartWindow
 	Kind          isOp_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -370,6 +372,24 @@ func (x *Op) GetPurge() *Purge {
 	return nil
 }
 
+func (x *Op) GetSetArchiveJson() []byte {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_SetArchiveJson); ok {
+			return x.SetArchiveJson
+		}
+	}
+	return nil
+}
+
+func (x *Op) GetRestartWindow() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_RestartWindow); ok {
+			return x.RestartWindow
+		}
+	}
+	return false
+}
+
 type isOp_Kind interface {
 	isOp_Kind()
 }
@@ -466,6 +486,14 @@ type Op_Purge struct {
 	Purge *Purge `protobuf:"bytes,51,opt,name=purge,proto3,oneof"`
 }
 
+type Op_SetArchiveJson struct {
+	SetArchiveJson []byte `protobuf:"bytes,60,opt,name=set_archive_json,json=setArchiveJson,proto3,oneof"`
+}
+
+type Op_RestartWindow struct {
+	RestartWindow bool `protobuf:"varint,61,opt,name=restart_window,json=restartWindow,proto3,oneof"`
+}
+
 func (*Op_BeginEpoch) isOp_Kind() {}
 
 func (*Op_Append) isOp_Kind() {}
@@ -511,6 +539,10 @@ func (*Op_Redefine) isOp_Kind() {}
 func (*Op_Erase) isOp_Kind() {}
 
 func (*Op_Purge) isOp_Kind() {}
+
+func (*Op_SetArchiveJson) isOp_Kind() {}
+
+func (*Op_RestartWindow) isOp_Kind() {}
 
 type Ticket struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2160,7 +2192,7 @@ const file_op_proto_rawDesc = "" +
 	"\x05Entry\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x10\n" +
 	"\x03now\x18\x02 \x01(\x12R\x03now\x12\x1d\n" +
-	"\x03ops\x18\x03 \x03(\v2\v.leat.op.OpR\x03ops\"\xec\b\n" +
+	"\x03ops\x18\x03 \x03(\v2\v.leat.op.OpR\x03ops\"\xc1\t\n" +
 	"\x02Op\x12'\n" +
 	"\x06ticket\x18\x01 \x01(\v2\x0f.leat.op.TicketR\x06ticket\x12!\n" +
 	"\vbegin_epoch\x18\x02 \x01(\x06H\x00R\n" +
@@ -2188,7 +2220,9 @@ const file_op_proto_rawDesc = "" +
 	"\fretry_parked\x18\x14 \x01(\x04H\x00R\vretryParked\x12/\n" +
 	"\bredefine\x18\x1e \x01(\v2\x11.leat.op.RedefineH\x00R\bredefine\x12&\n" +
 	"\x05erase\x182 \x01(\v2\x0e.leat.op.EraseH\x00R\x05erase\x12&\n" +
-	"\x05purge\x183 \x01(\v2\x0e.leat.op.PurgeH\x00R\x05purgeB\x06\n" +
+	"\x05purge\x183 \x01(\v2\x0e.leat.op.PurgeH\x00R\x05purge\x12*\n" +
+	"\x10set_archive_json\x18< \x01(\fH\x00R\x0esetArchiveJson\x12'\n" +
+	"\x0erestart_window\x18= \x01(\bH\x00R\rrestartWindowB\x06\n" +
 	"\x04kind\"L\n" +
 	"\x06Ticket\x12\x16\n" +
 	"\x06client\x18\x01 \x01(\x06R\x06client\x12\x16\n" +
@@ -2466,6 +2500,8 @@ func file_op_proto_init() {
 		(*Op_Redefine)(nil),
 		(*Op_Erase)(nil),
 		(*Op_Purge)(nil),
+		(*Op_SetArchiveJson)(nil),
+		(*Op_RestartWindow)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

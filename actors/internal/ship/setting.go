@@ -1,0 +1,148 @@
+package ship
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/actors/task"
+	"github.com/leatdb/leat/journal/archive"
+	"github.com/leatdb/leat/journal/archive/bucket"
+	"github.com/leatdb/leat/journal/catalog"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/messages"
+)
+
+// This file gives a store an archive, and takes it away.
+
+const (
+	shortestWindow = time.Second
+	longestWindow  = 100 * 365 * 24 * time.Hour
+	// claimAttempts allows for a bucket that fails now and then, and for an owner that is adding links.
+	claimAttempts = 6
+)
+
+// Set serves a [messages.SetArchive].
+func (s *Shipper) Set(c *run.Call, request *messages.SetArchive) error {
+	r := *request
+	switch {
+	case s.Open == nil:
+		return messages.ErrUnsupported.Errorf("this store cannot have an archive")
+	case r.Off && (r.TakeOver || r.Archive != messages.Archive{}):
+		return messages.ErrInvalid.Errorf("a request that turns the archive off can say nothing else")
+	case r.Window != 0 && (r.Window < shortestWindow || r.Window > longestWindow):
+		return messages.ErrInvalid.Errorf("the window is %v, and must be from a second to 100 years", r.Window)
+	case r.Cache < messages.NoCacheLimit:
+		return messages.ErrInvalid.Errorf("the cache's size is negative")
+	}
+	return s.serve(c, func(ctx context.Context) error {
+		if !task.Send(ctx, s.setting, struct{}{}) {
+			return ctx.Err()
+		}
+		defer drain(s.setting)
+		old := s.env.Journal.State().Archive()
+		next, err := s.prepare(ctx, old, r)
+		if err != nil || next == old {
+			return err
+		}
+		if w := s.current.Load(); w != nil && next.URL != old.URL {
+			w.finish(ctx, "it stays so, since the store is leaving it")
+		}
+		return s.commit(ctx, &op.SetArchive{Setting: next})
+	})
+}
+
+// prepare returns the setting that a request asks for, once its archive is the store's.
+func (s *Shipper) prepare(ctx context.Context, old catalog.Archive, r messages.SetArchive) (catalog.Archive, error) {
+	next := old
+	next.URL, next.Window = cmp.Or(r.URL, old.URL), cmp.Or(r.Window, old.Window, messages.DefaultWindow)
+	next.Cache = max(cmp.Or(r.Cache, old.Cache), 0)
+	switch {
+	case r.Off:
+		return catalog.Archive{}, nil
+	case next.URL == "":
+		return next, errNoArchive
+	}
+	chain, err := s.chainAt(next.URL)
+	if err != nil {
+		return next, err
+	}
+	next.URL = chain.URL()
+	w := s.current.Load()
+	if w == nil || next.URL != old.URL || r.TakeOver || r.URL != "" && w.fenced.Load() {
+		next.Writer = s.newID()
+		err = s.claim(ctx, chain, next.Writer, r.TakeOver)
+	}
+	return next, err
+}
+
+// claim adds a new writer's first link, after which no earlier writer can add one.
+func (s *Shipper) claim(ctx context.Context, chain archive.Chain, writer uint64, takeOver bool) error {
+	for attempt := 1; ; attempt++ {
+		err := s.tryClaim(ctx, chain, writer, takeOver)
+		if err == nil || isLasting(err) || attempt == claimAttempts {
+			return err
+		}
+		if err := task.Sleep(ctx, time.Duration(attempt)*firstRetry); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Shipper) tryClaim(ctx context.Context, chain archive.Chain, writer uint64, takeOver bool) error {
+	if err := bucket.Prepare(ctx, chain.Bucket); err != nil {
+		return err
+	}
+	head, err := chain.Latest(ctx)
+	switch {
+	case errors.Is(err, messages.ErrNotFound):
+		err = checkUnused(ctx, chain, takeOver)
+	case err == nil && head.Writer == writer: // the reply to the last attempt was lost
+		return nil
+	case err == nil:
+		err = s.checkClaim(chain, head, takeOver)
+	}
+	if err != nil {
+		return err
+	}
+	if err := archive.Own(s.Local, writer); err != nil {
+		return messages.ErrUnavailable.Errorf("cannot write to the store's directory: %w", err)
+	}
+	claim := head.Empty(s.now())
+	if head.Boundary != (archive.Base{}) {
+		err = chain.CheckBase(ctx, head.Boundary)
+	}
+	if errors.Is(err, messages.ErrNotFound) { // the archive has been emptied, and starts afresh
+		claim = archive.Link{Number: head.Number}.Empty(s.now())
+	} else if err != nil {
+		return err
+	}
+	claim.Store, claim.Writer, claim.Claimed = s.env.Journal.State().StoreID(), writer, claim.Number
+	return chain.Append(ctx, head, claim)
+}
+
+// checkUnused refuses a place with objects that would be taken for garbage.
+func checkUnused(ctx context.Context, chain archive.Chain, takeOver bool) error {
+	used, err := chain.HasLeftovers(ctx)
+	if err != nil || !used || takeOver {
+		return err
+	}
+	return messages.ErrConflict.Errorf("%s has no archive's log, but has objects in files/ or bases/: "+
+		"name a place that is empty", chain.URL())
+}
+
+func (s *Shipper) checkClaim(chain archive.Chain, head archive.Link, takeOver bool) error {
+	state := s.env.Journal.State()
+	if head.Store != state.StoreID() {
+		return messages.ErrConflict.Errorf("%s is the archive of another store, and only a store that is restored "+
+			"from it can take it over: name a place that is empty", chain.URL())
+	}
+	owns, err := archive.Owns(s.Local, head.Writer)
+	if err != nil || takeOver || owns && (head.Number == head.Claimed || state.Includes(head.Position)) {
+		return err
+	}
+	return messages.ErrConflict.Errorf("the store is fenced off from %s, which another copy of it owns: name a place "+
+		"that is empty or, if this store is to replace the other, add --take-over", chain.URL())
+}

@@ -1,0 +1,173 @@
+package archive
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/leatdb/leat/journal/archive/bucket"
+	"github.com/leatdb/leat/journal/disk"
+	"github.com/leatdb/leat/journal/segment"
+	"github.com/leatdb/leat/messages"
+)
+
+// File is one of a store's files. An archive has it byte for byte.
+type File struct {
+	Name string
+	Size int64
+	Sum  uint64 // XXH3-64
+}
+
+// FilesOf returns those of a segment.
+func FilesOf(info segment.Info) []File {
+	names := info.Files()
+	return []File{{names[0], info.Data.Size, info.Data.Sum}, {names[1], info.Side.Size, info.Side.Sum}}
+}
+
+// NamesOf returns the names of some files.
+func NamesOf(files []File) []string {
+	names := make([]string, len(files))
+	for i, f := range files {
+		names[i] = f.Name
+	}
+	return names
+}
+
+// DamagedFile is the cause of an upload's error when the local file is damaged or missing.
+type DamagedFile struct{ Name, path string }
+
+func (d *DamagedFile) Error() string { return "the file " + d.path + " is damaged or missing" }
+
+// FileKey returns where in its bucket an archive has a file.
+func FileKey(name string) string { return filesFolder + name }
+
+// fileName matches what a store calls its files, and what an unfinished write of one leaves in a bucket.
+var fileName = regexp.MustCompile(`^[0-9a-f]{16}-[0-9]+\.[0-9A-Za-z.]+$`)
+
+const (
+	transfersAtOnce = 4
+	// An upload of more than askAbove first asks whether it is needed.
+	askAbove = 1 << 20
+)
+
+// Upload puts files in the bucket. One that is damaged or missing is corrupt, and never gets there.
+func (c Chain) Upload(ctx context.Context, files []File, from disk.Files) error {
+	return c.each(ctx, len(files), transfersAtOnce, func(i int) error { return c.upload(ctx, files[i], from) })
+}
+
+func (c Chain) upload(ctx context.Context, file File, from disk.Files) error {
+	if file.Size > askAbove {
+		object, err := c.Bucket.Stat(ctx, FileKey(file.Name))
+		if err == nil && object.Size == file.Size || err != nil && !errors.Is(err, messages.ErrNotFound) {
+			return err
+		}
+	}
+	source := &checkedFile{ctx: ctx, file: file, from: from}
+	err := c.Bucket.Put(ctx, FileKey(file.Name), io.NewSectionReader(source, 0, file.Size))
+	if damage := source.damage(); damage != nil {
+		return damage
+	}
+	return err
+}
+
+// Lacking returns those of some files that the bucket does not have.
+func (c Chain) Lacking(ctx context.Context, files []File) ([]File, error) {
+	sizes := map[string]int64{}
+	for object, err := range c.Bucket.List(ctx, filesFolder) {
+		if err != nil {
+			return nil, err
+		}
+		sizes[strings.TrimPrefix(object.Key, filesFolder)] = object.Size
+	}
+	return slices.DeleteFunc(slices.Clone(files), func(f File) bool { return sizes[f.Name] == f.Size }), nil
+}
+
+// checkedFile gives a file's last bytes only if the whole has its checksum. It is read in order, once or more.
+type checkedFile struct {
+	ctx  context.Context
+	file File
+	from disk.Files
+
+	mu      sync.Mutex // a client may still be reading after its request has failed
+	sum     xxh3.Hasher
+	next    int64
+	damaged bool
+}
+
+func (f *checkedFile) ReadAt(p []byte, offset int64) (int, error) {
+	if err := f.ctx.Err(); err != nil {
+		return 0, err
+	}
+	err := f.from.ReadAt(f.file.Name, p, offset)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err != nil {
+		f.damaged = errors.Is(err, fs.ErrNotExist) || errors.Is(err, io.ErrUnexpectedEOF)
+		return 0, errors.New(err.Error()) // a bucket must not take it for one of its own
+	}
+	if offset == 0 {
+		f.sum.Reset()
+	} else if offset != f.next {
+		return 0, errors.New("the file was not read in order")
+	}
+	_, _ = f.sum.Write(p)
+	f.next = offset + int64(len(p))
+	if f.next == f.file.Size && f.sum.Sum64() != f.file.Sum {
+		f.damaged = true
+		return 0, errDamaged
+	}
+	return len(p), nil
+}
+
+func (f *checkedFile) damage() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !f.damaged {
+		return nil
+	}
+	return messages.ErrCorrupt.Errorf("%w, so it cannot be archived: put it back with `leat repair`, or trim its rows",
+		&DamagedFile{f.file.Name, f.from.Path(f.file.Name)})
+}
+
+// DownloadAll is [Chain.Download] for several files.
+func (c Chain) DownloadAll(ctx context.Context, files []File, to disk.Files) error {
+	return c.each(ctx, len(files), transfersAtOnce, func(i int) error { return c.Download(ctx, files[i], to) })
+}
+
+// Download copies a file out of the bucket, and commits it only if it has its checksum. The error is not_found if the
+// bucket lacks it.
+func (c Chain) Download(ctx context.Context, file File, to disk.Files) error {
+	if !fileName.MatchString(file.Name) {
+		return messages.ErrCorrupt.Errorf("%s lists a file named %.100q", c.URL(), file.Name)
+	}
+	key := FileKey(file.Name)
+	body, err := c.Bucket.Get(ctx, key, 0, bucket.ToEnd)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	copied, err := to.Create(file.Name)
+	if err != nil {
+		return messages.ErrUnavailable.Errorf("cannot write %s: %w", to.Path(file.Name), err)
+	}
+	defer copied.Abandon()
+	var sum xxh3.Hasher
+	size, err := io.Copy(io.MultiWriter(copied, &sum), io.LimitReader(body, file.Size+1))
+	if err == nil && (size != file.Size || sum.Sum64() != file.Sum) {
+		return messages.ErrCorrupt.Errorf("%s is damaged: %w", c.Bucket.URL(key), errDamaged)
+	}
+	if err == nil {
+		err = copied.Commit()
+	}
+	if err != nil {
+		return messages.ErrUnavailable.Errorf("cannot copy %s: %w", c.Bucket.URL(key), err)
+	}
+	return nil
+}

@@ -1,0 +1,84 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/leatdb/leat/journal/archive"
+	"github.com/leatdb/leat/journal/disk"
+	"github.com/leatdb/leat/journal/extent"
+	"github.com/leatdb/leat/messages"
+)
+
+// A base has a state's records as a disk would load them. Each is two byte strings: its bucket and key, then its value.
+
+// Image returns the transaction that gives an empty disk the state. It has network clients' tickets, and leaves out
+// the archive's setting, so that no store which is made from it writes there.
+func (s *State) Image() func(disk.Tx) error {
+	return func(tx disk.Tx) error {
+		_, err := store(tx, s.counters, 0, append(s.Records(), s.ticketRecords()...))
+		return err
+	}
+}
+
+func (s *State) ticketRecords() (records []Record) {
+	s.tickets.Scan(func(client uint64, tickets *clientTickets) bool {
+		for index, page := range tickets.pages {
+			if page != nil {
+				records = append(records, Record{disk.State, ticketKey(client, index), page.encode(tickets.used)})
+			}
+		}
+		return true
+	})
+	if s.ticketsExpired != 0 {
+		records = append(records, s.expiryRecord())
+	}
+	return records
+}
+
+// blankTx is a transaction on an empty disk, which only notes what is put.
+type blankTx struct{ records []Record }
+
+func (*blankTx) Get(disk.Bucket, []byte) []byte   { return nil }
+func (*blankTx) Delete(disk.Bucket, []byte) error { return nil }
+
+func (tx *blankTx) Put(bucket disk.Bucket, key, value []byte) error {
+	tx.records = append(tx.records, Record{bucket, key, value})
+	return nil
+}
+
+// PutBase stores the state in an archive, as the one after a link.
+func (s *State) PutBase(ctx context.Context, chain archive.Chain, of archive.Link, id uint64) error {
+	var tx blankTx
+	if err := s.Image()(&tx); err != nil {
+		return err
+	}
+	slices.SortStableFunc(tx.records, func(a, b Record) int { return cmp.Compare(a.Bucket, b.Bucket) })
+	parts := make([][]byte, 0, 2*len(tx.records))
+	for _, r := range tx.records {
+		parts = append(parts, append([]byte{byte(r.Bucket)}, r.Key...), r.Value)
+	}
+	return chain.PutBase(ctx, of, id, s.ArchiveFiles(), parts)
+}
+
+// loadBase returns the state in a base, and the link that it is the state after.
+func loadBase(ctx context.Context, chain archive.Chain, base archive.Base, files disk.Files) (point, error) {
+	contents, err := chain.ReadBase(ctx, base)
+	if err != nil {
+		return point{}, err
+	}
+	l := newLoader(extent.NewFileStore(files, 0))
+	for record := range slices.Chunk(contents.Entries, 2) {
+		if len(record) < 2 || len(record[0]) == 0 {
+			l.damaged("a record is malformed")
+		} else if err := l.record(disk.Bucket(record[0][0]), record[0][1:], record[1]); err != nil {
+			return point{}, err
+		}
+	}
+	l.finish()
+	if len(l.damage) > 0 {
+		return point{}, messages.ErrCorrupt.Errorf("a base in %s is damaged: %s", chain.URL(), l.damage[0].Problem)
+	}
+	return point{l.state, contents.Link}, nil
+}
