@@ -82,6 +82,11 @@ func splitWrites(array []byte) (elements []json.RawMessage, err error) {
 	return elements, err
 }
 
+type relationWrite struct {
+	Relation *string `json:"relation"`
+	publication
+}
+
 // writeOf reads one of a commit's writes. Its kind is told by the field that names what it is for.
 func (x *exchange) writeOf(text []byte) (messages.Write, error) {
 	switch {
@@ -90,10 +95,7 @@ func (x *exchange) writeOf(text []byte) (messages.Write, error) {
 	case hasField(text, "ack"):
 		return ackOf(text)
 	}
-	write, err := decode[struct {
-		Relation *string `json:"relation"`
-		publication
-	}](text, `a write such as {"relation":"sales","rows":[…]}`)
+	write, err := decode[relationWrite](text, `a write such as {"relation":"sales","rows":[…]}`)
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,6 @@ import (
 type route struct {
 	method, path string
 	needs        Access
-	parameters   []string // beside those that every route takes
 	serve        func(*exchange) error
 }
 
@@ -28,36 +27,32 @@ const (
 )
 
 // routes is not an [http.ServeMux], which takes some names for parts of the path, and
-// redirects to places outside a stripped prefix.
+// redirects to places outside a stripped prefix. Their parameters are those that openapi.json gives them.
 var routes = []route{
-	{http.MethodGet, relationsPath, ReadOnly, nil, (*exchange).listRelations},
-	{http.MethodGet, relationPath, ReadOnly, nil, (*exchange).describeRelation},
-	{http.MethodGet, relationPath + "/mark", ReadOnly, []string{"producer"}, (*exchange).readMark},
-	{http.MethodGet, relationPath + "/last_seq", ReadOnly, []string{"key", "transaction"}, (*exchange).readLastSeq},
-	{http.MethodGet, changesPath, ReadOnly,
-		[]string{"from", "since", "cursor", "current", "also", "key", "where", "follow", "subscription", "trace"},
-		(*exchange).followChanges},
-	{http.MethodPost, relationPath + "/rows", ReadWrite,
-		[]string{"if_seq", "if_key", "producer", "counter", "skip_existing", "action", "at", "timer", "transaction"},
-		(*exchange).appendRows},
-	{http.MethodGet, relationPath + "/rows", ReadWrite, nil, (*exchange).publish},
-	{http.MethodPost, "/v1/sql", ReadOnly, []string{"schema", "follow", "transaction"}, (*exchange).runSQL},
+	{http.MethodGet, relationsPath, ReadOnly, (*exchange).listRelations},
+	{http.MethodGet, relationPath, ReadOnly, (*exchange).describeRelation},
+	{http.MethodGet, relationPath + "/mark", ReadOnly, (*exchange).readMark},
+	{http.MethodGet, relationPath + "/last_seq", ReadOnly, (*exchange).readLastSeq},
+	{http.MethodGet, changesPath, ReadOnly, (*exchange).followChanges},
+	{http.MethodPost, relationPath + "/rows", ReadWrite, (*exchange).appendRows},
+	{http.MethodGet, relationPath + "/rows", ReadWrite, (*exchange).publish},
+	{http.MethodPost, "/v1/sql", ReadOnly, (*exchange).runSQL},
 	// A reader may have a transaction, for its one moment. The store refuses each of its writes.
-	{http.MethodPost, "/v1/begin", ReadOnly, nil, (*exchange).holdTransaction},
-	{http.MethodPost, "/v1/commit", ReadOnly, []string{"transaction"}, (*exchange).commit},
-	{http.MethodPost, "/v1/rollback", ReadOnly, []string{"transaction"}, (*exchange).rollBack},
-	{http.MethodPost, relationPath + "/work", ReadWrite, []string{"concurrency"}, (*exchange).work},
-	{http.MethodPost, relationPath + "/ack", ReadWrite, nil, (*exchange).ack},
-	{http.MethodPost, relationPath + "/refuse", ReadWrite, nil, (*exchange).refuseJob},
-	{http.MethodPost, relationPath + "/extend", ReadWrite, nil, (*exchange).extendJob},
-	{http.MethodPost, relationPath + "/resign", ReadWrite, nil, (*exchange).resign},
-	{http.MethodGet, "/v1/subscribers", ReadOnly, nil, (*exchange).listSubscribers},
-	{http.MethodGet, "/v1/status", ReadOnly, nil, (*exchange).serveStatus},
-	{http.MethodGet, "/v1/tokens", ReadWrite, nil, (*exchange).listTokens},
-	{http.MethodPost, "/v1/tokens", ReadWrite, nil, (*exchange).createToken},
-	{http.MethodPost, "/v1/tokens/revoke", ReadWrite, nil, (*exchange).revokeToken},
-	{http.MethodGet, link.SocketPath, ReadOnly, nil, (*exchange).serveLink},
-	{http.MethodGet, "/metrics", ReadOnly, nil, (*exchange).serveMetrics},
+	{http.MethodPost, "/v1/begin", ReadOnly, (*exchange).holdTransaction},
+	{http.MethodPost, "/v1/commit", ReadOnly, (*exchange).commit},
+	{http.MethodPost, "/v1/rollback", ReadOnly, (*exchange).rollBack},
+	{http.MethodPost, relationPath + "/work", ReadWrite, (*exchange).work},
+	{http.MethodPost, relationPath + "/ack", ReadWrite, (*exchange).ack},
+	{http.MethodPost, relationPath + "/refuse", ReadWrite, (*exchange).refuseJob},
+	{http.MethodPost, relationPath + "/extend", ReadWrite, (*exchange).extendJob},
+	{http.MethodPost, relationPath + "/resign", ReadWrite, (*exchange).resign},
+	{http.MethodGet, "/v1/subscribers", ReadOnly, (*exchange).listSubscribers},
+	{http.MethodGet, "/v1/status", ReadOnly, (*exchange).serveStatus},
+	{http.MethodGet, "/v1/tokens", ReadWrite, (*exchange).listTokens},
+	{http.MethodPost, "/v1/tokens", ReadWrite, (*exchange).createToken},
+	{http.MethodPost, "/v1/tokens/revoke", ReadWrite, (*exchange).revokeToken},
+	{http.MethodGet, link.SocketPath, ReadOnly, (*exchange).serveLink},
+	{http.MethodGet, "/metrics", ReadOnly, (*exchange).serveMetrics},
 }
 
 // route makes every check that does not depend on the store, and hands the request on.
@@ -66,7 +61,7 @@ func (x *exchange) route() error {
 		return err
 	}
 	path, name := splitPath(x.request.URL)
-	if !strings.HasPrefix(path, "/v1/") && path != "/metrics" && path != "/healthz" && path != "/readyz" {
+	if !strings.HasPrefix(path, "/v1/") && operations()[path] == nil {
 		x.delegate(x.console)
 		return nil
 	}
@@ -82,10 +77,13 @@ func (x *exchange) route() error {
 		return nil
 	case path == "/healthz":
 		return x.reportHealth()
-	case x.wantsTunnel():
-		return x.serveTunnel()
 	case path == "/readyz":
 		return x.reportReadiness()
+	case path == "/openapi.json":
+		x.describeAPI()
+		return nil
+	case x.wantsTunnel():
+		return x.serveTunnel()
 	}
 	var err error
 	if x.query, err = parseQuery(x.request.URL.RawQuery); err != nil {
@@ -164,12 +162,7 @@ func (x *exchange) find(path string) (route, error) {
 }
 
 func (x *exchange) readCommonParameters(r route, escapedName string) error {
-	known := slices.Concat(r.parameters, []string{"int64", "access_token"})
-	if strings.HasPrefix(r.path, relationPath) {
-		// Browsers take the names . and .. out of a path, however they are escaped.
-		known = append(known, "relation")
-	}
-	x.query.allow(known)
+	x.query.allow(parametersOf(r.method, r.path))
 	x.speller.Quote = x.query.choice("int64", "number", "string") == "string"
 	var given bool
 	if x.name, given = x.query.text("relation"); !given {

@@ -7,3 +7,14 @@ func RouteNames() (names []string) {
 	}
 	return names
 }
+
+// ParametersOf returns the names that a route's URL may have.
+var ParametersOf = parametersOf
+
+// DescribedTypes has, for schemas of openapi.json, a value of the type that is encoded or decoded.
+var DescribedTypes = map[string]any{
+	"Failure": failure{}, "Error": failure{}.Error, "Done": doneLine{}, "Working": workingLine{},
+	"JobFields": jobFields{}, "KeyCondition": keyCondition{}, "Acknowledgement": acknowledgement{},
+	"AckWrite": ackWrite{}, "Subscriber": subscriber{}, "Readiness": readiness{}, "NewToken": tokenBody{},
+	"Write": relationWrite{},
+}

@@ -56,7 +56,7 @@ func (x *exchange) reportReadiness() (err error) {
 	if x.query, err = parseQuery(x.request.URL.RawQuery); err != nil {
 		return err
 	}
-	x.query.allow([]string{"strict", "access_token"})
+	x.query.allow(parametersOf(http.MethodGet, "/readyz"))
 	strict := x.query.choice("strict", "false", "true") == "true"
 	switch {
 	case x.query.err != nil:
