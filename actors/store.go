@@ -189,6 +189,13 @@ func (s listener) Committed(before *journal.State, applied journal.Applied) {
 	if slices.Contains(applied.Touched, catalog.TimersGeneration) {
 		s.timers.Changed(s.journal.State())
 	}
+	for _, generation := range applied.Reshaped {
+		state := s.journal.State()
+		was, is := before.Relation(generation), state.Relation(generation)
+		if was != nil && is != nil && was.Name != is.Name {
+			s.timers.Renamed(state)
+		}
+	}
 }
 
 func (s listener) Stopped() {

@@ -113,7 +113,7 @@ func (t *transition) alter(o *op.Alter) (Result, error) {
 	if (o.Columns != nil || o.Trimmed != r.Trimmed) && t.Next.hasUnawaitedReader(o) || t.Next.isHeldBack(r, o) {
 		return Result{}, errOutdated
 	}
-	if err := t.Next.checkSubscribers(r, o); err != nil {
+	if err := cmp.Or(t.Next.checkSubscribers(r, o), t.Next.checkSnapshotsStay(r, o)); err != nil {
 		return Result{}, err
 	}
 	entry := r.Changed(func(record *catalog.Record) {

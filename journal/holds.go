@@ -51,23 +51,47 @@ func (s *State) Recovers(stream *Relation) (kind messages.RelationKind, snapshot
 	return "", nil
 }
 
-// ErrSoleCopy refuses the removal of a table's rows if they are snapshots that stand for trimmed events.
-func (s *State) ErrSoleCopy(table *Relation) error {
+// SnapshottedIn returns the stream whose entities or persistent actors keep their snapshots in a table, or nil.
+func (s *State) SnapshottedIn(table *Relation) *Relation {
 	name, isNamedSo := strings.CutSuffix(messages.FoldName(table.Name), snapshotsSuffix)
 	if !isNamedSo {
 		return nil
 	}
 	s = cmp.Or(s.whole, s) // the stream need not be in a token's scope
 	stream, _ := s.Lookup(messages.Target{Name: name})
-	if stream == nil || stream.Trimmed.Last == 0 || stream.Recovery.Disowned {
+	if stream == nil {
 		return nil
 	}
 	if _, snapshots := s.Recovers(stream); snapshots == nil {
 		return nil
 	}
+	return stream
+}
+
+// ErrSoleCopy refuses the removal of a table's rows if they are snapshots that stand for trimmed events.
+func (s *State) ErrSoleCopy(table *Relation) error {
+	stream := s.SnapshottedIn(table)
+	if stream == nil || stream.Trimmed.Last == 0 || stream.Recovery.Disowned {
+		return nil
+	}
 	return messages.ErrInvalid.Errorf("%q has all that is left of the events that were trimmed from %q: "+
 		"to give that up, first drop the stream, or run ALTER STREAM %s SET OWNER NONE",
 		table.Name, stream.Name, messages.QuoteName(stream.Name))
+}
+
+// checkSnapshotsStay refuses an alteration that would leave trimmed events with no snapshots to stand for them.
+func (s *State) checkSnapshotsStay(r *Relation, o *op.Alter) error {
+	if kind, table := s.Recovers(r); kind != "" && table == nil && o.Trimmed != r.Trimmed {
+		// Its sender relied on the table, which has been dropped since.
+		return messages.ErrConflict.Errorf("%q cannot be trimmed, as its table of snapshots is gone", r.Name)
+	}
+	dropsColumn := o.Columns != nil && slices.ContainsFunc(r.Version().IDs, func(id catalog.ColumnID) bool {
+		return !slices.ContainsFunc(o.Columns, func(c catalog.Column) bool { return c.ID == id })
+	})
+	if dropsColumn || o.Name != "" {
+		return s.ErrSoleCopy(r)
+	}
+	return nil
 }
 
 func (s *State) describeHolds(r *Relation) (holds []messages.Hold) {

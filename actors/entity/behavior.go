@@ -45,10 +45,11 @@ type Behavior[S, C, E any] struct {
 	// A snapshot of another version is ignored, as is one of another shape of S.
 	StateVersion int
 	// UpgradeState makes today's state from the JSON of an entity's latest snapshot, which is of another version or
-	// shape. It is called only if events that the entity would have replayed were trimmed.
+	// shape. It is called only if events that the entity would have replayed were trimmed. If an entity needs it and it
+	// is nil, the entities do not start.
 	UpgradeState func(version int, state json.RawMessage) (S, error)
-	// SnapshotEvery is how many events pass between snapshots: 100 if zero, and none is
-	// taken if it is negative.
+	// SnapshotEvery is how many events pass between snapshots: 100 if zero. An entity also takes one when it holds
+	// its stream's retention back. If it is negative, only [Entities.Snapshot] takes any.
 	SnapshotEvery int
 	// IdleAfter is how long an unused entity stays in memory at least, and half as long as
 	// it does at most. It is a minute if zero.

@@ -20,15 +20,20 @@ func forceTrim(t *testing.T, db *leat.DB, before uint64) {
 }
 
 // readAs reads "ada" with a behavior whose state is an S, and stores no snapshot.
-func readAs[S any](t *testing.T, db *leat.DB, deposited func(state *S, cents int64)) (S, error) {
-	return start(t, db, entity.Behavior[S, Command, Event]{
+func readAs[S any](t *testing.T, db *leat.DB, deposited func(state *S, cents int64)) (none S, _ error) {
+	entities, err := entity.Start(t.Context(), db, entity.Behavior[S, Command, Event]{
 		Stream: "accounts", Events: accounts.Events, SnapshotEvery: -1,
 		Decide: func(S, Command) ([]Event, error) { return nil, nil },
 		Apply: func(state S, event Event) S {
 			deposited(&state, event.(Deposited).Cents)
 			return state
 		},
-	}).Read(t.Context(), "ada")
+	})
+	if err != nil {
+		return none, err
+	}
+	defer entities.Stop()
+	return entities.Read(t.Context(), "ada")
 }
 
 func TestASnapshotOfAnotherShapeIsIgnored(t *testing.T) {

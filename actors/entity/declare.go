@@ -43,11 +43,15 @@ func (k *keeper[S, C, E]) declare() {
 	})
 }
 
-// declareSnapshots makes their table, and tells the store which of its rows a trim may rely on from now.
+// declareSnapshots makes their table and owns it, and tells the store which of its rows a trim may rely on from now.
 func (k *keeper[S, C, E]) declareSnapshots(events messages.Relation, then func()) {
-	k.create(k.definitions.snapshots, func(messages.Relation) {
-		usable := messages.UseSnapshots{StateVersion: k.StateVersion, StateShape: k.shape}
-		k.alter(events, usable, func(messages.Relation) { then() })
+	k.create(k.definitions.snapshots, func(snapshots messages.Relation) {
+		k.checkRecoverable(events, func() {
+			k.alter(snapshots, messages.Own{Owner: messages.Entities}, func(messages.Relation) {
+				usable := messages.UseSnapshots{StateVersion: k.StateVersion, StateShape: k.shape}
+				k.alter(events, usable, func(messages.Relation) { then() })
+			})
+		})
 	})
 }
 
@@ -109,6 +113,9 @@ func (k *keeper[S, C, E]) begin(states *messages.Relation) {
 	k.ctx.Request(k.ctx.Parent(), declared{relations: k.relations})
 	if len(k.Commands) > 0 {
 		k.followDue()
+	}
+	if k.SnapshotEvery > 0 {
+		k.after(retentionPause, k.watchRetention)
 	}
 	if k.KeepState {
 		k.fillStates(*states)

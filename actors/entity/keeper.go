@@ -26,7 +26,8 @@ type (
 )
 
 // keeper is the actor that does what no request asks for. It declares the relations (declare.go), and then fills the
-// table of states (states.go) and hands timers' commands to their entities (due.go).
+// table of states (states.go), hands timers' commands to their entities (due.go), and has those that hold retention
+// back take snapshots (retention.go).
 type keeper[S, C, E any] struct {
 	shared[S, C, E] // its own copy, as it sets the relations
 	ctx             actor.Context

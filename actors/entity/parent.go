@@ -62,7 +62,7 @@ type slot[S, C any] struct {
 	key    string
 	child  *actor.PID
 	held   []*job[S, C] // unanswered, in order; the child, if there is one, is working on the first
-	wanted bool         // it has had a job that was not only to fill its row
+	wanted bool         // it has had a job that was not only to fill its row or to take a snapshot
 
 	idle      *list.Element // set if none is held
 	idleSince uint64        // the parent's count of idle checks when it became idle
@@ -177,7 +177,7 @@ func (p *parent[S, C, E]) accept(ctx actor.Context, j *job[S, C]) {
 		p.idle.Remove(s.idle)
 		s.idle = nil
 	}
-	s.held, s.wanted = append(s.held, j), s.wanted || !j.fills
+	s.held, s.wanted = append(s.held, j), s.wanted || !j.fills && !j.saves
 	if p.events.Name == "" {
 		p.declare(ctx)
 	} else if len(s.held) == 1 {
@@ -242,7 +242,7 @@ func (p *parent[S, C, E]) finish(ctx actor.Context, reply *Reply[S]) {
 		p.dispatch(ctx, s)
 		return
 	}
-	if !s.wanted { // or filling the table would bring every entity into memory
+	if !s.wanted { // or such jobs would bring every entity into memory
 		delete(p.slots, s.key)
 		ctx.Stop(s.child)
 		return

@@ -43,7 +43,8 @@ type Reply[S any] struct {
 	Seq       uint64 // the sequence number of the entity's last event, or 0 if it has none
 	Duplicate bool   // this command was stored before under its Once, and nothing was now
 
-	at *position // of a job that fills the table of states
+	at    *position // of a job that fills the table of states
+	saved bool      // a job that asked for a snapshot had to store one
 }
 
 // Timers is how entities wait, so that a simulation can control time. A *sim.World is one.

@@ -167,6 +167,7 @@ func (c *child[S, C, E]) snapshotThenFinish(reply *finished[S]) {
 	c.storeSnapshot(func(err *messages.Error) {
 		switch {
 		case err == nil:
+			reply.saved = true
 			c.finish(reply)
 		case err.Code == messages.ErrConflict: // another holder has stored one, and may have got further
 			c.catchUp(reply)
@@ -191,7 +192,9 @@ func (c *child[S, C, E]) storeSnapshot(done func(*messages.Error)) {
 	unchanged := messages.KeySeq{Key: messages.Key{c.key, c.StateVersion}, Seq: c.snapshots.change}
 	request := &messages.Append{
 		ID: c.nextID(), Relation: c.snapshotTable(), Rows: messages.Structs([]snapshot{row}),
-		Terms: messages.Terms{Action: messages.UpsertRows, IfKeys: []messages.KeySeq{unchanged}},
+		Terms: messages.Terms{
+			Action: messages.UpsertRows, IfKeys: []messages.KeySeq{unchanged}, Owner: messages.Entities,
+		},
 	}
 	c.ask(request, func(reply messages.Reply) {
 		if appended, ok := reply.(*messages.Appended); ok {

@@ -10,9 +10,9 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-// Snapshot has each entity take a snapshot, if the stream holds events of it that none covers. A trim or a retention,
-// which spares such events, can then take all that were stored before the call. If some entities fail, the others
-// still take theirs, and it returns the first error.
+// Snapshot has each entity take a snapshot, if the stream holds events of it that none covers. A trim, which spares
+// such events, can then take all that were stored before the call. A retention needs no such call. If some entities
+// fail, the others still take theirs, and it returns the first error.
 func (e *Entities[S, C]) Snapshot(ctx context.Context) error {
 	keys, err := e.heldKeys(ctx)
 	if err != nil {
@@ -22,7 +22,7 @@ func (e *Entities[S, C]) Snapshot(ctx context.Context) error {
 	for some := range slices.Chunk(keys, maxFilling) { // so that they share syncs
 		jobs, replies := make([]*job[S, C], len(some)), make([]chan *Reply[S], len(some))
 		for i, key := range some {
-			jobs[i] = &job[S, C]{Do: Do[C]{Key: key}, read: true, saves: true}
+			jobs[i] = saving[S, C](key)
 			replies[i] = e.begin(jobs[i])
 		}
 		for i, j := range jobs {
@@ -37,22 +37,20 @@ func (e *Entities[S, C]) Snapshot(ctx context.Context) error {
 }
 
 // heldKeys returns those of the entities that have events in the stream.
-func (e *Entities[S, C]) heldKeys(ctx context.Context) (keys []string, _ error) {
+func (e *Entities[S, C]) heldKeys(ctx context.Context) ([]string, error) {
 	to := call.HostAt(e.store.ActorSystem(), e.store.PID())
 	if to == nil {
 		return nil, messages.ErrUnsupported.Errorf(
 			"Snapshot needs a *leat.DB, and the PID of this %T is not a store's", e.store)
 	}
-	seen := map[string]bool{}
+	var held keyQueue
 	for page, err := range blocking.Pages(ctx, to, keysOf(messages.Target{Name: e.stream})) {
 		if err != nil {
 			return nil, err
 		}
-		for i := range page.Len() {
-			if key := string(page.Cell(i, 0)); !seen[key] {
-				seen[key], keys = true, append(keys, key)
-			}
+		if err := held.addKeys(page); err != nil {
+			return nil, err
 		}
 	}
-	return keys, nil
+	return held.keys, nil
 }

@@ -52,7 +52,7 @@ func mayBeOfState(err error) bool {
 	return ok && (coded.Code == messages.ErrTooLarge || coded.Column == "state")
 }
 
-// maxFilling is how many entities are recovered at once for their rows.
+// maxFilling is how many entities are recovered at once for their rows or their snapshots.
 const maxFilling = 128
 
 // filler is one attempt to write the rows that are absent from the table of states, or are not this program's.
@@ -60,14 +60,33 @@ type filler[S, C, E any] struct {
 	*keeper[S, C, E]
 	states messages.Relation
 
-	found   map[string]bool
-	keys    []string // that are left
+	keyQueue
 	running int
 	failure error
 }
 
+// keyQueue gathers the distinct keys that some scans give.
+type keyQueue struct {
+	found map[string]bool
+	keys  []string // that are left
+}
+
+func (q *keyQueue) addKeys(page *messages.Batch) error {
+	if q.found == nil {
+		q.found = map[string]bool{}
+	}
+	keys, err := messages.Decode[string](page)
+	for _, key := range keys {
+		if !q.found[key] {
+			key = strings.Clone(key) // or it would keep the page in memory
+			q.found[key], q.keys = true, append(q.keys, key)
+		}
+	}
+	return err
+}
+
 func (k *keeper[S, C, E]) fillStates(states messages.Relation) {
-	f := &filler[S, C, E]{keeper: k, states: states, found: map[string]bool{}}
+	f := &filler[S, C, E]{keeper: k, states: states}
 	if states.Owner == "" {
 		// The snapshots have the entities whose events are all trimmed.
 		f.findKeys(keysOf(k.stateTable()), keysOf(k.snapshotTable()), keysOf(k.events))
@@ -99,17 +118,6 @@ func (f *filler[S, C, E]) findKeys(scans ...*messages.Scan) {
 		f.failure = err
 		f.findKeys(scans[1:]...)
 	})
-}
-
-func (f *filler[S, C, E]) addKeys(page *messages.Batch) error {
-	keys, err := messages.Decode[string](page)
-	for _, key := range keys {
-		if !f.found[key] {
-			key = strings.Clone(key) // or it would keep the page in memory
-			f.found[key], f.keys = true, append(f.keys, key)
-		}
-	}
-	return err
 }
 
 func (f *filler[S, C, E]) proceed() {

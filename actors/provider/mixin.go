@@ -35,7 +35,12 @@ type life struct {
 	system    *actor.ActorSystem
 	pid       *actor.PID
 	recovered bool
+	// uncovered is a sequence number at or before that of its first event after its snapshot, or 0 if there is none.
+	uncovered atomic.Uint64
 }
+
+// requestSnapshot goes by way of the mailbox, so that the actor has both persisted and applied each of its events.
+func (l *life) requestSnapshot() { l.system.Root.Send(l.pid, &persistence.RequestSnapshot{}) }
 
 // introduction learns an actor's context, which Proto.Actor gives to any [actor.AutoRespond]
 // after the actor has received it.
@@ -92,14 +97,18 @@ func (s *mixinState) GetEvents(id string, start, stop int, deliver func(any)) {
 }
 
 func (s *mixinState) recoverActor(l *life, deliver func(any)) {
-	covered := 0
+	covered, through := 0, uint64(0)
 	taken, found := s.snapshotOf(l.name)
 	if found && !taken.ambiguous() {
 		deliver(taken.unpack())
-		covered = taken.EventIndex
+		covered, through = taken.EventIndex, taken.Seq
 	}
 	s.state.GetEvents(l.name, covered, 0, deliver)
 	l.recovered = true
+	if s.endOf(l.name).events > covered {
+		l.uncovered.Store(through + 1)
+	}
+	s.watch(l)
 
 	// An actor that stops soon after an event may not have got as far as its request for a snapshot.
 	overdue := covered/s.interval < s.endOf(l.name).events/s.interval
@@ -125,9 +134,9 @@ func (s *mixinState) PersistEvent(id string, index int, message proto.Message) {
 	}
 	events := s.endOf(l.name).events
 	s.state.PersistEvent(l.name, events, message)
+	l.uncovered.CompareAndSwap(0, s.endOf(l.name).seq)
 	if (events+1)%s.interval == 0 {
-		// By way of the mailbox, this comes when the actor has both persisted and applied each of its events.
-		l.system.Root.Send(l.pid, &persistence.RequestSnapshot{})
+		l.requestSnapshot()
 	}
 }
 
@@ -139,5 +148,6 @@ func (s *mixinState) PersistSnapshot(id string, index int, message proto.Message
 		s.state.PersistSnapshot(id, index, message)
 	} else if l.recovered {
 		s.state.PersistSnapshot(l.name, s.endOf(l.name).events, message)
+		l.uncovered.Store(0)
 	}
 }

@@ -32,7 +32,8 @@ type Store interface {
 // New returns a provider that keeps events in a stream, and the latest snapshot of each
 // actor in a table whose name is the stream's with _snapshots added. It creates them if they
 // are absent. An actor is asked for a snapshot every snapshotInterval events, between two of
-// its messages. The stream then refuses other writers: see [messages.Own].
+// its messages, and also when it holds the stream's retention back. Both relations then refuse
+// other writers: see [messages.Own].
 //
 // An actor is known by its PID's id, and a cluster's grain by its kind and identity. Any other
 // actor whose id Proto.Actor generated fails as it starts, since it could not be found again.
@@ -56,9 +57,11 @@ func New(ctx context.Context, db Store, stream string, snapshotInterval int) (pe
 	if err != nil {
 		return nil, err
 	}
-	own := &messages.Alter{Relation: events.target, Change: messages.Own{Owner: messages.PersistentActors}}
-	if _, err := blocking.Ask[messages.Described](ctx, to, own); err != nil {
-		return nil, err
+	for _, r := range []relation{snapshots, events} {
+		own := &messages.Alter{Relation: r.target, Change: messages.Own{Owner: messages.PersistentActors}}
+		if _, err := blocking.Ask[messages.Described](ctx, to, own); err != nil {
+			return nil, err
+		}
 	}
 	return &provider{events: events, snapshots: snapshots, interval: snapshotInterval}, nil
 }
@@ -67,6 +70,7 @@ type provider struct {
 	events    relation
 	snapshots relation
 	interval  int
+	running   running
 }
 
 // GetState is called for each life of an actor.

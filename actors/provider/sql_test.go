@@ -2,13 +2,22 @@
 
 package provider_test
 
-import "testing"
+import (
+	"errors"
+	"testing"
+
+	"github.com/leatdb/leat"
+)
 
 // The statements are those of the manual.
 func TestAUserCanSayWhatAnAmbiguousSnapshotIncludes(t *testing.T) {
 	db, p := open(t, 100)
 	root := db.ActorSystem().Root
 	storeAsTheMixinAsks(p, "persists first", "ab")
+	if _, err := db.Exec(t.Context(), "UPDATE diaries_snapshots SET events = 0"); !errors.Is(err, leat.ErrInvalid) {
+		t.Errorf("an update of the provider's own table gave %v", err)
+	}
+	must(db.Exec(t.Context(), "ALTER TABLE diaries_snapshots SET OWNER NONE"))
 	must(db.Exec(t.Context(), "UPDATE diaries_snapshots SET events = event_index, seq = seq - 1 "+
 		"WHERE events = event_index + 1"))
 	storeAsTheMixinAsks(p, "applies first", "abc")

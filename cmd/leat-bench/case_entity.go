@@ -62,6 +62,7 @@ func entityRecovery(b *bench) {
 	db, n := b.open(), b.rows/events
 	key := func(i int) string { return fmt.Sprintf("account-%06d", i) }
 	b.bank(db, 0, -1).Stop()
+	must(db.Alter(b.ctx, "accounts", messages.Own{}))
 	stream := must(leat.Use[entity.Record](b.ctx, db, "accounts"))
 	must(stream.Ingest(b.ctx, func(yield func(entity.Record, error) bool) {
 		for i := range b.rows {
@@ -80,6 +81,7 @@ func entityRecovery(b *bench) {
 			"seq": (events-2)*n + i + 1, "number": events - 1, "state": cents{events - 1}, "shape": shape,
 		}
 	}
+	must(db.Alter(b.ctx, "accounts_snapshots", messages.Own{}))
 	must(db.Append(b.ctx, "accounts_snapshots", messages.Structs(snapshots), leat.As(messages.UpsertRows)))
 	recovering := func(name string, stateVersion int) side {
 		return side{name, func() float64 {

@@ -10,30 +10,52 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/leatdb/leat"
+	"github.com/leatdb/leat/actors/entity"
 	"github.com/leatdb/leat/actors/web"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/sim/internal/rig"
 )
 
-// onSmallDisk runs a test on a store in a file system of 32 MiB.
-func onSmallDisk(t *testing.T, test func(*rig.Rig)) {
+// inOwnMounts is set in the environment of a process whose mounts no other sees.
+const inOwnMounts = "LEAT_TEST_OWN_MOUNTS"
+
+// onSmallDisk runs a test on a store in a file system of 32 MiB. It does so in a process with mounts of its own, so
+// that the file system goes however the test ends.
+func onSmallDisk(t *testing.T, test func(*rig.Rig), options ...leat.Option) {
 	t.Helper()
-	dir := t.TempDir()
+	dir := os.Getenv(inOwnMounts)
+	if dir == "" {
+		rerunInOwnMounts(t)
+		return
+	}
 	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=32m"); err != nil {
 		t.Skipf("a small file system cannot be mounted here: %v", err)
 	}
-	t.Cleanup(func() {
-		if err := syscall.Unmount(dir, syscall.MNT_DETACH); err != nil {
-			t.Error(err)
-		}
-	})
-	rig.InBubble(t, func(t *testing.T) { test(rig.New(t, filepath.Join(dir, "store"))) })
+	rig.InBubble(t, func(t *testing.T) { test(rig.New(t, filepath.Join(dir, "store"), options...)) })
+}
+
+func rerunInOwnMounts(t *testing.T) {
+	t.Helper()
+	only := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run="+only, "-test.v", "-test.timeout=5m")
+	child.Env = append(os.Environ(), inOwnMounts+"="+t.TempDir())
+	child.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
+	output, err := child.CombinedOutput()
+	switch {
+	case errors.Is(err, os.ErrPermission), bytes.Contains(output, []byte("--- SKIP: "+t.Name())):
+		t.Skipf("a small file system cannot be mounted here: %v\n%s", err, output)
+	case err != nil, !bytes.Contains(output, []byte("--- PASS: "+t.Name())):
+		t.Fatalf("%v\n%s", err, output)
+	}
 }
 
 // noise returns an event with some random bytes, as text.
@@ -173,5 +195,29 @@ func TestAFullDiskIsLoggedOnceAndMakesTimersLate(t *testing.T) {
 		free()
 		pause()
 		hasProblems(r)
+	})
+}
+
+func TestAQueryWhoseSpillWouldFillTheDiskFailsAlone(t *testing.T) {
+	onSmallDisk(t, func(r *rig.Rig) {
+		const sorts = "SELECT max(place) FROM (SELECT row_number() OVER (ORDER BY md5(i::TEXT) || repeat('x', 60)) " +
+			"AS place FROM range(3000000) t(i))"
+		r.Refused(rig.ErrorOf(r.DB.Exec(r.Ctx, sorts)), leat.ErrUnavailable, "spill")
+		pause()
+		rig.Same(r, "the spill files", len(rig.Need(os.ReadDir(filepath.Join(r.Dir, "leat.spill")))(r)), 0)
+		r.Write(rig.EventsOf("a", 1, 1))
+		rig.Same(r, "the count", rig.Need(leat.Select[int64](r.Ctx, r.DB, "SELECT count(*) FROM events"))(r), []int64{1})
+	}, leat.WithLimits(leat.Limits{SQLMemory: 64 << 20}))
+}
+
+func TestEntitiesTakeTheSnapshotsThatATrimNeedsOnAFullDisk(t *testing.T) {
+	onSmallDisk(t, func(r *rig.Rig) {
+		tallies := rig.Need(entity.Start(r.Ctx, r.DB, tally(1)))(r)
+		defer tallies.Stop()
+		rig.Need(tallies.Do(r.Ctx, "ada", 7))(r)
+		writeUntilFull(r)
+		r.Refused(rig.ErrorOf(tallies.Do(r.Ctx, "ada", 1)), leat.ErrUnavailable, "disk is full")
+		r.OK(tallies.Snapshot(r.Ctx))
+		rig.Need(r.DB.Alter(r.Ctx, "tallies", messages.Trim{Before: 2}))(r)
 	})
 }

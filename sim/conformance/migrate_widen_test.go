@@ -205,3 +205,21 @@ func TestMigrateRenamesAndWidens(t *testing.T) {
 		m.Refused(rig.ErrorOf(leat.MigrateTable[swapped](m.Ctx, m.DB, "fresh")), leat.ErrExists, "both")
 	})
 }
+
+func TestAViewStallsRatherThanLoseAValueToAFinerScale(t *testing.T) {
+	const large = "9000000000000000000000000000000000"
+	localMigrating(t, func(m migrating) {
+		m.run(`CREATE TABLE t (id INT PRIMARY KEY, k TEXT, v DECIMAL(34,0));
+			CREATE MATERIALIZED VIEW sums AS SELECT k, sum(v) AS total FROM t GROUP BY k;
+			INSERT INTO t SELECT i, 'a', ` + large + ` FROM range(2) r(i); FROM sums;
+			UPDATE t SET v = 1; FROM sums; UPDATE t SET v = 2; FROM sums;
+			ALTER TABLE t ALTER v TYPE DECIMAL(38,4)`)
+		m.refuses("FROM sums AT (VERSION => 1)", leat.ErrStalled, "past values", `"sums" TRIM BEFORE 3`)
+		m.run("ALTER MATERIALIZED VIEW sums TRIM BEFORE 3; ALTER MATERIALIZED VIEW sums RESUME")
+		m.inEveryStorage(func() {
+			m.gives("FROM sums", "a 4.0000")
+			m.gives("FROM sums AT (VERSION => 2)", "a 2.0000")
+			m.refuses("FROM sums AT (VERSION => 1)", leat.ErrTrimmed)
+		})
+	})
+}

@@ -1,6 +1,7 @@
 package conformance_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -101,5 +102,26 @@ func TestATimerOfATransactionExistsOnlyIfThatCommits(t *testing.T) {
 		}
 		time.Sleep(time.Second)
 		rig.Same(r, "the rows", r.Scan(), rig.EventsOf("committed", 1, 1))
+	})
+}
+
+func TestATimerShowsItsRelationsNewName(t *testing.T) {
+	rig.Local(t, func(r *rig.Rig) {
+		const timers = 300 // which is more than are amended at once
+		due := leat.At(time.Now().Add(time.Hour))
+		for n := range timers {
+			r.Write(rig.EventsOf("a", n, 1), due)
+		}
+		r.Alter(messages.RenameTo{Name: "other"})
+		rig.Settle()
+		rows := rig.Need(rowsOf[timerRow](r, "leat_timers"))(r)
+		rows = slices.DeleteFunc(rows, func(row timerRow) bool { return row.Relation != "other" })
+		rig.Same(r, "the timers with the new name", len(rows), timers)
+
+		rig.Need(r.DB.Alter(r.Ctx, "other", messages.RenameTo{Name: "events"}))(r)
+		r.Reopen()
+		time.Sleep(time.Hour) // on the bubble's clock
+		rig.Settle()
+		rig.Same(r, "the rows", r.Scan(), rig.EventsOf("a", 0, timers))
 	})
 }

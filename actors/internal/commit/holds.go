@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 
@@ -42,6 +43,35 @@ func (a *alteration) checkHolds(stored *journal.Relation, trim *op.Alter) error 
 		}
 		return conflict(hold.From, "the %s %q has yet to %s %q from %d on: %s or drop it first, "+
 			"or use TRIM BEFORE %d FORCE", hold.Kind, hold.Name, verb, stored.Name, hold.From, remedy, through+1)
+	}
+	return nil
+}
+
+// snapshotted returns the stream of events, if the write is its owner's to its table of snapshots.
+func (w *write) snapshotted(stored *journal.Relation) *journal.Relation {
+	if w.owner == "" || w.edit == nil || w.streams == nil || stored == nil {
+		return nil
+	}
+	return w.streams.env.Journal.State().SnapshottedIn(stored)
+}
+
+// checkShapes refuses an older program's snapshot if it would take the place of one that a trim may rely on.
+func (w *write) checkShapes(stored *journal.Relation) error {
+	stream := w.snapshotted(stored)
+	if stream == nil || stream.Recovery.StateShape == "" || w.edit.rows == nil {
+		return nil
+	}
+	rows, wanted := w.edit.rows, stream.Recovery
+	versionAt, shapeAt := rows.Schema().Index("state_version"), rows.Schema().Index("shape")
+	if versionAt < 0 || shapeAt < 0 {
+		return nil
+	}
+	version := binary.LittleEndian.AppendUint64(nil, uint64(wanted.StateVersion))
+	for i := range rows.Len() {
+		if bytes.Equal(rows.Cell(i, versionAt), version) && string(rows.Cell(i, shapeAt)) != wanted.StateShape {
+			return messages.ErrInvalid.Errorf("entities of %q with another shape of state have started since these, "+
+				"which therefore take no snapshots until they are started again", stream.Name)
+		}
 	}
 	return nil
 }

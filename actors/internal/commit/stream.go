@@ -154,13 +154,14 @@ func (s *stream) offer(w *write) {
 	if stored != nil && !w.readOnly {
 		w.checks = checksOf(s.env, stored.Entry, w.passed)
 	}
-	w.noRoom = s.checkRoom(w)
+	w.noRoom = s.checkRoom(w, stored)
 	s.sequencer.offer(w, stored)
 }
 
 // checkRoom refuses a write that memory or the disk cannot take.
-func (s *stream) checkRoom(w *write) error {
-	if w.commit.Advance != nil {
+func (s *stream) checkRoom(w *write, stored *journal.Relation) error {
+	// Trims wait for views, transforms and snapshots, so those may go into the disk's reserve.
+	if w.commit.Advance != nil || w.snapshotted(stored) != nil {
 		return cmp.Or(s.room.CheckRoom(), s.env.Journal.CheckDerivedSpace())
 	}
 	return cmp.Or(s.room.CheckRoom(), s.env.Journal.CheckSpace())

@@ -111,7 +111,9 @@ func (q *sequencer) check(w *write, stored *journal.Relation) (repeat bool, err 
 
 // checkTerms returns why a write that is no repeat is refused.
 func (q *sequencer) checkTerms(w *write, stored *journal.Relation) error {
-	return cmp.Or(w.noRoom, stored.ErrRetired(), w.checkOwner(stored), q.checkConditions(w, stored))
+	return cmp.Or(
+		w.noRoom, stored.ErrRetired(), w.checkOwner(stored), w.checkShapes(stored), q.checkConditions(w, stored),
+	)
 }
 
 // checkOwner refuses rows that are not from the relation's owner. A mere condition may come from anyone.

@@ -157,10 +157,14 @@ func (s *Streams) scheduled(c *run.Call, relation *journal.Relation, timer catal
 
 // GiveUp stores with a timer why its write was refused, so that it is not tried again.
 func (s *Streams) GiveUp(c *run.Call, due Due, refusal error) error {
+	due.Error = new(strings.ToValidUTF8(refusal.Error(), "\uFFFD"))
+	return s.Amend(c, due)
+}
+
+// Amend replaces a timer's row. If the timer has been replaced or cancelled, the error is [table.ErrStale].
+func (s *Streams) Amend(c *run.Call, due Due) error {
 	timers := s.env.Journal.State().Relation(catalog.TimersGeneration)
-	failed := due.Timer
-	failed.Error = new(strings.ToValidUTF8(refusal.Error(), "\uFFFD"))
-	revision, err := due.revision(timers, &failed)
+	revision, err := due.revision(timers, &due.Timer)
 	if err != nil {
 		return err
 	}

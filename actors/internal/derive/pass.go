@@ -5,11 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/catalog"
-	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/journal/read"
 	"github.com/leatdb/leat/messages"
 )
@@ -69,8 +67,10 @@ func (m *maintainer) beginPass() (err error) {
 			return err
 		}
 	}
-	if p.own.Kind == messages.View && p.afresh && m.widenView(p) {
-		return nil
+	if p.own.Kind == messages.View && p.afresh {
+		if columns := p.own.WidenedTo(m.driver.Schema); columns != nil {
+			return m.widenView(p, columns)
+		}
 	}
 	if p.own.Kind == messages.View {
 		var o *viewOutput
@@ -85,22 +85,6 @@ func (m *maintainer) beginPass() (err error) {
 		m.pass = p
 	}
 	return err
-}
-
-// widenView reports whether the view's query has come to give wider types than the view has, as it may once a source's
-// column is widened. The pass then only gives the view those, and the next one builds its rows.
-func (m *maintainer) widenView(p *pass) bool {
-	columns := p.own.WidenedTo(m.driver.Schema)
-	if columns == nil {
-		return false
-	}
-	m.env.Reach("view widened")
-	m.pass, p.submitted = p, true
-	done := func(_ journal.Result, err error) { m.self.Send(committed{p, err}) }
-	if !m.all.config.Committer.Submit(&op.WidenView{Generation: m.generation, Columns: columns}, done) {
-		done(journal.Result{}, run.ErrClosed())
-	}
-	return true
 }
 
 // startOf returns where in its source a pass starts, and sets whether it is afresh.

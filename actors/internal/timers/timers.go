@@ -62,9 +62,11 @@ func Start(env *run.Env, streams *commit.Streams) *Timers {
 }
 
 // Changed says that leat_timers may have changed.
-func (t *Timers) Changed(state *journal.State) {
+func (t *Timers) Changed(state *journal.State) { t.tell(state, run.Wake{}) }
+
+func (t *Timers) tell(state *journal.State, message any) {
 	if state.Relation(catalog.TimersGeneration).Head() > 0 {
-		t.actors.Send(catalog.TimersGeneration, run.Wake{})
+		t.actors.Send(catalog.TimersGeneration, message)
 	}
 }
 
@@ -85,12 +87,13 @@ func earlier(a, b pending) bool { return a.due < b.due || a.due == b.due && a.se
 
 // To the actor.
 type (
-	// fired is the outcome of firing a timer, or of giving up on it.
+	// fired is the outcome of firing a timer, or of amending its row.
 	fired struct {
 		life     *actor
 		due      commit.Due
 		err      error
 		givingUp bool
+		renaming bool // it is the outcome of giving the row its relation's new name
 	}
 	// alarm ends a wait.
 	alarm struct {
@@ -111,6 +114,8 @@ type actor struct {
 	queue  *btree.BTreeG[pending]
 	rows   *table.Rows
 	firing int
+	// misnamed has the rows that show an earlier name of their relation, in the order of their scheduling.
+	misnamed []pending
 
 	alarms   int             // how many it has set; only the last counts
 	alarmFor timeline.Moment // the timer that it is waiting for, or 0
@@ -130,6 +135,8 @@ func (a *actor) Receive(message any) {
 		if m.life == a && m.number == a.alarms {
 			a.alarmFor, a.resting = 0, false
 		}
+	case renamed:
+		a.queue = nil
 	case run.Quit:
 		a.self.Stop()
 		return
@@ -151,7 +158,7 @@ func (a *actor) Receive(message any) {
 
 func (a *actor) work(state *journal.State) error {
 	timers := state.Relation(catalog.TimersGeneration)
-	if err := a.follow(timers); err != nil {
+	if err := a.follow(state, timers); err != nil {
 		return err
 	}
 	now := timeline.MomentOf(a.env.Clock.Now())
@@ -175,11 +182,11 @@ func (a *actor) work(state *journal.State) error {
 	if a.firing == 0 {
 		a.caughtUp()
 	}
-	return nil
+	return a.correctNames(state, timers.Version())
 }
 
 // follow brings the queue up to date with the table.
-func (a *actor) follow(timers *journal.Relation) error {
+func (a *actor) follow(state *journal.State, timers *journal.Relation) error {
 	rows, err := timers.Table().Current()
 	if err != nil {
 		return err
@@ -190,34 +197,46 @@ func (a *actor) follow(timers *journal.Relation) error {
 	overgrown := a.queue != nil && a.queue.Len() > 2*rows.Len()+slack
 	if a.queue == nil || before.Seq() < timers.Trimmed.Last || overgrown {
 		a.queue = btree.NewBTreeGOptions(earlier, btree.Options{NoLocks: true})
+		a.misnamed = nil
 		rows.Ascend("", func(key string, row table.Row) bool {
-			a.enqueue(version, key, row)
+			a.enqueue(state, version, key, row)
 			return true
 		})
+		slices.SortFunc(a.misnamed, func(a, b pending) int { return cmp.Compare(a.seq, b.seq) })
 		return nil
 	}
 	changed, err := changedKeys(timers, before)
 	for _, key := range changed {
 		if row, exists := rows.Get(key); exists && row.Seq > before.Seq() {
-			a.enqueue(version, key, row)
+			a.enqueue(state, version, key, row)
 		}
 	}
 	return err
 }
 
 // enqueue adds a row's timer, unless its write has been refused.
-func (a *actor) enqueue(version *catalog.Version, key string, row table.Row) {
+func (a *actor) enqueue(state *journal.State, version *catalog.Version, key string, row table.Row) {
 	if due, refused := catalog.TimerDue(row.As(version)); !refused {
 		a.queue.Set(pending{due: due, seq: row.Seq, key: key})
 	}
+	if isMisnamed(state, version, row) {
+		a.misnamed = append(a.misnamed, pending{seq: row.Seq, key: key})
+	}
+}
+
+func decode(version *catalog.Version, row table.Row) (commit.Due, error) {
+	decoded, err := messages.Decode[catalog.Timer](catalog.TrustedBatch(version.Schema, row.As(version)))
+	if err != nil {
+		return commit.Due{}, err
+	}
+	return commit.Due{Timer: decoded[0], Seq: row.Seq}, nil
 }
 
 func (a *actor) fire(version *catalog.Version, row table.Row) error {
-	decoded, err := messages.Decode[catalog.Timer](catalog.TrustedBatch(version.Schema, row.As(version)))
+	due, err := decode(version, row)
 	if err != nil {
 		return err
 	}
-	due := commit.Due{Timer: decoded[0], Seq: row.Seq}
 	a.ask(fired{due: due}, func(c *run.Call) error { return a.streams.Fire(c, due) })
 	return nil
 }
@@ -243,6 +262,7 @@ func (a *actor) settle(m fired) {
 		a.env.Reach("timer replaced while it fired")
 	case m.givingUp || slices.ContainsFunc(passing, is):
 		a.rest(m.err)
+	case m.renaming: // the row has no room for a longer name, and its timer fires all the same
 	default:
 		a.env.Reach("timer's write refused")
 		// Its name is left out, since that is often made of a key.
