@@ -51,15 +51,21 @@ func declareDoubler(r *rig.Rig) {
 	r.OK(leat.DeclareTransform(r.Ctx, r.DB, "double", "payments", "doubled", double))
 }
 
-func TestAStoreOfTheFirstFormatStillWorks(t *testing.T) {
-	t.Parallel()
+// unpacked returns a rig for a copy of a zipped store, which it does not open.
+func unpacked(t *testing.T, path string) *rig.Rig {
+	t.Helper()
 	dir := t.TempDir()
-	archive := rig.Need(zip.OpenReader(fixture + ".zip"))(t)
+	archive := rig.Need(zip.OpenReader(path))(t)
 	defer archive.Close()
 	if err := os.CopyFS(dir, archive); err != nil {
 		t.Fatal(err)
 	}
-	r := &rig.Rig{T: t, Ctx: t.Context(), Dir: dir, Way: rig.Opened}
+	return &rig.Rig{T: t, Ctx: t.Context(), Dir: dir, Way: rig.Opened}
+}
+
+func TestAStoreOfTheFirstFormatStillWorks(t *testing.T) {
+	t.Parallel()
+	r := unpacked(t, fixture+".zip")
 	for _, step := range rig.Need(txtar.ParseFile(fixture + ".txtar"))(t).Files {
 		if got := examine(r, step.Name); got != string(step.Data) {
 			t.Errorf("-- %s --\n%swant:\n%s", step.Name, got, step.Data)

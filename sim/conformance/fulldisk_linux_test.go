@@ -200,8 +200,7 @@ func TestAFullDiskIsLoggedOnceAndMakesTimersLate(t *testing.T) {
 
 func TestAQueryWhoseSpillWouldFillTheDiskFailsAlone(t *testing.T) {
 	onSmallDisk(t, func(r *rig.Rig) {
-		const sorts = "SELECT max(place) FROM (SELECT row_number() OVER (ORDER BY md5(i::TEXT) || repeat('x', 60)) " +
-			"AS place FROM range(3000000) t(i))"
+		const sorts = "SELECT md5(i::TEXT) FROM range(3000000) t(i) ORDER BY 1"
 		r.Refused(rig.ErrorOf(r.DB.Exec(r.Ctx, sorts)), leat.ErrUnavailable, "spill")
 		pause()
 		rig.Same(r, "the spill files", len(rig.Need(os.ReadDir(filepath.Join(r.Dir, "leat.spill")))(r)), 0)

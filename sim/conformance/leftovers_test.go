@@ -181,3 +181,33 @@ func TestTheRecordsFileShrinksAfterABurst(t *testing.T) {
 		rig.Same(r, "the last number", r.Last(), uint64(len(written)))
 	})
 }
+
+// The store was written in format 1, and then sealed:
+//
+//	CREATE STREAM seen (id TEXT NOT NULL, n INT) IDENTITY (id);
+//	INSERT INTO seen VALUES ('zzz-given-up', 1); INSERT INTO seen VALUES ('kept', 2);
+//	ALTER STREAM seen TRIM BEFORE 2
+func TestTheFirstFormatsResiduesOfIdentitiesAreRemoved(t *testing.T) {
+	for name, then := range map[string]func(*rig.Rig){
+		"on a seal": (*rig.Rig).Seal,
+		"soon":      func(*rig.Rig) { time.Sleep(3 * time.Minute) }, // on the bubble's clock
+	} {
+		t.Run(name, func(t *testing.T) {
+			rig.InBubble(t, func(t *testing.T) {
+				r := unpacked(t, "../../journal/testdata/residue-v1.zip")
+				if len(filesWith(r, givenUp)) == 0 {
+					t.Fatal("the search does not find the value while it is there")
+				}
+				r = rig.New(t, r.Dir)
+				then(r)
+				rig.Settle()
+				rig.Same(r, "the files with the value", filesWith(r, givenUp), nil)
+				r.Reopen()
+				ids := rig.Need(leat.Select[string](r.Ctx, r.DB, "SELECT id FROM seen"))(r)
+				rig.Same(r, "the rows", ids, []string{"kept"})
+				r.OK(r.Close())
+				rig.Same(r, "the damage", rig.Need(leat.Verify(r.Ctx, r.Dir))(r).Damage, nil)
+			})
+		})
+	}
+}

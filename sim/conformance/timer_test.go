@@ -108,7 +108,7 @@ func TestATimerOfATransactionExistsOnlyIfThatCommits(t *testing.T) {
 func TestATimerShowsItsRelationsNewName(t *testing.T) {
 	rig.Local(t, func(r *rig.Rig) {
 		const timers = 300 // which is more than are amended at once
-		due := leat.At(time.Now().Add(time.Hour))
+		due := leat.At(time.Now().Add(time.Minute))
 		for n := range timers {
 			r.Write(rig.EventsOf("a", n, 1), due)
 		}
@@ -120,8 +120,7 @@ func TestATimerShowsItsRelationsNewName(t *testing.T) {
 
 		rig.Need(r.DB.Alter(r.Ctx, "other", messages.RenameTo{Name: "events"}))(r)
 		r.Reopen()
-		time.Sleep(time.Hour) // on the bubble's clock
-		rig.Settle()
+		time.Sleep(2 * time.Minute) // on the bubble's clock
 		rig.Same(r, "the rows", r.Scan(), rig.EventsOf("a", 0, timers))
 	})
 }

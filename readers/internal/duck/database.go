@@ -45,7 +45,6 @@ func Open(config Config) (*DB, error) {
 	settings := [][2]string{
 		{"memory_limit", fmt.Sprintf("%dB", config.Memory)},
 		{"temp_directory", config.SpillDir},
-		{"max_temp_directory_size", fmt.Sprintf("%dB", config.Spill)},
 		{"autoinstall_known_extensions", "false"},
 		{"autoload_known_extensions", "false"},
 		{"allow_community_extensions", "false"},
@@ -91,7 +90,9 @@ func (db *DB) configure() error {
 	if err := conn.defineCostCheck(); err != nil {
 		return err
 	}
-	return conn.Exec(context.Background(), db.allowFiles()+textsMacro+`
+	// Given at the start, this would have no effect, and DuckDB would spill into nine tenths of the free space.
+	spill := fmt.Sprintf("SET GLOBAL max_temp_directory_size = '%dB';", db.config.Spill)
+	return conn.Exec(context.Background(), db.allowFiles()+textsMacro+spill+`
 		SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';
 		SET GLOBAL parquet_metadata_cache = false; SET GLOBAL enable_external_file_cache = false;
 		SET GLOBAL enable_external_access = false; SET GLOBAL lock_configuration = true`)
