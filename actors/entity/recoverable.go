@@ -101,8 +101,8 @@ func (k *keeper[S, C, E]) clearReplayable(doubtful map[string]coverage, done fun
 
 func (k *keeper[S, C, E]) errNeedsUpgrade(lost map[string]coverage) error {
 	first := slices.Min(slices.Collect(maps.Keys(lost)))
-	return messages.ErrTrimmed.Errorf("events of %d of the entities, such as %q, were trimmed from %q, and no snapshot "+
-		"of this shape of state and of state version %d covers them: give the Behavior an UpgradeState for the one "+
-		"of state version %d, or go back to the state that it has",
+	return messages.ErrTrimmed.Errorf("events of %d of the entities, such as %q, were trimmed from %q, "+
+		"and no snapshot of this shape of state and of state version %d covers them: give the Behavior "+
+		"an UpgradeState for the one of state version %d, or go back to the state that it has",
 		len(lost), first, k.Stream, k.StateVersion, lost[first].otherVersion)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/actors/entity"
+	"github.com/leatdb/leat/messages"
 )
 
 func TestSQLReadsPayloadsAndMetadata(t *testing.T) {
@@ -59,4 +60,23 @@ func TestSQLFollowsTheStatesAndWritesEventsOnlyOnPurpose(t *testing.T) {
 	}
 	must(db.Exec(ctx, "ALTER STREAM accounts SET OWNER NONE; "+insert))
 	wantCents(t, bank, "cy", 3)
+}
+
+func TestSQLCannotChangeTheSnapshotsOfTrimmedEvents(t *testing.T) {
+	t.Parallel()
+	db := open(t, t.TempDir())
+	bank := start(t, db, accounts)
+	deposit(t, bank, "ada", 1)
+	must(0, bank.Snapshot(t.Context()))
+	must(0, tryTrim(t, db, messages.Trim{Before: 2}))
+	const upsert = "INSERT INTO accounts_snapshots FROM accounts_snapshots ON CONFLICT DO UPDATE SET state = '{}'"
+	for statement, words := range map[string]string{
+		"UPDATE accounts_snapshots SET shape = NULL":         "owner",
+		"TRUNCATE accounts_snapshots":                        "all that is left",
+		"ERASE FROM accounts_snapshots WHERE entity = 'ada'": "all that is left",
+		upsert: "owner",
+	} {
+		wantError(t, errorOf(db.Exec(t.Context(), statement)), leat.ErrInvalid, words)
+	}
+	wantCents(t, start(t, db, accounts), "ada", 1)
 }

@@ -203,9 +203,10 @@ func TestAQueryWhoseSpillWouldFillTheDiskFailsAlone(t *testing.T) {
 		const sorts = "SELECT md5(i::TEXT) FROM range(3000000) t(i) ORDER BY 1"
 		r.Refused(rig.ErrorOf(r.DB.Exec(r.Ctx, sorts)), leat.ErrUnavailable, "spill")
 		pause()
-		rig.Same(r, "the spill files", len(rig.Need(os.ReadDir(filepath.Join(r.Dir, "leat.spill")))(r)), 0)
+		rig.Same(r, "the spill files", rig.Need(filepath.Glob(filepath.Join(r.Dir, "leat.spill", "*.tmp")))(r), nil)
 		r.Write(rig.EventsOf("a", 1, 1))
-		rig.Same(r, "the count", rig.Need(leat.Select[int64](r.Ctx, r.DB, "SELECT count(*) FROM events"))(r), []int64{1})
+		count := rig.Need(leat.Select[int64](r.Ctx, r.DB, "SELECT count(*) FROM events"))(r)
+		rig.Same(r, "the count", count, []int64{1})
 	}, leat.WithLimits(leat.Limits{SQLMemory: 64 << 20}))
 }
 

@@ -42,6 +42,9 @@ func scopeOf(state *journal.State, request plan.Erasure) (*scope, error) {
 		return nil, messages.ErrInvalid.Errorf(
 			"only a stream or a table takes ERASE: erase from what the %s %q reads", named.Kind, named.Name)
 	}
+	if err := state.ErrSoleCopy(named); err != nil {
+		return nil, err
+	}
 	s := &scope{matched: []*journal.Relation{named}, timers: state.Relation(catalog.TimersGeneration)}
 	if ownsKeys(named) {
 		for _, ending := range companions[named.Owner] {
