@@ -124,7 +124,8 @@ func TestAViewsParkedChangesGoWithItsHistory(t *testing.T) {
 func TestASlowSubscriberOfSeveralRelationsIsNotSentRowsThatItHadReadAhead(t *testing.T) {
 	rig.Local(t, func(r *rig.Rig) {
 		rig.Need(leat.Declare[rig.Event](r.Ctx, r.DB, "others"))(r)
-		r.Fill(48) // more than a subscriber is sent ahead
+		runAll(r, "INSERT INTO others (account, n) VALUES ('first', 0)") // the later ones are read in its page
+		r.Fill(48)                                                       // more than a subscriber is sent ahead
 		runAll(r, `
 			INSERT INTO others (account, n) VALUES ('gone', 1), ('kept', 2);
 			INSERT INTO others (account, n) VALUES ('gone', 3)`)
@@ -146,7 +147,7 @@ func TestASlowSubscriberOfSeveralRelationsIsNotSentRowsThatItHadReadAhead(t *tes
 				others = append(others, rig.RowsIn([]leat.Commit[rig.Event]{step})...)
 			}
 		}
-		rig.Same(r, "the rows", others, []rig.Event{{Account: "kept", N: 2}})
+		rig.Same(r, "the rows", others, []rig.Event{{Account: "first"}, {Account: "kept", N: 2}})
 	})
 }
 

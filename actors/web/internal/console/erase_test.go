@@ -12,6 +12,6 @@ func TestTheHistoryKeepsNoErasure(t *testing.T) {
 	p.shows("#result .blank", "Erased 1 row.")
 	p.runSQL("FROM logs")
 	p.lists(resultRows, "bob")
-	p.shows("#sql-history option", "History", "FROM logs")
+	p.holds(`[...document.getElementById('sql-history').options].map((o) => o.text).join() === 'History,FROM logs'`)
 	p.holds(`!JSON.stringify([{...sessionStorage}, {...localStorage}, location.href]).includes('planted')`)
 }
