@@ -18,7 +18,7 @@ dist:
 	rm -rf dist/$(DIST)
 	CGO_ENABLED=1 go build -buildvcs=auto -ldflags '-s -w' -o dist/$(DIST)/ ./cmd/leat
 	cp LICENSE README.md CHANGELOG.md dist/$(DIST)
-	find docs -name "*.md" | tar -cf - -T - | tar -xf - -C dist/$(DIST)
+	find docs -name "*.md" -o -name "*.png" | tar -cf - -T - | tar -xf - -C dist/$(DIST)
 	CGO_ENABLED=1 go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/leat | sort -u | \
 	while read -r module dir; do \
 		files=$$(cd "$$dir" && find . -type f | grep -iE '/(licen[cs]e|copying|notice|patents)(\.txt|\.md)?$$') || { echo "$$module has no licence file"; exit 1; }; \

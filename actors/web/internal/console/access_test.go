@@ -27,9 +27,9 @@ func TestAnAddressWithATokenSignsInAndForgetsIt(t *testing.T) {
 	p.holds(forgotten + " && location.hash === '#relation=s'")
 
 	// A tab that is asking for a token takes it from a new address too, which does not load the page again.
-	p = visit(t, s.url)
+	p = visit(t, s.url+"#relation")
 	p.shows("#connection", "Signed out")
-	eval[string](p, "location.hash = 'token=a%2Bb'")
+	eval[string](p, "location.hash = 'token=a%2Bb&relation'")
 	p.lists(tailRows, "1 | insert | 1")
 	p.holds(forgotten + " && !document.getElementById('token-dialog').open")
 }
@@ -60,7 +60,7 @@ func TestAnEventSourceOutlastsAFullServer(t *testing.T) {
 func TestATokenIsAskedForAndKeptForTheTab(t *testing.T) {
 	s := serve(t, web.WithToken("reader", web.ReadOnly), web.WithToken("writer", web.ReadWrite), noAnonymous)
 	s.exec("CREATE STREAM s (n INTEGER); INSERT INTO s VALUES (1)")
-	p := visit(t, s.url)
+	p := visit(t, s.url+"#relation")
 	signIn := func(token string) {
 		t.Helper()
 		p.holds("document.activeElement?.id === 'token'")

@@ -32,7 +32,7 @@ func (p *tab) isSmall() {
 func TestATailKeepsOnlyItsNewestChanges(t *testing.T) {
 	s := serve(t)
 	s.exec("CREATE STREAM s (n INTEGER, body TEXT)")
-	p := visit(t, s.url)
+	p := visit(t, s.url+"#relation")
 	p.shows("#tail-state", "Live")
 	s.exec("INSERT INTO s SELECT i, repeat('x', 1000) FROM range(100000) r(i)")
 	p.shows("#tail-count", "newest 1,000 of 100,000 changes")

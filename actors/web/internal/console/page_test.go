@@ -34,9 +34,9 @@ func TestSubscribersAreListedWithTheirLag(t *testing.T) {
 	p.holds(mailer)
 
 	s.exec("INSERT INTO s VALUES ('1'); INSERT INTO s VALUES ('two'), ('3')")
-	p.shows("#derived tbody td:nth-child(2)", "mailer", "parse")
-	p.shows("#derived .lag", "3", "2")
-	p.shows("#derived .state", "Behind", "Stalled")
+	p.shows("#derived tbody td:nth-child(2)", "parse", "mailer")
+	p.shows("#derived .lag", "2", "3")
+	p.shows("#derived .state", "Stalled", "Behind")
 
 	leave()
 	<-left
@@ -57,7 +57,7 @@ func TestASharedSubscriptionShowsItsBacklog(t *testing.T) {
 func TestARelationShowsItsConstraints(t *testing.T) {
 	s := serve(t)
 	s.exec(`CREATE STREAM s (a INT UNIQUE, "<b>" INT, c INT); CREATE UNIQUE INDEX pair ON s ("<b>", c)`)
-	p := visit(t, s.url)
+	p := visit(t, s.url+"#relation")
 	p.shows("#schema .tag", "unique")
 	const rules = `document.querySelector('#schema .definition').textContent`
 	p.holds(`/s_a_key.*UNIQUE.*\n.*pair.*UNIQUE \("<b>", /.test(` + rules + `)`)
@@ -66,7 +66,7 @@ func TestARelationShowsItsConstraints(t *testing.T) {
 func TestTheKeyboardIsEnough(t *testing.T) {
 	s := serve(t)
 	s.exec("CREATE STREAM a (n INTEGER); CREATE STREAM b (k TEXT) KEY (k); INSERT INTO b VALUES ('x'), ('y'), ('z')")
-	p := visit(t, s.url)
+	p := visit(t, s.url+"#relation")
 	p.shows("#relation-name", "a")
 	p.press("/b" + kb.ArrowDown + kb.Enter)
 	p.shows("#tail-count", "3 changes")
@@ -77,6 +77,12 @@ func TestTheKeyboardIsEnough(t *testing.T) {
 	p.holds("document.activeElement.id === 'tail'")
 	p.press("p")
 	p.shows("#tail-state", "Paused")
+	p.press("a" + kb.Tab + kb.Enter)
+	p.shows("#add-outcome", "Committed 1 change, through number 4.")
+	p.press(kb.Escape + "o")
+	p.shows("h1", "Overview")
+	p.press("t")
+	p.shows("h1", "Timers")
 	p.press("s")
 	p.shows("h1", "Subscribers")
 	p.press("q")
@@ -104,21 +110,38 @@ func TestTheThemeIsTheSystemsUntilOneIsChosen(t *testing.T) {
 	p.holds("!" + dark)
 }
 
+// fits holds if nothing but a table scrolls sideways, and every control is within the window's width.
+const fits = `[...document.querySelectorAll('html, main, #top, .bar, .listing, .troubles, #diagram, #chart, dialog')]
+		.every((e) => e.scrollWidth <= e.clientWidth) &&
+	[...document.querySelectorAll('button, input, select, textarea, main a, #tabs a')]
+		.filter((e) => e.checkVisibility()).map((e) => e.getBoundingClientRect())
+		.every(({left, right, width}) => left >= 0 && right <= innerWidth && width >= 24)`
+
 func TestANarrowWindowScrollsOnlyItsTablesSideways(t *testing.T) {
+	const long = "a_stream_whose_name_is_much_too_long_for_the_screen_of_a_phone"
 	s := serve(t)
-	s.exec(`CREATE STREAM a_stream_whose_name_is_much_too_long_for_the_screen_of_a_phone
-			(a_column_with_a_long_name_as_well TEXT, b TEXT) KEY (b);
-		INSERT INTO a_stream_whose_name_is_much_too_long_for_the_screen_of_a_phone VALUES (repeat('x', 200), 'b')`)
-	const fits = `[...document.querySelectorAll('html, main, #top, .bar')].every((e) => e.scrollWidth <= e.clientWidth)`
+	s.exec(`CREATE STREAM ` + long + ` (a_column_with_a_long_name_as_well TEXT, b TEXT, n INTEGER) KEY (b);
+		CREATE TRANSFORM the_transform_of_` + long + ` INTO numbers AS SELECT b::INTEGER AS n FROM ` + long + `;
+		INSERT INTO ` + long + ` VALUES (repeat('x', 200), 'b', 1)`)
 	p := visit(t, s.url)
 	p.do(chromedp.EmulateViewport(340, 700))
-	p.shows("#tail-count", "1 change")
-	p.holds(fits)
-	p.click("#relation-query")
-	p.click("#sql-run")
-	p.shows("#sql-state", "Done")
-	p.holds(fits)
-	p.click("#tab-subscribers")
-	p.shows("#derived", "The store has none.")
-	p.holds(fits)
+	for _, step := range []struct{ click, awaited string }{
+		{"#tab-overview", "#troubles button"},
+		{".node", tailRows},
+		{tailRows + " td", "#inspector dd"},
+		{"#inspector-actions button", "#tail-all"},
+		{"#relation-add", "#add-commands li"},
+		{"#add .controls button", "#relation-query"},
+		{"#relation-query", "#sql-run"},
+		{"#sql-run", resultRows},
+		{"#chart-toggle", ".bars"},
+		{"#tab-subscribers", "#derived button"},
+		{"#tab-timers", "#timers .blank p"},
+	} {
+		p.click(step.click)
+		p.centre(step.awaited)
+		if !eval[bool](p, fits) {
+			t.Errorf("after a click on %s the page does not fit", step.click)
+		}
+	}
 }

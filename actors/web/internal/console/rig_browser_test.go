@@ -43,6 +43,7 @@ func startBrowser() (stop func(), err error) {
 	for _, flag := range []string{
 		"headless", "disable-gpu", "disable-quic", "no-first-run",
 		"disable-background-networking", "disable-component-update", "disable-sync",
+		"ignore-certificate-errors", // of the tests' own servers
 	} {
 		options = append(options, chromedp.Flag(flag, true))
 	}
@@ -160,7 +161,20 @@ const (
 	resultRows = "#result .rows tr"
 )
 
-func (p *tab) click(selector string) {
+// says waits until some visible element that matches has a text among its own.
+func (p *tab) says(selector, text string) {
+	p.t.Helper()
+	await(p.t, selector, text, func() string {
+		all := eval[string](p, visibleElements(selector)+".map((e) => e.textContent).join('\\n')")
+		if strings.Contains(all, text) {
+			return text
+		}
+		return all
+	})
+}
+
+// centre brings the first visible element that matches into view, and says where it is.
+func (p *tab) centre(selector string) (x, y float64) {
 	p.t.Helper()
 	p.holds(visibleElements(selector) + ".length")
 	centre := eval[[2]float64](p, `{
@@ -169,7 +183,22 @@ func (p *tab) click(selector string) {
 		const box = e.getBoundingClientRect();
 		[box.x + box.width / 2, box.y + box.height / 2];
 	}`)
-	p.do(chromedp.MouseClickXY(centre[0], centre[1]))
+	return centre[0], centre[1]
+}
+
+func (p *tab) click(selector string) {
+	p.t.Helper()
+	p.do(chromedp.MouseClickXY(p.centre(selector)))
+}
+
+// choose picks an option of a list by its place.
+func (p *tab) choose(selector string, index int) {
+	p.t.Helper()
+	eval[bool](p, fmt.Sprintf(`{
+		const list = document.querySelector(%s);
+		list.selectedIndex = %d;
+		list.dispatchEvent(new Event('change'));
+	}`, literal(selector), index))
 }
 
 // press types as a keyboard does. [chromedp.KeyEvent] types a key's character even if the page has taken the key.

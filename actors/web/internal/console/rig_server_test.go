@@ -24,10 +24,11 @@ const prefix = "/tools/leat"
 
 // site is a store that is served on loopback, over a network that can fail.
 type site struct {
-	t      *testing.T
-	db     *leat.DB
-	server *httptest.Server
-	url    string
+	t       *testing.T
+	db      *leat.DB
+	handler http.Handler
+	server  *httptest.Server
+	url     string
 
 	sockets   sync.Map // has the connection of each WebSocket as a key, since the server forgets them
 	suspended sync.RWMutex
@@ -35,6 +36,7 @@ type site struct {
 	noSockets  atomic.Bool            // no upgrade is passed on, as by a proxy that is not set up for it
 	down       atomic.Bool            // no request is answered
 	cutAt      atomic.Pointer[string] // the next answer to hold this text is cut just before it
+	status     atomic.Pointer[string] // the answer to a request for the store's status, in place of the true one
 	requests   atomic.Int64           // all that were answered
 	statements atomic.Int64           // requests to run SQL
 	streaming  atomic.Int64           // requests for SQL or changes that have not ended
@@ -48,7 +50,7 @@ func serve(t *testing.T, options ...web.Option) *site {
 	t.Cleanup(func() { check(t, db.Close()) })
 	handler, err := web.NewHandler(db, append([]web.Option{web.WithAnonymous(web.ReadWrite)}, options...)...)
 	check(t, err)
-	s := &site{t: t, db: db}
+	s := &site{t: t, db: db, handler: handler}
 	s.server = httptest.NewServer(http.StripPrefix(prefix, s.unreliable(handler)))
 	s.url = s.server.URL + prefix + "/"
 	t.Cleanup(func() {
@@ -122,6 +124,10 @@ func (s *site) unreliable(handler http.Handler) http.Handler {
 		}
 		s.awaitResumption()
 		s.requests.Add(1)
+		if status := s.status.Load(); status != nil && r.URL.Path == "/v1/status" {
+			_, _ = w.Write([]byte(*status))
+			return
+		}
 		if r.URL.Path == "/v1/sql" {
 			s.statements.Add(1)
 		}

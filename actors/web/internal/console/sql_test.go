@@ -49,7 +49,7 @@ func TestAScriptRunsToItsEndAndShowsItsLastResult(t *testing.T) {
 	due := time.Date(2200, 1, 2, 0, 0, 0, 0, time.UTC)
 	_, err := s.db.Append(t.Context(), "t", messages.JSON([]byte(`{"id":3}`)), leat.At(due), leat.Timer("third"))
 	check(t, err)
-	p = visit(t, s.url)
+	p = visit(t, s.url+"#relation")
 	p.shows("#relations .name", "leat_timers", "t")
 	p.click("#relations a")
 	p.shows("#relation-name", "leat_timers")
@@ -188,4 +188,21 @@ func TestARowThatIsUpdatedStaysSelected(t *testing.T) {
 	p.lists(resultRows, "2 | 20", "1 | 30")
 	p.lists("#result-selected", "1 | 30")
 	p.shows("#result .differs", "30")
+}
+
+func TestALiveResultKeepsAnOrderThatItDoesNotSelect(t *testing.T) {
+	s := serve(t)
+	s.exec("CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER); INSERT INTO t VALUES (1, 20), (2, 10), (3, 30)")
+	p := visit(t, s.url+"#sql")
+	for _, sql := range []string{
+		"SELECT id FROM t ORDER BY -n",
+		"SELECT id % 2 AS odd, id FROM t WHERE id IN (FROM t SELECT id ORDER BY 1) ORDER BY odd, greatest(n, 0) DESC",
+		"(SELECT id FROM t GROUP BY id ORDER BY max(n)) -- ORDER BY id",
+	} {
+		p.runSQL("STREAM " + sql)
+		p.lists(resultRows, s.rows(sql)...)
+		s.exec("UPDATE t SET n = 40 - n") // which changes nothing but the order
+		p.lists(resultRows, s.rows(sql)...)
+		p.shows("#sql-state, #sql-count", "Live", "3 rows")
+	}
 }

@@ -13,7 +13,7 @@ func TestARelationShowsItsSchemaAndThroughput(t *testing.T) {
 	s := serve(t)
 	s.exec(`CREATE STREAM logs (session TEXT NOT NULL, line INTEGER NOT NULL, body TEXT)
 		KEY (session) IDENTITY (session, line)`)
-	p := visit(t, s.url)
+	p := visit(t, s.url+"#relation")
 	p.lists("#schema tr", "session | TEXT NOT NULL | keyidentity", "line | INTEGER NOT NULL | identity", "body | TEXT")
 	p.shows("#plot-reading b", "0")
 
@@ -25,7 +25,7 @@ func TestARelationShowsItsSchemaAndThroughput(t *testing.T) {
 func TestATailIsFilteredByKey(t *testing.T) {
 	s := serve(t)
 	s.exec("CREATE STREAM logs (session TEXT, n INTEGER) KEY (session); INSERT INTO logs VALUES ('a&b', 1), ('c', 2)")
-	p := visit(t, s.url)
+	p := visit(t, s.url+"#relation")
 	p.lists(tailRows, "1 | insert | a&b | 1", "2 | insert | c | 2")
 
 	p.fill("#tail-key", "a&b")
@@ -46,7 +46,7 @@ func TestARowLeadsToItsCompositeKey(t *testing.T) {
 	s.exec(`CREATE TABLE t (region TEXT, id BIGINT, n INTEGER, PRIMARY KEY (region, id));
 		INSERT INTO t VALUES ('eu', 9007199254740993, 1), ('eu', 9007199254740992, 1);
 		UPDATE t SET n = 2 WHERE id % 2 = 1; DELETE FROM t WHERE n = 2`)
-	p := visit(t, s.url)
+	p := visit(t, s.url+"#relation")
 	p.click(tailRows + ".update td")
 	p.shows("#inspector .was", "1")
 	p.click("#inspector-actions button")
@@ -63,7 +63,7 @@ func TestARowLeadsToItsCompositeKey(t *testing.T) {
 func TestATailFollowsMigrationsAndANewGeneration(t *testing.T) {
 	s := serve(t)
 	s.exec("CREATE STREAM s (a INTEGER, b TEXT); INSERT INTO s VALUES (1, 'old')")
-	p := visit(t, s.url)
+	p := visit(t, s.url+"#relation")
 	p.lists(tailRows, "1 | insert | 1 | old")
 	s.exec("ALTER STREAM s DROP COLUMN b; ALTER STREAM s ADD COLUMN b TEXT; INSERT INTO s VALUES (2, 'new')")
 	p.lists(tailRows, "1 | insert | 1 | NULL", "2 | insert | 2 | new")
@@ -77,7 +77,7 @@ func TestATailFollowsMigrationsAndANewGeneration(t *testing.T) {
 func TestATailResumesWithNoGapAndNoDuplicate(t *testing.T) {
 	s := serve(t)
 	s.exec("CREATE STREAM s (word TEXT); INSERT INTO s VALUES ('one')")
-	p := visit(t, s.url)
+	p := visit(t, s.url+"#relation")
 	want := []string{"1 | insert | one"}
 	p.lists(tailRows, want...)
 
@@ -110,7 +110,7 @@ func TestATailResumesWithNoGapAndNoDuplicate(t *testing.T) {
 func TestAHiddenTabGivesUpItsConnection(t *testing.T) {
 	s := serve(t)
 	s.exec("CREATE STREAM s (n INTEGER)")
-	p := visit(t, s.url)
+	p := visit(t, s.url+"#relation")
 	p.shows("#tail-state", "Live")
 	setHidden := func(hidden string) {
 		eval[chromedp.Void](p, `Object.defineProperty(document, 'hidden', {value: `+hidden+`, configurable: true});
@@ -121,4 +121,27 @@ func TestAHiddenTabGivesUpItsConnection(t *testing.T) {
 	s.exec("INSERT INTO s VALUES (7)")
 	setHidden("false")
 	p.lists(tailRows, "1 | insert | 7")
+}
+
+func TestAKeyThatIsNullIsFollowed(t *testing.T) {
+	s := serve(t)
+	s.exec(`CREATE STREAM s (a TEXT, b TEXT); INSERT INTO s VALUES (NULL, ' x'), ('null', ' x');
+		CREATE MATERIALIZED VIEW one AS SELECT a, count(*) AS n FROM s GROUP BY a;
+		CREATE MATERIALIZED VIEW two AS SELECT a, b, count(*) AS n FROM s GROUP BY a, b`)
+	s.has("SELECT (FROM one SELECT count(*)) + (FROM two SELECT count(*))", "4")
+	s.exec("INSERT INTO s VALUES (NULL, ' x'), ('null', ' x')")
+	for _, view := range []string{"one", "two"} {
+		p := visit(t, s.url+"#relation="+view)
+		p.click(tailRows + ".update:has(.null) td")
+		p.click("#inspector-actions button")
+		p.shows(tailRows+" td:nth-child(4)", "NULL", "NULL")
+		p.do(chromedp.Reload())
+		p.shows(tailRows+" td:nth-child(4)", "NULL", "NULL")
+
+		p.click("#tail-all")
+		p.shows("#tail-count", "4 changes")
+		p.fill("#tail-key", map[string]string{"one": "null", "two": `["null", " x"]`}[view])
+		p.press(kb.Enter)
+		p.shows(tailRows+" td:nth-child(4)", "null", "null")
+	}
 }

@@ -21,7 +21,7 @@ func TestIntegersAreExactAtAnyDepth(t *testing.T) {
 	const row = `-9223372036854775808 | 18446744073709551615 | 123456789012345678901234567890123456.70 | ` +
 		`[9007199254740993,null] | {"2":9007199254740993,"1":1} | {"a":9007199254740993,"a":1.10,"b":"\\\"],"}`
 
-	p := visit(t, s.url)
+	p := visit(t, s.url+"#relation")
 	p.lists(tailRows, "1 | insert | "+row)
 	p.holds(`[...document.querySelectorAll('#tail td')].every((cell) => cell.scrollWidth <= cell.clientWidth)`)
 	p.click("#tab-sql")
@@ -42,7 +42,7 @@ func TestTextIsShownAsTextAndApartFromNull(t *testing.T) {
 		s.exec("INSERT INTO s VALUES (?, ?)", value, i)
 	}
 
-	p := visit(t, s.url)
+	p := visit(t, s.url+"#relation")
 	p.shows("#schema th", "__proto__", markup)
 	p.shows("#tail th:nth-child(n+4) > bdi", "__proto__", markup)
 	p.shows(tailRows+" td:nth-child(4)",
@@ -80,7 +80,7 @@ func TestAnyNameCanBeFollowedAndQueried(t *testing.T) {
 
 func TestThePageCannotMakeMarkupOfAString(t *testing.T) {
 	p := visit(t, serve(t).url)
-	p.shows("#no-relation h1", "The store is empty")
+	p.shows("#no-overview h1", "The store is empty")
 	if eval[bool](p, `try { document.body.innerHTML = '<b>'; true } catch { false }`) {
 		t.Error("innerHTML took a string")
 	}

@@ -22,7 +22,9 @@ const (
 CREATE MATERIALIZED VIEW page_stats AS ` +
 		`SELECT page, count(*) AS views, avg(ms) AS mean_ms, max(ms) AS worst_ms FROM clicks GROUP BY page;
 CREATE MATERIALIZED VIEW order_book AS ` +
-		`SELECT status, count(*) AS orders, sum(cents) AS cents FROM orders GROUP BY status`
+		`SELECT status, count(*) AS orders, sum(cents) AS cents FROM orders GROUP BY status;
+CREATE TRANSFORM find_slow INTO slow_clicks AS SELECT page, country, ms FROM clicks WHERE ms > 250;
+CREATE MATERIALIZED VIEW slow_countries AS SELECT country, count(*) AS clicks FROM slow_clicks GROUP BY country`
 	slowPages = `STREAM SELECT page, ms FROM clicks WHERE ms > 500`
 )
 

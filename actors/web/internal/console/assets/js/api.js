@@ -4,6 +4,7 @@ import { contact } from './contact.js';
 import { members, unquote } from './json.js';
 import { Problem, Unanswered } from './problem.js';
 import { fetchThroughSocket } from './socket.js';
+import { plainQuery } from './sql-text.js';
 import { currentToken, replaceToken } from './token.js';
 
 const pollPatience = 15_000;
@@ -64,16 +65,6 @@ export const get = (path) => request(path, {}).then(jsonOf);
 /** body is a text or a file. */
 export const post = (path, body) => request(path, { body, mayWrite: true }).then(jsonOf);
 
-export const timersTable = 'leat_timers';
-
-/** The list leaves out the store's own table of timers, which is added here once it is in use. */
-export async function getRelations() {
-  const relations = (await get('v1/relations')).relations ?? [];
-  const timers = await get(`v1/relations/${timersTable}`);
-  const unlisted = !relations.some(({ generation }) => generation === timers.generation);
-  return unlisted && (timers.last > 0 || timers.dependents) ? [...relations, timers] : relations;
-}
-
 export const getSubscribers = async () => (await get('v1/subscribers')).subscribers ?? [];
 
 /** Gives take each line of a relation's changes. Each of query's parameters is a value, an array of them, or null. */
@@ -89,7 +80,8 @@ export async function readAnswer({ sql, params }, cursor, signal, take) {
   // fetch would send half of a surrogate pair as U+FFFD.
   if (/\p{Surrogate}/u.test(params ?? '')) throw new Problem('invalid', 'A parameter has half of a surrogate pair.');
   const body = `{"sql":${JSON.stringify(sql)},"params":${params || '[]'}${cursor ? `,"cursor":${JSON.stringify(cursor)}` : ''}}`;
-  await readLines(await request('v1/sql?schema=true', { body, signal, lasts: true, mayWrite: !cursor }), signal, take);
+  const mayWrite = plainQuery(sql) === null;
+  await readLines(await request('v1/sql?schema=true', { body, signal, lasts: true, mayWrite }), signal, take);
 }
 
 /** Returns a line as {op, text, cursor, seq, ts, row, old}. Its last four are raw. */

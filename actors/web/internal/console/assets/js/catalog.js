@@ -1,56 +1,109 @@
-// The store's relations, and how fast each has been changing.
+// The store's relations, what follows them, how fast each has been moving, and what is wrong.
 
-import { getRelations } from './api.js';
+import { get } from './api.js';
 import { plotSpan } from './limits.js';
 import { poll } from './poll.js';
 
+export const timersTable = 'leat_timers';
+
 // Names match without regard to ASCII case.
 const folded = (name) => name.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
+const byName = (all) => new Map(all.map((named) => [folded(named.name), named]));
 
 /** Tells the creations of a name apart. */
 export const generationOf = (relation) => `${relation.generation} ${relation.created}`;
+
+/** Gives null for what a token's scope leaves out. */
+export const getIfAllowed = (path) => get(path).catch((problem) => {
+  if (problem.code === 'unauthorized' || problem.code === 'not_found') return null;
+  throw problem;
+});
+
+async function ask() {
+  const [{ relations }, timers, status] = await Promise.all([
+    get('v1/relations'), getIfAllowed(`v1/relations/${timersTable}`), getIfAllowed('v1/status'),
+  ]);
+  // The list leaves out the store's own table of timers, which is added here once it is in use.
+  const unlisted = timers && !relations.some(({ generation }) => generation === timers.generation);
+  if (unlisted && (timers.last > 0 || timers.dependents)) relations.push(timers);
+  return { relations, status };
+}
 
 /** Dispatches "change" after each poll. */
 class Catalog extends EventTarget {
   /** Each as the server describes it, with rates: [{from, to, perSecond}], on the clock of performance.now. */
   relations = [];
+  /** Views, transforms, indexes and named subscriptions, each with perSecond and lagMilliseconds. */
+  derived = [];
+  /** What the server's status says is wrong, as {kind, name, cause, cure}. */
+  troubles = [];
   loaded = false;
   problem = null;
   polled = 0;
 
-  #byName = new Map();
+  #relations = new Map();
+  #derived = new Map();
 
   watch() {
-    poll(getRelations, (relations, problem) => {
+    poll(ask, (answer, problem) => {
       this.problem = problem;
-      if (relations) this.#take(relations);
+      if (answer) this.#take(answer);
       this.dispatchEvent(new Event('change'));
     });
   }
 
   find(name) {
-    return this.#byName.get(folded(name));
+    return this.#relations.get(folded(name));
   }
 
-  #take(relations) {
+  findDerived(name) {
+    return this.#derived.get(folded(name));
+  }
+
+  /** Whether a relation is where a shared subscription parks its changes. */
+  parksIn({ name }) {
+    return this.derived.some(({ work, into }) => work && into === name);
+  }
+
+  /** Returns the stalled view or transform that a name is, or that it waits for at any remove, or undefined. */
+  stallBehind(name) {
+    const names = new Set([name]);
+    for (const next of names) {
+      const makers = this.derived.filter((d) => d.name === next || (d.kind === 'transform' && d.into === next));
+      const stalled = makers.find((d) => d.stalled);
+      if (stalled) return stalled;
+      for (const source of makers.flatMap((d) => d.sources ?? [])) names.add(source);
+    }
+    return undefined;
+  }
+
+  #take({ relations, status }) {
     const now = performance.now();
+    const perSecond = (changes) => Math.max(changes, 0) * 1000 / (now - this.polled);
     for (const relation of relations) {
       const before = this.find(relation.name);
       relation.rates = [];
       if (before && generationOf(before) === generationOf(relation) && before.last <= relation.last) {
         relation.rates = before.rates;
-        const perSecond = (relation.last - before.last) * 1000 / (now - this.polled);
-        relation.rates.push({ from: this.polled, to: now, perSecond });
+        relation.rates.push({ from: this.polled, to: now, perSecond: perSecond(relation.last - before.last) });
         while (relation.rates[0].to < now - plotSpan) relation.rates.shift();
       }
     }
+    // One that has several sources, or a target, is among the dependents of each.
+    const derived = byName(relations.flatMap((relation) => [relation.derived ?? [], relation.dependents ?? []].flat()));
+    const consumers = byName(status?.consumers ?? []);
+    for (const [name, d] of derived) {
+      d.perSecond = perSecond(d.position - (this.#derived.get(name) ?? d).position);
+      d.lagMilliseconds = (consumers.get(name)?.lag_ns ?? 0) / 1e6;
+    }
     this.relations = relations.sort((a, b) => (folded(a.name) < folded(b.name) ? -1 : 1));
-    this.#byName = new Map(relations.map((relation) => [folded(relation.name), relation]));
+    this.derived = [...derived.values()];
+    this.troubles = status?.problems ?? [];
+    this.#relations = byName(relations);
+    this.#derived = derived;
     this.polled = now;
     this.loaded = true;
   }
 }
-
-export const routingKey = (relation) => relation.key ?? relation.primary_key ?? relation.identity ?? [];
 
 export const catalog = new Catalog();

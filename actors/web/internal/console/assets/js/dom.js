@@ -24,13 +24,33 @@ export function svg(tag, attributes, ...children) {
   return made;
 }
 
-/** Sets the children unless they are the same already, which would lose the selection and the focus. */
+export function link(href, ...children) {
+  const made = element('a', '', ...children);
+  made.href = href;
+  return made;
+}
+
+const openingTag = (node) => JSON.stringify([node.nodeName, ...[...node.attributes].map(({ name, value }) => [name, value])]);
+
+const differOnlyWithin = (a, b) =>
+  a instanceof Element && b instanceof Element && a.nodeName !== 'BUTTON' && openingTag(a) === openingTag(b);
+
+function patch(parent, fresh) {
+  const old = [...parent.childNodes];
+  for (const spare of old.slice(fresh.length)) spare.remove();
+  fresh.forEach((node, i) => {
+    if (!old[i]) parent.append(node);
+    else if (differOnlyWithin(old[i], node)) patch(old[i], [...node.childNodes]);
+    else if (!old[i].isEqualNode(node)) old[i].replaceWith(node);
+  });
+}
+
+/**
+ * Sets the children. Nodes that are the same already stay, and with them the selection and the focus.
+ * So a button that does something else must also have other text or attributes.
+ */
 export function update(parent, ...children) {
-  const fresh = [...element('div', '', ...children).childNodes];
-  const old = parent.childNodes;
-  if (fresh.length !== old.length || fresh.some((node, i) => !node.isEqualNode(old[i]))) {
-    parent.replaceChildren(...fresh);
-  }
+  patch(parent, [...element('div', '', ...children).childNodes]);
 }
 
 /** Returns a function that asks for paint to be called soon, at most ten times a second and for a quarter of the time. */

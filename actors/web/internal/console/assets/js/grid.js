@@ -1,6 +1,7 @@
 // A table that has elements only for the rows in view, so that its cost does not follow its length.
 
 import { element, update } from './dom.js';
+import { cells as cellsOf } from './json.js';
 import { drawnColumns } from './limits.js';
 import { counted } from './quantities.js';
 import { shownText, shownValue } from './text.js';
@@ -12,10 +13,11 @@ const widestColumn = 84; // in characters: a cell's text, and its ellipsis
 const flashTime = 900;
 
 /**
- * show takes {columns, rows, view, follows, dropped, blank}:
+ * show takes {columns, rows, view, follows, dropped, droppedAt, blank}:
  * view(row) gives {cells, before, changed, tone}, where cells are raw values, one for each column,
- * and before are those that an update replaced at the time changed. With follows the table stays at
- * its end, if it is there. dropped counts the rows that have left the top. blank stands in for no rows.
+ * and before are those that an update replaced at the time changed. Or it gives {note}, a line of words.
+ * With follows the table stays at its end, if it is there. dropped counts the rows that have left it at
+ * the row droppedAt, or at the top. blank stands in for no rows.
  */
 export class Grid {
   #box;
@@ -56,7 +58,7 @@ export class Grid {
     box.addEventListener('click', () => {
       if (this.#selected && getSelection().isCollapsed) open(this.#selected);
     });
-    new ResizeObserver(() => this.show(this.#deferred ?? this.#content)).observe(box);
+    new ResizeObserver(() => box.checkVisibility() && this.show(this.#deferred ?? this.#content)).observe(box);
   }
 
   /** Forgets the scroll position and the selection, before other rows are shown. */
@@ -64,6 +66,23 @@ export class Grid {
     this.show({ columns: [], rows: [] });
     this.#selected = null;
     this.#atEnd = true;
+  }
+
+  /** Where the table is scrolled to. It can be read while the table is hidden. */
+  get place() {
+    return { top: this.#scrollTop, atEnd: this.#atEnd };
+  }
+
+  set place({ top, atEnd }) {
+    this.#draw(top);
+    this.#box.scrollTop = top;
+    this.#scrollTop = this.#box.scrollTop;
+    this.#atEnd = atEnd;
+  }
+
+  /** Brings a row to the middle, and stays there. */
+  reveal(index) {
+    this.place = { top: Math.max(index * rowHeight - this.#box.clientHeight / 2, 0), atEnd: false };
   }
 
   show(content) {
@@ -76,7 +95,8 @@ export class Grid {
     const arrival = this.#selected?.arrival;
     if (arrival !== undefined) this.#selected = content.rows.find((row) => row.arrival === arrival) ?? null;
     this.#noteScrolling();
-    const dropped = (content.dropped ?? 0) - (this.#content.dropped ?? 0);
+    const leftAbove = box.scrollTop >= (content.droppedAt ?? 0) * rowHeight;
+    const dropped = leftAbove ? (content.dropped ?? 0) - (this.#content.dropped ?? 0) : 0;
     if (content.columns !== this.#content.columns) this.#head(content.columns);
     this.#content = content;
     this.#table.hidden = content.columns.length === 0;
@@ -165,7 +185,8 @@ export class Grid {
   }
 
   #row(row) {
-    const { cells, before, changed, tone } = this.#content.view(row);
+    const { cells, before, changed, tone, note } = this.#content.view(row);
+    if (note) return this.#note(note);
     const recent = changed > 0 && performance.now() - changed < flashTime;
     const drawn = element('tr', tone);
     drawn.role = 'row';
@@ -178,6 +199,15 @@ export class Grid {
     });
     if (recent && !before) drawn.classList.add('flash');
     drawn.append(element('td', ''));
+    return drawn;
+  }
+
+  #note(words) {
+    const cell = element('td', '', element('span', '', words));
+    cell.role = 'gridcell';
+    cell.colSpan = this.#headings.length + 1;
+    const drawn = element('tr', 'omitted', cell);
+    drawn.role = 'row';
     return drawn;
   }
 
@@ -205,6 +235,9 @@ export class Grid {
     this.#draw();
   }
 }
+
+/** The view of a query's row. */
+export const resultView = ({ raw, was, changed }) => ({ cells: cellsOf(raw), before: was && cellsOf(was), changed });
 
 const classOf = (column) => `${isNumeric(column) ? 'number' : ''} ${column.className ?? ''}`.trim();
 

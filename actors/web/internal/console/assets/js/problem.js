@@ -12,7 +12,7 @@ export class Problem extends Error {
 
   /** Whether the same request may well succeed later. */
   get passing() {
-    return ['unavailable', 'overloaded', 'closed'].includes(this.code);
+    return ['unavailable', 'overloaded', 'closed', 'stalled'].includes(this.code);
   }
 }
 
@@ -22,6 +22,10 @@ export class Unanswered extends Problem {
     super('unavailable', message);
   }
 }
+
+/** Returns what to say of a request that may have written, and whose answer was lost. */
+export const unknownOutcome = ({ message }) =>
+  new Problem('outcome_unknown', `${message} If this writes, check whether it did before you send it again.`);
 
 /** Returns the problem that a "stalled" line tells of, or null for a "resumed" one. */
 export function stallOf(line) {
@@ -33,13 +37,15 @@ export function showProblem(box, problem, ...actions) {
   box.hidden = !problem;
   if (!problem) return update(box);
   const message = shownText(problem.message, { limit: inspectedCharacters, lines: true });
-  return update(box, element('code', '', shownText(problem.code ?? 'error')), element('p', '', message), ...actions);
+  const place = [problem.row && `row ${problem.row}`, problem.column && `column ${problem.column}`].filter(Boolean).join(', ');
+  return update(box, element('code', '', shownText(problem.code ?? 'error')),
+    place !== '' && element('strong', 'place', shownText(place)), element('p', '', message), ...actions);
 }
 
 const tones = new Map([
   ['Connected', 'good'], ['Live', 'good'], ['Done', 'good'], ['Up to date', 'good'],
   ['Connecting', 'busy'], ['Catching up', 'busy'], ['Reconnecting', 'busy'], ['Running', 'busy'], ['Behind', 'busy'],
-  ['Offline', 'bad'], ['Failed', 'bad'], ['Stalled', 'bad'], ['Signed out', 'bad'],
+  ['Offline', 'bad'], ['Failed', 'bad'], ['Stalled', 'bad'], ['Signed out', 'bad'], ['Lost contact', 'bad'],
 ]);
 
 export function showState(label, state) {

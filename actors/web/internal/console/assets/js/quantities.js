@@ -20,3 +20,10 @@ export function duration(milliseconds) {
   const [length, unit] = units.find(([length]) => milliseconds >= length) ?? [1, 'ms'];
   return `${Number((milliseconds / length).toPrecision(3))} ${unit}`;
 }
+
+/** Says what a write's receipt tells. */
+export function committed({ first, last, skipped, erased }) {
+  if (erased > 0) return `Erased ${counted(Number(erased), 'row')}.`;
+  const written = last > 0 ? `Committed ${counted(last - first + 1, 'change')}, through number ${count(last)}.` : 'The statement is done.';
+  return skipped > 0 ? `${written} Skipped ${counted(skipped, 'row')}.` : written;
+}

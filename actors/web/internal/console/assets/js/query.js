@@ -5,6 +5,7 @@ import { Feed } from './feed.js';
 import { Fold } from './fold.js';
 import { heldCharacters, resultRows } from './limits.js';
 import { stallOf } from './problem.js';
+import { orderTerms, plainQuery } from './sql-text.js';
 import { describeColumns } from './types.js';
 
 /** Whether anything follows a semicolon. One in a string counts too, which only means that more is read. */
@@ -21,6 +22,10 @@ export class Query {
   /** Why a live result is not being kept up to date, or null. */
   stalled = null;
   sorted = false;
+  /** Whether a live query is ordered by something that its changes do not carry, so that rows is not in its order. */
+  hidesOrder = false;
+  /** How often a live result has been brought up to date. */
+  steps = 0;
   /** Of a result that ends: whether it has, its last "done" line, whether its later rows were left out, and the time taken. */
   finished = false;
   done = null;
@@ -55,7 +60,11 @@ export class Query {
     this.#pending = [];
     this.#characters = 0;
     if (!this.#cursor) this.#forget();
-    return readAnswer(this.#statement, this.#cursor, signal, (line) => this.#take(line));
+    return readAnswer(this.#statement, this.#cursor, signal, (line) => this.#take(line)).catch((problem) => {
+      // A stall refuses a new live query, which then waits for it to end.
+      if (problem.code === 'stalled' && plainQuery(this.#statement.sql) !== null) this.resumable = true;
+      throw problem;
+    });
   }
 
   #take(line) {
@@ -93,6 +102,7 @@ export class Query {
     this.#schema = text;
     this.#incoming = describeColumns(schema.columns ?? []);
     this.#fold = new Fold({ ...schema, columns: this.#incoming });
+    this.hidesOrder = orderTerms(plainQuery(this.#statement.sql) ?? '') > (schema.order?.length ?? 0);
     if (!this.resumable) this.columns = this.#incoming;
   }
 
@@ -143,6 +153,7 @@ export class Query {
   #commit(cursor) {
     this.#apply();
     this.#fresh = false;
+    this.steps++;
     this.#cursor = cursor;
     this.feed.advanced();
     this.columns = this.#incoming;

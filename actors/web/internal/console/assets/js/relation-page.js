@@ -1,15 +1,18 @@
 // One relation: its throughput, its schema and its tail.
 
-import { timersTable } from './api.js';
-import { catalog } from './catalog.js';
+import { offerRows, takesRows } from './add-rows.js';
+import { catalog, timersTable } from './catalog.js';
 import { byId, element, update } from './dom.js';
+import { offerStatement } from './editor.js';
+import { hasEntities, hideEntity, showEntity } from './entity-panel.js';
+import { emptyStore } from './overview-page.js';
 import { Plot } from './plot.js';
-import { Problem, showProblem } from './problem.js';
 import { count, counted, duration, size } from './quantities.js';
-import { relationLink } from './route.js';
-import { offerStatement } from './sql-page.js';
-import { hideTail, showTail } from './tail-panel.js';
+import { currentRoute } from './route.js';
+import { hideTail, placeIn, showTail } from './tail-panel.js';
 import { shownText } from './text.js';
+import { timersQuery } from './timers-page.js';
+import { showTroubles, troublesOf } from './troubles.js';
 import { quoteName } from './types.js';
 
 const plot = new Plot(byId('plot'), byId('plot-reading'));
@@ -67,38 +70,39 @@ function schema(relation) {
 function absence(name) {
   if (!catalog.loaded) return [];
   if (name !== null) return [element('h1', '', 'No such relation'), element('p', '', 'The store has nothing named ', element('code', '', shownText(name)), '.')];
-  const link = element('a', '', 'SQL');
-  link.href = '#sql';
-  return [
-    element('h1', '', 'The store is empty'),
-    element('p', '', 'Create a stream in ', link, ', and it appears here:'),
-    element('code', '', 'CREATE STREAM clicks (page TEXT, ms INTEGER) KEY (page)'),
-  ];
+  return emptyStore();
 }
 
 /** Shows the route's relation, or else the last one shown or the first there is. Returns its name, or null. */
-export function showRelation({ name, key }) {
+export function showRelation({ name }) {
   const relation = name === null ? catalog.find(shown?.name ?? '') ?? catalog.relations[0] : catalog.find(name);
   byId('relation').hidden = !relation;
   byId('no-relation').hidden = Boolean(relation);
   if (!relation) {
-    hideTail();
+    hideRelation();
     update(byId('no-relation'), ...absence(name));
     return null;
   }
-  if (name === null) history.replaceState(null, '', relationLink(relation.name));
+  if (name === null) history.replaceState(null, '', placeIn(relation.name));
+  const { key } = currentRoute();
   shown = relation;
-  const { stalled } = relation.derived ?? {};
   update(byId('relation-name'), shownText(relation.name));
   update(byId('relation-tags'), tag(relation.kind), relation.retired === true && tag('retired'),
     Boolean(relation.owner) && tag(shownText(`written by ${relation.owner}`)));
-  showProblem(byId('relation-problem'), stalled && new Problem('stalled', stalled));
+  byId('relation-add').hidden = !takesRows(relation);
+  showTroubles(byId('relation-troubles'), troublesOf(relation), relation.name);
   update(byId('relation-facts'), ...facts(relation));
   update(byId('schema'), schema(relation), definition(relation));
   update(byId('schema-count'), counted(relation.columns.length, 'column'));
   const plain = relation.kind === 'view';
   byId('relation-plain').hidden = !plain;
-  byId('relation-throughput').hidden = byId('relation-tail').hidden = plain;
+  const entity = hasEntities(relation) && typeof key === 'string';
+  byId('relation-tail').hidden = plain;
+  byId('relation-throughput').hidden = plain || entity;
+  byId('entity').hidden = !entity;
+  update(byId('tail-title'), entity ? 'Events' : 'Live tail');
+  if (entity) showEntity(relation, key);
+  else hideEntity();
   if (plain) {
     hideTail();
   } else {
@@ -108,11 +112,15 @@ export function showRelation({ name, key }) {
   return relation.name;
 }
 
-export const hideRelation = hideTail;
+export function hideRelation() {
+  hideTail();
+  hideEntity();
+}
 
+byId('relation-add').addEventListener('click', () => offerRows(shown));
 byId('relation-query').addEventListener('click', () => {
-  if (shown.name === timersTable) { // its other columns hold the writes, encoded
-    offerStatement(`SELECT name, relation, due, error FROM ${timersTable} ORDER BY due LIMIT 100`);
+  if (shown.name === timersTable) {
+    offerStatement(`${timersQuery} LIMIT 100`);
     return;
   }
   const newest = shown.kind === 'stream' ? ' ORDER BY _leat_seq DESC' : '';

@@ -5,7 +5,7 @@ import { byId, element, update } from './dom.js';
 import { listedLines } from './limits.js';
 import { sparkline } from './plot.js';
 import { count, rate } from './quantities.js';
-import { relationLink } from './route.js';
+import { placeIn } from './tail-panel.js';
 import { plainText, shownText } from './text.js';
 
 const list = byId('relations');
@@ -15,7 +15,6 @@ let current = null;
 
 function item(name) {
   const link = element('a', '', element('span', 'name', shownText(name)), element('span', 'rate'), element('small', ''), element('span', 'spark'));
-  link.href = relationLink(name);
   link.title = plainText(name);
   return element('li', '', link);
 }
@@ -23,9 +22,10 @@ function item(name) {
 function fill({ firstChild: link }, relation) {
   const [, speed, kind, spark] = link.children;
   const perSecond = relation.rates.at(-1)?.perSecond ?? 0;
+  link.href = placeIn(relation.name);
   link.ariaCurrent = relation.name === current ? 'page' : null;
   update(speed, perSecond > 0 && `${rate(perSecond)}/s`);
-  update(kind, relation.kind, relation.retired === true && ', retired', Boolean(relation.derived?.stalled) && element('span', 'bad', ', stalled'));
+  update(kind, relation.kind, relation.retired === true && ', retired', Boolean(catalog.stallBehind(relation.name)) && element('span', 'bad', ', stalled'));
   update(spark, relation.rates.slice(-30).some((sample) => sample.perSecond > 0) && sparkline(relation.rates));
 }
 

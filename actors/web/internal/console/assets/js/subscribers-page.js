@@ -1,8 +1,9 @@
 // Who reads the store, and how far behind each is.
 
+import { resumeButton, retryButton } from './actions.js';
 import { getSubscribers } from './api.js';
 import { catalog } from './catalog.js';
-import { byId, element, update } from './dom.js';
+import { byId, element, link, update } from './dom.js';
 import { listedLines } from './limits.js';
 import { poll } from './poll.js';
 import { showProblem, showState } from './problem.js';
@@ -15,14 +16,19 @@ let stopPolling = null;
 const textCell = (text, otherwise) => element('td', '', text ? shownText(text) : element('span', 'absent', otherwise));
 const stateCell = (state, ...more) => element('td', '', showState(element('span', 'state'), state), ...more);
 
-/** Lists readers, the furthest behind first. cells gives those under the headings, and position and lag follow. */
+// A row with a button keeps its place, so that another's button does not move under the pointer.
+const urgency = ({ stalled, work, lag }) => (stalled || work?.parked > 0 ? Number.MAX_SAFE_INTEGER : lag);
+
+/** Lists readers, those in trouble first, and then the furthest behind. cells gives those under the headings, and position and lag follow. */
 function list(id, readers, headings, cells, none) {
-  const listed = readers.toSorted((a, b) => b.lag - a.lag).slice(0, listedLines);
+  const listed = readers.toSorted((a, b) => urgency(b) - urgency(a)).slice(0, listedLines);
   const rows = listed.map((reader) => {
     const meter = element('span', 'meter', element('span', ''));
     meter.firstChild.style.width = `${reader.lag > 0 ? Math.max(reader.lag * 100 / (reader.position + reader.lag), 3).toFixed() : 0}%`;
-    return element('tr', '', ...cells(reader),
-      element('td', 'number', count(reader.position)), element('td', 'number lag', count(reader.lag)), element('td', '', meter));
+    const all = [...cells(reader), element('td', 'number', count(reader.position)), element('td', 'number lag', count(reader.lag))];
+    // A narrow window has no row of headings, and shows these instead.
+    [...headings, 'Position', 'Lag'].forEach((heading, i) => { all[i].dataset.heading = heading; });
+    return element('tr', '', ...all, element('td', '', meter));
   });
   const head = element('tr', '', ...headings.map((name) => element('th', '', name)),
     element('th', 'number', 'Position'), element('th', 'number', 'Lag'), element('td', ''));
@@ -36,23 +42,25 @@ function showReaders(subscribers, problem) {
   if (!subscribers) return;
   list('subscribers', subscribers, ['Relation', 'Name', 'Peer', 'Kind'], (s) => [
     textCell(s.relation, 'several'), textCell(s.name, `#${s.id}`), textCell(s.peer, 'in process'),
-    element('td', 'words', s.live ? 'live query' : 'subscription'),
+    element('td', 'words', s.live ? 'live query' : 'subscription', Boolean(catalog.stallBehind(s.relation)) && element('span', 'bad', ', stalled')),
   ], 'Nothing is subscribed.');
 }
 
-function derivedState({ stalled, work, lag, into }) {
-  if (stalled) return stateCell('Stalled', element('p', 'reason', shownText(stalled, { lines: true })));
-  if (!work) return stateCell(lag > 0 ? 'Behind' : 'Up to date');
-  const parked = element('a', '', `${count(work.parked)} parked`);
-  parked.href = relationLink(into);
-  return stateCell(work.pending > 0 ? 'Behind' : 'Up to date',
-    element('p', 'note', `${count(work.pending)} pending, ${count(work.in_flight)} in flight, ${counted(work.workers, 'worker')}, `, parked));
+function derivedState(derived) {
+  const { name, kind, stalled, work, lag, into } = derived;
+  const reason = (text) => element('p', 'reason', shownText(text, { lines: true }));
+  if (stalled) return stateCell('Stalled', reason(stalled), kind !== 'subscription' && resumeButton(derived));
+  const waitsFor = catalog.stallBehind(name);
+  const state = waitsFor ? 'Stalled' : ((work?.pending ?? lag) > 0 ? 'Behind' : 'Up to date');
+  return stateCell(state,
+    waitsFor && reason(`It waits for ${waitsFor.name}: ${waitsFor.stalled}`),
+    work && element('p', 'note', `${count(work.pending)} pending, ${count(work.in_flight)} in flight, ${counted(work.workers, 'worker')}, `,
+      link(relationLink(into), `${count(work.parked)} parked`)),
+    work?.parked > 0 && retryButton(derived));
 }
 
 function showDerived() {
-  // One that has several sources, or a target, is among the dependents of each.
-  const all = catalog.relations.flatMap((relation) => [relation.derived ?? [], relation.dependents ?? []].flat());
-  list('derived', [...new Map(all.map((d) => [d.name, d])).values()], ['Follows', 'Name', 'Kind', 'State'], (d) => [
+  list('derived', catalog.derived, ['Follows', 'Name', 'Kind', 'State'], (d) => [
     textCell(d.sources?.join(', '), 'nothing'), textCell(d.name), element('td', 'words', d.work ? `shared ${d.kind}` : d.kind), derivedState(d),
   ], 'The store has none.');
 }

@@ -11,6 +11,9 @@ export class Tail {
   changes = [];
   /** How many changes have arrived, kept or not. */
   total = 0;
+  /** If more came during a pause than can be kept: the changes from before it, and {first, last} of those left out. */
+  beforeGap = [];
+  gap = null;
   columns = [];
   caughtUp = false;
   /** Why the relation is not being kept up to date, or null. */
@@ -18,18 +21,24 @@ export class Tail {
   resumable = true;
 
   #name;
-  #key;
+  #selection;
   #from;
   #cursor;
   #changed;
   #schema = '';
   #characters = 0;
   #unconfirmed = 0; // changes since the cursor, which a new connection sends again
+  #pausedAfter = 0; // until it has caught up from a pause, the last sequence number from before that
+  #pausesWhenFull;
 
-  /** It starts at from, if that is given, in the history that has the cursor, and else after the cursor. key is null for all keys. */
-  constructor(name, key, { from = null, cursor }, changed) {
+  /**
+   * It starts at from, if that is given, in the history that has the cursor, and else after the cursor.
+   * selection has the API's key or where.
+   */
+  constructor(name, selection, { from = null, cursor, pausesWhenFull = false }, changed) {
     this.#name = name;
-    this.#key = key;
+    this.#selection = selection;
+    this.#pausesWhenFull = pausesWhenFull;
     this.#from = from;
     this.#cursor = cursor;
     this.#changed = changed;
@@ -38,12 +47,20 @@ export class Tail {
 
   read(signal) {
     let first = true;
-    const query = { from: this.#from, cursor: this.#cursor, key: this.#key };
+    const query = { from: this.#from, cursor: this.#cursor, ...this.#selection };
     return readChanges(this.#name, query, signal, (line) => {
       if (first) this.#rewind();
       first = false;
       this.#take(line);
     });
+  }
+
+  /** Goes on after a pause. What was on show stays, however much has come since. */
+  resume() {
+    this.#pausedAfter = Number(this.changes.at(-1)?.line.seq ?? 0);
+    this.beforeGap = [];
+    this.gap = null;
+    this.feed.start();
   }
 
   #rewind() {
@@ -62,6 +79,9 @@ export class Tail {
       this.#migrate(describeColumns(JSON.parse(line.text).columns));
     } else if (line.op === 'caught_up') {
       this.caughtUp = true;
+      this.#pausedAfter = 0;
+      this.#pausesWhenFull = false;
+      if (!this.gap) this.beforeGap = [];
     } else if (line.op === 'stalled' || line.op === 'resumed') {
       this.stalled = stallOf(line);
     } else if (line.op === 'erased') {
@@ -75,6 +95,7 @@ export class Tail {
       this.#unconfirmed = 0;
       this.feed.advanced();
     }
+    if (this.#pausesWhenFull && line.seq) this.#pauseIfFull(line);
     this.#changed();
   }
 
@@ -86,10 +107,10 @@ export class Tail {
 
   #erase(spans) {
     const erased = (seq) => spans.some(([first, last]) => seq >= Number(first) && seq <= Number(last));
-    const kept = this.changes.filter(({ line }) => !erased(Number(line.seq)));
-    this.total -= this.changes.length - kept.length;
-    this.changes = kept;
-    this.#characters = kept.reduce((sum, { line }) => sum + line.text.length, 0);
+    const held = this.beforeGap.length + this.changes.length;
+    [this.beforeGap, this.changes] = [this.beforeGap, this.changes].map((all) => all.filter(({ line }) => !erased(Number(line.seq))));
+    this.total -= held - this.beforeGap.length - this.changes.length;
+    this.#characters = this.changes.reduce((sum, { line }) => sum + line.text.length, 0);
   }
 
   #keep(line) {
@@ -97,8 +118,27 @@ export class Tail {
     this.#characters += line.text.length;
     this.#unconfirmed++;
     this.total++;
-    while (this.changes.length > tailRows || (this.#characters > heldCharacters && this.changes.length > 1)) {
-      this.#characters -= this.changes.shift().line.text.length;
-    }
+    while (!this.#pausesWhenFull && this.#overfull) this.#evict();
+  }
+
+  get #overfull() {
+    return this.changes.length > tailRows || (this.#characters > heldCharacters && this.changes.length > 1);
+  }
+
+  #evict() {
+    const oldest = this.changes.shift();
+    const seq = Number(oldest.line.seq);
+    this.#characters -= oldest.line.text.length;
+    if (seq <= this.#pausedAfter) this.beforeGap.push(oldest);
+    else if (this.gap || this.beforeGap.length > 0) this.gap = { first: this.gap?.first ?? seq, last: seq };
+  }
+
+  // This may be inside a commit, so it goes on from a number, and the cursor only names the history.
+  #pauseIfFull({ seq }) {
+    if (this.changes.length < tailRows && !this.#overfull) return;
+    this.#pausesWhenFull = false;
+    this.#from = Number(seq) + 1;
+    this.#unconfirmed = 0;
+    this.feed.stop();
   }
 }

@@ -1,0 +1,29 @@
+// The whole store at a glance: what is wrong with it, and how its changes flow.
+
+import { catalog } from './catalog.js';
+import { drawDiagram } from './diagram.js';
+import { byId, element, update } from './dom.js';
+import { showState } from './problem.js';
+import { counted } from './quantities.js';
+import { example, firstStatement } from './sql-page.js';
+import { showTroubles, troubles } from './troubles.js';
+
+/** Returns what to show for a store with no relations. */
+export const emptyStore = () => [
+  element('h1', '', 'The store is empty'),
+  element('p', '', 'Create a stream, then open it to add rows. Start from this:'),
+  example(firstStatement),
+];
+
+export function showOverview() {
+  const all = troubles();
+  const empty = catalog.relations.length === 0 && all.length === 0;
+  byId('overview').hidden = empty;
+  byId('no-overview').hidden = !empty;
+  update(byId('no-overview'), ...empty && catalog.loaded ? emptyStore() : []);
+  if (empty) return;
+  const state = showState(byId('overview-state'), all.length > 0 ? counted(all.length, 'problem') : 'No problems');
+  state.dataset.tone = all.length > 0 ? 'bad' : 'good';
+  showTroubles(byId('troubles'), all);
+  drawDiagram(all);
+}
