@@ -3,6 +3,7 @@
 import { get } from './api.js';
 import { plotSpan } from './limits.js';
 import { poll } from './poll.js';
+import { isScoped } from './token.js';
 
 export const timersTable = 'leat_timers';
 
@@ -13,18 +14,16 @@ const byName = (all) => new Map(all.map((named) => [folded(named.name), named]))
 /** Tells the creations of a name apart. */
 export const generationOf = (relation) => `${relation.generation} ${relation.created}`;
 
-/** Gives null for what a token's scope leaves out. */
-export const getIfAllowed = (path) => get(path).catch((problem) => {
-  if (problem.code === 'unauthorized' || problem.code === 'not_found') return null;
-  throw problem;
-});
+/** A token that may not read what something follows is told nothing of how far that has got. */
+export const knowsLag = (derived) => derived?.sources?.length > 0;
 
 async function ask() {
   const [{ relations }, timers, status] = await Promise.all([
-    get('v1/relations'), getIfAllowed(`v1/relations/${timersTable}`), getIfAllowed('v1/status'),
+    get('v1/relations'), get(`v1/relations/${timersTable}`), get('v1/status'),
   ]);
   // The list leaves out the store's own table of timers, which is added here once it is in use.
-  const unlisted = timers && !relations.some(({ generation }) => generation === timers.generation);
+  // Its figures count every relation's timers, so they would mislead the bearer of a scoped token.
+  const unlisted = !isScoped() && !relations.some(({ generation }) => generation === timers.generation);
   if (unlisted && (timers.last > 0 || timers.dependents)) relations.push(timers);
   return { relations, status };
 }
@@ -91,14 +90,14 @@ class Catalog extends EventTarget {
     }
     // One that has several sources, or a target, is among the dependents of each.
     const derived = byName(relations.flatMap((relation) => [relation.derived ?? [], relation.dependents ?? []].flat()));
-    const consumers = byName(status?.consumers ?? []);
+    const consumers = byName(status.consumers ?? []);
     for (const [name, d] of derived) {
       d.perSecond = perSecond(d.position - (this.#derived.get(name) ?? d).position);
       d.lagMilliseconds = (consumers.get(name)?.lag_ns ?? 0) / 1e6;
     }
     this.relations = relations.sort((a, b) => (folded(a.name) < folded(b.name) ? -1 : 1));
     this.derived = [...derived.values()];
-    this.troubles = status?.problems ?? [];
+    this.troubles = status.problems;
     this.#relations = byName(relations);
     this.#derived = derived;
     this.polled = now;

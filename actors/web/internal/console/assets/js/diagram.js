@@ -1,6 +1,6 @@
 // Draws relations, views, transforms and named subscriptions as boxes, and the flow of changes as lines.
 
-import { catalog } from './catalog.js';
+import { catalog, knowsLag } from './catalog.js';
 import { byId, element, link, svg, update } from './dom.js';
 import { layOut } from './layers.js';
 import { listedLines } from './limits.js';
@@ -49,8 +49,9 @@ function health({ name, kind, relation, derived }, troubled) {
   if (troubled.has(name)) return ['bad', troubled.get(name).replaceAll('_', ' ')];
   if (catalog.stallBehind(name)) return ['busy', 'waits for a stall'];
   if (behind) return [age ? 'busy' : '', behind];
-  if (derived) return kind === 'view' ? ['', 'stores no rows'] : ['good', 'up to date'];
-  return ['', `last change ${count(relation.last)}`];
+  if (kind === 'view') return ['', 'stores no rows'];
+  if (knowsLag(derived)) return ['good', 'up to date'];
+  return ['', relation ? `last change ${count(relation.last)}` : ''];
 }
 
 function box(node, troubled, narrow) {

@@ -6,14 +6,18 @@ import { byId, element, update } from './dom.js';
 import { showState } from './problem.js';
 import { counted } from './quantities.js';
 import { example, firstStatement } from './sql-page.js';
+import { isScoped } from './token.js';
 import { showTroubles, troubles } from './troubles.js';
 
-/** Returns what to show for a store with no relations. */
-export const emptyStore = () => [
-  element('h1', '', 'The store is empty'),
-  element('p', '', 'Create a stream, then open it to add rows. Start from this:'),
-  example(firstStatement),
-];
+/** Returns what to show for a store with no relations, or a scoped token that has none left. */
+export function emptyStore() {
+  if (isScoped()) return [element('h1', '', 'This token reaches no relation')];
+  return [
+    element('h1', '', 'The store is empty'),
+    element('p', '', 'Create a stream, then open it to add rows. Start from this:'),
+    example(firstStatement),
+  ];
+}
 
 export function showOverview() {
   const all = troubles();

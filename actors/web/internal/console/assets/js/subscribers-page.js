@@ -2,7 +2,7 @@
 
 import { resumeButton, retryButton } from './actions.js';
 import { getSubscribers } from './api.js';
-import { catalog } from './catalog.js';
+import { catalog, knowsLag } from './catalog.js';
 import { byId, element, link, update } from './dom.js';
 import { listedLines } from './limits.js';
 import { poll } from './poll.js';
@@ -60,7 +60,7 @@ function derivedState(derived) {
 }
 
 function showDerived() {
-  list('derived', catalog.derived, ['Follows', 'Name', 'Kind', 'State'], (d) => [
+  list('derived', catalog.derived.filter((d) => knowsLag(d) || d.stalled), ['Follows', 'Name', 'Kind', 'State'], (d) => [
     textCell(d.sources?.join(', '), 'nothing'), textCell(d.name), element('td', 'words', d.work ? `shared ${d.kind}` : d.kind), derivedState(d),
   ], 'The store has none.');
 }

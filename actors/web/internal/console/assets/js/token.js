@@ -13,6 +13,8 @@ let enter = () => {};
 
 export const currentToken = () => token;
 
+export const isScoped = () => token.startsWith('leat.');
+
 /** Tells whether a token is wanted: "change" is dispatched with that as its detail. */
 export const tokenEvents = new EventTarget();
 
