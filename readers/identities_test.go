@@ -122,3 +122,45 @@ func TestAViewsCopyOfAKeyKeepsItsIdentity(t *testing.T) {
 	expect(t, db, "SELECT count(*) AS n FROM copied JOIN same ON k = same._leat_id JOIN big ON other <> big._leat_id",
 		"n: 1")
 }
+
+func TestAKeyIsFollowedThroughLambdasMapsAndPivots(t *testing.T) {
+	t.Parallel()
+	db := open(t, unlikeIdentities)
+	const keyed = "(SELECT n, 'a' AS g, _leat_id AS id FROM small)"
+	queries := []string{
+		"SELECT a AS k FROM (PIVOT " + keyed + " ON g USING max(id))",
+		"SELECT a_top AS k FROM " + keyed + " PIVOT (count(*) AS c, max(id) AS top FOR g IN (a, b))",
+		"SELECT \"7_a\" AS k FROM (PIVOT " + keyed + " ON n, g USING max(id))",
+		"SELECT k FROM " + keyed + " PIVOT (max(id) FOR g IN ('a')) p(n, k)",
+		"SELECT id AS k FROM (PIVOT " + keyed + " ON g USING max(n))",
+		"SELECT id AS k FROM (PIVOT " + keyed + " ON g USING max(n) GROUP BY id)",
+		"SELECT k FROM " + keyed + " UNPIVOT (k FOR label IN (id))",
+		"SELECT k FROM (UNPIVOT " + keyed + " ON COLUMNS(* EXCLUDE (n, g)) INTO NAME label VALUE k)",
+		"SELECT id AS k FROM (UNPIVOT " + keyed + " ON n)",
+	}
+	for _, passed := range []string{
+		"list_transform([#], lambda x: x)[1]", "list_transform([1], lambda x, i: #)[1]", "[x FOR x IN [#] IF n > 0][1]",
+		"array_filter([#], lambda x: x IS NOT NULL)[1]", "list_reduce([#, #], lambda a, x: greatest(a, x))",
+		"list_apply([{id: #}], lambda x: x.id)[1]", "MAP {'a': #}['a']", "MAP {1: #}[1]", "map_keys(MAP {#: 1})[1]",
+		"map_values(map([1], [#]))[1]", "element_at(MAP {1: #}, 1)[1]", "map_entries(MAP {#: 1})[1].key",
+		"map_from_entries([(1, #)])[1]", "map_keys(histogram(#))[1]", "(1, #)[2]",
+	} {
+		queries = append(queries, "SELECT "+strings.ReplaceAll(passed, "#", "_leat_id")+" AS k FROM small")
+	}
+	const why = "equal values of unlike types have different keys"
+	for _, query := range queries {
+		refused(t, db, "FROM ("+query+") JOIN big ON k = big._leat_id", leat.ErrInvalid, why)
+		expect(t, db, "SELECT count(*) AS n FROM ("+query+") JOIN same ON k = same._leat_id", "n: 1")
+	}
+	for _, condition := range []string{
+		"len(list_filter([a], lambda x: x = b)) = 1", "[x = b FOR x IN [a]][1]", "MAP {a: true}[b]",
+		"list_transform([1], lambda x: a = b)[1]", "map_contains(MAP {a: 1}, b)", "map_contains_value(MAP {1: a}, b)",
+		"MAP {1: a} = MAP {1: b}", "[(a, 1)] = [(b, 1)]", "[a] && [b]",
+	} {
+		const from = "SELECT count(*) AS n FROM (SELECT _leat_id AS a FROM small), (SELECT _leat_id AS b FROM "
+		refused(t, db, from+"big) WHERE "+condition, leat.ErrInvalid, why)
+		expect(t, db, from+"same), (SELECT _leat_id FROM big) WHERE "+condition, "n: 1")
+	}
+	expect(t, db, "SELECT list_transform([b], lambda a: a = b)[1] AS hidden "+
+		"FROM (SELECT _leat_id AS a FROM small), (SELECT _leat_id AS b FROM big)", "hidden: true")
+}

@@ -13,8 +13,6 @@ import (
 	"unsafe"
 
 	capi "github.com/duckdb/duckdb-go-bindings"
-
-	"github.com/leatdb/leat/messages"
 )
 
 const (
@@ -38,20 +36,9 @@ const tooCostly = "too costly: "
 //   - steps that it takes;
 //   - cells of a table that it fills for each row, and then frees.
 func (c *Conn) defineCostCheck() error {
-	function := capi.CreateScalarFunction()
-	defer capi.DestroyScalarFunction(&function)
-	capi.ScalarFunctionSetName(function, "_leat_check_cost")
-	for _, t := range []capi.Type{capi.TypeBigInt, capi.TypeVarchar, capi.TypeVarchar, capi.TypeDouble} {
-		logical := capi.CreateLogicalType(t)
-		capi.ScalarFunctionAddParameter(function, logical)
-		capi.DestroyLogicalType(&logical)
-	}
-	result := capi.CreateLogicalType(capi.TypeBoolean)
-	defer capi.DestroyLogicalType(&result)
-	capi.ScalarFunctionSetReturnType(function, result)
-	capi.ScalarFunctionSetFunction(function, C.leatCheckCost)
-	if capi.RegisterScalarFunction(c.handle, function) == capi.StateError {
-		return messages.ErrUnavailable.Errorf("cannot give DuckDB our check of a function's cost")
+	parameters := []capi.Type{capi.TypeBigInt, capi.TypeVarchar, capi.TypeVarchar, capi.TypeDouble}
+	if err := c.defineCheck("_leat_check_cost", C.leatCheckCost, parameters); err != nil {
+		return err
 	}
 	return c.Exec(context.Background(), fmt.Sprintf(
 		"CREATE MACRO _leat_allow_cost(name, unit, amount) AS _leat_check_cost(%d, name, unit, coalesce(amount, 0))",

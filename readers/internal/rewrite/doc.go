@@ -12,10 +12,11 @@
 //   - plain views: views.go and viewterms.go, and merge.go for a live query of one;
 //   - a stored query in the names of now: renamed.go;
 //   - information_schema and SUMMARIZE: information.go;
-//   - the system columns: hidden.go and identities.go;
+//   - the system columns: hidden.go, and identities.go with the files named key…;
 //   - what a WHERE clause says of a reference: terms.go;
 //   - corrected expressions: in.go, longlists.go, jsontimes.go, and costs.go with formats.go and replace.go;
 //   - exact comparisons: comparisons.go, and then times.go, fractions.go and parts.go;
+//   - comparisons that are guarded: jsoncomparisons.go and nested.go;
 //   - where a written value comes from: origins.go and values.go;
 //   - taking a live query apart: outline.go, step.go and grouping.go, and ties.go for its order.
 package rewrite

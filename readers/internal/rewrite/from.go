@@ -45,7 +45,8 @@ func (w *walker) table(n node, at place, terms []Term) error {
 	default:
 		return messages.ErrUnsupported.Errorf("a query cannot read from %v", n["type"])
 	}
-	w.noteJSON(n, elements[string](n["column_name_alias"])...)
+	w.noteNames(n, elements[string](n["column_name_alias"])...)
+	w.rowNames = append(w.rowNames, name)
 	if isCallOf(child(n, "function"), "json_each", "json_tree") {
 		w.jsonNames = append(w.jsonNames, "value", "atom")
 	}
@@ -72,6 +73,8 @@ func (w *walker) named(n node, at place, terms []Term) error {
 			return messages.ErrInvalid.Errorf("AT applies to a relation, and %q is a name from WITH", name)
 		}
 		b.hidden = w.hiddenIn(at.cte(name))
+		w.rowNames = append(w.rowNames, b.name)
+		w.noteNames(at.cte(name), elements[string](n["column_name_alias"])...)
 		at.scope.bind(b)
 		return nil
 	}
@@ -106,7 +109,7 @@ func (w *walker) named(n node, at place, terms []Term) error {
 	}
 	b.columns = slices.Concat(renamed, source.Columns[len(renamed):])
 	b.hidden = source.System
-	w.noteJSONColumns(b.columns, source.Types)
+	w.noteColumns(b.columns, source.Types)
 	at.scope.bind(b)
 
 	cte := fmt.Sprint(sourcePrefix, len(w.sources))
@@ -137,7 +140,7 @@ func (w *walker) join(n node, at place, terms []Term) error {
 			return err
 		}
 	}
-	if err := w.checkMergedJSON(n, at); err != nil {
+	if err := w.checkMerged(n, at); err != nil {
 		return err
 	}
 	if err := w.parts(n, at, "left", "right"); err != nil {

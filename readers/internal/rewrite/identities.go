@@ -181,7 +181,7 @@ func (t *keyTracer) from(n node, at *keyScope) (merges bool) {
 	case "SHOW_REF":
 		t.query(child(n, "query"), at)
 	case "PIVOT":
-		t.from(child(n, "source"), &keyScope{outer: at})
+		table = t.pivot(n, at)
 	case "EXPRESSION_LIST":
 		table = keyTable{}
 		for _, row := range list(n, "values") {

@@ -3,12 +3,12 @@ package rewrite
 import (
 	"encoding/json"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/readers/internal/astext"
 )
 
 // DuckDB rounds JSON to the integer or decimal that it is compared with, and compares it with a time as text.
@@ -16,21 +16,16 @@ import (
 // fails in those cases. The comparison itself stays, so that a join on it is still a hash join.
 
 const (
-	exactNumberPattern = `^(U?[A-Z]+INT|U?INTEGER|DECIMAL\(\d+,\d+\))$`
-	timePattern        = `^(DATE|TIME[A-Z_ ]*)$`
-
 	// numeralInJSON is the text of the number that #1 is or quotes, and otherwise NULL.
 	numeralInJSON = `regexp_extract_all(CAST(#1 AS VARCHAR), '^\s*"?\s*([-+.\d][^"]*)', 1)[1]`
 
 	// In jsonGuard, #1 is the side and #2 has the other's type. A number is read as text is, which fails if that would
 	// round it. It is then spelled as the other would be, since in a row value or IN (SELECT …) they meet as JSON.
-	jsonGuard = `CASE WHEN typeof(#1) = 'JSON' AND regexp_matches(typeof(#2), '` + timePattern + `') ` +
+	jsonGuard = `CASE WHEN typeof(#1) = 'JSON' AND regexp_matches(typeof(#2), '` + astext.TimePattern + `') ` +
 		`THEN error('JSON cannot be compared with a ' || typeof(#2) || ': cast the JSON to that type') ` +
-		`WHEN typeof(#1) = 'JSON' AND regexp_matches(typeof(#2), '` + exactNumberPattern + `') ` +
+		`WHEN typeof(#1) = 'JSON' AND regexp_matches(typeof(#2), '` + astext.ExactNumberPattern + `') ` +
 		`THEN coalesce(cast_to_type(to_json(cast_to_type(` + numeralInJSON + `, #2)), #1), #1) ELSE #1 END`
 )
-
-var numberOrTime = regexp.MustCompile(exactNumberPattern + "|" + timePattern)
 
 // seemsJSON reports whether an expression makes JSON, or passes on a column that has the name of one with JSON.
 func (w *walker) seemsJSON(n node) bool {
@@ -63,11 +58,14 @@ func (w *walker) selectsJSON(query node) bool {
 		slices.ContainsFunc(elements[node](query["children"]), w.selectsJSON)
 }
 
-// noteJSONColumns keeps the names that a query has for those of a relation's columns that hold JSON.
-func (w *walker) noteJSONColumns(names []string, types []messages.Type) {
+// noteColumns keeps the names that a query has for those of a relation's columns that hold JSON or are nested.
+func (w *walker) noteColumns(names []string, types []messages.Type) {
 	for i, t := range types {
 		if holdsJSON(t) {
 			w.jsonNames = append(w.jsonNames, names[i])
+		}
+		if len(t.Fields) > 0 {
+			w.nestedNames = append(w.nestedNames, names[i])
 		}
 	}
 }
@@ -77,33 +75,42 @@ func holdsJSON(t messages.Type) bool {
 		slices.ContainsFunc(t.Fields, func(f messages.Field) bool { return holdsJSON(f.Type) })
 }
 
-// noteJSON takes the names that a table gives to its columns, and keeps them if it may have JSON.
-func (w *walker) noteJSON(source node, names ...string) {
+// noteNames takes the names that a table or a lambda gives to values, and keeps them if those may be JSON or nested.
+func (w *walker) noteNames(source node, names ...string) {
 	if len(names) > 0 && contains(source, w.seemsJSON) {
 		w.jsonNames = append(w.jsonNames, names...)
 	}
+	if len(names) > 0 && w.seemsNested(source) {
+		w.nestedNames = append(w.nestedNames, names...)
+	}
+}
+
+// comparedIn returns a value and those that an expression compares it with, or nil if it is no such expression.
+func comparedIn(n node) []node {
+	switch arguments := argumentsOf(n); {
+	case n["class"] == "COMPARISON":
+		return []node{child(n, "left"), child(n, "right")}
+	case n["type"] == "COMPARE_BETWEEN":
+		return []node{child(n, "input"), child(n, "lower"), child(n, "upper")}
+	case n["type"] == "COMPARE_IN":
+		return elements[node](n["children"])
+	case isCallOf(n, "nullif") && len(arguments) == 2:
+		return arguments
+	}
+	return nil
 }
 
 // guardJSON guards the sides of an expression, if it compares them.
 func (w *walker) guardJSON(n node) error {
-	var sides []node
-	switch arguments := argumentsOf(n); {
-	case n["class"] == "COMPARISON":
-		sides = []node{child(n, "left"), child(n, "right")}
-	case n["type"] == "COMPARE_BETWEEN":
-		sides = []node{child(n, "input"), child(n, "lower"), child(n, "upper")}
-	case n["type"] == "COMPARE_IN":
-		sides = elements[node](n["children"])
-	case isCallOf(n, "nullif") && len(arguments) == 2:
-		sides = arguments
+	switch sides, arguments := comparedIn(n), argumentsOf(n); {
+	case sides != nil:
+		return w.guardSides(sides[0], sides[1:]...)
 	case isCallOf(n, listSearches...) && len(arguments) == 2 && arguments[0]["class"] != "PARAMETER":
 		return w.guardSide(arguments[1], callOf("list_extract", arguments[0], integer(1)))
 	case n["subquery_type"] == "ANY":
 		return w.guardSubquery(child(n, "child"), child(n, "subquery"))
-	default:
-		return nil
 	}
-	return w.guardSides(sides[0], sides[1:]...)
+	return nil
 }
 
 // guardSides guards a value and those that it is compared with.
@@ -181,44 +188,30 @@ func (w *walker) guardSubquery(x, holder node) error {
 	return w.guardSide(candidate, x)
 }
 
-// checkMergedJSON refuses a join that merges a column of JSON with one of numbers or times, since it has no condition
-// to guard. It refuses nothing if a side cannot be bound alone.
-func (w *walker) checkMergedJSON(join node, at place) error {
+// checkMerged refuses a join that merges a column of JSON with one of numbers or times, or nested columns that would
+// be compared as text, since it has no condition to guard. It refuses nothing if a side cannot be bound alone.
+func (w *walker) checkMerged(join node, at place) error {
 	merged := elements[string](join["using_columns"])
+	suspects := slices.Concat(w.jsonNames, w.nestedNames)
 	if join["ref_type"] == "NATURAL" {
-		merged = w.jsonNames
+		merged = slices.Compact(slices.Sorted(slices.Values(suspects)))
 	}
 	for _, name := range merged {
-		if !hasName(w.jsonNames, name) {
+		if name == "" || !hasName(suspects, name) {
 			continue
 		}
-		left, leftErr := w.columnType(child(join, "left"), name, at)
-		right, rightErr := w.columnType(child(join, "right"), name, at)
+		left, leftErr := w.typeIn(child(join, "left"), columnNamed(name), at)
+		right, rightErr := w.typeIn(child(join, "right"), columnNamed(name), at)
 		if err := errors.Join(leftErr, rightErr); err != nil {
 			return err
 		}
-		if left == "JSON" && numberOrTime.MatchString(right) || right == "JSON" && numberOrTime.MatchString(left) {
+		if astext.IsGuarded(left, right) || astext.IsGuarded(right, left) {
 			return messages.ErrInvalid.Errorf("a join cannot merge the columns %q, which are %s and %s: "+
 				"cast the JSON to the other type", name, left, right)
 		}
+		if err := astext.Check(astext.Alone, left, right); err != nil && left != "" && right != "" {
+			return messages.ErrInvalid.Errorf("a join cannot merge the columns %q, since %v", name, err)
+		}
 	}
 	return nil
-}
-
-// columnType returns the type of a table's column as DuckDB spells it, or "" if DuckDB cannot bind it.
-func (w *walker) columnType(table node, name string, at place) (string, error) {
-	none := selectFrom(table, callOf("typeof", callOf("first", columnNamed(name))))
-	none["where_clause"] = constant("BOOLEAN", "false")
-	query, err := w.standalone(none, at.ctes)
-	if err != nil {
-		return "", err
-	}
-	answer, err := w.duck.All(w.ctx, query, nil)
-	if errors.Is(err, messages.ErrInvalid) {
-		return "", nil
-	}
-	if err != nil {
-		return "", err
-	}
-	return string(answer.Cell(0, 0)), nil
 }

@@ -126,7 +126,7 @@ func (at *keyScope) find(names []string) identity {
 			key = key.field(name)
 		}
 		// A table with unknown columns does not hide an outer table's name.
-		if settled && (table != "" || len(names) == 1 || key.relations != nil || key.fields != nil) {
+		if settled && (table != "" || len(names) == 1 || len(key.relations)+len(key.fields) > 0) {
 			return key
 		}
 	}

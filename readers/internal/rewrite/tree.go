@@ -169,6 +169,17 @@ func isNullLiteral(n node) bool { return child(n, "literal")["kind"] == "NULL_LI
 
 func isLambda(n node) bool { return n["syntax_type"] == "LAMBDA_KEYWORD" }
 
+// parametersOf returns the names of a lambda's parameters, or nil for any other expression.
+func parametersOf(n node) (names []string) {
+	if isLambda(n) {
+		visit(n["lhs"], func(parameter node) bool {
+			names = append(names, elements[string](parameter["column_names"])...)
+			return true
+		})
+	}
+	return names
+}
+
 // forgetLocations takes out of a tree where each part was in its text.
 func forgetLocations(value any) {
 	visit(value, func(n node) bool {

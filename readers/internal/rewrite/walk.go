@@ -18,8 +18,10 @@ type walker struct {
 	edits   int    // rises with each change that alters how an expression prints
 	removed []node // the parameters that were taken out of the query
 
-	jsonNames []string  // of the columns so far that may hold JSON
-	functions Functions // set if ties are to be broken
+	jsonNames   []string  // of the columns so far that may hold JSON
+	nestedNames []string  // of those that may be lists, structs or maps
+	rowNames    []string  // of the tables so far that are not relations, each of which also stands for a struct
+	functions   Functions // set if ties are to be broken
 }
 
 // place is what names mean at one point of a query.
@@ -100,7 +102,7 @@ func (w *walker) query(n node, at place) error {
 		if err := w.parts(cte, at.intoTable()); err != nil {
 			return err
 		}
-		w.noteJSON(cte, elements[string](child(cte, "value")["aliases"])...)
+		w.noteNames(cte, elements[string](child(cte, "value")["aliases"])...)
 		at = at.with(cte)
 	}
 	switch n["type"] {
@@ -115,6 +117,9 @@ func (w *walker) query(n node, at place) error {
 		return w.passOrder(n, at.scope)
 	case "SET_OPERATION_NODE":
 		if err := w.parts(n, at, "cte_map"); err != nil {
+			return err
+		}
+		if err := w.checkSetOperation(n, at); err != nil {
 			return err
 		}
 		return w.breakRowTies(n, at)
@@ -154,6 +159,9 @@ func (w *walker) selection(n node, at place, outerTerms []Term) error {
 			}
 			if w.seemsJSON(item) {
 				w.jsonNames = append(w.jsonNames, text(item, "alias"))
+			}
+			if w.seemsNested(item) {
+				w.nestedNames = append(w.nestedNames, text(item, "alias"))
 			}
 			items = append(items, item)
 			aliases = append(aliases, text(item, "alias"))
@@ -232,10 +240,7 @@ func (w *walker) expr(n node, at place) error {
 		return w.star(n, at)
 	case "LAMBDA":
 		if isLambda(n) { // JSON's -> has this class too
-			visit(n["lhs"], func(parameter node) bool {
-				at.locals = append(slices.Clip(at.locals), elements[string](parameter["column_names"])...)
-				return true
-			})
+			at.locals = slices.Concat(at.locals, parametersOf(n))
 		}
 	case "FUNCTION", "WINDOW":
 		if err := checkFunction(text(n, "function_name")); err != nil {
@@ -243,6 +248,9 @@ func (w *walker) expr(n node, at place) error {
 		}
 		if err := w.unchain(n, at); err != nil {
 			return err
+		}
+		for _, argument := range argumentsOf(n) {
+			w.noteNames(n, parametersOf(argument)...)
 		}
 	}
 	if err := w.parts(n, at); err != nil {
@@ -255,6 +263,9 @@ func (w *walker) expr(n node, at place) error {
 		return w.keepRounding(n)
 	}
 	if err := w.keepOffsets(n); err != nil {
+		return err
+	}
+	if err := w.guardTypes(n); err != nil {
 		return err
 	}
 	if err := w.guardJSON(n); err != nil {
