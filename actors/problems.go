@@ -26,7 +26,8 @@ func (s *Store) problems(state *journal.State, now time.Time) []messages.Problem
 	if err := s.journal.Stopped(); err != nil {
 		add(messages.ProblemStopped, "", run.WithoutValues(err), run.CureStopped)
 	}
-	if s.env.Journal.CheckSpace() != nil {
+	if s.Space().Full() { // another program may have filled it since the last write
+		s.env.ReportFull()
 		add(messages.ProblemDiskFull, "", run.CauseFull, run.CureDiskFull)
 	}
 	failures, damage := s.env.Troubles(messages.ProblemSealFailed), s.env.Troubles(messages.ProblemDamaged)

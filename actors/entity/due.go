@@ -192,8 +192,9 @@ func (f *dueFollower[S, C, E]) refuse(row *dueRow, refusal error) {
 			f.retry(err, func() { f.refuse(row, refusal) })
 			return
 		case !errors.Is(err, messages.ErrConflict):
+			// The entity and the reason are left out, since no erasure reaches a log.
 			f.ctx.Logger().Warn("leat: a timer's command was refused", "stream", f.Stream,
-				"entity", row.Entity, "timer", row.Timer, "cause", errors.Join(refusal, err))
+				"cure", "read the column error of "+messages.QuoteName(f.due.Name), "unstored", err)
 		}
 		f.done()
 	})
