@@ -2,6 +2,7 @@ package leat
 
 import (
 	"context"
+	"errors"
 	"net/url"
 	"path/filepath"
 	"time"
@@ -21,7 +22,18 @@ import (
 type Archive = messages.Archive
 
 // WithArchive has [Open] call [DB.SetArchive]. That asks nothing of the bucket if the store has that archive already.
+// Any error fails the opening, except that a store which is fenced off from its archive logs that, and opens.
 func WithArchive(a Archive) Option { return func(s *settings) { s.archive = &a } }
+
+func (db *DB) openArchive(ctx context.Context, a Archive) error {
+	err := db.SetArchive(ctx, a)
+	if errors.Is(err, ErrConflict) {
+		if status, _ := db.Status(ctx); status.Archive != nil && status.Archive.State == messages.ArchiveFenced {
+			return nil
+		}
+	}
+	return err
+}
 
 // SetArchive has the store ship to an archive from now on, or changes its window or cache. The store remembers it.
 // It returns before anything has been shipped. If another store has written there, the error is [ErrConflict].

@@ -138,7 +138,7 @@ func Open(ctx context.Context, dir string, options ...Option) (*DB, error) {
 	if s.archive == nil {
 		return db, nil
 	}
-	if err := db.SetArchive(ctx, *s.archive); err != nil {
+	if err := db.openArchive(ctx, *s.archive); err != nil {
 		_ = db.Close() // the first error is the one that matters
 		return nil, err
 	}

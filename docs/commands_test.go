@@ -29,6 +29,9 @@ var (
 	timestamp = regexp.MustCompile(`"ts":"[^"]*"`)
 )
 
+// folders starts the location of each archive in the manual. The test puts those in its own directory.
+const folders = "file:///mnt/"
+
 // Each page is run as one shell session in an empty directory: see testdata/session.sh.
 // A JSON block directly below a command is what that command must print.
 func TestSQLAndShellBlocksRun(t *testing.T) {
@@ -104,10 +107,10 @@ func scriptOf(t *testing.T, p page, givens []txtar.File) string {
 			checkNames(t, p, b)
 			text = strings.Join(leatLine.FindAllString(text, -1), "")
 		}
-		if strings.Contains(text, "://") {
+		if strings.Contains(strings.ReplaceAll(text, folders, ""), "://") {
 			t.Fatalf("%s:%d: the block has an address that is not the test's own", p.path, b.line)
 		}
-		script.WriteString(text)
+		script.WriteString(strings.ReplaceAll(text, folders, "file://$PWD/"))
 	}
 	return script.String()
 }

@@ -140,3 +140,10 @@ func fencedError(status *messages.ArchiveStatus) error {
 	}
 	return nil
 }
+
+// tellWindowRestarted says what an erasure has cost, if the store has an archive.
+func (c *interpreter) tellWindowRestarted(ctx context.Context) {
+	if status, _ := c.db.Status(ctx); status.Archive != nil { // without it, the erasure stands all the same
+		c.tell("-- the archive's window restarts here: no earlier moment can be restored")
+	}
+}

@@ -152,6 +152,7 @@ func (c *interpreter) query(ctx context.Context, sql string) error {
 	if rows.Schema() == nil {
 		if parsed, _ := statement.Parse(sql); rows.Err() == nil && isErase(parsed) {
 			_, err = fmt.Fprintf(meter.Beside(c.stdout), "{\"erased\":%d}\n", rows.Receipt().Erased)
+			c.tellWindowRestarted(ctx)
 		}
 		return cmp.Or(rows.Err(), err)
 	}

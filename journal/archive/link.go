@@ -1,6 +1,10 @@
 package archive
 
-import "github.com/leatdb/leat/journal/timeline"
+import (
+	"time"
+
+	"github.com/leatdb/leat/journal/timeline"
+)
 
 // Position names a state. An epoch is random and has one writer, so no other state of any store has the same one.
 type Position struct {
@@ -24,6 +28,7 @@ type Link struct {
 	Writer uint64
 	// Claimed is the number of the writer's first link, which only claims the archive and changes no state.
 	Claimed uint64
+	Window  time.Duration // which the next writer keeps, unless it is given another
 
 	Previous Position // the state before the link
 	Position Position // and after it

@@ -18,6 +18,9 @@ type Place struct {
 	// Collected is the link of the last boundary whose garbage has all gone, and Erased the last erasure that went too.
 	Collected uint64
 	Erased    timeline.Moment
+	// Doubted is when a write last failed, which may yet land. If that may have erased rows, Again is when garbage
+	// must be collected once more.
+	Doubted, Again timeline.Moment
 	// GaveUp is when a close last ran out of time, or 0 if one has had all shipped since.
 	GaveUp timeline.Moment
 	Fenced bool

@@ -40,6 +40,7 @@ var (
 type request struct {
 	ctx         context.Context
 	method, key string
+	size        int // of a write
 	do          func() error
 }
 
@@ -79,8 +80,12 @@ func (s *service) fail(f fault) { s.fault.Store(&f) }
 func (s *service) mend()        { s.fail(func(q request) error { return q.do() }) }
 
 func (s *service) serve(ctx context.Context, method, key string, do func(context.Context) error) error {
+	return s.answer(request{ctx, method, key, 0, func() error { return do(context.WithoutCancel(ctx)) }})
+}
+
+func (s *service) answer(q request) error {
 	s.requests.Add(1)
-	return (*s.fault.Load())(request{ctx, method, key, func() error { return do(context.WithoutCancel(ctx)) }})
+	return (*s.fault.Load())(q)
 }
 
 func (s *service) write(ctx context.Context, method, key string, body io.Reader) error {
@@ -91,7 +96,8 @@ func (s *service) write(ctx context.Context, method, key string, body io.Reader)
 	write := map[string]func(context.Context, string, *io.SectionReader) error{
 		"put": s.folder.Put, "create": s.folder.Create,
 	}[method]
-	return s.serve(ctx, method, key, func(ctx context.Context) error { return write(ctx, key, bucket.Bytes(data)) })
+	do := func() error { return write(context.WithoutCancel(ctx), key, bucket.Bytes(data)) }
+	return s.answer(request{ctx, method, key, len(data), do})
 }
 
 func (s *service) Put(ctx context.Context, key string, body *io.SectionReader) error {

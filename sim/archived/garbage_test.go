@@ -175,3 +175,45 @@ func TestAnErasureInAnOutageGoesOnAcrossARestart(t *testing.T) {
 		})
 	}
 }
+
+func TestAWriteThatLandsAfterAnErasureIsDeleted(t *testing.T) {
+	withArchive(t, func(s store) {
+		late := make(chan request, 1)
+		s.bucket.fail(func(q request) error {
+			if !q.writes("log/") {
+				return q.do()
+			}
+			s.bucket.mend()
+			late <- q
+			return errDown
+		})
+		s.add(secret)
+		delayed := <-late
+		for range 2 { // so that the write's number is free again
+			rig.Need(s.DB.Erase(s.Ctx, "events", leat.Key(secret)))(s)
+		}
+		s.OK(delayed.do())
+		rig.Same(s, "the objects with the row once it has landed", len(s.holders(s.bucket.dir, secret)), 1)
+		s.checkRestores()
+		s.Reopen()
+		time.Sleep(time.Minute + time.Second)
+		rig.Same(s, "what has it a minute later", s.holders(s.bucket.dir, secret), nil)
+	})
+}
+
+func TestTheLogIsKeptUntilALaterBaseIsWhole(t *testing.T) {
+	withArchive(t, func(s store) {
+		s.setWindow(7 * time.Second)
+		s.add("a")
+		time.Sleep(3 * time.Second)
+		bases := s.bucket.objects("bases")
+		latest := bases[len(bases)-1]
+		s.OK(os.Truncate(latest, rig.Need(os.Stat(latest))(s).Size()-1))
+		time.Sleep(20 * time.Second)
+		s.checkRestores()
+		s.add("b")
+		time.Sleep(20 * time.Second)
+		rig.Same(s, "the bases in the end", len(s.bucket.objects("bases")), 1)
+		s.checkRestores()
+	})
+}

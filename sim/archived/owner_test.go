@@ -32,7 +32,7 @@ func TestACopiedDirectoryIsFencedOffBeforeItSendsAnything(t *testing.T) {
 		s.add("a")
 		s.OK(s.Close())
 		before := s.bucket.requests.Load()
-		copied := store{rig.New(s.T, s.copyOf(s.Dir)), s.bucket}
+		copied := store{rig.New(s.T, s.copyOf(s.Dir), leat.WithArchive(leat.Archive{URL: s.bucket.url()})), s.bucket}
 		copied.add("copy")
 		copied.checkFenced()
 		rig.Same(s, "the copy's requests", s.bucket.requests.Load()-before, 0)
@@ -51,6 +51,7 @@ func TestACopiedDirectoryIsFencedOffBeforeItSendsAnything(t *testing.T) {
 
 func TestATakeOverFencesTheOwnerAndKeepsItsMoments(t *testing.T) {
 	withArchive(t, func(s store) {
+		s.setWindow(30 * 24 * time.Hour)
 		good, bad := s.add("a"), s.add("bad")
 		s.Seal()
 		s.sync()
@@ -58,6 +59,7 @@ func TestATakeOverFencesTheOwnerAndKeepsItsMoments(t *testing.T) {
 		restored := s.restore(leat.AsOf(good))
 		s.Refused(restored.DB.SetArchive(s.Ctx, leat.Archive{URL: s.bucket.url()}), leat.ErrConflict, "--take-over")
 		restored.takeOver()
+		rig.Same(s, "the new owner's window", restored.status().Window, 30*24*time.Hour)
 		later := restored.add("b")
 		restored.sync()
 

@@ -1,6 +1,8 @@
 package archived_test
 
 import (
+	"encoding/base64"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"sync/atomic"
@@ -197,5 +199,39 @@ func TestTheArchiveIsSetAndTurnedOffEachWay(t *testing.T) {
 		rig.Same(r, "the window", s.status().Window, time.Hour)
 		r.OK(r.DB.StopArchive(r.Ctx))
 		rig.Same(r, "the status when it is off", rig.Need(r.DB.Status(r.Ctx))(r).Archive, nil)
+	})
+}
+
+func TestALargeMergeDoesNotHoldUpTheLog(t *testing.T) {
+	withArchive(t, func(s store) {
+		random := rand.NewChaCha8([32]byte{})
+		fill := func(account string) {
+			noise := make([]byte, 5<<20)
+			_, _ = random.Read(noise)
+			note := base64.StdEncoding.EncodeToString(noise)
+			s.Write([]rig.Event{{Account: account, Note: &note}})
+		}
+		fill("a")
+		s.Seal()
+		s.sync()
+		fill("b")
+		var uploads atomic.Int64
+		merging, resume := make(chan struct{}), make(chan struct{})
+		s.bucket.fail(func(q request) error {
+			if q.writes("files/") && q.size > 8<<20 && uploads.Add(1) == 1 {
+				close(merging)
+				<-resume
+			}
+			return q.do()
+		})
+		sealed := make(chan error)
+		go func() { sealed <- s.DB.Seal(s.Ctx) }()
+		<-merging
+		s.add("c")
+		s.sync()
+		close(resume)
+		s.OK(<-sealed)
+		s.sync()
+		s.checkRestores()
 	})
 }

@@ -55,7 +55,11 @@ func (w *writer) uploadEarly(ctx context.Context, early *earlyUpload) error {
 		return nil
 	}
 	w.env.Reach("files uploaded early")
-	return chain.Upload(ctx, early.files, w.files.Disk())
+	err := chain.Upload(ctx, early.files, w.files.Disk())
+	if err != nil {
+		w.noteDoubt()
+	}
+	return err
 }
 
 // Interrupt ends an early upload, which a close or an erasure would wait for.

@@ -24,12 +24,22 @@ func (w *writer) shipLog(ctx context.Context, thorough bool) error {
 		return nil
 	}
 	w.confirmed = 0 // the write may have landed, or may yet
-	if ctx.Err() == nil && w.env.Journal.CheckSpace() != nil && w.spool.Bytes() > 0 {
-		w.env.Reach("backlog given up for a full disk")
-		w.restart()
+	if ctx.Err() == nil && w.env.Journal.CheckSpace() != nil {
+		w.giveUpBacklog()
 	}
 	_ = w.spool.Sync() // at worst a power cut leaves a gap
 	return err
+}
+
+// giveUpBacklog makes room for writers, at the end of a round that has failed.
+func (w *writer) giveUpBacklog() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.latest != w.jump && w.latest != w.shipped {
+		w.env.Reach("backlog given up for a full disk")
+		w.log.cancel = nil // so that the round still counts as a failure
+		w.restartLocked(w.latest)
+	}
 }
 
 func (w *writer) restart() {
@@ -136,6 +146,7 @@ func (w *writer) shipJump(ctx context.Context, state *journal.State) error {
 	if head.Position != state.Position() || head.Erased < state.Erased() {
 		next := head.Jump(w.newID(), state.Position(), state.ArchiveFiles(), cmp.Or(state.Clock(), w.now()), w.now())
 		next.Erased, next.Branch = state.Erased(), !state.Includes(head.Position)
+		next.Window = state.Archive().Window
 		if next.Erased > head.Erased {
 			next.Restart()
 		}
@@ -199,6 +210,7 @@ func (w *writer) shipEntries(ctx context.Context, target *journal.State, amend f
 				return err
 			}
 			next = head.With(spooled, w.now())
+			next.Window = target.Archive().Window
 		}
 		plain := next.Link
 		if amend != nil {

@@ -105,6 +105,9 @@ func (w *writer) runRound(ctx context.Context, l *loop, do round, rest time.Dura
 	}
 	began := w.env.Clock.Now()
 	err := w.guarded(func() error { return do(ctx, thorough) })
+	if err != nil {
+		w.noteDoubt()
+	}
 
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -44,20 +44,33 @@ func (s *Shipper) Set(c *run.Call, request *messages.SetArchive) error {
 		defer drain(s.setting)
 		old := s.env.Journal.State().Archive()
 		next, err := s.prepare(ctx, old, r)
-		if err != nil || next == old {
+		if err != nil {
 			return err
 		}
 		if w := s.current.Load(); w != nil && next.URL != old.URL {
 			w.finish(ctx, "it stays so, since the store is leaving it")
 		}
-		return s.commit(ctx, &op.SetArchive{Setting: next})
+		if next != old {
+			err = s.commit(ctx, &op.SetArchive{Setting: next})
+		}
+		return cmp.Or(err, s.fencedError())
 	})
+}
+
+func (s *Shipper) fencedError() error {
+	w := s.current.Load()
+	if w == nil || !w.fenced.Load() {
+		return nil
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.ended
 }
 
 // prepare returns the setting that a request asks for, once its archive is the store's.
 func (s *Shipper) prepare(ctx context.Context, old catalog.Archive, r messages.SetArchive) (catalog.Archive, error) {
 	next := old
-	next.URL, next.Window = cmp.Or(r.URL, old.URL), cmp.Or(r.Window, old.Window, messages.DefaultWindow)
+	next.URL, next.Window = cmp.Or(r.URL, old.URL), cmp.Or(r.Window, old.Window)
 	next.Cache = max(cmp.Or(r.Cache, old.Cache), 0)
 	switch {
 	case r.Off:
@@ -70,57 +83,57 @@ func (s *Shipper) prepare(ctx context.Context, old catalog.Archive, r messages.S
 		return next, err
 	}
 	next.URL = chain.URL()
-	w := s.current.Load()
-	if w == nil || next.URL != old.URL || r.TakeOver || r.URL != "" && w.fenced.Load() {
-		next.Writer = s.newID()
-		err = s.claim(ctx, chain, next.Writer, r.TakeOver)
+	if next.URL == old.URL && !r.TakeOver {
+		return next, nil
 	}
+	next.Writer = s.newID()
+	claim, err := s.claim(ctx, chain, next.Writer, r.TakeOver)
+	next.Window = cmp.Or(r.Window, claim.Window, old.Window, messages.DefaultWindow)
 	return next, err
 }
 
 // claim adds a new writer's first link, after which no earlier writer can add one.
-func (s *Shipper) claim(ctx context.Context, chain archive.Chain, writer uint64, takeOver bool) error {
+func (s *Shipper) claim(ctx context.Context, chain archive.Chain, writer uint64, takeOver bool) (archive.Link, error) {
 	for attempt := 1; ; attempt++ {
-		err := s.tryClaim(ctx, chain, writer, takeOver)
+		claim, err := s.tryClaim(ctx, chain, writer, takeOver)
 		if err == nil || isLasting(err) || attempt == claimAttempts {
-			return err
+			return claim, err
 		}
 		if err := task.Sleep(ctx, time.Duration(attempt)*firstRetry); err != nil {
-			return err
+			return claim, err
 		}
 	}
 }
 
-func (s *Shipper) tryClaim(ctx context.Context, chain archive.Chain, writer uint64, takeOver bool) error {
+func (s *Shipper) tryClaim(
+	ctx context.Context, chain archive.Chain, writer uint64, takeOver bool,
+) (archive.Link, error) {
 	if err := bucket.Prepare(ctx, chain.Bucket); err != nil {
-		return err
+		return archive.Link{}, err
 	}
 	head, err := chain.Latest(ctx)
 	switch {
 	case errors.Is(err, messages.ErrNotFound):
 		err = checkUnused(ctx, chain, takeOver)
 	case err == nil && head.Writer == writer: // the reply to the last attempt was lost
-		return nil
+		return head, nil
 	case err == nil:
 		err = s.checkClaim(chain, head, takeOver)
 	}
-	if err != nil {
-		return err
-	}
-	if err := archive.Own(s.Local, writer); err != nil {
-		return messages.ErrUnavailable.Errorf("cannot write to the store's directory: %w", err)
-	}
-	claim := head.Empty(s.now())
-	if head.Boundary != (archive.Base{}) {
+	if err == nil && head.Boundary != (archive.Base{}) {
 		err = chain.CheckBase(ctx, head.Boundary)
 	}
+	claim := head.Empty(s.now())
 	if errors.Is(err, messages.ErrNotFound) { // the archive has been emptied, and starts afresh
 		claim = archive.Link{Number: head.Number}.Empty(s.now())
 	} else if err != nil {
-		return err
+		return archive.Link{}, err
+	}
+	if err := archive.Own(s.Local, writer); err != nil {
+		return archive.Link{}, messages.ErrUnavailable.Errorf("cannot write to the store's directory: %w", err)
 	}
 	claim.Store, claim.Writer, claim.Claimed = s.env.Journal.State().StoreID(), writer, claim.Number
-	return chain.Append(ctx, head, claim)
+	return claim.Link, chain.Append(ctx, head, claim)
 }
 
 // checkUnused refuses a place with objects that would be taken for garbage.
@@ -135,7 +148,7 @@ func checkUnused(ctx context.Context, chain archive.Chain, takeOver bool) error 
 
 func (s *Shipper) checkClaim(chain archive.Chain, head archive.Link, takeOver bool) error {
 	state := s.env.Journal.State()
-	if head.Store != state.StoreID() {
+	if head.Store != state.StoreID() && (!takeOver || head.Base != archive.Base{}) {
 		return messages.ErrConflict.Errorf("%s is the archive of another store, and only a store that is restored "+
 			"from it can take it over: name a place that is empty", chain.URL())
 	}

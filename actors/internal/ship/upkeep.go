@@ -2,11 +2,14 @@ package ship
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/leatdb/leat/actors/task"
 	"github.com/leatdb/leat/journal/archive"
 	"github.com/leatdb/leat/journal/timeline"
+	"github.com/leatdb/leat/messages"
 )
 
 // This file has the rounds of the upkeep's loop, which does all that the log must not wait for.
@@ -20,6 +23,8 @@ const (
 	collectionsPerWindow = 28
 	// longestGrace is how much longer than the window a moment is kept, for a restore that has just begun.
 	longestGrace = time.Hour
+	// latestLanding is how long after its failure a write is taken to be able to land.
+	latestLanding = time.Minute
 )
 
 func micros(d time.Duration) timeline.Moment { return timeline.Moment(d.Microseconds()) }
@@ -46,18 +51,18 @@ func (w *writer) keepUp(ctx context.Context, asked bool) error {
 		w.keepFilesLocked()
 	}()
 
-	if due := w.baseDue(s); due != 0 && due <= w.now() {
+	if w.hasCome(w.baseDue(s)) {
 		if err := w.addBase(ctx, s); err != nil {
 			return err
 		}
 	}
-	if due := expiryDue(w.head(), s); due != 0 && due <= w.now() {
+	if w.hasCome(expiryDue(w.head(), s)) {
 		if err := w.expire(ctx, s); err != nil {
 			return err
 		}
 	}
 	head := w.head()
-	collects := head.Boundary.Link > place.Collected
+	collects := head.Boundary.Link > place.Collected || w.hasCome(w.repeatDue())
 	if asked || collects || s.Link.Number != place.Published {
 		for _, extension := range w.Extensions {
 			if err := extension.Publish(ctx, s, asked); err != nil {
@@ -128,16 +133,22 @@ func expiryDue(head archive.Link, s Shipped) timeline.Moment {
 	return head.Superseded + s.kept()
 }
 
+// repeatDue returns when garbage must be collected again for the sake of an erasure, or 0.
+func (w *writer) repeatDue() timeline.Moment {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.place.Again
+}
+
+func (w *writer) hasCome(due timeline.Moment) bool { return due != 0 && due <= w.now() }
+
 func (w *writer) setTimer(ctx context.Context, s Shipped) {
-	due, other := w.baseDue(s), expiryDue(w.head(), s)
-	if due == 0 || other != 0 && other < due {
-		due = other
-	}
 	if w.stopTimer != nil {
 		w.stopTimer()
 	}
-	if due != 0 {
-		w.stopTimer = task.After(ctx, due.Time().Sub(w.env.Clock.Now()), w.upkeep.nudge)
+	due := []timeline.Moment{w.baseDue(s), expiryDue(w.head(), s), w.repeatDue()}
+	if due = slices.DeleteFunc(due, func(m timeline.Moment) bool { return m == 0 }); len(due) > 0 {
+		w.stopTimer = task.After(ctx, slices.Min(due).Time().Sub(w.env.Clock.Now()), w.upkeep.nudge)
 	}
 }
 
@@ -163,7 +174,15 @@ func (w *writer) expire(ctx context.Context, s Shipped) error {
 		return err
 	}
 	if found && old.Base.Link > boundary.Link {
-		boundary = old.Base
+		_, err := s.Chain.ReadBase(ctx, old.Base) // since all that comes before it is about to go
+		switch {
+		case err == nil:
+			boundary = old.Base
+		case errors.Is(err, messages.ErrCorrupt), errors.Is(err, messages.ErrNotFound):
+			w.env.Logger.Error("leat: the archive keeps its log until it has a later base that is whole", "cause", err)
+		default:
+			return err
+		}
 	}
 	last, _, err := s.Chain.Search(ctx, head, func(l archive.Link) bool { return l.Base.Link <= boundary.Link })
 	if err != nil {
@@ -182,6 +201,7 @@ func (w *writer) expire(ctx context.Context, s Shipped) error {
 
 // collect deletes all that no state needs from the boundary of a link on. See [archive.Garbage] for the order.
 func (w *writer) collect(ctx context.Context, s Shipped, head archive.Link) error {
+	began := w.now()
 	garbage, err := s.Chain.Survey(ctx, head)
 	if err != nil {
 		return err
@@ -208,6 +228,13 @@ func (w *writer) collect(ctx context.Context, s Shipped, head archive.Link) erro
 		return err
 	}
 	w.env.Reach("garbage collected from the archive")
-	w.note(func(p *archive.Place) { p.Collected, p.Erased = head.Boundary.Link, head.Erased })
-	return nil
+	w.note(func(p *archive.Place) {
+		if landed := p.Doubted + micros(latestLanding); head.Erased > p.Erased && landed > began {
+			p.Again = landed
+		} else if p.Again <= began {
+			p.Again = 0
+		}
+		p.Collected, p.Erased = head.Boundary.Link, head.Erased
+	})
+	return w.uploadLacking(ctx, s.State.ArchiveFiles()) // which a former owner may have deleted as it lost the archive
 }

@@ -63,6 +63,9 @@ func (s *Shipper) startWriter(state *journal.State, claimed bool) *writer {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	head := w.place.Head
+	if !claimed && head.Position != state.Position() { // the last opening may have ended in the middle of a write
+		w.place.Doubted = w.now()
+	}
 	switch {
 	case err == nil && !owns:
 		w.fenceLocked(copied)
@@ -167,6 +170,9 @@ func (w *writer) note(change func(*archive.Place)) {
 		_ = place.Write(w.Local) // without it, the next opening asks the bucket
 	}
 }
+
+// noteDoubt takes in that a write may land although it has failed.
+func (w *writer) noteDoubt() { w.note(func(p *archive.Place) { p.Doubted = w.now() }) }
 
 func (w *writer) head() archive.Link {
 	w.mu.Lock()
