@@ -97,13 +97,13 @@ func lineOf[T any](x *exchange, value T) []byte {
 	return line.Bytes()
 }
 
-// quoteNumbers makes a string of each number in a line of JSON whose numbers are all integers.
+// quoteNumbers makes a string of each number in a line of JSON.
 func quoteNumbers(line []byte) []byte {
 	quoted := make([]byte, 0, len(line)+32)
 	copied := 0
 	inNumber := false
 	for i, c := range jsonscan.OutsideStrings(line) {
-		numeric := c == '-' || '0' <= c && c <= '9'
+		numeric := c == '-' || '0' <= c && c <= '9' || inNumber && strings.IndexByte(".eE+", c) >= 0
 		if numeric != inNumber {
 			quoted = append(append(quoted, line[copied:i]...), '"')
 			copied = i

@@ -1,9 +1,12 @@
 package web_test
 
 import (
+	"encoding/json"
+	"math"
 	"net/http"
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -57,4 +60,18 @@ func TestEveryMetricIsExplainedAndInTheManual(t *testing.T) {
 			t.Errorf("%s lacks its help (%q), or is not in the manual", name, help)
 		}
 	}
+}
+
+func TestFractionsAreQuotedWholeWhenNumbersAreStrings(t *testing.T) {
+	r := newRig(t)
+	r.write(event{"a", 1, ""})
+	var status struct{ Metrics []struct{ Value string } }
+	r.check(json.Unmarshal([]byte(r.get("/v1/status?int64=string").ok().text()), &status))
+	fractions := 0
+	for _, metric := range status.Metrics {
+		if value := need(strconv.ParseFloat(metric.Value, 64))(r); value != math.Trunc(value) {
+			fractions++
+		}
+	}
+	same(r, "some metric is a fraction", fractions > 0, true)
 }
