@@ -14,8 +14,8 @@ import (
 // not open, or may have only its segments. It is not changed.
 //
 // The report's Relations are those of the new store. Its Damage is what was lost or may have been, which is no error,
-// and its SetAside has the files that were not used. If there is any Damage, the new store refuses all the old
-// one's cursors as [ErrDiverged].
+// and its SetAside has the files that were not used. The new store refuses, as [ErrDiverged], the old one's cursors
+// of each relation that has lost history or may have.
 func Salvage(ctx context.Context, dir, dest string) (Report, error) {
 	if err := cmp.Or(checkDirectory(ctx, dir), checkDirectory(ctx, dest)); err != nil {
 		return Report{}, err

@@ -33,6 +33,8 @@ var salvagedRows = map[string]string{
 	"events": "concat_ws('|', who, n, price, tags, place, day, id)",
 	"sales":  "item",
 	"stock":  "concat_ws('|', item, n)",
+	"quotes": "concat_ws('|', symbol, day, bid, ask)",
+	"notes":  "note",
 }
 
 func rowsByNumber(t *testing.T, db *leat.DB, relation, text string) (map[int64]string, error) {
@@ -48,8 +50,8 @@ func rowsByNumber(t *testing.T, db *leat.DB, relation, text string) (map[int64]s
 type soundStore struct {
 	files  map[string][]byte
 	rows   map[string]map[int64]string
-	stocks []map[int64]string // the table after each commit
-	cursor leat.Cursor        // of events
+	rounds []map[string]map[int64]string // the tables after each transaction, which makes one sale
+	cursor leat.Cursor                   // of events
 }
 
 func readStore(dir string) map[string][]byte {
@@ -75,7 +77,13 @@ func makeSoundStore(t *testing.T) *soundStore {
 		CREATE INDEX by_n ON events (n);
 		CREATE STREAM copies (item TEXT);
 		CREATE TRANSFORM copier INTO copies AS SELECT item FROM sales;
-		CREATE SUBSCRIPTION mailer ON sales`)
+		CREATE SUBSCRIPTION mailer ON sales;
+		CREATE SUBSCRIPTION packers ON sales WITH (shared = true);
+		CREATE ATTRIBUTE TABLE quotes (symbol TEXT, day INTEGER, bid BIGINT, ask BIGINT) ENTITY (symbol) AXIS (day);
+		CREATE TABLE notes (note TEXT);
+		CREATE STREAM visits (n BIGINT);
+		CREATE MATERIALIZED VIEW visited WITH (keep_trimmed = true) AS SELECT sum(n) AS n FROM visits;
+		INSERT INTO visits VALUES (1), (2); INSERT INTO visits VALUES (4); ALTER STREAM visits TRIM BEFORE 3`)
 	or(db.Append(ctx, "sales", messages.JSON([]byte(`{"item": "later"}`)), leat.At(time.Now().Add(time.Hour))))
 	round := func(i, events int) {
 		s.cursor = exec(`INSERT INTO events
@@ -85,10 +93,17 @@ func makeSoundStore(t *testing.T) *soundStore {
 		or(0, db.Transact(ctx, func(tx *leat.Tx) error {
 			_, err := tx.Exec(ctx, fmt.Sprintf(`INSERT INTO sales VALUES ('sale %[1]d');
 				INSERT INTO stock VALUES ('item %[1]d', %[1]d); DELETE FROM stock WHERE item = 'item %[2]d';
-				UPDATE stock SET n = n + 100 WHERE item = 'item %[3]d'`, i, i-5, i-2))
+				UPDATE stock SET n = n + 100 WHERE item = 'item %[3]d';
+				INSERT INTO quotes (symbol, day, %[4]s) VALUES ('x', %[1]d // 4, %[1]d);
+				INSERT INTO notes VALUES ('note %[1]d'); DELETE FROM notes WHERE note = 'note %[2]d'`,
+				i, i-5, i-2, []string{"bid", "ask"}[i%2]))
 			return err
 		}))
-		s.stocks = append(s.stocks, or(rowsByNumber(t, db, "stock", salvagedRows["stock"])))
+		tables := map[string]map[int64]string{}
+		for _, table := range []string{"stock", "quotes", "notes"} {
+			tables[table] = or(rowsByNumber(t, db, table, salvagedRows[table]))
+		}
+		s.rounds = append(s.rounds, tables)
 	}
 	for i := range 6 {
 		round(i, 500)
@@ -143,9 +158,10 @@ func (s *soundStore) damage(random *rand.Rand) map[string][]byte {
 	return files
 }
 
-// salvage salvages a store with some files, and checks the new store against the report.
-func (s *soundStore) salvage(t *testing.T, files map[string][]byte) (*leat.DB, leat.Report) {
-	ctx, dir, dest := t.Context(), t.TempDir(), t.TempDir()
+// salvageFiles salvages a store with some files, and opens the new one.
+func salvageFiles(t *testing.T, files map[string][]byte) (*leat.DB, leat.Report) {
+	ctx := t.Context()
+	dir, dest := t.TempDir(), t.TempDir()
 	or(0, os.Mkdir(filepath.Join(dir, "segments"), 0o700))
 	for name, data := range files {
 		or(0, os.WriteFile(filepath.Join(dir, name), data, 0o600))
@@ -164,6 +180,15 @@ func (s *soundStore) salvage(t *testing.T, files map[string][]byte) (*leat.DB, l
 	}
 	db := or(leat.Open(ctx, dest, leat.MustExist()))
 	t.Cleanup(func() { or(0, db.Close()) })
+	return db, report
+}
+
+// salvage salvages a store with some files, and checks the new store against the report.
+func (s *soundStore) salvage(t *testing.T, files map[string][]byte) (*leat.DB, leat.Report) {
+	ctx := t.Context()
+	db, report := salvageFiles(t, files)
+	s.checkTransactions(t, db, report)
+	checkKeptTotal(t, db, report)
 	for relation := range salvagedRows {
 		s.checkRows(t, db, report, relation)
 	}
@@ -181,11 +206,14 @@ func (s *soundStore) salvage(t *testing.T, files map[string][]byte) (*leat.DB, l
 		}
 	}
 	checkFollowers(t, db, report)
-	for _, err := range db.Subscribe(ctx, "events", leat.After(s.cursor)) {
-		if lost := len(report.Damage) > 0; lost && !errors.Is(err, leat.ErrDiverged) || !lost && err != nil {
-			t.Errorf("an old cursor gives %v", err)
-		}
-		break
+	events, _ := rowsByNumber(t, db, "events", salvagedRows["events"])
+	switch err := resume(t, db, "events", s.cursor); {
+	case err == nil && len(events) < len(s.rows["events"]):
+		t.Error("a cursor across a loss is taken")
+	case err != nil && len(events) > 0 && !errors.Is(err, leat.ErrDiverged) && !reportHas(report, "events", "entry"):
+		t.Errorf("an old cursor gives %v", err)
+	case err != nil && len(report.Damage) == 0:
+		t.Errorf("nothing is lost, and an old cursor gives %v", err)
 	}
 	if _, err := db.Exec(ctx, "INSERT INTO sales VALUES ('new')"); err != nil && !errors.Is(err, leat.ErrNotFound) {
 		t.Errorf("the new store takes no write: %v", err)
@@ -236,6 +264,47 @@ func reportHas(report leat.Report, relation, words string) bool {
 	})
 }
 
+// reportCovers reports whether a row is listed as lost or, if half is set, as perhaps part of a broken transaction.
+func reportCovers(report leat.Report, relation string, seq int64, half bool) bool {
+	return slices.ContainsFunc(report.Damage, func(d leat.Damage) bool {
+		within := d.First > 0 && int64(d.First) <= seq && (d.Last == 0 || seq <= int64(d.Last))
+		return d.Relation == relation && within && strings.Contains(d.Problem, "their transactions") == half
+	})
+}
+
+// resume returns the error that a subscription from a cursor begins with.
+func resume(t *testing.T, db *leat.DB, relation string, cursor leat.Cursor) error {
+	for _, err := range db.Subscribe(t.Context(), relation, leat.After(cursor)) {
+		return err
+	}
+	return nil
+}
+
+// checkTransactions checks that each note whose sale is lost is listed.
+func (s *soundStore) checkTransactions(t *testing.T, db *leat.DB, report leat.Report) {
+	sales, err := rowsByNumber(t, db, "sales", "item")
+	notes, _ := rowsByNumber(t, db, "notes", "note")
+	for seq, note := range notes {
+		sale := strings.Replace(note, "note", "sale", 1)
+		if err == nil && !slices.Contains(slices.Collect(maps.Values(sales)), sale) &&
+			!reportCovers(report, "notes", seq, true) && !reportHas(report, "sales", "segments with no record") {
+			t.Errorf("%q is kept without %q, and is not reported", note, sale)
+		}
+	}
+}
+
+// checkKeptTotal checks the view that has outlived some of its rows.
+func checkKeptTotal(t *testing.T, db *leat.DB, report leat.Report) {
+	totals, err := leat.Select[int64](t.Context(), db, "SELECT coalesce(n, 0)::BIGINT FROM visited")
+	if errors.Is(err, leat.ErrNotFound) && reportHas(report, "", "A relation may be missing") {
+		return
+	}
+	if !slices.Equal(or(totals, err), []int64{7}) && !reportHas(report, "visited", "loses the effect") &&
+		!reportHas(report, "visits", "lost") {
+		t.Errorf("the view that keeps trimmed rows has %v, which is not reported", totals)
+	}
+}
+
 func (s *soundStore) checkRows(t *testing.T, db *leat.DB, report leat.Report, relation string) {
 	got, err := rowsByNumber(t, db, relation, salvagedRows[relation])
 	if errors.Is(err, leat.ErrNotFound) && reportHas(report, "", "A relation may be missing") {
@@ -243,27 +312,18 @@ func (s *soundStore) checkRows(t *testing.T, db *leat.DB, report leat.Report, re
 	} else if err != nil {
 		t.Fatal(err)
 	}
-	reported := func(seq int64) bool {
-		return slices.ContainsFunc(report.Damage, func(d leat.Damage) bool {
-			within := d.First > 0 && int64(d.First) <= seq && (d.Last == 0 || seq <= int64(d.Last))
-			return d.Relation == relation && within
-		})
+	if relation == "quotes" && or(db.Describe(t.Context(), relation)).Kind == messages.Stream {
+		return // from segments alone, an attribute table is the stream of its observations
 	}
 	want := s.rows[relation]
 	for seq, text := range want {
-		if got[seq] == "" && !reported(seq) {
+		if got[seq] == "" && !reportCovers(report, relation, seq, false) {
 			t.Fatalf("row %d of %s, %q, is lost and not reported", seq, relation, text)
 		}
 	}
-	for _, d := range report.Damage {
-		if d.Relation != "stock" || relation != "stock" || d.First == 0 || d.Last != 0 {
-			continue
-		}
-		for _, earlier := range s.stocks { // the report says that it is as of an earlier change
-			if slices.Max(slices.Collect(maps.Keys(earlier))) < int64(d.First) {
-				want = earlier
-			}
-		}
+	if reportHas(report, "", "the new store is as of") && slices.ContainsFunc(s.rounds,
+		func(tables map[string]map[int64]string) bool { return maps.Equal(tables[relation], got) }) {
+		return
 	}
 	for seq, text := range got {
 		mayBeBack := relation == "events" && seq <= 500 && reportHas(report, relation, "may be back")
@@ -300,6 +360,16 @@ func TestSalvageGivesNoWrongRowAndReportsEachLoss(t *testing.T) {
 			t.Errorf("%d rows of %d are kept", kept, all)
 		}
 	})
+	for name, page := range map[string]int{"meta page 0": 0, "meta page 1": 1, "the root": rootPage(s.files)} {
+		t.Run("without "+name, func(t *testing.T) {
+			db, _ := s.salvage(t, withoutPage(s.files, page))
+			for _, relation := range []string{"events", "stock"} {
+				if !maps.Equal(or(rowsByNumber(t, db, relation, salvagedRows[relation])), s.rows[relation]) {
+					t.Errorf("%s is not whole", relation)
+				}
+			}
+		})
+	}
 	t.Run("segments alone", func(t *testing.T) {
 		files := maps.Clone(s.files)
 		maps.DeleteFunc(files, func(name string, _ []byte) bool { return !strings.HasPrefix(name, "segments/") })

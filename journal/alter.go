@@ -79,7 +79,8 @@ func (r *Relation) Alteration(change messages.Alteration) (*op.Alter, error) {
 	unchanged := o.Columns == nil && o.Retired == r.Retired && o.Retention == r.Retention &&
 		o.Trimmed == r.Trimmed && o.Owner == r.Owner && o.Constraints == nil && o.Name == "" &&
 		o.RetentionBytes == r.RetentionBytes && o.Recovery == r.Recovery
-	if err != nil || unchanged {
+	newlyForced := o.Forced && r.Trimmed.Last > max(r.Forced, r.Reclaimed)
+	if err != nil || unchanged && !newlyForced {
 		return nil, err
 	}
 	if err := r.checkNewUnique(o); err != nil {
@@ -119,6 +120,9 @@ func (t *transition) alter(o *op.Alter) (Result, error) {
 	entry := r.Changed(func(record *catalog.Record) {
 		record.Retired, record.Retention, record.Trimmed = o.Retired, o.Retention, o.Trimmed
 		record.Owner, record.RetentionBytes, record.Recovery = o.Owner, o.RetentionBytes, o.Recovery
+		if o.Forced {
+			record.Forced = o.Trimmed.Last
+		}
 	})
 	if o.Columns != nil {
 		if err := cmp.Or(r.KeepsIndexed(o.Columns), t.Next.checkKeptColumns(r, o.Columns)); err != nil {

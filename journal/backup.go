@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/journal/segment"
@@ -98,6 +99,8 @@ func (s *State) checkFollows(earlier *State, dir string) error {
 		n < len(s.epochs) && earlier.moment > s.epochs[n].After,
 		earlier.moment > s.moment || earlier.entries > s.entries:
 		return errNoEarlierBackup(dir, "a copy of this store with writes that this one lacks")
+	case earlier.Relation(catalog.StreamGeneration).FirstEpoch != s.Relation(catalog.StreamGeneration).FirstEpoch:
+		return errNoEarlierBackup(dir, "a backup from before this store was salvaged, which may have what was lost")
 	}
 	return nil
 }
@@ -155,9 +158,18 @@ func Restorer(dir string) disk.Filler {
 		}
 		l.finish()
 		if len(flaws) > 0 || len(l.damage) > 0 {
-			return nil, messages.ErrCorrupt.Errorf(
-				"the backup in %q is damaged: `leat verify --dir` on it says where", dir)
+			return nil, errDamagedBackup(dir, disk.RecordsFile+" fails its checks", "")
 		}
-		return l.state.Copy(ctx, to)
+		records, err := l.state.Copy(ctx, to)
+		if errors.Is(err, messages.ErrCorrupt) {
+			return nil, errDamagedBackup(dir, messages.ErrCorrupt.Wrap(err).Message,
+				"mend it from the store or another backup with `leat repair --from OTHER --dir BACKUP`, or ")
+		}
+		return records, err
 	}
+}
+
+func errDamagedBackup(dir, problem, otherWay string) error {
+	return messages.ErrCorrupt.Errorf("the backup in %q is damaged (%s): %stake all that is whole of it with "+
+		"`leat salvage DEST --dir BACKUP`", dir, problem, otherWay)
 }

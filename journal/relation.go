@@ -44,7 +44,7 @@ func (r *Relation) Table() table.Table {
 
 // Cursors returns what makes its cursors.
 func (r *Relation) Cursors() timeline.Cursors {
-	return timeline.Cursors{Epochs: r.epochs, Name: r.NameSum(), Generation: r.Generation()}
+	return timeline.Cursors{Epochs: r.epochs.From(r.FirstEpoch), Name: r.NameSum(), Generation: r.Generation()}
 }
 
 // Head returns the last sequence number, or 0 if there is none.

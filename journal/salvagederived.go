@@ -56,7 +56,7 @@ func (s *salvage) unsupported(r *Relation) string {
 func (s *salvage) keepViews() error {
 	isWhole := func(generation uint64) bool {
 		m := s.remains[generation]
-		return len(m.gaps) == 0 && (!m.HasRows() || m.brokenThrough() == 0) && !s.endsOpen(m)
+		return len(m.gaps) == 0 && (!m.HasRows() || m.brokenThrough() == 0) && !m.open
 	}
 	var views []*remains
 	allWhole := len(s.lost) == 0

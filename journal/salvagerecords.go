@@ -2,16 +2,14 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
 
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/disk"
-	"github.com/leatdb/leat/journal/extent"
-	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -32,131 +30,181 @@ func mend(key, stored []byte) (_, _ []byte, intact bool) {
 	return key, stored, intact
 }
 
-// readRecords takes the records that are whole, and works out how far they can be trusted. It reads only those
-// that the tree leads to: a free page may have rows that were erased or never committed.
+// damagedRun is what the key of a damaged run says, which may be wrong too.
+type damagedRun struct{ number, generation, first uint64 }
+
+// tally counts the records that a salvage has met.
+type tally struct {
+	runs           map[uint64]bool // the numbers of those that are whole
+	damaged        int
+	damagedSums    uint64 // the total of the checksums that the damaged ones end in
+	damagedSegment bool
+}
+
+// readRecords takes the records that are whole, and works out how far they can be trusted.
 func (s *salvage) readRecords(dir string) error {
-	damaged, runs := 0, map[uint64]bool{}
-	flaws, err := disk.Inspect(s.ctx, dir, func(bucket disk.Bucket, key, stored []byte) error {
-		key, stored, intact := mend(key, stored)
-		number, generation, first, isRun := decodeRunKey(key)
-		isRun = isRun && bucket == disk.Log
-		switch {
-		case !intact:
-			damaged++
-			if isRun {
-				s.damagedRuns[generation] = append(s.damagedRuns[generation], first)
-			}
-			return nil
-		case isRun:
-			runs[number] = true
-		case bucket == disk.State && belongsToRelation(key):
-			generation = binary.BigEndian.Uint64(key[1:])
-		default:
-			return s.old.record(bucket, key, stored)
-		}
-		value, sum, _ := splitChecksum(key, stored)
-		s.old.digest += sum
-		s.records[generation] = append(s.records[generation], Record{bucket, key, value})
-		return nil
-	})
-	if errors.Is(err, messages.ErrNotFound) {
-		if names, _ := s.files.List(); len(names) > 0 {
-			flaws, err = []string{"it is missing"}, nil
-		}
+	file, err := disk.OpenRemnant(dir)
+	if names, _ := s.files.List(); errors.Is(err, messages.ErrNotFound) && len(names) > 0 {
+		file, err = disk.MissingRemnant(), nil
 	}
 	if err != nil {
 		return err
 	}
+	defer file.Close()
+	root, err := s.chooseRoot(file)
+	if err != nil {
+		return err
+	}
+	met := &tally{runs: map[uint64]bool{}}
+	take := func(bucket disk.Bucket, key, stored []byte) error {
+		return cmp.Or(s.ctx.Err(), s.takeRecord(met, bucket, key, stored))
+	}
+	if root != nil {
+		err = file.Tree(root, take)
+	} else {
+		err = s.takeLeaves(file, take)
+	}
+	if err != nil {
+		return err
+	}
+	s.judgeRecords(met, len(file.Flaws) > 0)
+	if !s.incomplete && !s.earlier {
+		return nil
+	}
+	for i := 0; s.incomplete && i < len(file.Flaws); i++ {
+		s.lose("", 0, 0, "%s", file.Flaws[i])
+	}
+	return file.Leaves(s.ctx, s.noteRemoval)
+}
 
+// chooseRoot returns that of the last transaction or, failing that, the latest that is whole. It may find none.
+func (s *salvage) chooseRoot(file *disk.Remnant) (chosen *disk.Root, err error) {
+	last, err := file.LastRoot()
+	if err != nil {
+		return nil, err
+	}
+	if _, whole := headOf(last); whole {
+		return last, nil
+	}
+	s.earlier = true
+	roots, err := file.Roots(s.ctx)
+	var latest head
+	for _, root := range roots {
+		h, whole := headOf(root)
+		later := cmp.Or(cmp.Compare(h.moment, latest.moment), cmp.Compare(h.entries, latest.entries)) >= 0
+		if whole && later {
+			chosen, latest = root, h
+		}
+	}
+	if chosen == nil && last != nil { // only its head record is damaged
+		chosen = last
+	}
+	return chosen, err
+}
+
+func headOf(root *disk.Root) (_ head, whole bool) {
+	if root == nil {
+		return head{}, false
+	}
+	key, stored, whole := mend(root.Key, root.Value)
+	value, _, _ := splitChecksum(key, stored)
+	h, _ := decodeHead(value)
+	return h, whole
+}
+
+// takeLeaves finds the records of a file that has no root left. Such a file has seldom had more than the one
+// transaction of a backup. Where its pages disagree about a record, nothing shows which is right, so it takes neither.
+func (s *salvage) takeLeaves(file *disk.Remnant, take func(disk.Bucket, []byte, []byte) error) error {
+	found, disputed := map[string]Record{}, map[string]bool{}
+	err := file.Leaves(s.ctx, func(key, stored []byte) {
+		if _, _, intact := splitChecksum(key, stored); !intact {
+			return
+		}
+		record, name := Record{disk.State, key, stored}, "state"+string(key)
+		if key[0] == 0 { // as a run's number begins
+			record.Bucket, name = disk.Log, "tail"+string(key[:min(len(key), 8)])
+		}
+		if other, twice := found[name]; twice && !bytes.Equal(other.Value, stored) {
+			disputed[name] = true
+		}
+		found[name] = record
+	})
+	for _, name := range slices.Sorted(maps.Keys(found)) {
+		if record := found[name]; err == nil && !disputed[name] {
+			err = take(record.Bucket, record.Key, record.Value)
+		}
+	}
+	return err
+}
+
+func (s *salvage) takeRecord(met *tally, bucket disk.Bucket, key, stored []byte) error {
+	key, stored, intact := mend(key, stored)
+	value, sum, _ := splitChecksum(key, stored)
+	number, generation, first, isRun := decodeRunKey(key)
+	isRun = isRun && bucket == disk.Log
+	switch {
+	case !intact:
+		met.damaged++
+		met.damagedSums += sum
+		met.damagedSegment = met.damagedSegment || key[0] == segmentRecord
+		if bucket == disk.Log {
+			s.damagedRuns = append(s.damagedRuns, damagedRun{number, generation, first})
+		}
+		return nil
+	case isRun:
+		met.runs[number] = true
+	case bucket == disk.State && belongsToRelation(key):
+		generation = binary.BigEndian.Uint64(key[1:])
+	default:
+		return s.old.record(bucket, key, stored)
+	}
+	s.old.digest += sum
+	s.records[generation] = append(s.records[generation], Record{bucket, key, value})
+	return nil
+}
+
+// judgeRecords compares the records with the sum of their checksums that the head has.
+func (s *salvage) judgeRecords(met *tally, flawed bool) {
 	head := s.old.head
-	if head == nil || disk.MayBeBehind(flaws) {
+	switch {
+	case head != nil && head.digest == s.old.digest:
+	case head == nil || s.earlier:
 		s.incomplete, s.behind = true, true
-	} else if head.digest != s.old.digest {
+	default:
 		s.incomplete = true
-		s.behind = damaged == 0 && len(flaws) == 0 || runs[head.lastRun+1] // an old page has come back
-		for s.lastMissing = head.lastRun; runs[s.lastMissing]; {
+		s.behind = met.damaged == 0 && !flawed || met.runs[head.lastRun+1] // an old page has come back
+		s.onlyDamaged = head.digest == s.old.digest+met.damagedSums && !met.damagedSegment
+		for s.lastMissing = head.lastRun; met.runs[s.lastMissing]; {
 			s.lastMissing--
 		}
 	}
-	for i := 0; s.incomplete && i < len(flaws); i++ {
-		s.lose("", 0, 0, "%s", flaws[i])
+}
+
+// noteRemoval takes a record from any page, even a free one, if it shows that rows were trimmed or erased.
+// Neither is ever undone, so an old copy is as good as the last. Such a record only ever leaves rows out.
+func (s *salvage) noteRemoval(key, stored []byte) {
+	if len(key) < stateKeyBytes || key[0] != entryRecord && key[0] != erasureRecord {
+		return
 	}
-	return nil
+	value, _, intact := splitChecksum(key, stored)
+	generation := binary.BigEndian.Uint64(key[1:])
+	switch {
+	case !intact:
+	case key[0] == entryRecord:
+		entry, err := catalog.Decode(generation, value)
+		if err == nil && entry.Trimmed.Last > s.trims[generation].Last {
+			s.trims[generation] = entry.Trimmed
+		}
+	case len(key) == len(erasureKey(0, 0)):
+		r, seq := s.old.state.Relation(generation), binary.BigEndian.Uint64(key[stateKeyBytes:])
+		isKnown := slices.ContainsFunc(s.records[generation], func(r Record) bool { return bytes.Equal(r.Key, key) })
+		if !isKnown && (r == nil || seq > min(r.Reclaimed, r.Wiped)) {
+			s.records[generation] = append(s.records[generation], Record{disk.State, key, value})
+		}
+	}
 }
 
 func belongsToRelation(key []byte) bool {
 	kinds := []byte{erasureRecord, checkpointRecord, markRecord, progressRecord, residueRecord, segmentRecord}
 	return len(key) >= stateKeyBytes && bytes.IndexByte(kinds, key[0]) >= 0
 }
-
-// announced is what leat_catalog says of a generation.
-type announced struct {
-	name       string
-	definition []byte
-	created    timeline.Moment // or 0 if that row is lost
-	changed    bool
-	dropped    bool
-}
-
-func (s *salvage) readAnnouncements(stream *remains) (map[uint64]*announced, error) {
-	const name, action, generationAt, definition = 0, 1, 3, 4
-	all := map[uint64]*announced{}
-	err := stream.each(s.ctx, 0, func(run *extent.Run) error {
-		for row := range run.Rows.Len() {
-			cell := func(column int) []byte { return run.Rows.Cell(row, column) }
-			generation := binary.LittleEndian.Uint64(cell(generationAt))
-			s.sawGeneration(generation)
-			if all[generation] == nil {
-				all[generation] = &announced{definition: cell(definition)}
-			}
-			a := all[generation]
-			a.name, a.changed = string(cell(name)), a.changed || !bytes.Equal(a.definition, cell(definition))
-			a.dropped = catalog.Action(cell(action)) == catalog.Dropped
-			if catalog.Action(cell(action)) == catalog.Created {
-				a.created = run.CommitOf(run.Seq(row)).Time
-			}
-		}
-		return nil
-	})
-	return all, err
-}
-
-// entry returns the relation as it was created, or nil if that is not enough to read its rows by.
-func (a *announced) entry(generation uint64) *catalog.Entry {
-	var d messages.Definition
-	if a.created == 0 || a.changed || json.Unmarshal(a.definition, &d) != nil {
-		return nil
-	}
-	if d.Kind != messages.Stream && d.Kind != messages.Table && d.Kind != messages.AttributeTable {
-		return nil
-	}
-	entry, _ := catalog.NewEntry(generation, catalog.NewRecord(d, a.created))
-	return entry
-}
-
-// recoverEntries makes lost catalog entries again from leat_catalog, and returns their generations.
-func (s *salvage) recoverEntries(stream *remains) (recovered []uint64, err error) {
-	all, err := s.readAnnouncements(stream)
-	if err != nil {
-		return nil, err
-	}
-	state := s.old.state
-	for _, generation := range slices.Backward(slices.Sorted(maps.Keys(all))) {
-		a := all[generation]
-		if a.dropped || state.Relation(generation) != nil {
-			continue
-		}
-		entry := a.entry(generation)
-		if _, taken := state.names.Get(messages.FoldName(a.name)); taken || entry == nil {
-			s.lose(a.name, 0, 0, "its catalog entry is lost, and with it any rows that are in no segment")
-			continue
-		}
-		state.insert(newRelation(entry, state.files))
-		recovered = append(recovered, generation)
-		s.lose(a.name, 0, 0, "its catalog entry is lost, and was made again from leat_catalog with no retention, "+
-			"owner or index; %s", mayBeBack)
-	}
-	return recovered, nil
-}
-
-const mayBeBack = "rows that were trimmed or dropped, or whose erasure had not finished, may be back"

@@ -57,8 +57,12 @@ type remains struct {
 	residues    []*extent.Segment    // likewise
 	lastRun     uint64               // the number of its last run that is whole
 	hasProgress bool
-	// unsure is set if the record of an erasure may be missing.
+	// unsure is set if the record of an erasure may be missing, or its catalog entry does not know of one.
 	unsure bool
+	// withheld is the last of the rows that are left out since some were erased, and nothing says which. It may be 0.
+	withheld uint64
+	guessed  bool // its catalog entry is not the one that was stored
+	open     bool // it may have had commits after its head
 }
 
 // each visits the rows after a sequence number, without those in holes.
@@ -120,6 +124,7 @@ func (s *salvage) findRemains() error {
 	for _, r := range state.relations.Values() {
 		s.noteReach(r)
 	}
+	s.findOpenEnds()
 	return nil
 }
 
@@ -154,9 +159,12 @@ func (m *remains) reach(seq uint64) {
 
 // survey finds a relation's remains. guessed is set if its entry may not say what was trimmed and erased.
 func (s *salvage) survey(r *Relation, guessed bool) error {
-	m, generation := &remains{Relation: r}, r.Generation()
+	m, generation := &remains{Relation: r, guessed: guessed}, r.Generation()
 	s.remains[generation] = m
 	s.sawGeneration(generation)
+	if trimmed := s.trims[generation]; trimmed.Last > r.Trimmed.Last {
+		r.Entry = r.Changed(func(record *catalog.Record) { record.Trimmed = trimmed })
+	}
 	s.sawMoment(max(r.Version().Since.Time, r.Trimmed.Time))
 	for _, record := range s.records[generation] {
 		if record.Bucket == disk.State {
@@ -165,21 +173,27 @@ func (s *salvage) survey(r *Relation, guessed bool) error {
 		}
 	}
 	s.old.finishMarks(r)
-	extent.Edit{Set: &r.extents}.AddErasures(s.old.erasures[generation]...)
+	erasures := s.old.erasures[generation]
+	slices.SortFunc(erasures, func(a, b *extent.Erasure) int { return cmp.Compare(a.Last, b.Last) })
+	extent.Edit{Set: &r.extents}.AddErasures(erasures...)
 	var named uint64
-	for _, erasure := range r.extents.ErasuresAfter(0) {
+	for _, erasure := range erasures {
 		if !slices.Contains(r.Losses, erasure.Last) {
 			named += uint64(erasure.Rows.Len())
 		}
 	}
 	m.unsure = s.incomplete && (guessed || named != r.ErasedRows)
+	if m.unsure && m.Wiped < m.Erased {
+		m.withheld = m.Erased
+	}
+	m.unsure = m.unsure || len(r.extents.ErasuresAfter(r.Erased)) > 0
 
 	for _, record := range s.old.segments[generation] {
 		if err := s.addSegment(m, record); err != nil {
 			return err
 		}
 	}
-	s.addRuns(m, guessed)
+	s.addRuns(m)
 	if err := cmp.Or(s.adoptUnlisted(m), s.checkSideFiles(m)); err != nil {
 		return err
 	}
@@ -215,7 +229,7 @@ func (m *remains) addBlank(seq uint64) {
 }
 
 // addRuns adds the dead runs too, which may have the rows of a damaged segment.
-func (s *salvage) addRuns(m *remains, guessed bool) {
+func (s *salvage) addRuns(m *remains) {
 	for _, record := range s.records[m.Generation()] {
 		if record.Bucket != disk.Log {
 			continue
@@ -230,26 +244,26 @@ func (s *salvage) addRuns(m *remains, guessed bool) {
 		m.pieces = append(m.pieces, piece{Span: timeline.Span{From: first, Through: run.Last()}, read: read})
 		m.lastRun = max(m.lastRun, number)
 		if m.unsure {
-			s.findErasures(m, run, guessed)
+			s.findErasures(m, run)
 		}
 	}
 }
 
 // findErasures makes a hole of each commit of a run that looks like an erasure's own, which is one blank row.
-func (s *salvage) findErasures(m *remains, run *extent.Run, guessed bool) {
+func (s *salvage) findErasures(m *remains, run *extent.Run) {
 	blank, previous := run.Version.Blank(), run.First-1
 	for _, c := range run.Commits {
-		mayBe := c.Last == previous+1 && (guessed || c.Last <= m.Erased) && !m.extents.Holes().Has(c.Last)
+		mayBe := c.Last == previous+1 && (m.guessed || c.Last <= m.Erased) && !m.extents.Holes().Has(c.Last)
 		if mayBe && bytes.Equal(rows.Encoded(run.Rows, int(c.Last-run.First)), blank) {
 			m.addBlank(c.Last)
 			s.lose(m.Name, c.Last, c.Last, "the row is blank, and is taken for an erasure whose record is lost")
+			if m.guessed { // nothing shows that it had finished
+				m.withheld = max(m.withheld, c.Last)
+			}
 		}
 		previous = c.Last
 	}
 }
-
-// mayHoldErased reports whether its files may have erased rows that nothing names.
-func (m *remains) mayHoldErased() bool { return m.unsure && m.Wiped < m.Erased }
 
 // checkSideFiles finds the checkpoints and residues that are whole.
 func (s *salvage) checkSideFiles(m *remains) (failure error) {
@@ -258,7 +272,7 @@ func (s *salvage) checkSideFiles(m *remains) (failure error) {
 		if !errors.Is(err, messages.ErrCorrupt) {
 			failure = cmp.Or(failure, err)
 		}
-		return err != nil || m.mayHoldErased()
+		return err != nil || m.withheld > 0
 	}
 	m.checkpoints = slices.DeleteFunc(slices.Clone(m.extents.Checkpoints), func(c *extent.Checkpoint) bool {
 		return slices.ContainsFunc(c.Segments, damaged)
@@ -274,17 +288,16 @@ const lostResidues = "the last sequence numbers of some trimmed keys are lost, s
 
 // arrange puts the pieces in order, and finds the gaps.
 func (s *salvage) arrange(m *remains) error {
-	reached := max(m.head, m.Trimmed.Last, m.Erased, m.Version().Since.Last)
-	found, withheld := m.pieces, uint64(0)
-	if m.mayHoldErased() {
-		withheld = m.Erased
-		s.lose(m.Name, m.First(), withheld, "the rows are left out, since some were erased, and the record of "+
+	reached := max(m.head, m.Trimmed.Last, m.Erased, m.withheld, m.Version().Since.Last)
+	found := m.pieces
+	if m.withheld > 0 {
+		s.lose(m.Name, m.First(), m.withheld, "the rows are left out, since some were erased, and the record of "+
 			"which is lost")
 	}
 	slices.SortStableFunc(found, func(a, b piece) int { return cmp.Compare(a.From, b.From) })
 	m.pieces, m.head = nil, m.Reclaimed
 	for _, p := range found {
-		if p.From = max(p.From, m.head+1, withheld+1); p.From > p.Through {
+		if p.From = max(p.From, m.head+1, m.withheld+1); p.From > p.Through {
 			continue
 		}
 		end, err := p.commitOf(p.Through)
@@ -295,7 +308,8 @@ func (s *salvage) arrange(m *remains) error {
 		m.reach(p.From - 1)
 		m.pieces, m.head, reached = append(m.pieces, p), p.Through, max(reached, end.Last)
 	}
-	if slices.Contains(s.damagedRuns[m.Generation()], m.head+1) {
+	isNext := func(run damagedRun) bool { return run.generation == m.Generation() && run.first == m.head+1 }
+	if slices.ContainsFunc(s.damagedRuns, isNext) {
 		reached = max(reached, m.head+1)
 	}
 	for _, producer := range m.marks.Keys() {
@@ -311,22 +325,4 @@ func (s *salvage) arrange(m *remains) error {
 	}
 	m.reach(reached)
 	return nil
-}
-
-// endsOpen reports whether a relation may have had commits after its head. Runs are numbered in one series, so it had
-// none if every run since its last is there.
-func (s *salvage) endsOpen(m *remains) bool {
-	return s.incomplete && (s.behind || len(s.unlisted) > 0 || m.lastRun < s.lastMissing)
-}
-
-// brokenThrough returns the last sequence number whose effect on a table's or a view's rows is not known, or 0.
-func (m *remains) brokenThrough() uint64 {
-	if n := len(m.gaps); n > 0 {
-		return m.gaps[n-1].Through
-	}
-	isBase := func(c *extent.Checkpoint) bool { return m.Reclaimed <= c.Seq && c.Seq <= m.Trimmed.Last }
-	if slices.ContainsFunc(m.checkpoints, isBase) {
-		return 0
-	}
-	return m.Reclaimed
 }

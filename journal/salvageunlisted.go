@@ -3,7 +3,6 @@ package journal
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -188,86 +187,8 @@ func (m *remains) adopt(f *unlistedFile, v *catalog.Version) (bool, error) {
 	return true, nil
 }
 
-// keepUnlisted makes plain streams of the files that no relation took. If no record is lost, those are what a crash
-// left, and were never committed.
-func (s *salvage) keepUnlisted() error {
-	var streams []*remains
-	kinds := map[*remains]*unlistedFile{}
-	for _, f := range s.unlisted {
-		owner, _ := s.old.state.Lookup(messages.Target{Name: f.Relation})
-		switch {
-		case f.isDerived():
-			continue
-		case !s.incomplete || owner != nil && (owner.Kind == messages.View || owner.Wiped < owner.Erased):
-			s.unread = append(s.unread, f.path())
-			continue
-		case !f.Layout.Stamped:
-			if err := s.keepUnnumbered(f); err != nil {
-				return err
-			}
-			continue
-		}
-		adopted := false
-		for _, m := range streams {
-			if like := kinds[m]; !adopted && like.Relation == f.Relation && f.Fits(like.Layout) {
-				var err error
-				if adopted, err = m.adopt(f, m.Version()); err != nil {
-					return err
-				}
-			}
-		}
-		if !adopted {
-			m, err := s.streamFor(f)
-			if err != nil {
-				return err
-			}
-			streams, kinds[m] = append(streams, m), f
-		}
-	}
-	for _, m := range streams {
-		if err := s.arrange(m); err != nil {
-			return err
-		}
-	}
-	for _, m := range streams {
-		if err := s.keep(m); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // isDerived reports whether the file is a residue, an index or a view's groups, which are of no use alone.
 func (f *unlistedFile) isDerived() bool {
 	return f.Fits(extent.ResidueEntry().Version().Layout(false)) ||
 		f.Fits(catalog.FingerprintVersion().Layout(false)) || strings.HasSuffix(f.Relation, " (state)")
-}
-
-const onlyFiles = "with no key or constraint; it cannot be known what else there was, and " + mayBeBack
-
-func (s *salvage) streamFor(f *unlistedFile) (*remains, error) {
-	name := f.Relation
-	if f.Layout.Schema.Index("_leat_op") >= 0 {
-		name += "_changes"
-	}
-	r, err := s.newStream(name, f.Layout.Schema, f.start.Time-1)
-	if err != nil {
-		return nil, err
-	}
-	s.lose(f.Relation, 0, 0, "segments with no record are in the stream %q, %s", r.Name, onlyFiles)
-	m := &remains{Relation: r}
-	_, err = m.adopt(f, r.Version())
-	return m, err
-}
-
-// keepUnnumbered keeps a bulk commit's file, or a checkpoint's. It may repeat other rows, so it joins no relation.
-func (s *salvage) keepUnnumbered(f *unlistedFile) error {
-	name, err := s.keepApart(f.Relation+"_unnumbered", f.Layout.Schema, func(v *catalog.Version, add adder) error {
-		return f.piece(v).each(s.ctx, 0, func(run *extent.Run) error { return add(run.Rows) })
-	})
-	problem := "its rows have no numbers, and may be repeats or never committed: they are in the stream %q, %s"
-	s.lost = append(s.lost, messages.Damage{
-		File: f.path(), Relation: f.Relation, Problem: fmt.Sprintf(problem, name, onlyFiles),
-	})
-	return err
 }

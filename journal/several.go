@@ -36,6 +36,7 @@ func (s *State) FindSeveral(targets []messages.Target) (*Several, error) {
 		all.Relations, names = append(all.Relations, r), append(names, messages.FoldName(r.NameAt(0)))
 		// Generations only rise, so the highest changes if any of the names is dropped and made again.
 		all.cursors.Generation = max(all.cursors.Generation, r.Generation())
+		all.cursors.Epochs = all.cursors.Epochs.From(r.FirstEpoch)
 	}
 	slices.Sort(names)
 	all.cursors.Name = timeline.SumName(strings.Join(names, "\x00"))
@@ -69,6 +70,9 @@ func (all *Several) Resume(cursor messages.Cursor) (timeline.Moment, error) {
 	if err != nil {
 		return 0, err
 	}
+	if err := all.state.checkHistory(all.cursors.Epochs, p); err != nil {
+		return 0, err
+	}
 	// A relation that was renamed shares its checksum with the next to have its first name.
 	own := slices.IndexFunc(all.Relations, func(r *Relation) bool {
 		return p.Name == r.NameSum() && p.Generation == r.Generation()
@@ -79,9 +83,6 @@ func (all *Several) Resume(cursor messages.Cursor) (timeline.Moment, error) {
 	if own >= 0 {
 		_, err := all.state.relationAt(all.Relations[own].Target(), p)
 		return p.Time, err
-	}
-	if err := all.state.checkHistory(p); err != nil {
-		return 0, err
 	}
 	switch {
 	case p.Name != all.cursors.Name:

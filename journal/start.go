@@ -20,19 +20,22 @@ func (s *State) Resume(target messages.Target, cursor messages.Cursor) (*Relatio
 
 var errLaterCursor = messages.ErrAhead.Errorf("the cursor is later than the moment being read")
 
-func (s *State) checkHistory(p timeline.Position) error {
-	if !s.epochs.Include(p) || p.Time > s.moment && !s.epochOpen {
-		return messages.ErrDiverged.Errorf(
-			"the cursor is from another store, or from history that this one lost to a restore: start again without it")
+func (s *State) checkHistory(epochs timeline.Epochs, p timeline.Position) error {
+	if !epochs.Include(p) || p.Time > s.moment && !s.epochOpen {
+		return messages.ErrDiverged.Errorf("the cursor is from another store, or from history that this one lost " +
+			"to a restore or a salvage: start again without it")
 	}
 	return nil
 }
 
 func (s *State) relationAt(target messages.Target, p timeline.Position) (*Relation, error) {
-	if err := s.checkHistory(p); err != nil {
+	r, epochs := s.shown(p.Generation), s.epochs
+	if r != nil {
+		epochs = epochs.From(r.FirstEpoch)
+	}
+	if err := s.checkHistory(epochs, p); err != nil {
 		return nil, err
 	}
-	r := s.shown(p.Generation)
 	if err := checkName(r, target, p); err != nil {
 		return nil, err
 	}

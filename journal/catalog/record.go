@@ -71,6 +71,8 @@ type Record struct {
 	// is never after it, are no longer stored either.
 	Trimmed   timeline.Stamp `json:"trimmed,omitzero"`
 	Reclaimed uint64         `json:"reclaimed,omitempty"`
+	// Forced is the last row of a trim with FORCE. Keys up to there lose their last numbers if no file can give them.
+	Forced uint64 `json:"forced,omitempty"`
 	// Cleared is the number of a version. Files may have lost the values of the columns that were dropped by then.
 	Cleared int `json:"cleared,omitempty"`
 
@@ -83,6 +85,9 @@ type Record struct {
 	ErasedRows uint64 `json:"erased_rows,omitempty"`
 	// Losses has the numbers of those erasures that a salvage made, whose holes stand for rows that it did not find.
 	Losses []uint64 `json:"losses,omitempty"`
+	// FirstEpoch, unless it is 0, is the id of the epoch of a salvage that lost some of its history. Cursors from
+	// earlier epochs are refused.
+	FirstEpoch uint64 `json:"first_epoch,omitempty"`
 }
 
 // VersionRecord is what is stored of a [Version].

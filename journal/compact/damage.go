@@ -22,6 +22,8 @@ type Damage struct {
 type flaw struct {
 	at  uint64
 	err error
+	// forced is the relation's Forced when a rewrite met it. A later trim with FORCE may get round it.
+	forced uint64
 }
 
 // never is where a segment's flaw is if no trim gets round it.
@@ -35,15 +37,15 @@ func (d *Damage) Note(job Job, err error) {
 		if at < job.keepFrom || at > job.op.Through {
 			at = never
 		}
-		d.noteSegment(job.set.SegmentAt(min(job.next, job.op.Through)), flaw{at, err})
+		d.noteSegment(job.set.SegmentAt(min(job.next, job.op.Through)), flaw{at, err, job.set.Forced})
 	case *indexer:
-		d.noteSegment(job.segment, flaw{job.next, err})
+		d.noteSegment(job.segment, flaw{at: job.next, err: err})
 	case *checkpointer:
 		if d.checkpoints == nil {
 			d.checkpoints = map[uint64]flaw{}
 		}
 		seq := job.op.Checkpoint.Seq
-		d.checkpoints[job.table.CheckpointAt(seq).Seq] = flaw{seq, err}
+		d.checkpoints[job.table.CheckpointAt(seq).Seq] = flaw{at: seq, err: err}
 	default:
 		d.residues = err
 	}
@@ -64,7 +66,8 @@ func (d *Damage) obstacle(set *extent.Set, task Task) error {
 	case Rewrite, Index:
 		for _, s := range set.StoredIn(task.Span) {
 			f := d.segments[s.File.Name]
-			leftOut := task.Kind == Rewrite && s.First == set.Reclaimed+1 && f.at <= set.Reclaimable()
+			mayBePassed := f.at <= set.Reclaimable() || f.forced < set.Forced
+			leftOut := task.Kind == Rewrite && s.First == set.Reclaimed+1 && mayBePassed
 			if f.err != nil && !leftOut {
 				return f.err
 			}
@@ -114,7 +117,7 @@ func (d *Damage) RepairIndexes(ctx context.Context, set *extent.Set) error {
 			err = s.Reader.Rebuild(ctx)
 		}
 		if errors.Is(err, messages.ErrCorrupt) {
-			d.noteSegment(s, flaw{s.First, err})
+			d.noteSegment(s, flaw{at: s.First, err: err})
 		} else if err != nil {
 			return err
 		}

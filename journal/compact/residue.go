@@ -1,6 +1,7 @@
 package compact
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"maps"
@@ -68,10 +69,7 @@ func (w *residueWriter) addHashed(in *extent.Segment, kind catalog.IndexKind, sp
 		}
 		return w.flushIfFull()
 	})
-	if err != nil {
-		return err
-	}
-	return w.flush()
+	return cmp.Or(w.flush(), err) // even after an error, or the hashes would go to a file of keys
 }
 
 func (w *residueWriter) flushIfFull() error {

@@ -83,8 +83,14 @@ func (w *rewriter) passDamage(through uint64) error {
 		}
 	}
 	lost := timeline.Span{From: w.next, Through: min(end-1, through)}
-	if err := w.residues.addHashed(in, w.set.KeyIndex(), lost); err != nil {
+	switch err := w.residues.addHashed(in, w.set.KeyIndex(), lost); {
+	case err == nil:
+	case !errors.Is(err, messages.ErrCorrupt):
 		return err
+	case lost.Through > w.set.Forced: // its keys would look new, which nobody has agreed to
+		return messages.ErrCorrupt.Errorf("%s, and the trimmed rows beside it are damaged too, so their keys' last "+
+			"numbers are not known (TRIM BEFORE %d FORCE gives those up)",
+			messages.ErrCorrupt.Wrap(err).Message, w.set.First())
 	}
 	w.next = lost.Through + 1
 	return nil

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/gofrs/flock"
 
@@ -54,11 +53,6 @@ func Share(ctx context.Context, dir string) (release func(), err error) {
 	return release, nil
 }
 
-// MayBeBehind reports whether one of the flaws from [Inspect] means that the records may be an earlier transaction's.
-func MayBeBehind(flaws []string) bool {
-	return slices.ContainsFunc(flaws, func(flaw string) bool { return strings.Contains(flaw, "meta page") })
-}
-
 // inspect walks the file at path, which bbolt can safely open if it has no flaws.
 // If visit is nil it reads no values.
 func inspect(path string, visit func(Bucket, []byte, []byte) error) (flaws []string, err error) {
@@ -71,12 +65,22 @@ func inspect(path string, visit func(Bucket, []byte, []byte) error) (flaws []str
 		return nil, err
 	}
 	defer file.Close()
-
-	// The file has its buckets in order of their names, which is not the order of visits.
 	w := &pageWalk{file: file}
+	err = w.allRecords(w.walk, visit)
+	return w.flaws, err
+}
+
+// partNamed returns a place in parts, or -1.
+func partNamed(name []byte) int {
+	return slices.IndexFunc(parts[:], func(p part) bool { return bytes.Equal(p.name, name) })
+}
+
+// allRecords visits those of the buckets that walkRoot finds.
+func (w *pageWalk) allRecords(walkRoot func(visitor) error, visit func(Bucket, []byte, []byte) error) error {
+	// The file has its buckets in order of their names, which is not the order of visits.
 	var walks [len(parts)]func() error
-	err = w.walk(func(n node, e element) error {
-		i := slices.IndexFunc(parts[:], func(p part) bool { return bytes.Equal(p.name, e.key) })
+	err := walkRoot(func(n node, e element) error {
+		i := partNamed(e.key)
 		if i < 0 || e.flags != bucketFlag {
 			return w.structure(n, e) // a later format's, perhaps, which is not damage
 		}
@@ -90,7 +94,7 @@ func inspect(path string, visit func(Bucket, []byte, []byte) error) (flaws []str
 			err = w.note(damaged("it has lost its %s records", parts[i].of))
 		}
 	}
-	return w.flaws, err
+	return err
 }
 
 // records returns the visitor of a bucket's entries, each of which is a value or a bucket that holds a large one.

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"io"
+	"io/fs"
 	"os"
 )
 
@@ -40,9 +42,15 @@ func (f flaw) Error() string { return string(f) }
 
 func damaged(format string, args ...any) error { return flaw(fmt.Sprintf(format, args...)) }
 
+// pageSource is the file that a walk reads.
+type pageSource interface {
+	io.ReaderAt
+	Stat() (fs.FileInfo, error)
+}
+
 // pageWalk is one walk of the file's tree. It notes what is damaged, skips it, and goes on.
 type pageWalk struct {
-	file     *os.File
+	file     pageSource
 	pageSize uint64
 	pages    uint64 // the number in use
 	seen     []bool // for each page that the file has, whether the walk has met it
@@ -104,7 +112,7 @@ func (w *pageWalk) newestMeta(size uint64) (meta, error) {
 // meta is what a walk needs of a meta page.
 type meta struct{ pageSize, root, pages, txid uint64 }
 
-func readMeta(file *os.File, size, id, offset uint64) (meta, error) {
+func readMeta(file pageSource, size, id, offset uint64) (meta, error) {
 	page := make([]byte, pageHeader+metaSummed+8)
 	if offset+uint64(len(page)) > size {
 		return meta{}, damaged("it is cut short, before meta page %d", id)

@@ -47,6 +47,20 @@ func (s *Set) LastCommit(passes func(timeline.Stamp) bool) (timeline.Stamp, erro
 	return found, nil
 }
 
+// LastSoundCommit is LastCommit, but if the answer lies inside a damaged segment it gives the last commit before that.
+func (s *Set) LastSoundCommit(passes func(timeline.Stamp) bool) (timeline.Stamp, error) {
+	found, err := s.LastCommit(passes)
+	if !errors.Is(err, messages.ErrCorrupt) {
+		return found, err
+	}
+	for _, in := range s.Segments() {
+		if !passes(in.End) {
+			return s.LastCommit(func(c timeline.Stamp) bool { return c.Last < in.First })
+		}
+	}
+	return found, err
+}
+
 // Floor returns the end of the last whole commit at or before seq. If that is trimmed, it is less than First.
 func (s *Set) Floor(seq uint64) (uint64, error) {
 	commit, err := s.LastCommit(func(c timeline.Stamp) bool { return c.Last <= seq })
@@ -73,12 +87,15 @@ func (s *Set) FirstAt(t time.Time) (uint64, error) {
 // It also returns how long it is until the next commit expires, or 0 if none would be left.
 func (s *Set) Expiry(now time.Time) (trim messages.Trim, next time.Duration, err error) {
 	cutoff := timeline.MomentOf(now.Add(-s.Retention))
-	expired, err := s.LastCommit(func(c timeline.Stamp) bool { return c.Time <= cutoff })
+	expired, err := s.LastSoundCommit(func(c timeline.Stamp) bool { return c.Time <= cutoff })
 	trim.Before = expired.Last + 1
 	if err != nil || expired.Last == s.Head.Last {
 		return trim, 0, err
 	}
 	oldest, err := s.CommitOf(trim.Before)
+	if errors.Is(err, messages.ErrCorrupt) { // the segment goes once all of it has expired
+		oldest, err = s.SegmentAt(trim.Before).End, nil
+	}
 	return trim, oldest.Time.Time().Sub(cutoff.Time()), err
 }
 

@@ -75,3 +75,12 @@ func (all Epochs) Include(p Position) bool {
 	i := slices.IndexFunc(all, func(e Epoch) bool { return e.ID == p.Epoch })
 	return i >= 0 && (i+1 == len(all) || p.Time <= all[i+1].After)
 }
+
+// From returns the epochs from the one with an id on, or all if none has it. Cursors that are made
+// with those give the first for every earlier commit, and those that were made with all are not included.
+func (all Epochs) From(id uint64) Epochs {
+	if id == 0 {
+		return all
+	}
+	return all[max(slices.IndexFunc(all, func(e Epoch) bool { return e.ID == id }), 0):]
+}

@@ -100,6 +100,49 @@ func TestADamagedFileGoesOnceItsRowsAreTrimmedAndItsKeysStay(t *testing.T) {
 	}
 }
 
+func TestOnlyAForcedTrimGivesUpKeysThatNoFileHas(t *testing.T) {
+	rig.Local(t, func(r *rig.Rig) {
+		r.Write(rig.EventsOf("a", 1, 100))
+		path := sealedFile(r)
+		whileClosed(r, func() {
+			flipFirstPage(r, path)
+			r.OK(os.Remove(sideOf(path)))
+		})
+		r.Alter(messages.Trim{Before: 101})
+		r.Refused(r.DB.Seal(r.Ctx), leat.ErrCorrupt, "TRIM BEFORE 101 FORCE")
+		r.Refused(rig.ErrorOf(r.Events.LastSeq(r.Ctx, "a")), leat.ErrCorrupt)
+
+		r.Alter(messages.Trim{Before: 101, Force: true})
+		rig.Settle()
+		rig.Same(r, "the file is there", rig.Exists(path), false)
+		rig.Same(r, "the key's number", rig.Need(r.Events.LastSeq(r.Ctx, "a"))(r), 0)
+		r.Seal()
+	})
+}
+
+func TestRetentionGoesUpToADamagedFileAndThenPastIt(t *testing.T) {
+	var log bytes.Buffer
+	rig.Local(t, func(r *rig.Rig) {
+		r.Write(rig.EventsOf("a", 1, 1))
+		r.Seal()
+		r.Alter(messages.DropColumn{Name: "note"}) // so that the files are not merged
+		for i := range 3 {
+			row := fmt.Appendf(nil, `{"account": "b", "n": %d}`, i)
+			rig.Need(r.DB.Append(r.Ctx, "events", messages.JSON(row)))(r)
+			time.Sleep(time.Hour) // on the bubble's clock
+		}
+		path := sealedFile(r)
+		whileClosed(r, func() { r.OK(os.Remove(path)) })
+		r.Alter(messages.Retain{For: 150 * time.Minute})
+		rig.Settle()
+		rig.Same(r, "the first row", r.Describe().First, 2)
+		time.Sleep(2 * time.Hour)
+		rig.Same(r, "later, the first row", r.Describe().First, 5)
+		r.OK(r.Close())
+		rig.Same(r, "retention has failed", strings.Contains(log.String(), "retention"), false)
+	}, leat.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
+}
+
 func TestAnErasureDoesNotSucceedWhileADamagedFileMayHaveItsRows(t *testing.T) {
 	rig.Local(t, func(r *rig.Rig) {
 		const erase = "ERASE FROM events WHERE account = 'a'"
@@ -173,6 +216,7 @@ func TestRepairPutsBackWhatABackupHasWhole(t *testing.T) {
 				r.Refused(rig.ErrorOf(leat.Repair(r.Ctx, good, r.Dir)), leat.ErrLocked)
 				r.OK(r.Close())
 				flipFirstPage(r, filepath.Join(bad, name))
+				r.Refused(leat.Restore(r.Ctx, bad, r.TempDir()), leat.ErrCorrupt, name, "leat repair", "leat salvage")
 				r.OK(harm(path, rig.Need(os.ReadFile(path))(r)))
 				before, _ := os.ReadFile(path)
 

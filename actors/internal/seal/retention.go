@@ -6,6 +6,7 @@ import (
 
 	"github.com/leatdb/leat/actors/internal/commit"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -114,8 +115,9 @@ func (a *sealer) findDue(r *journal.Relation) (due uint64, wait time.Duration, e
 	if r.RetentionBytes == 0 {
 		return due, wait, nil
 	}
-	oversize, err := r.Extents().Floor(r.Extents().NewestWithin(r.RetentionBytes) - 1)
-	return max(due, oversize+1), 0, err
+	fitting := r.Extents().NewestWithin(r.RetentionBytes)
+	oversize, err := r.Extents().LastSoundCommit(func(c timeline.Stamp) bool { return c.Last < fitting })
+	return max(due, oversize.Last+1), 0, err
 }
 
 // Describe adds to a relation's holds how far they keep its retention back.

@@ -1,0 +1,166 @@
+//go:build cgo
+
+package leat_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/leatdb/leat"
+)
+
+// rootPage returns the page at which the last transaction's tree begins.
+func rootPage(files map[string][]byte) int {
+	const rootAt, transactionAt = 32, 64
+	meta, other := files["leat.db"], files["leat.db"][os.Getpagesize():]
+	if binary.NativeEndian.Uint64(other[transactionAt:]) > binary.NativeEndian.Uint64(meta[transactionAt:]) {
+		meta = other
+	}
+	return int(binary.NativeEndian.Uint64(meta[rootAt:]))
+}
+
+func withoutPage(files map[string][]byte, page int) map[string][]byte {
+	files = maps.Clone(files)
+	files["leat.db"] = slices.Clone(files["leat.db"])
+	clear(files["leat.db"][page*os.Getpagesize():][:os.Getpagesize()])
+	return files
+}
+
+// spoil changes two bytes after each place where leat.db has some text, which is more than a salvage mends.
+func spoil(t *testing.T, files map[string][]byte, text string) {
+	parts := bytes.SplitAfter(files["leat.db"], []byte(text))
+	if len(parts) < 2 {
+		t.Fatalf("leat.db has no %q", text)
+	}
+	for _, part := range parts[1:] {
+		part[0], part[1] = ^part[0], ^part[1]
+	}
+}
+
+// runOn runs statements on the store in dir, sealing it for the word SEAL, and returns its files.
+func runOn(t *testing.T, dir string, statements ...string) map[string][]byte {
+	db := or(leat.Open(t.Context(), dir))
+	for _, sql := range statements {
+		if sql == "SEAL" {
+			or(0, db.Seal(t.Context()))
+		} else {
+			or(db.Exec(t.Context(), sql))
+		}
+	}
+	or(0, db.Close())
+	return readStore(dir)
+}
+
+func wantTexts(t *testing.T, db *leat.DB, sql string, want ...string) {
+	t.Helper()
+	if got, err := leat.Select[string](t.Context(), db, sql); err != nil || !slices.Equal(got, want) {
+		t.Errorf("%s gives %q (%v), and not %q", sql, got, err, want)
+	}
+}
+
+func TestSalvageKeepsNoRowThatALostChangeMayHaveEndedAndSparesTheUntouched(t *testing.T) {
+	ctx, dir, backup := t.Context(), t.TempDir(), t.TempDir()
+	db := or(leat.Open(ctx, dir))
+	exec := func(sql string) leat.Cursor { return or(db.Exec(ctx, sql)).Cursor }
+	exec(`CREATE TABLE admins (name TEXT PRIMARY KEY); CREATE TABLE towns (name TEXT PRIMARY KEY);
+		CREATE STREAM audit (line TEXT)`)
+	towns, audit := exec("INSERT INTO towns VALUES ('Leek')"), exec("INSERT INTO audit VALUES ('before')")
+	admins := exec("INSERT INTO admins VALUES ('ann'), ('bob')")
+	exec(`BEGIN; DELETE FROM admins WHERE name = 'bob'; INSERT INTO admins VALUES ('spoilt row');
+		INSERT INTO audit VALUES ('bob is out'); COMMIT`)
+	or(db.Backup(ctx, backup))
+	or(0, db.Close())
+	files := readStore(dir)
+	spoil(t, files, "spoilt")
+
+	db, report := salvageFiles(t, files)
+	wantTexts(t, db, "SELECT name FROM admins")
+	wantTexts(t, db, "SELECT name FROM admins_doubtful ORDER BY 1", "ann", "bob")
+	wantTexts(t, db, "SELECT name FROM towns", "Leek")
+	wantTexts(t, db, "SELECT line FROM audit ORDER BY _leat_seq", "before", "bob is out")
+	if reportCovers(report, "audit", 1, true) || !reportCovers(report, "audit", 2, true) {
+		t.Error("the second line of audit, and only that, is half of a transaction")
+	}
+	if err := errors.Join(resume(t, db, "towns", towns), resume(t, db, "audit", audit)); err != nil {
+		t.Errorf("the cursor of a relation that lost nothing gives %v", err)
+	}
+	if err := resume(t, db, "admins", admins); !errors.Is(err, leat.ErrDiverged) {
+		t.Errorf("a cursor across the loss gives %v", err)
+	}
+	if err := resume(t, db, "admins", or(db.Describe(ctx, "admins")).Cursor); err != nil {
+		t.Errorf("the new store's own cursor gives %v", err)
+	}
+	if _, err := db.Backup(ctx, backup); !errors.Is(err, leat.ErrExists) {
+		t.Errorf("a backup over the only copy of the lost rows gives %v", err)
+	}
+}
+
+func TestSalvageFindsTheLeavesOfABackupThatHasLostItsOnlyRoot(t *testing.T) {
+	ctx, dir, backup := t.Context(), t.TempDir(), t.TempDir()
+	runOn(t, dir, "CREATE STREAM a (n BIGINT) KEY (n); INSERT INTO a SELECT * FROM range(1000)",
+		"INSERT INTO a SELECT * FROM range(200)")
+	db := or(leat.Open(ctx, dir))
+	or(db.Backup(ctx, backup))
+	or(0, db.Close())
+	files := readStore(backup)
+	db, _ = salvageFiles(t, withoutPage(files, rootPage(files)))
+	wantTexts(t, db, "SELECT count(*)::TEXT FROM a", "1200")
+}
+
+func TestSalvageJoinsTheSegmentsOfAMigratedStream(t *testing.T) {
+	files := runOn(t, t.TempDir(),
+		"CREATE STREAM s (old TEXT, gone TEXT, n INTEGER); INSERT INTO s VALUES ('a', 'x', 1)",
+		"ALTER STREAM s RENAME COLUMN old TO k; ALTER STREAM s DROP COLUMN gone; INSERT INTO s VALUES ('b', 2)",
+		"ALTER STREAM s ADD COLUMN gone TEXT; ALTER STREAM s ALTER COLUMN n TYPE BIGINT",
+		"INSERT INTO s VALUES ('c', 3000000000, 'new')", "SEAL")
+	delete(files, "leat.db")
+	db, report := salvageFiles(t, files)
+	wantTexts(t, db, "SELECT concat_ws(' ', _leat_seq, k, n, gone) FROM s ORDER BY 1",
+		"1 a 1", "2 b 2", "3 c 3000000000 new")
+	if reportHas(report, "s", "the rows are lost") || !reportHas(report, "s", `"gone" was added after row 2`) {
+		t.Error("the report is wrong")
+	}
+}
+
+func TestSalvageBringsNoErasedRowBackWithALostCatalogEntry(t *testing.T) {
+	const entry, erasure = `{"name":"people","kind":"stream","versions`, "h\x00\x00\x00\x00\x00\x00\x00\x02"
+	for name, c := range map[string]struct {
+		migration string
+		spoilt    []string
+		want      []string
+	}{
+		"the entry":                {"SEAL", []string{entry}, []string{"after", "other"}},
+		"a migrated one":           {"ALTER STREAM people ADD COLUMN n INTEGER", []string{entry}, []string{"other"}},
+		"and the erasure's record": {"SEAL", []string{entry, erasure}, []string{"after"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			before := runOn(t, dir, "CREATE STREAM people (who TEXT); INSERT INTO people VALUES ('secret'), ('other')",
+				"SEAL", c.migration)
+			files := runOn(t, dir, "ERASE FROM people WHERE who = 'secret'", "INSERT INTO people (who) VALUES ('after')")
+			before["leat.db"] = files["leat.db"] // so the segment is as it was before the erasure got to it
+			for _, text := range c.spoilt {
+				spoil(t, before, text)
+			}
+			db, _ := salvageFiles(t, before)
+			wantTexts(t, db, "SELECT who FROM people ORDER BY 1", c.want...)
+		})
+	}
+}
+
+func TestSalvageTakesATrimFromAnOldCopyOfALostCatalogEntry(t *testing.T) {
+	files := runOn(t, t.TempDir(), "CREATE STREAM s (k TEXT); INSERT INTO s VALUES ('old')",
+		"INSERT INTO s VALUES ('b'), ('c'), ('d')", "SEAL", "ALTER STREAM s TRIM BEFORE 2", "ALTER STREAM s RETIRE")
+	spoil(t, files, `"retired":`)
+	db, report := salvageFiles(t, files)
+	wantTexts(t, db, "SELECT k FROM s ORDER BY 1", "b", "c", "d")
+	if !slices.ContainsFunc(report.Damage, func(d leat.Damage) bool { return strings.Contains(d.Problem, "entry") }) {
+		t.Error("the entry was not lost")
+	}
+}
