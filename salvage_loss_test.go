@@ -4,7 +4,9 @@ package leat_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"maps"
 	"os"
@@ -101,6 +103,44 @@ func TestSalvageKeepsNoRowThatALostChangeMayHaveEndedAndSparesTheUntouched(t *te
 	}
 }
 
+func TestSalvageLeavesOutATransformWhoseProgressIsOutOfDate(t *testing.T) {
+	const progress = "p\x00\x00\x00\x00\x00\x00\x00\x04"
+	dir := t.TempDir()
+	stored := func(sql string) (files map[string][]byte, record []byte) {
+		db := or(leat.Open(t.Context(), dir))
+		or(db.Exec(t.Context(), sql))
+		or(leat.Select[int64](t.Context(), db, "SELECT count(*) FROM copies")) // which waits for the transform
+		or(0, db.Close())
+		files = readStore(dir)
+		for _, after := range bytes.Split(files["leat.db"], []byte(progress))[1:] {
+			var value json.RawMessage
+			if json.NewDecoder(bytes.NewReader(after)).Decode(&value) != nil {
+				continue
+			}
+			// Free pages have earlier ones, which are shorter or have lower numbers.
+			found := after[:len(value)+8]
+			if cmp.Or(cmp.Compare(len(found), len(record)), bytes.Compare(found, record)) > 0 {
+				record = found
+			}
+		}
+		return files, record
+	}
+	_, old := stored(`CREATE STREAM s (k TEXT); CREATE STREAM copies (k TEXT);
+		CREATE TRANSFORM copier INTO copies AS SELECT k FROM s;
+		CREATE STREAM other (k TEXT); INSERT INTO other VALUES ('spoilt row'); INSERT INTO s VALUES ('a')`)
+	files, last := stored("INSERT INTO s VALUES ('b')")
+	if len(old) != len(last) || bytes.Equal(old, last) {
+		t.Fatalf("%q cannot take the place of %q", old, last)
+	}
+	files["leat.db"] = bytes.ReplaceAll(files["leat.db"], last, old)
+	spoil(t, files, "spoilt")
+	db, report := salvageFiles(t, files)
+	wantTexts(t, db, "SELECT k FROM copies ORDER BY 1", "a", "b")
+	if !reportHas(report, "copier", "left out") {
+		t.Error("the transform is not listed")
+	}
+}
+
 func TestSalvageFindsTheLeavesOfABackupThatHasLostItsOnlyRoot(t *testing.T) {
 	ctx, dir, backup := t.Context(), t.TempDir(), t.TempDir()
 	runOn(t, dir, "CREATE STREAM a (n BIGINT) KEY (n); INSERT INTO a SELECT * FROM range(1000)",
@@ -143,7 +183,8 @@ func TestSalvageBringsNoErasedRowBackWithALostCatalogEntry(t *testing.T) {
 			dir := t.TempDir()
 			before := runOn(t, dir, "CREATE STREAM people (who TEXT); INSERT INTO people VALUES ('secret'), ('other')",
 				"SEAL", c.migration)
-			files := runOn(t, dir, "ERASE FROM people WHERE who = 'secret'", "INSERT INTO people (who) VALUES ('after')")
+			files := runOn(t, dir, "ERASE FROM people WHERE who = 'secret'",
+				"INSERT INTO people (who) VALUES ('after')")
 			before["leat.db"] = files["leat.db"] // so the segment is as it was before the erasure got to it
 			for _, text := range c.spoilt {
 				spoil(t, before, text)

@@ -45,10 +45,26 @@ func (s *salvage) unsupported(r *Relation) string {
 		return "a relation that it needs is lost"
 	case r.Kind == messages.Index && !state.Relation(d.Sources[0]).HasIndex(r.Generation()):
 		return "its relation's record of it is lost"
-	case r.Kind == messages.Transform && (s.behind || !s.remains[r.Generation()].hasProgress):
+	case r.Kind == messages.Transform && (s.behind || !s.knowsProgress(s.remains[r.Generation()])):
 		return "it is not known how far it had got, and it might write rows twice"
 	}
 	return ""
+}
+
+// knowsProgress reports whether a view's or a transform's progress is the last that was stored. Among other damage, an
+// old page that has come back does not show. Its progress would then lack a change from before the last output.
+func (s *salvage) knowsProgress(m *remains) bool {
+	if !m.hasProgress || s.onlyDamaged || !s.incomplete {
+		return m.hasProgress
+	}
+	output, source := s.remains[m.Output()], s.remains[m.Derived.Sources[0]]
+	if len(output.pieces) == 0 {
+		return true
+	}
+	last := output.pieces[len(output.pieces)-1]
+	written, writtenErr := last.commitOf(last.Through)
+	before, beforeErr := source.lastAt(written.Time)
+	return writtenErr == nil && beforeErr == nil && before <= m.positionIn(0, source.Relation)
 }
 
 // keepViews keeps the views as they are if nothing at all is lost. Otherwise it empties them, and the new store builds
@@ -71,7 +87,7 @@ func (s *salvage) keepViews() error {
 		if view.KeepsTrimmed() && !keep {
 			source := s.remains[d.Sources[0]]
 			outlives := view.Outlives(source.Relation) || !view.hasProgress && source.Trimmed.Last > 0
-			keep = outlives && view.hasProgress && isWhole(view.Generation()) && isWhole(d.Target) &&
+			keep = outlives && s.knowsProgress(view) && isWhole(view.Generation()) && isWhole(d.Target) &&
 				isWhole(d.Sources[0])
 			if outlives && !keep {
 				name, err := s.keepDoubtful(view, view.head)

@@ -24,7 +24,10 @@ func (s *salvage) findOpenEnds() {
 	}
 	fillsNoGap := func(run damagedRun) bool {
 		m := s.remains[run.generation]
-		return m == nil || !slices.ContainsFunc(m.gaps, func(gap timeline.Span) bool { return gap.From == run.first })
+		holdsIt := func(gap timeline.Span) bool {
+			return gap.From <= run.first && (run.first <= gap.Through || gap.Through == m.head)
+		}
+		return m == nil || !slices.ContainsFunc(m.gaps, holdsIt)
 	}
 	ownersKnown := s.onlyDamaged && !slices.ContainsFunc(s.damagedRuns, fillsNoGap)
 	for generation, m := range s.remains {

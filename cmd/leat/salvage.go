@@ -32,7 +32,7 @@ func (a *app) salvageCommand() *cobra.Command {
 				a.tell(fmt.Sprintf("leat: %s was not used: the store does not list it", file))
 			}
 			if len(report.Damage) > 0 {
-				a.tell(`leat: the new store is whole, but what is listed as "damaged" is lost or in doubt: keep the original`)
+				a.tell(`leat: the new store is whole, but all that is "damaged" is lost or in doubt: keep the original`)
 			}
 			return output.Report(a.stdout, a.format, report)
 		}),

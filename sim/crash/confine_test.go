@@ -125,18 +125,17 @@ func TestRetentionGoesUpToADamagedFileAndThenPastIt(t *testing.T) {
 	rig.Local(t, func(r *rig.Rig) {
 		r.Write(rig.EventsOf("a", 1, 1))
 		r.Seal()
-		r.Alter(messages.DropColumn{Name: "note"}) // so that the files are not merged
+		rig.Need(r.DB.Exec(r.Ctx, "ALTER STREAM events ADD COLUMN x TEXT"))(r) // so that the files are not merged
 		for i := range 3 {
-			row := fmt.Appendf(nil, `{"account": "b", "n": %d}`, i)
-			rig.Need(r.DB.Append(r.Ctx, "events", messages.JSON(row)))(r)
-			time.Sleep(time.Hour) // on the bubble's clock
+			r.Write(rig.EventsOf("b", i+1, 1))
+			time.Sleep(10 * time.Minute) // on the bubble's clock
 		}
 		path := sealedFile(r)
 		whileClosed(r, func() { r.OK(os.Remove(path)) })
-		r.Alter(messages.Retain{For: 150 * time.Minute})
+		r.Alter(messages.Retain{For: 25 * time.Minute})
 		rig.Settle()
 		rig.Same(r, "the first row", r.Describe().First, 2)
-		time.Sleep(2 * time.Hour)
+		time.Sleep(20 * time.Minute)
 		rig.Same(r, "later, the first row", r.Describe().First, 5)
 		r.OK(r.Close())
 		rig.Same(r, "retention has failed", strings.Contains(log.String(), "retention"), false)
