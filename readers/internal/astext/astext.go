@@ -69,7 +69,7 @@ func compare(a, b shape) error {
 	if b.isText() {
 		a, b = b, a
 	}
-	if a.isText() && !b.isText() && b.name != null && !strings.HasPrefix(b.name, "ENUM") {
+	if a.isText() && !b.isText() && b.isTyped() && !strings.HasPrefix(b.name, "ENUM") {
 		what := "text"
 		if a.name == "JSON" {
 			what = "JSON"

@@ -2,6 +2,7 @@ package astext
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -16,6 +17,14 @@ type shape struct {
 }
 
 func (s shape) isText() bool { return s.name == "VARCHAR" || s.name == "JSON" }
+
+// isTyped is false if it has nothing but NULLs, which also stand for literals that take the other side's type.
+func (s shape) isTyped() bool {
+	if s.parts == nil {
+		return s.name != null
+	}
+	return slices.ContainsFunc(s.parts, shape.isTyped)
+}
 
 // maxDepth bounds the work on a name that a query has made up. No stored type comes near it.
 const maxDepth = 256
