@@ -16,7 +16,7 @@ func readsBack[T any](t *testing.T, data []byte, decode func([]byte) (T, bool), 
 }
 
 func FuzzSmallRecords(f *testing.F) {
-	f.Add(head{format: FormatVersion, counters: counters{1, 1 << 50, 2, 3}, digest: 1 << 63}.encode())
+	f.Add(head{format: FormatVersion, counters: counters{1, 1 << 50, 2, 3, 5}, digest: 1 << 63}.encode())
 	f.Add(Marked{Counter: 1, Digest: 2, Preceded: 7, Outcome: Outcome{First: 3, Skipped: 6}}.encode())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		readsBack(t, data, decodeHead, head.encode)

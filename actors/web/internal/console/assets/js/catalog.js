@@ -36,6 +36,8 @@ class Catalog extends EventTarget {
   derived = [];
   /** What the server's status says is wrong, as {kind, name, cause, cure}. */
   troubles = [];
+  /** How far the store's archive has got, if it has one. */
+  archive;
   loaded = false;
   problem = null;
   polled = 0;
@@ -98,6 +100,7 @@ class Catalog extends EventTarget {
     this.relations = relations.sort((a, b) => (folded(a.name) < folded(b.name) ? -1 : 1));
     this.derived = [...derived.values()];
     this.troubles = status.problems;
+    this.archive = status.archive;
     this.#relations = byName(relations);
     this.#derived = derived;
     this.polled = now;

@@ -4,8 +4,9 @@ import { catalog } from './catalog.js';
 import { drawDiagram } from './diagram.js';
 import { byId, element, update } from './dom.js';
 import { showState } from './problem.js';
-import { counted } from './quantities.js';
+import { counted, duration } from './quantities.js';
 import { example, firstStatement } from './sql-page.js';
+import { shownText } from './text.js';
 import { isScoped } from './token.js';
 import { showTroubles, troubles } from './troubles.js';
 
@@ -19,6 +20,11 @@ export function emptyStore() {
   ];
 }
 
+function archiveNote({ url, state, lag_ns: lag }) {
+  const behind = state !== 'fenced' && lag >= 1e9 ? `, ${duration(lag / 1e6)} behind` : '';
+  return shownText(`Archive ${url}: ${state}${behind}`);
+}
+
 export function showOverview() {
   const all = troubles();
   const empty = catalog.relations.length === 0 && all.length === 0;
@@ -28,6 +34,7 @@ export function showOverview() {
   if (empty) return;
   const state = showState(byId('overview-state'), all.length > 0 ? counted(all.length, 'problem') : 'No problems');
   state.dataset.tone = all.length > 0 ? 'bad' : 'good';
+  update(byId('archive'), Boolean(catalog.archive) && archiveNote(catalog.archive));
   showTroubles(byId('troubles'), all);
   drawDiagram(all);
 }

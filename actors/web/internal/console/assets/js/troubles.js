@@ -17,10 +17,12 @@ const titles = new Map([
   ['parked', (name) => `${name} has parked changes`],
   ['timers_failed', () => 'Timers have failed'],
   ['timers_late', () => 'Timers are late'],
+  ['archive_failing', () => 'The archive is falling behind'],
+  ['archive_fenced', () => 'The store is fenced off from its archive'],
   ['held', (name) => `The retention of ${name} is held back`],
 ]);
 /** These put writes or data at risk, and come first. */
-const grave = ['stopped', 'disk_full', 'damaged', 'seal_failed'];
+const grave = ['stopped', 'disk_full', 'damaged', 'seal_failed', 'archive_fenced', 'archive_failing'];
 
 const titleOf = ({ kind, name }) => titles.get(kind)?.(name) ?? [name, kind.replaceAll('_', ' ')].filter(Boolean).join(': ');
 
