@@ -105,8 +105,11 @@ func TestAFormerOwnerDeletesNothingOfTheNextOnes(t *testing.T) {
 		<-paused
 		next := s.restore()
 		next.Seal()
-		next.takeOver()
+		next.OK(next.DB.TakeOverArchive(s.Ctx, leat.Archive{URL: s.bucket.url(), Window: time.Hour}))
+		next.sync()
 		close(resume)
+		rig.Settle()
+		next.checkOnlyListedFiles()
 		s.checkFenced()
 		next.checkRestores()
 	})
