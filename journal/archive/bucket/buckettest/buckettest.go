@@ -124,8 +124,8 @@ func (t tester) create() {
 }
 
 func (t tester) race() {
-	for round := range 10 {
-		key, results := fmt.Sprint("log/", round), make([]error, 6)
+	for round := range 2 { // SeaweedFS has each loser wait a second
+		key, results := fmt.Sprint("log/", round), make([]error, 4)
 		var creators sync.WaitGroup
 		for i := range results {
 			creators.Go(func() { results[i] = t.b.Create(t.Context(), key, bucket.Bytes([]byte{byte(i)})) })
