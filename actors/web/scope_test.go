@@ -346,6 +346,11 @@ func TestEveryMessageHoldsEveryTokenToItsScope(t *testing.T) {
 	}
 	checkCovered(t, typesWith(r, "messages", "request"), tried)
 	r.tryEvery(trials, func(b *bearerOf, i int, spell func(string) string) result {
-		return b.message(messageTrials(spell, dir)[i].request)
+		for { // the last holder's Cancel is on another connection, and may not have arrived
+			told := b.message(messageTrials(spell, dir)[i].request)
+			if !strings.Contains(told.text, "has a holder already") {
+				return told
+			}
+		}
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/term"
 
@@ -29,8 +30,21 @@ func (a *app) withStore(ctx context.Context, work func(*leat.DB) error) (err err
 
 // open opens the store in the directory, which reports trouble on standard error unless an option says otherwise.
 func (a *app) open(ctx context.Context, options ...leat.Option) (*leat.DB, error) {
-	logger := slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	logger := slog.New(untold{slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn})})
 	return leat.Open(ctx, a.dir, append([]leat.Option{leat.WithLogger(logger)}, options...)...)
+}
+
+// untold leaves out the problems that a command's own error reports, if they concern it at all.
+type untold struct{ slog.Handler }
+
+func (u untold) Handle(ctx context.Context, record slog.Record) error {
+	told := []messages.ProblemKind{messages.ProblemStalled, messages.ProblemDamaged, messages.ProblemDiskFull}
+	for attr := range record.Attrs {
+		if attr.Key == "problem" && slices.Contains(told, messages.ProblemKind(attr.Value.String())) {
+			return nil
+		}
+	}
+	return u.Handler.Handle(ctx, record)
 }
 
 // openIfThere opens the store, or returns nil if there is none.
