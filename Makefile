@@ -32,8 +32,10 @@ dist:
 test:
 	go test ./...
 
-# The console, in the chromium that is on PATH.
+# The console, in the chromium that is on PATH, and behind nginx. That may be where Debian or .ci/run has put it.
+test-browser: export PATH := $(PATH):/usr/sbin:$(CURDIR)/bin/nginx/usr/sbin
 test-browser:
+	@command -v nginx >/dev/null || { echo "nginx is not on PATH: install it, or let .ci/run unpack it in bin/" >&2; exit 1; }
 	go test -tags browser -count 1 -timeout 20m ./actors/web/internal/console
 
 # The tests that need an S3 service or pyiceberg. Their names have S3 or Pyiceberg in them.

@@ -80,7 +80,9 @@ func (s *site) behindNginx() string {
 	}
 	nginx := exec.CommandContext(t.Context(), program, "-p", dir, "-c", "nginx.conf", "-e", "stderr")
 	nginx.Stderr = t.Output()
-	check(t, nginx.Start())
+	if err := nginx.Start(); err != nil {
+		t.Fatalf("this test needs nginx on PATH: %v", err)
+	}
 	t.Cleanup(func() { _ = nginx.Wait() })
 	await(t, "nginx listens", true, func() bool {
 		conn, err := net.Dial("tcp", address)
