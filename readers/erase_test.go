@@ -5,8 +5,6 @@ package readers_test
 import (
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -18,18 +16,9 @@ func TestNoSpillFileOutlastsAnErasure(t *testing.T) {
 	dir := t.TempDir()
 	db := openIn(t, dir, "CREATE STREAM s (n BIGINT); INSERT INTO s VALUES (1), (2)",
 		leat.WithLimits(leat.Limits{SQLMemory: 32 << 20}))
-	spilled := func() (bytes int64) {
-		names, _ := filepath.Glob(filepath.Join(dir, "leat.spill", "*")) // the pattern is valid
-		for _, name := range names {
-			if file, err := os.Stat(name); err == nil {
-				bytes += file.Size()
-			}
-		}
-		return bytes
-	}
 	spill := func() *leat.Rows { // nobody reads its result, so it holds its files
 		rows, err := db.Query(t.Context(), "SELECT n, md5(i::TEXT) AS h FROM s, range(800000) r(i) ORDER BY h")
-		if err != nil || spilled() == 0 {
+		if err != nil || spilledBytes(dir) == 0 {
 			t.Fatalf("nothing was spilled: %v", err)
 		}
 		return rows
@@ -38,7 +27,7 @@ func TestNoSpillFileOutlastsAnErasure(t *testing.T) {
 	earlier := spill()
 	defer earlier.Close()
 	exec(t, db, erase)
-	if left := spilled(); left > 0 {
+	if left := spilledBytes(dir); left > 0 {
 		t.Errorf("an earlier query has left %d bytes", left)
 	}
 
@@ -50,7 +39,7 @@ func TestNoSpillFileOutlastsAnErasure(t *testing.T) {
 	}
 	later.Close()
 	exec(t, db, erase)
-	if left := spilled(); left > 0 {
+	if left := spilledBytes(dir); left > 0 {
 		t.Errorf("a later query has left %d bytes", left)
 	}
 }

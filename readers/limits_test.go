@@ -100,8 +100,8 @@ func TestPastTheMemoryLimitSQLSpillsOrIsRefused(t *testing.T) {
 	exec(t, db, "INSERT INTO s VALUES (0, 'x')")
 	expect(t, db, "SELECT sum(length(body)) AS bytes FROM s", "bytes: 36864001")
 	spill := filepath.Join(dir, "leat.spill")
-	if files, err := os.ReadDir(spill); len(files) == 0 {
-		t.Errorf("nothing was spilled: %v", err)
+	if spilledBytes(dir) == 0 {
+		t.Error("nothing was spilled")
 	}
 	expectPrivate(t, spill)
 	if err := db.Close(); err != nil {
@@ -110,6 +110,17 @@ func TestPastTheMemoryLimitSQLSpillsOrIsRefused(t *testing.T) {
 	if _, err := os.Stat(spill); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("the spilled files outlast the store: %v", err)
 	}
+}
+
+// spilledBytes goes by size, since DuckDB keeps an empty file in the folder for as long as it runs.
+func spilledBytes(dir string) (bytes int64) {
+	names, _ := filepath.Glob(filepath.Join(dir, "leat.spill", "*")) // the pattern is valid
+	for _, name := range names {
+		if file, err := os.Stat(name); err == nil {
+			bytes += file.Size()
+		}
+	}
+	return bytes
 }
 
 // expectPrivate checks that a folder, and on Linux each file in it, is for its owner alone.
