@@ -71,7 +71,14 @@ func (c *Commits) parentOf(step *messages.Commit) string {
 	if step.Marker != "" || step.Last == 0 {
 		return ""
 	}
-	moment := timeline.MomentOf(step.Time)
+	return c.At(timeline.MomentOf(step.Time))
+}
+
+// At returns the traceparent of the commit at a moment, if that has one.
+func (c *Commits) At(moment timeline.Moment) string {
+	if !c.used.Load() {
+		return ""
+	}
 	if s := c.storing.Load(); s != nil && moment > s.after {
 		<-s.added
 	}

@@ -233,6 +233,9 @@ func outputAction(target *journal.Relation) messages.Action {
 	return messages.InsertRows
 }
 
+// ContinueTrace makes the commit a part of a trace, unless traceParent is empty.
+func (o *Output) ContinueTrace(traceParent string) { o.write.call.ContinueTrace(traceParent) }
+
 // Send commits the finished rows along with the transform's progress, and has done called with the outcome.
 func (o *Output) Send(progress catalog.Progress, done func(error)) {
 	w := o.write

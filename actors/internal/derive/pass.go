@@ -9,6 +9,7 @@ import (
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/read"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -21,6 +22,7 @@ type pass struct {
 	several bool // it may have more than one commit of the source
 	weight  int
 	began   time.Time
+	traces  []string // the first two distinct traceparents of the commits that a transform's rows came from
 
 	submitted bool
 }
@@ -217,6 +219,7 @@ func (m *maintainer) apply(source *journal.Relation, steps []messages.Commit) er
 	for some := range slices.Chunk(changes, atOnce) {
 		effect, err := m.driver.Apply(m.ctx, some...)
 		if err == nil {
+			m.noteTrace(&some[0].Step, &effect)
 			err = m.pass.output.take(&effect)
 		}
 		if err != nil {
@@ -225,6 +228,17 @@ func (m *maintainer) apply(source *journal.Relation, steps []messages.Commit) er
 		}
 	}
 	return nil
+}
+
+// noteTrace takes a step of the source, and what the plan made of it. An untraced one counts too, as the empty string.
+func (m *maintainer) noteTrace(step, effect *messages.Commit) {
+	p := m.pass
+	if p.own.Kind != messages.Transform || effect.Rows.Len() == 0 || len(p.traces) > 1 {
+		return
+	}
+	if parent := m.env.Traces.At(timeline.MomentOf(step.Time)); !slices.Contains(p.traces, parent) {
+		p.traces = append(p.traces, parent)
+	}
 }
 
 func changesOf(source *journal.Relation, steps []messages.Commit) []plan.Change {
@@ -254,6 +268,10 @@ func (m *maintainer) commitPass() error {
 	}
 	if !p.afresh && p.own.KeepsTrimmed() { // it still has the rows from where it was built
 		progress.Covered[0].First = before.Covered[0].First
+	}
+	// A commit has one trace, so one with the rows of several writes has none rather than a wrong one.
+	if o, ok := p.output.(*transformOutput); ok && len(p.traces) == 1 {
+		o.staged.ContinueTrace(p.traces[0])
 	}
 	if err := p.output.submit(progress, func(err error) { m.self.Send(committed{p, err}) }); err != nil {
 		return err

@@ -66,6 +66,15 @@ func (e *Env) NewInternalCall(sink call.Sink) *Call {
 	return &Call{env: e, Origin: call.Local, sink: sink, internal: true}
 }
 
+// ContinueTrace makes what an internal call commits a part of a trace, unless traceParent is empty.
+func (c *Call) ContinueTrace(traceParent string) {
+	if traceParent != "" {
+		origin := *c.Origin
+		origin.TraceParent = traceParent
+		c.Origin = &origin
+	}
+}
+
 // Open opens the call, and has begin start its work. The call fails if that does, or panics.
 func (c *Call) Open(begin func() error) {
 	if !c.env.Hold() {

@@ -237,7 +237,10 @@ func (a *actor) fire(version *catalog.Version, row table.Row) error {
 	if err != nil {
 		return err
 	}
-	a.ask(fired{due: due}, func(c *run.Call) error { return a.streams.Fire(c, due) })
+	a.ask(fired{due: due}, func(c *run.Call) error {
+		c.ContinueTrace(a.env.Traces.At(row.Commit.Time))
+		return a.streams.Fire(c, due)
+	})
 	return nil
 }
 
