@@ -84,6 +84,7 @@ func (s *Store) measure(ctx context.Context, state *journal.State, m *metrics) {
 	s.measureSubscribers(m)
 	s.measureDisk(state, m)
 	s.measureMemory(ctx, state, m)
+	s.measureTokens(state, m)
 	add(m, "leat_transactions_open", s.transactions.count())
 	add(m, "leat_transactions_committed_total", s.transactions.committed.Load())
 	add(m, "leat_transaction_conflicts_total", s.transactions.conflicts.Load())
@@ -124,6 +125,17 @@ func (s *Store) measureSubscribers(m *metrics) {
 		add(m, "leat_subscribers", counts[relation], "relation", relation)
 		add(m, "leat_subscriber_lag", lags[relation], "relation", relation)
 	}
+}
+
+func (s *Store) measureTokens(state *journal.State, m *metrics) {
+	counts, err := s.tokens.Count(state)
+	if err != nil { // the other metrics are most needed when storage fails
+		return
+	}
+	add(m, "leat_tokens", counts.Stored)
+	add(m, "leat_tokens_rejected_total", counts.Rejected)
+	add(m, "leat_token_requests", counts.Requests)
+	add(m, "leat_token_requests_denied_total", counts.Denied)
 }
 
 func (s *Store) measureDisk(state *journal.State, m *metrics) {

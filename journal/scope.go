@@ -33,6 +33,13 @@ func (sc *Scope) Grant(generation uint64) catalog.Grant {
 	return catalog.Grant{Read: generation == catalog.StreamGeneration || generation == catalog.TimersGeneration}
 }
 
+// seesTimers reports whether the scope has leat_timers. A timer holds rows of any key, so a scope with keys is given
+// none. It does not get the empty table either, whose numbers and cursors count the whole store's timers.
+func (sc *Scope) seesTimers() bool {
+	reads := slices.ContainsFunc(sc.Grants, func(g catalog.Grant) bool { return g.Read })
+	return reads && !slices.ContainsFunc(sc.Grants, func(g catalog.Grant) bool { return g.Keys != nil })
+}
+
 // CheckRead returns nil if the scope may read some of a relation's rows.
 func (sc *Scope) CheckRead(r *Relation) error {
 	if !sc.Grant(r.Generation()).Read {
@@ -50,7 +57,9 @@ func (s *State) Narrowed(scope *Scope) *State {
 	narrow := *s
 	narrow.scope, narrow.whole, narrow.names = scope, s, new(btree.Map[string, uint64])
 	narrow.show(catalog.StreamGeneration)
-	narrow.show(catalog.TimersGeneration)
+	if scope.seesTimers() {
+		narrow.show(catalog.TimersGeneration)
+	}
 	var waiting []*Relation // for their sources to be shown
 	for _, g := range scope.Grants {
 		r := s.Relation(g.Generation)

@@ -77,6 +77,10 @@ var help = map[string]string{
 	"leat_live_queries":                 "Live queries in progress.",
 	"leat_commit_latency_seconds":       "Time from accepting a commit until it is durable.",
 	"leat_commit_group_size":            "Commits that shared one sync.",
+	"leat_tokens":                       "Scoped tokens that are stored, with expired ones that are yet to be removed.",
+	"leat_tokens_rejected_total":        "Times that a scoped token was unknown, expired or revoked.",
+	"leat_token_requests":               "Requests of scoped tokens in progress.",
+	"leat_token_requests_denied_total":  "Requests of scoped tokens that the store ended as unauthorized.",
 	"leat_http_connections":             "Requests in progress, with followers and WebSockets.",
 	"leat_http_encoded_changes_total":   "Changes encoded as JSON, for any number of followers each.",
 }

@@ -46,12 +46,17 @@ func TestSQLNeverMeetsTheRowsOfOtherKeys(t *testing.T) {
 		ann.expect(`SELECT count(*) AS n FROM events WHERE _leat_seq = 2`, `{"n":0}`)
 		ann.expect(`SELECT count(*) AS n FROM orders WHERE id = 2`, `{"n":0}`)
 		ann.expect(`SELECT count(*) AS n FROM notes AT (VERSION => 2)`, `{"n":1}`)
-		ann.expect(`SELECT count(*) AS n FROM leat_timers`, `{"n":0}`)
+		ann.expect(`FROM leat_timers AT (VERSION => 99)`, `"not_found"`) // and not where it ends
+		ann.expect(`STREAM SELECT key FROM notes ORDER BY id`, `"partial_order":true`)
 		ann.expect(`EXPLAIN FROM events`, `"rows":10002,"files":0,"skipped":0`)
 		for _, from := range []string{"events", "notes", "recent", "totals"} {
 			ann.expect(`SELECT count(*) AS n FROM `+from+failsOnOthers, `{"n":0}`)
 		}
 		r.check(r.db.Seal(r.ctx))
+	}
+	const counters = "txid_current current_transaction_id current_query_id current_connection_id"
+	for counter := range strings.FieldsSeq(counters) {
+		ann.expect(`SELECT `+counter+`()`, `is not allowed`) // it would count everyone's statements
 	}
 	ann.expect(`DELETE FROM notes`, `"done"`)
 	bob.expect(`SELECT count(*) AS n FROM notes`, `{"n":2}`)
@@ -221,4 +226,27 @@ func TestReadmittingEndsOnlyTheRequestsOfTokensThatAreGone(t *testing.T) {
 	r.get("/v1/relations?access_token=gone").refused(http.StatusUnauthorized, messages.ErrUnauthorized)
 	r.get("/v1/relations?access_token=new").ok()
 	until(stays, at(r.write(event{"ann", 1, ""}).Cursor))
+}
+
+func TestMetricsCountTokensAndTheirRefusals(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, web.WithAnonymous(web.ReadOnly))
+	counts := func() [4]float64 {
+		return [4]float64{
+			r.metric("leat_tokens"), r.metric("leat_token_requests"),
+			r.metric("leat_token_requests_denied_total"), r.metric("leat_tokens_rejected_total"),
+		}
+	}
+	same(r, "the counts at first", counts(), [4]float64{})
+	ann := r.grant("ann", "events", "", messages.Key{"ann"})
+	r.grant("other", "events", "")
+	ann.request("GET " + inEvents + "/changes?key=bob")
+	follower := ann.get(inEvents+"/changes", ann.header()).ok()
+	defer follower.close()
+	follower.next()
+	same(r, "the counts with a follower", counts(), [4]float64{2, 1, 1, 0})
+	r.check(r.db.RevokeToken(r.ctx, "ann"))
+	follower.text()
+	ann.request("GET " + inEvents)
+	same(r, "the counts after revoking", counts(), [4]float64{1, 0, 2, 1})
 }

@@ -143,7 +143,8 @@ var routeTrials = []trial{
 	{"+u+ ++ +++", "GET /v1/relations/notes/changes?current=true&follow=false&also=events", "ann-1"},
 	{"+++ ++ +++", "GET /v1/relations/leat_catalog/changes?from=1&follow=false", "events"},
 	{"uuu uu +++", "GET " + inEvents + "/changes?from=1&follow=false&also=leat_catalog", ""},
-	{"+++ ++ +++", "GET /v1/relations/leat_timers/changes?from=1&follow=false", "caught_up"},
+	{"+n+ nn +++", "GET /v1/relations/leat_timers", "encoded_rows"},
+	{"+n+ nn +++", "GET /v1/relations/leat_timers/changes?from=1&follow=false", "caught_up"},
 	{"nu+ nn u++", "GET " + inEvents + "/changes?follow=false&subscription=mailer", "ann-1"},
 	{"nun nn u++", "GET " + inEvents + "/changes?follow=false&subscription=new#", ""},
 	{"u++ u+ u++", "POST " + inEvents + "/rows " + annsRow, `"last"`},
@@ -199,7 +200,7 @@ var statementTrials = []trial{
 	{"iui ii iii", "SELECT bodi FROM events", ""},
 	{"nnn nn nnn", "FROM hiden_log", ""},
 	{"+++ ++ +++", "FROM leat_catalog", "events"},
-	{"+++ ++ +++", "SELECT name, relation FROM leat_timers", ""},
+	{"+n+ nn +++", "SELECT name, relation FROM leat_timers", "of-bob-in-events"},
 	{"nnn nn nnn", "FROM leat_tokens", ""},
 	{"+++ ++ +++", "FROM information_schema.tables", "events"},
 	{"+++ ++ +++", "SELECT table_name, column_name FROM information_schema.columns", "body"},
@@ -290,7 +291,7 @@ func messageTrials(spell func(string) string, dir string) []messageTrial {
 		{"+u+ ++ +++", "", &messages.Get{Relation: notes, Match: messages.Row{"key": "bob", "id": 1}}},
 		{"+u+ ++ +++", "", &messages.Get{Relation: events, Match: messages.Row{"key": "bob", "n": 1}}},
 		{"+n+ ++ +++", "", &messages.Get{Relation: messages.Target{Name: "orders"}, Match: messages.Row{"id": 2}}},
-		{"+++ ++ +++", "", &messages.Get{
+		{"+n+ nn +++", "", &messages.Get{
 			Relation: messages.Target{Name: messages.Timers}, Match: messages.Row{"name": "of-ann-in-hidden_log"},
 		}},
 		{"+u+ ++ +++", "ann-2", &messages.Subscribe{Relation: events, From: start, Also: []messages.Target{notes}}},

@@ -105,6 +105,9 @@ func (a *app) withAnyStore(ctx context.Context, work func(*leat.DB) error) (err 
 }
 
 func (a *app) archive(ctx context.Context, db *leat.DB, f archiveFlags, setting leat.Archive) (err error) {
+	if a.scoped { // its status has no archive, which would read as off
+		return messages.ErrUnauthorized.Errorf("a scoped token is told nothing of the archive")
+	}
 	changes := f.takeOver || setting != leat.Archive{}
 	switch {
 	case f.off:

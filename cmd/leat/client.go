@@ -14,6 +14,7 @@ import (
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/actors/discovery"
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/messages/bearer"
 )
 
 // clientFlags say which server a command goes through.
@@ -79,6 +80,7 @@ func (a *app) dialURL(ctx context.Context) (*leat.DB, error) {
 	var options []leat.Option
 	if len(tokens) > 0 {
 		options = append(options, leat.WithToken(tokens[0]))
+		_, a.scoped = bearer.Name(tokens[0])
 	}
 	if a.ca != "" {
 		authorities, err := readAuthorities(a.ca)

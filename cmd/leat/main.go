@@ -37,6 +37,7 @@ type app struct {
 	sheet  output.Spreadsheet
 	clientFlags
 	throughDirectory bool // set once the server that holds dir is used
+	scoped           bool // set once a scoped token is used
 	// onBreak, while it is set, is told of each connection that is lost.
 	onBreak atomic.Pointer[func(notice string)]
 	// started is set once the command line is parsed. Every error before that is one of usage.

@@ -83,6 +83,9 @@ func (k *confined) Deliver(reply messages.Reply, last bool) {
 	switch {
 	case last:
 		k.all.remove(k)
+		if failed, ok := reply.(*messages.Failed); ok && failed.Err.Code == messages.ErrUnauthorized {
+			k.all.denied.Add(1)
+		}
 	case k.withheld != nil:
 	case k.all.hasExpired(k.scope):
 		k.withheld = errExpired

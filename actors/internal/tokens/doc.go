@@ -6,7 +6,7 @@
 //   - requests.go binds each name to a generation in scope, and adds the scope's keys to each selection.
 //   - replies.go and status.go take out of each reply what it says of anything else.
 //   - calls.go ends a token's requests when it is revoked or expires.
-//   - tokens.go and grants.go create, list and revoke.
+//   - tokens.go and grants.go create, list and revoke, and counts.go serves the metrics.
 //
 // Two things cannot be settled before a request is served. SQL is given a [journal.State.Narrowed] state, and the
 // rows of a write are put to [journal.Scope.CheckRows] once they are encoded.

@@ -53,7 +53,7 @@ func newGrant(r *journal.Relation, keys []messages.Key) (catalog.Grant, error) {
 	switch {
 	case r.IsSystem():
 		return grant, messages.ErrInvalid.Errorf(
-			"%s needs no grant: every token reads what it says of the token's own relations", r.Name)
+			"%s needs no grant: it tells a token only of the token's own relations", r.Name)
 	case r.Kind == messages.Transform, r.Kind == messages.Index:
 		return grant, messages.ErrInvalid.Errorf("the %s %q has no rows of its own to grant", r.Kind, r.Name)
 	case len(keys) == 0, r.Kind == messages.PlainView: // a view's sources have the keys

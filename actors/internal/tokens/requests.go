@@ -171,6 +171,9 @@ func (n *narrower) readLastSeq(r messages.ReadLastSeq) messages.Request {
 
 // write leaves the grant and the rows to be checked where the write is made, as they are for SQL.
 func (n *narrower) write(target *messages.Target, terms *messages.Terms) {
+	if messages.FoldName(target.Name) == messages.Timers { // whether or not the scope has that table
+		n.refuse("a scoped token cannot cancel a timer")
+	}
 	found := n.bind(target)
 	if found == nil {
 		return

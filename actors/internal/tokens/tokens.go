@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/leatdb/leat/actors/call"
@@ -29,6 +30,8 @@ type Tokens struct {
 	serial  uint64
 	ticking bool
 	swept   string // the row key at which the next sweep begins
+
+	rejected, denied atomic.Int64 // see [Counts]
 }
 
 // New returns the tokens of a store.
@@ -105,6 +108,7 @@ func (all *Tokens) Authenticate(text string) (*journal.Scope, error) {
 	row, hash := s.row(name), bearer.Hash(text)
 	token, err := s.decode(row)
 	if subtle.ConstantTimeCompare(hash[:], token.Hash) != 1 || !all.isValid(token) {
+		all.rejected.Add(1)
 		return nil, err
 	}
 	return &journal.Scope{Token: name, Seq: row.Seq, Expires: expiryOf(token), Grants: token.Scope.Grants}, nil

@@ -24,9 +24,9 @@ func checkTableFunction(name []string) error {
 // arguments: to settings, the catalog, the rewritten text, state that outlives the
 // query, or statistics, which cover rows of later moments.
 var barredFunctions = []string{
-	"current_query", "current_setting", "currval", "format_type", "get_block_size", "getenv", "getvariable",
-	"index_key", "json_serialize_plan", "nextval", "pg_get_constraintdef", "pg_get_viewdef", "setseed", "setval",
-	"stats", "write_log",
+	"current_connection_id", "current_query", "current_query_id", "current_setting", "current_transaction_id",
+	"currval", "format_type", "get_block_size", "getenv", "getvariable", "index_key", "json_serialize_plan",
+	"nextval", "pg_get_constraintdef", "pg_get_viewdef", "setseed", "setval", "stats", "txid_current", "write_log",
 }
 
 func checkFunction(name string) error {

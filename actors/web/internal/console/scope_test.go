@@ -30,7 +30,7 @@ func TestAScopedTokenGetsItsOwnPartOfEveryPage(t *testing.T) {
 	p.click("#tab-subscribers")
 	p.shows("#derived, .problem", "The store has none.")
 	p.click("#tab-timers")
-	p.shows("#timers .blank, .problem", "No timer is pending.")
+	p.shows("#timers .blank, .problem", "This token sees no timers.")
 	p.click("#relations a")
 	p.click("#relation-add")
 	p.click("#add-send")

@@ -18,12 +18,11 @@ export const generationOf = (relation) => `${relation.generation} ${relation.cre
 export const knowsLag = (derived) => derived?.sources?.length > 0;
 
 async function ask() {
-  const [{ relations }, timers, status] = await Promise.all([
-    get('v1/relations'), get(`v1/relations/${timersTable}`), get('v1/status'),
-  ]);
   // The list leaves out the store's own table of timers, which is added here once it is in use.
   // Its figures count every relation's timers, so they would mislead the bearer of a scoped token.
-  const unlisted = !isScoped() && !relations.some(({ generation }) => generation === timers.generation);
+  const [{ relations }, status] = await Promise.all([get('v1/relations'), get('v1/status')]);
+  const timers = isScoped() ? null : await get(`v1/relations/${timersTable}`); // by now any sign-in is over
+  const unlisted = timers && !relations.some(({ generation }) => generation === timers.generation);
   if (unlisted && (timers.last > 0 || timers.dependents)) relations.push(timers);
   return { relations, status };
 }

@@ -29,11 +29,13 @@ function open({ raw }) {
 function paint() {
   if (!query) return;
   const { columns, rows, total, caughtUp } = query;
-  const problem = problemIn(query);
-  showState(byId('timers-state'), stateOf(query));
+  const withheld = problemIn(query)?.code === 'not_found';
+  const problem = withheld ? null : problemIn(query);
+  const blank = withheld ? 'This token sees no timers.' : caughtUp && 'No timer is pending.';
+  showState(byId('timers-state'), withheld ? '' : stateOf(query));
   update(byId('timers-count'), caughtUp && counted(total, 'timer'));
   showProblem(byId('timers-problem'), problem, tokenButton(problem));
-  grid.show({ columns, rows, view: resultView, blank: caughtUp ? [element('p', '', 'No timer is pending.')] : [] });
+  grid.show({ columns, rows, view: resultView, blank: blank ? [element('p', '', blank)] : [] });
 }
 
 export function showTimers() {
