@@ -61,6 +61,9 @@ type Commit struct {
 	// two of its rows have the same values in the Key columns.
 	Key   []string
 	Order []Order
+	// PartialOrder says that the query's ORDER BY goes on after Order. The first result comes in the whole of
+	// that order, but the changes do not say where in it a row belongs.
+	PartialOrder bool
 
 	// In current rows, in a live query's first result, and where one follows several relations, Last is 0.
 	// Time is then that of the last commit, in the whole store, that the step reflects.

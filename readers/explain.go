@@ -45,6 +45,7 @@ type followed struct {
 }
 
 func (e *engine) explainLive(ctx context.Context, s plan.Statement, query statement.Live) (plan.Source, error) {
+	s.Ordered = true // as it is for a live query
 	planned, err := e.planLive(ctx, s, query)
 	if err != nil {
 		return nil, err

@@ -124,10 +124,11 @@ func (f *fold) agrees(ctx context.Context, db *leat.DB, sql string) error {
 // follower reads a live query a step at a time.
 type follower struct {
 	fold
-	t     *testing.T
-	next  func() (messages.Commit, error, bool)
-	order []messages.Order
-	first string // the changes before caught_up
+	t       *testing.T
+	next    func() (messages.Commit, error, bool)
+	order   []messages.Order
+	partial bool   // the query has more of an order than that
+	first   string // the changes before caught_up
 }
 
 // follow returns once a query has caught up.
@@ -158,7 +159,7 @@ func (f *follower) step() messages.Commit {
 		f.t.Fatal(err)
 	}
 	if step.Marker == messages.SchemaMarker {
-		f.order = step.Order
+		f.order, f.partial = step.Order, step.PartialOrder
 	}
 	return step
 }

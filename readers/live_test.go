@@ -216,6 +216,35 @@ func TestEachQueryGetsItsPlanKeyAndOrder(t *testing.T) {
 	}
 }
 
+func TestTheFirstResultKeepsAnOrderThatItDoesNotSelect(t *testing.T) {
+	t.Parallel()
+	db := open(t, `CREATE STREAM s (k TEXT, n INTEGER); CREATE TABLE t (k TEXT PRIMARY KEY, n INTEGER);
+		INSERT INTO s VALUES ('a', 2), ('B', 3), ('c', 1); INSERT INTO t FROM s;
+		CREATE VIEW v AS SELECT k, -n AS m FROM s`)
+	for _, c := range []struct{ query, want string }{
+		{"SELECT k FROM s ORDER BY n", "routed [] true: c; a; B"},
+		{"SELECT k FROM t WHERE n > 1 ORDER BY n DESC", "routed [] true: B; a"},
+		{"SELECT k FROM t ORDER BY _leat_seq DESC", "routed [] true: c; B; a"},
+		{"SELECT k FROM v ORDER BY m", "routed [] true: B; a; c"},
+		{"SELECT n > 1 AS big, k FROM s ORDER BY 1, -n", "routed [{big false false}] true: false c; true B; true a"},
+		{"SELECT k FROM s ORDER BY k COLLATE nocase DESC", "routed [] true: c; B; a"},
+		{"SELECT k COLLATE nocase AS c FROM s ORDER BY ALL DESC", "routed [] true: c; B; a"},
+		{"SELECT k::ENUM('c', 'B', 'a') AS e FROM s ORDER BY e", "routed [] true: c; B; a"},
+		{"SELECT k FROM s GROUP BY k ORDER BY sum(n)", "recomputed [] true: c; a; B"},
+		{"SELECT k FROM s ORDER BY n LIMIT 2", "recomputed [] true: c; a"},
+		{"SELECT n FROM s WHERE k COLLATE nocase < 'c' ORDER BY n DESC", "routed [{n true false}] false: 3; 2"},
+		{"SELECT k FROM s", "routed [] false: a; B; c"},
+	} {
+		f := follow(t, db, "STREAM "+c.query)
+		kind, first := planOf(t, db, "STREAM "+c.query), strings.Join(f.rows, "; ")
+		if got := fmt.Sprintf("%s %v %t: %s", kind, f.order, f.partial, first); got != c.want {
+			t.Errorf("%s: got %s, want %s", c.query, got, c.want)
+		}
+	}
+	f := follow(t, db, "STREAM SELECT k FROM t ORDER BY n")
+	f.hears(exec(t, db, "DELETE FROM t WHERE n = 2"), "delete a")
+}
+
 func TestOnlyExactComparisonsReachTheRouter(t *testing.T) {
 	t.Parallel()
 	db := open(t, "CREATE STREAM s (t TEXT, i INTEGER, d DOUBLE, at_ TIMESTAMP)")

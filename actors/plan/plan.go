@@ -66,6 +66,8 @@ type Shape struct {
 	Key    []string
 	Order  []messages.Order
 
+	PartialOrder bool // see [messages.Commit]
+
 	Sources []uint64 // the generations that it reads, in a fixed order
 	Views   []uint64 // the plain views through which it reads them
 	Feed    *Feed    // if it follows its one source a commit at a time

@@ -40,6 +40,8 @@ type Statement struct {
 	Bound timeline.Moment
 	// Recompute asks a [Planner] for the plan that runs the whole query each time, whatever its shape.
 	Recompute bool
+	// Ordered asks a [Planner] for a first result in the order of the whole ORDER BY. A view has no use for that.
+	Ordered bool
 	// Write carries out a request and waits for its reply, with [messages.Failed] as an
 	// error. It is nil in a snapshot, where statements that write are refused.
 	Write func(context.Context, messages.Request) (messages.Reply, error)

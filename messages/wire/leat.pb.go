@@ -3858,9 +3858,10 @@ type Steps struct {
 	Seqs          []uint64               `protobuf:"varint,11,rep,packed,name=seqs,proto3" json:"seqs,omitempty"`
 	Key           []string               `protobuf:"bytes,12,rep,name=key,proto3" json:"key,omitempty"`
 	Order         []*Order               `protobuf:"bytes,13,rep,name=order,proto3" json:"order,omitempty"`
-	Reason        string                 `protobuf:"bytes,14,opt,name=reason,proto3" json:"reason,omitempty"`                              // of a stalled marker
-	Relation      string                 `protobuf:"bytes,15,opt,name=relation,proto3" json:"relation,omitempty"`                          // in a subscription to several
-	Erased        []uint64               `protobuf:"varint,16,rep,packed,name=erased,proto3" json:"erased,omitempty"`                      // of an erased marker, the first and the last number of each span
+	Reason        string                 `protobuf:"bytes,14,opt,name=reason,proto3" json:"reason,omitempty"`         // of a stalled marker
+	Relation      string                 `protobuf:"bytes,15,opt,name=relation,proto3" json:"relation,omitempty"`     // in a subscription to several
+	Erased        []uint64               `protobuf:"varint,16,rep,packed,name=erased,proto3" json:"erased,omitempty"` // of an erased marker, the first and the last number of each span
+	PartialOrder  bool                   `protobuf:"varint,17,opt,name=partial_order,json=partialOrder,proto3" json:"partial_order,omitempty"`
 	TraceParent   string                 `protobuf:"bytes,30,opt,name=trace_parent,json=traceParent,proto3" json:"trace_parent,omitempty"` // the W3C traceparent of the write
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -4006,6 +4007,13 @@ func (x *Steps) GetErased() []uint64 {
 		return x.Erased
 	}
 	return nil
+}
+
+func (x *Steps) GetPartialOrder() bool {
+	if x != nil {
+		return x.PartialOrder
+	}
+	return false
 }
 
 func (x *Steps) GetTraceParent() string {
@@ -5968,7 +5976,7 @@ const file_leat_proto_rawDesc = "" +
 	"\tduplicate\x18\x06 \x01(\bR\tduplicate\x12\x16\n" +
 	"\x06erased\x18F \x01(\x04R\x06erased\"0\n" +
 	"\bDelivery\x12$\n" +
-	"\x05steps\x18\x01 \x03(\v2\x0e.leat.v1.StepsR\x05steps\"\xb4\x03\n" +
+	"\x05steps\x18\x01 \x03(\v2\x0e.leat.v1.StepsR\x05steps\"\xd9\x03\n" +
 	"\x05Steps\x12\x12\n" +
 	"\x04last\x18\x01 \x03(\x04R\x04last\x12\x16\n" +
 	"\x06moment\x18\x02 \x03(\x12R\x06moment\x12\x16\n" +
@@ -5986,7 +5994,8 @@ const file_leat_proto_rawDesc = "" +
 	"\x05order\x18\r \x03(\v2\x0e.leat.v1.OrderR\x05order\x12\x16\n" +
 	"\x06reason\x18\x0e \x01(\tR\x06reason\x12\x1a\n" +
 	"\brelation\x18\x0f \x01(\tR\brelation\x12\x16\n" +
-	"\x06erased\x18\x10 \x03(\x04R\x06erased\x12!\n" +
+	"\x06erased\x18\x10 \x03(\x04R\x06erased\x12#\n" +
+	"\rpartial_order\x18\x11 \x01(\bR\fpartialOrder\x12!\n" +
 	"\ftrace_parent\x18\x1e \x01(\tR\vtraceParent\"`\n" +
 	"\x05Order\x12\x16\n" +
 	"\x06column\x18\x01 \x01(\tR\x06column\x12\x1e\n" +

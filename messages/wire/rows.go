@@ -114,7 +114,7 @@ func (e *Encoder) steps(commits []messages.Commit) *Steps {
 			return &Order{Column: o.Column, Descending: o.Descending, NullsFirst: o.NullsFirst}
 		}),
 	}
-	s.TraceParent = head.TraceParent
+	s.PartialOrder, s.TraceParent = head.PartialOrder, head.TraceParent
 	for _, span := range head.Erased {
 		s.Erased = append(s.Erased, span.First, span.Last)
 	}
@@ -171,7 +171,7 @@ func (d *Decoder) steps(commits []messages.Commit, s *Steps) ([]messages.Commit,
 			return messages.Order{Column: o.GetColumn(), Descending: o.GetDescending(), NullsFirst: o.GetNullsFirst()}
 		}),
 	}
-	step.TraceParent = s.GetTraceParent()
+	step.PartialOrder, step.TraceParent = s.GetPartialOrder(), s.GetTraceParent()
 	if step.Old, err = d.Rows(s.GetOld()); err != nil {
 		return nil, err
 	}

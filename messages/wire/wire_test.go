@@ -240,6 +240,8 @@ func replies() []messages.Reply {
 				Schema: schema,
 				Key:    []string{"n"},
 				Order:  []messages.Order{{Column: "n", Descending: true, NullsFirst: true}},
+
+				PartialOrder: true,
 			},
 			{Schema: schema, Last: 2, Time: moment, Cursor: "a", Rows: rows(`{"n":1}{"n":2}`), First: 1},
 			{Schema: schema, Last: 3, Time: moment, Cursor: "b", Rows: rows(`{"n":3}`), First: 3},

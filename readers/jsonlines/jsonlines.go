@@ -64,6 +64,7 @@ type markerLine struct {
 	Columns  []messages.Column `json:"columns,omitempty"`
 	Key      []string          `json:"key,omitempty"`
 	Order    []messages.Order  `json:"order,omitempty"`
+	Partial  bool              `json:"partial_order,omitempty"`
 	Seqs     json.RawMessage   `json:"seqs,omitempty"`
 	Cursor   messages.Cursor   `json:"cursor,omitempty"`
 }
@@ -73,7 +74,8 @@ func (s *Speller) Append(lines []byte, c *messages.Commit) ([]byte, error) {
 	switch {
 	case c.Marker == messages.SchemaMarker:
 		return appendMarker(lines, markerLine{
-			Op: c.Marker, Relation: c.Relation, Columns: c.Schema.Columns(), Key: c.Key, Order: c.Order,
+			Op: c.Marker, Relation: c.Relation, Columns: c.Schema.Columns(),
+			Key: c.Key, Order: c.Order, Partial: c.PartialOrder,
 		})
 	case c.Marker == messages.Erased:
 		line := markerLine{Op: c.Marker, Relation: c.Relation, Seqs: s.spans(c.Erased), Cursor: c.Cursor}

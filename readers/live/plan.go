@@ -24,13 +24,14 @@ type Source struct {
 // Result is what a plan says of its rows. Every field is optional, except that a recomputed plan needs Schema.
 type Result struct {
 	// Schema names the columns. Its types must be encoded as the plan's own are.
-	Schema      *messages.Schema
-	Key         []string
-	Order       []messages.Order // the first result comes in this order
-	Fingerprint uint64
-	Views       []uint64                            // see [plan.Shape]
-	Unstorable  error                               // see [plan.Shape]
-	Written     func(*messages.Batch) messages.Rows // see [plan.Shape]
+	Schema       *messages.Schema
+	Key          []string
+	Order        []messages.Order // the first result comes in this order
+	PartialOrder bool             // see [plan.Shape]
+	Fingerprint  uint64
+	Views        []uint64                            // see [plan.Shape]
+	Unstorable   error                               // see [plan.Shape]
+	Written      func(*messages.Batch) messages.Rows // see [plan.Shape]
 	// Memory is about the most bytes that the plan may keep. 0 is no limit.
 	Memory int64
 }
@@ -38,14 +39,15 @@ type Result struct {
 // shape returns the shape of a plan. own is the schema that the plan worked out, which r.Schema overrides.
 func (r Result) shape(own *messages.Schema, sources ...uint64) plan.Shape {
 	return plan.Shape{
-		Schema:      cmp.Or(r.Schema, own),
-		Key:         r.Key,
-		Order:       r.Order,
-		Sources:     sources,
-		Views:       r.Views,
-		Fingerprint: r.Fingerprint,
-		Unstorable:  r.Unstorable,
-		Written:     r.Written,
+		Schema:       cmp.Or(r.Schema, own),
+		Key:          r.Key,
+		Order:        r.Order,
+		PartialOrder: r.PartialOrder,
+		Sources:      sources,
+		Views:        r.Views,
+		Fingerprint:  r.Fingerprint,
+		Unstorable:   r.Unstorable,
+		Written:      r.Written,
 	}
 }
 

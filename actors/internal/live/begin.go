@@ -96,6 +96,7 @@ func (q *query) earlierBinding(resumed *call.Resumed) timeline.Moment {
 // prepare gives the attempt its plan, which must have all the columns that the consumer has been shown.
 func (q *query) prepare(state *journal.State) (err error) {
 	statement := plan.Statement{Text: q.request.SQL, Bound: q.binding, Params: q.request.Params, State: state}
+	statement.Ordered = true
 	if failed := q.failed; failed != nil {
 		q.failed = nil
 		if err := q.checkPlainQuery(statement, failed); err != nil {
@@ -212,5 +213,8 @@ func (q *query) greet(resumed *call.Resumed, from *feedStart) {
 
 func (q *query) greeting() messages.Commit {
 	shape := q.driver.Shape
-	return messages.Commit{Marker: messages.SchemaMarker, Schema: shape.Schema, Key: shape.Key, Order: shape.Order}
+	return messages.Commit{
+		Marker: messages.SchemaMarker, Schema: shape.Schema,
+		Key: shape.Key, Order: shape.Order, PartialOrder: shape.PartialOrder,
+	}
 }

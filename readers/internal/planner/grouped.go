@@ -22,7 +22,7 @@ var errNotIncremental = messages.ErrUnsupported.Errorf("the query's parts do not
 // into an input, a grouping and an output without changing what it means, and is otherwise recomputed.
 func (p *planner) grouped(ctx context.Context, source live.Source) (plan.Plan, error) {
 	parts := p.outline.Grouping(live.PermanentColumn(source.Relation))
-	if parts == nil {
+	if parts == nil || p.duckSorts {
 		return p.recomputed(ctx)
 	}
 	incremental, err := p.incremental(ctx, source, parts)

@@ -41,6 +41,7 @@ type planner struct {
 	columns   []catalog.BoundColumn // of the one relation that the query follows, if its plan has a feed
 	result    live.Result
 	textTypes []string // for each column of the result, the type within it that DuckDB gives as text, if any
+	duckSorts bool     // only DuckDB can put the first result in order
 }
 
 // Plan returns the plan of a live query. session must be at the statement's state, and stays the caller's to close.
@@ -118,7 +119,8 @@ func (p *planner) checkDeterministic() error {
 
 // choose returns the cheapest plan that can keep the query's result.
 func (p *planner) choose(ctx context.Context, request Request) (plan.Plan, error) {
-	p.result.Order = p.order()
+	p.result.Order, p.result.PartialOrder = p.order()
+	p.duckSorts = p.result.PartialOrder && request.Statement.Ordered
 	p.mergeViews(ctx)
 	name, isOne := p.outline.Relation()
 	if !isOne {

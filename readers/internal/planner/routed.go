@@ -25,14 +25,19 @@ func (p *planner) routed(
 	if err != nil {
 		return nil, err
 	}
-	// For the first result, DuckDB reads the rows itself far faster than a stage can hand them over.
-	if projection.Then != nil && !source.History {
-		first, err := step.Text(ctx, messages.SeqColumn)
-		if err != nil {
-			return nil, err
-		}
-		routed.StartFrom(p.opener(first))
+	var first rewrite.Text
+	switch {
+	case p.duckSorts:
+		first, err = step.OrderedText(ctx, messages.SeqColumn)
+	case projection.Then != nil && !source.History: // DuckDB reads the rows far faster than a stage can hand them over
+		first, err = step.Text(ctx, messages.SeqColumn)
+	default:
+		return routed, nil
 	}
+	if err != nil {
+		return nil, err
+	}
+	routed.StartFrom(p.opener(first))
 	return routed, nil
 }
 

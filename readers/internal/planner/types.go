@@ -71,15 +71,23 @@ func (p *planner) collated(ctx context.Context, described description, column in
 	return false, err
 }
 
-// order returns as much of the ORDER BY as a consumer can sort by. It stops at a column that DuckDB
-// gives as text, since the text does not sort as the value does.
-func (p *planner) order() []messages.Order {
-	order := p.outline.Order(p.result.Schema)
-	end := slices.IndexFunc(order, func(by messages.Order) bool {
-		return p.textTypes[p.result.Schema.Index(by.Column)] != ""
-	})
-	if end < 0 {
-		return order
+// order returns as much of the ORDER BY as a consumer can sort by, and whether that leaves any of it out.
+func (p *planner) order() (order []messages.Order, partial bool) {
+	order, whole := p.outline.Order(p.result.Schema)
+	if end := slices.IndexFunc(order, p.sortsDifferently); end >= 0 {
+		return order[:end], true
 	}
-	return order[:end]
+	return order, !whole
+}
+
+// sortsDifferently reports whether a column may sort in another way once it has left DuckDB: as the text of a type
+// that no column has, or without its collation.
+func (p *planner) sortsDifferently(by messages.Order) bool {
+	i := p.result.Schema.Index(by.Column)
+	switch p.result.Schema.Column(i).Type.Kind {
+	case messages.KindText, messages.KindJSON, messages.KindList, messages.KindStruct, messages.KindMap:
+		return p.textTypes[i] != "" || p.outline.Collates()
+	default:
+		return p.textTypes[i] != ""
+	}
 }

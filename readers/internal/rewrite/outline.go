@@ -140,12 +140,8 @@ func nameOf(result *messages.Schema, i int) (string, bool) {
 	return result.Column(i).Name, result.Index(result.Column(i).Name) == i
 }
 
-// Order returns the terms of the ORDER BY, up to the first that is not a column of the result.
-func (o *Outline) Order(result *messages.Schema) []messages.Order {
-	if hasClass(o.q.root, "COLLATE") {
-		return nil
-	}
-	var all []messages.Order
+// Order returns the leading terms of the ORDER BY that are columns of the result, and whether those are all of them.
+func (o *Outline) Order(result *messages.Schema) (all []messages.Order, whole bool) {
 	for _, order := range ordersOf(o.q.root) {
 		term := child(order, "expression")
 		first, isOrdinal := ordinal(term)
@@ -162,7 +158,7 @@ func (o *Outline) Order(result *messages.Schema) []messages.Order {
 		for i := range columns {
 			name, ok := nameOf(result, first+i)
 			if !ok {
-				return all
+				return all, false
 			}
 			all = append(all, messages.Order{
 				Column:     name,
@@ -171,7 +167,7 @@ func (o *Outline) Order(result *messages.Schema) []messages.Order {
 			})
 		}
 	}
-	return all
+	return all, true
 }
 
 func ordersByAll(query node) bool {

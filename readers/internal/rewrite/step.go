@@ -139,6 +139,17 @@ func (s *Step) Picks() (columns []string, plain bool) {
 
 // Text returns the step as a query, with further columns of its table after its own.
 func (s *Step) Text(ctx context.Context, further ...string) (Text, error) {
+	return s.q.text(ctx, s.query(further))
+}
+
+// OrderedText is [Step.Text] with the query's ORDER BY. The step must be the whole of the query.
+func (s *Step) OrderedText(ctx context.Context, further ...string) (Text, error) {
+	query := s.query(further)
+	query["modifiers"] = s.q.root["modifiers"]
+	return s.q.text(ctx, query)
+}
+
+func (s *Step) query(further []string) node {
 	items := slices.Clone(s.items)
 	for _, name := range further {
 		items = append(items, columnNamed(name))
@@ -149,7 +160,7 @@ func (s *Step) Text(ctx context.Context, further ...string) (Text, error) {
 	} else if len(s.where) > 1 {
 		query["where_clause"] = conjunction("AND", s.where...)
 	}
-	return s.q.text(ctx, query)
+	return query
 }
 
 // inlined returns the items with each alias that they use spelled out, and a function

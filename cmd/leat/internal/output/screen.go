@@ -60,8 +60,15 @@ func NewScreen(w io.Writer, window Window) *Screen {
 	return s
 }
 
-// Encode takes a step, which the next redraw shows.
+var errPartialOrder = messages.ErrInvalid.Errorf("a live table is sorted only by its own columns: select each term " +
+	"of the ORDER BY and order by those names, as types that a column can have and with no COLLATE; " +
+	"or list the changes with --format jsonl")
+
+// Encode takes a step, which the next redraw shows. It refuses a result that it could not keep in order.
 func (s *Screen) Encode(c *messages.Commit) error {
+	if c.PartialOrder {
+		return errPartialOrder
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if c.Marker == messages.SchemaMarker {

@@ -77,3 +77,16 @@ func TestAScreenDoesNotCallAStalledResultLive(t *testing.T) {
 		show("-- 0 rows; live until Ctrl-C", messages.Commit{Marker: messages.Resumed})
 	})
 }
+
+func TestAScreenRefusesAResultThatItCannotKeepInOrder(t *testing.T) {
+	var out strings.Builder
+	screen := NewScreen(&out, func() (int, int) { return 80, 24 })
+	schema := batchOf(t, `{"text":"a"}`).Schema()
+	err := screen.Encode(&messages.Commit{Marker: messages.SchemaMarker, Schema: schema, PartialOrder: true})
+	if err == nil || !strings.Contains(err.Error(), "select each term") {
+		t.Errorf("got %v, want advice to select the terms", err)
+	}
+	if err := screen.Close(); err != nil || out.Len() > 0 {
+		t.Errorf("it has shown %q, %v", out.String(), err)
+	}
+}

@@ -5,7 +5,7 @@ import { Feed } from './feed.js';
 import { Fold } from './fold.js';
 import { heldCharacters, resultRows } from './limits.js';
 import { stallOf } from './problem.js';
-import { orderTerms, plainQuery } from './sql-text.js';
+import { plainQuery } from './sql-text.js';
 import { describeColumns } from './types.js';
 
 /** Whether anything follows a semicolon. One in a string counts too, which only means that more is read. */
@@ -102,7 +102,7 @@ export class Query {
     this.#schema = text;
     this.#incoming = describeColumns(schema.columns ?? []);
     this.#fold = new Fold({ ...schema, columns: this.#incoming });
-    this.hidesOrder = orderTerms(plainQuery(this.#statement.sql) ?? '') > (schema.order?.length ?? 0);
+    this.hidesOrder = schema.partial_order === true;
     if (!this.resumable) this.columns = this.#incoming;
   }
 
