@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -44,9 +45,18 @@ func (a *app) describeCommand() *cobra.Command {
 	return command
 }
 
+// describeTimers describes the table of timers, as one that is unused if a token does not have it.
+func describeTimers(ctx context.Context, db *leat.DB) (leat.Relation, error) {
+	table, err := db.Describe(ctx, messages.Timers)
+	if errors.Is(err, leat.ErrNotFound) {
+		return leat.Relation{}, nil
+	}
+	return table, err
+}
+
 // timersOf counts the timers that write to a relation, or all of them if it is their own table.
 func timersOf(ctx context.Context, db *leat.DB, relation leat.Relation) (counts output.Timers, _ error) {
-	table, err := db.Describe(ctx, messages.Timers)
+	table, err := describeTimers(ctx, db)
 	// An older store may have a relation of its own by that name.
 	if err != nil || table.Last == 0 || table.Generation != catalog.TimersGeneration {
 		return counts, err

@@ -45,7 +45,7 @@ func everything(ctx context.Context, db *leat.DB) ([]leat.Relation, error) {
 	if err != nil {
 		return nil, err
 	}
-	timers, err := db.Describe(ctx, messages.Timers)
+	timers, err := describeTimers(ctx, db)
 	if err != nil {
 		return nil, err
 	}

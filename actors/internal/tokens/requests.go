@@ -171,7 +171,7 @@ func (n *narrower) readLastSeq(r messages.ReadLastSeq) messages.Request {
 
 // write leaves the grant and the rows to be checked where the write is made, as they are for SQL.
 func (n *narrower) write(target *messages.Target, terms *messages.Terms) {
-	if messages.FoldName(target.Name) == messages.Timers { // whether or not the scope has that table
+	if messages.FoldName(target.Name) == messages.Timers && named(n.state, target.Name) == nil {
 		n.refuse("a scoped token cannot cancel a timer")
 	}
 	found := n.bind(target)
