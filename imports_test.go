@@ -22,10 +22,11 @@ var layers = []string{"messages", "identity", "journal", "actors", "readers", "l
 
 // libraryOwners names, for the start of a library's import path, the one package that may import it.
 var libraryOwners = map[string]string{
-	"go.etcd.io/bbolt":  "journal/disk",
-	"github.com/minio":  "journal/archive/s3",
-	"github.com/duckdb": "readers/internal/duck",
-	"go.duckdb.org":     "readers/internal/duck",
+	"go.etcd.io/bbolt":     "journal/disk",
+	"github.com/minio":     "journal/archive/s3",
+	"github.com/twmb/avro": "actors/internal/iceberg",
+	"github.com/duckdb":    "readers/internal/duck",
+	"go.duckdb.org":        "readers/internal/duck",
 }
 
 // importGraph has the imports of each of the module's packages. Those are named by their folders, and other

@@ -40,8 +40,6 @@ type (
 	ArchiveConfig = ship.Config
 	// Shipped is a state that a store's archive has.
 	Shipped = ship.Shipped
-	// Extension keeps objects of its own in an archive.
-	Extension = ship.Extension
 	// Subscriber is a subscription in progress.
 	Subscriber = deliver.Subscriber
 )

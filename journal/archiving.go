@@ -2,6 +2,7 @@ package journal
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 
 	"github.com/leatdb/leat/journal/archive"
@@ -85,6 +86,15 @@ func (s *State) Includes(p archive.Position) bool {
 
 // ArchiveFiles returns all the files that the state lists.
 func (s *State) ArchiveFiles() []archive.File { return filesOf(s.segments()) }
+
+// IcebergFolder returns where in an archive the relation's Iceberg table is, or "" if it has none. It has the moment
+// of its creation, since a store that is restored from before then gives the generation to another relation.
+func (r *Relation) IcebergFolder() string {
+	if r.Derived != nil || r.Hidden || r.IsSystem() {
+		return ""
+	}
+	return fmt.Sprintf("%s%d-%x", archive.IcebergFolder, r.Generation(), r.Created())
+}
 
 // AddedFiles returns the files that the entry has listed, even if only until a later operation of its own.
 func (step *Step) AddedFiles(before *State) []archive.File {

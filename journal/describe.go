@@ -2,6 +2,7 @@ package journal
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/messages"
@@ -25,6 +26,9 @@ func (s *State) Describe(r *Relation) messages.Relation {
 
 		RetentionBytes: r.RetentionBytes,
 		Holds:          s.describeHolds(r),
+	}
+	if folder := r.IcebergFolder(); folder != "" && s.archive.URL != "" {
+		described.Iceberg = strings.TrimSuffix(s.archive.URL, "/") + "/" + folder
 	}
 	if r.NameOnly() {
 		described.Cursor = ""

@@ -79,6 +79,9 @@ type Relation struct {
 	RetentionBytes int64  `json:"retention_bytes,omitempty"`
 	Holds          []Hold `json:"holds,omitempty"`
 
+	// Iceberg is the location of its Iceberg table, if it is a stream or a table and the store has an archive.
+	Iceberg string `json:"iceberg,omitempty"`
+
 	// Derived is set for a view, a transform, an index or a named subscription. Dependents are
 	// those that follow this relation, or write to it.
 	Derived    *Derived  `json:"derived,omitempty"`

@@ -45,6 +45,9 @@ type DamagedFile struct{ Name, path string }
 
 func (d *DamagedFile) Error() string { return "the file " + d.path + " is damaged or missing" }
 
+// IcebergFolder has the Iceberg tables, which package iceberg keeps.
+const IcebergFolder = "iceberg/"
+
 // FileKey returns where in its bucket an archive has a file.
 func FileKey(name string) string { return filesFolder + name }
 

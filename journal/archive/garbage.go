@@ -90,23 +90,29 @@ func (c Chain) Needed(ctx context.Context, head Link) ([]File, error) {
 
 // Delete deletes garbage. Before each batch of files it calls owned, since a writer that takes over may list them.
 func (c Chain) Delete(ctx context.Context, g *Garbage, owned func(context.Context) error) error {
-	deleteAll := func(keys []string, atOnce int) error {
-		return c.each(ctx, len(keys), atOnce, func(i int) error { return c.Bucket.Delete(ctx, keys[i]) })
-	}
 	// A former writer relies on the order in which its links go: see checkKept.
-	if err := deleteAll(g.links[:g.inTurn], 1); err != nil {
+	if err := c.deleteAll(ctx, g.links[:g.inTurn], 1); err != nil {
 		return err
 	}
-	if err := deleteAll(slices.Concat(g.links[g.inTurn:], g.bases), deletionsAtOnce); err != nil {
+	if err := c.deleteAll(ctx, slices.Concat(g.links[g.inTurn:], g.bases), deletionsAtOnce); err != nil {
 		return err
 	}
-	for batch := range slices.Chunk(g.files, deletionsAtOnce) {
+	return c.DeleteKeys(ctx, g.files, owned)
+}
+
+// DeleteKeys deletes objects in batches, and calls owned before each.
+func (c Chain) DeleteKeys(ctx context.Context, keys []string, owned func(context.Context) error) error {
+	for batch := range slices.Chunk(keys, deletionsAtOnce) {
 		if err := owned(ctx); err != nil {
 			return err
 		}
-		if err := deleteAll(batch, deletionsAtOnce); err != nil {
+		if err := c.deleteAll(ctx, batch, deletionsAtOnce); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (c Chain) deleteAll(ctx context.Context, keys []string, atOnce int) error {
+	return c.each(ctx, len(keys), atOnce, func(i int) error { return c.Bucket.Delete(ctx, keys[i]) })
 }

@@ -13,8 +13,10 @@ import (
 type Place struct {
 	Writer uint64
 	Head   Link // the last link that is known to be there
-	// Published is the number of the last link whose state all that follows the archive has been given.
+	// Published is the number of the last link whose state all the Iceberg tables show.
 	Published uint64
+	// Expires is when garbage must be collected for the sake of those tables' old snapshots, or 0.
+	Expires timeline.Moment
 	// Collected is the link of the last boundary whose garbage has all gone, and Erased the last erasure that went too.
 	Collected uint64
 	Erased    timeline.Moment

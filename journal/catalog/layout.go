@@ -9,9 +9,6 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-// firstExtraField is the Parquet field id of the first column that is the engine's. No column's id comes near it.
-const firstExtraField = 1 << 30
-
 type layouts struct{ plain, stamped segment.Layout }
 
 // Layout returns what a file of the version's rows holds. A stamped one has their numbers and times too.
@@ -26,16 +23,13 @@ func (v *Version) setLayouts(identityColumns []string) {
 	v.layouts = sync.OnceValue(func() *layouts {
 		fieldIDs := make([]int32, v.Stored.Len())
 		for i := range fieldIDs {
-			if i < len(v.IDs) {
-				fieldIDs[i] = int32(v.IDs[i])
-			} else {
-				fieldIDs[i] = int32(firstExtraField + i - len(v.IDs))
-			}
+			fieldIDs[i] = v.fieldID(i)
 		}
+		partIDs := appendPartIDs(nil, v.Fields()...)
 		keys := func(rows *messages.Batch) ([]identity.ID, [][]uint64) { return v.IndexKeys(rows, nil) }
 		both := new(layouts)
 		for _, l := range []*segment.Layout{&both.plain, &both.stamped} {
-			l.Schema, l.FieldIDs, l.Identity = v.Stored, fieldIDs, identityColumns
+			l.Schema, l.FieldIDs, l.PartIDs, l.Identity = v.Stored, fieldIDs, partIDs, identityColumns
 			l.Indexes, l.Keys = len(v.Indexes), keys
 			l.HugeIntsAsDecimals = v.ofView
 		}

@@ -35,10 +35,11 @@ type Version struct {
 	rowKeyOnly   *Version
 	checkpoint   func() *Version
 
-	columns []Column // of Schema
-	widened bool     // one of those has had another type
-	ofView  bool
-	layouts func() *layouts
+	columns   []Column // of Schema
+	widened   bool     // one of those has had another type
+	ofView    bool
+	layouts   func() *layouts
+	numbering func() *numbering
 }
 
 // Position returns where a column is in the version's rows, or -1.
@@ -113,6 +114,7 @@ func (e *Entry) newVersion(number int, stored VersionRecord) (*Version, error) {
 		return nil, err
 	}
 	v.Stored = v.Schema
+	v.setNumbering(e.versions[:number])
 	v.setLayouts(e.Identity)
 	if err := v.setKeys(e); err != nil {
 		return nil, err
@@ -229,6 +231,7 @@ func (v *Version) newCheckpointVersion() *Version {
 	schema, _ := messages.NewSchema(columns...) // each was in a schema before
 	checkpoint := &Version{
 		Number: v.Number, Schema: schema, Stored: schema, IDs: v.IDs, columns: v.columns, ofView: v.ofView,
+		numbering: unnumbered,
 	}
 	checkpoint.setLayouts(nil)
 	return checkpoint

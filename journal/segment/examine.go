@@ -18,7 +18,7 @@ import (
 // Found is what a segment's files say of themselves.
 type Found struct {
 	Relation string
-	// Layout has the types that Parquet can tell apart, so a HUGEINT or an INTERVAL is TEXT.
+	// Layout has the types that Parquet can tell apart, so JSON, a HUGEINT or an INTERVAL is TEXT.
 	Layout *Layout
 	Info   Info // enough to read the rows by
 }
@@ -118,7 +118,7 @@ func layoutOf(file *schema.Schema) (*Layout, error) {
 	var columns []messages.Column
 	for i := range file.Root().NumFields() {
 		n := file.Root().Field(i)
-		if n.FieldID() < 0 {
+		if n.FieldID() < 0 || n.FieldID() >= IDField { // older files gave the system columns no ids
 			l.Stamped = l.Stamped || n.Name() == messages.SeqColumn
 			continue
 		}
@@ -160,9 +160,12 @@ func leafType(n *schema.PrimitiveNode) messages.Type {
 	if d := n.DecimalMetadata(); d.IsSet {
 		return messages.Type{Kind: messages.KindDecimal, Precision: int(d.Precision), Scale: int(d.Scale)}
 	}
+	if n.LogicalType().Equals(schema.JSONLogicalType{}) { // as older files have
+		return messages.Type{Kind: messages.KindText}
+	}
 	for _, kind := range []messages.Kind{
 		messages.KindBoolean, messages.KindInteger, messages.KindBigInt, messages.KindUBigInt, messages.KindFloat,
-		messages.KindDouble, messages.KindText, messages.KindJSON, messages.KindBlob, messages.KindUUID,
+		messages.KindDouble, messages.KindText, messages.KindBlob, messages.KindUUID,
 		messages.KindDate, messages.KindTime, messages.KindTimestamp, messages.KindTimestampTZ,
 		messages.KindTimestampNS,
 	} {

@@ -26,9 +26,7 @@ func newFooter(s *shape, relation string) (*footer, error) {
 	}
 	err := f.file.AppendKeyValueMetadata(relationKey, relation)
 	if s.identity != "" {
-		identityErr := f.file.AppendKeyValueMetadata(identityKey, s.identity)
-		schemaErr := f.file.AppendKeyValueMetadata("ARROW:schema", s.arrow)
-		err = errors.Join(err, identityErr, schemaErr)
+		err = errors.Join(err, f.file.AppendKeyValueMetadata(identityKey, s.identity))
 	}
 	return f, err
 }

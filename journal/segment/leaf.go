@@ -52,7 +52,7 @@ func newLeaf(f messages.Field, repetition parquet.Repetition, id int32) (*leaf, 
 		default:
 			physical = parquet.Types.FixedLenByteArray
 		}
-	case messages.KindText:
+	case messages.KindText, messages.KindJSON: // pyiceberg refuses a file that has Parquet's own JSON
 		physical, logical = parquet.Types.ByteArray, schema.StringLogicalType{}
 	case messages.KindHugeInt, messages.KindInterval:
 		// Parquet's own interval is unsigned milliseconds, and DuckDB reads a decimal of 39 digits as a float.
@@ -60,8 +60,6 @@ func newLeaf(f messages.Field, repetition parquet.Repetition, id int32) (*leaf, 
 		lf.spelled, lf.width = true, 0
 	case messages.KindTime:
 		logical = schema.NewTimeLogicalType(false, schema.TimeUnitMicros)
-	case messages.KindJSON:
-		physical, logical = parquet.Types.ByteArray, schema.JSONLogicalType{}
 	case messages.KindBlob:
 		physical = parquet.Types.ByteArray
 	case messages.KindBytes:

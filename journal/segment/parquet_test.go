@@ -64,8 +64,7 @@ func TestTheFileDescribesItself(t *testing.T) {
 	if got := *f.MetaData().KeyValueMetadata().FindValue("leat.relation"); got != "events" {
 		t.Errorf("the relation is %q", got)
 	}
-	fields, _ := must(asArrow(f).Schema()).FieldsByName(messages.IDColumn)
-	if got, _ := fields[0].Metadata.GetValue("leat.identity"); got != `["key"]` {
+	if got := *f.MetaData().KeyValueMetadata().FindValue("leat.identity"); got != `["key"]` {
 		t.Errorf("the identity is %q", got)
 	}
 	index := must(f.GetPageIndexReader().RowGroup(0))

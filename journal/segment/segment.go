@@ -14,11 +14,21 @@ const MaxRows = 1 << rowBits
 // format rises with any change to either file that older code could not read.
 const format = 1
 
+// The field ids of the system columns. A layout's own are all lower.
+const (
+	IDField = 1<<30 + 1<<20 + iota
+	SeqField
+	CommitField
+	TimeField
+)
+
 // Layout is what a segment's file holds. It is immutable, shared by many segments, and not to be copied.
 type Layout struct {
 	Schema   *messages.Schema // any storable column types
 	FieldIDs []int32          // Parquet field id of each column, from 1
-	// Identity, if not empty, adds the column _leat_id, with these names as its field metadata.
+	// PartIDs has the field ids of what is inside the nested columns, depth first, or is empty to give those none.
+	PartIDs []int32
+	// Identity, if not empty, adds the column _leat_id, and these names to the file's metadata.
 	Identity []string
 	// Stamped adds the columns _leat_seq, _leat_commit and _leat_ts.
 	Stamped bool
@@ -57,6 +67,9 @@ type Info struct {
 	Bytes  int64    `json:"bytes"`  // of both files
 	Raw    int64    `json:"raw"`    // of the batches that were written
 	Bounds []Bounds `json:"bounds"` // one for each of the schema's columns
+
+	// Portable is set if the Parquet file is as Iceberg's readers need it: every field has an id, and JSON is a string.
+	Portable bool `json:"portable,omitempty"`
 
 	Format    int      `json:"format"`
 	Data      Extent   `json:"data"`             // the whole Parquet file

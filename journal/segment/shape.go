@@ -1,18 +1,13 @@
 package segment
 
 import (
-	"bytes"
-	"encoding/base64"
 	"encoding/json"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/leatdb/leat/messages"
-	"github.com/leatdb/leat/messages/codec"
 )
 
 const (
@@ -29,9 +24,11 @@ type shape struct {
 	id, seq int     // the leaves of _leat_id and _leat_seq; _leat_commit and _leat_ts follow seq
 	parquet *schema.Schema
 
-	hugeIntsAsDecimals bool // see [Layout]
+	hugeIntsAsDecimals bool    // see [Layout]
+	partIDs            []int32 // those of the layout's that no part has yet
+	portable           bool    // see [Info]
 
-	identity, arrow string // the file's metadata, if the layout has an identity
+	identity string // the file's metadata, if the layout has an identity
 }
 
 // node is a column or a part of one.
@@ -53,11 +50,11 @@ func compile(l *Layout) (*shape, error) {
 		return nil, messages.ErrInvalid.Errorf("a segment has %d field ids for %d columns",
 			len(l.FieldIDs), l.Schema.Len())
 	}
-	s := &shape{flat: true, hugeIntsAsDecimals: l.HugeIntsAsDecimals}
+	s := &shape{flat: true, hugeIntsAsDecimals: l.HugeIntsAsDecimals, partIDs: l.PartIDs, portable: true}
 	columns := append(l.Schema.Columns(), l.systemColumns()...)
 	fields := make(schema.FieldList, len(columns))
 	for i, c := range columns {
-		id := int32(noFieldID)
+		id := systemFields[c.Name]
 		if i < len(l.FieldIDs) {
 			id = l.FieldIDs[i]
 		}
@@ -91,7 +88,14 @@ func compile(l *Layout) (*shape, error) {
 	}
 	s.id = s.own
 	s.leaves[s.id].random, s.leaves[s.id].bounded = true, false
-	return s, s.describeIdentity(l, columns)
+	names, err := json.Marshal(l.Identity)
+	s.identity = string(names)
+	return s, err
+}
+
+var systemFields = map[string]int32{
+	messages.IDColumn: IDField, messages.SeqColumn: SeqField,
+	messages.CommitColumn: CommitField, messages.TimeColumn: TimeField,
 }
 
 func (l *Layout) systemColumns() (columns []messages.Column) {
@@ -142,7 +146,7 @@ func (s *shape) add(f messages.Field, required bool, id int32, def, rep uint8) (
 	}
 	var fields schema.FieldList
 	for i, part := range parts {
-		child, field, err := s.add(part, n.kind == messages.KindMap && i == 0, noFieldID, def, rep)
+		child, field, err := s.add(part, n.kind == messages.KindMap && i == 0, s.nextPartID(), def, rep)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -162,24 +166,12 @@ func (s *shape) add(f messages.Field, required bool, id int32, def, rep uint8) (
 	return n, group, err
 }
 
-// describeIdentity makes the Arrow schema in which, by convention, a Parquet file keeps field metadata.
-func (s *shape) describeIdentity(l *Layout, columns []messages.Column) error {
-	names, err := json.Marshal(l.Identity)
-	if err != nil {
-		return err
+func (s *shape) nextPartID() int32 {
+	if len(s.partIDs) == 0 {
+		s.portable = false
+		return noFieldID
 	}
-	for i := range columns {
-		columns[i].Type = codec.Spelled(columns[i].Type, messages.KindHugeInt, messages.KindInterval)
-	}
-	all, err := messages.NewSchema(columns...)
-	if err != nil {
-		return err
-	}
-	s.identity = string(names)
-	fields := all.Arrow().Fields()
-	fields[l.Schema.Len()].Metadata = arrow.NewMetadata([]string{identityKey}, []string{s.identity})
-	var stream bytes.Buffer
-	err = ipc.NewWriter(&stream, ipc.WithSchema(arrow.NewSchema(fields, nil))).Close()
-	s.arrow = base64.StdEncoding.EncodeToString(stream.Bytes())
-	return err
+	id := s.partIDs[0]
+	s.partIDs = s.partIDs[1:]
+	return id
 }

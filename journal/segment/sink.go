@@ -11,7 +11,7 @@ const spillBytes = 128 << 10
 
 // sink is a file being written. Write only buffers, so arrow-go never meets the files' errors or panics.
 type sink struct {
-	files   disk.Files
+	files   disk.Files // nil if all stays in the buffer
 	name    string
 	file    disk.NewFile // nil until the first flush
 	named   bool         // a commit was tried, so the file may have its name
@@ -39,7 +39,7 @@ func (s *sink) put(p []byte) Extent {
 // spill flushes once there is enough to be worth it.
 func (s *sink) spill() error {
 	s.pause()
-	if len(s.buffer) < spillBytes {
+	if len(s.buffer) < spillBytes || s.files == nil {
 		return nil
 	}
 	return s.flush()

@@ -45,6 +45,7 @@ type Writer struct {
 type load struct{ rows, bytes int }
 
 // NewWriter returns a writer of the files that [Info.Files] gives for name. relation goes in the metadata.
+// files is nil for a writer that ends with [Writer.Encoded].
 func NewWriter(files disk.Files, name string, layout *Layout, sizes Sizes, relation string) *Writer {
 	w := &Writer{
 		layout: layout,
@@ -66,6 +67,7 @@ func NewWriter(files disk.Files, name string, layout *Layout, sizes Sizes, relat
 	w.chunks = chunkWriter{out: &w.data, joinRows: 2 * min(w.sizes.PageRows, MaxRows)}
 	w.shape, w.err = layout.compiled()
 	if w.err == nil {
+		w.info.Portable = w.shape.portable
 		w.stats = make([]stats, len(w.shape.leaves))
 		w.footer, w.err = newFooter(w.shape, relation)
 	}
@@ -220,7 +222,15 @@ func (w *Writer) Finish() (Info, error) {
 	return w.info, nil
 }
 
-func (w *Writer) finish() (err error) {
+// Encoded ends a writer that has no folder and no index. It returns the Parquet file, and its columns' bounds.
+func (w *Writer) Encoded() ([]byte, []Bounds, error) {
+	if w.err == nil {
+		w.err = w.endData()
+	}
+	return w.data.buffer, w.info.Bounds, w.err
+}
+
+func (w *Writer) endData() error {
 	if w.info.Rows == 0 {
 		return messages.ErrInvalid.Errorf("a segment needs at least one row")
 	}
@@ -232,7 +242,11 @@ func (w *Writer) finish() (err error) {
 		w.info.Bounds[i].Min, w.info.Bounds[i].Max = w.stats[n.first].bounds(w.shape.leaves[n.first])
 	}
 	w.info.Directory = writeDirectory(&w.data, w.stripes)
-	if err := w.footer.write(&w.data); err != nil {
+	return w.footer.write(&w.data)
+}
+
+func (w *Writer) finish() (err error) {
+	if err := w.endData(); err != nil {
 		return err
 	}
 	if w.info.Data, err = w.data.end(); err != nil {

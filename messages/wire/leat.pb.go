@@ -4566,6 +4566,7 @@ type Relation struct {
 	Owner                string                 `protobuf:"bytes,14,opt,name=owner,proto3" json:"owner,omitempty"`
 	RetentionBytes       int64                  `protobuf:"varint,80,opt,name=retention_bytes,json=retentionBytes,proto3" json:"retention_bytes,omitempty"`
 	Holds                []*Hold                `protobuf:"bytes,81,rep,name=holds,proto3" json:"holds,omitempty"`
+	Iceberg              []byte                 `protobuf:"bytes,90,opt,name=iceberg,proto3" json:"iceberg,omitempty"`
 	unknownFields        protoimpl.UnknownFields
 	sizeCache            protoimpl.SizeCache
 }
@@ -4715,6 +4716,13 @@ func (x *Relation) GetRetentionBytes() int64 {
 func (x *Relation) GetHolds() []*Hold {
 	if x != nil {
 		return x.Holds
+	}
+	return nil
+}
+
+func (x *Relation) GetIceberg() []byte {
+	if x != nil {
+		return x.Iceberg
 	}
 	return nil
 }
@@ -6039,7 +6047,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x04axis\x18\a \x01(\tR\x04axis\x125\n" +
 	"\vconstraints\x18\b \x03(\v2\x13.leat.v1.ConstraintR\vconstraints\"<\n" +
 	"\tRelations\x12/\n" +
-	"\trelations\x18\x01 \x03(\v2\x11.leat.v1.RelationR\trelations\"\xbb\x04\n" +
+	"\trelations\x18\x01 \x03(\v2\x11.leat.v1.RelationR\trelations\"\xd5\x04\n" +
 	"\bRelation\x123\n" +
 	"\n" +
 	"definition\x18\x01 \x01(\v2\x13.leat.v1.DefinitionR\n" +
@@ -6064,7 +6072,8 @@ const file_leat_proto_rawDesc = "" +
 	"\x05files\x18\r \x03(\fR\x05files\x12\x14\n" +
 	"\x05owner\x18\x0e \x01(\tR\x05owner\x12'\n" +
 	"\x0fretention_bytes\x18P \x01(\x03R\x0eretentionBytes\x12#\n" +
-	"\x05holds\x18Q \x03(\v2\r.leat.v1.HoldR\x05holds\"\\\n" +
+	"\x05holds\x18Q \x03(\v2\r.leat.v1.HoldR\x05holds\x12\x18\n" +
+	"\aiceberg\x18Z \x01(\fR\aiceberg\"\\\n" +
 	"\x04Hold\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +

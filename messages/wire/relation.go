@@ -135,6 +135,7 @@ func encodeRelation(r messages.Relation) *Relation {
 		RetentionNanoseconds: int64(r.Retention),
 		Owner:                string(r.Owner),
 		RetentionBytes:       r.RetentionBytes,
+		Iceberg:              []byte(r.Iceberg),
 		Holds:                mapped(r.Holds, encodeHold),
 		Dependents: mapped(
 			r.Dependents,
@@ -164,6 +165,7 @@ func decodeRelation(r *Relation) messages.Relation {
 		Retention:      time.Duration(r.GetRetentionNanoseconds()),
 		Owner:          messages.Owner(r.GetOwner()),
 		RetentionBytes: r.GetRetentionBytes(),
+		Iceberg:        string(r.GetIceberg()),
 		Holds:          mapped(r.GetHolds(), decodeHold),
 		Erased:         r.GetErased(),
 		Dependents: mapped(

@@ -2,7 +2,7 @@ package archived_test
 
 import (
 	"os"
-	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -93,7 +93,7 @@ func TestADamagedArchiveGivesTheRightRowsOrAnError(t *testing.T) {
 		s.sync()
 		s.add("c")
 		s.sync()
-		paths := rig.Need(filepath.Glob(filepath.Join(s.bucket.dir, "*", "*")))(s)
+		paths := slices.Concat(s.bucket.objects("log"), s.bucket.objects("bases"), s.bucket.objects("files"))
 		refused := 0
 		for _, path := range paths {
 			whole := rig.Need(os.ReadFile(path))(s)

@@ -23,6 +23,7 @@ func TestACommitIsShippedWithinASecondAndThenNothingIsSent(t *testing.T) {
 		rig.Same(s, "the last commit shipped", s.status().Shipped, last)
 		rig.Same(s, "the spool", s.holders(filepath.Join(s.Dir, archive.FolderName), "\x02b"), nil)
 
+		time.Sleep(5 * time.Minute) // for the Iceberg table
 		before := s.bucket.requests.Load()
 		time.Sleep(30 * time.Minute)
 		s.Options = []leat.Option{leat.WithArchive(leat.Archive{URL: s.bucket.url()})}

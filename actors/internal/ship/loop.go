@@ -192,9 +192,9 @@ func (w *writer) await(ctx context.Context, l *loop, thorough bool, p patience) 
 }
 
 // awaitBoth waits for the log, and then for the upkeep that follows from it.
-func (w *writer) awaitBoth(ctx context.Context, thorough bool, p patience) error {
-	if err := w.await(ctx, &w.log, thorough, p); err != nil {
+func (w *writer) awaitBoth(ctx context.Context) error {
+	if err := w.confirm(ctx); err != nil {
 		return err
 	}
-	return w.await(ctx, &w.upkeep, thorough, p)
+	return w.await(ctx, &w.upkeep, true, w.usualPatience())
 }

@@ -59,7 +59,7 @@ func (s *Shipper) Sync(c *run.Call) error {
 	if w == nil {
 		return errNoArchive
 	}
-	return s.serve(c, func(ctx context.Context) error { return w.awaitBoth(ctx, true, s.usualPatience()) })
+	return s.serve(c, func(ctx context.Context) error { return w.awaitBoth(ctx) })
 }
 
 // Erase answers a call once the archive has nothing from before the erasures that have left the store's files.
@@ -76,7 +76,7 @@ func (s *Shipper) Erase(c *run.Call) error {
 		}
 		wanted := s.env.Journal.State().Erased()
 		for cleared := false; !cleared; {
-			if err := w.awaitBoth(ctx, true, s.usualPatience()); err != nil {
+			if err := w.awaitBoth(ctx); err != nil {
 				return errUnfinished(w, err)
 			}
 			w.mu.Lock()
@@ -113,7 +113,7 @@ func (w *writer) finish(ctx context.Context, outlook string) {
 	}
 	bounded, cancel := task.WithTimeout(ctx, limit)
 	defer cancel()
-	err := w.awaitBoth(bounded, false, patience{failures: 2, time: limit})
+	err := w.awaitLastRounds(bounded, patience{failures: 2, time: limit})
 	if w.fenced.Load() {
 		return
 	}

@@ -1,7 +1,7 @@
 // Package ship keeps a store's archive up to date.
 //
 //	committer ─► spool, on the disk ─► the log's loop ─► links and files in the bucket
-//	                                        └─► the upkeep's loop ─► bases, extensions, garbage
+//	                                        └─► the upkeep's loop ─► bases, Iceberg tables, garbage
 //
 // The committer only appends to the spool, so no writer waits for the bucket. Each loop is a goroutine that waits
 // through package task, and tries a round again until it succeeds. Nothing is reported as shipped, and nothing is
@@ -14,7 +14,6 @@ import (
 	"cmp"
 	"context"
 	"sync/atomic"
-	"time"
 
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/actors/task"
@@ -36,27 +35,15 @@ type Config struct {
 	Go func(func(context.Context))
 	// OnShipped, if set, is told of each state that the archive has all of. Its State is nil once the store has let the
 	// archive go, or is fenced off. It must not block, or call the shipper.
-	OnShipped  func(Shipped)
-	Extensions []Extension
+	OnShipped func(Shipped)
 }
 
 // Shipped is a state that the archive has, with all its files.
 type Shipped struct {
-	State   *journal.State // it is not pinned, but its files stay during a call of an [Extension]
+	State   *journal.State // it is not pinned
 	Link    archive.Link
 	Chain   archive.Chain
 	Setting catalog.Archive
-	// Confirm returns nil if the archive is still this store's. So nothing listed before it is a later owner's.
-	Confirm func(context.Context) error
-}
-
-// Extension keeps objects of its own in an archive. It has one call at a time, which is made again after an error.
-type Extension interface {
-	// Publish is given the latest state after a shipment. asked is set if someone is waiting for all to be up to date.
-	Publish(ctx context.Context, s Shipped, asked bool) error
-	// Collect follows a Publish, once the boundary has moved. It removes what was superseded before a time, and all
-	// that is of a link with an earlier Erased. It returns the names of the store's files that it still needs.
-	Collect(ctx context.Context, s Shipped, before time.Time) (needed []string, err error)
 }
 
 // Committer takes the shipper's operations.

@@ -62,14 +62,11 @@ func (w *writer) keepUp(ctx context.Context, asked bool) error {
 		}
 	}
 	head := w.head()
-	collects := head.Boundary.Link > place.Collected || w.hasCome(w.repeatDue())
+	collects := head.Boundary.Link > place.Collected || w.hasCome(w.repeatDue()) || w.hasCome(place.Expires)
 	if asked || collects || s.Link.Number != place.Published {
-		for _, extension := range w.Extensions {
-			if err := extension.Publish(ctx, s, asked); err != nil {
-				return err
-			}
+		if err := w.publish(ctx, s, asked || collects); err != nil {
+			return err
 		}
-		w.note(func(p *archive.Place) { p.Published = s.Link.Number })
 	}
 	if collects && head.Erased == s.Link.Erased { // or else this round has been interrupted
 		if err := w.collect(ctx, s, head); err != nil {
@@ -146,7 +143,7 @@ func (w *writer) setTimer(ctx context.Context, s Shipped) {
 	if w.stopTimer != nil {
 		w.stopTimer()
 	}
-	due := []timeline.Moment{w.baseDue(s), expiryDue(w.head(), s), w.repeatDue()}
+	due := []timeline.Moment{w.baseDue(s), expiryDue(w.head(), s), w.repeatDue(), w.tablesDue, w.expiresDue()}
 	if due = slices.DeleteFunc(due, func(m timeline.Moment) bool { return m == 0 }); len(due) > 0 {
 		w.stopTimer = task.After(ctx, slices.Min(due).Time().Sub(w.env.Clock.Now()), w.upkeep.nudge)
 	}
@@ -217,12 +214,9 @@ func (w *writer) collect(ctx context.Context, s Shipped, head archive.Link) erro
 		return err
 	}
 	garbage.Spare(archive.NamesOf(needed))
-	for _, extension := range w.Extensions {
-		names, err := extension.Collect(ctx, s, (w.now() - s.kept()).Time())
-		if err != nil {
-			return err
-		}
-		garbage.Spare(names)
+	expires, err := w.expireSnapshots(ctx, s, garbage)
+	if err != nil {
+		return err
 	}
 	if err := s.Chain.Delete(ctx, garbage, w.confirm); err != nil {
 		return err
@@ -234,7 +228,7 @@ func (w *writer) collect(ctx context.Context, s Shipped, head archive.Link) erro
 		} else if p.Again <= began {
 			p.Again = 0
 		}
-		p.Collected, p.Erased = head.Boundary.Link, head.Erased
+		p.Collected, p.Erased, p.Expires = head.Boundary.Link, head.Erased, expires
 	})
 	return w.uploadLacking(ctx, s.State.ArchiveFiles()) // which a former owner may have deleted as it lost the archive
 }

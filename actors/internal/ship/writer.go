@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/leatdb/leat/actors/internal/iceberg"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/archive"
 	"github.com/leatdb/leat/journal/extent"
@@ -16,17 +17,21 @@ import (
 // writer ships to one archive, from the store's opening or its claim until the store closes or lets the archive go.
 type writer struct {
 	*Shipper
-	id      uint64
-	url     string
-	files   *extent.FileStore
-	spool   *archive.Spool
-	fenced  atomic.Bool
-	stopped chan struct{} // closed when the loops must end
+	id     uint64
+	url    string
+	files  *extent.FileStore
+	spool  *archive.Spool
+	fenced atomic.Bool
+	// publishing is set while the upkeep's loop is at the Iceberg tables.
+	publishing atomic.Bool
+	stopped    chan struct{} // closed when the loops must end
 
 	// Only the log's loop uses these.
 	confirmed timeline.Moment // when the bucket last said what its latest link is, or 0 after a failure
-	// Only the upkeep's loop uses this.
+	// Only the upkeep's loop uses these.
 	stopTimer func() bool
+	tables    iceberg.Tables
+	tablesDue timeline.Moment // when one that is out of date is due for a snapshot, or 0
 
 	mu     sync.Mutex
 	chain  archive.Chain // with no bucket until that has been opened
@@ -156,7 +161,7 @@ func (w *writer) noteShippedLocked(state *journal.State) {
 }
 
 func (w *writer) shippedLocked() Shipped {
-	return Shipped{State: w.shipped, Link: w.shippedAt, Chain: w.chain, Setting: w.latest.Archive(), Confirm: w.confirm}
+	return Shipped{State: w.shipped, Link: w.shippedAt, Chain: w.chain, Setting: w.latest.Archive()}
 }
 
 // note changes the place, and stores it.

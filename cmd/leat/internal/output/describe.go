@@ -131,6 +131,9 @@ func holdings(r messages.Relation) []string {
 	if r.Retired {
 		lines = append(lines, "retired")
 	}
+	if r.Iceberg != "" {
+		lines = append(lines, "iceberg "+r.Iceberg)
+	}
 	return append(lines, "cursor "+string(r.Cursor))
 }
 

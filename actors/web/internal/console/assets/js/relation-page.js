@@ -35,6 +35,7 @@ function facts(relation) {
     ...relation.retention_ns ? [['Retention', duration(relation.retention_ns / 1e6)]] : [],
     ...relation.retention_bytes ? [['Size limit', size(relation.retention_bytes)]] : [],
     ...relation.holds ? [['History held by', shownText(relation.holds.map(holder).join('; '))]] : [],
+    ...relation.iceberg ? [['Iceberg table', shownText(relation.iceberg)]] : [],
   ].map(([name, value]) => element('div', '', element('dt', '', name), element('dd', '', value)));
 }
 
