@@ -47,13 +47,15 @@ func (db *DB) TakeOverArchive(ctx context.Context, a Archive) error {
 	return db.awaitDone(ctx, &messages.SetArchive{Archive: a, TakeOver: true})
 }
 
-// StopArchive has the store stop shipping. The archive stays as it is.
+// StopArchive has the store stop shipping. The archive stays as it is. The store first copies back the files that are
+// only there, and changes nothing if it cannot.
 func (db *DB) StopArchive(ctx context.Context) error {
 	return db.awaitDone(ctx, &messages.SetArchive{Off: true})
 }
 
 // SyncArchive waits until the archive has all that was committed before the call. The error is [ErrUnavailable] if the
 // bucket has failed for some seconds, and [ErrConflict] if the store is fenced off. [DB.Status] tells without waiting.
+// It also waits until the cache is within its size, and until a restored store no longer needs its origin.
 func (db *DB) SyncArchive(ctx context.Context) error {
 	return db.awaitDone(ctx, &messages.SyncArchive{})
 }

@@ -104,6 +104,9 @@ func (db *DB) Backup(ctx context.Context, dir string) (time.Time, error) {
 // Restore makes a store in dir, which is absent or empty, from a backup's directory or an archive's URL. It checks all
 // that it copies, and does not change the source. The new store has no archive. Cursors up to its last commit work
 // in it, and later ones are [ErrDiverged].
+//
+// A store that is made from an archive reads its history from there until it has copied all, which it does while it is
+// open. [DB.SyncArchive] waits for that.
 func Restore(ctx context.Context, source, dir string, options ...RestoreOption) error {
 	fill, err := restorer(ctx, source, options)
 	if err := cmp.Or(err, checkDirectory(ctx, dir)); err != nil {
@@ -120,7 +123,7 @@ type Repairs struct {
 
 // Repair puts back, from a backup, each damaged or missing file of the store in dir, which must not be open. It takes
 // only a copy with the checksum that the store records, and can be run again after a crash, or with another
-// backup. If any file is lacking, the error is [ErrCorrupt].
+// backup. If any file is lacking, the error is [ErrCorrupt]. backup may be an archive's URL.
 func Repair(ctx context.Context, backup, dir string) (Repairs, error) {
 	if err := cmp.Or(checkDirectory(ctx, backup), checkDirectory(ctx, dir)); err != nil {
 		return Repairs{}, err

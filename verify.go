@@ -3,7 +3,10 @@ package leat
 import (
 	"context"
 
+	"github.com/leatdb/leat/actors/task"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/archive"
+	"github.com/leatdb/leat/journal/archive/bucket"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -18,12 +21,21 @@ type (
 
 // Verify checks every page, record and file of the store in a directory, even one that does not
 // open, and changes nothing. If there is damage the error is [ErrCorrupt], and the report
-// lists it. A store that is open is [ErrLocked].
+// lists it. A store that is open is [ErrLocked]. Files that only its archive has are read from there.
+//
+// Given an archive's URL for dir, it checks all that any moment of the window needs, and reports on the last.
 func Verify(ctx context.Context, dir string) (Report, error) {
 	if err := checkDirectory(ctx, dir); err != nil {
 		return Report{}, err
 	}
-	return journal.Verify(ctx, dir)
+	if !bucket.IsLocation(dir) {
+		return journal.Verify(ctx, dir)
+	}
+	b, err := bucket.Open(dir)
+	if err != nil {
+		return Report{}, err
+	}
+	return journal.VerifyArchive(ctx, archive.Chain{Bucket: b, All: task.All})
 }
 
 // checkDirectory refuses a directory with no name, and a context that has ended.

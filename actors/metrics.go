@@ -68,6 +68,8 @@ func (m *metrics) addArchive(archive *messages.ArchiveStatus) {
 		add(m, "leat_archive_lag_seconds", archive.Lag.Seconds())
 		add(m, "leat_archive_lag_entries", archive.LagEntries)
 		add(m, "leat_archive_backlog_bytes", archive.BacklogBytes)
+		add(m, "leat_archive_local_bytes", archive.LocalBytes)
+		add(m, "leat_archive_remote_bytes", archive.RemoteBytes)
 	}
 }
 
@@ -171,7 +173,7 @@ func (s *Store) measureMemory(ctx context.Context, state *journal.State, m *metr
 	add(m, name, tables, "owner", "current_rows")
 	add(m, name, s.env.QueuedBytes(), "owner", "writes")
 	add(m, name, s.streams.StagedBytes(), "owner", "transactions")
-	add(m, name, s.journal.Files().CacheBytes(), "owner", "file_cache")
+	add(m, name, s.journal.Files().CacheBytes()+s.shipper.MemoryBytes(), "owner", "file_cache")
 	add(m, name, sql, "owner", "sql")
 	add(m, "leat_tail_bytes", state.TailWeight())
 }

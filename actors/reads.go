@@ -111,7 +111,7 @@ func (rs *reads) describeOne(c *run.Call, r *messages.Describe) error {
 		}
 	}
 	for i := 0; r.Files && i < described.Segments; i++ {
-		described.Files = append(described.Files, relation.Extents().Path(relation.Extents().Segments()[i]))
+		described.Files = append(described.Files, state.Location(relation.Extents().Segments()[i]))
 	}
 	c.Finish(&messages.Described{ID: c.ID, Relation: described})
 	return nil

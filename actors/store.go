@@ -226,6 +226,7 @@ func (s *Store) Shutdown() {
 	s.env.Shutdown(func() {
 		s.maintainers.Interrupt()
 		s.shipper.Interrupt()
+		s.shipper.StopFetching()
 		s.committer.Wake() // it may be holding writes back for the sealer
 	})
 }

@@ -80,5 +80,6 @@ func (s *Store) describe(state *journal.State, r *journal.Relation) messages.Rel
 	described := s.maintainers.Describe(state, r)
 	s.dispatchers.Describe(state, &described)
 	s.sealer.Describe(&described)
+	s.shipper.Describe(&described)
 	return described
 }

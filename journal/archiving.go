@@ -48,11 +48,16 @@ func (s *State) Archive() catalog.Archive { return s.archive }
 
 func (t *transition) setArchive(o *op.SetArchive) {
 	t.Next.archive = o.Setting
-	var value []byte
-	if o.Setting != (catalog.Archive{}) {
-		value, _ = json.Marshal(o.Setting) // it has no type that can fail
+	record := settingRecord(o.Setting)
+	t.put(record.Bucket, record.Key, record.Value)
+}
+
+func settingRecord(setting catalog.Archive) Record {
+	record := Record{Bucket: disk.State, Key: stateKey(archiveRecord, 0)}
+	if setting != (catalog.Archive{}) {
+		record.Value, _ = json.Marshal(setting) // it has no type that can fail
 	}
-	t.put(disk.State, stateKey(archiveRecord, 0), value)
+	return record
 }
 
 func (l *loader) loadArchive(value []byte, intact bool) {

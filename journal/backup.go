@@ -160,6 +160,7 @@ func Restorer(dir string) disk.Filler {
 		if len(flaws) > 0 || len(l.damage) > 0 {
 			return nil, errDamagedBackup(dir, disk.RecordsFile+" fails its checks", "")
 		}
+		defer l.state.reachArchives()()
 		records, err := l.state.Copy(ctx, to)
 		if errors.Is(err, messages.ErrCorrupt) {
 			return nil, errDamagedBackup(dir, messages.ErrCorrupt.Wrap(err).Message,

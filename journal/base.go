@@ -15,9 +15,11 @@ import (
 
 // Image returns the transaction that gives an empty disk the state. It has network clients' tickets, and leaves out
 // the archive's setting, so that no store which is made from it writes there.
-func (s *State) Image() func(disk.Tx) error {
+func (s *State) Image() func(disk.Tx) error { return s.imageWith() }
+
+func (s *State) imageWith(more ...Record) func(disk.Tx) error {
 	return func(tx disk.Tx) error {
-		_, err := store(tx, s.counters, 0, append(s.Records(), s.ticketRecords()...))
+		_, err := store(tx, s.counters, 0, slices.Concat(s.Records(), s.ticketRecords(), more))
 		return err
 	}
 }

@@ -76,7 +76,7 @@ func Open(d disk.Disk, filePrefix uint64) (*Journal, error) {
 	if len(l.damage) > 0 {
 		return nil, messages.ErrCorrupt.Errorf("%s; %s", l.damage[0], disk.Advice)
 	}
-	strays, err := l.state.files.SortStrays(l.state.FileNames(), l.garbage)
+	strays, err := l.state.files.SortStrays(l.state.FileNames(), l.garbage, l.state.archive.Partial())
 	if err != nil {
 		return nil, messages.ErrUnavailable.Errorf("cannot sort out the store's files: %w", err)
 	}

@@ -2,9 +2,13 @@ package journal
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 
+	"github.com/leatdb/leat/journal/archive"
+	"github.com/leatdb/leat/journal/archive/bucket"
+	"github.com/leatdb/leat/journal/archive/cache"
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/journal/segment"
@@ -12,9 +16,9 @@ import (
 )
 
 // Repair replaces each damaged or missing file of the store in dir with a backup's copy, if that has the checksum
-// that the store records. If it leaves any as they were, the error is corrupt.
+// that the store records. backup may be an archive's URL. If it leaves any as they were, the error is corrupt.
 func Repair(ctx context.Context, backup, dir string) (mended, lacking []messages.Damage, err error) {
-	copies, err := disk.FilesOf(backup)
+	copies, err := openCopies(ctx, backup)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -32,6 +36,7 @@ func Repair(ctx context.Context, backup, dir string) (mended, lacking []messages
 		return nil, nil, messages.ErrCorrupt.Errorf("%s is damaged, and repair puts back only the files in %s: %s",
 			disk.RecordsFile, disk.FolderName, disk.Advice)
 	}
+	defer state.reachArchives()()
 	flaws, err := state.findFlaws(func(own *segment.Reader) ([]segment.Flaw, error) {
 		return own.Mend(ctx, own.In(copies))
 	})
@@ -47,6 +52,27 @@ func Repair(ctx context.Context, backup, dir string) (mended, lacking []messages
 			firstOf(lacking))
 	}
 	return mended, lacking, err
+}
+
+// openFiles is files that must be closed.
+type openFiles interface {
+	disk.Files
+	Close()
+}
+
+// openCopies returns the files of a backup's directory, or of an archive's URL.
+func openCopies(ctx context.Context, source string) (openFiles, error) {
+	if !bucket.IsLocation(source) {
+		return disk.FilesOf(source)
+	}
+	b, err := bucket.Open(source)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := (archive.Chain{Bucket: b}).Latest(ctx); err != nil && !errors.Is(err, messages.ErrCorrupt) {
+		return nil, err
+	}
+	return cache.Of(b), nil
 }
 
 // loadHeld reads a store's records, and reports whether they are whole.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/journal/archive"
+	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/journal/timeline"
@@ -77,9 +78,13 @@ func explainLack(ctx context.Context, chain archive.Chain, head archive.Link, la
 	case err != nil:
 		return err
 	case now.Boundary != head.Boundary:
-		return messages.ErrUnavailable.Errorf("the window of %s moved while it was being read: try again", chain.URL())
+		return errWindowMoved(chain)
 	}
 	return messages.ErrCorrupt.Errorf("the archive is damaged: %v", lack)
+}
+
+func errWindowMoved(chain archive.Chain) error {
+	return messages.ErrUnavailable.Errorf("the window of %s moved while it was being read: try again", chain.URL())
 }
 
 func isDamage(err error) bool {
@@ -206,15 +211,24 @@ func (r *replay) apply(entry op.Entry) bool {
 }
 
 // ArchiveRestorer returns the [disk.Filler] that makes a store as an archive's was at a moment. It only reads that.
+// It copies only the files that the store needs to open, and names the archive as the origin of the rest.
 func ArchiveRestorer(chain archive.Chain, at timeline.Moment) disk.Filler {
 	return func(ctx context.Context, to disk.Files) (func(disk.Tx) error, error) {
 		state, link, err := Replay(ctx, chain, to, at)
 		if err != nil {
 			return nil, err
 		}
-		if err := chain.DownloadAll(ctx, state.ArchiveFiles(), to); err != nil {
+		all, builtIn := state.ArchiveFiles(), state.builtInFiles()
+		if err = chain.CheckFiles(ctx, all); err == nil {
+			err = chain.DownloadAll(ctx, builtIn, to)
+		}
+		if err != nil {
 			return nil, explainLack(ctx, chain, link, err)
 		}
-		return state.Image(), nil
+		setting := catalog.Archive{Restored: true}
+		if len(all) > len(builtIn) {
+			setting = setting.WithOrigin(chain.URL())
+		}
+		return state.imageWith(settingRecord(setting)), nil
 	}
 }

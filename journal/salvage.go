@@ -87,6 +87,7 @@ func salvageFrom(
 	if err := s.readRecords(dir); err != nil {
 		return messages.Report{}, err
 	}
+	defer s.old.state.reachArchives()()
 	err = disk.Build(ctx, dest, func(_ context.Context, to disk.Files) (func(disk.Tx) error, error) {
 		s.to, s.next = to, emptyState(extent.NewFileStore(to, random))
 		if err := s.build(); err != nil {

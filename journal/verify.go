@@ -30,6 +30,7 @@ func Verify(ctx context.Context, dir string) (messages.Report, error) {
 		l.finish()
 	}
 	l.nameDamagedEntries()
+	defer l.state.reachArchives()()
 
 	var report messages.Report
 	if report.Relations, err = l.checkRelations(ctx); err != nil {

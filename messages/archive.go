@@ -45,6 +45,8 @@ const (
 	ArchiveShipping ArchiveState = "shipping" // some is on its way
 	ArchiveFailing  ArchiveState = "failing"  // the last attempt failed, and there will be more
 	ArchiveFenced   ArchiveState = "fenced"   // it is another store's, and this one ships nothing
+	// ArchiveRestoring is the state of a store that has no archive, and is still copying from its origin.
+	ArchiveRestoring ArchiveState = "restoring"
 )
 
 // ArchiveStatus is how far a store's archive has got.
@@ -63,6 +65,11 @@ type ArchiveStatus struct {
 	BacklogBytes int64         `json:"backlog_bytes"`     // of those entries, without their files
 	Erasing      bool          `json:"erasing,omitempty"` // the archive may still have rows that the store has erased
 	Error        string        `json:"error,omitempty"`   // why it is failing or fenced
+	// LocalBytes is the size of the store's files that are on its disk, and RemoteBytes that of the rest.
+	LocalBytes  int64 `json:"local_bytes"`
+	RemoteBytes int64 `json:"remote_bytes"`
+	// Origin, if set, is an archive that the store is still copying files from, as after a restore.
+	Origin string `json:"origin,omitempty"`
 }
 
 // RequestID returns ID.

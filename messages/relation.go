@@ -70,6 +70,8 @@ type Relation struct {
 	Segments   int       `json:"segments"` // how many Parquet files have its rows
 
 	Erased uint64 `json:"erased,omitempty"` // how many of its changes have been erased
+	// RemoteBytes is the size of those of its files that only an archive has.
+	RemoteBytes int64 `json:"remote_bytes,omitempty"`
 
 	Retired   bool          `json:"retired,omitempty"`
 	Retention time.Duration `json:"retention_ns,omitempty"`
@@ -89,5 +91,6 @@ type Relation struct {
 
 	// Files, if [Describe] asked for them, are the paths of those Parquet files, in order.
 	// The store replaces them as it merges, except while a snapshot that lists them is open.
+	// One that only an archive has is given by its URL.
 	Files []string `json:"files,omitempty"`
 }

@@ -14,7 +14,7 @@ type Status struct {
 	Problems  []Problem  `json:"problems"`
 	Consumers []Consumer `json:"consumers"` // oldest first
 	Metrics   []Metric   `json:"metrics"`
-	// Archive is nil if the store has none.
+	// Archive is nil if the store has none, and needs none that it was restored from.
 	Archive *ArchiveStatus `json:"archive,omitempty"`
 }
 

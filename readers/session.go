@@ -29,6 +29,8 @@ type session struct {
 
 	copies     copies.Lease
 	files      []*extent.Segment // those that DuckDB reads
+	feeds      []*duck.Feed
+	releases   []func() // of the feeds, and of the files that are held on the disk
 	explaining bool
 	reads      []access // for EXPLAIN, in the order that they were met
 }
@@ -90,22 +92,31 @@ func (s *session) columns(ctx context.Context, params []any) ([]messages.Column,
 	}
 	none, err := s.All(ctx, "SELECT * FROM ("+text+") LIMIT 0", params)
 	if err != nil {
-		return nil, s.orDamage(ctx, err)
+		return nil, err
 	}
 	return none.Schema().Columns(), nil
 }
 
-// Close gives back the connection and the copies.
+// Close gives back the connection, the copies and the files.
 func (s *session) Close() {
 	s.Release()
 	s.copies.Release()
+	for _, release := range s.releases {
+		release()
+	}
+	s.releases = nil
 }
 
-// orDamage returns a query's failure or, if one of the files that it read has been damaged since it
-// was checked, that damage. DuckDB reports it in many ways, most of which sound like the query's fault.
+// orDamage returns a query's failure, unless a feed has failed or one of the files that it read has been damaged since
+// it was checked. It then returns that. DuckDB reports it in many ways, most of which sound like the query's fault.
 func (s *session) orDamage(ctx context.Context, failure error) error {
 	if failure == nil || errors.Is(failure, messages.ErrOutcomeUnknown) {
 		return failure
+	}
+	for _, feed := range s.feeds {
+		if err := feed.Failure(); err != nil && ctx.Err() == nil {
+			return err
+		}
 	}
 	for _, file := range s.files {
 		if err := file.Reader.Check(ctx); errors.Is(err, messages.ErrCorrupt) {
@@ -119,13 +130,13 @@ func (s *session) orDamage(ctx context.Context, failure error) error {
 func (s *session) All(ctx context.Context, query string, params []any) (*messages.Batch, error) {
 	result, err := s.Query(ctx, query, params)
 	if err != nil {
-		return nil, err
+		return nil, s.orDamage(ctx, err)
 	}
 	defer result.Close()
 	all := []*messages.Batch{messages.NewBuilder(result.Schema(), messages.Limits{}).Batch()}
 	for page, err := range pages(result) {
 		if err != nil {
-			return nil, err
+			return nil, s.orDamage(ctx, err)
 		}
 		all = append(all, page)
 	}

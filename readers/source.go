@@ -230,7 +230,7 @@ func (s *session) scanStream(ctx context.Context, d demand) ([]part, *access, er
 		return nil
 	}
 
-	var files []*extent.Segment
+	var wanted, files []*extent.Segment
 	for _, segment := range d.relation.Extents().Segments() {
 		span := overlap(d.span, spanOf(segment))
 		if size(span) == 0 || d.selector.Skips(segment) {
@@ -239,11 +239,22 @@ func (s *session) scanStream(ctx context.Context, d demand) ([]part, *access, er
 		}
 		how.Files++
 		how.Rows += size(span)
-		var err error
-		if s.db.ReadsFile(segment.Version.Schema) && !d.relation.Extents().HoldsErased(segment) {
+		wanted = append(wanted, segment)
+	}
+	onDisk, err := s.hold(ctx, d, wanted)
+	if err != nil {
+		return nil, nil, err
+	}
+	var fed []timeline.Span
+	for i, segment := range wanted {
+		span := overlap(d.span, spanOf(segment))
+		switch {
+		case !onDisk[i]:
+			fed = withSpan(fed, span)
+		case s.db.ReadsFile(segment.Version.Schema) && !d.relation.Extents().HoldsErased(segment):
 			files = append(files, segment)
 			err = segment.Reader.Check(ctx)
-		} else {
+		default:
 			err = addCopy(span, true)
 		}
 		if err != nil {
@@ -251,6 +262,13 @@ func (s *session) scanStream(ctx context.Context, d demand) ([]part, *access, er
 		}
 	}
 	s.files = append(s.files, files...)
+	for _, span := range fed {
+		fedPart, err := s.feed(d, span)
+		if err != nil {
+			return nil, nil, err
+		}
+		copied = append(copied, fedPart)
+	}
 
 	for _, unsealed := range d.relation.Extents().Unsealed() {
 		span := overlap(d.span, unsealed)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"sync"
+	"time"
 
 	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/task"
@@ -16,6 +17,8 @@ type Replies struct {
 	ctx     context.Context
 	request call.Flow // nil if the request was never sent
 	unwatch func() bool
+	// harmless is set if the request changes nothing, so that its outcome need not be known.
+	harmless bool
 
 	mu      sync.Mutex
 	waiting []messages.Reply
@@ -32,9 +35,20 @@ func Begin(ctx context.Context, to call.Sender, request messages.Request) *Repli
 		r.final = &messages.Done{Cancelled: true}
 		return r
 	}
+	r.harmless = isHarmless(request)
 	r.request = to.Send(ctx, request, r)
 	r.unwatch = task.AfterFunc(ctx, r.request.Cancel)
 	return r
+}
+
+func isHarmless(request messages.Request) bool {
+	switch r := request.(type) {
+	case *messages.Scan, *messages.Get, *messages.ReadLastSeq:
+		return true
+	case *messages.Subscribe:
+		return r.Name == ""
+	}
+	return false
 }
 
 // Deliver makes Replies an [call.Sink].
@@ -73,8 +87,28 @@ func (r *Replies) Next() (messages.Reply, error) {
 			r.taken = 0
 			return final, call.Failure(r.ctx, final)
 		}
-		task.Wait(r.ctx, r.arrived)
+		if !r.wait() {
+			return nil, r.ctx.Err()
+		}
 	}
+}
+
+// cancelGrace is how long a cancelled read has to end. One that takes longer is waiting for an archive.
+const cancelGrace = time.Second
+
+// wait reports false if a reply is no longer worth waiting for.
+func (r *Replies) wait() bool {
+	if !r.harmless {
+		task.Wait(r.ctx, r.arrived)
+		return true
+	}
+	if _, arrived := task.Receive(r.ctx, r.arrived); arrived {
+		return true
+	}
+	grace, cancel := task.WithTimeout(context.WithoutCancel(r.ctx), cancelGrace)
+	defer cancel()
+	_, arrived := task.Receive(grace, r.arrived)
+	return arrived
 }
 
 func (r *Replies) poll() (reply, final messages.Reply) {

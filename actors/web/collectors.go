@@ -58,6 +58,8 @@ var help = map[string]string{
 	"leat_archive_lag_seconds":          "Time for which the oldest entry that the archive lacks has waited.",
 	"leat_archive_lag_entries":          "Entries of the log that the archive lacks.",
 	"leat_archive_backlog_bytes":        "Size of those entries on the local disk, without their files.",
+	"leat_archive_local_bytes":          "Size of the store's files that are on the local disk.",
+	"leat_archive_remote_bytes":         "Size of the store's files that only an archive has.",
 	"leat_erased_rows_total":            "Changes that have been erased from a relation.",
 	"leat_retention_overdue_changes":    "Changes that retention would have trimmed, but for a holder.",
 	"leat_subscribers":                  "Subscribers of a relation.",

@@ -49,7 +49,7 @@ func (a *app) archiveCommand() *cobra.Command {
 		"how far back a moment can be restored, as a `duration` such as 36h or 30d; 7d at first")
 	flags.StringVar(&f.cache, "cache", "",
 		"the `size` of the archived files that stay on this disk, such as 20GB; all at first")
-	flags.BoolVar(&f.sync, "sync", false, "first wait until all is shipped")
+	flags.BoolVar(&f.sync, "sync", false, "first wait until all is shipped, and a restored store has copied all")
 	flags.BoolVar(&f.takeOver, "take-over", false, "take the archive from another copy of this store")
 	flags.BoolVar(&f.off, "off", false, "stop shipping, and leave the archive as it is")
 	return command
@@ -146,7 +146,8 @@ func fencedError(status *messages.ArchiveStatus) error {
 
 // tellWindowRestarted says what an erasure has cost, if the store has an archive.
 func (c *interpreter) tellWindowRestarted(ctx context.Context) {
-	if status, _ := c.db.Status(ctx); status.Archive != nil { // without it, the erasure stands all the same
+	status, _ := c.db.Status(ctx) // without it, the erasure stands all the same
+	if status.Archive != nil && status.Archive.URL != "" {
 		c.tell("-- the archive's window restarts here: no earlier moment can be restored")
 	}
 }

@@ -78,7 +78,12 @@ func (a *app) restoreCommand() *cobra.Command {
 		}
 		restore := func() error { return leat.Restore(ctx, args[0], a.dir, options...) }
 		if bucket.IsLocation(args[0]) {
-			return a.timed("restoring", restore)
+			if err := a.timed("restoring", restore); err != nil {
+				return err
+			}
+			a.remark([]string{"the store reads its history from the archive until it has copied all: " +
+				"`leat archive --sync` waits for that"})
+			return nil
 		}
 		return a.copying(args[0], a.dir, restore)
 	})
@@ -105,7 +110,7 @@ func (a *app) repairCommand() *cobra.Command {
 	var backup string
 	command := &cobra.Command{
 		Use:     "repair --from BACKUP",
-		Short:   "Put damaged or missing files back from a backup",
+		Short:   "Put damaged or missing files back from a backup or an archive",
 		Example: "  leat repair --from backups/monday --dir data",
 		Args:    arguments(0, 0),
 		RunE: a.runE(func(ctx context.Context, _ []string) error {
@@ -126,6 +131,6 @@ func (a *app) repairCommand() *cobra.Command {
 			return cmp.Or(err, output.Repairs(a.stdout, a.format, repairs.Mended, repairs.Lacking))
 		}),
 	}
-	command.Flags().StringVar(&backup, "from", "", "the backup's `directory`")
+	command.Flags().StringVar(&backup, "from", "", "the backup's `directory`, or an archive's URL")
 	return command
 }

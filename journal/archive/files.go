@@ -19,17 +19,10 @@ import (
 )
 
 // File is one of a store's files. An archive has it byte for byte.
-type File struct {
-	Name string
-	Size int64
-	Sum  uint64 // XXH3-64
-}
+type File = segment.File
 
 // FilesOf returns those of a segment.
-func FilesOf(info segment.Info) []File {
-	names := info.Files()
-	return []File{{names[0], info.Data.Size, info.Data.Sum}, {names[1], info.Side.Size, info.Side.Sum}}
-}
+func FilesOf(info segment.Info) []File { return []File{info.DataFile(), info.SideFile()} }
 
 // NamesOf returns the names of some files.
 func NamesOf(files []File) []string {
@@ -72,6 +65,11 @@ func (c Chain) upload(ctx context.Context, file File, from disk.Files) error {
 			return err
 		}
 	}
+	return c.Replace(ctx, file, from)
+}
+
+// Replace uploads a file, even if the bucket seems to have it.
+func (c Chain) Replace(ctx context.Context, file File, from disk.Files) error {
 	source := &checkedFile{ctx: ctx, file: file, from: from}
 	err := c.Bucket.Put(ctx, FileKey(file.Name), io.NewSectionReader(source, 0, file.Size))
 	if damage := source.damage(); damage != nil {
@@ -147,30 +145,59 @@ func (c Chain) DownloadAll(ctx context.Context, files []File, to disk.Files) err
 // Download copies a file out of the bucket, and commits it only if it has its checksum. The error is not_found if the
 // bucket lacks it.
 func (c Chain) Download(ctx context.Context, file File, to disk.Files) error {
+	if err := c.checkName(file); err != nil {
+		return err
+	}
+	copied, err := to.Create(file.Name)
+	if err != nil {
+		return messages.ErrUnavailable.Errorf("cannot write %s: %w", to.Path(file.Name), err)
+	}
+	defer copied.Abandon()
+	if err := c.CopyFile(ctx, file, copied); err != nil {
+		return err
+	}
+	if err := copied.Commit(); err != nil {
+		return messages.ErrUnavailable.Errorf("cannot write %s: %w", to.Path(file.Name), err)
+	}
+	return nil
+}
+
+func (c Chain) checkName(file File) error {
 	if !fileName.MatchString(file.Name) {
 		return messages.ErrCorrupt.Errorf("%s lists a file named %.100q", c.URL(), file.Name)
 	}
+	return nil
+}
+
+// CheckFiles returns not_found if the bucket lacks one of some files, or has it with another size. It reads none.
+func (c Chain) CheckFiles(ctx context.Context, files []File) error {
+	for _, file := range files {
+		if err := c.checkName(file); err != nil {
+			return err
+		}
+	}
+	lacking, err := c.Lacking(ctx, files)
+	if err == nil && len(lacking) > 0 {
+		return messages.ErrNotFound.Errorf("%s is missing or cut short", c.Bucket.URL(FileKey(lacking[0].Name)))
+	}
+	return err
+}
+
+// CopyFile writes out the bucket's copy of a file. If that turns out not to have its checksum, the error is corrupt.
+func (c Chain) CopyFile(ctx context.Context, file File, to io.Writer) error {
 	key := FileKey(file.Name)
 	body, err := c.Bucket.Get(ctx, key, 0, bucket.ToEnd)
 	if err != nil {
 		return err
 	}
 	defer body.Close()
-	copied, err := to.Create(file.Name)
-	if err != nil {
-		return messages.ErrUnavailable.Errorf("cannot write %s: %w", to.Path(file.Name), err)
-	}
-	defer copied.Abandon()
 	var sum xxh3.Hasher
-	size, err := io.Copy(io.MultiWriter(copied, &sum), io.LimitReader(body, file.Size+1))
-	if err == nil && (size != file.Size || sum.Sum64() != file.Sum) {
-		return messages.ErrCorrupt.Errorf("%s is damaged: %w", c.Bucket.URL(key), errDamaged)
-	}
-	if err == nil {
-		err = copied.Commit()
-	}
+	size, err := io.Copy(io.MultiWriter(to, &sum), io.LimitReader(body, file.Size+1))
 	if err != nil {
 		return messages.ErrUnavailable.Errorf("cannot copy %s: %w", c.Bucket.URL(key), err)
+	}
+	if size != file.Size || sum.Sum64() != file.Sum {
+		return messages.ErrCorrupt.Errorf("%s is damaged: %w", c.Bucket.URL(key), errDamaged)
 	}
 	return nil
 }

@@ -32,6 +32,9 @@ type Files interface {
 // Unfinished reports whether a name from [Files.List] is that of a file that was never committed.
 func Unfinished(name string) bool { return strings.HasSuffix(name, unfinishedSuffix) }
 
+// UnfinishedName returns the name that a file has until it is committed.
+func UnfinishedName(name string) string { return name + unfinishedSuffix }
+
 // Shrinker is an optional interface of [Files]. It exists because freeing a large file at once can
 // hold up every sync for tens of milliseconds.
 type Shrinker interface {

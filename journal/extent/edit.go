@@ -138,7 +138,7 @@ func (e Edit) AddSegment(record SegmentRecord, v *catalog.Version) {
 // open returns a segment, and counts its bytes. It reads nothing yet.
 func (e Edit) open(record SegmentRecord, v *catalog.Version) *Segment {
 	reader := segment.Open(e.Files.disk, e.Files.cache, v.Layout(!record.Bulk), record.File)
-	reader.Found = e.Files.found
+	reader.Found, reader.Remote = e.Files.found, e.Files.Remote
 	s := &Segment{SegmentRecord: record, Version: v, Reader: reader, listed: e.Listing, interim: new(sync.Map)}
 	s.generation = e.Generation()
 	for _, file := range record.IndexFiles {

@@ -68,6 +68,7 @@ func (l *Listing) keeps(generation uint64) bool { return l.pins.Load() > 0 || l.
 // FileStore is a store's files. It removes one only when no pinned listing has it. Any goroutine may use it.
 type FileStore struct {
 	disk   disk.Files
+	remote segment.Remote // nil if the disk is all that there is
 	cache  *segment.Cache
 	prefix uint64
 	serial atomic.Uint64
@@ -92,8 +93,16 @@ type garbage struct {
 
 // NewFileStore returns a store's files. prefix is random, and starts the name of each new file.
 func NewFileStore(files disk.Files, prefix uint64) *FileStore {
-	return &FileStore{disk: files, cache: segment.NewCache(cacheBytes), prefix: prefix, keptFrom: math.MaxUint64}
+	f := &FileStore{disk: files, cache: segment.NewCache(cacheBytes), prefix: prefix, keptFrom: math.MaxUint64}
+	f.remote, _ = files.(segment.Remote)
+	return f
 }
+
+// SetRemote says where the files are that the disk lacks. Nothing may be reading yet.
+func (f *FileStore) SetRemote(remote segment.Remote) { f.remote = remote }
+
+// Remote returns that, or nil.
+func (f *FileStore) Remote() segment.Remote { return f.remote }
 
 // FirstListing returns the listing of the state that a store is opened with.
 func (f *FileStore) FirstListing() *Listing { return &Listing{Number: 1, files: f} }
@@ -193,13 +202,29 @@ func (f *FileStore) Garbage() []string {
 	return names
 }
 
+// Pinned returns the names of the files that nothing will list again, and that a read may still need.
+func (f *FileStore) Pinned() (names []string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, g := range f.garbage {
+		if f.isPinned(g) {
+			names = append(names, g.names...)
+		}
+	}
+	return names
+}
+
+func (f *FileStore) isPinned(g garbage) bool {
+	listsIt := func(l *Listing) bool { return g.from <= l.Number && l.Number < g.until && l.keeps(g.generation) }
+	return slices.ContainsFunc(f.ended, listsIt)
+}
+
 func (f *FileStore) takeUnneeded() (names []string, drafts []disk.Draft) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.ended = slices.DeleteFunc(f.ended, (*Listing).unpinned)
 	f.garbage = slices.DeleteFunc(f.garbage, func(g garbage) bool {
-		listsIt := func(l *Listing) bool { return g.from <= l.Number && l.Number < g.until && l.keeps(g.generation) }
-		needed := f.keptFrom == 0 || g.until > f.keptFrom || slices.ContainsFunc(f.ended, listsIt)
+		needed := f.keptFrom == 0 || g.until > f.keptFrom || f.isPinned(g)
 		if !needed {
 			names = append(names, g.names...)
 		}
@@ -217,6 +242,9 @@ func (f *FileStore) Collect(rest func() bool) (err error) {
 		draft.Abandon()
 	}
 	f.cache.Forget(names)
+	if f.remote != nil && len(names) > 0 {
+		f.remote.Forget(names)
+	}
 	shrinker, shrinks := f.disk.(disk.Shrinker)
 	for _, name := range names {
 		var failure error

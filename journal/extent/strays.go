@@ -17,7 +17,8 @@ type Strays struct {
 // SortStrays deals with the files that are present and not listed. One may be left over from a crash. It may
 // also hold the only copy of some rows, if the records were put back from an earlier time. So it is removed
 // only with proof: it was never finished, or the records name it as garbage. Any other is set aside.
-func (f *FileStore) SortStrays(listed, garbage []string) (Strays, error) {
+// partial says that listed files may be only in an archive.
+func (f *FileStore) SortStrays(listed, garbage []string, partial bool) (Strays, error) {
 	present, err := f.disk.List()
 	if err != nil {
 		return Strays{}, err
@@ -35,7 +36,7 @@ func (f *FileStore) SortStrays(listed, garbage []string) (Strays, error) {
 			unproven = append(unproven, name)
 		}
 	}
-	if len(missing) > 0 {
+	if len(missing) > 0 && !partial {
 		return Strays{Left: unproven}, nil
 	}
 	for _, name := range unproven {

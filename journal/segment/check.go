@@ -37,25 +37,30 @@ func (r *Reader) failed(file string, err error) error {
 	return messages.ErrUnavailable.Errorf("cannot read %s: %w", r.files.Path(file), err)
 }
 
-// read fills p from an extent, and checks it.
-func (r *Reader) read(file string, p []byte, at Extent) error {
-	if err := r.files.ReadAt(file, p, at.Offset); err != nil {
-		return r.failed(file, err)
+// read fills p from an extent, and checks it. Bytes that were fetched have a second chance, since they may have been
+// damaged on their way.
+func (r *Reader) read(file string, p []byte, at Extent, scanning bool) (fetched bool, err error) {
+	for again := false; ; again = true {
+		fetched, err = r.readAt(context.Background(), file, p, at.Offset, scanning)
+		if err != nil || xxh3.Hash(p) == at.Sum {
+			return fetched, err
+		}
+		if again || !fetched {
+			return fetched, r.mismatch(file, fetched)
+		}
+		r.remote().Distrust(file)
 	}
-	if xxh3.Hash(p) != at.Sum {
-		return r.corrupt(file, badChecksum)
-	}
-	return nil
 }
 
 // table returns the directory or an index's fences, through the cache.
-func (r *Reader) table(file string, at Extent) ([]byte, error) {
+func (r *Reader) table(file string, at Extent, scanning bool) ([]byte, error) {
+	r.used(file)
 	key := cacheKey{file, at.Offset, at.Sum}
 	if entry := r.cache.tables.get(key); entry != nil {
 		return entry.table, nil
 	}
 	table := make([]byte, at.Size)
-	if err := r.read(file, table, at); err != nil {
+	if _, err := r.read(file, table, at, scanning); err != nil {
 		return nil, err
 	}
 	r.cache.tables.put(&cached{at: key, table: table})
@@ -68,6 +73,9 @@ func (r *Reader) stat(file string, whole Extent) (disk.FileState, error) {
 		return disk.FileState{}, r.err
 	}
 	state, err := r.files.Stat(file)
+	if r.mayFetch(err) { // reading it will tell
+		return disk.FileState{Size: whole.Size}, nil
+	}
 	if err != nil {
 		return state, r.failed(file, err)
 	}
@@ -80,15 +88,18 @@ func (r *Reader) stat(file string, whole Extent) (disk.FileState, error) {
 // checkWhole reads and checks a whole file. If duplicate is set, the bytes go to it as they are read.
 func (r *Reader) checkWhole(ctx context.Context, file string, whole Extent, duplicate *sink) error {
 	var sum xxh3.Hasher
+	var anyFetched bool
 	buffer := make([]byte, min(whole.Size, spillBytes))
 	for offset := int64(0); offset < whole.Size; offset += spillBytes {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		p := buffer[:min(whole.Size-offset, spillBytes)]
-		if err := r.files.ReadAt(file, p, offset); err != nil {
-			return r.failed(file, err)
+		fetched, err := r.readAt(ctx, file, p, offset, true)
+		if err != nil {
+			return err
 		}
+		anyFetched = anyFetched || fetched
 		_, _ = sum.Write(p)
 		if duplicate != nil {
 			duplicate.buffer = p
@@ -98,7 +109,7 @@ func (r *Reader) checkWhole(ctx context.Context, file string, whole Extent, dupl
 		}
 	}
 	if sum.Sum64() != whole.Sum {
-		return r.corrupt(file, badChecksum)
+		return r.mismatch(file, anyFetched)
 	}
 	return r.found(file, nil)
 }
@@ -116,7 +127,9 @@ func (r *Reader) Check(ctx context.Context) error {
 	if err := r.checkWhole(ctx, r.data, r.info.Data, nil); err != nil {
 		return err
 	}
-	r.checked.Store(&state)
+	if !state.Modified.IsZero() { // nothing shows whether an archive's copy has changed
+		r.checked.Store(&state)
+	}
 	return nil
 }
 

@@ -25,6 +25,7 @@ func (r *Reader) Find(index int, hashes []uint64, from, to, limit int) ([]int, e
 	if err != nil {
 		return nil, err
 	}
+	c.scanning = len(hashes) >= scanRows
 	for i, hash := range hashes {
 		if i > 0 && hash>>rowBits == hashes[i-1]>>rowBits {
 			continue
@@ -49,6 +50,7 @@ func (r *Reader) EachEntry(index int, visit func(hash uint64, row int) error) er
 	if err != nil {
 		return err
 	}
+	c.scanning = true
 	for i := range r.info.Rows {
 		if err := c.load(i / blockEntries); err != nil {
 			return err
@@ -70,7 +72,7 @@ func (r *Reader) checkIndexNumber(index int) error {
 
 func (r *Reader) openIndex(index int, buffer []byte) (indexCursor, error) {
 	at := r.info.Fences[index]
-	fences, err := r.table(r.side, at)
+	fences, err := r.table(r.side, at, false)
 	start := at.Offset - 8*int64(r.info.Rows)
 	return indexCursor{reader: r, fences: fences, start: start, block: -1, buffer: buffer}, err
 }
@@ -130,6 +132,8 @@ type indexCursor struct {
 	start  int64 // of the entries, in the file
 	block  int
 	buffer []byte
+	// scanning is set if much of the index will be read.
+	scanning bool
 }
 
 func (c *indexCursor) entry(i int) uint64 { return le.Uint64(c.buffer[8*i:]) }
@@ -156,5 +160,6 @@ func (c *indexCursor) load(block int) error {
 	first := block * blockEntries
 	c.block, c.buffer = block, c.buffer[:8*min(blockEntries, c.reader.info.Rows-first)]
 	at := Extent{Offset: c.start + 8*int64(first), Sum: le.Uint64(c.fences[block*fenceBytes+8:])}
-	return c.reader.read(c.reader.side, c.buffer, at)
+	_, err := c.reader.read(c.reader.side, c.buffer, at, c.scanning)
+	return err
 }

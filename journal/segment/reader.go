@@ -19,6 +19,8 @@ import (
 type Reader struct {
 	// Found, if set, is told each time that a file proves damaged or, with nil, whole.
 	Found func(file string, damage error)
+	// Remote, if set, returns what has the files that the folder lacks, or nil. Else that is the folder, if it can be.
+	Remote func() Remote
 
 	files      disk.Files
 	cache      *Cache
@@ -64,7 +66,7 @@ func (r *Reader) Stamp(row int) (Stamp, error) {
 	if !r.layout.Stamped {
 		return Stamp{}, messages.ErrInvalid.Errorf("the segment %s does not record commits", r.info.Name)
 	}
-	s, err := r.openStripe(row)
+	s, err := r.openStripe(row, false)
 	if err != nil {
 		return Stamp{}, err
 	}
@@ -94,11 +96,14 @@ func (r *Reader) gather(w wanted, maxBytes int) (*messages.Batch, []Stamp, error
 	if w.n <= 0 {
 		return nil, nil, messages.ErrInvalid.Errorf("no row of the segment %s was asked for", r.info.Name)
 	}
-	s, err := r.openStripe(w.row(0))
+	s, err := r.openStripe(w.row(0), w.n >= scanRows)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer s.release()
+	if s.fetched {
+		s.expectPages()
+	}
 	if err := s.openCursors(w.row(0)); err != nil {
 		return nil, nil, err
 	}
@@ -148,10 +153,13 @@ type stripeRead struct {
 	stripe
 	reader *Reader
 	shape  *shape
+
+	scanning bool // more of the file will be read
+	fetched  bool // the last part that was read was not in the folder
 }
 
 // openStripe reads the record of a row's stripe. The caller releases the result.
-func (r *Reader) openStripe(row int) (s stripeRead, err error) {
+func (r *Reader) openStripe(row int, scanning bool) (s stripeRead, err error) {
 	if r.err != nil {
 		return s, r.err
 	}
@@ -161,7 +169,7 @@ func (r *Reader) openStripe(row int) (s stripeRead, err error) {
 	if s.shape, err = r.layout.compiled(); err != nil {
 		return s, err
 	}
-	directory, err := r.table(r.data, r.info.Directory)
+	directory, err := r.table(r.data, r.info.Directory, scanning)
 	if err != nil {
 		return s, err
 	}
@@ -170,7 +178,7 @@ func (r *Reader) openStripe(row int) (s stripeRead, err error) {
 	if row >= s.end || int(at.Size) != len(s.shape.leaves)*refBytes {
 		return s, r.corrupt(r.data, "it has other rows or columns than the catalog says")
 	}
-	s.reader = r
+	s.reader, s.scanning = r, scanning
 	s.scratch = scratches.Get().(*scratch)
 	s.record, err = s.body(at, false)
 	return s, err
@@ -198,7 +206,9 @@ func (s *stripeRead) openCursors(row int) error {
 // body reads, checks and expands a part of the Parquet file.
 func (s *stripeRead) body(at Extent, compressed bool) ([]byte, error) {
 	r, body := s.reader, s.bytes.take(int(at.Size))
-	if err := r.read(r.data, body, at); err != nil || !compressed {
+	var err error
+	s.fetched, err = r.read(r.data, body, at, s.scanning)
+	if err != nil || !compressed {
 		return body, err
 	}
 	size, err := s2.DecodedLen(body)

@@ -32,7 +32,7 @@ func (r *Reader) Survey(ctx context.Context, visit func(first, end int, seqs []u
 
 // checkStripe reads all of the stripe that begins at a row. It returns its end, if that is known, even with an error.
 func (r *Reader) checkStripe(first int) (end int, seqs []uint64, err error) {
-	s, err := r.openStripe(first)
+	s, err := r.openStripe(first, true)
 	if err != nil {
 		return s.end, nil, err
 	}

@@ -24,6 +24,7 @@ func encodeArchiveStatus(s *messages.ArchiveStatus) *ArchiveStatus {
 		Earliest: encodeTime(s.Earliest), Shipped: encodeTime(s.Shipped),
 		LagEntries: s.LagEntries, Lag: int64(s.Lag), BacklogBytes: s.BacklogBytes,
 		Erasing: s.Erasing, Error: text(s.Error),
+		LocalBytes: s.LocalBytes, RemoteBytes: s.RemoteBytes, Origin: text(s.Origin),
 	}
 }
 
@@ -36,5 +37,6 @@ func decodeArchiveStatus(x *ArchiveStatus) *messages.ArchiveStatus {
 		Earliest: decodeTime(x.Earliest), Shipped: decodeTime(x.Shipped),
 		LagEntries: x.LagEntries, Lag: time.Duration(x.Lag), BacklogBytes: x.BacklogBytes,
 		Erasing: x.Erasing, Error: x.Error,
+		LocalBytes: x.LocalBytes, RemoteBytes: x.RemoteBytes, Origin: x.Origin,
 	}
 }

@@ -3246,6 +3246,9 @@ type ArchiveStatus struct {
 	BacklogBytes  int64                  `protobuf:"varint,9,opt,name=backlog_bytes,json=backlogBytes,proto3" json:"backlog_bytes,omitempty"`
 	Erasing       bool                   `protobuf:"varint,10,opt,name=erasing,proto3" json:"erasing,omitempty"`
 	Error         string                 `protobuf:"bytes,11,opt,name=error,proto3" json:"error,omitempty"`
+	LocalBytes    int64                  `protobuf:"varint,20,opt,name=local_bytes,json=localBytes,proto3" json:"local_bytes,omitempty"`
+	RemoteBytes   int64                  `protobuf:"varint,21,opt,name=remote_bytes,json=remoteBytes,proto3" json:"remote_bytes,omitempty"`
+	Origin        string                 `protobuf:"bytes,22,opt,name=origin,proto3" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3353,6 +3356,27 @@ func (x *ArchiveStatus) GetErasing() bool {
 func (x *ArchiveStatus) GetError() string {
 	if x != nil {
 		return x.Error
+	}
+	return ""
+}
+
+func (x *ArchiveStatus) GetLocalBytes() int64 {
+	if x != nil {
+		return x.LocalBytes
+	}
+	return 0
+}
+
+func (x *ArchiveStatus) GetRemoteBytes() int64 {
+	if x != nil {
+		return x.RemoteBytes
+	}
+	return 0
+}
+
+func (x *ArchiveStatus) GetOrigin() string {
+	if x != nil {
+		return x.Origin
 	}
 	return ""
 }
@@ -4567,6 +4591,7 @@ type Relation struct {
 	RetentionBytes       int64                  `protobuf:"varint,80,opt,name=retention_bytes,json=retentionBytes,proto3" json:"retention_bytes,omitempty"`
 	Holds                []*Hold                `protobuf:"bytes,81,rep,name=holds,proto3" json:"holds,omitempty"`
 	Iceberg              []byte                 `protobuf:"bytes,90,opt,name=iceberg,proto3" json:"iceberg,omitempty"`
+	RemoteBytes          int64                  `protobuf:"varint,95,opt,name=remote_bytes,json=remoteBytes,proto3" json:"remote_bytes,omitempty"`
 	unknownFields        protoimpl.UnknownFields
 	sizeCache            protoimpl.SizeCache
 }
@@ -4725,6 +4750,13 @@ func (x *Relation) GetIceberg() []byte {
 		return x.Iceberg
 	}
 	return nil
+}
+
+func (x *Relation) GetRemoteBytes() int64 {
+	if x != nil {
+		return x.RemoteBytes
+	}
+	return 0
 }
 
 type Hold struct {
@@ -5930,7 +5962,7 @@ const file_leat_proto_rawDesc = "" +
 	"\bproblems\x18\x02 \x03(\v2\x10.leat.v1.ProblemR\bproblems\x12/\n" +
 	"\tconsumers\x18\x03 \x03(\v2\x11.leat.v1.ConsumerR\tconsumers\x12)\n" +
 	"\ametrics\x18\x04 \x03(\v2\x0f.leat.v1.MetricR\ametrics\x120\n" +
-	"\aarchive\x18Z \x01(\v2\x16.leat.v1.ArchiveStatusR\aarchive\"\xc1\x02\n" +
+	"\aarchive\x18Z \x01(\v2\x16.leat.v1.ArchiveStatusR\aarchive\"\x9d\x03\n" +
 	"\rArchiveStatus\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x16\n" +
 	"\x06window\x18\x02 \x01(\x03R\x06window\x12\x14\n" +
@@ -5944,7 +5976,11 @@ const file_leat_proto_rawDesc = "" +
 	"\rbacklog_bytes\x18\t \x01(\x03R\fbacklogBytes\x12\x18\n" +
 	"\aerasing\x18\n" +
 	" \x01(\bR\aerasing\x12\x14\n" +
-	"\x05error\x18\v \x01(\tR\x05error\"[\n" +
+	"\x05error\x18\v \x01(\tR\x05error\x12\x1f\n" +
+	"\vlocal_bytes\x18\x14 \x01(\x03R\n" +
+	"localBytes\x12!\n" +
+	"\fremote_bytes\x18\x15 \x01(\x03R\vremoteBytes\x12\x16\n" +
+	"\x06origin\x18\x16 \x01(\tR\x06origin\"[\n" +
 	"\aProblem\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -6047,7 +6083,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x04axis\x18\a \x01(\tR\x04axis\x125\n" +
 	"\vconstraints\x18\b \x03(\v2\x13.leat.v1.ConstraintR\vconstraints\"<\n" +
 	"\tRelations\x12/\n" +
-	"\trelations\x18\x01 \x03(\v2\x11.leat.v1.RelationR\trelations\"\xd5\x04\n" +
+	"\trelations\x18\x01 \x03(\v2\x11.leat.v1.RelationR\trelations\"\xf8\x04\n" +
 	"\bRelation\x123\n" +
 	"\n" +
 	"definition\x18\x01 \x01(\v2\x13.leat.v1.DefinitionR\n" +
@@ -6073,7 +6109,8 @@ const file_leat_proto_rawDesc = "" +
 	"\x05owner\x18\x0e \x01(\tR\x05owner\x12'\n" +
 	"\x0fretention_bytes\x18P \x01(\x03R\x0eretentionBytes\x12#\n" +
 	"\x05holds\x18Q \x03(\v2\r.leat.v1.HoldR\x05holds\x12\x18\n" +
-	"\aiceberg\x18Z \x01(\fR\aiceberg\"\\\n" +
+	"\aiceberg\x18Z \x01(\fR\aiceberg\x12!\n" +
+	"\fremote_bytes\x18_ \x01(\x03R\vremoteBytes\"\\\n" +
 	"\x04Hold\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +

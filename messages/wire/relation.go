@@ -137,6 +137,7 @@ func encodeRelation(r messages.Relation) *Relation {
 		RetentionBytes:       r.RetentionBytes,
 		Iceberg:              []byte(r.Iceberg),
 		Holds:                mapped(r.Holds, encodeHold),
+		RemoteBytes:          r.RemoteBytes,
 		Dependents: mapped(
 			r.Dependents,
 			encodeDerived,
@@ -167,6 +168,7 @@ func decodeRelation(r *Relation) messages.Relation {
 		RetentionBytes: r.GetRetentionBytes(),
 		Iceberg:        string(r.GetIceberg()),
 		Holds:          mapped(r.GetHolds(), decodeHold),
+		RemoteBytes:    r.GetRemoteBytes(),
 		Erased:         r.GetErased(),
 		Dependents: mapped(
 			r.GetDependents(),

@@ -205,7 +205,9 @@ func (s store) checkRestores(moments ...time.Time) {
 		want := s.Scan(leat.Where("_leat_ts", "<=", at))
 		rig.Same(s, fmt.Sprint("the rows at ", at), s.restore(leat.AsOf(at)).Scan(), want)
 	}
-	rig.Same(s, "the latest rows", s.restore().Scan(), s.Scan())
+	latest := s.restore()
+	rig.Same(s, "the latest rows", latest.Scan(), s.Scan())
+	latest.sync()
 }
 
 // copyOf returns a new directory with the files of another.

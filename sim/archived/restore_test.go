@@ -21,9 +21,11 @@ func TestARestoreHasAllThatWasSynced(t *testing.T) {
 		r.Seal()
 		last := r.Write(rig.EventsOf("b", 1, 2))
 		s.sync()
+		rig.Settle()
 		status := s.status()
 		rig.Same(r, "the status", status, messages.ArchiveStatus{
-			URL: s.bucket.url(), Window: messages.DefaultWindow, State: messages.ArchiveShipped,
+			LocalBytes: s.diskBytes(),
+			URL:        s.bucket.url(), Window: messages.DefaultWindow, State: messages.ArchiveShipped,
 			Earliest: status.Earliest, Shipped: last.Time,
 		})
 
@@ -33,6 +35,7 @@ func TestARestoreHasAllThatWasSynced(t *testing.T) {
 			rig.EventsOf("b", 1, 2))
 		repeat := restored.Ingest(rig.EventsOf("a", 1, rig.BulkRows), leat.Producer("p", 1))
 		rig.Same(r, "a repeat is known", repeat.Duplicate, true)
+		restored.sync()
 		rig.Same(r, "the new store's archive", rig.Need(restored.DB.Status(r.Ctx))(r).Archive, nil)
 	}, rig.SmallCommits)
 }
@@ -101,11 +104,17 @@ func TestADamagedArchiveGivesTheRightRowsOrAnError(t *testing.T) {
 			for _, damaged := range [][]byte{flipped, whole[:20]} {
 				s.OK(os.WriteFile(path, damaged, 0o600))
 				dir := s.TempDir()
-				if err := leat.Restore(s.Ctx, s.bucket.url(), dir); err != nil {
+				var restored *rig.Rig
+				err := leat.Restore(s.Ctx, s.bucket.url(), dir)
+				if err == nil {
+					restored = rig.New(s.T, dir)
+					err = restored.DB.SyncArchive(s.Ctx)
+				}
+				if err != nil {
 					s.Refused(err, leat.ErrCorrupt)
 					refused++
 				} else {
-					rig.Same(s, "the rows without "+path, rig.New(s.T, dir).Scan(), s.Scan())
+					rig.Same(s, "the rows without "+path, restored.Scan(), s.Scan())
 				}
 			}
 			s.OK(os.WriteFile(path, whole, 0o600))

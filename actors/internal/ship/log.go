@@ -177,7 +177,7 @@ func (w *writer) uploadLacking(ctx context.Context, files []archive.File) error 
 	if err != nil {
 		return err
 	}
-	return w.chain.Upload(ctx, lacking, w.files.Disk())
+	return w.chain.Upload(ctx, lacking, w.cache.Reaching(ctx, lacking))
 }
 
 // passOverDamage makes a jump due if a file could not be uploaded that the store may no longer list.
@@ -186,6 +186,7 @@ func (w *writer) passOverDamage(err error) error {
 	if !ok {
 		return err
 	}
+	w.cache.Distrust(damaged.Name)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !slices.Contains(w.latest.FileNames(), damaged.Name) {

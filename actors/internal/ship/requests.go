@@ -56,10 +56,26 @@ func (s *Shipper) usualPatience() patience {
 // Sync serves a [messages.SyncArchive].
 func (s *Shipper) Sync(c *run.Call) error {
 	w := s.current.Load()
-	if w == nil {
-		return errNoArchive
+	switch {
+	case w != nil:
+		return s.serve(c, w.sync)
+	case s.Open != nil && s.env.Journal.State().Archive().Restored:
+		return s.serve(c, s.placePatiently)
 	}
-	return s.serve(c, func(ctx context.Context) error { return w.awaitBoth(ctx) })
+	return errNoArchive
+}
+
+// sync waits until all is shipped, and each file is where it should be.
+func (w *writer) sync(ctx context.Context) error {
+	hadOrigins := w.env.Journal.State().Archive().Origins != ""
+	err := w.awaitBoth(ctx)
+	if err == nil || w.fenced.Load() {
+		err = cmp.Or(err, w.placePatiently(ctx))
+	}
+	if err == nil && hadOrigins { // forgetting them is an entry too
+		return w.awaitBoth(ctx)
+	}
+	return err
 }
 
 // Erase answers a call once the archive has nothing from before the erasures that have left the store's files.
@@ -114,6 +130,9 @@ func (w *writer) finish(ctx context.Context, outlook string) {
 	bounded, cancel := task.WithTimeout(ctx, limit)
 	defer cancel()
 	err := w.awaitLastRounds(bounded, patience{failures: 2, time: limit})
+	if err == nil {
+		err = w.cache.Shrink(bounded)
+	}
 	if w.fenced.Load() {
 		return
 	}

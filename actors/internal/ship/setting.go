@@ -47,6 +47,15 @@ func (s *Shipper) Set(c *run.Call, request *messages.SetArchive) error {
 		if err != nil {
 			return err
 		}
+		if r.Off {
+			resume, err := s.bringBack(ctx)
+			defer resume()
+			if err != nil {
+				return err
+			}
+		} else if old.Cache > 0 && (next.URL != old.URL || next.Cache == 0) { // what was evicted is only there
+			next = next.WithOrigin(old.URL)
+		}
 		if w := s.current.Load(); w != nil && next.URL != old.URL {
 			w.finish(ctx, "it stays so, since the store is leaving it")
 		}
@@ -70,6 +79,7 @@ func (s *Shipper) fencedError() error {
 // prepare returns the setting that a request asks for, once its archive is the store's.
 func (s *Shipper) prepare(ctx context.Context, old catalog.Archive, r messages.SetArchive) (catalog.Archive, error) {
 	next := old
+	next.Restored = false
 	next.URL, next.Window = cmp.Or(r.URL, old.URL), cmp.Or(r.Window, old.Window)
 	next.Cache = max(cmp.Or(r.Cache, old.Cache), 0)
 	switch {

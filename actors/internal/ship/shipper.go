@@ -20,6 +20,7 @@ import (
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/archive"
 	"github.com/leatdb/leat/journal/archive/bucket"
+	"github.com/leatdb/leat/journal/archive/cache"
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/journal/table"
@@ -33,6 +34,8 @@ type Config struct {
 	Local archive.Folder
 	// Go starts a goroutine, with a context under which it can wait.
 	Go func(func(context.Context))
+	// Await, if set, is how an actor waits for a fetch. It returns once either channel is closed.
+	Await func(done, stop <-chan struct{})
 	// OnShipped, if set, is told of each state that the archive has all of. Its State is nil once the store has let the
 	// archive go, or is fenced off. It must not block, or call the shipper.
 	OnShipped func(Shipped)
@@ -62,14 +65,17 @@ type Shipper struct {
 	current   atomic.Pointer[writer] // nil while there is no archive
 	early     atomic.Pointer[earlyUpload]
 	setting   chan struct{} // full while the setting is being changed
-	running   atomic.Int64  // the loops, and one more until the store closes
+	running   atomic.Int64  // the goroutines, and one more until the store closes
 	closed    func()
+	cache     *cache.Files
+	placer    placer
 }
 
 // New returns a shipper that does nothing until it is started. epoch is random.
 func New(env *run.Env, config Config, committer Committer, epoch uint64) *Shipper {
 	s := &Shipper{Config: config, env: env, committer: committer, epoch: epoch, setting: make(chan struct{}, 1)}
 	s.running.Store(1)
+	s.startCache()
 	return s
 }
 
@@ -81,6 +87,7 @@ func (s *Shipper) Start() {
 			_ = cmp.Or(left.Trim(state.Entries()), left.Sync()) // the next opening tries again
 		}
 	}
+	s.configure(state.Archive())
 	s.follow(state, false)
 }
 
@@ -131,6 +138,7 @@ func (s *Shipper) Refused(next *journal.State) {
 
 // Stored implements [journal.Recorder].
 func (s *Shipper) Stored(next *journal.State) {
+	s.configure(next.Archive())
 	w := s.current.Load()
 	if w != nil && w.id == next.Archive().Writer {
 		w.stored(next)
@@ -142,14 +150,17 @@ func (s *Shipper) Stored(next *journal.State) {
 // Close ships what is left if that is quick, and then calls done. Nothing may be appended any more.
 func (s *Shipper) Close(done func()) {
 	s.closed = done
+	s.stopPlacing()
 	w := s.current.Load()
 	if w == nil {
+		s.cache.Close()
 		s.release()
 		return
 	}
 	s.Go(func(ctx context.Context) {
 		w.finish(ctx, "the next opening goes on, and `leat archive --sync` waits for that")
 		w.stop()
+		s.cache.Close()
 		s.release()
 	})
 }

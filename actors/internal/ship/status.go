@@ -3,17 +3,62 @@ package ship
 import (
 	"cmp"
 
+	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/archive"
 	"github.com/leatdb/leat/messages"
 )
 
 // Status returns how far the archive has got, or nil if there is none. It makes no request.
 func (s *Shipper) Status() *messages.ArchiveStatus {
-	if w := s.current.Load(); w != nil {
-		return w.status()
+	state := s.env.Journal.Pin()
+	defer state.Unpin()
+	setting, w := state.Archive(), s.current.Load()
+	status := &messages.ArchiveStatus{State: messages.ArchiveRestoring}
+	if w != nil {
+		status = w.status()
+	} else if setting.Origins == "" || s.Open == nil {
+		return nil
 	}
-	return nil
+	status.Origin = cmp.Or(setting.OriginURLs()...)
+	files := state.ArchiveFiles()
+	status.RemoteBytes = s.remoteBytes(state, files)
+	status.LocalBytes = bytesOf(files) - status.RemoteBytes
+	s.placer.mu.Lock()
+	defer s.placer.mu.Unlock()
+	if err := s.placer.failure; err != nil && status.Error == "" {
+		status.State, status.Error = messages.ArchiveFailing, err.Error()
+	}
+	return status
 }
+
+func (s *Shipper) remoteBytes(state *journal.State, files []archive.File) int64 {
+	if !state.Archive().Partial() || s.Open == nil {
+		return 0
+	}
+	return bytesOf(s.cache.Missing(files))
+}
+
+func bytesOf(files []archive.File) (bytes int64) {
+	for _, file := range files {
+		bytes += file.Size
+	}
+	return bytes
+}
+
+// Describe adds how much of a relation only an archive has, as of now.
+func (s *Shipper) Describe(described *messages.Relation) {
+	if described.Segments == 0 || !s.env.Journal.State().Archive().Partial() {
+		return
+	}
+	state := s.env.Journal.Pin()
+	defer state.Unpin()
+	if r := state.Relation(described.Generation); r != nil {
+		described.RemoteBytes = s.remoteBytes(state, r.ArchiveFiles())
+	}
+}
+
+// MemoryBytes returns about how much the fetched parts of files take.
+func (s *Shipper) MemoryBytes() int64 { return s.cache.MemoryBytes() }
 
 func (w *writer) status() *messages.ArchiveStatus {
 	w.mu.Lock()

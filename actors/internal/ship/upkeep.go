@@ -130,7 +130,7 @@ func expiryDue(head archive.Link, s Shipped) timeline.Moment {
 	return head.Superseded + s.kept()
 }
 
-// repeatDue returns when garbage must be collected again for the sake of an erasure, or 0.
+// repeatDue returns when garbage must be collected again for the sake of an erasure or after a long read, or 0.
 func (w *writer) repeatDue() timeline.Moment {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -214,6 +214,7 @@ func (w *writer) collect(ctx context.Context, s Shipped, head archive.Link) erro
 		return err
 	}
 	garbage.Spare(archive.NamesOf(needed))
+	spared := w.spareForReaders(garbage)
 	expires, err := w.expireSnapshots(ctx, s, garbage)
 	if err != nil {
 		return err
@@ -227,6 +228,9 @@ func (w *writer) collect(ctx context.Context, s Shipped, head archive.Link) erro
 			p.Again = landed
 		} else if p.Again <= began {
 			p.Again = 0
+		}
+		if spared && p.Again == 0 {
+			p.Again = w.now() + micros(max(s.Setting.Window/collectionsPerWindow, latestLanding))
 		}
 		p.Collected, p.Erased, p.Expires = head.Boundary.Link, head.Erased, expires
 	})

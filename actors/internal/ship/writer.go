@@ -156,6 +156,7 @@ func (w *writer) noteShippedLocked(state *journal.State) {
 	if w.OnShipped != nil {
 		w.OnShipped(w.shippedLocked())
 	}
+	w.mayEvictLocked(state)
 	w.keepFilesLocked()
 	w.upkeep.nudge()
 }
@@ -214,6 +215,7 @@ func (w *writer) retire(state *journal.State) {
 func (w *writer) letGoLocked(cause error, state *journal.State) {
 	w.endLocked(cause)
 	w.jump, w.shipped = nil, nil
+	w.stopEvicting(w)
 	w.trimSpool(state)
 	_ = w.spool.Sync() // the next opening removes whatever comes back
 	if w.OnShipped != nil {

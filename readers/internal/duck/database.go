@@ -93,6 +93,9 @@ func (db *DB) configure() error {
 	if err := conn.defineTypeCheck(); err != nil {
 		return err
 	}
+	if err := conn.defineFeeds(); err != nil {
+		return err
+	}
 	// Given at the start, this would have no effect, and DuckDB would spill into nine tenths of the free space.
 	spill := fmt.Sprintf("SET GLOBAL max_temp_directory_size = '%dB';", db.config.Spill)
 	return conn.Exec(context.Background(), db.allowFiles()+textsMacro+spill+`

@@ -121,7 +121,8 @@ func (l *loader) flush() error {
 		return nil
 	}
 	for i, cells := range l.columns {
-		if err := fill(capi.DataChunkGetVector(l.chunk, capi.IdxT(i)), l.schema.Column(i).Type, cells); err != nil {
+		vector := capi.DataChunkGetVector(l.chunk, capi.IdxT(i))
+		if err := fill(vector, l.schema.Column(i).Type, cells, lendStrings); err != nil {
 			return err
 		}
 		l.columns[i] = cells[:0]
@@ -152,16 +153,28 @@ func (l *loader) close() {
 	l.pins.Unpin()
 }
 
+// longStrings says how a vector gets the strings that are too long for its slots.
+type longStrings bool
+
+const (
+	lendStrings longStrings = false // it points into cells that are pinned
+	copyStrings longStrings = true
+)
+
 // fill writes cells into an empty vector that has room for them.
-func fill(handle capi.Vector, t messages.Type, cells [][]byte) error {
+func fill(handle capi.Vector, t messages.Type, cells [][]byte, long longStrings) error {
 	markNulls(handle, cells)
 	if len(t.Fields) > 0 {
-		return fillNested(handle, t, cells)
+		return fillNested(handle, t, cells, long)
 	}
 	data, width := capi.VectorGetData(handle), slotWidth(t)
 	switch t.Kind {
 	case messages.KindText, messages.KindJSON, messages.KindBlob, messages.KindBytes:
 		for row, cell := range cells {
+			if long == copyStrings && len(cell) > inlineBytes {
+				capi.UnsafeVectorAssignStringElementLen(handle, capi.IdxT(row), cell) // it is known to be valid
+				continue
+			}
 			slot := slotAt[stringSlot](data, row)
 			*slot = stringSlot{length: uint32(len(cell))}
 			copy(unsafe.Slice(&slot.prefix[0], inlineBytes), cell)
@@ -198,7 +211,7 @@ func markNulls(handle capi.Vector, cells [][]byte) {
 	}
 }
 
-func fillNested(handle capi.Vector, t messages.Type, cells [][]byte) error {
+func fillNested(handle capi.Vector, t messages.Type, cells [][]byte, long longStrings) error {
 	fields := make([][][]byte, len(t.Fields))
 	if t.Kind == messages.KindStruct {
 		// DuckDB wants every field of a NULL struct to be NULL too.
@@ -223,7 +236,7 @@ func fillNested(handle capi.Vector, t messages.Type, cells [][]byte) error {
 		}
 	}
 	for i, f := range t.Fields {
-		if err := fill(partOf(handle, t.Kind, i), f.Type, fields[i]); err != nil {
+		if err := fill(partOf(handle, t.Kind, i), f.Type, fields[i], long); err != nil {
 			return err
 		}
 	}

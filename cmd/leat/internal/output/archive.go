@@ -1,6 +1,7 @@
 package output
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strconv"
@@ -52,7 +53,17 @@ func archiveLines(s *messages.ArchiveStatus) []string {
 	if s == nil {
 		return []string{"archive  none: give the store one with leat archive URL"}
 	}
-	lines := []string{archiveSummary(s), "window   " + spellWindow(s.Window)}
+	lines := []string{archiveSummary(s)}
+	if s.URL != "" {
+		lines = append(lines, "window   "+spellWindow(s.Window))
+	}
+	if s.Cache > 0 {
+		lines = append(lines, fmt.Sprintf("cache    %d bytes", s.Cache))
+	}
+	if s.Cache > 0 || s.RemoteBytes > 0 {
+		lines = append(lines, fmt.Sprintf("files    %d bytes on this disk, and %d only in an archive",
+			s.LocalBytes, s.RemoteBytes))
+	}
 	if !s.Earliest.IsZero() {
 		lines = append(lines, "earliest "+instant(s.Earliest), "shipped  "+instant(s.Shipped)+", the last commit there")
 	}
@@ -66,9 +77,12 @@ func archiveLines(s *messages.ArchiveStatus) []string {
 }
 
 func archiveSummary(s *messages.ArchiveStatus) string {
-	line := fmt.Sprintf("archive  %s, %s", s.URL, s.State)
+	line := fmt.Sprintf("archive  %s, %s", cmp.Or(s.URL, "none"), s.State)
 	if s.LagEntries > 0 && s.State != messages.ArchiveFenced {
 		line += fmt.Sprintf(", %v behind", s.Lag.Round(time.Second/10))
+	}
+	if s.Origin != "" {
+		line += ", still copying from " + s.Origin
 	}
 	return line
 }

@@ -113,6 +113,9 @@ func holdings(r messages.Relation) []string {
 		lines[0] = fmt.Sprintf("holds changes %d to %d, in %d bytes; segments: %d",
 			r.First, r.Last, r.Bytes, r.Segments)
 	}
+	if r.RemoteBytes > 0 {
+		lines = append(lines, fmt.Sprintf("only in the archive: %d bytes", r.RemoteBytes))
+	}
 	if r.First > 1 {
 		lines = append(lines, fmt.Sprintf("trimmed before %d", r.First))
 	}

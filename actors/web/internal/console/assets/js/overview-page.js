@@ -20,7 +20,8 @@ export function emptyStore() {
   ];
 }
 
-function archiveNote({ url, state, lag_ns: lag }) {
+function archiveNote({ url, state, lag_ns: lag, origin }) {
+  if (!url) return shownText(`Copying history from ${origin}: ${state}`);
   const behind = state !== 'fenced' && lag >= 1e9 ? `, ${duration(lag / 1e6)} behind` : '';
   return shownText(`Archive ${url}: ${state}${behind}`);
 }
