@@ -242,7 +242,7 @@ func TestMetricsCountTokensAndTheirRefusals(t *testing.T) {
 	r.grant("other", "events", "")
 	ann.request("GET " + inEvents + "/changes?key=bob")
 	follower := ann.get(inEvents+"/changes", ann.header()).ok()
-	defer follower.close()
+	defer func() { _ = follower.close() }()
 	follower.next()
 	same(r, "the counts with a follower", counts(), [4]float64{2, 1, 1, 0})
 	r.check(r.db.RevokeToken(r.ctx, "ann"))

@@ -108,7 +108,7 @@ func (b *bearerOf) request(text string) result {
 		return b.socket(path, body)
 	}
 	answer := b.send(method, path, strings.NewReader(body), b.header())
-	defer answer.close()
+	defer func() { _ = answer.close() }()
 	if answer.status == http.StatusOK && (path == "/v1/begin" || strings.HasSuffix(path, "/work")) {
 		return resultOf(answer.next().text)
 	}
@@ -121,7 +121,7 @@ func (b *bearerOf) socket(path, frame string) result {
 	if status != http.StatusSwitchingProtocols {
 		return b.request("GET " + path) // for the refusal's body
 	}
-	defer s.CloseNow()
+	defer func() { _ = s.CloseNow() }()
 	if frame == "" {
 		return result{}
 	}

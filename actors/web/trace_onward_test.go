@@ -30,7 +30,7 @@ func TestATracePassesThroughTransformsAndTimers(t *testing.T) {
 	write("", other)
 	r.exec(`CREATE TRANSFORM copying INTO copies AS SELECT key, n FROM events`)
 	copies := r.get("/v1/relations/copies/changes?from=1&trace=true").ok()
-	defer copies.close()
+	defer func() { _ = copies.close() }()
 	same(r, "whether two writes' rows have a trace", strings.Contains(traceOfNext(copies), "traceparent"), false)
 	traceOfNext(copies)
 

@@ -100,7 +100,8 @@ func TestADamagedArchiveGivesTheRightRowsOrAnError(t *testing.T) {
 		refused := 0
 		for _, path := range paths {
 			whole := rig.Need(os.ReadFile(path))(s)
-			flipped := append(whole[:len(whole)-1:len(whole)-1], whole[len(whole)-1]^1)
+			flipped := slices.Clone(whole)
+			flipped[len(whole)-1] ^= 1
 			for _, damaged := range [][]byte{flipped, whole[:20]} {
 				s.OK(os.WriteFile(path, damaged, 0o600))
 				dir := s.TempDir()

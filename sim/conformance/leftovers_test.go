@@ -24,8 +24,8 @@ import (
 // givenUp starts each value that must leave the files. It sorts last, so that it gets into columns' bounds.
 const givenUp = "zzz-given-up"
 
-// filesWith returns the files of the store that have a text: raw, as JSON has a bound, or in Parquet's pages.
-func filesWith(r *rig.Rig, text string) (names []string) {
+// filesWithGivenUp returns the store's files that have that text: raw, as JSON has a bound, or in Parquet's pages.
+func filesWithGivenUp(r *rig.Rig) (names []string) {
 	r.Helper()
 	r.OK(filepath.WalkDir(r.Dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
@@ -40,8 +40,8 @@ func filesWith(r *rig.Rig, text string) (names []string) {
 				data = fmt.Append(data, table.Column(i).Data().Chunks())
 			}
 		}
-		encoded := base64.StdEncoding.AppendEncode(nil, []byte(text[:len(text)/3*3]))
-		if bytes.Contains(data, []byte(text)) || bytes.Contains(data, encoded) {
+		encoded := base64.StdEncoding.AppendEncode(nil, []byte(givenUp[:len(givenUp)/3*3]))
+		if bytes.Contains(data, []byte(givenUp)) || bytes.Contains(data, encoded) {
 			names = append(names, entry.Name())
 		}
 		return nil
@@ -103,12 +103,12 @@ func TestWhatIsDroppedOrTrimmedLeavesEveryFile(t *testing.T) {
 				rig.Local(t, func(r *rig.Rig) {
 					execWith(r, way.write)
 					c.before(r)
-					if len(filesWith(r, givenUp)) == 0 {
+					if len(filesWithGivenUp(r)) == 0 {
 						r.Fatal("the search does not find the value while it is there")
 					}
 					execWith(r, way.giveUp)
 					c.after(r)
-					rig.Same(r, "the files with the value", filesWith(r, givenUp), nil)
+					rig.Same(r, "the files with the value", filesWithGivenUp(r), nil)
 					r.Reopen()
 					type numbered struct{ N *int32 }
 					rows := rig.Need(leat.Select[numbered](r.Ctx, r.DB, "SELECT DISTINCT n FROM kept"))(r)
@@ -195,13 +195,13 @@ func TestTheFirstFormatsResiduesOfIdentitiesAreRemoved(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			rig.InBubble(t, func(t *testing.T) {
 				r := unpacked(t, "../../journal/testdata/residue-v1.zip")
-				if len(filesWith(r, givenUp)) == 0 {
+				if len(filesWithGivenUp(r)) == 0 {
 					t.Fatal("the search does not find the value while it is there")
 				}
 				r = rig.New(t, r.Dir)
 				then(r)
 				rig.Settle()
-				rig.Same(r, "the files with the value", filesWith(r, givenUp), nil)
+				rig.Same(r, "the files with the value", filesWithGivenUp(r), nil)
 				r.Reopen()
 				ids := rig.Need(leat.Select[string](r.Ctx, r.DB, "SELECT id FROM seen"))(r)
 				rig.Same(r, "the rows", ids, []string{"kept"})

@@ -72,7 +72,7 @@ func (d *draft) available() []piece {
 			copies = append(copies, p)
 		}
 	}
-	all := append(segments, copies...)
+	all := slices.Concat(segments, copies)
 	slices.SortStableFunc(all, func(a, b piece) int {
 		return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(b.Through, a.Through))
 	})

@@ -165,7 +165,7 @@ func (d *draft) putManifests(ctx context.Context, m *metadata, pieces []piece) e
 	if err != nil {
 		return err
 	}
-	m.Snapshots = append(d.earlier, d.newSnapshot(m, total))
+	m.Snapshots = append(slices.Clip(d.earlier), d.newSnapshot(m, total))
 	if err := d.put(ctx, d.manifestKey(d.id), manifest); err != nil {
 		return err
 	}

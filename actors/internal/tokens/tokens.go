@@ -198,7 +198,7 @@ func (all *Tokens) revise(c *run.Call, name string, decide func(s stored, taken 
 			inner.Origin = attempt.Origin // for its ticket
 			return all.streams.Revise(inner, s.Relation, revision)
 		}
-		answer := func(messages.Reply) error {
+		answer := func(messages.Reply) error { //nolint:unparam // Then requires the error
 			attempt.Finish(&messages.Done{ID: attempt.ID})
 			return nil
 		}
