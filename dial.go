@@ -18,6 +18,7 @@ import (
 	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/link"
+	"github.com/leatdb/leat/journal/archive/bucket"
 	"github.com/leatdb/leat/readers/statement"
 )
 
@@ -41,10 +42,16 @@ func WithPatience(d time.Duration) Option { return func(s *settings) { s.patienc
 // From then on the client reconnects by itself when a connection breaks: a write is stored exactly once, and a
 // subscription has no gap and no duplicate. A break ends only these with an error: a snapshot, a read that has
 // given some rows, and an ingest that is larger than a commit.
+//
+// With an archive's URL, such as s3://bucket/prefix, it needs no server: it reads the archive, a little behind the
+// store. Whatever would store something is then [ErrUnsupported], and Close removes the files that it has fetched.
 func Dial(ctx context.Context, address string, options ...Option) (*DB, error) {
 	s, err := settingsOf(options)
 	if err != nil {
 		return nil, err
+	}
+	if bucket.IsLocation(address) {
+		return dialArchive(ctx, address, s)
 	}
 	at, err := url.Parse(address)
 	if err != nil || at.Host == "" || !slices.Contains([]string{"http", "https", "ws", "wss"}, at.Scheme) {

@@ -110,25 +110,9 @@ func Open(ctx context.Context, dir string, options ...Option) (*DB, error) {
 	if err := os.RemoveAll(filepath.Join(dir, spillFolder)); err != nil { // they may have rows that are to be erased
 		logger.Warn("leat: cannot remove the spill files that a crash has left", "error", err)
 	}
-	store := actors.Start(j, actors.Config{
-		Runtime:      actors.Runtime{System: system, Clock: actors.WallClock{}, Logger: logger, Timed: true},
-		Epoch:        rand.Uint64(),
-		Secret:       newSecret(),
-		QuickChecker: quickcheck.New,
-		Tuning:       actors.DefaultTuning(),
-		Limits:       s.limits,
-		Reads:        statement.Reads,
-		Tracer:       s.tracer,
-		Dir:          dir,
-		Backup:       backUpOutside(dir),
-		Archive:      archiveConfig(dir),
-		SQL: readers.NewSQL(readers.Options{
-			Memory:     s.limits.SQLMemory,
-			SpillDir:   filepath.Join(dir, spillFolder),
-			SegmentDir: filepath.Join(dir, disk.FolderName),
-			Logger:     logger,
-		}),
-	})
+	config := s.storeConfig(system, dir)
+	config.Dir, config.Backup, config.Archive = dir, backUpOutside(dir), archiveConfig(dir)
+	store := actors.Start(j, config)
 	select { // so that a program which has the store open only briefly still fires what fell due meanwhile
 	case <-store.TimersCaughtUp():
 	case <-ctx.Done():
@@ -143,6 +127,27 @@ func Open(ctx context.Context, dir string, options ...Option) (*DB, error) {
 		return nil, err
 	}
 	return db, nil
+}
+
+// storeConfig returns what every store on a real machine runs with, given the directory for its files.
+func (s settings) storeConfig(system *actor.ActorSystem, dir string) actors.Config {
+	return actors.Config{
+		Runtime:      actors.Runtime{System: system, Clock: actors.WallClock{}, Logger: s.logger, Timed: true},
+		Epoch:        rand.Uint64(),
+		Secret:       newSecret(),
+		QuickChecker: quickcheck.New,
+		Tuning:       actors.DefaultTuning(),
+		Limits:       s.limits,
+		Reads:        statement.Reads,
+		Writes:       statement.Writes,
+		Tracer:       s.tracer,
+		SQL: readers.NewSQL(readers.Options{
+			Memory:     s.limits.SQLMemory,
+			SpillDir:   filepath.Join(dir, spillFolder),
+			SegmentDir: filepath.Join(dir, disk.FolderName),
+			Logger:     s.logger,
+		}),
+	}
 }
 
 func reportStrays(logger *slog.Logger, dir string, strays extent.Strays) {

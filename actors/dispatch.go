@@ -37,32 +37,52 @@ func (s *Store) serve(ctx context.Context, c *run.Call, request messages.Request
 			return err
 		}
 		s.counts.count(c, request, &s.Runtime)
-		traits := call.TraitsOf(request)
-		if traits.Snapshot != 0 {
-			if t := s.transactions.find(traits.Snapshot); t != nil {
-				return s.serveWithin(ctx, c, t, request, traits)
-			}
+		if s.Leader != nil {
+			return s.serveOnceRecent(ctx, c, request)
 		}
-		if !traits.ReadsNow {
-			return s.dispatch(ctx, c, request)
+		return s.serveNow(ctx, c, request)
+	})
+}
+
+// serveNow gives an open call the moment that it reads, if it needs one, and dispatches it.
+func (s *Store) serveNow(ctx context.Context, c *run.Call, request messages.Request) error {
+	traits := call.TraitsOf(request)
+	if traits.Snapshot != 0 {
+		if t := s.transactions.find(traits.Snapshot); t != nil {
+			return s.serveWithin(ctx, c, t, request, traits)
 		}
-		state := s.journal.Pin()
-		if len(state.Maintained()) == 0 {
-			c.State = state // and no later one, which might have a view that is not built yet
-			return s.dispatch(ctx, c, request)
-		}
-		defer state.Unpin()
-		kept := copyOfRead(request)
-		return s.maintainers.AfterCut(c, s.wantedBy(traits), func() error { return s.dispatch(ctx, c, kept) })
+	}
+	if !traits.ReadsNow {
+		return s.dispatch(ctx, c, request)
+	}
+	state := s.journal.Pin()
+	if len(state.Maintained()) == 0 {
+		c.State = state // and no later one, which might have a view that is not built yet
+		return s.dispatch(ctx, c, request)
+	}
+	defer state.Unpin()
+	kept := copyOfRead(request)
+	return s.maintainers.AfterCut(c, s.wantedBy(traits), func() error {
+		c.State = s.maintainers.SeenBy(call.TraitsOf(kept), c.State)
+		return s.dispatch(ctx, c, kept)
 	})
 }
 
 // admit returns the request to serve, if the call's origin may make it.
 func (s *Store) admit(c *run.Call, request messages.Request) (messages.Request, error) {
-	if c.Origin.Scope != nil {
+	needed := call.TraitsOf(request).Access
+	if s.Leader != nil {
+		origin := *c.Origin
+		origin.AtFollower = true
+		c.Origin = &origin
+		if query, ok := request.(*messages.Query); ok && s.Writes != nil && s.Writes(query.SQL) {
+			needed = call.ReadWrite
+		}
+	}
+	if c.Origin.Scope != nil && (s.Leader == nil || needed == call.ReadOnly) {
 		return s.tokens.Confine(c, request)
 	}
-	return request, c.Origin.Allows(call.TraitsOf(request).Access)
+	return request, c.Origin.Allows(needed)
 }
 
 // wantedBy picks the views and transforms that a read waits for.

@@ -84,7 +84,9 @@ func (m *metrics) addTimers(counts timers.Counts) {
 func (s *Store) measure(ctx context.Context, state *journal.State, m *metrics) {
 	s.measureRelations(state, m)
 	s.measureSubscribers(m)
-	s.measureDisk(state, m)
+	if s.Leader == nil {
+		s.measureDisk(state, m)
+	}
 	s.measureMemory(ctx, state, m)
 	s.measureTokens(state, m)
 	add(m, "leat_transactions_open", s.transactions.count())

@@ -17,7 +17,7 @@ func (s *Store) status(c *run.Call) error {
 		counted := s.timers.CatchUp(state) == nil // all else is most needed when storage fails
 		status := &messages.Status{
 			ID: c.ID, Ready: s.Ready(), Problems: s.problems(state, now), Consumers: []messages.Consumer{},
-			Archive: s.shipper.Status(),
+			Archive: s.archiveStatus(),
 		}
 		var all metrics
 		for r := range state.Consumers() {

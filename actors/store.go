@@ -72,6 +72,13 @@ type Config struct {
 	Backup func(ctx context.Context, dir string, state *journal.State) error
 	// If Archive is zero, the store can have none.
 	Archive ArchiveConfig
+	// Leader, if set, makes the store a follower. Its journal is from [journal.Following], and only [Store.Apply]
+	// changes that.
+	Leader Leader
+	// Writes, if set, tells which SQL may write. A follower then refuses that before it has read anything.
+	Writes func(sql string) bool
+
+	scratch *scratchConfig // set if the store is a follower's scratch copy
 }
 
 // Store takes requests to one journal. Its methods are safe for any goroutine, and
@@ -105,6 +112,9 @@ type Store struct {
 // Start runs a store on a journal, which it then owns.
 func Start(j *journal.Journal, config Config) *Store {
 	config.Limits = config.Limits.OrDefaults()
+	if config.Leader != nil {
+		config.Log = followersLog{j}
+	}
 	if config.Log == nil {
 		config.Log = j
 	}
@@ -123,11 +133,11 @@ func Start(j *journal.Journal, config Config) *Store {
 	s.sealer = seal.Start(env, s.committer, retention{s}, j.Files())
 	s.shipper = ship.New(env, config.Archive, s.committer, config.Epoch)
 	s.sealer.Before = s.shipper.Before
-	s.streams = commit.NewStreams(env, s.committer, s.sealer)
+	s.streams = commit.NewStreams(env, s.committer, s.room())
 	s.routers = deliver.NewRouters(env, func(generation uint64) string { return s.maintainers.StallOf(generation) })
 	s.maintainers = derive.NewMaintainers(env, derive.Config{
-		Committer: s.committer, Streams: s.streams, Room: s.sealer, Routers: s.routers,
-		Planner: config.Planner, Reads: config.Reads,
+		Committer: s.committer, Streams: s.streams, Room: s.room(), Routers: s.routers,
+		Planner: config.Planner, Reads: config.Reads, Scratch: s.scratchMaker(),
 	})
 	s.subscriptions = deliver.NewSubscriptions(env, s.routers, s.maintainers, s.committer, s.streams)
 	s.dispatchers = work.NewDispatchers(env, work.Config{
@@ -145,6 +155,10 @@ func Start(j *journal.Journal, config Config) *Store {
 	s.process = call.NewProcess(s.System, host{s}, s.Limits, s.Tuning.WindowBytes)
 
 	j.Files().OnDamage(s.noteDamage)
+	if s.Leader != nil || s.scratch != nil {
+		s.committer.Start(s.room(), passiveListener{listener{s}})
+		return s
+	}
 	s.logInheritedStalls()
 	s.committer.Start(s.sealer, listener{s})
 	j.Files().OnGarbage(func() { s.sealer.Nudge() })
@@ -217,6 +231,9 @@ func (s listener) Drained() {
 		s.closeErr = errors.Join(s.closeErr, s.journal.Close())
 		s.env.Close()
 		close(s.closed)
+		if s.scratch != nil {
+			s.scratch.closed()
+		}
 	})
 }
 

@@ -55,10 +55,16 @@ func (s *State) reachArchives() (release func()) {
 // Location returns where other programs find a segment's Parquet file: on the disk, or else in an archive.
 func (s *State) Location(of *extent.Segment) string {
 	name, sources := of.File.DataFile().Name, s.archive.Sources()
+	if s.readFrom != "" { // a reader's own copy is temporary
+		return inArchive(s.readFrom, archive.FileKey(name))
+	}
 	if len(sources) > 0 {
 		if _, err := s.files.Disk().Stat(name); errors.Is(err, fs.ErrNotExist) {
-			return strings.TrimSuffix(sources[0], "/") + "/" + archive.FileKey(name)
+			return inArchive(sources[0], archive.FileKey(name))
 		}
 	}
 	return s.files.Disk().Path(name)
 }
+
+// inArchive returns the URL of a key in the archive at another.
+func inArchive(url, key string) string { return strings.TrimSuffix(url, "/") + "/" + key }

@@ -50,15 +50,22 @@ func (tx *blankTx) Put(bucket disk.Bucket, key, value []byte) error {
 	return nil
 }
 
+// imageRecords returns those of [State.Image], as a disk would load them.
+func (s *State) imageRecords() ([]Record, error) {
+	var tx blankTx
+	err := s.Image()(&tx)
+	slices.SortStableFunc(tx.records, func(a, b Record) int { return cmp.Compare(a.Bucket, b.Bucket) })
+	return tx.records, err
+}
+
 // PutBase stores the state in an archive, as the one after a link.
 func (s *State) PutBase(ctx context.Context, chain archive.Chain, of archive.Link, id uint64) error {
-	var tx blankTx
-	if err := s.Image()(&tx); err != nil {
+	records, err := s.imageRecords()
+	if err != nil {
 		return err
 	}
-	slices.SortStableFunc(tx.records, func(a, b Record) int { return cmp.Compare(a.Bucket, b.Bucket) })
-	parts := make([][]byte, 0, 2*len(tx.records))
-	for _, r := range tx.records {
+	parts := make([][]byte, 0, 2*len(records))
+	for _, r := range records {
 		parts = append(parts, append([]byte{byte(r.Bucket)}, r.Key...), r.Value)
 	}
 	return chain.PutBase(ctx, of, id, s.ArchiveFiles(), parts)

@@ -1,8 +1,8 @@
 package journal
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/messages"
@@ -27,8 +27,8 @@ func (s *State) Describe(r *Relation) messages.Relation {
 		RetentionBytes: r.RetentionBytes,
 		Holds:          s.describeHolds(r),
 	}
-	if folder := r.IcebergFolder(); folder != "" && s.archive.URL != "" {
-		described.Iceberg = strings.TrimSuffix(s.archive.URL, "/") + "/" + folder
+	if folder, url := r.IcebergFolder(), cmp.Or(s.readFrom, s.archive.URL); folder != "" && url != "" {
+		described.Iceberg = inArchive(url, folder)
 	}
 	if r.NameOnly() {
 		described.Cursor = ""

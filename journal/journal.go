@@ -106,6 +106,7 @@ func (j *Journal) Append(entry op.Entry, edits []Edited) (Applied, error) {
 	}
 
 	j.publish(before, step)
+	j.sweeper.add(step)
 	if cap(step.buffer) <= keptBuffer {
 		j.buffer = step.buffer
 	}
@@ -167,7 +168,6 @@ func (j *Journal) publish(before *State, step *Step) {
 	if step.Next.listing != before.listing {
 		j.files.End(before.listing, step.unlisted)
 	}
-	j.sweeper.add(step)
 	for _, gone := range step.Dropped {
 		if gone.Kind != messages.Index {
 			continue

@@ -26,13 +26,16 @@ func (s *State) With(o Overlay) *State {
 
 // WithoutStalls returns the state, under the same pins, with each relation that a stall has left
 // behind readable as it is.
-func (s *State) WithoutStalls() *State {
+func (s *State) WithoutStalls() *State { return s.Without(messages.ErrStalled) }
+
+// Without is WithoutStalls for the relations that are unreadable for some cause.
+func (s *State) Without(cause error) *State {
 	if s.overlay == nil {
 		return s
 	}
 	lenient, overlay := *s, *s.overlay
 	overlay.Unreadable = maps.Clone(overlay.Unreadable)
-	maps.DeleteFunc(overlay.Unreadable, func(_ uint64, err error) bool { return errors.Is(err, messages.ErrStalled) })
+	maps.DeleteFunc(overlay.Unreadable, func(_ uint64, err error) bool { return errors.Is(err, cause) })
 	lenient.overlay = &overlay
 	return &lenient
 }

@@ -19,6 +19,7 @@ type Relation struct {
 	marks    *btree.Map[string, grow.List[Marked]]
 	progress catalog.Progress // of a derived relation
 	shared   timeline.Moment  // see [Relation.LastShared]
+	stored   *Relation        // see [Relation.Stored]
 
 	// These are caches of its current rows. See [table.Table].
 	rows  *table.Rows

@@ -56,6 +56,7 @@ func Replay(
 		return nil, head, messages.ErrTrimmed.Errorf("the earliest moment that %s can restore is %s",
 			chain.URL(), spell(head.Earliest()))
 	}
+	chain.SmallLinks = at == Latest && head.IsLight()
 	r := &replay{chain: chain, files: files, at: at}
 	if err = r.begin(ctx, head); err == nil {
 		err = r.through(ctx, last)

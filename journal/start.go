@@ -21,6 +21,9 @@ func (s *State) Resume(target messages.Target, cursor messages.Cursor) (*Relatio
 var errLaterCursor = messages.ErrAhead.Errorf("the cursor is later than the moment being read")
 
 func (s *State) checkHistory(epochs timeline.Epochs, p timeline.Position) error {
+	if s.mayArrive(p) {
+		return errNotArrived
+	}
 	if !epochs.Include(p) || p.Time > s.moment && !s.epochOpen {
 		return messages.ErrDiverged.Errorf("the cursor is from another store, or from history that this one lost " +
 			"to a restore or a salvage: start again without it")

@@ -31,8 +31,10 @@ type State struct {
 	tickets        *btree.Map[uint64, *clientTickets] // by client
 	ticketsExpired timeline.Moment                    // the last use of any client whose tickets have expired
 
-	archive catalog.Archive
-	clock   timeline.Moment // see [State.Clock]
+	archive  catalog.Archive
+	clock    timeline.Moment // see [State.Clock]
+	reached  timeline.Moment // 0 unless it is a follower's: see [Following]
+	readFrom string          // the URL of the archive that a follower has its files from, if any
 
 	files    *extent.FileStore
 	listing  *extent.Listing

@@ -47,6 +47,9 @@ const (
 	ArchiveFenced   ArchiveState = "fenced"   // it is another store's, and this one ships nothing
 	// ArchiveRestoring is the state of a store that has no archive, and is still copying from its origin.
 	ArchiveRestoring ArchiveState = "restoring"
+	// ArchiveFollowing is the state of a reader of an archive, unless that is failing. Its Lag is how long ago it last
+	// had all that the archive had, and Shipped is the last commit that it has.
+	ArchiveFollowing ArchiveState = "following"
 )
 
 // ArchiveStatus is how far a store's archive has got.

@@ -22,9 +22,11 @@ const (
 type Origin struct {
 	Access Access
 	// Scope, if set, is that of a scoped token. It takes the place of Access.
-	Scope  *journal.Scope
-	Writer string // if set, the writes with the same one stay in order
-	Peer   string // shown among the store's subscribers
+	Scope *journal.Scope
+	// AtFollower is set by a store that only follows another. Whatever the rest says, it then has ReadOnly access.
+	AtFollower bool
+	Writer     string // if set, the writes with the same one stay in order
+	Peer       string // shown among the store's subscribers
 	// Ticket, if set, is stored with whatever the request changes.
 	Ticket op.Ticket
 	// TraceParent, if set, is the W3C traceparent of the span that the request is part of.
@@ -43,9 +45,13 @@ var Local = &Origin{Access: Owner}
 var ErrScoped = messages.ErrUnauthorized.Errorf(
 	"a scoped token only reads and writes rows: use a read-write token for that")
 
+// ErrFollower refuses all that would store something in a follower.
+var ErrFollower = messages.ErrUnsupported.Errorf(
+	"this is a read-only copy of the store, which stores nothing: send that to the store itself")
+
 // AllowsRows returns nil if the origin may write rows, or has a scope against which each write is checked.
 func (o *Origin) AllowsRows() error {
-	if o.Scope != nil {
+	if o.Scope != nil && !o.AtFollower {
 		return nil
 	}
 	return o.Allows(ReadWrite)
@@ -54,6 +60,8 @@ func (o *Origin) AllowsRows() error {
 // Allows returns nil if the origin has some access.
 func (o *Origin) Allows(needed Access) error {
 	switch {
+	case o.AtFollower && needed > ReadOnly:
+		return ErrFollower
 	case o.Scope != nil:
 		return ErrScoped
 	case o.Access >= needed:

@@ -13,6 +13,7 @@ import (
 
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/actors/discovery"
+	"github.com/leatdb/leat/journal/archive/bucket"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/bearer"
 )
@@ -25,7 +26,7 @@ type clientFlags struct {
 
 func (f *clientFlags) declare(flags *pflag.FlagSet) {
 	flags.StringVar(&f.url, "url", "",
-		"go through the server at this `URL`, in place of --dir; $LEAT_URL sets the default")
+		"go through the server, or read the archive, at this `URL`, in place of --dir; $LEAT_URL sets the default")
 	flags.StringVar(&f.tokenFile, "token-file", "",
 		"a `file` with the token for --url, or with serve's read-write tokens; else $LEAT_TOKEN")
 	flags.StringVar(&f.ca, "ca", "",
@@ -53,6 +54,9 @@ func (f *clientFlags) resolve(given func(flag string) bool) error {
 
 // reach returns the store: through the server that is named or that holds its directory, or else by opening it.
 func (a *app) reach(ctx context.Context, options ...leat.Option) (*leat.DB, error) {
+	if bucket.IsLocation(a.url) { // loading it may take longer than a server takes to answer
+		return leat.Dial(ctx, a.url, leat.WithLogger(slog.New(notices{a})))
+	}
 	if a.url != "" {
 		return a.dialURL(ctx)
 	}
@@ -130,6 +134,9 @@ func (a *app) throughServer() bool { return a.url != "" || a.throughDirectory }
 
 // needDirectory refuses a command that works on the store's files, if --url is set or the directory is being served.
 func (a *app) needDirectory(command, advice string) error {
+	if bucket.IsLocation(a.url) {
+		return messages.ErrUnsupported.Errorf("%s works on a directory, and --url only reads an archive", command)
+	}
 	if a.url != "" {
 		return messages.ErrUnsupported.Errorf(
 			"%s works on a directory, and not through a server: run it with --dir on the server's machine", command)

@@ -17,6 +17,8 @@ type Chain struct {
 	Bucket bucket.Bucket
 	// All, if set, makes n calls of f at once and waits for them. Without it they are made in turn.
 	All func(ctx context.Context, n int, f func(i int))
+	// SmallLinks says that the links to be read are small, so that memory can take many at once.
+	SmallLinks bool
 }
 
 const (
@@ -99,8 +101,11 @@ func (c Chain) Link(ctx context.Context, number uint64) (Link, error) {
 // Read returns the links from one number through another, or as many of the first as are worth fetching at once.
 // After an error it returns those before the one that failed.
 func (c Chain) Read(ctx context.Context, from, through uint64) ([]Contents, error) {
-	const atOnce = 8
-	links := make([]Contents, min(through-from+1, atOnce))
+	atOnce := 8
+	if c.SmallLinks {
+		atOnce = 64
+	}
+	links := make([]Contents, min(through-from+1, uint64(atOnce)))
 	err := c.each(ctx, len(links), atOnce, func(i int) (err error) {
 		links[i], err = c.read(ctx, linkKey(from+uint64(i)), from+uint64(i), whole)
 		return err

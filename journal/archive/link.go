@@ -68,6 +68,9 @@ const requestWeight = 64 << 10
 // IsJump reports whether the link's state is its base, and does not follow from the state before it.
 func (l Link) IsJump() bool { return l.Base.Link == l.Number }
 
+// IsLight reports whether all the links since its base would fit in memory together.
+func (l Link) IsLight() bool { return l.Weight <= 128<<20 }
+
 // Until returns the first moment that a restore gives all of the link for.
 func (l Link) Until() timeline.Moment { return max(l.Position.Moment, l.Clock) }
 

@@ -46,6 +46,13 @@ func (all *Routers) StallChanged(generation uint64) {
 	all.actors.SendIfRunning(generation, stallChanged{})
 }
 
+// StallsChanged is StallChanged for every relation.
+func (all *Routers) StallsChanged() {
+	for _, generation := range all.actors.Generations() {
+		all.StallChanged(generation)
+	}
+}
+
 // Dropped has a router deliver a relation's last commits, and end.
 func (all *Routers) Dropped(gone *journal.Relation) {
 	all.actors.Remove(gone.Generation(), advance{final: gone})

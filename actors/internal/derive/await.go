@@ -78,12 +78,12 @@ func readThroughViews(state *journal.State, reads func(name string) bool) []uint
 
 // CutFor implements [deliver.Writers].
 func (all *Maintainers) CutFor(generations []uint64, notify func()) deliver.Cut {
-	return all.newCut(writingAny(generations), notify)
+	return all.begin(&Cut{wanted: writingAny(generations), notify: notify, asStored: true})
 }
 
-// CutForSQL is CutFor for all that a statement may read.
-func (all *Maintainers) CutForSQL(sql string, notify func()) deliver.Cut {
-	return all.newCut(all.ReadBy(sql), notify)
+// CutForSQL is CutFor for all that a statement may read. several is set if that is known to be more than one relation.
+func (all *Maintainers) CutForSQL(sql string, several bool, notify func()) deliver.Cut {
+	return all.begin(&Cut{wanted: all.ReadBy(sql), notify: notify, asStored: !several})
 }
 
 // Await blocks for a cut, and returns its moment, pinned.

@@ -19,7 +19,9 @@ type Cut struct {
 	wanted Wanted
 	notify func()
 	exact  bool // it fails sooner than leave a target behind its sources
-	toWake []*run.Ref
+	// asStored is set if its moment gives cursors. A follower then takes the outputs as they are stored.
+	asStored bool
+	toWake   []*run.Ref
 
 	// These are under the lock of all.
 	state   *journal.State // nil once it is taken or given up
@@ -43,6 +45,10 @@ func (all *Maintainers) begin(c *Cut) *Cut {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	c.all = all
+	if all.Follows() {
+		c.beginInFollower()
+		return c
+	}
 	c.takeMoment()
 	c.toWake = all.actorsOf(c.members)
 	return c

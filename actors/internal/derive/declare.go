@@ -83,7 +83,8 @@ const noFunction = "its Go function has not been declared since the store was op
 
 // lacksFunction reports whether a derived relation is a transform that waits for its Go function.
 func (all *Maintainers) lacksFunction(r *journal.Relation) bool {
-	return r.Kind == messages.Transform && r.Derived.SQL == "" && all.functionOf(r.Generation()) == nil
+	needsOne := r.Kind == messages.Transform && r.Derived.SQL == "" && !all.Follows()
+	return needsOne && all.functionOf(r.Generation()) == nil
 }
 
 // Describe adds to a relation's description which transforms wait for their functions.

@@ -45,6 +45,8 @@ type Config struct {
 	Planner   plan.Planner // nil in a store with no SQL
 	// Reads tells which relations some SQL may read. If it is nil, SQL waits for no view.
 	Reads func(sql string) func(name string) bool
+	// Scratch is set only in a follower, which runs no maintainer of its own.
+	Scratch Scratch
 }
 
 // Maintainers is those of a store. Its methods are safe for any goroutine.
@@ -59,6 +61,7 @@ type Maintainers struct {
 	sending []*sending
 	// declaring has the folded name of each transform whose function is on its way to being attached.
 	declaring []string
+	follower  *follower // nil unless the store is one
 }
 
 // record is what a maintainer keeps across its lives.
@@ -80,6 +83,9 @@ type record struct {
 func NewMaintainers(env *run.Env, config Config) *Maintainers {
 	all := &Maintainers{config: config, env: env, records: map[uint64]*record{}}
 	all.ctx, all.cancel = context.WithCancel(context.Background())
+	if config.Scratch != nil {
+		all.follower = &follower{completer: all.spawnCompleter()}
+	}
 	return all
 }
 
@@ -89,12 +95,18 @@ func (all *Maintainers) CatalogChanged() {
 }
 
 // Interrupt stops their queries, for good.
-func (all *Maintainers) Interrupt() { all.cancel() }
+func (all *Maintainers) Interrupt() {
+	all.cancel()
+	all.Followed()
+}
 
 // Stop ends their actors.
 func (all *Maintainers) Stop() {
 	for _, actor := range all.actors(nil) {
 		actor.Stop()
+	}
+	if all.Follows() {
+		all.follower.completer.Stop()
 	}
 }
 

@@ -12,6 +12,9 @@ import (
 // StallOf implements [deliver.Writers].
 func (all *Maintainers) StallOf(generation uint64) string {
 	state := all.env.Journal.State()
+	if all.Follows() {
+		return all.stallInFollower(state, generation)
+	}
 	writers := state.Writers(generation)
 	if len(writers) == 0 {
 		return ""

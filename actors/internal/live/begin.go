@@ -38,6 +38,13 @@ func (q *query) begin(state *journal.State) error {
 	if err := q.prepare(state); err != nil {
 		return err
 	}
+	if several := len(q.sources) > 1; several != q.several {
+		q.several = several
+		if q.Views.Follows() { // the cut was of the other kind
+			q.resumed = resumed
+			return deliver.ErrRestart
+		}
+	}
 	from, err := q.resumeFrom()
 	if err != nil {
 		return err

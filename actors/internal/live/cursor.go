@@ -61,6 +61,12 @@ func (c cursorPrefix) wrap(inner messages.Cursor) messages.Cursor {
 	return messages.Cursor(form+base64.RawURLEncoding.EncodeToString(raw)) + inner
 }
 
+// SourceCursor returns the cursor of a live query's first source that one of its own has in it, if any.
+func SourceCursor(cursor messages.Cursor) messages.Cursor {
+	_, inner, _ := unwrap(cursor) // the query refuses a bad one
+	return inner
+}
+
 // unwrap undoes wrap. It checks the form and the checksum by wrapping again.
 func unwrap(cursor messages.Cursor) (c cursorPrefix, inner messages.Cursor, err error) {
 	length := len(cursorPrefix{}.wrap(""))

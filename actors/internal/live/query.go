@@ -23,7 +23,9 @@ import (
 // Views is the views and transforms that a query may read. It is a [derive.Maintainers].
 type Views interface {
 	StallOf(generation uint64) string
-	CutForSQL(sql string, notify func()) deliver.Cut
+	CutForSQL(sql string, several bool, notify func()) deliver.Cut
+	// Follows reports whether the store is a follower. Only there does several change a cut.
+	Follows() bool
 }
 
 // Feeds subscribes to a query's source. It is a [deliver.Subscriptions].
@@ -76,6 +78,7 @@ type query struct {
 	plannedOn []*journal.Relation // its sources, when it was last planned
 	binding   timeline.Moment     // whose columns its names mean; 0 until it is first planned
 	failed    *planFailure        // why the last attempt ended, if its plan failed
+	several   bool                // it had more than one source when it was last planned
 	stall     deliver.KnownStall
 	*attempt  // nil until it is planned, and after each reset
 }
@@ -217,7 +220,7 @@ func checkExist(sources []*journal.Relation, state *journal.State) error {
 // are behind it returns nil, and the actor is woken to ask again.
 func (q *query) now() *journal.State {
 	if q.cut == nil {
-		q.cut = q.Views.CutForSQL(q.request.SQL, q.self.Wake)
+		q.cut = q.Views.CutForSQL(q.request.SQL, q.several, q.self.Wake)
 		q.cut.Start()
 	}
 	state := q.cut.Take()
@@ -270,7 +273,7 @@ func (q *query) giveFirstResult() error {
 	q.send(append(q.stall.Update(cmp.Or(stalls...), caughtUp), caughtUp)...)
 	defer q.unpin()
 	if q.driver.Feed == nil {
-		q.watcher.Watch(q.sources, stalls)
+		q.watchSources(q.opening, stalls)
 		return nil
 	}
 	return q.follow(feedStart{Start: messages.Start{After: caughtUp.Cursor}, after: caughtUp.Last})
@@ -281,7 +284,8 @@ func (q *query) positionIn(state *journal.State) messages.Commit {
 	if len(q.sources) == 0 {
 		return messages.Commit{Time: state.Moment().Time(), Cursor: "-"}
 	}
-	step := deliver.Marker("", q.sources[0], q.sources[0].HeadStamp())
+	first := q.sources[0].Stored()
+	step := deliver.Marker("", first, first.HeadStamp())
 	if q.driver.Feed == nil {
 		step.Time = state.Moment().Time()
 	}

@@ -56,14 +56,18 @@ func (q *query) refresh() error {
 // awaitChange rests after some work, and asks to hear when a source is no longer as it is in a state.
 func (q *query) awaitChange(state *journal.State, stalls []string, worked time.Duration) {
 	q.rest(q.Env.Tuning.RestAfter(worked))
-	sources := make([]*journal.Relation, len(q.sources))
-	for i, source := range q.sources {
-		sources[i] = state.Relation(source.Generation())
-	}
-	q.watcher.Watch(sources, stalls)
+	q.watchSources(state, stalls)
 	if q.watcher.Changed {
 		q.self.Wake()
 	}
+}
+
+func (q *query) watchSources(state *journal.State, stalls []string) {
+	sources := make([]*journal.Relation, len(q.sources))
+	for i, source := range q.sources {
+		sources[i] = state.Relation(source.Generation()).Stored()
+	}
+	q.watcher.Watch(sources, stalls)
 }
 
 // sourceStalls returns, for each source, why it is behind at a cut's moment, or "".

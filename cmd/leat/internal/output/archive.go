@@ -78,7 +78,7 @@ func archiveLines(s *messages.ArchiveStatus) []string {
 
 func archiveSummary(s *messages.ArchiveStatus) string {
 	line := fmt.Sprintf("archive  %s, %s", cmp.Or(s.URL, "none"), s.State)
-	if s.LagEntries > 0 && s.State != messages.ArchiveFenced {
+	if s.LagEntries > 0 && s.State != messages.ArchiveFenced || s.LagEntries == 0 && s.Lag > 0 {
 		line += fmt.Sprintf(", %v behind", s.Lag.Round(time.Second/10))
 	}
 	if s.Origin != "" {

@@ -53,8 +53,11 @@ func summary(status messages.Status) []string {
 	if status.Archive != nil {
 		lines = append(lines, archiveSummary(status.Archive))
 	}
+	if _, hasDisk := total["leat_disk_used_bytes"]; hasDisk { // a reader of an archive has none
+		used, free := size("leat_disk_used_bytes"), size("leat_disk_free_bytes")
+		lines = append(lines, fmt.Sprintf("disk     %s used, %s free", used, free))
+	}
 	return append(lines,
-		fmt.Sprintf("disk     %s used, %s free", size("leat_disk_used_bytes"), size("leat_disk_free_bytes")),
 		"memory   "+size("leat_memory_bytes"),
 		fmt.Sprintf("timers   %.0f pending", total["leat_timers_pending"]),
 		fmt.Sprintf("queries  %.0f running, %.0f live", total["leat_queries_running"], total["leat_live_queries"]))
