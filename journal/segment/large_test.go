@@ -72,7 +72,7 @@ func TestAStripeOfRunsReadsOnlyItsPartOfADictionary(t *testing.T) {
 	})
 	r := open(newMemory(), plainLayout(schema), Sizes{}, batch)
 	must(0, fetch(t, r, batch, count(0, rows), math.MaxInt))
-	v := must(r.openStripe(rows / 2))
+	v := must(r.openStripe(rows/2, false))
 	defer v.release()
 	if ref := readRef(v.record, 0); ref.firstPlace == 0 || ref.dictionary.Size > 2<<10 {
 		t.Fatalf("the stripe reads %d bytes of the dictionary, from place %d", ref.dictionary.Size, ref.firstPlace)

@@ -23,6 +23,8 @@ import (
 const (
 	// Downloads leave spareReserves times the disk's reserve free, so that writers still have room.
 	spareReserves = 3
+	// A close waits a part of ArchiveWait for the copying, if no more than closingBytes are left.
+	closingBytes, closingPart = 32 << 20, 2
 	// damagedRetry is long, since each attempt fetches the whole of a damaged file.
 	damagedRetry = 10 * time.Minute
 	cureLocal    = "mend the cause, and it goes on by itself; if the disk is too small, give the store an archive " +
@@ -306,20 +308,31 @@ func (s *Shipper) bringBack(ctx context.Context) (resume func(), _ error) {
 // StopFetching fails the reads that wait for an archive, which a close would wait for.
 func (s *Shipper) StopFetching() { s.cache.Interrupt() }
 
-// stopPlacing ends the rounds, and says so if the store still depends on an archive that is not its own.
-func (s *Shipper) stopPlacing() {
+// stopPlacing ends the rounds. It returns the archive that the store should still copy files from, if there is one.
+func (s *Shipper) stopPlacing() (origin string) {
 	p := &s.placer
 	p.mu.Lock()
+	defer p.mu.Unlock()
 	p.closed = true
 	if p.cancel != nil {
 		p.cancel()
 	}
-	origins, evicts, fenced := p.setting.OriginURLs(), p.evicts(), p.fenced
-	from := cmp.Or(append(origins, p.setting.URL)...)
-	p.mu.Unlock()
-	if (len(origins) > 0 || fenced) && !evicts && len(s.missing()) > 0 {
+	if p.evicts() {
+		return ""
+	}
+	return cmp.Or(p.setting.Sources()...)
+}
+
+// finishCopying copies what is left if that is quick, and otherwise says that the store still needs an archive.
+func (s *Shipper) finishCopying(ctx context.Context, origin string) {
+	if bytesOf(s.missing()) <= closingBytes {
+		bounded, cancel := task.WithTimeout(ctx, s.env.Tuning.ArchiveWait/closingPart)
+		defer cancel()
+		_ = s.copyAll(bounded) // the warning follows
+	}
+	if len(s.missing()) > 0 {
 		s.env.Logger.Warn("leat: some files are only in an archive that may delete them; the next opening goes on "+
-			"copying, and `leat archive --sync` waits for that", "archive", from)
+			"copying, and `leat archive --sync` waits for that", "archive", origin)
 	}
 }
 

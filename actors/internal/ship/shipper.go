@@ -150,16 +150,20 @@ func (s *Shipper) Stored(next *journal.State) {
 // Close ships what is left if that is quick, and then calls done. Nothing may be appended any more.
 func (s *Shipper) Close(done func()) {
 	s.closed = done
-	s.stopPlacing()
-	w := s.current.Load()
-	if w == nil {
+	w, origin := s.current.Load(), s.stopPlacing()
+	if w == nil && origin == "" {
 		s.cache.Close()
 		s.release()
 		return
 	}
 	s.Go(func(ctx context.Context) {
-		w.finish(ctx, "the next opening goes on, and `leat archive --sync` waits for that")
-		w.stop()
+		if w != nil {
+			w.finish(ctx, "the next opening goes on, and `leat archive --sync` waits for that")
+			w.stop()
+		}
+		if origin != "" {
+			s.finishCopying(ctx, origin)
+		}
 		s.cache.Close()
 		s.release()
 	})
