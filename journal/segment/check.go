@@ -67,6 +67,9 @@ func (r *Reader) table(file string, at Extent, scanning bool) ([]byte, error) {
 	return table, nil
 }
 
+// elsewhere is the state of a file that only an archive has.
+var elsewhere = disk.FileState{Size: -1}
+
 // stat refuses a file of the wrong size.
 func (r *Reader) stat(file string, whole Extent) (disk.FileState, error) {
 	if r.err != nil {
@@ -74,7 +77,7 @@ func (r *Reader) stat(file string, whole Extent) (disk.FileState, error) {
 	}
 	state, err := r.files.Stat(file)
 	if r.mayFetch(err) { // reading it will tell
-		return disk.FileState{Size: whole.Size}, nil
+		return elsewhere, nil
 	}
 	if err != nil {
 		return state, r.failed(file, err)
@@ -127,7 +130,7 @@ func (r *Reader) Check(ctx context.Context) error {
 	if err := r.checkWhole(ctx, r.data, r.info.Data, nil); err != nil {
 		return err
 	}
-	if !state.Modified.IsZero() { // nothing shows whether an archive's copy has changed
+	if state != elsewhere { // nothing shows whether an archive's copy has changed
 		r.checked.Store(&state)
 	}
 	return nil
