@@ -315,3 +315,22 @@ func TestReaderThatCannotFetchAFileGivesNoShortAnswer(t *testing.T) {
 		s.bucket.mend()
 	})
 }
+
+func TestLiveQueryThatResumesFromBeforeAnErasureStartsAfresh(t *testing.T) {
+	withArchive(t, func(s store) {
+		const sql = "STREAM SELECT * FROM events"
+		s.add("a")
+		s.add("secret")
+		var cursor leat.Cursor
+		rig.NewFollower(s, leat.Watch[rig.Event](s.Ctx, s.DB, sql)).Until(func(step leat.Commit[rig.Event]) bool {
+			cursor = step.Cursor
+			return step.Marker == leat.CaughtUp
+		})
+		rig.Need(s.DB.Erase(s.Ctx, "events", leat.Key("secret")))(s)
+		for _, db := range []*leat.DB{s.DB, s.reader().DB} {
+			f := rig.NewFollower(s, leat.Watch[rig.Event](s.Ctx, db, sql, leat.After(cursor)))
+			rig.Same(s, "the first marker", f.Next().Marker, leat.Reset)
+			rig.Same(s, "the result", rig.RowsIn(f.Replay()), s.Scan())
+		}
+	})
+}

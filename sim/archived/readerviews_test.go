@@ -6,6 +6,11 @@ import (
 
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/archive"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/sim/internal/rig"
 )
 
@@ -150,5 +155,52 @@ func TestReaderTellsOfAViewThatHasStalled(t *testing.T) {
 		s.add("one")
 		f.Told(leat.Stalled, "numbers")
 		r.Refused(rig.ErrorOf(r.DB.Exec(r.Ctx, "SELECT * FROM numbers")), leat.ErrStalled, "numbers")
+	})
+}
+
+// eraseOnlyFromEvents does the first part of an erasure, which leaves the views as they are.
+func (s store) eraseOnlyFromEvents(seqs ...uint64) {
+	s.Helper()
+	generation, replies := s.Describe().Generation, make(call.LastReply, 1)
+	find := func(state *journal.State) (*op.Erase, error) {
+		part, _ := state.Erasure(state.Relation(generation), timeline.NumbersOf(seqs...))
+		return &op.Erase{Parts: []op.Erasure{part}}, nil
+	}
+	state, _, err := journal.Replay(s.Ctx, archive.Chain{Bucket: s.bucket}, nil, journal.Latest)
+	s.OK(err)
+	actors.At(s.Local.ActorSystem(), s.Local.PID()).
+		EraseRows([]*journal.Relation{state.Relation(generation)}, find, replies)
+	s.OK(call.Failure(s.Ctx, <-replies))
+}
+
+func TestReaderShowsNoErasedRowThroughAViewThatIsBehind(t *testing.T) {
+	withSlowViews(t, func(s store) {
+		type count struct {
+			Account string
+			N       int64
+		}
+		const sql = "SELECT account, n FROM counts"
+		s.add("secret")
+		s.tally()
+		s.add("secret")
+		r := s.reader()
+		rig.Same(s, "the groups at first", len(rig.Need(leat.Select[count](r.Ctx, r.DB, sql))(s)), 2)
+		f := rig.NewFollower(s, leat.Watch[count](s.Ctx, r.DB, "STREAM "+sql))
+		f.Replay()
+
+		s.eraseOnlyFromEvents(2, 3)
+		s.share()
+		want := []count{{"a", 1}}
+		rig.Same(s, "the groups", rig.Need(leat.Select[count](r.Ctx, r.DB, sql))(s), want)
+		counts := rig.Need(leat.UseTable[count](s.Ctx, r.DB, "counts"))(s)
+		_, err := rig.NewFollower(s, counts.Subscribe(s.Ctx, leat.FromStart())).Failure()
+		r.Refused(err, leat.ErrUnavailable, "afresh")
+
+		s.tally()
+		s.share()
+		f.Until(func(step leat.Commit[count]) bool { return step.Marker == leat.Reset })
+		rig.Same(s, "the live result", rig.RowsIn(f.Replay()), want)
+		history := rig.NewFollower(s, counts.Subscribe(s.Ctx, leat.FromStart())).Replay()
+		rig.Same(s, "the view's history", rig.RowsIn(history), want)
 	})
 }

@@ -1,6 +1,7 @@
 package deliver
 
 import (
+	"errors"
 	"time"
 
 	"strings"
@@ -59,3 +60,6 @@ func (k *KnownStall) Update(reason string, at messages.Commit) []messages.Commit
 func StallReason(err error) string {
 	return strings.ToValidUTF8(messages.ErrStalled.Wrap(err).Message, "\uFFFD") // a function's error may be any bytes
 }
+
+// ErrNotRebuilt is behind a follower's refusal of a view that it has as it was before an erasure.
+var ErrNotRebuilt = errors.New("the store has not built it afresh since rows were erased: try again once it has")

@@ -68,8 +68,7 @@ func checkErased(state *journal.State, view *journal.Relation) error {
 	holdsErased := func(writer uint64) bool { return behindErasure(state.Relation(writer), state) }
 	writers := withUpstream(state, state.Writers(view.Generation()))
 	if view.Kind == messages.View && slices.ContainsFunc(writers, holdsErased) {
-		return messages.ErrUnavailable.Errorf(
-			"the store has not built the view %q afresh since rows were erased: try again once it has", view.Name)
+		return messages.ErrUnavailable.Errorf("the view %q is behind, and %w", view.Name, deliver.ErrNotRebuilt)
 	}
 	return nil
 }

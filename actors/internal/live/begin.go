@@ -13,6 +13,9 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
+// errAwaitRebuild ends an attempt that is to be made again after a while.
+var errAwaitRebuild = errors.New("a view must first be built afresh")
+
 // begin plans the query in a pinned state, the first time or after a reset, and greets the consumer.
 func (q *query) begin(state *journal.State) error {
 	q.attempt = &attempt{
@@ -29,13 +32,19 @@ func (q *query) begin(state *journal.State) error {
 		}
 	}
 	// A query that goes on is told of a stall by a marker. A new one is refused, as any read is.
-	if q.shown != nil || resumed != nil || q.request.After != "" {
+	goesOn := q.shown != nil || resumed != nil || q.request.After != ""
+	if goesOn {
 		state = state.WithoutStalls()
 	}
 	if q.binding == 0 {
 		q.binding = q.earlierBinding(resumed)
 	}
-	if err := q.prepare(state); err != nil {
+	err := q.prepare(state)
+	if goesOn && errors.Is(err, deliver.ErrNotRebuilt) {
+		q.resumed = resumed
+		return errAwaitRebuild
+	}
+	if err != nil {
 		return err
 	}
 	if several := len(q.sources) > 1; several != q.several {
@@ -185,14 +194,14 @@ func (q *query) resumeFrom() (feedStart, error) {
 	if err != nil {
 		return feedStart{}, err
 	}
-	trimmed := at.Last < source.Trimmed.Last
+	trimmed, erased := at.Last < source.Trimmed.Last, at.Last < source.Erased
 	switch {
 	case was.generations != q.prefix.generations:
 		return feedStart{}, messages.ErrDropped.Errorf(
 			"the cursor is from before one of the query's relations was dropped")
 	case history && trimmed:
 		return feedStart{}, source.ErrTrimmed()
-	case feed == nil, !history && (!feed.Resumes || was.shape != q.prefix.shape || trimmed):
+	case feed == nil, !history && (!feed.Resumes || was.shape != q.prefix.shape || trimmed || erased):
 		return feedStart{}, nil
 	}
 	return feedStart{Start: messages.Start{After: inner}, after: at.Last}, nil

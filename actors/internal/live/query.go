@@ -186,6 +186,11 @@ func (q *query) advance() (err error) {
 			return nil
 		}
 		err = q.begin(state)
+		if errors.Is(err, errAwaitRebuild) {
+			q.endAttempt()
+			q.Env.Clock.AfterFunc(q.Env.Tuning.ProgressEvery, q.self.Wake)
+			return nil
+		}
 	case q.opening != nil:
 		err = q.giveFirstResult()
 	case len(q.waiting) > 0:
