@@ -47,7 +47,11 @@ func (t *erasureTurn) passOn(e *exclusive, stream *run.Ref) bool {
 	e.Op = new(op.Erase) // from now on it may be stored
 	next := t.streams.env.NewInternalCall(call.OnLast(func(reply messages.Reply) {
 		e.Err = call.Failure(context.Background(), reply)
-		stream.Send(Settled{&e.Submission})
+		settle := func(journal.Result, error) { stream.Send(Settled{&e.Submission}) }
+		// A stream that restarts may have left the erasure with the committer, and this one must number after that.
+		if e.Err == nil || !t.streams.committer.Submit(nil, settle) {
+			stream.Send(Settled{&e.Submission})
+		}
 	}))
 	next.Open(func() error { return (&erasureTurn{t.streams, t.relations[1:], t.last}).take(next) })
 	return true
