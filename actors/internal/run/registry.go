@@ -15,6 +15,7 @@ type Registry struct {
 
 	mu     sync.RWMutex
 	actors map[uint64]*registered
+	ended  bool // no actor starts any more
 }
 
 type registered struct {
@@ -35,7 +36,7 @@ func (r *Registry) Send(generation uint64, message any) bool {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.env.Journal.State().Relation(generation) == nil {
+	if r.ended || r.env.Journal.State().Relation(generation) == nil {
 		return false
 	}
 	a := r.actors[generation]
@@ -85,8 +86,11 @@ func (r *Registry) Remove(generation uint64, last ...any) {
 	delete(r.actors, generation)
 }
 
-// RemoveAll has every actor quit.
+// RemoveAll has every actor quit, for good.
 func (r *Registry) RemoveAll() {
+	r.mu.Lock()
+	r.ended = true
+	r.mu.Unlock()
 	for _, generation := range r.Generations() {
 		r.Remove(generation)
 	}
