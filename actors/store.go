@@ -161,7 +161,10 @@ func Start(j *journal.Journal, config Config) *Store {
 	}
 	s.logInheritedStalls()
 	s.committer.Start(s.sealer, listener{s})
-	j.Files().OnGarbage(func() { s.sealer.Nudge() })
+	j.Files().OnGarbage(func() {
+		s.sealer.Nudge()
+		s.shipper.Unpinned()
+	})
 	j.Record(s.shipper)
 	s.shipper.Start() // before the sealer removes any file that the backlog needs
 	s.sealer.Survey()

@@ -34,6 +34,7 @@ type replay struct {
 	// result is the state after the last operation that was not too late. It lags when later entries have no commit,
 	// such as a trim. Those are left out, unless the clock then went back and gave a commit an earlier moment.
 	result *State
+	gap    error // why there is no result, if there is none
 }
 
 // Replay returns the state with every commit up to a moment, and nothing that was done later. With [Latest], it is the
@@ -60,6 +61,9 @@ func Replay(
 	r := &replay{chain: chain, files: files, at: at}
 	if err = r.begin(ctx, head); err == nil {
 		err = r.through(ctx, last)
+	}
+	if err == nil && r.result == nil {
+		err = r.gap
 	}
 	if err != nil {
 		return nil, head, explainLack(ctx, chain, head, err)
@@ -179,12 +183,23 @@ func (r *replay) jump(ctx context.Context, link archive.Link) (more bool, err er
 	switch {
 	case link.Until() <= r.at:
 		return true, r.load(ctx, link.Base)
-	case link.Branch, r.at <= before, link.Position.Moment == before:
+	case link.Branch, r.at <= before:
 		return false, nil
 	}
-	return false, messages.ErrTrimmed.Errorf("%s cannot restore %s, since the store did not ship its log then: "+
+	r.gap = messages.ErrTrimmed.Errorf("%s cannot restore %s, since the store did not ship its log then: "+
 		"the nearest moments that it has are %s and %s",
 		r.chain.URL(), spell(r.at), spell(before), spell(link.Until()))
+	if link.Position.Moment > r.at {
+		return false, r.gap
+	}
+	// Only its clock is too late, so a later link may still have a commit that is wanted.
+	earlier := r.result
+	if link.Position.Moment > before {
+		earlier = nil
+	}
+	err = r.load(ctx, link.Base)
+	r.result = earlier
+	return true, err
 }
 
 // apply applies an entry, and reports false if that has a commit which is too late.

@@ -1,7 +1,6 @@
 package ship
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/archive"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -50,7 +50,8 @@ func (w *writer) restart() {
 
 func (w *writer) shipLatest(ctx context.Context, thorough bool) error {
 	w.mu.Lock()
-	target, jump, amend, done := w.latest, w.jump, w.amend, w.latest == w.shipped
+	target, amend, done := w.latest, w.amend, w.latest == w.shipped
+	jump, jumpClock := w.jump, w.jumpClock
 	w.mu.Unlock()
 	if done && !thorough {
 		return nil
@@ -61,7 +62,7 @@ func (w *writer) shipLatest(ctx context.Context, thorough bool) error {
 		}
 	}
 	if jump != nil {
-		if err := w.shipJump(ctx, jump); err != nil {
+		if err := w.shipJump(ctx, jump, jumpClock); err != nil {
 			return err
 		}
 	}
@@ -87,7 +88,11 @@ func (w *writer) findHead(ctx context.Context) error {
 	}
 	known := w.head()
 	head, err := chain.Latest(ctx)
-	if err == nil && head.Writer == w.id && head.Number != head.Claimed {
+	ours := head.Writer == w.id
+	if err == nil && !ours { // it may be a later claim of this store's, which a crash kept from being committed
+		ours, err = archive.Owns(w.Local, head.Writer)
+	}
+	if err == nil && ours && head.Number != head.Claimed {
 		err = chain.CheckBase(ctx, head.Base)
 	}
 	if err != nil && !errors.Is(err, messages.ErrNotFound) {
@@ -97,7 +102,7 @@ func (w *writer) findHead(ctx context.Context) error {
 	latest := w.latest
 	w.mu.Unlock()
 	switch {
-	case err == nil && head.Writer != w.id:
+	case err == nil && !ours:
 		return w.fence(takenOver)
 	case err != nil, head.Number < known.Number:
 		return messages.ErrCorrupt.Errorf("%s lacks what this store has shipped there: if that is the right place, "+
@@ -141,10 +146,10 @@ func (w *writer) fence(why string) error {
 }
 
 // shipJump ships a state whole, unless an earlier attempt turns out to have done so.
-func (w *writer) shipJump(ctx context.Context, state *journal.State) error {
+func (w *writer) shipJump(ctx context.Context, state *journal.State, clock timeline.Moment) error {
 	head := w.head()
 	if head.Position != state.Position() || head.Erased < state.Erased() {
-		next := head.Jump(w.newID(), state.Position(), state.ArchiveFiles(), cmp.Or(state.Clock(), w.now()), w.now())
+		next := head.Jump(w.newID(), state.Position(), state.ArchiveFiles(), clock, w.now())
 		next.Erased, next.Branch = state.Erased(), !state.Includes(head.Position)
 		next.Window = state.Archive().Window
 		if next.Erased > head.Erased {

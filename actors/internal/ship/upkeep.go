@@ -132,9 +132,19 @@ func expiryDue(head archive.Link, s Shipped) timeline.Moment {
 
 // repeatDue returns when garbage must be collected again for the sake of an erasure or after a long read, or 0.
 func (w *writer) repeatDue() timeline.Moment {
+	if w.awaitsReaders.Load() && len(w.files.Pinned()) > 0 { // see [Shipper.Unpinned]
+		return 0
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.place.Again
+}
+
+// Unpinned takes in that a read may have ended whose files the last collection spared.
+func (s *Shipper) Unpinned() {
+	if w := s.current.Load(); w != nil && w.awaitsReaders.Load() {
+		w.upkeep.nudge()
+	}
 }
 
 func (w *writer) hasCome(due timeline.Moment) bool { return due != 0 && due <= w.now() }
@@ -229,7 +239,8 @@ func (w *writer) collect(ctx context.Context, s Shipped, head archive.Link) erro
 		} else if p.Again <= began {
 			p.Again = 0
 		}
-		if spared && p.Again == 0 {
+		w.awaitsReaders.Store(spared && p.Again == 0)
+		if w.awaitsReaders.Load() {
 			p.Again = w.now() + micros(max(s.Setting.Window/collectionsPerWindow, latestLanding))
 		}
 		p.Collected, p.Erased, p.Expires = head.Boundary.Link, head.Erased, expires

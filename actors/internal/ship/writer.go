@@ -1,6 +1,7 @@
 package ship
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"sync"
@@ -26,6 +27,9 @@ type writer struct {
 	publishing atomic.Bool
 	stopped    chan struct{} // closed when the loops must end
 
+	// awaitsReaders is set if only a long read makes another collection due.
+	awaitsReaders atomic.Bool
+
 	// Only the log's loop uses these.
 	confirmed timeline.Moment // when the bucket last said what its latest link is, or 0 after a failure
 	// Only the upkeep's loop uses these.
@@ -39,6 +43,8 @@ type writer struct {
 	latest *journal.State
 	// jump, if set, is the state that the next link must have whole. The spool goes on from it.
 	jump *journal.State
+	// jumpClock is the clock of its last entry or, if an earlier opening stored that, when the jump became due.
+	jumpClock timeline.Moment
 	// shipped is the state after the link shippedAt. It is nil if a jump is due, or if the store opened with a backlog.
 	shipped   *journal.State
 	shippedAt archive.Link
@@ -126,7 +132,7 @@ func (w *writer) restartLocked(to *journal.State) {
 	if w.ended != nil {
 		return
 	}
-	w.jump, w.shipped = to, nil
+	w.jump, w.jumpClock, w.shipped = to, cmp.Or(to.Clock(), w.now()), nil
 	w.logFrom, w.upkeepFrom = to.Listing(), noListing
 	if w.waitingSince == 0 {
 		w.waitingSince = w.now()
