@@ -16,7 +16,10 @@ func (s *Store) EraseRows(
 	c := s.env.NewCall(0, call.Local, sink)
 	c.Open(func() error {
 		commit := func(inner *run.Call) error { return s.streams.Erase(inner, relations, find) }
-		c.Then(commit, func(messages.Reply) error { return s.sealer.Purge(c) })
+		c.Then(commit, func(messages.Reply) error {
+			c.Then(s.sealer.Purge, func(messages.Reply) error { return s.shipper.Erase(c) })
+			return nil
+		})
 		return nil
 	})
 }

@@ -60,6 +60,14 @@ var expected = []string{
 	"path: remote request fails, as patience ran out", "path: remote request fails, as a read was cut in the middle",
 	"path: remote request fails, as its refusal was lost behind a later write",
 	"path: remote request fails, as tickets expired",
+	"fault: request to the bucket times out", "fault: lost reply of the bucket",
+	"fault: answer of the bucket cut short",
+	"fault: change to the bucket lands late", "fault: bucket throttles", "fault: outage of the bucket",
+	"fault: power cut", "fault: failed write to the backlog", "fault: copied directory",
+	"path: archive restored", "path: archive synced", "path: archive taken back", "path: fenced off",
+	"path: gap in the backlog", "path: link found after a lost reply", "path: files uploaded early",
+	"path: garbage collected from the archive", "path: file only in the archive", "path: actor waits for the bucket",
+	"path: reader of the archive caught up",
 }
 
 func TestTrials(t *testing.T) {

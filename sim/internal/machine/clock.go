@@ -56,6 +56,9 @@ func (c *Clock) Now() time.Time {
 // Shift moves the time of day, and no timer.
 func (c *Clock) Shift(by time.Duration) { c.wall = c.wall.Add(by) }
 
+// SetBy gives the clock the time of day of another.
+func (c *Clock) SetBy(other *Clock) { c.wall = other.wall.Add(other.Elapsed() - c.Elapsed()) }
+
 // AfterFunc calls f after d, unless the process has crashed by then.
 func (c *Clock) AfterFunc(d time.Duration, f func()) {
 	if p := c.machine.current(); !p.dead {

@@ -27,6 +27,17 @@ const (
 	OvertakenFrame   Fault = "overtaken frame"
 	RepeatedFrame    Fault = "repeated frame"
 	EchoedConnection Fault = "connection repeated from its start"
+
+	SlowRequest        Fault = "slow request to the bucket"
+	TimedOutRequest    Fault = "request to the bucket times out"
+	LostReply          Fault = "lost reply of the bucket"
+	CutAnswer          Fault = "answer of the bucket cut short"
+	LateChange         Fault = "change to the bucket lands late"
+	Throttling         Fault = "bucket throttles"
+	BucketOutage       Fault = "outage of the bucket"
+	FailedBacklogWrite Fault = "failed write to the backlog"
+	CrashInBacklog     Fault = "crash while the backlog is written"
+	PowerCut           Fault = "power cut"
 )
 
 // Arm makes a fault strike the next time that it can.
@@ -41,6 +52,9 @@ func (m *Machine) StopFaults() {
 	m.storage.full = false
 	m.storage.folder.repair()
 	m.Disarm()
+	if a := m.Archive; a != nil {
+		a.downUntil, a.throttled = 0, 0
+	}
 }
 
 // chance reports whether a fault happens now.

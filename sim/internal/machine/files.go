@@ -253,5 +253,5 @@ func (m *Machine) Holder(sought []byte) string {
 			}
 		}
 	}
-	return ""
+	return m.storage.backlog.holder(sought)
 }

@@ -6,7 +6,7 @@
 //
 // Start at [Machine.Boot] and [Machine.Step]. faults.go lists what can go wrong. records.go and files.go
 // are the disk, network.go, route.go and node.go the network, and replica.go a second store that follows
-// the first one's log. routine.go runs code that blocks.
+// the first one's log. routine.go runs code that blocks. archive.go joins a store to a bucket.
 package machine
 
 import (
@@ -50,6 +50,8 @@ type Machine struct {
 	MayPanic bool
 	// Replicate has a second store follow the log, and be compared with the first.
 	Replicate bool
+	// Archive, if set, lets the store have one.
+	Archive *Archive
 	// Network is nil until [Machine.Connect].
 	Network *Network
 	// TotalFaults is ProcessFaults over all processes, without the crashes: no request of a node should fail
@@ -178,9 +180,15 @@ func (m *Machine) Boot(limits messages.Limits) {
 	m.WritesMayFail, m.EntryRefused = false, false
 	m.Damaged = len(m.storage.folder.undamaged) > 0
 	m.Tuning = m.tuning()
+	log := m.log()
+	if m.Archive != nil {
+		m.tuneArchive(&m.Tuning)
+		log = m.Archive.History.noting(log, m.Journal)
+	}
 	m.Store = actors.Start(m.Journal, actors.Config{
 		Epoch:        m.Rand.Uint64(),
-		Log:          m.log(),
+		Log:          log,
+		Archive:      m.archiveConfig(),
 		Tuning:       m.Tuning,
 		Limits:       limits,
 		Backup:       m.backup,
@@ -189,16 +197,20 @@ func (m *Machine) Boot(limits messages.Limits) {
 		Reads:        m.Reads,
 		Checker:      m.Checker,
 		QuickChecker: quickcheck.New,
-		Runtime: actors.Runtime{
-			System:  m.System,
-			Clock:   m.Clock,
-			Logger:  m.System.Logger(),
-			Mailbox: func(role string) actor.Mailbox { return m.newMailbox(role, true) },
-			Reached: m.reached,
-		},
+		Runtime:      m.runtime(),
 	})
 	if m.Network != nil {
 		m.Network.serve()
+	}
+}
+
+func (m *Machine) runtime() actors.Runtime {
+	return actors.Runtime{
+		System:  m.System,
+		Clock:   m.Clock,
+		Logger:  m.System.Logger(),
+		Mailbox: func(role string) actor.Mailbox { return m.newMailbox(role, true) },
+		Reached: m.reached,
 	}
 }
 
@@ -261,6 +273,9 @@ func (m *Machine) reached(path string) {
 	// A fault that made sealing fail goes on failing writes until the sealer's next success.
 	if path == "write refused while sealing fails" && m.ProcessFaults > 0 {
 		m.countFault()
+	}
+	if path == "archive failed" {
+		m.archiveFailed()
 	}
 	m.mayPanic()
 }

@@ -15,6 +15,13 @@ var errCrashed = errors.New("the process has crashed")
 // records is what a bbolt file holds. A copy shares its structure, and values never change.
 type records [len(disk.Buckets)]*btree.Map[string, []byte]
 
+func newRecords() (r records) {
+	for i := range r {
+		r[i] = btree.NewMap[string, []byte](8)
+	}
+	return r
+}
+
 func (r records) copy() records {
 	for i, bucket := range r {
 		r[i] = bucket.Copy()
@@ -41,6 +48,7 @@ type storage struct {
 	machine *Machine
 	records records
 	folder  *folder
+	backlog *backlog
 	// undamaged is the records as they were before some damage. It stands for the backup
 	// that an operator would go to if the store refused to open.
 	undamaged *records
@@ -51,11 +59,8 @@ type storage struct {
 }
 
 func newStorage(m *Machine) *storage {
-	s := &storage{machine: m}
+	s := &storage{machine: m, records: newRecords(), backlog: newBacklog(m)}
 	s.folder = newFolder(s)
-	for i := range s.records {
-		s.records[i] = btree.NewMap[string, []byte](8)
-	}
 	return s
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/archive"
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/journal/op"
@@ -187,16 +188,16 @@ func (r *replica) compare(leader, copied *journal.State) error {
 	return nil
 }
 
-// compareRecords compares the replica's records with the store's. Both are in the order of their keys.
+// compareRecords compares a copy's records with the store's. Both are in the order of their keys.
 func compareRecords(got, want []journal.Record) error {
 	for i := range max(len(got), len(want)) {
 		switch {
 		case i == len(got) || i < len(want) && bytes.Compare(got[i].Key, want[i].Key) > 0:
-			return fmt.Errorf("the replica lacks the store's record %s", describeKey(want[i]))
+			return fmt.Errorf("the copy lacks the store's record %s", describeKey(want[i]))
 		case i == len(want) || !bytes.Equal(got[i].Key, want[i].Key):
-			return fmt.Errorf("the replica has the record %s, which the store lacks", describeKey(got[i]))
+			return fmt.Errorf("the copy has the record %s, which the store lacks", describeKey(got[i]))
 		case !bytes.Equal(got[i].Value, want[i].Value):
-			return fmt.Errorf("the replica's record %s is %.400q, and the store's is %.400q",
+			return fmt.Errorf("the copy's record %s is %.400q, and the store's is %.400q",
 				describeKey(got[i]), got[i].Value, want[i].Value)
 		}
 	}
@@ -240,6 +241,9 @@ func encodeRows(rows *table.Rows, version *catalog.Version) (all []byte) {
 func (f *folder) original(name string) []byte {
 	if undamaged := f.undamaged[name]; undamaged != nil {
 		return undamaged
+	}
+	if a := f.machine.Archive; a != nil && a.Evicts && f.files[name] == nil {
+		return a.Objects.Contents(archive.FileKey(name))
 	}
 	return f.files[name]
 }

@@ -31,13 +31,13 @@ func TestAReplicaThatDiffersFailsTheRun(t *testing.T) {
 	// Each case has the store append an entry, while the replica is told what tell returns.
 	for want, tell := range map[string]func(*replica) *encodedEntry{
 		"the replica is at entry":        func(*replica) *encodedEntry { return nil },
-		"the replica's record ":          func(r *replica) *encodedEntry { return r.encode(epoch(8)) },
+		"the copy's record ":             func(r *replica) *encodedEntry { return r.encode(epoch(8)) },
 		"the replica cannot apply entry": func(*replica) *encodedEntry { return &encodedEntry{entry: []byte{0xff}} },
-		"the replica lacks the store's record t/31": func(r *replica) *encodedEntry {
+		"the copy lacks the store's record t/31": func(r *replica) *encodedEntry {
 			r.leader.storage.records.apply(ticket)
 			return r.encode(epoch(7))
 		},
-		"the replica has the record t/31": func(r *replica) *encodedEntry {
+		"the copy has the record t/31": func(r *replica) *encodedEntry {
 			r.machine.storage.records.apply(ticket)
 			return r.encode(epoch(7))
 		},

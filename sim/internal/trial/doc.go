@@ -23,6 +23,9 @@
 // In some trials of each kind, clients are on other nodes (nodes.go). The same checks hold for them,
 // and remote.go has the few further reasons for which their requests may fail.
 //
+// In some trials of each kind the store has an archive (archive.go), which a second store may take over (rival.go).
+// archive_checks.go compares what is restored with the store's own history.
+//
 // Most checks see only what a client sees. Those in leftovers.go and sealer.go look inside the store, and
 // the machine compares the store with a replica that is given only its encoded entries and files.
 //

@@ -183,7 +183,7 @@ func (t *trial) erase(p *person) {
 	}
 	p.sent = true
 	t.Trace.Logf("erase %s", p.name)
-	faults, process := t.ProcessFaults, t.Store
+	faults, archiveFaults, process := t.ProcessFaults, t.archiveFaults(), t.Store
 	find := func(state *journal.State) (*op.Erase, error) { return t.erasureOf(p, state) }
 	t.Store.EraseRows(relations, find, call.OnLast(func(reply messages.Reply) {
 		failed, isFailure := reply.(*messages.Failed)
@@ -193,6 +193,8 @@ func (t *trial) erase(p *person) {
 			t.Trace.Count("path: person erased")
 			p.erased = true
 			t.checkNoTrace(p)
+			t.checkNotArchived(p, false)
+		case t.archiveFaults() > archiveFaults && failed.Err.Code == messages.ErrOutcomeUnknown:
 		case faults == 0 && t.ProcessFaults == 0 && !t.Damaged && !t.closing && !t.WritesMayFail:
 			t.violate(erased, "with no fault, erasing %s fails: %v", p.name, failed.Err)
 		}

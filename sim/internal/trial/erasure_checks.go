@@ -121,6 +121,7 @@ func (t *trial) checkErasures() {
 	for _, p := range t.people.all {
 		if left, err := t.erasureOf(p, t.Journal.State()); p.sent && left == nil && err == nil {
 			t.checkNoTrace(p) // with no request, though a crash may have cut it short
+			t.checkNotArchived(p, true)
 		}
 	}
 	for _, p := range t.people.all {

@@ -2,12 +2,15 @@ package trial
 
 import (
 	"slices"
+
+	"github.com/leatdb/leat/journal/archive"
 )
 
 // finish stops the faults, and checks that the store recovers from them.
 func (t *trial) finish() {
 	t.remoteShare = 0 // the audits' requests must not fail, as those of a node may
 	t.StopFaults()
+	t.endRival()
 	if t.Failure() == nil && !t.Down() {
 		t.checkRunningProcess()
 		t.leaveTimers()
@@ -19,6 +22,7 @@ func (t *trial) finish() {
 	}
 	t.checkTimersAtBoot()
 	t.checkNewProcess()
+	t.finishArchive()
 	t.CheckReplica() // while the store still has the tables' rows that its writers worked out
 	t.close()
 	t.checkAllHistories()
@@ -120,6 +124,15 @@ func (t *trial) checkFiles() {
 	}
 	present := t.FileNames()
 	listed := slices.Sorted(slices.Values(t.Journal.State().FileNames()))
+	if t.Archive != nil && t.Archive.Evicts {
+		listed = slices.DeleteFunc(listed, func(name string) bool {
+			evicted := !slices.Contains(present, name) && t.Archive.Objects.Contents(archive.FileKey(name)) != nil
+			if evicted {
+				t.Trace.Count("path: file only in the archive")
+			}
+			return evicted
+		})
+	}
 	if !slices.Equal(present, listed) {
 		t.violate(liveness, "the disk has the files %v, and the store lists %v", present, listed)
 	}

@@ -33,6 +33,7 @@ const (
 	terms        guarantee = "A write's terms"
 	checked      guarantee = "Defaults and checks"
 	erased       guarantee = "Erased"
+	archived     guarantee = "Archived"
 	liveness     guarantee = "Liveness"
 	truthful     guarantee = "Status"
 )
@@ -61,6 +62,7 @@ type trial struct {
 	rules         *rules         // set in a trial about defaults and checks
 	changing      []*changing    // set in a trial about migrations, once they are made
 	people        *people        // set in a trial about erasure
+	archiving     *archiving     // set in a trial whose store has an archive
 	answering     *exchange      // the one whose reply is being checked
 
 	// These are of the current process.
@@ -87,6 +89,9 @@ func newTrial(seed uint64, trace *machine.Trace) *trial {
 func Run(seed uint64, trace *machine.Trace) (int, error) {
 	t := newTrial(seed, trace)
 	t.choose()
+	if seed%17 == 5 || seed%48 == 23 {
+		t.chooseArchive()
+	}
 	t.reboot()
 	pace := 1
 	for t.sent < Operations && t.Failure() == nil {
@@ -99,6 +104,8 @@ func Run(seed uint64, trace *machine.Trace) (int, error) {
 	for _, n := range t.nodes {
 		n.Vanish()
 	}
+	t.endRival()
+	t.endArchiveReader()
 	return t.sent, t.Failure()
 }
 
@@ -117,20 +124,26 @@ func (t *trial) choose() {
 	t.limits.TransactionTime = pick(t, 0, 400*time.Millisecond)
 	t.Files = pick(t, 0, 0.5, 1)
 	t.Odds = map[machine.Fault]float64{}
-	for _, f := range usualOdds {
-		t.Odds[f.fault] = f.odds * pick(t, 0, 0, 1.0, 3)
-	}
+	t.chooseOdds(usualOdds)
 	t.actions = []func(){t.append, t.create}
 	for _, a := range append(t.chooseActions(), t.chooseNetwork()...) {
 		t.actions = append(t.actions, slices.Repeat([]func(){a.do}, a.weight*pick(t, 0, 1, 1, 4))...)
 	}
 }
 
-// usualOdds is a slice, and not a map, so that the draws for the faults come in one order.
-var usualOdds = []struct {
+func (t *trial) chooseOdds(usual []faultOdds) {
+	for _, f := range usual {
+		t.Odds[f.fault] = f.odds * pick(t, 0, 0, 1.0, 3)
+	}
+}
+
+type faultOdds struct {
 	fault machine.Fault
 	odds  float64
-}{
+}
+
+// usualOdds is a slice, and not a map, so that the draws for the faults come in one order.
+var usualOdds = []faultOdds{
 	{machine.CrashAnywhere, 0.0003},
 	{machine.CrashInWrite, 0.004},
 	{machine.CrashInSync, 0.012},
