@@ -4,7 +4,7 @@ LINTER := bin/golangci-lint-$(GOLANGCI_LINT)
 # The packages whose tests exercise concurrency.
 CONCURRENT := . ./sim/conformance ./sim/crash ./actors/... ./journal/... ./readers
 
-.PHONY: build dist test test-browser test-archive test-bench race sim kill kill-server bench proto fuzz lint nocgo
+.PHONY: build dist test test-browser test-archive test-bench race sim kill kill-archive kill-server bench proto fuzz lint nocgo
 
 build:
 	go build -o bin/leat ./cmd/leat
@@ -56,6 +56,10 @@ KILLS ?= 200
 KILL_SEED ?= 0
 kill:
 	go test ./sim/crash -count 1 -timeout 0 -v -run '^TestAKillLosesNothingAcknowledged$$' -kills $(KILLS) -kill-seed $(KILL_SEED)
+
+ARCHIVE_KILLS ?= 100
+kill-archive:
+	go test ./sim/crash -count 1 -timeout 0 -v -run '^TestALostDiskLosesOnlyWhatWasNotShipped$$' -archive-kills $(ARCHIVE_KILLS) -kill-seed $(KILL_SEED)
 
 SERVER_KILLS ?= 50
 kill-server:

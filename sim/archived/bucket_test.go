@@ -23,7 +23,7 @@ import (
 	"github.com/leatdb/leat/sim/internal/rig"
 )
 
-// These tests have no S3 client. An s3:// location is a folder of the test's, behind a fault.
+// In these tests an s3:// location is a folder of the test's, or what [ofKind] puts in its place, behind a fault.
 func init() {
 	bucket.OpenS3 = func(name, _ string) (bucket.Bucket, error) {
 		found, _ := services.Load(name)
@@ -69,7 +69,7 @@ type service struct {
 
 func newService(r *rig.Rig) *service {
 	s := &service{dir: r.TempDir(), name: fmt.Sprint("bucket", lastService.Add(1))}
-	s.folder = rig.Need(bucket.Open("file://" + filepath.ToSlash(s.dir)))(r)
+	s.folder = ofKind(r, s.name, rig.Need(bucket.Open("file://"+filepath.ToSlash(s.dir)))(r))
 	services.Store(s.name, s)
 	s.mend()
 	return s

@@ -21,6 +21,8 @@ type childSetup struct {
 	Dir      string
 	Counters map[string]uint64      // by writer, its last write that was acknowledged
 	Cursors  map[string]leat.Cursor // by stream, the last that was delivered
+	Archive  string                 // its URL, in the test that loses the disk
+	TakeOver bool
 }
 
 type reportKind string
