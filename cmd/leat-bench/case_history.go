@@ -94,19 +94,23 @@ func (b *bench) await(done <-chan struct{}) {
 
 func (b *bench) replaying(f feed, rows int) side {
 	return rate(f.name(), func() int {
-		n, lines, done := 0, 0, make(chan struct{})
-		stop := f.follow(true, func(r *row) {
-			n++
-			lines += int(r.Line)
-			if n == rows {
-				close(done)
-			}
-		})
-		defer stop()
-		b.await(done)
-		expect("the sum of the lines", lines, rows*(sessionLines-1)/2)
+		b.replayOnce(f, rows)
 		return rows
 	})
+}
+
+func (b *bench) replayOnce(f feed, rows int) {
+	n, lines, done := 0, 0, make(chan struct{})
+	stop := f.follow(true, func(r *row) {
+		n++
+		lines += int(r.Line)
+		if n == rows {
+			close(done)
+		}
+	})
+	defer stop()
+	b.await(done)
+	expect("the sum of the lines", lines, rows*(sessionLines-1)/2)
 }
 
 func replay(b *bench) {

@@ -1,5 +1,7 @@
 package main
 
+import "time"
+
 var cases = []benchCase{
 	{name: "append-1", about: "one writer, one row a commit", run: appendOne},
 	{name: "append-64", about: "64 writers, one row a commit", run: appendMany},
@@ -63,6 +65,24 @@ var cases = []benchCase{
 	{name: "entities", about: "1,000 clients, each with an entity of its own", run: busyEntities},
 	{name: "entity-recovery", about: "an entity's 100 events, scattered over the history", run: entityRecovery},
 	{name: "streams", about: "a store of 10,000 streams of 50 rows", run: manyStreams},
+
+	{
+		name:  "archive-append-1",
+		about: "append-1 with an archive in S3 on loopback",
+		run:   appendArchived(workload{1, 1, 1}, 2*time.Second),
+	},
+	{
+		name:  "archive-append-64",
+		about: "the same for append-64",
+		run:   appendArchived(workload{manyWriters, 1, 1}, 2*time.Second),
+	},
+	{
+		name:  "archive-append-batch",
+		about: "the same for append-batch",
+		run:   appendArchived(workload{1, 1, batchRows}, 3*time.Second),
+	},
+	{name: "archive-replay", about: "restoring half the history, and replaying it", run: withS3(coldReplay)},
+	{name: "archive-cache", about: "SQL over the history, with a cache of a tenth", run: withS3(scanBeyondCache)},
 
 	{name: "sealing", about: "appending a whole history, 1,000 rows a commit", run: sealing, long: true},
 	{name: "identity-append", about: "what an identity costs those appends", run: identityCost(false), long: true},
