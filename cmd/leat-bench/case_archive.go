@@ -152,7 +152,11 @@ func scanBeyondCache(b *bench) {
 	}
 	check(<-scanned)
 	b.against(milliseconds, "local", cached, local)
-	b.against(unit{"MB at the peak", true}, "the-cache", float64(max(peak, 1))/1e6, float64(cache)/1e6)
+	if peak == 0 {
+		b.note("the scan put no file on the disk, whose cache is %d bytes", cache)
+		return
+	}
+	b.against(unit{"MB at the peak", true}, "the-cache", float64(peak)/1e6, float64(cache)/1e6)
 }
 
 // sizeOf returns that of the files under a directory, any of which may go meanwhile.

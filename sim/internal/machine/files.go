@@ -109,8 +109,8 @@ func (f *folder) Remove(name string) error {
 	if f.machine.Down() {
 		return errCrashed
 	}
-	if contents, ok := f.files[name]; ok {
-		f.removed[name] = contents
+	if _, ok := f.files[name]; ok {
+		f.removed[name] = f.original(name) // an evicted file that came back damaged would never be repaired
 		delete(f.files, name)
 	}
 	return nil

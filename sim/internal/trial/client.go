@@ -250,6 +250,9 @@ func (t *trial) checkFailure(what string, err *messages.Error, g *generation) {
 		if err.Code == messages.ErrUnavailable && t.EntryRefused {
 			return
 		}
+		if err.Code == messages.ErrUnavailable && t.closing && t.Archive != nil && t.Archive.Evicts {
+			return // a close ends the fetches
+		}
 		if err.Code == messages.ErrOutcomeUnknown && !t.WritesMayFail && t.ProcessFaults == t.FullFaults {
 			break
 		}
