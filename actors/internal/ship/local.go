@@ -150,7 +150,11 @@ func (w *writer) mayEvictLocked(state *journal.State) {
 	owned.Rows, owned.Others = state.EvictableFiles()
 	owned.Confirm = func(ctx context.Context) error {
 		head, err := chain.Latest(ctx)
-		if err == nil && head.Writer != w.id {
+		if err != nil {
+			return err
+		}
+		ours, err := w.isOurs(head)
+		if err == nil && !ours {
 			return w.fence(takenOver)
 		}
 		return err

@@ -88,9 +88,9 @@ func (w *writer) findHead(ctx context.Context) error {
 	}
 	known := w.head()
 	head, err := chain.Latest(ctx)
-	ours := head.Writer == w.id
-	if err == nil && !ours { // it may be a later claim of this store's, which a crash kept from being committed
-		ours, err = archive.Owns(w.Local, head.Writer)
+	var ours bool
+	if err == nil {
+		ours, err = w.isOurs(head)
 	}
 	if err == nil && ours && head.Number != head.Claimed {
 		err = chain.CheckBase(ctx, head.Base)
@@ -116,6 +116,14 @@ func (w *writer) findHead(ctx context.Context) error {
 	w.confirmed = w.now()
 	w.note(func(p *archive.Place) { p.Head = head })
 	return nil
+}
+
+// isOurs reports whether a link is this store's. It may follow a later claim that a failure kept from being committed.
+func (w *writer) isOurs(link archive.Link) (bool, error) {
+	if link.Writer == w.id {
+		return true, nil
+	}
+	return archive.Owns(w.Local, link.Writer)
 }
 
 func (w *writer) openChain() (archive.Chain, error) {
