@@ -2,7 +2,7 @@ GOLANGCI_LINT := v2.15.0
 LINTER := bin/golangci-lint-$(GOLANGCI_LINT)
 
 # The packages whose tests exercise concurrency.
-CONCURRENT := . ./sim/conformance ./sim/crash ./actors/... ./journal/... ./readers
+CONCURRENT := . ./sim/archived ./sim/conformance ./sim/crash ./actors/... ./journal/... ./readers
 
 .PHONY: build dist test test-browser test-archive test-bench race sim kill kill-archive kill-server bench proto fuzz lint nocgo
 
