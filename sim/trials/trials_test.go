@@ -89,6 +89,13 @@ func TestTrials(t *testing.T) {
 	}
 }
 
+// In this seed a stream restarts while it is held for an erasure of several relations.
+func TestAnErasureDoesNotOutliveAStreamThatItHolds(t *testing.T) {
+	if outcome := trials.Run(4055, false); outcome.Err != nil {
+		t.Error(outcome.Err)
+	}
+}
+
 func TestASeedHasOneDigestAtAnyParallelismTracedOrNot(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	seeds := map[uint64]uint64{}

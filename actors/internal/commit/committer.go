@@ -43,7 +43,9 @@ type Submission struct {
 	trace    string                      // the traceparent of its request
 	accepted time.Time                   // of a commit, if the store is timed
 	done     func(journal.Result, error) // if set, it is called in place of telling an owner
-	place    int                         // of Op in its entry, or leftOut
+	place    int                         // of Op in its entry
+	leftOut  error                       // why it is in no entry
+	turns    []*run.Call                 // of an erasure, its turns in the other streams
 	reloads  uint64                      // see [Committer.Reload]
 }
 
@@ -268,7 +270,11 @@ func (c *committer) takeGroup() {
 
 // add puts a submission's op in the entry that is being made.
 func (c *committer) add(s *Submission) {
-	if len(c.outOfStep) > 0 && c.leavesOut(s) || s.Op == nil {
+	s.leftOut = s.checkTurns()
+	if len(c.outOfStep) > 0 && c.isOutOfStep(s) {
+		s.leftOut = errOutOfStep
+	}
+	if s.leftOut != nil || s.Op == nil {
 		return
 	}
 	if len(c.ops) == 0 && !c.env.Journal.State().InEpoch(c.storage.Epoch) {
@@ -310,8 +316,8 @@ func (c *committer) store() (applied journal.Applied) {
 	}
 	for _, s := range c.group {
 		s.Err = err
-		if s.place == leftOut {
-			s.Err = errOutOfStep
+		if s.leftOut != nil {
+			s.Err = s.leftOut
 		} else if err == nil && s.Op != nil {
 			s.Result = applied.Results[s.place]
 			s.Err = s.Result.Refusal

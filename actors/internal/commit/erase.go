@@ -32,6 +32,7 @@ type erasureTurn struct {
 	streams   *Streams
 	relations []*journal.Relation // this stream's, and those that come after it
 	last      func(*journal.State) (*op.Erase, error)
+	holders   []*run.Call // the turns in the streams before it
 }
 
 func (t *erasureTurn) take(c *run.Call) error {
@@ -53,7 +54,8 @@ func (t *erasureTurn) passOn(e *exclusive, stream *run.Ref) bool {
 			stream.Send(Settled{&e.Submission})
 		}
 	}))
-	next.Open(func() error { return (&erasureTurn{t.streams, t.relations[1:], t.last}).take(next) })
+	onward := &erasureTurn{t.streams, t.relations[1:], t.last, append(slices.Clip(t.holders), e.call)}
+	next.Open(func() error { return onward.take(next) })
 	return true
 }
 
@@ -64,7 +66,7 @@ func (t *erasureTurn) decide(_ *journal.Relation, s *Submission) error {
 	if erase == nil || err != nil {
 		return err
 	}
-	s.Op = erase
+	s.Op, s.turns = erase, t.holders
 	for _, part := range erase.Parts {
 		r := state.Relation(part.Generation)
 		if r == nil || r.Kind != messages.Table || r.Head() != part.After || part.Rows.Empty() {
@@ -73,6 +75,15 @@ func (t *erasureTurn) decide(_ *journal.Relation, s *Submission) error {
 		if edit, inMemory := r.Table().Erasing(part.Rows); inMemory {
 			s.edits = append(s.edits, edit)
 		}
+	}
+	return nil
+}
+
+// checkTurns refuses an erasure if one of its streams has restarted, and so may have numbered writes without it.
+// One that restarts any later sends its barrier after the erasure.
+func (s *Submission) checkTurns() error {
+	if slices.ContainsFunc(s.turns, (*run.Call).Finished) {
+		return messages.ErrUnavailable.Errorf("a relation's actor restarted: nothing was erased, so send it again")
 	}
 	return nil
 }

@@ -13,9 +13,6 @@ import (
 // followed a lost one would skip changes. So the committer refuses those of a shared subscription that is out of step,
 // until its dispatcher reads what is stored.
 
-// leftOut is the place of a submission that is in no entry.
-const leftOut = -1
-
 var errOutOfStep = messages.ErrUnavailable.Errorf(
 	"the disk had no room for the subscription's progress, so nothing was written: ask for work again")
 
@@ -43,19 +40,15 @@ func (c *committer) noteRefused() {
 	}
 }
 
-// leavesOut reports whether a submission builds on one that was refused.
-func (c *committer) leavesOut(s *Submission) bool {
+// isOutOfStep reports whether a submission builds on one that was refused.
+func (c *committer) isOutOfStep(s *Submission) bool {
 	delete(c.outOfStep, s.reloads)
 	ops := []op.Op{s.Op}
 	if transaction, ok := s.Op.(*op.Transaction); ok {
 		ops = transaction.Acknowledgements
 	}
-	left := slices.ContainsFunc(ops, func(o op.Op) bool {
+	return slices.ContainsFunc(ops, func(o op.Op) bool {
 		dispatch, ok := o.(*op.Dispatch)
 		return ok && c.outOfStep[dispatch.Generation]
 	})
-	if left {
-		s.place = leftOut
-	}
-	return left
 }
