@@ -86,15 +86,32 @@ func archiveConfig(dir string) actors.ArchiveConfig {
 // RestoreOption is an option of [Restore].
 type RestoreOption func(*restoration)
 
-type restoration struct{ at *time.Time }
+type restoration struct {
+	at         *time.Time
+	copyUpTo   int64
+	onUncopied func(bytes int64, until time.Time)
+}
+
+// copiedAtOnce takes about a second to fetch, so the store still opens at once.
+const copiedAtOnce = 32 << 20
 
 // AsOf restores from an archive every commit up to a time, and nothing that was done later. The error is [ErrTrimmed]
 // if the archive does not have that moment, and says which it has.
 func AsOf(t time.Time) RestoreOption { return func(r *restoration) { r.at = &t } }
 
+// CopyUpTo has [Restore] copy an archive's files before it returns if they take at most so many bytes, in place of
+// 32 MiB. The store then never needs the archive.
+func CopyUpTo(bytes int64) RestoreOption { return func(r *restoration) { r.copyUpTo = bytes } }
+
+// OnUncopied has [Restore] call f if it leaves files in the archive. Their owner may delete them from the time until,
+// or sooner if it erases rows or shortens its window.
+func OnUncopied(f func(bytes int64, until time.Time)) RestoreOption {
+	return func(r *restoration) { r.onUncopied = f }
+}
+
 // restorer returns what fills a new store from a backup's directory or an archive's URL.
 func restorer(ctx context.Context, source string, options []RestoreOption) (disk.Filler, error) {
-	var r restoration
+	r := restoration{copyUpTo: copiedAtOnce}
 	for _, option := range options {
 		option(&r)
 	}
@@ -110,7 +127,10 @@ func restorer(ctx context.Context, source string, options []RestoreOption) (disk
 		at = timeline.MomentOf(*r.at)
 	}
 	b, err := bucket.Open(source)
-	return journal.ArchiveRestorer(archive.Chain{Bucket: b, All: task.All}, at), err
+	return journal.Restoration{
+		Chain: archive.Chain{Bucket: b, All: task.All}, At: at, Now: timeline.MomentOf(time.Now()),
+		CopyUpTo: r.copyUpTo, OnUncopied: r.onUncopied,
+	}.Fill, err
 }
 
 // clockSkew allows for the clock of the machine that wrote an archive.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/archive/bucket"
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/codec"
@@ -97,6 +98,9 @@ func (db *DB) Seal(ctx context.Context, names ...string) error {
 // what is new is copied, and a crash leaves one backup or the other. Damage in the store is [ErrCorrupt],
 // and the error says whether all else was copied.
 func (db *DB) Backup(ctx context.Context, dir string) (time.Time, error) {
+	if err := bucket.CheckPath(dir); err != nil {
+		return time.Time{}, err
+	}
 	reply, err := blocking.Await[messages.BackedUp](ctx, db.to, &messages.Backup{Dir: dir})
 	return reply.Moment, err
 }
@@ -105,8 +109,8 @@ func (db *DB) Backup(ctx context.Context, dir string) (time.Time, error) {
 // that it copies, and does not change the source. The new store has no archive. Cursors up to its last commit work
 // in it, and later ones are [ErrDiverged].
 //
-// A store that is made from an archive reads its history from there until it has copied all, which it does while it is
-// open. [DB.SyncArchive] waits for that.
+// If an archive's files take more than [CopyUpTo] allows, the store reads them from there until it has copied all,
+// which it does while it is open. [DB.SyncArchive] waits for that, and a close before then logs a warning.
 func Restore(ctx context.Context, source, dir string, options ...RestoreOption) error {
 	fill, err := restorer(ctx, source, options)
 	if err := cmp.Or(err, checkDirectory(ctx, dir)); err != nil {
@@ -125,7 +129,7 @@ type Repairs struct {
 // only a copy with the checksum that the store records, and can be run again after a crash, or with another
 // backup. If any file is lacking, the error is [ErrCorrupt]. backup may be an archive's URL.
 func Repair(ctx context.Context, backup, dir string) (Repairs, error) {
-	if err := cmp.Or(checkDirectory(ctx, backup), checkDirectory(ctx, dir)); err != nil {
+	if err := cmp.Or(checkSource(ctx, backup), checkDirectory(ctx, dir)); err != nil {
 		return Repairs{}, err
 	}
 	mended, lacking, err := journal.Repair(ctx, backup, dir)

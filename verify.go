@@ -1,6 +1,7 @@
 package leat
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/leatdb/leat/actors/task"
@@ -25,7 +26,7 @@ type (
 //
 // Given an archive's URL for dir, it checks all that any moment of the window needs, and reports on the last.
 func Verify(ctx context.Context, dir string) (Report, error) {
-	if err := checkDirectory(ctx, dir); err != nil {
+	if err := checkSource(ctx, dir); err != nil {
 		return Report{}, err
 	}
 	if !bucket.IsLocation(dir) {
@@ -38,10 +39,18 @@ func Verify(ctx context.Context, dir string) (Report, error) {
 	return journal.VerifyArchive(ctx, archive.Chain{Bucket: b, All: task.All})
 }
 
-// checkDirectory refuses a directory with no name, and a context that has ended.
+// checkDirectory refuses a directory with no name, a URL, and a context that has ended.
 func checkDirectory(ctx context.Context, dir string) error {
 	if dir == "" {
 		return ErrInvalid.Errorf(`the store's directory is empty: use "." for the current one`)
 	}
-	return ctx.Err()
+	return cmp.Or(bucket.CheckPath(dir), ctx.Err())
+}
+
+// checkSource is checkDirectory for what may be an archive's location.
+func checkSource(ctx context.Context, source string) error {
+	if bucket.IsLocation(source) {
+		return ctx.Err()
+	}
+	return checkDirectory(ctx, source)
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/journal/archive"
-	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/journal/timeline"
@@ -224,27 +223,4 @@ func (r *replay) apply(entry op.Entry) bool {
 		r.result = Apply(r.state, entry, nil).Next
 	}
 	return false
-}
-
-// ArchiveRestorer returns the [disk.Filler] that makes a store as an archive's was at a moment. It only reads that.
-// It copies only the files that the store needs to open, and names the archive as the origin of the rest.
-func ArchiveRestorer(chain archive.Chain, at timeline.Moment) disk.Filler {
-	return func(ctx context.Context, to disk.Files) (func(disk.Tx) error, error) {
-		state, link, err := Replay(ctx, chain, to, at)
-		if err != nil {
-			return nil, err
-		}
-		all, builtIn := state.ArchiveFiles(), state.builtInFiles()
-		if err = chain.CheckFiles(ctx, all); err == nil {
-			err = chain.DownloadAll(ctx, builtIn, to)
-		}
-		if err != nil {
-			return nil, explainLack(ctx, chain, link, err)
-		}
-		setting := catalog.Archive{Restored: true}
-		if len(all) > len(builtIn) {
-			setting = setting.WithOrigin(chain.URL())
-		}
-		return state.imageWith(settingRecord(setting)), nil
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -68,7 +69,7 @@ func (f archiveFlags) setting(args []string) (setting leat.Archive, err error) {
 	if f.cache == "all" {
 		setting.Cache = messages.NoCacheLimit
 	} else if f.cache != "" {
-		setting.Cache, ok = statement.ParseSize(f.cache)
+		setting.Cache, ok = parseSize(f.cache)
 	}
 	if !ok {
 		return setting, usagef("--cache is a whole number with a unit, such as 20GB or 512MiB, or all")
@@ -77,6 +78,12 @@ func (f archiveFlags) setting(args []string) (setting leat.Archive, err error) {
 		setting.Window, err = parseWindow(f.window)
 	}
 	return setting, err
+}
+
+// parseSize wants a unit, since 20 is far more likely a slip than twenty bytes.
+func parseSize(text string) (int64, bool) {
+	size, ok := statement.ParseSize(text)
+	return size, ok && strings.ContainsFunc(text, unicode.IsLetter)
 }
 
 func parseWindow(text string) (time.Duration, error) {

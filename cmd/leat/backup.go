@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"math"
 	"path/filepath"
 	"time"
 
@@ -22,6 +24,9 @@ func (a *app) backupCommand() *cobra.Command {
 		Example: "  leat backup backups/monday --dir data",
 		Args:    arguments(1, 1),
 		RunE: a.runE(func(ctx context.Context, args []string) error {
+			if err := bucket.CheckPath(args[0]); err != nil {
+				return err
+			}
 			reached := false
 			err := a.withStore(ctx, func(db *leat.DB) error {
 				reached = true
@@ -59,7 +64,7 @@ func (a *app) backup(ctx context.Context, db *leat.DB, path string) (err error) 
 }
 
 func (a *app) restoreCommand() *cobra.Command {
-	var at, before string
+	var at, before, copied string
 	command := &cobra.Command{
 		Use:   "restore SRC",
 		Short: "Make the store from a backup or an archive, in a directory that is absent or empty",
@@ -76,20 +81,54 @@ func (a *app) restoreCommand() *cobra.Command {
 		if err := a.needDirectory("restore", advice); err != nil {
 			return err
 		}
-		restore := func() error { return leat.Restore(ctx, args[0], a.dir, options...) }
-		if bucket.IsLocation(args[0]) {
-			if err := a.timed("restoring", restore); err != nil {
+		if command.Flags().Changed("copy") {
+			limit, err := parseCopy(copied)
+			if err != nil {
 				return err
 			}
-			a.remark([]string{"the store reads its history from the archive until it has copied all: " +
-				"`leat archive --sync` waits for that"})
-			return nil
+			options = append(options, leat.CopyUpTo(limit))
 		}
-		return a.copying(args[0], a.dir, restore)
+		return a.restore(ctx, args[0], options)
 	})
-	command.Flags().StringVar(&at, "at", "", "from an archive, every commit up to this `time`, and nothing later")
-	command.Flags().StringVar(&before, "before", "", "the same, without the commit at this `time`")
+	flags := command.Flags()
+	flags.StringVar(&at, "at", "", "from an archive, every commit up to this `time`, and nothing later")
+	flags.StringVar(&before, "before", "", "the same, without the commit at this `time`")
+	flags.StringVar(&copied, "copy", "32MiB",
+		"copy an archive's files now if they take at most this `size`; all and none are sizes too")
 	return command
+}
+
+func (a *app) restore(ctx context.Context, source string, options []leat.RestoreOption) error {
+	var remarks []string
+	options = append(options, leat.OnUncopied(func(bytes int64, until time.Time) {
+		remarks = []string{
+			fmt.Sprintf("%d bytes are still only in the archive, which may delete them from %s, or after an erasure",
+				bytes, until.UTC().Format(time.RFC3339)),
+			"the store copies them while it is open: to keep it, run `leat archive --sync` on it now",
+		}
+	}))
+	restore := func() error { return leat.Restore(ctx, source, a.dir, options...) }
+	if !bucket.IsLocation(source) {
+		return a.copying(source, a.dir, restore)
+	}
+	if err := a.timed("restoring", restore); err != nil {
+		return err
+	}
+	a.remark(remarks)
+	return nil
+}
+
+func parseCopy(text string) (int64, error) {
+	switch text {
+	case "all":
+		return math.MaxInt64, nil
+	case "none":
+		return 0, nil
+	}
+	if size, ok := parseSize(text); ok {
+		return size, nil
+	}
+	return 0, usagef("--copy is a whole number with a unit, such as 20GB or 512MiB, or all, or none")
 }
 
 func restoreOptions(given func(flag string) bool, at, before string) ([]leat.RestoreOption, error) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"github.com/leatdb/leat"
 	"github.com/leatdb/leat/cmd/leat/internal/output"
 	"github.com/leatdb/leat/cmd/leat/internal/progress"
+	"github.com/leatdb/leat/journal/archive/bucket"
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/messages"
 )
@@ -31,7 +33,7 @@ func (a *app) exportCommand() *cobra.Command {
 	command.RunE = a.runE(func(ctx context.Context, args []string) error {
 		name, path := args[0], args[1]
 		format, err := exportFormat(asked, path)
-		if err != nil {
+		if err := cmp.Or(bucket.CheckPath(path), err); err != nil {
 			return err
 		}
 		if path == "-" && format == output.Parquet && isTerminal(a.stdout) {

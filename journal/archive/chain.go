@@ -188,9 +188,9 @@ func (c Chain) CheckBase(ctx context.Context, base Base) error {
 	return err
 }
 
-// HasLeftovers reports whether the bucket has anything where an archive keeps its files and bases.
+// HasLeftovers reports whether the bucket has anything where an archive keeps its files, bases and Iceberg tables.
 func (c Chain) HasLeftovers(ctx context.Context) (bool, error) {
-	for _, folder := range []string{filesFolder, basesFolder} {
+	for _, folder := range []string{filesFolder, basesFolder, IcebergFolder} {
 		for _, err := range c.Bucket.List(ctx, folder) {
 			return err == nil, err
 		}

@@ -201,3 +201,11 @@ func (c Chain) CopyFile(ctx context.Context, file File, to io.Writer) error {
 	}
 	return nil
 }
+
+// SizeOf adds up the sizes of some files.
+func SizeOf(files []File) (bytes int64) {
+	for _, file := range files {
+		bytes += file.Size
+	}
+	return bytes
+}

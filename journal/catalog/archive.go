@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/leatdb/leat/journal/timeline"
 )
 
 // Archive says where a store keeps its archive. It has no URL if the store has none.
@@ -16,6 +18,8 @@ type Archive struct {
 	// Origins has the URLs, a line each, of archives that may have the only copy of some files although no cache is
 	// to leave them there. They are forgotten once that is no longer so.
 	Origins string `json:"origins,omitempty"`
+	// OriginUntil is when the archive that the store was restored from may begin to delete its files, or 0.
+	OriginUntil timeline.Moment `json:"origin_until,omitempty"`
 	// Restored is set from a restore until the setting is next changed by a request.
 	Restored bool `json:"restored,omitempty"`
 }

@@ -190,7 +190,7 @@ func (s store) add(account string) time.Time {
 func (s store) restore(options ...leat.RestoreOption) store {
 	s.Helper()
 	dir := s.TempDir()
-	s.OK(leat.Restore(s.Ctx, s.bucket.url(), dir, options...))
+	s.OK(leat.Restore(s.Ctx, s.bucket.url(), dir, append(options, leat.CopyUpTo(0))...)) // as if it were large
 	return store{rig.New(s.T, dir), s.bucket}
 }
 

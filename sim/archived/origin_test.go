@@ -17,7 +17,7 @@ func (s store) restoreInOutage() store {
 	s.Helper()
 	s.sync()
 	dir := s.TempDir()
-	s.OK(leat.Restore(s.Ctx, s.bucket.url(), dir))
+	s.OK(leat.Restore(s.Ctx, s.bucket.url(), dir, leat.CopyUpTo(0)))
 	s.bucket.fail(down)
 	return store{rig.New(s.T, dir), s.bucket}
 }

@@ -17,8 +17,8 @@ import (
 // A file is in an unbroken run of snapshots, from the one whose id begins its name. So the oldest version that must
 // be kept tells all: an older file is garbage unless that version's snapshot lists it.
 
-// tableFolder matches the start of the keys of a table.
-var tableFolder = regexp.MustCompile(`^` + archive.IcebergFolder + `[0-9]+-[0-9a-f]+\b`)
+// tableFolder matches the start of the keys of a table. Its moment is too long for a name such as 2026-01 to match.
+var tableFolder = regexp.MustCompile(`^` + archive.IcebergFolder + `[0-9]+-[0-9a-f]{10,}\b`)
 
 // Kept is what a collection has left.
 type Kept struct {

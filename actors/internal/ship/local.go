@@ -1,9 +1,9 @@
 package ship
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,6 +29,7 @@ const (
 	damagedRetry = 10 * time.Minute
 	cureLocal    = "mend the cause, and it goes on by itself; if the disk is too small, give the store an archive " +
 		"of its own with `leat archive URL --cache SIZE`"
+	cureLost = "restore the store again, put the file back with `leat repair`, or trim its rows"
 )
 
 var localTrouble = run.Trouble{Kind: messages.ProblemArchiveFailing, Part: "files"}
@@ -215,12 +216,12 @@ func (s *Shipper) restAfter(ctx context.Context, err error, failures int) {
 	s.placer.mu.Lock()
 	s.placer.failure = err
 	s.placer.mu.Unlock()
-	if failures >= quietFailures || isLasting(err) {
-		s.env.Report(localTrouble, err.Error(), cureLocal)
-	}
-	rest := min(firstRetry<<min(failures, 10), s.env.Tuning.RetryAfter)
+	rest, cure := min(firstRetry<<min(failures, 10), s.env.Tuning.RetryAfter), cureLocal
 	if errors.Is(err, messages.ErrCorrupt) {
-		rest = damagedRetry
+		rest, cure = damagedRetry, cureLost
+	}
+	if failures >= quietFailures || isLasting(err) {
+		s.env.Report(localTrouble, err.Error(), cure)
 	}
 	_ = task.Sleep(ctx, rest) // a new setting or a close cuts it short
 }
@@ -281,7 +282,7 @@ func (s *Shipper) forgetOrigins(ctx context.Context) error {
 		return nil
 	}
 	s.env.Reach("origin forgotten")
-	next.Origins = ""
+	next.Origins, next.OriginUntil = "", 0
 	return s.commit(ctx, &op.SetArchive{Setting: next})
 }
 
@@ -312,8 +313,8 @@ func (s *Shipper) bringBack(ctx context.Context) (resume func(), _ error) {
 // StopFetching fails the reads that wait for an archive, which a close would wait for.
 func (s *Shipper) StopFetching() { s.cache.Interrupt() }
 
-// stopPlacing ends the rounds. It returns the archive that the store should still copy files from, if there is one.
-func (s *Shipper) stopPlacing() (origin string) {
+// stopPlacing ends the rounds.
+func (s *Shipper) stopPlacing() {
 	p := &s.placer
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -321,23 +322,33 @@ func (s *Shipper) stopPlacing() (origin string) {
 	if p.cancel != nil {
 		p.cancel()
 	}
-	if p.evicts() {
-		return ""
-	}
-	return cmp.Or(p.setting.Sources()...)
 }
 
-// finishCopying copies what is left if that is quick, and otherwise says that the store still needs an archive.
-func (s *Shipper) finishCopying(ctx context.Context, origin string) {
-	if bytesOf(s.missing()) <= closingBytes {
+// finishCopying copies what is left if that is quick. It warns if the store still needs an archive that is not its own.
+func (s *Shipper) finishCopying(ctx context.Context) {
+	p := &s.placer
+	p.mu.Lock()
+	setting, evicts, fenced, shipped := p.setting, p.evicts(), p.fenced, p.shipped != 0
+	p.mu.Unlock()
+	if !evicts && archive.SizeOf(s.missing()) <= closingBytes {
 		bounded, cancel := task.WithTimeout(ctx, s.env.Tuning.ArchiveWait/closingPart)
 		defer cancel()
 		_ = s.copyAll(bounded) // the warning follows
 	}
-	if len(s.missing()) > 0 {
-		s.env.Logger.Warn("leat: some files are only in an archive that may delete them; the next opening goes on "+
-			"copying, and `leat archive --sync` waits for that", "archive", origin)
+	others := slices.DeleteFunc(setting.Sources(), func(url string) bool { return url == setting.URL && !fenced })
+	if len(others) == 0 || shipped {
+		return
 	}
+	left := archive.SizeOf(s.missing())
+	if left == 0 {
+		return
+	}
+	facts := []any{"archive", others[0], "bytes", left}
+	if setting.OriginUntil != 0 {
+		facts = append(facts, "deadline", setting.OriginUntil.Time().UTC().Format(time.RFC3339))
+	}
+	s.env.Logger.Warn("leat: the store will lose files when another archive deletes them, unless it has copied them "+
+		"first: run `leat archive --sync`", facts...)
 }
 
 // spareForReaders keeps in the archive the files that a long read may yet fetch, and reports whether there are any.

@@ -96,10 +96,44 @@ func (s *Shipper) prepare(ctx context.Context, old catalog.Archive, r messages.S
 	if next.URL == old.URL && !r.TakeOver {
 		return next, nil
 	}
+	if r.TakeOver {
+		if err := s.checkWhole(ctx, old); err != nil {
+			return next, err
+		}
+	}
 	next.Writer = s.newID()
 	claim, err := s.claim(ctx, chain, next.Writer, r.TakeOver)
 	next.Window = cmp.Or(r.Window, claim.Window, old.Window, messages.DefaultWindow)
 	return next, err
+}
+
+// checkWhole refuses a store that has lost files, which would fence the owner off and then be unable to ship.
+func (s *Shipper) checkWhole(ctx context.Context, setting catalog.Archive) error {
+	lacking := s.missing()
+	var failure error
+	for _, url := range setting.Sources() {
+		if len(lacking) == 0 {
+			break
+		}
+		rest, err := s.lackingAt(ctx, url, lacking)
+		if err == nil {
+			lacking = rest
+		}
+		failure = cmp.Or(failure, err)
+	}
+	if len(lacking) == 0 {
+		return nil
+	}
+	return cmp.Or(failure, error(messages.ErrCorrupt.Errorf("the store cannot take an archive over, since its file "+
+		"%s is neither on its disk nor in %s: %s", lacking[0].Name, setting.Sources()[0], cureLost)))
+}
+
+func (s *Shipper) lackingAt(ctx context.Context, url string, files []archive.File) ([]archive.File, error) {
+	chain, err := s.chainAt(url)
+	if err != nil {
+		return nil, err
+	}
+	return chain.Lacking(ctx, files)
 }
 
 // claim adds a new writer's first link, after which no earlier writer can add one.
@@ -152,8 +186,8 @@ func checkUnused(ctx context.Context, chain archive.Chain, takeOver bool) error 
 	if err != nil || !used || takeOver {
 		return err
 	}
-	return messages.ErrConflict.Errorf("%s has no archive's log, but has objects in files/ or bases/: "+
-		"name a place that is empty", chain.URL())
+	return messages.ErrConflict.Errorf("%s has no archive's log, but has objects in files/, bases/ or "+
+		"iceberg/: name a place that is empty", chain.URL())
 }
 
 func (s *Shipper) checkClaim(chain archive.Chain, head archive.Link, takeOver bool) error {

@@ -150,8 +150,9 @@ func (s *Shipper) Stored(next *journal.State) {
 // Close ships what is left if that is quick, and then calls done. Nothing may be appended any more.
 func (s *Shipper) Close(done func()) {
 	s.closed = done
-	w, origin := s.current.Load(), s.stopPlacing()
-	if w == nil && origin == "" {
+	s.stopPlacing()
+	w, isPartial := s.current.Load(), s.Open != nil && s.env.Journal.State().Archive().Partial()
+	if w == nil && !isPartial {
 		s.cache.Close()
 		s.release()
 		return
@@ -161,8 +162,8 @@ func (s *Shipper) Close(done func()) {
 			w.finish(ctx, "the next opening goes on, and `leat archive --sync` waits for that")
 			w.stop()
 		}
-		if origin != "" {
-			s.finishCopying(ctx, origin)
+		if isPartial {
+			s.finishCopying(ctx)
 		}
 		s.cache.Close()
 		s.release()

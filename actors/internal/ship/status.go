@@ -22,7 +22,7 @@ func (s *Shipper) Status() *messages.ArchiveStatus {
 	status.Origin = cmp.Or(setting.OriginURLs()...)
 	files := state.ArchiveFiles()
 	status.RemoteBytes = s.remoteBytes(state, files)
-	status.LocalBytes = bytesOf(files) - status.RemoteBytes
+	status.LocalBytes = archive.SizeOf(files) - status.RemoteBytes
 	s.placer.mu.Lock()
 	defer s.placer.mu.Unlock()
 	if err := s.placer.failure; err != nil && status.Error == "" {
@@ -35,14 +35,7 @@ func (s *Shipper) remoteBytes(state *journal.State, files []archive.File) int64 
 	if !state.Archive().Partial() || s.Open == nil {
 		return 0
 	}
-	return bytesOf(s.cache.Missing(files))
-}
-
-func bytesOf(files []archive.File) (bytes int64) {
-	for _, file := range files {
-		bytes += file.Size
-	}
-	return bytes
+	return archive.SizeOf(s.cache.Missing(files))
 }
 
 // Describe adds how much of a relation only an archive has, as of now.

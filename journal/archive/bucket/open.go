@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/leatdb/leat/messages"
@@ -19,6 +20,18 @@ const forms = "an archive is at s3://bucket/prefix or file:///folder"
 func IsLocation(text string) bool {
 	scheme, _, found := strings.Cut(strings.ToLower(text), "://")
 	return found && (scheme == "s3" || scheme == "file")
+}
+
+// urlStart also matches a location that lacks a slash. A drive's letter is too short for it.
+var urlStart = regexp.MustCompile(`^(?i)([a-z][a-z0-9]+://|(s3|file):/)`)
+
+// CheckPath refuses a URL where a path is wanted, as that would make a local folder with a name such as "s3:".
+func CheckPath(path string) error {
+	if start := urlStart.FindString(path); start != "" { // the rest is not quoted, as it may have a secret
+		return messages.ErrInvalid.Errorf("%s… is not a path on this machine; %s, and is written by "+
+			"`leat archive URL` and read with --url", start, forms)
+	}
+	return nil
 }
 
 // Open returns the bucket at a location. It makes no request. Two spellings of one place give the same URL.
