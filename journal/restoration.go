@@ -22,11 +22,6 @@ type Restoration struct {
 	OnUncopied func(bytes int64, until time.Time)
 }
 
-// ArchiveRestorer returns the [disk.Filler] of a [Restoration] that copies as little as it can.
-func ArchiveRestorer(chain archive.Chain, at timeline.Moment) disk.Filler {
-	return Restoration{Chain: chain, At: at}.Fill
-}
-
 // Fill is a [disk.Filler].
 func (r Restoration) Fill(ctx context.Context, to disk.Files) (func(disk.Tx) error, error) {
 	state, link, err := Replay(ctx, r.Chain, to, r.At)

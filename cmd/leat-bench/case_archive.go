@@ -113,7 +113,7 @@ func coldReplay(b *bench) {
 	}
 	restored := replaying("leat", func(own *bench) string {
 		dir := own.tempDir()
-		check(leat.Restore(b.ctx, url, dir))
+		check(leat.Restore(b.ctx, url, dir, leat.CopyUpTo(0)))
 		return dir
 	})
 	b.compare(rowsPerSecond, 3, restored, replaying("local", func(*bench) string { return dir }))

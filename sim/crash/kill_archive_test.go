@@ -92,7 +92,8 @@ func (a *lossAudit) hear(r report) {
 
 // audit deletes the directory, and restores it. The first commits, so many, are from before the last child.
 func (a *lossAudit) audit(kept int, figures *lossFigures) {
-	err := errors.Join(os.RemoveAll(a.setup.Dir), leat.Restore(a.Context(), a.setup.Archive, a.setup.Dir))
+	lazily := leat.CopyUpTo(0) // so that kills also come while it copies
+	err := errors.Join(os.RemoveAll(a.setup.Dir), leat.Restore(a.Context(), a.setup.Archive, a.setup.Dir, lazily))
 	if err != nil {
 		a.Fatal(err)
 	}

@@ -73,7 +73,7 @@ func (t *trial) addRival() {
 	if t.oneIn(3) {
 		t.Trace.Count("fault: copied directory")
 		r.CopyDisk(t.Machine)
-	} else if err := r.Fill(journal.ArchiveRestorer(a.chain, pick(t, journal.Latest, t.someMoment()))); err != nil {
+	} else if err := r.Fill(t.someRestoration().Fill); err != nil {
 		if !errors.Is(err, messages.ErrTrimmed) && len(a.taken) == 0 {
 			t.violate(archived, "a restore fails: %v", err)
 		}
@@ -90,6 +90,11 @@ func (t *trial) addRival() {
 	}
 	a.rivals = append(a.rivals, r)
 	r.boot()
+}
+
+// someRestoration copies as little as it can.
+func (t *trial) someRestoration() journal.Restoration {
+	return journal.Restoration{Chain: t.archiving.chain, At: pick(t, journal.Latest, t.someMoment())}
 }
 
 // noteWriter learns the rival's id from a link that it has made.
