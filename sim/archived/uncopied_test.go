@@ -1,6 +1,7 @@
 package archived_test
 
 import (
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -14,6 +15,13 @@ import (
 	"github.com/leatdb/leat/sim/internal/rig"
 )
 
+// plant stores some text under a key, and returns where a test can see it.
+func (s store) plant(in *service, key, text string) (path string) {
+	s.Helper()
+	s.OK(in.folder.Put(s.Ctx, key, io.NewSectionReader(strings.NewReader(text), 0, int64(len(text)))))
+	return filepath.Join(in.dir, key)
+}
+
 func TestASmallRestoredStoreNeverNeedsItsOrigin(t *testing.T) {
 	withArchive(t, func(s store) {
 		events := s.addSegments(2)
@@ -22,7 +30,8 @@ func TestASmallRestoredStoreNeverNeedsItsOrigin(t *testing.T) {
 		s.OK(leat.Restore(s.Ctx, s.bucket.url(), dir, leat.OnUncopied(func(bytes int64, _ time.Time) {
 			s.Errorf("%d bytes were not copied", bytes)
 		})))
-		s.flip(s.bucket.objects("files")[0])
+		path := s.bucket.objects("files")[0]
+		s.plant(s.bucket, "files/"+filepath.Base(path), strings.Repeat("x", len(rig.Need(os.ReadFile(path))(s))))
 		s.Refused(s.tryRestore(), leat.ErrCorrupt, "--copy none")
 		s.OK(s.tryRestore(leat.CopyUpTo(0)))
 		s.bucket.fail(down)
@@ -94,17 +103,12 @@ func TestAStoreThatHasLostFilesDoesNotFenceTheOwnerOff(t *testing.T) {
 
 func TestOtherIcebergTablesAreNeverTakenForGarbage(t *testing.T) {
 	withArchive(t, func(s store) {
-		plant := func(in *service) string {
-			path := filepath.Join(in.dir, "iceberg", "2026-01", "sales.parquet")
-			s.OK(os.MkdirAll(filepath.Dir(path), 0o700))
-			s.OK(os.WriteFile(path, []byte("not ours"), 0o600))
-			return path
-		}
+		const key = "iceberg/2026-01/sales.parquet"
 		used := newService(s.Rig)
-		plant(used)
+		s.plant(used, key, "not ours")
 		s.Refused(s.DB.SetArchive(s.Ctx, leat.Archive{URL: used.url()}), leat.ErrConflict, "iceberg/")
 
-		path := plant(s.bucket)
+		path := s.plant(s.bucket, key, "not ours")
 		s.setWindow(time.Second)
 		s.add("a")
 		time.Sleep(time.Minute)
