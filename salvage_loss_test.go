@@ -163,7 +163,7 @@ func TestSalvageJoinsTheSegmentsOfAMigratedStream(t *testing.T) {
 	db, report := salvageFiles(t, files)
 	wantTexts(t, db, "SELECT concat_ws(' ', _leat_seq, k, n, gone) FROM s ORDER BY 1",
 		"1 a 1", "2 b 2", "3 c 3000000000 new")
-	if reportHas(report, "s", "the rows are lost") || !reportHas(report, "s", `"gone" was added after row 2`) {
+	if reportCovers(report, "s", 3, false) || !reportHas(report, "s", `"gone" was added after row 2`) {
 		t.Error("the report is wrong")
 	}
 }
@@ -203,5 +203,81 @@ func TestSalvageTakesATrimFromAnOldCopyOfALostCatalogEntry(t *testing.T) {
 	wantTexts(t, db, "SELECT k FROM s ORDER BY 1", "b", "c", "d")
 	if !slices.ContainsFunc(report.Damage, func(d leat.Damage) bool { return strings.Contains(d.Problem, "entry") }) {
 		t.Error("the entry was not lost")
+	}
+}
+
+func TestSalvageBuildsAgainAViewThatHasLostAChange(t *testing.T) {
+	dir := t.TempDir()
+	db := or(leat.Open(t.Context(), dir))
+	or(db.Exec(t.Context(), `CREATE STREAM s (k TEXT);
+		CREATE MATERIALIZED VIEW loud AS SELECT upper(k) AS k, count(*) AS n FROM s GROUP BY 1`))
+	for _, k := range []string{"first", "spoilt row", "last"} {
+		or(db.Exec(t.Context(), "INSERT INTO s VALUES (?)", k))
+		wantTexts(t, db, "SELECT n::TEXT FROM loud WHERE k = upper('"+k+"')", "1") // which waits for the view
+	}
+	or(0, db.Close())
+	files := readStore(dir)
+	spoil(t, files, "SPOILT")
+	db, report := salvageFiles(t, files)
+	wantTexts(t, db, "SELECT k FROM loud ORDER BY 1", "FIRST", "LAST", "SPOILT ROW")
+	if !reportHas(report, "loud", "built again") {
+		t.Error("the view is not listed")
+	}
+}
+
+func TestSalvageSetsApartTheRowsOfAViewThatLosesTheEffectOfTrimmedOnes(t *testing.T) {
+	for name, spoilt := range map[string]string{
+		"a row of its source":        "spoilt",
+		"its source's catalog entry": `{"name":"visits","kind":"stream","versions`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			files := runOn(t, t.TempDir(), `CREATE STREAM visits (who TEXT);
+				CREATE MATERIALIZED VIEW visited WITH (keep_trimmed = true) AS SELECT count(*) AS n FROM visits;
+				INSERT INTO visits VALUES ('a'), ('b')`, "INSERT INTO visits VALUES ('c')",
+				"ALTER STREAM visits TRIM BEFORE 3", "SEAL", "INSERT INTO visits VALUES ('spoilt row')",
+				"CREATE TABLE waited AS FROM visited")
+			spoil(t, files, spoilt)
+			db, report := salvageFiles(t, files)
+			if !reportHas(report, "visited", "loses the effect") {
+				t.Error("the loss is not listed")
+			}
+			wantTexts(t, db, "SELECT n::TEXT FROM visited_doubtful", "4")
+		})
+	}
+}
+
+func TestSalvageSaysWhichRowsAreLostAndWhichOnlyMayBe(t *testing.T) {
+	files := runOn(t, t.TempDir(), "CREATE STREAM s (k TEXT); INSERT INTO s VALUES ('a')",
+		"INSERT INTO s VALUES ('spoilt row')", "INSERT INTO s VALUES ('c')", "INSERT INTO s VALUES ('spoilt too')")
+	spoil(t, files, "spoilt")
+	_, report := salvageFiles(t, files)
+	for _, want := range []string{
+		`leat.db, in "s" at sequence number 2: lost (committed between `,
+		`leat.db, in "s" from sequence number 5: there may have been rows, which would be lost (committed at `,
+	} {
+		begins := func(d leat.Damage) bool { return strings.HasPrefix(d.String(), want) }
+		if !slices.ContainsFunc(report.Damage, begins) {
+			t.Errorf("no line begins with %q", want)
+		}
+	}
+}
+
+func TestSalvageDoesNotTellACursorThatItsLostRelationWasDropped(t *testing.T) {
+	ctx, dir := t.Context(), t.TempDir()
+	runOn(t, dir, "CREATE STREAM s (k TEXT); ALTER STREAM s ADD COLUMN n INTEGER; INSERT INTO s VALUES ('a', 1)",
+		"SEAL")
+	db := or(leat.Open(ctx, dir))
+	cursor := or(db.Describe(ctx, "s")).Cursor
+	or(0, db.Close())
+	files := readStore(dir)
+	spoil(t, files, `{"name":"s","kind":"stream","versions`)
+	db, _ = salvageFiles(t, files)
+	if err := resume(t, db, "s", cursor); !errors.Is(err, leat.ErrDiverged) {
+		t.Errorf("a cursor from before the salvage gives %v", err)
+	}
+	cursor = or(db.Describe(ctx, "s")).Cursor
+	or(db.Exec(ctx, "DROP STREAM s; CREATE STREAM s (k TEXT)"))
+	if err := resume(t, db, "s", cursor); !errors.Is(err, leat.ErrDropped) {
+		t.Errorf("a cursor from before a real drop gives %v", err)
 	}
 }

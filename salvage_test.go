@@ -52,6 +52,7 @@ type soundStore struct {
 	rows   map[string]map[int64]string
 	rounds []map[string]map[int64]string // the tables after each transaction, which makes one sale
 	cursor leat.Cursor                   // of events
+	packed map[string]bool               // the sales that the shared subscription has done
 }
 
 func readStore(dir string) map[string][]byte {
@@ -108,11 +109,16 @@ func makeSoundStore(t *testing.T) *soundStore {
 	for i := range 6 {
 		round(i, 500)
 	}
+	addOne(t, db, "idle", "idle", "a", "b")
+	exec("ALTER STREAM counters TRIM BEFORE 3")
+	or(leat.Select[int64](ctx, db, "SELECT count(*) FROM totals, visited")) // which waits for the views
 	exec("ERASE FROM events WHERE who = 'secret'; ALTER STREAM events TRIM BEFORE 501; ALTER TABLE stock TRIM BEFORE 3")
 	or(0, db.Seal(ctx))
 	for i := 6; i < 18; i++ {
 		round(i, 20)
 	}
+	s.packed = packAllBut(t, db, 18, "sale 3", "sale 11")
+	addOne(t, db, "a", "b", "a")
 	or(db.Append(ctx, "sales", messages.JSON([]byte(`{"item": "last"}`)), leat.Producer("till", 1)))
 	for relation, text := range salvagedRows {
 		s.rows[relation] = or(rowsByNumber(t, db, relation, text))
@@ -171,6 +177,9 @@ func salvageFiles(t *testing.T, files map[string][]byte) (*leat.DB, leat.Report)
 		for i := 0; t.Failed() && i < len(report.Damage); i++ {
 			t.Log(report.Damage[i])
 		}
+		if t.Failed() { // the store depends on timing, so -artifacts is the only way to have it again
+			t.Log("copying the damaged store:", os.CopyFS(t.ArtifactDir(), os.DirFS(dir)))
+		}
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -204,13 +213,18 @@ func (s *soundStore) salvage(t *testing.T, files map[string][]byte) (*leat.DB, l
 		if err != nil || !slices.Equal(got, want) {
 			t.Errorf("the view has %v (%v), and its query gives %v", got, err, want)
 		}
+		lacksRows := len(or(rowsByNumber(t, db, "events", "who"))) < len(s.rows["events"])
+		isEarlier := reportHas(report, "", "the new store is as of")
+		if lacksRows && !isEarlier && !reportHas(report, "totals", "built again") {
+			t.Error("the view keeps the history of rows that are lost")
+		}
 	}
 	checkFollowers(t, db, report)
 	events, _ := rowsByNumber(t, db, "events", salvagedRows["events"])
 	switch err := resume(t, db, "events", s.cursor); {
 	case err == nil && len(events) < len(s.rows["events"]):
 		t.Error("a cursor across a loss is taken")
-	case err != nil && len(events) > 0 && !errors.Is(err, leat.ErrDiverged) && !reportHas(report, "events", "entry"):
+	case err != nil && len(events) > 0 && !errors.Is(err, leat.ErrDiverged):
 		t.Errorf("an old cursor gives %v", err)
 	case err != nil && len(report.Damage) == 0:
 		t.Errorf("nothing is lost, and an old cursor gives %v", err)
@@ -218,6 +232,8 @@ func (s *soundStore) salvage(t *testing.T, files map[string][]byte) (*leat.DB, l
 	if _, err := db.Exec(ctx, "INSERT INTO sales VALUES ('new')"); err != nil && !errors.Is(err, leat.ErrNotFound) {
 		t.Errorf("the new store takes no write: %v", err)
 	}
+	s.checkPackers(t, db, report)
+	checkCounters(t, db, report)
 	if err := db.Seal(ctx); err != nil {
 		t.Errorf("the new store cannot be sealed: %v", err)
 	}
@@ -268,7 +284,7 @@ func reportHas(report leat.Report, relation, words string) bool {
 func reportCovers(report leat.Report, relation string, seq int64, half bool) bool {
 	return slices.ContainsFunc(report.Damage, func(d leat.Damage) bool {
 		within := d.First > 0 && int64(d.First) <= seq && (d.Last == 0 || seq <= int64(d.Last))
-		return d.Relation == relation && within && strings.Contains(d.Problem, "their transactions") == half
+		return d.Relation == relation && within && strings.Contains(d.Problem, "part of a transaction") == half
 	})
 }
 
@@ -299,9 +315,11 @@ func checkKeptTotal(t *testing.T, db *leat.DB, report leat.Report) {
 	if errors.Is(err, leat.ErrNotFound) && reportHas(report, "", "A relation may be missing") {
 		return
 	}
-	if !slices.Equal(or(totals, err), []int64{7}) && !reportHas(report, "visited", "loses the effect") &&
-		!reportHas(report, "visits", "lost") {
-		t.Errorf("the view that keeps trimmed rows has %v, which is not reported", totals)
+	// The trimmed rows add up to 3, and the one that is held is 4.
+	lacksHeldRow := slices.Equal(totals, []int64{3}) && reportCovers(report, "visits", 3, false)
+	isRight := slices.Equal(totals, []int64{7}) || lacksHeldRow
+	if err != nil || !isRight && !reportHas(report, "visited", "loses the effect") {
+		t.Errorf("the view that keeps trimmed rows has %v (%v), which is not reported", totals, err)
 	}
 }
 
@@ -378,9 +396,16 @@ func TestSalvageGivesNoWrongRowAndReportsEachLoss(t *testing.T) {
 			t.Errorf("%d sealed rows are kept", kept)
 		}
 	})
+	// Which pages are free, and what they have, differs from store to store.
+	const casesPerStore = 50
+	stores := []*soundStore{s}
+	for len(stores)*casesPerStore < *salvageCases {
+		stores = append(stores, makeSoundStore(t))
+	}
 	for seed := range uint64(*salvageCases) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
+			s := stores[seed/casesPerStore]
 			s.salvage(t, s.damage(rand.New(rand.NewPCG(seed, 18))))
 		})
 	}

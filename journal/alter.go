@@ -60,11 +60,16 @@ func (r *Relation) Alteration(change messages.Alteration) (*op.Alter, error) {
 			return nil, messages.ErrInvalid.Errorf("an owner is valid UTF-8 of at most %d bytes", messages.MaxNameBytes)
 		}
 		o.Owner, o.Recovery.Disowned = c.Owner, c.Owner == "" && r.EventsOf() != ""
+		if c.Owner == "" {
+			o.Recovery.Incomplete = false
+		} else {
+			err = r.checkEventsComplete()
+		}
 	case messages.UseSnapshots:
 		if len(c.StateShape) > messages.MaxNameBytes || !utf8.ValidString(c.StateShape) {
 			return nil, messages.ErrInvalid.Errorf("a shape is valid UTF-8 of at most %d bytes", messages.MaxNameBytes)
 		}
-		o.Action = ""
+		o.Action, err = "", r.checkEventsComplete()
 		o.Recovery.StateVersion, o.Recovery.StateShape = c.StateVersion, c.StateShape
 	case messages.Trim:
 		if c.Before > r.Head()+1 {
@@ -87,6 +92,20 @@ func (r *Relation) Alteration(change messages.Alteration) (*op.Alter, error) {
 		return nil, err
 	}
 	return o, nil
+}
+
+// checkEventsComplete keeps entities and persistent actors from starting on a salvaged stream. One that has lost its
+// last events could not tell, and would take an earlier state for its latest.
+func (r *Relation) checkEventsComplete() error {
+	if !r.Recovery.Incomplete {
+		return nil
+	}
+	return messages.ErrCorrupt.Errorf("%q was salvaged: %s", r.Name, r.incompleteEvents())
+}
+
+func (r *Relation) incompleteEvents() string {
+	return "its entities or actors do not start, since any that lost its last events would go back to an earlier " +
+		"state: to accept that, run ALTER STREAM " + messages.QuoteName(r.Name) + " SET OWNER NONE"
 }
 
 func (r *Relation) checkAlterable(change messages.Alteration) error {

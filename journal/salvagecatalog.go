@@ -77,7 +77,7 @@ func (s *salvage) recoverEntries(stream *remains) (recovered []uint64, err error
 		}
 		entry := a.entry(generation)
 		if _, taken := state.names.Get(messages.FoldName(a.name)); taken || entry == nil {
-			s.lose(a.name, 0, 0, "its catalog entry is lost, and with it any rows that are in no segment")
+			s.lose(a.name, 0, 0, "its catalog entry is missing, so it is left out, but for any rows in segments")
 			continue
 		}
 		state.insert(newRelation(entry, state.files))

@@ -86,7 +86,8 @@ func (s *salvage) keepViews() error {
 		d, keep := view.Derived, allWhole
 		if view.KeepsTrimmed() && !keep {
 			source := s.remains[d.Sources[0]]
-			outlives := view.Outlives(source.Relation) || !view.hasProgress && source.Trimmed.Last > 0
+			trimMayBeLost := (source.guessed || s.behind) && !isWhole(d.Sources[0])
+			outlives := view.Outlives(source.Relation) || !view.hasProgress && source.Trimmed.Last > 0 || trimMayBeLost
 			keep = outlives && s.knowsProgress(view) && isWhole(view.Generation()) && isWhole(d.Target) &&
 				isWhole(d.Sources[0])
 			if outlives && !keep {
@@ -94,7 +95,7 @@ func (s *salvage) keepViews() error {
 				if err != nil {
 					return err
 				}
-				s.lose(view.Name, 0, 0, "the view loses the effect of trimmed rows: its last known rows are in "+
+				s.lose(view.Name, 0, 0, "the view loses the effect of any trimmed rows: its last known rows are in "+
 					"the stream %q", name)
 			}
 		}
@@ -144,7 +145,7 @@ func (s *salvage) keepFollowers() {
 			lostThrough = max(lostThrough, old.gaps[n-1].Through)
 		}
 		if r.positionIn(0, old.Relation) < lostThrough {
-			s.lose(r.Name, 0, 0, "the %s had not handled all that is lost of %q", r.Kind, source.Name)
+			s.lose(r.Name, 0, 0, "the %s is not known to have handled all that is lost of %q", r.Kind, source.Name)
 		}
 	}
 }

@@ -43,16 +43,19 @@ type period struct{ from, through timeline.Moment }
 
 const endless timeline.Moment = math.MaxInt64
 
-func (p period) String() string {
+// note returns what a report adds about rows of the period, which is nothing if they may be of any time.
+func (p period) note() string {
 	switch {
 	case p.from == 0 && p.through == endless:
-		return "at any time"
+		return ""
 	case p.from == 0:
-		return "until " + formatMoment(p.through)
+		return " (committed by " + formatMoment(p.through) + ")"
 	case p.through == endless:
-		return "from " + formatMoment(p.from) + " on"
+		return " (committed at " + formatMoment(p.from) + " or later)"
+	case p.from == p.through:
+		return " (committed at " + formatMoment(p.from) + ")"
 	}
-	return "from " + formatMoment(p.from) + " until " + formatMoment(p.through)
+	return " (committed between " + formatMoment(p.from) + " and " + formatMoment(p.through) + ")"
 }
 
 func formatMoment(m timeline.Moment) string { return m.Time().Format(time.RFC3339Nano) }
@@ -89,21 +92,21 @@ func (s *salvage) reportLost(m *remains, gap timeline.Span, what string) error {
 	if m.Generation() != catalog.StreamGeneration {
 		s.periods = append(s.periods, when)
 	}
-	s.lose(m.Name, max(gap.From, m.First()), gap.Through, "%s, %s", what, when)
+	s.lose(m.Name, max(gap.From, m.First()), gap.Through, "%s%s", what, when.note())
 	return err
 }
 
 func (s *salvage) reportGaps(m *remains) error {
+	if len(m.gaps) > 0 && m.gaps[0].From < m.First() && len(m.Key) > 0 && !m.HasRows() {
+		s.lose(m.Name, 0, 0, lostResidues)
+	}
 	for _, gap := range m.gaps {
-		if gap.From < m.First() && len(m.Key) > 0 && !m.HasRows() {
-			s.lose(m.Name, 0, 0, lostResidues)
-		}
 		if gap.Through < m.First() {
 			continue
 		}
-		what := "the rows are lost"
+		what := "lost"
 		if gap.From == 1 && m.Reclaimed == 0 && m.guessed {
-			what = "the rows are lost, or were trimmed, or were sealed under another name or with other columns"
+			what = "lost, or trimmed, or sealed under another name or with other columns"
 		}
 		if err := s.reportLost(m, gap, what); err != nil {
 			return err
@@ -117,8 +120,10 @@ func (s *salvage) reportGaps(m *remains) error {
 	if !m.open {
 		return nil
 	}
-	return s.reportLost(m, timeline.Span{From: m.head + 1}, "any later rows are lost")
+	return s.reportLost(m, timeline.Span{From: m.head + 1}, mayHaveGoneOn)
 }
+
+const mayHaveGoneOn = "there may have been rows, which would be lost"
 
 // reportEarlier reports that the store is whole, but as a backup would be.
 func (s *salvage) reportEarlier(last timeline.Moment) {
@@ -129,7 +134,7 @@ func (s *salvage) reportEarlier(last timeline.Moment) {
 		"ERASE since then", formatMoment(last))
 	for _, r := range s.next.relations.Values() {
 		if m := s.remains[r.Generation()]; m != nil && r.Derived == nil && !r.Hidden {
-			s.lose(r.Name, m.head+1, 0, "any later rows are lost, %s", period{last + 1, endless})
+			s.lose(r.Name, m.head+1, 0, "%s%s", mayHaveGoneOn, period{last + 1, endless}.note())
 		}
 	}
 }
@@ -150,8 +155,8 @@ func (s *salvage) reportHalves() error {
 				return err
 			}
 			if first := max(before+1, r.First()); first <= last {
-				s.lose(r.Name, first, last, "the rows that are kept of these are as they were written, but their "+
-					"transactions may have had parts among what is lost %s", when)
+				s.lose(r.Name, first, last, "what is kept is as written, but may be part of a transaction whose other "+
+					"parts are lost%s", when.note())
 			}
 		}
 	}
@@ -221,8 +226,8 @@ func (s *salvage) cutTable(m *remains) (cut uint64, err error) {
 		cut = m.head
 	}
 	name, err := s.keepDoubtful(m, cut)
-	s.lose(m.Name, 1, cut, "the table lacks the rows that were last written among these changes: those that "+
-		"were found may be out of date or deleted, and are in the stream %q", name)
+	s.lose(m.Name, 1, cut, "rows last written here are left out, since they may have been changed or deleted: "+
+		"those that were found are in the stream %q", name)
 	m.emptyAt(cut)
 	return cut, err
 }

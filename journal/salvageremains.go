@@ -284,15 +284,14 @@ func (s *salvage) checkSideFiles(m *remains) (failure error) {
 	return failure
 }
 
-const lostResidues = "the last sequence numbers of some trimmed keys are lost, so those keys may look new"
+const lostResidues = "the last sequence numbers of trimmed keys may be lost, so those keys may look new"
 
 // arrange puts the pieces in order, and finds the gaps.
 func (s *salvage) arrange(m *remains) error {
 	reached := max(m.head, m.Trimmed.Last, m.Erased, m.withheld, m.Version().Since.Last)
 	found := m.pieces
-	if m.withheld > 0 {
-		s.lose(m.Name, m.First(), m.withheld, "the rows are left out, since some were erased, and the record of "+
-			"which is lost")
+	if m.withheld >= m.First() {
+		s.lose(m.Name, m.First(), m.withheld, "left out, since rows may have been erased and no record says which")
 	}
 	slices.SortStableFunc(found, func(a, b piece) int { return cmp.Compare(a.From, b.From) })
 	m.pieces, m.head = nil, m.Reclaimed

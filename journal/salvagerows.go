@@ -3,11 +3,13 @@ package journal
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/journal/internal/grow"
 	"github.com/leatdb/leat/journal/timeline"
+	"github.com/leatdb/leat/messages"
 )
 
 // keepRelations writes the streams and the tables.
@@ -28,6 +30,7 @@ func (s *salvage) keep(m *remains) (err error) {
 	if err := s.reportGaps(m); err != nil {
 		return err
 	}
+	s.guardEntities(m)
 	cut := m.Reclaimed
 	if m.HasRows() {
 		cut, err = s.cutTable(m)
@@ -38,6 +41,20 @@ func (s *salvage) keep(m *remains) (err error) {
 		return err
 	}
 	return s.write(m, cut)
+}
+
+// guardEntities keeps entities and persistent actors from taking what is left of their relations for the whole.
+func (s *salvage) guardEntities(m *remains) {
+	// Without its residue, a key whose events are all trimmed looks new.
+	mayLackKeys := len(m.residues) < len(m.extents.Residues) || s.incomplete && m.Reclaimed > 0
+	if m.EventsOf() != "" && (len(m.gaps) > 0 || m.open || mayLackKeys) {
+		m.Entry = m.Changed(func(record *catalog.Record) { record.Recovery.Incomplete = true })
+		s.lose(m.Name, 0, 0, "%s", m.incompleteEvents())
+	}
+	isStates := m.HasRows() && m.Owner == messages.Entities && strings.HasSuffix(messages.FoldName(m.Name), "_state")
+	if isStates && (m.open || m.brokenThrough() > 0) { // entities fill one that has no owner
+		m.Entry = m.Changed(func(record *catalog.Record) { record.Owner = "" })
+	}
 }
 
 // write adds a relation to the new store, with its rows after a sequence number. A gap among them becomes holes, which

@@ -1,8 +1,10 @@
 package journal
 
 import (
+	"cmp"
 	"time"
 
+	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/codec"
@@ -35,6 +37,9 @@ func (s *State) relationAt(target messages.Target, p timeline.Position) (*Relati
 	r, epochs := s.shown(p.Generation), s.epochs
 	if r != nil {
 		epochs = epochs.From(r.FirstEpoch)
+	} else if announcements := cmp.Or(s.whole, s).Relation(catalog.StreamGeneration); announcements != nil {
+		// A salvage may have lost the relation, and a follower that is told of a drop may delete the only copy.
+		epochs = epochs.From(announcements.FirstEpoch)
 	}
 	if err := s.checkHistory(epochs, p); err != nil {
 		return nil, err

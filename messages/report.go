@@ -37,6 +37,8 @@ func (d Damage) String() string {
 		place += fmt.Sprintf(", in %q", d.Relation)
 	}
 	switch {
+	case d.Last > 0 && d.Last == d.First:
+		place += fmt.Sprintf(" at sequence number %d", d.First)
 	case d.Last > 0:
 		place += fmt.Sprintf(" at sequence numbers %d to %d", d.First, d.Last)
 	case d.First > 0:

@@ -156,6 +156,6 @@ func (c *child[S, C, E]) errMissing(at position, trimmed bool) error {
 			"and of state version %d covers it: UpgradeState can read one of another",
 			at.number+1, c.key, c.Stream, c.StateVersion)
 	}
-	return messages.ErrCorrupt.Errorf("the next row of %q in %q is not its event %d: something other than the entity "+
-		"has written there", c.key, c.Stream, at.number+1)
+	return messages.ErrCorrupt.Errorf("the next row of %q in %q is not its event %d: that was lost, or something "+
+		"other than the entity has written there", c.key, c.Stream, at.number+1)
 }

@@ -9,6 +9,8 @@ type Recovery struct {
 	StateShape   string `json:"state_shape,omitempty"`
 	// Disowned is set while the stream has no owner on purpose, unlike one of format 1, which never had any.
 	Disowned bool `json:"disowned,omitempty"`
+	// Incomplete is set from a salvage that may have lost some of the events until the stream is disowned.
+	Incomplete bool `json:"incomplete,omitempty"`
 }
 
 // Retains returns the limits of the relation's retention, which are zero if it has none.
