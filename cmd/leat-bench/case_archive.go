@@ -94,13 +94,15 @@ func (b *bench) sealedHistory(db *leat.DB, rows int) *leatLog {
 	return l
 }
 
-// coldReplay gives each turn a store that has just been opened. One is restored, and so has no segment. Its time
-// includes the restore.
+// coldReplay gives each turn a store that has just been opened. One has evicted nine tenths of its history. Another is
+// restored within its time, and so copies its history to the disk while it is replayed.
 func coldReplay(b *bench) {
-	rows, dir := b.rows/2, b.tempDir()
+	rows, dir, whole := b.rows/2, b.tempDir(), b.tempDir()
 	db := b.sealedHistory(b.archived(dir), rows).db
 	url := must(db.Status(b.ctx)).Archive.URL
-	check(db.StopArchive(b.ctx))
+	must(db.Backup(b.ctx, whole))
+	check(db.SetArchive(b.ctx, leat.Archive{URL: url, Cache: sizeOf(filepath.Join(dir, "segments")) / 10}))
+	check(db.SyncArchive(b.ctx))
 	check(db.Close())
 	replaying := func(name string, prepare func(*bench) string) side {
 		return side{name, func() float64 {
@@ -116,7 +118,9 @@ func coldReplay(b *bench) {
 		check(leat.Restore(b.ctx, url, dir, leat.CopyUpTo(0)))
 		return dir
 	})
-	b.compare(rowsPerSecond, 3, restored, replaying("local", func(*bench) string { return dir }))
+	local := replaying("local", func(*bench) string { return whole })
+	b.compare(rowsPerSecond, 3, replaying("leat", func(*bench) string { return dir }), local)
+	b.compare(rowsPerSecond, 3, restored, local)
 }
 
 // scanBeyondCache looks at the size of the local files every few milliseconds, while SQL reads every row.

@@ -81,7 +81,7 @@ var cases = []benchCase{
 		about: "the same for append-batch",
 		run:   appendArchived(workload{1, 1, batchRows}, 3*time.Second),
 	},
-	{name: "archive-replay", about: "restoring half the history, and replaying it", run: withS3(coldReplay)},
+	{name: "archive-replay", about: "replaying half the history from S3, two ways", run: withS3(coldReplay)},
 	{name: "archive-cache", about: "SQL over the history, with a cache of a tenth", run: withS3(scanBeyondCache)},
 
 	{name: "sealing", about: "appending a whole history, 1,000 rows a commit", run: sealing, long: true},
