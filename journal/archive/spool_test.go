@@ -13,7 +13,7 @@ import (
 func spooled(number uint64) Spooled {
 	return Spooled{
 		Previous: Position{Entries: number - 1, Epoch: 1}, Position: Position{Entries: number, Epoch: 1},
-		Files: []File{{"name", 1, 2}}, Entry: fmt.Append(nil, "entry ", number),
+		Files: []File{{Name: "name", Size: 1, Sum: 2}}, Entry: fmt.Append(nil, "entry ", number),
 	}
 }
 

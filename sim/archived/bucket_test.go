@@ -149,9 +149,9 @@ type store struct {
 	bucket *service
 }
 
-func withArchive(t *testing.T, test func(store), options ...leat.Option) {
+func withArchive(t *testing.T, test func(store)) {
 	t.Helper()
-	rig.Local(t, func(r *rig.Rig) { test(attach(r)) }, options...)
+	rig.Local(t, func(r *rig.Rig) { test(attach(r)) })
 }
 
 func attach(r *rig.Rig) store {

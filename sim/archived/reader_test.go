@@ -127,7 +127,8 @@ func TestReaderAsksOnlyWhileItIsUsed(t *testing.T) {
 		rig.Same(s, "the requests of a read", requestsOf(func() { r.Scan() }), 0)
 		rig.Same(s, "the requests of an idle minute", requestsOf(func() { time.Sleep(time.Minute) }), 0)
 		rig.Same(s, "the requests of a later read", requestsOf(func() { r.Scan() }), 2)
-		for range r.Events.Subscribe(r.Ctx) {
+		for _, err := range r.Events.Subscribe(r.Ctx) {
+			s.OK(err)
 			got := requestsOf(func() { time.Sleep(time.Minute + time.Second/2) })
 			rig.Same(s, "the requests of a minute's following", got, 120)
 			break

@@ -93,11 +93,11 @@ func keep(value any) unsafe.Pointer {
 	return data
 }
 
-func kept[T any](data unsafe.Pointer) T { return (*(*cgo.Handle)(data)).Value().(T) }
+func kept[T any](data unsafe.Pointer) T { return (*cgo.Handle)(data).Value().(T) }
 
 //export leatEndFeed
 func leatEndFeed(data unsafe.Pointer) {
-	(*(*cgo.Handle)(data)).Delete()
+	(*cgo.Handle)(data).Delete()
 	C.free(data)
 }
 

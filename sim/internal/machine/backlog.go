@@ -143,7 +143,7 @@ func (f *backlogFile) tear() {
 	}
 	written := len(f.data)
 	least, most := min(written, len(f.synced)), max(written, len(f.synced))
-	old := append(f.synced, make([]byte, most-len(f.synced))...)
+	old := slices.Concat(f.synced, make([]byte, most-len(f.synced)))
 	f.data = append(f.data, old[written:]...)
 	from := r.IntN(most + 1)
 	copy(f.data[from:], old[from:][:min(most-from, Pick(r, 0, 64, most))])

@@ -13,7 +13,7 @@ import (
 // The reader has no files, so it cannot serve sealed rows.
 func (m *Machine) FollowArchive(opened func(*follow.Reader, error)) {
 	files := m.Disk().Files()
-	prepare := func() (follow.Workspace, error) {
+	prepare := func() (follow.Workspace, error) { //nolint:unparam // a real one can fail
 		config := actors.Config{Runtime: m.runtime(), Tuning: m.tuning()}
 		return follow.Workspace{Files: files, Store: config, Interrupt: func() {}, Remove: func() {}}, nil
 	}
