@@ -101,7 +101,8 @@ func (c *Cut) record(generation uint64, failure error) (others []*run.Ref, ready
 }
 
 // failCuts answers a maintainer's cuts with a failure, and then forgets it if it is gone for good.
-func (all *Maintainers) failCuts(generation uint64, failure error, gone bool) {
+// It stops once failure gives nil. That is asked for each cut, which may be newer than the last answer.
+func (all *Maintainers) failCuts(generation uint64, failure func() error, gone bool) {
 	for {
 		var first *Cut
 		all.mu.Lock()
@@ -115,7 +116,11 @@ func (all *Maintainers) failCuts(generation uint64, failure error, gone bool) {
 		if first == nil {
 			return
 		}
-		first.answer(generation, failure)
+		cause := failure()
+		if cause == nil {
+			return
+		}
+		first.answer(generation, cause)
 	}
 }
 

@@ -122,7 +122,7 @@ func (m *maintainer) work() bool {
 		return !m.committing()
 	}
 	if cause != nil {
-		m.all.failCuts(m.generation, cause, false)
+		m.all.failCuts(m.generation, m.presentObstacle, false)
 		return false
 	}
 	if m.goal == nil {
@@ -157,13 +157,22 @@ func (m *maintainer) obstacle(own *journal.Relation, closing bool) error {
 	return stopped
 }
 
+// presentObstacle is obstacle in the latest state, in which it may have been resumed. It is then woken.
+func (m *maintainer) presentObstacle() error {
+	own, closing := m.env.Journal.State().Relation(m.generation), m.env.Closing()
+	if own == nil && !closing {
+		return catalog.ErrDropped("")
+	}
+	return m.obstacle(own, closing)
+}
+
 // retire ends the maintainer of what has been dropped.
 func (m *maintainer) retire() {
 	m.halt(catalog.ErrDropped(""))
 	m.watcher.Stop()
 	m.env.Resolve(retrying(m.generation))
 	m.all.announceStall(m.generation)
-	m.all.failCuts(m.generation, catalog.ErrDropped(""), true)
+	m.all.failCuts(m.generation, func() error { return catalog.ErrDropped("") }, true)
 	m.held = true
 	m.self.Stop()
 }
