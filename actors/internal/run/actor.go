@@ -64,7 +64,11 @@ func (e *Env) Spawn(role string, produce func(self *Ref, restarted bool) Behavio
 		self.pid = ctx.Self()
 		self.process, _ = e.System.ProcessRegistry.Get(self.pid)
 	}
-	props := actor.PropsFromProducer(producer, actor.WithGuardian(alwaysRestart{}), actor.WithOnInit(onInit))
+	// Proto.Actor loses the guardian of actor.WithGuardian in a system whose root has spawn middleware.
+	guarded := func(s *actor.ActorSystem, id string, props *actor.Props, _ actor.SpawnerContext) (*actor.PID, error) {
+		return actor.DefaultSpawner(s, id, props, s.Root.Copy().WithGuardian(alwaysRestart{}))
+	}
+	props := actor.PropsFromProducer(producer, actor.WithSpawnFunc(guarded), actor.WithOnInit(onInit))
 	if e.Mailbox != nil {
 		props.Configure(actor.WithMailbox(func() actor.Mailbox { return e.Mailbox(role) }))
 	} else {

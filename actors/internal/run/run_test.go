@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/asynkron/protoactor-go/actor"
+
 	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/actors/internal/run/runtest"
@@ -94,7 +96,9 @@ func (e echo) Receive(message any) {
 
 func TestAnActorAbandonsItsWorkAndRestartsHoweverOftenItPanics(t *testing.T) {
 	heard := make(chan string, 100)
-	ref := runtest.New(t).Env.Spawn("echo", func(*run.Ref, bool) run.Behavior { return echo{heard} })
+	env := runtest.New(t).Env
+	env.System.Root.WithSpawnMiddleware(func(next actor.SpawnFunc) actor.SpawnFunc { return next }) // as a caller's may
+	ref := env.Spawn("echo", func(*run.Ref, bool) run.Behavior { return echo{heard} })
 	defer ref.Stop()
 	want := []string{"start"}
 	for range 20 {
