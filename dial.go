@@ -36,12 +36,20 @@ func WithHTTPClient(client *http.Client) Option { return func(s *settings) { s.h
 // written. A subscription or a live query that has begun waits for as long as its context lasts.
 func WithPatience(d time.Duration) Option { return func(s *settings) { s.patience = d } }
 
+// WithStaleReads has [Dial] or [Connect] read whatever a cluster's node has, without asking its leader, and so even
+// while it has no majority. Such a read may lack the latest commits, and a cursor that is later than all that the node
+// has is [ErrAhead]. Whatever would store something is [ErrUnsupported].
+func WithStaleReads() Option { return func(s *settings) { s.stale = true } }
+
 // Dial returns the store that a server has at a URL, such as http://127.0.0.1:7420. ctx bounds the
 // first connection only, and if that fails so does Dial.
 //
 // From then on the client reconnects by itself when a connection breaks: a write is stored exactly once, and a
 // subscription has no gap and no duplicate. A break ends only these with an error: a snapshot, a read that has
 // given some rows, and an ingest that is larger than a commit.
+//
+// For a cluster, give its nodes' URLs with commas between them. The client uses the first that works, and moves to the
+// next when a connection breaks or its node has been silent for three seconds.
 //
 // With an archive's URL, such as s3://bucket/prefix, it needs no server: it reads the archive, a little behind the
 // store. Whatever would store something is then [ErrUnsupported], and Close removes the files that it has fetched.
@@ -53,13 +61,6 @@ func Dial(ctx context.Context, address string, options ...Option) (*DB, error) {
 	if bucket.IsLocation(address) {
 		return dialArchive(ctx, address, s)
 	}
-	at, err := url.Parse(address)
-	if err != nil || at.Host == "" || !slices.Contains([]string{"http", "https", "ws", "wss"}, at.Scheme) {
-		return nil, ErrInvalid.Errorf("%.200q is not a server's URL, such as http://127.0.0.1:7420", address)
-	}
-	if at.User != nil || strings.ContainsFunc(s.token, unicode.IsControl) {
-		return nil, ErrInvalid.Errorf("credentials go in a token, which is one line of text, and not in the URL")
-	}
 	if s.http == nil {
 		transport := &http.Transport{
 			Proxy: http.ProxyFromEnvironment, TLSClientConfig: s.tls.Clone(), DisableKeepAlives: true,
@@ -69,12 +70,34 @@ func Dial(ctx context.Context, address string, options ...Option) (*DB, error) {
 		}
 		s.http = &http.Client{Transport: transport}
 	}
-	dialer := &link.SocketDialer{URL: at.JoinPath(link.SocketPath).String(), Token: s.token, Client: s.http}
-	return connect(ctx, s, dialer.Dial, dialer.Wait)
+	var routes []link.Route
+	var releases []func()
+	for _, address := range splitAddresses(address) {
+		at, err := url.Parse(address)
+		if err != nil || at.Host == "" || !slices.Contains([]string{"http", "https", "ws", "wss"}, at.Scheme) {
+			return nil, ErrInvalid.Errorf("%.200q is not a server's URL, such as http://127.0.0.1:7420", address)
+		}
+		if at.User != nil || strings.ContainsFunc(s.token, unicode.IsControl) {
+			return nil, ErrInvalid.Errorf("credentials go in a token, which is one line of text, and not in the URL")
+		}
+		dialer := &link.SocketDialer{URL: at.JoinPath(link.SocketPath).String(), Token: s.token, Client: s.http}
+		routes = append(routes, link.Route{Name: at.Host, Dial: dialer.Dial})
+		releases = append(releases, dialer.Wait)
+	}
+	return connectAny(ctx, s, routes, releases)
+}
+
+func splitAddresses(list string) []string {
+	addresses := strings.Split(list, ",")
+	for i, address := range addresses {
+		addresses[i] = strings.TrimSpace(address)
+	}
+	return addresses
 }
 
 // Connect returns the store that another Proto.Actor node serves at host:port, as [Dial] does.
 // system must have remote started: see package remote. Its actors can then send to [DB.PID].
+// For a cluster, give its nodes' addresses with commas between them.
 func Connect(ctx context.Context, system *actor.ActorSystem, address string, options ...Option) (*DB, error) {
 	s, err := settingsOf(options)
 	if err != nil {
@@ -83,7 +106,11 @@ func Connect(ctx context.Context, system *actor.ActorSystem, address string, opt
 	if system == nil {
 		return nil, ErrInvalid.Errorf("there is no actor system to connect")
 	}
-	if address != system.Address() {
+	addresses := splitAddresses(address)
+	for _, address := range addresses {
+		if address == system.Address() {
+			continue
+		}
 		if _, _, err := net.SplitHostPort(address); err != nil {
 			return nil, ErrInvalid.Errorf("%.200q is not a node's address, such as 127.0.0.1:7421", address)
 		}
@@ -92,19 +119,34 @@ func Connect(ctx context.Context, system *actor.ActorSystem, address string, opt
 		}
 	}
 	s.system = system
-	dialer := link.NewActorDialer(system, actor.NewPID(address, link.GatewayName))
-	// The dialer's actor stops a second after the client. Otherwise frames that are still on their way
-	// would be logged as dead letters, with the rows in them.
-	return connect(ctx, s, dialer.Dial, func() { time.AfterFunc(time.Second, dialer.Stop) })
+	var routes []link.Route
+	var releases []func()
+	for _, address := range addresses {
+		dialer := link.NewActorDialer(system, actor.NewPID(address, link.GatewayName))
+		routes = append(routes, link.Route{Name: address, Dial: dialer.Dial})
+		// The dialer's actor stops a second after the client. Otherwise frames that are still on their way
+		// would be logged as dead letters, with the rows in them.
+		releases = append(releases, func() { time.AfterFunc(time.Second, dialer.Stop) })
+	}
+	return connectAny(ctx, s, routes, releases)
 }
 
-// connect starts a client, and waits for its first connection. release is called once the client has closed.
+// connect is connectAny for one server.
 func connect(ctx context.Context, s settings, dial func(*link.Conn), release func()) (*DB, error) {
+	return connectAny(ctx, s, []link.Route{{Dial: dial}}, []func(){release})
+}
+
+// connectAny starts a client, and waits for its first connection. releases are called once the client has closed.
+func connectAny(ctx context.Context, s settings, routes []link.Route, releases []func()) (*DB, error) {
 	client := link.NewClient(link.ClientOptions{
-		Dial: dial, Writes: statement.Writes, Returns: statement.Returns,
+		Routes: routes, Stale: s.stale, Writes: statement.Writes, Returns: statement.Returns,
 		Patience: s.patience, Queue: s.limits.Queue, Logger: s.logger, Tracer: s.tracer,
 	})
-	release = sync.OnceFunc(release)
+	release := sync.OnceFunc(func() {
+		for _, release := range releases {
+			release()
+		}
+	})
 	hangUp := func() error {
 		client.Shutdown()
 		<-client.Closed()
@@ -116,6 +158,9 @@ func connect(ctx context.Context, s settings, dial func(*link.Conn), release fun
 	case err = <-client.Connected():
 	case <-ctx.Done():
 		err = ErrUnavailable.Errorf("gave up waiting for the server: %w", ctx.Err())
+		if trouble := client.Trouble(); trouble != "" {
+			err = ErrUnavailable.Errorf("gave up waiting for the servers (%s): %w", trouble, ctx.Err())
+		}
 	}
 	if err != nil {
 		return nil, cmp.Or(hangUp(), err)

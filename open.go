@@ -42,6 +42,7 @@ type settings struct {
 	tls      *tls.Config
 	http     *http.Client
 	patience time.Duration
+	stale    bool
 }
 
 func settingsOf(options []Option) (s settings, err error) {

@@ -21,10 +21,14 @@ import (
 
 const maxReplyBytes = math.MaxInt32
 
-// ClientOptions are what a client runs with. A zero field takes its default, but for Dial.
+// ClientOptions are what a client runs with. A zero field takes its default, but for Dial or Routes.
 type ClientOptions struct {
 	// Dial starts to carry a new connection to the server. It must not block.
 	Dial func(*Conn)
+	// Routes, if there are any, take the place of Dial. They lead to the nodes of one cluster, and are tried in turn.
+	Routes []Route
+	// Stale has the client only read, and take whatever a node has, even if it is cut off from its cluster.
+	Stale bool
 	// Writes reports whether a SQL statement may write. If it is nil, any may.
 	Writes func(sql string) bool
 	// Returns reports whether a statement that writes gives rows too. If it is nil, none does.
@@ -80,6 +84,9 @@ func NewClient(options ClientOptions) *Client {
 	options.Queue = messages.Limits{Queue: options.Queue}.OrDefaults().Queue
 	options.Window = cmp.Or(options.Window, actors.DefaultTuning().WindowBytes)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	if len(options.Routes) == 0 {
+		options.Routes = []Route{{Dial: options.Dial}}
+	}
 	c := &Client{
 		options: options,
 		id:      options.Tuning.randomID(),
@@ -91,13 +98,14 @@ func NewClient(options ClientOptions) *Client {
 		inputs:  map[inputKey]input{},
 		holders: map[string]*clientCall{},
 	}
+	c.failures = make([]*messages.Error, len(options.Routes))
 	c.mu.Lock()
 	defer c.unlock()
 	c.dial()
 	return c
 }
 
-// Connected gives one value: nil once the first connection is made, or why it failed.
+// Connected gives one value: nil once the first connection is made, or why it failed on every route.
 func (c *Client) Connected() <-chan error { return c.first }
 
 // later has a function called once the lock is released.
@@ -203,7 +211,9 @@ func (c *Client) begin(k *clientCall) {
 	for k.state == queued && k.lacksColumns() != nil {
 		if !c.useKnownColumns(k) {
 			k.state = asking
-			c.conn.post(&wire.Packet{Id: k.id, Body: &wire.Packet_Input{Input: k.lacksColumns().Input()}})
+			question := k.lacksColumns().Input()
+			question.Origin = k.origin
+			c.conn.post(&wire.Packet{Id: k.id, Body: &wire.Packet_Input{Input: question}})
 			k.asked = c.last
 		}
 	}
@@ -216,7 +226,7 @@ func (c *Client) begin(k *clientCall) {
 	x := k.request
 	request := &wire.Request{
 		Kind: x.Kind, Relation: x.Relation, Terms: x.Terms, Snapshot: x.Snapshot, Details: x.Details,
-		Slot: k.slot, Writer: k.writer, TraceParent: x.TraceParent,
+		Slot: k.slot, Writer: k.writer, TraceParent: x.TraceParent, Origin: k.origin,
 	}
 	for _, w := range x.Writes { // copied too, since the connection puts their rows in them
 		request.Writes = append(request.Writes, &wire.Request{

@@ -23,7 +23,7 @@ const (
 	sent                      // it was sent on this connection
 	doubtful                  // it was sent on an earlier connection, and the next welcome will say what came of it
 	held                      // the server is shutting down, so it waits for the next connection
-	pausing                   // the server had no room for it, and a timer will queue it again
+	pausing                   // the server could not take it yet, and a timer will queue it again
 	finished                  // it has had its final reply
 )
 
@@ -36,6 +36,7 @@ type clientCall struct {
 	writer   uint64 // a hash of the sending actor's name, or 0 for a caller that waits
 
 	request  *wire.Request // shared with connections, so never changed
+	origin   *wire.Origin  // likewise; nil if it is the connection's
 	changes  bool          // it may change the store
 	ticketed bool          // it must not change the store twice, so it carries a ticket
 	admitted int64         // the bytes that it takes of the client's queue
@@ -63,14 +64,29 @@ var errCancelled = errors.New("cancelled")
 
 // Send starts a request. An append waits, for as long as ctx lasts, for its relation's columns and for room
 // in the queue.
+//
+// The request has the access, the scope and the peer that ctx has, for which the connection must be an owner's. Of a
+// [call.Resumed] in ctx, only Seen and Within travel.
 func (c *Client) Send(ctx context.Context, request messages.Request, sink call.Sink) call.Flow {
 	k := &clientCall{client: c, original: request, replyID: request.RequestID(), sink: sink}
-	k.start(ctx)
+	k.start(ctx, call.OriginOf(ctx))
+	return k
+}
+
+// Serve is Send for a caller that cannot wait, like [actors.Store.Serve]: if the queue is full, the answer is
+// overloaded. The writes with one Writer in their origin stay in order.
+func (c *Client) Serve(origin call.Origin, request messages.Request, sink call.Sink) call.Flow {
+	k := c.prepare(origin.Writer, request, sink)
+	k.start(context.Background(), &origin)
 	return k
 }
 
 // Prepare readies an actor's request.
 func (c *Client) Prepare(writer string, request messages.Request, sink call.Sink) call.Prepared {
+	return c.prepare(writer, request, sink)
+}
+
+func (c *Client) prepare(writer string, request messages.Request, sink call.Sink) *clientCall {
 	return &clientCall{
 		client: c, original: request, replyID: request.RequestID(), sink: sink,
 		writer: xxh3.HashString(writer) | 1, // never 0
@@ -78,10 +94,11 @@ func (c *Client) Prepare(writer string, request messages.Request, sink call.Sink
 }
 
 func (k *clientCall) Start(traceParent string) {
-	k.start(call.WithTraceParent(context.Background(), traceParent))
+	ctx := call.WithTraceParent(context.Background(), traceParent)
+	k.start(ctx, call.OriginOf(ctx))
 }
 
-func (k *clientCall) start(ctx context.Context) {
+func (k *clientCall) start(ctx context.Context, origin *call.Origin) {
 	c := k.client
 	// The user's rows or values may panic, on the user's goroutine.
 	err := error(errPanicked)
@@ -94,18 +111,19 @@ func (k *clientCall) start(ctx context.Context) {
 		}
 		c.submit(k)
 	}()
-	err = k.read(ctx)
+	err = k.read(ctx, origin)
 }
 
 var errPanicked = messages.ErrInvalid.Errorf("the request panicked while it was being read")
 
 // read takes all that the call needs from the user's request.
-func (k *clientCall) read(ctx context.Context) (err error) {
+func (k *clientCall) read(ctx context.Context, origin *call.Origin) (err error) {
 	c := k.client
 	if k.request, err = wire.EncodeRequest(k.original); err != nil {
 		return messages.ErrInvalid.Wrap(err)
 	}
-	parent := tracing.Checked(call.OriginOf(ctx).TraceParent)
+	k.origin = narrowing(origin)
+	parent := tracing.Checked(origin.TraceParent)
 	if tracer := c.options.Tracer; tracer != nil {
 		parent, k.sink = tracer.Request(ctx, parent, trace.SpanKindClient, k.original, k.sink)
 	}
@@ -140,13 +158,18 @@ func (k *clientCall) read(ctx context.Context) (err error) {
 		k.following = &following{
 			named: r.Name != "", fromNow: r.From == messages.Start{}, fromBeginning: r.From.Beginning,
 		}
+		if resumed := origin.Resumed; resumed != nil {
+			k.following.seen, k.following.within = resumed.Seen, resumed.Within
+			k.request.Details.Resumption = &wire.Resumption{Seen: resumed.Seen, Within: resumed.Within}
+		}
 	case *messages.Live:
 		k.following = &following{live: true, after: r.After}
 	}
-	if err != nil || k.request.Details == nil && k.request.Terms == nil && k.request.Writes == nil {
+	onlyRows := k.request.Details == nil && k.request.Terms == nil && k.request.Writes == nil && origin.Scope == nil
+	if err != nil || onlyRows {
 		return err
 	}
-	size := proto.Size(k.request)
+	size := proto.Size(k.request) + proto.Size(k.origin)
 	limit := maxRequestBytes(c.serverLimits()) - packetSlack/2
 	if size+k.rowBytes() > limit {
 		return messages.ErrTooLarge.Errorf("the request has %d bytes beside its rows, and the limit is %d", size, limit)

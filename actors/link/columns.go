@@ -25,6 +25,7 @@ type inputKey struct {
 	name       string
 	generation uint64
 	deletes    bool
+	token      uint64 // the Seq of a scope, to which the columns that were given to others must not be shown
 }
 
 // input is the columns that a write to a relation takes.
@@ -33,9 +34,9 @@ type input struct {
 	asked  uint64 // the columns are fresh for the calls with ids up to this one
 }
 
-func keyOf(x *wire.Request) inputKey {
+func (k *clientCall) keyOf(x *wire.Request) inputKey {
 	deletes := x.Terms.GetAction() == uint32(messages.DeleteRows)
-	return inputKey{x.Relation.GetName(), x.Relation.GetGeneration(), deletes}
+	return inputKey{x.Relation.GetName(), x.Relation.GetGeneration(), deletes, k.origin.GetScope().GetSeq()}
 }
 
 // rowsToSend is the rows of one write. An acknowledgement has none.
@@ -59,7 +60,7 @@ func (k *clientCall) encodeRows(ctx context.Context, w *rowsToSend, source messa
 		return messages.ErrInvalid.Errorf("the append has no Rows")
 	}
 	c.mu.Lock()
-	schema, limits := c.inputs[keyOf(w.request)].schema, c.limits
+	schema, limits := c.inputs[k.keyOf(w.request)].schema, c.limits
 	c.mu.Unlock()
 	if schema != nil {
 		w.encoded, err = messages.Encode(schema, limits, source)
@@ -69,7 +70,7 @@ func (k *clientCall) encodeRows(ctx context.Context, w *rowsToSend, source messa
 	case k.writer != 0:
 		w.given, err = rows.Detach(source)
 	default:
-		if schema, err = c.askColumns(ctx, w.request); err != nil {
+		if schema, err = c.askColumns(ctx, w.request, k.origin); err != nil {
 			return err
 		}
 		w.encoded, err = messages.Encode(schema, c.serverLimits(), source)
@@ -108,9 +109,12 @@ type finalReply chan messages.Reply
 func (ch finalReply) Deliver(reply messages.Reply, _ bool) { ch <- reply }
 
 // askColumns waits for the columns that a write needs.
-func (c *Client) askColumns(ctx context.Context, x *wire.Request) (schema *messages.Schema, err error) {
+func (c *Client) askColumns(
+	ctx context.Context, x *wire.Request, origin *wire.Origin,
+) (schema *messages.Schema, err error) {
 	replies := make(finalReply, 1)
-	k := &clientCall{client: c, sink: replies, request: x, question: func(fresh *messages.Schema) { schema = fresh }}
+	k := &clientCall{client: c, sink: replies, request: x, origin: origin}
+	k.question = func(fresh *messages.Schema) { schema = fresh }
 	c.mu.Lock()
 	c.submit(k)
 	c.unlock()
@@ -146,7 +150,7 @@ func (k *clientCall) unencoded() *rowsToSend {
 // useKnownColumns gives a call its columns if the client has fresh ones, and reports whether it did.
 // That may end the call.
 func (c *Client) useKnownColumns(k *clientCall) bool {
-	in := c.inputs[keyOf(k.lacksColumns())]
+	in := c.inputs[k.keyOf(k.lacksColumns())]
 	if in.asked < k.id || k.upload != nil {
 		return false
 	}
@@ -165,7 +169,7 @@ func (c *Client) learnColumns(k *clientCall, columns *wire.Columns) error {
 	}
 	k.state = queued
 	if k.upload == nil { // An ingest's columns are not kept, since they may be of a relation that it will create.
-		c.inputs[keyOf(k.lacksColumns())] = input{schema, k.asked}
+		c.inputs[k.keyOf(k.lacksColumns())] = input{schema, k.asked}
 	}
 	c.giveColumns(k, schema)
 	return nil

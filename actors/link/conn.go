@@ -19,6 +19,7 @@ type Conn struct {
 	end       endpoint
 	maxPacket int
 	moment    func() int64 // at a server, returns the store's moment for each frame to carry
+	hasty     bool         // at a client that has other servers to try: see [haste]
 	done      chan struct{}
 
 	peerMoment atomic.Int64
@@ -55,7 +56,7 @@ type writer struct {
 	number  uint64
 }
 
-// endpoint is a client or a session. Its methods are called with no lock held.
+// endpoint is a client, a session or a relay. Its methods are called with no lock held.
 type endpoint interface {
 	// take is given each packet, in order. An error breaks the connection.
 	take(*Conn, *wire.Packet) error
@@ -87,7 +88,18 @@ func (c *Conn) Carry(wake func()) {
 	c.wake, c.woken = wake, false
 	c.wakeCarrier()
 	c.mu.Unlock()
-	c.tuning.Clock.AfterFunc(c.tuning.Beat, c.beat)
+	c.tuning.Clock.AfterFunc(c.beatPeriod(), c.beat)
+}
+
+// haste is how many times sooner a hasty end gives up on a silent peer. It beats that much more often, and
+// asks the peer, whose own beat is slower, for an answer.
+const haste = 4
+
+func (c *Conn) beatPeriod() time.Duration {
+	if c.hasty {
+		return c.tuning.Beat / haste
+	}
+	return c.tuning.Beat
 }
 
 // Done is closed once the connection is over. Next may then still give the frame that says why.
@@ -149,21 +161,22 @@ func (c *Conn) beat() {
 	if c.sent > c.acked {
 		c.stuck++
 	}
+	period, patience := c.beatPeriod(), time.Duration(c.tuning.SilentBeats)*c.tuning.Beat
 	silent := c.silent > c.tuning.SilentBeats
-	stuck := c.stuck > c.tuning.SilentBeats
+	stuck := time.Duration(c.stuck)*period > patience
 	over := c.cause != nil
 	c.urgent = true
 	c.wakeCarrier()
 	c.mu.Unlock()
-	patience := time.Duration(c.tuning.SilentBeats) * c.tuning.Beat
 	switch {
 	case over:
 	case silent:
-		c.Break(messages.ErrUnavailable.Errorf("nothing came from the other end for %v", patience))
+		silence := time.Duration(c.tuning.SilentBeats) * period
+		c.Break(messages.ErrUnavailable.Errorf("nothing came from the other end for %v", silence))
 	case stuck:
 		c.Break(messages.ErrUnavailable.Errorf("the other end read nothing for %v", patience))
 	default:
-		c.tuning.Clock.AfterFunc(c.tuning.Beat, c.beat)
+		c.tuning.Clock.AfterFunc(period, c.beat)
 	}
 }
 

@@ -14,5 +14,8 @@
 //   - The welcome lists the client's stored tickets. Those writes are done, and the others never
 //     will be, so the client sends them again (reconnect.go).
 //
+// In a cluster that holds across nodes, because only the leader welcomes. A follower relays the hello and
+// every write to it (relay.go), and it says nothing until it knows that it still leads (gate.go).
+//
 // Start reading at conn.go, then client.go.
 package link

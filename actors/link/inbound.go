@@ -55,7 +55,7 @@ func (c *Conn) admit(frame *wire.Frame) (fresh bool, _ *messages.Error) {
 		c.acked = frame.Received
 		c.stuck = 0
 	}
-	if c.received-c.reported >= uint64(c.tuning.FrameBytes) {
+	if frame.Probe || c.received-c.reported >= uint64(c.tuning.FrameBytes) {
 		c.urgent = true
 		c.wakeCarrier()
 	}

@@ -53,13 +53,7 @@ func (c *serverCall) upload(rows *messages.Batch) error {
 		return malformed("a part comes after the end, or with no credit")
 	}
 	if due {
-		c.session.mu.Lock()
-		begin := c.begin
-		c.begin = nil
-		c.session.mu.Unlock()
-		if begin != nil {
-			begin()
-		}
+		c.proceed()
 	}
 	return nil
 }

@@ -47,6 +47,7 @@ func (c *Conn) frame() (*wire.Frame, bool) {
 	}
 	c.number++
 	frame := &wire.Frame{Link: c.link, Nonce: c.nonce, Number: c.number, Received: c.received, Data: c.unsent[:n:n]}
+	frame.Probe = c.hasty && c.silent > 1
 	if c.moment != nil {
 		frame.Moment = c.moment()
 	}

@@ -10,12 +10,6 @@ import (
 	"github.com/leatdb/leat/messages/wire"
 )
 
-// The pause before each attempt to reconnect doubles between these.
-const (
-	firstPause   = 5 * time.Millisecond
-	longestPause = time.Second
-)
-
 // connection is the state of a client's connection. A client reconnects only while it has calls.
 type connection struct {
 	conn      *Conn           // nil between connections
@@ -27,6 +21,11 @@ type connection struct {
 	outage    uint64          // the number of the patience timer that is running, or 0
 	outages   uint64          // how many such timers were started
 	hungUp    bool
+	reported  bool // Connected has been given its value
+
+	route    int               // of conn, or of the next attempt
+	failures []*messages.Error // why each route last failed, since the last welcome
+	store    uint64            // the identity of the cluster's store, once a node has told it
 }
 
 func (c *Client) dial() {
@@ -34,10 +33,12 @@ func (c *Client) dial() {
 		c.epoch++
 		conn := newConn(&c.options.Tuning, c, maxReplyBytes)
 		conn.link = c.options.Tuning.randomID()
+		conn.hasty = len(c.options.Routes) > 1
 		c.conn = conn
-		hello := &wire.Hello{Version: wire.Version, Client: c.id, Epoch: c.epoch}
+		hello := &wire.Hello{Version: wire.Version, Client: c.id, Epoch: c.epoch, Stale: c.options.Stale}
 		conn.post(&wire.Packet{Body: &wire.Packet_Hello{Hello: hello}})
-		c.later(func() { c.options.Dial(conn) })
+		route := c.options.Routes[c.route]
+		c.later(func() { route.Dial(conn) })
 	}
 	c.startPatience()
 }
@@ -56,7 +57,7 @@ func (c *Client) startPatience() {
 		}
 		c.outage = 0
 		cause := messages.ErrUnavailable.Errorf("the server could not be reached for %v: %s",
-			c.options.Patience, cmp.Or(c.lastCause, errSilent).Message)
+			c.options.Patience, cmp.Or(c.trouble(), "it does not answer"))
 		for _, k := range c.all() {
 			if begun := k.following != nil && k.following.anchor != nil || k.isWorker(); !begun {
 				c.abandon(k, cause)
@@ -65,11 +66,10 @@ func (c *Client) startPatience() {
 	})
 }
 
-var errSilent = messages.ErrUnavailable.Errorf("it does not answer")
-
 // reportFirst tells [Client.Connected] how the first connection went.
 func (c *Client) reportFirst(err error) {
-	if c.epoch == 1 && len(c.first) == 0 && c.lastCause == nil {
+	if !c.reported {
+		c.reported = true
 		c.first <- err
 	}
 }
@@ -80,15 +80,18 @@ func (c *Client) lost(conn *Conn, cause *messages.Error) {
 	if conn != c.conn {
 		return
 	}
-	if c.welcome == nil {
-		c.reportFirst(cause)
-	} else if len(c.calls) > 0 && !c.closing {
+	wasWelcomed := c.welcome != nil
+	if wasWelcomed && len(c.calls) > 0 && !c.closing {
 		c.options.Logger.Warn("leat: lost the connection to the server, and reconnecting", "cause", cause.Message)
 	}
 	c.conn, c.welcome, c.queued = nil, nil, nil
 	c.lastCause = cause
-	// Trying again cannot mend wrong credentials, or a message that one end refuses.
-	passing := cause.Code == messages.ErrUnavailable || cause.Code == messages.ErrOverloaded
+	allFailed := c.leaveRoute(cause)
+	if (allFailed || c.closing) && !c.reported {
+		c.reportFirst(c.firstFailure())
+	}
+	// One node's refusal of a hello is not the last word while others are yet to be asked.
+	passing := isPassing(cause) || !wasWelcomed && !allFailed
 	for _, k := range c.all() {
 		switch {
 		case c.closing:
@@ -106,19 +109,15 @@ func (c *Client) lost(conn *Conn, cause *messages.Error) {
 	if c.hungUp {
 		close(c.closed)
 	}
-	if len(c.calls) == 0 {
-		return
+	if len(c.calls) > 0 || !c.reported {
+		c.dialAgain()
 	}
-	c.pause = min(max(2*c.pause, firstPause), longestPause)
-	c.pausing = true
-	jitter := time.Duration(c.options.Tuning.Random() % uint64(c.pause/2))
-	c.after(c.pause/2+jitter, func() {
-		c.pausing = false
-		if len(c.calls) > 0 {
-			c.dial()
-		}
-	})
-	c.startPatience()
+}
+
+// isPassing reports whether trying again may mend a failure. It cannot mend wrong credentials, or a message that
+// one end refuses.
+func isPassing(cause *messages.Error) bool {
+	return cause.Code == messages.ErrUnavailable || cause.Code == messages.ErrOverloaded
 }
 
 func (c *Client) welcomed(w *wire.Welcome) error {
@@ -126,6 +125,12 @@ func (c *Client) welcomed(w *wire.Welcome) error {
 	if w.Version == 0 || w.Window == 0 || w.UploadWindow == 0 || largest > math.MaxInt64 {
 		return malformed("the welcome lacks a version or a limit")
 	}
+	if c.store != 0 && w.Store != c.store {
+		return messages.ErrUnavailable.Errorf("the server has another store than the cluster that this client " +
+			"was connected to: if its directory was emptied, empty it again and have it join the cluster")
+	}
+	c.store = w.Store
+	clear(c.failures)
 	c.reportFirst(nil)
 	c.welcome = w
 	c.pause, c.outage = 0, 0

@@ -8,8 +8,12 @@ import (
 	"github.com/leatdb/leat/messages/wire"
 )
 
-// overloadedPause is how long an append waits to be sent again after the server had no room for it.
-const overloadedPause = 10 * time.Millisecond
+const (
+	// overloadedPause is how long an append waits to be sent again after the server had no room for it.
+	overloadedPause = 10 * time.Millisecond
+	// behindPause is how long a stale subscription waits for a node that has less than the one before it had.
+	behindPause = 100 * time.Millisecond
+)
 
 func (c *Client) take(conn *Conn, p *wire.Packet) error {
 	var reply messages.Reply
@@ -87,18 +91,16 @@ func (c *Client) answer(k *clientCall, reply messages.Reply) {
 			c.abandon(k, r.Err)
 			return
 		case code == messages.ErrOverloaded && canRepeat && k.writer == 0 && k.cause == nil:
-			k.state = pausing
-			c.after(overloadedPause, func() {
-				if k.state == pausing {
-					c.enqueue(k)
-				}
-			})
+			c.sendAgain(k, overloadedPause)
+			return
+		case code == messages.ErrAhead && c.options.Stale && k.following != nil && k.following.anchor != nil:
+			c.sendAgain(k, behindPause)
 			return
 		case code == messages.ErrInvalid && k.following != nil && k.following.greeted && k.following.live:
 			r.Err = k.following.explain(r.Err)
 		case code == messages.ErrSchemaChanged || code == messages.ErrInvalid:
 			for _, w := range k.writes {
-				delete(c.inputs, keyOf(w.request))
+				delete(c.inputs, k.keyOf(w.request))
 			}
 		}
 	case *messages.Appended:
@@ -116,6 +118,15 @@ func (c *Client) answer(k *clientCall, reply messages.Reply) {
 		clear(c.inputs) // The request may have changed some relation's columns.
 	}
 	c.finish(k, reply)
+}
+
+func (c *Client) sendAgain(k *clientCall, pause time.Duration) {
+	k.state = pausing
+	c.after(pause, func() {
+		if k.state == pausing {
+			c.enqueue(k)
+		}
+	})
 }
 
 // retry readies a call that is known to have changed nothing to be sent again, or ends it if it cannot be.

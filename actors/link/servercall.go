@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -18,14 +19,17 @@ import (
 type serverCall struct {
 	session *session
 	id      uint64
-	holds   bool // it has a ticket, so its session is not settled until it is answered
-	counted bool // it is counted among the server's queries
+	holds   bool  // it has a ticket, so its session is not settled until it is answered
+	counted bool  // it is counted among the server's queries
+	gate    *gate // its session's, unless its answer needs no confirmation
+	covered bool  // see [gate.send]
 	source  *ingestSource
 	gone    atomic.Int64 // the weight of the replies that have been sent and not credited
 
 	// Under session.mu:
 	flow      call.Flow
-	begin     func() // set until an ingest is passed to the store
+	begin     func() // set until an ingest, or a read at a follower, is passed to the store
+	early     int    // the credit that came before flow was set
 	cancelled bool
 	snapshot  uint64 // the store's number for the snapshot that it opened
 }
@@ -46,8 +50,12 @@ func (n *session) request(id uint64, x *wire.Request) error {
 	if x.GetSlot() > op.TicketSlots || id == 0 {
 		return malformed("its id or its slot is impossible")
 	}
+	origin, refusal := narrow(n.origin, x.GetOrigin())
+	if n.stale && !n.onlyReads(x) {
+		refusal = errStale
+	}
 	request, err := n.decode(x)
-	if err != nil {
+	if err = cmp.Or(refusal, err); err != nil {
 		n.refuse(id, err)
 		return nil
 	}
@@ -55,7 +63,11 @@ func (n *session) request(id uint64, x *wire.Request) error {
 		session: n, id: id, holds: x.Slot != 0,
 		counted: x.Kind == wire.Request_QUERY || x.Kind == wire.Request_INGEST,
 	}
-	origin := c.origin(x)
+	c.completeOrigin(&origin, x)
+	tellsOfNode := x.Kind == wire.Request_READ_STATUS
+	if !tellsOfNode {
+		c.gate = n.gate
+	}
 	switch r := request.(type) {
 	case *messages.Append:
 		giveRows(r, rows)
@@ -66,12 +78,44 @@ func (n *session) request(id uint64, x *wire.Request) error {
 	case *messages.Ingest:
 		c.source = newIngestSource(c)
 		r.Source = c.source.parts
-		c.begin = func() { c.start(origin, request) }
 	}
-	if c.admit() && c.source == nil {
-		c.start(origin, request)
+	catchesUp := n.relay != nil && !tellsOfNode
+	if c.source == nil && !catchesUp {
+		if c.admit() {
+			c.start(origin, request)
+		}
+		return nil
+	}
+	c.startLater(origin, request)
+	if c.admit() && catchesUp {
+		n.server.options.Confirm(c.caughtUp)
 	}
 	return nil
+}
+
+// startLater has the request wait for [serverCall.proceed].
+func (c *serverCall) startLater(origin call.Origin, request messages.Request) {
+	c.begin = func() { c.start(origin, request) }
+}
+
+// proceed passes a request that waits to the store, unless it has been cancelled or passed already.
+func (c *serverCall) proceed() {
+	c.session.mu.Lock()
+	begin := c.begin
+	c.begin = nil
+	c.session.mu.Unlock()
+	if begin != nil {
+		begin()
+	}
+}
+
+// caughtUp is told when a follower has all that was committed before a read arrived, or why it cannot.
+func (c *serverCall) caughtUp(err error) {
+	if err != nil {
+		c.session.conn.Break(asUnavailable(err))
+		return
+	}
+	c.proceed()
 }
 
 func giveRows(w messages.Write, rows *messages.Batch) {
@@ -96,9 +140,9 @@ func (n *session) decode(x *wire.Request) (messages.Request, error) {
 	return x.Decode(snapshot)
 }
 
-func (c *serverCall) origin(x *wire.Request) call.Origin {
+// completeOrigin adds what belongs to the one request.
+func (c *serverCall) completeOrigin(origin *call.Origin, x *wire.Request) {
 	n := c.session
-	origin := n.origin
 	origin.TraceParent = x.TraceParent
 	if x.Slot != 0 {
 		origin.Ticket = op.Ticket{Client: n.client, Number: c.id, Slot: x.Slot - 1}
@@ -126,27 +170,39 @@ func (c *serverCall) origin(x *wire.Request) call.Origin {
 			c.gone.Store(int64(n.server.store.Tuning.WindowBytes))
 		}
 	}
-	return origin
 }
 
 func (c *serverCall) anchored(a call.Anchor) {
 	anchor := &wire.Anchor{
 		Generations: a.Generations, Version: uint32(a.Version), Head: string(a.Head), Bound: int64(a.Bound),
 	}
-	c.session.conn.post(&wire.Packet{Id: c.id, Body: &wire.Packet_Anchor{Anchor: anchor}})
+	c.send(outgoing{packet: &wire.Packet{Id: c.id, Body: &wire.Packet_Anchor{Anchor: anchor}}})
+}
+
+func (c *serverCall) send(o outgoing) {
+	switch {
+	case c.gate == nil:
+		c.session.conn.send(o)
+	case c.holds && isNewCommit(o.reply): // A write within a transaction has a receipt too, but no ticket.
+		c.gate.send(o, new(true))
+	default:
+		c.gate.send(o, &c.covered)
+	}
 }
 
 // admit adds the call to its session, and reports true. If it cannot, it answers the call.
 func (c *serverCall) admit() bool {
 	n := c.session
+	limit := n.server.options.Queries
 	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.leaving || n.over {
+	switch {
+	case n.leaving || n.over:
+		n.mu.Unlock()
 		n.postpone(c.id)
 		return false
-	}
-	if limit := n.server.options.Queries; c.counted && n.server.queries.Add(1) > int64(limit) {
+	case c.counted && n.server.queries.Add(1) > int64(limit):
 		n.server.queries.Add(-1)
+		n.mu.Unlock()
 		n.refuse(c.id, messages.ErrOverloaded.Errorf("the server has its limit of %d queries and ingests "+
 			"in progress: nothing was done, so send it again later", limit))
 		return false
@@ -155,6 +211,7 @@ func (c *serverCall) admit() bool {
 	if c.holds {
 		n.holds++
 	}
+	n.mu.Unlock()
 	return true
 }
 
@@ -163,8 +220,11 @@ func (c *serverCall) start(origin call.Origin, request messages.Request) {
 	flow := n.server.store.Serve(origin, request, c)
 	n.mu.Lock()
 	c.flow = flow
-	cancelled := c.cancelled
+	cancelled, early := c.cancelled, c.early
 	n.mu.Unlock()
+	if early > 0 {
+		flow.Handled(early)
+	}
 	if cancelled {
 		flow.Cancel()
 	}
@@ -186,18 +246,27 @@ func (c *serverCall) cancel() {
 	}
 }
 
-// credit accepts credit for no more than has been sent, so that a client cannot make replies pile up here.
 func (c *serverCall) credit(weight uint64) {
 	if c == nil {
 		return
 	}
+	handled := takeCredit(&c.gone, weight)
 	c.session.mu.Lock()
 	flow := c.flow
-	c.session.mu.Unlock()
-	if handled := min(int64(min(weight, math.MaxInt32)), c.gone.Load()); flow != nil {
-		c.gone.Add(-handled)
-		flow.Handled(int(handled))
+	if flow == nil {
+		c.early += handled
 	}
+	c.session.mu.Unlock()
+	if flow != nil {
+		flow.Handled(handled)
+	}
+}
+
+// takeCredit accepts credit for no more than has been sent, so that a client cannot make replies pile up here.
+func takeCredit(sent *atomic.Int64, weight uint64) int {
+	handled := min(int64(min(weight, math.MaxInt32)), sent.Load())
+	sent.Add(-handled)
+	return int(handled)
 }
 
 // Deliver makes a serverCall an [call.Sink].
@@ -210,7 +279,7 @@ func (c *serverCall) Deliver(reply messages.Reply, last bool) {
 			n.mu.Unlock()
 		}
 		weight := call.Weight(reply)
-		n.conn.send(outgoing{packet: &wire.Packet{Id: c.id}, reply: reply, weight: weight, gone: &c.gone})
+		c.send(outgoing{packet: &wire.Packet{Id: c.id}, reply: reply, weight: weight, gone: &c.gone})
 		return
 	}
 	n.mu.Lock()
@@ -233,7 +302,7 @@ func (c *serverCall) Deliver(reply messages.Reply, last bool) {
 	case done != nil && done.Cancelled && leaving:
 		n.postpone(c.id)
 	default:
-		n.conn.send(outgoing{packet: &wire.Packet{Id: c.id}, reply: reply, last: true})
+		c.send(outgoing{packet: &wire.Packet{Id: c.id}, reply: reply, last: true})
 	}
 	if c.holds {
 		n.release()

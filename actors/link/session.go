@@ -2,8 +2,8 @@ package link
 
 import (
 	"sync"
+	"sync/atomic"
 
-	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/wire"
@@ -11,13 +11,20 @@ import (
 
 // session is a server's end of one connection.
 type session struct {
-	server *Server
-	conn   *Conn
-	origin call.Origin // that each of its requests starts from
-	serial uint64
+	server   *Server
+	conn     *Conn
+	origin   call.Origin // that each of its requests starts from
+	serial   uint64
+	fromNode bool // a follower relays it, and says the origin in the hello
 
-	client, epoch uint64   // from its hello
-	successor     *session // under server.mu
+	// These are set by its hello, under mu:
+	client, epoch uint64
+	stale         bool
+	gate          *gate  // at a leader
+	relay         *relay // at a follower
+
+	successor     *session     // under server.mu
+	leadersMoment atomic.Int64 // at a follower, the last that the relay has heard
 
 	mu       sync.Mutex
 	calls    map[uint64]*serverCall
@@ -40,8 +47,10 @@ func (n *session) take(_ *Conn, p *wire.Packet) error {
 	switch {
 	case !welcomed:
 		return malformed("it comes before the welcome")
-	case open+int(n.conn.unpaced.Load()) > 2*maxRequests:
+	case open+n.relay.open()+int(n.conn.unpaced.Load()) > 2*maxRequests:
 		return messages.ErrTooLarge.Errorf("the client has more than %d requests in progress", maxRequests)
+	case n.relay != nil && n.isForLeader(p, c):
+		return n.relay.forward(p)
 	}
 	switch body := p.Body.(type) {
 	case *wire.Packet_Request:
@@ -75,71 +84,42 @@ func (n *session) take(_ *Conn, p *wire.Packet) error {
 	return nil
 }
 
+// send sends the only answer to a packet.
+func (n *session) send(o outgoing) {
+	if n.gate == nil {
+		n.conn.send(o)
+		return
+	}
+	n.gate.send(o, new(false))
+}
+
 func (n *session) refuse(id uint64, err error) {
 	failed := &messages.Failed{Err: messages.ErrInvalid.Wrap(err)}
-	n.conn.send(outgoing{packet: &wire.Packet{Id: id}, reply: failed, last: true})
+	n.send(outgoing{packet: &wire.Packet{Id: id}, reply: failed, last: true})
 }
 
 // postpone tells the client that a request changed nothing, and is to be sent again on its next connection.
 func (n *session) postpone(id uint64) {
-	n.conn.post(&wire.Packet{Id: id, Body: &wire.Packet_Deferred{Deferred: new(wire.Empty)}})
+	n.send(outgoing{packet: &wire.Packet{Id: id, Body: &wire.Packet_Deferred{Deferred: new(wire.Empty)}}})
 }
 
-func (n *session) greet(hello *wire.Hello) error {
-	n.mu.Lock()
-	again := n.client != 0 || n.over
-	if !again && hello.Client != 0 && hello.Version != 0 {
-		n.client, n.epoch = hello.Client, hello.Epoch
-		n.holds = 1
-	}
-	n.mu.Unlock()
-	if again || n.client == 0 {
-		return malformed("a hello comes once, with a version and a client")
-	}
-	prior, err := n.server.claim(n)
-	switch {
-	case err != nil:
-		return err
-	case prior == nil:
-		n.welcome()
-	default: // This session is welcomed once the prior one is settled.
-		prior.conn.Break(messages.ErrUnavailable.Errorf("the client has made a later connection"))
-	}
-	return nil
-}
-
-// welcome runs once no earlier session of the client can still store anything.
-func (n *session) welcome() {
-	store := n.server.store
-	store.Tickets(n.client, func(tickets actors.Tickets, err error) {
-		defer n.release()
-		if err != nil {
-			n.conn.Break(errShuttingDown())
-			return
-		}
-		welcome := &wire.Welcome{
-			Version: wire.Version, RowLimit: uint64(store.Limits.Row), CommitLimit: uint64(store.Limits.Commit),
-			Window: uint64(store.Tuning.WindowBytes), UploadWindow: uint64(n.server.options.Tuning.UploadBytes),
-			Expired: int64(tickets.Expired), Doubt: tickets.Doubt,
-		}
-		for _, r := range tickets.Redeemed {
-			welcome.Redeemed = append(welcome.Redeemed, &wire.Redeemed{
-				Id: r.Number, Generation: r.Generation, Receipt: wire.EncodeReceipt(r.Receipt),
-			})
-		}
-		n.mu.Lock()
-		n.welcomed = true
-		n.mu.Unlock()
-		n.conn.post(&wire.Packet{Body: &wire.Packet_Welcome{Welcome: welcome}})
-	})
-}
+var errStale = messages.ErrUnsupported.Errorf(
+	"this connection was made for stale reads, and does nothing else: use another for that")
 
 func (n *session) input(id uint64, question *wire.Input) {
+	origin, err := narrow(n.origin, question.GetOrigin())
+	if n.stale {
+		err = errStale
+	}
+	if err != nil {
+		n.refuse(id, err)
+		return
+	}
 	target, action, create := question.Decode()
-	schema, err := n.server.store.Input(n.origin.Scope, target, action, create)
+	schema, err := n.server.store.Input(origin.Scope, target, action, create)
 	switch {
 	case err == nil:
-		n.conn.post(&wire.Packet{Id: id, Body: &wire.Packet_Columns{Columns: wire.EncodeColumns(schema)}})
+		n.send(outgoing{packet: &wire.Packet{Id: id, Body: &wire.Packet_Columns{Columns: wire.EncodeColumns(schema)}}})
 	case n.server.store.Closing():
 		n.postpone(id)
 		n.leave()
@@ -163,7 +143,7 @@ func (n *session) release() {
 
 // settle runs once, when the connection is over and its last write is answered.
 func (n *session) settle() {
-	if n.goodbye && n.origin.AllowsRows() == nil {
+	if n.goodbye && n.relay == nil && n.origin.AllowsRows() == nil {
 		n.server.store.ForgetTickets(n.client)
 	}
 	if successor := n.server.settled(n); successor != nil {
@@ -198,8 +178,11 @@ func (n *session) leave() {
 	}
 }
 
-func (n *session) lost(*Conn, *messages.Error) {
+func (n *session) lost(_ *Conn, cause *messages.Error) {
 	calls, _ := n.stopAdmitting(&n.over)
+	if n.relay != nil {
+		n.relay.hangUp(cause)
+	}
 	for _, c := range calls {
 		c.cancel()
 	}

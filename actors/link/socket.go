@@ -32,8 +32,11 @@ const closeFrameWait = time.Second
 
 // ServeSocket carries a connection to a server over a WebSocket, until that ends or ctx does, and closes it.
 // The connection has the scope that ctx has, if any.
-func ServeSocket(ctx context.Context, server *Server, ws *websocket.Conn, access call.Access, peer string) {
-	conn := server.accept(call.Origin{Access: access, Scope: call.OriginOf(ctx).Scope, Peer: peer})
+func ServeSocket(ctx context.Context, server Acceptor, ws *websocket.Conn, access call.Access, peer string) {
+	conn := server.Accept(access, peer)
+	if n, accepted := conn.end.(*session); accepted {
+		n.origin.Scope = call.OriginOf(ctx).Scope
+	}
 	unwatch := context.AfterFunc(ctx, func() { conn.Break(errShuttingDown()) })
 	defer unwatch()
 	carry(conn, start(conn), ws)

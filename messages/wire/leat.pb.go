@@ -169,7 +169,7 @@ func (x Request_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Request_Kind.Descriptor instead.
 func (Request_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{9, 0}
+	return file_leat_proto_rawDescGZIP(), []int{12, 0}
 }
 
 // Frame is the only message that a carrier moves. The data of one connection's frames,
@@ -183,6 +183,7 @@ type Frame struct {
 	Data          []byte                 `protobuf:"bytes,5,opt,name=data,proto3" json:"data,omitempty"`
 	Close         *Error                 `protobuf:"bytes,6,opt,name=close,proto3" json:"close,omitempty"`      // if set, the connection is over
 	Moment        int64                  `protobuf:"zigzag64,7,opt,name=moment,proto3" json:"moment,omitempty"` // the time of the store's last commit, in microseconds since 1970
+	Probe         bool                   `protobuf:"varint,8,opt,name=probe,proto3" json:"probe,omitempty"`     // the sender has heard nothing lately, and asks for a frame at once
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -264,6 +265,13 @@ func (x *Frame) GetMoment() int64 {
 		return x.Moment
 	}
 	return 0
+}
+
+func (x *Frame) GetProbe() bool {
+	if x != nil {
+		return x.Probe
+	}
+	return false
 }
 
 type Packet struct {
@@ -575,7 +583,9 @@ type Hello struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Version       uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	Client        uint64                 `protobuf:"fixed64,2,opt,name=client,proto3" json:"client,omitempty"`
-	Epoch         uint64                 `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"` // rises with each of the client's connections
+	Epoch         uint64                 `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`  // rises with each of the client's connections
+	Stale         bool                   `protobuf:"varint,4,opt,name=stale,proto3" json:"stale,omitempty"`  // the client only reads, and takes whatever a cluster's node has
+	Origin        *Origin                `protobuf:"bytes,5,opt,name=origin,proto3" json:"origin,omitempty"` // of the connection that a follower relays; it is believed only from a cluster's node
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -631,6 +641,226 @@ func (x *Hello) GetEpoch() uint64 {
 	return 0
 }
 
+func (x *Hello) GetStale() bool {
+	if x != nil {
+		return x.Stale
+	}
+	return false
+}
+
+func (x *Hello) GetOrigin() *Origin {
+	if x != nil {
+		return x.Origin
+	}
+	return nil
+}
+
+// Origin says whom a connection or a request is for.
+type Origin struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Access        uint32                 `protobuf:"varint,1,opt,name=access,proto3" json:"access,omitempty"` // none, read only, read and write, owner
+	Scope         *Scope                 `protobuf:"bytes,2,opt,name=scope,proto3" json:"scope,omitempty"`    // if set, it takes the place of access
+	Peer          string                 `protobuf:"bytes,3,opt,name=peer,proto3" json:"peer,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Origin) Reset() {
+	*x = Origin{}
+	mi := &file_leat_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Origin) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Origin) ProtoMessage() {}
+
+func (x *Origin) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Origin.ProtoReflect.Descriptor instead.
+func (*Origin) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Origin) GetAccess() uint32 {
+	if x != nil {
+		return x.Access
+	}
+	return 0
+}
+
+func (x *Origin) GetScope() *Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
+func (x *Origin) GetPeer() string {
+	if x != nil {
+		return x.Peer
+	}
+	return ""
+}
+
+// Scope is what a scoped token reaches, once the token has been checked.
+type Scope struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Token         string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`              // its name
+	Seq           uint64                 `protobuf:"varint,2,opt,name=seq,proto3" json:"seq,omitempty"`                 // of its row
+	Expires       *int64                 `protobuf:"zigzag64,3,opt,name=expires,proto3,oneof" json:"expires,omitempty"` // in microseconds since 1970
+	Grants        []*Grant               `protobuf:"bytes,4,rep,name=grants,proto3" json:"grants,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Scope) Reset() {
+	*x = Scope{}
+	mi := &file_leat_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Scope) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Scope) ProtoMessage() {}
+
+func (x *Scope) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Scope.ProtoReflect.Descriptor instead.
+func (*Scope) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Scope) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *Scope) GetSeq() uint64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
+}
+
+func (x *Scope) GetExpires() int64 {
+	if x != nil && x.Expires != nil {
+		return *x.Expires
+	}
+	return 0
+}
+
+func (x *Scope) GetGrants() []*Grant {
+	if x != nil {
+		return x.Grants
+	}
+	return nil
+}
+
+type Grant struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Generation    uint64                 `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
+	Read          bool                   `protobuf:"varint,2,opt,name=read,proto3" json:"read,omitempty"`
+	Write         bool                   `protobuf:"varint,3,opt,name=write,proto3" json:"write,omitempty"`
+	Keys          []*Grant_Key           `protobuf:"bytes,4,rep,name=keys,proto3" json:"keys,omitempty"`
+	KeyColumns    []string               `protobuf:"bytes,5,rep,name=key_columns,json=keyColumns,proto3" json:"key_columns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Grant) Reset() {
+	*x = Grant{}
+	mi := &file_leat_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Grant) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Grant) ProtoMessage() {}
+
+func (x *Grant) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Grant.ProtoReflect.Descriptor instead.
+func (*Grant) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Grant) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Grant) GetRead() bool {
+	if x != nil {
+		return x.Read
+	}
+	return false
+}
+
+func (x *Grant) GetWrite() bool {
+	if x != nil {
+		return x.Write
+	}
+	return false
+}
+
+func (x *Grant) GetKeys() []*Grant_Key {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *Grant) GetKeyColumns() []string {
+	if x != nil {
+		return x.KeyColumns
+	}
+	return nil
+}
+
 type Welcome struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Version       uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
@@ -641,13 +871,14 @@ type Welcome struct {
 	Redeemed      []*Redeemed            `protobuf:"bytes,6,rep,name=redeemed,proto3" json:"redeemed,omitempty"`
 	Expired       int64                  `protobuf:"zigzag64,7,opt,name=expired,proto3" json:"expired,omitempty"` // a ticket that was stored by this moment may be missing
 	Doubt         bool                   `protobuf:"varint,8,opt,name=doubt,proto3" json:"doubt,omitempty"`       // any may be
+	Store         uint64                 `protobuf:"fixed64,9,opt,name=store,proto3" json:"store,omitempty"`      // from a cluster's node, the identity of its store
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Welcome) Reset() {
 	*x = Welcome{}
-	mi := &file_leat_proto_msgTypes[4]
+	mi := &file_leat_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -659,7 +890,7 @@ func (x *Welcome) String() string {
 func (*Welcome) ProtoMessage() {}
 
 func (x *Welcome) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[4]
+	mi := &file_leat_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -672,7 +903,7 @@ func (x *Welcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Welcome.ProtoReflect.Descriptor instead.
 func (*Welcome) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{4}
+	return file_leat_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Welcome) GetVersion() uint32 {
@@ -731,6 +962,13 @@ func (x *Welcome) GetDoubt() bool {
 	return false
 }
 
+func (x *Welcome) GetStore() uint64 {
+	if x != nil {
+		return x.Store
+	}
+	return 0
+}
+
 // Redeemed says that the request with an id was stored.
 type Redeemed struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -743,7 +981,7 @@ type Redeemed struct {
 
 func (x *Redeemed) Reset() {
 	*x = Redeemed{}
-	mi := &file_leat_proto_msgTypes[5]
+	mi := &file_leat_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -755,7 +993,7 @@ func (x *Redeemed) String() string {
 func (*Redeemed) ProtoMessage() {}
 
 func (x *Redeemed) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[5]
+	mi := &file_leat_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -768,7 +1006,7 @@ func (x *Redeemed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Redeemed.ProtoReflect.Descriptor instead.
 func (*Redeemed) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{5}
+	return file_leat_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Redeemed) GetId() uint64 {
@@ -798,13 +1036,14 @@ type Input struct {
 	Relation      *Target                `protobuf:"bytes,1,opt,name=relation,proto3" json:"relation,omitempty"`
 	Action        uint32                 `protobuf:"varint,2,opt,name=action,proto3" json:"action,omitempty"`
 	Create        *Definition            `protobuf:"bytes,3,opt,name=create,proto3" json:"create,omitempty"`
+	Origin        *Origin                `protobuf:"bytes,4,opt,name=origin,proto3" json:"origin,omitempty"` // as in a request
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_leat_proto_msgTypes[6]
+	mi := &file_leat_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -816,7 +1055,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[6]
+	mi := &file_leat_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -829,7 +1068,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{6}
+	return file_leat_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Input) GetRelation() *Target {
@@ -853,6 +1092,13 @@ func (x *Input) GetCreate() *Definition {
 	return nil
 }
 
+func (x *Input) GetOrigin() *Origin {
+	if x != nil {
+		return x.Origin
+	}
+	return nil
+}
+
 // Anchor says what a subscription or a live query is bound to.
 type Anchor struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -866,7 +1112,7 @@ type Anchor struct {
 
 func (x *Anchor) Reset() {
 	*x = Anchor{}
-	mi := &file_leat_proto_msgTypes[7]
+	mi := &file_leat_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -878,7 +1124,7 @@ func (x *Anchor) String() string {
 func (*Anchor) ProtoMessage() {}
 
 func (x *Anchor) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[7]
+	mi := &file_leat_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -891,7 +1137,7 @@ func (x *Anchor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Anchor.ProtoReflect.Descriptor instead.
 func (*Anchor) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{7}
+	return file_leat_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Anchor) GetGenerations() []uint64 {
@@ -941,7 +1187,7 @@ type Resumption struct {
 
 func (x *Resumption) Reset() {
 	*x = Resumption{}
-	mi := &file_leat_proto_msgTypes[8]
+	mi := &file_leat_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -953,7 +1199,7 @@ func (x *Resumption) String() string {
 func (*Resumption) ProtoMessage() {}
 
 func (x *Resumption) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[8]
+	mi := &file_leat_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -966,7 +1212,7 @@ func (x *Resumption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resumption.ProtoReflect.Descriptor instead.
 func (*Resumption) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{8}
+	return file_leat_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Resumption) GetAnchor() *Anchor {
@@ -1045,13 +1291,14 @@ type Request struct {
 	Details       *Details               `protobuf:"bytes,8,opt,name=details,proto3" json:"details,omitempty"`
 	Writes        []*Request             `protobuf:"bytes,9,rep,name=writes,proto3" json:"writes,omitempty"`                               // of a TRANSACT
 	TraceParent   string                 `protobuf:"bytes,30,opt,name=trace_parent,json=traceParent,proto3" json:"trace_parent,omitempty"` // the W3C traceparent of the sender's span
+	Origin        *Origin                `protobuf:"bytes,31,opt,name=origin,proto3" json:"origin,omitempty"`                              // narrows that of the connection, which must have an owner's access
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_leat_proto_msgTypes[9]
+	mi := &file_leat_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1063,7 +1310,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[9]
+	mi := &file_leat_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1076,7 +1323,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{9}
+	return file_leat_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Request) GetKind() Request_Kind {
@@ -1149,6 +1396,13 @@ func (x *Request) GetTraceParent() string {
 	return ""
 }
 
+func (x *Request) GetOrigin() *Origin {
+	if x != nil {
+		return x.Origin
+	}
+	return nil
+}
+
 // Details are the fields that an append has no use for.
 type Details struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1186,7 +1440,7 @@ type Details struct {
 
 func (x *Details) Reset() {
 	*x = Details{}
-	mi := &file_leat_proto_msgTypes[10]
+	mi := &file_leat_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1198,7 +1452,7 @@ func (x *Details) String() string {
 func (*Details) ProtoMessage() {}
 
 func (x *Details) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[10]
+	mi := &file_leat_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1211,7 +1465,7 @@ func (x *Details) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Details.ProtoReflect.Descriptor instead.
 func (*Details) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{10}
+	return file_leat_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Details) GetName() string {
@@ -1427,7 +1681,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_leat_proto_msgTypes[11]
+	mi := &file_leat_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1439,7 +1693,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[11]
+	mi := &file_leat_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1452,7 +1706,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{11}
+	return file_leat_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Token) GetName() string {
@@ -1520,7 +1774,7 @@ type Tokens struct {
 
 func (x *Tokens) Reset() {
 	*x = Tokens{}
-	mi := &file_leat_proto_msgTypes[12]
+	mi := &file_leat_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1532,7 +1786,7 @@ func (x *Tokens) String() string {
 func (*Tokens) ProtoMessage() {}
 
 func (x *Tokens) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[12]
+	mi := &file_leat_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1545,7 +1799,7 @@ func (x *Tokens) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tokens.ProtoReflect.Descriptor instead.
 func (*Tokens) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{12}
+	return file_leat_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Tokens) GetTokens() []*Token {
@@ -1568,7 +1822,7 @@ type SetArchive struct {
 
 func (x *SetArchive) Reset() {
 	*x = SetArchive{}
-	mi := &file_leat_proto_msgTypes[13]
+	mi := &file_leat_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1580,7 +1834,7 @@ func (x *SetArchive) String() string {
 func (*SetArchive) ProtoMessage() {}
 
 func (x *SetArchive) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[13]
+	mi := &file_leat_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1593,7 +1847,7 @@ func (x *SetArchive) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetArchive.ProtoReflect.Descriptor instead.
 func (*SetArchive) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{13}
+	return file_leat_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SetArchive) GetUrl() []byte {
@@ -1647,7 +1901,7 @@ type Working struct {
 
 func (x *Working) Reset() {
 	*x = Working{}
-	mi := &file_leat_proto_msgTypes[14]
+	mi := &file_leat_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1659,7 +1913,7 @@ func (x *Working) String() string {
 func (*Working) ProtoMessage() {}
 
 func (x *Working) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[14]
+	mi := &file_leat_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1672,7 +1926,7 @@ func (x *Working) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Working.ProtoReflect.Descriptor instead.
 func (*Working) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{14}
+	return file_leat_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Working) GetOptions() *SubscriptionOptions {
@@ -1737,7 +1991,7 @@ type SubscriptionOptions struct {
 
 func (x *SubscriptionOptions) Reset() {
 	*x = SubscriptionOptions{}
-	mi := &file_leat_proto_msgTypes[15]
+	mi := &file_leat_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1749,7 +2003,7 @@ func (x *SubscriptionOptions) String() string {
 func (*SubscriptionOptions) ProtoMessage() {}
 
 func (x *SubscriptionOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[15]
+	mi := &file_leat_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1762,7 +2016,7 @@ func (x *SubscriptionOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubscriptionOptions.ProtoReflect.Descriptor instead.
 func (*SubscriptionOptions) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{15}
+	return file_leat_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SubscriptionOptions) GetShared() bool {
@@ -1812,7 +2066,7 @@ type WorkStatus struct {
 
 func (x *WorkStatus) Reset() {
 	*x = WorkStatus{}
-	mi := &file_leat_proto_msgTypes[16]
+	mi := &file_leat_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1824,7 +2078,7 @@ func (x *WorkStatus) String() string {
 func (*WorkStatus) ProtoMessage() {}
 
 func (x *WorkStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[16]
+	mi := &file_leat_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1837,7 +2091,7 @@ func (x *WorkStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkStatus.ProtoReflect.Descriptor instead.
 func (*WorkStatus) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{16}
+	return file_leat_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *WorkStatus) GetPending() uint64 {
@@ -1882,7 +2136,7 @@ type Leased struct {
 
 func (x *Leased) Reset() {
 	*x = Leased{}
-	mi := &file_leat_proto_msgTypes[17]
+	mi := &file_leat_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1894,7 +2148,7 @@ func (x *Leased) String() string {
 func (*Leased) ProtoMessage() {}
 
 func (x *Leased) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[17]
+	mi := &file_leat_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1907,7 +2161,7 @@ func (x *Leased) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leased.ProtoReflect.Descriptor instead.
 func (*Leased) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{17}
+	return file_leat_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Leased) GetWorker() string {
@@ -1955,7 +2209,7 @@ type Target struct {
 
 func (x *Target) Reset() {
 	*x = Target{}
-	mi := &file_leat_proto_msgTypes[18]
+	mi := &file_leat_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1967,7 +2221,7 @@ func (x *Target) String() string {
 func (*Target) ProtoMessage() {}
 
 func (x *Target) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[18]
+	mi := &file_leat_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1980,7 +2234,7 @@ func (x *Target) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Target.ProtoReflect.Descriptor instead.
 func (*Target) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{18}
+	return file_leat_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Target) GetName() string {
@@ -2015,7 +2269,7 @@ type Terms struct {
 
 func (x *Terms) Reset() {
 	*x = Terms{}
-	mi := &file_leat_proto_msgTypes[19]
+	mi := &file_leat_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2027,7 +2281,7 @@ func (x *Terms) String() string {
 func (*Terms) ProtoMessage() {}
 
 func (x *Terms) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[19]
+	mi := &file_leat_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2040,7 +2294,7 @@ func (x *Terms) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Terms.ProtoReflect.Descriptor instead.
 func (*Terms) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{19}
+	return file_leat_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Terms) GetIfSeq() uint64 {
@@ -2123,7 +2377,7 @@ type KeySeq struct {
 
 func (x *KeySeq) Reset() {
 	*x = KeySeq{}
-	mi := &file_leat_proto_msgTypes[20]
+	mi := &file_leat_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2135,7 +2389,7 @@ func (x *KeySeq) String() string {
 func (*KeySeq) ProtoMessage() {}
 
 func (x *KeySeq) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[20]
+	mi := &file_leat_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2148,7 +2402,7 @@ func (x *KeySeq) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeySeq.ProtoReflect.Descriptor instead.
 func (*KeySeq) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{20}
+	return file_leat_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *KeySeq) GetKey() []*Value {
@@ -2178,7 +2432,7 @@ type Start struct {
 
 func (x *Start) Reset() {
 	*x = Start{}
-	mi := &file_leat_proto_msgTypes[21]
+	mi := &file_leat_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2190,7 +2444,7 @@ func (x *Start) String() string {
 func (*Start) ProtoMessage() {}
 
 func (x *Start) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[21]
+	mi := &file_leat_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2203,7 +2457,7 @@ func (x *Start) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Start.ProtoReflect.Descriptor instead.
 func (*Start) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{21}
+	return file_leat_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Start) GetBeginning() bool {
@@ -2252,7 +2506,7 @@ type Filter struct {
 
 func (x *Filter) Reset() {
 	*x = Filter{}
-	mi := &file_leat_proto_msgTypes[22]
+	mi := &file_leat_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2264,7 +2518,7 @@ func (x *Filter) String() string {
 func (*Filter) ProtoMessage() {}
 
 func (x *Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[22]
+	mi := &file_leat_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2277,7 +2531,7 @@ func (x *Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Filter.ProtoReflect.Descriptor instead.
 func (*Filter) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{22}
+	return file_leat_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Filter) GetColumn() string {
@@ -2334,7 +2588,7 @@ type Alteration struct {
 
 func (x *Alteration) Reset() {
 	*x = Alteration{}
-	mi := &file_leat_proto_msgTypes[23]
+	mi := &file_leat_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2346,7 +2600,7 @@ func (x *Alteration) String() string {
 func (*Alteration) ProtoMessage() {}
 
 func (x *Alteration) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[23]
+	mi := &file_leat_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2359,7 +2613,7 @@ func (x *Alteration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Alteration.ProtoReflect.Descriptor instead.
 func (*Alteration) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{23}
+	return file_leat_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Alteration) GetChange() isAlteration_Change {
@@ -2689,7 +2943,7 @@ type Renaming struct {
 
 func (x *Renaming) Reset() {
 	*x = Renaming{}
-	mi := &file_leat_proto_msgTypes[24]
+	mi := &file_leat_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2701,7 +2955,7 @@ func (x *Renaming) String() string {
 func (*Renaming) ProtoMessage() {}
 
 func (x *Renaming) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[24]
+	mi := &file_leat_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2714,7 +2968,7 @@ func (x *Renaming) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Renaming.ProtoReflect.Descriptor instead.
 func (*Renaming) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{24}
+	return file_leat_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Renaming) GetName() string {
@@ -2758,7 +3012,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_leat_proto_msgTypes[25]
+	mi := &file_leat_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2770,7 +3024,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[25]
+	mi := &file_leat_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2783,7 +3037,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{25}
+	return file_leat_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Reply) GetWeight() uint64 {
@@ -3035,7 +3289,7 @@ type Error struct {
 
 func (x *Error) Reset() {
 	*x = Error{}
-	mi := &file_leat_proto_msgTypes[26]
+	mi := &file_leat_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3047,7 +3301,7 @@ func (x *Error) String() string {
 func (*Error) ProtoMessage() {}
 
 func (x *Error) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[26]
+	mi := &file_leat_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3060,7 +3314,7 @@ func (x *Error) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Error.ProtoReflect.Descriptor instead.
 func (*Error) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{26}
+	return file_leat_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Error) GetCode() string {
@@ -3115,7 +3369,7 @@ type Done struct {
 
 func (x *Done) Reset() {
 	*x = Done{}
-	mi := &file_leat_proto_msgTypes[27]
+	mi := &file_leat_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3127,7 +3381,7 @@ func (x *Done) String() string {
 func (*Done) ProtoMessage() {}
 
 func (x *Done) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[27]
+	mi := &file_leat_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3140,7 +3394,7 @@ func (x *Done) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Done.ProtoReflect.Descriptor instead.
 func (*Done) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{27}
+	return file_leat_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Done) GetReceipt() *Receipt {
@@ -3170,7 +3424,7 @@ type Status struct {
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_leat_proto_msgTypes[28]
+	mi := &file_leat_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3182,7 +3436,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[28]
+	mi := &file_leat_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3195,7 +3449,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{28}
+	return file_leat_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Status) GetReady() bool {
@@ -3255,7 +3509,7 @@ type ArchiveStatus struct {
 
 func (x *ArchiveStatus) Reset() {
 	*x = ArchiveStatus{}
-	mi := &file_leat_proto_msgTypes[29]
+	mi := &file_leat_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3267,7 +3521,7 @@ func (x *ArchiveStatus) String() string {
 func (*ArchiveStatus) ProtoMessage() {}
 
 func (x *ArchiveStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[29]
+	mi := &file_leat_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3280,7 +3534,7 @@ func (x *ArchiveStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArchiveStatus.ProtoReflect.Descriptor instead.
 func (*ArchiveStatus) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{29}
+	return file_leat_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ArchiveStatus) GetUrl() string {
@@ -3393,7 +3647,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_leat_proto_msgTypes[30]
+	mi := &file_leat_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3405,7 +3659,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[30]
+	mi := &file_leat_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3418,7 +3672,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{30}
+	return file_leat_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Problem) GetKind() string {
@@ -3465,7 +3719,7 @@ type Consumer struct {
 
 func (x *Consumer) Reset() {
 	*x = Consumer{}
-	mi := &file_leat_proto_msgTypes[31]
+	mi := &file_leat_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3477,7 +3731,7 @@ func (x *Consumer) String() string {
 func (*Consumer) ProtoMessage() {}
 
 func (x *Consumer) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[31]
+	mi := &file_leat_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3490,7 +3744,7 @@ func (x *Consumer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consumer.ProtoReflect.Descriptor instead.
 func (*Consumer) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{31}
+	return file_leat_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Consumer) GetName() string {
@@ -3562,7 +3816,7 @@ type Metric struct {
 
 func (x *Metric) Reset() {
 	*x = Metric{}
-	mi := &file_leat_proto_msgTypes[32]
+	mi := &file_leat_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3574,7 +3828,7 @@ func (x *Metric) String() string {
 func (*Metric) ProtoMessage() {}
 
 func (x *Metric) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[32]
+	mi := &file_leat_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3587,7 +3841,7 @@ func (x *Metric) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Metric.ProtoReflect.Descriptor instead.
 func (*Metric) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{32}
+	return file_leat_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Metric) GetName() string {
@@ -3635,7 +3889,7 @@ type Bucket struct {
 
 func (x *Bucket) Reset() {
 	*x = Bucket{}
-	mi := &file_leat_proto_msgTypes[33]
+	mi := &file_leat_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3647,7 +3901,7 @@ func (x *Bucket) String() string {
 func (*Bucket) ProtoMessage() {}
 
 func (x *Bucket) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[33]
+	mi := &file_leat_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3660,7 +3914,7 @@ func (x *Bucket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bucket.ProtoReflect.Descriptor instead.
 func (*Bucket) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{33}
+	return file_leat_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Bucket) GetUpTo() float64 {
@@ -3687,7 +3941,7 @@ type Marked struct {
 
 func (x *Marked) Reset() {
 	*x = Marked{}
-	mi := &file_leat_proto_msgTypes[34]
+	mi := &file_leat_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3699,7 +3953,7 @@ func (x *Marked) String() string {
 func (*Marked) ProtoMessage() {}
 
 func (x *Marked) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[34]
+	mi := &file_leat_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3712,7 +3966,7 @@ func (x *Marked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Marked.ProtoReflect.Descriptor instead.
 func (*Marked) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{34}
+	return file_leat_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Marked) GetCounter() uint64 {
@@ -3744,7 +3998,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_leat_proto_msgTypes[35]
+	mi := &file_leat_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3756,7 +4010,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[35]
+	mi := &file_leat_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3769,7 +4023,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{35}
+	return file_leat_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Receipt) GetFirst() uint64 {
@@ -3830,7 +4084,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_leat_proto_msgTypes[36]
+	mi := &file_leat_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3842,7 +4096,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[36]
+	mi := &file_leat_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3855,7 +4109,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{36}
+	return file_leat_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Delivery) GetSteps() []*Steps {
@@ -3893,7 +4147,7 @@ type Steps struct {
 
 func (x *Steps) Reset() {
 	*x = Steps{}
-	mi := &file_leat_proto_msgTypes[37]
+	mi := &file_leat_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3905,7 +4159,7 @@ func (x *Steps) String() string {
 func (*Steps) ProtoMessage() {}
 
 func (x *Steps) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[37]
+	mi := &file_leat_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3918,7 +4172,7 @@ func (x *Steps) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steps.ProtoReflect.Descriptor instead.
 func (*Steps) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{37}
+	return file_leat_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Steps) GetLast() []uint64 {
@@ -4058,7 +4312,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_leat_proto_msgTypes[38]
+	mi := &file_leat_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4070,7 +4324,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[38]
+	mi := &file_leat_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4083,7 +4337,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{38}
+	return file_leat_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Order) GetColumn() string {
@@ -4123,7 +4377,7 @@ type Rows struct {
 
 func (x *Rows) Reset() {
 	*x = Rows{}
-	mi := &file_leat_proto_msgTypes[39]
+	mi := &file_leat_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4135,7 +4389,7 @@ func (x *Rows) String() string {
 func (*Rows) ProtoMessage() {}
 
 func (x *Rows) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[39]
+	mi := &file_leat_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4148,7 +4402,7 @@ func (x *Rows) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rows.ProtoReflect.Descriptor instead.
 func (*Rows) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{39}
+	return file_leat_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Rows) GetSchema() uint32 {
@@ -4188,7 +4442,7 @@ type Columns struct {
 
 func (x *Columns) Reset() {
 	*x = Columns{}
-	mi := &file_leat_proto_msgTypes[40]
+	mi := &file_leat_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4200,7 +4454,7 @@ func (x *Columns) String() string {
 func (*Columns) ProtoMessage() {}
 
 func (x *Columns) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[40]
+	mi := &file_leat_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4213,7 +4467,7 @@ func (x *Columns) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Columns.ProtoReflect.Descriptor instead.
 func (*Columns) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{40}
+	return file_leat_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Columns) GetColumns() []*Column {
@@ -4235,7 +4489,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_leat_proto_msgTypes[41]
+	mi := &file_leat_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4247,7 +4501,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[41]
+	mi := &file_leat_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4260,7 +4514,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{41}
+	return file_leat_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Column) GetName() string {
@@ -4302,7 +4556,7 @@ type Constraint struct {
 
 func (x *Constraint) Reset() {
 	*x = Constraint{}
-	mi := &file_leat_proto_msgTypes[42]
+	mi := &file_leat_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4314,7 +4568,7 @@ func (x *Constraint) String() string {
 func (*Constraint) ProtoMessage() {}
 
 func (x *Constraint) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[42]
+	mi := &file_leat_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4327,7 +4581,7 @@ func (x *Constraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Constraint.ProtoReflect.Descriptor instead.
 func (*Constraint) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{42}
+	return file_leat_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Constraint) GetName() string {
@@ -4364,7 +4618,7 @@ type Type struct {
 
 func (x *Type) Reset() {
 	*x = Type{}
-	mi := &file_leat_proto_msgTypes[43]
+	mi := &file_leat_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4376,7 +4630,7 @@ func (x *Type) String() string {
 func (*Type) ProtoMessage() {}
 
 func (x *Type) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[43]
+	mi := &file_leat_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4389,7 +4643,7 @@ func (x *Type) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Type.ProtoReflect.Descriptor instead.
 func (*Type) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{43}
+	return file_leat_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Type) GetKind() uint32 {
@@ -4443,7 +4697,7 @@ type Definition struct {
 
 func (x *Definition) Reset() {
 	*x = Definition{}
-	mi := &file_leat_proto_msgTypes[44]
+	mi := &file_leat_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4455,7 +4709,7 @@ func (x *Definition) String() string {
 func (*Definition) ProtoMessage() {}
 
 func (x *Definition) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[44]
+	mi := &file_leat_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4468,7 +4722,7 @@ func (x *Definition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Definition.ProtoReflect.Descriptor instead.
 func (*Definition) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{44}
+	return file_leat_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Definition) GetName() string {
@@ -4536,7 +4790,7 @@ type Relations struct {
 
 func (x *Relations) Reset() {
 	*x = Relations{}
-	mi := &file_leat_proto_msgTypes[45]
+	mi := &file_leat_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4548,7 +4802,7 @@ func (x *Relations) String() string {
 func (*Relations) ProtoMessage() {}
 
 func (x *Relations) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[45]
+	mi := &file_leat_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4561,7 +4815,7 @@ func (x *Relations) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Relations.ProtoReflect.Descriptor instead.
 func (*Relations) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{45}
+	return file_leat_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Relations) GetRelations() []*Relation {
@@ -4598,7 +4852,7 @@ type Relation struct {
 
 func (x *Relation) Reset() {
 	*x = Relation{}
-	mi := &file_leat_proto_msgTypes[46]
+	mi := &file_leat_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4610,7 +4864,7 @@ func (x *Relation) String() string {
 func (*Relation) ProtoMessage() {}
 
 func (x *Relation) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[46]
+	mi := &file_leat_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4623,7 +4877,7 @@ func (x *Relation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Relation.ProtoReflect.Descriptor instead.
 func (*Relation) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{46}
+	return file_leat_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Relation) GetDefinition() *Definition {
@@ -4771,7 +5025,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_leat_proto_msgTypes[47]
+	mi := &file_leat_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4783,7 +5037,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[47]
+	mi := &file_leat_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4796,7 +5050,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{47}
+	return file_leat_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Hold) GetKind() string {
@@ -4837,7 +5091,7 @@ type UseSnapshots struct {
 
 func (x *UseSnapshots) Reset() {
 	*x = UseSnapshots{}
-	mi := &file_leat_proto_msgTypes[48]
+	mi := &file_leat_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4849,7 +5103,7 @@ func (x *UseSnapshots) String() string {
 func (*UseSnapshots) ProtoMessage() {}
 
 func (x *UseSnapshots) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[48]
+	mi := &file_leat_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4862,7 +5116,7 @@ func (x *UseSnapshots) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UseSnapshots.ProtoReflect.Descriptor instead.
 func (*UseSnapshots) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{48}
+	return file_leat_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *UseSnapshots) GetStateVersion() int64 {
@@ -4901,7 +5155,7 @@ type Derived struct {
 
 func (x *Derived) Reset() {
 	*x = Derived{}
-	mi := &file_leat_proto_msgTypes[49]
+	mi := &file_leat_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4913,7 +5167,7 @@ func (x *Derived) String() string {
 func (*Derived) ProtoMessage() {}
 
 func (x *Derived) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[49]
+	mi := &file_leat_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4926,7 +5180,7 @@ func (x *Derived) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Derived.ProtoReflect.Descriptor instead.
 func (*Derived) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{49}
+	return file_leat_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *Derived) GetName() string {
@@ -5038,7 +5292,7 @@ type Time struct {
 
 func (x *Time) Reset() {
 	*x = Time{}
-	mi := &file_leat_proto_msgTypes[50]
+	mi := &file_leat_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5050,7 +5304,7 @@ func (x *Time) String() string {
 func (*Time) ProtoMessage() {}
 
 func (x *Time) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[50]
+	mi := &file_leat_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5063,7 +5317,7 @@ func (x *Time) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Time.ProtoReflect.Descriptor instead.
 func (*Time) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{50}
+	return file_leat_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *Time) GetSeconds() int64 {
@@ -5127,7 +5381,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_leat_proto_msgTypes[51]
+	mi := &file_leat_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5139,7 +5393,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[51]
+	mi := &file_leat_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5152,7 +5406,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{51}
+	return file_leat_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *Value) GetValue() isValue_Value {
@@ -5558,7 +5812,7 @@ type Interval struct {
 
 func (x *Interval) Reset() {
 	*x = Interval{}
-	mi := &file_leat_proto_msgTypes[52]
+	mi := &file_leat_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5570,7 +5824,7 @@ func (x *Interval) String() string {
 func (*Interval) ProtoMessage() {}
 
 func (x *Interval) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[52]
+	mi := &file_leat_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5583,7 +5837,7 @@ func (x *Interval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interval.ProtoReflect.Descriptor instead.
 func (*Interval) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{52}
+	return file_leat_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *Interval) GetMonths() int32 {
@@ -5616,7 +5870,7 @@ type List struct {
 
 func (x *List) Reset() {
 	*x = List{}
-	mi := &file_leat_proto_msgTypes[53]
+	mi := &file_leat_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5628,7 +5882,7 @@ func (x *List) String() string {
 func (*List) ProtoMessage() {}
 
 func (x *List) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[53]
+	mi := &file_leat_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5641,10 +5895,54 @@ func (x *List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use List.ProtoReflect.Descriptor instead.
 func (*List) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{53}
+	return file_leat_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *List) GetValues() []*Value {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+type Grant_Key struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Values        []string               `protobuf:"bytes,1,rep,name=values,proto3" json:"values,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Grant_Key) Reset() {
+	*x = Grant_Key{}
+	mi := &file_leat_proto_msgTypes[57]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Grant_Key) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Grant_Key) ProtoMessage() {}
+
+func (x *Grant_Key) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[57]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Grant_Key.ProtoReflect.Descriptor instead.
+func (*Grant_Key) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{6, 0}
+}
+
+func (x *Grant_Key) GetValues() []string {
 	if x != nil {
 		return x.Values
 	}
@@ -5656,7 +5954,7 @@ var File_leat_proto protoreflect.FileDescriptor
 const file_leat_proto_rawDesc = "" +
 	"\n" +
 	"\n" +
-	"leat.proto\x12\aleat.v1\"\xb7\x01\n" +
+	"leat.proto\x12\aleat.v1\"\xcd\x01\n" +
 	"\x05Frame\x12\x12\n" +
 	"\x04link\x18\x01 \x01(\x06R\x04link\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\x06R\x05nonce\x12\x16\n" +
@@ -5664,7 +5962,8 @@ const file_leat_proto_rawDesc = "" +
 	"\breceived\x18\x04 \x01(\x04R\breceived\x12\x12\n" +
 	"\x04data\x18\x05 \x01(\fR\x04data\x12$\n" +
 	"\x05close\x18\x06 \x01(\v2\x0e.leat.v1.ErrorR\x05close\x12\x16\n" +
-	"\x06moment\x18\a \x01(\x12R\x06moment\"\xb4\x04\n" +
+	"\x06moment\x18\a \x01(\x12R\x06moment\x12\x14\n" +
+	"\x05probe\x18\b \x01(\bR\x05probe\"\xb4\x04\n" +
 	"\x06Packet\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12&\n" +
 	"\x05hello\x18\x02 \x01(\v2\x0e.leat.v1.HelloH\x00R\x05hello\x12*\n" +
@@ -5682,11 +5981,35 @@ const file_leat_proto_rawDesc = "" +
 	"\acolumns\x18\r \x01(\v2\x10.leat.v1.ColumnsH\x00R\acolumns\x12,\n" +
 	"\bdeferred\x18\x0e \x01(\v2\x0e.leat.v1.EmptyH\x00R\bdeferredB\x06\n" +
 	"\x04body\"\a\n" +
-	"\x05Empty\"O\n" +
+	"\x05Empty\"\x8e\x01\n" +
 	"\x05Hello\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\x06R\x06client\x12\x14\n" +
-	"\x05epoch\x18\x03 \x01(\x04R\x05epoch\"\xff\x01\n" +
+	"\x05epoch\x18\x03 \x01(\x04R\x05epoch\x12\x14\n" +
+	"\x05stale\x18\x04 \x01(\bR\x05stale\x12'\n" +
+	"\x06origin\x18\x05 \x01(\v2\x0f.leat.v1.OriginR\x06origin\"Z\n" +
+	"\x06Origin\x12\x16\n" +
+	"\x06access\x18\x01 \x01(\rR\x06access\x12$\n" +
+	"\x05scope\x18\x02 \x01(\v2\x0e.leat.v1.ScopeR\x05scope\x12\x12\n" +
+	"\x04peer\x18\x03 \x01(\tR\x04peer\"\x82\x01\n" +
+	"\x05Scope\x12\x14\n" +
+	"\x05token\x18\x01 \x01(\tR\x05token\x12\x10\n" +
+	"\x03seq\x18\x02 \x01(\x04R\x03seq\x12\x1d\n" +
+	"\aexpires\x18\x03 \x01(\x12H\x00R\aexpires\x88\x01\x01\x12&\n" +
+	"\x06grants\x18\x04 \x03(\v2\x0e.leat.v1.GrantR\x06grantsB\n" +
+	"\n" +
+	"\b_expires\"\xb9\x01\n" +
+	"\x05Grant\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x01 \x01(\x04R\n" +
+	"generation\x12\x12\n" +
+	"\x04read\x18\x02 \x01(\bR\x04read\x12\x14\n" +
+	"\x05write\x18\x03 \x01(\bR\x05write\x12&\n" +
+	"\x04keys\x18\x04 \x03(\v2\x12.leat.v1.Grant.KeyR\x04keys\x12\x1f\n" +
+	"\vkey_columns\x18\x05 \x03(\tR\n" +
+	"keyColumns\x1a\x1d\n" +
+	"\x03Key\x12\x16\n" +
+	"\x06values\x18\x01 \x03(\tR\x06values\"\x95\x02\n" +
 	"\aWelcome\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1b\n" +
 	"\trow_limit\x18\x02 \x01(\x04R\browLimit\x12!\n" +
@@ -5695,17 +6018,19 @@ const file_leat_proto_rawDesc = "" +
 	"\rupload_window\x18\x05 \x01(\x04R\fuploadWindow\x12-\n" +
 	"\bredeemed\x18\x06 \x03(\v2\x11.leat.v1.RedeemedR\bredeemed\x12\x18\n" +
 	"\aexpired\x18\a \x01(\x12R\aexpired\x12\x14\n" +
-	"\x05doubt\x18\b \x01(\bR\x05doubt\"f\n" +
+	"\x05doubt\x18\b \x01(\bR\x05doubt\x12\x14\n" +
+	"\x05store\x18\t \x01(\x06R\x05store\"f\n" +
 	"\bRedeemed\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x02 \x01(\x04R\n" +
 	"generation\x12*\n" +
-	"\areceipt\x18\x03 \x01(\v2\x10.leat.v1.ReceiptR\areceipt\"y\n" +
+	"\areceipt\x18\x03 \x01(\v2\x10.leat.v1.ReceiptR\areceipt\"\xa2\x01\n" +
 	"\x05Input\x12+\n" +
 	"\brelation\x18\x01 \x01(\v2\x0f.leat.v1.TargetR\brelation\x12\x16\n" +
 	"\x06action\x18\x02 \x01(\rR\x06action\x12+\n" +
-	"\x06create\x18\x03 \x01(\v2\x13.leat.v1.DefinitionR\x06create\"n\n" +
+	"\x06create\x18\x03 \x01(\v2\x13.leat.v1.DefinitionR\x06create\x12'\n" +
+	"\x06origin\x18\x04 \x01(\v2\x0f.leat.v1.OriginR\x06origin\"n\n" +
 	"\x06Anchor\x12 \n" +
 	"\vgenerations\x18\x01 \x03(\x04R\vgenerations\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\rR\aversion\x12\x12\n" +
@@ -5721,7 +6046,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x06paused\x18\x06 \x01(\bR\x06paused\x12&\n" +
 	"\x0eunacknowledged\x18\a \x03(\x04R\x0eunacknowledged\x12\x18\n" +
 	"\astalled\x18\b \x01(\tR\astalled\x12\x16\n" +
-	"\x06within\x18\t \x01(\tR\x06within\"\xea\x06\n" +
+	"\x06within\x18\t \x01(\tR\x06within\"\x93\a\n" +
 	"\aRequest\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.leat.v1.Request.KindR\x04kind\x12+\n" +
 	"\brelation\x18\x02 \x01(\v2\x0f.leat.v1.TargetR\brelation\x12!\n" +
@@ -5732,7 +6057,8 @@ const file_leat_proto_rawDesc = "" +
 	"\bsnapshot\x18\a \x01(\x04R\bsnapshot\x12*\n" +
 	"\adetails\x18\b \x01(\v2\x10.leat.v1.DetailsR\adetails\x12(\n" +
 	"\x06writes\x18\t \x03(\v2\x10.leat.v1.RequestR\x06writes\x12!\n" +
-	"\ftrace_parent\x18\x1e \x01(\tR\vtraceParent\"\xfc\x03\n" +
+	"\ftrace_parent\x18\x1e \x01(\tR\vtraceParent\x12'\n" +
+	"\x06origin\x18\x1f \x01(\v2\x0f.leat.v1.OriginR\x06origin\"\xfc\x03\n" +
 	"\x04Kind\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\n" +
 	"\n" +
@@ -6192,178 +6518,188 @@ func file_leat_proto_rawDescGZIP() []byte {
 }
 
 var file_leat_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_leat_proto_msgTypes = make([]protoimpl.MessageInfo, 55)
+var file_leat_proto_msgTypes = make([]protoimpl.MessageInfo, 59)
 var file_leat_proto_goTypes = []any{
 	(Request_Kind)(0),           // 0: leat.v1.Request.Kind
 	(*Frame)(nil),               // 1: leat.v1.Frame
 	(*Packet)(nil),              // 2: leat.v1.Packet
 	(*Empty)(nil),               // 3: leat.v1.Empty
 	(*Hello)(nil),               // 4: leat.v1.Hello
-	(*Welcome)(nil),             // 5: leat.v1.Welcome
-	(*Redeemed)(nil),            // 6: leat.v1.Redeemed
-	(*Input)(nil),               // 7: leat.v1.Input
-	(*Anchor)(nil),              // 8: leat.v1.Anchor
-	(*Resumption)(nil),          // 9: leat.v1.Resumption
-	(*Request)(nil),             // 10: leat.v1.Request
-	(*Details)(nil),             // 11: leat.v1.Details
-	(*Token)(nil),               // 12: leat.v1.Token
-	(*Tokens)(nil),              // 13: leat.v1.Tokens
-	(*SetArchive)(nil),          // 14: leat.v1.SetArchive
-	(*Working)(nil),             // 15: leat.v1.Working
-	(*SubscriptionOptions)(nil), // 16: leat.v1.SubscriptionOptions
-	(*WorkStatus)(nil),          // 17: leat.v1.WorkStatus
-	(*Leased)(nil),              // 18: leat.v1.Leased
-	(*Target)(nil),              // 19: leat.v1.Target
-	(*Terms)(nil),               // 20: leat.v1.Terms
-	(*KeySeq)(nil),              // 21: leat.v1.KeySeq
-	(*Start)(nil),               // 22: leat.v1.Start
-	(*Filter)(nil),              // 23: leat.v1.Filter
-	(*Alteration)(nil),          // 24: leat.v1.Alteration
-	(*Renaming)(nil),            // 25: leat.v1.Renaming
-	(*Reply)(nil),               // 26: leat.v1.Reply
-	(*Error)(nil),               // 27: leat.v1.Error
-	(*Done)(nil),                // 28: leat.v1.Done
-	(*Status)(nil),              // 29: leat.v1.Status
-	(*ArchiveStatus)(nil),       // 30: leat.v1.ArchiveStatus
-	(*Problem)(nil),             // 31: leat.v1.Problem
-	(*Consumer)(nil),            // 32: leat.v1.Consumer
-	(*Metric)(nil),              // 33: leat.v1.Metric
-	(*Bucket)(nil),              // 34: leat.v1.Bucket
-	(*Marked)(nil),              // 35: leat.v1.Marked
-	(*Receipt)(nil),             // 36: leat.v1.Receipt
-	(*Delivery)(nil),            // 37: leat.v1.Delivery
-	(*Steps)(nil),               // 38: leat.v1.Steps
-	(*Order)(nil),               // 39: leat.v1.Order
-	(*Rows)(nil),                // 40: leat.v1.Rows
-	(*Columns)(nil),             // 41: leat.v1.Columns
-	(*Column)(nil),              // 42: leat.v1.Column
-	(*Constraint)(nil),          // 43: leat.v1.Constraint
-	(*Type)(nil),                // 44: leat.v1.Type
-	(*Definition)(nil),          // 45: leat.v1.Definition
-	(*Relations)(nil),           // 46: leat.v1.Relations
-	(*Relation)(nil),            // 47: leat.v1.Relation
-	(*Hold)(nil),                // 48: leat.v1.Hold
-	(*UseSnapshots)(nil),        // 49: leat.v1.UseSnapshots
-	(*Derived)(nil),             // 50: leat.v1.Derived
-	(*Time)(nil),                // 51: leat.v1.Time
-	(*Value)(nil),               // 52: leat.v1.Value
-	(*Interval)(nil),            // 53: leat.v1.Interval
-	(*List)(nil),                // 54: leat.v1.List
-	nil,                         // 55: leat.v1.Metric.LabelsEntry
+	(*Origin)(nil),              // 5: leat.v1.Origin
+	(*Scope)(nil),               // 6: leat.v1.Scope
+	(*Grant)(nil),               // 7: leat.v1.Grant
+	(*Welcome)(nil),             // 8: leat.v1.Welcome
+	(*Redeemed)(nil),            // 9: leat.v1.Redeemed
+	(*Input)(nil),               // 10: leat.v1.Input
+	(*Anchor)(nil),              // 11: leat.v1.Anchor
+	(*Resumption)(nil),          // 12: leat.v1.Resumption
+	(*Request)(nil),             // 13: leat.v1.Request
+	(*Details)(nil),             // 14: leat.v1.Details
+	(*Token)(nil),               // 15: leat.v1.Token
+	(*Tokens)(nil),              // 16: leat.v1.Tokens
+	(*SetArchive)(nil),          // 17: leat.v1.SetArchive
+	(*Working)(nil),             // 18: leat.v1.Working
+	(*SubscriptionOptions)(nil), // 19: leat.v1.SubscriptionOptions
+	(*WorkStatus)(nil),          // 20: leat.v1.WorkStatus
+	(*Leased)(nil),              // 21: leat.v1.Leased
+	(*Target)(nil),              // 22: leat.v1.Target
+	(*Terms)(nil),               // 23: leat.v1.Terms
+	(*KeySeq)(nil),              // 24: leat.v1.KeySeq
+	(*Start)(nil),               // 25: leat.v1.Start
+	(*Filter)(nil),              // 26: leat.v1.Filter
+	(*Alteration)(nil),          // 27: leat.v1.Alteration
+	(*Renaming)(nil),            // 28: leat.v1.Renaming
+	(*Reply)(nil),               // 29: leat.v1.Reply
+	(*Error)(nil),               // 30: leat.v1.Error
+	(*Done)(nil),                // 31: leat.v1.Done
+	(*Status)(nil),              // 32: leat.v1.Status
+	(*ArchiveStatus)(nil),       // 33: leat.v1.ArchiveStatus
+	(*Problem)(nil),             // 34: leat.v1.Problem
+	(*Consumer)(nil),            // 35: leat.v1.Consumer
+	(*Metric)(nil),              // 36: leat.v1.Metric
+	(*Bucket)(nil),              // 37: leat.v1.Bucket
+	(*Marked)(nil),              // 38: leat.v1.Marked
+	(*Receipt)(nil),             // 39: leat.v1.Receipt
+	(*Delivery)(nil),            // 40: leat.v1.Delivery
+	(*Steps)(nil),               // 41: leat.v1.Steps
+	(*Order)(nil),               // 42: leat.v1.Order
+	(*Rows)(nil),                // 43: leat.v1.Rows
+	(*Columns)(nil),             // 44: leat.v1.Columns
+	(*Column)(nil),              // 45: leat.v1.Column
+	(*Constraint)(nil),          // 46: leat.v1.Constraint
+	(*Type)(nil),                // 47: leat.v1.Type
+	(*Definition)(nil),          // 48: leat.v1.Definition
+	(*Relations)(nil),           // 49: leat.v1.Relations
+	(*Relation)(nil),            // 50: leat.v1.Relation
+	(*Hold)(nil),                // 51: leat.v1.Hold
+	(*UseSnapshots)(nil),        // 52: leat.v1.UseSnapshots
+	(*Derived)(nil),             // 53: leat.v1.Derived
+	(*Time)(nil),                // 54: leat.v1.Time
+	(*Value)(nil),               // 55: leat.v1.Value
+	(*Interval)(nil),            // 56: leat.v1.Interval
+	(*List)(nil),                // 57: leat.v1.List
+	(*Grant_Key)(nil),           // 58: leat.v1.Grant.Key
+	nil,                         // 59: leat.v1.Metric.LabelsEntry
 }
 var file_leat_proto_depIdxs = []int32{
-	27,  // 0: leat.v1.Frame.close:type_name -> leat.v1.Error
+	30,  // 0: leat.v1.Frame.close:type_name -> leat.v1.Error
 	4,   // 1: leat.v1.Packet.hello:type_name -> leat.v1.Hello
 	3,   // 2: leat.v1.Packet.goodbye:type_name -> leat.v1.Empty
-	10,  // 3: leat.v1.Packet.request:type_name -> leat.v1.Request
+	13,  // 3: leat.v1.Packet.request:type_name -> leat.v1.Request
 	3,   // 4: leat.v1.Packet.cancel:type_name -> leat.v1.Empty
-	7,   // 5: leat.v1.Packet.input:type_name -> leat.v1.Input
-	40,  // 6: leat.v1.Packet.part:type_name -> leat.v1.Rows
+	10,  // 5: leat.v1.Packet.input:type_name -> leat.v1.Input
+	43,  // 6: leat.v1.Packet.part:type_name -> leat.v1.Rows
 	3,   // 7: leat.v1.Packet.end:type_name -> leat.v1.Empty
-	5,   // 8: leat.v1.Packet.welcome:type_name -> leat.v1.Welcome
-	26,  // 9: leat.v1.Packet.reply:type_name -> leat.v1.Reply
-	8,   // 10: leat.v1.Packet.anchor:type_name -> leat.v1.Anchor
-	41,  // 11: leat.v1.Packet.columns:type_name -> leat.v1.Columns
+	8,   // 8: leat.v1.Packet.welcome:type_name -> leat.v1.Welcome
+	29,  // 9: leat.v1.Packet.reply:type_name -> leat.v1.Reply
+	11,  // 10: leat.v1.Packet.anchor:type_name -> leat.v1.Anchor
+	44,  // 11: leat.v1.Packet.columns:type_name -> leat.v1.Columns
 	3,   // 12: leat.v1.Packet.deferred:type_name -> leat.v1.Empty
-	6,   // 13: leat.v1.Welcome.redeemed:type_name -> leat.v1.Redeemed
-	36,  // 14: leat.v1.Redeemed.receipt:type_name -> leat.v1.Receipt
-	19,  // 15: leat.v1.Input.relation:type_name -> leat.v1.Target
-	45,  // 16: leat.v1.Input.create:type_name -> leat.v1.Definition
-	8,   // 17: leat.v1.Resumption.anchor:type_name -> leat.v1.Anchor
-	0,   // 18: leat.v1.Request.kind:type_name -> leat.v1.Request.Kind
-	19,  // 19: leat.v1.Request.relation:type_name -> leat.v1.Target
-	40,  // 20: leat.v1.Request.rows:type_name -> leat.v1.Rows
-	20,  // 21: leat.v1.Request.terms:type_name -> leat.v1.Terms
-	11,  // 22: leat.v1.Request.details:type_name -> leat.v1.Details
-	10,  // 23: leat.v1.Request.writes:type_name -> leat.v1.Request
-	52,  // 24: leat.v1.Details.values:type_name -> leat.v1.Value
-	45,  // 25: leat.v1.Details.definition:type_name -> leat.v1.Definition
-	22,  // 26: leat.v1.Details.from:type_name -> leat.v1.Start
-	54,  // 27: leat.v1.Details.keys:type_name -> leat.v1.List
-	23,  // 28: leat.v1.Details.filters:type_name -> leat.v1.Filter
-	24,  // 29: leat.v1.Details.alteration:type_name -> leat.v1.Alteration
-	9,   // 30: leat.v1.Details.resumption:type_name -> leat.v1.Resumption
-	19,  // 31: leat.v1.Details.also:type_name -> leat.v1.Target
-	15,  // 32: leat.v1.Details.working:type_name -> leat.v1.Working
-	14,  // 33: leat.v1.Details.set_archive:type_name -> leat.v1.SetArchive
-	12,  // 34: leat.v1.Details.token:type_name -> leat.v1.Token
-	54,  // 35: leat.v1.Token.keys:type_name -> leat.v1.List
-	51,  // 36: leat.v1.Token.created:type_name -> leat.v1.Time
-	51,  // 37: leat.v1.Token.expires:type_name -> leat.v1.Time
-	12,  // 38: leat.v1.Tokens.tokens:type_name -> leat.v1.Token
-	16,  // 39: leat.v1.Working.options:type_name -> leat.v1.SubscriptionOptions
-	37,  // 40: leat.v1.Leased.changes:type_name -> leat.v1.Delivery
-	21,  // 41: leat.v1.Terms.if_keys:type_name -> leat.v1.KeySeq
-	51,  // 42: leat.v1.Terms.at:type_name -> leat.v1.Time
-	52,  // 43: leat.v1.KeySeq.key:type_name -> leat.v1.Value
-	51,  // 44: leat.v1.Start.time:type_name -> leat.v1.Time
-	52,  // 45: leat.v1.Filter.values:type_name -> leat.v1.Value
-	42,  // 46: leat.v1.Alteration.add_column:type_name -> leat.v1.Column
-	45,  // 47: leat.v1.Alteration.migrate_to:type_name -> leat.v1.Definition
-	3,   // 48: leat.v1.Alteration.retire:type_name -> leat.v1.Empty
-	3,   // 49: leat.v1.Alteration.revive:type_name -> leat.v1.Empty
-	3,   // 50: leat.v1.Alteration.resume:type_name -> leat.v1.Empty
-	3,   // 51: leat.v1.Alteration.retry_parked:type_name -> leat.v1.Empty
-	43,  // 52: leat.v1.Alteration.add_constraint:type_name -> leat.v1.Constraint
-	42,  // 53: leat.v1.Alteration.set_default:type_name -> leat.v1.Column
-	25,  // 54: leat.v1.Alteration.rename_column:type_name -> leat.v1.Renaming
-	42,  // 55: leat.v1.Alteration.widen_column:type_name -> leat.v1.Column
-	49,  // 56: leat.v1.Alteration.use_snapshots:type_name -> leat.v1.UseSnapshots
-	25,  // 57: leat.v1.Alteration.rename_columns:type_name -> leat.v1.Renaming
-	27,  // 58: leat.v1.Reply.failed:type_name -> leat.v1.Error
-	28,  // 59: leat.v1.Reply.done:type_name -> leat.v1.Done
-	47,  // 60: leat.v1.Reply.described:type_name -> leat.v1.Relation
-	46,  // 61: leat.v1.Reply.listed:type_name -> leat.v1.Relations
-	36,  // 62: leat.v1.Reply.appended:type_name -> leat.v1.Receipt
-	35,  // 63: leat.v1.Reply.marked:type_name -> leat.v1.Marked
-	37,  // 64: leat.v1.Reply.delivery:type_name -> leat.v1.Delivery
-	40,  // 65: leat.v1.Reply.page:type_name -> leat.v1.Rows
-	51,  // 66: leat.v1.Reply.snapshot_opened:type_name -> leat.v1.Time
-	51,  // 67: leat.v1.Reply.backed_up:type_name -> leat.v1.Time
-	18,  // 68: leat.v1.Reply.leased:type_name -> leat.v1.Leased
-	29,  // 69: leat.v1.Reply.status:type_name -> leat.v1.Status
-	13,  // 70: leat.v1.Reply.tokens:type_name -> leat.v1.Tokens
-	36,  // 71: leat.v1.Done.receipt:type_name -> leat.v1.Receipt
-	31,  // 72: leat.v1.Status.problems:type_name -> leat.v1.Problem
-	32,  // 73: leat.v1.Status.consumers:type_name -> leat.v1.Consumer
-	33,  // 74: leat.v1.Status.metrics:type_name -> leat.v1.Metric
-	30,  // 75: leat.v1.Status.archive:type_name -> leat.v1.ArchiveStatus
-	51,  // 76: leat.v1.ArchiveStatus.earliest:type_name -> leat.v1.Time
-	51,  // 77: leat.v1.ArchiveStatus.shipped:type_name -> leat.v1.Time
-	55,  // 78: leat.v1.Metric.labels:type_name -> leat.v1.Metric.LabelsEntry
-	34,  // 79: leat.v1.Metric.buckets:type_name -> leat.v1.Bucket
-	36,  // 80: leat.v1.Marked.receipt:type_name -> leat.v1.Receipt
-	38,  // 81: leat.v1.Delivery.steps:type_name -> leat.v1.Steps
-	40,  // 82: leat.v1.Steps.rows:type_name -> leat.v1.Rows
-	40,  // 83: leat.v1.Steps.old:type_name -> leat.v1.Rows
-	39,  // 84: leat.v1.Steps.order:type_name -> leat.v1.Order
-	41,  // 85: leat.v1.Rows.columns:type_name -> leat.v1.Columns
-	42,  // 86: leat.v1.Columns.columns:type_name -> leat.v1.Column
-	44,  // 87: leat.v1.Column.type:type_name -> leat.v1.Type
-	42,  // 88: leat.v1.Type.fields:type_name -> leat.v1.Column
-	42,  // 89: leat.v1.Definition.columns:type_name -> leat.v1.Column
-	43,  // 90: leat.v1.Definition.constraints:type_name -> leat.v1.Constraint
-	47,  // 91: leat.v1.Relations.relations:type_name -> leat.v1.Relation
-	45,  // 92: leat.v1.Relation.definition:type_name -> leat.v1.Definition
-	51,  // 93: leat.v1.Relation.created:type_name -> leat.v1.Time
-	50,  // 94: leat.v1.Relation.derived:type_name -> leat.v1.Derived
-	50,  // 95: leat.v1.Relation.dependents:type_name -> leat.v1.Derived
-	48,  // 96: leat.v1.Relation.holds:type_name -> leat.v1.Hold
-	16,  // 97: leat.v1.Derived.options:type_name -> leat.v1.SubscriptionOptions
-	17,  // 98: leat.v1.Derived.work:type_name -> leat.v1.WorkStatus
-	51,  // 99: leat.v1.Value.time:type_name -> leat.v1.Time
-	54,  // 100: leat.v1.Value.list:type_name -> leat.v1.List
-	54,  // 101: leat.v1.Value.entries:type_name -> leat.v1.List
-	54,  // 102: leat.v1.Value.map:type_name -> leat.v1.List
-	54,  // 103: leat.v1.Value.row:type_name -> leat.v1.List
-	52,  // 104: leat.v1.Value.empty_list_of:type_name -> leat.v1.Value
-	53,  // 105: leat.v1.Value.interval:type_name -> leat.v1.Interval
-	52,  // 106: leat.v1.List.values:type_name -> leat.v1.Value
-	107, // [107:107] is the sub-list for method output_type
-	107, // [107:107] is the sub-list for method input_type
-	107, // [107:107] is the sub-list for extension type_name
-	107, // [107:107] is the sub-list for extension extendee
-	0,   // [0:107] is the sub-list for field type_name
+	5,   // 13: leat.v1.Hello.origin:type_name -> leat.v1.Origin
+	6,   // 14: leat.v1.Origin.scope:type_name -> leat.v1.Scope
+	7,   // 15: leat.v1.Scope.grants:type_name -> leat.v1.Grant
+	58,  // 16: leat.v1.Grant.keys:type_name -> leat.v1.Grant.Key
+	9,   // 17: leat.v1.Welcome.redeemed:type_name -> leat.v1.Redeemed
+	39,  // 18: leat.v1.Redeemed.receipt:type_name -> leat.v1.Receipt
+	22,  // 19: leat.v1.Input.relation:type_name -> leat.v1.Target
+	48,  // 20: leat.v1.Input.create:type_name -> leat.v1.Definition
+	5,   // 21: leat.v1.Input.origin:type_name -> leat.v1.Origin
+	11,  // 22: leat.v1.Resumption.anchor:type_name -> leat.v1.Anchor
+	0,   // 23: leat.v1.Request.kind:type_name -> leat.v1.Request.Kind
+	22,  // 24: leat.v1.Request.relation:type_name -> leat.v1.Target
+	43,  // 25: leat.v1.Request.rows:type_name -> leat.v1.Rows
+	23,  // 26: leat.v1.Request.terms:type_name -> leat.v1.Terms
+	14,  // 27: leat.v1.Request.details:type_name -> leat.v1.Details
+	13,  // 28: leat.v1.Request.writes:type_name -> leat.v1.Request
+	5,   // 29: leat.v1.Request.origin:type_name -> leat.v1.Origin
+	55,  // 30: leat.v1.Details.values:type_name -> leat.v1.Value
+	48,  // 31: leat.v1.Details.definition:type_name -> leat.v1.Definition
+	25,  // 32: leat.v1.Details.from:type_name -> leat.v1.Start
+	57,  // 33: leat.v1.Details.keys:type_name -> leat.v1.List
+	26,  // 34: leat.v1.Details.filters:type_name -> leat.v1.Filter
+	27,  // 35: leat.v1.Details.alteration:type_name -> leat.v1.Alteration
+	12,  // 36: leat.v1.Details.resumption:type_name -> leat.v1.Resumption
+	22,  // 37: leat.v1.Details.also:type_name -> leat.v1.Target
+	18,  // 38: leat.v1.Details.working:type_name -> leat.v1.Working
+	17,  // 39: leat.v1.Details.set_archive:type_name -> leat.v1.SetArchive
+	15,  // 40: leat.v1.Details.token:type_name -> leat.v1.Token
+	57,  // 41: leat.v1.Token.keys:type_name -> leat.v1.List
+	54,  // 42: leat.v1.Token.created:type_name -> leat.v1.Time
+	54,  // 43: leat.v1.Token.expires:type_name -> leat.v1.Time
+	15,  // 44: leat.v1.Tokens.tokens:type_name -> leat.v1.Token
+	19,  // 45: leat.v1.Working.options:type_name -> leat.v1.SubscriptionOptions
+	40,  // 46: leat.v1.Leased.changes:type_name -> leat.v1.Delivery
+	24,  // 47: leat.v1.Terms.if_keys:type_name -> leat.v1.KeySeq
+	54,  // 48: leat.v1.Terms.at:type_name -> leat.v1.Time
+	55,  // 49: leat.v1.KeySeq.key:type_name -> leat.v1.Value
+	54,  // 50: leat.v1.Start.time:type_name -> leat.v1.Time
+	55,  // 51: leat.v1.Filter.values:type_name -> leat.v1.Value
+	45,  // 52: leat.v1.Alteration.add_column:type_name -> leat.v1.Column
+	48,  // 53: leat.v1.Alteration.migrate_to:type_name -> leat.v1.Definition
+	3,   // 54: leat.v1.Alteration.retire:type_name -> leat.v1.Empty
+	3,   // 55: leat.v1.Alteration.revive:type_name -> leat.v1.Empty
+	3,   // 56: leat.v1.Alteration.resume:type_name -> leat.v1.Empty
+	3,   // 57: leat.v1.Alteration.retry_parked:type_name -> leat.v1.Empty
+	46,  // 58: leat.v1.Alteration.add_constraint:type_name -> leat.v1.Constraint
+	45,  // 59: leat.v1.Alteration.set_default:type_name -> leat.v1.Column
+	28,  // 60: leat.v1.Alteration.rename_column:type_name -> leat.v1.Renaming
+	45,  // 61: leat.v1.Alteration.widen_column:type_name -> leat.v1.Column
+	52,  // 62: leat.v1.Alteration.use_snapshots:type_name -> leat.v1.UseSnapshots
+	28,  // 63: leat.v1.Alteration.rename_columns:type_name -> leat.v1.Renaming
+	30,  // 64: leat.v1.Reply.failed:type_name -> leat.v1.Error
+	31,  // 65: leat.v1.Reply.done:type_name -> leat.v1.Done
+	50,  // 66: leat.v1.Reply.described:type_name -> leat.v1.Relation
+	49,  // 67: leat.v1.Reply.listed:type_name -> leat.v1.Relations
+	39,  // 68: leat.v1.Reply.appended:type_name -> leat.v1.Receipt
+	38,  // 69: leat.v1.Reply.marked:type_name -> leat.v1.Marked
+	40,  // 70: leat.v1.Reply.delivery:type_name -> leat.v1.Delivery
+	43,  // 71: leat.v1.Reply.page:type_name -> leat.v1.Rows
+	54,  // 72: leat.v1.Reply.snapshot_opened:type_name -> leat.v1.Time
+	54,  // 73: leat.v1.Reply.backed_up:type_name -> leat.v1.Time
+	21,  // 74: leat.v1.Reply.leased:type_name -> leat.v1.Leased
+	32,  // 75: leat.v1.Reply.status:type_name -> leat.v1.Status
+	16,  // 76: leat.v1.Reply.tokens:type_name -> leat.v1.Tokens
+	39,  // 77: leat.v1.Done.receipt:type_name -> leat.v1.Receipt
+	34,  // 78: leat.v1.Status.problems:type_name -> leat.v1.Problem
+	35,  // 79: leat.v1.Status.consumers:type_name -> leat.v1.Consumer
+	36,  // 80: leat.v1.Status.metrics:type_name -> leat.v1.Metric
+	33,  // 81: leat.v1.Status.archive:type_name -> leat.v1.ArchiveStatus
+	54,  // 82: leat.v1.ArchiveStatus.earliest:type_name -> leat.v1.Time
+	54,  // 83: leat.v1.ArchiveStatus.shipped:type_name -> leat.v1.Time
+	59,  // 84: leat.v1.Metric.labels:type_name -> leat.v1.Metric.LabelsEntry
+	37,  // 85: leat.v1.Metric.buckets:type_name -> leat.v1.Bucket
+	39,  // 86: leat.v1.Marked.receipt:type_name -> leat.v1.Receipt
+	41,  // 87: leat.v1.Delivery.steps:type_name -> leat.v1.Steps
+	43,  // 88: leat.v1.Steps.rows:type_name -> leat.v1.Rows
+	43,  // 89: leat.v1.Steps.old:type_name -> leat.v1.Rows
+	42,  // 90: leat.v1.Steps.order:type_name -> leat.v1.Order
+	44,  // 91: leat.v1.Rows.columns:type_name -> leat.v1.Columns
+	45,  // 92: leat.v1.Columns.columns:type_name -> leat.v1.Column
+	47,  // 93: leat.v1.Column.type:type_name -> leat.v1.Type
+	45,  // 94: leat.v1.Type.fields:type_name -> leat.v1.Column
+	45,  // 95: leat.v1.Definition.columns:type_name -> leat.v1.Column
+	46,  // 96: leat.v1.Definition.constraints:type_name -> leat.v1.Constraint
+	50,  // 97: leat.v1.Relations.relations:type_name -> leat.v1.Relation
+	48,  // 98: leat.v1.Relation.definition:type_name -> leat.v1.Definition
+	54,  // 99: leat.v1.Relation.created:type_name -> leat.v1.Time
+	53,  // 100: leat.v1.Relation.derived:type_name -> leat.v1.Derived
+	53,  // 101: leat.v1.Relation.dependents:type_name -> leat.v1.Derived
+	51,  // 102: leat.v1.Relation.holds:type_name -> leat.v1.Hold
+	19,  // 103: leat.v1.Derived.options:type_name -> leat.v1.SubscriptionOptions
+	20,  // 104: leat.v1.Derived.work:type_name -> leat.v1.WorkStatus
+	54,  // 105: leat.v1.Value.time:type_name -> leat.v1.Time
+	57,  // 106: leat.v1.Value.list:type_name -> leat.v1.List
+	57,  // 107: leat.v1.Value.entries:type_name -> leat.v1.List
+	57,  // 108: leat.v1.Value.map:type_name -> leat.v1.List
+	57,  // 109: leat.v1.Value.row:type_name -> leat.v1.List
+	55,  // 110: leat.v1.Value.empty_list_of:type_name -> leat.v1.Value
+	56,  // 111: leat.v1.Value.interval:type_name -> leat.v1.Interval
+	55,  // 112: leat.v1.List.values:type_name -> leat.v1.Value
+	113, // [113:113] is the sub-list for method output_type
+	113, // [113:113] is the sub-list for method input_type
+	113, // [113:113] is the sub-list for extension type_name
+	113, // [113:113] is the sub-list for extension extendee
+	0,   // [0:113] is the sub-list for field type_name
 }
 
 func init() { file_leat_proto_init() }
@@ -6386,8 +6722,9 @@ func file_leat_proto_init() {
 		(*Packet_Columns)(nil),
 		(*Packet_Deferred)(nil),
 	}
-	file_leat_proto_msgTypes[19].OneofWrappers = []any{}
-	file_leat_proto_msgTypes[23].OneofWrappers = []any{
+	file_leat_proto_msgTypes[5].OneofWrappers = []any{}
+	file_leat_proto_msgTypes[22].OneofWrappers = []any{}
+	file_leat_proto_msgTypes[26].OneofWrappers = []any{
 		(*Alteration_AddColumn)(nil),
 		(*Alteration_DropColumn)(nil),
 		(*Alteration_MigrateTo)(nil),
@@ -6408,7 +6745,7 @@ func file_leat_proto_init() {
 		(*Alteration_RenameTo)(nil),
 		(*Alteration_UseSnapshots)(nil),
 	}
-	file_leat_proto_msgTypes[25].OneofWrappers = []any{
+	file_leat_proto_msgTypes[28].OneofWrappers = []any{
 		(*Reply_Failed)(nil),
 		(*Reply_Done)(nil),
 		(*Reply_Described)(nil),
@@ -6424,7 +6761,7 @@ func file_leat_proto_init() {
 		(*Reply_Status)(nil),
 		(*Reply_Tokens)(nil),
 	}
-	file_leat_proto_msgTypes[51].OneofWrappers = []any{
+	file_leat_proto_msgTypes[54].OneofWrappers = []any{
 		(*Value_Boolean)(nil),
 		(*Value_UntypedInteger)(nil),
 		(*Value_Integer)(nil),
@@ -6456,7 +6793,7 @@ func file_leat_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_leat_proto_rawDesc), len(file_leat_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   55,
+			NumMessages:   59,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
