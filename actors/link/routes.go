@@ -75,8 +75,8 @@ func (c *Client) trouble() string {
 			continue
 		}
 		cause := cmp.Or(failure.Message, string(failure.Code))
-		if name := c.options.Routes[i].Name; len(c.failures) > 1 && !strings.Contains(cause, name) {
-			cause = name + ": " + cause
+		if len(c.failures) > 1 {
+			cause = c.options.Routes[i].Name + ": " + cause
 		}
 		causes = append(causes, cause)
 	}

@@ -115,6 +115,19 @@ func TestAnActorCarriesOnAfterTheListenerRestarts(t *testing.T) {
 	}
 }
 
+func TestConnectMovesToTheNextOfItsAddresses(t *testing.T) {
+	node, db := startedNode(t), openLedger(t)
+	first, second := listen(t, db, anyPort), listen(t, db, anyPort)
+	client := connect(t, node, first.Addr().String()+","+second.Addr().String())
+	appendOne(t, client)
+	if err := first.Shutdown(bounded(t)); err != nil {
+		t.Fatal(err)
+	}
+	if receipt := appendOne(t, client); receipt.Last != 2 {
+		t.Errorf("the second row is number %d", receipt.Last)
+	}
+}
+
 func TestPeersMayDoOnlyWhatTheirAccessAllows(t *testing.T) {
 	node, db := startedNode(t), openLedger(t)
 	for access, want := range map[remote.Access][2]error{

@@ -26,7 +26,8 @@ type clientFlags struct {
 
 func (f *clientFlags) declare(flags *pflag.FlagSet) {
 	flags.StringVar(&f.url, "url", "",
-		"go through the server, or read the archive, at this `URL`, in place of --dir; $LEAT_URL sets the default")
+		"go through the server, or read the archive, at this `URL`, in place of --dir; $LEAT_URL sets the default; "+
+			"for a cluster, give its nodes' URLs with commas between them")
 	flags.StringVar(&f.tokenFile, "token-file", "",
 		"a `file` with the token for --url, or with serve's read-write tokens; else $LEAT_TOKEN")
 	flags.StringVar(&f.ca, "ca", "",
