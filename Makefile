@@ -75,6 +75,8 @@ proto:
 	GOBIN=$(CURDIR)/bin go install google.golang.org/protobuf/cmd/protoc-gen-go
 	cd messages/wire && protoc --plugin=$(CURDIR)/bin/protoc-gen-go --go_out=. --go_opt=paths=source_relative leat.proto
 	cd journal/op/internal/oppb && protoc --plugin=$(CURDIR)/bin/protoc-gen-go --go_out=. --go_opt=paths=source_relative op.proto
+	cd actors/cluster/peerpb && protoc --plugin=$(CURDIR)/bin/protoc-gen-go --go_out=. --go_opt=paths=source_relative \
+		-I . -I $(CURDIR)/messages/wire -I "$$(go list -m -f '{{.Dir}}' go.etcd.io/raft/v3)/raftpb" leatpeer.proto
 
 # Go fuzzes one target at a time. All of them run, even after one has failed.
 FUZZTIME ?= 10s

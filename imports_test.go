@@ -23,6 +23,7 @@ var layers = []string{"messages", "identity", "journal", "actors", "readers", "l
 // libraryOwners names, for the start of a library's import path, the one package that may import it.
 var libraryOwners = map[string]string{
 	"go.etcd.io/bbolt":     "journal/disk",
+	"go.etcd.io/raft":      "actors/cluster",
 	"github.com/minio":     "journal/archive/s3",
 	"github.com/twmb/avro": "actors/internal/iceberg",
 	"github.com/duckdb":    "readers/internal/duck",

@@ -36,19 +36,22 @@ func (s *Store) Apply(entries []op.Entry, check func(*journal.State) error) erro
 		return run.ErrClosed()
 	}
 	defer s.env.Release()
-	news := listener{s}
-	err := s.journal.Follow(entries, check, func(applied journal.Applied) {
-		news.Published(applied.Touched)
-		for _, gone := range applied.Dropped {
-			news.Dropped(gone)
-		}
-		if applied.DerivedChanged {
-			s.routers.StallsChanged()
-		}
-	})
+	err := s.journal.Follow(entries, check, s.tellOf)
 	s.maintainers.Followed()
 	_ = s.journal.Files().Collect(nil) // they are only copies, and go with the follower at the latest
 	return err
+}
+
+// tellOf passes on what an entry that was decided elsewhere has done.
+func (s *Store) tellOf(applied journal.Applied) {
+	news := listener{s}
+	news.Published(applied.Touched)
+	for _, gone := range applied.Dropped {
+		news.Dropped(gone)
+	}
+	if applied.DerivedChanged {
+		s.routers.StallsChanged()
+	}
 }
 
 var cutOff = run.Trouble{Kind: messages.ProblemArchiveFailing}

@@ -77,6 +77,8 @@ type Config struct {
 	Leader Leader
 	// Writes, if set, tells which SQL may write. A follower then refuses that before it has read anything.
 	Writes func(sql string) bool
+	// Member is set if the journal is that of a cluster's node, which outlasts the store.
+	Member *Member
 
 	scratch *scratchConfig // set if the store is a follower's scratch copy
 }
@@ -129,10 +131,10 @@ func Start(j *journal.Journal, config Config) *Store {
 	env.QuickChecker, env.Checker, env.Secret = config.QuickChecker, config.Checker, config.Secret
 	s.env = env
 	s.loadTraces()
-	s.committer = commit.NewCommitter(env, commit.Storage{Log: config.Log, Sweeper: j, Epoch: config.Epoch})
+	s.committer = commit.NewCommitter(env, s.storage())
 	s.sealer = seal.Start(env, s.committer, retention{s}, j.Files())
 	s.shipper = ship.New(env, config.Archive, s.committer, config.Epoch)
-	s.sealer.Before = s.shipper.Before
+	s.sealer.Before = s.beforeListing
 	s.streams = commit.NewStreams(env, s.committer, s.room())
 	s.routers = deliver.NewRouters(env, func(generation uint64) string { return s.maintainers.StallOf(generation) })
 	s.maintainers = derive.NewMaintainers(env, derive.Config{
@@ -231,9 +233,14 @@ func (s listener) Drained() {
 		s.closeErr = s.SQL.Close()
 	}
 	s.shipper.Close(func() {
-		s.closeErr = errors.Join(s.closeErr, s.journal.Close())
+		if s.Member == nil {
+			s.closeErr = errors.Join(s.closeErr, s.journal.Close())
+		}
 		s.env.Close()
 		close(s.closed)
+		if s.Member != nil {
+			s.Member.Closed()
+		}
 		if s.scratch != nil {
 			s.scratch.closed()
 		}

@@ -25,16 +25,16 @@ type Recorder interface {
 	Refused(next *State)
 }
 
-// Record sets the journal's recorder, before anything is appended.
+// Record sets the journal's recorder, or with nil removes it. Nothing may be appending meanwhile.
 func (j *Journal) Record(r Recorder) { j.recorder = r }
 
 // syncRecorded is sync for the records of an entry.
 func (j *Journal) syncRecorded(before *State, entry op.Entry, step *Step, records []Record) error {
 	if j.recorder == nil {
-		return j.sync(step.Next, records)
+		return j.sync(step.Next.counters, records)
 	}
 	j.recorder.Storing(before, entry, step)
-	err := j.sync(step.Next, records)
+	err := j.sync(step.Next.counters, records)
 	if err == nil {
 		j.recorder.Stored(step.Next)
 	} else if j.Stopped() == nil {

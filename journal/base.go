@@ -51,24 +51,29 @@ func (tx *blankTx) Put(bucket disk.Bucket, key, value []byte) error {
 }
 
 // imageRecords returns those of [State.Image], as a disk would load them.
-func (s *State) imageRecords() ([]Record, error) {
+func (s *State) imageRecords(more ...Record) ([]Record, error) {
 	var tx blankTx
-	err := s.Image()(&tx)
+	err := s.imageWith(more...)(&tx)
 	slices.SortStableFunc(tx.records, func(a, b Record) int { return cmp.Compare(a.Bucket, b.Bucket) })
 	return tx.records, err
 }
 
 // PutBase stores the state in an archive, as the one after a link.
 func (s *State) PutBase(ctx context.Context, chain archive.Chain, of archive.Link, id uint64) error {
-	records, err := s.imageRecords()
+	parts, err := s.imageParts()
 	if err != nil {
 		return err
 	}
+	return chain.PutBase(ctx, of, id, s.ArchiveFiles(), parts)
+}
+
+func (s *State) imageParts(more ...Record) ([][]byte, error) {
+	records, err := s.imageRecords(more...)
 	parts := make([][]byte, 0, 2*len(records))
 	for _, r := range records {
 		parts = append(parts, append([]byte{byte(r.Bucket)}, r.Key...), r.Value)
 	}
-	return chain.PutBase(ctx, of, id, s.ArchiveFiles(), parts)
+	return parts, err
 }
 
 // loadBase returns the state in a base, and the link that it is the state after.
@@ -77,17 +82,23 @@ func loadBase(ctx context.Context, chain archive.Chain, base archive.Base, files
 	if err != nil {
 		return point{}, err
 	}
-	l := newLoader(extent.NewFileStore(files, 0))
-	for record := range slices.Chunk(contents.Entries, 2) {
+	state, err := loadParts(contents.Entries, extent.NewFileStore(files, 0), "a base in "+chain.URL())
+	return point{state, contents.Link}, err
+}
+
+// loadParts returns the state that [State.imageParts] is of. what names them in an error.
+func loadParts(parts [][]byte, files *extent.FileStore, what string) (*State, error) {
+	l := newLoader(files)
+	for record := range slices.Chunk(parts, 2) {
 		if len(record) < 2 || len(record[0]) == 0 {
 			l.damaged("a record is malformed")
 		} else if err := l.record(disk.Bucket(record[0][0]), record[0][1:], record[1]); err != nil {
-			return point{}, err
+			return nil, err
 		}
 	}
 	l.finish()
 	if len(l.damage) > 0 {
-		return point{}, messages.ErrCorrupt.Errorf("a base in %s is damaged: %s", chain.URL(), l.damage[0].Problem)
+		return nil, messages.ErrCorrupt.Errorf("%s is damaged: %s", what, l.damage[0].Problem)
 	}
-	return point{l.state, contents.Link}, nil
+	return l.state, nil
 }

@@ -43,7 +43,8 @@ type Journal struct {
 	strays  extent.Strays
 
 	disk    disk.Disk
-	digest  uint64 // see [head]
+	digest  uint64   // see [head]
+	stored  counters // as the disk has them
 	sweeper sweeper
 	scrub   scrubState
 	buffer  []byte
@@ -68,21 +69,34 @@ func Format(first op.Entry) func(disk.Tx) error {
 // Open reads and checks the store on d, and writes no record. filePrefix is random, and starts the
 // names of the files that this opening writes. If Open succeeds, the journal owns d.
 func Open(d disk.Disk, filePrefix uint64) (*Journal, error) {
-	l := newLoader(extent.NewFileStore(d.Files(), filePrefix))
-	if err := d.Load(l.record); err != nil {
-		return nil, messages.ErrUnavailable.Wrap(err)
+	j, l, err := load(d, filePrefix)
+	if err != nil {
+		return nil, err
 	}
-	l.finish()
-	if len(l.damage) > 0 {
-		return nil, messages.ErrCorrupt.Errorf("%s; %s", l.damage[0], disk.Advice)
+	if l.node.Node != nil { // its unlisted files may be those of entries that it has yet to apply
+		j.failure.Store(ErrNodeAlone)
+		return j, nil
 	}
-	strays, err := l.state.files.SortStrays(l.state.FileNames(), l.garbage, l.state.archive.Partial())
+	j.strays, err = l.state.files.SortStrays(l.state.FileNames(), l.garbage, l.state.archive.Partial())
 	if err != nil {
 		return nil, messages.ErrUnavailable.Errorf("cannot sort out the store's files: %w", err)
 	}
-	j := &Journal{files: l.state.files, strays: strays, disk: d, digest: l.digest, sweeper: sweeper{due: l.dead}}
-	j.state.Store(l.state)
 	return j, nil
+}
+
+func load(d disk.Disk, filePrefix uint64) (*Journal, *loader, error) {
+	l := newLoader(extent.NewFileStore(d.Files(), filePrefix))
+	if err := d.Load(l.record); err != nil {
+		return nil, nil, messages.ErrUnavailable.Wrap(err)
+	}
+	l.finish()
+	if len(l.damage) > 0 {
+		return nil, nil, messages.ErrCorrupt.Errorf("%s; %s", l.damage[0], disk.Advice)
+	}
+	j := &Journal{files: l.state.files, disk: d, digest: l.digest, stored: l.state.counters}
+	j.sweeper.due = l.dead
+	j.state.Store(l.state)
+	return j, l, nil
 }
 
 // Append implements [Log].
@@ -137,11 +151,11 @@ func (step *Step) attach(before *State, edits []Edited) error {
 }
 
 // sync stores some records in one transaction. Some deletions of dead records share its sync.
-func (j *Journal) sync(next *State, records []Record) error {
+func (j *Journal) sync(next counters, records []Record) error {
 	swept := j.sweeper.next(len(records))
 	digest := j.digest
 	err := j.disk.Update(func(tx disk.Tx) (err error) {
-		digest, err = store(tx, next.counters, j.digest, append(records, swept...))
+		digest, err = store(tx, next, j.digest, append(records, swept...))
 		return err
 	})
 	if errors.Is(err, disk.ErrFull) {
@@ -156,7 +170,7 @@ func (j *Journal) sync(next *State, records []Record) error {
 		return messages.ErrOutcomeUnknown.Errorf(
 			"storage failed during the commit, which may or may not be there once the store is reopened: %w", err)
 	}
-	j.digest = digest
+	j.digest, j.stored = digest, next
 	j.sweeper.paused = false
 	j.sweeper.deleted(len(swept))
 	return nil

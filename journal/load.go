@@ -26,6 +26,7 @@ type loader struct {
 	digest  uint64 // of the records so far
 	dead    []Record
 	garbage []string
+	node    NodeRecords
 	marks   map[uint64]map[string][]Marked // by generation and producer, in the order of their slots
 	// segments holds each generation's, in order, until the rows before them are loaded.
 	segments map[uint64][]extent.SegmentRecord
@@ -59,7 +60,11 @@ func (l *loader) record(bucket disk.Bucket, key, stored []byte) error {
 	case disk.State:
 		l.loadStateRecord(key, value, intact)
 	case disk.Log:
-		l.loadRun(key, value, intact)
+		if isEntryKey(key) {
+			l.loadLogEntry(key, value, intact)
+		} else {
+			l.loadRun(key, value, intact)
+		}
 	}
 	l.digest += sum
 	return nil
@@ -129,6 +134,8 @@ func (l *loader) loadStateRecord(key, value []byte, intact bool) {
 		if !intact {
 			l.damaged("the record of files to remove is damaged")
 		}
+	case nodeRecord:
+		l.loadNode(value, intact)
 	case markRecord:
 		l.loadMark(number, key, value, intact)
 	case ticketRecord:

@@ -33,6 +33,7 @@ const (
 	erasureRecord    = 'h' // then the generation, and the sequence number
 	checkpointRecord = 'k' // then the generation, and the sequence number
 	markRecord       = 'm' // then the generation, a slot, and the producer
+	nodeRecord       = 'n' // then 0
 	progressRecord   = 'p' // then the generation
 	residueRecord    = 'r' // then the generation, and the file's name
 	segmentRecord    = 's' // then the generation, and the first sequence number
@@ -126,7 +127,7 @@ func splitChecksum(key, stored []byte) (value []byte, sum uint64, intact bool) {
 // It appends a checksum to each value.
 func store(tx disk.Tx, c counters, digest uint64, records []Record) (uint64, error) {
 	for _, r := range records {
-		isNew := r.Bucket == disk.Log && r.Value != nil // a run's number is never reused
+		isNew := r.Bucket == disk.Log && r.Value != nil && !isEntryKey(r.Key) // a run's number is never reused
 		if !isNew {
 			if old := tx.Get(r.Bucket, r.Key); len(old) >= checksumSize {
 				digest -= binary.LittleEndian.Uint64(old[len(old)-checksumSize:])

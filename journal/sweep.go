@@ -119,7 +119,7 @@ func (j *Journal) Sweep() error {
 	if !j.SweepDue() {
 		return nil
 	}
-	return j.sync(j.State(), nil)
+	return j.sync(j.stored, nil)
 }
 
 // MakeAllDue makes every dead record due.

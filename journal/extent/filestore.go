@@ -82,6 +82,7 @@ type FileStore struct {
 	stuck    []string // that could not be removed
 	drafts   []disk.Draft
 	keptFrom uint64 // see [FileStore.KeepFrom]
+	keeper   keeper
 }
 
 // garbage is files that were in the listings from one up to, but without, another.
@@ -230,6 +231,7 @@ func (f *FileStore) takeUnneeded() (names []string, drafts []disk.Draft) {
 		}
 		return !needed
 	})
+	names = f.withoutNeeded(names)
 	drafts, f.drafts, f.removing = f.drafts, nil, names
 	return names, drafts
 }
@@ -238,6 +240,7 @@ func (f *FileStore) takeUnneeded() (names []string, drafts []disk.Draft) {
 // rest is nil, or as for [disk.Shrinker].
 func (f *FileStore) Collect(rest func() bool) (err error) {
 	names, drafts := f.takeUnneeded()
+	defer f.endRemoval(names)
 	for _, draft := range drafts {
 		draft.Abandon()
 	}

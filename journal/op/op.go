@@ -305,44 +305,42 @@ func (*Ticketed) op()      {}
 func (*ForgetTickets) op() {}
 
 // Files returns the names of the files that an operation would list. They must be there before it is applied.
-func Files(o Op) []string {
+func Files(o Op) []string { return extent.FileNames(Segments(o)...) }
+
+// Segments returns the records of those files.
+func Segments(o Op) []extent.SegmentRecord {
 	switch o := o.(type) {
 	case *Append:
-		return extent.FileNames(o.Rows.Files...)
+		if o != nil {
+			return o.Rows.Files
+		}
+	case *Transaction:
+		return segmentsOfAll(o.Commits)
 	case *Create:
-		if o.Initial != nil {
-			return Files(o.Initial)
-		}
+		return Segments(o.Initial)
 	case *Redefine:
-		var names []string
-		for _, commit := range []*Append{o.Rows, o.Groups} {
-			if commit != nil {
-				names = append(names, Files(commit)...)
-			}
-		}
-		return names
+		return segmentsOfAll([]*Append{o.Rows, o.Groups})
 	case *Advance:
-		var names []string
-		for _, commit := range o.Commits {
-			names = append(names, Files(commit)...)
-		}
-		return names
+		return segmentsOfAll(o.Commits)
 	case *Replace:
-		return extent.FileNames(slices.Concat(o.Segments, o.Residues)...)
+		return slices.Concat(o.Segments, o.Residues)
 	case *AddCheckpoint:
-		return extent.FileNames(o.Checkpoint.Files...)
+		return o.Checkpoint.Files
 	case *AddIndexFile:
-		return o.File.File.Files()
+		return []extent.SegmentRecord{{File: o.File.File}}
 	case *Erase:
-		var names []string
-		for _, then := range o.Then {
-			names = append(names, Files(then)...)
-		}
-		return names
+		return segmentsOfAll(o.Then)
 	case *Purge:
-		return extent.FileNames(o.Residues...)
+		return o.Residues
 	case *Ticketed:
-		return Files(o.Op)
+		return Segments(o.Op)
 	}
 	return nil
+}
+
+func segmentsOfAll[O Op](ops []O) (all []extent.SegmentRecord) {
+	for _, o := range ops {
+		all = append(all, Segments(o)...)
+	}
+	return all
 }

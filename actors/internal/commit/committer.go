@@ -86,7 +86,8 @@ type Listener interface {
 type Storage struct {
 	Log     journal.Log
 	Sweeper Sweeper
-	Epoch   uint64 // random; it names what this opening of the store writes
+	Shared  SharedLog // if set, it takes the place of both
+	Epoch   uint64    // random; it names what this opening of the store writes
 }
 
 // Committer leads to the one actor that writes the log. Its methods are safe for any goroutine, and do not block.
@@ -103,6 +104,9 @@ type Committer struct {
 
 // NewCommitter returns a committer that takes nothing until it is started.
 func NewCommitter(env *run.Env, storage Storage) *Committer {
+	if storage.Shared != nil {
+		storage.Sweeper = noSweeper{}
+	}
 	return &Committer{timings: newTimings(), env: env, storage: storage}
 }
 
@@ -177,6 +181,9 @@ type committer struct {
 	edits   []journal.Edited
 	dropped []*journal.Relation // by the group
 
+	proposed *proposal // the group's entry, while a cluster decides on it
+	quitting bool      // it drains once that is decided
+
 	scrubs    scrubs
 	outOfStep map[uint64]bool // see outofstep.go
 }
@@ -197,14 +204,17 @@ func (c *committer) Receive(message any) {
 		c.expected = int(m) + len(c.queue)
 	case flush:
 		c.flushing = false
-		if !c.gathering() {
+		if c.proposed == nil && !c.gathering() {
 			c.commit()
 		}
+	case *proposal:
+		c.decided(m)
 	case run.Quit:
-		c.drain()
-		return
+		c.quitting = true
 	}
-	if !c.flushing && c.busy() {
+	if c.quitting {
+		c.drain()
+	} else if !c.flushing && c.busy() {
 		c.flushing = true
 		c.self.Send(flush{})
 	}
@@ -227,7 +237,7 @@ func (c *committer) gathering() bool {
 }
 
 func (c *committer) busy() bool {
-	return c.mayTake(0, c.room.MustWait()) || c.storage.Sweeper.SweepDue()
+	return c.proposed == nil && (c.mayTake(0, c.room.MustWait()) || c.storage.Sweeper.SweepDue())
 }
 
 func (c *committer) mayTake(i int, writesWait bool) bool {
@@ -238,7 +248,15 @@ func (c *committer) mayTake(i int, writesWait bool) bool {
 func (c *committer) commit() {
 	c.takeGroup()
 	before := c.env.Journal.State()
-	applied := c.store()
+	if c.storage.Shared != nil && len(c.ops) > 0 {
+		c.propose(before)
+	} else {
+		c.announce(before, c.store())
+	}
+}
+
+// announce tells everyone of a group that has its outcomes.
+func (c *committer) announce(before *journal.State, applied journal.Applied) {
 	c.timings.observe(c.group, &c.env.Runtime)
 	c.self.Send(answered(len(c.group)))
 	c.listener.Published(applied.Touched)
@@ -293,15 +311,10 @@ func (c *committer) add(s *Submission) {
 
 // store appends the entry to the log, and gives each of the group its outcome. With no ops it only sweeps.
 func (c *committer) store() (applied journal.Applied) {
-	if slices.ContainsFunc(c.group, func(s *Submission) bool { return s.trace != "" }) {
-		added := c.env.Traces.Expect(c.env.Journal.State().Moment())
-		defer added()
-	}
+	defer c.expectTraces()()
 	var err error
 	if len(c.ops) > 0 {
-		now := max(timeline.MomentOf(c.env.Clock.Now()), timeline.Moment(c.latestTime.Load()))
-		entry := op.Entry{Now: now, Ops: c.ops}
-		applied, err = c.storage.Log.Append(entry, c.edits)
+		applied, err = c.storage.Log.Append(c.entry(), c.edits)
 	} else {
 		err = c.storage.Sweeper.Sweep()
 	}
@@ -314,6 +327,23 @@ func (c *committer) store() (applied journal.Applied) {
 		c.scrubs.owed = true // which also takes up sweeping again
 		c.noteRefused()
 	}
+	c.giveOutcomes(applied, err)
+	return applied
+}
+
+func (c *committer) entry() op.Entry {
+	return op.Entry{Now: max(timeline.MomentOf(c.env.Clock.Now()), timeline.Moment(c.latestTime.Load())), Ops: c.ops}
+}
+
+// expectTraces has readers of the group's commits wait for their traces, until added is called.
+func (c *committer) expectTraces() (added func()) {
+	if slices.ContainsFunc(c.group, func(s *Submission) bool { return s.trace != "" }) {
+		return c.env.Traces.Expect(c.env.Journal.State().Moment())
+	}
+	return func() {}
+}
+
+func (c *committer) giveOutcomes(applied journal.Applied, err error) {
 	for _, s := range c.group {
 		s.Err = err
 		if s.leftOut != nil {
@@ -330,7 +360,6 @@ func (c *committer) store() (applied journal.Applied) {
 	clear(c.ops)
 	c.edits, c.ops = c.edits[:0], c.ops[:0]
 	c.applied, c.dropped = true, applied.Dropped
-	return applied
 }
 
 // settle tells each owner of its part of the group. Doing so twice is harmless.
@@ -370,6 +399,10 @@ func (c *committer) drain() {
 		c.commit()
 		c.storage.Sweeper.MakeAllDue()
 	}
+	if c.proposed != nil {
+		return
+	}
+	c.quitting = false
 	c.scrubBeforeClosing()
 	c.self.Stop()
 	c.listener.Drained()
@@ -378,7 +411,7 @@ func (c *committer) drain() {
 // Abandon stops the log, as an I/O error would: what the committer held is in doubt, and streams have
 // numbered later commits on top of it.
 func (c *committer) Abandon(message any) {
-	c.storage.Log.Stop(errors.New("the committer panicked"))
+	stopped := c.stopLog(errors.New("the committer panicked"))
 	if !c.applied {
 		for _, lost := range c.group {
 			lost.Err = messages.ErrOutcomeUnknown.Errorf(
@@ -391,12 +424,12 @@ func (c *committer) Abandon(message any) {
 	}
 	c.group, c.queue, c.ops, c.edits = c.queue, nil, nil, nil
 	for _, refused := range c.group {
-		refused.Err = c.env.Journal.Stopped()
+		refused.Err = stopped
 	}
 	c.settle()
 	c.abandonScrubs()
 	c.listener.Stopped()
-	if _, closing := message.(run.Quit); closing {
+	if _, closing := message.(run.Quit); closing || c.quitting {
 		c.drain()
 	}
 }

@@ -27,7 +27,13 @@ type (
 
 // Scrub takes every byte of the records that are dead by now out of their file, and shrinks that. Commits go on
 // meanwhile. done, which must not block, is given the outcome.
-func (c *Committer) Scrub(done func(error)) { c.actor.Send(scrubRequest{done}) }
+func (c *Committer) Scrub(done func(error)) {
+	if c.storage.Shared != nil {
+		c.storage.Shared.Scrub(done)
+	} else {
+		c.actor.Send(scrubRequest{done})
+	}
+}
 
 // ScrubSoon is Scrub at a time that bounds what scrubs cost.
 func (c *Committer) ScrubSoon() { c.actor.Send(scrubRequest{}) }

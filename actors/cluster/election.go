@@ -1,0 +1,127 @@
+package cluster
+
+import (
+	"cmp"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/raftpb"
+)
+
+// election says when a node stands, and when it votes.
+//
+// Raft draws its time-outs from the process's randomness, which no seed repeats. So only a leader is ticked, and a
+// follower is told when to forget its leader and when to stand.
+//
+// A node that starts cannot tell whether its disk was put back to an earlier time. It might then help to elect a leader
+// that lacks entries which it had acknowledged. So until a leader has caught it up it is unproven, and backs only a log
+// that is as long as every voter's. It waits for those voters only for a grace, since one may be gone for good.
+type election struct {
+	quiet      int // ticks since it heard a leader
+	timeout    int // at which it stands
+	leaderless int // ticks since it knew one
+
+	proven, proving bool
+	waited          int    // ticks for which it has been unproven, with no leader, and has heard a majority
+	votedUpTo       uint64 // it may have voted in the terms up to this, and have lost the record
+}
+
+func (c *consensus) electionTimeout() int { return c.tuning.Election + c.someTicks(c.tuning.Election) }
+
+func (c *consensus) someTicks(below int) int { return int(c.config.Random() % uint64(below)) }
+
+func (c *consensus) heardLeader() {
+	if c.quiet > 0 {
+		c.quiet, c.timeout = 0, c.electionTimeout()
+	}
+	if c.leader != raft.None {
+		c.leaderless = 0
+		c.proven = c.proven || c.leads()
+	}
+}
+
+// suspect is told that a peer's connection has ended.
+func (c *consensus) suspect(address string) {
+	if c.running() && !c.leads() && c.leader != raft.None && c.addressOf(c.leader) == address {
+		_ = c.raft.ForgetLeader() // it has no error to give
+		c.advance()
+		c.quiet, c.timeout = 1, 2+c.someTicks(c.tuning.Gossip)
+	}
+}
+
+// watchLeader is the tick of a node that does not lead.
+func (c *consensus) watchLeader() {
+	c.quiet++
+	if c.leader != raft.None {
+		c.prove()
+		if c.quiet >= c.tuning.Election {
+			timeout := c.timeout - c.quiet
+			_ = c.raft.ForgetLeader() // as above
+			c.advance()
+			c.quiet, c.timeout = 1, 2+timeout
+		}
+		return
+	}
+	c.leaderless++
+	if c.hearsMajority(c.voters()) {
+		c.waited++
+	}
+	if c.quiet < c.timeout || c.record.Joining {
+		return
+	}
+	c.quiet, c.timeout = 1, 1+c.tuning.Gossip+c.someTicks(c.tuning.Election)
+	if c.mayBack(c.lastEntry()) {
+		_ = c.raft.Campaign() // as above
+	}
+}
+
+// prove finds out when the node has all that was committed before it started.
+func (c *consensus) prove() {
+	if c.proven || c.proving || c.record.Joining {
+		return
+	}
+	c.proving = true
+	c.nextRound = append(c.nextRound, func(err error) { c.proving, c.proven = false, err == nil })
+}
+
+func (c *consensus) trusted() bool { return c.proven || c.waited > c.tuning.Grace }
+
+func (c *consensus) mayVoteFor(m *raftpb.Message) bool {
+	if c.record.Joining {
+		return false
+	}
+	return c.trusted() || m.GetTerm() > c.votedUpTo && c.mayBack(m.GetLogTerm(), m.GetIndex())
+}
+
+// mayBack reports whether a log that ends with some entry may be the leader's, for all that the node can be sure of.
+func (c *consensus) mayBack(term, index uint64) bool {
+	if c.trusted() {
+		return true
+	}
+	for _, id := range c.voters() {
+		s := c.peer(id).standing
+		if id == c.record.Id {
+			continue
+		}
+		if s.GetHeardBoot() != c.boot || cmp.Or(cmp.Compare(term, s.LastTerm), cmp.Compare(index, s.LastIndex)) < 0 {
+			c.env.Reach("unproven node withholds its vote")
+			return false
+		}
+	}
+	return true
+}
+
+// checkHeartbeat reports whether Raft may have one. Raft commits whatever it says, on the strength of this node's own
+// acknowledgements, which a disk that was put back has forgotten.
+func (c *consensus) checkHeartbeat(m *raftpb.Message) bool {
+	if m.GetCommit() <= c.commit {
+		return true
+	}
+	if _, last := c.lastEntry(); m.GetCommit() > last {
+		c.rejoin()
+		return false
+	}
+	if term, _ := c.entries.Term(m.GetCommit()); term != m.GetTerm() { // the next append says it, and is checked
+		m.Commit = new(uint64)
+	}
+	return true
+}

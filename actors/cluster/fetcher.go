@@ -1,0 +1,242 @@
+package cluster
+
+import (
+	"bytes"
+	"io"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/leatdb/leat/actors/cluster/peerpb"
+	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/disk"
+	"github.com/leatdb/leat/journal/extent"
+	"github.com/leatdb/leat/messages"
+)
+
+// fetcher is the actor that copies files from peers. None gets its name here unless it has its checksum, so no node
+// spreads its damage.
+type fetcher struct {
+	*Node
+	transfers []*transfer // the first few are under way
+	ticking   bool
+}
+
+const (
+	transfersAtOnce = 4
+	chunksAhead     = 8
+)
+
+// transfer is a file to fetch, or a snapshot's manifest. One of its callbacks is called, on the consensus's goroutine.
+type transfer struct {
+	*peerpb.File
+	sources    []string // those that have yet to be given up on
+	isManifest bool
+	done       func(c *consensus, err error)
+	loaded     func(c *consensus, state *journal.State, err error)
+
+	begun       bool
+	file        disk.NewFile
+	manifest    bytes.Buffer
+	sum         xxh3.Hasher
+	have, asked int64
+	idle        int // ticks
+}
+
+// To the actor.
+type (
+	// cancelFetch also lets go of the file, which only the fetcher can do after the last of its writing.
+	cancelFetch struct{ name string }
+	fetcherTick struct{}
+)
+
+func (f *fetcher) Receive(message any) {
+	switch m := message.(type) {
+	case *transfer:
+		f.transfers = append(f.transfers, m)
+	case *peerpb.Envelope:
+		if t := f.find(m.GetChunk().Name); t != nil && t.begun && t.sources[0] == m.Address {
+			f.take(t, m.GetChunk())
+		}
+	case cancelFetch:
+		if t := f.find(m.name); t != nil {
+			f.remove(t)
+		}
+		if extent.IsFileName(m.name) {
+			f.replica.Files().Release([]string{m.name})
+		}
+	case fetcherTick:
+		f.tick()
+	case run.Quit:
+		for len(f.transfers) > 0 {
+			f.remove(f.transfers[0])
+		}
+		f.fetcher.Stop()
+		f.lender.Send(run.Quit{})
+		return
+	}
+	f.beginSome()
+}
+
+func (f *fetcher) find(name string) *transfer {
+	if i := slices.IndexFunc(f.transfers, func(t *transfer) bool { return t.Name == name }); i >= 0 {
+		return f.transfers[i]
+	}
+	return nil
+}
+
+func (f *fetcher) beginSome() {
+	for i := 0; i < min(len(f.transfers), transfersAtOnce); i++ {
+		if t := f.transfers[i]; !t.begun && !f.replica.Files().Leaving(t.Name) {
+			f.begin(t)
+			i = -1 // it may have ended
+		}
+	}
+	if len(f.transfers) > 0 && !f.ticking {
+		f.ticking = true
+		f.config.Clock.AfterFunc(f.config.Tuning.Tick, func() { f.fetcher.Send(fetcherTick{}) })
+	}
+}
+
+func (f *fetcher) begin(t *transfer) {
+	t.begun = true
+	switch {
+	case !t.isManifest && !extent.IsFileName(t.Name):
+		f.end(t, messages.ErrCorrupt.Errorf("a peer lists a file named %.100q", t.Name))
+	case !t.isManifest && isWhole(f.replica.Files().Disk(), t.File):
+		f.end(t, nil)
+	default:
+		f.restart(t, messages.ErrUnavailable.Errorf("there is no peer to fetch %s from", t.Name))
+	}
+}
+
+// isWhole reports whether a folder has a file, with its checksum.
+func isWhole(files disk.Files, file *peerpb.File) bool {
+	if state, err := files.Stat(file.Name); err != nil || state.Size != file.Size {
+		return false
+	}
+	var sum xxh3.Hasher
+	buffer := make([]byte, min(file.Size, 1<<20))
+	for at := int64(0); at < file.Size; at += int64(len(buffer)) {
+		buffer = buffer[:min(int64(len(buffer)), file.Size-at)]
+		if files.ReadAt(file.Name, buffer, at) != nil {
+			return false
+		}
+		_, _ = sum.Write(buffer) // it never fails
+	}
+	return sum.Sum64() == file.Sum
+}
+
+// restart fetches all of a file from its first source, or ends with an error if there is none.
+func (f *fetcher) restart(t *transfer, otherwise error) {
+	t.abandon()
+	if len(t.sources) == 0 {
+		f.end(t, otherwise)
+		return
+	}
+	t.sum.Reset()
+	t.have, t.asked, t.idle = 0, 0, 0
+	if !t.isManifest {
+		var err error
+		if t.file, err = f.replica.Files().Disk().Create(t.Name); err != nil {
+			f.end(t, err)
+			return
+		}
+	}
+	f.ask(t)
+}
+
+func (f *fetcher) nextSource(t *transfer, format string) {
+	err := messages.ErrUnavailable.Errorf(format, t.sources[0], t.Name)
+	t.sources = t.sources[1:]
+	f.restart(t, err)
+}
+
+func (f *fetcher) ask(t *transfer) {
+	size := f.config.Tuning.ChunkBytes
+	// A manifest's size comes with its first chunk.
+	for t.asked < min(t.have+chunksAhead*size, max(t.Size, 1)) {
+		fetch := &peerpb.Fetch{Name: t.Name, Offset: t.asked, Size: size}
+		f.send(t.sources[0], &peerpb.Envelope{Body: &peerpb.Envelope_Fetch{Fetch: fetch}})
+		t.asked += size
+	}
+}
+
+func (f *fetcher) take(t *transfer, chunk *peerpb.Chunk) {
+	if t.isManifest && t.have == 0 {
+		t.Size = chunk.Total
+	}
+	if chunk.Total == 0 || chunk.Total != t.Size {
+		f.nextSource(t, "%s does not have %s")
+		return
+	}
+	if chunk.Offset != t.have {
+		return
+	}
+	var to io.Writer = &t.manifest
+	if !t.isManifest {
+		to = io.MultiWriter(t.file, &t.sum)
+	}
+	_, err := to.Write(chunk.Data)
+	t.have, t.idle = t.have+int64(len(chunk.Data)), 0
+	switch {
+	case err != nil:
+		f.end(t, err)
+	case t.have < t.Size:
+		f.ask(t)
+	case t.isManifest:
+		f.end(t, nil)
+	case t.sum.Sum64() != t.Sum:
+		f.env.Reach("damaged file refused")
+		f.nextSource(t, "%s has a damaged copy of %s")
+	default:
+		f.end(t, t.file.Commit())
+	}
+}
+
+// tick asks again for what may have been lost, and in the end gives up on a source that says nothing.
+func (f *fetcher) tick() {
+	f.ticking = false
+	for _, t := range slices.Clone(f.transfers[:min(len(f.transfers), transfersAtOnce)]) {
+		if !t.begun {
+			continue
+		}
+		if t.idle++; t.idle > 3*f.config.Tuning.Election {
+			f.nextSource(t, "%s does not send %s")
+		} else if t.idle%f.config.Tuning.Gossip == 0 {
+			t.asked = t.have
+			f.ask(t)
+		}
+	}
+}
+
+func (f *fetcher) end(t *transfer, err error) {
+	f.remove(t)
+	if !t.isManifest {
+		f.tell(func(c *consensus) { t.done(c, err) })
+		return
+	}
+	var state *journal.State
+	var manifest peerpb.Manifest
+	if err == nil {
+		err = proto.Unmarshal(t.manifest.Bytes(), &manifest)
+	}
+	if t.manifest = (bytes.Buffer{}); err == nil {
+		state, err = f.replica.Load(manifest.Parts)
+	}
+	f.tell(func(c *consensus) { t.loaded(c, state, err) })
+}
+
+func (f *fetcher) remove(t *transfer) {
+	t.abandon()
+	f.transfers = slices.DeleteFunc(f.transfers, func(other *transfer) bool { return other == t })
+}
+
+func (t *transfer) abandon() {
+	if t.file != nil {
+		t.file.Abandon()
+		t.file = nil
+	}
+}

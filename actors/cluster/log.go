@@ -1,0 +1,291 @@
+package cluster
+
+import (
+	"errors"
+	"maps"
+	"math"
+	"slices"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/disk"
+	"github.com/leatdb/leat/messages"
+)
+
+// log is Raft's log, and the one write at a time that stores it with the node's record and the state.
+type log struct {
+	entries  *raft.MemoryStorage // those that are stored
+	logBytes int64
+	logFiles map[uint64][]string // by index, the files that are kept for an entry
+	// The disk has no entry outside these.
+	firstOnDisk, lastOnDisk uint64
+	// needless is the entry up to which no member needs the log, as the leader last said.
+	needless uint64
+
+	appends []*raftpb.Message // from Raft, for the next write
+	writing *write
+	stored  bool // the disk has the node's record
+	urgent  bool // the record must be stored before anything more is said
+	dirty   bool // there is something to store, which can wait for the next entry
+	written int  // when the last write began
+	// rosterStored is the index of the last change of members that is stored, and rosterApplied of the last applied.
+	rosterStored, rosterApplied uint64
+}
+
+// write is a transaction on its way to the disk.
+type write struct {
+	*journal.Write
+	record  []byte
+	appends []*raftpb.Message
+	into    *raft.MemoryStorage
+	install *journal.State // of a snapshot
+	roster  uint64
+	refused bool // by a full disk, so it is to be tried again
+}
+
+// entryOverhead is about what an entry costs beside its data.
+const entryOverhead = 256
+
+func weightOf(e *raftpb.Entry) int64 { return int64(len(e.GetData())) + entryOverhead }
+
+// storage is the log as Raft reads it.
+type storage struct {
+	*raft.MemoryStorage
+	c *consensus
+}
+
+func (s storage) InitialState() (*raftpb.HardState, *raftpb.ConfState, error) {
+	r := s.c.record
+	return &raftpb.HardState{Term: new(r.Term), Vote: new(r.Vote), Commit: new(r.Commit)}, s.c.confState(), nil
+}
+
+func (s storage) Snapshot() (*raftpb.Snapshot, error) { return s.c.offerSnapshot() }
+
+func (c *consensus) loadLog(stored [][]byte) error {
+	c.newLog()
+	c.firstOnDisk, c.lastOnDisk = c.record.Compacted+1, c.record.Compacted+uint64(len(stored))
+	entries := make([]*raftpb.Entry, len(stored))
+	for i, data := range stored {
+		entries[i] = new(raftpb.Entry)
+		if proto.Unmarshal(data, entries[i]) != nil || entries[i].GetIndex() != c.firstOnDisk+uint64(i) {
+			return messages.ErrCorrupt.Errorf("entry %d of the cluster's log is malformed", c.firstOnDisk+uint64(i))
+		}
+	}
+	c.keepFilesOf(entries)
+	c.addEntries(entries)
+	return nil
+}
+
+// newLog is clearLog for a node whose Raft is to start afresh.
+func (c *consensus) newLog() {
+	c.entries = raft.NewMemoryStorage()
+	c.clearLog()
+}
+
+// clearLog leaves the log with no entries. It then starts where the record says.
+func (c *consensus) clearLog() {
+	c.logBytes, c.appends, c.needless = 0, nil, 0
+	c.rosterApplied, c.rosterStored = 0, 0
+	for _, index := range slices.Sorted(maps.Keys(c.logFiles)) {
+		c.releaseFilesOf(index)
+	}
+	start := &raftpb.SnapshotMetadata{Index: new(c.record.Compacted), Term: new(c.record.CompactedTerm)}
+	_ = c.entries.ApplySnapshot(&raftpb.Snapshot{Metadata: start}) // it is later than the last
+}
+
+func (c *consensus) lastEntry() (term, index uint64) {
+	index, _ = c.entries.LastIndex() // neither can fail
+	term, _ = c.entries.Term(index)
+	return term, index
+}
+
+// entriesAfter returns those that are stored, up to an index.
+func (c *consensus) entriesAfter(after, through uint64) []*raftpb.Entry {
+	if after >= through {
+		return nil
+	}
+	entries, _ := c.entries.Entries(after+1, through+1, math.MaxUint64) // callers stay within the log
+	return entries
+}
+
+func (c *consensus) addEntries(entries []*raftpb.Entry) {
+	if len(entries) == 0 {
+		return
+	}
+	_, last := c.lastEntry()
+	for _, replaced := range c.entriesAfter(entries[0].GetIndex()-1, last) {
+		c.logBytes -= weightOf(replaced)
+	}
+	for _, e := range entries {
+		c.logBytes += weightOf(e)
+	}
+	_ = c.entries.Append(entries) // it never fails
+}
+
+// keepFilesOf keeps the files of entries that take the place of all from the first on.
+func (c *consensus) keepFilesOf(entries []*raftpb.Entry) {
+	if len(entries) == 0 {
+		return
+	}
+	var replaced []string
+	for _, index := range slices.Sorted(maps.Keys(c.logFiles)) {
+		if index >= entries[0].GetIndex() {
+			replaced = append(replaced, c.logFiles[index]...)
+			delete(c.logFiles, index)
+		}
+	}
+	for _, e := range entries {
+		if names := namesOf(filesOf(e)); len(names) > 0 {
+			c.logFiles[e.GetIndex()] = names
+			c.replica.Files().Keep(names)
+		}
+	}
+	// If the node crashed now, its stored log would have entries whose files are gone.
+	c.releaseOnceStored(replaced)
+}
+
+func (c *consensus) releaseFilesOf(index uint64) {
+	c.releaseOnceStored(c.logFiles[index])
+	delete(c.logFiles, index)
+}
+
+// append takes what Raft wants stored.
+func (c *consensus) append(m *raftpb.Message) {
+	r := c.record
+	if snapshot := m.GetSnapshot(); snapshot != nil {
+		c.acceptSnapshot(snapshot)
+	}
+	if m.GetTerm() != 0 {
+		c.urgent = c.urgent || m.GetTerm() != r.Term || m.GetVote() != r.Vote
+		r.Term, r.Vote, r.Commit = m.GetTerm(), m.GetVote(), m.GetCommit()
+	}
+	c.urgent = c.urgent || len(m.GetEntries()) > 0
+	c.keepFilesOf(m.GetEntries())
+	c.appends = append(c.appends, m)
+}
+
+// store begins a write if one is due. A commit index alone is never worth a sync.
+func (c *consensus) store() {
+	if c.writing != nil || c.replica.Stopped() != nil {
+		return
+	}
+	appends := c.appends
+	c.appends = nil
+	if !c.urgent {
+		for _, m := range appends {
+			c.respond(m.GetResponses())
+		}
+		return
+	}
+	w := &write{Write: c.replica.Begin(), appends: appends, into: c.entries, roster: c.rosterApplied}
+	if w.install, c.toInstall = c.toInstall, nil; w.install != nil {
+		w.Replace(w.install)
+		c.lastOnDisk = 0
+	}
+	c.addLogTo(w)
+	c.record.Commit = max(c.record.Commit, c.record.Applied)
+	w.record, _ = proto.Marshal(c.record) // it has no field that can fail
+	c.writing, c.urgent, c.dirty, c.written = w, false, false, c.now
+	c.beginReleases()
+	c.storer.Send(w)
+}
+
+// addLogTo has a write drop the entries that the log no longer has, and add the new ones.
+func (c *consensus) addLogTo(w *write) {
+	_, last := c.lastEntry()
+	first := c.record.Compacted + 1
+	w.DropEntries(c.firstOnDisk, min(first-1, c.lastOnDisk))
+	for _, m := range w.appends {
+		for _, e := range m.GetEntries() {
+			const checksumRoom = 8
+			data, _ := proto.MarshalOptions{}.MarshalAppend(make([]byte, 0, proto.Size(e)+checksumRoom), e) // as above
+			last = e.GetIndex()
+			w.PutEntry(last, data)
+			c.lastOnDisk = max(c.lastOnDisk, last)
+		}
+	}
+	w.DropEntries(max(last+1, c.firstOnDisk), c.lastOnDisk)
+	c.firstOnDisk, c.lastOnDisk = first, last
+}
+
+// wrote is told by the storer how a write went.
+func (c *consensus) wrote(w *write, err error) {
+	if errors.Is(err, disk.ErrFull) && c.halted == nil {
+		c.env.Reach("node's write refused by a full disk")
+		w.refused = true
+		return
+	}
+	c.writing = nil
+	if err != nil {
+		c.replica.Stop(err)
+		c.fail(err)
+		return
+	}
+	c.stored = true
+	c.endReleases()
+	if w.install != nil {
+		c.install(w.install)
+	}
+	if w.into != c.entries { // the node has joined again meanwhile
+		w.appends = nil
+	} else {
+		c.rosterStored = w.roster
+	}
+	for _, m := range w.appends {
+		c.addEntries(m.GetEntries())
+		c.respond(m.GetResponses())
+	}
+}
+
+func (c *consensus) retryWrite() {
+	if w := c.writing; w != nil && w.refused {
+		w.refused = false
+		c.storer.Send(w)
+	}
+}
+
+func (c *consensus) rosterUnstored() bool { return c.rosterApplied > c.rosterStored }
+
+func (c *consensus) diskIsStuck() bool {
+	const elections = 10
+	return c.writing != nil && c.leads() && c.now-c.written > elections*c.tuning.Election
+}
+
+// tickLog shortens the log, and stores what has waited in vain for an entry to share a sync with.
+func (c *consensus) tickLog() {
+	if c.now%c.tuning.Gossip == 0 {
+		c.retryWrite()
+	}
+	if c.leads() {
+		c.needless = c.neededByNone()
+	}
+	limit := c.tuning.LogBytes
+	if len(c.offered) > 0 { // the entries after a snapshot must outlast its fetching, or it would never catch up
+		limit *= 4
+	}
+	through, left := c.record.Compacted, c.logBytes
+	if c.needless > through || left > limit {
+		for _, e := range c.entriesAfter(through, c.record.Applied) {
+			if e.GetIndex() > c.needless && left <= limit-limit/8 {
+				break
+			}
+			through, left = e.GetIndex(), left-weightOf(e)
+		}
+	}
+	c.compact(through)
+	c.urgent = c.urgent || c.dirty && c.now > c.written+1
+}
+
+// compact takes the entries up to one that has been applied out of the log.
+func (c *consensus) compact(through uint64) {
+	r := c.record
+	for _, e := range c.entriesAfter(r.Compacted, through) {
+		c.logBytes -= weightOf(e)
+		c.releaseFilesOf(e.GetIndex())
+		r.Compacted, r.CompactedTerm, c.dirty = e.GetIndex(), e.GetTerm(), true
+	}
+	_ = c.entries.Compact(r.Compacted) // it only fails if there is nothing to do
+}

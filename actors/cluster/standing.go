@@ -1,0 +1,121 @@
+package cluster
+
+import (
+	"slices"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/tracker"
+
+	"github.com/leatdb/leat/actors/cluster/peerpb"
+	"github.com/leatdb/leat/journal/op"
+)
+
+// This file has what nodes tell each other beside Raft's messages.
+
+// peer is what is known of another node.
+type peer struct {
+	address  string
+	heard    int              // when it last sent anything, or else 0
+	standing *peerpb.Standing // nil until it has sent one
+	// offeredAt is when it was last known to have got the snapshot that it was offered.
+	offeredAt int
+}
+
+func (c *consensus) peer(id uint64) *peer {
+	p := c.peers[id]
+	if p == nil {
+		p = new(peer)
+		c.peers[id] = p
+	}
+	return p
+}
+
+func (c *consensus) addressOf(id uint64) string {
+	if m := c.member(id); m != nil {
+		return m.Address
+	}
+	return c.peer(id).address // a node that is behind may not know its leader as a member
+}
+
+// hears reports whether a node has sent anything lately.
+func (c *consensus) hears(id uint64) bool {
+	p := c.peer(id)
+	return id == c.record.Id || p.address != "" && c.now-p.heard <= c.tuning.Election
+}
+
+func (c *consensus) hearsMajority(voters []uint64) bool {
+	silent := slices.DeleteFunc(slices.Clone(voters), c.hears)
+	return 2*len(silent) < len(voters)
+}
+
+func (c *consensus) standing() *peerpb.Standing {
+	s := &peerpb.Standing{
+		Boot: c.boot, Term: c.term, Leads: c.leads(), Applied: c.record.Applied, Version: op.Version,
+		Fetching: c.incoming.index(), Needless: c.needless,
+	}
+	if !c.record.Joining {
+		s.Moment = int64(c.State().Moment())
+	}
+	s.LastTerm, s.LastIndex = c.lastEntry()
+	return s
+}
+
+// progress returns what a leader knows of its members' logs.
+func (c *consensus) progress() map[uint64]tracker.Progress {
+	all := map[uint64]tracker.Progress{}
+	if c.leads() {
+		c.raft.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) { all[id] = p })
+	}
+	return all
+}
+
+func (c *consensus) gossip() {
+	if !c.record.Joining {
+		for _, m := range c.others() {
+			c.sendStanding(m.Id)
+		}
+		c.fenceFormerMembers()
+	} else if c.leader != raft.None {
+		c.sendStanding(c.leader)
+	}
+}
+
+func (c *consensus) sendStanding(to uint64) {
+	s := c.standing()
+	s.HeardBoot, s.Match = c.peer(to).standing.GetBoot(), c.progress()[to].Match
+	s.MatchTerm, _ = c.entries.Term(s.Match) // 0 if that is compacted
+	c.sendTo(to, &peerpb.Envelope{Body: &peerpb.Envelope_Standing{Standing: s}})
+}
+
+func (c *consensus) receiveStanding(from uint64, s *peerpb.Standing) {
+	p := c.peer(from)
+	last := p.standing
+	p.standing = s
+	if s.HeardBoot == c.boot && last.GetHeardBoot() != c.boot {
+		c.votedUpTo = max(c.votedUpTo, s.Term)
+	}
+	if last == nil { // if it has the longest log, it needs time to be elected
+		c.waited = 0
+	}
+	if s.Boot != last.GetBoot() {
+		c.sendStanding(from)
+	}
+	if !s.Leads || s.Term < c.term {
+		return
+	}
+	c.needless = s.Needless
+	_, end := c.lastEntry()
+	term, _ := c.entries.Term(s.Match) // 0 if that is compacted
+	if s.Match > end || term != s.MatchTerm && min(term, s.MatchTerm) != 0 {
+		c.rejoin()
+	}
+}
+
+// neededByNone returns the entry up to which every member has the leader's log.
+func (c *consensus) neededByNone() uint64 {
+	through := c.record.Applied
+	for _, p := range c.progress() {
+		through = min(through, max(p.Match, p.PendingSnapshot))
+	}
+	return through
+}

@@ -1,0 +1,69 @@
+package cluster
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/leatdb/leat/journal/timeline"
+	"github.com/leatdb/leat/messages"
+)
+
+// Status is what one node knows of its cluster.
+type Status struct {
+	Cluster, ID uint64
+	Term        uint64
+	Leader      uint64 // 0 if it knows of none
+	Elections   uint64 // the leaders that it has known since it started
+	Joining     bool   // it has no copy of the store yet
+	Serving     bool   // it has a tenure
+	// Halted is why it has stopped, until it is started again. Nothing else here then changes.
+	Halted  error
+	Members []MemberStatus // oldest first
+}
+
+// MemberStatus is how a member stood when it was last heard.
+type MemberStatus struct {
+	ID      uint64
+	Address string
+	Learner bool
+	Heard   bool          // it has been heard since this node started
+	Silent  time.Duration // since then, or since the start
+	Applied uint64        // the index of an entry of Raft's log
+	Moment  timeline.Moment
+	Version uint32
+}
+
+// Name returns how people see the id of a node or a cluster.
+func Name(id uint64) string { return fmt.Sprintf("%016x", id) }
+
+// NotServing returns why a node that has no tenure refuses a client.
+func (s *Status) NotServing() error {
+	switch {
+	case s.Halted != nil:
+		return s.Halted
+	case s.Joining:
+		return messages.ErrUnavailable.Errorf("this node is joining its cluster, and has no copy of the store yet")
+	}
+	return errElection
+}
+
+// publish shows the other goroutines how things stand.
+func (c *consensus) publish() {
+	r := c.record
+	s := &Status{
+		Cluster: r.Cluster, ID: r.Id, Term: c.term, Leader: c.leader, Elections: c.elections,
+		Joining: r.Joining, Serving: c.serving.Load() != nil, Halted: c.halted,
+	}
+	for _, m := range r.Roster.GetMembers() {
+		p, standing := c.peer(m.Id), c.standing()
+		member := MemberStatus{ID: m.Id, Address: m.Address, Learner: m.Learner, Heard: true}
+		if m.Id != r.Id {
+			standing = p.standing
+			member.Heard, member.Silent = standing != nil, time.Duration(c.now-p.heard)*c.tuning.Tick
+		}
+		member.Applied, member.Moment = standing.GetApplied(), timeline.Moment(standing.GetMoment())
+		member.Version = standing.GetVersion()
+		s.Members = append(s.Members, member)
+	}
+	c.status.Store(s)
+}

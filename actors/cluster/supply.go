@@ -1,0 +1,244 @@
+package cluster
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"go.etcd.io/raft/v3/raftpb"
+
+	"github.com/leatdb/leat/actors/cluster/peerpb"
+	"github.com/leatdb/leat/messages"
+)
+
+// supply gets each node the files that it needs. An entry goes into a node's log only once its files are on that node's
+// disk, so a committed entry's files are on a majority. The leader spreads them before it proposes, or one that it
+// cannot read would stop the log for good.
+type supply struct {
+	needs map[string]*need
+	held  []*raftpb.Message // appends, the first of which waits for files
+	wants []want            // of the leader, which wait for files
+
+	spreads []*spread
+	// These files are let go once the next write is stored, and once the current one is.
+	toRelease, releasing []string
+}
+
+// need is a file that is kept, and that the fetcher has been asked for.
+type need struct {
+	here     bool
+	failure  error // of the last attempt, while no other is under way
+	failedAt int
+	wantedAt int
+}
+
+type want struct {
+	*peerpb.Want
+	from uint64
+}
+
+// spread is a leader's wait for a majority to have some files.
+type spread struct {
+	*peerpb.Want
+	have, failed map[uint64]bool
+	done         func(error)
+}
+
+// heldMessages is how many full messages of entries may be on their way to a follower.
+const heldMessages = 16
+
+// obtain reports whether some files are here, and otherwise has them fetched. They stay for as long as it is called
+// again each tick. An error is of an attempt that has failed.
+func (c *consensus) obtain(files []*peerpb.File, from uint64) (here bool, failure error) {
+	here = true
+	for _, file := range files {
+		n := c.needs[file.Name]
+		isNew := n == nil
+		if isNew {
+			n = new(need)
+			c.needs[file.Name] = n
+			c.replica.Files().Keep([]string{file.Name})
+		}
+		n.wantedAt, here = c.now, here && n.here
+		if isNew || n.failure != nil && c.now > n.failedAt+c.tuning.Gossip {
+			n.failure = nil
+			c.fetcher.Send(&transfer{File: file, sources: c.sources(from), done: func(c *consensus, err error) {
+				n.here, n.failure, n.failedAt = err == nil, err, c.now
+				c.resumeSupply()
+			}})
+		} else if n.failure != nil {
+			failure = n.failure
+		}
+	}
+	return here, failure
+}
+
+// sources returns the addresses of the other nodes, with one first.
+func (c *consensus) sources(first uint64) []string {
+	var addresses []string
+	if first != c.record.Id && c.addressOf(first) != "" {
+		addresses = append(addresses, c.addressOf(first))
+	}
+	for _, m := range c.others() {
+		if !slices.Contains(addresses, m.Address) {
+			addresses = append(addresses, m.Address)
+		}
+	}
+	return addresses
+}
+
+// holdForFiles reports whether an append must wait, and then keeps it if there is room.
+func (c *consensus) holdForFiles(m *raftpb.Message) bool {
+	if len(c.held) > 0 && m.GetTerm() > c.held[0].GetTerm() {
+		c.held = nil
+	}
+	if len(c.held) == 0 && c.hasFilesOf(m) {
+		return false
+	}
+	c.env.Reach("append waits for its files")
+	if len(c.held) < 4*heldMessages {
+		c.held = append(c.held, m)
+	}
+	return true
+}
+
+func (c *consensus) hasFilesOf(m *raftpb.Message) bool {
+	if c.record.Joining { // Raft refuses it
+		return true
+	}
+	all := true
+	for _, e := range m.GetEntries() {
+		term, _ := c.entries.Term(e.GetIndex()) // 0 if the log lacks it
+		if e.GetIndex() > c.commit && term != e.GetTerm() {
+			here, _ := c.obtain(filesOf(e), m.GetFrom())
+			all = all && here
+		}
+	}
+	return all
+}
+
+func (c *consensus) receiveWant(from uint64, w *peerpb.Want) {
+	if from == c.leader && !slices.ContainsFunc(c.wants, func(known want) bool { return known.Id == w.Id }) {
+		c.wants = append(c.wants, want{w, from})
+		c.resumeSupply()
+	}
+}
+
+// resumeSupply goes on with all that may have been waiting for a file.
+func (c *consensus) resumeSupply() {
+	if !c.running() {
+		return
+	}
+	for len(c.held) > 0 && c.hasFilesOf(c.held[0]) {
+		m := c.held[0]
+		c.held = c.held[1:]
+		_ = c.raft.Step(m) // as in step, but it is no news of the leader
+	}
+	c.wants = slices.DeleteFunc(c.wants, func(w want) bool {
+		here, failure := c.obtain(w.Files, w.from)
+		have := &peerpb.Have{Id: w.Id}
+		if failure != nil {
+			have.Failure = failure.Error()
+		} else if !here {
+			return false
+		}
+		c.sendTo(w.from, &peerpb.Envelope{Body: &peerpb.Envelope_Have{Have: have}})
+		return true
+	})
+	c.fetchSnapshotFiles()
+}
+
+func (c *consensus) tickSupply() {
+	c.resumeSupply()
+	for _, s := range c.spreads {
+		c.sendWant(s)
+	}
+	const elections = 5
+	c.forgetNeeds(c.now - elections*c.tuning.Election)
+}
+
+// forgetNeeds lets go of the files that nothing has wanted since a tick.
+func (c *consensus) forgetNeeds(since int) {
+	for _, name := range slices.Sorted(maps.Keys(c.needs)) {
+		if c.needs[name].wantedAt < since {
+			delete(c.needs, name)
+			c.fetcher.Send(cancelFetch{name})
+		}
+	}
+}
+
+func (c *consensus) dropSupply() {
+	c.held, c.wants = nil, nil
+	c.failSpreads(errElection)
+}
+
+// releaseOnceStored lets go of files that the stored log may still name.
+func (c *consensus) releaseOnceStored(names []string) { c.toRelease = append(c.toRelease, names...) }
+
+func (c *consensus) beginReleases() { c.releasing, c.toRelease = c.toRelease, nil }
+
+func (c *consensus) endReleases() {
+	c.replica.Files().Release(c.releasing)
+	c.releasing = nil
+}
+
+// spread calls done once a majority has some files that the leader has.
+func (c *consensus) spread(files []*peerpb.File, done func(error)) {
+	if len(files) == 0 {
+		done(nil)
+		return
+	}
+	s := &spread{
+		Want: &peerpb.Want{Id: c.config.Random(), Files: files},
+		have: map[uint64]bool{c.record.Id: true}, failed: map[uint64]bool{}, done: done,
+	}
+	c.spreads = append(c.spreads, s)
+	c.sendWant(s)
+	c.settleSpread(s, "")
+}
+
+func (c *consensus) sendWant(s *spread) {
+	for _, m := range c.others() {
+		if !s.have[m.Id] {
+			c.sendTo(m.Id, &peerpb.Envelope{Body: &peerpb.Envelope_Want{Want: s.Want}})
+		}
+	}
+}
+
+func (c *consensus) receiveHave(from uint64, have *peerpb.Have) {
+	if i := slices.IndexFunc(c.spreads, func(s *spread) bool { return s.Id == have.Id }); i >= 0 {
+		s := c.spreads[i]
+		s.have[from], s.failed[from] = have.Failure == "", have.Failure != ""
+		c.settleSpread(s, have.Failure)
+	}
+}
+
+func (c *consensus) settleSpread(s *spread, failure string) {
+	voters := c.voters()
+	have, hopeless := 0, 0
+	for _, id := range voters {
+		if s.have[id] {
+			have++
+		} else if s.failed[id] || !c.hears(id) {
+			hopeless++
+		}
+	}
+	var err error
+	switch {
+	case 2*have > len(voters):
+	case failure != "" && 2*hopeless >= len(voters):
+		err = messages.ErrUnavailable.Errorf("a majority cannot get a new file: %w", errors.New(failure))
+	default:
+		return
+	}
+	c.spreads = slices.DeleteFunc(c.spreads, func(other *spread) bool { return other == s })
+	s.done(err)
+}
+
+func (c *consensus) failSpreads(cause error) {
+	spreads := c.spreads
+	c.spreads = nil
+	for _, s := range spreads {
+		s.done(cause)
+	}
+}

@@ -1,0 +1,68 @@
+package commit
+
+import (
+	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/messages"
+)
+
+// SharedLog is the log of a cluster's leader. Its methods do not block, and call done once, from any goroutine.
+//
+// After any error it refuses every later entry, and the store is closed with no further word to its clients.
+type SharedLog interface {
+	// Propose is [journal.Log.Append] for an entry that a majority must have. The next comes only after done.
+	Propose(entry op.Entry, edits []journal.Edited, done func(journal.Applied, error))
+	// Scrub is [Committer.Scrub]. It also takes the entries so far out of the log.
+	Scrub(done func(error))
+	Stop(cause error)
+}
+
+// proposal is an entry that a cluster has been given. It is sent back to the committer with its outcome.
+type proposal struct {
+	before      *journal.State
+	addedTraces func()
+	applied     journal.Applied
+	err         error
+}
+
+func (c *committer) propose(before *journal.State) {
+	p := &proposal{before: before, addedTraces: c.expectTraces()}
+	c.proposed = p
+	c.storage.Shared.Propose(c.entry(), c.edits, func(applied journal.Applied, err error) {
+		p.applied, p.err = applied, err
+		c.self.Send(p)
+	})
+}
+
+func (c *committer) decided(p *proposal) {
+	if p != c.proposed { // it is from an earlier life
+		return
+	}
+	c.proposed = nil
+	c.giveOutcomes(p.applied, p.err)
+	p.addedTraces()
+	c.announce(p.before, p.applied)
+}
+
+// stopLog makes the log refuse every later entry, and returns what it refuses them with.
+func (c *committer) stopLog(cause error) error {
+	if c.storage.Shared == nil {
+		c.storage.Log.Stop(cause)
+		return c.env.Journal.Stopped()
+	}
+	c.storage.Shared.Stop(cause)
+	if c.proposed != nil {
+		c.proposed.addedTraces()
+		c.proposed = nil
+	}
+	return messages.ErrUnavailable.Wrap(cause)
+}
+
+// noSweeper is that of a cluster's leader, whose node sweeps for itself.
+type noSweeper struct{}
+
+func (noSweeper) SweepDue() bool       { return false }
+func (noSweeper) Sweep() error         { return nil }
+func (noSweeper) MakeAllDue()          {}
+func (noSweeper) Scrub() (bool, error) { return true, nil }
+func (noSweeper) Wasteful() bool       { return false }
