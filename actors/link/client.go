@@ -220,6 +220,10 @@ func (c *Client) begin(k *clientCall) {
 	if k.state != queued {
 		return
 	}
+	if c.isAheadOfNode(k) {
+		c.sendAgain(k, behindPause)
+		return
+	}
 	if k.ticketed && (c.unanchored > 0 || k.slot == 0 && !c.takeSlot(k)) {
 		return
 	}

@@ -15,6 +15,7 @@ type following struct {
 
 	anchor  *wire.Anchor // nil until it has begun
 	placing bool         // it is counted in the client's unanchored
+	heard   int64        // a moment of the store that is no earlier than anything that it was told
 
 	// A trim moves the beginning, and only a step after the schema shows where the beginning was. So a
 	// subscription from the beginning withholds the schema until that step: a consumer that has been given

@@ -8,12 +8,8 @@ import (
 	"github.com/leatdb/leat/messages/wire"
 )
 
-const (
-	// overloadedPause is how long an append waits to be sent again after the server had no room for it.
-	overloadedPause = 10 * time.Millisecond
-	// behindPause is how long a stale subscription waits for a node that has less than the one before it had.
-	behindPause = 100 * time.Millisecond
-)
+// overloadedPause is how long an append waits to be sent again after the server had no room for it.
+const overloadedPause = 10 * time.Millisecond
 
 func (c *Client) take(conn *Conn, p *wire.Packet) error {
 	var reply messages.Reply
@@ -35,6 +31,9 @@ func (c *Client) take(conn *Conn, p *wire.Packet) error {
 	k := c.calls[p.Id]
 	if k == nil || k.state != sent && k.state != asking {
 		return nil
+	}
+	if k.following != nil {
+		k.following.heard = conn.peerMoment.Load()
 	}
 	switch body := p.Body.(type) {
 	case *wire.Packet_Reply:
@@ -92,9 +91,6 @@ func (c *Client) answer(k *clientCall, reply messages.Reply) {
 			return
 		case code == messages.ErrOverloaded && canRepeat && k.writer == 0 && k.cause == nil:
 			c.sendAgain(k, overloadedPause)
-			return
-		case code == messages.ErrAhead && c.options.Stale && k.following != nil && k.following.anchor != nil:
-			c.sendAgain(k, behindPause)
 			return
 		case code == messages.ErrInvalid && k.following != nil && k.following.greeted && k.following.live:
 			r.Err = k.following.explain(r.Err)

@@ -51,8 +51,8 @@ func (n *session) request(id uint64, x *wire.Request) error {
 		return malformed("its id or its slot is impossible")
 	}
 	origin, refusal := narrow(n.origin, x.GetOrigin())
-	if n.stale && !n.onlyReads(x) {
-		refusal = errStale
+	if n.stale && refusal == nil {
+		refusal = n.checkStale(x)
 	}
 	request, err := n.decode(x)
 	if err = cmp.Or(refusal, err); err != nil {

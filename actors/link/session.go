@@ -103,9 +103,6 @@ func (n *session) postpone(id uint64) {
 	n.send(outgoing{packet: &wire.Packet{Id: id, Body: &wire.Packet_Deferred{Deferred: new(wire.Empty)}}})
 }
 
-var errStale = messages.ErrUnsupported.Errorf(
-	"this connection was made for stale reads, and does nothing else: use another for that")
-
 func (n *session) input(id uint64, question *wire.Input) {
 	origin, err := narrow(n.origin, question.GetOrigin())
 	if n.stale {
