@@ -230,6 +230,30 @@ func TestAnOutageIsUnavailableAndPasses(t *testing.T) {
 	})
 }
 
+func TestACallerIsNotGivenTheFailureOfAnEarlierFetch(t *testing.T) {
+	for name, call := range map[string]func(store, context.Context) error{
+		"ranges":    store.tryScan,
+		"downloads": func(s store, ctx context.Context) error { return s.DB.StopArchive(ctx) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withEvicted(t, func(s store, _ []rig.Event) {
+				lastAttempts := time.Now().Add(200 * time.Millisecond)
+				s.bucket.fail(func(request) error {
+					if time.Now().After(lastAttempts) {
+						time.Sleep(time.Second) // on the bubble's clock
+					}
+					return errDown
+				})
+				ctx, cancel := context.WithTimeout(s.Ctx, 500*time.Millisecond)
+				defer cancel()
+				s.Refused(call(s, ctx), context.DeadlineExceeded)
+				s.bucket.mend()
+				s.OK(call(s, s.Ctx))
+			})
+		})
+	}
+}
+
 func TestAnOutageInTheMiddleOfAQueryIsNoShortAnswer(t *testing.T) {
 	s := outsideBubble(t)
 	events := s.addEvicted()

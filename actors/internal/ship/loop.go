@@ -23,6 +23,7 @@ type loop struct {
 	// A request takes the next number, and is answered by a round that begins after it.
 	asked, answered uint64
 	thoroughFor     uint64 // the last request that wants a thorough round
+	failedFor       uint64 // the last request before the last round that failed
 
 	failure  error // of the last round
 	failures int   // in a row, with no progress between
@@ -125,7 +126,7 @@ func (w *writer) runRound(ctx context.Context, l *loop, do round, rest time.Dura
 		return min(rest, rest-w.env.Clock.Now().Sub(began))
 	}
 	w.env.Reach("archive failed")
-	l.failure = err
+	l.failure, l.failedFor = err, asked
 	l.failures++
 	l.failed++
 	if l.failures >= quietFailures || isLasting(err) {
@@ -175,6 +176,7 @@ func (w *writer) await(ctx context.Context, l *loop, thorough bool, p patience) 
 		w.mu.Lock()
 		answered, ended, next := l.answered, w.ended, l.ended
 		failure, failures := l.failure, min(l.failures, l.failed-failedBefore)
+		isNews := l.failedFor >= asked // the cause of an earlier round's failure may have been mended
 		w.mu.Unlock()
 		waited := w.env.Clock.Now().Sub(since)
 		switch {
@@ -184,7 +186,7 @@ func (w *writer) await(ctx context.Context, l *loop, thorough bool, p patience) 
 			return cmp.Or(ended, ctx.Err())
 		case failures == 0:
 			since = since.Add(waited)
-		case failures >= p.failures, waited >= p.time, isLasting(failure):
+		case failures >= p.failures, waited >= p.time, isNews && isLasting(failure):
 			return failure
 		}
 		task.ReceiveUnless(ctx, next, w.stopped)

@@ -45,12 +45,17 @@ type block struct {
 // Fetch fills p from a file that is not on the disk. scanning says that what follows will be read too. The
 // errors are those of [disk.Files.ReadAt] if the archives have no whole copy, and are otherwise coded.
 func (c *Files) Fetch(ctx context.Context, file archive.File, p []byte, offset int64, scanning bool) error {
+	asked := c.now()
 	blocks, err := c.request(file, offset, int64(len(p)), scanning)
 	if err != nil {
 		return err
 	}
 	for _, b := range blocks {
-		if err := c.await(ctx, b.job); errors.Is(err, messages.ErrCorrupt) {
+		again := func() *job {
+			b = c.blockAt(b.blockKey)
+			return b.job
+		}
+		if err := c.awaitSince(ctx, asked, b.job, again); errors.Is(err, messages.ErrCorrupt) {
 			return io.ErrUnexpectedEOF
 		} else if err != nil {
 			return err

@@ -135,7 +135,7 @@ func (f arrivingFile) Write(p []byte) (int, error) {
 
 // bringAll downloads some files, a few at a time. It goes on past one that is lost or damaged.
 func (c *Files) bringAll(ctx context.Context, entries []*entry, room func(*entry) reservation) (damage error) {
-	jobs := make([]*job, 0, len(entries))
+	jobs, asked := make([]*job, 0, len(entries)), c.now()
 	for i, e := range entries {
 		c.mu.Lock()
 		for _, next := range entries[len(jobs):min(i+downloadsAtOnce, len(entries))] {
@@ -145,7 +145,8 @@ func (c *Files) bringAll(ctx context.Context, entries []*entry, room func(*entry
 		if jobs[i] == nil {
 			continue
 		}
-		switch err := c.await(ctx, jobs[i]); {
+		again := func() *job { return c.bring(e, room(e)) }
+		switch err := c.awaitSince(ctx, asked, jobs[i], again); {
 		case err == nil, e.forgotten.Load():
 		case errors.Is(err, fs.ErrNotExist):
 			damage = cmp.Or(damage, error(messages.ErrCorrupt.Errorf(

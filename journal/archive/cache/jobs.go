@@ -36,6 +36,7 @@ func (*goRuntime) After(_ context.Context, d time.Duration, f func()) func() boo
 
 // job is work on a goroutine, which any number of readers may wait for. The cache's lock guards it until it is done.
 type job struct {
+	began   uint64 // in ticks
 	done    chan struct{}
 	err     error
 	cancel  func() // nil until it has begun
@@ -53,7 +54,7 @@ func (j *job) stop() {
 
 // start begins a job. The caller holds the lock, as end does when it is told the outcome. A closed cache calls neither.
 func (c *Files) start(work func(context.Context) error, end func(error)) *job {
-	j := &job{done: make(chan struct{})}
+	j := &job{began: c.tick(), done: make(chan struct{})}
 	if c.closed {
 		j.err = errClosed
 		close(j.done)
@@ -112,6 +113,29 @@ func (c *Files) await(ctx context.Context, j *job) error {
 		return errClosed
 	}
 	return cmp.Or(ctx.Err(), error(errClosed))
+}
+
+// awaitSince is await for a caller that asked at a tick. The failure of a job that began earlier may have a cause that
+// is over, so the work is then done once more. again is called under the lock, and returns nil if there is no need.
+func (c *Files) awaitSince(ctx context.Context, asked uint64, j *job, again func() *job) error {
+	err := c.await(ctx, j)
+	if !isClosed(j.done) || j.err == nil || j.began > asked {
+		return err
+	}
+	c.mu.Lock()
+	j = again()
+	c.mu.Unlock()
+	if j == nil {
+		return nil
+	}
+	return c.await(ctx, j)
+}
+
+// now returns the last tick.
+func (c *Files) now() uint64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.ticks
 }
 
 func isClosed(done <-chan struct{}) bool {
