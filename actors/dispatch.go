@@ -128,6 +128,10 @@ func (s *Store) dispatch(ctx context.Context, c *run.Call, request messages.Requ
 		return s.shipper.Set(c, r)
 	case *messages.SyncArchive:
 		return s.shipper.Sync(c)
+	case *messages.RemoveNode:
+		return s.askCluster(c, Cluster.RemoveNamed, r.Node)
+	case *messages.StepDown:
+		return s.askCluster(c, Cluster.StepDownNamed, r.Node)
 
 	case *messages.CreateToken:
 		return s.tokens.Create(c, r)

@@ -15,6 +15,10 @@ type Member struct {
 	Log SharedLog
 	// Spread calls done, from any goroutine, when it is time to submit an operation: once a majority has its files.
 	Spread func(o op.Op, done func())
+	// Cluster answers what is asked of the cluster as a whole.
+	Cluster Cluster
+	// Totals is the same for each of the node's stores.
+	Totals *Totals
 	// Closed is called once the store has closed. It must not block.
 	Closed func()
 }

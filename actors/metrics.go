@@ -58,7 +58,11 @@ func (m *metrics) addProblems(status *messages.Status) {
 	for _, p := range status.Problems {
 		counts[p.Kind]++
 	}
-	for _, kind := range run.ProblemKinds() {
+	kinds := run.ProblemKinds()
+	if status.Cluster != nil {
+		kinds = slices.Compact(slices.Sorted(slices.Values(append(kinds, clusterProblems...))))
+	}
+	for _, kind := range kinds {
 		add(m, "leat_problems", counts[kind], "kind", string(kind))
 	}
 }
@@ -84,20 +88,33 @@ func (m *metrics) addTimers(counts timers.Counts) {
 func (s *Store) measure(ctx context.Context, state *journal.State, m *metrics) {
 	s.measureRelations(state, m)
 	s.measureSubscribers(m)
-	if s.Leader == nil {
+	if s.Leader == nil || s.Member != nil {
 		s.measureDisk(state, m)
 	}
 	s.measureMemory(ctx, state, m)
 	s.measureTokens(state, m)
 	add(m, "leat_transactions_open", s.transactions.count())
-	add(m, "leat_transactions_committed_total", s.transactions.committed.Load())
-	add(m, "leat_transaction_conflicts_total", s.transactions.conflicts.Load())
 	add(m, "leat_queries_running", s.counts.running.Load())
-	add(m, "leat_queries_total", s.counts.begun.Load())
-	add(m, "leat_queries_failed_total", s.counts.failed.Load())
 	add(m, "leat_live_queries", s.counts.live.Load())
-	*m = append(*m, s.counts.duration.Metric())
-	*m = append(*m, s.committer.Metrics()...)
+	*m = append(*m, s.counters()...)
+}
+
+// counters returns the metrics that count what has happened since the store, or its node, was started.
+func (s *Store) counters() metrics {
+	var m metrics
+	rejected, denied := s.tokens.Refusals()
+	add(&m, "leat_tokens_rejected_total", rejected)
+	add(&m, "leat_token_requests_denied_total", denied)
+	add(&m, "leat_transactions_committed_total", s.transactions.committed.Load())
+	add(&m, "leat_transaction_conflicts_total", s.transactions.conflicts.Load())
+	add(&m, "leat_queries_total", s.counts.begun.Load())
+	add(&m, "leat_queries_failed_total", s.counts.failed.Load())
+	m = append(m, s.counts.duration.Metric())
+	m = append(m, s.committer.Metrics()...)
+	if s.Member != nil {
+		s.Member.Totals.addTo(m)
+	}
+	return m
 }
 
 func (s *Store) measureRelations(state *journal.State, m *metrics) {
@@ -137,9 +154,7 @@ func (s *Store) measureTokens(state *journal.State, m *metrics) {
 		return
 	}
 	add(m, "leat_tokens", counts.Stored)
-	add(m, "leat_tokens_rejected_total", counts.Rejected)
 	add(m, "leat_token_requests", counts.Requests)
-	add(m, "leat_token_requests_denied_total", counts.Denied)
 }
 
 func (s *Store) measureDisk(state *journal.State, m *metrics) {

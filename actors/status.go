@@ -19,7 +19,10 @@ func (s *Store) status(c *run.Call) error {
 			ID: c.ID, Ready: s.Ready(), Problems: s.problems(state, now), Consumers: []messages.Consumer{},
 			Archive: s.archiveStatus(),
 		}
-		var all metrics
+		if s.Member != nil {
+			s.Member.Cluster.Report(status)
+		}
+		all := metrics(status.Metrics)
 		for r := range state.Consumers() {
 			described := s.describe(state, r).Derived
 			consumer := s.consumer(state, r, described, now)

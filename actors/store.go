@@ -239,6 +239,7 @@ func (s listener) Drained() {
 		s.env.Close()
 		close(s.closed)
 		if s.Member != nil {
+			s.Member.Totals.keep(s.counters())
 			s.Member.Closed()
 		}
 		if s.scratch != nil {

@@ -127,9 +127,11 @@ type Receipt struct {
 	Skipped uint64 `json:"skipped,omitempty"`
 	// Duplicate is set if the producer had sent this counter before, so nothing was written now.
 	Duplicate bool `json:"duplicate,omitempty"`
-	// Erased is all that an [Erase] sets. It counts the rows that went from the relation which it names. Each
-	// version of a table's row is one.
+	// Erased and PendingNodes are all that an [Erase] sets. Erased counts the rows that went from the relation which it
+	// names. Each version of a table's row is one.
 	Erased uint64 `json:"erased,omitempty"`
+	// PendingNodes has the nodes of a cluster that have yet to do the erasure. Each does so when it catches up.
+	PendingNodes Addresses `json:"pending_nodes,omitempty"`
 }
 
 // Rows returns how many rows the commit holds.

@@ -9,13 +9,17 @@ type ReadStatus struct{ ID uint64 }
 // Status is how a store is doing. None of its lists is nil.
 type Status struct {
 	ID uint64 `json:"-"`
-	// Ready is false once the store has stopped writing, which only reopening it mends. No other problem affects it.
+	// Ready is false once the store has stopped writing, which only reopening it mends, and while a cluster's node
+	// has no leader or does not serve. No other problem affects it.
 	Ready     bool       `json:"ready"`
 	Problems  []Problem  `json:"problems"`
 	Consumers []Consumer `json:"consumers"` // oldest first
 	Metrics   []Metric   `json:"metrics"`
 	// Archive is nil if the store has none, and needs none that it was restored from.
 	Archive *ArchiveStatus `json:"archive,omitempty"`
+	// Cluster is nil if the store is not a cluster's node. Of one that does not serve, a status has no consumers, and
+	// only the cluster's problems and metrics.
+	Cluster *ClusterStatus `json:"cluster,omitempty"`
 }
 
 // ProblemKind says what is wrong. Later releases may add more.
@@ -34,6 +38,12 @@ const (
 
 	ProblemArchiveFailing ProblemKind = "archive_failing" // shipping to the archive, or its upkeep, keeps failing
 	ProblemArchiveFenced  ProblemKind = "archive_fenced"  // the archive is another store's, so nothing is shipped
+
+	ProblemNoMajority      ProblemKind = "no_majority"      // the node knows of no leader, and answers only stale reads
+	ProblemNodeUnreachable ProblemKind = "node_unreachable" // another member has not been heard lately
+	ProblemNodeJoining     ProblemKind = "node_joining"     // the node has no copy of the store yet
+	ProblemNodeHalted      ProblemKind = "node_halted"      // the node takes no more part in its cluster
+	ProblemNodeDiffers     ProblemKind = "node_differs"     // a member's state is not that of the majority
 )
 
 // Problem is something that is wrong with an open store.

@@ -27,7 +27,9 @@ type Node struct {
 	serving atomic.Pointer[tenure] // nil between tenures
 	status  atomic.Pointer[Status]
 	self    atomic.Pointer[peerpb.Envelope] // has only what says whom an envelope is from
+	totals  actors.Totals
 
+	stopped  chan struct{}
 	closed   chan struct{}
 	closeErr error
 }
@@ -38,7 +40,7 @@ func Start(d disk.Disk, config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{config: config, replica: replica, closed: make(chan struct{})}
+	n := &Node{config: config, replica: replica, stopped: make(chan struct{}), closed: make(chan struct{})}
 	n.env = run.NewEnv(config.Runtime, replica, nil, messages.Limits{}, nil)
 	c, err := newConsensus(n, stored)
 	if err != nil {
@@ -149,6 +151,9 @@ func (n *Node) State() *journal.State { return n.replica.State() }
 
 // Status returns how the node and its peers stood a moment ago. The caller must not change it.
 func (n *Node) Status() *Status { return n.status.Load() }
+
+// Stopped is closed once the node has halted, or a shutdown has begun. Its status then says why.
+func (n *Node) Stopped() <-chan struct{} { return n.stopped }
 
 // Shutdown begins to close the node. Its clients carry on with the others.
 func (n *Node) Shutdown() { n.tell((*consensus).close) }

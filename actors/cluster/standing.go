@@ -19,6 +19,8 @@ type peer struct {
 	standing *peerpb.Standing // nil until it has sent one
 	// offeredAt is when it was last known to have got the snapshot that it was offered.
 	offeredAt int
+	// levelAt is when it was last known to have applied as much as any member.
+	levelAt int
 }
 
 func (c *consensus) peer(id uint64) *peer {

@@ -14,8 +14,9 @@ type Status struct {
 	Term        uint64
 	Leader      uint64 // 0 if it knows of none
 	Elections   uint64 // the leaders that it has known since it started
-	Joining     bool   // it has no copy of the store yet
-	Serving     bool   // it has a tenure
+	LogBytes    int64
+	Joining     bool // it has no copy of the store yet
+	Serving     bool // it has a tenure
 	// Halted is why it has stopped, until it is started again. Nothing else here then changes.
 	Halted  error
 	Members []MemberStatus // oldest first
@@ -31,6 +32,9 @@ type MemberStatus struct {
 	Applied uint64        // the index of an entry of Raft's log
 	Moment  timeline.Moment
 	Version uint32
+
+	LagEntries uint64
+	Lag        time.Duration
 }
 
 // Name returns how people see the id of a node or a cluster.
@@ -51,7 +55,7 @@ func (s *Status) NotServing() error {
 func (c *consensus) publish() {
 	r := c.record
 	s := &Status{
-		Cluster: r.Cluster, ID: r.Id, Term: c.term, Leader: c.leader, Elections: c.elections,
+		Cluster: r.Cluster, ID: r.Id, Term: c.term, Leader: c.leader, Elections: c.elections, LogBytes: c.logBytes,
 		Joining: r.Joining, Serving: c.serving.Load() != nil, Halted: c.halted,
 	}
 	for _, m := range r.Roster.GetMembers() {
@@ -65,5 +69,30 @@ func (c *consensus) publish() {
 		member.Version = standing.GetVersion()
 		s.Members = append(s.Members, member)
 	}
-	c.status.Store(s)
+	c.measureLag(s.Members)
+	if last := c.status.Swap(s); s.Halted != nil && (last == nil || last.Halted == nil) {
+		close(c.stopped)
+	}
+}
+
+// measureLag compares each member with the one that is furthest on. Moments alone would make a member seem hours
+// behind if it lacked only the first commit after hours of quiet.
+func (c *consensus) measureLag(members []MemberStatus) {
+	var furthest MemberStatus
+	for _, m := range members {
+		if m.Applied > furthest.Applied {
+			furthest = m
+		}
+	}
+	for i := range members {
+		m, p := &members[i], c.peer(members[i].ID)
+		if m.Applied == furthest.Applied {
+			p.levelAt = c.now
+		}
+		m.LagEntries = furthest.Applied - m.Applied
+		m.Lag = time.Duration(c.now-p.levelAt) * c.tuning.Tick
+		if m.Moment != 0 {
+			m.Lag = min(m.Lag, max(furthest.Moment.Time().Sub(m.Moment.Time()), 0))
+		}
+	}
 }

@@ -69,7 +69,7 @@ func (c *consensus) mayLead() bool {
 func (c *consensus) beginTenure(leads bool) {
 	t := &tenure{node: c.Node, leads: leads}
 	config, options := c.config.Store(), c.config.Server
-	config.Member = &actors.Member{Log: t, Spread: t.spread, Closed: t.closed}
+	config.Member = &actors.Member{Log: t, Spread: t.spread, Cluster: c.Node, Totals: &c.totals, Closed: t.closed}
 	options.Confirm = t.confirm
 	if !leads {
 		config.Leader, options.DialLeader = t, t.dialLeader

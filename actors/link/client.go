@@ -36,11 +36,13 @@ type ClientOptions struct {
 	// Patience is how long requests wait for a server that cannot be reached: a minute. A
 	// subscription or a live query that has begun waits for ever.
 	Patience time.Duration
-	Queue    int64 // bytes of appends that are not yet answered
-	Window   int   // the weight of one request's replies that its consumer has not handled
-	Logger   *slog.Logger
-	Tuning   Tuning
-	Tracer   *tracing.Tracer // if nil, it makes no spans
+	// Impatient has those too end with the patience, and workers, for consumers who can go to another server.
+	Impatient bool
+	Queue     int64 // bytes of appends that are not yet answered
+	Window    int   // the weight of one request's replies that its consumer has not handled
+	Logger    *slog.Logger
+	Tuning    Tuning
+	Tracer    *tracing.Tracer // if nil, it makes no spans
 }
 
 // Client reaches a store through one connection after another. It is an [call.Sender] and an [call.Host].

@@ -152,7 +152,7 @@ func (k *clientCall) read(ctx context.Context, origin *call.Origin) (err error) 
 		k.changes = r.Snapshot == 0 && (c.options.Writes == nil || c.options.Writes(r.SQL))
 		k.ticketed = k.changes
 	case *messages.Ack, *messages.Refuse, *messages.Resign, *messages.Erase, *messages.Seal, *messages.Backup,
-		*messages.SetArchive:
+		*messages.SetArchive, *messages.RemoveNode, *messages.StepDown:
 		k.changes = true
 	case *messages.Subscribe:
 		k.following = &following{

@@ -59,7 +59,7 @@ func (c *Client) startPatience() {
 		cause := messages.ErrUnavailable.Errorf("the server could not be reached for %v: %s",
 			c.options.Patience, cmp.Or(c.trouble(), "it does not answer"))
 		for _, k := range c.all() {
-			if begun := k.following != nil && k.following.anchor != nil || k.isWorker(); !begun {
+			if begun := k.following != nil && k.following.anchor != nil || k.isWorker(); !begun || c.options.Impatient {
 				c.abandon(k, cause)
 			}
 		}

@@ -102,6 +102,10 @@ func (r *reader) request(x *Request, snapshot uint64) messages.Request {
 		return decodeSetArchive(d.GetSetArchive())
 	case Request_SYNC_ARCHIVE:
 		return &messages.SyncArchive{}
+	case Request_REMOVE_NODE:
+		return &messages.RemoveNode{Node: d.GetName()}
+	case Request_STEP_DOWN:
+		return &messages.StepDown{Node: d.GetName()}
 	case Request_CREATE_VIEW:
 		return &messages.CreateView{
 			Name:        d.GetName(),

@@ -63,6 +63,8 @@ const (
 	Request_LIST_TOKENS         Request_Kind = 112
 	Request_SET_ARCHIVE         Request_Kind = 90
 	Request_SYNC_ARCHIVE        Request_Kind = 91
+	Request_REMOVE_NODE         Request_Kind = 120
+	Request_STEP_DOWN           Request_Kind = 121
 )
 
 // Enum value maps for Request_Kind.
@@ -104,6 +106,8 @@ var (
 		112: "LIST_TOKENS",
 		90:  "SET_ARCHIVE",
 		91:  "SYNC_ARCHIVE",
+		120: "REMOVE_NODE",
+		121: "STEP_DOWN",
 	}
 	Request_Kind_value = map[string]int32{
 		"UNKNOWN":             0,
@@ -142,6 +146,8 @@ var (
 		"LIST_TOKENS":         112,
 		"SET_ARCHIVE":         90,
 		"SYNC_ARCHIVE":        91,
+		"REMOVE_NODE":         120,
+		"STEP_DOWN":           121,
 	}
 )
 
@@ -1406,7 +1412,7 @@ func (x *Request) GetOrigin() *Origin {
 // Details are the fields that an append has no use for.
 type Details struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"` // of a view, a transform, an index, a subscription or a producer
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"` // of a view, a transform, an index, a subscription, a producer or a node
 	Sql           string                 `protobuf:"bytes,2,opt,name=sql,proto3" json:"sql,omitempty"`
 	Values        []*Value               `protobuf:"bytes,3,rep,name=values,proto3" json:"values,omitempty"` // parameters, a key, or the row to match
 	Columns       []string               `protobuf:"bytes,4,rep,name=columns,proto3" json:"columns,omitempty"`
@@ -3418,6 +3424,7 @@ type Status struct {
 	Consumers     []*Consumer            `protobuf:"bytes,3,rep,name=consumers,proto3" json:"consumers,omitempty"`
 	Metrics       []*Metric              `protobuf:"bytes,4,rep,name=metrics,proto3" json:"metrics,omitempty"`
 	Archive       *ArchiveStatus         `protobuf:"bytes,90,opt,name=archive,proto3" json:"archive,omitempty"`
+	Cluster       *ClusterStatus         `protobuf:"bytes,120,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3487,6 +3494,197 @@ func (x *Status) GetArchive() *ArchiveStatus {
 	return nil
 }
 
+func (x *Status) GetCluster() *ClusterStatus {
+	if x != nil {
+		return x.Cluster
+	}
+	return nil
+}
+
+type ClusterStatus struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Leader        string                 `protobuf:"bytes,2,opt,name=leader,proto3" json:"leader,omitempty"`
+	Term          uint64                 `protobuf:"varint,3,opt,name=term,proto3" json:"term,omitempty"`
+	Elections     uint64                 `protobuf:"varint,4,opt,name=elections,proto3" json:"elections,omitempty"`
+	Nodes         []*Node                `protobuf:"bytes,5,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClusterStatus) Reset() {
+	*x = ClusterStatus{}
+	mi := &file_leat_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClusterStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClusterStatus) ProtoMessage() {}
+
+func (x *ClusterStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClusterStatus.ProtoReflect.Descriptor instead.
+func (*ClusterStatus) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *ClusterStatus) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *ClusterStatus) GetLeader() string {
+	if x != nil {
+		return x.Leader
+	}
+	return ""
+}
+
+func (x *ClusterStatus) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+func (x *ClusterStatus) GetElections() uint64 {
+	if x != nil {
+		return x.Elections
+	}
+	return 0
+}
+
+func (x *ClusterStatus) GetNodes() []*Node {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+type Node struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Address       string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	Role          string                 `protobuf:"bytes,3,opt,name=role,proto3" json:"role,omitempty"`
+	Reachable     bool                   `protobuf:"varint,4,opt,name=reachable,proto3" json:"reachable,omitempty"`
+	LagEntries    uint64                 `protobuf:"varint,5,opt,name=lag_entries,json=lagEntries,proto3" json:"lag_entries,omitempty"`
+	Lag           int64                  `protobuf:"varint,6,opt,name=lag,proto3" json:"lag,omitempty"` // in nanoseconds
+	Version       uint32                 `protobuf:"varint,7,opt,name=version,proto3" json:"version,omitempty"`
+	Erasing       bool                   `protobuf:"varint,8,opt,name=erasing,proto3" json:"erasing,omitempty"`
+	Differs       bool                   `protobuf:"varint,9,opt,name=differs,proto3" json:"differs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Node) Reset() {
+	*x = Node{}
+	mi := &file_leat_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Node) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Node) ProtoMessage() {}
+
+func (x *Node) ProtoReflect() protoreflect.Message {
+	mi := &file_leat_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Node.ProtoReflect.Descriptor instead.
+func (*Node) Descriptor() ([]byte, []int) {
+	return file_leat_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *Node) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Node) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Node) GetRole() string {
+	if x != nil {
+		return x.Role
+	}
+	return ""
+}
+
+func (x *Node) GetReachable() bool {
+	if x != nil {
+		return x.Reachable
+	}
+	return false
+}
+
+func (x *Node) GetLagEntries() uint64 {
+	if x != nil {
+		return x.LagEntries
+	}
+	return 0
+}
+
+func (x *Node) GetLag() int64 {
+	if x != nil {
+		return x.Lag
+	}
+	return 0
+}
+
+func (x *Node) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Node) GetErasing() bool {
+	if x != nil {
+		return x.Erasing
+	}
+	return false
+}
+
+func (x *Node) GetDiffers() bool {
+	if x != nil {
+		return x.Differs
+	}
+	return false
+}
+
 type ArchiveStatus struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Url           string                 `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
@@ -3509,7 +3707,7 @@ type ArchiveStatus struct {
 
 func (x *ArchiveStatus) Reset() {
 	*x = ArchiveStatus{}
-	mi := &file_leat_proto_msgTypes[32]
+	mi := &file_leat_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3521,7 +3719,7 @@ func (x *ArchiveStatus) String() string {
 func (*ArchiveStatus) ProtoMessage() {}
 
 func (x *ArchiveStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[32]
+	mi := &file_leat_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3534,7 +3732,7 @@ func (x *ArchiveStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArchiveStatus.ProtoReflect.Descriptor instead.
 func (*ArchiveStatus) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{32}
+	return file_leat_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ArchiveStatus) GetUrl() string {
@@ -3647,7 +3845,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_leat_proto_msgTypes[33]
+	mi := &file_leat_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3659,7 +3857,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[33]
+	mi := &file_leat_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3672,7 +3870,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{33}
+	return file_leat_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Problem) GetKind() string {
@@ -3719,7 +3917,7 @@ type Consumer struct {
 
 func (x *Consumer) Reset() {
 	*x = Consumer{}
-	mi := &file_leat_proto_msgTypes[34]
+	mi := &file_leat_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3731,7 +3929,7 @@ func (x *Consumer) String() string {
 func (*Consumer) ProtoMessage() {}
 
 func (x *Consumer) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[34]
+	mi := &file_leat_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3744,7 +3942,7 @@ func (x *Consumer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consumer.ProtoReflect.Descriptor instead.
 func (*Consumer) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{34}
+	return file_leat_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Consumer) GetName() string {
@@ -3816,7 +4014,7 @@ type Metric struct {
 
 func (x *Metric) Reset() {
 	*x = Metric{}
-	mi := &file_leat_proto_msgTypes[35]
+	mi := &file_leat_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3828,7 +4026,7 @@ func (x *Metric) String() string {
 func (*Metric) ProtoMessage() {}
 
 func (x *Metric) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[35]
+	mi := &file_leat_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3841,7 +4039,7 @@ func (x *Metric) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Metric.ProtoReflect.Descriptor instead.
 func (*Metric) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{35}
+	return file_leat_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Metric) GetName() string {
@@ -3889,7 +4087,7 @@ type Bucket struct {
 
 func (x *Bucket) Reset() {
 	*x = Bucket{}
-	mi := &file_leat_proto_msgTypes[36]
+	mi := &file_leat_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3901,7 +4099,7 @@ func (x *Bucket) String() string {
 func (*Bucket) ProtoMessage() {}
 
 func (x *Bucket) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[36]
+	mi := &file_leat_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3914,7 +4112,7 @@ func (x *Bucket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bucket.ProtoReflect.Descriptor instead.
 func (*Bucket) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{36}
+	return file_leat_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Bucket) GetUpTo() float64 {
@@ -3941,7 +4139,7 @@ type Marked struct {
 
 func (x *Marked) Reset() {
 	*x = Marked{}
-	mi := &file_leat_proto_msgTypes[37]
+	mi := &file_leat_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3953,7 +4151,7 @@ func (x *Marked) String() string {
 func (*Marked) ProtoMessage() {}
 
 func (x *Marked) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[37]
+	mi := &file_leat_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3966,7 +4164,7 @@ func (x *Marked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Marked.ProtoReflect.Descriptor instead.
 func (*Marked) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{37}
+	return file_leat_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Marked) GetCounter() uint64 {
@@ -3992,13 +4190,14 @@ type Receipt struct {
 	Skipped       uint64                 `protobuf:"varint,5,opt,name=skipped,proto3" json:"skipped,omitempty"`
 	Duplicate     bool                   `protobuf:"varint,6,opt,name=duplicate,proto3" json:"duplicate,omitempty"`
 	Erased        uint64                 `protobuf:"varint,70,opt,name=erased,proto3" json:"erased,omitempty"`
+	PendingNodes  string                 `protobuf:"bytes,120,opt,name=pending_nodes,json=pendingNodes,proto3" json:"pending_nodes,omitempty"` // addresses, with commas between them
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_leat_proto_msgTypes[38]
+	mi := &file_leat_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4010,7 +4209,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[38]
+	mi := &file_leat_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4023,7 +4222,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{38}
+	return file_leat_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Receipt) GetFirst() uint64 {
@@ -4075,6 +4274,13 @@ func (x *Receipt) GetErased() uint64 {
 	return 0
 }
 
+func (x *Receipt) GetPendingNodes() string {
+	if x != nil {
+		return x.PendingNodes
+	}
+	return ""
+}
+
 type Delivery struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Steps         []*Steps               `protobuf:"bytes,1,rep,name=steps,proto3" json:"steps,omitempty"`
@@ -4084,7 +4290,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_leat_proto_msgTypes[39]
+	mi := &file_leat_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4096,7 +4302,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[39]
+	mi := &file_leat_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4109,7 +4315,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{39}
+	return file_leat_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Delivery) GetSteps() []*Steps {
@@ -4147,7 +4353,7 @@ type Steps struct {
 
 func (x *Steps) Reset() {
 	*x = Steps{}
-	mi := &file_leat_proto_msgTypes[40]
+	mi := &file_leat_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4159,7 +4365,7 @@ func (x *Steps) String() string {
 func (*Steps) ProtoMessage() {}
 
 func (x *Steps) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[40]
+	mi := &file_leat_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4172,7 +4378,7 @@ func (x *Steps) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steps.ProtoReflect.Descriptor instead.
 func (*Steps) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{40}
+	return file_leat_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Steps) GetLast() []uint64 {
@@ -4312,7 +4518,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_leat_proto_msgTypes[41]
+	mi := &file_leat_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4324,7 +4530,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[41]
+	mi := &file_leat_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4337,7 +4543,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{41}
+	return file_leat_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Order) GetColumn() string {
@@ -4377,7 +4583,7 @@ type Rows struct {
 
 func (x *Rows) Reset() {
 	*x = Rows{}
-	mi := &file_leat_proto_msgTypes[42]
+	mi := &file_leat_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4389,7 +4595,7 @@ func (x *Rows) String() string {
 func (*Rows) ProtoMessage() {}
 
 func (x *Rows) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[42]
+	mi := &file_leat_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4402,7 +4608,7 @@ func (x *Rows) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rows.ProtoReflect.Descriptor instead.
 func (*Rows) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{42}
+	return file_leat_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Rows) GetSchema() uint32 {
@@ -4442,7 +4648,7 @@ type Columns struct {
 
 func (x *Columns) Reset() {
 	*x = Columns{}
-	mi := &file_leat_proto_msgTypes[43]
+	mi := &file_leat_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4454,7 +4660,7 @@ func (x *Columns) String() string {
 func (*Columns) ProtoMessage() {}
 
 func (x *Columns) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[43]
+	mi := &file_leat_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4467,7 +4673,7 @@ func (x *Columns) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Columns.ProtoReflect.Descriptor instead.
 func (*Columns) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{43}
+	return file_leat_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Columns) GetColumns() []*Column {
@@ -4489,7 +4695,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_leat_proto_msgTypes[44]
+	mi := &file_leat_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4501,7 +4707,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[44]
+	mi := &file_leat_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4514,7 +4720,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{44}
+	return file_leat_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Column) GetName() string {
@@ -4556,7 +4762,7 @@ type Constraint struct {
 
 func (x *Constraint) Reset() {
 	*x = Constraint{}
-	mi := &file_leat_proto_msgTypes[45]
+	mi := &file_leat_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4568,7 +4774,7 @@ func (x *Constraint) String() string {
 func (*Constraint) ProtoMessage() {}
 
 func (x *Constraint) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[45]
+	mi := &file_leat_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4581,7 +4787,7 @@ func (x *Constraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Constraint.ProtoReflect.Descriptor instead.
 func (*Constraint) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{45}
+	return file_leat_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Constraint) GetName() string {
@@ -4618,7 +4824,7 @@ type Type struct {
 
 func (x *Type) Reset() {
 	*x = Type{}
-	mi := &file_leat_proto_msgTypes[46]
+	mi := &file_leat_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4630,7 +4836,7 @@ func (x *Type) String() string {
 func (*Type) ProtoMessage() {}
 
 func (x *Type) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[46]
+	mi := &file_leat_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4643,7 +4849,7 @@ func (x *Type) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Type.ProtoReflect.Descriptor instead.
 func (*Type) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{46}
+	return file_leat_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Type) GetKind() uint32 {
@@ -4697,7 +4903,7 @@ type Definition struct {
 
 func (x *Definition) Reset() {
 	*x = Definition{}
-	mi := &file_leat_proto_msgTypes[47]
+	mi := &file_leat_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4709,7 +4915,7 @@ func (x *Definition) String() string {
 func (*Definition) ProtoMessage() {}
 
 func (x *Definition) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[47]
+	mi := &file_leat_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4722,7 +4928,7 @@ func (x *Definition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Definition.ProtoReflect.Descriptor instead.
 func (*Definition) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{47}
+	return file_leat_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Definition) GetName() string {
@@ -4790,7 +4996,7 @@ type Relations struct {
 
 func (x *Relations) Reset() {
 	*x = Relations{}
-	mi := &file_leat_proto_msgTypes[48]
+	mi := &file_leat_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4802,7 +5008,7 @@ func (x *Relations) String() string {
 func (*Relations) ProtoMessage() {}
 
 func (x *Relations) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[48]
+	mi := &file_leat_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4815,7 +5021,7 @@ func (x *Relations) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Relations.ProtoReflect.Descriptor instead.
 func (*Relations) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{48}
+	return file_leat_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Relations) GetRelations() []*Relation {
@@ -4852,7 +5058,7 @@ type Relation struct {
 
 func (x *Relation) Reset() {
 	*x = Relation{}
-	mi := &file_leat_proto_msgTypes[49]
+	mi := &file_leat_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4864,7 +5070,7 @@ func (x *Relation) String() string {
 func (*Relation) ProtoMessage() {}
 
 func (x *Relation) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[49]
+	mi := &file_leat_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4877,7 +5083,7 @@ func (x *Relation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Relation.ProtoReflect.Descriptor instead.
 func (*Relation) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{49}
+	return file_leat_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *Relation) GetDefinition() *Definition {
@@ -5025,7 +5231,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_leat_proto_msgTypes[50]
+	mi := &file_leat_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5037,7 +5243,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[50]
+	mi := &file_leat_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5050,7 +5256,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{50}
+	return file_leat_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *Hold) GetKind() string {
@@ -5091,7 +5297,7 @@ type UseSnapshots struct {
 
 func (x *UseSnapshots) Reset() {
 	*x = UseSnapshots{}
-	mi := &file_leat_proto_msgTypes[51]
+	mi := &file_leat_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5103,7 +5309,7 @@ func (x *UseSnapshots) String() string {
 func (*UseSnapshots) ProtoMessage() {}
 
 func (x *UseSnapshots) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[51]
+	mi := &file_leat_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5116,7 +5322,7 @@ func (x *UseSnapshots) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UseSnapshots.ProtoReflect.Descriptor instead.
 func (*UseSnapshots) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{51}
+	return file_leat_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *UseSnapshots) GetStateVersion() int64 {
@@ -5155,7 +5361,7 @@ type Derived struct {
 
 func (x *Derived) Reset() {
 	*x = Derived{}
-	mi := &file_leat_proto_msgTypes[52]
+	mi := &file_leat_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5167,7 +5373,7 @@ func (x *Derived) String() string {
 func (*Derived) ProtoMessage() {}
 
 func (x *Derived) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[52]
+	mi := &file_leat_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5180,7 +5386,7 @@ func (x *Derived) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Derived.ProtoReflect.Descriptor instead.
 func (*Derived) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{52}
+	return file_leat_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *Derived) GetName() string {
@@ -5292,7 +5498,7 @@ type Time struct {
 
 func (x *Time) Reset() {
 	*x = Time{}
-	mi := &file_leat_proto_msgTypes[53]
+	mi := &file_leat_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5304,7 +5510,7 @@ func (x *Time) String() string {
 func (*Time) ProtoMessage() {}
 
 func (x *Time) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[53]
+	mi := &file_leat_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5317,7 +5523,7 @@ func (x *Time) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Time.ProtoReflect.Descriptor instead.
 func (*Time) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{53}
+	return file_leat_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *Time) GetSeconds() int64 {
@@ -5381,7 +5587,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_leat_proto_msgTypes[54]
+	mi := &file_leat_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5393,7 +5599,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[54]
+	mi := &file_leat_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5406,7 +5612,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{54}
+	return file_leat_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *Value) GetValue() isValue_Value {
@@ -5812,7 +6018,7 @@ type Interval struct {
 
 func (x *Interval) Reset() {
 	*x = Interval{}
-	mi := &file_leat_proto_msgTypes[55]
+	mi := &file_leat_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5824,7 +6030,7 @@ func (x *Interval) String() string {
 func (*Interval) ProtoMessage() {}
 
 func (x *Interval) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[55]
+	mi := &file_leat_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5837,7 +6043,7 @@ func (x *Interval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interval.ProtoReflect.Descriptor instead.
 func (*Interval) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{55}
+	return file_leat_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *Interval) GetMonths() int32 {
@@ -5870,7 +6076,7 @@ type List struct {
 
 func (x *List) Reset() {
 	*x = List{}
-	mi := &file_leat_proto_msgTypes[56]
+	mi := &file_leat_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5882,7 +6088,7 @@ func (x *List) String() string {
 func (*List) ProtoMessage() {}
 
 func (x *List) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[56]
+	mi := &file_leat_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5895,7 +6101,7 @@ func (x *List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use List.ProtoReflect.Descriptor instead.
 func (*List) Descriptor() ([]byte, []int) {
-	return file_leat_proto_rawDescGZIP(), []int{56}
+	return file_leat_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *List) GetValues() []*Value {
@@ -5914,7 +6120,7 @@ type Grant_Key struct {
 
 func (x *Grant_Key) Reset() {
 	*x = Grant_Key{}
-	mi := &file_leat_proto_msgTypes[57]
+	mi := &file_leat_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5926,7 +6132,7 @@ func (x *Grant_Key) String() string {
 func (*Grant_Key) ProtoMessage() {}
 
 func (x *Grant_Key) ProtoReflect() protoreflect.Message {
-	mi := &file_leat_proto_msgTypes[57]
+	mi := &file_leat_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6046,7 +6252,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x06paused\x18\x06 \x01(\bR\x06paused\x12&\n" +
 	"\x0eunacknowledged\x18\a \x03(\x04R\x0eunacknowledged\x12\x18\n" +
 	"\astalled\x18\b \x01(\tR\astalled\x12\x16\n" +
-	"\x06within\x18\t \x01(\tR\x06within\"\x93\a\n" +
+	"\x06within\x18\t \x01(\tR\x06within\"\xb3\a\n" +
 	"\aRequest\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.leat.v1.Request.KindR\x04kind\x12+\n" +
 	"\brelation\x18\x02 \x01(\v2\x0f.leat.v1.TargetR\brelation\x12!\n" +
@@ -6058,7 +6264,7 @@ const file_leat_proto_rawDesc = "" +
 	"\adetails\x18\b \x01(\v2\x10.leat.v1.DetailsR\adetails\x12(\n" +
 	"\x06writes\x18\t \x03(\v2\x10.leat.v1.RequestR\x06writes\x12!\n" +
 	"\ftrace_parent\x18\x1e \x01(\tR\vtraceParent\x12'\n" +
-	"\x06origin\x18\x1f \x01(\v2\x0f.leat.v1.OriginR\x06origin\"\xfc\x03\n" +
+	"\x06origin\x18\x1f \x01(\v2\x0f.leat.v1.OriginR\x06origin\"\x9c\x04\n" +
 	"\x04Kind\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\n" +
 	"\n" +
@@ -6103,7 +6309,9 @@ const file_leat_proto_rawDesc = "" +
 	"\fREVOKE_TOKEN\x10o\x12\x0f\n" +
 	"\vLIST_TOKENS\x10p\x12\x0f\n" +
 	"\vSET_ARCHIVE\x10Z\x12\x10\n" +
-	"\fSYNC_ARCHIVE\x10[\"\xa6\a\n" +
+	"\fSYNC_ARCHIVE\x10[\x12\x0f\n" +
+	"\vREMOVE_NODE\x10x\x12\r\n" +
+	"\tSTEP_DOWN\x10y\"\xa6\a\n" +
 	"\aDetails\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12&\n" +
@@ -6282,13 +6490,31 @@ const file_leat_proto_rawDesc = "" +
 	"\x05rerun\x18\x06 \x01(\bR\x05rerun\"P\n" +
 	"\x04Done\x12*\n" +
 	"\areceipt\x18\x01 \x01(\v2\x10.leat.v1.ReceiptR\areceipt\x12\x1c\n" +
-	"\tcancelled\x18\x02 \x01(\bR\tcancelled\"\xda\x01\n" +
+	"\tcancelled\x18\x02 \x01(\bR\tcancelled\"\x8c\x02\n" +
 	"\x06Status\x12\x14\n" +
 	"\x05ready\x18\x01 \x01(\bR\x05ready\x12,\n" +
 	"\bproblems\x18\x02 \x03(\v2\x10.leat.v1.ProblemR\bproblems\x12/\n" +
 	"\tconsumers\x18\x03 \x03(\v2\x11.leat.v1.ConsumerR\tconsumers\x12)\n" +
 	"\ametrics\x18\x04 \x03(\v2\x0f.leat.v1.MetricR\ametrics\x120\n" +
-	"\aarchive\x18Z \x01(\v2\x16.leat.v1.ArchiveStatusR\aarchive\"\x9d\x03\n" +
+	"\aarchive\x18Z \x01(\v2\x16.leat.v1.ArchiveStatusR\aarchive\x120\n" +
+	"\acluster\x18x \x01(\v2\x16.leat.v1.ClusterStatusR\acluster\"\x92\x01\n" +
+	"\rClusterStatus\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
+	"\x06leader\x18\x02 \x01(\tR\x06leader\x12\x12\n" +
+	"\x04term\x18\x03 \x01(\x04R\x04term\x12\x1c\n" +
+	"\telections\x18\x04 \x01(\x04R\telections\x12#\n" +
+	"\x05nodes\x18\x05 \x03(\v2\r.leat.v1.NodeR\x05nodes\"\xe3\x01\n" +
+	"\x04Node\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x12\n" +
+	"\x04role\x18\x03 \x01(\tR\x04role\x12\x1c\n" +
+	"\treachable\x18\x04 \x01(\bR\treachable\x12\x1f\n" +
+	"\vlag_entries\x18\x05 \x01(\x04R\n" +
+	"lagEntries\x12\x10\n" +
+	"\x03lag\x18\x06 \x01(\x03R\x03lag\x12\x18\n" +
+	"\aversion\x18\a \x01(\rR\aversion\x12\x18\n" +
+	"\aerasing\x18\b \x01(\bR\aerasing\x12\x18\n" +
+	"\adiffers\x18\t \x01(\bR\adiffers\"\x9d\x03\n" +
 	"\rArchiveStatus\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x16\n" +
 	"\x06window\x18\x02 \x01(\x03R\x06window\x12\x14\n" +
@@ -6336,7 +6562,7 @@ const file_leat_proto_rawDesc = "" +
 	"\x05count\x18\x02 \x01(\x04R\x05count\"N\n" +
 	"\x06Marked\x12\x18\n" +
 	"\acounter\x18\x01 \x01(\x04R\acounter\x12*\n" +
-	"\areceipt\x18\x02 \x01(\v2\x10.leat.v1.ReceiptR\areceipt\"\xb3\x01\n" +
+	"\areceipt\x18\x02 \x01(\v2\x10.leat.v1.ReceiptR\areceipt\"\xd8\x01\n" +
 	"\aReceipt\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x04R\x05first\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\x04R\x04last\x12\x16\n" +
@@ -6344,7 +6570,8 @@ const file_leat_proto_rawDesc = "" +
 	"\x06cursor\x18\x04 \x01(\tR\x06cursor\x12\x18\n" +
 	"\askipped\x18\x05 \x01(\x04R\askipped\x12\x1c\n" +
 	"\tduplicate\x18\x06 \x01(\bR\tduplicate\x12\x16\n" +
-	"\x06erased\x18F \x01(\x04R\x06erased\"0\n" +
+	"\x06erased\x18F \x01(\x04R\x06erased\x12#\n" +
+	"\rpending_nodes\x18x \x01(\tR\fpendingNodes\"0\n" +
 	"\bDelivery\x12$\n" +
 	"\x05steps\x18\x01 \x03(\v2\x0e.leat.v1.StepsR\x05steps\"\xd9\x03\n" +
 	"\x05Steps\x12\x12\n" +
@@ -6518,7 +6745,7 @@ func file_leat_proto_rawDescGZIP() []byte {
 }
 
 var file_leat_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_leat_proto_msgTypes = make([]protoimpl.MessageInfo, 59)
+var file_leat_proto_msgTypes = make([]protoimpl.MessageInfo, 61)
 var file_leat_proto_goTypes = []any{
 	(Request_Kind)(0),           // 0: leat.v1.Request.Kind
 	(*Frame)(nil),               // 1: leat.v1.Frame
@@ -6553,33 +6780,35 @@ var file_leat_proto_goTypes = []any{
 	(*Error)(nil),               // 30: leat.v1.Error
 	(*Done)(nil),                // 31: leat.v1.Done
 	(*Status)(nil),              // 32: leat.v1.Status
-	(*ArchiveStatus)(nil),       // 33: leat.v1.ArchiveStatus
-	(*Problem)(nil),             // 34: leat.v1.Problem
-	(*Consumer)(nil),            // 35: leat.v1.Consumer
-	(*Metric)(nil),              // 36: leat.v1.Metric
-	(*Bucket)(nil),              // 37: leat.v1.Bucket
-	(*Marked)(nil),              // 38: leat.v1.Marked
-	(*Receipt)(nil),             // 39: leat.v1.Receipt
-	(*Delivery)(nil),            // 40: leat.v1.Delivery
-	(*Steps)(nil),               // 41: leat.v1.Steps
-	(*Order)(nil),               // 42: leat.v1.Order
-	(*Rows)(nil),                // 43: leat.v1.Rows
-	(*Columns)(nil),             // 44: leat.v1.Columns
-	(*Column)(nil),              // 45: leat.v1.Column
-	(*Constraint)(nil),          // 46: leat.v1.Constraint
-	(*Type)(nil),                // 47: leat.v1.Type
-	(*Definition)(nil),          // 48: leat.v1.Definition
-	(*Relations)(nil),           // 49: leat.v1.Relations
-	(*Relation)(nil),            // 50: leat.v1.Relation
-	(*Hold)(nil),                // 51: leat.v1.Hold
-	(*UseSnapshots)(nil),        // 52: leat.v1.UseSnapshots
-	(*Derived)(nil),             // 53: leat.v1.Derived
-	(*Time)(nil),                // 54: leat.v1.Time
-	(*Value)(nil),               // 55: leat.v1.Value
-	(*Interval)(nil),            // 56: leat.v1.Interval
-	(*List)(nil),                // 57: leat.v1.List
-	(*Grant_Key)(nil),           // 58: leat.v1.Grant.Key
-	nil,                         // 59: leat.v1.Metric.LabelsEntry
+	(*ClusterStatus)(nil),       // 33: leat.v1.ClusterStatus
+	(*Node)(nil),                // 34: leat.v1.Node
+	(*ArchiveStatus)(nil),       // 35: leat.v1.ArchiveStatus
+	(*Problem)(nil),             // 36: leat.v1.Problem
+	(*Consumer)(nil),            // 37: leat.v1.Consumer
+	(*Metric)(nil),              // 38: leat.v1.Metric
+	(*Bucket)(nil),              // 39: leat.v1.Bucket
+	(*Marked)(nil),              // 40: leat.v1.Marked
+	(*Receipt)(nil),             // 41: leat.v1.Receipt
+	(*Delivery)(nil),            // 42: leat.v1.Delivery
+	(*Steps)(nil),               // 43: leat.v1.Steps
+	(*Order)(nil),               // 44: leat.v1.Order
+	(*Rows)(nil),                // 45: leat.v1.Rows
+	(*Columns)(nil),             // 46: leat.v1.Columns
+	(*Column)(nil),              // 47: leat.v1.Column
+	(*Constraint)(nil),          // 48: leat.v1.Constraint
+	(*Type)(nil),                // 49: leat.v1.Type
+	(*Definition)(nil),          // 50: leat.v1.Definition
+	(*Relations)(nil),           // 51: leat.v1.Relations
+	(*Relation)(nil),            // 52: leat.v1.Relation
+	(*Hold)(nil),                // 53: leat.v1.Hold
+	(*UseSnapshots)(nil),        // 54: leat.v1.UseSnapshots
+	(*Derived)(nil),             // 55: leat.v1.Derived
+	(*Time)(nil),                // 56: leat.v1.Time
+	(*Value)(nil),               // 57: leat.v1.Value
+	(*Interval)(nil),            // 58: leat.v1.Interval
+	(*List)(nil),                // 59: leat.v1.List
+	(*Grant_Key)(nil),           // 60: leat.v1.Grant.Key
+	nil,                         // 61: leat.v1.Metric.LabelsEntry
 }
 var file_leat_proto_depIdxs = []int32{
 	30,  // 0: leat.v1.Frame.close:type_name -> leat.v1.Error
@@ -6588,34 +6817,34 @@ var file_leat_proto_depIdxs = []int32{
 	13,  // 3: leat.v1.Packet.request:type_name -> leat.v1.Request
 	3,   // 4: leat.v1.Packet.cancel:type_name -> leat.v1.Empty
 	10,  // 5: leat.v1.Packet.input:type_name -> leat.v1.Input
-	43,  // 6: leat.v1.Packet.part:type_name -> leat.v1.Rows
+	45,  // 6: leat.v1.Packet.part:type_name -> leat.v1.Rows
 	3,   // 7: leat.v1.Packet.end:type_name -> leat.v1.Empty
 	8,   // 8: leat.v1.Packet.welcome:type_name -> leat.v1.Welcome
 	29,  // 9: leat.v1.Packet.reply:type_name -> leat.v1.Reply
 	11,  // 10: leat.v1.Packet.anchor:type_name -> leat.v1.Anchor
-	44,  // 11: leat.v1.Packet.columns:type_name -> leat.v1.Columns
+	46,  // 11: leat.v1.Packet.columns:type_name -> leat.v1.Columns
 	3,   // 12: leat.v1.Packet.deferred:type_name -> leat.v1.Empty
 	5,   // 13: leat.v1.Hello.origin:type_name -> leat.v1.Origin
 	6,   // 14: leat.v1.Origin.scope:type_name -> leat.v1.Scope
 	7,   // 15: leat.v1.Scope.grants:type_name -> leat.v1.Grant
-	58,  // 16: leat.v1.Grant.keys:type_name -> leat.v1.Grant.Key
+	60,  // 16: leat.v1.Grant.keys:type_name -> leat.v1.Grant.Key
 	9,   // 17: leat.v1.Welcome.redeemed:type_name -> leat.v1.Redeemed
-	39,  // 18: leat.v1.Redeemed.receipt:type_name -> leat.v1.Receipt
+	41,  // 18: leat.v1.Redeemed.receipt:type_name -> leat.v1.Receipt
 	22,  // 19: leat.v1.Input.relation:type_name -> leat.v1.Target
-	48,  // 20: leat.v1.Input.create:type_name -> leat.v1.Definition
+	50,  // 20: leat.v1.Input.create:type_name -> leat.v1.Definition
 	5,   // 21: leat.v1.Input.origin:type_name -> leat.v1.Origin
 	11,  // 22: leat.v1.Resumption.anchor:type_name -> leat.v1.Anchor
 	0,   // 23: leat.v1.Request.kind:type_name -> leat.v1.Request.Kind
 	22,  // 24: leat.v1.Request.relation:type_name -> leat.v1.Target
-	43,  // 25: leat.v1.Request.rows:type_name -> leat.v1.Rows
+	45,  // 25: leat.v1.Request.rows:type_name -> leat.v1.Rows
 	23,  // 26: leat.v1.Request.terms:type_name -> leat.v1.Terms
 	14,  // 27: leat.v1.Request.details:type_name -> leat.v1.Details
 	13,  // 28: leat.v1.Request.writes:type_name -> leat.v1.Request
 	5,   // 29: leat.v1.Request.origin:type_name -> leat.v1.Origin
-	55,  // 30: leat.v1.Details.values:type_name -> leat.v1.Value
-	48,  // 31: leat.v1.Details.definition:type_name -> leat.v1.Definition
+	57,  // 30: leat.v1.Details.values:type_name -> leat.v1.Value
+	50,  // 31: leat.v1.Details.definition:type_name -> leat.v1.Definition
 	25,  // 32: leat.v1.Details.from:type_name -> leat.v1.Start
-	57,  // 33: leat.v1.Details.keys:type_name -> leat.v1.List
+	59,  // 33: leat.v1.Details.keys:type_name -> leat.v1.List
 	26,  // 34: leat.v1.Details.filters:type_name -> leat.v1.Filter
 	27,  // 35: leat.v1.Details.alteration:type_name -> leat.v1.Alteration
 	12,  // 36: leat.v1.Details.resumption:type_name -> leat.v1.Resumption
@@ -6623,83 +6852,85 @@ var file_leat_proto_depIdxs = []int32{
 	18,  // 38: leat.v1.Details.working:type_name -> leat.v1.Working
 	17,  // 39: leat.v1.Details.set_archive:type_name -> leat.v1.SetArchive
 	15,  // 40: leat.v1.Details.token:type_name -> leat.v1.Token
-	57,  // 41: leat.v1.Token.keys:type_name -> leat.v1.List
-	54,  // 42: leat.v1.Token.created:type_name -> leat.v1.Time
-	54,  // 43: leat.v1.Token.expires:type_name -> leat.v1.Time
+	59,  // 41: leat.v1.Token.keys:type_name -> leat.v1.List
+	56,  // 42: leat.v1.Token.created:type_name -> leat.v1.Time
+	56,  // 43: leat.v1.Token.expires:type_name -> leat.v1.Time
 	15,  // 44: leat.v1.Tokens.tokens:type_name -> leat.v1.Token
 	19,  // 45: leat.v1.Working.options:type_name -> leat.v1.SubscriptionOptions
-	40,  // 46: leat.v1.Leased.changes:type_name -> leat.v1.Delivery
+	42,  // 46: leat.v1.Leased.changes:type_name -> leat.v1.Delivery
 	24,  // 47: leat.v1.Terms.if_keys:type_name -> leat.v1.KeySeq
-	54,  // 48: leat.v1.Terms.at:type_name -> leat.v1.Time
-	55,  // 49: leat.v1.KeySeq.key:type_name -> leat.v1.Value
-	54,  // 50: leat.v1.Start.time:type_name -> leat.v1.Time
-	55,  // 51: leat.v1.Filter.values:type_name -> leat.v1.Value
-	45,  // 52: leat.v1.Alteration.add_column:type_name -> leat.v1.Column
-	48,  // 53: leat.v1.Alteration.migrate_to:type_name -> leat.v1.Definition
+	56,  // 48: leat.v1.Terms.at:type_name -> leat.v1.Time
+	57,  // 49: leat.v1.KeySeq.key:type_name -> leat.v1.Value
+	56,  // 50: leat.v1.Start.time:type_name -> leat.v1.Time
+	57,  // 51: leat.v1.Filter.values:type_name -> leat.v1.Value
+	47,  // 52: leat.v1.Alteration.add_column:type_name -> leat.v1.Column
+	50,  // 53: leat.v1.Alteration.migrate_to:type_name -> leat.v1.Definition
 	3,   // 54: leat.v1.Alteration.retire:type_name -> leat.v1.Empty
 	3,   // 55: leat.v1.Alteration.revive:type_name -> leat.v1.Empty
 	3,   // 56: leat.v1.Alteration.resume:type_name -> leat.v1.Empty
 	3,   // 57: leat.v1.Alteration.retry_parked:type_name -> leat.v1.Empty
-	46,  // 58: leat.v1.Alteration.add_constraint:type_name -> leat.v1.Constraint
-	45,  // 59: leat.v1.Alteration.set_default:type_name -> leat.v1.Column
+	48,  // 58: leat.v1.Alteration.add_constraint:type_name -> leat.v1.Constraint
+	47,  // 59: leat.v1.Alteration.set_default:type_name -> leat.v1.Column
 	28,  // 60: leat.v1.Alteration.rename_column:type_name -> leat.v1.Renaming
-	45,  // 61: leat.v1.Alteration.widen_column:type_name -> leat.v1.Column
-	52,  // 62: leat.v1.Alteration.use_snapshots:type_name -> leat.v1.UseSnapshots
+	47,  // 61: leat.v1.Alteration.widen_column:type_name -> leat.v1.Column
+	54,  // 62: leat.v1.Alteration.use_snapshots:type_name -> leat.v1.UseSnapshots
 	28,  // 63: leat.v1.Alteration.rename_columns:type_name -> leat.v1.Renaming
 	30,  // 64: leat.v1.Reply.failed:type_name -> leat.v1.Error
 	31,  // 65: leat.v1.Reply.done:type_name -> leat.v1.Done
-	50,  // 66: leat.v1.Reply.described:type_name -> leat.v1.Relation
-	49,  // 67: leat.v1.Reply.listed:type_name -> leat.v1.Relations
-	39,  // 68: leat.v1.Reply.appended:type_name -> leat.v1.Receipt
-	38,  // 69: leat.v1.Reply.marked:type_name -> leat.v1.Marked
-	40,  // 70: leat.v1.Reply.delivery:type_name -> leat.v1.Delivery
-	43,  // 71: leat.v1.Reply.page:type_name -> leat.v1.Rows
-	54,  // 72: leat.v1.Reply.snapshot_opened:type_name -> leat.v1.Time
-	54,  // 73: leat.v1.Reply.backed_up:type_name -> leat.v1.Time
+	52,  // 66: leat.v1.Reply.described:type_name -> leat.v1.Relation
+	51,  // 67: leat.v1.Reply.listed:type_name -> leat.v1.Relations
+	41,  // 68: leat.v1.Reply.appended:type_name -> leat.v1.Receipt
+	40,  // 69: leat.v1.Reply.marked:type_name -> leat.v1.Marked
+	42,  // 70: leat.v1.Reply.delivery:type_name -> leat.v1.Delivery
+	45,  // 71: leat.v1.Reply.page:type_name -> leat.v1.Rows
+	56,  // 72: leat.v1.Reply.snapshot_opened:type_name -> leat.v1.Time
+	56,  // 73: leat.v1.Reply.backed_up:type_name -> leat.v1.Time
 	21,  // 74: leat.v1.Reply.leased:type_name -> leat.v1.Leased
 	32,  // 75: leat.v1.Reply.status:type_name -> leat.v1.Status
 	16,  // 76: leat.v1.Reply.tokens:type_name -> leat.v1.Tokens
-	39,  // 77: leat.v1.Done.receipt:type_name -> leat.v1.Receipt
-	34,  // 78: leat.v1.Status.problems:type_name -> leat.v1.Problem
-	35,  // 79: leat.v1.Status.consumers:type_name -> leat.v1.Consumer
-	36,  // 80: leat.v1.Status.metrics:type_name -> leat.v1.Metric
-	33,  // 81: leat.v1.Status.archive:type_name -> leat.v1.ArchiveStatus
-	54,  // 82: leat.v1.ArchiveStatus.earliest:type_name -> leat.v1.Time
-	54,  // 83: leat.v1.ArchiveStatus.shipped:type_name -> leat.v1.Time
-	59,  // 84: leat.v1.Metric.labels:type_name -> leat.v1.Metric.LabelsEntry
-	37,  // 85: leat.v1.Metric.buckets:type_name -> leat.v1.Bucket
-	39,  // 86: leat.v1.Marked.receipt:type_name -> leat.v1.Receipt
-	41,  // 87: leat.v1.Delivery.steps:type_name -> leat.v1.Steps
-	43,  // 88: leat.v1.Steps.rows:type_name -> leat.v1.Rows
-	43,  // 89: leat.v1.Steps.old:type_name -> leat.v1.Rows
-	42,  // 90: leat.v1.Steps.order:type_name -> leat.v1.Order
-	44,  // 91: leat.v1.Rows.columns:type_name -> leat.v1.Columns
-	45,  // 92: leat.v1.Columns.columns:type_name -> leat.v1.Column
-	47,  // 93: leat.v1.Column.type:type_name -> leat.v1.Type
-	45,  // 94: leat.v1.Type.fields:type_name -> leat.v1.Column
-	45,  // 95: leat.v1.Definition.columns:type_name -> leat.v1.Column
-	46,  // 96: leat.v1.Definition.constraints:type_name -> leat.v1.Constraint
-	50,  // 97: leat.v1.Relations.relations:type_name -> leat.v1.Relation
-	48,  // 98: leat.v1.Relation.definition:type_name -> leat.v1.Definition
-	54,  // 99: leat.v1.Relation.created:type_name -> leat.v1.Time
-	53,  // 100: leat.v1.Relation.derived:type_name -> leat.v1.Derived
-	53,  // 101: leat.v1.Relation.dependents:type_name -> leat.v1.Derived
-	51,  // 102: leat.v1.Relation.holds:type_name -> leat.v1.Hold
-	19,  // 103: leat.v1.Derived.options:type_name -> leat.v1.SubscriptionOptions
-	20,  // 104: leat.v1.Derived.work:type_name -> leat.v1.WorkStatus
-	54,  // 105: leat.v1.Value.time:type_name -> leat.v1.Time
-	57,  // 106: leat.v1.Value.list:type_name -> leat.v1.List
-	57,  // 107: leat.v1.Value.entries:type_name -> leat.v1.List
-	57,  // 108: leat.v1.Value.map:type_name -> leat.v1.List
-	57,  // 109: leat.v1.Value.row:type_name -> leat.v1.List
-	55,  // 110: leat.v1.Value.empty_list_of:type_name -> leat.v1.Value
-	56,  // 111: leat.v1.Value.interval:type_name -> leat.v1.Interval
-	55,  // 112: leat.v1.List.values:type_name -> leat.v1.Value
-	113, // [113:113] is the sub-list for method output_type
-	113, // [113:113] is the sub-list for method input_type
-	113, // [113:113] is the sub-list for extension type_name
-	113, // [113:113] is the sub-list for extension extendee
-	0,   // [0:113] is the sub-list for field type_name
+	41,  // 77: leat.v1.Done.receipt:type_name -> leat.v1.Receipt
+	36,  // 78: leat.v1.Status.problems:type_name -> leat.v1.Problem
+	37,  // 79: leat.v1.Status.consumers:type_name -> leat.v1.Consumer
+	38,  // 80: leat.v1.Status.metrics:type_name -> leat.v1.Metric
+	35,  // 81: leat.v1.Status.archive:type_name -> leat.v1.ArchiveStatus
+	33,  // 82: leat.v1.Status.cluster:type_name -> leat.v1.ClusterStatus
+	34,  // 83: leat.v1.ClusterStatus.nodes:type_name -> leat.v1.Node
+	56,  // 84: leat.v1.ArchiveStatus.earliest:type_name -> leat.v1.Time
+	56,  // 85: leat.v1.ArchiveStatus.shipped:type_name -> leat.v1.Time
+	61,  // 86: leat.v1.Metric.labels:type_name -> leat.v1.Metric.LabelsEntry
+	39,  // 87: leat.v1.Metric.buckets:type_name -> leat.v1.Bucket
+	41,  // 88: leat.v1.Marked.receipt:type_name -> leat.v1.Receipt
+	43,  // 89: leat.v1.Delivery.steps:type_name -> leat.v1.Steps
+	45,  // 90: leat.v1.Steps.rows:type_name -> leat.v1.Rows
+	45,  // 91: leat.v1.Steps.old:type_name -> leat.v1.Rows
+	44,  // 92: leat.v1.Steps.order:type_name -> leat.v1.Order
+	46,  // 93: leat.v1.Rows.columns:type_name -> leat.v1.Columns
+	47,  // 94: leat.v1.Columns.columns:type_name -> leat.v1.Column
+	49,  // 95: leat.v1.Column.type:type_name -> leat.v1.Type
+	47,  // 96: leat.v1.Type.fields:type_name -> leat.v1.Column
+	47,  // 97: leat.v1.Definition.columns:type_name -> leat.v1.Column
+	48,  // 98: leat.v1.Definition.constraints:type_name -> leat.v1.Constraint
+	52,  // 99: leat.v1.Relations.relations:type_name -> leat.v1.Relation
+	50,  // 100: leat.v1.Relation.definition:type_name -> leat.v1.Definition
+	56,  // 101: leat.v1.Relation.created:type_name -> leat.v1.Time
+	55,  // 102: leat.v1.Relation.derived:type_name -> leat.v1.Derived
+	55,  // 103: leat.v1.Relation.dependents:type_name -> leat.v1.Derived
+	53,  // 104: leat.v1.Relation.holds:type_name -> leat.v1.Hold
+	19,  // 105: leat.v1.Derived.options:type_name -> leat.v1.SubscriptionOptions
+	20,  // 106: leat.v1.Derived.work:type_name -> leat.v1.WorkStatus
+	56,  // 107: leat.v1.Value.time:type_name -> leat.v1.Time
+	59,  // 108: leat.v1.Value.list:type_name -> leat.v1.List
+	59,  // 109: leat.v1.Value.entries:type_name -> leat.v1.List
+	59,  // 110: leat.v1.Value.map:type_name -> leat.v1.List
+	59,  // 111: leat.v1.Value.row:type_name -> leat.v1.List
+	57,  // 112: leat.v1.Value.empty_list_of:type_name -> leat.v1.Value
+	58,  // 113: leat.v1.Value.interval:type_name -> leat.v1.Interval
+	57,  // 114: leat.v1.List.values:type_name -> leat.v1.Value
+	115, // [115:115] is the sub-list for method output_type
+	115, // [115:115] is the sub-list for method input_type
+	115, // [115:115] is the sub-list for extension type_name
+	115, // [115:115] is the sub-list for extension extendee
+	0,   // [0:115] is the sub-list for field type_name
 }
 
 func init() { file_leat_proto_init() }
@@ -6761,7 +6992,7 @@ func file_leat_proto_init() {
 		(*Reply_Status)(nil),
 		(*Reply_Tokens)(nil),
 	}
-	file_leat_proto_msgTypes[54].OneofWrappers = []any{
+	file_leat_proto_msgTypes[56].OneofWrappers = []any{
 		(*Value_Boolean)(nil),
 		(*Value_UntypedInteger)(nil),
 		(*Value_Integer)(nil),
@@ -6793,7 +7024,7 @@ func file_leat_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_leat_proto_rawDesc), len(file_leat_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   59,
+			NumMessages:   61,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

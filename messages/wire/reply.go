@@ -37,6 +37,8 @@ func EncodeReceipt(r messages.Receipt) *Receipt {
 		Skipped:   r.Skipped,
 		Duplicate: r.Duplicate,
 		Erased:    r.Erased,
+
+		PendingNodes: text(string(r.PendingNodes)),
 	}
 }
 
@@ -50,6 +52,8 @@ func (x *Receipt) Decode() messages.Receipt {
 		Skipped:   x.GetSkipped(),
 		Duplicate: x.GetDuplicate(),
 		Erased:    x.GetErased(),
+
+		PendingNodes: messages.Addresses(x.GetPendingNodes()),
 	}
 }
 

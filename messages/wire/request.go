@@ -154,6 +154,10 @@ func (x *Request) encodeChange(request messages.Request) (err error) {
 		d.SetArchive = encodeSetArchive(r)
 	case *messages.SyncArchive:
 		x.Kind = Request_SYNC_ARCHIVE
+	case *messages.RemoveNode:
+		x.Kind, d.Name = Request_REMOVE_NODE, r.Node
+	case *messages.StepDown:
+		x.Kind, d.Name = Request_STEP_DOWN, r.Node
 	case *messages.CreateView:
 		x.Kind = Request_CREATE_VIEW
 		d.OrReplace = r.OrReplace

@@ -7,7 +7,7 @@ import (
 )
 
 func encodeStatus(s *messages.Status) *Status {
-	x := &Status{Ready: s.Ready, Archive: encodeArchiveStatus(s.Archive)}
+	x := &Status{Ready: s.Ready, Archive: encodeArchiveStatus(s.Archive), Cluster: encodeClusterStatus(s.Cluster)}
 	for _, p := range s.Problems {
 		problem := &Problem{Kind: string(p.Kind), Name: p.Name, Cause: text(p.Cause), Cure: text(p.Cure)}
 		x.Problems = append(x.Problems, problem)
@@ -30,7 +30,7 @@ func encodeStatus(s *messages.Status) *Status {
 
 func decodeStatus(x *Status) *messages.Status {
 	s := &messages.Status{
-		Ready: x.GetReady(), Archive: decodeArchiveStatus(x.GetArchive()),
+		Ready: x.GetReady(), Archive: decodeArchiveStatus(x.GetArchive()), Cluster: decodeClusterStatus(x.GetCluster()),
 		Problems: []messages.Problem{}, Consumers: []messages.Consumer{}, Metrics: []messages.Metric{},
 	}
 	for _, p := range x.GetProblems() {

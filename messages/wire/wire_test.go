@@ -127,6 +127,8 @@ func TestEveryFieldOfARequestArrives(t *testing.T) {
 		&messages.Backup{Dir: "\xff"},
 		&messages.SetArchive{Archive: messages.Archive{URL: "\xff", Window: 1, Cache: -1}, TakeOver: true, Off: true},
 		&messages.SyncArchive{},
+		&messages.RemoveNode{Node: "n"},
+		&messages.StepDown{Node: "n"},
 		&messages.CreateView{
 			Name: "n", SQL: "s", IfAbsent: true, OrReplace: true, KeepTrimmed: true, Plain: true,
 			Columns: []string{"c"},
@@ -225,6 +227,13 @@ func replies() []messages.Reply {
 				Name: "m", Labels: map[string]string{"name": "v"}, Value: 1.5,
 				Count: 2, Buckets: []messages.Bucket{{UpTo: 0.5, Count: 1}},
 			}},
+			Cluster: &messages.ClusterStatus{Node: "a", Leader: "b", Term: 1, Elections: 2, Nodes: []messages.Node{{
+				ID: "a", Address: "h:1", Role: messages.RoleLearner, Reachable: true,
+				LagEntries: 1, Lag: 2, Version: 3, Erasing: true, Differs: true,
+			}}},
+		},
+		&messages.Done{
+			Receipt: messages.Receipt{Erased: 1, PendingNodes: "h:1,h:2"},
 		},
 		&messages.LastSeq{},
 		&messages.BackedUp{Moment: moment},

@@ -12,12 +12,14 @@ type Receipt struct {
 	Skipped   uint64          `json:"skipped,omitempty"`
 	Duplicate bool            `json:"duplicate,omitempty"`
 	Erased    uint64          `json:"erased,omitempty"`
+
+	PendingNodes messages.Addresses `json:"pending_nodes,omitempty"`
 }
 
 // ReceiptOf returns a receipt's JSON form.
 func ReceiptOf(r messages.Receipt) Receipt {
 	spelled := Receipt{First: r.First, Last: r.Last, Cursor: r.Cursor, Skipped: r.Skipped, Duplicate: r.Duplicate}
-	spelled.Erased = r.Erased
+	spelled.Erased, spelled.PendingNodes = r.Erased, r.PendingNodes
 	if !r.Time.IsZero() {
 		spelled.Time = r.Time.UTC().Format(TimeLayout)
 	}
