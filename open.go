@@ -37,6 +37,7 @@ type settings struct {
 	system    *actor.ActorSystem
 	tracer    *tracing.Tracer
 	archive   *Archive
+	openNode  func(ctx context.Context, dir string, s settings) (*DB, error) // set by WithCluster
 
 	token    string
 	tls      *tls.Config
@@ -97,23 +98,17 @@ func Open(ctx context.Context, dir string, options ...Option) (*DB, error) {
 	if err := checkDirectory(ctx, dir); err != nil {
 		return nil, err
 	}
+	if s.openNode != nil {
+		return s.openNode(ctx, dir, s)
+	}
 	j, err := openJournal(ctx, dir, !s.mustExist)
 	if err != nil {
 		return nil, err
 	}
-	// The store outlives any change of the working directory.
-	if absolute, err := filepath.Abs(dir); err == nil {
-		dir = absolute
-	}
-
-	logger, system := s.logger, s.actorSystem()
-	reportStrays(logger, dir, j.Strays())
-	if err := os.RemoveAll(filepath.Join(dir, spillFolder)); err != nil { // they may have rows that are to be erased
-		logger.Warn("leat: cannot remove the spill files that a crash has left", "error", err)
-	}
-	config := s.storeConfig(system, dir)
-	config.Dir, config.Backup, config.Archive = dir, backUpOutside(dir), archiveConfig(dir)
-	store := actors.Start(j, config)
+	dir = s.prepare(dir)
+	reportStrays(s.logger, dir, j.Strays())
+	system := s.actorSystem()
+	store := actors.Start(j, s.configIn(system, dir))
 	select { // so that a program which has the store open only briefly still fires what fell due meanwhile
 	case <-store.TimersCaughtUp():
 	case <-ctx.Done():
@@ -130,10 +125,33 @@ func Open(ctx context.Context, dir string, options ...Option) (*DB, error) {
 	return db, nil
 }
 
+// prepare readies a directory whose store has been opened, and returns a path that outlives any change of the working
+// directory.
+func (s settings) prepare(dir string) string {
+	if absolute, err := filepath.Abs(dir); err == nil {
+		dir = absolute
+	}
+	if err := os.RemoveAll(filepath.Join(dir, spillFolder)); err != nil { // they may have rows that are to be erased
+		s.logger.Warn("leat: cannot remove the spill files that a crash has left", "error", err)
+	}
+	return dir
+}
+
+// configIn returns what the store that owns a directory runs with.
+func (s settings) configIn(system *actor.ActorSystem, dir string) actors.Config {
+	config := s.storeConfig(system, dir)
+	config.Dir, config.Backup, config.Archive = dir, backUpOutside(dir), archiveConfig(dir)
+	return config
+}
+
+func (s settings) runtime(system *actor.ActorSystem) actors.Runtime {
+	return actors.Runtime{System: system, Clock: actors.WallClock{}, Logger: s.logger, Timed: true}
+}
+
 // storeConfig returns what every store on a real machine runs with, given the directory for its files.
 func (s settings) storeConfig(system *actor.ActorSystem, dir string) actors.Config {
 	return actors.Config{
-		Runtime:      actors.Runtime{System: system, Clock: actors.WallClock{}, Logger: s.logger, Timed: true},
+		Runtime:      s.runtime(system),
 		Epoch:        rand.Uint64(),
 		Secret:       newSecret(),
 		QuickChecker: quickcheck.New,
@@ -198,12 +216,16 @@ func within(path, dir string) bool {
 	}
 }
 
-func openJournal(ctx context.Context, dir string, create bool) (*journal.Journal, error) {
+func openDisk(ctx context.Context, dir string, create bool) (disk.Disk, error) {
 	var format func(disk.Tx) error
 	if create {
 		format = journal.Format(journal.FirstEntry(timeline.MomentOf(time.Now()), rand.Uint64()))
 	}
-	d, err := disk.Open(ctx, dir, format)
+	return disk.Open(ctx, dir, format)
+}
+
+func openJournal(ctx context.Context, dir string, create bool) (*journal.Journal, error) {
+	d, err := openDisk(ctx, dir, create)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,100 @@
+package cluster
+
+import (
+	"context"
+	"sync"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"go.etcd.io/raft/v3/raftpb"
+
+	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/actors/cluster/peerpb"
+	"github.com/leatdb/leat/actors/link"
+	"github.com/leatdb/leat/messages"
+)
+
+// Host is how a program reaches the node that it embeds: as a client, whose tickets and cursors carry it from one
+// tenure to the next. It is a [call.Host].
+type Host struct {
+	*link.Client
+	Node *Node
+
+	stale func() *link.Client
+}
+
+// NewHost returns the host of a node, which it then owns. It sets the options' Dial.
+func NewHost(node *Node, options link.ClientOptions) *Host {
+	h := &Host{Node: node}
+	options.Dial = h.dial
+	h.Client = link.NewClient(options)
+	options.Stale = true
+	h.stale = sync.OnceValue(func() *link.Client { return link.NewClient(options) })
+	return h
+}
+
+// HostAt returns the host that has a PID, or nil if that is not a node's, in this process.
+func HostAt(system *actor.ActorSystem, pid *actor.PID) *Host {
+	h, _ := call.HostAt(system, pid).(*Host)
+	return h
+}
+
+func (h *Host) dial(conn *link.Conn) {
+	link.Pipe(conn, h.Node.Accept(call.Owner, ""), func(pump func(context.Context)) { go pump(context.Background()) })
+}
+
+// Stale returns a client that reads whatever the node has, even with no majority.
+func (h *Host) Stale() *link.Client { return h.stale() }
+
+// clientFor has a node give its status with no majority, which is when that is most wanted.
+func (h *Host) clientFor(request messages.Request) *link.Client {
+	if _, isStatus := request.(*messages.ReadStatus); isStatus {
+		return h.Stale()
+	}
+	return h.Client
+}
+
+// Send implements [call.Sender].
+func (h *Host) Send(ctx context.Context, request messages.Request, sink call.Sink) call.Flow {
+	return h.clientFor(request).Send(ctx, request, sink)
+}
+
+// Serve is as [link.Client.Serve].
+func (h *Host) Serve(origin call.Origin, request messages.Request, sink call.Sink) call.Flow {
+	return h.clientFor(request).Serve(origin, request, sink)
+}
+
+// Prepare implements [call.Host].
+func (h *Host) Prepare(writer string, request messages.Request, sink call.Sink) call.Prepared {
+	return h.clientFor(request).Prepare(writer, request, sink)
+}
+
+// Close closes the clients, whose writes are first answered, and then the node. It may be called again.
+func (h *Host) Close() error {
+	for _, client := range []*link.Client{h.Client, h.Stale()} {
+		client.Shutdown()
+		<-client.Closed()
+	}
+	return h.Node.Close()
+}
+
+// Address returns where the others reach the node.
+func (n *Node) Address() string { return n.config.Address }
+
+// OnStarted calls done once the node has stored what it is, or with why it has halted. That needs no other node, but
+// one that founds a cluster first listens for a second. done must not block.
+func (n *Node) OnStarted(done func(error)) {
+	n.tell(func(c *consensus) {
+		if c.halted != nil || c.stored {
+			done(c.halted)
+		} else {
+			c.config.Clock.AfterFunc(c.tuning.Tick/10, func() { n.OnStarted(done) })
+		}
+	})
+}
+
+// IsAppend reports whether an envelope is one of those that extend a follower's log. They may be large, and Raft
+// repeats them unless they stay in order.
+func IsAppend(e *peerpb.Envelope) bool {
+	m := e.GetRaft()
+	return m != nil && (m.GetType() == raftpb.MsgApp || m.GetType() == raftpb.MsgSnap)
+}
