@@ -145,7 +145,7 @@ func (s settings) configIn(system *actor.ActorSystem, dir string) actors.Config 
 }
 
 func (s settings) runtime(system *actor.ActorSystem) actors.Runtime {
-	return actors.Runtime{System: system, Clock: actors.WallClock{}, Logger: s.logger, Timed: true}
+	return actors.Runtime{System: system, Clock: actors.MachineClock, Logger: s.logger, Timed: true}
 }
 
 // storeConfig returns what every store on a real machine runs with, given the directory for its files.
