@@ -24,8 +24,8 @@ var updateAPI = flag.Bool("update", false, "rewrite "+apiFile+" from the code")
 // usersPackages are the folders of the packages that are offered to users. A type that several of them name
 // is listed under the first.
 var usersPackages = []string{
-	"messages", "identity", ".", "sim", "actors/entity", "actors/provider", "actors/remote", "actors/task",
-	"actors/web",
+	"messages", "identity", ".", "sim", "actors/entity", "actors/grain", "actors/provider", "actors/remote",
+	"actors/task", "actors/web",
 }
 
 func TestThePublicAPIIsAsListed(t *testing.T) {

@@ -23,8 +23,8 @@ type Behavior[S, C, E any] struct {
 	Events map[string]E
 	// Upgrades reads the events that were stored under names no longer in Events.
 	Upgrades map[string]Upgrader[E]
-	// Commands has a value of each type of command that a timer may send, under the name that it is stored with.
-	// Those that are due wait in a table whose name is the stream's with _due added.
+	// Commands has a value of each type of command that a timer may send, or that goes to another program, under the
+	// name that it is encoded with. Those that are due wait in a table whose name is the stream's with _due added.
 	Commands map[string]C
 
 	// Initial returns the state before any event. If it is nil, that is S's zero value.

@@ -9,7 +9,7 @@
 // disk. Each append is conditional on the key's last sequence number, so any number of
 // holders may run one entity: the one that loses a race catches up and decides again.
 // With DecideWith, a command also writes to other relations and sets timers: see [Decision].
-// docs/guide/entities.md has the rest.
+// Package grain spreads entities over a cluster. docs/guide/entities.md has the rest.
 //
 // parent.go routes requests to the entities, which are child.go and commit.go. keeper.go does what no request asks for.
 package entity

@@ -49,17 +49,10 @@ func (row *dueCommand) unreadable() bool {
 
 // commandOf returns the command in a row.
 func (s *shared[S, C, E]) commandOf(row dueCommand) (command C, err error) {
-	example, known := s.Commands[row.Type]
-	switch {
-	case row.Generation != s.events.Generation:
+	if row.Generation != s.events.Generation {
 		return command, messages.ErrDropped.Errorf("the timer was set by an entity of another %q", s.Stream)
-	case !known:
-		return command, messages.ErrUnsupported.Errorf("the command's type, %q, is not in Commands", row.Type)
 	}
-	if command, err = decodeLike(example, row.Command); err != nil {
-		return command, messages.ErrUnsupported.Errorf("the command cannot be read as %q: %w", row.Type, err)
-	}
-	return command, nil
+	return s.commands.decode(row.Type, row.Command)
 }
 
 const (

@@ -25,18 +25,23 @@ type Entities[S, C any] struct {
 	pid     *actor.PID
 	stopped chan struct{}
 
-	store  Store
-	stream string
-	traced bool // the store has a tracer
+	store    Store
+	stream   string
+	commands storedTypes[C]
+	traced   bool // the store has a tracer
 }
 
 // Start runs a behavior's entities, and returns once their relations exist and, with KeepState, each
 // entity's row is current. ctx bounds the call only.
 func Start[S, C, E any](ctx context.Context, store Store, behavior Behavior[S, C, E]) (*Entities[S, C], error) {
-	e := &Entities[S, C]{started: context.WithoutCancel(ctx), root: store.ActorSystem().Root}
+	k, err := behavior.checked()
+	if err != nil {
+		return nil, err
+	}
+	e := &Entities[S, C]{started: context.WithoutCancel(ctx), root: store.ActorSystem().Root, commands: k.commands}
 	e.stopped, e.store, e.stream = make(chan struct{}), store, behavior.Stream
 	e.traced = store.PID() != nil && tracing.Of(call.HostAt(store.ActorSystem(), store.PID())) != nil
-	props, err := behavior.props(store.PID(), taskTimers{e.started, store.ActorSystem()}, func() { close(e.stopped) })
+	props, err := k.props(store.PID(), taskTimers{e.started, store.ActorSystem()}, func() { close(e.stopped) })
 	if err != nil {
 		return nil, err
 	}
@@ -82,11 +87,18 @@ func Metadata(name, value string) Option {
 // An error is Decide's own or a [messages.Error]. Nothing was stored, unless it is
 // [messages.ErrOutcomeUnknown], as it is if ctx ends while the command waits.
 func (e *Entities[S, C]) Do(ctx context.Context, key string, command C, with ...Option) (S, error) {
+	return e.do(ctx, commandJob[S](key, command, with))
+}
+
+func commandJob[S, C any](key string, command C, with []Option) *job[S, C] {
 	var o options
 	for _, option := range with {
 		option(&o)
 	}
-	j := &job[S, C]{Do: Do[C]{Key: key, Command: command, Once: o.once, Metadata: o.metadata}}
+	return &job[S, C]{Do: Do[C]{Key: key, Command: command, Once: o.once, Metadata: o.metadata}}
+}
+
+func (e *Entities[S, C]) do(ctx context.Context, j *job[S, C]) (S, error) {
 	if e.traced {
 		j.trace = tracing.ParentOf(ctx)
 	}

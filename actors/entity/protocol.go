@@ -76,14 +76,14 @@ func (w taskTimers) After(d time.Duration, to *actor.PID, message any) {
 // When it is stopped, each command in progress is answered as outcome_unknown, and each
 // that it holds as closed.
 func (b Behavior[S, C, E]) Props(store *actor.PID, timers Timers) (*actor.Props, error) {
-	return b.props(store, timers, func() {})
-}
-
-func (b Behavior[S, C, E]) props(store *actor.PID, timers Timers, stopped func()) (*actor.Props, error) {
 	k, err := b.checked()
 	if err != nil {
 		return nil, err
 	}
+	return k.props(store, timers, func() {})
+}
+
+func (k *kind[S, C, E]) props(store *actor.PID, timers Timers, stopped func()) (*actor.Props, error) {
 	if store == nil {
 		return nil, messages.ErrInvalid.Errorf("the store's PID is nil")
 	}

@@ -9,14 +9,15 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-// storedTypes is the types of a behavior's events, or of its timers' commands, and the names that they are stored with.
+// storedTypes is the types of a behavior's events, or of its commands, and the names that they are stored with.
 type storedTypes[T any] struct {
-	field string // of the Behavior, that lists them
-	names map[reflect.Type]string
+	field    string // of the Behavior, that lists them
+	examples map[string]T
+	names    map[reflect.Type]string
 }
 
 func newStoredTypes[T any](field string, examples map[string]T) (storedTypes[T], error) {
-	types := storedTypes[T]{field: field, names: map[reflect.Type]string{}}
+	types := storedTypes[T]{field: field, examples: examples, names: map[reflect.Type]string{}}
 	for _, name := range slices.Sorted(maps.Keys(examples)) {
 		t := reflect.TypeOf(examples[name])
 		other, taken := types.names[t]
@@ -39,11 +40,22 @@ func newStoredTypes[T any](field string, examples map[string]T) (storedTypes[T],
 func (types storedTypes[T]) encode(value T) (string, json.RawMessage, error) {
 	name, ok := types.names[reflect.TypeOf(value)]
 	if !ok {
-		return "", nil, messages.ErrInvalid.Errorf(
-			"the decision has a %T, which is not among the %s", value, types.field)
+		return "", nil, messages.ErrInvalid.Errorf("a %T is not among the %s", value, types.field)
 	}
 	text, err := encode(value)
 	return name, text, err
+}
+
+// decode undoes encode, which another version of the program may have called.
+func (types storedTypes[T]) decode(name string, text json.RawMessage) (value T, err error) {
+	example, known := types.examples[name]
+	if !known {
+		return value, messages.ErrUnsupported.Errorf("the type %q is not in %s", name, types.field)
+	}
+	if value, err = decodeLike(example, text); err != nil {
+		return value, messages.ErrUnsupported.Errorf("the JSON cannot be read as %q of %s: %w", name, types.field, err)
+	}
+	return value, nil
 }
 
 // decodeLike reads stored JSON as a value of an example's type.
