@@ -4,7 +4,7 @@ LINTER := bin/golangci-lint-$(GOLANGCI_LINT)
 # The packages whose tests exercise concurrency.
 CONCURRENT := . ./sim/archived ./sim/conformance ./sim/crash ./actors/... ./journal/... ./readers
 
-.PHONY: build dist test test-browser test-archive test-bench race sim kill kill-archive kill-server bench proto fuzz lint nocgo
+.PHONY: build dist test test-browser test-archive test-bench race sim sim-cluster kill kill-archive kill-server bench proto fuzz lint nocgo
 
 build:
 	go build -o bin/leat ./cmd/leat
@@ -51,6 +51,10 @@ race:
 SEEDS ?= 10000
 sim:
 	CGO_ENABLED=0 go run ./cmd/leat-sim --seeds $(SEEDS)
+
+CLUSTER_SEEDS ?= 20000
+sim-cluster:
+	CGO_ENABLED=0 go run ./cmd/leat-sim --cluster --seeds $(CLUSTER_SEEDS)
 
 KILLS ?= 200
 KILL_SEED ?= 0

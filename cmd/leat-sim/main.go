@@ -26,6 +26,12 @@ const (
 	round = 200
 )
 
+// kind is a kind of trial, and the command that runs it.
+type kind struct {
+	run     func(seed uint64, trace bool) trials.Outcome
+	command string
+}
+
 func main() {
 	debug.SetGCPercent(800) // a trial keeps little, and makes much garbage
 	os.Exit(run(os.Args[1:], os.Stdout, os.Stderr))
@@ -37,6 +43,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 	first := flags.Uint64("seed", 1, "run this seed, or start at it")
 	seeds := flags.Int("seeds", 1, "run this many seeds, and stop at the first that fails")
 	trace := flags.Bool("trace", false, "print every step of a single seed")
+	cluster := flags.Bool("cluster", false, "run whole clusters, in place of lone stores")
 	err := flags.Parse(args)
 	switch {
 	case errors.Is(err, flag.ErrHelp):
@@ -44,16 +51,20 @@ func run(args []string, stdout, stderr io.Writer) int {
 	case err != nil:
 		return 2
 	case flags.NArg() > 0 || *seeds < 1 || *trace && *seeds > 1:
-		fmt.Fprintln(stderr, "usage: leat-sim [--seed N] [--seeds N | --trace]")
+		fmt.Fprintln(stderr, "usage: leat-sim [--cluster] [--seed N] [--seeds N | --trace]")
 		return 2
 	}
 
+	k := kind{trials.Run, "leat-sim"}
+	if *cluster {
+		k = kind{trials.RunCluster, "leat-sim --cluster"}
+	}
 	began := time.Now()
 	total := trials.Outcome{Counts: map[string]int{}}
 	for done := 0; done < *seeds; done += round {
-		for i, outcome := range runTrials(*first+uint64(done), min(round, *seeds-done), *trace) {
+		for i, outcome := range k.runTrials(*first+uint64(done), min(round, *seeds-done), *trace) {
 			if outcome.Err != nil {
-				explain(stdout, *first+uint64(done+i), *trace)
+				k.explain(stdout, *first+uint64(done+i), *trace)
 				return 1
 			}
 			add(&total, outcome)
@@ -75,13 +86,13 @@ func run(args []string, stdout, stderr io.Writer) int {
 }
 
 // runTrials runs adjacent seeds on every core, and returns their outcomes in order.
-func runTrials(first uint64, n int, trace bool) []trials.Outcome {
+func (k kind) runTrials(first uint64, n int, trace bool) []trials.Outcome {
 	outcomes := make([]trials.Outcome, n)
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i := range outcomes {
 		group.Go(func() error {
-			outcomes[i] = trials.Run(first+uint64(i), trace)
+			outcomes[i] = k.run(first+uint64(i), trace)
 			return nil
 		})
 	}
@@ -99,14 +110,14 @@ func add(total *trials.Outcome, one trials.Outcome) {
 }
 
 // explain runs a failed seed again with its trace, which ends where the check failed.
-func explain(w io.Writer, seed uint64, whole bool) {
-	outcome := trials.Run(seed, true)
+func (k kind) explain(w io.Writer, seed uint64, whole bool) {
+	outcome := k.run(seed, true)
 	lines := outcome.Trace
 	end := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "FAILED: ") })
 	if end >= 0 && !whole {
 		lines = lines[max(end-traceTail, 0):end]
 	}
 	fmt.Fprintf(w, "%s\n\n%v\n\n", strings.Join(lines, "\n"), outcome.Err)
-	fmt.Fprintf(w, "To repeat it with the whole trace: go run ./cmd/leat-sim --seed %d --trace\n", seed)
+	fmt.Fprintf(w, "To repeat it with the whole trace: go run ./cmd/%s --seed %d --trace\n", k.command, seed)
 	fmt.Fprintf(w, "seed %d: FAILED, %d operations, digest %016x\n", seed, outcome.Operations, outcome.Digest)
 }

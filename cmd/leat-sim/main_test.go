@@ -9,8 +9,9 @@ import (
 
 func TestTheLastLineEndsInADigest(t *testing.T) {
 	for args, want := range map[string]string{
-		"--seed 7":         `\nseed 7: ok, \d{3} operations, digest [0-9a-f]{16}\n$`,
-		"--seed 7 --trace": `(?s)leat-committer.* <- .*\nseed 7: ok, \d{3} operations, digest [0-9a-f]{16}\n$`,
+		"--seed 7":           `\nseed 7: ok, \d{3} operations, digest [0-9a-f]{16}\n$`,
+		"--seed 7 --trace":   `(?s)leat-committer.* <- .*\nseed 7: ok, \d{3} operations, digest [0-9a-f]{16}\n$`,
+		"--cluster --seed 7": `(?s)path: leader elected\n.*seed 7: ok, \d+ operations, digest [0-9a-f]{16}\n$`,
 		"--seed 3 --seeds 4": `(?s)\d+  fault: .*\d+  path: .*\n` +
 			`seeds 3 to 6: ok, \d{4} operations, digest [0-9a-f]{16}\n$`,
 	} {

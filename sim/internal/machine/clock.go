@@ -14,7 +14,6 @@ type Clock struct {
 
 	machine *Machine
 	wall    time.Time // the time of day when the run began, as it now seems
-	timers  []timer   // soonest first
 }
 
 type timer struct {
@@ -70,8 +69,9 @@ func (c *Clock) AfterFunc(d time.Duration, f func()) {
 func (c *Clock) set(d time.Duration, t timer) {
 	t.due = c.Elapsed() + max(d, 0)
 	if t.process == nil || !t.process.dead {
-		at := sort.Search(len(c.timers), func(i int) bool { return c.timers[i].due > t.due })
-		c.timers = slices.Insert(c.timers, at, t)
+		timers := c.machine.timers
+		at := sort.Search(len(timers), func(i int) bool { return timers[i].due > t.due })
+		c.machine.timers = slices.Insert(timers, at, t)
 	}
 }
 
@@ -80,32 +80,37 @@ func (c *Clock) set(d time.Duration, t timer) {
 func (c *Clock) Idle() bool {
 	next := 0
 	if n := c.machine.Network; n != nil && n.quiet() {
-		if !slices.ContainsFunc(c.timers, func(t timer) bool { return t.kind == work }) {
+		if !slices.ContainsFunc(c.machine.timers, func(t timer) bool { return t.kind == work }) {
 			return false
 		}
-		next = slices.IndexFunc(c.timers, func(t timer) bool { return t.kind != beat })
+		next = slices.IndexFunc(c.machine.timers, func(t timer) bool { return t.kind != beat })
 	}
-	if len(c.timers) == 0 {
+	if len(c.machine.timers) == 0 {
 		return false
 	}
-	c.Pass(max(c.timers[next].due-c.Elapsed(), 0))
+	c.Pass(max(c.machine.timers[next].due-c.Elapsed(), 0))
 	return true
 }
 
 // Next returns how long it is until a timer is due, if there is one.
 func (c *Clock) Next() (time.Duration, bool) {
-	if len(c.timers) == 0 {
+	if len(c.machine.timers) == 0 {
 		return 0, false
 	}
-	return max(c.timers[0].due-c.Elapsed(), 0), true
+	return max(c.machine.timers[0].due-c.Elapsed(), 0), true
 }
 
 // Pass lets time go by, and fires the timers that are then due.
 func (c *Clock) Pass(d time.Duration) {
-	c.machine.Trace.elapsed += d
-	for len(c.timers) > 0 && c.timers[0].due <= c.Elapsed() {
-		fire := c.timers[0].fire
-		c.timers = c.timers[1:]
-		fire()
+	m := c.machine
+	m.Trace.elapsed += d
+	for len(m.timers) > 0 && m.timers[0].due <= c.Elapsed() {
+		t := m.timers[0]
+		m.timers = m.timers[1:]
+		if t.process != nil && t.process.paused {
+			t.process.overdue = append(t.process.overdue, t)
+		} else {
+			t.fire()
+		}
 	}
 }

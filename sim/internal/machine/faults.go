@@ -49,7 +49,7 @@ func (m *Machine) Disarm() { clear(m.armed) }
 // StopFaults ends all faults, makes room on a full disk, and repairs its files.
 func (m *Machine) StopFaults() {
 	m.Odds = nil
-	m.storage.full = false
+	m.storage.full, m.storage.fullUntil = false, 0
 	m.storage.folder.repair()
 	m.Disarm()
 	if a := m.Archive; a != nil {

@@ -76,23 +76,29 @@ func (f *folder) ReadAt(name string, p []byte, offset int64) error {
 	case !ok:
 		return fs.ErrNotExist
 	case len(contents) > 0 && m.chance(DamagedFile):
-		if f.undamaged[name] == nil {
-			f.undamaged[name] = contents
-		}
-		contents = bytes.Clone(contents)
-		if m.Rand.IntN(4) == 0 {
-			contents = contents[:m.Rand.IntN(len(contents))]
-		} else {
-			contents[m.Rand.IntN(len(contents))] ^= 1 << m.Rand.IntN(8)
-		}
-		f.set(name, contents)
-		m.Damaged = true
+		contents = f.damage(name)
 	}
 	if offset+int64(len(p)) > int64(len(contents)) {
 		return io.ErrUnexpectedEOF
 	}
 	copy(p, contents[offset:])
 	return nil
+}
+
+// damage cuts a file short or flips a bit of it, and returns what it then has.
+func (f *folder) damage(name string) []byte {
+	m, contents := f.machine, bytes.Clone(f.files[name])
+	if f.undamaged[name] == nil {
+		f.undamaged[name] = f.files[name]
+	}
+	if m.Rand.IntN(4) == 0 {
+		contents = contents[:m.Rand.IntN(len(contents))]
+	} else {
+		contents[m.Rand.IntN(len(contents))] ^= 1 << m.Rand.IntN(8)
+	}
+	f.set(name, contents)
+	m.Damaged = true
+	return contents
 }
 
 func (f *folder) Stat(name string) (disk.FileState, error) {
@@ -129,7 +135,11 @@ func (f *folder) Draft(name string) (disk.Draft, error) {
 }
 
 func (f *folder) Create(name string) (disk.NewFile, error) {
-	return f.begin(name)
+	file, err := f.begin(name)
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
 }
 
 func (f *folder) begin(name string) (*newFile, error) {

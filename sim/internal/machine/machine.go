@@ -7,6 +7,7 @@
 // Start at [Machine.Boot] and [Machine.Step]. faults.go lists what can go wrong. records.go and files.go
 // are the disk, network.go, route.go and node.go the network, and replica.go a second store that follows
 // the first one's log. routine.go runs code that blocks. archive.go joins a store to a bucket.
+// cluster.go and member.go put several machines under one scheduler.
 package machine
 
 import (
@@ -22,6 +23,7 @@ import (
 	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
@@ -73,20 +75,21 @@ type Machine struct {
 	// WritesMayFail is set once a fault has struck that may stop the store from writing.
 	WritesMayFail bool
 
-	scheduler
+	*scheduler
 	storage *storage
 	first   op.Entry // the entry that made the store
 	replica *replica // nil until the store has opened, and unless Replicate is set
 	process *process
 	armed   map[Fault]bool
 	backups map[string]*storage
-	failure error
 }
 
 // process is one run of the program. After a crash its code may still be on the stack,
 // but nothing that it sends or writes has any effect.
 type process struct {
 	dead     bool
+	paused   bool
+	overdue  []timer    // those that came due while it was paused
 	routines []*Routine // those that have not ended
 	releases []func()   // called once it has ended, and its routines too
 }
@@ -101,18 +104,25 @@ func (p *process) ifAlive(pid *actor.PID) *actor.PID {
 
 // New returns a machine that is switched off.
 func New(seed uint64, trace *Trace) *Machine {
+	discard := func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }
+	system := actor.NewActorSystem(actor.WithLoggerFactory(discard))
+	m := newMachine(new(scheduler), system, rand.New(rand.NewPCG(seed, 0x6c656174)), trace)
+	system.Root.WithSpawnMiddleware(m.withSimulatedMailbox)
+	return m
+}
+
+func newMachine(s *scheduler, system *actor.ActorSystem, random *rand.Rand, trace *Trace) *Machine {
 	m := &Machine{
-		Rand:     rand.New(rand.NewPCG(seed, 0x6c656174)),
-		Trace:    trace,
-		Patience: defaultPatience,
-		armed:    map[Fault]bool{},
-		backups:  map[string]*storage{},
-		process:  &process{dead: true},
+		Rand:      random,
+		Trace:     trace,
+		System:    system,
+		Patience:  defaultPatience,
+		scheduler: s,
+		armed:     map[Fault]bool{},
+		backups:   map[string]*storage{},
+		process:   &process{dead: true},
 	}
 	m.Clock = &Clock{machine: m, wall: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
-	discard := func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }
-	m.System = actor.NewActorSystem(actor.WithLoggerFactory(discard))
-	m.System.Root.WithSpawnMiddleware(m.withSimulatedMailbox)
 	m.storage = newStorage(m)
 	return m
 }
@@ -141,7 +151,7 @@ func (m *Machine) AfterCrash(release func()) {
 
 func (m *Machine) end(p *process) {
 	p.dead = true
-	m.Clock.timers = slices.DeleteFunc(m.Clock.timers, func(t timer) bool { return t.process == p })
+	m.timers = slices.DeleteFunc(m.timers, func(t timer) bool { return t.process == p })
 	ended := func(b *mailbox) bool { return b.process == p }
 	for _, b := range m.mailboxes {
 		if ended(b) {
@@ -214,14 +224,20 @@ func (m *Machine) runtime() actors.Runtime {
 	}
 }
 
-// openJournal opens the journal on the machine's disk, which it first formats if that is blank.
-func (m *Machine) openJournal() (err error) {
+// openDisk first formats it, if it is blank.
+func (m *Machine) openDisk() (disk.Disk, error) {
 	d := m.storage.open()
-	if m.storage.blank() {
-		m.first = journal.FirstEntry(timeline.MomentOf(m.Clock.Now()), m.Rand.Uint64())
-		if err := d.Update(journal.Format(m.first)); err != nil {
-			return err
-		}
+	if !m.storage.blank() {
+		return d, nil
+	}
+	m.first = journal.FirstEntry(timeline.MomentOf(m.Clock.Now()), m.Rand.Uint64())
+	return d, d.Update(journal.Format(m.first))
+}
+
+func (m *Machine) openJournal() error {
+	d, err := m.openDisk()
+	if err != nil {
+		return err
 	}
 	m.Journal, err = journal.Open(d, m.Rand.Uint64())
 	if err != nil {

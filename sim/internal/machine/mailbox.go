@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -27,7 +28,8 @@ type mailbox struct {
 	busy         bool
 	suspended    bool // by Proto.Actor, until its supervisor has decided
 	stalled      bool
-	panicAllowed bool // a panic may be injected: it is not in the middle of recovering from one
+	lag          time.Duration // if set, a message that finds it idle waits for up to so long
+	panicAllowed bool          // a panic may be injected: it is not in the middle of recovering from one
 }
 
 func (m *Machine) newMailbox(role string, ofStore bool) *mailbox {
@@ -67,6 +69,10 @@ func (b *mailbox) post(queue *[]any, message any) {
 		return
 	}
 	*queue = append(*queue, message)
+	if m := b.machine; b.lag > 0 && !b.listed && !b.stalled {
+		b.stalled = true
+		m.Clock.set(time.Duration(m.Rand.Int64N(int64(b.lag))), timer{fire: func() { b.stalled = false }})
+	}
 	if !b.listed {
 		b.listed = true
 		b.machine.ready = append(b.machine.ready, b)
@@ -74,7 +80,7 @@ func (b *mailbox) post(queue *[]any, message any) {
 }
 
 func (b *mailbox) runnable() bool {
-	return !b.busy && (len(b.system) > 0 || !b.suspended && !b.stalled)
+	return !b.busy && !b.process.paused && (len(b.system) > 0 || !b.suspended && !b.stalled)
 }
 
 func (b *mailbox) step() {

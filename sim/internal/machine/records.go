@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"syscall"
+	"time"
 
 	"github.com/tidwall/btree"
 
@@ -53,6 +54,7 @@ type storage struct {
 	// that an operator would go to if the store refused to open.
 	undamaged *records
 	full      bool
+	fullUntil time.Duration // no room is made before then
 	// deleted is the bytes of the values that have been deleted or replaced since the last scrub began.
 	deleted   int64
 	scrubbing *int64 // how many of those the scrub that is under way will free

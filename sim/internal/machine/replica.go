@@ -162,6 +162,19 @@ func (m *Machine) CheckReplica() {
 
 // compare returns the first way in which the replica's state differs from the leader's, or nil.
 func (r *replica) compare(leader, copied *journal.State) error {
+	if err := compareStates(leader, copied); err != nil {
+		return err
+	}
+	for _, name := range leader.FileNames() {
+		if !bytes.Equal(r.machine.storage.folder.files[name], r.leader.storage.folder.original(name)) {
+			return fmt.Errorf("the replica's file %s differs from the store's", name)
+		}
+	}
+	return compareRecords(r.machine.storage.tickets(), r.leader.storage.tickets())
+}
+
+// compareStates compares all but their files' contents and their tickets.
+func compareStates(leader, copied *journal.State) error {
 	if leader.Entries() != copied.Entries() || leader.Moment() != copied.Moment() {
 		return fmt.Errorf("the replica is at entry %d and moment %d, and the store at %d and %d",
 			copied.Entries(), copied.Moment(), leader.Entries(), leader.Moment())
@@ -170,15 +183,8 @@ func (r *replica) compare(leader, copied *journal.State) error {
 		return fmt.Errorf("the replica's last generation is %d, and the store's is %d",
 			copied.LastGeneration(), leader.LastGeneration())
 	}
-	want := append(leader.Records(), r.leader.storage.tickets()...)
-	got := append(copied.Records(), r.machine.storage.tickets()...)
-	if err := compareRecords(got, want); err != nil {
+	if err := compareRecords(copied.Records(), leader.Records()); err != nil {
 		return err
-	}
-	for _, name := range leader.FileNames() {
-		if !bytes.Equal(r.machine.storage.folder.files[name], r.leader.storage.folder.original(name)) {
-			return fmt.Errorf("the replica's file %s differs from the store's", name)
-		}
 	}
 	for _, generation := range leader.Generations() {
 		if err := compareRows(leader.Relation(generation), copied.Relation(generation)); err != nil {

@@ -8,7 +8,8 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 )
 
-// scheduler runs real actors a message at a time, and routines from one wait to the next.
+// scheduler runs real actors a message at a time, and routines from one wait to the next. The machines of a
+// cluster share one.
 type scheduler struct {
 	mailboxes []*mailbox // of the actors that have not stopped
 	ready     []*mailbox // those that may have a message
@@ -19,6 +20,8 @@ type scheduler struct {
 	host      *process   // if set, it is where actors are being spawned
 	depth     int
 	serial    uint64
+	timers    []timer // soonest first
+	failure   error
 }
 
 // maxDepth bounds the steps that are in progress at once: see interleave.

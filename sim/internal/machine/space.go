@@ -6,7 +6,7 @@ import (
 
 // staysFull reports whether a full disk still is. Now and then an operator makes room.
 func (s *storage) staysFull() bool {
-	s.full = s.full && s.machine.Rand.IntN(4) > 0
+	s.full = s.machine.Clock.Elapsed() < s.fullUntil || s.full && s.machine.Rand.IntN(4) > 0
 	return s.full
 }
 
