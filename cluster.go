@@ -80,6 +80,7 @@ func (c Cluster) open(ctx context.Context, dir string, s settings) (*DB, error) 
 		Stale: s.stale, Writes: statement.Writes, Returns: statement.Returns,
 		Patience: s.patience, Queue: s.limits.Queue, Tracer: s.tracer,
 	})
+	host.Dir = dir
 	process := call.NewProcess(system, host, s.limits.OrDefaults(), actors.DefaultTuning().WindowBytes)
 	db := newDB(host, system, process.PID(), sync.OnceValue(func() error {
 		defer network.Close()

@@ -3,10 +3,12 @@ package cluster
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"go.etcd.io/raft/v3/raftpb"
 
+	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/cluster/peerpb"
 	"github.com/leatdb/leat/actors/link"
@@ -18,8 +20,12 @@ import (
 type Host struct {
 	*link.Client
 	Node *Node
+	// Dir is the store's directory, for a server to leave its address in.
+	Dir string
 
-	stale func() *link.Client
+	stale               func() *link.Client
+	served, servedStale *served
+	closing             atomic.Bool
 }
 
 // NewHost returns the host of a node, which it then owns. It sets the options' Dial.
@@ -27,6 +33,7 @@ func NewHost(node *Node, options link.ClientOptions) *Host {
 	h := &Host{Node: node}
 	options.Dial = h.dial
 	h.Client = link.NewClient(options)
+	h.served, h.servedStale = newServed(h, options, false), newServed(h, options, true)
 	options.Stale = true
 	h.stale = sync.OnceValue(func() *link.Client { return link.NewClient(options) })
 	return h
@@ -45,32 +52,58 @@ func (h *Host) dial(conn *link.Conn) {
 // Stale returns a client that reads whatever the node has, even with no majority.
 func (h *Host) Stale() *link.Client { return h.stale() }
 
-// clientFor has a node give its status with no majority, which is when that is most wanted.
-func (h *Host) clientFor(request messages.Request) *link.Client {
-	if _, isStatus := request.(*messages.ReadStatus); isStatus {
-		return h.Stale()
-	}
-	return h.Client
-}
-
-// Send implements [call.Sender].
+// Send implements [call.Sender]. A node gives its status with no majority, which is when that is most wanted.
 func (h *Host) Send(ctx context.Context, request messages.Request, sink call.Sink) call.Flow {
-	return h.clientFor(request).Send(ctx, request, sink)
-}
-
-// Serve is as [link.Client.Serve].
-func (h *Host) Serve(origin call.Origin, request messages.Request, sink call.Sink) call.Flow {
-	return h.clientFor(request).Serve(origin, request, sink)
+	if _, isStatus := request.(*messages.ReadStatus); isStatus {
+		return h.sendStatus(ctx, h.Stale(), request, sink)
+	}
+	return h.Client.Send(ctx, request, sink)
 }
 
 // Prepare implements [call.Host].
 func (h *Host) Prepare(writer string, request messages.Request, sink call.Sink) call.Prepared {
-	return h.clientFor(request).Prepare(writer, request, sink)
+	_, isStatus := request.(*messages.ReadStatus)
+	switch {
+	case !isStatus:
+		return h.Client.Prepare(writer, request, sink)
+	case h.hasNoStore():
+		return bareStatus{h.Node, request.RequestID(), sink}
+	}
+	return h.Stale().Prepare(writer, request, sink)
 }
+
+func (h *Host) sendStatus(ctx context.Context, stale *link.Client, request messages.Request, sink call.Sink) call.Flow {
+	if !h.hasNoStore() || call.OriginOf(ctx).Scope != nil { // only a store can tell what a scope may see
+		return stale.Send(ctx, request, sink)
+	}
+	answer := bareStatus{h.Node, request.RequestID(), sink}
+	answer.Start("")
+	return answer
+}
+
+func (h *Host) hasNoStore() bool { return h.Node.Store() == nil && !h.closing.Load() }
+
+// bareStatus answers a [messages.ReadStatus] for a node that runs no store. That is over as soon as it is started.
+type bareStatus struct {
+	node *Node
+	id   uint64
+	sink call.Sink
+}
+
+func (b bareStatus) Start(string) {
+	status := actors.StatusWithoutStore(b.node)
+	status.ID = b.id
+	b.sink.Deliver(status, true)
+}
+
+func (bareStatus) Handled(int) {}
+func (bareStatus) Cancel()     {}
+func (bareStatus) End(error)   {}
 
 // Close closes the clients, whose writes are first answered, and then the node. It may be called again.
 func (h *Host) Close() error {
-	for _, client := range []*link.Client{h.Client, h.Stale()} {
+	h.closing.Store(true)
+	for _, client := range []*link.Client{h.Client, h.Stale(), h.served.client(), h.servedStale.client()} {
 		client.Shutdown()
 		<-client.Closed()
 	}

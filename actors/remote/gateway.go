@@ -6,14 +6,14 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/actors/link"
+	"github.com/leatdb/leat/actors/serving"
 	"github.com/leatdb/leat/messages"
 )
 
 // Gateway is the actor through which other nodes use a store.
 type Gateway struct {
-	server *link.Server
+	server serving.Links
 	system *actor.ActorSystem
 	pid    *actor.PID
 	stop   sync.Once // the name may be another gateway's by the time of a second Shutdown
@@ -51,8 +51,8 @@ func Attach(db Store, options ...Option) (*Gateway, error) {
 	return spawnGateway(store, system, s.access)
 }
 
-func spawnGateway(store *actors.Store, system *actor.ActorSystem, access Access) (*Gateway, error) {
-	server := link.NewServer(store, link.ServerOptions{})
+func spawnGateway(store serving.Store, system *actor.ActorSystem, access Access) (*Gateway, error) {
+	server := store.Links(link.ServerOptions{})
 	pid, err := link.SpawnGateway(system, server, accesses[access])
 	if err != nil {
 		_ = server.Shutdown(context.Background()) // It has no clients to wait for.

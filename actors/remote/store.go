@@ -3,7 +3,7 @@ package remote
 import (
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/leatdb/leat/actors"
+	"github.com/leatdb/leat/actors/serving"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -14,9 +14,9 @@ type Store interface {
 }
 
 // localStore returns the engine behind a store that is in this process.
-func localStore(db Store) (*actors.Store, error) {
+func localStore(db Store) (serving.Store, error) {
 	if db != nil && db.PID() != nil {
-		if store := actors.At(db.ActorSystem(), db.PID()); store != nil {
+		if store := serving.At(db.ActorSystem(), db.PID()); store != nil {
 			return store, nil
 		}
 	}

@@ -122,7 +122,7 @@ func (k keyring) find(text string) *token {
 
 // authenticateScoped opens the routes to one of the store's own tokens. It is the store that holds it to its scope.
 func (x *exchange) authenticateScoped(text string) (err error) {
-	if x.scope, err = x.store.Authenticate(text); err != nil {
+	if x.scope, err = x.store.Authenticate(x.request.Context(), text); err != nil {
 		return err
 	}
 	if x.scope == nil {

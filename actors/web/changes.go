@@ -73,7 +73,7 @@ func (x *exchange) followChanges() error {
 		// With no start given, the subscription begins at the head. Of one relation, that is what the greeting shows.
 		from.start.After = relations[0].Cursor
 		if len(relations) > 1 {
-			if from.start.After, err = x.store.HeadCursor(targets); err != nil {
+			if from.start.After, err = x.store.HeadCursor(x.ctx, targets); err != nil {
 				return err
 			}
 		}
@@ -155,7 +155,7 @@ func (x *exchange) followed() ([]messages.Relation, error) {
 
 // describeChanges answers HEAD, for which no subscription starts.
 func (x *exchange) describeChanges(request *messages.Subscribe) error {
-	if err := x.store.CheckStart(call.OriginOf(x.ctx), request); err != nil {
+	if err := x.store.CheckStart(x.ctx, request); err != nil {
 		return err
 	}
 	if x.wantsEvents() {
@@ -220,7 +220,7 @@ func (x *exchange) subscription(
 		// The store checks for a trim last, so that error also shows that the cursor is of this history.
 		proved := *request
 		proved.From = messages.Start{After: from.proof}
-		err := x.store.CheckStart(call.OriginOf(x.ctx), &proved)
+		err := x.store.CheckStart(x.ctx, &proved)
 		if err != nil && !errors.Is(err, messages.ErrTrimmed) {
 			return nil, err
 		}

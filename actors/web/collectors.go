@@ -41,7 +41,7 @@ func (all collected) Collect(to chan<- prometheus.Metric) {
 }
 
 var help = map[string]string{
-	"leat_ready":                        "0 once the store has stopped writing, and must be reopened.",
+	"leat_ready":                        "0 once the store has stopped writing, or while a node has no leader.",
 	"leat_problems":                     "Problems of a kind that leat status lists.",
 	"leat_stalled":                      "1 if a view, a transform or a named subscription cannot go on.",
 	"leat_lag_changes":                  "Changes that a view, a transform or a named subscription has yet to handle.",
@@ -60,6 +60,13 @@ var help = map[string]string{
 	"leat_archive_backlog_bytes":        "Size of those entries on the local disk, without their files.",
 	"leat_archive_local_bytes":          "Size of the store's files that are on the local disk.",
 	"leat_archive_remote_bytes":         "Size of the store's files that only an archive has.",
+	"leat_cluster_role":                 "1 for the role that this node has.",
+	"leat_cluster_term":                 "The latest term that this node knows of. Each election raises it.",
+	"leat_cluster_elections_total":      "Leaders that this node has known since it started.",
+	"leat_cluster_log_bytes":            "Size of the log that this node keeps for members that are behind.",
+	"leat_cluster_node_reachable":       "1 if this node has heard a member lately.",
+	"leat_cluster_node_lag_entries":     "Entries of the log that a member has yet to apply.",
+	"leat_cluster_node_lag_seconds":     "Time by which a member is behind.",
 	"leat_erased_rows_total":            "Changes that have been erased from a relation.",
 	"leat_retention_overdue_changes":    "Changes that retention would have trimmed, but for a holder.",
 	"leat_subscribers":                  "Subscribers of a relation.",

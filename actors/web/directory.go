@@ -27,7 +27,7 @@ func ServeDirectory() Option { return func(s *settings) { s.commandToken = rand.
 
 // serveDirectory starts that listener. The result withdraws its address and closes it, and may be called again.
 func (h *Handler) serveDirectory(token string) (stop func(), err error) {
-	dir := h.store.Dir
+	dir, logger := h.store.Home()
 	if _, served := discovery.Find(dir); served {
 		return nil, messages.ErrLocked.Errorf("another handler serves the directory %q: shut that one down first", dir)
 	}
@@ -49,7 +49,7 @@ func (h *Handler) serveDirectory(token string) (stop func(), err error) {
 	server := &http.Server{
 		Handler:           h.onlyFor(token),
 		ReadHeaderTimeout: commandHeaderTime,
-		ErrorLog:          slog.NewLogLogger(h.store.Logger.Handler(), slog.LevelWarn),
+		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS13},
 	}
 	go func() { _ = server.ServeTLS(connlimit.New(commandConnections).Listener(socket), "", "") }()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/actors/serving"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/jsonlines"
@@ -18,6 +19,7 @@ import (
 type exchange struct {
 	*Handler
 	*admission
+	store    serving.Store // the handler's, or its stale form
 	request  *http.Request
 	response http.ResponseWriter
 	control  *http.ResponseController
@@ -40,7 +42,7 @@ type exchange struct {
 }
 
 func newExchange(h *Handler, w http.ResponseWriter, r *http.Request) *exchange {
-	x := &exchange{Handler: h, request: r, response: w, control: http.NewResponseController(w)}
+	x := &exchange{Handler: h, store: h.store, request: r, response: w, control: http.NewResponseController(w)}
 	x.admission, x.accepted = h.admitting.Load(), context.Background()
 	x.reading.init(h, x.control.SetReadDeadline)
 	x.writing.init(h, x.control.SetWriteDeadline)

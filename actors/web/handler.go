@@ -9,8 +9,8 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/actors/link"
+	"github.com/leatdb/leat/actors/serving"
 	"github.com/leatdb/leat/actors/web/internal/console"
 	"github.com/leatdb/leat/messages"
 )
@@ -23,8 +23,8 @@ type Store interface {
 
 // Handler serves one store. To mount it below a path, wrap it in [http.StripPrefix].
 type Handler struct {
-	store        *actors.Store
-	links        *link.Server
+	store        serving.Store
+	links        serving.Links
 	console      http.Handler
 	lines        *sharedLines
 	transactions sync.Map // of each heldTransaction, by its ID
@@ -57,7 +57,7 @@ func NewHandler(db Store, options ...Option) (*Handler, error) {
 	if db == nil || db.PID() == nil {
 		return nil, messages.ErrInvalid.Errorf("the store to serve is nil")
 	}
-	store := actors.At(db.ActorSystem(), db.PID())
+	store := serving.At(db.ActorSystem(), db.PID())
 	if store == nil {
 		return nil, messages.ErrUnsupported.Errorf(
 			"only a store from leat.Open can be served, and not a connection to one")
@@ -75,7 +75,7 @@ func NewHandler(db Store, options ...Option) (*Handler, error) {
 	h.buffered = semaphore.NewWeighted(h.limits.Buffered)
 	h.closing, h.close = context.WithCancel(context.Background())
 	h.abandoned, h.abandon = context.WithCancel(context.Background())
-	h.links = link.NewServer(h.store, link.ServerOptions{Connections: h.limits.Connections, Queries: s.limits.Queries})
+	h.links = store.Links(link.ServerOptions{Connections: h.limits.Connections, Queries: s.limits.Queries})
 	h.lines = &sharedLines{budget: sharedBytes}
 	h.stopServingDirectory = func() {}
 	if s.commandToken != "" {

@@ -99,7 +99,7 @@ func TestOpenAPISchemasHaveTheFieldsOfTheirTypes(t *testing.T) {
 		"SubscriptionOptions": messages.SubscriptionOptions{}, "WorkStatus": messages.WorkStatus{},
 		"Status": messages.Status{}, "Problem": messages.Problem{}, "Consumer": messages.Consumer{},
 		"Metric": messages.Metric{}, "Bucket": messages.Bucket{}, "Token": messages.Token{},
-		"ArchiveStatus": messages.ArchiveStatus{},
+		"ArchiveStatus": messages.ArchiveStatus{}, "ClusterStatus": messages.ClusterStatus{}, "Node": messages.Node{},
 	}
 	maps.Copy(types, web.DescribedTypes)
 	schemas := r.document().Components.Schemas

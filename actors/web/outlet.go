@@ -160,7 +160,7 @@ func (o *eventOutlet) proofFor(step *messages.Commit) (_ messages.Cursor, err er
 		o.pinned = ""
 		return step.Cursor, nil
 	case o.pinned == "" && step.Last != 0:
-		o.pinned, err = o.x.store.HeadCursor(o.targets)
+		o.pinned, err = o.x.store.HeadCursor(o.x.ctx, o.targets)
 	}
 	return o.pinned, err
 }

@@ -3,6 +3,7 @@ package web
 import (
 	"net/http"
 
+	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/jsonlines"
@@ -109,7 +110,11 @@ type subscriber struct {
 
 func (x *exchange) listSubscribers() error {
 	all := []subscriber{}
-	for _, s := range x.store.Subscribers() {
+	var here []actors.Subscriber
+	if local := x.store.Local(); local != nil {
+		here = local.Subscribers()
+	}
+	for _, s := range here {
 		if x.scope != nil && !x.hasToken(s.Scope) {
 			continue
 		}
@@ -118,23 +123,5 @@ func (x *exchange) listSubscribers() error {
 		})
 	}
 	answer(x, http.StatusOK, map[string][]subscriber{"subscribers": all})
-	return nil
-}
-
-func (x *exchange) reportHealth() error {
-	select {
-	case <-x.closing.Done():
-		return errClosing
-	case <-x.store.Closed():
-		return messages.ErrClosed.Errorf("the store is closed")
-	default:
-	}
-	if x.store.Space().Full() {
-		return messages.ErrUnavailable.Errorf("the store takes no new rows while its disk is full")
-	}
-	if x.store.Stopped() != nil { // The cause is left out, because this route needs no token.
-		return messages.ErrUnavailable.Errorf("the store stopped writing after a failure of its storage")
-	}
-	answer(x, http.StatusOK, map[string]string{"status": "ok"})
 	return nil
 }

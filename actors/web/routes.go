@@ -48,6 +48,8 @@ var routes = []route{
 	{http.MethodPost, relationPath + "/resign", ReadWrite, (*exchange).resign},
 	{http.MethodGet, "/v1/subscribers", ReadOnly, (*exchange).listSubscribers},
 	{http.MethodGet, "/v1/status", ReadOnly, (*exchange).serveStatus},
+	{http.MethodPost, "/v1/cluster/remove", ReadWrite, (*exchange).removeNode},
+	{http.MethodPost, "/v1/cluster/step_down", ReadWrite, (*exchange).stepDown},
 	{http.MethodGet, "/v1/tokens", ReadWrite, (*exchange).listTokens},
 	{http.MethodPost, "/v1/tokens", ReadWrite, (*exchange).createToken},
 	{http.MethodPost, "/v1/tokens/revoke", ReadWrite, (*exchange).revokeToken},
@@ -164,6 +166,9 @@ func (x *exchange) find(path string) (route, error) {
 func (x *exchange) readCommonParameters(r route, escapedName string) error {
 	x.query.allow(parametersOf(r.method, r.path))
 	x.speller.Quote = x.query.choice("int64", "number", "string") == "string"
+	if x.query.flag("stale", false) {
+		x.store = x.store.Stale()
+	}
 	var given bool
 	if x.name, given = x.query.text("relation"); !given {
 		x.name, _ = url.PathUnescape(escapedName) // splitPath gives only what can be unescaped

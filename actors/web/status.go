@@ -44,14 +44,38 @@ func (x *exchange) serveMetrics() error {
 	return nil
 }
 
+// reportHealth leaves causes out, because its route needs no token. A node that only lacks a majority is healthy, since
+// restarting it would mend nothing.
+func (x *exchange) reportHealth() error {
+	problems, _ := x.store.Condition()
+	isHalt := func(p messages.Problem) bool { return p.Kind == messages.ProblemNodeHalted }
+	switch local := x.store.Local(); {
+	case x.closing.Err() != nil:
+		return errClosing
+	case x.store.Closing():
+		return errStoreClosed
+	case slices.ContainsFunc(problems, isHalt):
+		return messages.ErrUnavailable.Errorf("the node takes no more part in its cluster")
+	case local == nil:
+	case local.Space().Full():
+		return messages.ErrUnavailable.Errorf("the store takes no new rows while its disk is full")
+	case local.Stopped() != nil:
+		return messages.ErrUnavailable.Errorf("the store stopped writing after a failure of its storage")
+	}
+	answer(x, http.StatusOK, map[string]string{"status": "ok"})
+	return nil
+}
+
+var errStoreClosed = messages.ErrClosed.Errorf("the store is closed")
+
 // readiness names no relation and no cause, because its route needs no token.
 type readiness struct {
 	Status   string                 `json:"status"`
 	Problems []messages.ProblemKind `json:"problems"`
 }
 
-// reportReadiness fails only if the server needs a restart, or is stopping. With any other problem it still serves
-// most requests, those that mend the problem among them, so a load balancer should keep it.
+// reportReadiness fails only if the server needs a restart, is stopping, or is a node with no leader. With any other
+// problem it still serves most requests, those that mend the problem among them, so a load balancer should keep it.
 func (x *exchange) reportReadiness() (err error) {
 	if x.query, err = parseQuery(x.request.URL.RawQuery); err != nil {
 		return err
@@ -64,16 +88,17 @@ func (x *exchange) reportReadiness() (err error) {
 	case x.closing.Err() != nil:
 		return errClosing
 	case x.store.Closing():
-		return messages.ErrClosed.Errorf("the store is closed")
+		return errStoreClosed
 	}
 	code, r := http.StatusOK, readiness{Status: "ok", Problems: []messages.ProblemKind{}}
-	for _, p := range x.store.Problems() {
+	problems, ready := x.store.Condition()
+	for _, p := range problems {
 		r.Status = "degraded"
 		if !slices.Contains(r.Problems, p.Kind) {
 			r.Problems = append(r.Problems, p.Kind)
 		}
 	}
-	if !x.store.Ready() {
+	if !ready {
 		r.Status = "unavailable"
 	}
 	if r.Status == "unavailable" || strict && r.Status != "ok" {

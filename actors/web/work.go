@@ -37,16 +37,16 @@ func (x *exchange) work() error {
 }
 
 func (x *exchange) relayJobs(f *feed, out outlet) error {
-	var ackWait time.Duration // as the client last heard it
+	var told workingLine // after a change of leader, the worker has another name
 	for {
 		reply, err := f.next(x.ctx, out, x.limits.heartbeat())
 		if err != nil {
 			return err
 		}
 		leased := reply.(*messages.Leased)
-		if leased.AckWait != ackWait {
-			ackWait = leased.AckWait
-			_ = out.send(nil, lineOf(x, workingLine{"working", leased.Worker, ackWait})) // The flush reports any error.
+		if working := (workingLine{"working", leased.Worker, leased.AckWait}); working != told {
+			told = working
+			_ = out.send(nil, lineOf(x, working)) // The flush reports any error.
 		}
 		for _, job := range leased.Jobs {
 			if err := x.sendJob(out, job); err != nil {

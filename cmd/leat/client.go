@@ -22,6 +22,7 @@ import (
 type clientFlags struct {
 	url, tokenFile, ca string
 	patience           time.Duration
+	stale              bool
 }
 
 func (f *clientFlags) declare(flags *pflag.FlagSet) {
@@ -33,6 +34,7 @@ func (f *clientFlags) declare(flags *pflag.FlagSet) {
 	flags.StringVar(&f.ca, "ca", "",
 		"a PEM `file` of the authorities to trust for --url; else $LEAT_CA, else the system's")
 	flags.DurationVar(&f.patience, "patience", 5*time.Second, "how long to wait for a server that does not answer")
+	flags.BoolVar(&f.stale, "stale", false, "only read, and take what a cluster's node has, even if it has no majority")
 }
 
 // resolve checks the flags, and takes defaults from the environment. Either --dir or --url overrides $LEAT_URL.
@@ -102,12 +104,18 @@ func (a *app) dialURL(ctx context.Context) (*leat.DB, error) {
 		return nil, amend(err, " (a token is given with --token-file or $LEAT_TOKEN, "+
 			"and one that the server made is in %s in the store's directory)", tokenFileName)
 	}
+	if errors.Is(err, messages.ErrUnauthorized) && strings.Contains(a.url, ",") {
+		return nil, amend(err, " (%s)", sameTokenAdvice)
+	}
 	return db, err
 }
 
 func (a *app) dial(ctx context.Context, url string, options ...leat.Option) (*leat.DB, error) {
 	ctx, cancel := context.WithTimeout(ctx, a.patience)
 	defer cancel()
+	if a.stale {
+		options = append(options, leat.WithStaleReads())
+	}
 	return leat.Dial(ctx, url, append(options, leat.WithPatience(a.patience), leat.WithLogger(slog.New(notices{a})))...)
 }
 

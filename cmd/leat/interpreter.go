@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 
@@ -151,7 +150,7 @@ func (c *interpreter) query(ctx context.Context, sql string) error {
 	defer rows.Close()
 	if rows.Schema() == nil {
 		if parsed, _ := statement.Parse(sql); rows.Err() == nil && isErase(parsed) {
-			_, err = fmt.Fprintf(meter.Beside(c.stdout), "{\"erased\":%d}\n", rows.Receipt().Erased)
+			err = output.Erased(meter.Beside(c.stdout), rows.Receipt())
 			c.tellWindowRestarted(ctx)
 		}
 		return cmp.Or(rows.Err(), err)

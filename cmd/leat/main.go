@@ -106,7 +106,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.sqlCommand(), a.appendCommand(), a.ingestCommand(), a.exportCommand(), a.tailCommand(), a.getCommand(),
 		a.lsCommand(), a.describeCommand(), a.sealCommand(), a.verifyCommand(), a.backupCommand(), a.restoreCommand(),
 		a.repairCommand(), a.salvageCommand(), a.workCommand(), a.serveCommand(), a.statusCommand(), a.tokenCommand(),
-		a.archiveCommand(), a.demoCommand(), a.versionCommand(),
+		a.archiveCommand(), a.clusterCommand(), a.demoCommand(), a.versionCommand(),
 	)
 	a.addCompletions(root)
 	addHelp(root)

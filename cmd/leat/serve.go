@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -25,6 +26,7 @@ const (
 type serveFlags struct {
 	server.Config
 	certificate, key, clientCA, readTokenFile string
+	cluster                                   leat.Cluster
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -33,7 +35,8 @@ func (a *app) serveCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Serve the store over HTTP and WebSocket, with a console, and to Proto.Actor nodes",
 		Example: `  leat serve --dir data
-  leat serve --listen :7420 --tls-cert cert.pem --tls-key key.pem --token-file writers --read-token-file readers`,
+  leat serve --listen :7420 --tls-cert cert.pem --tls-key key.pem --token-file writers --read-token-file readers
+  leat serve --dir b --token-file token --peer-listen host2:7422 --peer-certs certs --join host1:7422`,
 		Args: arguments(0, 0),
 	}
 	flags := command.Flags()
@@ -48,15 +51,29 @@ func (a *app) serveCommand() *cobra.Command {
 	flags.StringSliceVar(&f.Origins, "allow-origin", nil, "admit the web pages of this `origin`; repeat for more")
 	flags.StringSliceVar(&f.Hosts, "allow-host", nil, "answer to this host `name` too; repeat for more")
 	flags.BoolVar(&f.Insecure, "insecure", false, insecureUsage)
+	flags.StringVar(&f.cluster.Listen, "peer-listen", "",
+		"run as a node of a cluster, with this `address` for its peers")
+	flags.StringVar(&f.cluster.Address, "peer-address", "", "the `address` that peers dial, if it is not --peer-listen")
+	flags.StringVar(&f.cluster.Certs, "peer-certs", "", "the `folder` that leat cluster certs has made, or a copy")
+	flags.StringSliceVar(&f.cluster.Join, "join", nil,
+		"with an empty directory, join the cluster of the node at this peer `address`; repeat for more")
 	command.RunE = a.runE(func(ctx context.Context, _ []string) error {
 		if flags.Changed("url") {
 			return usagef("serve takes --listen, and not --url")
 		}
-		// An empty value, as from a script's unset variable, must not turn off tokens or TLS.
-		for _, name := range []string{"token-file", "read-token-file", "tls-cert", "tls-key", "client-ca"} {
-			if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
+		if a.stale {
+			return usagef("--stale is for the commands that read")
+		}
+		// An empty value, as from a script's unset variable, must not turn off tokens or TLS, or found a cluster.
+		for _, name := range []string{
+			"token-file", "read-token-file", "tls-cert", "tls-key", "client-ca", "peer-listen", "peer-address", "join",
+		} {
+			if flag := flags.Lookup(name); flag.Changed && strings.Trim(flag.Value.String(), "[]") == "" {
 				return usagef("--%s is empty", name)
 			}
+		}
+		if err := checkPeerFlags(f.cluster); err != nil {
+			return err
 		}
 		a.url = ""
 		return a.serve(ctx, f)
@@ -80,7 +97,7 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 	hangUps := make(chan os.Signal, 1) // one that comes while the store opens waits here
 	signal.Notify(hangUps, syscall.SIGHUP)
 	defer signal.Stop(hangUps)
-	work := func(db *leat.DB) error {
+	serveUntil := func(ctx context.Context, db *leat.DB) error {
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
 		return s.Serve(ctx, db, a.dir, func(at server.Addresses) error {
@@ -91,6 +108,10 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 			return err
 		})
 	}
+	if f.cluster.Listen != "" {
+		return a.serveNode(ctx, f.cluster, token, serveUntil)
+	}
+	work := func(db *leat.DB) error { return serveUntil(ctx, db) }
 	db, err := leat.Open(ctx, a.dir, leat.MustExist(), leat.WithLogger(config.Logger))
 	if errors.Is(err, messages.ErrNotFound) {
 		return a.withNewStore(ctx, work, leat.WithLogger(config.Logger))

@@ -20,6 +20,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Example: "  leat status --dir data",
 		Args:    arguments(0, 0),
 		RunE: a.runE(func(ctx context.Context, _ []string) error {
+			a.stale = true // or a node with no majority could not say so
 			return a.withStore(ctx, func(db *leat.DB) error {
 				status, err := db.Status(ctx)
 				if err != nil {

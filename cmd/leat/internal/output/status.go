@@ -35,6 +35,8 @@ func Status(w io.Writer, format Format, status messages.Status) error {
 func summary(status messages.Status) []string {
 	lines := []string{"ok: nothing is wrong"}
 	switch {
+	case !status.Ready && status.Cluster != nil:
+		lines[0] = "unavailable: this node takes no writes"
 	case !status.Ready:
 		lines[0] = "unavailable: the store takes no writes until it is reopened"
 	case len(status.Problems) > 0:
@@ -50,6 +52,9 @@ func summary(status messages.Status) []string {
 	}
 	size := func(name string) string { return fmt.Sprintf("%.1f MiB", total[name]/(1<<20)) }
 	lines = append(lines, "")
+	if status.Cluster != nil {
+		lines = append(lines, clusterSummary(status.Cluster))
+	}
 	if status.Archive != nil {
 		lines = append(lines, archiveSummary(status.Archive))
 	}
