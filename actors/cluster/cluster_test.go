@@ -184,3 +184,18 @@ func TestASurvivorBecomesANewClusterAndFencesTheOld(t *testing.T) {
 		r.expectRows(4)
 	})
 }
+
+func TestAFirstNodeThatIsPutBackToWhenItWasAloneDoesNotLeadByItself(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.start("a")
+		r.through("a", func(c client) { c.create() })
+		r.rollBack("a", func() {
+			r.start("b", "a")
+			r.start("c", "a")
+			r.awaitVoters(3)
+			r.through("a", func(c client) { c.add(3) })
+		})
+		r.start("a")
+		r.expectRows(3)
+	})
+}

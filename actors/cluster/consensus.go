@@ -109,8 +109,15 @@ func (c *consensus) receive(e *peerpb.Envelope) {
 }
 
 func (c *consensus) receiveRaft(m *raftpb.Message) {
+	if isFromLeader(m) && !c.mayFollow() {
+		return
+	}
 	current := m.GetTerm() >= c.term
 	switch m.GetType() {
+	case raftpb.MsgTimeoutNow: // the leader goes by acknowledgements, which the disk may have lost
+		if !c.mayBack(c.lastEntry()) {
+			return
+		}
 	case raftpb.MsgVote, raftpb.MsgPreVote:
 		if !c.mayVoteFor(m) {
 			return
@@ -131,13 +138,14 @@ func (c *consensus) receiveRaft(m *raftpb.Message) {
 	c.step(m)
 }
 
+func isFromLeader(m *raftpb.Message) bool {
+	return m.GetType() == raftpb.MsgHeartbeat || m.GetType() == raftpb.MsgApp || m.GetType() == raftpb.MsgSnap
+}
+
 // step gives Raft a message.
 func (c *consensus) step(m *raftpb.Message) {
-	switch m.GetType() {
-	case raftpb.MsgHeartbeat, raftpb.MsgApp, raftpb.MsgSnap:
-		if m.GetTerm() >= c.term {
-			c.heardLeader()
-		}
+	if isFromLeader(m) && m.GetTerm() >= c.term {
+		c.heardLeader()
 	}
 	_ = c.raft.Step(m) // it only refuses a message that it has no use for, such as one from a former member
 }

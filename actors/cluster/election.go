@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
@@ -13,14 +15,17 @@ import (
 // follower is told when to forget its leader and when to stand.
 //
 // A node that starts cannot tell whether its disk was put back to an earlier time. It might then help to elect a leader
-// that lacks entries which it had acknowledged. So until a leader has caught it up it is unproven, and backs only a log
-// that is as long as every voter's. It waits for those voters only for a grace, since one may be gone for good.
+// that lacks entries which it had acknowledged, or follow one that it had helped to replace. So until a leader has
+// caught it up it is unproven. It first hears from every member, and takes the latest of their terms. It then backs
+// only a log that is as long as every voter's. Since a member may be gone for good, it waits only a grace for one that
+// is silent, and twice that for one that has a longer log and is not elected.
 type election struct {
 	quiet      int // ticks since it heard a leader
 	timeout    int // at which it stands
 	leaderless int // ticks since it knew one
 
 	proven, proving bool
+	follows         bool   // it knows of every term in which it may have voted, so a leader in its own is the latest
 	waited          int    // ticks for which it has been unproven, with no leader, and has heard a majority
 	votedUpTo       uint64 // it may have voted in the terms up to this, and have lost the record
 }
@@ -62,7 +67,7 @@ func (c *consensus) watchLeader() {
 		return
 	}
 	c.leaderless++
-	if c.hearsMajority(c.voters()) {
+	if c.hearsAnyMajority() {
 		c.waited++
 	}
 	if c.quiet < c.timeout || c.record.Joining {
@@ -74,6 +79,12 @@ func (c *consensus) watchLeader() {
 	}
 }
 
+// hearsAnyMajority goes by its peers' rosters too, since its own may have members that were removed.
+func (c *consensus) hearsAnyMajority() bool {
+	ofPeer := func(p *peer) bool { return c.hearsMajority(p.standing.GetVoters()) }
+	return c.hearsMajority(c.voters()) || slices.ContainsFunc(slices.Collect(maps.Values(c.peers)), ofPeer)
+}
+
 // prove finds out when the node has all that was committed before it started.
 func (c *consensus) prove() {
 	if c.proven || c.proving || c.record.Joining {
@@ -83,7 +94,7 @@ func (c *consensus) prove() {
 	c.nextRound = append(c.nextRound, func(err error) { c.proving, c.proven = false, err == nil })
 }
 
-func (c *consensus) trusted() bool { return c.proven || c.waited > c.tuning.Grace }
+func (c *consensus) trusted() bool { return c.proven || c.waited > 2*c.tuning.Grace }
 
 func (c *consensus) mayVoteFor(m *raftpb.Message) bool {
 	if c.record.Joining {
@@ -97,17 +108,51 @@ func (c *consensus) mayBack(term, index uint64) bool {
 	if c.trusted() {
 		return true
 	}
-	for _, id := range c.voters() {
+	longer := func(id uint64) bool {
 		s := c.peer(id).standing
-		if id == c.record.Id {
-			continue
-		}
-		if s.GetHeardBoot() != c.boot || cmp.Or(cmp.Compare(term, s.LastTerm), cmp.Compare(index, s.LastIndex)) < 0 {
-			c.env.Reach("unproven node withholds its vote")
-			return false
-		}
+		return c.awaits(id) && cmp.Or(cmp.Compare(term, s.GetLastTerm()), cmp.Compare(index, s.GetLastIndex())) < 0
+	}
+	if !c.heardAll() || slices.ContainsFunc(c.possibleVoters(), longer) {
+		c.env.Reach("unproven node withholds its vote")
+		return false
 	}
 	return true
+}
+
+// mayFollow reports whether the node may take a leader's messages.
+func (c *consensus) mayFollow() bool {
+	c.follows = c.follows || c.record.Joining || c.trusted() || c.heardAll()
+	return c.follows
+}
+
+// awaits reports whether an unproven node still heeds a peer.
+func (c *consensus) awaits(id uint64) bool {
+	return id != c.record.Id && (c.waited <= c.tuning.Grace || c.hears(id))
+}
+
+// heardAll reports whether each peer that it awaits has said how it stands, since this node started.
+func (c *consensus) heardAll() bool {
+	unheard := func(id uint64) bool { return c.awaits(id) && c.peer(id).standing.GetHeardBoot() != c.boot }
+	return !slices.ContainsFunc(append(c.possibleVoters(), c.confState().GetLearners()...), unheard)
+}
+
+// possibleVoters returns those that the node or any peer knows of, since its own roster may have been put back too.
+func (c *consensus) possibleVoters() []uint64 {
+	voters := c.voters()
+	for _, p := range c.peers {
+		voters = append(voters, p.standing.GetVoters()...)
+	}
+	slices.Sort(voters)
+	isRemoved := func(id uint64) bool { return slices.Contains(c.record.Roster.GetRemoved(), id) }
+	return slices.DeleteFunc(slices.Compact(voters), isRemoved)
+}
+
+// noteTerm is given each peer's first term since the node started.
+func (c *consensus) noteTerm(term uint64) {
+	c.votedUpTo = max(c.votedUpTo, term)
+	if !c.proven && term > c.term {
+		c.step(&raftpb.Message{Type: raftpb.MsgForgetLeader.Enum(), To: new(c.record.Id), Term: new(term)})
+	}
 }
 
 // checkHeartbeat reports whether Raft may have one. Raft commits whatever it says, on the strength of this node's own

@@ -53,7 +53,7 @@ func (c *consensus) hearsMajority(voters []uint64) bool {
 func (c *consensus) standing() *peerpb.Standing {
 	s := &peerpb.Standing{
 		Boot: c.boot, Term: c.term, Leads: c.leads(), Applied: c.record.Applied, Version: op.Version,
-		Fetching: c.incoming.index(), Needless: c.needless,
+		Fetching: c.incoming.index(), Needless: c.needless, Voters: c.voters(),
 	}
 	if !c.record.Joining {
 		s.Moment = int64(c.State().Moment())
@@ -94,12 +94,12 @@ func (c *consensus) receiveStanding(from uint64, s *peerpb.Standing) {
 	last := p.standing
 	p.standing = s
 	if s.HeardBoot == c.boot && last.GetHeardBoot() != c.boot {
-		c.votedUpTo = max(c.votedUpTo, s.Term)
+		c.noteTerm(s.Term)
 	}
 	if last == nil { // if it has the longest log, it needs time to be elected
 		c.waited = 0
 	}
-	if s.Boot != last.GetBoot() {
+	if s.Boot != last.GetBoot() || s.HeardBoot != c.boot {
 		c.sendStanding(from)
 	}
 	if !s.Leads || s.Term < c.term {

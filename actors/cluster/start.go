@@ -3,7 +3,6 @@ package cluster
 import (
 	"fmt"
 	"log/slog"
-	"slices"
 
 	"go.etcd.io/raft/v3"
 	"google.golang.org/protobuf/proto"
@@ -83,6 +82,9 @@ func (c *consensus) foundIfAlone() {
 	c.showSelf()
 	c.newLog()
 	c.startRaft()
+	if c.running() {
+		_ = c.raft.Campaign() // it has no error to give
+	}
 }
 
 // meetCluster is for a node that was about to found a cluster, and finds that one expects it.
@@ -136,9 +138,6 @@ func (c *consensus) startRaft() {
 	if err != nil {
 		c.fail(err)
 		return
-	}
-	if !r.Joining && slices.Equal(c.voters(), []uint64{r.Id}) {
-		_ = c.raft.Campaign() // it has no error to give
 	}
 	c.publish()
 }

@@ -263,9 +263,10 @@ type Standing struct {
 	LastIndex uint64                 `protobuf:"varint,5,opt,name=last_index,json=lastIndex,proto3" json:"last_index,omitempty"` // of its stored log
 	LastTerm  uint64                 `protobuf:"varint,6,opt,name=last_term,json=lastTerm,proto3" json:"last_term,omitempty"`
 	Applied   uint64                 `protobuf:"varint,7,opt,name=applied,proto3" json:"applied,omitempty"`
-	Moment    int64                  `protobuf:"varint,8,opt,name=moment,proto3" json:"moment,omitempty"`     // of the last commit that it has applied
-	Fetching  uint64                 `protobuf:"varint,9,opt,name=fetching,proto3" json:"fetching,omitempty"` // the index of the snapshot that it is fetching
-	Version   uint32                 `protobuf:"varint,10,opt,name=version,proto3" json:"version,omitempty"`  // the latest encoding of entries that it reads
+	Moment    int64                  `protobuf:"varint,8,opt,name=moment,proto3" json:"moment,omitempty"`          // of the last commit that it has applied
+	Fetching  uint64                 `protobuf:"varint,9,opt,name=fetching,proto3" json:"fetching,omitempty"`      // the index of the snapshot that it is fetching
+	Version   uint32                 `protobuf:"varint,10,opt,name=version,proto3" json:"version,omitempty"`       // the latest encoding of entries that it reads
+	Voters    []uint64               `protobuf:"fixed64,14,rep,packed,name=voters,proto3" json:"voters,omitempty"` // as it knows them
 	// Only from a leader:
 	Match         uint64 `protobuf:"varint,11,opt,name=match,proto3" json:"match,omitempty"`                          // the last entry that the receiver has said that it has
 	MatchTerm     uint64 `protobuf:"varint,12,opt,name=match_term,json=matchTerm,proto3" json:"match_term,omitempty"` // 0 if the leader no longer knows
@@ -372,6 +373,13 @@ func (x *Standing) GetVersion() uint32 {
 		return x.Version
 	}
 	return 0
+}
+
+func (x *Standing) GetVoters() []uint64 {
+	if x != nil {
+		return x.Voters
+	}
+	return nil
 }
 
 func (x *Standing) GetMatch() uint64 {
@@ -1118,7 +1126,7 @@ const file_leatpeer_proto_rawDesc = "" +
 	"\x05fetch\x18\v \x01(\v2\x10.leat.peer.FetchH\x00R\x05fetch\x12(\n" +
 	"\x05chunk\x18\f \x01(\v2\x10.leat.peer.ChunkH\x00R\x05chunk\x12&\n" +
 	"\x05frame\x18\r \x01(\v2\x0e.leat.v1.FrameH\x00R\x05frameB\x06\n" +
-	"\x04body\"\xdc\x02\n" +
+	"\x04body\"\xf4\x02\n" +
 	"\bStanding\x12\x12\n" +
 	"\x04boot\x18\x01 \x01(\x06R\x04boot\x12\x1d\n" +
 	"\n" +
@@ -1132,7 +1140,8 @@ const file_leatpeer_proto_rawDesc = "" +
 	"\x06moment\x18\b \x01(\x03R\x06moment\x12\x1a\n" +
 	"\bfetching\x18\t \x01(\x04R\bfetching\x12\x18\n" +
 	"\aversion\x18\n" +
-	" \x01(\rR\aversion\x12\x14\n" +
+	" \x01(\rR\aversion\x12\x16\n" +
+	"\x06voters\x18\x0e \x03(\x06R\x06voters\x12\x14\n" +
 	"\x05match\x18\v \x01(\x04R\x05match\x12\x1d\n" +
 	"\n" +
 	"match_term\x18\f \x01(\x04R\tmatchTerm\x12\x1a\n" +

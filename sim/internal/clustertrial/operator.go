@@ -147,6 +147,7 @@ func (t *trial) tend() {
 		case n.behind:
 			if self, known := n.self(); known && !self.Learner && self.Applied > n.behindAt {
 				n.behind, n.rolledBack = false, false
+				t.mayStrikeSoon()
 			}
 		}
 	}
@@ -240,6 +241,7 @@ func (t *trial) remove(n, leader *node) {
 		if err == nil && n.leaving && n.Node.Status().ID == id {
 			t.Trace.Count("path: member removed")
 			n.wanted, n.leaving = false, false
+			t.mayStrikeSoon()
 		}
 	})
 }
