@@ -19,6 +19,11 @@ type Member struct {
 	Cluster Cluster
 	// Totals is the same for each of the node's stores.
 	Totals *Totals
+	// Damaged is told of each file that proves damaged or missing. It must not block.
+	Damaged func(file string)
+	// AwaitWipes calls done, from any goroutine, once the nodes that are up have taken the rows that are erased by now
+	// out of their files, or have had their time. It gives the addresses of those that are not known to have.
+	AwaitWipes func(done func(pending []string))
 	// Closed is called once the store has closed. It must not block.
 	Closed func()
 }
@@ -26,18 +31,9 @@ type Member struct {
 func (s *Store) storage() commit.Storage {
 	storage := commit.Storage{Log: s.Log, Sweeper: s.journal, Epoch: s.Epoch}
 	if s.Member != nil {
-		storage.Shared = s.Member.Log
+		storage.Shared, storage.Spread = s.Member.Log, s.Member.Spread
 	}
 	return storage
-}
-
-// beforeListing has large files go where they will be needed before their operation does, or it would hold up the log.
-func (s *Store) beforeListing(o op.Op, submit func()) {
-	if s.Member == nil {
-		s.shipper.Before(o, submit)
-		return
-	}
-	s.shipper.Before(o, func() { s.Member.Spread(o, submit) })
 }
 
 // Followed tells a follower of an entry that its node has applied to the journal.

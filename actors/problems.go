@@ -75,8 +75,11 @@ func lists(r *journal.Relation, file string) bool {
 	return false
 }
 
-// noteDamage takes in that a file has proved damaged or, with nil, whole.
-func (s *Store) noteDamage(file string, damage error) {
+// NoteDamage takes in that a file has proved damaged or, with nil, whole.
+func (s *Store) NoteDamage(file string, damage error) {
+	if damage != nil && s.Member != nil {
+		defer s.Member.Damaged(file)
+	}
 	known := s.env.Troubles(messages.ProblemDamaged)
 	if i := slices.IndexFunc(known, func(t run.Reported) bool { return t.Part == file }); i >= 0 {
 		if damage == nil {
@@ -90,6 +93,9 @@ func (s *Store) noteDamage(file string, damage error) {
 	cure := "close the store and run leat repair --from BACKUP, or trim the file's rows"
 	if strings.HasSuffix(file, ".index") {
 		cure = "run leat seal, which rebuilds it"
+	}
+	if s.Member != nil {
+		cure = "the node fetches a copy by itself; if this lasts, bring back the nodes that are down, or " + cure
 	}
 	state := s.journal.State()
 	for _, generation := range state.Generations() {

@@ -134,7 +134,7 @@ func Start(j *journal.Journal, config Config) *Store {
 	s.committer = commit.NewCommitter(env, s.storage())
 	s.sealer = seal.Start(env, s.committer, retention{s}, j.Files())
 	s.shipper = ship.New(env, config.Archive, s.committer, config.Epoch)
-	s.sealer.Before = s.beforeListing
+	s.sealer.Before = s.shipper.Before
 	s.streams = commit.NewStreams(env, s.committer, s.room())
 	s.routers = deliver.NewRouters(env, func(generation uint64) string { return s.maintainers.StallOf(generation) })
 	s.maintainers = derive.NewMaintainers(env, derive.Config{
@@ -154,9 +154,12 @@ func Start(j *journal.Journal, config Config) *Store {
 	s.tokens = tokens.New(env, s.streams)
 	s.eraser = &erase.Eraser{Env: env, Streams: s.streams, Views: s.maintainers, Sealer: s.sealer, Shipper: s.shipper}
 	s.eraser.Copier, _ = config.SQL.(plan.Copier)
+	if s.Member != nil {
+		s.eraser.AwaitWipes = s.Member.AwaitWipes
+	}
 	s.process = call.NewProcess(s.System, host{s}, s.Limits, s.Tuning.WindowBytes)
 
-	j.Files().OnDamage(s.noteDamage)
+	j.Files().OnDamage(s.NoteDamage)
 	if s.Leader != nil || s.scratch != nil {
 		s.committer.Start(s.room(), passiveListener{listener{s}})
 		return s

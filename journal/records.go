@@ -153,23 +153,32 @@ func store(tx disk.Tx, c counters, digest uint64, records []Record) (uint64, err
 // It leaves out the head, the archive's setting, and network clients' tickets.
 func (s *State) Records() []Record {
 	var records []Record
-	for i, epoch := range s.epochs {
-		records = append(records, Record{disk.State, stateKey(epochRecord, uint64(i)), epoch.Encode()})
-	}
-	for _, r := range s.relations.Values() {
-		if r.Entry != catalog.TimersEntry() && r.Entry != catalog.TokensEntry() {
-			records = append(records, Record{disk.State, stateKey(entryRecord, r.Generation()), r.Encode()})
-		}
-		for key, value := range r.sideRecords() {
-			records = append(records, Record{disk.State, key, value})
-		}
-		for _, run := range r.extents.Tail() {
-			key := runKey(run.Number, r.Generation(), run.First)
-			records = append(records, Record{disk.Log, key, run.AppendRecord(nil)})
-		}
-	}
+	s.eachRecord(func(r Record) { records = append(records, r) }, false)
 	slices.SortFunc(records, func(a, b Record) int { return bytes.Compare(a.Key, b.Key) })
 	return records
+}
+
+// eachRecord visits those of [State.Records], in no order. If it may reuse memory, a value lasts only for its visit.
+func (s *State) eachRecord(visit func(Record), reuse bool) {
+	for i, epoch := range s.epochs {
+		visit(Record{disk.State, stateKey(epochRecord, uint64(i)), epoch.Encode()})
+	}
+	var buffer []byte
+	for _, r := range s.relations.Values() {
+		if r.Entry != catalog.TimersEntry() && r.Entry != catalog.TokensEntry() {
+			visit(Record{disk.State, stateKey(entryRecord, r.Generation()), r.Encode()})
+		}
+		for key, value := range r.sideRecords() {
+			visit(Record{disk.State, key, value})
+		}
+		for _, run := range r.extents.Tail() {
+			value := run.AppendRecord(buffer)
+			visit(Record{disk.Log, runKey(run.Number, r.Generation(), run.First), value})
+			if reuse {
+				buffer = value[:0]
+			}
+		}
+	}
 }
 
 // sideRecords yields the relation's records in the state bucket, but for its catalog entry.

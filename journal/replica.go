@@ -59,9 +59,12 @@ func OpenReplica(d disk.Disk, filePrefix uint64) (*Replica, NodeRecords, error) 
 		return nil, NodeRecords{}, err
 	}
 	if l.node.Node == nil {
-		if j.strays, err = j.files.SortStrays(l.state.FileNames(), l.garbage, l.state.archive.Partial()); err != nil {
-			return nil, NodeRecords{}, messages.ErrUnavailable.Errorf("cannot sort out the store's files: %w", err)
-		}
+		j.strays, err = j.files.SortStrays(l.state.FileNames(), l.garbage, l.state.archive.Partial())
+	} else {
+		err = j.files.RemoveUnfinished()
+	}
+	if err != nil {
+		return nil, NodeRecords{}, messages.ErrUnavailable.Errorf("cannot sort out the store's files: %w", err)
 	}
 	j.files.Guard(func() []string { return j.State().FileNames() })
 	return &Replica{Journal: j}, l.node, nil
@@ -176,6 +179,12 @@ func (r *Replica) Install(state *State) {
 	state.listing = before.listing.Next()
 	r.state.Store(state)
 	r.files.End(before.listing, before.segments()) // those that it lists too are guarded
+}
+
+// Close is [Journal.Close]. That empties the state, which then no longer guards the files that it lists.
+func (r *Replica) Close() error {
+	r.files.Keep(r.State().FileNames())
+	return r.Journal.Close()
 }
 
 // IsBlank reports whether the store has never had a relation, a timer, a token or an archive.

@@ -43,8 +43,11 @@ type scrubState struct {
 }
 
 // Wasteful reports whether a scrub would free most of the space that the records take.
-func (j *Journal) Wasteful() bool {
-	return j.disk.Size() > slackBytes+2*(j.State().tailWeight+j.scrub.besideTails)
+func (j *Journal) Wasteful() bool { return j.Waste() > 0 }
+
+// Waste returns by how many bytes the records' file is too large for the state. A node's log must be allowed for.
+func (j *Journal) Waste() int64 {
+	return j.disk.Size() - slackBytes - 2*(j.State().tailWeight+j.scrub.besideTails)
 }
 
 // Scrub takes one short step of a scrub, and begins one if none is under way. Once that is done, the records' file has

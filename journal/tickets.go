@@ -108,6 +108,7 @@ func (t *transition) ticketPage(client uint64, index int) *ticketPage {
 	tickets, page := &clientTickets{used: t.nextMoment()}, new(ticketPage)
 	if before, known := t.Next.tickets.Get(client); known {
 		tickets.pages = slices.Clone(before.pages)
+		tickets.used = max(tickets.used, before.used) // as loading finds it, even if the clock has gone back
 	} else {
 		t.expireTickets()
 	}

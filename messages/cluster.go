@@ -26,6 +26,7 @@ type ClusterStatus struct {
 	Leader    string `json:"leader,omitempty"` // an id; empty if the node knows of none
 	Term      uint64 `json:"term"`             // rises with each election
 	Elections uint64 `json:"elections"`        // how many leaders the node has known since it started
+	Version   uint32 `json:"version"`          // the latest version of the log that every node is known to apply
 	Nodes     []Node `json:"nodes"`            // oldest first
 }
 

@@ -141,7 +141,10 @@ func (c *consensus) apply(m *raftpb.Message) {
 }
 
 func (c *consensus) applyOps(e *raftpb.Entry) error {
-	_, ops, err := splitEntry(e)
+	header, ops, err := splitEntry(e)
+	if header.GetCheck() {
+		c.applyCheck(e.GetIndex())
+	}
 	if err != nil || len(ops) == 0 {
 		return err
 	}

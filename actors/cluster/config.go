@@ -40,6 +40,10 @@ type Tuning struct {
 	Gossip int
 	// Grace is how long a restarted node waits for the logs of all its peers, before it votes as Raft alone would.
 	Grace int
+	// Digest is the least time between a leader's checks that all nodes have the same state.
+	Digest int
+	// Recheck is how long a node rests after it has read through all its files.
+	Recheck int
 
 	MessageBytes int   // of entries in one message, beyond its first
 	LogBytes     int64 // of entries that are kept for a member that is behind, which otherwise gets a snapshot
@@ -49,7 +53,7 @@ type Tuning struct {
 // DefaultTuning returns what real nodes use.
 func DefaultTuning() Tuning {
 	return Tuning{
-		Tick: 100 * time.Millisecond, Election: 10, Gossip: 3, Grace: 50,
+		Tick: 100 * time.Millisecond, Election: 10, Gossip: 3, Grace: 50, Digest: 100, Recheck: 36_000,
 		MessageBytes: 1 << 20, LogBytes: 64 << 20, ChunkBytes: 256 << 10,
 	}
 }

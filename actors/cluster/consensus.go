@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"errors"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
@@ -259,6 +260,10 @@ func (c *consensus) sendTo(id uint64, e *peerpb.Envelope) {
 
 // fail halts the node after a failure that starting it again may mend.
 func (c *consensus) fail(cause error) {
+	if errors.Is(cause, messages.ErrUnsupported) {
+		c.halt(errTooOld(cause))
+		return
+	}
 	c.halt(messages.ErrUnavailable.Errorf(
 		"the node has stopped after a failure (%v): remove the cause, then start it again", cause))
 }
@@ -282,7 +287,6 @@ func (c *consensus) halt(cause error) {
 	c.endTenure(c.halted)
 	c.dropRole()
 	c.withdrawOffers()
-	c.failScrubs(c.halted)
 	c.publish()
 }
 

@@ -3,7 +3,7 @@
 //	clients ─► link.Server ─► actors.Store ─► consensus ◄─► the other nodes
 //	          └───────── a tenure ────────┘     │   ▲
 //	                                            ▼   │
-//	                                     storer, fetcher, lender
+//	                                     storer, fetcher, lender, checker, cleaner
 //
 // A node has one journal, and runs one ordinary store on it at a time: a tenure. A leader's store proposes its entries,
 // and a follower's only reads. When the role changes the node replaces the store. To clients that is a server which has

@@ -25,6 +25,8 @@ func (c *consensus) admit(e *peerpb.Envelope) bool {
 			c.end("the node's cluster was given up for lost, and " + e.Address + " began another from its own copy")
 		} else if notice.Removed && ours && e.To == r.Id {
 			c.end(removed)
+		} else if notice.Version > 0 && r.Joining && e.To == r.Id {
+			c.haltAsTooOld(notice.Version)
 		}
 	case slices.Contains(r.Roster.GetFormerClusters(), e.Cluster):
 		c.notify(e.Address, e.From, &peerpb.Notice{Fenced: e.Cluster})

@@ -67,6 +67,8 @@ func (f *fetcher) Receive(message any) {
 		if extent.IsFileName(m.name) {
 			f.replica.Files().Release([]string{m.name})
 		}
+	case func(): // it is called after all that came before it
+		m()
 	case fetcherTick:
 		f.tick()
 	case run.Quit:
@@ -154,6 +156,14 @@ func (f *fetcher) nextSource(t *transfer, format string) {
 	f.restart(t, err)
 }
 
+// refuse tells a source that its copy is damaged, so that it fetches one too.
+func (f *fetcher) refuse(t *transfer) {
+	f.env.Reach("damaged file refused")
+	refusal := &peerpb.Fetch{Name: t.Name, Refused: true}
+	f.send(t.sources[0], &peerpb.Envelope{Body: &peerpb.Envelope_Fetch{Fetch: refusal}})
+	f.nextSource(t, "%s has a damaged copy of %s")
+}
+
 func (f *fetcher) ask(t *transfer) {
 	size := f.config.Tuning.ChunkBytes
 	// A manifest's size comes with its first chunk.
@@ -168,8 +178,12 @@ func (f *fetcher) take(t *transfer, chunk *peerpb.Chunk) {
 	if t.isManifest && t.have == 0 {
 		t.Size = chunk.Total
 	}
-	if chunk.Total == 0 || chunk.Total != t.Size {
+	if chunk.Total == 0 {
 		f.nextSource(t, "%s does not have %s")
+		return
+	}
+	if chunk.Total != t.Size {
+		f.refuse(t)
 		return
 	}
 	if chunk.Offset != t.have {
@@ -189,8 +203,7 @@ func (f *fetcher) take(t *transfer, chunk *peerpb.Chunk) {
 	case t.isManifest:
 		f.end(t, nil)
 	case t.sum.Sum64() != t.Sum:
-		f.env.Reach("damaged file refused")
-		f.nextSource(t, "%s has a damaged copy of %s")
+		f.refuse(t)
 	default:
 		f.end(t, t.file.Commit())
 	}

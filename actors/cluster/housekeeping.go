@@ -1,58 +1,130 @@
 package cluster
 
-import "github.com/leatdb/leat/journal"
+import (
+	"maps"
+	"slices"
 
-// housekeeping takes what is dead out of the node's files. That is each node's own business, and no operation.
+	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/compact"
+)
+
+// housekeeping takes what is dead out of the node's files, and keeps the rest whole. That is each node's own business,
+// and no operation. Each of its parts has a file.
 type housekeeping struct {
-	wasteful bool // the records' file is mostly free pages
+	seen *journal.State // the last that it was told of
+	disk diskUse        // as the storer last found it
 
-	toScrub, scrubbing []func(error)
+	// gaveUpAt is the last entry that took dropped or trimmed rows out of the state, and droppedAt the last drop that
+	// no scrub has followed.
+	gaveUpAt, droppedAt uint64
+	mayHaveOrphans      bool
+	sweeping            bool
+
+	scrubs   scrubs
+	erasures erasures
+	repairs  repairs
+	digests  digests
 }
 
-// Scrub implements [actors.SharedLog].
-func (t *tenure) Scrub(done func(error)) { t.node.tell(func(c *consensus) { c.scrub(done) }) }
+func (c *consensus) beginHousekeeping() {
+	if !c.stored { // a lone store has wiped its own files, or its sealer goes on with that
+		c.record.Wiped = int64(c.State().Erased())
+	}
+	c.replica.Files().OnGarbage(c.cleaner.Wake)
+	c.repairs.byName = map[string]*repair{}
+	c.noteInstalled()
+}
 
-// scrub takes every byte of the dead records, and of the entries that are applied, out of the records' file.
-func (c *consensus) scrub(done func(error)) {
-	if c.halted != nil {
-		done(c.halted)
+// noteInstalled is told of a state that came of no entry here, so that anything may have happened before it.
+func (c *consensus) noteInstalled() {
+	c.seen, c.mayHaveOrphans, c.scrubs.owed = c.State(), true, true
+	if int64(c.seen.Erased()) > c.record.Wiped {
+		c.planWipe(c.record.Applied, nil)
+	}
+	c.cleaner.Wake()
+}
+
+// noteApplied is told of each entry of the store, before the record counts it.
+func (c *consensus) noteApplied(applied journal.Applied) {
+	before, index := c.seen, c.record.Applied+1
+	c.seen = c.State()
+	hadLeftovers := func(generation uint64) bool {
+		r := before.Relation(generation)
+		return r != nil && !r.Hidden && !compact.LeftoversOf(r.Extents()).Gone(r.Extents())
+	}
+	if len(applied.Dropped) > 0 {
+		c.droppedAt = index
+	}
+	if len(applied.Dropped) > 0 || slices.ContainsFunc(applied.Reshaped, hadLeftovers) {
+		c.gaveUpAt, c.scrubs.owed = index, true
+	}
+	if c.seen.Erased() > before.Erased() {
+		c.planWipe(index, erasedFrom(c.seen, applied))
+	}
+}
+
+// noteTenureClosed is told once no store is left that could write a file or remove one.
+func (c *consensus) noteTenureClosed() {
+	c.replica.Files().Disown()
+	c.replica.Files().OnGarbage(c.cleaner.Wake)
+	c.mayHaveOrphans = true
+	c.cleaner.Wake()
+}
+
+// dropHousekeeping answers all that a tenure is waiting for.
+func (c *consensus) dropHousekeeping(cause error) {
+	c.failScrubs(cause)
+	c.answerErasures(true)
+}
+
+func (c *consensus) tickHousekeeping() {
+	if !c.running() || c.record.Joining || c.installing {
 		return
 	}
-	c.toScrub = append(c.toScrub, done)
-	c.beginScrub()
+	c.expireFiles()
+	c.tickRepairs()
+	c.tickWipe()
+	c.tickScrub()
+	c.tickDigests()
+	c.answerErasures(false)
+	// A node that is behind may find a use for its orphans, and a leader's store says which its archive needs.
+	if c.mayHaveOrphans && c.proven && c.Store() != nil {
+		c.mayHaveOrphans = false
+		c.cleaner.Send(removeOrphans{})
+	}
+	if c.disk.sweepDue && !c.sweeping && c.writing == nil && c.now > c.written+1 {
+		c.sweeping = true
+		c.storer.Send(sweep{})
+	}
 }
 
-func (c *consensus) beginScrub() {
-	if len(c.toScrub) == 0 || c.scrubbing != nil || c.writing != nil || !c.running() || c.installing {
+// expireFiles keeps the log of a member that is away from holding the files of what was dropped or trimmed.
+func (c *consensus) expireFiles() {
+	if c.gaveUpAt <= c.record.Compacted {
 		return
 	}
-	c.compact(c.record.Applied)
-	c.urgent = true
-	c.store()
-	c.scrubbing, c.toScrub = c.toScrub, nil
-	w := c.writing
-	c.storer.Send(scrubStep{func(c *consensus, err error) {
-		if c.writing == w && err == nil {
-			err = errBehind
+	for _, index := range slices.Sorted(maps.Keys(c.logFiles)) {
+		if index <= min(c.gaveUpAt, c.record.Applied) && c.heardMembersHave(index) {
+			c.compact(index)
 		}
-		served := c.scrubbing
-		c.scrubbing = nil
-		for _, done := range served {
-			done(err)
-		}
-	}})
-}
-
-func (c *consensus) failScrubs(cause error) {
-	waiting := append(c.scrubbing, c.toScrub...)
-	c.scrubbing, c.toScrub = nil, nil
-	for _, done := range waiting {
-		done(cause)
 	}
 }
 
-func (c *consensus) tickHousekeeping() { c.beginScrub() }
+// heardMembersHave reports whether only those that are away may still need an entry.
+func (c *consensus) heardMembersHave(index uint64) bool {
+	progress := c.progress()
+	for _, m := range c.others() {
+		if c.hears(m.Id) && max(progress[m.Id].Match, c.peer(m.Id).standing.GetApplied()) < index {
+			return false
+		}
+	}
+	return true
+}
 
-func (c *consensus) noteApplied(journal.Applied) {}
-
-func (c *consensus) noteInstalled() {}
+// finishHousekeeping does, before the last write, what a node that runs only briefly would never see done.
+func (c *consensus) finishHousekeeping() {
+	if c.droppedAt > 0 {
+		c.compact(min(c.droppedAt, c.record.Applied))
+		c.forgetNeeds(c.now + 1)
+	}
+}

@@ -35,12 +35,16 @@ func (l *lender) Receive(message any) {
 		delete(l.offers, m.name)
 	case *peerpb.Envelope:
 		fetch := m.GetFetch()
+		if fetch.Refused {
+			l.noteDamage(fetch.Name)
+			return
+		}
 		chunk := &peerpb.Chunk{Name: fetch.Name, Offset: fetch.Offset}
 		chunk.Data, chunk.Total = l.read(fetch)
 		l.send(m.Address, &peerpb.Envelope{To: m.From, Body: &peerpb.Envelope_Chunk{Chunk: chunk}})
 	case run.Quit:
 		l.lender.Stop()
-		l.storer.Send(run.Quit{})
+		l.checker.Send(run.Quit{})
 	}
 }
 
@@ -59,11 +63,15 @@ func (l *lender) read(fetch *peerpb.Fetch) (data []byte, total int64) {
 	}
 	files := l.replica.Files().Disk()
 	state, err := files.Stat(fetch.Name)
+	if err != nil || state.Size == 0 {
+		l.noteUnreadable(fetch.Name, err)
+	}
 	if err != nil || fetch.Offset < 0 || sizeWithin(state.Size) <= 0 {
 		return nil, 0
 	}
 	data = make([]byte, sizeWithin(state.Size))
-	if files.ReadAt(fetch.Name, data, fetch.Offset) != nil {
+	if err := files.ReadAt(fetch.Name, data, fetch.Offset); err != nil {
+		l.noteUnreadable(fetch.Name, err)
 		return nil, 0
 	}
 	return data, state.Size

@@ -225,10 +225,10 @@ func (c *consensus) wrote(w *write, err error) {
 		return
 	}
 	c.stored = true
-	c.endReleases()
 	if w.install != nil {
 		c.install(w.install)
 	}
+	c.endReleases()          // only now are a snapshot's files listed
 	if w.into != c.entries { // the node has joined again meanwhile
 		w.appends = nil
 	} else {

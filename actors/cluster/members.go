@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/leatdb/leat/actors/cluster/peerpb"
+	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -68,7 +69,7 @@ func (c *consensus) askToJoin() {
 	}
 	slices.Sort(addresses)
 	for _, address := range slices.Compact(addresses) {
-		self := &peerpb.Member{Id: c.record.Id, Address: c.record.Address}
+		self := &peerpb.Member{Id: c.record.Id, Address: c.record.Address, Version: op.Version}
 		c.send(address, &peerpb.Envelope{Body: &peerpb.Envelope_Join{Join: self}})
 	}
 }
@@ -87,6 +88,7 @@ func (c *consensus) receiveJoin(e *peerpb.Envelope) {
 	}
 	before := slices.IndexFunc(members, func(m *peerpb.Member) bool { return m.Address == joiner.Address })
 	switch {
+	case c.refusesAsTooOld(joiner):
 	case before < 0 && len(members) < MaxMembers:
 		c.change(raftpb.ConfChangeAddLearnerNode, joiner, nil)
 	case before < 0:

@@ -22,7 +22,7 @@ type Node struct {
 	replica  *journal.Replica
 	exchange *link.Exchange
 
-	consensus, storer, fetcher, lender *run.Ref
+	consensus, storer, fetcher, lender, checker, cleaner *run.Ref
 
 	serving atomic.Pointer[tenure] // nil between tenures
 	status  atomic.Pointer[Status]
@@ -51,6 +51,8 @@ func Start(d disk.Disk, config Config) (*Node, error) {
 	n.storer = n.spawn("storer", &storer{Node: n})
 	n.fetcher = n.spawn("fetcher", &fetcher{Node: n})
 	n.lender = n.spawn("lender", &lender{Node: n, offers: map[string]*offer{}})
+	n.checker = n.spawn("checker", &checker{Node: n})
+	n.cleaner = n.spawn("cleaner", &cleaner{Node: n})
 	n.consensus = n.spawn("consensus", c)
 	n.tell((*consensus).begin)
 	return n, nil

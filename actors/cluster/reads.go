@@ -32,6 +32,8 @@ func (t *tenure) confirm(done func(error)) {
 		switch {
 		case t.over:
 			done(errElection)
+		case c.digests.disputed:
+			done(errDisputed)
 		case c.leader == raft.None:
 			done(errNoLeader)
 		default:

@@ -20,7 +20,7 @@ func (n *Node) Report(status *messages.Status) {
 }
 
 func (n *Node) describe(s *Status) *messages.ClusterStatus {
-	described := &messages.ClusterStatus{Node: Name(s.ID), Term: s.Term, Elections: s.Elections}
+	described := &messages.ClusterStatus{Node: Name(s.ID), Term: s.Term, Elections: s.Elections, Version: s.Version}
 	if s.Leader != 0 && s.Halted == nil {
 		described.Leader = Name(s.Leader)
 	}
@@ -28,7 +28,7 @@ func (n *Node) describe(s *Status) *messages.ClusterStatus {
 	for _, m := range s.Members {
 		node := messages.Node{
 			ID: Name(m.ID), Address: m.Address, Role: messages.RoleFollower, Reachable: m.Heard && m.Silent <= patience,
-			LagEntries: m.LagEntries, Lag: m.Lag, Version: m.Version,
+			LagEntries: m.LagEntries, Lag: m.Lag, Version: m.Version, Erasing: m.Erasing, Differs: m.Differs,
 		}
 		switch {
 		case m.Learner:
@@ -65,6 +65,12 @@ func problemsOf(s *Status, cluster *messages.ClusterStatus) []messages.Problem {
 			"bring back a majority of the nodes; if they are lost for good, see leat cluster recover")
 	}
 	for _, node := range cluster.Nodes {
+		if node.Differs {
+			problems = append(problems, one(messages.ProblemNodeDiffers,
+				fmt.Sprintf("the copy of the store at %s differs from another node's", node.Address),
+				"bring back the nodes that are down, so that a majority shows which is wrong; "+
+					"then join that one again with an empty directory")...)
+		}
 		if !node.Reachable {
 			problems = append(problems, one(messages.ProblemNodeUnreachable,
 				fmt.Sprintf("nothing comes from the node at %s", node.Address),

@@ -35,9 +35,12 @@ type rig struct {
 	system *actor.ActorSystem
 	tuning cluster.Tuning
 
-	mu    sync.Mutex
-	nodes map[string]*cluster.Node // those that run, by address
-	cut   map[string]bool
+	mu     sync.Mutex
+	nodes  map[string]*cluster.Node // those that run, by address
+	cut    map[string]bool
+	filter func(to string, e *peerpb.Envelope) bool
+
+	wrapDisk func(disk.Disk) disk.Disk // if set, it is given the disk of each node that starts
 }
 
 func must[T any](value T, err error) T {
@@ -96,6 +99,9 @@ func (r *rig) tryStart(address string, join ...string) error {
 	logger := slog.New(slog.NewTextHandler(r.Output(), nil)).With("at", address)
 	runtime := actors.Runtime{System: r.system, Clock: actors.WallClock{}, Logger: logger}
 	d := r.open(address)
+	if r.wrapDisk != nil {
+		d = r.wrapDisk(d)
+	}
 	node, err := cluster.Start(d, cluster.Config{
 		Runtime: runtime, Network: r, Address: address, Join: join, Random: rand.Uint64, Tuning: r.tuning,
 		Store: func() actors.Config {
@@ -145,10 +151,19 @@ func (r *rig) setCut(address string, cut bool) {
 func (r *rig) Send(address string, e *peerpb.Envelope) {
 	r.mu.Lock()
 	to, lost := r.nodes[address], r.cut[address] || r.cut[e.Address]
+	filter := r.filter
 	r.mu.Unlock()
-	if to != nil && !lost {
-		to.Receive(proto.CloneOf(e))
+	e = proto.CloneOf(e)
+	if to != nil && !lost && (filter == nil || filter(address, e)) {
+		to.Receive(e)
 	}
+}
+
+// setFilter has a function see each envelope, which it may change, and say whether that arrives.
+func (r *rig) setFilter(filter func(to string, e *peerpb.Envelope) bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.filter = filter
 }
 
 func (r *rig) await(what string, holds func() bool) {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/leatdb/leat/actors/cluster/peerpb"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/messages"
 )
 
 // snapshots brings a node up to date that the log no longer can. Raft's message has only the members. The node fetches
@@ -103,6 +105,8 @@ func (c *consensus) holdSnapshot(m *raftpb.Message) bool {
 func (c *consensus) gotManifest(in *incoming, state *journal.State, err error) {
 	switch {
 	case c.incoming != in:
+	case errors.Is(err, messages.ErrUnsupported):
+		c.fail(err)
 	case err != nil:
 		c.config.Logger.Warn("leat: cannot fetch the leader's state yet", "error", err)
 		c.dropSnapshot()
@@ -166,7 +170,6 @@ func (c *consensus) install(state *journal.State) {
 	c.replica.Install(state)
 	c.installing = false
 	c.noteInstalled()
-	c.storer.Wake()
 }
 
 func (c *consensus) dropSnapshot() {

@@ -55,6 +55,7 @@ func (c *consensus) standing() *peerpb.Standing {
 		Boot: c.boot, Term: c.term, Leads: c.leads(), Applied: c.record.Applied, Version: op.Version,
 		Fetching: c.incoming.index(), Needless: c.needless, Voters: c.voters(),
 	}
+	s.Wiped, s.Digest, s.Scrub = c.record.Wiped, c.digests.own, c.scrubs.asked
 	if !c.record.Joining {
 		s.Moment = int64(c.State().Moment())
 	}

@@ -58,6 +58,7 @@ func (c *consensus) showSelf() {
 }
 
 func (c *consensus) begin() {
+	c.beginHousekeeping()
 	if c.stored || len(c.joinAt) > 0 {
 		c.urgent = !c.stored
 		c.startRaft()

@@ -15,8 +15,9 @@ type Status struct {
 	Leader      uint64 // 0 if it knows of none
 	Elections   uint64 // the leaders that it has known since it started
 	LogBytes    int64
-	Joining     bool // it has no copy of the store yet
-	Serving     bool // it has a tenure
+	Version     uint32 // the latest encoding of entries that every member is known to read
+	Joining     bool   // it has no copy of the store yet
+	Serving     bool   // it has a tenure
 	// Halted is why it has stopped, until it is started again. Nothing else here then changes.
 	Halted  error
 	Members []MemberStatus // oldest first
@@ -32,6 +33,8 @@ type MemberStatus struct {
 	Applied uint64        // the index of an entry of Raft's log
 	Moment  timeline.Moment
 	Version uint32
+	Erasing bool // its files may have rows that are erased in this node's state
+	Differs bool // its last digest is outvoted or, with no majority, is not its leader's
 
 	LagEntries uint64
 	Lag        time.Duration
@@ -43,8 +46,8 @@ func Name(id uint64) string { return fmt.Sprintf("%016x", id) }
 // NotServing returns why a node that has no tenure refuses a client.
 func (s *Status) NotServing() error {
 	switch {
-	case s.Halted != nil:
-		return s.Halted
+	case s.Halted != nil: // with any other code a client would not try the next node
+		return messages.ErrUnavailable.Errorf("%s", messages.ErrUnavailable.Wrap(s.Halted).Message)
 	case s.Joining:
 		return messages.ErrUnavailable.Errorf("this node is joining its cluster, and has no copy of the store yet")
 	}
@@ -56,7 +59,7 @@ func (c *consensus) publish() {
 	r := c.record
 	s := &Status{
 		Cluster: r.Cluster, ID: r.Id, Term: c.term, Leader: c.leader, Elections: c.elections, LogBytes: c.logBytes,
-		Joining: r.Joining, Serving: c.serving.Load() != nil, Halted: c.halted,
+		Joining: r.Joining, Serving: c.serving.Load() != nil, Halted: c.halted, Version: c.lowestVersion(),
 	}
 	for _, m := range r.Roster.GetMembers() {
 		p, standing := c.peer(m.Id), c.standing()
@@ -67,6 +70,7 @@ func (c *consensus) publish() {
 		}
 		member.Applied, member.Moment = standing.GetApplied(), timeline.Moment(standing.GetMoment())
 		member.Version = standing.GetVersion()
+		member.Erasing, member.Differs = !c.hasWiped(m.Id, c.State().Erased()), c.differs(m.Id)
 		s.Members = append(s.Members, member)
 	}
 	c.measureLag(s.Members)

@@ -2,34 +2,90 @@ package cluster
 
 import "github.com/leatdb/leat/actors/internal/run"
 
-// storer is the actor that writes the node's records, and that removes files while no leader's sealer does.
-type storer struct{ *Node }
+// storer is the actor that writes the node's records.
+type storer struct {
+	*Node
+	scrubbing bool
+}
 
-// scrubStep has the storer take one step of a scrub, so that writes can come between.
-type scrubStep struct{ done func(*consensus, error) }
+// To the actor, beside a write.
+type (
+	// scrubStep has it take one step of a scrub, so that writes can come between.
+	scrubStep struct{ done func(*consensus, error) }
+	// sweep has it delete some dead records, while no write does.
+	sweep struct{}
+	// lastScrub has it scrub in one go, before it closes.
+	lastScrub struct{}
+)
+
+// diskUse is what the storer tells the consensus after each piece of work.
+type diskUse struct {
+	waste          int64 // see [journal.Journal.Waste]
+	sweepDue, full bool
+}
 
 func (s *storer) Receive(message any) {
 	switch m := message.(type) {
 	case *write:
 		err := s.replica.Store(m.Write, m.record)
-		wasteful := err == nil && s.replica.Wasteful()
-		s.tell(func(c *consensus) {
-			c.wasteful = wasteful
+		s.report(func(c *consensus) {
 			c.wrote(m, err)
+			if err == nil {
+				c.noteStored(m)
+			}
 		})
+	case sweep:
+		_ = s.replica.Sweep() // a full disk pauses sweeping, and any other failure stops the journal
+		s.report(func(c *consensus) { c.sweeping = false })
 	case scrubStep:
-		if done, err := s.replica.Scrub(); done || err != nil {
-			s.tell(func(c *consensus) { m.done(c, err) })
-		} else {
+		if err := s.stepScrub(); s.scrubbing {
 			s.storer.Send(m)
+		} else {
+			s.report(func(c *consensus) { m.done(c, err) })
 		}
-	case run.Wake:
-		_ = s.replica.Files().Collect(nil) // what stays is left to the next wipe
+	case lastScrub:
+		s.finishScrub()
+		s.scrubbing = true
+		s.finishScrub()
 	case run.Quit:
 		s.storer.Stop()
+		s.replica.MakeAllDue()
+		for s.replica.SweepDue() && s.replica.Sweep() == nil {
+			continue
+		}
 		s.closeErr = s.replica.Close()
 		s.env.Close()
 		close(s.closed)
+	}
+}
+
+// report has the consensus go on from some work, and halt if that has stopped the journal.
+func (s *storer) report(next func(*consensus)) {
+	var use diskUse
+	stopped := s.replica.Stopped()
+	if stopped == nil {
+		use = diskUse{waste: s.replica.Waste(), sweepDue: s.replica.SweepDue(), full: s.replica.CheckSpace() != nil}
+	}
+	s.tell(func(c *consensus) {
+		c.disk = use
+		next(c)
+		if stopped != nil && c.halted == nil {
+			c.halt(stopped)
+		}
+	})
+}
+
+func (s *storer) stepScrub() error {
+	done, err := s.replica.Scrub()
+	s.scrubbing = !done && err == nil
+	return err
+}
+
+func (s *storer) finishScrub() {
+	for s.scrubbing {
+		if err := s.stepScrub(); err != nil {
+			s.config.Logger.Warn("leat: deleted records stay in the store's file for now", "error", err)
+		}
 	}
 }
 
@@ -38,15 +94,20 @@ func (c *consensus) finishClosing() {
 	if !c.closing || c.tenure != nil {
 		return
 	}
+	c.finishHousekeeping()
 	c.retryWrite()
 	if c.writing == nil && c.dirty {
 		c.urgent, c.dirty = true, false
 		c.store()
 	}
-	if c.writing == nil {
-		c.closing = false
-		c.exchange.Stop()
-		c.consensus.Stop()
-		c.fetcher.Send(run.Quit{})
+	if c.writing != nil {
+		return
 	}
+	if c.replica.Stopped() == nil && (c.droppedAt > 0 || c.isWasteful()) {
+		c.storer.Send(lastScrub{})
+	}
+	c.closing = false
+	c.exchange.Stop()
+	c.consensus.Stop()
+	c.fetcher.Send(run.Quit{})
 }

@@ -70,10 +70,10 @@ func (c *consensus) beginTenure(leads bool) {
 	t := &tenure{node: c.Node, leads: leads}
 	config, options := c.config.Store(), c.config.Server
 	config.Member = &actors.Member{Log: t, Spread: t.spread, Cluster: c.Node, Totals: &c.totals, Closed: t.closed}
+	config.Member.Damaged, config.Member.AwaitWipes = c.noteDamage, t.awaitWipes
 	options.Confirm = t.confirm
 	if !leads {
 		config.Leader, options.DialLeader = t, t.dialLeader
-		c.replica.Files().OnGarbage(c.storer.Wake)
 	}
 	c.tenure = t
 	t.store = actors.Start(c.replica.Journal, config)
@@ -103,6 +103,7 @@ func (c *consensus) endTenure(cause error) {
 	}
 	c.failReads(cause)
 	c.failSpreads(cause)
+	c.dropHousekeeping(cause)
 	c.dials = nil
 	t.store.Shutdown()
 	c.publish()
@@ -112,7 +113,7 @@ func (t *tenure) closed() {
 	t.node.tell(func(c *consensus) {
 		c.tenure = nil
 		c.replica.Files().KeepFrom(math.MaxUint64)
-		c.replica.Files().OnGarbage(c.storer.Wake)
+		c.noteTenureClosed()
 	})
 }
 
@@ -158,6 +159,10 @@ func (t *tenure) dialLeader(conn *link.Conn) {
 	t.node.tell(func(c *consensus) {
 		if t.over {
 			conn.Break(errElection)
+			return
+		}
+		if c.digests.disputed { // a client that was welcomed would come straight back
+			conn.Break(errDisputed)
 			return
 		}
 		c.dials = append(c.dials, dial{conn, c.now})

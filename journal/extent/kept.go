@@ -15,6 +15,7 @@ type keeper struct {
 	listed   func() []string // nil unless the store is a node's
 	kept     map[string]int
 	removing map[string]bool
+	disowned uint64 // the serial number of the last file whose writer is known to be gone
 }
 
 // Guard has the store remove no file that is kept, or that listed returns. Nothing may be using the store yet.

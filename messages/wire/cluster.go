@@ -10,7 +10,7 @@ func encodeClusterStatus(s *messages.ClusterStatus) *ClusterStatus {
 	if s == nil {
 		return nil
 	}
-	x := &ClusterStatus{Node: s.Node, Leader: s.Leader, Term: s.Term, Elections: s.Elections}
+	x := &ClusterStatus{Node: s.Node, Leader: s.Leader, Term: s.Term, Elections: s.Elections, Version: s.Version}
 	for _, n := range s.Nodes {
 		x.Nodes = append(x.Nodes, &Node{
 			Id: n.ID, Address: text(n.Address), Role: string(n.Role), Reachable: n.Reachable,
@@ -25,7 +25,8 @@ func decodeClusterStatus(x *ClusterStatus) *messages.ClusterStatus {
 		return nil
 	}
 	s := &messages.ClusterStatus{
-		Node: x.Node, Leader: x.Leader, Term: x.Term, Elections: x.Elections, Nodes: []messages.Node{},
+		Node: x.Node, Leader: x.Leader, Term: x.Term, Elections: x.Elections, Version: x.Version,
+		Nodes: []messages.Node{},
 	}
 	for _, n := range x.Nodes {
 		s.Nodes = append(s.Nodes, messages.Node{

@@ -3508,6 +3508,7 @@ type ClusterStatus struct {
 	Term          uint64                 `protobuf:"varint,3,opt,name=term,proto3" json:"term,omitempty"`
 	Elections     uint64                 `protobuf:"varint,4,opt,name=elections,proto3" json:"elections,omitempty"`
 	Nodes         []*Node                `protobuf:"bytes,5,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Version       uint32                 `protobuf:"varint,6,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3575,6 +3576,13 @@ func (x *ClusterStatus) GetNodes() []*Node {
 		return x.Nodes
 	}
 	return nil
+}
+
+func (x *ClusterStatus) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
 }
 
 type Node struct {
@@ -6497,13 +6505,14 @@ const file_leat_proto_rawDesc = "" +
 	"\tconsumers\x18\x03 \x03(\v2\x11.leat.v1.ConsumerR\tconsumers\x12)\n" +
 	"\ametrics\x18\x04 \x03(\v2\x0f.leat.v1.MetricR\ametrics\x120\n" +
 	"\aarchive\x18Z \x01(\v2\x16.leat.v1.ArchiveStatusR\aarchive\x120\n" +
-	"\acluster\x18x \x01(\v2\x16.leat.v1.ClusterStatusR\acluster\"\x92\x01\n" +
+	"\acluster\x18x \x01(\v2\x16.leat.v1.ClusterStatusR\acluster\"\xac\x01\n" +
 	"\rClusterStatus\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12\x12\n" +
 	"\x04term\x18\x03 \x01(\x04R\x04term\x12\x1c\n" +
 	"\telections\x18\x04 \x01(\x04R\telections\x12#\n" +
-	"\x05nodes\x18\x05 \x03(\v2\r.leat.v1.NodeR\x05nodes\"\xe3\x01\n" +
+	"\x05nodes\x18\x05 \x03(\v2\r.leat.v1.NodeR\x05nodes\x12\x18\n" +
+	"\aversion\x18\x06 \x01(\rR\aversion\"\xe3\x01\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x12\n" +

@@ -227,10 +227,12 @@ func replies() []messages.Reply {
 				Name: "m", Labels: map[string]string{"name": "v"}, Value: 1.5,
 				Count: 2, Buckets: []messages.Bucket{{UpTo: 0.5, Count: 1}},
 			}},
-			Cluster: &messages.ClusterStatus{Node: "a", Leader: "b", Term: 1, Elections: 2, Nodes: []messages.Node{{
-				ID: "a", Address: "h:1", Role: messages.RoleLearner, Reachable: true,
-				LagEntries: 1, Lag: 2, Version: 3, Erasing: true, Differs: true,
-			}}},
+			Cluster: &messages.ClusterStatus{
+				Node: "a", Leader: "b", Term: 1, Elections: 2, Version: 3, Nodes: []messages.Node{{
+					ID: "a", Address: "h:1", Role: messages.RoleLearner, Reachable: true,
+					LagEntries: 1, Lag: 2, Version: 3, Erasing: true, Differs: true,
+				}},
+			},
 		},
 		&messages.Done{
 			Receipt: messages.Receipt{Erased: 1, PendingNodes: "h:1,h:2"},

@@ -267,10 +267,13 @@ type Standing struct {
 	Fetching  uint64                 `protobuf:"varint,9,opt,name=fetching,proto3" json:"fetching,omitempty"`      // the index of the snapshot that it is fetching
 	Version   uint32                 `protobuf:"varint,10,opt,name=version,proto3" json:"version,omitempty"`       // the latest encoding of entries that it reads
 	Voters    []uint64               `protobuf:"fixed64,14,rep,packed,name=voters,proto3" json:"voters,omitempty"` // as it knows them
+	Wiped     int64                  `protobuf:"varint,20,opt,name=wiped,proto3" json:"wiped,omitempty"`           // as in its Record
+	Digest    *Digest                `protobuf:"bytes,21,opt,name=digest,proto3" json:"digest,omitempty"`          // the latest that it has made
 	// Only from a leader:
 	Match         uint64 `protobuf:"varint,11,opt,name=match,proto3" json:"match,omitempty"`                          // the last entry that the receiver has said that it has
 	MatchTerm     uint64 `protobuf:"varint,12,opt,name=match_term,json=matchTerm,proto3" json:"match_term,omitempty"` // 0 if the leader no longer knows
 	Needless      uint64 `protobuf:"varint,13,opt,name=needless,proto3" json:"needless,omitempty"`                    // no member needs the entries up to this one
+	Scrub         uint64 `protobuf:"varint,22,opt,name=scrub,proto3" json:"scrub,omitempty"`                          // each node is to scrub once it has applied this entry
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -382,6 +385,20 @@ func (x *Standing) GetVoters() []uint64 {
 	return nil
 }
 
+func (x *Standing) GetWiped() int64 {
+	if x != nil {
+		return x.Wiped
+	}
+	return 0
+}
+
+func (x *Standing) GetDigest() *Digest {
+	if x != nil {
+		return x.Digest
+	}
+	return nil
+}
+
 func (x *Standing) GetMatch() uint64 {
 	if x != nil {
 		return x.Match
@@ -403,18 +420,87 @@ func (x *Standing) GetNeedless() uint64 {
 	return 0
 }
 
+func (x *Standing) GetScrub() uint64 {
+	if x != nil {
+		return x.Scrub
+	}
+	return 0
+}
+
+// Digest is the hash of a node's state after an entry that asks for a check.
+type Digest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Index         uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	Version       uint32                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	Sum           uint64                 `protobuf:"fixed64,3,opt,name=sum,proto3" json:"sum,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Digest) Reset() {
+	*x = Digest{}
+	mi := &file_leatpeer_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Digest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Digest) ProtoMessage() {}
+
+func (x *Digest) ProtoReflect() protoreflect.Message {
+	mi := &file_leatpeer_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Digest.ProtoReflect.Descriptor instead.
+func (*Digest) Descriptor() ([]byte, []int) {
+	return file_leatpeer_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Digest) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Digest) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Digest) GetSum() uint64 {
+	if x != nil {
+		return x.Sum
+	}
+	return 0
+}
+
 // Notice tells a node that it must stop for good.
 type Notice struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Removed       bool                   `protobuf:"varint,1,opt,name=removed,proto3" json:"removed,omitempty"` // from its cluster
-	Fenced        uint64                 `protobuf:"fixed64,2,opt,name=fenced,proto3" json:"fenced,omitempty"`  // the id of a cluster that another has taken the place of
+	Removed       bool                   `protobuf:"varint,1,opt,name=removed,proto3" json:"removed,omitempty"`  // from its cluster
+	Fenced        uint64                 `protobuf:"fixed64,2,opt,name=fenced,proto3" json:"fenced,omitempty"`   // the id of a cluster that another has taken the place of
+	Version       uint32                 `protobuf:"varint,20,opt,name=version,proto3" json:"version,omitempty"` // to a joiner, the encoding of entries that it must read; it stops until it is upgraded
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_leatpeer_proto_msgTypes[2]
+	mi := &file_leatpeer_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -426,7 +512,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_leatpeer_proto_msgTypes[2]
+	mi := &file_leatpeer_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -439,7 +525,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_leatpeer_proto_rawDescGZIP(), []int{2}
+	return file_leatpeer_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Notice) GetRemoved() bool {
@@ -456,6 +542,13 @@ func (x *Notice) GetFenced() uint64 {
 	return 0
 }
 
+func (x *Notice) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 type File struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -467,7 +560,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_leatpeer_proto_msgTypes[3]
+	mi := &file_leatpeer_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -479,7 +572,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_leatpeer_proto_msgTypes[3]
+	mi := &file_leatpeer_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -492,7 +585,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_leatpeer_proto_rawDescGZIP(), []int{3}
+	return file_leatpeer_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *File) GetName() string {
@@ -527,7 +620,7 @@ type Want struct {
 
 func (x *Want) Reset() {
 	*x = Want{}
-	mi := &file_leatpeer_proto_msgTypes[4]
+	mi := &file_leatpeer_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -539,7 +632,7 @@ func (x *Want) String() string {
 func (*Want) ProtoMessage() {}
 
 func (x *Want) ProtoReflect() protoreflect.Message {
-	mi := &file_leatpeer_proto_msgTypes[4]
+	mi := &file_leatpeer_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -552,7 +645,7 @@ func (x *Want) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Want.ProtoReflect.Descriptor instead.
 func (*Want) Descriptor() ([]byte, []int) {
-	return file_leatpeer_proto_rawDescGZIP(), []int{4}
+	return file_leatpeer_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Want) GetId() uint64 {
@@ -580,7 +673,7 @@ type Have struct {
 
 func (x *Have) Reset() {
 	*x = Have{}
-	mi := &file_leatpeer_proto_msgTypes[5]
+	mi := &file_leatpeer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -592,7 +685,7 @@ func (x *Have) String() string {
 func (*Have) ProtoMessage() {}
 
 func (x *Have) ProtoReflect() protoreflect.Message {
-	mi := &file_leatpeer_proto_msgTypes[5]
+	mi := &file_leatpeer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -605,7 +698,7 @@ func (x *Have) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Have.ProtoReflect.Descriptor instead.
 func (*Have) Descriptor() ([]byte, []int) {
-	return file_leatpeer_proto_rawDescGZIP(), []int{5}
+	return file_leatpeer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Have) GetId() uint64 {
@@ -628,13 +721,14 @@ type Fetch struct {
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Offset        int64                  `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
 	Size          int64                  `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
+	Refused       bool                   `protobuf:"varint,20,opt,name=refused,proto3" json:"refused,omitempty"` // it asks for nothing, but says that the receiver's copy is damaged
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Fetch) Reset() {
 	*x = Fetch{}
-	mi := &file_leatpeer_proto_msgTypes[6]
+	mi := &file_leatpeer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -646,7 +740,7 @@ func (x *Fetch) String() string {
 func (*Fetch) ProtoMessage() {}
 
 func (x *Fetch) ProtoReflect() protoreflect.Message {
-	mi := &file_leatpeer_proto_msgTypes[6]
+	mi := &file_leatpeer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -659,7 +753,7 @@ func (x *Fetch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fetch.ProtoReflect.Descriptor instead.
 func (*Fetch) Descriptor() ([]byte, []int) {
-	return file_leatpeer_proto_rawDescGZIP(), []int{6}
+	return file_leatpeer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Fetch) GetName() string {
@@ -683,6 +777,13 @@ func (x *Fetch) GetSize() int64 {
 	return 0
 }
 
+func (x *Fetch) GetRefused() bool {
+	if x != nil {
+		return x.Refused
+	}
+	return false
+}
+
 // Chunk answers a Fetch.
 type Chunk struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -696,7 +797,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_leatpeer_proto_msgTypes[7]
+	mi := &file_leatpeer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -708,7 +809,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_leatpeer_proto_msgTypes[7]
+	mi := &file_leatpeer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -721,7 +822,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_leatpeer_proto_rawDescGZIP(), []int{7}
+	return file_leatpeer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Chunk) GetName() string {
@@ -762,7 +863,7 @@ type Manifest struct {
 
 func (x *Manifest) Reset() {
 	*x = Manifest{}
-	mi := &file_leatpeer_proto_msgTypes[8]
+	mi := &file_leatpeer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -774,7 +875,7 @@ func (x *Manifest) String() string {
 func (*Manifest) ProtoMessage() {}
 
 func (x *Manifest) ProtoReflect() protoreflect.Message {
-	mi := &file_leatpeer_proto_msgTypes[8]
+	mi := &file_leatpeer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -787,7 +888,7 @@ func (x *Manifest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Manifest.ProtoReflect.Descriptor instead.
 func (*Manifest) Descriptor() ([]byte, []int) {
-	return file_leatpeer_proto_rawDescGZIP(), []int{8}
+	return file_leatpeer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Manifest) GetParts() [][]byte {
@@ -801,13 +902,14 @@ func (x *Manifest) GetParts() [][]byte {
 type Header struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Files         []*File                `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
+	Check         bool                   `protobuf:"varint,20,opt,name=check,proto3" json:"check,omitempty"` // each node is to make a Digest
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Header) Reset() {
 	*x = Header{}
-	mi := &file_leatpeer_proto_msgTypes[9]
+	mi := &file_leatpeer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -819,7 +921,7 @@ func (x *Header) String() string {
 func (*Header) ProtoMessage() {}
 
 func (x *Header) ProtoReflect() protoreflect.Message {
-	mi := &file_leatpeer_proto_msgTypes[9]
+	mi := &file_leatpeer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -832,7 +934,7 @@ func (x *Header) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Header.ProtoReflect.Descriptor instead.
 func (*Header) Descriptor() ([]byte, []int) {
-	return file_leatpeer_proto_rawDescGZIP(), []int{9}
+	return file_leatpeer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Header) GetFiles() []*File {
@@ -842,18 +944,26 @@ func (x *Header) GetFiles() []*File {
 	return nil
 }
 
+func (x *Header) GetCheck() bool {
+	if x != nil {
+		return x.Check
+	}
+	return false
+}
+
 type Member struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
 	Address       string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
 	Learner       bool                   `protobuf:"varint,3,opt,name=learner,proto3" json:"learner,omitempty"`
+	Version       uint32                 `protobuf:"varint,20,opt,name=version,proto3" json:"version,omitempty"` // only of one that asks to join; as in a Standing
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_leatpeer_proto_msgTypes[10]
+	mi := &file_leatpeer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -865,7 +975,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_leatpeer_proto_msgTypes[10]
+	mi := &file_leatpeer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -878,7 +988,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_leatpeer_proto_rawDescGZIP(), []int{10}
+	return file_leatpeer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Member) GetId() uint64 {
@@ -902,6 +1012,13 @@ func (x *Member) GetLearner() bool {
 	return false
 }
 
+func (x *Member) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 // Roster is the part of the replicated state that is about the cluster itself.
 type Roster struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
@@ -915,7 +1032,7 @@ type Roster struct {
 
 func (x *Roster) Reset() {
 	*x = Roster{}
-	mi := &file_leatpeer_proto_msgTypes[11]
+	mi := &file_leatpeer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -927,7 +1044,7 @@ func (x *Roster) String() string {
 func (*Roster) ProtoMessage() {}
 
 func (x *Roster) ProtoReflect() protoreflect.Message {
-	mi := &file_leatpeer_proto_msgTypes[11]
+	mi := &file_leatpeer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -940,7 +1057,7 @@ func (x *Roster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Roster.ProtoReflect.Descriptor instead.
 func (*Roster) Descriptor() ([]byte, []int) {
-	return file_leatpeer_proto_rawDescGZIP(), []int{11}
+	return file_leatpeer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Roster) GetMembers() []*Member {
@@ -986,13 +1103,14 @@ type Record struct {
 	Applied       uint64                 `protobuf:"varint,10,opt,name=applied,proto3" json:"applied,omitempty"`
 	Compacted     uint64                 `protobuf:"varint,11,opt,name=compacted,proto3" json:"compacted,omitempty"` // the entry before the first of its log
 	CompactedTerm uint64                 `protobuf:"varint,12,opt,name=compacted_term,json=compactedTerm,proto3" json:"compacted_term,omitempty"`
+	Wiped         int64                  `protobuf:"varint,20,opt,name=wiped,proto3" json:"wiped,omitempty"` // none of its files has a row that was erased by this moment of its state
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_leatpeer_proto_msgTypes[12]
+	mi := &file_leatpeer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1004,7 +1122,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_leatpeer_proto_msgTypes[12]
+	mi := &file_leatpeer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1017,7 +1135,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_leatpeer_proto_rawDescGZIP(), []int{12}
+	return file_leatpeer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Record) GetCluster() uint64 {
@@ -1104,6 +1222,13 @@ func (x *Record) GetCompactedTerm() uint64 {
 	return 0
 }
 
+func (x *Record) GetWiped() int64 {
+	if x != nil {
+		return x.Wiped
+	}
+	return 0
+}
+
 var File_leatpeer_proto protoreflect.FileDescriptor
 
 const file_leatpeer_proto_rawDesc = "" +
@@ -1126,7 +1251,7 @@ const file_leatpeer_proto_rawDesc = "" +
 	"\x05fetch\x18\v \x01(\v2\x10.leat.peer.FetchH\x00R\x05fetch\x12(\n" +
 	"\x05chunk\x18\f \x01(\v2\x10.leat.peer.ChunkH\x00R\x05chunk\x12&\n" +
 	"\x05frame\x18\r \x01(\v2\x0e.leat.v1.FrameH\x00R\x05frameB\x06\n" +
-	"\x04body\"\xf4\x02\n" +
+	"\x04body\"\xcb\x03\n" +
 	"\bStanding\x12\x12\n" +
 	"\x04boot\x18\x01 \x01(\x06R\x04boot\x12\x1d\n" +
 	"\n" +
@@ -1142,13 +1267,21 @@ const file_leatpeer_proto_rawDesc = "" +
 	"\aversion\x18\n" +
 	" \x01(\rR\aversion\x12\x16\n" +
 	"\x06voters\x18\x0e \x03(\x06R\x06voters\x12\x14\n" +
+	"\x05wiped\x18\x14 \x01(\x03R\x05wiped\x12)\n" +
+	"\x06digest\x18\x15 \x01(\v2\x11.leat.peer.DigestR\x06digest\x12\x14\n" +
 	"\x05match\x18\v \x01(\x04R\x05match\x12\x1d\n" +
 	"\n" +
 	"match_term\x18\f \x01(\x04R\tmatchTerm\x12\x1a\n" +
-	"\bneedless\x18\r \x01(\x04R\bneedless\":\n" +
+	"\bneedless\x18\r \x01(\x04R\bneedless\x12\x14\n" +
+	"\x05scrub\x18\x16 \x01(\x04R\x05scrub\"J\n" +
+	"\x06Digest\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\rR\aversion\x12\x10\n" +
+	"\x03sum\x18\x03 \x01(\x06R\x03sum\"T\n" +
 	"\x06Notice\x12\x18\n" +
 	"\aremoved\x18\x01 \x01(\bR\aremoved\x12\x16\n" +
-	"\x06fenced\x18\x02 \x01(\x06R\x06fenced\"@\n" +
+	"\x06fenced\x18\x02 \x01(\x06R\x06fenced\x12\x18\n" +
+	"\aversion\x18\x14 \x01(\rR\aversion\"@\n" +
 	"\x04File\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x10\n" +
@@ -1158,29 +1291,32 @@ const file_leatpeer_proto_rawDesc = "" +
 	"\x05files\x18\x02 \x03(\v2\x0f.leat.peer.FileR\x05files\"0\n" +
 	"\x04Have\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x18\n" +
-	"\afailure\x18\x02 \x01(\tR\afailure\"G\n" +
+	"\afailure\x18\x02 \x01(\tR\afailure\"a\n" +
 	"\x05Fetch\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x12\n" +
-	"\x04size\x18\x03 \x01(\x03R\x04size\"]\n" +
+	"\x04size\x18\x03 \x01(\x03R\x04size\x12\x18\n" +
+	"\arefused\x18\x14 \x01(\bR\arefused\"]\n" +
 	"\x05Chunk\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04data\x18\x03 \x01(\fR\x04data\x12\x14\n" +
 	"\x05total\x18\x04 \x01(\x03R\x05total\" \n" +
 	"\bManifest\x12\x14\n" +
-	"\x05parts\x18\x01 \x03(\fR\x05parts\"/\n" +
+	"\x05parts\x18\x01 \x03(\fR\x05parts\"E\n" +
 	"\x06Header\x12%\n" +
-	"\x05files\x18\x01 \x03(\v2\x0f.leat.peer.FileR\x05files\"L\n" +
+	"\x05files\x18\x01 \x03(\v2\x0f.leat.peer.FileR\x05files\x12\x14\n" +
+	"\x05check\x18\x14 \x01(\bR\x05check\"f\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x18\n" +
-	"\alearner\x18\x03 \x01(\bR\alearner\"\xa3\x01\n" +
+	"\alearner\x18\x03 \x01(\bR\alearner\x12\x18\n" +
+	"\aversion\x18\x14 \x01(\rR\aversion\"\xa3\x01\n" +
 	"\x06Roster\x12+\n" +
 	"\amembers\x18\x01 \x03(\v2\x11.leat.peer.MemberR\amembers\x12\x18\n" +
 	"\aremoved\x18\x02 \x03(\x06R\aremoved\x12'\n" +
 	"\x0fformer_clusters\x18\x03 \x03(\x06R\x0eformerClusters\x12)\n" +
-	"\x10former_addresses\x18\x04 \x03(\tR\x0fformerAddresses\"\xc6\x02\n" +
+	"\x10former_addresses\x18\x04 \x03(\tR\x0fformerAddresses\"\xdc\x02\n" +
 	"\x06Record\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x06R\x02id\x12\x18\n" +
@@ -1194,7 +1330,8 @@ const file_leatpeer_proto_rawDesc = "" +
 	"\aapplied\x18\n" +
 	" \x01(\x04R\aapplied\x12\x1c\n" +
 	"\tcompacted\x18\v \x01(\x04R\tcompacted\x12%\n" +
-	"\x0ecompacted_term\x18\f \x01(\x04R\rcompactedTermB.Z,github.com/leatdb/leat/actors/cluster/peerpbb\x06proto3"
+	"\x0ecompacted_term\x18\f \x01(\x04R\rcompactedTerm\x12\x14\n" +
+	"\x05wiped\x18\x14 \x01(\x03R\x05wipedB.Z,github.com/leatdb/leat/actors/cluster/peerpbb\x06proto3"
 
 var (
 	file_leatpeer_proto_rawDescOnce sync.Once
@@ -1208,43 +1345,45 @@ func file_leatpeer_proto_rawDescGZIP() []byte {
 	return file_leatpeer_proto_rawDescData
 }
 
-var file_leatpeer_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_leatpeer_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_leatpeer_proto_goTypes = []any{
 	(*Envelope)(nil),       // 0: leat.peer.Envelope
 	(*Standing)(nil),       // 1: leat.peer.Standing
-	(*Notice)(nil),         // 2: leat.peer.Notice
-	(*File)(nil),           // 3: leat.peer.File
-	(*Want)(nil),           // 4: leat.peer.Want
-	(*Have)(nil),           // 5: leat.peer.Have
-	(*Fetch)(nil),          // 6: leat.peer.Fetch
-	(*Chunk)(nil),          // 7: leat.peer.Chunk
-	(*Manifest)(nil),       // 8: leat.peer.Manifest
-	(*Header)(nil),         // 9: leat.peer.Header
-	(*Member)(nil),         // 10: leat.peer.Member
-	(*Roster)(nil),         // 11: leat.peer.Roster
-	(*Record)(nil),         // 12: leat.peer.Record
-	(*raftpb.Message)(nil), // 13: raftpb.Message
-	(*wire.Frame)(nil),     // 14: leat.v1.Frame
+	(*Digest)(nil),         // 2: leat.peer.Digest
+	(*Notice)(nil),         // 3: leat.peer.Notice
+	(*File)(nil),           // 4: leat.peer.File
+	(*Want)(nil),           // 5: leat.peer.Want
+	(*Have)(nil),           // 6: leat.peer.Have
+	(*Fetch)(nil),          // 7: leat.peer.Fetch
+	(*Chunk)(nil),          // 8: leat.peer.Chunk
+	(*Manifest)(nil),       // 9: leat.peer.Manifest
+	(*Header)(nil),         // 10: leat.peer.Header
+	(*Member)(nil),         // 11: leat.peer.Member
+	(*Roster)(nil),         // 12: leat.peer.Roster
+	(*Record)(nil),         // 13: leat.peer.Record
+	(*raftpb.Message)(nil), // 14: raftpb.Message
+	(*wire.Frame)(nil),     // 15: leat.v1.Frame
 }
 var file_leatpeer_proto_depIdxs = []int32{
-	13, // 0: leat.peer.Envelope.raft:type_name -> raftpb.Message
+	14, // 0: leat.peer.Envelope.raft:type_name -> raftpb.Message
 	1,  // 1: leat.peer.Envelope.standing:type_name -> leat.peer.Standing
-	10, // 2: leat.peer.Envelope.join:type_name -> leat.peer.Member
-	2,  // 3: leat.peer.Envelope.notice:type_name -> leat.peer.Notice
-	4,  // 4: leat.peer.Envelope.want:type_name -> leat.peer.Want
-	5,  // 5: leat.peer.Envelope.have:type_name -> leat.peer.Have
-	6,  // 6: leat.peer.Envelope.fetch:type_name -> leat.peer.Fetch
-	7,  // 7: leat.peer.Envelope.chunk:type_name -> leat.peer.Chunk
-	14, // 8: leat.peer.Envelope.frame:type_name -> leat.v1.Frame
-	3,  // 9: leat.peer.Want.files:type_name -> leat.peer.File
-	3,  // 10: leat.peer.Header.files:type_name -> leat.peer.File
-	10, // 11: leat.peer.Roster.members:type_name -> leat.peer.Member
-	11, // 12: leat.peer.Record.roster:type_name -> leat.peer.Roster
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	11, // 2: leat.peer.Envelope.join:type_name -> leat.peer.Member
+	3,  // 3: leat.peer.Envelope.notice:type_name -> leat.peer.Notice
+	5,  // 4: leat.peer.Envelope.want:type_name -> leat.peer.Want
+	6,  // 5: leat.peer.Envelope.have:type_name -> leat.peer.Have
+	7,  // 6: leat.peer.Envelope.fetch:type_name -> leat.peer.Fetch
+	8,  // 7: leat.peer.Envelope.chunk:type_name -> leat.peer.Chunk
+	15, // 8: leat.peer.Envelope.frame:type_name -> leat.v1.Frame
+	2,  // 9: leat.peer.Standing.digest:type_name -> leat.peer.Digest
+	4,  // 10: leat.peer.Want.files:type_name -> leat.peer.File
+	4,  // 11: leat.peer.Header.files:type_name -> leat.peer.File
+	11, // 12: leat.peer.Roster.members:type_name -> leat.peer.Member
+	12, // 13: leat.peer.Record.roster:type_name -> leat.peer.Roster
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_leatpeer_proto_init() }
@@ -1269,7 +1408,7 @@ func file_leatpeer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_leatpeer_proto_rawDesc), len(file_leatpeer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -88,6 +88,8 @@ type Storage struct {
 	Sweeper Sweeper
 	Shared  SharedLog // if set, it takes the place of both
 	Epoch   uint64    // random; it names what this opening of the store writes
+	// Spread is set with Shared. It calls done, from any goroutine, once a majority has an op's files, or never will.
+	Spread func(o op.Op, done func())
 }
 
 // Committer leads to the one actor that writes the log. Its methods are safe for any goroutine, and do not block.
@@ -182,6 +184,7 @@ type committer struct {
 	dropped []*journal.Relation // by the group
 
 	proposed *proposal // the group's entry, while a cluster decides on it
+	waiters  []*waiter // see spread.go
 	quitting bool      // it drains once that is decided
 
 	scrubs    scrubs
@@ -193,11 +196,9 @@ func (*committer) Start() {}
 func (c *committer) Receive(message any) {
 	switch m := message.(type) {
 	case *Submission:
-		if m.Urgent {
-			c.queue = slices.Insert(c.queue, 0, m)
-		} else {
-			c.queue = append(c.queue, m)
-		}
+		c.accept(m)
+	case *waiter:
+		c.spread(m)
 	case scrubMessage:
 		m.handle(c)
 	case answered:
@@ -399,7 +400,7 @@ func (c *committer) drain() {
 		c.commit()
 		c.storage.Sweeper.MakeAllDue()
 	}
-	if c.proposed != nil {
+	if c.proposed != nil || len(c.waiters) > 0 {
 		return
 	}
 	c.quitting = false
@@ -419,6 +420,12 @@ func (c *committer) Abandon(message any) {
 		}
 	}
 	c.settle()
+	for _, w := range c.waiters {
+		if !slices.Contains(c.queue, w.Submission) {
+			c.queue = append(c.queue, w.Submission)
+		}
+	}
+	c.waiters = nil
 	if m, ok := message.(*Submission); ok && !slices.Contains(c.queue, m) {
 		c.queue = append(c.queue, m)
 	}

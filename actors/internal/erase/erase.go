@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/leatdb/leat/actors/call"
@@ -34,6 +35,8 @@ type Eraser struct {
 	Sealer  *seal.Sealer
 	Shipper *ship.Shipper
 	Copier  plan.Copier // may be nil
+	// AwaitWipes is set in a cluster. It gives the addresses of the nodes that may still have erased rows.
+	AwaitWipes func(done func(pending []string))
 }
 
 const (
@@ -250,9 +253,17 @@ func (e *erasure) awaitSpills(gone func() bool) {
 	})
 }
 
-// finish answers once the archive, if there is one, has nothing from before.
+// finish answers once the archive, if there is one, has nothing from before, and a cluster's nodes have had their time.
 func (e *erasure) finish() {
+	answer := func(pending []string) {
+		receipt := messages.Receipt{Erased: e.erased, PendingNodes: messages.Addresses(strings.Join(pending, ","))}
+		e.call.Finish(&messages.Done{ID: e.call.ID, Receipt: receipt})
+	}
 	e.then(e.Shipper.Erase, func() {
-		e.call.Finish(&messages.Done{ID: e.call.ID, Receipt: messages.Receipt{Erased: e.erased}})
+		if e.AwaitWipes == nil {
+			answer(nil)
+		} else {
+			e.AwaitWipes(answer)
+		}
 	})
 }

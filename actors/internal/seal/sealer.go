@@ -65,6 +65,7 @@ type (
 	nudged struct{}
 	rested struct{}
 	survey struct{}
+	mended struct{}
 )
 
 // Start starts the actor, which does nothing until it is told to.
@@ -86,6 +87,12 @@ func (s *Sealer) Stop() { s.actor.Stop() }
 
 // Survey has it look at every relation.
 func (s *Sealer) Survey() { s.actor.Send(survey{}) }
+
+// Mended has it forget the damage that it has met, and take up the work which that held up.
+func (s *Sealer) Mended() {
+	s.actor.Send(mended{})
+	s.Survey()
+}
 
 // Nudge has it look at its work, and at some generations.
 func (s *Sealer) Nudge(generations ...uint64) {

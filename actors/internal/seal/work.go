@@ -75,6 +75,8 @@ func (a *sealer) Receive(message any) {
 		changed = a.env.Journal.State().Generations()
 		a.lanes[tailLane].due, a.lanes[fileLane].due = slices.Clone(changed), slices.Clone(changed)
 		a.resting.Store(false)
+	case mended:
+		clear(a.damage)
 	case rested:
 		a.resting.Store(false)
 	case expiry:
