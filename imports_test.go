@@ -126,7 +126,7 @@ func isPartOf(pkg, whole string) bool {
 func (g importGraph) objection(from, to string) string {
 	owner := ownerOf(to)
 	switch {
-	case owner != "" && from != owner:
+	case owner != "" && from != owner && from != owner+"/peerpb": // a node's messages carry Raft's
 		return "only " + owner + " may use that library"
 	case isPartOf(from, to):
 		return "a part must not import the package that puts the parts together"

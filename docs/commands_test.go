@@ -20,8 +20,10 @@ import (
 
 var (
 	// server matches the addresses in the manual. The test replaces them with that of its own server.
-	server    = regexp.MustCompile(`http://127\.0\.0\.1:7420|https://leat\.example\.com:7420`)
-	command   = strings.NewReplacer("go run ./cmd/leat ", "leat ", "bin/leat ", "leat ")
+	server  = regexp.MustCompile(`http://127\.0\.0\.1:7420|https://leat\.example\.com:7420`)
+	command = strings.NewReplacer("go run ./cmd/leat ", "leat ", "bin/leat ", "leat ")
+	// nodeURL matches those of a cluster's nodes, which the script's function leat replaces.
+	nodeURL   = regexp.MustCompile(`https://host[1-5]:7420`)
 	toolchain = regexp.MustCompile(`(?m)^(\w+=\S+ )*(go|make|tar|bin/leat-\w+) `)
 	target    = regexp.MustCompile(`(?m)^make ([\w-]+)`)
 	folder    = regexp.MustCompile(`(?m)^go (?:run|test|install) .*?(\./[\w/-]+)`)
@@ -107,7 +109,7 @@ func scriptOf(t *testing.T, p page, givens []txtar.File) string {
 			checkNames(t, p, b)
 			text = strings.Join(leatLine.FindAllString(text, -1), "")
 		}
-		if strings.Contains(strings.ReplaceAll(text, folders, ""), "://") {
+		if strings.Contains(nodeURL.ReplaceAllString(strings.ReplaceAll(text, folders, ""), ""), "://") {
 			t.Fatalf("%s:%d: the block has an address that is not the test's own", p.path, b.line)
 		}
 		script.WriteString(strings.ReplaceAll(text, folders, "file://$PWD/"))

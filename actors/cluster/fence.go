@@ -24,7 +24,7 @@ func (c *consensus) admit(e *peerpb.Envelope) bool {
 		if notice.Fenced == r.Cluster && r.Cluster != 0 {
 			c.end("the node's cluster was given up for lost, and " + e.Address + " began another from its own copy")
 		} else if notice.Removed && ours && e.To == r.Id {
-			c.end(removed)
+			c.leave()
 		} else if notice.Version > 0 && r.Joining && e.To == r.Id {
 			c.haltAsTooOld(notice.Version)
 		}

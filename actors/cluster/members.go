@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
@@ -165,12 +166,28 @@ func (c *consensus) applyChange(e *raftpb.Entry) error {
 	c.publish()
 	c.endChange(nil)
 	if c.member(c.record.Id) == nil {
-		c.end(removed)
+		c.leave()
+	} else if change.GetType() == raftpb.ConfChangeAddNode {
+		c.gossip() // so that nobody shows the new voter as unreachable
 	}
 	return nil
 }
 
 const removed = "the node was removed from its cluster"
+
+// leave ends a node that has been removed. A follower serves a moment longer, since the request to remove it may have
+// come through it, and the answer is on its way.
+func (c *consensus) leave() {
+	switch {
+	case c.leads() || !c.relaying:
+		c.end(removed)
+	case c.record.Ended == "":
+		c.record.Ended, c.urgent = removed, true
+		c.config.Clock.AfterFunc(time.Duration(c.tuning.Gossip)*c.tuning.Tick, func() {
+			c.tell(func(c *consensus) { c.halt(errEnded(removed)) })
+		})
+	}
+}
 
 // checkRemoval refuses one that would leave the cluster unable to commit.
 func (c *consensus) checkRemoval(m *peerpb.Member) error {

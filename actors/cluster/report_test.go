@@ -32,6 +32,17 @@ func TestAStatusShowsRolesLagAndALostMajority(t *testing.T) {
 		if s := r.reportOf("b"); !s.Ready || len(s.Problems) > 0 || s.Cluster.Find("a").Role != messages.RoleLeader {
 			r.Fatalf("all is well, but b says %+v of %+v", s.Problems, s.Cluster)
 		}
+		r.through("a", func(c client) {
+			for range 10 {
+				c.add(5)
+				time.Sleep(100 * time.Millisecond)
+				for _, n := range r.reportOf("b").Cluster.Nodes {
+					if n.LagEntries > 1 {
+						r.Fatalf("every node keeps up, but b says %+v", n)
+					}
+				}
+			}
+		})
 		r.setCut("c", true)
 		r.through("a", func(c client) { c.add(4) })
 		time.Sleep(3 * time.Second)
@@ -88,4 +99,19 @@ func TestSteppingDownAndRemovingAreSafeToRepeat(t *testing.T) {
 			}
 		})
 	})
+}
+
+func TestANodeAnswersTheRequestToRemoveIt(t *testing.T) {
+	for _, address := range []string{"a", "b"} { // the leader, and a follower
+		t.Run(address, func(t *testing.T) {
+			withThree(t, func(r *rig) {
+				r.through(address, func(c client) {
+					if err := blocking.RemoveNode(c.Context(), c.link, address); err != nil {
+						r.Fatal(err)
+					}
+				})
+				<-r.node(address).Stopped()
+			})
+		})
+	}
 }

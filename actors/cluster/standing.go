@@ -19,6 +19,8 @@ type peer struct {
 	standing *peerpb.Standing // nil until it has sent one
 	// offeredAt is when it was last known to have got the snapshot that it was offered.
 	offeredAt int
+	// furthest is the standing that had applied most when its own arrived.
+	furthest *peerpb.Standing
 	// levelAt is when it was last known to have applied as much as any member.
 	levelAt int
 }
@@ -94,11 +96,13 @@ func (c *consensus) receiveStanding(from uint64, s *peerpb.Standing) {
 	p := c.peer(from)
 	last := p.standing
 	p.standing = s
+	p.furthest = c.furthest()
 	if s.HeardBoot == c.boot && last.GetHeardBoot() != c.boot {
 		c.noteTerm(s.Term)
 	}
 	if last == nil { // if it has the longest log, it needs time to be elected
 		c.waited = 0
+		c.publish()
 	}
 	if s.Boot != last.GetBoot() || s.HeardBoot != c.boot {
 		c.sendStanding(from)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/leatdb/leat/actors/cluster/peerpb"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
@@ -71,32 +72,39 @@ func (c *consensus) publish() {
 		member.Applied, member.Moment = standing.GetApplied(), timeline.Moment(standing.GetMoment())
 		member.Version = standing.GetVersion()
 		member.Erasing, member.Differs = !c.hasWiped(m.Id, c.State().Erased()), c.differs(m.Id)
+		c.measureLag(&member)
 		s.Members = append(s.Members, member)
 	}
-	c.measureLag(s.Members)
 	if last := c.status.Swap(s); s.Halted != nil && (last == nil || last.Halted == nil) {
 		close(c.stopped)
 	}
 }
 
-// measureLag compares each member with the one that is furthest on. Moments alone would make a member seem hours
-// behind if it lacked only the first commit after hours of quiet.
-func (c *consensus) measureLag(members []MemberStatus) {
-	var furthest MemberStatus
-	for _, m := range members {
-		if m.Applied > furthest.Applied {
-			furthest = m
+// furthest returns the standing that has applied most, of those that the node knows.
+func (c *consensus) furthest() *peerpb.Standing {
+	furthest := c.standing()
+	for _, m := range c.record.Roster.GetMembers() {
+		if s := c.peer(m.Id).standing; s.GetApplied() > furthest.Applied {
+			furthest = s
 		}
 	}
-	for i := range members {
-		m, p := &members[i], c.peer(members[i].ID)
-		if m.Applied == furthest.Applied {
-			p.levelAt = c.now
-		}
-		m.LagEntries = furthest.Applied - m.Applied
-		m.Lag = time.Duration(c.now-p.levelAt) * c.tuning.Tick
-		if m.Moment != 0 {
-			m.Lag = min(m.Lag, max(furthest.Moment.Time().Sub(m.Moment.Time()), 0))
-		}
+	return furthest
+}
+
+// measureLag compares a member that is heard with how the others stood when it last spoke, or its news would always be
+// behind. Moments alone would make it seem hours behind if it lacked only the first commit after hours of quiet.
+func (c *consensus) measureLag(m *MemberStatus) {
+	p, furthest := c.peer(m.ID), c.furthest()
+	if p.furthest != nil && c.hears(m.ID) {
+		furthest = p.furthest
+	}
+	if m.Applied >= furthest.Applied {
+		p.levelAt = c.now
+		return
+	}
+	m.LagEntries = furthest.Applied - m.Applied
+	m.Lag = time.Duration(c.now-p.levelAt) * c.tuning.Tick
+	if m.Moment != 0 {
+		m.Lag = min(m.Lag, max(timeline.Moment(furthest.Moment).Time().Sub(m.Moment.Time()), 0))
 	}
 }

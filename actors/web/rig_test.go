@@ -49,9 +49,13 @@ func newRig(t *testing.T, options ...web.Option) *rig {
 }
 
 func newRigWith(t *testing.T, limits leat.Limits, start func(*httptest.Server), options ...web.Option) *rig {
+	return newRigOf(t, leat.WithLimits(limits), start, options...)
+}
+
+func newRigOf(t *testing.T, opening leat.Option, start func(*httptest.Server), options ...web.Option) *rig {
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
 	r := &rig{T: t, ctx: ctx}
-	r.db = need(leat.Open(ctx, t.TempDir(), leat.WithLimits(limits)))(r)
+	r.db = need(leat.Open(ctx, t.TempDir(), opening))(r)
 	r.events = need(leat.Declare[event](ctx, r.db, "events"))(r)
 	need(leat.DeclareTable[order](ctx, r.db, "orders"))(r)
 	options = append([]web.Option{web.WithAnonymous(web.ReadWrite)}, options...)

@@ -179,6 +179,9 @@ func (a *app) announce(at server.Addresses, token *ownToken) error {
 		a.tell("token in " + token.path)
 		a.tell("console at " + console)
 	}
+	if at.Peers != "" {
+		fmt.Fprintln(a.stdout, "peers at", at.Peers)
+	}
 	if at.Actors != "" {
 		fmt.Fprintln(a.stdout, "actors at", at.Actors)
 	}

@@ -45,9 +45,19 @@ type site struct {
 // serve lets anyone write, unless the options say otherwise.
 func serve(t *testing.T, options ...web.Option) *site {
 	t.Helper()
-	db, err := leat.Open(t.Context(), t.TempDir())
+	return serveStore(t, open(t), options...)
+}
+
+func open(t *testing.T, options ...leat.Option) *leat.DB {
+	t.Helper()
+	db, err := leat.Open(t.Context(), t.TempDir(), options...)
 	check(t, err)
 	t.Cleanup(func() { check(t, db.Close()) })
+	return db
+}
+
+func serveStore(t *testing.T, db *leat.DB, options ...web.Option) *site {
+	t.Helper()
 	handler, err := web.NewHandler(db, append([]web.Option{web.WithAnonymous(web.ReadWrite)}, options...)...)
 	check(t, err)
 	s := &site{t: t, db: db, handler: handler}

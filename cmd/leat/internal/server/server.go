@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/leatdb/leat"
+	"github.com/leatdb/leat/actors/cluster"
 	"github.com/leatdb/leat/actors/connlimit"
 	"github.com/leatdb/leat/actors/discovery"
 	"github.com/leatdb/leat/actors/remote"
@@ -54,6 +55,7 @@ type Addresses struct {
 	URL     string
 	Console string // the URL for a browser
 	Actors  string // empty if there is no such listener
+	Peers   string // empty if the store is not a cluster's node
 }
 
 // Bind takes the addresses of a configuration that has passed [Config.Check]. Close the result.
@@ -103,6 +105,9 @@ func (s *Server) Serve(ctx context.Context, db *leat.DB, dir string, ready func(
 	addresses := Addresses{
 		URL:     s.config.scheme() + "://" + bound.String(),
 		Console: s.config.consoleURL(bound.AddrPort()),
+	}
+	if host := cluster.HostAt(db.ActorSystem(), db.PID()); host != nil {
+		addresses.Peers = host.Node.Address()
 	}
 	if s.config.Actors != "" {
 		listener, err := remote.Listen(db, s.config.Actors, s.config.actorOptions()...)

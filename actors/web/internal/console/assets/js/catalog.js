@@ -20,8 +20,9 @@ export const knowsLag = (derived) => derived?.sources?.length > 0;
 async function ask() {
   // The list leaves out the store's own table of timers, which is added here once it is in use.
   // Its figures count every relation's timers, so they would mislead the bearer of a scoped token.
-  const [{ relations }, status] = await Promise.all([get('v1/relations'), get('v1/status')]);
-  const timers = isScoped() ? null : await get(`v1/relations/${timersTable}`); // by now any sign-in is over
+  // Reads are stale so that a node with no majority can still show what is wrong.
+  const [{ relations }, status] = await Promise.all([get('v1/relations?stale=true'), get('v1/status')]);
+  const timers = isScoped() ? null : await get(`v1/relations/${timersTable}?stale=true`); // by now any sign-in is over
   const unlisted = timers && !relations.some(({ generation }) => generation === timers.generation);
   if (unlisted && (timers.last > 0 || timers.dependents)) relations.push(timers);
   return { relations, status };
@@ -37,6 +38,8 @@ class Catalog extends EventTarget {
   troubles = [];
   /** How far the store's archive has got, if it has one. */
   archive;
+  /** What the server knows of its cluster, if it is a node. */
+  cluster;
   loaded = false;
   problem = null;
   polled = 0;
@@ -100,6 +103,7 @@ class Catalog extends EventTarget {
     this.derived = [...derived.values()];
     this.troubles = status.problems;
     this.archive = status.archive;
+    this.cluster = status.cluster;
     this.#relations = byName(relations);
     this.#derived = derived;
     this.polled = now;

@@ -1,6 +1,7 @@
 // The whole store at a glance: what is wrong with it, and how its changes flow.
 
 import { catalog } from './catalog.js';
+import { showCluster } from './cluster-panel.js';
 import { drawDiagram } from './diagram.js';
 import { byId, element, update } from './dom.js';
 import { showState } from './problem.js';
@@ -28,6 +29,7 @@ function archiveNote({ url, state, lag_ns: lag, origin }) {
 
 export function showOverview() {
   const all = troubles();
+  showCluster(catalog.cluster);
   const empty = catalog.relations.length === 0 && all.length === 0;
   byId('overview').hidden = empty;
   byId('no-overview').hidden = !empty;

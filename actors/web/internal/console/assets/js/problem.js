@@ -45,6 +45,7 @@ export function showProblem(box, problem, ...actions) {
 const tones = new Map([
   ['Connected', 'good'], ['Live', 'good'], ['Done', 'good'], ['Up to date', 'good'],
   ['Connecting', 'busy'], ['Catching up', 'busy'], ['Reconnecting', 'busy'], ['Running', 'busy'], ['Behind', 'busy'],
+  ['Erasing', 'busy'], ['Unreachable', 'bad'], ['Differs', 'bad'],
   ['Offline', 'bad'], ['Failed', 'bad'], ['Stalled', 'bad'], ['Signed out', 'bad'], ['Lost contact', 'bad'],
 ]);
 

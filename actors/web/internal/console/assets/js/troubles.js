@@ -19,10 +19,15 @@ const titles = new Map([
   ['timers_late', () => 'Timers are late'],
   ['archive_failing', () => 'The archive is falling behind'],
   ['archive_fenced', () => 'The store is fenced off from its archive'],
+  ['no_majority', () => 'This node has no majority'],
+  ['node_unreachable', () => 'A node is unreachable'],
+  ['node_joining', () => 'This node is joining its cluster'],
+  ['node_halted', () => 'This node has stopped'],
+  ['node_differs', () => "A node's state differs"],
   ['held', (name) => `The retention of ${name} is held back`],
 ]);
 /** These put writes or data at risk, and come first. */
-const grave = ['stopped', 'disk_full', 'damaged', 'seal_failed', 'archive_fenced', 'archive_failing'];
+const grave = ['stopped', 'disk_full', 'damaged', 'seal_failed', 'archive_fenced', 'archive_failing', 'no_majority', 'node_halted', 'node_differs'];
 
 const titleOf = ({ kind, name }) => titles.get(kind)?.(name) ?? [name, kind.replaceAll('_', ' ')].filter(Boolean).join(': ');
 
