@@ -5,7 +5,10 @@ import (
 	"time"
 )
 
-const manyWriters = 64
+const (
+	manyWriters   = 64
+	sustainedTurn = 3 * time.Second
+)
 
 // workload is some writers that each wait for a commit before they make the next.
 type workload struct{ writers, streams, rows int }
@@ -71,7 +74,7 @@ func appendStreams(b *bench) {
 // sustained gives Leat a turn in which its tail fills many times over, so that its rate is that with
 // sealing. What is left to seal at the end is dropped, or it would be done in the next side's turn.
 func sustained(l *leatLog, w workload) side {
-	writing := w.lasting(l, 3*time.Second)
+	writing := w.lasting(l, sustainedTurn)
 	return side{l.name(), func() float64 {
 		defer l.renew()
 		return writing.turn()

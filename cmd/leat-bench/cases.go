@@ -33,6 +33,19 @@ var cases = []benchCase{
 	},
 	{name: "net-replay-single", about: "the same, written one row a commit", run: networkReplay(1)},
 
+	{
+		name:  "cluster-append-1",
+		about: "three nodes: one writer, one row a commit",
+		run:   clusterAppend(workload{1, 1, 1}),
+	},
+	{
+		name:  "cluster-append-64",
+		about: "three nodes: 64 writers, one row a commit",
+		run:   clusterAppend(workload{manyWriters, 1, 1}),
+	},
+	{name: "cluster-append-batch", about: "three nodes: one writer, 1,000 rows a commit", run: clusterAppendBatches},
+	{name: "failover", about: "three nodes: the longest pause in writes when the leader is killed", run: failover},
+
 	{name: "replay", about: "the whole history, into Go values", run: replay},
 	{name: "replay-key", about: "one key's 100 rows, scattered over the history", run: replayKey},
 	{name: "lookup", about: "one row of the history by its identity", run: lookup},

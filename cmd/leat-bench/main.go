@@ -35,6 +35,13 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	if setup := os.Getenv(nodeVariable); setup != "" {
+		if err := runNode(ctx, setup, os.Stdin, stdout); err != nil {
+			fmt.Fprintln(stderr, "leat-bench: a node:", err)
+			return 1
+		}
+		return 0
+	}
 	o, err := parse(args, stderr)
 	if errors.Is(err, flag.ErrHelp) {
 		return 0
@@ -80,7 +87,7 @@ func parse(args []string, stderr io.Writer) (o options, err error) {
 	flags.StringVar(&o.dir, "dir", os.TempDir(), "where the stores go; it should be a real disk")
 	flags.StringVar(&o.profile, "profile", "",
 		"write a CPU profile of the last comparison to this file, with Leat alone taking turns; "+
-			"for soak, numbered heap profiles")
+			"for a cluster, also one of each node, in FILE.node1 to FILE.node3; for soak, numbered heap profiles")
 	flags.DurationVar(&o.duration, "duration", 20*time.Minute, "how long the case soak lasts")
 	flags.Usage = func() {
 		fmt.Fprintln(stderr, "Usage: leat-bench [flags]")

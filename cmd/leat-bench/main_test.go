@@ -3,16 +3,25 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"os"
 	"strings"
 	"testing"
 )
+
+// A cluster's nodes are further runs of this program.
+func TestMain(m *testing.M) {
+	if os.Getenv(nodeVariable) != "" {
+		main()
+	}
+	m.Run()
+}
 
 // Each case checks its own answers, so to run one is to test it. These take a few seconds when small.
 func TestCasesPrintAComparisonForEachPeer(t *testing.T) {
 	var stdout, stderr bytes.Buffer
 	args := []string{
 		"--json", "--rows", "100000", "--turns", "1", "--dir", t.TempDir(),
-		"--case", "replay,lookup", "--case", "net-replay",
+		"--case", "replay,lookup", "--case", "net-replay,cluster-append-64",
 	}
 	if status := run(t.Context(), args, &stdout, &stderr); status != 0 {
 		t.Fatalf("status %d: %s", status, &stderr)
@@ -25,7 +34,8 @@ func TestCasesPrintAComparisonForEachPeer(t *testing.T) {
 		}
 		got = append(got, c.Case+" "+c.Against)
 	}
-	const want = "net-replay jetstream, replay jetstream, replay sqlite, lookup duckdb, lookup sqlite"
+	const want = "net-replay jetstream, cluster-append-64 jetstream, " +
+		"replay jetstream, replay sqlite, lookup duckdb, lookup sqlite"
 	if got := strings.Join(got, ", "); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
