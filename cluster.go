@@ -1,6 +1,7 @@
 package leat
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -34,8 +35,8 @@ type Cluster struct {
 // WithCluster has [Open] run the store as a node of a cluster. A commit is then acknowledged once a majority of the
 // nodes have it on disk, and any node takes any request.
 //
-// Open does not wait for the other nodes. Calls do, for ten seconds unless [WithPatience] says otherwise, and then
-// fail as it describes. [WithStaleReads] applies too.
+// Open does not wait for the other nodes. Calls do: for ten seconds, or for as long as a joining node is copying the
+// store. They then fail as [WithPatience] describes, which sets a fixed time instead. [WithStaleReads] applies too.
 func WithCluster(c Cluster) Option {
 	// Only this function refers to the node's code, so the linker leaves that out of a program that does not call it.
 	return func(s *settings) { s.openNode = c.open }
@@ -51,6 +52,28 @@ func (c Cluster) open(ctx context.Context, dir string, s settings) (*DB, error) 
 	if err != nil {
 		return nil, err
 	}
+	db, err := c.start(ctx, dir, certs, s)
+	if errors.Is(err, ErrCorrupt) {
+		if err = replaceDamaged(ctx, dir, cmp.Or(c.Address, c.Listen), err, s.logger); err == nil {
+			db, err = c.start(ctx, dir, certs, s)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	node := cluster.HostAt(db.system, db.pid).Node
+	err = awaitStart(ctx, node)
+	if err == nil && s.archive != nil {
+		err = db.openNodeArchive(ctx, dir, node, s)
+	}
+	if err != nil {
+		_ = db.Close() // the first error is the one that matters
+		return nil, err
+	}
+	return db, nil
+}
+
+func (c Cluster) start(ctx context.Context, dir string, certs *peers.Certs, s settings) (*DB, error) {
 	d, err := openDisk(ctx, dir, !s.mustExist)
 	if err != nil {
 		return nil, err
@@ -64,7 +87,8 @@ func (c Cluster) open(ctx context.Context, dir string, s settings) (*DB, error) 
 	node, err := cluster.Start(d, cluster.Config{
 		Runtime: s.runtime(system), Network: network, Random: rand.Uint64, Tuning: cluster.DefaultTuning(),
 		Address: address, Join: slices.DeleteFunc(slices.Clone(c.Join), func(a string) bool { return a == address }),
-		Store: func() actors.Config { return s.configIn(system, dir) },
+		Store:    func() actors.Config { return s.configIn(system, dir) },
+		KeepHint: keepHint(dir, s.logger),
 	})
 	if err != nil {
 		network.Close()
@@ -72,29 +96,21 @@ func (c Cluster) open(ctx context.Context, dir string, s settings) (*DB, error) 
 	}
 	network.Serve(node)
 
-	if s.patience == 0 {
-		s.patience = nodePatience
-	}
 	// The client has no logger: it reconnects at each change of leader, which the node logs.
-	host := cluster.NewHost(node, link.ClientOptions{
+	options := link.ClientOptions{
 		Stale: s.stale, Writes: statement.Writes, Returns: statement.Returns,
 		Patience: s.patience, Queue: s.limits.Queue, Tracer: s.tracer,
-	})
+	}
+	if s.patience == 0 {
+		options.Patience, options.Expected = nodePatience, node.IsCopying
+	}
+	host := cluster.NewHost(node, options)
 	host.Dir = dir
 	process := call.NewProcess(system, host, s.limits.OrDefaults(), actors.DefaultTuning().WindowBytes)
-	db := newDB(host, system, process.PID(), sync.OnceValue(func() error {
+	return newDB(host, system, process.PID(), sync.OnceValue(func() error {
 		defer network.Close()
 		return host.Close()
-	}))
-	err = awaitStart(ctx, node)
-	if err == nil && s.archive != nil {
-		err = db.openNodeArchive(ctx, node, s)
-	}
-	if err != nil {
-		_ = db.Close() // the first error is the one that matters
-		return nil, err
-	}
-	return db, nil
+	})), nil
 }
 
 func (c Cluster) check() error {
@@ -147,11 +163,18 @@ func awaitStart(ctx context.Context, node *cluster.Node) error {
 
 // openNodeArchive is openArchive at a node. That needs a majority, which Open must not wait for. So unless the node is
 // the only member, it goes on in the background after a while, and a failure is then logged.
-func (db *DB) openNodeArchive(ctx context.Context, node *cluster.Node, s settings) error {
-	const majorityWait, retryPause = 3 * time.Second, time.Second
+func (db *DB) openNodeArchive(ctx context.Context, dir string, node *cluster.Node, s settings) error {
+	const retryPause = time.Second
 	a, status := *s.archive, node.Status()
+	if _, err := archiveConfig(dir).Open(a.URL); err != nil {
+		return err
+	}
 	if !status.Joining && len(status.Members) == 1 {
 		return db.openArchive(ctx, a)
+	}
+	majorityWait := 3 * time.Second
+	if node.State().Archive().URL == a.URL { // as at most starts
+		majorityWait = 0
 	}
 	outcome, returned := make(chan error), make(chan struct{})
 	defer close(returned)

@@ -21,6 +21,7 @@ import (
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/journal/extent"
+	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/readers"
 	"github.com/leatdb/leat/readers/quickcheck"
@@ -90,6 +91,8 @@ const overdueWait = time.Second
 
 // Open opens the store in a directory, and creates both if they are not there. One
 // process owns a store at a time: a second gets [ErrLocked]. ctx bounds the opening only.
+//
+// The directory of a cluster's node takes no writes unless it is opened [WithCluster].
 func Open(ctx context.Context, dir string, options ...Option) (*DB, error) {
 	s, err := settingsOf(options)
 	if err != nil {
@@ -103,9 +106,12 @@ func Open(ctx context.Context, dir string, options ...Option) (*DB, error) {
 	}
 	j, err := openJournal(ctx, dir, !s.mustExist)
 	if err != nil {
-		return nil, err
+		return nil, withNodeAdvice(dir, err)
 	}
 	dir = s.prepare(dir)
+	if j.IsAlone() {
+		return s.openAlone(j, dir)
+	}
 	reportStrays(s.logger, dir, j.Strays())
 	system := s.actorSystem()
 	store := actors.Start(j, s.configIn(system, dir))
@@ -216,10 +222,12 @@ func within(path, dir string) bool {
 	}
 }
 
+func firstEntry() op.Entry { return journal.FirstEntry(timeline.MomentOf(time.Now()), rand.Uint64()) }
+
 func openDisk(ctx context.Context, dir string, create bool) (disk.Disk, error) {
 	var format func(disk.Tx) error
 	if create {
-		format = journal.Format(journal.FirstEntry(timeline.MomentOf(time.Now()), rand.Uint64()))
+		format = journal.Format(firstEntry())
 	}
 	return disk.Open(ctx, dir, format)
 }

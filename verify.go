@@ -30,7 +30,8 @@ func Verify(ctx context.Context, dir string) (Report, error) {
 		return Report{}, err
 	}
 	if !bucket.IsLocation(dir) {
-		return journal.Verify(ctx, dir)
+		report, err := journal.Verify(ctx, dir)
+		return report, withNodeAdvice(dir, err)
 	}
 	b, err := bucket.Open(dir)
 	if err != nil {

@@ -73,7 +73,10 @@ func (s *Store) admit(c *run.Call, request messages.Request) (messages.Request, 
 	needed := call.TraitsOf(request).Access
 	if s.Leader != nil {
 		origin := *c.Origin
-		origin.AtFollower = true
+		origin.AtFollower, origin.Alone = true, s.journal.IsAlone()
+		if _, isBackup := request.(*messages.Backup); isBackup && origin.Alone {
+			return request, c.Origin.Allows(needed)
+		}
 		c.Origin = &origin
 		if query, ok := request.(*messages.Query); ok && s.Writes != nil && s.Writes(query.SQL) {
 			needed = call.ReadWrite

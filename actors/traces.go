@@ -43,7 +43,7 @@ func (s *Store) loadTraces() {
 }
 
 func (s *Store) saveTraces() {
-	if s.Dir == "" {
+	if s.Dir == "" || s.journal.IsAlone() {
 		return
 	}
 	if err := s.env.Traces.Save(filepath.Join(s.Dir, tracesFile)); err != nil {

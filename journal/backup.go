@@ -60,13 +60,17 @@ func (s *State) copyLacking(ctx context.Context, to disk.Files) ([]flawedFile, e
 // updateBackup adds the new files, replaces the records, and only then removes the old files. So
 // at every point the directory has either the earlier moment or this one.
 func (s *State) updateBackup(ctx context.Context, dir string, held *disk.Held) ([]flawedFile, error) {
-	earlier, whole, err := loadHeld(ctx, held)
+	l, whole, err := loadHeld(ctx, held)
 	if err != nil {
 		return nil, err
 	}
 	if !whole {
 		return nil, errNoEarlierBackup(dir, "a store that is damaged or unfinished")
 	}
+	if l.node.Node != nil {
+		return nil, errNoEarlierBackup(dir, "a node of a cluster")
+	}
+	earlier := l.state
 	if err := s.checkFollows(earlier, dir); err != nil {
 		return nil, err
 	}
@@ -159,6 +163,10 @@ func Restorer(dir string) disk.Filler {
 		l.finish()
 		if len(flaws) > 0 || len(l.damage) > 0 {
 			return nil, errDamagedBackup(dir, disk.RecordsFile+" fails its checks", "")
+		}
+		if l.node.Node != nil { // its latest commits may be only in its log
+			return nil, messages.ErrInvalid.Errorf("%q is a node of a cluster, and not a backup: "+
+				"make a lone store of it with `leat backup DEST --dir NODE`", dir)
 		}
 		defer l.state.reachArchives()()
 		records, err := l.state.Copy(ctx, to)

@@ -41,6 +41,7 @@ type Journal struct {
 	failure atomic.Pointer[messages.Error]
 	files   *extent.FileStore
 	strays  extent.Strays
+	node    NodeRecords // see [Journal.FinishLog]
 
 	disk    disk.Disk
 	digest  uint64   // see [head]
@@ -58,10 +59,12 @@ func FirstEntry(now timeline.Moment, epoch uint64) op.Entry {
 }
 
 // Format returns the transaction that makes an empty disk a store, from its [FirstEntry].
-func Format(first op.Entry) func(disk.Tx) error {
+func Format(first op.Entry) func(disk.Tx) error { return format(first) }
+
+func format(first op.Entry, more ...Record) func(disk.Tx) error {
 	return func(tx disk.Tx) error {
 		step := Apply(emptyState(extent.NewFileStore(nil, 0)), first, nil)
-		_, err := store(tx, step.Next.counters, 0, step.Records)
+		_, err := store(tx, step.Next.counters, 0, append(step.Records, more...))
 		return err
 	}
 }
@@ -73,9 +76,8 @@ func Open(d disk.Disk, filePrefix uint64) (*Journal, error) {
 	if err != nil {
 		return nil, err
 	}
-	if l.node.Node != nil { // its unlisted files may be those of entries that it has yet to apply
-		j.failure.Store(ErrNodeAlone)
-		return j, nil
+	if l.node.Node != nil {
+		return j, j.standAlone(l.node)
 	}
 	j.strays, err = l.state.files.SortStrays(l.state.FileNames(), l.garbage, l.state.archive.Partial())
 	if err != nil {

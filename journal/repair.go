@@ -28,7 +28,7 @@ func Repair(ctx context.Context, backup, dir string) (mended, lacking []messages
 		return nil, nil, err
 	}
 	defer held.Close()
-	state, whole, err := loadHeld(ctx, held)
+	l, whole, err := loadHeld(ctx, held)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -36,8 +36,8 @@ func Repair(ctx context.Context, backup, dir string) (mended, lacking []messages
 		return nil, nil, messages.ErrCorrupt.Errorf("%s is damaged, and repair puts back only the files in %s: %s",
 			disk.RecordsFile, disk.FolderName, disk.Advice)
 	}
-	defer state.reachArchives()()
-	flaws, err := state.findFlaws(func(own *segment.Reader) ([]segment.Flaw, error) {
+	defer l.state.reachArchives()()
+	flaws, err := l.state.findFlaws(func(own *segment.Reader) ([]segment.Flaw, error) {
 		return own.Mend(ctx, own.In(copies))
 	})
 	for _, f := range flaws {
@@ -76,14 +76,14 @@ func openCopies(ctx context.Context, source string) (openFiles, error) {
 }
 
 // loadHeld reads a store's records, and reports whether they are whole.
-func loadHeld(ctx context.Context, held *disk.Held) (_ *State, whole bool, err error) {
+func loadHeld(ctx context.Context, held *disk.Held) (_ *loader, whole bool, err error) {
 	l := newLoader(extent.NewFileStore(held.Files, 0))
 	flaws, err := held.Inspect(l.record)
 	if err != nil {
 		return nil, false, err
 	}
 	l.finish()
-	return l.state, len(flaws) == 0 && len(l.damage) == 0, ctx.Err()
+	return l, len(flaws) == 0 && len(l.damage) == 0, ctx.Err()
 }
 
 // flawedFile is a flaw, and where it is.

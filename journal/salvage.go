@@ -16,7 +16,7 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-// salvage is the making of a new store from a damaged one. It reads the records (salvagerecords.go,
+// salvage is the making of a new store from a damaged one. It reads the records (salvagerecords.go, salvagelog.go,
 // salvagecatalog.go), finds what remains of each relation (salvageremains.go, salvageunlisted.go), works out what is in
 // doubt (salvagedoubt.go), and writes the rest (salvagerows.go, salvagederived.go, salvagestreams.go).
 type salvage struct {
@@ -25,6 +25,9 @@ type salvage struct {
 	to    disk.Files // of the new one
 	old   *loader
 	next  *State
+
+	readLog LogReader
+	log     salvagedLog
 
 	records map[uint64][]Record // those that are whole, by generation
 	remains map[uint64]*remains
@@ -51,7 +54,9 @@ type salvage struct {
 
 // Salvage builds a store in dest from all that is whole of the one in dir, which it only reads. The report has what the
 // new store holds, and as its damage what was lost or may have been. random names the new epoch and files.
-func Salvage(ctx context.Context, dir, dest string, now timeline.Moment, random uint64) (messages.Report, error) {
+func Salvage(
+	ctx context.Context, dir, dest string, readLog LogReader, now timeline.Moment, random uint64,
+) (messages.Report, error) {
 	release, err := disk.Share(ctx, dir)
 	if err != nil {
 		return messages.Report{}, err
@@ -59,7 +64,7 @@ func Salvage(ctx context.Context, dir, dest string, now timeline.Moment, random 
 	defer release()
 	files := disk.NewFolder(filepath.Join(dir, disk.FolderName))
 	defer files.Close()
-	return salvageFrom(ctx, dir, files, dest, now, random)
+	return salvageFrom(ctx, dir, files, dest, readLog, now, random)
 }
 
 // withBadSectors gives a file that the device fails to read as a damaged one.
@@ -74,11 +79,13 @@ func (f withBadSectors) ReadAt(name string, p []byte, offset int64) error {
 }
 
 func salvageFrom(
-	ctx context.Context, dir string, files disk.Files, dest string, now timeline.Moment, random uint64,
+	ctx context.Context, dir string, files disk.Files, dest string, readLog LogReader, now timeline.Moment,
+	random uint64,
 ) (_ messages.Report, err error) {
 	files = withBadSectors{files}
 	s := &salvage{
 		ctx: ctx, files: files, old: newLoader(extent.NewFileStore(files, 0)), now: now, epoch: random,
+		readLog: readLog,
 		records: map[uint64][]Record{}, remains: map[uint64]*remains{}, trims: map[uint64]timeline.Stamp{},
 	}
 	if s.unread, err = listSetAside(dir); err != nil {

@@ -40,7 +40,7 @@ func salvageFixture(t *testing.T, dest string, beforeRead func(name string) erro
 	}
 	files := disk.NewFolder(filepath.Join(dir, disk.FolderName))
 	defer files.Close()
-	return salvageFrom(t.Context(), dir, watchedFiles{files, beforeRead}, dest, 1, 1)
+	return salvageFrom(t.Context(), dir, watchedFiles{files, beforeRead}, dest, nil, 1, 1)
 }
 
 func TestSalvageLosesOnlyTheRowsOfAFileThatTheDiskCannotRead(t *testing.T) {

@@ -68,6 +68,9 @@ func (s *salvage) readRecords(dir string) error {
 		return err
 	}
 	s.judgeRecords(met, len(file.Flaws) > 0)
+	if err := s.finishLog(); err != nil {
+		return err
+	}
 	if !s.incomplete && !s.earlier {
 		return nil
 	}
@@ -123,6 +126,8 @@ func (s *salvage) takeLeaves(file *disk.Remnant, take func(disk.Bucket, []byte, 
 		record, name := Record{disk.State, key, stored}, "state"+string(key)
 		if key[0] == 0 { // as a run's number begins
 			record.Bucket, name = disk.Log, "tail"+string(key[:min(len(key), 8)])
+		} else if isEntryKey(key) {
+			record.Bucket = disk.Log
 		}
 		if other, twice := found[name]; twice && !bytes.Equal(other.Value, stored) {
 			disputed[name] = true
@@ -143,6 +148,9 @@ func (s *salvage) takeRecord(met *tally, bucket disk.Bucket, key, stored []byte)
 	number, generation, first, isRun := decodeRunKey(key)
 	isRun = isRun && bucket == disk.Log
 	switch {
+	case s.log.take(bucket, key, stored, intact):
+		s.old.digest += sum
+		return nil
 	case !intact:
 		met.damaged++
 		met.damagedSums += sum

@@ -31,6 +31,8 @@ type Origin struct {
 	Ticket op.Ticket
 	// TraceParent, if set, is the W3C traceparent of the span that the request is part of.
 	TraceParent string
+	// Alone is set, with AtFollower, by the store of a node that was opened without its cluster.
+	Alone bool
 
 	// Anchored, if set, is told what a subscription or a live query is bound to, before its first delivery.
 	Anchored func(Anchor)
@@ -60,6 +62,8 @@ func (o *Origin) AllowsRows() error {
 // Allows returns nil if the origin has some access.
 func (o *Origin) Allows(needed Access) error {
 	switch {
+	case o.Alone && needed > ReadOnly:
+		return journal.ErrNodeAlone
 	case o.AtFollower && needed > ReadOnly:
 		return ErrFollower
 	case o.Scope != nil:

@@ -28,6 +28,8 @@ type Config struct {
 	Server link.ServerOptions
 	Random func() uint64
 	Tuning Tuning
+	// KeepHint, if set, is given each new hint, by one goroutine at a time. It may block on the disk.
+	KeepHint func(Hint)
 }
 
 // Tuning is a node's periods and sizes. The simulator shrinks them to reach rare paths.

@@ -67,6 +67,7 @@ func (c *consensus) watchLeader() {
 		return
 	}
 	c.leaderless++
+	c.warnIfNotJoined()
 	if c.hearsAnyMajority() {
 		c.waited++
 	}

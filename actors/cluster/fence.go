@@ -3,13 +3,11 @@ package cluster
 import (
 	"slices"
 
-	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/leatdb/leat/actors/cluster/peerpb"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/disk"
-	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -89,10 +87,12 @@ func Recover(d disk.Disk, random func() uint64) (Recovered, error) {
 	if stored.Node == nil || r.Joining {
 		return Recovered{}, messages.ErrInvalid.Errorf("the directory has no copy of a cluster's store")
 	}
-	for _, data := range stored.Entries[r.Applied-r.Compacted:] {
-		if err := applyStored(replica, data); err != nil {
-			return Recovered{}, err
-		}
+	rest, err := ReadLog(stored)
+	for i := 0; err == nil && i < len(rest.Entries); i++ {
+		_, err = replica.Apply(rest.Entries[i], nil)
+	}
+	if err != nil {
+		return Recovered{}, err
 	}
 	done := Recovered{Address: r.Address, State: replica.State()}
 	for _, m := range r.Roster.Members {
@@ -112,20 +112,4 @@ func Recover(d disk.Disk, random func() uint64) (Recovered, error) {
 	w := replica.Begin()
 	w.DropEntries(r.Compacted+1, last)
 	return done, replica.Store(w, record)
-}
-
-func applyStored(replica *journal.Replica, data []byte) error {
-	var e raftpb.Entry
-	if err := proto.Unmarshal(data, &e); err != nil {
-		return messages.ErrCorrupt.Errorf("an entry of the cluster's log is malformed: %w", err)
-	}
-	_, ops, err := splitEntry(&e)
-	if err != nil || len(ops) == 0 {
-		return err
-	}
-	entry, err := op.Decode(ops)
-	if err == nil {
-		_, err = replica.Apply(entry, nil)
-	}
-	return err
 }

@@ -33,6 +33,7 @@ func NewHost(node *Node, options link.ClientOptions) *Host {
 	h := &Host{Node: node}
 	options.Dial = h.dial
 	h.Client = link.NewClient(options)
+	options.Expected = nil // only the program has no other node to go to
 	h.served, h.servedStale = newServed(h, options, false), newServed(h, options, true)
 	options.Stale = true
 	h.stale = sync.OnceValue(func() *link.Client { return link.NewClient(options) })

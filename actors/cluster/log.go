@@ -228,7 +228,8 @@ func (c *consensus) wrote(w *write, err error) {
 	if w.install != nil {
 		c.install(w.install)
 	}
-	c.endReleases()          // only now are a snapshot's files listed
+	c.endReleases() // only now are a snapshot's files listed
+	c.keepHint()
 	if w.into != c.entries { // the node has joined again meanwhile
 		w.appends = nil
 	} else {

@@ -19,6 +19,7 @@ import (
 // membership is the changes of members, which a leader makes one at a time.
 type membership struct {
 	joinAt []string // where a joining node asks, beside the members that it knew
+	hinted hinted
 
 	changing   bool        // one has been proposed, and is not applied
 	changed    func(error) // is told of that one, if it is set
@@ -64,12 +65,7 @@ func (c *consensus) askToJoin() {
 	if !c.record.Joining {
 		return
 	}
-	addresses := slices.Clone(c.joinAt)
-	for _, m := range c.others() {
-		addresses = append(addresses, m.Address)
-	}
-	slices.Sort(addresses)
-	for _, address := range slices.Compact(addresses) {
+	for _, address := range c.joinAddresses() {
 		self := &peerpb.Member{Id: c.record.Id, Address: c.record.Address, Version: op.Version}
 		c.send(address, &peerpb.Envelope{Body: &peerpb.Envelope_Join{Join: self}})
 	}

@@ -56,7 +56,7 @@ func problemsOf(s *Status, cluster *messages.ClusterStatus) []messages.Problem {
 		return one(messages.ProblemNodeHalted, messages.ErrUnavailable.Wrap(s.Halted).Message,
 			"stop its program, and do as the cause says")
 	case s.Joining && s.Leader == 0:
-		return one(messages.ProblemNodeJoining, "the node is asking to join, and no leader has answered",
+		return one(messages.ProblemNodeJoining, "the node is asking to join: "+s.JoinTrouble,
 			"if this lasts, check that the nodes reach each other's peer addresses, and have the same authority")
 	case s.Joining:
 		return one(messages.ProblemNodeJoining, "the node is copying the store from its peers", "wait")

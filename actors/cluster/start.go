@@ -64,6 +64,7 @@ func (c *consensus) begin() {
 		c.startRaft()
 		c.gossip()
 		c.askToJoin()
+		c.keepHint()
 	}
 	c.tickLater()
 }

@@ -19,6 +19,8 @@ type Status struct {
 	Version     uint32 // the latest encoding of entries that every member is known to read
 	Joining     bool   // it has no copy of the store yet
 	Serving     bool   // it has a tenure
+	// JoinTrouble is why a joining node has heard from no leader.
+	JoinTrouble string
 	// Halted is why it has stopped, until it is started again. Nothing else here then changes.
 	Halted  error
 	Members []MemberStatus // oldest first
@@ -49,6 +51,8 @@ func (s *Status) NotServing() error {
 	switch {
 	case s.Halted != nil: // with any other code a client would not try the next node
 		return messages.ErrUnavailable.Errorf("%s", messages.ErrUnavailable.Wrap(s.Halted).Message)
+	case s.JoinTrouble != "":
+		return messages.ErrUnavailable.Errorf("this node is asking to join its cluster: %s", s.JoinTrouble)
 	case s.Joining:
 		return messages.ErrUnavailable.Errorf("this node is joining its cluster, and has no copy of the store yet")
 	}
@@ -61,6 +65,7 @@ func (c *consensus) publish() {
 	s := &Status{
 		Cluster: r.Cluster, ID: r.Id, Term: c.term, Leader: c.leader, Elections: c.elections, LogBytes: c.logBytes,
 		Joining: r.Joining, Serving: c.serving.Load() != nil, Halted: c.halted, Version: c.lowestVersion(),
+		JoinTrouble: c.joinTrouble(),
 	}
 	for _, m := range r.Roster.GetMembers() {
 		p, standing := c.peer(m.Id), c.standing()

@@ -47,6 +47,8 @@ func (s *storer) Receive(message any) {
 		s.finishScrub()
 		s.scrubbing = true
 		s.finishScrub()
+	case Hint:
+		s.config.KeepHint(m)
 	case run.Quit:
 		s.storer.Stop()
 		s.replica.MakeAllDue()

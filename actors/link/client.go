@@ -43,6 +43,9 @@ type ClientOptions struct {
 	Logger    *slog.Logger
 	Tuning    Tuning
 	Tracer    *tracing.Tracer // if nil, it makes no spans
+
+	// Expected, if set, reports whether the server is sure to come. Patience then starts again. It must not block.
+	Expected func() bool
 }
 
 // Client reaches a store through one connection after another. It is an [call.Sender] and an [call.Host].

@@ -56,6 +56,10 @@ func (c *Client) startPatience() {
 			return
 		}
 		c.outage = 0
+		if expected := c.options.Expected; expected != nil && expected() {
+			c.startPatience()
+			return
+		}
 		cause := messages.ErrUnavailable.Errorf("the server could not be reached for %v: %s",
 			c.options.Patience, cmp.Or(c.trouble(), "it does not answer"))
 		for _, k := range c.all() {

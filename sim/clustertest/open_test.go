@@ -3,10 +3,14 @@ package clustertest_test
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/leatdb/leat"
+	"github.com/leatdb/leat/actors/cluster/peers"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/sim/clustertest"
 )
@@ -76,4 +80,73 @@ func TestAProgramCarriesOnWhenTheLeaderStops(t *testing.T) {
 	b.Start(leat.WithStaleReads())
 	must(b.Status(t.Context()))
 	expectRows(t, b.DB, 5)
+}
+
+func expectError(t *testing.T, err, code error, words string) {
+	t.Helper()
+	if !errors.Is(err, code) || !strings.Contains(err.Error(), words) {
+		t.Fatalf("wanted %v with %q, and got %v", code, words, err)
+	}
+}
+
+func TestOpenRefusesWhatCannotBecomeANode(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Open(t, 2)
+	a, b, n := c.Nodes[0], c.Nodes[1], c.Add()
+	good := n.Config
+	for words, bad := range map[string]leat.Cluster{
+		"not an address to listen on": {Certs: c.Certs},
+		"other nodes cannot dial":     {Listen: ":0", Certs: c.Certs},
+		"needs a folder":              {Listen: good.Listen},
+		"has no authority.crt":        {Listen: good.Listen, Certs: t.TempDir()},
+		"not a node's peer address":   {Listen: good.Listen, Certs: c.Certs, Join: []string{"https://127.0.0.1:1"}},
+	} {
+		n.Config = bad
+		expectError(t, n.TryStart(), leat.ErrInvalid, words)
+	}
+	if _, err := os.Stat(n.Dir); err == nil {
+		t.Error("a refusal has left a directory")
+	}
+
+	lone := must(leat.Open(t.Context(), n.Dir))
+	create(t, lone)
+	must(0, lone.Close())
+	n.Config = good
+	expectError(t, n.TryStart(), leat.ErrExists, "joining would replace")
+
+	b.Stop()
+	n.Config = leat.Cluster{Listen: b.Config.Listen, Certs: c.Certs}
+	expectError(t, n.TryStart(), leat.ErrUnavailable, "not of that cluster")
+
+	a.Stop()
+	a.Config.Address = b.Config.Listen
+	expectError(t, a.TryStart(), leat.ErrInvalid, "to move a node")
+}
+
+func TestAJoinerSaysWhyItCannotJoin(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Open(t, 1)
+	n := c.Add()
+	n.Config.Certs = t.TempDir()
+	must(peers.MakeCerts(n.Config.Certs))
+	n.Start(leat.WithPatience(20 * time.Millisecond))
+	c.Await("the reason", func() bool {
+		err := tryAdd(t, n.DB, 0)
+		return errors.Is(err, leat.ErrUnavailable) && strings.Contains(err.Error(), "unknown authority")
+	})
+}
+
+func TestAnArchiveIsSetOnceThereIsAMajority(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Open(t, 2)
+	a, b := c.Nodes[0], c.Nodes[1]
+	a.Stop()
+	b.Stop()
+	archiveIn := func(dir string) leat.Option {
+		return leat.WithArchive(leat.Archive{URL: "file://" + filepath.ToSlash(dir)})
+	}
+	expectError(t, a.TryStart(archiveIn(a.Dir)), leat.ErrInvalid, "inside the store")
+	a.Start(archiveIn(filepath.Join(filepath.Dir(a.Dir), "archive")))
+	b.Start()
+	c.Await("the archive", func() bool { return b.Host().Node.State().Archive().URL != "" })
 }

@@ -113,9 +113,7 @@ func (n *Network) Trouble(address string) error {
 	if s == nil {
 		return nil
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.trouble
+	return s.failure()
 }
 
 // Serve begins to give a node what its peers send.

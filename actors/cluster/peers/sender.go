@@ -45,6 +45,13 @@ func (s *sender) add(e *peerpb.Envelope) {
 	s.wake()
 }
 
+// failure returns why the last attempt to connect failed, or nil.
+func (s *sender) failure() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.trouble
+}
+
 func (s *sender) wake() {
 	select {
 	case s.due <- struct{}{}:
