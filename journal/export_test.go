@@ -10,4 +10,4 @@ var (
 func EntryKey(generation uint64) []byte { return stateKey(entryRecord, generation) }
 
 // StoreAnyway writes records that no entry called for, with good checksums.
-func (j *Journal) StoreAnyway(records ...Record) error { return j.sync(j.State(), records) }
+func (j *Journal) StoreAnyway(records ...Record) error { return j.sync(j.State().counters, records) }

@@ -65,18 +65,23 @@ func TestAFollowerThatDiffersFromItsLeaderWithNoMajorityRefusesReads(t *testing.
 	withThree(t, func(r *rig) {
 		r.stop("c")
 		r.plantDifference("b")
-		for _, address := range r.running() {
-			r.await("the problem at "+address, func() bool {
+		leader, follower := "a", "b"
+		r.await("the problem at both", func() bool {
+			if s := r.node("b").Status(); s.Leader == s.ID {
+				leader, follower = "b", "a"
+			}
+			return !slices.ContainsFunc(r.running(), func(address string) bool {
 				s := r.reportOf(address)
-				return s.Cluster.Find("b").Differs && slices.Contains(kindsOf(s), messages.ProblemNodeDiffers)
+				return !s.Cluster.Find(follower).Differs || !slices.Contains(kindsOf(s), messages.ProblemNodeDiffers)
 			})
-		}
-		r.connect(link.ClientOptions{Patience: time.Second}, "b", func(c client) {
+		})
+		time.Sleep(time.Second)
+		r.connect(link.ClientOptions{Patience: time.Second}, follower, func(c client) {
 			if rows, err := c.tryCount(); !errors.Is(err, messages.ErrUnavailable) {
 				r.Errorf("it read %d rows: %v", rows, err)
 			}
 		})
-		r.through("a", func(c client) { c.add(1) })
+		r.through(leader, func(c client) { c.add(1) })
 	})
 }
 

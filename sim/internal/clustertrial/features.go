@@ -79,7 +79,7 @@ func (t *trial) declare() {
 	t.scraps = &stream{Target: messages.Target{Name: "scraps"}, rows: map[uint64]row{}}
 	requests := []messages.Request{
 		create[row](t.events.Target, []string{"key"}, nil), create[row](t.scraps.Target, []string{"key"}, nil),
-		create[counter](counters, nil, []string{"id"}),
+		create[counter](counters, nil, []string{"id"}), create[secret](secrets, []string{"text"}, nil),
 	}
 	if t.oneIn(3) {
 		t.derived = append(t.derived, totals)

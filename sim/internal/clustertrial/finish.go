@@ -35,6 +35,7 @@ func (t *trial) finish() {
 	t.await("all subscribers have caught up", func() bool {
 		return !slices.ContainsFunc(t.subscribers, func(s *subscriber) bool { return s.at < s.stream.head })
 	})
+	t.awaitErasures()
 	t.compareReplicas()
 }
 

@@ -37,6 +37,7 @@ const (
 	shared       guarantee = "Shared work"
 	oneLeader    guarantee = "One leader"
 	replicas     guarantee = "Equal replicas"
+	erased       guarantee = "Erased"
 	liveness     guarantee = "Liveness"
 )
 
@@ -46,6 +47,7 @@ type trial struct {
 	operator
 	workload
 	features
+	erasures
 
 	bug    bug
 	faults []func() // a likelier one is in it more times
@@ -97,6 +99,7 @@ func (t *trial) choose() {
 	if t.rollsBack {
 		tuning.Grace = 10 * electionTicks
 	}
+	tuning.Digest, tuning.Recheck = pick(t, 3, 20), pick(t, 2*electionTicks, tuning.Recheck)
 	tuning.MessageBytes = pick(t, 1, 500, tuning.MessageBytes)
 	tuning.LogBytes = pick(t, 1500, 8000, tuning.LogBytes)
 	tuning.ChunkBytes = pick(t, 700, tuning.ChunkBytes)

@@ -165,6 +165,9 @@ func (r *replica) compare(leader, copied *journal.State) error {
 	if err := compareStates(leader, copied); err != nil {
 		return err
 	}
+	if leader.Digest() != copied.Digest() { // a cluster would stop the node for that
+		return errors.New("the replica has the store's records, and another digest")
+	}
 	for _, name := range leader.FileNames() {
 		if !bytes.Equal(r.machine.storage.folder.files[name], r.leader.storage.folder.original(name)) {
 			return fmt.Errorf("the replica's file %s differs from the store's", name)
