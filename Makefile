@@ -2,9 +2,9 @@ GOLANGCI_LINT := v2.15.0
 LINTER := bin/golangci-lint-$(GOLANGCI_LINT)
 
 # The packages whose tests exercise concurrency.
-CONCURRENT := . ./sim/archived ./sim/conformance ./sim/crash ./actors/... ./journal/... ./readers
+CONCURRENT := . ./sim/archived ./sim/clustered ./sim/conformance ./sim/crash ./actors/... ./journal/... ./readers
 
-.PHONY: build dist test test-browser test-archive test-bench race sim sim-cluster kill kill-archive kill-server bench proto fuzz lint nocgo
+.PHONY: build dist test test-browser test-archive test-cluster test-bench race sim sim-cluster kill kill-archive kill-server bench proto fuzz lint nocgo
 
 build:
 	go build -o bin/leat ./cmd/leat
@@ -41,6 +41,10 @@ test-browser:
 # The tests that need an S3 service or pyiceberg. Their names have S3 or Pyiceberg in them.
 test-archive:
 	.ci/with-s3 go test -count 1 -timeout 20m -run 'S3|Pyiceberg' ./...
+
+# The tests that reach a store in each way, through a follower of a cluster instead.
+test-cluster:
+	LEAT_TEST_CLUSTER=1 go test -count 1 -timeout 30m -run '/^cluster$$' ./sim/conformance ./sim/archived ./sim/crash
 
 test-bench:
 	cd cmd/leat-bench && go test .

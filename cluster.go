@@ -78,7 +78,7 @@ func (c Cluster) start(ctx context.Context, dir string, certs *peers.Certs, s se
 	if err != nil {
 		return nil, err
 	}
-	network, err := peers.Listen(c.Listen, certs, s.logger)
+	network, err := peers.Open(ctx, c.Listen, certs, s.logger)
 	if err != nil {
 		return nil, ErrUnavailable.Wrap(errors.Join(err, d.Close()))
 	}

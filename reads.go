@@ -96,8 +96,13 @@ func (db *DB) Snapshot(ctx context.Context) (*Snapshot, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	pin := blocking.Begin(context.WithoutCancel(ctx), db.to, &messages.OpenSnapshot{})
+	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	outlast := context.AfterFunc(ctx, cancel) // it may have to wait, for views or for a cluster
+	pin := blocking.Begin(lasting, db.to, &messages.OpenSnapshot{})
 	opened, err := blocking.As[messages.SnapshotOpened](pin.Next())
+	if !outlast() {
+		err = ctx.Err()
+	}
 	if err != nil {
 		pin.Close()
 		return nil, err

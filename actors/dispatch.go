@@ -71,6 +71,11 @@ func (s *Store) serveNow(ctx context.Context, c *run.Call, request messages.Requ
 // admit returns the request to serve, if the call's origin may make it.
 func (s *Store) admit(c *run.Call, request messages.Request) (messages.Request, error) {
 	needed := call.TraitsOf(request).Access
+	if _, isBackup := request.(*messages.Backup); isBackup && s.Member != nil { // any node has all of the files
+		origin := *c.Origin
+		origin.AtFollower = false
+		return request, origin.Allows(needed)
+	}
 	if s.Leader != nil {
 		origin := *c.Origin
 		origin.AtFollower, origin.Alone = true, s.journal.IsAlone()

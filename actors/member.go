@@ -2,12 +2,29 @@ package actors
 
 import (
 	"github.com/leatdb/leat/actors/internal/commit"
+	"github.com/leatdb/leat/actors/internal/derive"
+	"github.com/leatdb/leat/actors/tracing"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/op"
 )
 
 // SharedLog is the log of a cluster's leader.
 type SharedLog = commit.SharedLog
+
+// Kept is what a node has in memory from each of its stores to the next. The zero value is empty.
+type Kept struct {
+	Functions derive.Functions
+	Traces    tracing.Commits
+
+	saveTraces func() // nil until its first store has started
+}
+
+// Close is for when the node's last store has closed.
+func (k *Kept) Close() {
+	if k.saveTraces != nil {
+		k.saveTraces()
+	}
+}
 
 // Member is what a store is given by the cluster's node that runs it.
 type Member struct {
@@ -24,6 +41,9 @@ type Member struct {
 	// AwaitWipes calls done, from any goroutine, once the nodes that are up have taken the rows that are erased by now
 	// out of their files, or have had their time. It gives the addresses of those that are not known to have.
 	AwaitWipes func(done func(pending []string))
+	// Views leads to the maintainers of the leader. Only a follower uses it.
+	Views derive.Leader
+	Kept  *Kept
 	// Closed is called once the store has closed. It must not block.
 	Closed func()
 }
@@ -44,3 +64,6 @@ func (s *Store) Followed(applied journal.Applied) {
 		s.maintainers.Followed()
 	}
 }
+
+// Maintainers returns the store's, for its node to pass cuts and stalls between a leader and its followers.
+func (s *Store) Maintainers() *derive.Maintainers { return s.maintainers }

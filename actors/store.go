@@ -107,8 +107,9 @@ type Store struct {
 	counts        *queryCounts
 	tokens        *tokens.Tokens
 
-	closed   chan struct{}
-	closeErr error
+	saveTraces func()
+	closed     chan struct{}
+	closeErr   error
 }
 
 // Start runs a store on a journal, which it then owns.
@@ -130,17 +131,21 @@ func Start(j *journal.Journal, config Config) *Store {
 	env := run.NewEnv(config.Runtime, j, &s.Tuning, config.Limits, func() { s.committer.Drain() })
 	env.QuickChecker, env.Checker, env.Secret = config.QuickChecker, config.Checker, config.Secret
 	s.env = env
-	s.loadTraces()
+	s.openTraces()
 	s.committer = commit.NewCommitter(env, s.storage())
 	s.sealer = seal.Start(env, s.committer, retention{s}, j.Files())
 	s.shipper = ship.New(env, config.Archive, s.committer, config.Epoch)
 	s.sealer.Before = s.shipper.Before
 	s.streams = commit.NewStreams(env, s.committer, s.room())
 	s.routers = deliver.NewRouters(env, func(generation uint64) string { return s.maintainers.StallOf(generation) })
-	s.maintainers = derive.NewMaintainers(env, derive.Config{
+	maintaining := derive.Config{
 		Committer: s.committer, Streams: s.streams, Room: s.room(), Routers: s.routers,
 		Planner: config.Planner, Reads: config.Reads, Scratch: s.scratchMaker(),
-	})
+	}
+	if s.Member != nil {
+		maintaining.Leader, maintaining.Functions = s.Member.Views, &s.Member.Kept.Functions
+	}
+	s.maintainers = derive.NewMaintainers(env, maintaining)
 	s.subscriptions = deliver.NewSubscriptions(env, s.routers, s.maintainers, s.committer, s.streams)
 	s.dispatchers = work.NewDispatchers(env, work.Config{
 		Committer: s.committer, Streams: s.streams, Routers: s.routers, Views: s.maintainers, Epoch: config.Epoch,

@@ -2,12 +2,14 @@ package actors
 
 import (
 	"context"
+	"log/slog"
 	"path/filepath"
 
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/actors/tracing"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -32,22 +34,36 @@ func (s *Store) trace(ctx context.Context, c *run.Call, request messages.Request
 	c.Origin = &origin
 }
 
-func (s *Store) loadTraces() {
-	if s.Dir == "" {
+// openTraces gives the store those of earlier commits. A node loads them once, and saves them when it closes.
+func (s *Store) openTraces() {
+	if s.Member == nil {
+		s.saveTraces = loadTraces(s.env.Traces, s.Dir, s.Moment(), s.Logger)
+		if s.journal.IsAlone() {
+			s.saveTraces = func() {}
+		}
 		return
 	}
-	if err := s.env.Traces.Load(filepath.Join(s.Dir, tracesFile), s.Moment()); err != nil {
-		s.Logger.Warn("leat: the traces of earlier commits cannot be read, so their consumers start new ones",
-			"error", err)
+	kept := s.Member.Kept
+	s.env.Traces, s.saveTraces = &kept.Traces, func() {}
+	if kept.saveTraces == nil {
+		kept.saveTraces = loadTraces(&kept.Traces, s.Dir, s.Moment(), s.Logger)
 	}
 }
 
-func (s *Store) saveTraces() {
-	if s.Dir == "" || s.journal.IsAlone() {
-		return
+// loadTraces reads those that were saved, and returns what saves them again.
+func loadTraces(traces *tracing.Commits, dir string, through timeline.Moment, logger *slog.Logger) (save func()) {
+	if dir == "" {
+		return func() {}
 	}
-	if err := s.env.Traces.Save(filepath.Join(s.Dir, tracesFile)); err != nil {
-		s.Logger.Warn("leat: the traces of the latest commits cannot be saved, so their consumers will start new ones",
+	path := filepath.Join(dir, tracesFile)
+	if err := traces.Load(path, through); err != nil {
+		logger.Warn("leat: the traces of earlier commits cannot be read, so their consumers start new ones",
 			"error", err)
+	}
+	return func() {
+		if err := traces.Save(path); err != nil {
+			logger.Warn("leat: the traces of the latest commits cannot be saved, so their consumers start new ones",
+				"error", err)
+		}
 	}
 }

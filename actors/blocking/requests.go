@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/leatdb/leat/actors/call"
-	"github.com/leatdb/leat/actors/link"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/rows"
 )
@@ -49,13 +48,16 @@ func Append(ctx context.Context, to call.Sender, request *messages.Append) (mess
 	return write(ctx, to, request)
 }
 
+// client is a sender that goes through a link, as the host of a cluster's node does too.
+type client interface{ Connected() <-chan error }
+
 func write(ctx context.Context, to call.Sender, request messages.Request) (messages.Receipt, error) {
 	reply, err := Ask[messages.Appended](ctx, to, request)
 	store := to
 	if t, within := to.(*Transaction); within {
 		store = t.store
 	}
-	if _, remote := store.(*link.Client); remote && errors.Is(err, messages.ErrSchemaChanged) {
+	if _, remote := store.(client); remote && errors.Is(err, messages.ErrSchemaChanged) {
 		// A client encodes rows for the columns that it last heard of, which may have changed long ago.
 		// The refusal made it forget those, so a second try uses the current ones.
 		reply, err = Ask[messages.Appended](ctx, to, request)

@@ -25,8 +25,13 @@ type Origin struct {
 	Scope *journal.Scope
 	// AtFollower is set by a store that only follows another. Whatever the rest says, it then has ReadOnly access.
 	AtFollower bool
-	Writer     string // if set, the writes with the same one stay in order
-	Peer       string // shown among the store's subscribers
+	// Stale is set if a cluster's node is to answer a read without asking its leader.
+	Stale bool
+	// KeepsFunction is set if the request creates a transform in Go, whose function stays with its sender's node.
+	KeepsFunction bool
+
+	Writer string // if set, the writes with the same one stay in order
+	Peer   string // shown among the store's subscribers
 	// Ticket, if set, is stored with whatever the request changes.
 	Ticket op.Ticket
 	// TraceParent, if set, is the W3C traceparent of the span that the request is part of.

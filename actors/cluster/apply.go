@@ -26,8 +26,8 @@ type proposal struct {
 }
 
 // Propose implements [actors.SharedLog].
-func (t *tenure) Propose(entry op.Entry, edits []journal.Edited, done func(journal.Applied, error)) {
-	header := &peerpb.Header{Files: filesOfOps(entry.Ops...)}
+func (t *tenure) Propose(entry op.Entry, edits []journal.Edited, traces []string, done func(journal.Applied, error)) {
+	header := &peerpb.Header{Files: filesOfOps(entry.Ops...), Traces: traces}
 	data, err := encodeEntry(header, entry)
 	p := &proposal{entry: entry, edits: edits, done: done, data: data}
 	t.node.tell(func(c *consensus) {
@@ -151,7 +151,7 @@ func (c *consensus) applyOps(e *raftpb.Entry) error {
 	// A leader's tenure begins with all of the log applied, so any entry of the store is then its proposal.
 	if t := c.tenure; t != nil && t.proposal != nil {
 		p := t.proposal
-		applied, err := c.replica.Apply(p.entry, p.edits)
+		applied, err := c.applyTraced(p.entry, p.edits, header.Traces)
 		if err == nil {
 			t.proposal = nil
 			c.noteApplied(applied)
@@ -163,7 +163,7 @@ func (c *consensus) applyOps(e *raftpb.Entry) error {
 	if err != nil {
 		return err
 	}
-	applied, err := c.replica.Apply(entry, nil)
+	applied, err := c.applyTraced(entry, nil, header.Traces)
 	if err != nil {
 		return err
 	}

@@ -35,6 +35,7 @@ type consensus struct {
 	election
 	membership
 	reads
+	cuts
 	tenures
 	supply
 	snapshots
@@ -80,6 +81,7 @@ func (c *consensus) tick() {
 		c.publish()
 	}
 	c.tickReads()
+	c.tickCuts()
 	c.tickDials()
 	c.tickSupply()
 	c.tickSnapshots()
@@ -106,6 +108,10 @@ func (c *consensus) receive(e *peerpb.Envelope) {
 		c.receiveWant(e.From, body.Want)
 	case *peerpb.Envelope_Have:
 		c.receiveHave(e.From, body.Have)
+	case *peerpb.Envelope_WantCut:
+		c.receiveWantCut(e.From, body.WantCut)
+	case *peerpb.Envelope_Cut:
+		c.receiveCut(body.Cut)
 	}
 }
 

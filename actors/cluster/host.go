@@ -28,10 +28,10 @@ type Host struct {
 	closing             atomic.Bool
 }
 
-// NewHost returns the host of a node, which it then owns. It sets the options' Dial.
+// NewHost returns the host of a node, which it then owns. It sets the options' Dial and KeepFunction.
 func NewHost(node *Node, options link.ClientOptions) *Host {
 	h := &Host{Node: node}
-	options.Dial = h.dial
+	options.Dial, options.KeepFunction = h.dial, node.KeepFunction
 	h.Client = link.NewClient(options)
 	options.Expected = nil // only the program has no other node to go to
 	h.served, h.servedStale = newServed(h, options, false), newServed(h, options, true)

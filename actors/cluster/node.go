@@ -21,6 +21,7 @@ type Node struct {
 	env      *run.Env
 	replica  *journal.Replica
 	exchange *link.Exchange
+	kept     actors.Kept
 
 	consensus, storer, fetcher, lender, checker, cleaner *run.Ref
 

@@ -89,6 +89,7 @@ func (c *consensus) sendStanding(to uint64) {
 	s := c.standing()
 	s.HeardBoot, s.Match = c.peer(to).standing.GetBoot(), c.progress()[to].Match
 	s.MatchTerm, _ = c.entries.Term(s.Match) // 0 if that is compacted
+	s.Stalls = c.stalls()
 	c.sendTo(to, &peerpb.Envelope{Body: &peerpb.Envelope_Standing{Standing: s}})
 }
 
@@ -111,6 +112,7 @@ func (c *consensus) receiveStanding(from uint64, s *peerpb.Standing) {
 		return
 	}
 	c.needless = s.Needless
+	c.receiveStalls(s.Stalls)
 	_, end := c.lastEntry()
 	term, _ := c.entries.Term(s.Match) // 0 if that is compacted
 	if s.Match > end || term != s.MatchTerm && min(term, s.MatchTerm) != 0 {

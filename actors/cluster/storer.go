@@ -56,6 +56,7 @@ func (s *storer) Receive(message any) {
 			continue
 		}
 		s.closeErr = s.replica.Close()
+		s.kept.Close()
 		s.env.Close()
 		close(s.closed)
 	}

@@ -1,8 +1,10 @@
 package cluster
 
 import (
+	"log/slog"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"go.etcd.io/raft/v3"
 
@@ -20,6 +22,7 @@ type tenure struct {
 	leads  bool
 	store  *actors.Store
 	server *link.Server
+	quiet  atomic.Bool
 
 	// Only the consensus uses these.
 	over     bool
@@ -69,8 +72,11 @@ func (c *consensus) mayLead() bool {
 func (c *consensus) beginTenure(leads bool) {
 	t := &tenure{node: c.Node, leads: leads}
 	config, options := c.config.Store(), c.config.Server
-	config.Member = &actors.Member{Log: t, Spread: t.spread, Cluster: c.Node, Totals: &c.totals, Closed: t.closed}
-	config.Member.Damaged, config.Member.AwaitWipes = c.noteDamage, t.awaitWipes
+	config.Member = &actors.Member{
+		Log: t, Spread: t.spread, Cluster: c.Node, Totals: &c.totals, Closed: t.closed,
+		Damaged: c.noteDamage, AwaitWipes: t.awaitWipes, Views: t, Kept: &c.kept,
+	}
+	config.Logger = slog.New(quietHandler{config.Logger.Handler(), &t.quiet})
 	options.Confirm = t.confirm
 	if !leads {
 		config.Leader, options.DialLeader = t, t.dialLeader
@@ -96,6 +102,8 @@ func (c *consensus) endTenure(cause error) {
 		return
 	}
 	t.server.Abort(cause)
+	t.quiet.Store(true)
+	c.giveUpCuts(func(*peerCut) bool { return true })
 	c.replica.Record(nil)
 	if p := t.proposal; p != nil {
 		t.proposal = nil

@@ -33,6 +33,9 @@ type ClientOptions struct {
 	Writes func(sql string) bool
 	// Returns reports whether a statement that writes gives rows too. If it is nil, none does.
 	Returns func(sql string) bool
+	// KeepFunction is set only in a cluster's node, for its own client. It takes the function of a transform that is
+	// about to be created, and returns the sink for that request. If it is nil, such a request is unsupported.
+	KeepFunction func(through call.Sender, request *messages.CreateTransform, sink call.Sink) call.Sink
 	// Patience is how long requests wait for a server that cannot be reached: a minute. A
 	// subscription or a live query that has begun waits for ever.
 	Patience time.Duration

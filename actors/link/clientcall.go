@@ -145,8 +145,11 @@ func (k *clientCall) read(ctx context.Context, origin *call.Origin) (err error) 
 		}
 		k.changes, k.ticketed = true, true
 		k.upload = &upload{source: r.Source}
+	case *messages.CreateTransform:
+		k.changes, k.ticketed = true, true
+		err = k.keepFunction(r)
 	case *messages.Create, *messages.Drop, *messages.Alter, *messages.CreateToken, *messages.RevokeToken,
-		*messages.CreateView, *messages.CreateTransform, *messages.CreateIndex, *messages.CreateSubscription:
+		*messages.CreateView, *messages.CreateIndex, *messages.CreateSubscription:
 		k.changes, k.ticketed = true, true
 	case *messages.Query:
 		k.changes = r.Snapshot == 0 && (c.options.Writes == nil || c.options.Writes(r.SQL))
@@ -173,6 +176,19 @@ func (k *clientCall) read(ctx context.Context, origin *call.Origin) (err error) 
 	limit := maxRequestBytes(c.serverLimits()) - packetSlack/2
 	if size+k.rowBytes() > limit {
 		return messages.ErrTooLarge.Errorf("the request has %d bytes beside its rows, and the limit is %d", size, limit)
+	}
+	return nil
+}
+
+func (k *clientCall) keepFunction(r *messages.CreateTransform) error {
+	keep := k.client.options.KeepFunction
+	switch {
+	case r.Func == nil:
+	case keep == nil:
+		return messages.ErrUnsupported.Errorf("a Go function cannot be sent to a server: " +
+			"declare the transform in the process that opens the store, or write it in SQL")
+	default:
+		k.sink = keep(k.client, r, k.sink)
 	}
 	return nil
 }

@@ -51,12 +51,19 @@ func (n *session) isForLeader(p *wire.Packet, local *serverCall) bool {
 		return true
 	case local != nil:
 		return false
-	case x == nil, x.Rows != nil, x.Writes != nil, !n.onlyReads(x):
+	case x == nil, x.Rows != nil, x.Writes != nil, !n.onlyReads(x), asksOfActors(x):
 		return true
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return x.Snapshot != 0 && n.calls[x.Snapshot] == nil // It is within a transaction.
+}
+
+// asksOfActors reports whether a request is for a description of the present. Only the leader's actors know of
+// workers, leases and some stalls. One that lists files stays, since their paths are the node's own.
+func asksOfActors(x *wire.Request) bool {
+	describes := x.Kind == wire.Request_DESCRIBE || x.Kind == wire.Request_LIST
+	return describes && x.Snapshot == 0 && !x.Details.GetFiles()
 }
 
 // onlyReads reports whether any copy of the store can serve a request.

@@ -82,7 +82,7 @@ func TestAFollowerReadsOnlyOnceItHasCaughtUp(t *testing.T) {
 			t.Fatal("it sent", reply)
 		}
 
-		p.ask(3, new(messages.List))
+		p.ask(3, &messages.ReadMark{Relation: notes})
 		progress.answer(errors.New("no majority"))
 		if sent := p.next(); sent != nil || !errors.Is(p.closure, messages.ErrUnavailable) {
 			t.Fatal("it sent", sent, p.closure)

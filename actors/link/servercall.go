@@ -143,7 +143,7 @@ func (n *session) decode(x *wire.Request) (messages.Request, error) {
 // completeOrigin adds what belongs to the one request.
 func (c *serverCall) completeOrigin(origin *call.Origin, x *wire.Request) {
 	n := c.session
-	origin.TraceParent = x.TraceParent
+	origin.TraceParent, origin.Stale, origin.KeepsFunction = x.TraceParent, n.stale, x.Details.GetFunction()
 	if x.Slot != 0 {
 		origin.Ticket = op.Ticket{Client: n.client, Number: c.id, Slot: x.Slot - 1}
 	}

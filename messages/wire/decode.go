@@ -119,6 +119,8 @@ func (r *reader) request(x *Request, snapshot uint64) messages.Request {
 	case Request_CREATE_TRANSFORM:
 		return &messages.CreateTransform{
 			Name:       d.GetName(),
+			Source:     target,
+			Columns:    d.GetColumns(),
 			Into:       d.GetInto(),
 			OrReplace:  d.GetOrReplace(),
 			IfAbsent:   d.GetLenient(),

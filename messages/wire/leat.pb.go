@@ -1436,8 +1436,9 @@ type Details struct {
 	Working       *Working               `protobuf:"bytes,31,opt,name=working,proto3" json:"working,omitempty"`
 	Unique        bool                   `protobuf:"varint,40,opt,name=unique,proto3" json:"unique,omitempty"` // of an index
 	OrReplace     bool                   `protobuf:"varint,60,opt,name=or_replace,json=orReplace,proto3" json:"or_replace,omitempty"`
-	Plain         bool                   `protobuf:"varint,61,opt,name=plain,proto3" json:"plain,omitempty"` // of a view
-	Only          bool                   `protobuf:"varint,70,opt,name=only,proto3" json:"only,omitempty"`   // of an erasure
+	Plain         bool                   `protobuf:"varint,61,opt,name=plain,proto3" json:"plain,omitempty"`       // of a view
+	Function      bool                   `protobuf:"varint,62,opt,name=function,proto3" json:"function,omitempty"` // of a transform: it is in Go, and the sender keeps the function
+	Only          bool                   `protobuf:"varint,70,opt,name=only,proto3" json:"only,omitempty"`         // of an erasure
 	SetArchive    *SetArchive            `protobuf:"bytes,90,opt,name=set_archive,json=setArchive,proto3" json:"set_archive,omitempty"`
 	Token         *Token                 `protobuf:"bytes,110,opt,name=token,proto3" json:"token,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1645,6 +1646,13 @@ func (x *Details) GetOrReplace() bool {
 func (x *Details) GetPlain() bool {
 	if x != nil {
 		return x.Plain
+	}
+	return false
+}
+
+func (x *Details) GetFunction() bool {
+	if x != nil {
+		return x.Function
 	}
 	return false
 }
@@ -6319,7 +6327,7 @@ const file_leat_proto_rawDesc = "" +
 	"\vSET_ARCHIVE\x10Z\x12\x10\n" +
 	"\fSYNC_ARCHIVE\x10[\x12\x0f\n" +
 	"\vREMOVE_NODE\x10x\x12\r\n" +
-	"\tSTEP_DOWN\x10y\"\xa6\a\n" +
+	"\tSTEP_DOWN\x10y\"\xc2\a\n" +
 	"\aDetails\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12&\n" +
@@ -6355,7 +6363,8 @@ const file_leat_proto_rawDesc = "" +
 	"\x06unique\x18( \x01(\bR\x06unique\x12\x1d\n" +
 	"\n" +
 	"or_replace\x18< \x01(\bR\torReplace\x12\x14\n" +
-	"\x05plain\x18= \x01(\bR\x05plain\x12\x12\n" +
+	"\x05plain\x18= \x01(\bR\x05plain\x12\x1a\n" +
+	"\bfunction\x18> \x01(\bR\bfunction\x12\x12\n" +
 	"\x04only\x18F \x01(\bR\x04only\x124\n" +
 	"\vset_archive\x18Z \x01(\v2\x13.leat.v1.SetArchiveR\n" +
 	"setArchive\x12$\n" +

@@ -168,11 +168,10 @@ func (x *Request) encodeChange(request messages.Request) (err error) {
 		d.Sql = r.SQL
 		d.Lenient = r.IfAbsent
 	case *messages.CreateTransform:
-		if r.Func != nil {
-			return messages.ErrUnsupported.Errorf("a Go function cannot be sent to a server: " +
-				"declare the transform in the process that opens the store, or write it in SQL")
-		}
 		x.Kind = Request_CREATE_TRANSFORM
+		if r.Func != nil {
+			x.Relation, d.Columns, d.Function = encodeTarget(r.Source), r.Columns, true
+		}
 		d.OrReplace = r.OrReplace
 		d.Name = r.Name
 		d.Into = r.Into

@@ -10,11 +10,17 @@ import (
 	"github.com/leatdb/leat/actors"
 	"github.com/leatdb/leat/actors/blocking"
 	"github.com/leatdb/leat/actors/call"
+	"github.com/leatdb/leat/actors/cluster"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/sim/internal/rig"
 )
 
-func engineOf(db *leat.DB) *actors.Store { return actors.At(db.ActorSystem(), db.PID()) }
+func engineOf(db *leat.DB) *actors.Store {
+	if host := cluster.HostAt(db.ActorSystem(), db.PID()); host != nil {
+		return host.Node.Store()
+	}
+	return actors.At(db.ActorSystem(), db.PID())
+}
 
 func accepts(r *rig.Rig, db *leat.DB, token string) bool {
 	r.Helper()

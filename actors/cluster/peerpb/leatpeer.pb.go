@@ -44,6 +44,8 @@ type Envelope struct {
 	//	*Envelope_Fetch
 	//	*Envelope_Chunk
 	//	*Envelope_Frame
+	//	*Envelope_WantCut
+	//	*Envelope_Cut
 	Body          isEnvelope_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -195,6 +197,24 @@ func (x *Envelope) GetFrame() *wire.Frame {
 	return nil
 }
 
+func (x *Envelope) GetWantCut() *WantCut {
+	if x != nil {
+		if x, ok := x.Body.(*Envelope_WantCut); ok {
+			return x.WantCut
+		}
+	}
+	return nil
+}
+
+func (x *Envelope) GetCut() *Cut {
+	if x != nil {
+		if x, ok := x.Body.(*Envelope_Cut); ok {
+			return x.Cut
+		}
+	}
+	return nil
+}
+
 type isEnvelope_Body interface {
 	isEnvelope_Body()
 }
@@ -235,6 +255,14 @@ type Envelope_Frame struct {
 	Frame *wire.Frame `protobuf:"bytes,13,opt,name=frame,proto3,oneof"` // of a client's connection that a follower relays
 }
 
+type Envelope_WantCut struct {
+	WantCut *WantCut `protobuf:"bytes,30,opt,name=want_cut,json=wantCut,proto3,oneof"`
+}
+
+type Envelope_Cut struct {
+	Cut *Cut `protobuf:"bytes,31,opt,name=cut,proto3,oneof"`
+}
+
 func (*Envelope_Raft) isEnvelope_Body() {}
 
 func (*Envelope_Standing) isEnvelope_Body() {}
@@ -253,6 +281,10 @@ func (*Envelope_Chunk) isEnvelope_Body() {}
 
 func (*Envelope_Frame) isEnvelope_Body() {}
 
+func (*Envelope_WantCut) isEnvelope_Body() {}
+
+func (*Envelope_Cut) isEnvelope_Body() {}
+
 // Standing is what each node tells each other one, a few times a second.
 type Standing struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -270,10 +302,11 @@ type Standing struct {
 	Wiped     int64                  `protobuf:"varint,20,opt,name=wiped,proto3" json:"wiped,omitempty"`           // as in its Record
 	Digest    *Digest                `protobuf:"bytes,21,opt,name=digest,proto3" json:"digest,omitempty"`          // the latest that it has made
 	// Only from a leader:
-	Match         uint64 `protobuf:"varint,11,opt,name=match,proto3" json:"match,omitempty"`                          // the last entry that the receiver has said that it has
-	MatchTerm     uint64 `protobuf:"varint,12,opt,name=match_term,json=matchTerm,proto3" json:"match_term,omitempty"` // 0 if the leader no longer knows
-	Needless      uint64 `protobuf:"varint,13,opt,name=needless,proto3" json:"needless,omitempty"`                    // no member needs the entries up to this one
-	Scrub         uint64 `protobuf:"varint,22,opt,name=scrub,proto3" json:"scrub,omitempty"`                          // each node is to scrub once it has applied this entry
+	Match         uint64  `protobuf:"varint,11,opt,name=match,proto3" json:"match,omitempty"`                          // the last entry that the receiver has said that it has
+	MatchTerm     uint64  `protobuf:"varint,12,opt,name=match_term,json=matchTerm,proto3" json:"match_term,omitempty"` // 0 if the leader no longer knows
+	Needless      uint64  `protobuf:"varint,13,opt,name=needless,proto3" json:"needless,omitempty"`                    // no member needs the entries up to this one
+	Scrub         uint64  `protobuf:"varint,22,opt,name=scrub,proto3" json:"scrub,omitempty"`                          // each node is to scrub once it has applied this entry
+	Stalls        *Stalls `protobuf:"bytes,30,opt,name=stalls,proto3" json:"stalls,omitempty"`                         // absent until its store has started
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -425,6 +458,13 @@ func (x *Standing) GetScrub() uint64 {
 		return x.Scrub
 	}
 	return 0
+}
+
+func (x *Standing) GetStalls() *Stalls {
+	if x != nil {
+		return x.Stalls
+	}
+	return nil
 }
 
 // Digest is the hash of a node's state after an entry that asks for a check.
@@ -853,6 +893,189 @@ func (x *Chunk) GetTotal() int64 {
 	return 0
 }
 
+// WantCut asks the leader to bring some views and transforms to one moment. It is repeated until a Cut is done.
+type WantCut struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	Maintainers   []uint64               `protobuf:"varint,2,rep,packed,name=maintainers,proto3" json:"maintainers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WantCut) Reset() {
+	*x = WantCut{}
+	mi := &file_leatpeer_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WantCut) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WantCut) ProtoMessage() {}
+
+func (x *WantCut) ProtoReflect() protoreflect.Message {
+	mi := &file_leatpeer_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WantCut.ProtoReflect.Descriptor instead.
+func (*WantCut) Descriptor() ([]byte, []int) {
+	return file_leatpeer_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *WantCut) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *WantCut) GetMaintainers() []uint64 {
+	if x != nil {
+		return x.Maintainers
+	}
+	return nil
+}
+
+// Cut answers a WantCut. It names each state by how many entries of the store that has had.
+type Cut struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	State         uint64                 `protobuf:"varint,2,opt,name=state,proto3" json:"state,omitempty"`
+	Outputs       []*Cut_Output          `protobuf:"bytes,3,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	Done          bool                   `protobuf:"varint,4,opt,name=done,proto3" json:"done,omitempty"`
+	Now           uint64                 `protobuf:"varint,5,opt,name=now,proto3" json:"now,omitempty"`
+	Stalls        *Stalls                `protobuf:"bytes,6,opt,name=stalls,proto3" json:"stalls,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Cut) Reset() {
+	*x = Cut{}
+	mi := &file_leatpeer_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Cut) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Cut) ProtoMessage() {}
+
+func (x *Cut) ProtoReflect() protoreflect.Message {
+	mi := &file_leatpeer_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Cut.ProtoReflect.Descriptor instead.
+func (*Cut) Descriptor() ([]byte, []int) {
+	return file_leatpeer_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Cut) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Cut) GetState() uint64 {
+	if x != nil {
+		return x.State
+	}
+	return 0
+}
+
+func (x *Cut) GetOutputs() []*Cut_Output {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
+func (x *Cut) GetDone() bool {
+	if x != nil {
+		return x.Done
+	}
+	return false
+}
+
+func (x *Cut) GetNow() uint64 {
+	if x != nil {
+		return x.Now
+	}
+	return 0
+}
+
+func (x *Cut) GetStalls() *Stalls {
+	if x != nil {
+		return x.Stalls
+	}
+	return nil
+}
+
+// Stalls has the views and transforms that cannot go on.
+type Stalls struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	All           []*Stalls_Stall        `protobuf:"bytes,1,rep,name=all,proto3" json:"all,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Stalls) Reset() {
+	*x = Stalls{}
+	mi := &file_leatpeer_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Stalls) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Stalls) ProtoMessage() {}
+
+func (x *Stalls) ProtoReflect() protoreflect.Message {
+	mi := &file_leatpeer_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Stalls.ProtoReflect.Descriptor instead.
+func (*Stalls) Descriptor() ([]byte, []int) {
+	return file_leatpeer_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Stalls) GetAll() []*Stalls_Stall {
+	if x != nil {
+		return x.All
+	}
+	return nil
+}
+
 // Manifest is a state without its files.
 type Manifest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -863,7 +1086,7 @@ type Manifest struct {
 
 func (x *Manifest) Reset() {
 	*x = Manifest{}
-	mi := &file_leatpeer_proto_msgTypes[9]
+	mi := &file_leatpeer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -875,7 +1098,7 @@ func (x *Manifest) String() string {
 func (*Manifest) ProtoMessage() {}
 
 func (x *Manifest) ProtoReflect() protoreflect.Message {
-	mi := &file_leatpeer_proto_msgTypes[9]
+	mi := &file_leatpeer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -888,7 +1111,7 @@ func (x *Manifest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Manifest.ProtoReflect.Descriptor instead.
 func (*Manifest) Descriptor() ([]byte, []int) {
-	return file_leatpeer_proto_rawDescGZIP(), []int{9}
+	return file_leatpeer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Manifest) GetParts() [][]byte {
@@ -902,14 +1125,15 @@ func (x *Manifest) GetParts() [][]byte {
 type Header struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Files         []*File                `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
-	Check         bool                   `protobuf:"varint,20,opt,name=check,proto3" json:"check,omitempty"` // each node is to make a Digest
+	Check         bool                   `protobuf:"varint,20,opt,name=check,proto3" json:"check,omitempty"`  // each node is to make a Digest
+	Traces        []string               `protobuf:"bytes,30,rep,name=traces,proto3" json:"traces,omitempty"` // none, or the traceparent of each operation
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Header) Reset() {
 	*x = Header{}
-	mi := &file_leatpeer_proto_msgTypes[10]
+	mi := &file_leatpeer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -921,7 +1145,7 @@ func (x *Header) String() string {
 func (*Header) ProtoMessage() {}
 
 func (x *Header) ProtoReflect() protoreflect.Message {
-	mi := &file_leatpeer_proto_msgTypes[10]
+	mi := &file_leatpeer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -934,7 +1158,7 @@ func (x *Header) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Header.ProtoReflect.Descriptor instead.
 func (*Header) Descriptor() ([]byte, []int) {
-	return file_leatpeer_proto_rawDescGZIP(), []int{10}
+	return file_leatpeer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Header) GetFiles() []*File {
@@ -951,6 +1175,13 @@ func (x *Header) GetCheck() bool {
 	return false
 }
 
+func (x *Header) GetTraces() []string {
+	if x != nil {
+		return x.Traces
+	}
+	return nil
+}
+
 type Member struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -963,7 +1194,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_leatpeer_proto_msgTypes[11]
+	mi := &file_leatpeer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -975,7 +1206,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_leatpeer_proto_msgTypes[11]
+	mi := &file_leatpeer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -988,7 +1219,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_leatpeer_proto_rawDescGZIP(), []int{11}
+	return file_leatpeer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Member) GetId() uint64 {
@@ -1032,7 +1263,7 @@ type Roster struct {
 
 func (x *Roster) Reset() {
 	*x = Roster{}
-	mi := &file_leatpeer_proto_msgTypes[12]
+	mi := &file_leatpeer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1044,7 +1275,7 @@ func (x *Roster) String() string {
 func (*Roster) ProtoMessage() {}
 
 func (x *Roster) ProtoReflect() protoreflect.Message {
-	mi := &file_leatpeer_proto_msgTypes[12]
+	mi := &file_leatpeer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1057,7 +1288,7 @@ func (x *Roster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Roster.ProtoReflect.Descriptor instead.
 func (*Roster) Descriptor() ([]byte, []int) {
-	return file_leatpeer_proto_rawDescGZIP(), []int{12}
+	return file_leatpeer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Roster) GetMembers() []*Member {
@@ -1110,7 +1341,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_leatpeer_proto_msgTypes[13]
+	mi := &file_leatpeer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1122,7 +1353,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_leatpeer_proto_msgTypes[13]
+	mi := &file_leatpeer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1135,7 +1366,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_leatpeer_proto_rawDescGZIP(), []int{13}
+	return file_leatpeer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Record) GetCluster() uint64 {
@@ -1229,13 +1460,141 @@ func (x *Record) GetWiped() int64 {
 	return 0
 }
 
+type Cut_Output struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Generation    uint64                 `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
+	State         uint64                 `protobuf:"varint,2,opt,name=state,proto3" json:"state,omitempty"`
+	Unreadable    *wire.Error            `protobuf:"bytes,3,opt,name=unreadable,proto3" json:"unreadable,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Cut_Output) Reset() {
+	*x = Cut_Output{}
+	mi := &file_leatpeer_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Cut_Output) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Cut_Output) ProtoMessage() {}
+
+func (x *Cut_Output) ProtoReflect() protoreflect.Message {
+	mi := &file_leatpeer_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Cut_Output.ProtoReflect.Descriptor instead.
+func (*Cut_Output) Descriptor() ([]byte, []int) {
+	return file_leatpeer_proto_rawDescGZIP(), []int{10, 0}
+}
+
+func (x *Cut_Output) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Cut_Output) GetState() uint64 {
+	if x != nil {
+		return x.State
+	}
+	return 0
+}
+
+func (x *Cut_Output) GetUnreadable() *wire.Error {
+	if x != nil {
+		return x.Unreadable
+	}
+	return nil
+}
+
+type Stalls_Stall struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Maintainer    uint64                 `protobuf:"varint,1,opt,name=maintainer,proto3" json:"maintainer,omitempty"`
+	Reason        []byte                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Cause         []byte                 `protobuf:"bytes,3,opt,name=cause,proto3" json:"cause,omitempty"`
+	Cure          []byte                 `protobuf:"bytes,4,opt,name=cure,proto3" json:"cure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Stalls_Stall) Reset() {
+	*x = Stalls_Stall{}
+	mi := &file_leatpeer_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Stalls_Stall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Stalls_Stall) ProtoMessage() {}
+
+func (x *Stalls_Stall) ProtoReflect() protoreflect.Message {
+	mi := &file_leatpeer_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Stalls_Stall.ProtoReflect.Descriptor instead.
+func (*Stalls_Stall) Descriptor() ([]byte, []int) {
+	return file_leatpeer_proto_rawDescGZIP(), []int{11, 0}
+}
+
+func (x *Stalls_Stall) GetMaintainer() uint64 {
+	if x != nil {
+		return x.Maintainer
+	}
+	return 0
+}
+
+func (x *Stalls_Stall) GetReason() []byte {
+	if x != nil {
+		return x.Reason
+	}
+	return nil
+}
+
+func (x *Stalls_Stall) GetCause() []byte {
+	if x != nil {
+		return x.Cause
+	}
+	return nil
+}
+
+func (x *Stalls_Stall) GetCure() []byte {
+	if x != nil {
+		return x.Cure
+	}
+	return nil
+}
+
 var File_leatpeer_proto protoreflect.FileDescriptor
 
 const file_leatpeer_proto_rawDesc = "" +
 	"\n" +
 	"\x0eleatpeer.proto\x12\tleat.peer\x1a\n" +
 	"leat.proto\x1a\n" +
-	"raft.proto\"\xe4\x03\n" +
+	"raft.proto\"\xb9\x04\n" +
 	"\bEnvelope\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x06R\acluster\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\x06R\x04from\x12\x0e\n" +
@@ -1250,8 +1609,10 @@ const file_leatpeer_proto_rawDesc = "" +
 	" \x01(\v2\x0f.leat.peer.HaveH\x00R\x04have\x12(\n" +
 	"\x05fetch\x18\v \x01(\v2\x10.leat.peer.FetchH\x00R\x05fetch\x12(\n" +
 	"\x05chunk\x18\f \x01(\v2\x10.leat.peer.ChunkH\x00R\x05chunk\x12&\n" +
-	"\x05frame\x18\r \x01(\v2\x0e.leat.v1.FrameH\x00R\x05frameB\x06\n" +
-	"\x04body\"\xcb\x03\n" +
+	"\x05frame\x18\r \x01(\v2\x0e.leat.v1.FrameH\x00R\x05frame\x12/\n" +
+	"\bwant_cut\x18\x1e \x01(\v2\x12.leat.peer.WantCutH\x00R\awantCut\x12\"\n" +
+	"\x03cut\x18\x1f \x01(\v2\x0e.leat.peer.CutH\x00R\x03cutB\x06\n" +
+	"\x04body\"\xf6\x03\n" +
 	"\bStanding\x12\x12\n" +
 	"\x04boot\x18\x01 \x01(\x06R\x04boot\x12\x1d\n" +
 	"\n" +
@@ -1273,7 +1634,8 @@ const file_leatpeer_proto_rawDesc = "" +
 	"\n" +
 	"match_term\x18\f \x01(\x04R\tmatchTerm\x12\x1a\n" +
 	"\bneedless\x18\r \x01(\x04R\bneedless\x12\x14\n" +
-	"\x05scrub\x18\x16 \x01(\x04R\x05scrub\"J\n" +
+	"\x05scrub\x18\x16 \x01(\x04R\x05scrub\x12)\n" +
+	"\x06stalls\x18\x1e \x01(\v2\x11.leat.peer.StallsR\x06stalls\"J\n" +
 	"\x06Digest\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\rR\aversion\x12\x10\n" +
@@ -1301,12 +1663,40 @@ const file_leatpeer_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04data\x18\x03 \x01(\fR\x04data\x12\x14\n" +
-	"\x05total\x18\x04 \x01(\x03R\x05total\" \n" +
+	"\x05total\x18\x04 \x01(\x03R\x05total\";\n" +
+	"\aWantCut\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x06R\x02id\x12 \n" +
+	"\vmaintainers\x18\x02 \x03(\x04R\vmaintainers\"\x9d\x02\n" +
+	"\x03Cut\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x14\n" +
+	"\x05state\x18\x02 \x01(\x04R\x05state\x12/\n" +
+	"\aoutputs\x18\x03 \x03(\v2\x15.leat.peer.Cut.OutputR\aoutputs\x12\x12\n" +
+	"\x04done\x18\x04 \x01(\bR\x04done\x12\x10\n" +
+	"\x03now\x18\x05 \x01(\x04R\x03now\x12)\n" +
+	"\x06stalls\x18\x06 \x01(\v2\x11.leat.peer.StallsR\x06stalls\x1an\n" +
+	"\x06Output\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x01 \x01(\x04R\n" +
+	"generation\x12\x14\n" +
+	"\x05state\x18\x02 \x01(\x04R\x05state\x12.\n" +
+	"\n" +
+	"unreadable\x18\x03 \x01(\v2\x0e.leat.v1.ErrorR\n" +
+	"unreadable\"\x9e\x01\n" +
+	"\x06Stalls\x12)\n" +
+	"\x03all\x18\x01 \x03(\v2\x17.leat.peer.Stalls.StallR\x03all\x1ai\n" +
+	"\x05Stall\x12\x1e\n" +
+	"\n" +
+	"maintainer\x18\x01 \x01(\x04R\n" +
+	"maintainer\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\fR\x06reason\x12\x14\n" +
+	"\x05cause\x18\x03 \x01(\fR\x05cause\x12\x12\n" +
+	"\x04cure\x18\x04 \x01(\fR\x04cure\" \n" +
 	"\bManifest\x12\x14\n" +
-	"\x05parts\x18\x01 \x03(\fR\x05parts\"E\n" +
+	"\x05parts\x18\x01 \x03(\fR\x05parts\"]\n" +
 	"\x06Header\x12%\n" +
 	"\x05files\x18\x01 \x03(\v2\x0f.leat.peer.FileR\x05files\x12\x14\n" +
-	"\x05check\x18\x14 \x01(\bR\x05check\"f\n" +
+	"\x05check\x18\x14 \x01(\bR\x05check\x12\x16\n" +
+	"\x06traces\x18\x1e \x03(\tR\x06traces\"f\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x18\n" +
@@ -1345,7 +1735,7 @@ func file_leatpeer_proto_rawDescGZIP() []byte {
 	return file_leatpeer_proto_rawDescData
 }
 
-var file_leatpeer_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_leatpeer_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_leatpeer_proto_goTypes = []any{
 	(*Envelope)(nil),       // 0: leat.peer.Envelope
 	(*Standing)(nil),       // 1: leat.peer.Standing
@@ -1356,34 +1746,47 @@ var file_leatpeer_proto_goTypes = []any{
 	(*Have)(nil),           // 6: leat.peer.Have
 	(*Fetch)(nil),          // 7: leat.peer.Fetch
 	(*Chunk)(nil),          // 8: leat.peer.Chunk
-	(*Manifest)(nil),       // 9: leat.peer.Manifest
-	(*Header)(nil),         // 10: leat.peer.Header
-	(*Member)(nil),         // 11: leat.peer.Member
-	(*Roster)(nil),         // 12: leat.peer.Roster
-	(*Record)(nil),         // 13: leat.peer.Record
-	(*raftpb.Message)(nil), // 14: raftpb.Message
-	(*wire.Frame)(nil),     // 15: leat.v1.Frame
+	(*WantCut)(nil),        // 9: leat.peer.WantCut
+	(*Cut)(nil),            // 10: leat.peer.Cut
+	(*Stalls)(nil),         // 11: leat.peer.Stalls
+	(*Manifest)(nil),       // 12: leat.peer.Manifest
+	(*Header)(nil),         // 13: leat.peer.Header
+	(*Member)(nil),         // 14: leat.peer.Member
+	(*Roster)(nil),         // 15: leat.peer.Roster
+	(*Record)(nil),         // 16: leat.peer.Record
+	(*Cut_Output)(nil),     // 17: leat.peer.Cut.Output
+	(*Stalls_Stall)(nil),   // 18: leat.peer.Stalls.Stall
+	(*raftpb.Message)(nil), // 19: raftpb.Message
+	(*wire.Frame)(nil),     // 20: leat.v1.Frame
+	(*wire.Error)(nil),     // 21: leat.v1.Error
 }
 var file_leatpeer_proto_depIdxs = []int32{
-	14, // 0: leat.peer.Envelope.raft:type_name -> raftpb.Message
+	19, // 0: leat.peer.Envelope.raft:type_name -> raftpb.Message
 	1,  // 1: leat.peer.Envelope.standing:type_name -> leat.peer.Standing
-	11, // 2: leat.peer.Envelope.join:type_name -> leat.peer.Member
+	14, // 2: leat.peer.Envelope.join:type_name -> leat.peer.Member
 	3,  // 3: leat.peer.Envelope.notice:type_name -> leat.peer.Notice
 	5,  // 4: leat.peer.Envelope.want:type_name -> leat.peer.Want
 	6,  // 5: leat.peer.Envelope.have:type_name -> leat.peer.Have
 	7,  // 6: leat.peer.Envelope.fetch:type_name -> leat.peer.Fetch
 	8,  // 7: leat.peer.Envelope.chunk:type_name -> leat.peer.Chunk
-	15, // 8: leat.peer.Envelope.frame:type_name -> leat.v1.Frame
-	2,  // 9: leat.peer.Standing.digest:type_name -> leat.peer.Digest
-	4,  // 10: leat.peer.Want.files:type_name -> leat.peer.File
-	4,  // 11: leat.peer.Header.files:type_name -> leat.peer.File
-	11, // 12: leat.peer.Roster.members:type_name -> leat.peer.Member
-	12, // 13: leat.peer.Record.roster:type_name -> leat.peer.Roster
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	20, // 8: leat.peer.Envelope.frame:type_name -> leat.v1.Frame
+	9,  // 9: leat.peer.Envelope.want_cut:type_name -> leat.peer.WantCut
+	10, // 10: leat.peer.Envelope.cut:type_name -> leat.peer.Cut
+	2,  // 11: leat.peer.Standing.digest:type_name -> leat.peer.Digest
+	11, // 12: leat.peer.Standing.stalls:type_name -> leat.peer.Stalls
+	4,  // 13: leat.peer.Want.files:type_name -> leat.peer.File
+	17, // 14: leat.peer.Cut.outputs:type_name -> leat.peer.Cut.Output
+	11, // 15: leat.peer.Cut.stalls:type_name -> leat.peer.Stalls
+	18, // 16: leat.peer.Stalls.all:type_name -> leat.peer.Stalls.Stall
+	4,  // 17: leat.peer.Header.files:type_name -> leat.peer.File
+	14, // 18: leat.peer.Roster.members:type_name -> leat.peer.Member
+	15, // 19: leat.peer.Record.roster:type_name -> leat.peer.Roster
+	21, // 20: leat.peer.Cut.Output.unreadable:type_name -> leat.v1.Error
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_leatpeer_proto_init() }
@@ -1401,6 +1804,8 @@ func file_leatpeer_proto_init() {
 		(*Envelope_Fetch)(nil),
 		(*Envelope_Chunk)(nil),
 		(*Envelope_Frame)(nil),
+		(*Envelope_WantCut)(nil),
+		(*Envelope_Cut)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1408,7 +1813,7 @@ func file_leatpeer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_leatpeer_proto_rawDesc), len(file_leatpeer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -11,7 +11,8 @@ import (
 // After any error it refuses every later entry, and the store is closed with no further word to its clients.
 type SharedLog interface {
 	// Propose is [journal.Log.Append] for an entry that a majority must have. The next comes only after done.
-	Propose(entry op.Entry, edits []journal.Edited, done func(journal.Applied, error))
+	// traces is nil, or has the traceparent of each op. The node remembers those itself, as every node must.
+	Propose(entry op.Entry, edits []journal.Edited, traces []string, done func(journal.Applied, error))
 	// Scrub is [Committer.Scrub]. It also takes the entries so far out of the log.
 	Scrub(done func(error))
 	Stop(cause error)
@@ -19,19 +20,31 @@ type SharedLog interface {
 
 // proposal is an entry that a cluster has been given. It is sent back to the committer with its outcome.
 type proposal struct {
-	before      *journal.State
-	addedTraces func()
-	applied     journal.Applied
-	err         error
+	before  *journal.State
+	applied journal.Applied
+	err     error
 }
 
 func (c *committer) propose(before *journal.State) {
-	p := &proposal{before: before, addedTraces: c.expectTraces()}
+	p := &proposal{before: before}
 	c.proposed = p
-	c.storage.Shared.Propose(c.entry(), c.edits, func(applied journal.Applied, err error) {
+	c.storage.Shared.Propose(c.entry(), c.edits, c.tracesOfOps(), func(applied journal.Applied, err error) {
 		p.applied, p.err = applied, err
 		c.self.Send(p)
 	})
+}
+
+func (c *committer) tracesOfOps() (traces []string) {
+	for _, s := range c.group {
+		if s.trace == "" || s.Op == nil || s.leftOut != nil {
+			continue
+		}
+		if traces == nil {
+			traces = make([]string, len(c.ops))
+		}
+		traces[s.place] = s.trace
+	}
+	return traces
 }
 
 func (c *committer) decided(p *proposal) {
@@ -40,7 +53,6 @@ func (c *committer) decided(p *proposal) {
 	}
 	c.proposed = nil
 	c.giveOutcomes(p.applied, p.err)
-	p.addedTraces()
 	c.announce(p.before, p.applied)
 }
 
@@ -51,10 +63,7 @@ func (c *committer) stopLog(cause error) error {
 		return c.env.Journal.Stopped()
 	}
 	c.storage.Shared.Stop(cause)
-	if c.proposed != nil {
-		c.proposed.addedTraces()
-		c.proposed = nil
-	}
+	c.proposed = nil
 	return messages.ErrUnavailable.Wrap(cause)
 }
 

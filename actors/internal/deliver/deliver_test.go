@@ -23,7 +23,7 @@ func (w *writers) StallOf(uint64) string {
 
 func (*writers) ShowsErased(*journal.Relation) bool { return false }
 
-func (*writers) CutFor([]uint64, func()) deliver.Cut { panic("the stream has no writers") }
+func (*writers) CutFor(*run.Call, []uint64, func()) deliver.Cut { panic("the stream has no writers") }
 
 type rig struct {
 	*committest.Writer

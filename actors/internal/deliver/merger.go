@@ -47,7 +47,7 @@ func (m *merger) begin() {
 	m.call.OnWake(m.self.Wake)
 	// On a new connection, only a cut shows whether a stall that the consumer knows of still holds.
 	if unsure := !m.caughtUp || m.stall != ""; unsure && !m.call.Finished() {
-		m.cut = m.writers.CutFor(m.generations(), m.self.Wake)
+		m.cut = m.writers.CutFor(m.call, m.generations(), m.self.Wake)
 		m.cut.Start()
 	}
 }

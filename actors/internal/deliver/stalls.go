@@ -16,7 +16,7 @@ type Writers interface {
 	// StallOf returns why a relation is not being kept up to date, or "" if it is.
 	StallOf(generation uint64) string
 	// CutFor returns a cut of all that write some relations. Unless it is ready at once, it calls notify then.
-	CutFor(generations []uint64, notify func()) Cut
+	CutFor(reader *run.Call, generations []uint64, notify func()) Cut
 	// ShowsErased reports whether a relation is a view that has yet to lose what it has of erased rows.
 	ShowsErased(*journal.Relation) bool
 }

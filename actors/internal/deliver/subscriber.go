@@ -42,7 +42,7 @@ func (a *subscriber) Start() {
 	// On a new connection, only a cut shows whether a stall that the consumer knows of still holds.
 	unsure := !a.caughtUp || a.stall != ""
 	if unsure && a.feed == nil && !a.call.Finished() && len(a.env.Journal.State().Writers(a.generation)) > 0 {
-		a.cut = a.writers.CutFor([]uint64{a.generation}, a.self.Wake)
+		a.cut = a.writers.CutFor(a.call, []uint64{a.generation}, a.self.Wake)
 		a.cut.Start()
 	}
 	a.Receive(run.Wake{})

@@ -16,6 +16,11 @@ import (
 // Wanted picks the views and transforms that a read waits for.
 type Wanted func(state *journal.State, maintained *journal.Relation) bool
 
+func (wanted Wanted) in(state *journal.State) []uint64 {
+	unwanted := func(generation uint64) bool { return !wanted(state, state.Relation(generation)) }
+	return slices.DeleteFunc(slices.Clone(state.Maintained()), unwanted)
+}
+
 // Every picks them all.
 func Every(*journal.State, *journal.Relation) bool { return true }
 
@@ -77,13 +82,13 @@ func readThroughViews(state *journal.State, reads func(name string) bool) []uint
 }
 
 // CutFor implements [deliver.Writers].
-func (all *Maintainers) CutFor(generations []uint64, notify func()) deliver.Cut {
-	return all.begin(&Cut{wanted: writingAny(generations), notify: notify, asStored: true})
+func (all *Maintainers) CutFor(reader *run.Call, generations []uint64, notify func()) deliver.Cut {
+	return all.beginFor(reader, &Cut{wanted: writingAny(generations), notify: notify, asStored: true})
 }
 
 // CutForSQL is CutFor for all that a statement may read. several is set if that is known to be more than one relation.
-func (all *Maintainers) CutForSQL(sql string, several bool, notify func()) deliver.Cut {
-	return all.begin(&Cut{wanted: all.ReadBy(sql), notify: notify, asStored: !several})
+func (all *Maintainers) CutForSQL(reader *run.Call, sql string, several bool, notify func()) deliver.Cut {
+	return all.beginFor(reader, &Cut{wanted: all.ReadBy(sql), notify: notify, asStored: !several})
 }
 
 // Await blocks for a cut, and returns its moment, pinned.
@@ -124,7 +129,7 @@ func (all *Maintainers) AfterCut(c *run.Call, wanted Wanted, proceed func() erro
 		c.Continue(proceed)
 	}
 	made.Add(1)
-	cut = all.begin(&Cut{wanted: wanted, notify: tryToProceed, exact: c.Within != nil})
+	cut = all.beginFor(c, &Cut{wanted: wanted, notify: tryToProceed, exact: c.Within != nil})
 	made.Done()
 	c.OnWake(tryToProceed)
 	defer tryToProceed()
@@ -135,9 +140,8 @@ func (all *Maintainers) AfterCut(c *run.Call, wanted Wanted, proceed func() erro
 // Behind returns the wanted views and transforms, with all that feed them, if any of those has not caught up in a
 // state.
 func (all *Maintainers) Behind(state *journal.State, wanted Wanted) []uint64 {
-	unwanted := func(generation uint64) bool { return !wanted(state, state.Relation(generation)) }
 	behind := func(generation uint64) bool { return !all.covers(state.Relation(generation), state) }
-	maintainers := withUpstream(state, slices.DeleteFunc(slices.Clone(state.Maintained()), unwanted))
+	maintainers := withUpstream(state, wanted.in(state))
 	if !slices.ContainsFunc(maintainers, behind) {
 		return nil
 	}

@@ -21,6 +21,8 @@ type Cut struct {
 	exact  bool // it fails sooner than leave a target behind its sources
 	// asStored is set if its moment gives cursors. A follower then takes the outputs as they are stored.
 	asStored bool
+	// byLeader is set if it is a follower's, and its leader makes it.
+	byLeader bool
 	toWake   []*run.Ref
 
 	// These are under the lock of all.
@@ -30,6 +32,7 @@ type Cut struct {
 	answers journal.Overlay
 	earlier []*journal.State // the pins of its earlier moments
 	tears   map[uint64]int   // by target
+	asking  *asking          // while it waits for the leader
 }
 
 // mostTears is how often one target may move a cut. After that the cut takes the target as it is stored, which
@@ -39,6 +42,11 @@ const mostTears = 2
 // newCut begins a cut of this moment. If that is not ready at once, notify is called when it is, from any goroutine.
 func (all *Maintainers) newCut(wanted Wanted, notify func()) *Cut {
 	return all.begin(&Cut{wanted: wanted, notify: notify})
+}
+
+func (all *Maintainers) beginFor(reader *run.Call, c *Cut) *Cut {
+	c.byLeader = all.Follows() && !all.Completes(reader)
+	return all.begin(c)
 }
 
 func (all *Maintainers) begin(c *Cut) *Cut {
@@ -119,7 +127,7 @@ func (c *Cut) close(givingUp bool) (state *journal.State, release func()) {
 	if len(c.pending) > 0 {
 		waiting = c.all.actorsOf(c.members)
 	}
-	pins := slices.Concat(c.earlier, c.answers.From, []*journal.State{c.state})
+	pins := slices.Concat(c.earlier, c.answers.From, []*journal.State{c.state}, c.stopAsking())
 	c.state = nil
 	return state, func() {
 		defer unpinAll(pins)

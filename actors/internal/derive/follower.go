@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/internal/deliver"
@@ -13,23 +14,44 @@ import (
 )
 
 // A follower's views and transforms are its leader's, and are usually behind their sources. It cannot wait for them:
-// a busy leader's never catch up, and a leader may be gone. So a cut has the rest worked out in memory (completer.go).
+// a busy leader's never catch up. In a cluster it has the leader make the cut (leader.go).
+//
+// An archive's reader, or a stale read, cannot ask. Its cut has the rest worked out in memory (completer.go).
 // Those rows have no cursors. Whoever follows one relation needs cursors and no coherence, and takes it as stored.
 
-// follower is what only a follower's maintainers have. Their lock guards all but the actor.
+// follower is what only a follower's maintainers have. Their lock guards all but the first two fields.
 type follower struct {
 	completer *run.Ref
-	waiting   []*Cut // for the completer
-	stall     string // of every relation
+	// completing is set once the completer has been asked for anything. Until then no entry need wake it.
+	completing atomic.Bool
+
+	waiting []*Cut  // for the completer
+	asking  []*Cut  // that wait for the leader
+	stall   string  // of every relation
+	stalls  []Stall // as the leader last told them
 }
 
 // Follows reports whether the store is a follower.
 func (all *Maintainers) Follows() bool { return all.follower != nil }
 
-// Followed lets go of what a follower has worked out from an earlier state.
+// Completes reports whether the store is a follower that works out a reader's cuts by itself.
+func (all *Maintainers) Completes(reader *run.Call) bool {
+	return all.Follows() && (all.config.Leader == nil || reader.Origin.Stale)
+}
+
+// Followed tells a follower of a new state. One in a cluster must be told of each, before there is another.
 func (all *Maintainers) Followed() {
-	if all.Follows() {
+	if !all.Follows() {
+		return
+	}
+	if all.follower.completing.Load() {
 		all.follower.completer.Wake()
+	}
+	all.mu.Lock()
+	asking := slices.Clone(all.follower.asking)
+	all.mu.Unlock()
+	for _, c := range asking {
+		c.hear(nil, nil)
 	}
 }
 
@@ -50,6 +72,11 @@ func (all *Maintainers) stallInFollower(state *journal.State, generation uint64)
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
+	for _, writer := range withUpstream(state, state.Writers(generation)) {
+		if reason := all.follower.stallOf(writer).Reason; reason != "" {
+			return reason
+		}
+	}
 	return all.follower.stall
 }
 
@@ -79,7 +106,13 @@ func (c *Cut) beginInFollower() {
 	c.state = all.env.Journal.Pin()
 	c.answers = journal.Overlay{Relations: map[uint64]*journal.Relation{}, Unreadable: map[uint64]error{}}
 	behind := all.Behind(c.state, c.wanted)
+	if len(behind) > 0 && c.byLeader {
+		c.pending = behind
+		c.askLeader()
+		return
+	}
 	if len(behind) > 0 && !c.asStored {
+		all.follower.completing.Store(true)
 		c.pending, c.toWake = behind, []*run.Ref{all.follower.completer}
 		all.follower.waiting = append(all.follower.waiting, c)
 		return

@@ -30,11 +30,13 @@ type functionPlan struct {
 	rowLimit int64
 	own      *journal.Relation
 	existing *read.Scan // a table's rows at the start
+	// patience ends when the store is to close without waiting for the function.
+	patience context.Context
 }
 
 // planFunction returns the plan of a transform whose first result, if it gives one, is as of a sequence number.
 func (all *Maintainers) planFunction(own, source *journal.Relation, start uint64) (*plan.Driver, error) {
-	f := all.functionOf(own.Generation())
+	f := all.functions.of(own.Generation())
 	if f == nil {
 		return nil, errCannotRun
 	}
@@ -48,9 +50,14 @@ func (all *Maintainers) planFunction(own, source *journal.Relation, start uint64
 	if err != nil {
 		return nil, err
 	}
-	return plan.Drive(&functionPlan{
+	p := &functionPlan{
 		function: f, journal: all.env.Journal, rowLimit: all.env.Limits.Row, own: own, existing: existing,
-	}, f.bound), nil
+		patience: context.Background(),
+	}
+	if all.config.Functions != nil { // the node serves nobody until this store has closed
+		p.patience = all.ctx
+	}
+	return plan.Drive(p, f.bound), nil
 }
 
 func (p *functionPlan) Shape() plan.Shape {
@@ -72,16 +79,13 @@ func (p *functionPlan) Apply(_ context.Context, source *messages.Commit) (output
 	if target == nil || state.Relation(p.own.Generation()) == nil { // a dropped transform is given nothing more
 		return output, catalog.ErrDropped("")
 	}
-	err = contain(func() error {
+	output.Rows, err = p.contain(func() (*messages.Batch, error) {
 		given, err := p.apply(*source)
-		if err == nil && given != nil {
-			output.Rows, err = commit.EncodeOutput(target.NamedAt(p.targetBound), given, p.rowLimit)
+		if err != nil || given == nil {
+			return nil, err
 		}
-		return err
+		return commit.EncodeOutput(target.NamedAt(p.targetBound), given, p.rowLimit)
 	})
-	if err != nil {
-		err = functionError{err}
-	}
 	return output, err
 }
 
@@ -95,7 +99,16 @@ var errExited = errors.New("the function ended its goroutine, as runtime.Goexit 
 
 // contain runs a user's code and waits for it. The code has a goroutine of its own because
 // runtime.Goexit cannot be recovered from, and would stop the caller's mailbox for good.
-func contain(code func() error) error {
+func (p *functionPlan) contain(code func() (*messages.Batch, error)) (*messages.Batch, error) {
+	if p.patience.Err() != nil {
+		return nil, run.ErrClosed()
+	}
+	select {
+	case p.turn <- struct{}{}:
+	case <-p.patience.Done():
+		return nil, run.ErrClosed()
+	}
+	var rows *messages.Batch
 	done := make(chan error, 1)
 	go func() {
 		err := errExited
@@ -103,9 +116,18 @@ func contain(code func() error) error {
 			if cause := recover(); cause != nil {
 				err = fmt.Errorf("the function panicked: %v", cause)
 			}
+			<-p.turn
 			done <- err
 		}()
-		err = code()
+		rows, err = code()
 	}()
-	return <-done
+	select {
+	case err := <-done:
+		if err != nil {
+			return nil, functionError{err}
+		}
+		return rows, nil
+	case <-p.patience.Done():
+		return nil, run.ErrClosed()
+	}
 }

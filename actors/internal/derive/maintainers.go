@@ -5,6 +5,7 @@
 package derive
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -47,6 +48,9 @@ type Config struct {
 	Reads func(sql string) func(name string) bool
 	// Scratch is set only in a follower, which runs no maintainer of its own.
 	Scratch Scratch
+	// Leader and Functions are set only in a cluster. The functions are the node's, and outlast the store.
+	Leader    Leader
+	Functions *Functions
 }
 
 // Maintainers is those of a store. Its methods are safe for any goroutine.
@@ -56,12 +60,12 @@ type Maintainers struct {
 	ctx    context.Context // ends when the store begins to close, and with it any query of a maintainer
 	cancel context.CancelFunc
 
-	mu      sync.Mutex
-	records map[uint64]*record // by generation
-	sending []*sending
-	// declaring has the folded name of each transform whose function is on its way to being attached.
-	declaring []string
-	follower  *follower // nil unless the store is one
+	functions *Functions
+
+	mu       sync.Mutex
+	records  map[uint64]*record // by generation
+	sending  []*sending
+	follower *follower // nil unless the store is one
 }
 
 // record is what a maintainer keeps across its lives.
@@ -76,13 +80,14 @@ type record struct {
 	emptiedIn uint64
 	// replacements wait for it, in order.
 	replacements []*replacement
-	function     *function // of a transform in Go, once it is declared
 }
 
 // NewMaintainers returns maintainers that start with the first [Maintainers.CatalogChanged].
 func NewMaintainers(env *run.Env, config Config) *Maintainers {
 	all := &Maintainers{config: config, env: env, records: map[uint64]*record{}}
 	all.ctx, all.cancel = context.WithCancel(context.Background())
+	all.functions = cmp.Or(config.Functions, new(Functions))
+	all.functions.runBy(all)
 	if config.Scratch != nil {
 		all.follower = &follower{completer: all.spawnCompleter()}
 	}
@@ -102,6 +107,7 @@ func (all *Maintainers) Interrupt() {
 
 // Stop ends their actors.
 func (all *Maintainers) Stop() {
+	all.functions.runBy(nil)
 	for _, actor := range all.actors(nil) {
 		actor.Stop()
 	}

@@ -203,7 +203,7 @@ func (all *Maintainers) newTransformOutput(
 	own *journal.Relation, now *journal.State, shape plan.Shape,
 ) (*transformOutput, error) {
 	bound := own.TargetBound()
-	if f := all.functionOf(own.Generation()); f != nil && own.Derived.SQL == "" {
+	if f := all.functions.of(own.Generation()); f != nil && own.Derived.SQL == "" {
 		bound = f.targetBound
 	}
 	staged, err := all.config.Streams.NewOutput(own, now.Relation(own.Derived.Target).NamedAt(bound))

@@ -31,8 +31,13 @@ func (all *Maintainers) Stall(state *journal.State, r *journal.Relation) (cause,
 	case stored != "":
 		kind := strings.ToUpper(string(r.Kind))
 		return stored, fmt.Sprintf("remove the cause, and run ALTER %s %s RESUME", kind, name)
+	case all.Follows():
+		all.mu.Lock()
+		defer all.mu.Unlock()
+		told := all.follower.stallOf(r.Generation())
+		return told.Cause, told.Cure
 	case all.lacksFunction(r):
-		return noFunction, "open the store with the program that declares it"
+		return all.noFunction()
 	case r.Derived.SQL != "" && all.config.Planner == nil && !state.CoveredBy(r):
 		return "this program has no SQL", "open the store with a program that is built with cgo"
 	}

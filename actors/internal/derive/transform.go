@@ -21,10 +21,14 @@ func (all *Maintainers) CreateTransform(c *run.Call, request *messages.CreateTra
 		r.Definition = new(*r.Definition)
 	}
 	if r.Func != nil {
-		all.beginDeclaring(c, r.Name)
+		end := all.functions.Expect(r.Name)
+		c.BeforeAnswer(func(answer func()) {
+			defer answer()
+			end()
+		})
 	}
 	c.Retry(journal.ErrOutdated, func(attempt *run.Call) error {
-		t := &newTransform{all: all, call: attempt, request: r}
+		t := &newTransform{all: all, call: attempt, request: r, inGo: r.Func != nil || c.Origin.KeepsFunction}
 		return t.begin()
 	})
 }
@@ -34,6 +38,7 @@ type newTransform struct {
 	all     *Maintainers
 	call    *run.Call
 	request messages.CreateTransform
+	inGo    bool // the request has a function, or its sender keeps one
 	derive  op.Derive
 	old     *journal.Relation // the transform that it replaces, if any
 	gives   []string          // the columns that its target must have
@@ -46,13 +51,13 @@ func (t *newTransform) begin() error {
 	}
 	t.derive.Definition = messages.Definition{Name: r.Name, Kind: messages.Transform}
 	switch {
-	case (r.SQL == "") == (r.Func == nil):
+	case (r.SQL != "") == t.inGo:
 		return messages.ErrInvalid.Errorf("a transform has either SQL or a function")
 	case r.IfAbsent && r.OrReplace:
 		return errBothWays
-	case r.Func != nil && r.OrReplace:
+	case t.inGo && r.OrReplace:
 		return messages.ErrInvalid.Errorf("a transform's function is replaced by declaring it again, with IfAbsent")
-	case r.Func != nil:
+	case t.inGo:
 		return t.ofFunction()
 	}
 	state := t.all.env.Journal.State()
@@ -156,7 +161,7 @@ func (t *newTransform) define(target *journal.Relation) error {
 	for _, name := range t.gives {
 		switch {
 		case target.Schema().Index(name) >= 0:
-		case r.Func != nil:
+		case t.inGo:
 			return messages.ErrInvalid.Errorf("the function gives the column %q, which %q lacks", name, target.Name)
 		default:
 			return messages.ErrInvalid.Errorf(
@@ -168,11 +173,14 @@ func (t *newTransform) define(target *journal.Relation) error {
 	switch {
 	case t.old != nil:
 		return t.all.replaceTransform(t.call, t.old, &t.derive)
-	case r.Func == nil:
+	case !t.inGo:
 		t.all.create(t.call, &t.derive, r.IfAbsent, r.OrReplace)
 		return nil
 	}
-	derive := func(c *run.Call) error { return t.all.config.Streams.Derive(c, &t.derive, r.IfAbsent) }
+	derive := func(c *run.Call) error {
+		c.Origin = t.call.Origin // for its ticket
+		return t.all.config.Streams.Derive(c, &t.derive, r.IfAbsent)
+	}
 	t.call.Then(derive, func(reply messages.Reply) error { return t.attach(reply.(*messages.Described).Relation) })
 	return nil
 }
@@ -180,18 +188,15 @@ func (t *newTransform) define(target *journal.Relation) error {
 // attach gives the transform its function, if it is the one that was asked for.
 func (t *newTransform) attach(described messages.Relation) error {
 	r, asked, state := &t.request, &t.derive.Derivation, t.all.env.Journal.State()
-	own := state.Relation(described.Generation)
-	if own == nil {
-		return catalog.ErrDropped(r.Name)
+	if err := checkAsked(state.Relation(described.Generation), r.Name, asked); err != nil {
+		return err
 	}
-	if d := own.Derived; d.SQL != "" || d.Target != asked.Target || !slices.Equal(d.Sources, asked.Sources) {
-		return messages.ErrExists.Errorf(
-			"the transform %q exists with another source or target, or in SQL: drop it first", r.Name)
+	if r.Func != nil {
+		checked := t.derive.Checked[0]
+		bound := state.Relation(checked.Generation).Versions()[checked.Version].Since.Time
+		f := &function{apply: r.Func, columns: asked.Columns, bound: bound, targetBound: asked.TargetBound}
+		t.all.functions.keep(state, described.Generation, f)
 	}
-	checked := t.derive.Checked[0]
-	bound := state.Relation(checked.Generation).Versions()[checked.Version].Since.Time
-	defer t.call.Finish(&messages.Described{ID: t.call.ID, Relation: described})
-	f := &function{apply: r.Func, columns: asked.Columns, bound: bound, targetBound: asked.TargetBound}
-	t.all.attach(described.Generation, f)
+	t.call.Finish(&messages.Described{ID: t.call.ID, Relation: described})
 	return nil
 }

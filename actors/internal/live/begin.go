@@ -49,7 +49,7 @@ func (q *query) begin(state *journal.State) error {
 	}
 	if several := len(q.sources) > 1; several != q.several {
 		q.several = several
-		if q.Views.Follows() { // the cut was of the other kind
+		if q.Views.Completes(q.call) { // the cut was of the other kind
 			q.resumed = resumed
 			return deliver.ErrRestart
 		}

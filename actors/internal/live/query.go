@@ -23,9 +23,9 @@ import (
 // Views is the views and transforms that a query may read. It is a [derive.Maintainers].
 type Views interface {
 	StallOf(generation uint64) string
-	CutForSQL(sql string, several bool, notify func()) deliver.Cut
-	// Follows reports whether the store is a follower. Only there does several change a cut.
-	Follows() bool
+	CutForSQL(reader *run.Call, sql string, several bool, notify func()) deliver.Cut
+	// Completes reports whether a follower works out a reader's cuts by itself. Only then does several change one.
+	Completes(reader *run.Call) bool
 }
 
 // Feeds subscribes to a query's source. It is a [deliver.Subscriptions].
@@ -225,7 +225,7 @@ func checkExist(sources []*journal.Relation, state *journal.State) error {
 // are behind it returns nil, and the actor is woken to ask again.
 func (q *query) now() *journal.State {
 	if q.cut == nil {
-		q.cut = q.Views.CutForSQL(q.request.SQL, q.several, q.self.Wake)
+		q.cut = q.Views.CutForSQL(q.call, q.request.SQL, q.several, q.self.Wake)
 		q.cut.Start()
 	}
 	state := q.cut.Take()

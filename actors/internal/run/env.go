@@ -68,7 +68,7 @@ type Env struct {
 	Checker      plan.Checker
 	// Secret is random. The UUIDs of defaults are derived from it.
 	Secret [32]byte
-	Traces tracing.Commits
+	Traces *tracing.Commits
 	lifetime
 	troubles troubles
 	queued   atomic.Int64 // the bytes of the writes that are admitted and not yet answered
@@ -80,7 +80,7 @@ type Env struct {
 // is closing and nothing holds it open any more.
 func NewEnv(runtime Runtime, j Journal, tuning *Tuning, limits messages.Limits, idle func()) *Env {
 	e := &Env{Runtime: runtime, Tuning: tuning, Limits: limits, workers: &workers{work: make(chan func())}}
-	e.idle, e.tracked = idle, map[uint64]*Call{}
+	e.idle, e.tracked, e.Traces = idle, map[uint64]*Call{}, new(tracing.Commits)
 	e.Journal, e.troubles.open = spaceWatcher{j, e}, map[Trouble]Reported{}
 	return e
 }

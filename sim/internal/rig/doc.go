@@ -6,5 +6,5 @@
 // its clock is that of a synctest bubble, so no test waits for real time to pass.
 //
 // Start at [EachWay] and [Rig]. checks.go has the assertions, follower.go reads subscriptions, and
-// network.go has the server and its faults.
+// network.go has the server and its faults. cluster.go has three nodes and theirs.
 package rig

@@ -26,6 +26,7 @@ const (
 	Opened    Way = "open"
 	Dialed    Way = "dial"
 	Connected Way = "connect"
+	Clustered Way = "cluster" // by Open, as a follower among three nodes
 )
 
 // Server is a store's server, on a network in memory so that it fits in a bubble. Packages web

@@ -3,6 +3,7 @@ package rig
 import (
 	"context"
 	"errors"
+	"os"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -34,9 +35,10 @@ type Rig struct {
 	Dir     string
 	Options []leat.Option
 	Way     Way
-	Server  *Server  // nil if the way is Opened
-	Local   *leat.DB // the store itself
-	DB      *leat.DB // the store as the test reaches it: Local, or a client of Server
+	Server  *Server  // nil unless the way is Dialed or Connected
+	Cluster *Cluster // nil unless it is Clustered
+	Local   *leat.DB // the store itself, or the node that led when the cluster was opened
+	DB      *leat.DB // the store as the test reaches it: Local, a client of Server, or another node
 	Events  *leat.Stream[Event]
 }
 
@@ -49,9 +51,14 @@ func InBubble(t *testing.T, test func(*testing.T)) {
 	synctest.Test(t, test)
 }
 
-// EachWay runs a test in a bubble, on a new store, once for each way to reach one.
+// EachWay runs a test in a bubble, on a new store, once for each way to reach one. A cluster is slower, so it is a
+// way only under `make test-cluster`, and then the only one.
 func EachWay(t *testing.T, test func(*Rig), options ...leat.Option) {
 	t.Helper()
+	if os.Getenv("LEAT_TEST_CLUSTER") != "" {
+		runOver(t, []Way{Clustered}, test, options)
+		return
+	}
 	runOver(t, []Way{Opened, Dialed, Connected}, test, options)
 }
 
@@ -96,15 +103,23 @@ func NewBy(t *testing.T, way Way, dir string, options ...leat.Option) *Rig {
 // Open opens the store in r.Dir, reaches it in r.Way and declares "events". The end of the test closes it.
 func (r *Rig) Open() {
 	r.Helper()
+	if r.Way == Clustered {
+		r.openCluster()
+	} else {
+		r.openAlone()
+	}
+	r.Events = Need(leat.Declare[Event](r.Ctx, r.DB, "events"))(r)
+}
+
+func (r *Rig) openAlone() {
+	r.Helper()
 	local := Need(leat.Open(r.Ctx, r.Dir, r.Options...))(r)
 	r.Cleanup(func() { r.OK(local.Close()) })
-	db := local
-	r.Local = local
+	r.Local, r.DB = local, local
 	if r.Way != Opened {
 		r.Server = newServer(r, local)
-		db = r.Reach()
+		r.DB = r.Reach()
 	}
-	r.DB, r.Events = db, Need(leat.Declare[Event](r.Ctx, db, "events"))(r)
 }
 
 // Reopen closes the store and opens it again, with a new server and client if it had them.
@@ -115,7 +130,12 @@ func (r *Rig) Reopen() {
 }
 
 // Close closes the client, if there is one, and the store.
-func (r *Rig) Close() error { return errors.Join(r.DB.Close(), r.Local.Close()) }
+func (r *Rig) Close() error {
+	if r.Cluster != nil {
+		return r.Cluster.close()
+	}
+	return errors.Join(r.DB.Close(), r.Local.Close())
+}
 
 // Recreate drops "events", and declares its next generation.
 func (r *Rig) Recreate() {
