@@ -236,9 +236,9 @@ func (c *consensus) respond(responses []*raftpb.Message) {
 }
 
 // sendOutbox sends what may go. No follower learns of a commit before its leader has published it, or a read there
-// could show what a later read at the leader lacks. Nor does a member learn of its removal before that is stored here.
+// could show what a later read at the leader lacks.
 func (c *consensus) sendOutbox() {
-	early := c.leads() && (c.commit > c.record.Applied || c.rosterUnstored())
+	early := c.leads() && c.commit > c.record.Applied
 	held := c.outbox[:0]
 	for _, m := range c.outbox {
 		if early && m.GetType() != raftpb.MsgHeartbeat {

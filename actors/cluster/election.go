@@ -7,6 +7,8 @@ import (
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
+
+	"github.com/leatdb/leat/actors/cluster/peerpb"
 )
 
 // election says when a node stands, and when it votes.
@@ -170,4 +172,23 @@ func (c *consensus) checkHeartbeat(m *raftpb.Message) bool {
 		m.Commit = new(uint64)
 	}
 	return true
+}
+
+// learnCommit has a node with no leader apply as much of its log as a peer has. That may change the members, without
+// which it might have the longest log, and wait for the votes of nodes that are gone.
+func (c *consensus) learnCommit(from uint64, s *peerpb.Standing) {
+	storing := len(c.appends) > 0 || c.writing != nil
+	if c.leader != raft.None || s.Applied <= c.commit || storing || c.raft.HasReady() {
+		return
+	}
+	if term, err := c.entries.Term(s.Applied); err != nil || term != s.AppliedTerm {
+		return
+	}
+	c.env.Reach("commit learnt with no leader")
+	// Raft takes a commit only from a leader, which it is then told to forget.
+	_ = c.raft.Step(&raftpb.Message{ // as in step
+		Type: raftpb.MsgHeartbeat.Enum(), From: new(from), To: new(c.record.Id), Term: new(c.term),
+		Commit: new(s.Applied),
+	})
+	_ = c.raft.ForgetLeader() // it has no error to give
 }

@@ -29,7 +29,9 @@ func (c *consensus) admit(e *peerpb.Envelope) bool {
 	case slices.Contains(r.Roster.GetFormerClusters(), e.Cluster):
 		c.notify(e.Address, e.From, &peerpb.Notice{Fenced: e.Cluster})
 	case ours && slices.Contains(r.Roster.GetRemoved(), e.From):
-		c.notify(e.Address, e.From, &peerpb.Notice{Removed: true})
+		if c.rosterIsSafe() {
+			c.notify(e.Address, e.From, &peerpb.Notice{Removed: true})
+		}
 	case e.GetJoin() != nil:
 		if c.raft != nil && (ours || e.Cluster == 0) {
 			c.receiveJoin(e)

@@ -31,8 +31,9 @@ type log struct {
 	urgent  bool // the record must be stored before anything more is said
 	dirty   bool // there is something to store, which can wait for the next entry
 	written int  // when the last write began
-	// rosterStored is the index of the last change of members that is stored, and rosterApplied of the last applied.
-	rosterStored, rosterApplied uint64
+	// rosterApplied is an entry at or after the last change of members, and appliedStored the last that is stored
+	// as applied.
+	rosterApplied, appliedStored uint64
 }
 
 // write is a transaction on its way to the disk.
@@ -42,7 +43,7 @@ type write struct {
 	appends []*raftpb.Message
 	into    *raft.MemoryStorage
 	install *journal.State // of a snapshot
-	roster  uint64
+	applied uint64
 	refused bool // by a full disk, so it is to be tried again
 }
 
@@ -66,6 +67,7 @@ func (s storage) Snapshot() (*raftpb.Snapshot, error) { return s.c.offerSnapshot
 
 func (c *consensus) loadLog(stored [][]byte) error {
 	c.newLog()
+	c.appliedStored = c.record.Applied
 	c.firstOnDisk, c.lastOnDisk = c.record.Compacted+1, c.record.Compacted+uint64(len(stored))
 	entries := make([]*raftpb.Entry, len(stored))
 	for i, data := range stored {
@@ -88,7 +90,7 @@ func (c *consensus) newLog() {
 // clearLog leaves the log with no entries. It then starts where the record says.
 func (c *consensus) clearLog() {
 	c.logBytes, c.appends, c.needless = 0, nil, 0
-	c.rosterApplied, c.rosterStored = 0, 0
+	c.rosterApplied, c.appliedStored = c.record.Applied, 0
 	for _, index := range slices.Sorted(maps.Keys(c.logFiles)) {
 		c.releaseFilesOf(index)
 	}
@@ -180,7 +182,7 @@ func (c *consensus) store() {
 		}
 		return
 	}
-	w := &write{Write: c.replica.Begin(), appends: appends, into: c.entries, roster: c.rosterApplied}
+	w := &write{Write: c.replica.Begin(), appends: appends, into: c.entries, applied: c.record.Applied}
 	if w.install, c.toInstall = c.toInstall, nil; w.install != nil {
 		w.Replace(w.install)
 		c.lastOnDisk = 0
@@ -233,7 +235,7 @@ func (c *consensus) wrote(w *write, err error) {
 	if w.into != c.entries { // the node has joined again meanwhile
 		w.appends = nil
 	} else {
-		c.rosterStored = w.roster
+		c.storedUpTo(w.applied)
 	}
 	for _, m := range w.appends {
 		c.addEntries(m.GetEntries())
@@ -248,7 +250,16 @@ func (c *consensus) retryWrite() {
 	}
 }
 
-func (c *consensus) rosterUnstored() bool { return c.rosterApplied > c.rosterStored }
+func (c *consensus) storedUpTo(applied uint64) {
+	waited := c.rosterUnstored()
+	c.appliedStored = applied
+	if waited && !c.rosterUnstored() && c.running() {
+		c.gossip()
+		c.answerRemovals()
+	}
+}
+
+func (c *consensus) rosterUnstored() bool { return c.rosterApplied > c.appliedStored }
 
 func (c *consensus) diskIsStuck() bool {
 	const elections = 10

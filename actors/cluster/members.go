@@ -21,9 +21,9 @@ type membership struct {
 	joinAt []string // where a joining node asks, beside the members that it knew
 	hinted hinted
 
-	changing   bool        // one has been proposed, and is not applied
-	changed    func(error) // is told of that one, if it is set
-	lastCommit uint64      // as of the last tick
+	changing   bool          // one has been proposed, and is not applied
+	removals   []func(error) // wait until no change is under way, and the roster is safe
+	lastCommit uint64        // as of the last tick
 	ledSince   int
 }
 
@@ -87,13 +87,13 @@ func (c *consensus) receiveJoin(e *peerpb.Envelope) {
 	switch {
 	case c.refusesAsTooOld(joiner):
 	case before < 0 && len(members) < MaxMembers:
-		c.change(raftpb.ConfChangeAddLearnerNode, joiner, nil)
+		c.change(raftpb.ConfChangeAddLearnerNode, joiner)
 	case before < 0:
 		c.config.Logger.Warn("leat: a node cannot join, since the cluster is full", "node", joiner.Address)
 	case c.hears(members[before].Id) || c.now <= c.ledSince+c.tuning.Election: // it may still be there
 	case c.checkRemoval(members[before]) == nil:
 		c.env.Reach("member replaced at its address")
-		c.change(raftpb.ConfChangeRemoveNode, members[before], nil)
+		c.change(raftpb.ConfChangeRemoveNode, members[before])
 	}
 }
 
@@ -104,7 +104,7 @@ func (c *consensus) manageMembers() {
 			continue
 		}
 		if p := c.progress()[m.Id]; p.State == tracker.StateReplicate && p.Match >= c.lastCommit {
-			c.change(raftpb.ConfChangeAddNode, m, nil)
+			c.change(raftpb.ConfChangeAddNode, m)
 		}
 	}
 	c.lastCommit = c.commit
@@ -114,25 +114,17 @@ func (c *consensus) mayChange() bool {
 	return c.leads() && !c.changing && c.appliedTerm == c.term && !c.handingOver()
 }
 
-func (c *consensus) change(kind raftpb.ConfChangeType, m *peerpb.Member, done func(error)) {
-	c.changing, c.changed = true, done
+func (c *consensus) change(kind raftpb.ConfChangeType, m *peerpb.Member) {
 	change := &raftpb.ConfChange{Type: kind.Enum(), NodeId: new(m.Id), Context: []byte(m.Address)}
-	if err := c.raft.ProposeConfChange(change); err != nil {
-		c.endChange(errElection)
-	}
-}
-
-func (c *consensus) endChange(err error) {
-	done := c.changed
-	c.changing, c.changed = false, nil
-	if done != nil {
-		done(err)
+	c.changing = c.raft.ProposeConfChange(change) == nil
+	if !c.changing {
+		c.endRemovals(errElection)
 	}
 }
 
 func (c *consensus) dropChanges() {
-	c.ledSince, c.lastCommit = c.now, c.commit
-	c.endChange(errElection)
+	c.ledSince, c.lastCommit, c.changing = c.now, c.commit, false
+	c.endRemovals(errElection)
 }
 
 func (c *consensus) applyChange(e *raftpb.Entry) error {
@@ -160,16 +152,45 @@ func (c *consensus) applyChange(e *raftpb.Entry) error {
 	c.record.Roster, c.rosterApplied, c.urgent = roster, e.GetIndex(), true
 	c.raft.ApplyConfChange(&change)
 	c.publish()
-	c.endChange(nil)
-	if c.member(c.record.Id) == nil {
-		c.leave()
-	} else if change.GetType() == raftpb.ConfChangeAddNode {
+	c.changing = false
+	if change.GetType() == raftpb.ConfChangeAddNode {
 		c.gossip() // so that nobody shows the new voter as unreachable
 	}
 	return nil
 }
 
 const removed = "the node was removed from its cluster"
+
+// rosterIsSafe reports whether most voters have stored the members as they are. Until then, those that outlive a
+// failure might still count a removed node among their voters, and need its vote. So it is not yet told to stop.
+func (c *consensus) rosterIsSafe() bool {
+	voters, safe := c.voters(), 0
+	for _, id := range voters {
+		if id == c.record.Id && !c.rosterUnstored() || c.peer(id).standing.GetStored() >= c.rosterApplied {
+			safe++
+		}
+	}
+	return 2*safe > len(voters)
+}
+
+func (c *consensus) awaitSafeRoster(done func(error)) {
+	c.removals = append(c.removals, done)
+	c.answerRemovals()
+}
+
+func (c *consensus) answerRemovals() {
+	if len(c.removals) > 0 && !c.changing && c.rosterIsSafe() {
+		c.endRemovals(nil)
+	}
+}
+
+func (c *consensus) endRemovals(err error) {
+	waiting := c.removals
+	c.removals = nil
+	for _, done := range waiting {
+		done(err)
+	}
+}
 
 // leave ends a node that has been removed. A follower serves a moment longer, since the request to remove it may have
 // come through it, and the answer is on its way.
@@ -207,7 +228,7 @@ func (n *Node) Remove(id uint64, done func(error)) {
 		case !c.leads():
 			done(errElection)
 		case slices.Contains(c.record.Roster.Removed, id):
-			done(nil)
+			c.awaitSafeRoster(done)
 		case m == nil:
 			done(messages.ErrNotFound.Errorf("the cluster has no node %s", Name(id)))
 		case c.checkRemoval(m) != nil:
@@ -217,7 +238,8 @@ func (n *Node) Remove(id uint64, done func(error)) {
 		case !c.mayChange():
 			done(messages.ErrUnavailable.Errorf("another change of members is under way: try again"))
 		default:
-			c.change(raftpb.ConfChangeRemoveNode, m, done)
+			c.removals = append(c.removals, done)
+			c.change(raftpb.ConfChangeRemoveNode, m)
 		}
 	})
 }

@@ -62,6 +62,7 @@ func (c *consensus) standing() *peerpb.Standing {
 		s.Moment = int64(c.State().Moment())
 	}
 	s.LastTerm, s.LastIndex = c.lastEntry()
+	s.AppliedTerm, s.Stored = c.appliedTerm, c.appliedStored
 	return s
 }
 
@@ -78,6 +79,11 @@ func (c *consensus) gossip() {
 	if !c.record.Joining {
 		for _, m := range c.others() {
 			c.sendStanding(m.Id)
+		}
+		for _, id := range c.possibleVoters() { // those that it has yet to learn of may need its vote
+			if id != c.record.Id && c.member(id) == nil && c.hears(id) {
+				c.sendStanding(id)
+			}
 		}
 		c.fenceFormerMembers()
 	} else if c.leader != raft.None {
@@ -108,6 +114,8 @@ func (c *consensus) receiveStanding(from uint64, s *peerpb.Standing) {
 	if s.Boot != last.GetBoot() || s.HeardBoot != c.boot {
 		c.sendStanding(from)
 	}
+	c.learnCommit(from, s)
+	c.answerRemovals()
 	if !s.Leads || s.Term < c.term {
 		return
 	}

@@ -92,8 +92,10 @@ func (c *consensus) holdForFiles(m *raftpb.Message) bool {
 	if len(c.held) > 0 && m.GetTerm() > c.held[0].GetTerm() {
 		c.held = nil
 	}
-	if len(c.held) == 0 && c.hasFilesOf(m) {
-		return false
+	if len(c.held) == 0 {
+		if here, _ := c.obtainFilesOf(m); here {
+			return false
+		}
 	}
 	c.env.Reach("append waits for its files")
 	if len(c.held) < 4*heldMessages {
@@ -102,19 +104,37 @@ func (c *consensus) holdForFiles(m *raftpb.Message) bool {
 	return true
 }
 
-func (c *consensus) hasFilesOf(m *raftpb.Message) bool {
+// obtainFilesOf is obtain for the entries of an append that the log lacks.
+func (c *consensus) obtainFilesOf(m *raftpb.Message) (here bool, failure error) {
 	if c.record.Joining { // Raft refuses it
-		return true
+		return true, nil
 	}
-	all := true
+	var files []*peerpb.File
 	for _, e := range m.GetEntries() {
 		term, _ := c.entries.Term(e.GetIndex()) // 0 if the log lacks it
 		if e.GetIndex() > c.commit && term != e.GetTerm() {
-			here, _ := c.obtain(filesOf(e), m.GetFrom())
-			all = all && here
+			files = append(files, filesOf(e)...)
 		}
 	}
-	return all
+	return c.obtain(files, m.GetFrom())
+}
+
+// releaseHeld gives Raft the appends whose files have come. If no peer gives one, the leader may have compacted its
+// entry since. So the appends are dropped, Raft refuses the next, and the leader sends them again or a snapshot.
+func (c *consensus) releaseHeld() {
+	for len(c.held) > 0 {
+		m := c.held[0]
+		here, failure := c.obtainFilesOf(m)
+		if failure != nil {
+			c.env.Reach("append dropped for want of its files")
+			c.held = nil
+		}
+		if !here {
+			return
+		}
+		c.held = c.held[1:]
+		_ = c.raft.Step(m) // as in step, but it is no news of the leader
+	}
 }
 
 func (c *consensus) receiveWant(from uint64, w *peerpb.Want) {
@@ -129,11 +149,7 @@ func (c *consensus) resumeSupply() {
 	if !c.running() {
 		return
 	}
-	for len(c.held) > 0 && c.hasFilesOf(c.held[0]) {
-		m := c.held[0]
-		c.held = c.held[1:]
-		_ = c.raft.Step(m) // as in step, but it is no news of the leader
-	}
+	c.releaseHeld()
 	c.wants = slices.DeleteFunc(c.wants, func(w want) bool {
 		here, failure := c.obtain(w.Files, w.from)
 		have := &peerpb.Have{Id: w.Id}

@@ -287,20 +287,22 @@ func (*Envelope_Cut) isEnvelope_Body() {}
 
 // Standing is what each node tells each other one, a few times a second.
 type Standing struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	Boot      uint64                 `protobuf:"fixed64,1,opt,name=boot,proto3" json:"boot,omitempty"`                            // random at each start
-	HeardBoot uint64                 `protobuf:"fixed64,2,opt,name=heard_boot,json=heardBoot,proto3" json:"heard_boot,omitempty"` // the receiver's, as last heard; so it can tell that this is news
-	Term      uint64                 `protobuf:"varint,3,opt,name=term,proto3" json:"term,omitempty"`
-	Leads     bool                   `protobuf:"varint,4,opt,name=leads,proto3" json:"leads,omitempty"`
-	LastIndex uint64                 `protobuf:"varint,5,opt,name=last_index,json=lastIndex,proto3" json:"last_index,omitempty"` // of its stored log
-	LastTerm  uint64                 `protobuf:"varint,6,opt,name=last_term,json=lastTerm,proto3" json:"last_term,omitempty"`
-	Applied   uint64                 `protobuf:"varint,7,opt,name=applied,proto3" json:"applied,omitempty"`
-	Moment    int64                  `protobuf:"varint,8,opt,name=moment,proto3" json:"moment,omitempty"`          // of the last commit that it has applied
-	Fetching  uint64                 `protobuf:"varint,9,opt,name=fetching,proto3" json:"fetching,omitempty"`      // the index of the snapshot that it is fetching
-	Version   uint32                 `protobuf:"varint,10,opt,name=version,proto3" json:"version,omitempty"`       // the latest encoding of entries that it reads
-	Voters    []uint64               `protobuf:"fixed64,14,rep,packed,name=voters,proto3" json:"voters,omitempty"` // as it knows them
-	Wiped     int64                  `protobuf:"varint,20,opt,name=wiped,proto3" json:"wiped,omitempty"`           // as in its Record
-	Digest    *Digest                `protobuf:"bytes,21,opt,name=digest,proto3" json:"digest,omitempty"`          // the latest that it has made
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Boot        uint64                 `protobuf:"fixed64,1,opt,name=boot,proto3" json:"boot,omitempty"`                            // random at each start
+	HeardBoot   uint64                 `protobuf:"fixed64,2,opt,name=heard_boot,json=heardBoot,proto3" json:"heard_boot,omitempty"` // the receiver's, as last heard; so it can tell that this is news
+	Term        uint64                 `protobuf:"varint,3,opt,name=term,proto3" json:"term,omitempty"`
+	Leads       bool                   `protobuf:"varint,4,opt,name=leads,proto3" json:"leads,omitempty"`
+	LastIndex   uint64                 `protobuf:"varint,5,opt,name=last_index,json=lastIndex,proto3" json:"last_index,omitempty"` // of its stored log
+	LastTerm    uint64                 `protobuf:"varint,6,opt,name=last_term,json=lastTerm,proto3" json:"last_term,omitempty"`
+	Applied     uint64                 `protobuf:"varint,7,opt,name=applied,proto3" json:"applied,omitempty"`
+	Moment      int64                  `protobuf:"varint,8,opt,name=moment,proto3" json:"moment,omitempty"`          // of the last commit that it has applied
+	Fetching    uint64                 `protobuf:"varint,9,opt,name=fetching,proto3" json:"fetching,omitempty"`      // the index of the snapshot that it is fetching
+	Version     uint32                 `protobuf:"varint,10,opt,name=version,proto3" json:"version,omitempty"`       // the latest encoding of entries that it reads
+	Voters      []uint64               `protobuf:"fixed64,14,rep,packed,name=voters,proto3" json:"voters,omitempty"` // as it knows them
+	AppliedTerm uint64                 `protobuf:"varint,15,opt,name=applied_term,json=appliedTerm,proto3" json:"applied_term,omitempty"`
+	Stored      uint64                 `protobuf:"varint,16,opt,name=stored,proto3" json:"stored,omitempty"` // the last entry that it will have applied after a crash
+	Wiped       int64                  `protobuf:"varint,20,opt,name=wiped,proto3" json:"wiped,omitempty"`   // as in its Record
+	Digest      *Digest                `protobuf:"bytes,21,opt,name=digest,proto3" json:"digest,omitempty"`  // the latest that it has made
 	// Only from a leader:
 	Match         uint64  `protobuf:"varint,11,opt,name=match,proto3" json:"match,omitempty"`                          // the last entry that the receiver has said that it has
 	MatchTerm     uint64  `protobuf:"varint,12,opt,name=match_term,json=matchTerm,proto3" json:"match_term,omitempty"` // 0 if the leader no longer knows
@@ -416,6 +418,20 @@ func (x *Standing) GetVoters() []uint64 {
 		return x.Voters
 	}
 	return nil
+}
+
+func (x *Standing) GetAppliedTerm() uint64 {
+	if x != nil {
+		return x.AppliedTerm
+	}
+	return 0
+}
+
+func (x *Standing) GetStored() uint64 {
+	if x != nil {
+		return x.Stored
+	}
+	return 0
 }
 
 func (x *Standing) GetWiped() int64 {
@@ -1612,7 +1628,7 @@ const file_leatpeer_proto_rawDesc = "" +
 	"\x05frame\x18\r \x01(\v2\x0e.leat.v1.FrameH\x00R\x05frame\x12/\n" +
 	"\bwant_cut\x18\x1e \x01(\v2\x12.leat.peer.WantCutH\x00R\awantCut\x12\"\n" +
 	"\x03cut\x18\x1f \x01(\v2\x0e.leat.peer.CutH\x00R\x03cutB\x06\n" +
-	"\x04body\"\xf6\x03\n" +
+	"\x04body\"\xb1\x04\n" +
 	"\bStanding\x12\x12\n" +
 	"\x04boot\x18\x01 \x01(\x06R\x04boot\x12\x1d\n" +
 	"\n" +
@@ -1627,7 +1643,9 @@ const file_leatpeer_proto_rawDesc = "" +
 	"\bfetching\x18\t \x01(\x04R\bfetching\x12\x18\n" +
 	"\aversion\x18\n" +
 	" \x01(\rR\aversion\x12\x16\n" +
-	"\x06voters\x18\x0e \x03(\x06R\x06voters\x12\x14\n" +
+	"\x06voters\x18\x0e \x03(\x06R\x06voters\x12!\n" +
+	"\fapplied_term\x18\x0f \x01(\x04R\vappliedTerm\x12\x16\n" +
+	"\x06stored\x18\x10 \x01(\x04R\x06stored\x12\x14\n" +
 	"\x05wiped\x18\x14 \x01(\x03R\x05wiped\x12)\n" +
 	"\x06digest\x18\x15 \x01(\v2\x11.leat.peer.DigestR\x06digest\x12\x14\n" +
 	"\x05match\x18\v \x01(\x04R\x05match\x12\x1d\n" +

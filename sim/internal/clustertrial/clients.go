@@ -77,7 +77,7 @@ func (t *trial) beginWork() {
 	actions := append(t.mix([]choice{
 		{t.append, 8}, {t.appendIf, 4}, {t.ingest, 1}, {t.scan, 4}, {t.describe, 4}, {t.subscribe, 1},
 		{t.seal, 1}, {t.trim, 1}, {t.increment, 3}, {t.setTimer, 1}, {t.readDerived, 2},
-		{t.writeSecret, 1}, {t.eraseSecret, 1},
+		{t.storeOrErase, pick(t, 0, 2)},
 	}), t.append, t.append, t.scan)
 	t.untilHealed(pick(t, tick, 2*tick, 4*tick), func() { pick(t, actions...)() })
 	for range t.workers {

@@ -7,61 +7,86 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-// This file writes secrets, erases them, and searches the nodes' disks for their bytes.
+// people is a stream whose rows are erased, one at a time.
+var people = messages.Target{Name: "people"}
 
-var secrets = messages.Target{Name: "secrets"}
-
-type secret struct{ Text string }
-
-// erasures is the secrets that have been acknowledged, oldest first.
-type erasures struct {
-	kept, erased []string
+// secretRow has random text, so that no compression hides it from a search of a disk.
+type secretRow struct {
+	Person int64
+	Text   string
 }
 
-func (t *trial) writeSecret() {
+// secret is a row that is known to have been stored.
+type secret struct {
+	secretRow
+	asked, erased bool
+}
+
+func (t *trial) storeOrErase() {
 	c := t.freeClient()
-	if c == nil {
-		return
+	kept := slices.DeleteFunc(slices.Clone(t.secrets), func(s *secret) bool { return s.erased })
+	switch {
+	case c == nil:
+	case len(kept) > 0 && t.oneIn(2):
+		t.erase(c, pick(t, kept...))
+	default:
+		r := secretRow{int64(t.sent), fmt.Sprintf("%016x", t.Rand.Uint64())}
+		request := &messages.Append{Relation: people, Rows: messages.Structs([]secretRow{r})}
+		t.ask(c, "write of "+r.Text, request, func(messages.Reply) {
+			t.secrets = append(t.secrets, &secret{secretRow: r})
+		})
 	}
-	text := fmt.Sprintf("%016x", t.Rand.Uint64()) // compression leaves it as it is
-	write := &messages.Append{Relation: secrets, Rows: messages.Structs([]secret{{text}})}
-	t.ask(c, "secret", write, func(messages.Reply) { t.kept = append(t.kept, text) })
 }
 
-func (t *trial) eraseSecret() {
-	c := t.freeClient()
-	if c == nil || len(t.kept) == 0 {
-		t.writeSecret()
-		return
-	}
-	text := t.kept[0]
-	t.kept = t.kept[1:]
-	erase := &messages.Erase{Relation: secrets, Selection: messages.Selection{Keys: []messages.Key{{text}}}}
-	t.ask(c, "erasure of "+text, erase, func(reply messages.Reply) {
-		t.erased = append(t.erased, text)
-		t.checkErased(text, reply.(*messages.Done).Receipt.PendingNodes.List())
-	}, messages.ErrOutcomeUnknown)
+// erase requires each member to have wiped the row by the time of the answer, unless the answer names that member.
+func (t *trial) erase(c *client, s *secret) {
+	s.asked = true
+	request := &messages.Erase{Relation: people}
+	request.Filters = []messages.Filter{{Column: "person", Operator: messages.Equal, Values: []any{s.Person}}}
+	// One that was behind at any time since may have had its disk put back after it was wiped, or may not be a member.
+	sound := t.nodesThat(func(n *node) bool { return n.wanted && !n.behind })
+	losses := t.losses
+	what := "erasure of " + s.Text
+	t.send(c, what, request, nil, func(reply messages.Reply, err *messages.Error) {
+		diskFailed := t.damaged || slices.ContainsFunc(t.nodes, func(n *node) bool { return n.TotalFaults > 0 })
+		if err != nil {
+			if err.Code != messages.ErrOutcomeUnknown || !diskFailed { // that says that files may still have the rows
+				t.checkFailure(c, what, err)
+			}
+			return
+		}
+		t.Trace.Count("path: erasure answered")
+		s.erased = true
+		pending := reply.(*messages.Done).Receipt.PendingNodes.List()
+		for _, n := range sound {
+			if slices.Contains(pending, n.Address) {
+				t.Trace.Count("path: erasure pending at a node")
+			} else if holder := n.Holder([]byte(s.Text)); holder != "" && n.wanted && !n.leaving && t.losses == losses {
+				t.violate(erased, "%s is erased, and %s is not pending, yet has it in %s", s.Text, n.Address, holder)
+			}
+		}
+	})
 }
 
-// checkErased requires an erasure's answer to name each member that still has the rows.
-func (t *trial) checkErased(text string, pending []string) {
-	if len(pending) > 0 {
-		t.Trace.Count("path: erasure reports a node")
-	}
-	for _, n := range t.wanted() {
-		holder := n.Holder([]byte(text))
-		// A disk that is put back has the rows again, and a node that is behind may not be a member yet.
-		if holder != "" && !n.behind && !slices.Contains(pending, n.Address) {
-			t.violate(erased, "%s is not among the pending %q, and %s has %s", n.Address, pending, holder, text)
+func (t *trial) checkSecrets(c *client) {
+	readRows(t, c, &messages.Scan{Relation: people}, func(rows []secretRow) {
+		for _, s := range t.secrets {
+			if there := slices.Contains(rows, s.secretRow); there && s.erased {
+				t.violate(erased, "%s is erased, and %s reads it", s.Text, c.name)
+			} else if !there && !s.asked {
+				t.violate(durable, "%s was not erased, and %s does not read it", s.Text, c.name)
+			}
+		}
+	})
+}
+
+// allErased reports whether the nodes that were pending have caught up too.
+func (t *trial) allErased() bool {
+	for _, s := range t.secrets {
+		holds := func(n *node) bool { return n.Holder([]byte(s.Text)) != "" }
+		if s.erased && slices.ContainsFunc(t.wanted(), holds) {
+			return false
 		}
 	}
-}
-
-// awaitErasures requires every member to have done them all in the end.
-func (t *trial) awaitErasures() {
-	t.await("no node has an erased row", func() bool {
-		return !slices.ContainsFunc(t.wanted(), func(n *node) bool {
-			return slices.ContainsFunc(t.erased, func(text string) bool { return n.Holder([]byte(text)) != "" })
-		})
-	})
+	return true
 }

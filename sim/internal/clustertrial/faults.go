@@ -222,6 +222,7 @@ func (t *trial) lose(n *node, fault string, harm func()) bool {
 		return false
 	}
 	t.count(fault)
+	t.losses++
 	harm()
 	n.behind, n.behindAt = true, t.highest
 	t.crash(n, t.upTo(tick, tick, 3*election))

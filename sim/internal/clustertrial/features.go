@@ -79,7 +79,7 @@ func (t *trial) declare() {
 	t.scraps = &stream{Target: messages.Target{Name: "scraps"}, rows: map[uint64]row{}}
 	requests := []messages.Request{
 		create[row](t.events.Target, []string{"key"}, nil), create[row](t.scraps.Target, []string{"key"}, nil),
-		create[counter](counters, nil, []string{"id"}), create[secret](secrets, []string{"text"}, nil),
+		create[counter](counters, nil, []string{"id"}), create[secretRow](people, nil, nil),
 	}
 	if t.oneIn(3) {
 		t.derived = append(t.derived, totals)
@@ -115,6 +115,10 @@ func (t *trial) increment() {
 	may := []messages.Code{messages.ErrClosed, messages.ErrConflict}
 	var begin *request
 	opened := func(reply messages.Reply) {
+		if t.healed { // the last reads are of a store that nobody writes to
+			begin.flow.Cancel()
+			return
+		}
 		number := reply.(*messages.SnapshotOpened).Snapshot
 		readRows(t, c, &messages.Scan{Relation: counters, Snapshot: number}, func(rows []counter) {
 			w := t.newWrite(t.events, 1)

@@ -35,8 +35,8 @@ func (t *trial) finish() {
 	t.await("all subscribers have caught up", func() bool {
 		return !slices.ContainsFunc(t.subscribers, func(s *subscriber) bool { return s.at < s.stream.head })
 	})
-	t.awaitErasures()
 	t.compareReplicas()
+	t.await("no node has a secret that was erased", t.allErased)
 }
 
 // advanceClocks sets each to the latest time that any has shown, so that all timers are due.
@@ -84,6 +84,7 @@ func (t *trial) caughtUp() bool {
 
 // readAll reads every relation at one node, which must explain all that the clients were told.
 func (t *trial) readAll(c *client) {
+	t.checkSecrets(c)
 	t.scanFrom(c, t.scraps, max(t.scraps.trimmed, 1), func([]storedRow) { t.checkStored(t.scraps) })
 	t.scanFrom(c, t.events, 1, func(events []storedRow) {
 		t.checkStored(t.events)

@@ -30,6 +30,7 @@ type operator struct {
 
 	hasJoiner bool // the first node has stored that it is not alone
 	leaders   map[term]uint64
+	losses    int    // how often a disk has lost something
 	highest   uint64 // the last index of any log, as far as envelopes show
 }
 
@@ -88,7 +89,8 @@ func (t *trial) leader() (leader *node) {
 // mayHarm reports whether a node may be made unsound.
 func (t *trial) mayHarm(n *node) bool {
 	others := t.nodesThat(func(other *node) bool { return other != n && other.unsound() })
-	return len(others) < t.size/2
+	vacant := max(t.size-len(t.wanted()), 0)
+	return len(others)+vacant < t.size/2
 }
 
 // found starts the first node alone, and then has the others join.
@@ -184,6 +186,8 @@ func (t *trial) restartHalted(n *node, cause error) {
 	ended := strings.Contains(cause.Error(), "empty directory")
 	switch {
 	case ended && n.leaving:
+	case strings.Contains(cause.Error(), "differed"):
+		t.violate(replicas, "%s stops: %v", n.Address, cause)
 	case ended && n.behind: // its disk was put back to that of a former member
 		t.Trace.Count("path: former member told that it was removed")
 		n.WipeDisk()

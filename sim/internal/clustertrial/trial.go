@@ -35,9 +35,9 @@ const (
 	timely       guarantee = "Timely"
 	derived      guarantee = "Views and transforms"
 	shared       guarantee = "Shared work"
+	erased       guarantee = "Erased"
 	oneLeader    guarantee = "One leader"
 	replicas     guarantee = "Equal replicas"
-	erased       guarantee = "Erased"
 	liveness     guarantee = "Liveness"
 )
 
@@ -47,7 +47,7 @@ type trial struct {
 	operator
 	workload
 	features
-	erasures
+	secrets []*secret
 
 	bug    bug
 	faults []func() // a likelier one is in it more times
@@ -95,11 +95,11 @@ func (t *trial) choose() {
 	t.NodeTuning = cluster.DefaultTuning()
 	tuning := &t.NodeTuning
 	tuning.Tick, tuning.Election, tuning.Gossip = tick, electionTicks, 2
+	tuning.Digest, tuning.Recheck = 4*electionTicks, 10*electionTicks
 	tuning.Grace = 2 * electionTicks
 	if t.rollsBack {
 		tuning.Grace = 10 * electionTicks
 	}
-	tuning.Digest, tuning.Recheck = pick(t, 3, 20), pick(t, 2*electionTicks, tuning.Recheck)
 	tuning.MessageBytes = pick(t, 1, 500, tuning.MessageBytes)
 	tuning.LogBytes = pick(t, 1500, 8000, tuning.LogBytes)
 	tuning.ChunkBytes = pick(t, 700, tuning.ChunkBytes)

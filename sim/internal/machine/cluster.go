@@ -64,6 +64,7 @@ func NewCluster(seed uint64, trace *Trace) *Cluster {
 // NewMember adds a machine that is switched off, and has a blank disk.
 func (c *Cluster) NewMember(address string) *Member {
 	m := &Member{Machine: newMachine(c.scheduler, c.System, c.Rand, c.Trace), Address: address, cluster: c}
+	m.mendsItself = true
 	c.Members = append(c.Members, m)
 	return m
 }

@@ -51,6 +51,9 @@ func (f *folder) afterCrash() {
 
 // repair puts damaged files right, as an operator would from a backup.
 func (f *folder) repair() {
+	if f.machine.mendsItself {
+		return
+	}
 	for name, contents := range f.undamaged {
 		if _, ok := f.files[name]; ok {
 			f.set(name, contents)

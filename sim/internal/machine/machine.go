@@ -76,12 +76,13 @@ type Machine struct {
 	WritesMayFail bool
 
 	*scheduler
-	storage *storage
-	first   op.Entry // the entry that made the store
-	replica *replica // nil until the store has opened, and unless Replicate is set
-	process *process
-	armed   map[Fault]bool
-	backups map[string]*storage
+	storage     *storage
+	first       op.Entry // the entry that made the store
+	replica     *replica // nil until the store has opened, and unless Replicate is set
+	process     *process
+	mendsItself bool // nobody else repairs its files, as it is a node of a cluster
+	armed       map[Fault]bool
+	backups     map[string]*storage
 }
 
 // process is one run of the program. After a crash its code may still be on the stack,
