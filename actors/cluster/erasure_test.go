@@ -194,6 +194,21 @@ func TestAnErasureWithdrawsASnapshotThatAJoinerIsFetching(t *testing.T) {
 	})
 }
 
+func TestAFollowerThatWaitsForAFileWhichAnErasureRemovesCatchesUp(t *testing.T) {
+	withThree(t, func(r *rig) {
+		r.setFilter(func(to string, e *peerpb.Envelope) bool { return to != "c" || e.GetChunk() == nil })
+		r.through("a", func(c client) {
+			c.addNotes()
+			if receipt := c.eraseSecret(); receipt.PendingNodes != "c" {
+				r.Errorf("the receipt is %+v", receipt)
+			}
+		})
+		r.setFilter(nil)
+		r.await("c to erase", func() bool { return !r.isErasing("a", "c") })
+		r.expectNoSecret("abc")
+	})
+}
+
 func TestDroppedAndTrimmedRowsLeaveEachNodeInTwoMinutesThoughAMemberIsAway(t *testing.T) {
 	for name, request := range map[string]messages.Request{
 		"drop": &messages.Drop{Relation: notes},
