@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"os"
+	"strings"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -13,20 +14,25 @@ import (
 )
 
 func (a *app) demoCommand() *cobra.Command {
-	var serve bool
+	var serve, cluster bool
 	var f serveFlags
 	command := &cobra.Command{
 		Use:     "demo",
 		Short:   "Show writers, a subscriber, a reopen and a query at work in a temporary store",
-		Example: "  leat demo\n  leat demo --serve",
+		Example: "  leat demo\n  leat demo --serve\n  leat demo --cluster",
 		Args:    arguments(0, 0),
 	}
 	flags := command.Flags()
 	flags.BoolVar(&serve, "serve", false, "serve a busy temporary store, for the console to show, until Ctrl-C")
+	flags.BoolVar(&cluster, "cluster", false, "run three nodes, and kill their leader under load")
 	flags.StringVar(&f.Listen, "listen", defaultListen, "the loopback `address` for --serve")
 	flags.BoolVar(&f.Insecure, "insecure", false, "with --serve, "+insecureUsage)
 	command.RunE = a.runE(func(ctx context.Context, _ []string) error {
 		switch {
+		case cluster && (flags.Changed("listen") || f.Insecure):
+			return usagef("--cluster takes neither --listen nor --insecure")
+		case cluster:
+			return a.clusterDemo(ctx, serve)
 		case serve:
 			return a.serveDemo(ctx, f)
 		case flags.Changed("listen"):
@@ -76,4 +82,32 @@ func (a *app) serveDemo(ctx context.Context, f serveFlags) (err error) {
 		a.tell("Ctrl-C ends the demo, and removes its store.")
 		return nil
 	})
+}
+
+func (a *app) clusterDemo(ctx context.Context, serve bool) error {
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "leat-demo-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	token, err := loadOwnToken(dir)
+	if err != nil {
+		return err
+	}
+	tour := demo.Cluster{Out: a.stdout, Program: program, Dir: dir, Token: token.text, Tell: a.tell}
+	if serve {
+		tour.Serving = func(urls []string) error {
+			at := server.Addresses{URL: strings.Join(urls, ","), Console: urls[0] + "/"}
+			if err := a.announce(at, token); err != nil {
+				return err
+			}
+			a.tell("Each node has a console. The leader is killed again and again, until Ctrl-C ends the demo.")
+			return nil
+		}
+	}
+	return tour.Run(ctx)
 }

@@ -1,5 +1,6 @@
 // Package demo has what `leat demo` runs. [Run] is a short tour of a store, which checks each result
-// that it shows. [Shop] makes traffic for the console to show. Start with demo.go.
+// that it shows. [Cluster] is one of three nodes, and [Shop] makes traffic for the console to show.
+// Start with demo.go.
 package demo
 
 import (
