@@ -4,7 +4,7 @@ LINTER := bin/golangci-lint-$(GOLANGCI_LINT)
 # The packages whose tests exercise concurrency.
 CONCURRENT := . ./sim/archived ./sim/clustered ./sim/conformance ./sim/crash ./actors/... ./journal/... ./readers
 
-.PHONY: build dist test test-browser test-archive test-cluster test-bench race sim sim-cluster kill kill-archive kill-server bench proto fuzz lint nocgo
+.PHONY: build dist test test-browser test-archive test-cluster test-bench race sim sim-cluster kill kill-archive kill-server kill-cluster bench proto fuzz lint nocgo
 
 build:
 	go build -o bin/leat ./cmd/leat
@@ -72,6 +72,10 @@ kill-archive:
 SERVER_KILLS ?= 50
 kill-server:
 	go test ./cmd/leat -count 1 -timeout 0 -v -run '^TestKillsAndCutsNeitherLoseNorRepeatARow$$' -kills $(SERVER_KILLS)
+
+CLUSTER_FAULTS ?= 200
+kill-cluster:
+	go test ./sim/crash -count 1 -timeout 0 -v -run '^TestFaultsLeaveAClustersHistoryLinearizable$$' -cluster-faults $(CLUSTER_FAULTS) -kill-seed $(KILL_SEED)
 
 # For example: make bench BENCH='--case replay --json'
 bench:
