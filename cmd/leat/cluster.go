@@ -25,7 +25,9 @@ func (a *app) clusterCommand() *cobra.Command {
 			return usagef("cluster needs certs, status, remove, step-down or recover")
 		},
 	}
-	command.AddCommand(a.certsCommand(), a.clusterStatusCommand(), a.removeNodeCommand(), a.stepDownCommand())
+	command.AddCommand(
+		a.certsCommand(), a.clusterStatusCommand(), a.removeNodeCommand(), a.stepDownCommand(), a.recoverCommand(),
+	)
 	return command
 }
 

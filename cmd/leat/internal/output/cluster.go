@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/leatdb/leat/messages"
+	"github.com/leatdb/leat/readers/jsonlines"
 )
 
 // Nodes prints a row for each of some nodes of a cluster.
@@ -53,4 +56,18 @@ func Erased(w io.Writer, receipt messages.Receipt) error {
 		Erased  uint64             `json:"erased"`
 		Pending messages.Addresses `json:"pending_nodes,omitempty"`
 	}{receipt.Erased, receipt.PendingNodes})
+}
+
+// Recovered prints where a new cluster's node is, the time of its last commit, and the nodes that it has fenced off.
+func Recovered(w io.Writer, format Format, address string, last time.Time, fenced []string) error {
+	moment := last.UTC().Format(jsonlines.TimeLayout)
+	if format == JSONLines {
+		return writeJSON(w, struct {
+			Address string   `json:"address"`
+			Moment  string   `json:"moment"`
+			Fenced  []string `json:"fenced"`
+		}{address, moment, append([]string{}, fenced...)})
+	}
+	headings := []heading{{"address", messages.KindText}, {"moment", messages.KindText}, {"fenced", messages.KindText}}
+	return printGrid(w, format, headings, texts(address, moment, strings.Join(fenced, ", ")))
 }
