@@ -2,11 +2,14 @@ package blocking
 
 import (
 	"context"
+	"regexp"
 	"strings"
 
 	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/messages"
 )
+
+var nodeID = regexp.MustCompile(`^[0-9a-f]{16}$`)
 
 // RemoveNode removes a cluster's node that is given by its id or its address.
 func RemoveNode(ctx context.Context, to call.Sender, node string) error {
@@ -16,7 +19,7 @@ func RemoveNode(ctx context.Context, to call.Sender, node string) error {
 	}
 	if found := cluster.Find(node); found != nil {
 		node = found.ID
-	} else if isID := strings.Trim(node, "0123456789abcdef") == ""; !isID && cluster.Nodes != nil {
+	} else if cluster.Nodes != nil && !nodeID.MatchString(node) { // an id may be that of one already removed
 		var addresses []string
 		for _, n := range cluster.Nodes {
 			addresses = append(addresses, n.Address)

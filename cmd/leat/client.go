@@ -37,6 +37,9 @@ func (f *clientFlags) declare(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.stale, "stale", false, "only read, and take what a cluster's node has, even if it has no majority")
 }
 
+// silentNodeTime is how long a client waits for a node before it tries the next.
+const silentNodeTime = 3 * time.Second
+
 // resolve checks the flags, and takes defaults from the environment. Either --dir or --url overrides $LEAT_URL.
 func (f *clientFlags) resolve(given func(flag string) bool) error {
 	switch {
@@ -48,6 +51,9 @@ func (f *clientFlags) resolve(given func(flag string) bool) error {
 		return usagef("--patience must be above 0")
 	case !given("url") && !given("dir"):
 		f.url = os.Getenv("LEAT_URL")
+	}
+	if !given("patience") { // a minority of a cluster's nodes may be silent, and be tried first
+		f.patience += time.Duration(strings.Count(f.url, ",")/2) * silentNodeTime
 	}
 	if f.ca == "" {
 		f.ca = os.Getenv("LEAT_CA")

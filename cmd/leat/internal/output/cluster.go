@@ -47,7 +47,8 @@ func clusterSummary(c *messages.ClusterStatus) string {
 	if n := c.Find(c.Leader); n != nil {
 		leader = "led by " + n.Address
 	}
-	return fmt.Sprintf("cluster  %s in term %d, and %d of %d nodes reachable", leader, c.Term, reachable, len(c.Nodes))
+	return fmt.Sprintf("cluster  %s in term %d, %d of %d nodes reachable, log version %d",
+		leader, c.Term, reachable, len(c.Nodes), c.Version)
 }
 
 // Erased prints how many rows an erasure took, and the nodes that have yet to do it.

@@ -37,7 +37,7 @@ export function showCluster(cluster) {
   byId('cluster').hidden = !cluster;
   if (!cluster) return;
   update(byId('cluster-note'), !cluster.leader && 'no leader, ', `term ${count(cluster.term)}, `,
-    `${counted(cluster.elections, 'election')} since this node started`);
+    `${counted(cluster.elections, 'election')} since this node started, log version ${cluster.version}`);
   const head = element('tr', '', ...headings.map((name, i) => element('th', isNumber(i) ? 'number' : '', name)));
   const rows = cluster.nodes.map((node) => row(node, node.id === cluster.node));
   update(byId('nodes'), element('table', '', element('thead', '', head), element('tbody', '', ...rows)));

@@ -22,8 +22,9 @@ export function duration(milliseconds) {
 }
 
 /** Says what a write's receipt tells. */
-export function committed({ first, last, skipped, erased }) {
-  if (erased > 0) return `Erased ${counted(Number(erased), 'row')}.`;
+export function committed({ first, last, skipped, erased = 0, pending_nodes: pending }) {
+  const awaited = pending ? ` These nodes have yet to do it: ${pending.join(', ')}.` : '';
+  if (erased > 0 || pending) return `Erased ${counted(Number(erased), 'row')}.${awaited}`;
   const written = last > 0 ? `Committed ${counted(last - first + 1, 'change')}, through number ${count(last)}.` : 'The statement is done.';
   return skipped > 0 ? `${written} Skipped ${counted(skipped, 'row')}.` : written;
 }
