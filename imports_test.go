@@ -126,7 +126,9 @@ func isPartOf(pkg, whole string) bool {
 func (g importGraph) objection(from, to string) string {
 	owner := ownerOf(to)
 	switch {
-	case owner != "" && from != owner && from != owner+"/peerpb": // a node's messages carry Raft's
+	case to == "go.etcd.io/raft/v3/raftpb" && (from == "actors/cluster/peerpb" || from == "sim/internal/clustertrial"):
+		return "" // A node's messages carry Raft's, and the simulator looks inside them.
+	case owner != "" && from != owner:
 		return "only " + owner + " may use that library"
 	case isPartOf(from, to):
 		return "a part must not import the package that puts the parts together"

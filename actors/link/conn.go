@@ -41,6 +41,7 @@ type Conn struct {
 	finishing *messages.Error // if set, the connection breaks with this once all is sent
 	cause     *messages.Error // why it is over
 	told      bool            // the peer knows that it is over
+	byPeer    bool            // it was the peer that ended it
 
 	writer
 	decoder wire.Decoder
@@ -143,7 +144,7 @@ func (c *Conn) breakOff(cause *messages.Error, told bool) {
 	c.mu.Lock()
 	first := c.cause == nil
 	if first {
-		c.cause, c.told = cause, told
+		c.cause, c.told, c.byPeer = cause, told, told
 		c.outbox = nil
 		close(c.done)
 		c.wakeCarrier()
@@ -152,6 +153,12 @@ func (c *Conn) breakOff(cause *messages.Error, told bool) {
 	if first {
 		c.end.lost(c, cause)
 	}
+}
+
+func (c *Conn) wasEndedByPeer() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.byPeer
 }
 
 // beat has a frame sent to show that this end is there, and breaks the connection if the peer seems gone.

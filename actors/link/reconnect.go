@@ -22,6 +22,8 @@ type connection struct {
 	outages   uint64          // how many such timers were started
 	hungUp    bool
 	reported  bool // Connected has been given its value
+	// A node has refused the first connection, and the time that it is given to elect a leader has not passed.
+	awaitsElection, awaitedElection bool
 
 	route    int               // of conn, or of the next attempt
 	failures []*messages.Error // why each route last failed, since the last welcome
@@ -91,7 +93,8 @@ func (c *Client) lost(conn *Conn, cause *messages.Error) {
 	c.conn, c.welcome, c.queued = nil, nil, nil
 	c.lastCause = cause
 	allFailed := c.leaveRoute(cause)
-	if (allFailed || c.closing) && !c.reported {
+	c.awaitElection(conn, cause)
+	if (allFailed && !c.awaitsElection || c.closing) && !c.reported {
 		c.reportFirst(c.firstFailure())
 	}
 	// One node's refusal of a hello is not the last word while others are yet to be asked.

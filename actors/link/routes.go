@@ -29,6 +29,19 @@ func (c *Client) leaveRoute(cause *messages.Error) (allFailed bool) {
 	return !slices.Contains(c.failures, nil)
 }
 
+// electionTime is how long a first connection is tried again, once a server has said that it is unavailable.
+const electionTime = 3 * time.Second
+
+// awaitElection keeps a client from failing only because it began during a change of leader. An address where nothing
+// answers still fails at once.
+func (c *Client) awaitElection(conn *Conn, cause *messages.Error) {
+	if c.reported || c.awaitedElection || cause.Code != messages.ErrUnavailable || !conn.wasEndedByPeer() {
+		return
+	}
+	c.awaitsElection, c.awaitedElection = true, true
+	c.after(electionTime, func() { c.awaitsElection = false })
+}
+
 // dialAgain tries the next route, at once unless that begins a new round.
 func (c *Client) dialAgain() {
 	if c.route != 0 {
@@ -44,7 +57,7 @@ func (c *Client) dialAgain() {
 	jitter := time.Duration(c.options.Tuning.Random() % uint64(c.pause/2))
 	c.after(c.pause/2+jitter, func() {
 		c.pausing = false
-		if len(c.calls) > 0 {
+		if len(c.calls) > 0 || !c.reported {
 			c.dial()
 		}
 	})

@@ -35,6 +35,24 @@ func TestTheFirstConnectionTakesAnyRouteThatWorks(t *testing.T) {
 	})
 }
 
+func TestAFirstConnectionOutlastsAnElectionButNotAnAbsentServer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, began := newRig(t, link.ServerOptions{Confirm: atOnce}), time.Now()
+		absent := link.Route{Dial: func(conn *link.Conn) { conn.Break(errors.New("nothing listens")) }}
+		if err := <-newClient(t, link.ClientOptions{}, absent).Connected(); err == nil || time.Since(began) > 0 {
+			t.Fatalf("after %v: %v", time.Since(began), err)
+		}
+		electing := link.Route{Dial: func(conn *link.Conn) {
+			if time.Since(began) < 2*time.Second {
+				refusing("", "the cluster is changing its leader").Dial(conn)
+			} else {
+				r.route(call.Owner).Dial(conn)
+			}
+		}}
+		check(t, <-newClient(t, link.ClientOptions{}, absent, electing).Connected())
+	})
+}
+
 func TestAFailureOfEveryRouteNamesEachCause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client := newClient(t, link.ClientOptions{}, refusing("a", "no majority"), refusing("b", "down"))

@@ -16,7 +16,7 @@ const behindPause = 100 * time.Millisecond
 
 var (
 	errStale = messages.ErrUnsupported.Errorf(
-		"this connection was made for stale reads, and does nothing else: use another for that")
+		"a client that asks for stale reads can do nothing else: for this, do not ask for them")
 	errNotArrived = messages.ErrAhead.Errorf(
 		"the cursor is later than all that has reached this node: try again soon, or ask another")
 )

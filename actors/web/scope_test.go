@@ -59,7 +59,7 @@ type trial struct {
 
 var outcomeLetters = map[messages.Code]byte{
 	"": '+', messages.ErrUnauthorized: 'u', messages.ErrNotFound: 'n',
-	messages.ErrInvalid: 'i', messages.ErrConflict: 'c',
+	messages.ErrInvalid: 'i', messages.ErrConflict: 'c', messages.ErrUnsupported: 's',
 }
 
 // These turn a request for what is in scope into one for what is not, and then into one for what does not exist.
@@ -169,6 +169,8 @@ var routeTrials = []trial{
 	{"uuu uu u++", "GET /v1/tokens", "key-writer"},
 	{"uuu uu u++", `POST /v1/tokens {"name":"t#","read":["events"],"keys":["ann"],"expires":"1h"}`, "leat.t"},
 	{"uuu uu unn", `POST /v1/tokens/revoke {"name":"none"}`, ""},
+	{"uuu uu uss", `POST /v1/cluster/remove {"node":"none"}`, ""},
+	{"uuu uu uss", "POST /v1/cluster/step_down", ""},
 	{"+++ ++ +++", "SOCKET /v1/link", ""},
 	{"+++ ++ +++", "GET /v1/status", `"ready":true`},
 	{"+++ ++ +++", "GET /metrics", ""},
@@ -329,6 +331,8 @@ func messageTrials(spell func(string) string, dir string) []messageTrial {
 		{"uuu uu uu+", "", &messages.Backup{Dir: dir}},
 		{"uuu uu uu+", "", &messages.SetArchive{Off: true}},
 		{"uuu uu uii", "", &messages.SyncArchive{}},
+		{"uuu uu uss", "", &messages.RemoveNode{Node: "none"}},
+		{"uuu uu uss", "", &messages.StepDown{Node: "none"}},
 		{"uuu uu u++", "", token},
 		{"uuu uu u++", "key-writer", &messages.ListTokens{}},
 		{"uuu uu unn", "", &messages.RevokeToken{Name: "none"}},
