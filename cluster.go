@@ -89,6 +89,7 @@ func (c Cluster) start(ctx context.Context, dir string, certs *peers.Certs, s se
 		Address: address, Join: slices.DeleteFunc(slices.Clone(c.Join), func(a string) bool { return a == address }),
 		Store:    func() actors.Config { return s.configIn(system, dir) },
 		KeepHint: keepHint(dir, s.logger),
+		Archive:  archiveConfig(dir),
 	})
 	if err != nil {
 		network.Close()

@@ -132,7 +132,7 @@ func (s *Store) followDuring(c *run.Call) {
 }
 
 func (s *Store) archiveStatus() *messages.ArchiveStatus {
-	if s.Leader != nil {
+	if s.Leader != nil && s.Member == nil && !s.journal.IsAlone() {
 		return s.Leader.Status()
 	}
 	return s.shipper.Status()

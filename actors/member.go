@@ -3,6 +3,7 @@ package actors
 import (
 	"github.com/leatdb/leat/actors/internal/commit"
 	"github.com/leatdb/leat/actors/internal/derive"
+	"github.com/leatdb/leat/actors/internal/ship"
 	"github.com/leatdb/leat/actors/tracing"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/op"
@@ -44,6 +45,9 @@ type Member struct {
 	// Views leads to the maintainers of the leader. Only a follower uses it.
 	Views derive.Leader
 	Kept  *Kept
+	// Shipper is the node's. A leader's store gives it Lead, with its committer.
+	Shipper *ship.Node
+	Lead    ship.Lead
 	// Closed is called once the store has closed. It must not block.
 	Closed func()
 }
@@ -67,3 +71,31 @@ func (s *Store) Followed(applied journal.Applied) {
 
 // Maintainers returns the store's, for its node to pass cuts and stalls between a leader and its followers.
 func (s *Store) Maintainers() *derive.Maintainers { return s.maintainers }
+
+func (s *Store) newShipper() *ship.Shipper {
+	if s.Member == nil {
+		return ship.New(s.env, s.Archive, s.committer, s.Epoch)
+	}
+	s.Member.Shipper.ResumeFetching()
+	return s.Member.Shipper.Shipper
+}
+
+func (s *Store) startShipping() {
+	if s.Member == nil {
+		s.journal.Record(s.shipper)
+		s.shipper.Start()
+		return
+	}
+	lead := s.Member.Lead
+	lead.Committer = s.committer
+	s.Member.Shipper.Lead(lead)
+}
+
+// closeShipper leaves a node's alone, so that no change of leader waits for the bucket.
+func (s *Store) closeShipper(done func()) {
+	if s.Member == nil {
+		s.shipper.Close(done)
+	} else {
+		done()
+	}
+}

@@ -31,7 +31,8 @@ func (s *Store) problems(state *journal.State, now time.Time) []messages.Problem
 		add(messages.ProblemDiskFull, "", run.CauseFull, run.CureDiskFull)
 	}
 	failures, damage := s.env.Troubles(messages.ProblemSealFailed), s.env.Troubles(messages.ProblemDamaged)
-	archive := append(s.env.Troubles(messages.ProblemArchiveFenced), s.env.Troubles(messages.ProblemArchiveFailing)...)
+	archive := append(
+		s.shipper.Troubles(messages.ProblemArchiveFenced), s.shipper.Troubles(messages.ProblemArchiveFailing)...)
 	for _, t := range slices.Concat(failures, damage, archive) {
 		switch r := state.Relation(t.Generation); {
 		case t.Generation == 0:

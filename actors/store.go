@@ -134,7 +134,7 @@ func Start(j *journal.Journal, config Config) *Store {
 	s.openTraces()
 	s.committer = commit.NewCommitter(env, s.storage())
 	s.sealer = seal.Start(env, s.committer, retention{s}, j.Files())
-	s.shipper = ship.New(env, config.Archive, s.committer, config.Epoch)
+	s.shipper = s.newShipper()
 	s.sealer.Before = s.shipper.Before
 	s.streams = commit.NewStreams(env, s.committer, s.room())
 	s.routers = deliver.NewRouters(env, func(generation uint64) string { return s.maintainers.StallOf(generation) })
@@ -165,7 +165,10 @@ func Start(j *journal.Journal, config Config) *Store {
 	s.process = call.NewProcess(s.System, host{s}, s.Limits, s.Tuning.WindowBytes)
 
 	j.Files().OnDamage(s.NoteDamage)
-	if s.Leader != nil || s.scratch != nil {
+	if j.IsAlone() {
+		s.shipper.StandAside()
+	}
+	if s.Leader != nil || s.scratch != nil || j.IsAlone() {
 		s.committer.Start(s.room(), passiveListener{listener{s}})
 		return s
 	}
@@ -175,8 +178,7 @@ func Start(j *journal.Journal, config Config) *Store {
 		s.sealer.Nudge()
 		s.shipper.Unpinned()
 	})
-	j.Record(s.shipper)
-	s.shipper.Start() // before the sealer removes any file that the backlog needs
+	s.startShipping() // before the sealer removes any file that the backlog needs
 	s.sealer.Survey()
 	s.committer.Wake() // a crash may have left records to sweep
 	if j.State().HasDropped() {
@@ -240,7 +242,7 @@ func (s listener) Drained() {
 	if s.SQL != nil {
 		s.closeErr = s.SQL.Close()
 	}
-	s.shipper.Close(func() {
+	s.closeShipper(func() {
 		if s.Member == nil {
 			s.closeErr = errors.Join(s.closeErr, s.journal.Close())
 		}

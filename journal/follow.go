@@ -65,7 +65,9 @@ func (s *State) Scratch(filePrefix uint64) (*Journal, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := newLoader(extent.NewFileStore(s.files.Disk(), filePrefix))
+	files := extent.NewFileStore(s.files.Disk(), filePrefix)
+	files.SetRemote(s.files.Remote())
+	l := newLoader(files)
 	for _, r := range records {
 		if err := l.record(r.Bucket, r.Key, r.Value); err != nil {
 			return nil, err

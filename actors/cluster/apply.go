@@ -27,7 +27,7 @@ type proposal struct {
 
 // Propose implements [actors.SharedLog].
 func (t *tenure) Propose(entry op.Entry, edits []journal.Edited, traces []string, done func(journal.Applied, error)) {
-	header := &peerpb.Header{Files: filesOfOps(entry.Ops...), Traces: traces}
+	header := &peerpb.Header{Files: t.node.filesFor(entry.Ops...), Traces: traces}
 	data, err := encodeEntry(header, entry)
 	p := &proposal{entry: entry, edits: edits, done: done, data: data}
 	t.node.tell(func(c *consensus) {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -62,7 +63,7 @@ func (c *cleaner) wipe(w wipeFiles) (done bool, _ error) {
 	if w.dropped != w.store {
 		w.dropped, w.gone = w.store, w.store.DropErased()
 	}
-	if err := files.DiscardOrphans(); err != nil {
+	if err := errors.Join(c.shipper.ClearErased(), files.DiscardOrphans()); err != nil {
 		return false, err
 	}
 	c.collect()

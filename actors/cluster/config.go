@@ -30,6 +30,9 @@ type Config struct {
 	Tuning Tuning
 	// KeepHint, if set, is given each new hint, by one goroutine at a time. It may block on the disk.
 	KeepHint func(Hint)
+	// Archive takes the place of each store's own, since it outlasts them. ArchiveTuning may be nil.
+	Archive       actors.ArchiveConfig
+	ArchiveTuning *actors.Tuning
 }
 
 // Tuning is a node's periods and sizes. The simulator shrinks them to reach rare paths.

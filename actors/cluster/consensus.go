@@ -40,6 +40,7 @@ type consensus struct {
 	supply
 	snapshots
 	housekeeping
+	archiving
 }
 
 func (c *consensus) Receive(message any) {
@@ -75,6 +76,7 @@ func (c *consensus) tick() {
 	} else {
 		c.watchLeader()
 	}
+	c.tickArchive()
 	if c.now%c.tuning.Gossip == 0 {
 		c.gossip()
 		c.askToJoin()

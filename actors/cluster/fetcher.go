@@ -11,13 +11,14 @@ import (
 	"github.com/leatdb/leat/actors/cluster/peerpb"
 	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/journal"
+	"github.com/leatdb/leat/journal/catalog"
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/messages"
 )
 
-// fetcher is the actor that copies files from peers. None gets its name here unless it has its checksum, so no node
-// spreads its damage.
+// fetcher is the actor that copies files from peers, or else from the archive. None gets its name here unless it has
+// its checksum, so no node spreads its damage.
 type fetcher struct {
 	*Node
 	transfers []*transfer // the first few are under way
@@ -32,17 +33,19 @@ const (
 // transfer is a file to fetch, or a snapshot's manifest. One of its callbacks is called, on the consensus's goroutine.
 type transfer struct {
 	*peerpb.File
-	sources    []string // those that have yet to be given up on
+	sources    []string        // those that have yet to be given up on
+	archive    catalog.Archive // in which to look after those, as in the node's own
 	isManifest bool
 	done       func(c *consensus, err error)
 	loaded     func(c *consensus, state *journal.State, err error)
 
-	begun       bool
-	file        disk.NewFile
-	manifest    bytes.Buffer
-	sum         xxh3.Hasher
-	have, asked int64
-	idle        int // ticks
+	begun        bool
+	file         disk.NewFile
+	manifest     bytes.Buffer
+	sum          xxh3.Hasher
+	have, asked  int64
+	idle         int    // ticks
+	stopDownload func() // set once it has turned to the archive
 }
 
 // To the actor.
@@ -57,7 +60,7 @@ func (f *fetcher) Receive(message any) {
 	case *transfer:
 		f.transfers = append(f.transfers, m)
 	case *peerpb.Envelope:
-		if t := f.find(m.GetChunk().Name); t != nil && t.begun && t.sources[0] == m.Address {
+		if t := f.find(m.GetChunk().Name); t != nil && t.awaitsPeer() && t.sources[0] == m.Address {
 			f.take(t, m.GetChunk())
 		}
 	case cancelFetch:
@@ -69,6 +72,10 @@ func (f *fetcher) Receive(message any) {
 		}
 	case func(): // it is called after all that came before it
 		m()
+	case downloaded:
+		if slices.Contains(f.transfers, m.transfer) {
+			f.end(m.transfer, m.err)
+		}
 	case fetcherTick:
 		f.tick()
 	case run.Quit:
@@ -91,7 +98,8 @@ func (f *fetcher) find(name string) *transfer {
 
 func (f *fetcher) beginSome() {
 	for i := 0; i < min(len(f.transfers), transfersAtOnce); i++ {
-		if t := f.transfers[i]; !t.begun && !f.replica.Files().Leaving(t.Name) {
+		t := f.transfers[i]
+		if !t.begun && !f.replica.Files().Leaving(t.Name) && !f.shipper.Files().Writing(t.Name) {
 			f.begin(t)
 			i = -1 // it may have ended
 		}
@@ -131,18 +139,20 @@ func isWhole(files disk.Files, file *peerpb.File) bool {
 	return sum.Sum64() == file.Sum
 }
 
-// restart fetches all of a file from its first source, or ends with an error if there is none.
+// restart fetches all of a file from its first source, or if there is none from the archive. Otherwise it ends.
 func (f *fetcher) restart(t *transfer, otherwise error) {
 	t.abandon()
 	if len(t.sources) == 0 {
-		f.end(t, otherwise)
+		if t.isManifest || !f.download(t, otherwise) {
+			f.end(t, otherwise)
+		}
 		return
 	}
 	t.sum.Reset()
 	t.have, t.asked, t.idle = 0, 0, 0
 	if !t.isManifest {
 		var err error
-		if t.file, err = f.replica.Files().Disk().Create(t.Name); err != nil {
+		if t.file, err = f.shipper.Files().Create(t.Name); err != nil {
 			f.end(t, err)
 			return
 		}
@@ -213,7 +223,7 @@ func (f *fetcher) take(t *transfer, chunk *peerpb.Chunk) {
 func (f *fetcher) tick() {
 	f.ticking = false
 	for _, t := range slices.Clone(f.transfers[:min(len(f.transfers), transfersAtOnce)]) {
-		if !t.begun {
+		if !t.awaitsPeer() {
 			continue
 		}
 		if t.idle++; t.idle > 3*f.config.Tuning.Election {
@@ -247,7 +257,12 @@ func (f *fetcher) remove(t *transfer) {
 	f.transfers = slices.DeleteFunc(f.transfers, func(other *transfer) bool { return other == t })
 }
 
+func (t *transfer) awaitsPeer() bool { return t.begun && len(t.sources) > 0 }
+
 func (t *transfer) abandon() {
+	if t.stopDownload != nil {
+		t.stopDownload()
+	}
 	if t.file != nil {
 		t.file.Abandon()
 		t.file = nil

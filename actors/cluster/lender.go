@@ -44,7 +44,7 @@ func (l *lender) Receive(message any) {
 		l.send(m.Address, &peerpb.Envelope{To: m.From, Body: &peerpb.Envelope_Chunk{Chunk: chunk}})
 	case run.Quit:
 		l.lender.Stop()
-		l.checker.Send(run.Quit{})
+		l.shipper.Close(func() { l.checker.Send(run.Quit{}) })
 	}
 }
 

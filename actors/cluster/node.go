@@ -8,6 +8,7 @@ import (
 	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/cluster/peerpb"
 	"github.com/leatdb/leat/actors/internal/run"
+	"github.com/leatdb/leat/actors/internal/ship"
 	"github.com/leatdb/leat/actors/link"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/disk"
@@ -22,6 +23,7 @@ type Node struct {
 	replica  *journal.Replica
 	exchange *link.Exchange
 	kept     actors.Kept
+	shipper  *ship.Node
 
 	consensus, storer, fetcher, lender, checker, cleaner *run.Ref
 
@@ -47,6 +49,7 @@ func Start(d disk.Disk, config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.startShipper()
 	c.publish()
 	n.exchange = link.NewExchange(config.System, n.sendFrame, n.acceptRelayed)
 	n.storer = n.spawn("storer", &storer{Node: n})

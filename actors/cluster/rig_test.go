@@ -34,6 +34,7 @@ type rig struct {
 	root   string
 	system *actor.ActorSystem
 	tuning cluster.Tuning
+	bucket faultyBucket
 
 	mu     sync.Mutex
 	nodes  map[string]*cluster.Node // those that run, by address
@@ -104,6 +105,7 @@ func (r *rig) tryStart(address string, join ...string) error {
 	}
 	node, err := cluster.Start(d, cluster.Config{
 		Runtime: runtime, Network: r, Address: address, Join: join, Random: rand.Uint64, Tuning: r.tuning,
+		Archive: r.archiveConfig(address),
 		Store: func() actors.Config {
 			return actors.Config{Runtime: runtime, Epoch: rand.Uint64(), Tuning: actors.DefaultTuning()}
 		},

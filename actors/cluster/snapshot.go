@@ -29,8 +29,12 @@ type snapshots struct {
 type incoming struct {
 	message  *raftpb.Message
 	state    *journal.State // nil until the manifest has come
-	files    []*peerpb.File
+	files    []*peerpb.File // those that the node must have, if chosen
+	chosen   bool
 	complete bool
+	// While an archive is asked which files it has, stopAsking is set. If that has failed, askAt is when to try again.
+	stopAsking func()
+	askAt      int
 }
 
 func (in *incoming) index() uint64 {
@@ -111,13 +115,13 @@ func (c *consensus) gotManifest(in *incoming, state *journal.State, err error) {
 		c.config.Logger.Warn("leat: cannot fetch the leader's state yet", "error", err)
 		c.dropSnapshot()
 	default:
-		in.state, in.files = state, encodeFiles(state.ArchiveFiles())
-		c.fetchSnapshotFiles()
+		in.state = state
+		c.chooseFiles(in)
 	}
 }
 
 func (c *consensus) fetchSnapshotFiles() {
-	if in := c.incoming; in != nil && in.state != nil {
+	if in := c.incoming; in != nil && in.chosen {
 		in.complete, _ = c.obtain(in.files, in.message.GetFrom()) // it tries again
 	}
 }
@@ -134,6 +138,7 @@ func (c *consensus) stepSnapshot() {
 	if !c.running() || in == nil || !in.complete || !idle || c.installing {
 		return
 	}
+	in.cancel()
 	c.incoming, c.toInstall = nil, in.state
 	_ = c.raft.Step(in.message) // as in step
 	for c.running() && c.raft.HasReady() {
@@ -168,12 +173,14 @@ func (c *consensus) install(state *journal.State) {
 	c.env.Reach("snapshot installed")
 	c.config.Logger.Info("leat: the node has a copy of the leader's state", "entry", c.record.Applied)
 	c.replica.Install(state)
+	c.shipper.Installed()
 	c.installing = false
 	c.noteInstalled()
 }
 
 func (c *consensus) dropSnapshot() {
 	if c.incoming != nil {
+		c.incoming.cancel()
 		c.fetcher.Send(cancelFetch{manifestName(c.incoming.index())})
 		c.incoming = nil
 	}

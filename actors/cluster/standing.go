@@ -55,7 +55,7 @@ func (c *consensus) hearsMajority(voters []uint64) bool {
 func (c *consensus) standing() *peerpb.Standing {
 	s := &peerpb.Standing{
 		Boot: c.boot, Term: c.term, Leads: c.leads(), Applied: c.record.Applied, Version: op.Version,
-		Fetching: c.incoming.index(), Needless: c.needless, Voters: c.voters(),
+		Fetching: c.incoming.index(), Needless: c.needless, Voters: c.voters(), Archive: c.archiveNews,
 	}
 	s.Wiped, s.Digest, s.Scrub = c.record.Wiped, c.digests.own, c.scrubs.asked
 	if !c.record.Joining {
@@ -116,6 +116,7 @@ func (c *consensus) receiveStanding(from uint64, s *peerpb.Standing) {
 	}
 	c.learnCommit(from, s)
 	c.answerRemovals()
+	c.shipper.Hear(s.Archive, s.Leads && s.Term >= c.term && !c.record.Joining)
 	if !s.Leads || s.Term < c.term {
 		return
 	}

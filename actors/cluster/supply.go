@@ -30,6 +30,7 @@ type need struct {
 	failure  error // of the last attempt, while no other is under way
 	failedAt int
 	wantedAt int
+	release  func() // lets it be evicted
 }
 
 type want struct {
@@ -58,14 +59,16 @@ func (c *consensus) obtain(files []*peerpb.File, from uint64) (here bool, failur
 			n = new(need)
 			c.needs[file.Name] = n
 			c.replica.Files().Keep([]string{file.Name})
+			n.release = c.shipper.Files().Keep(decodeFile(file))
 		}
 		n.wantedAt, here = c.now, here && n.here
 		if isNew || n.failure != nil && c.now > n.failedAt+c.tuning.Gossip {
 			n.failure = nil
-			c.fetcher.Send(&transfer{File: file, sources: c.sources(from), done: func(c *consensus, err error) {
+			done := func(c *consensus, err error) {
 				n.here, n.failure, n.failedAt = err == nil, err, c.now
 				c.resumeSupply()
-			}})
+			}
+			c.fetcher.Send(&transfer{File: file, sources: c.sources(from), archive: c.incoming.archive(), done: done})
 		} else if n.failure != nil {
 			failure = n.failure
 		}
@@ -177,6 +180,7 @@ func (c *consensus) tickSupply() {
 func (c *consensus) forgetNeeds(since int) {
 	for _, name := range slices.Sorted(maps.Keys(c.needs)) {
 		if c.needs[name].wantedAt < since {
+			c.needs[name].release()
 			delete(c.needs, name)
 			c.fetcher.Send(cancelFetch{name})
 		}

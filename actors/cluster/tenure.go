@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"log/slog"
-	"math"
 	"slices"
 	"sync/atomic"
 
@@ -75,6 +74,7 @@ func (c *consensus) beginTenure(leads bool) {
 	config.Member = &actors.Member{
 		Log: t, Spread: t.spread, Cluster: c.Node, Totals: &c.totals, Closed: t.closed,
 		Damaged: c.noteDamage, AwaitWipes: t.awaitWipes, Views: t, Kept: &c.kept,
+		Shipper: c.shipper, Lead: c.leadOf(t),
 	}
 	config.Logger = slog.New(quietHandler{config.Logger.Handler(), &t.quiet})
 	options.Confirm = t.confirm
@@ -97,6 +97,7 @@ func (c *consensus) endTenure(cause error) {
 	}
 	t.over = true
 	c.serving.Store(nil)
+	c.shipper.Yield(c.closing)
 	if t.server == nil { // starting it has panicked
 		c.tenure = nil
 		return
@@ -104,7 +105,6 @@ func (c *consensus) endTenure(cause error) {
 	t.server.Abort(cause)
 	t.quiet.Store(true)
 	c.giveUpCuts(func(*peerCut) bool { return true })
-	c.replica.Record(nil)
 	if p := t.proposal; p != nil {
 		t.proposal = nil
 		p.abandon()
@@ -120,7 +120,6 @@ func (c *consensus) endTenure(cause error) {
 func (t *tenure) closed() {
 	t.node.tell(func(c *consensus) {
 		c.tenure = nil
-		c.replica.Files().KeepFrom(math.MaxUint64)
 		c.noteTenureClosed()
 	})
 }

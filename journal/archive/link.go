@@ -39,7 +39,8 @@ type Link struct {
 	Time    timeline.Moment // when it was shipped, or Reached if that is later
 	// Erased is the moment of the last erasure that the boundary has moved for.
 	Erased timeline.Moment
-	// Branch is set on a jump to a state that does not descend from the one before, as after a take-over.
+	// Branch is set on a jump to a state that does not descend from the one before, as after a take-over, and on the
+	// claim of a writer whose state does not.
 	Branch bool
 
 	// Base is the latest, and is zero until the first state has been shipped. Boundary is the earliest that is kept.
@@ -82,6 +83,13 @@ func (l Link) Empty(now timeline.Moment) Contents {
 	l.Number++
 	l.Previous, l.Branch, l.Time = l.Position, false, max(now, l.Reached)
 	return Contents{Link: l}
+}
+
+// Claim returns a link that may follow l, and is a new writer's first.
+func (l Link) Claim(writer uint64, branch bool, now timeline.Moment) Contents {
+	next := l.Empty(now)
+	next.Writer, next.Claimed, next.Branch = writer, next.Number, branch
+	return next
 }
 
 // With returns a link that may follow l, and has some spooled entries.

@@ -53,7 +53,7 @@ func decodeSpooled(data []byte) (Spooled, int) {
 // Spool is the entries that wait to be shipped, in files of a [Folder]. A write to it is not synced, and may fail.
 // So it may have gaps, which its reader finds, but it never gives an entry that the store does not have.
 //
-// One goroutine adds and takes back, and one reads. The other methods are for any.
+// One goroutine adds and takes back. The other methods are for any.
 type Spool struct {
 	folder    Folder
 	fileBytes int64
@@ -64,8 +64,7 @@ type Spool struct {
 	lastAt int64     // where in it the last entry starts
 	// hasStrays is set if the folder may have spool files that are not among files.
 	hasStrays bool
-
-	resumed resumption // the reader's own
+	resumed   resumption
 }
 
 type spoolFile struct {
@@ -248,7 +247,7 @@ func (s *Spool) Read(from Position, through uint64, most int) (entries []Spooled
 			data, offset = data[size:], offset+int64(size)
 			if spooled.Previous == from {
 				entries, from, taken = append(entries, spooled), spooled.Position, taken+size
-				s.resumed = resumption{f, offset, from.Entries}
+				s.resumeAt(resumption{f, offset, from.Entries})
 			}
 		}
 		if len(entries) == before {
@@ -259,6 +258,12 @@ func (s *Spool) Read(from Position, through uint64, most int) (entries []Spooled
 		return nil, ErrGap
 	}
 	return entries, nil
+}
+
+func (s *Spool) resumeAt(r resumption) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.resumed = r
 }
 
 // find returns the file that should have the entry after so many, an offset at or before that, and its last entry.

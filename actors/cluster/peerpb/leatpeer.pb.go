@@ -309,6 +309,7 @@ type Standing struct {
 	Needless      uint64  `protobuf:"varint,13,opt,name=needless,proto3" json:"needless,omitempty"`                    // no member needs the entries up to this one
 	Scrub         uint64  `protobuf:"varint,22,opt,name=scrub,proto3" json:"scrub,omitempty"`                          // each node is to scrub once it has applied this entry
 	Stalls        *Stalls `protobuf:"bytes,30,opt,name=stalls,proto3" json:"stalls,omitempty"`                         // absent until its store has started
+	Archive       []byte  `protobuf:"bytes,40,opt,name=archive,proto3" json:"archive,omitempty"`                       // from any node: how its archive stands, in JSON
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -479,6 +480,13 @@ func (x *Standing) GetScrub() uint64 {
 func (x *Standing) GetStalls() *Stalls {
 	if x != nil {
 		return x.Stalls
+	}
+	return nil
+}
+
+func (x *Standing) GetArchive() []byte {
+	if x != nil {
+		return x.Archive
 	}
 	return nil
 }
@@ -1628,7 +1636,7 @@ const file_leatpeer_proto_rawDesc = "" +
 	"\x05frame\x18\r \x01(\v2\x0e.leat.v1.FrameH\x00R\x05frame\x12/\n" +
 	"\bwant_cut\x18\x1e \x01(\v2\x12.leat.peer.WantCutH\x00R\awantCut\x12\"\n" +
 	"\x03cut\x18\x1f \x01(\v2\x0e.leat.peer.CutH\x00R\x03cutB\x06\n" +
-	"\x04body\"\xb1\x04\n" +
+	"\x04body\"\xcb\x04\n" +
 	"\bStanding\x12\x12\n" +
 	"\x04boot\x18\x01 \x01(\x06R\x04boot\x12\x1d\n" +
 	"\n" +
@@ -1653,7 +1661,8 @@ const file_leatpeer_proto_rawDesc = "" +
 	"match_term\x18\f \x01(\x04R\tmatchTerm\x12\x1a\n" +
 	"\bneedless\x18\r \x01(\x04R\bneedless\x12\x14\n" +
 	"\x05scrub\x18\x16 \x01(\x04R\x05scrub\x12)\n" +
-	"\x06stalls\x18\x1e \x01(\v2\x11.leat.peer.StallsR\x06stalls\"J\n" +
+	"\x06stalls\x18\x1e \x01(\v2\x11.leat.peer.StallsR\x06stalls\x12\x18\n" +
+	"\aarchive\x18( \x01(\fR\aarchive\"J\n" +
 	"\x06Digest\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\rR\aversion\x12\x10\n" +

@@ -36,7 +36,7 @@ func (s *Shipper) Before(o op.Op, submit func()) {
 	s.Go(func(ctx context.Context) {
 		_ = s.guarded(func() error { return w.uploadEarly(ctx, early) }) // the log's loop uploads what this has not
 		submit()
-		_ = s.commit(ctx, nil) // which waits for all that was submitted before
+		_ = w.tenure.commit(ctx, nil) // which waits for all that was submitted before
 		s.early.Store(nil)
 	})
 }
@@ -51,7 +51,7 @@ func (w *writer) uploadEarly(ctx context.Context, early *earlyUpload) error {
 	w.mu.Lock()
 	chain, keepingUp := w.chain, w.ended == nil && w.shipped != nil && w.log.failure == nil
 	w.mu.Unlock()
-	if halted || !keepingUp || w.env.Closing() {
+	if halted || !keepingUp || w.env.Closing() || w.lead.Load() != w.tenure {
 		return nil
 	}
 	w.env.Reach("files uploaded early")

@@ -13,7 +13,6 @@ import (
 	"github.com/leatdb/leat/journal/archive"
 	"github.com/leatdb/leat/journal/archive/cache"
 	"github.com/leatdb/leat/journal/catalog"
-	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -155,10 +154,13 @@ func (w *writer) mayEvictLocked(state *journal.State) {
 			return err
 		}
 		ours, err := w.isOurs(head)
-		if err == nil && !ours {
-			return w.fence(takenOver)
+		if err != nil || ours {
+			return err
 		}
-		return err
+		if w.node != nil { // only the log's loop can tell a take-over from a change of leader
+			return w.confirm(ctx)
+		}
+		return w.fence(takenOver)
 	}
 	owned.Mend = func(ctx context.Context, file archive.File) error {
 		w.env.Reach("file uploaded again before its eviction")
@@ -274,16 +276,16 @@ func (s *Shipper) forgetOrigins(ctx context.Context) error {
 		return ctx.Err()
 	}
 	defer drain(s.setting)
-	p := &s.placer
+	lead, p := s.lead.Load(), &s.placer
 	p.mu.Lock()
 	next, evicts, shipped := p.setting, p.evicts(), p.shipped != 0
 	p.mu.Unlock()
-	if next.Origins == "" || evicts && !shipped || !evicts && len(s.missing()) > 0 {
+	if lead == nil || next.Origins == "" || evicts && !shipped || !evicts && len(s.missing()) > 0 {
 		return nil
 	}
 	s.env.Reach("origin forgotten")
 	next.Origins, next.OriginUntil = "", 0
-	return s.commit(ctx, &op.SetArchive{Setting: next})
+	return lead.set(ctx, next)
 }
 
 // placePatiently is place for someone who waits. It bears some failures.

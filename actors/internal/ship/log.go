@@ -45,7 +45,9 @@ func (w *writer) giveUpBacklog() {
 func (w *writer) restart() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.restartLocked(w.latest)
+	if w.ended == nil { // or else the spool may be another writer's by now
+		w.restartLocked(w.latest)
+	}
 }
 
 func (w *writer) shipLatest(ctx context.Context, thorough bool) error {
@@ -89,7 +91,12 @@ func (w *writer) findHead(ctx context.Context) error {
 	known := w.head()
 	head, err := chain.Latest(ctx)
 	var ours bool
-	if err == nil {
+	if err == nil && w.node != nil {
+		ours = true // a link before the known one is dealt with below
+		if head.Writer != w.linkID && head.Number >= known.Number {
+			head, err = w.succeed(ctx, head)
+		}
+	} else if err == nil {
 		ours, err = w.isOurs(head)
 	}
 	if err == nil && ours && head.Number != head.Claimed {
@@ -108,9 +115,9 @@ func (w *writer) findHead(ctx context.Context) error {
 		return messages.ErrCorrupt.Errorf("%s lacks what this store has shipped there: if that is the right place, "+
 			"ship everything again with `leat archive --take-over`", w.url)
 	case head.Number != head.Claimed && !latest.Includes(head.Position):
-		return w.fence("it has commits that this store lacks, which may have been put back to an earlier time")
+		return w.fence(putBack)
 	}
-	if head != known && known.Number > 0 {
+	if head != known && known.Number > 0 && head.Number != head.Claimed {
 		w.env.Reach("link found after a lost reply")
 	}
 	w.confirmed = w.now()
@@ -120,17 +127,19 @@ func (w *writer) findHead(ctx context.Context) error {
 
 // isOurs reports whether a link is this store's. It may follow a later claim that a failure kept from being committed.
 func (w *writer) isOurs(link archive.Link) (bool, error) {
-	if link.Writer == w.id {
-		return true, nil
+	if link.Writer == w.linkID || w.node != nil {
+		return link.Writer == w.linkID, nil
 	}
 	return archive.Owns(w.Local, link.Writer)
 }
 
 func (w *writer) openChain() (archive.Chain, error) {
-	if owns, err := archive.Owns(w.Local, w.id); err != nil {
-		return archive.Chain{}, err
-	} else if !owns {
-		return archive.Chain{}, w.fence(copied)
+	if w.node == nil {
+		if owns, err := archive.Owns(w.Local, w.id); err != nil {
+			return archive.Chain{}, err
+		} else if !owns {
+			return archive.Chain{}, w.fence(copied)
+		}
 	}
 	if w.chain.Bucket != nil { // only this goroutine sets it
 		return w.chain, nil
@@ -202,7 +211,7 @@ func (w *writer) passOverDamage(err error) error {
 	w.cache.Distrust(damaged.Name)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !slices.Contains(w.latest.FileNames(), damaged.Name) {
+	if w.ended == nil && !slices.Contains(w.latest.FileNames(), damaged.Name) {
 		w.restartLocked(w.latest)
 	}
 	return err

@@ -41,9 +41,9 @@ func (s *Shipper) serve(c *run.Call, work func(context.Context) error) error {
 }
 
 // commit stores an operation, whether or not ctx ends.
-func (s *Shipper) commit(ctx context.Context, o op.Op) error {
+func (l *Lead) commit(ctx context.Context, o op.Op) error {
 	outcome := make(chan error, 1)
-	if !s.committer.Submit(o, func(_ journal.Result, err error) { outcome <- err }) {
+	if l == nil || !l.Committer.Submit(o, func(_ journal.Result, err error) { outcome <- err }) {
 		return run.ErrClosed()
 	}
 	return task.Wait(ctx, outcome)
@@ -82,12 +82,15 @@ func (w *writer) sync(ctx context.Context) error {
 // It restarts the window even if those took no row, since the archive may have rows that the store has trimmed.
 func (s *Shipper) Erase(c *run.Call) error {
 	w := s.current.Load()
+	if s.lead.Load() == nil {
+		return run.ErrClosed()
+	}
 	if w == nil {
 		c.Finish(&messages.Done{ID: c.ID})
 		return nil
 	}
 	return s.serve(c, func(ctx context.Context) error {
-		if err := s.commit(ctx, new(op.RestartWindow)); err != nil {
+		if err := w.tenure.commit(ctx, new(op.RestartWindow)); err != nil {
 			return errUnfinished(w, err)
 		}
 		wanted := s.env.Journal.State().Erased()

@@ -11,7 +11,6 @@ import (
 	"github.com/leatdb/leat/journal/archive"
 	"github.com/leatdb/leat/journal/archive/bucket"
 	"github.com/leatdb/leat/journal/catalog"
-	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -26,8 +25,10 @@ const (
 
 // Set serves a [messages.SetArchive].
 func (s *Shipper) Set(c *run.Call, request *messages.SetArchive) error {
-	r := *request
+	r, lead := *request, s.lead.Load()
 	switch {
+	case lead == nil:
+		return run.ErrClosed()
 	case s.Open == nil:
 		return messages.ErrUnsupported.Errorf("this store cannot have an archive")
 	case r.Off && (r.TakeOver || r.Archive != messages.Archive{}):
@@ -43,7 +44,7 @@ func (s *Shipper) Set(c *run.Call, request *messages.SetArchive) error {
 		}
 		defer drain(s.setting)
 		old := s.env.Journal.State().Archive()
-		next, err := s.prepare(ctx, old, r)
+		next, err := s.prepare(ctx, lead, old, r)
 		if err != nil {
 			return err
 		}
@@ -60,7 +61,7 @@ func (s *Shipper) Set(c *run.Call, request *messages.SetArchive) error {
 			w.finish(ctx, "it stays so, since the store is leaving it")
 		}
 		if next != old {
-			err = s.commit(ctx, &op.SetArchive{Setting: next})
+			err = lead.set(ctx, next)
 		}
 		return cmp.Or(err, s.fencedError())
 	})
@@ -77,7 +78,9 @@ func (s *Shipper) fencedError() error {
 }
 
 // prepare returns the setting that a request asks for, once its archive is the store's.
-func (s *Shipper) prepare(ctx context.Context, old catalog.Archive, r messages.SetArchive) (catalog.Archive, error) {
+func (s *Shipper) prepare(
+	ctx context.Context, lead *Lead, old catalog.Archive, r messages.SetArchive,
+) (catalog.Archive, error) {
 	next := old
 	next.Restored = false
 	next.URL, next.Window = cmp.Or(r.URL, old.URL), cmp.Or(r.Window, old.Window)
@@ -96,13 +99,16 @@ func (s *Shipper) prepare(ctx context.Context, old catalog.Archive, r messages.S
 	if next.URL == old.URL && !r.TakeOver {
 		return next, nil
 	}
+	if err := s.env.Journal.Stopped(); err != nil { // a claim would fence the owner off for nothing
+		return next, err
+	}
 	if r.TakeOver {
 		if err := s.checkWhole(ctx, old); err != nil {
 			return next, err
 		}
 	}
-	next.Writer = s.newID()
-	claim, err := s.claim(ctx, chain, next.Writer, r.TakeOver)
+	next.Writer = s.newWriterID(lead)
+	claim, err := claimant{s, lead, chain, next.Writer, r.TakeOver}.claim(ctx)
 	next.Window = cmp.Or(r.Window, claim.Window, old.Window, messages.DefaultWindow)
 	return next, err
 }
@@ -136,10 +142,19 @@ func (s *Shipper) lackingAt(ctx context.Context, url string, files []archive.Fil
 	return chain.Lacking(ctx, files)
 }
 
+// claimant is a store that has been asked to ship to an archive.
+type claimant struct {
+	*Shipper
+	tenure   *Lead
+	chain    archive.Chain
+	writer   uint64
+	takeOver bool
+}
+
 // claim adds a new writer's first link, after which no earlier writer can add one.
-func (s *Shipper) claim(ctx context.Context, chain archive.Chain, writer uint64, takeOver bool) (archive.Link, error) {
+func (c claimant) claim(ctx context.Context) (archive.Link, error) {
 	for attempt := 1; ; attempt++ {
-		claim, err := s.tryClaim(ctx, chain, writer, takeOver)
+		claim, err := c.tryClaim(ctx)
 		if err == nil || isLasting(err) || attempt == claimAttempts {
 			return claim, err
 		}
@@ -149,35 +164,40 @@ func (s *Shipper) claim(ctx context.Context, chain archive.Chain, writer uint64,
 	}
 }
 
-func (s *Shipper) tryClaim(
-	ctx context.Context, chain archive.Chain, writer uint64, takeOver bool,
-) (archive.Link, error) {
-	if err := bucket.Prepare(ctx, chain.Bucket); err != nil {
+func (c claimant) tryClaim(ctx context.Context) (archive.Link, error) {
+	if err := bucket.Prepare(ctx, c.chain.Bucket); err != nil {
 		return archive.Link{}, err
 	}
-	head, err := chain.Latest(ctx)
+	head, err := c.chain.Latest(ctx)
+	if err := c.tenure.confirm(ctx); err != nil { // see [writer.succeed]
+		return archive.Link{}, err
+	}
 	switch {
 	case errors.Is(err, messages.ErrNotFound):
-		err = checkUnused(ctx, chain, takeOver)
-	case err == nil && head.Writer == writer: // the reply to the last attempt was lost
+		err = checkUnused(ctx, c.chain, c.takeOver)
+	case err == nil && head.Writer == c.writer: // the reply to the last attempt was lost
 		return head, nil
 	case err == nil:
-		err = s.checkClaim(chain, head, takeOver)
+		err = c.check(head)
 	}
 	if err == nil && head.Boundary != (archive.Base{}) {
-		err = chain.CheckBase(ctx, head.Boundary)
+		err = c.chain.CheckBase(ctx, head.Boundary)
 	}
-	claim := head.Empty(s.now())
+	last := head
 	if errors.Is(err, messages.ErrNotFound) { // the archive has been emptied, and starts afresh
-		claim = archive.Link{Number: head.Number}.Empty(s.now())
+		last = archive.Link{Number: head.Number}
 	} else if err != nil {
 		return archive.Link{}, err
 	}
-	if err := archive.Own(s.Local, writer); err != nil {
-		return archive.Link{}, messages.ErrUnavailable.Errorf("cannot write to the store's directory: %w", err)
+	if c.node == nil { // a node does so as it applies the setting
+		if err := archive.Own(c.Local, c.writer); err != nil {
+			return archive.Link{}, messages.ErrUnavailable.Errorf("cannot write to the store's directory: %w", err)
+		}
 	}
-	claim.Store, claim.Writer, claim.Claimed = s.env.Journal.State().StoreID(), writer, claim.Number
-	return claim.Link, chain.Append(ctx, head, claim)
+	state := c.env.Journal.State()
+	claim := last.Claim(c.writer, !state.Includes(last.Position), c.now())
+	claim.Store = state.StoreID()
+	return claim.Link, c.chain.Append(ctx, head, claim)
 }
 
 // checkUnused refuses a place with objects that would be taken for garbage.
@@ -190,16 +210,20 @@ func checkUnused(ctx context.Context, chain archive.Chain, takeOver bool) error 
 		"iceberg/: name a place that is empty", chain.URL())
 }
 
-func (s *Shipper) checkClaim(chain archive.Chain, head archive.Link, takeOver bool) error {
-	state := s.env.Journal.State()
-	if head.Store != state.StoreID() && (!takeOver || head.Base != archive.Base{}) {
+func (c claimant) check(head archive.Link) error {
+	state := c.env.Journal.State()
+	if head.Store != state.StoreID() && (!c.takeOver || head.Base != archive.Base{}) {
 		return messages.ErrConflict.Errorf("%s is the archive of another store, and only a store that is restored "+
-			"from it can take it over: name a place that is empty", chain.URL())
+			"from it can take it over: name a place that is empty", c.chain.URL())
 	}
-	owns, err := archive.Owns(s.Local, head.Writer)
-	if err != nil || takeOver || owns && (head.Number == head.Claimed || state.Includes(head.Position)) {
+	owns, err := archive.Owns(c.Local, head.Writer)
+	if c.node != nil && isOf(c.tenure.Cluster, head.Writer) {
+		// Before its first setting a cluster has only a claim, which an earlier leader made for the same request.
+		owns = c.node.owner.Load() || head.Base == archive.Base{}
+	}
+	if err != nil || c.takeOver || owns && (head.Number == head.Claimed || state.Includes(head.Position)) {
 		return err
 	}
 	return messages.ErrConflict.Errorf("the store is fenced off from %s, which another copy of it owns: name a place "+
-		"that is empty or, if this store is to replace the other, add --take-over", chain.URL())
+		"that is empty or, if this store is to replace the other, add --take-over", c.chain.URL())
 }

@@ -7,7 +7,7 @@
 // through package task, and tries a round again until it succeeds. Nothing is reported as shipped, and nothing is
 // deleted, until the bucket has shown that the archive is still this store's.
 //
-// Start with [Shipper.Storing], then log.go and upkeep.go. Package archive has the format.
+// Start with [Shipper.Storing], then log.go and upkeep.go. Package archive has the format. For a cluster, see node.go.
 package ship
 
 import (
@@ -58,22 +58,30 @@ type Committer interface {
 // goroutine, and do not block.
 type Shipper struct {
 	Config
-	env       *run.Env
-	committer Committer
-	epoch     uint64
-	serial    atomic.Uint64
-	current   atomic.Pointer[writer] // nil while there is no archive
-	early     atomic.Pointer[earlyUpload]
-	setting   chan struct{} // full while the setting is being changed
-	running   atomic.Int64  // the goroutines, and one more until the store closes
-	closed    func()
-	cache     *cache.Files
-	placer    placer
+	env     *run.Env
+	lead    atomic.Pointer[Lead] // nil while it is a follower's
+	node    *Node                // nil unless it is a node's
+	epoch   uint64
+	serial  atomic.Uint64
+	current atomic.Pointer[writer] // nil while there is no archive
+	early   atomic.Pointer[earlyUpload]
+	setting chan struct{} // full while the setting is being changed
+	running atomic.Int64  // the goroutines, and one more until the store closes
+	closed  func()
+	aside   bool // see [Shipper.StandAside]
+	cache   *cache.Files
+	placer  placer
 }
 
 // New returns a shipper that does nothing until it is started. epoch is random.
 func New(env *run.Env, config Config, committer Committer, epoch uint64) *Shipper {
-	s := &Shipper{Config: config, env: env, committer: committer, epoch: epoch, setting: make(chan struct{}, 1)}
+	s := newShipper(env, config, epoch)
+	s.lead.Store(&Lead{Committer: committer})
+	return s
+}
+
+func newShipper(env *run.Env, config Config, epoch uint64) *Shipper {
+	s := &Shipper{Config: config, env: env, epoch: epoch, setting: make(chan struct{}, 1)}
 	s.running.Store(1)
 	s.startCache()
 	return s
@@ -91,6 +99,14 @@ func (s *Shipper) Start() {
 	s.follow(state, false)
 }
 
+// StandAside takes the place of Start for a node's directory that is opened alone. It reads what only an archive has,
+// and leaves the backlog, and which files are on the disk, to the node.
+func (s *Shipper) StandAside() {
+	s.aside = true
+	s.stopPlacing()
+	s.configure(s.env.Journal.State().Archive())
+}
+
 // newID returns a number that no copy of the store has had.
 func (s *Shipper) newID() uint64 { return s.epoch + s.serial.Add(1) }
 
@@ -106,20 +122,22 @@ func (s *Shipper) follow(state *journal.State, claimed bool) {
 	if old := s.current.Swap(nil); old != nil {
 		old.retire(state)
 	}
-	if state.Archive().URL != "" && s.Open != nil {
-		s.current.Store(s.startWriter(state, claimed))
+	if lead := s.lead.Load(); lead != nil && state.Archive().URL != "" && s.Open != nil {
+		s.current.Store(s.startWriter(state, lead, claimed))
 	}
 }
 
 // Storing implements [journal.Recorder]. The entry is spooled first, so that a process which is killed leaves no gap.
 func (s *Shipper) Storing(before *journal.State, entry op.Entry, step *journal.Step) {
-	w := s.current.Load()
-	if w == nil || w.fenced.Load() {
-		return
+	if w := s.current.Load(); w != nil && !w.fenced.Load() {
+		s.addTo(w.spool, before, entry, step)
 	}
+}
+
+func (s *Shipper) addTo(spool *archive.Spool, before *journal.State, entry op.Entry, step *journal.Step) {
 	encoded, err := op.Encode(entry)
 	if err == nil {
-		err = w.spool.Add(archive.Spooled{
+		err = spool.Add(archive.Spooled{
 			Previous: before.Position(), Position: step.Next.Position(), Clock: entry.Now,
 			Files: step.AddedFiles(before), Entry: encoded,
 		})
@@ -151,7 +169,7 @@ func (s *Shipper) Stored(next *journal.State) {
 func (s *Shipper) Close(done func()) {
 	s.closed = done
 	s.stopPlacing()
-	w, isPartial := s.current.Load(), s.Open != nil && s.env.Journal.State().Archive().Partial()
+	w, isPartial := s.current.Load(), s.Open != nil && !s.aside && s.env.Journal.State().Archive().Partial()
 	if w == nil && !isPartial {
 		s.cache.Close()
 		s.release()
@@ -159,7 +177,7 @@ func (s *Shipper) Close(done func()) {
 	}
 	s.Go(func(ctx context.Context) {
 		if w != nil {
-			w.finish(ctx, "the next opening goes on, and `leat archive --sync` waits for that")
+			w.finish(ctx, "the next opening or leader goes on, and `leat archive --sync` waits for that")
 			w.stop()
 		}
 		if isPartial {
@@ -176,6 +194,9 @@ func (s *Shipper) release() {
 	}
 	if w := s.current.Load(); w != nil {
 		w.spool.Close()
+	}
+	if s.node != nil && s.node.spool != nil {
+		s.node.spool.Close()
 	}
 	s.closed()
 }

@@ -3,6 +3,7 @@ package ship
 import (
 	"cmp"
 
+	"github.com/leatdb/leat/actors/internal/run"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/archive"
 	"github.com/leatdb/leat/messages"
@@ -14,9 +15,15 @@ func (s *Shipper) Status() *messages.ArchiveStatus {
 	defer state.Unpin()
 	setting, w := state.Archive(), s.current.Load()
 	status := &messages.ArchiveStatus{State: messages.ArchiveRestoring}
-	if w != nil {
+	switch {
+	case w != nil:
 		status = w.status()
-	} else if setting.Origins == "" || s.Open == nil {
+	case s.node != nil && setting.URL != "":
+		status = s.node.status(state)
+	case s.aside && setting.URL != "":
+		status.URL, status.Window, status.Cache = setting.URL, setting.Window, setting.Cache
+		status.State, status.Error = messages.ArchiveFenced, journal.ErrNodeAlone.Message
+	case setting.Origins == "" || s.Open == nil:
 		return nil
 	}
 	status.Origin = cmp.Or(setting.OriginURLs()...)
@@ -30,6 +37,9 @@ func (s *Shipper) Status() *messages.ArchiveStatus {
 	}
 	return status
 }
+
+// Troubles returns those of a kind. A node's shipper does not share its store's environment.
+func (s *Shipper) Troubles(kind messages.ProblemKind) []run.Reported { return s.env.Troubles(kind) }
 
 func (s *Shipper) remoteBytes(state *journal.State, files []archive.File) int64 {
 	if !state.Archive().Partial() || s.Open == nil {

@@ -16,9 +16,12 @@ import (
 )
 
 // writer ships to one archive, from the store's opening or its claim until the store closes or lets the archive go.
+// In a cluster it lasts for one leader's tenure at most.
 type writer struct {
 	*Shipper
-	id     uint64
+	tenure *Lead
+	id     uint64 // as in the setting
+	linkID uint64 // as in its links, which is the same unless it is a cluster's
 	url    string
 	files  *extent.FileStore
 	spool  *archive.Spool
@@ -60,31 +63,40 @@ type writer struct {
 const noListing = math.MaxUint64
 
 // startWriter starts the loops. claimed is set if the state is the first with this writer.
-func (s *Shipper) startWriter(state *journal.State, claimed bool) *writer {
+func (s *Shipper) startWriter(state *journal.State, lead *Lead, claimed bool) *writer {
 	setting := state.Archive()
 	w := &writer{
-		Shipper: s, id: setting.Writer, url: setting.URL, files: state.Files(), stopped: make(chan struct{}),
-		place: archive.ReadPlace(s.Local, setting.Writer), latest: state, upkeepFrom: noListing,
+		Shipper: s, tenure: lead, id: setting.Writer, linkID: setting.Writer, url: setting.URL, files: state.Files(),
+		stopped: make(chan struct{}), latest: state, upkeepFrom: noListing,
 		log: newLoop("log"), upkeep: newLoop("upkeep"),
 	}
-	w.spool = archive.OpenSpool(s.Local, state.Entries(), s.env.Tuning.LinkBytes)
 	w.chain, _ = s.chainAt(w.url) // the log's loop tries again, and reports the error
-	owns, err := archive.Owns(s.Local, w.id)
+	var isCopy bool
+	if n := s.node; n != nil {
+		w.linkID, w.place, w.spool = s.newWriterID(lead), n.place, n.spool
+		w.logFrom, isCopy = min(n.keptFrom(), state.Listing()), !n.owner.Load()
+	} else {
+		w.place = archive.ReadPlace(s.Local, w.id)
+		w.spool = archive.OpenSpool(s.Local, state.Entries(), s.env.Tuning.LinkBytes)
+		owns, err := archive.Owns(s.Local, w.id)
+		isCopy = err == nil && !owns
+	}
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	head := w.place.Head
-	if !claimed && head.Position != state.Position() { // the last opening may have ended in the middle of a write
+	// The last opening, or the last leader, may have ended in the middle of a write.
+	if !claimed && (head.Position != state.Position() || s.node != nil) {
 		w.place.Doubted = w.now()
 	}
 	switch {
-	case err == nil && !owns:
+	case isCopy:
 		w.fenceLocked(copied)
 	case w.place.Fenced:
 		w.fenceLocked(takenOver)
-	case claimed, head.Number > 0 && state.Erased() > head.Erased, isBeingWiped(state):
+	case claimed, s.node == nil && hasErasedSince(state, head):
 		w.restartLocked(state)
-	case head.Position == state.Position() && w.chain.Bucket != nil:
+	case s.node == nil && head.Position == state.Position() && w.chain.Bucket != nil:
 		w.noteShippedLocked(state)
 		w.trimSpool(state)
 	default:
@@ -100,8 +112,11 @@ func (s *Shipper) startWriter(state *journal.State, claimed bool) *writer {
 	return w
 }
 
-// isBeingWiped reports whether files that are no longer listed may have erased rows. No backlog may keep those.
-func isBeingWiped(state *journal.State) bool {
+// hasErasedSince reports whether the backlog that an opening finds may have erased rows, or keep files that have.
+func hasErasedSince(state *journal.State, head archive.Link) bool {
+	if head.Number > 0 && state.Erased() > head.Erased {
+		return true
+	}
 	for _, generation := range state.Generations() {
 		if r := state.Relation(generation); r.Wiped < r.Purged {
 			return true
@@ -195,6 +210,7 @@ func (w *writer) head() archive.Link {
 const (
 	copied     = "this directory is a copy of the store that owns it, or has been moved to another disk"
 	takenOver  = "another store has written to it"
+	putBack    = "it has commits that this store lacks, which may have been put back to an earlier time"
 	cureFenced = "give this store an archive of its own with `leat archive URL`, or none with `leat archive --off`; " +
 		"or, if it is to replace the other, run `leat archive --take-over`"
 )
@@ -232,7 +248,7 @@ func (w *writer) letGoLocked(cause error, state *journal.State) {
 	w.env.Resolve(w.upkeep.trouble)
 }
 
-// stop ends shipping, and keeps the backlog for the next opening.
+// stop ends shipping, and keeps the backlog for the next opening or leader.
 func (w *writer) stop() {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -38,13 +38,14 @@ type Config struct {
 // segment.Remote reach the rest. Any goroutine may use it.
 type Files struct {
 	disk.Files
-	config   Config
-	follows  bool        // it is not the store of any archive, and so has no file of its own
-	limited  atomic.Bool // limit is above 0
-	reads    context.Context
-	endReads context.CancelFunc
+	config  Config
+	follows bool        // it is not the store of any archive, and so has no file of its own
+	limited atomic.Bool // limit is above 0
+	writing sync.Map    // has the names that [Files.Create] has begun
 
 	mu       sync.Mutex
+	reads    context.Context
+	endReads context.CancelFunc
 	sources  []*source // the one that answered last comes first
 	silent   bool      // a request has timed out lately, and none has succeeded since
 	entries  map[string]*entry
@@ -210,7 +211,20 @@ func (c *Files) Forget(names []string) {
 }
 
 // Interrupt fails, from now on, the reads that would wait for an archive and that have no context to end them.
-func (c *Files) Interrupt() { c.endReads() }
+func (c *Files) Interrupt() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.endReads()
+}
+
+// Resume undoes Interrupt for the reads that begin from now on.
+func (c *Files) Resume() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.reads.Err() != nil {
+		c.reads, c.endReads = context.WithCancel(context.Background())
+	}
+}
 
 // Close ends every request. It waits for that, unless the cache was given a [Runtime].
 func (c *Files) Close() {

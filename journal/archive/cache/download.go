@@ -91,7 +91,7 @@ func (c *Files) bring(e *entry, room reservation) *job {
 		reserved = e.Size
 		return c.ask(ctx, func(ctx context.Context, chain archive.Chain, moved *atomic.Bool) error {
 			from = chain.URL()
-			return chain.Download(ctx, e.File, arriving{c.Files, e, moved})
+			return chain.Download(ctx, e.File, arriving{c, e, moved})
 		})
 	}
 	e.download = c.start(work, func(err error) {

@@ -100,8 +100,11 @@ func guarded(ctx context.Context, work func(context.Context) error) (err error) 
 
 // await returns a job's error, or that of ctx if that ends first.
 func (c *Files) await(ctx context.Context, j *job) error {
-	if ctx.Done() == nil {
+	endless := ctx.Done() == nil
+	if endless {
+		c.mu.Lock()
 		ctx = c.reads
+		c.mu.Unlock()
 	}
 	if !isClosed(j.done) {
 		c.config.Runtime.Wait(ctx, j.done)
@@ -109,7 +112,7 @@ func (c *Files) await(ctx context.Context, j *job) error {
 	switch {
 	case isClosed(j.done):
 		return j.err
-	case ctx == c.reads:
+	case endless:
 		return errClosed
 	}
 	return cmp.Or(ctx.Err(), error(errClosed))
