@@ -71,7 +71,8 @@ func (s *Store) serveNow(ctx context.Context, c *run.Call, request messages.Requ
 // admit returns the request to serve, if the call's origin may make it.
 func (s *Store) admit(c *run.Call, request messages.Request) (messages.Request, error) {
 	needed := call.TraitsOf(request).Access
-	if _, isBackup := request.(*messages.Backup); isBackup && s.Member != nil { // any node has all of the files
+	_, isBackup := request.(*messages.Backup)
+	if isBackup && (s.Member != nil || s.journal.IsAlone()) { // any node has all of the files
 		origin := *c.Origin
 		origin.AtFollower = false
 		return request, origin.Allows(needed)
@@ -79,9 +80,6 @@ func (s *Store) admit(c *run.Call, request messages.Request) (messages.Request, 
 	if s.Leader != nil {
 		origin := *c.Origin
 		origin.AtFollower, origin.Alone = true, s.journal.IsAlone()
-		if _, isBackup := request.(*messages.Backup); isBackup && origin.Alone {
-			return request, c.Origin.Allows(needed)
-		}
 		c.Origin = &origin
 		if query, ok := request.(*messages.Query); ok && s.Writes != nil && s.Writes(query.SQL) {
 			needed = call.ReadWrite
