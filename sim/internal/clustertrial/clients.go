@@ -15,6 +15,7 @@ import (
 // workload is the clients, and all that they have sent and been told.
 type workload struct {
 	clients []*client // each has the address of every machine
+	reader  *client   // it never writes, so it stays with a leader that is cut off for as long as that answers
 	stale   *client
 	opened  []*client
 	sent    int
@@ -73,6 +74,7 @@ func (t *trial) roamingClient(options link.ClientOptions) *client {
 }
 
 func (t *trial) beginWork() {
+	t.reader = t.newClient(link.ClientOptions{}, t.Members...)
 	t.stale = t.roamingClient(link.ClientOptions{Stale: true})
 	actions := append(t.mix([]choice{
 		{t.append, 8}, {t.appendIf, 4}, {t.ingest, 1}, {t.scan, 4}, {t.describe, 4}, {t.subscribe, 1},
@@ -85,9 +87,19 @@ func (t *trial) beginWork() {
 	}
 }
 
+// busy is how many requests a client may be waiting for.
+const busy = 4
+
+// freeReader is freeClient for a read.
+func (t *trial) freeReader() *client {
+	if t.reader.waiting < busy && t.oneIn(3) {
+		return t.reader
+	}
+	return t.freeClient()
+}
+
 // freeClient returns one that is not waiting for much, or nil. So those that are cut off hold up no others.
 func (t *trial) freeClient() *client {
-	const busy = 4
 	free := slices.DeleteFunc(slices.Clone(t.clients), func(c *client) bool { return c.waiting >= busy })
 	if len(free) == 0 {
 		return nil
@@ -170,7 +182,7 @@ func (t *trial) checkFailure(c *client, what string, err *messages.Error, may ..
 	case t.strict:
 		t.violate(liveness, "%s's %s fails after the cluster has recovered: %v", c.name, what, err)
 	case err.Code == messages.ErrUnavailable:
-	case err.Code == messages.ErrOutcomeUnknown && c.impatient:
+	case err.Code == messages.ErrOutcomeUnknown && (c.impatient || t.hasPanicked()):
 	case (err.Code == messages.ErrCorrupt || err.Code == messages.ErrStalled) && t.damaged:
 	default:
 		t.violate(honest, "%s's %s fails for no reason: %v", c.name, what, err)

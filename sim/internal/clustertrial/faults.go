@@ -34,6 +34,7 @@ var nodeOdds = odds{
 	{machine.FailedSync, 0.001},
 	{machine.FailedRead, 0.01},
 	{machine.FullDisk, 0.001},
+	{machine.ClockStepBack, 0.002},
 }
 
 func (t *trial) chooseOdds(usual odds) map[machine.Fault]float64 {
@@ -49,15 +50,17 @@ func (t *trial) chooseFaults() {
 		{t.isolate, 4}, {t.cutOneWay, 3}, {t.split, 2}, {t.cutClient, 1},
 		{t.pause, 3}, {t.crashOne, 3}, {t.restart, 2}, {t.cutPower, 1}, {t.stepDown, 2},
 		{t.shiftClock, 2}, {t.fillDisk, 1}, {t.slowActor, 2},
-		{t.wipe, 2}, {t.rollBack, 3}, {t.forgetCommits, 2}, {t.damageRecords, 1}, {t.damageFile, 2},
+		{t.wipe, 2}, {t.rollBack, 3}, {t.forgetCommits, 2}, {t.damageRecords, 1}, {t.damageFile, 4},
 		{t.changeMembers, 2},
 	}), t.isolate)
+	t.panics = t.oneIn(5)
+	t.faultPause = pick(t, 2*election, 5*election, 8*election)
 }
 
 func (t *trial) beginFaults() {
 	t.begun = true
 	t.resumeFaults()
-	t.untilHealed(pick(t, 2*election, 5*election, 10*election), t.strike)
+	t.untilHealed(t.faultPause, t.strike)
 	if t.rollsBack {
 		t.untilHealed(2*election, func() {
 			if n := pick(t, t.wanted()...); t.maySave(n) {
@@ -73,6 +76,9 @@ func (t *trial) resumeFaults() {
 	}
 	t.Odds = t.chooseOdds(networkOdds)
 	chosen := t.chooseOdds(nodeOdds)
+	if t.panics {
+		chosen[machine.ActorPanic] = 0.0003
+	}
 	for _, n := range t.nodes {
 		n.Odds = chosen
 	}
@@ -88,6 +94,8 @@ func (t *trial) stopFaults() {
 		n.Resume()
 	}
 }
+
+func (t *trial) hasPanicked() bool { return t.Trace.Counts["fault: "+string(machine.ActorPanic)] > 0 }
 
 func (t *trial) quiet() bool { return t.healed || t.calm }
 
@@ -240,7 +248,7 @@ func (t *trial) damageRecords() {
 }
 
 func (t *trial) damageFile() {
-	if n := t.victim(); t.mayHarm(n) && n.DamageFile() {
+	if n := t.victim(); t.damagesFiles && t.mayHarm(n) && n.DamageFile() {
 		t.count(string(machine.DamagedFile))
 		t.Trace.Logf("the file is at %s", n.Address)
 		t.damaged = true

@@ -143,7 +143,7 @@ func (t *trial) setTimer() {
 
 // readDerived requires a view or a transform's target to cover each event that was seen before.
 func (t *trial) readDerived() {
-	if c := t.freeClient(); c != nil && len(t.derived) > 0 {
+	if c := t.freeReader(); c != nil && len(t.derived) > 0 {
 		t.checkDerived(c, pick(t, t.derived...))
 	}
 }

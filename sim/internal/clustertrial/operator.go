@@ -23,10 +23,12 @@ type operator struct {
 	size  int
 	nodes []*node
 
-	rollsBack bool // disks may be put back in this trial
-	begun     bool // faults have
-	healed    bool // they have stopped for good
-	calm      bool // they have stopped until the nodes that were rolled back are caught up
+	panics       bool // actors may
+	damagesFiles bool
+	rollsBack    bool // disks may be put back in this trial
+	begun        bool // faults have
+	healed       bool // they have stopped for good
+	calm         bool // they have stopped until the nodes that were rolled back are caught up
 
 	hasJoiner bool // the first node has stored that it is not alone
 	leaders   map[term]uint64
@@ -174,7 +176,9 @@ func (t *trial) start(n *node) {
 	case err == nil:
 	case errors.Is(err, messages.ErrCorrupt) && n.behind:
 		t.Trace.Count("path: damage refused at open")
-		n.WipeDisk()
+		if !n.ReplaceRecords() {
+			n.WipeDisk()
+		}
 	default:
 		t.restartHalted(n, err)
 	}
@@ -202,7 +206,9 @@ func (t *trial) restartHalted(n *node, cause error) {
 func (t *trial) checkClosed(n *node) {
 	select {
 	case <-n.Node.Closed():
-		t.crash(n, t.upTo(tick, 3*election))
+		if len(n.Actors()) == 0 { // if one outlives the close, the node is never started again, and the trial fails
+			t.crash(n, t.upTo(tick, 3*election))
+		}
 	default:
 	}
 }

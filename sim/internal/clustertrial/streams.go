@@ -180,7 +180,7 @@ func (t *trial) learnRow(s *stream, seq uint64, r row) {
 }
 
 func (t *trial) describe() {
-	if c := t.freeClient(); c != nil {
+	if c := t.freeReader(); c != nil {
 		s := t.anyStream()
 		floor := s.head
 		t.ask(c, "description of "+s.Name, &messages.Describe{Relation: s.Target}, func(reply messages.Reply) {
@@ -192,7 +192,7 @@ func (t *trial) describe() {
 }
 
 func (t *trial) scan() {
-	c, s := t.freeClient(), t.anyStream()
+	c, s := t.freeReader(), t.anyStream()
 	if c != nil {
 		t.scanFrom(c, s, max(s.head-min(s.head, pick[uint64](t, 0, 5, 60)), s.trimmed, 1), func([]storedRow) {})
 	}

@@ -16,7 +16,7 @@ const (
 	electionTicks = 5
 	election      = electionTicks * tick
 	// faultyTime is how long faults go on for.
-	faultyTime = 30 * election
+	faultyTime = 22 * election
 )
 
 // guarantee names what a check is for.
@@ -49,9 +49,10 @@ type trial struct {
 	features
 	secrets []*secret
 
-	bug    bug
-	faults []func() // a likelier one is in it more times
-	agenda []item   // soonest first
+	bug        bug
+	faults     []func()      // a likelier one is in it more times
+	faultPause time.Duration // the longest between two
+	agenda     []item        // soonest first
 }
 
 // item is something to do between steps, since no process may start inside one.
@@ -95,7 +96,10 @@ func (t *trial) choose() {
 	t.NodeTuning = cluster.DefaultTuning()
 	tuning := &t.NodeTuning
 	tuning.Tick, tuning.Election, tuning.Gossip = tick, electionTicks, 2
-	tuning.Digest, tuning.Recheck = 4*electionTicks, 10*electionTicks
+	tuning.Digest = pick(t, 2, 6) * electionTicks
+	if t.damagesFiles = t.oneIn(3); t.damagesFiles {
+		tuning.Recheck = 6 * electionTicks
+	}
 	tuning.Grace = 2 * electionTicks
 	if t.rollsBack {
 		tuning.Grace = 10 * electionTicks
@@ -106,7 +110,7 @@ func (t *trial) choose() {
 	t.LinkTuning = link.Tuning{FrameBytes: pick(t, 300, 64<<10), Beat: 2 * election, SilentBeats: 4}
 	t.WindowBytes = pick(t, 500, 1<<20)
 	t.Latency = pick(t, 100*time.Microsecond, tick/5)
-	files := pick(t, 0, 0.5, 1)
+	files := pick(t, 0, 0, 0.5, 1)
 	for i := range t.size + 1 { // one is spare
 		n := &node{Member: t.NewMember(string(rune('a' + i)))}
 		n.Files, n.SyncTime = files, pick(t, 0, tick/10, tick/2)

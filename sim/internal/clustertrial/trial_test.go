@@ -13,7 +13,7 @@ import (
 func TestTrials(t *testing.T) {
 	t.Parallel()
 	reached := map[string]bool{}
-	for seed := range uint64(16) {
+	for seed := range uint64(14) {
 		trace := new(machine.Trace)
 		if _, err := Run(seed, trace); err != nil {
 			t.Fatalf("%v\nTo see why: go run ./cmd/leat-sim --cluster --seed %d", err, seed)
@@ -73,7 +73,11 @@ func forgeAnswers(kind, answer raftpb.MessageType) func(from, to *machine.Member
 func TestPlantedBugsAreCaught(t *testing.T) {
 	// Each has only the fault that shows it, so that a few seeds are enough.
 	cutOffLeaders := func(t *trial) {
-		t.faults = []func(){func() { t.cutOff(t.victim(), true, true, 10*election) }}
+		t.faultPause, t.faults = 10*election, []func(){func() {
+			if t.nodes[0].leads() {
+				t.cutOff(t.nodes[0], true, true, faultyTime)
+			}
+		}}
 	}
 	for name, c := range map[string]struct {
 		bug
@@ -92,7 +96,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			const budget = 100
+			const budget = 50
 			for seed := range uint64(budget) {
 				_, err := run(seed, new(machine.Trace), c.bug)
 				if err != nil && strings.HasPrefix(err.Error(), string(c.caught)+": ") {

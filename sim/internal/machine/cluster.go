@@ -110,34 +110,26 @@ func (c *Cluster) Cut(from, to string, d time.Duration) {
 // Mend ends all cuts. Messages that are held up still arrive, but no later ones wait behind them.
 func (c *Cluster) Mend() { clear(c.paths) }
 
-// carry has arrive called with a message's bytes as often as it gets through. It reports whether the path is cut.
-func (c *Cluster) carry(p *path, faults pathFaults, message proto.Message, arrive func([]byte) error) (cut bool) {
+// carry has arrive called as often as a message gets through, and reports whether the path is cut. Encoding each would
+// make a trial a fifth slower, so a sender and its receiver share it.
+func carry[M proto.Message](c *Cluster, p *path, faults pathFaults, message M, arrive func(M)) (cut bool) {
 	now := c.Clock.Elapsed()
 	if now < p.cutUntil || c.chance(faults.lost) {
 		return now < p.cutUntil
 	}
-	encoded, err := proto.Marshal(message)
-	if err != nil {
-		c.Fail(fmt.Errorf("a message cannot be sent: %w", err))
-	}
-	c.Trace.Mix(uint64(len(encoded)))
-	arrival := timer{fire: func() {
-		if err := arrive(encoded); err != nil {
-			c.Fail(fmt.Errorf("a message cannot be read: %w", err))
-		}
-	}}
 	p.last = max(p.last, now+c.Latency/2+time.Duration(c.Rand.Int64N(int64(c.Latency))))
 	if c.chance(faults.delayed) {
 		p.last = max(p.last, now+c.holdTime())
 	}
 	wait := p.last - now
 	if c.chance(faults.repeated) {
-		c.Clock.set(wait+c.holdTime(), arrival)
+		again := proto.CloneOf(message)
+		c.Clock.set(wait+c.holdTime(), timer{fire: func() { arrive(again) }})
 	}
 	if c.chance(faults.overtaken) {
 		wait += c.holdTime()
 	}
-	c.Clock.set(wait, arrival)
+	c.Clock.set(wait, timer{fire: func() { arrive(message) }})
 	return false
 }
 
@@ -162,13 +154,11 @@ func (n peerNetwork) Send(address string, e *peerpb.Envelope) {
 	if c.Trace.Verbose {
 		c.Trace.Logf("%s to %s: %s", n.from.Address, address, describeEnvelope(e))
 	}
-	cut := c.carry(c.path(n.from.Address, address), envelopeFaults, e, func(encoded []byte) error {
-		arrived := new(peerpb.Envelope)
-		err := proto.Unmarshal(encoded, arrived)
-		if err == nil && !to.Down() {
+	c.Trace.Mix(e.From ^ e.GetRaft().GetTerm()<<32 ^ e.GetRaft().GetIndex())
+	cut := carry(c, c.path(n.from.Address, address), envelopeFaults, e, func(arrived *peerpb.Envelope) {
+		if !to.Down() {
 			to.Node.Receive(arrived)
 		}
-		return err
 	})
 	c.Sent(n.from, to, e, cut)
 }
@@ -197,11 +187,8 @@ func (c *Cluster) sendFrame(from, to string, frame *wire.Frame) {
 	if c.Trace.Verbose {
 		c.Trace.Logf("%s to %s: %s", from, to, describeFrame(frame))
 	}
-	c.carry(c.path(from, to), frameFaults, frame, func(encoded []byte) error {
-		arrived := new(wire.Frame)
-		if err := proto.Unmarshal(encoded, arrived); err != nil {
-			return err
-		}
+	c.Trace.Mix(frame.Link ^ frame.Number<<32 ^ uint64(len(frame.Data)))
+	carry(c, c.path(from, to), frameFaults, frame, func(arrived *wire.Frame) {
 		switch m := c.member(to); {
 		case m == nil:
 			c.clients[to].Receive(from, arrived)
@@ -210,7 +197,6 @@ func (c *Cluster) sendFrame(from, to string, frame *wire.Frame) {
 		case arrived.Close == nil && c.Rand.IntN(4) > 0: // or else the machine says nothing
 			c.sendFrame(to, from, &wire.Frame{Link: arrived.Link, Close: wire.EncodeError(errRefused)})
 		}
-		return nil
 	})
 }
 

@@ -15,7 +15,9 @@ import (
 	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/cluster"
 	"github.com/leatdb/leat/actors/link"
+	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/disk"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages/wire"
 )
 
@@ -51,6 +53,11 @@ func (m *Member) startNode(join []string) error {
 	node, err := cluster.Start(d, cluster.Config{
 		Runtime: runtime, Network: peerNetwork{m, p}, Address: m.Address, Join: join,
 		Random: m.Rand.Uint64, Tuning: c.NodeTuning,
+		KeepHint: func(hint cluster.Hint) {
+			if !p.dead {
+				m.storage.hint = hint.Data
+			}
+		},
 		Server: link.ServerOptions{Tuning: c.linkTuning(m.Machine)},
 		Store: func() actors.Config {
 			tuning := m.tuning()
@@ -138,13 +145,13 @@ func (m *Member) WipeDisk() {
 
 // SaveDisk returns a function that ends the process, and puts the disk back as it is now, without any damage to files.
 func (m *Member) SaveDisk() (restore func()) {
-	records, files := m.storage.records.copy(), map[string][]byte{}
+	records, hint, files := m.storage.records.copy(), m.storage.hint, map[string][]byte{}
 	for name := range m.storage.folder.files {
 		files[name] = m.storage.folder.original(name)
 	}
 	return func() {
 		m.WipeDisk()
-		m.storage.records, m.storage.folder.files = records.copy(), maps.Clone(files)
+		m.storage.records, m.storage.hint, m.storage.folder.files = records.copy(), hint, maps.Clone(files)
 	}
 }
 
@@ -152,6 +159,17 @@ func (m *Member) SaveDisk() (restore func()) {
 func (m *Member) DamageRecords() {
 	m.Crash()
 	m.storage.flipBit()
+}
+
+// ReplaceRecords does what a real node does on finding them damaged, and reports false if it has no hint for that.
+func (m *Member) ReplaceRecords() bool {
+	first := journal.FirstEntry(timeline.MomentOf(m.Clock.Now()), m.Rand.Uint64())
+	format := cluster.Replacement(m.storage.hint, m.Address, first, m.Rand.Uint64)
+	if format == nil {
+		return false
+	}
+	m.storage.records, m.storage.undamaged = newRecords(), nil
+	return format(&transaction{records: m.storage.records}) == nil
 }
 
 // DamageFile damages one, and reports false if there is none.

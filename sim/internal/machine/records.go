@@ -50,6 +50,7 @@ type storage struct {
 	records records
 	folder  *folder
 	backlog *backlog
+	hint    []byte // that a node of a cluster keeps
 	// undamaged is the records as they were before some damage. It stands for the backup
 	// that an operator would go to if the store refused to open.
 	undamaged *records
