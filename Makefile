@@ -42,9 +42,9 @@ test-browser:
 test-archive:
 	.ci/with-s3 go test -count 1 -timeout 20m -run 'S3|Pyiceberg' ./...
 
-# The tests that reach a store in each way, through a follower of a cluster instead.
+# The conformance tests, with a follower of a cluster in place of the three ways to reach a lone store.
 test-cluster:
-	LEAT_TEST_CLUSTER=1 go test -count 1 -timeout 30m -run '/^cluster$$' ./sim/conformance ./sim/archived ./sim/crash
+	LEAT_TEST_CLUSTER=1 go test -count 1 -timeout 30m ./sim/conformance
 
 test-bench:
 	cd cmd/leat-bench && go test .

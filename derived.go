@@ -17,6 +17,8 @@ import (
 // then a read of the target that would have to wait is [ErrStalled]. The same holds after the
 // function returns an error or panics, until [DB.Alter] with [messages.Resume]. The function may
 // be given a change again if its rows were not stored, so it should have no other effect.
+//
+// In a cluster, declare it on every node. It runs on the one that leads.
 func DeclareTransform[In, Out any](
 	ctx context.Context, db *DB, name, from, into string, function func(Change[In]) ([]Out, error),
 ) error {

@@ -147,13 +147,14 @@ func (c *consensus) stalls() *peerpb.Stalls {
 	if maintainers == nil {
 		return nil
 	}
-	stalls := new(peerpb.Stalls)
-	for _, s := range maintainers.Stalls() {
-		stalls.All = append(stalls.All, &peerpb.Stalls_Stall{
+	stalls := maintainers.Stalls()
+	encoded := &peerpb.Stalls{Entries: stalls.Entries}
+	for _, s := range stalls.All {
+		encoded.All = append(encoded.All, &peerpb.Stalls_Stall{
 			Maintainer: s.Maintainer, Reason: []byte(s.Reason), Cause: []byte(s.Cause), Cure: []byte(s.Cure),
 		})
 	}
-	return stalls
+	return encoded
 }
 
 func (c *consensus) receiveStalls(encoded *peerpb.Stalls) {
@@ -161,9 +162,9 @@ func (c *consensus) receiveStalls(encoded *peerpb.Stalls) {
 	if maintainers == nil || encoded == nil {
 		return
 	}
-	var stalls []derive.Stall
+	stalls := derive.Stalls{Entries: encoded.Entries}
 	for _, s := range encoded.All {
-		stalls = append(stalls, derive.Stall{
+		stalls.All = append(stalls.All, derive.Stall{
 			Maintainer: s.Maintainer, Reason: string(s.Reason), Cause: string(s.Cause), Cure: string(s.Cure),
 		})
 	}

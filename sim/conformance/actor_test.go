@@ -17,7 +17,11 @@ import (
 // countRunning counts the store's actors that have a role, once it has nothing left to do.
 func countRunning(r *rig.Rig, role string) (count int) {
 	synctest.Wait()
-	for _, processes := range r.Local.ActorSystem().ProcessRegistry.LocalPIDs.LocalPIDs {
+	serving := r.Local
+	if r.Cluster != nil {
+		serving = r.DB
+	}
+	for _, processes := range serving.ActorSystem().ProcessRegistry.LocalPIDs.LocalPIDs {
 		for _, id := range processes.Keys() {
 			if strings.HasPrefix(id, "leat-"+role) {
 				count++

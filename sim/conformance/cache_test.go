@@ -143,6 +143,7 @@ func TestALoadThatAnUpdateOvertakesLeavesNoStaleRow(t *testing.T) {
 		rig.Need(wallets.Insert(r.Ctx, []wallet{{1, 10}}))(r)
 		cache := cacheOf(r, wallets, 10)
 		loaded, _, err := cache.Get(&pausing{Context: r.Ctx, pause: func() {
+			synctest.Wait() // a follower takes the read's moment only once it has heard from its leader
 			rig.Need(wallets.Update(r.Ctx, []wallet{{1, 11}}))(r)
 			r.OK(cache.Sync(r.Ctx))
 		}}, 1)

@@ -40,6 +40,7 @@ func TestCopiesOfAStoreShareCursorsOnlyUpToWhereTheyParted(t *testing.T) {
 	for name, closed := range map[string]bool{"copied while closed": true, "copied while idle": false} {
 		t.Run(name, func(t *testing.T) {
 			rig.EachWay(t, func(r *rig.Rig) {
+				r.Alone("a copy of a node's directory takes no writes")
 				shared, dir := r.Write(rig.EventsOf("a", 1, 1)), t.TempDir()
 				if closed {
 					r.OK(r.Close())

@@ -28,7 +28,9 @@ type storeLog struct {
 func (l *storeLog) Write(line []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.lines = append(l.lines, string(line))
+	if !strings.Contains(string(line), "the cluster has a leader") {
+		l.lines = append(l.lines, string(line))
+	}
 	return len(line), nil
 }
 
@@ -76,7 +78,11 @@ func hasMetrics(r *rig.Rig, want map[string]float64) {
 	r.Helper()
 	got := metricsOf(r)
 	for name, value := range want {
-		if actual, exists := got[name]; !exists || math.Round(actual) != value {
+		most := value
+		if r.Cluster != nil && value > 0 && strings.HasPrefix(name, "leat_lag_seconds") {
+			most += 5 // for the election when it is reopened
+		}
+		if actual, exists := got[name]; !exists || math.Round(actual) < value || math.Round(actual) > most {
 			r.Errorf("%s is %v (present: %t), want %v", name, actual, exists, value)
 		}
 	}

@@ -1059,6 +1059,7 @@ func (x *Cut) GetStalls() *Stalls {
 type Stalls struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	All           []*Stalls_Stall        `protobuf:"bytes,1,rep,name=all,proto3" json:"all,omitempty"`
+	Entries       uint64                 `protobuf:"varint,2,opt,name=entries,proto3" json:"entries,omitempty"` // that the store had had
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1098,6 +1099,13 @@ func (x *Stalls) GetAll() []*Stalls_Stall {
 		return x.All
 	}
 	return nil
+}
+
+func (x *Stalls) GetEntries() uint64 {
+	if x != nil {
+		return x.Entries
+	}
+	return 0
 }
 
 // Manifest is a state without its files.
@@ -1708,9 +1716,10 @@ const file_leatpeer_proto_rawDesc = "" +
 	"\x05state\x18\x02 \x01(\x04R\x05state\x12.\n" +
 	"\n" +
 	"unreadable\x18\x03 \x01(\v2\x0e.leat.v1.ErrorR\n" +
-	"unreadable\"\x9e\x01\n" +
+	"unreadable\"\xb8\x01\n" +
 	"\x06Stalls\x12)\n" +
-	"\x03all\x18\x01 \x03(\v2\x17.leat.peer.Stalls.StallR\x03all\x1ai\n" +
+	"\x03all\x18\x01 \x03(\v2\x17.leat.peer.Stalls.StallR\x03all\x12\x18\n" +
+	"\aentries\x18\x02 \x01(\x04R\aentries\x1ai\n" +
 	"\x05Stall\x12\x1e\n" +
 	"\n" +
 	"maintainer\x18\x01 \x01(\x04R\n" +

@@ -25,10 +25,12 @@ type follower struct {
 	// completing is set once the completer has been asked for anything. Until then no entry need wake it.
 	completing atomic.Bool
 
-	waiting []*Cut  // for the completer
-	asking  []*Cut  // that wait for the leader
-	stall   string  // of every relation
-	stalls  []Stall // as the leader last told them
+	waiting []*Cut // for the completer
+	asking  []*Cut // that wait for the leader
+	stall   string // of every relation
+
+	told      Stalls  // by a cluster's leader
+	toldEarly *Stalls // as of an entry that is yet to come
 }
 
 // Follows reports whether the store is a follower.
@@ -47,6 +49,10 @@ func (all *Maintainers) Followed() {
 	if all.follower.completing.Load() {
 		all.follower.completer.Wake()
 	}
+	if all.config.Leader == nil {
+		return
+	}
+	all.updateStalls()
 	all.mu.Lock()
 	asking := slices.Clone(all.follower.asking)
 	all.mu.Unlock()
@@ -73,7 +79,7 @@ func (all *Maintainers) stallInFollower(state *journal.State, generation uint64)
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for _, writer := range withUpstream(state, state.Writers(generation)) {
-		if reason := all.follower.stallOf(writer).Reason; reason != "" {
+		if reason := all.follower.told.of(writer).Reason; reason != "" {
 			return reason
 		}
 	}

@@ -34,7 +34,7 @@ func (all *Maintainers) Stall(state *journal.State, r *journal.Relation) (cause,
 	case all.Follows():
 		all.mu.Lock()
 		defer all.mu.Unlock()
-		told := all.follower.stallOf(r.Generation())
+		told := all.follower.told.of(r.Generation())
 		return told.Cause, told.Cure
 	case all.lacksFunction(r):
 		return all.noFunction()

@@ -1,6 +1,7 @@
 package seal
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/leatdb/leat/actors/internal/run"
@@ -11,6 +12,7 @@ import (
 // request asks that the sealer be thorough with some relations, one after another.
 type request struct {
 	call    *run.Call
+	ctx     context.Context // ends when the call is asked to
 	targets []target
 	checked bool  // the first target's indexes are sound, or cannot be made so
 	damage  error // the first that a finished target has
@@ -47,7 +49,14 @@ func (s *Sealer) Seal(c *run.Call, r *messages.Seal) error {
 func (a *sealer) accept(r *request) {
 	a.requests = append(a.requests, r)
 	a.resting.Store(false)
-	r.call.OnWake(func() { a.Nudge() })
+	ctx, cancel := context.WithCancel(context.Background())
+	r.ctx = ctx
+	r.call.OnWake(func() {
+		if r.call.Ended() != nil {
+			cancel()
+		}
+		a.Nudge()
+	})
 }
 
 // requested returns the relation to be thorough with now, if there is one.
@@ -105,8 +114,8 @@ func (a *sealer) serveRequest() bool {
 	if r != nil && !first.checked {
 		first.checked = true
 		delete(a.damage, t.generation)
-		if err := a.damageOf(t.generation).RepairIndexes(context.Background(), r.Extents()); err != nil {
-			a.answer(err)
+		if err := a.damageOf(t.generation).RepairIndexes(first.ctx, r.Extents()); err != nil {
+			a.answer(cmp.Or(first.call.Ended(), err))
 		}
 		return true
 	}

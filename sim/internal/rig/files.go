@@ -68,6 +68,9 @@ func Settle() {
 
 // Files returns the paths in the folder of segments, once the store is idle.
 func (r *Rig) Files() []string {
+	if r.Cluster != nil {
+		time.Sleep(time.Second) // a follower keeps a file until it hears that no node needs the entry that made it
+	}
 	Settle()
 	return Need(filepath.Glob(filepath.Join(r.Dir, "segments", "*")))(r)
 }

@@ -132,7 +132,7 @@ func (r *Rig) Reopen() {
 // Close closes the client, if there is one, and the store.
 func (r *Rig) Close() error {
 	if r.Cluster != nil {
-		return r.Cluster.close()
+		return errors.Join(r.DB.Close(), r.Cluster.close())
 	}
 	return errors.Join(r.DB.Close(), r.Local.Close())
 }
