@@ -148,6 +148,7 @@ func (c *consensus) applyOps(e *raftpb.Entry) error {
 	if err != nil || len(ops) == 0 {
 		return err
 	}
+	c.forgetMet(header.Files)
 	// A leader's tenure begins with all of the log applied, so any entry of the store is then its proposal.
 	if t := c.tenure; t != nil && t.proposal != nil {
 		p := t.proposal

@@ -187,6 +187,17 @@ func (c *consensus) forgetNeeds(since int) {
 	}
 }
 
+// forgetMet lets go of the files that were fetched for an entry which is being applied. The log and the state keep
+// those now, so they leave as soon as they do at the leader.
+func (c *consensus) forgetMet(files []*peerpb.File) {
+	for _, file := range files {
+		if n := c.needs[file.Name]; n != nil && n.here {
+			delete(c.needs, file.Name)
+			c.fetcher.Send(cancelFetch{file.Name})
+		}
+	}
+}
+
 func (c *consensus) dropSupply() {
 	c.held, c.wants = nil, nil
 	c.failSpreads(errElection)
