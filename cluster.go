@@ -95,6 +95,7 @@ func (c Cluster) start(ctx context.Context, dir string, certs *peers.Certs, s se
 		network.Close()
 		return nil, ErrUnavailable.Wrap(errors.Join(err, d.Close()))
 	}
+	reportStrays(s.logger, dir, node.Strays())
 	network.Serve(node)
 
 	// The client has no logger: it reconnects at each change of leader, which the node logs.

@@ -19,6 +19,7 @@ import (
 type Replica struct {
 	*Journal
 	unstored []*Step
+	garbage  []string // as the disk had it at the opening
 }
 
 // NodeRecords is what a node stores beside its state. Only the node knows what the bytes mean.
@@ -67,7 +68,15 @@ func OpenReplica(d disk.Disk, filePrefix uint64) (*Replica, NodeRecords, error) 
 		return nil, NodeRecords{}, messages.ErrUnavailable.Errorf("cannot sort out the store's files: %w", err)
 	}
 	j.files.Guard(func() []string { return j.State().FileNames() })
-	return &Replica{Journal: j}, l.node, nil
+	return &Replica{Journal: j, garbage: l.garbage}, l.node, nil
+}
+
+// SetStraysAside is for a node that has no peer. Files that neither its state nor its log names may then hold the only
+// copy of some rows, as a lone store's may.
+func (r *Replica) SetStraysAside(inLog []string) (err error) {
+	const evenIfSomeAreMissing = true // the node would otherwise remove them
+	r.strays, err = r.files.SortStrays(append(r.State().FileNames(), inLog...), r.garbage, evenIfSomeAreMissing)
+	return err
 }
 
 // Apply publishes the state after an entry that the cluster has committed.
@@ -149,8 +158,13 @@ func (r *Replica) Store(w *Write, node []byte) error {
 
 func (r *Replica) recordsOf(w *Write) (records []Record, err error) {
 	if !w.replace {
+		var dead Step
 		for _, step := range w.steps {
 			records = append(records, step.Records...)
+			dead.unlisted, dead.unused = append(dead.unlisted, step.unlisted...), append(dead.unused, step.unused...)
+		}
+		if len(dead.unlisted)+len(dead.unused) > 0 {
+			records = append(records, garbageRecord(r.files, &dead))
 		}
 		return records, nil
 	}

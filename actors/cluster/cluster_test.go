@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/leatdb/leat/actors/cluster"
 	"github.com/leatdb/leat/actors/link"
+	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -197,5 +199,27 @@ func TestAFirstNodeThatIsPutBackToWhenItWasAloneDoesNotLeadByItself(t *testing.T
 		})
 		r.start("a")
 		r.expectRows(3)
+	})
+}
+
+func TestAnOnlyNodeSetsAsideTheFilesThatItsRecordsHaveForgotten(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		records := filepath.Join(r.dir("a"), disk.RecordsFile)
+		r.start("a")
+		r.through("a", func(c client) { c.create() })
+		r.stop("a")
+		earlier := must(os.ReadFile(records))
+		r.start("a")
+		r.through("a", func(c client) { c.add(3); c.seal() })
+		sealed := r.node("a").State().FileNames()
+		r.stop("a")
+		must(0, os.WriteFile(records, earlier, 0o600))
+		r.start("a")
+		r.expectRows(0)
+		for _, name := range sealed {
+			if _, err := os.Stat(filepath.Join(r.dir("a"), disk.SetAsideName, name)); err != nil {
+				t.Error(err)
+			}
+		}
 	})
 }

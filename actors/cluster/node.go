@@ -12,6 +12,7 @@ import (
 	"github.com/leatdb/leat/actors/link"
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/disk"
+	"github.com/leatdb/leat/journal/extent"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/messages/wire"
 )
@@ -151,6 +152,9 @@ func (n *Node) Store() *actors.Store {
 	}
 	return nil
 }
+
+// Strays returns the unlisted files that the start found and kept.
+func (n *Node) Strays() extent.Strays { return n.replica.Strays() }
 
 // State returns all that the node has applied.
 func (n *Node) State() *journal.State { return n.replica.State() }

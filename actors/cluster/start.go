@@ -3,6 +3,8 @@ package cluster
 import (
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 
 	"go.etcd.io/raft/v3"
 	"google.golang.org/protobuf/proto"
@@ -39,7 +41,15 @@ func newConsensus(n *Node, stored journal.NodeRecords) (*consensus, error) {
 	}
 	c.showSelf()
 	c.stored = stored.Node != nil
-	return c, c.loadLog(stored.Entries)
+	if err := c.loadLog(stored.Entries); err != nil {
+		return nil, err
+	}
+	if len(c.voters()) == 1 && len(c.others()) == 0 {
+		if err := c.replica.SetStraysAside(slices.Concat(slices.Collect(maps.Values(c.logFiles))...)); err != nil {
+			return nil, messages.ErrUnavailable.Errorf("cannot sort out the store's files: %w", err)
+		}
+	}
+	return c, nil
 }
 
 func decodeRecord(data []byte) (*peerpb.Record, error) {
