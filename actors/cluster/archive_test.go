@@ -74,6 +74,7 @@ func TestTheNextLeaderShipsTheBacklogWithNoGapAndNoBase(t *testing.T) {
 		r.awaitArchive("the outage", func(s *messages.ArchiveStatus) bool {
 			return s.State == messages.ArchiveFailing && s.BacklogBytes > 0
 		})
+		time.Sleep(10 * time.Second) // on the bubble's clock, until Raft's log keeps no file
 		r.stop("a")
 		for _, address := range []string{"b", "c"} { // a backlog outlasts a restart too
 			r.stop(address)
@@ -298,6 +299,12 @@ func TestEveryNodeKeepsToTheCacheAndGetsAllBackWhenTheArchiveIsOff(t *testing.T)
 
 		must(0, r.ask(leader, &messages.SetArchive{Off: true}))
 		must(0, os.RemoveAll(r.dir("archive")))
+		for _, address := range r.running() {
+			r.await("the setting", func() bool { return r.node(address).State().Archive().URL == "" })
+			for _, name := range r.node(address).State().FileNames() {
+				must(os.Stat(filepath.Join(r.dir(address), "segments", name)))
+			}
+		}
 		r.start("a")
 		r.expectRows(3)
 	})
