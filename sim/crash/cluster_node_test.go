@@ -79,6 +79,7 @@ type nodeProcess struct {
 	setup                nodeSetup
 	forPeers, forClients *nodeProxy
 	reads                atomic.Int64 // that its own reader has made
+	dials                atomic.Int64 // that proxies have known to be its
 
 	member bool
 	pid    atomic.Int64 // 0 while it is down

@@ -3,14 +3,16 @@
 package crash_test
 
 import (
+	"encoding/binary"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/leatdb/leat/sim/internal/rig"
@@ -133,23 +135,54 @@ func (p *nodeProxy) copy(from *nodeProcess, to net.Conn, source io.Reader) {
 	delete(p.links, to)
 }
 
-// madeBy reports whether the far end of a connection is a process's. Nodes share a certificate and an IP address,
-// and encrypt all that they send, so only the kernel can tell them apart.
-func madeBy(conn net.Conn, pid int) bool {
-	ports := func(local, remote string) string { return local[len(local)-4:] + remote[len(remote)-4:] }
-	want := fmt.Sprintf("%04X%04X", conn.RemoteAddr().(*net.TCPAddr).Port, conn.LocalAddr().(*net.TCPAddr).Port)
-	// Each of these fails only if the process has ended.
-	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
-	for i, path := range descriptors {
-		descriptors[i], _ = os.Readlink(path)
+// farSocket returns the name that /proc gives to the other end of a loopback connection, or "" if that has gone. Nodes
+// share a certificate and an IP address, and encrypt all that they send, so only the kernel can tell them apart. It is
+// asked about this one socket: to read all of /proc/net/tcp for each would delay handshakes until they time out.
+func farSocket(conn net.Conn) (string, error) {
+	const sockDiagByFamily, inodeOffset = 20, syscall.SizeofNlMsghdr + 68
+	far, near := conn.RemoteAddr().(*net.TCPAddr), conn.LocalAddr().(*net.TCPAddr)
+	var request struct { // inet_diag_req_v2, in sock_diag(7)
+		syscall.NlMsghdr
+		Family, Protocol, _, _ uint8
+		States                 uint32
+		FromPort, ToPort       [2]byte
+		From, To               [16]byte
+		_                      uint32
+		Cookie                 uint64
 	}
-	table, _ := os.ReadFile(fmt.Sprintf("/proc/%d/net/tcp", pid))
-	_, sockets, _ := strings.Cut(string(table), "\n")
-	for line := range strings.Lines(sockets) {
-		const local, remote, inode = 1, 2, 9
-		if f := strings.Fields(line); ports(f[local], f[remote]) == want {
-			return slices.Contains(descriptors, "socket:["+f[inode]+"]")
-		}
+	request.Len, request.Type, request.Flags = uint32(binary.Size(request)), sockDiagByFamily, syscall.NLM_F_REQUEST
+	request.Family, request.Protocol = syscall.AF_INET, syscall.IPPROTO_TCP
+	request.States, request.Cookie = math.MaxUint32, math.MaxUint64 // any
+	binary.BigEndian.PutUint16(request.FromPort[:], uint16(far.Port))
+	binary.BigEndian.PutUint16(request.ToPort[:], uint16(near.Port))
+	copy(request.From[:], far.IP.To4())
+	copy(request.To[:], near.IP.To4())
+	data, err := binary.Append(nil, binary.NativeEndian, request)
+	if err != nil {
+		return "", err
 	}
-	return false
+
+	const kind = syscall.SOCK_DGRAM | syscall.SOCK_CLOEXEC
+	kernel, err := syscall.Socket(syscall.AF_NETLINK, kind, syscall.NETLINK_INET_DIAG)
+	if err != nil {
+		return "", err
+	}
+	defer syscall.Close(kernel) //nolint:errcheck // nothing is lost with it
+	if _, err := syscall.Write(kernel, data); err != nil {
+		return "", err
+	}
+	reply := make([]byte, 1024)
+	if _, err := syscall.Read(kernel, reply); err != nil || binary.NativeEndian.Uint16(reply[4:]) != sockDiagByFamily {
+		return "", err
+	}
+	return fmt.Sprintf("socket:[%d]", binary.NativeEndian.Uint32(reply[inodeOffset:])), nil
+}
+
+// holds reports whether a process has a file open.
+func holds(pid int64, file string) bool {
+	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // the pattern is well formed
+	return slices.ContainsFunc(descriptors, func(path string) bool {
+		target, _ := os.Readlink(path) // it may have just been closed
+		return target == file
+	})
 }

@@ -121,8 +121,13 @@ func (p *processes) members() []*nodeProcess {
 
 // makerOf returns the node that has made a connection, or nil if that has just ended.
 func (p *processes) makerOf(conn net.Conn) *nodeProcess {
+	socket, err := farSocket(conn)
+	if err != nil {
+		p.abort(fmt.Errorf("cannot ask the kernel who has made a connection: %w", err))
+	}
 	for _, n := range p.nodes {
-		if pid := n.pid.Load(); pid != 0 && madeBy(conn, int(pid)) {
+		if pid := n.pid.Load(); pid != 0 && socket != "" && holds(pid, socket) {
+			n.dials.Add(1)
 			return n
 		}
 	}
@@ -148,8 +153,23 @@ func (p *processes) await(ask func(context.Context) error) {
 			return
 		}
 		if time.Since(began) > hangLimit {
+			p.logStatuses()
 			p.t.Fatalf("after %s: %v", hangLimit, err)
 		}
+	}
+}
+
+func (p *processes) logStatuses() {
+	for _, n := range p.members() {
+		ctx, cancel := context.WithTimeout(p.ctx, 10*time.Second)
+		var status messages.Status
+		db, err := dialNodes(ctx, []*nodeProcess{n}, leat.WithStaleReads())
+		if err == nil {
+			status, err = db.Status(ctx)
+			_ = db.Close() // it has written nothing
+		}
+		cancel()
+		p.t.Logf("%s says %+v, %+v, %v", n.name, status.Cluster, status.Problems, err)
 	}
 }
 
@@ -226,6 +246,9 @@ func (l *clusterLoad) checkReach() {
 	for _, n := range l.nodes[:smallCluster] {
 		if n.reads.Load() == 0 {
 			l.t.Errorf("%s answered no read", n.name)
+		}
+		if n.dials.Load() == 0 {
+			l.t.Errorf("no proxy knew a connection to be %s's, so no partition did anything", n.name)
 		}
 	}
 }
