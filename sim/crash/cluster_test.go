@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -109,7 +110,8 @@ func (p *processes) tidy() {
 	const shown = 15
 	for _, n := range p.nodes {
 		log, _ := os.ReadFile(n.setup.Dir + ".log") // it may never have started
-		lines := slices.Collect(strings.Lines(string(log)))
+		events, _, _ := strings.Cut(string(log), "SIGQUIT")
+		lines := slices.Collect(strings.Lines(events))
 		p.t.Logf("%s, at %s:\n%s", n.name, n.forPeers.address(), strings.Join(lines[max(len(lines)-shown, 0):], ""))
 	}
 	p.t.Logf("the nodes' directories and logs are in %s", p.dir)
@@ -153,13 +155,13 @@ func (p *processes) await(ask func(context.Context) error) {
 			return
 		}
 		if time.Since(began) > hangLimit {
-			p.logStatuses()
+			p.logHang()
 			p.t.Fatalf("after %s: %v", hangLimit, err)
 		}
 	}
 }
 
-func (p *processes) logStatuses() {
+func (p *processes) logHang() {
 	for _, n := range p.members() {
 		ctx, cancel := context.WithTimeout(p.ctx, 10*time.Second)
 		var status messages.Status
@@ -170,6 +172,9 @@ func (p *processes) logStatuses() {
 		}
 		cancel()
 		p.t.Logf("%s says %+v, %+v, %v", n.name, status.Cluster, status.Problems, err)
+	}
+	for _, n := range p.members() {
+		_ = n.end(func() { n.signal(syscall.SIGQUIT) }) // so that its log has its goroutines
 	}
 }
 
