@@ -162,7 +162,12 @@ func (t *boltTx) Put(bucket Bucket, key, value []byte) error {
 
 // measureLog sets highest and room.
 func (t *boltTx) measureLog() {
-	last, _ := t.bucket(Log).Cursor().Last()
+	// bbolt's Last never returns if the transaction has emptied a bucket of several pages.
+	cursor := t.bucket(Log).Cursor()
+	last, _ := cursor.First()
+	if last != nil {
+		last, _ = cursor.Last()
+	}
 	t.room = inlineBytes - pageHeader
 	if end := t.end(); end != nil {
 		_ = end.ForEach(func(key, value []byte) error {

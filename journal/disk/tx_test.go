@@ -2,6 +2,7 @@ package disk_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -57,5 +58,40 @@ func TestMostSmallAdditionsToALongLogWriteOnePage(t *testing.T) {
 	if err != nil || len(flaws) > 0 || !maps.Equal(inspected, stored) {
 		t.Errorf("an inspection finds %d records of %d, the flaws %q and the error %v",
 			len(inspected), len(stored), flaws, err)
+	}
+}
+
+// A node does this when it has sealed all of its rows, and its peers have all of its log.
+func TestATransactionMayEmptyALogOfManyPagesAndThenAddToIt(t *testing.T) {
+	const records = 500
+	d := open(t, t.TempDir())
+	key := func(i int) []byte { return fmt.Appendf(nil, "run %06d", i) }
+	for _, change := range []func(disk.Tx) error{
+		func(tx disk.Tx) (err error) {
+			for i := range records {
+				err = errors.Join(err, tx.Put(disk.Log, key(i), make([]byte, 100)))
+			}
+			return err
+		},
+		func(tx disk.Tx) (err error) {
+			for i := range records {
+				err = errors.Join(err, tx.Delete(disk.Log, key(i)))
+			}
+			return errors.Join(err, tx.Put(disk.Log, key(records), []byte("last")))
+		},
+	} {
+		if err := d.Update(change); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var left []string
+	err := d.Load(func(bucket disk.Bucket, key, _ []byte) error {
+		if bucket == disk.Log {
+			left = append(left, string(key))
+		}
+		return nil
+	})
+	if err != nil || len(left) != 1 || left[0] != string(key(records)) {
+		t.Errorf("the log has %q: %v", left, err)
 	}
 }
