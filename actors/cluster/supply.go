@@ -180,11 +180,15 @@ func (c *consensus) tickSupply() {
 func (c *consensus) forgetNeeds(since int) {
 	for _, name := range slices.Sorted(maps.Keys(c.needs)) {
 		if c.needs[name].wantedAt < since {
-			c.needs[name].release()
-			delete(c.needs, name)
-			c.fetcher.Send(cancelFetch{name})
+			c.forgetNeed(name)
 		}
 	}
+}
+
+func (c *consensus) forgetNeed(name string) {
+	c.needs[name].release()
+	delete(c.needs, name)
+	c.fetcher.Send(cancelFetch{name})
 }
 
 // forgetMet lets go of the files that were fetched for an entry which is being applied. The log and the state keep
@@ -192,8 +196,7 @@ func (c *consensus) forgetNeeds(since int) {
 func (c *consensus) forgetMet(files []*peerpb.File) {
 	for _, file := range files {
 		if n := c.needs[file.Name]; n != nil && n.here {
-			delete(c.needs, file.Name)
-			c.fetcher.Send(cancelFetch{file.Name})
+			c.forgetNeed(file.Name)
 		}
 	}
 }
