@@ -13,7 +13,7 @@ import (
 )
 
 // Replica is the journal of a cluster's node. An entry is durable, in the cluster's log, before it is applied. So its
-// state is published from memory, and its records are stored later, in the transaction that adds to the log.
+// state is published from memory, and its records are stored later, in a transaction that adds to the log.
 //
 // One goroutine at a time applies and begins writes. Another stores them, sweeps, scrubs and closes.
 type Replica struct {
@@ -103,7 +103,7 @@ func namesOf(segments []*extent.Segment) (names []string) {
 	return names
 }
 
-// Write is one transaction of a replica.
+// Write is one transaction of a replica. The zero value changes only the log.
 type Write struct {
 	state   *State
 	steps   []*Step
@@ -133,10 +133,14 @@ func (w *Write) DropEntries(from, through uint64) {
 	}
 }
 
-// Store makes a write durable, with the node's record. After [disk.ErrFull] it may be tried again.
+// Store makes a write durable, with the node's record if it has a state. After [disk.ErrFull] it may be tried
+// again.
 func (r *Replica) Store(w *Write, node []byte) error {
 	if err := r.Stopped(); err != nil {
 		return err
+	}
+	if w.state == nil {
+		return r.sync(r.stored, w.log)
 	}
 	records, err := r.recordsOf(w)
 	if err != nil {

@@ -15,7 +15,8 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-// log is Raft's log, and the one write at a time that stores it with the node's record and the state.
+// log is Raft's log, and the one write at a time that stores it. Most writes only add entries, since writers wait for
+// each page. The state and the node's record go with one of them every tick or two.
 type log struct {
 	entries  *raft.MemoryStorage // those that are stored
 	logBytes int64
@@ -29,8 +30,10 @@ type log struct {
 	writing *write
 	stored  bool // the disk has the node's record
 	urgent  bool // the record must be stored before anything more is said
-	dirty   bool // there is something to store, which can wait for the next entry
-	written int  // when the last write began
+	dirty   bool // the state or the record has changed, which can wait
+	// written is when the last write began, and recorded the last that had the record.
+	written, recorded int
+	unrecorded        int64 // the weight of the entries that have been stored since
 	// rosterApplied is an entry at or after the last change of members, and appliedStored the last that is stored
 	// as applied.
 	rosterApplied, appliedStored uint64
@@ -39,7 +42,7 @@ type log struct {
 // write is a transaction on its way to the disk.
 type write struct {
 	*journal.Write
-	record  []byte
+	record  []byte // nil if it only adds entries
 	appends []*raftpb.Message
 	into    *raft.MemoryStorage
 	install *journal.State // of a snapshot
@@ -164,7 +167,12 @@ func (c *consensus) append(m *raftpb.Message) {
 		c.urgent = c.urgent || m.GetTerm() != r.Term || m.GetVote() != r.Vote
 		r.Term, r.Vote, r.Commit = m.GetTerm(), m.GetVote(), m.GetCommit()
 	}
-	c.urgent = c.urgent || len(m.GetEntries()) > 0
+	for _, e := range m.GetEntries() {
+		c.unrecorded += weightOf(e)
+		// A restarted node must know that the change before this one was committed, or its members are two behind.
+		c.urgent = c.urgent || e.GetType() == raftpb.EntryConfChange
+	}
+	c.urgent = c.urgent || c.unrecorded > 2*int64(c.tuning.MessageBytes)
 	c.keepFilesOf(m.GetEntries())
 	c.appends = append(c.appends, m)
 }
@@ -176,30 +184,45 @@ func (c *consensus) store() {
 	}
 	appends := c.appends
 	c.appends = nil
-	if !c.urgent {
+	w := &write{appends: appends, into: c.entries}
+	switch {
+	case c.urgent:
+		c.addRecordTo(w)
+	case slices.ContainsFunc(appends, func(m *raftpb.Message) bool { return len(m.GetEntries()) > 0 }):
+		w.Write = new(journal.Write)
+	default:
 		for _, m := range appends {
 			c.respond(m.GetResponses())
 		}
 		return
 	}
-	w := &write{Write: c.replica.Begin(), appends: appends, into: c.entries, applied: c.record.Applied}
+	c.addEntriesTo(w)
+	c.writing, c.written = w, c.now
+	c.storer.Send(w)
+}
+
+// addRecordTo gives a write the state and the node's record, and has it drop the entries that those make needless.
+func (c *consensus) addRecordTo(w *write) {
+	w.Write, w.applied = c.replica.Begin(), c.record.Applied
 	if w.install, c.toInstall = c.toInstall, nil; w.install != nil {
 		w.Replace(w.install)
 		c.lastOnDisk = 0
 	}
-	c.addLogTo(w)
+	w.DropEntries(c.firstOnDisk, min(c.record.Compacted, c.lastOnDisk))
+	if c.record.Joining { // its log may have been a former member's
+		w.DropEntries(c.firstOnDisk, c.lastOnDisk)
+		c.lastOnDisk = 0
+	}
+	c.firstOnDisk = c.record.Compacted + 1
 	c.record.Commit = max(c.record.Commit, c.record.Applied)
 	w.record, _ = proto.Marshal(c.record) // it has no field that can fail
-	c.writing, c.urgent, c.dirty, c.written = w, false, false, c.now
+	c.urgent, c.dirty, c.recorded, c.unrecorded = false, false, c.now, 0
 	c.beginReleases()
-	c.storer.Send(w)
 }
 
-// addLogTo has a write drop the entries that the log no longer has, and add the new ones.
-func (c *consensus) addLogTo(w *write) {
+// addEntriesTo has a write add the new entries, in place of all from the first of them on.
+func (c *consensus) addEntriesTo(w *write) {
 	_, last := c.lastEntry()
-	first := c.record.Compacted + 1
-	w.DropEntries(c.firstOnDisk, min(first-1, c.lastOnDisk))
 	for _, m := range w.appends {
 		for _, e := range m.GetEntries() {
 			const checksumRoom = 8
@@ -209,8 +232,8 @@ func (c *consensus) addLogTo(w *write) {
 			c.lastOnDisk = max(c.lastOnDisk, last)
 		}
 	}
-	w.DropEntries(max(last+1, c.firstOnDisk), c.lastOnDisk)
-	c.firstOnDisk, c.lastOnDisk = first, last
+	w.DropEntries(last+1, c.lastOnDisk)
+	c.lastOnDisk = last
 }
 
 // wrote is told by the storer how a write went.
@@ -226,20 +249,27 @@ func (c *consensus) wrote(w *write, err error) {
 		c.fail(err)
 		return
 	}
+	if w.record != nil {
+		c.wroteRecord(w)
+	}
+	if w.into != c.entries { // the node has joined again meanwhile
+		return
+	}
+	for _, m := range w.appends {
+		c.addEntries(m.GetEntries())
+		c.respond(m.GetResponses())
+	}
+}
+
+func (c *consensus) wroteRecord(w *write) {
 	c.stored = true
 	if w.install != nil {
 		c.install(w.install)
 	}
 	c.endReleases() // only now are a snapshot's files listed
 	c.keepHint()
-	if w.into != c.entries { // the node has joined again meanwhile
-		w.appends = nil
-	} else {
+	if w.into == c.entries {
 		c.storedUpTo(w.applied)
-	}
-	for _, m := range w.appends {
-		c.addEntries(m.GetEntries())
-		c.respond(m.GetResponses())
 	}
 }
 
@@ -266,7 +296,7 @@ func (c *consensus) diskIsStuck() bool {
 	return c.writing != nil && c.leads() && c.now-c.written > elections*c.tuning.Election
 }
 
-// tickLog shortens the log, and stores what has waited in vain for an entry to share a sync with.
+// tickLog shortens the log, and has the state stored.
 func (c *consensus) tickLog() {
 	if c.now%c.tuning.Gossip == 0 {
 		c.retryWrite()
@@ -288,7 +318,7 @@ func (c *consensus) tickLog() {
 		}
 	}
 	c.compact(through)
-	c.urgent = c.urgent || c.dirty && c.now > c.written+1
+	c.urgent = c.urgent || c.dirty && c.now > c.recorded+1
 }
 
 // compact takes the entries up to one that has been applied out of the log.

@@ -207,7 +207,9 @@ func (c *consensus) dropSupply() {
 }
 
 // releaseOnceStored lets go of files that the stored log may still name.
-func (c *consensus) releaseOnceStored(names []string) { c.toRelease = append(c.toRelease, names...) }
+func (c *consensus) releaseOnceStored(names []string) {
+	c.toRelease, c.dirty = append(c.toRelease, names...), c.dirty || len(names) > 0
+}
 
 func (c *consensus) beginReleases() { c.releasing, c.toRelease = c.toRelease, nil }
 
