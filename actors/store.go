@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/internal/commit"
@@ -109,6 +110,7 @@ type Store struct {
 
 	saveTraces func()
 	closed     chan struct{}
+	ending     atomic.Bool
 	closeErr   error
 }
 
@@ -243,6 +245,9 @@ func (s listener) Drained() {
 		s.closeErr = s.SQL.Close()
 	}
 	s.closeShipper(func() {
+		if s.ending.Swap(true) { // the committer has restarted part way through
+			return
+		}
 		if s.Member == nil {
 			s.closeErr = errors.Join(s.closeErr, s.journal.Close())
 		}

@@ -79,8 +79,20 @@ type life struct {
 
 func (life) Start() {}
 
-func (l life) Abandon(any) {
-	l.node.tell(func(c *consensus) { c.fail(errors.New("its " + l.role + " panicked")) })
+// Abandon stops the journal first. The state may be ahead of the node's record, and to store both would have an entry
+// applied twice.
+func (l life) Abandon(message any) {
+	cause := errors.New("its " + l.role + " panicked")
+	l.node.replica.Stop(cause)
+	if c, isConsensus := l.part.(*consensus); isConsensus { // so that it handles nothing more as if it were sound
+		c.fail(cause)
+	}
+	l.node.tell(func(c *consensus) {
+		if message == any(c.writing) { // or a close would wait for it
+			c.writing = nil
+		}
+		c.fail(cause)
+	})
 }
 
 // tell has the consensus do something, on its own goroutine.

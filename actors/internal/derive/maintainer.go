@@ -256,7 +256,7 @@ func (m *maintainer) fail(err error) {
 	case errors.Is(err, errCannotRun):
 		m.halt(messages.ErrStalled.Errorf("the %s %q is behind, and %w", own.Kind, own.Name, err))
 		m.watcher.Changed = false
-	case mayPass(err):
+	case m.mayPass(err):
 		m.retryLater(own, err)
 	case p != nil && (p.several || diverged):
 		m.env.Reach("maintainer goes back over a pass")
@@ -273,9 +273,14 @@ func (m *maintainer) fail(err error) {
 	}
 }
 
-func mayPass(err error) bool {
+// mayPass reports whether trying again may mend a failure. A cluster's node fetches a damaged file again by itself,
+// and a stall that was stored for that would outlast the damage, on every node.
+func (m *maintainer) mayPass(err error) bool {
 	if _, ofFunction := errors.AsType[functionError](err); ofFunction {
 		return false
+	}
+	if inCluster := m.all.config.Leader != nil; inCluster && errors.Is(err, messages.ErrCorrupt) {
+		return true
 	}
 	passing := []error{
 		messages.ErrUnavailable, messages.ErrOutcomeUnknown, messages.ErrClosed, messages.ErrDropped, context.Canceled,

@@ -26,6 +26,7 @@ type workload struct {
 	subscribers    []*subscriber
 
 	damaged bool // a file has been, so a read may say so
+	leapt   bool // a clock has jumped so far that tickets may have expired
 	strict  bool // the cluster has recovered, so no request may fail
 	closed  bool
 }
@@ -79,7 +80,7 @@ func (t *trial) beginWork() {
 	actions := append(t.mix([]choice{
 		{t.append, 8}, {t.appendIf, 4}, {t.ingest, 1}, {t.scan, 4}, {t.describe, 4}, {t.subscribe, 1},
 		{t.seal, 1}, {t.trim, 1}, {t.increment, 3}, {t.setTimer, 1}, {t.readDerived, 2},
-		{t.storeOrErase, pick(t, 0, 2)},
+		{t.storeOrErase, pick(t, 0, 2)}, {t.syncArchive, 1},
 	}), t.append, t.append, t.scan)
 	t.untilHealed(pick(t, tick, 2*tick, 4*tick), func() { pick(t, actions...)() })
 	for range t.workers {
@@ -182,7 +183,7 @@ func (t *trial) checkFailure(c *client, what string, err *messages.Error, may ..
 	case t.strict:
 		t.violate(liveness, "%s's %s fails after the cluster has recovered: %v", c.name, what, err)
 	case err.Code == messages.ErrUnavailable:
-	case err.Code == messages.ErrOutcomeUnknown && (c.impatient || t.hasPanicked()):
+	case err.Code == messages.ErrOutcomeUnknown && (c.impatient || t.leapt || t.hasPanicked()):
 	case (err.Code == messages.ErrCorrupt || err.Code == messages.ErrStalled) && t.damaged:
 	default:
 		t.violate(honest, "%s's %s fails for no reason: %v", c.name, what, err)

@@ -1,6 +1,7 @@
 package clustertrial
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -76,6 +77,9 @@ func (t *trial) resumeFaults() {
 	}
 	t.Odds = t.chooseOdds(networkOdds)
 	chosen := t.chooseOdds(nodeOdds)
+	if t.objects != nil {
+		maps.Copy(chosen, t.chooseOdds(archiveOdds))
+	}
 	if t.panics {
 		chosen[machine.ActorPanic] = 0.0003
 	}
@@ -209,7 +213,8 @@ func (t *trial) stepDown() {
 }
 
 func (t *trial) shiftClock() {
-	by := t.upTo(tick, time.Second, time.Hour)
+	by := t.upTo(tick, time.Second, time.Second, time.Hour, time.Hour, 72*time.Hour)
+	t.leapt = t.leapt || by > time.Hour
 	if t.oneIn(2) {
 		t.count(string(machine.ClockJump))
 		t.victim().Clock.Shift(by)

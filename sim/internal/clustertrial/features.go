@@ -9,6 +9,7 @@ import (
 	"github.com/leatdb/leat/actors/plan"
 	"github.com/leatdb/leat/messages"
 	"github.com/leatdb/leat/readers/live"
+	"github.com/leatdb/leat/sim/internal/machine"
 )
 
 // This file has the part of the workload that a leader keeps going in memory, and that the next must take up.
@@ -27,6 +28,8 @@ const queue = "queue"
 type features struct {
 	derived []messages.Target
 	workers int
+	objects *machine.Objects // of the archive, or nil
+	cache   int64
 }
 
 type (
@@ -96,6 +99,9 @@ func (t *trial) declare() {
 				Shared: true, AckWait: 4 * election, MaxAttempts: 1000, RetryAfter: time.Microsecond,
 			},
 		})
+	}
+	if t.objects != nil {
+		requests = append(requests, t.setArchive())
 	}
 	t.strict = true
 	for _, request := range requests {

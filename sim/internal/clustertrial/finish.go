@@ -36,6 +36,9 @@ func (t *trial) finish() {
 		return !slices.ContainsFunc(t.subscribers, func(s *subscriber) bool { return s.at < s.stream.head })
 	})
 	t.compareReplicas()
+	if t.objects != nil {
+		t.checkArchive()
+	}
 	t.await("no node has a secret that was erased", t.allErased)
 }
 

@@ -36,6 +36,7 @@ const (
 	derived      guarantee = "Views and transforms"
 	shared       guarantee = "Shared work"
 	erased       guarantee = "Erased"
+	archived     guarantee = "Archived"
 	oneLeader    guarantee = "One leader"
 	replicas     guarantee = "Equal replicas"
 	liveness     guarantee = "Liveness"
@@ -115,6 +116,9 @@ func (t *trial) choose() {
 		n := &node{Member: t.NewMember(string(rune('a' + i)))}
 		n.Files, n.SyncTime = files, pick(t, 0, tick/10, tick/2)
 		t.nodes = append(t.nodes, n)
+	}
+	if t.oneIn(10) {
+		t.chooseArchive()
 	}
 }
 

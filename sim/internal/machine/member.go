@@ -50,9 +50,13 @@ func (m *Member) startNode(join []string) error {
 	if err != nil {
 		return err
 	}
+	archiveTuning := actors.DefaultTuning()
+	m.tuneArchive(&archiveTuning)
+	archiveTuning.RetryAfter = 2 * c.NodeTuning.Tick
 	node, err := cluster.Start(d, cluster.Config{
 		Runtime: runtime, Network: peerNetwork{m, p}, Address: m.Address, Join: join,
 		Random: m.Rand.Uint64, Tuning: c.NodeTuning,
+		Archive: m.archiveConfig(), ArchiveTuning: &archiveTuning,
 		KeepHint: func(hint cluster.Hint) {
 			if !p.dead {
 				m.storage.hint = hint.Data
@@ -201,8 +205,8 @@ func (m *Member) Differs(from *Member) error {
 		return err
 	}
 	for _, name := range want.FileNames() {
-		contents, there := m.storage.folder.files[name]
-		if !there || !bytes.Equal(contents, from.storage.folder.files[name]) {
+		contents := m.storage.folder.original(name) // the archive's, if it is evicted
+		if contents == nil || !bytes.Equal(contents, from.storage.folder.original(name)) {
 			return fmt.Errorf("the file %s is missing, or differs", name)
 		}
 	}

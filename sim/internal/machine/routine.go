@@ -47,7 +47,7 @@ func (w *waiter) runnable() bool {
 	if w.ready != nil && w.ready() {
 		w.ready = nil
 	}
-	return w.ready == nil
+	return w.ready == nil && !w.process.paused
 }
 
 // unlist takes a waiter from the scheduler, and reports whether that had it.
