@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/actors/cluster"
+	"github.com/leatdb/leat/actors/cluster/peerpb"
 	"github.com/leatdb/leat/actors/link"
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/messages"
@@ -221,5 +222,42 @@ func TestAnOnlyNodeSetsAsideTheFilesThatItsRecordsHaveForgotten(t *testing.T) {
 				t.Error(err)
 			}
 		}
+	})
+}
+
+func TestARemovalIsNotDoneWhileOnlyTheLeaderKnowsOfIt(t *testing.T) {
+	withThree(t, func(r *rig) {
+		r.expectRows(0)
+		r.setFilter(func(_ string, e *peerpb.Envelope) bool {
+			if m := e.GetRaft(); m != nil {
+				m.Commit = nil
+			}
+			return true
+		})
+		answered := make(chan error, 1)
+		r.node("a").Remove(r.node("c").Status().ID, func(err error) { answered <- err })
+		r.await("the leader to apply it", func() bool { return len(r.node("a").Status().Members) == 2 })
+		time.Sleep(3 * time.Second)
+		if halted := r.node("c").Status().Halted; halted != nil || len(answered) > 0 {
+			t.Errorf("b would need the vote of c, yet there are %d answers, and c has %v", len(answered), halted)
+		}
+		r.setFilter(func(string, *peerpb.Envelope) bool { return true })
+		if err := <-answered; err != nil {
+			t.Error(err)
+		}
+		r.await("c to stop", func() bool { return r.node("c").Status().Halted != nil })
+	})
+}
+
+func TestANodeThatStartsFollowsNoLeaderUntilItHasHeardEveryMember(t *testing.T) {
+	withThree(t, func(r *rig) {
+		r.stop("b")
+		r.setFilter(func(to string, e *peerpb.Envelope) bool { return to != "b" || e.Address != "c" })
+		r.start("b")
+		time.Sleep(3 * time.Second)
+		if s := r.node("b").Status(); s.Leader != 0 {
+			t.Errorf("c may lead in a later term that b has forgotten, yet b has %+v", s)
+		}
+		r.await("the grace to pass", func() bool { return r.node("b").Status().Leader != 0 })
 	})
 }

@@ -292,6 +292,9 @@ func (c *serverCall) Deliver(reply messages.Reply, last bool) {
 	if c.counted {
 		n.server.queries.Add(-1)
 	}
+	if c.holds {
+		defer n.release() // or a panic would keep the client from ever being welcomed again
+	}
 	// A request that ended only because this server is stopping gets no answer: the client sends it to the next.
 	failed, _ := reply.(*messages.Failed)
 	done, _ := reply.(*messages.Done)
@@ -303,8 +306,5 @@ func (c *serverCall) Deliver(reply messages.Reply, last bool) {
 		n.postpone(c.id)
 	default:
 		c.send(outgoing{packet: &wire.Packet{Id: c.id}, reply: reply, last: true})
-	}
-	if c.holds {
-		n.release()
 	}
 }
