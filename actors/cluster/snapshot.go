@@ -121,6 +121,9 @@ func (c *consensus) gotManifest(in *incoming, state *journal.State, err error) {
 }
 
 func (c *consensus) fetchSnapshotFiles() {
+	if c.incoming.index() <= c.commit { // the log has overtaken it, and its files may have erased rows
+		c.dropSnapshot()
+	}
 	if in := c.incoming; in != nil && in.chosen {
 		in.complete, _ = c.obtain(in.files, in.message.GetFrom()) // it tries again
 	}

@@ -154,6 +154,11 @@ func (c *consensus) resumeSupply() {
 	}
 	c.releaseHeld()
 	c.wants = slices.DeleteFunc(c.wants, func(w want) bool {
+		// Its files may have rows that are erased by now. If the leader still wants them, it says so again.
+		if w.Erased < int64(c.seen.Erased()) {
+			c.env.Reach("want from before an erasure dropped")
+			return true
+		}
 		here, failure := c.obtain(w.Files, w.from)
 		have := &peerpb.Have{Id: w.Id}
 		if failure != nil {
@@ -234,9 +239,10 @@ func (c *consensus) spread(files []*peerpb.File, done func(error)) {
 }
 
 func (c *consensus) sendWant(s *spread) {
+	w := &peerpb.Want{Id: s.Id, Files: s.Files, Erased: int64(c.seen.Erased())}
 	for _, m := range c.others() {
 		if !s.have[m.Id] {
-			c.sendTo(m.Id, &peerpb.Envelope{Body: &peerpb.Envelope_Want{Want: s.Want}})
+			c.sendTo(m.Id, &peerpb.Envelope{Body: &peerpb.Envelope_Want{Want: w}})
 		}
 	}
 }

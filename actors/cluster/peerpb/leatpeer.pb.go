@@ -678,6 +678,7 @@ type Want struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
 	Files         []*File                `protobuf:"bytes,2,rep,name=files,proto3" json:"files,omitempty"`
+	Erased        int64                  `protobuf:"varint,3,opt,name=erased,proto3" json:"erased,omitempty"` // the moment of the last erasure that the sender had applied
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -724,6 +725,13 @@ func (x *Want) GetFiles() []*File {
 		return x.Files
 	}
 	return nil
+}
+
+func (x *Want) GetErased() int64 {
+	if x != nil {
+		return x.Erased
+	}
+	return 0
 }
 
 // Have answers a Want.
@@ -1682,10 +1690,11 @@ const file_leatpeer_proto_rawDesc = "" +
 	"\x04File\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x10\n" +
-	"\x03sum\x18\x03 \x01(\x06R\x03sum\"=\n" +
+	"\x03sum\x18\x03 \x01(\x06R\x03sum\"U\n" +
 	"\x04Want\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12%\n" +
-	"\x05files\x18\x02 \x03(\v2\x0f.leat.peer.FileR\x05files\"0\n" +
+	"\x05files\x18\x02 \x03(\v2\x0f.leat.peer.FileR\x05files\x12\x16\n" +
+	"\x06erased\x18\x03 \x01(\x03R\x06erased\"0\n" +
 	"\x04Have\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x18\n" +
 	"\afailure\x18\x02 \x01(\tR\afailure\"a\n" +
