@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leatdb/leat"
-	"github.com/leatdb/leat/actors/cluster/peers"
 	"github.com/leatdb/leat/cmd/leat/internal/output"
 	"github.com/leatdb/leat/messages"
 )
@@ -41,7 +40,7 @@ func (a *app) certsCommand() *cobra.Command {
 			if args[0] == "" {
 				return usagef("the folder's name is empty")
 			}
-			made, err := peers.MakeCerts(args[0])
+			made, err := leat.MakeClusterCerts(args[0])
 			if err != nil {
 				return err
 			}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/leatdb/leat"
-	"github.com/leatdb/leat/actors/cluster/peers"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -20,7 +19,7 @@ type bank []*node
 // startBank starts a node for each behavior. Only a test would give them different ones.
 func startBank(ctx context.Context, dir string, behaviors ...behavior) (bank, error) {
 	config := leat.Cluster{Listen: "127.0.0.1:0", Certs: filepath.Join(dir, "certs")}
-	if _, err := peers.MakeCerts(config.Certs); err != nil { // For a real cluster, run `leat cluster certs`.
+	if _, err := leat.MakeClusterCerts(config.Certs); err != nil {
 		return nil, err
 	}
 	var b bank
