@@ -15,8 +15,9 @@ import (
 	"github.com/leatdb/leat/messages"
 )
 
-// plantDifference has a node apply an entry that is not in the log, and starts it again.
-func (r *rig) plantDifference(address string) {
+// plantDifference has node b apply an entry that is not in the log, and starts it again.
+func (r *rig) plantDifference() {
+	const address = "b"
 	r.stop(address)
 	replica, stored, err := journal.OpenReplica(r.open(address), rand.Uint64())
 	must(0, err)
@@ -38,7 +39,7 @@ func (r *rig) awaitEndByDigest(address string) {
 func TestAFollowerThatDiffersFromTheMajorityStopsForGood(t *testing.T) {
 	withThree(t, func(r *rig) {
 		r.through("a", func(c client) { c.add(2) })
-		r.plantDifference("b")
+		r.plantDifference()
 		r.awaitEndByDigest("b")
 		r.expectRows(2)
 	})
@@ -48,7 +49,7 @@ func TestALeaderThatDiffersFromTheMajorityStopsForGood(t *testing.T) {
 	withThree(t, func(r *rig) {
 		r.through("a", func(c client) { c.add(2) })
 		r.stop("c")
-		r.plantDifference("b")
+		r.plantDifference()
 		r.await("b to lead", func() bool {
 			r.node("a").StepDown(r.node("a").Status().ID, func(error) {})
 			return r.node("b").Status().Leader == r.node("b").Status().ID
@@ -64,7 +65,7 @@ func TestALeaderThatDiffersFromTheMajorityStopsForGood(t *testing.T) {
 func TestAFollowerThatDiffersFromItsLeaderWithNoMajorityRefusesReads(t *testing.T) {
 	withThree(t, func(r *rig) {
 		r.stop("c")
-		r.plantDifference("b")
+		r.plantDifference()
 		leader, follower := "a", "b"
 		r.await("the problem at both", func() bool {
 			if s := r.node("b").Status(); s.Leader == s.ID {
@@ -93,7 +94,7 @@ func TestDigestsOfDifferentVersionsAreNotCompared(t *testing.T) {
 			}
 			return true
 		})
-		r.plantDifference("b")
+		r.plantDifference()
 		time.Sleep(25 * time.Second)
 		r.expectRows(0)
 	})

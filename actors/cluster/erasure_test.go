@@ -77,7 +77,7 @@ func (r *rig) segments(address string) []string {
 	return must(filepath.Glob(filepath.Join(r.dir(address), disk.FolderName, "*")))
 }
 
-func (r *rig) isErasing(at, address string) bool { return r.reportOf(at).Cluster.Find(address).Erasing }
+func (r *rig) isErasing(address string) bool { return r.reportOf("a").Cluster.Find(address).Erasing }
 
 func TestAnErasureLeavesNoNodeWithTheRowsAndNeedsNoSnapshot(t *testing.T) {
 	withThree(t, func(r *rig) {
@@ -104,7 +104,7 @@ func TestAnErasureLeavesNoNodeWithTheRowsAndNeedsNoSnapshot(t *testing.T) {
 			}
 		})
 		r.expectNoSecret("abc")
-		if snapshots.Load() > 0 || r.isErasing("a", "c") {
+		if snapshots.Load() > 0 || r.isErasing("c") {
 			r.Errorf("%d snapshots were sent, and the status is %+v", snapshots.Load(), r.reportOf("a").Cluster)
 		}
 	})
@@ -124,11 +124,11 @@ func TestAnErasureReportsANodeThatIsDownWhichErasesOnItsReturn(t *testing.T) {
 			}
 		})
 		r.expectNoSecret("ab")
-		if len(r.filesWithSecret("c")) == 0 || !r.isErasing("a", "c") {
+		if len(r.filesWithSecret("c")) == 0 || !r.isErasing("c") {
 			r.Fatalf("c should have the rows, and the status say so: %+v", r.reportOf("a").Cluster)
 		}
 		r.start("c")
-		r.await("c to erase", func() bool { return !r.isErasing("a", "c") })
+		r.await("c to erase", func() bool { return !r.isErasing("c") })
 		r.expectNoSecret("c")
 	})
 }
@@ -149,7 +149,7 @@ func TestANodeThatStopsBeforeItHasErasedDoesSoOnItsReturn(t *testing.T) {
 			r.Fatal("c has removed a file that was pinned")
 		}
 		r.start("c")
-		r.await("c to erase", func() bool { return !r.isErasing("a", "c") })
+		r.await("c to erase", func() bool { return !r.isErasing("c") })
 		r.expectNoSecret("c")
 	})
 }
@@ -189,7 +189,7 @@ func TestAnErasureWithdrawsASnapshotThatAJoinerIsFetching(t *testing.T) {
 		})
 		r.expectNoSecret("abc")
 		r.setFilter(nil)
-		r.await("d to erase", func() bool { return !r.isErasing("a", "d") })
+		r.await("d to erase", func() bool { return !r.isErasing("d") })
 		r.expectNoSecret("d")
 	})
 }
@@ -204,7 +204,7 @@ func TestAFollowerThatWaitsForAFileWhichAnErasureRemovesCatchesUp(t *testing.T) 
 			}
 		})
 		r.setFilter(nil)
-		r.await("c to erase", func() bool { return !r.isErasing("a", "c") })
+		r.await("c to erase", func() bool { return !r.isErasing("c") })
 		r.expectNoSecret("abc")
 	})
 }

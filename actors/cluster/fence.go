@@ -19,11 +19,12 @@ func (c *consensus) admit(e *peerpb.Envelope) bool {
 	ours := e.Cluster == r.Cluster && e.Cluster != 0
 	switch {
 	case notice != nil:
-		if notice.Fenced == r.Cluster && r.Cluster != 0 {
+		switch {
+		case notice.Fenced == r.Cluster && r.Cluster != 0:
 			c.end("the node's cluster was given up for lost, and " + e.Address + " began another from its own copy")
-		} else if notice.Removed && ours && e.To == r.Id {
+		case notice.Removed && ours && e.To == r.Id:
 			c.leave()
-		} else if notice.Version > 0 && r.Joining && e.To == r.Id {
+		case notice.Version > 0 && r.Joining && e.To == r.Id:
 			c.haltAsTooOld(notice.Version)
 		}
 	case slices.Contains(r.Roster.GetFormerClusters(), e.Cluster):

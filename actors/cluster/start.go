@@ -19,7 +19,7 @@ import (
 func newConsensus(n *Node, stored journal.NodeRecords) (*consensus, error) {
 	c := &consensus{Node: n, tuning: n.config.Tuning, peers: map[uint64]*peer{}}
 	c.boot = c.newID()
-	c.supply.needs, c.logFiles = map[string]*need{}, map[uint64][]string{}
+	c.needs, c.logFiles = map[string]*need{}, map[uint64][]string{}
 	c.joinAt = n.config.Join
 	c.record = &peerpb.Record{Id: c.newID(), Address: n.config.Address, Joining: true}
 	if stored.Node == nil && len(c.joinAt) > 0 && !c.State().IsBlank() {

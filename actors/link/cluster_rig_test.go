@@ -143,9 +143,9 @@ func (in *inbox) Deliver(reply messages.Reply, last bool) {
 }
 
 // settled returns what has come, once nothing more can.
-func (in *inbox) settled() ([]string, messages.Reply) {
+func (in *inbox) settled() []string {
 	synctest.Wait()
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return in.texts, in.last
+	return in.texts
 }

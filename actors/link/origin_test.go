@@ -104,7 +104,7 @@ func TestASubscriptionStartsWithinTheCommitThatItsContextNames(t *testing.T) {
 		in := new(inbox)
 		r.connect(call.Owner).Send(call.WithResumed(ctx, &call.Resumed{Seen: 1, Within: "notes"}),
 			&messages.Subscribe{Relation: notes, Also: targets[1:], From: messages.Start{After: before}}, in)
-		texts, _ := in.settled()
+		texts := in.settled()
 		checkTexts(t, texts, "unseen")
 	})
 }

@@ -60,9 +60,9 @@ func TestAFollowerServesReadsAndRelaysTheRest(t *testing.T) {
 		checkTexts(t, must(read(ctx, tx, &messages.Scan{Relation: notes, Snapshot: tx.Number})), all...)
 		tx.Close()
 		check(t, write(ctx, client, "d", "last"))
-		texts, _ := named.settled()
+		texts := named.settled()
 		checkTexts(t, texts, append(all, "last")...)
-		texts, _ = unnamed.settled()
+		texts = unnamed.settled()
 		checkTexts(t, texts, "local")
 	})
 }
@@ -212,7 +212,7 @@ func TestWritesThroughFailingFollowersAreStoredExactlyOnce(t *testing.T) {
 			t.Fatalf("%d rows, %d distinct, with %d frames lost", len(stored), distinct, lost.Load())
 		}
 		time.Sleep(time.Minute) // of the bubble's clock, in which the loss of a last frame is noticed
-		texts, _ := followed.settled()
+		texts := followed.settled()
 		checkTexts(t, texts, stored...)
 	})
 }

@@ -87,7 +87,7 @@ func TestAClientStaysWithAQuietNodeAndLeavesABrokenOneAtOnce(t *testing.T) {
 		if took := time.Since(began); took != 0 {
 			t.Fatal("it paused for", took)
 		}
-		texts, _ := in.settled()
+		texts := in.settled()
 		checkTexts(t, texts, "before", "after")
 	})
 }

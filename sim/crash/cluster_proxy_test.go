@@ -167,7 +167,7 @@ func farSocket(conn net.Conn) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer syscall.Close(kernel) //nolint:errcheck // nothing is lost with it
+	defer syscall.Close(kernel)
 	if _, err := syscall.Write(kernel, data); err != nil {
 		return "", err
 	}
