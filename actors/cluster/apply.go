@@ -121,6 +121,7 @@ func namesOf(files []*peerpb.File) (names []string) {
 
 // apply takes entries that are committed, and stored here.
 func (c *consensus) apply(m *raftpb.Message) {
+	c.copying = false
 	for _, e := range m.GetEntries() {
 		var err error
 		if e.GetType() == raftpb.EntryConfChange {

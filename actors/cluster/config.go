@@ -51,7 +51,7 @@ type Tuning struct {
 	Recheck int
 
 	MessageBytes int   // of entries in one message, beyond its first
-	LogBytes     int64 // of entries that are kept for a member that is behind, which otherwise gets a snapshot
+	LogBytes     int64 // of entries that are kept for a member that is away, and a quarter of those for one that is up
 	ChunkBytes   int64 // of a file in one message
 }
 

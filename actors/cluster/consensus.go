@@ -136,7 +136,11 @@ func (c *consensus) receiveRaft(m *raftpb.Message) {
 			return
 		}
 	case raftpb.MsgApp:
-		if current && c.holdForFiles(m) {
+		if len(c.appends) >= maxAppends || current && c.holdForFiles(m) {
+			return
+		}
+	case raftpb.MsgReadIndex:
+		if c.commitMayLag() { // it is repeated
 			return
 		}
 	case raftpb.MsgSnap:

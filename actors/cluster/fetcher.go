@@ -23,6 +23,7 @@ type fetcher struct {
 	*Node
 	transfers []*transfer // the first few are under way
 	ticking   bool
+	ticks     int
 }
 
 const (
@@ -44,7 +45,7 @@ type transfer struct {
 	manifest     bytes.Buffer
 	sum          xxh3.Hasher
 	have, asked  int64
-	idle         int    // ticks
+	silent       int    // ticks since its source sent any chunk, which may be of another file
 	stopDownload func() // set once it has turned to the archive
 }
 
@@ -58,9 +59,18 @@ type (
 func (f *fetcher) Receive(message any) {
 	switch m := message.(type) {
 	case *transfer:
-		f.transfers = append(f.transfers, m)
+		if m.isManifest { // it may make the files that wait needless
+			f.transfers = slices.Insert(f.transfers, 0, m)
+		} else {
+			f.transfers = append(f.transfers, m)
+		}
 	case *peerpb.Envelope:
-		if t := f.find(m.GetChunk().Name); t != nil && t.awaitsPeer() && t.sources[0] == m.Address {
+		for _, t := range f.underWay() {
+			if t.asks(m.Address) {
+				t.silent = 0
+			}
+		}
+		if t := f.find(m.GetChunk().Name); t != nil && t.asks(m.Address) {
 			f.take(t, m.GetChunk())
 		}
 	case cancelFetch:
@@ -96,8 +106,13 @@ func (f *fetcher) find(name string) *transfer {
 	return nil
 }
 
+func (f *fetcher) underWay() []*transfer { return f.transfers[:min(len(f.transfers), transfersAtOnce)] }
+
 func (f *fetcher) beginSome() {
-	for i := 0; i < min(len(f.transfers), transfersAtOnce); i++ {
+	for i := 0; i < len(f.underWay()); i++ {
+		if f.Status().Halted != nil { // or closing would wait until it had read through every file that is here
+			return
+		}
 		t := f.transfers[i]
 		if !t.begun && !f.replica.Files().Leaving(t.Name) && !f.shipper.Files().Writing(t.Name) {
 			f.begin(t)
@@ -149,7 +164,7 @@ func (f *fetcher) restart(t *transfer, otherwise error) {
 		return
 	}
 	t.sum.Reset()
-	t.have, t.asked, t.idle = 0, 0, 0
+	t.have, t.asked, t.silent = 0, 0, 0
 	if !t.isManifest {
 		var err error
 		if t.file, err = f.shipper.Files().Create(t.Name); err != nil {
@@ -169,8 +184,7 @@ func (f *fetcher) nextSource(t *transfer, format string) {
 // refuse tells a source that its copy is damaged, so that it fetches one too.
 func (f *fetcher) refuse(t *transfer) {
 	f.env.Reach("damaged file refused")
-	refusal := &peerpb.Fetch{Name: t.Name, Refused: true}
-	f.send(t.sources[0], &peerpb.Envelope{Body: &peerpb.Envelope_Fetch{Fetch: refusal}})
+	f.sendFetch(t, &peerpb.Fetch{Refused: true})
 	f.nextSource(t, "%s has a damaged copy of %s")
 }
 
@@ -178,10 +192,14 @@ func (f *fetcher) ask(t *transfer) {
 	size := f.config.Tuning.ChunkBytes
 	// A manifest's size comes with its first chunk.
 	for t.asked < min(t.have+chunksAhead*size, max(t.Size, 1)) {
-		fetch := &peerpb.Fetch{Name: t.Name, Offset: t.asked, Size: size}
-		f.send(t.sources[0], &peerpb.Envelope{Body: &peerpb.Envelope_Fetch{Fetch: fetch}})
+		f.sendFetch(t, &peerpb.Fetch{Offset: t.asked, Size: size})
 		t.asked += size
 	}
+}
+
+func (f *fetcher) sendFetch(t *transfer, fetch *peerpb.Fetch) {
+	fetch.Name = t.Name
+	f.send(t.sources[0], &peerpb.Envelope{Body: &peerpb.Envelope_Fetch{Fetch: fetch}})
 }
 
 func (f *fetcher) take(t *transfer, chunk *peerpb.Chunk) {
@@ -199,12 +217,17 @@ func (f *fetcher) take(t *transfer, chunk *peerpb.Chunk) {
 	if chunk.Offset != t.have {
 		return
 	}
+	if len(chunk.Data) == 0 { // see tick
+		t.asked = t.have
+		f.ask(t)
+		return
+	}
 	var to io.Writer = &t.manifest
 	if !t.isManifest {
 		to = io.MultiWriter(t.file, &t.sum)
 	}
 	_, err := to.Write(chunk.Data)
-	t.have, t.idle = t.have+int64(len(chunk.Data)), 0
+	t.have += int64(len(chunk.Data))
 	switch {
 	case err != nil:
 		f.end(t, err)
@@ -219,18 +242,19 @@ func (f *fetcher) take(t *transfer, chunk *peerpb.Chunk) {
 	}
 }
 
-// tick asks again for what may have been lost, and in the end gives up on a source that says nothing.
+// tick looks for lost chunks by asking for an empty one, which comes after all that were asked for before. To ask for
+// those again would swamp a link that is only slow. In the end it gives up on a source that says nothing, unless that
+// is the leader, which may still be encoding a manifest.
 func (f *fetcher) tick() {
-	f.ticking = false
-	for _, t := range slices.Clone(f.transfers[:min(len(f.transfers), transfersAtOnce)]) {
+	f.ticking, f.ticks = false, f.ticks+1
+	for _, t := range slices.Clone(f.underWay()) {
 		if !t.awaitsPeer() {
 			continue
 		}
-		if t.idle++; t.idle > 3*f.config.Tuning.Election {
+		if t.silent++; t.silent > 3*f.config.Tuning.Election && !t.isManifest {
 			f.nextSource(t, "%s does not send %s")
-		} else if t.idle%f.config.Tuning.Gossip == 0 {
-			t.asked = t.have
-			f.ask(t)
+		} else if f.ticks%f.config.Tuning.Gossip == 0 {
+			f.sendFetch(t, &peerpb.Fetch{Offset: t.have})
 		}
 	}
 }
@@ -254,10 +278,14 @@ func (f *fetcher) end(t *transfer, err error) {
 
 func (f *fetcher) remove(t *transfer) {
 	t.abandon()
-	f.transfers = slices.DeleteFunc(f.transfers, func(other *transfer) bool { return other == t })
+	// It is mostly near the front, with all of a store's files behind it.
+	copy(f.transfers[1:], f.transfers[:slices.Index(f.transfers, t)])
+	f.transfers[0], f.transfers = nil, f.transfers[1:]
 }
 
 func (t *transfer) awaitsPeer() bool { return t.begun && len(t.sources) > 0 }
+
+func (t *transfer) asks(address string) bool { return t.awaitsPeer() && t.sources[0] == address }
 
 func (t *transfer) abandon() {
 	if t.stopDownload != nil {

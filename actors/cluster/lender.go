@@ -53,7 +53,7 @@ func (l *lender) read(fetch *peerpb.Fetch) (data []byte, total int64) {
 	sizeWithin := func(total int64) int64 { return min(fetch.Size, largestChunk, total-fetch.Offset) }
 	if o := l.offers[fetch.Name]; o != nil {
 		whole := o.encoded()
-		if total = int64(len(whole)); fetch.Offset < 0 || sizeWithin(total) <= 0 {
+		if total = int64(len(whole)); fetch.Offset < 0 || sizeWithin(total) < 0 {
 			return nil, 0
 		}
 		return whole[fetch.Offset:][:sizeWithin(total)], total
@@ -66,7 +66,7 @@ func (l *lender) read(fetch *peerpb.Fetch) (data []byte, total int64) {
 	if err != nil || state.Size == 0 {
 		l.noteUnreadable(fetch.Name, err)
 	}
-	if err != nil || fetch.Offset < 0 || sizeWithin(state.Size) <= 0 {
+	if err != nil || fetch.Offset < 0 || sizeWithin(state.Size) < 0 {
 		return nil, 0
 	}
 	data = make([]byte, sizeWithin(state.Size))

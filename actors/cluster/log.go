@@ -50,6 +50,10 @@ type write struct {
 	refused bool // by a full disk, so it is to be tried again
 }
 
+// maxAppends is how many of Raft's messages may wait for a write before the leader's are dropped. While a follower's
+// disk is full or stuck, each heartbeat brings one more.
+const maxAppends = 1024
+
 // entryOverhead is about what an entry costs beside its data.
 const entryOverhead = 256
 
@@ -136,11 +140,10 @@ func (c *consensus) keepFilesOf(entries []*raftpb.Entry) {
 		return
 	}
 	var replaced []string
-	for _, index := range slices.Sorted(maps.Keys(c.logFiles)) {
-		if index >= entries[0].GetIndex() {
-			replaced = append(replaced, c.logFiles[index]...)
-			delete(c.logFiles, index)
-		}
+	isReplaced := func(index uint64, _ []string) bool { return index >= entries[0].GetIndex() }
+	for _, index := range keysWhere(c.logFiles, isReplaced) {
+		replaced = append(replaced, c.logFiles[index]...)
+		delete(c.logFiles, index)
 	}
 	for _, e := range entries {
 		if names := namesOf(filesOf(e)); len(names) > 0 {
@@ -301,24 +304,30 @@ func (c *consensus) tickLog() {
 	if c.now%c.tuning.Gossip == 0 {
 		c.retryWrite()
 	}
+	ofAll, ofHeard := c.neededByNone()
 	if c.leads() {
-		c.needless = c.neededByNone()
+		c.needless = ofAll
 	}
-	limit := c.tuning.LogBytes
-	if len(c.offered) > 0 { // the entries after a snapshot must outlast its fetching, or it would never catch up
-		limit *= 4
+	c.compact(min(c.needless, c.record.Applied))
+	// A member that is up gets more room: it needs all that was added while it fetched a snapshot, or it needs another.
+	c.shorten(ofHeard, c.tuning.LogBytes)
+	c.shorten(c.record.Applied, 4*c.tuning.LogBytes)
+	c.urgent = c.urgent || c.dirty && c.now > c.recorded+1
+}
+
+// shorten compacts a log that weighs more than a limit until it is well within that, but not beyond some entry.
+func (c *consensus) shorten(atMost uint64, limit int64) {
+	if c.logBytes <= limit {
+		return
 	}
 	through, left := c.record.Compacted, c.logBytes
-	if c.needless > through || left > limit {
-		for _, e := range c.entriesAfter(through, c.record.Applied) {
-			if e.GetIndex() > c.needless && left <= limit-limit/8 {
-				break
-			}
-			through, left = e.GetIndex(), left-weightOf(e)
+	for _, e := range c.entriesAfter(through, atMost) {
+		if left <= limit-limit/8 {
+			break
 		}
+		through, left = e.GetIndex(), left-weightOf(e)
 	}
 	c.compact(through)
-	c.urgent = c.urgent || c.dirty && c.now > c.recorded+1
 }
 
 // compact takes the entries up to one that has been applied out of the log.

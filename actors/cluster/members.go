@@ -23,7 +23,7 @@ type membership struct {
 
 	changing   bool          // one has been proposed, and is not applied
 	removals   []func(error) // wait until no change is under way, and the roster is safe
-	lastCommit uint64        // as of the last tick
+	lastCommit uint64        // as of at most an election time-out ago
 	ledSince   int
 }
 
@@ -107,7 +107,9 @@ func (c *consensus) manageMembers() {
 			c.change(raftpb.ConfChangeAddNode, m)
 		}
 	}
-	c.lastCommit = c.commit
+	if c.now%c.tuning.Election == 0 { // under load, a learner with a slow disk or link is always some ticks behind
+		c.lastCommit = c.commit
+	}
 }
 
 func (c *consensus) mayChange() bool {

@@ -62,7 +62,7 @@ func (c *consensus) answerReads() {
 	for len(c.rounds) > 0 && c.rounds[0].index != 0 && c.rounds[0].index <= c.record.Applied && !c.awaitsQuiet() {
 		c.endRound(nil)
 	}
-	if len(c.nextRound) == 0 || c.openRound() != nil {
+	if len(c.nextRound) == 0 || c.openRound() != nil || c.commitMayLag() {
 		return
 	}
 	c.serial++
@@ -70,6 +70,12 @@ func (c *consensus) answerReads() {
 	c.rounds = append(c.rounds, &round{context: context, began: c.now, waiting: c.nextRound})
 	c.nextRound = nil
 	c.raft.ReadIndex(context)
+}
+
+// commitMayLag reports whether Raft would give a read too early an index. An only voter answers as soon as it leads,
+// with the commit index that it had stored before a crash.
+func (c *consensus) commitMayLag() bool {
+	return c.leads() && c.appliedTerm != c.term && len(c.voters()) == 1
 }
 
 func (c *consensus) endRound(err error) {

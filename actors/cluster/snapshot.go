@@ -20,6 +20,7 @@ import (
 type snapshots struct {
 	offered  []uint64  // the indexes of those that the lender has
 	incoming *incoming // may be nil
+	copying  bool      // from when it begins to fetch one until it next applies an entry
 
 	toInstall  *journal.State // for the next write
 	installing bool           // from when Raft takes the message until the state is published
@@ -42,6 +43,15 @@ func (in *incoming) index() uint64 {
 		return 0
 	}
 	return in.message.GetSnapshot().GetMetadata().GetIndex()
+}
+
+// fetching returns the index of the snapshot that the node is fetching or storing, or 0. The leader keeps the entries
+// after it.
+func (c *consensus) fetching() uint64 {
+	if c.installing {
+		return c.record.Applied
+	}
+	return c.incoming.index()
 }
 
 func manifestName(index uint64) string { return fmt.Sprint("manifest-", index) }
@@ -97,7 +107,7 @@ func (c *consensus) holdSnapshot(m *raftpb.Message) bool {
 		return true
 	}
 	c.dropSnapshot()
-	c.incoming, c.held = in, nil
+	c.incoming, c.held, c.copying = in, nil, true
 	c.sendStanding(m.GetFrom())
 	c.fetcher.Send(&transfer{
 		File: &peerpb.File{Name: manifestName(in.index())}, sources: []string{c.addressOf(m.GetFrom())},

@@ -55,7 +55,7 @@ func (c *consensus) hearsMajority(voters []uint64) bool {
 func (c *consensus) standing() *peerpb.Standing {
 	s := &peerpb.Standing{
 		Boot: c.boot, Term: c.term, Leads: c.leads(), Applied: c.record.Applied, Version: op.Version,
-		Fetching: c.incoming.index(), Needless: c.needless, Voters: c.voters(), Archive: c.archiveNews,
+		Fetching: c.fetching(), Needless: c.needless, Voters: c.voters(), Archive: c.archiveNews,
 	}
 	s.Wiped, s.Digest, s.Scrub = c.record.Wiped, c.digests.own, c.scrubs.asked
 	if !c.record.Joining {
@@ -129,11 +129,14 @@ func (c *consensus) receiveStanding(from uint64, s *peerpb.Standing) {
 	}
 }
 
-// neededByNone returns the entry up to which every member has the leader's log.
-func (c *consensus) neededByNone() uint64 {
-	through := c.record.Applied
-	for _, p := range c.progress() {
-		through = min(through, max(p.Match, p.PendingSnapshot))
+// neededByNone returns the entries up to which every member, and every one that is heard, has a leader's log.
+func (c *consensus) neededByNone() (ofAll, ofHeard uint64) {
+	ofAll, ofHeard = c.record.Applied, c.record.Applied
+	for id, p := range c.progress() {
+		has := max(p.Match, p.PendingSnapshot)
+		if ofAll = min(ofAll, has); c.hears(id) {
+			ofHeard = min(ofHeard, has)
+		}
 	}
-	return through
+	return ofAll, ofHeard
 }

@@ -1,8 +1,8 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
-	"maps"
 	"slices"
 
 	"go.etcd.io/raft/v3/raftpb"
@@ -52,6 +52,7 @@ const heldMessages = 16
 // again each tick. An error is of an attempt that has failed.
 func (c *consensus) obtain(files []*peerpb.File, from uint64) (here bool, failure error) {
 	here = true
+	unfinished := 0
 	for _, file := range files {
 		n := c.needs[file.Name]
 		isNew := n == nil
@@ -64,9 +65,12 @@ func (c *consensus) obtain(files []*peerpb.File, from uint64) (here bool, failur
 		n.wantedAt, here = c.now, here && n.here
 		if isNew || n.failure != nil && c.now > n.failedAt+c.tuning.Gossip {
 			n.failure = nil
+			unfinished++
 			done := func(c *consensus, err error) {
 				n.here, n.failure, n.failedAt = err == nil, err, c.now
-				c.resumeSupply()
+				if unfinished--; unfinished == 0 { // that looks at every file, so not after each
+					c.resumeSupply()
+				}
 			}
 			c.fetcher.Send(&transfer{File: file, sources: c.sources(from), archive: c.incoming.archive(), done: done})
 		} else if n.failure != nil {
@@ -177,17 +181,29 @@ func (c *consensus) tickSupply() {
 	for _, s := range c.spreads {
 		c.sendWant(s)
 	}
-	const elections = 5
-	c.forgetNeeds(c.now - elections*c.tuning.Election)
+	// Between two snapshots nothing wants the files of the first, and the second will list most of them.
+	if !c.copying || c.incoming != nil && c.incoming.chosen {
+		const elections = 5
+		c.forgetNeeds(c.now - elections*c.tuning.Election)
+	}
 }
 
 // forgetNeeds lets go of the files that nothing has wanted since a tick.
 func (c *consensus) forgetNeeds(since int) {
-	for _, name := range slices.Sorted(maps.Keys(c.needs)) {
-		if c.needs[name].wantedAt < since {
-			c.forgetNeed(name)
+	for _, name := range keysWhere(c.needs, func(_ string, n *need) bool { return n.wantedAt < since }) {
+		c.forgetNeed(name)
+	}
+}
+
+// keysWhere returns some of a map's keys, in order.
+func keysWhere[K cmp.Ordered, V any](all map[K]V, holds func(K, V) bool) (keys []K) {
+	for key, value := range all {
+		if holds(key, value) {
+			keys = append(keys, key)
 		}
 	}
+	slices.Sort(keys)
+	return keys
 }
 
 func (c *consensus) forgetNeed(name string) {
