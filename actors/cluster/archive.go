@@ -36,17 +36,8 @@ func (c *consensus) startShipper() {
 }
 
 func (c *consensus) leadOf(t *tenure) ship.Lead {
-	spread := func(o op.Op, done func(error)) {
-		t.node.tell(func(c *consensus) {
-			if t.over {
-				done(errElection)
-			} else {
-				c.spread(c.filesFor(o), done)
-			}
-		})
-	}
 	return ship.Lead{
-		Cluster: c.record.Cluster, Former: c.record.Roster.GetFormerClusters(), Confirm: t.confirm, Spread: spread,
+		Cluster: c.record.Cluster, Former: c.record.Roster.GetFormerClusters(), Confirm: t.confirm, Spread: t.spread,
 	}
 }
 

@@ -179,7 +179,10 @@ func (c *consensus) resumeSupply() {
 func (c *consensus) tickSupply() {
 	c.resumeSupply()
 	for _, s := range c.spreads {
-		c.sendWant(s)
+		const filesATick = 1000 // the entry that ends a cache names every file, and heartbeats wait behind a want
+		if c.now%(1+len(s.Files)/filesATick) == 0 {
+			c.sendWant(s)
+		}
 	}
 	// Between two snapshots nothing wants the files of the first, and the second will list most of them.
 	if !c.copying || c.incoming != nil && c.incoming.chosen {

@@ -71,8 +71,9 @@ func (c *consensus) mayLead() bool {
 func (c *consensus) beginTenure(leads bool) {
 	t := &tenure{node: c.Node, leads: leads}
 	config, options := c.config.Store(), c.config.Server
+	spread := func(o op.Op, done func()) { t.spread(o, func(error) { done() }) } // the proposal tries again
 	config.Member = &actors.Member{
-		Log: t, Spread: t.spread, Cluster: c.Node, Totals: &c.totals, Closed: t.closed,
+		Log: t, Spread: spread, Cluster: c.Node, Totals: &c.totals, Closed: t.closed,
 		Damaged: c.noteDamage, AwaitWipes: t.awaitWipes, Views: t, Kept: &c.kept,
 		Shipper: c.shipper, Lead: c.leadOf(t),
 	}
@@ -137,13 +138,13 @@ func (c *consensus) stopTenure(t *tenure, cause error) {
 // Stop implements [actors.SharedLog].
 func (t *tenure) Stop(cause error) { t.node.tell(func(c *consensus) { c.stopTenure(t, cause) }) }
 
-func (t *tenure) spread(o op.Op, done func()) {
-	files := filesOfOps(o)
+// spread calls done once a majority has the files of an operation that is yet to be proposed.
+func (t *tenure) spread(o op.Op, done func(error)) {
 	t.node.tell(func(c *consensus) {
 		if t.over {
-			done()
+			done(errElection)
 		} else {
-			c.spread(files, func(error) { done() }) // the proposal tries again
+			c.spread(c.filesFor(o), done)
 		}
 	})
 }
