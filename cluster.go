@@ -28,7 +28,7 @@ type Cluster struct {
 	// Certs is a folder that `leat cluster certs` has made, or a copy.
 	Certs string
 	// Join has the addresses of members, any of which will do. It counts only while the directory is not yet a node's.
-	// With none but its own, the store becomes the first node of a new cluster.
+	// With none but its own, the store becomes the first node of a new cluster, and refuses a Join until another joins.
 	Join []string
 }
 

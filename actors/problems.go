@@ -23,7 +23,10 @@ func (s *Store) problems(state *journal.State, now time.Time) []messages.Problem
 	add := func(kind messages.ProblemKind, name, cause, cure string) {
 		all = append(all, messages.Problem{Kind: kind, Name: name, Cause: cause, Cure: cure})
 	}
-	if err := s.journal.Stopped(); err != nil {
+	if s.journal.IsAlone() {
+		add(messages.ProblemStopped, "", "this is the directory of a cluster's node, opened alone",
+			"start it with its cluster; if that is lost for good, see leat cluster recover")
+	} else if err := s.journal.Stopped(); err != nil {
 		add(messages.ProblemStopped, "", run.WithoutValues(err), run.CureStopped)
 	}
 	if s.Space().Full() { // another program may have filled it since the last write

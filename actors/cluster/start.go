@@ -39,6 +39,10 @@ func newConsensus(n *Node, stored journal.NodeRecords) (*consensus, error) {
 		return nil, messages.ErrInvalid.Errorf("the directory is that of the node at %s, and not at %s: to move a "+
 			"node, remove it and join with an empty directory", c.record.Address, n.config.Address)
 	}
+	if len(c.joinAt) > 0 && c.wasAlwaysAlone() {
+		return nil, messages.ErrExists.Errorf("the directory was first started without --join, and so is a " +
+			"cluster of its own: join with an empty directory, or leave out --join to keep it as it is")
+	}
 	c.showSelf()
 	c.stored = stored.Node != nil
 	if err := c.loadLog(stored.Entries); err != nil {
@@ -50,6 +54,13 @@ func newConsensus(n *Node, stored journal.NodeRecords) (*consensus, error) {
 		}
 	}
 	return c, nil
+}
+
+// wasAlwaysAlone reports whether the node founded a cluster that has never had another member.
+func (c *consensus) wasAlwaysAlone() bool {
+	roster := c.record.Roster
+	return !c.record.Joining && len(c.others()) == 0 &&
+		len(roster.GetRemoved()) == 0 && len(roster.GetFormerClusters()) == 0
 }
 
 func decodeRecord(data []byte) (*peerpb.Record, error) {

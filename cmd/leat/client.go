@@ -26,15 +26,24 @@ type clientFlags struct {
 }
 
 func (f *clientFlags) declare(flags *pflag.FlagSet) {
-	flags.StringVar(&f.url, "url", "",
+	flags.Func("url",
 		"go through the server, or read the archive, at this `URL`, in place of --dir; $LEAT_URL sets the default; "+
-			"for a cluster, give its nodes' URLs with commas between them")
+			"for a cluster, give its nodes' URLs with commas between them, or repeat the flag", f.addURL)
 	flags.StringVar(&f.tokenFile, "token-file", "",
 		"a `file` with the token for --url, or with serve's read-write tokens; else $LEAT_TOKEN")
 	flags.StringVar(&f.ca, "ca", "",
 		"a PEM `file` of the authorities to trust for --url; else $LEAT_CA, else the system's")
 	flags.DurationVar(&f.patience, "patience", 5*time.Second, "how long to wait for a server that does not answer")
 	flags.BoolVar(&f.stale, "stale", false, "only read, and take what a cluster's node has, even if it has no majority")
+}
+
+// addURL makes a repeated --url one list.
+func (f *clientFlags) addURL(url string) error {
+	if f.url != "" {
+		f.url += ","
+	}
+	f.url += url
+	return nil
 }
 
 // silentNodeTime is how long a client waits for a node before it tries the next.

@@ -81,14 +81,17 @@ func addHelp(root *cobra.Command) {
 	}
 }
 
+// form spells a command with those that it is under, and its arguments.
+func form(command *cobra.Command) string { return command.Parent().CommandPath() + " " + command.Use }
+
 // arguments accepts from least to most arguments, or any number from least if most is negative.
 func arguments(least, most int) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
 		switch {
 		case len(args) < least:
-			return usagef("an argument is missing: the form is leat %s", command.Use)
+			return usagef("an argument is missing: the form is %s", form(command))
 		case most >= 0 && len(args) > most:
-			return usagef("the argument %q is one too many: the form is leat %s", args[most], command.Use)
+			return usagef("the argument %q is one too many: the form is %s", args[most], form(command))
 		}
 		return nil
 	}

@@ -172,6 +172,9 @@ func (t *trial) start(n *node) {
 	}
 	n.closing = false
 	err := n.Start(join)
+	if errors.Is(err, messages.ErrExists) && n == t.nodes[0] { // no other had joined it, so it has its first flags
+		err = n.Start(nil)
+	}
 	switch {
 	case err == nil:
 	case errors.Is(err, messages.ErrCorrupt) && n.behind:
