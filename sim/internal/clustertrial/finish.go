@@ -18,7 +18,6 @@ func (t *trial) finish() {
 		t.cutPower()
 		t.recover()
 	}
-	t.await("all timers have fired, and all jobs are done", t.caughtUp)
 	t.strict = true
 	var direct []*client
 	for _, n := range t.wanted() {
@@ -28,6 +27,8 @@ func (t *trial) finish() {
 		direct = append(direct, c)
 	}
 	t.await("a write through each node is answered", t.answered)
+	// Until it has taken a write, a new leader may not have applied the commits that make more jobs.
+	t.await("all timers have fired, and all jobs are done", t.caughtUp)
 	for _, c := range direct {
 		t.readAll(c)
 	}
