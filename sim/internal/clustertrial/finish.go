@@ -83,7 +83,7 @@ func (t *trial) caughtUp() bool {
 		}
 	}
 	subscription, err := state.Lookup(messages.Target{Name: queue})
-	return err != nil || state.DescribeDerived(subscription).Lag == 0
+	return err != nil || state.DescribeDerived(subscription).Work.Pending == 0
 }
 
 // readAll reads every relation at one node, which must explain all that the clients were told.
