@@ -31,7 +31,9 @@ func (l *lender) Receive(message any) {
 	case *offer:
 		l.offers[m.name] = m
 	case withdrawal:
-		l.offers[m.name].state.Unpin()
+		if o := l.offers[m.name]; o != nil { // a consensus that panics part way through withdraws one twice
+			o.state.Unpin()
+		}
 		delete(l.offers, m.name)
 	case *peerpb.Envelope:
 		fetch := m.GetFetch()
