@@ -121,15 +121,11 @@ func scan(ctx context.Context, from call.Sender) []string {
 type inbox struct {
 	mu    sync.Mutex
 	texts []string
-	last  messages.Reply
 }
 
-func (in *inbox) Deliver(reply messages.Reply, last bool) {
+func (in *inbox) Deliver(reply messages.Reply, _ bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if last {
-		in.last = reply
-	}
 	if delivery, ok := reply.(*messages.Delivery); ok {
 		for _, step := range delivery.Commits {
 			if step.Rows.Len() == 0 {

@@ -186,6 +186,7 @@ type committer struct {
 	proposed *proposal // the group's entry, while a cluster decides on it
 	waiters  []*waiter // see spread.go
 	quitting bool      // it drains once that is decided
+	linger   linger
 
 	scrubs    scrubs
 	outOfStep map[uint64]bool // see outofstep.go
@@ -203,19 +204,22 @@ func (c *committer) Receive(message any) {
 		m.handle(c)
 	case answered:
 		c.expected = int(m) + len(c.queue)
+		c.beginLingering()
 	case flush:
 		c.flushing = false
-		if c.proposed == nil && !c.gathering() {
+		if c.proposed == nil && !c.lingers() && !c.gathering() {
 			c.commit()
 		}
 	case *proposal:
 		c.decided(m)
+	case lingered:
+		c.endLingering(m)
 	case run.Quit:
 		c.quitting = true
 	}
 	if c.quitting {
 		c.drain()
-	} else if !c.flushing && c.busy() {
+	} else if !c.flushing && c.busy() && !c.lingers() {
 		c.flushing = true
 		c.self.Send(flush{})
 	}

@@ -1,6 +1,8 @@
 package commit
 
 import (
+	"time"
+
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/op"
 	"github.com/leatdb/leat/messages"
@@ -21,13 +23,14 @@ type SharedLog interface {
 // proposal is an entry that a cluster has been given. It is sent back to the committer with its outcome.
 type proposal struct {
 	before  *journal.State
+	began   time.Time
 	applied journal.Applied
 	err     error
 }
 
 func (c *committer) propose(before *journal.State) {
-	p := &proposal{before: before}
-	c.proposed = p
+	p := &proposal{before: before, began: c.env.Clock.Now()}
+	c.proposed, c.linger.waiting = p, false
 	c.storage.Shared.Propose(c.entry(), c.edits, c.tracesOfOps(), func(applied journal.Applied, err error) {
 		p.applied, p.err = applied, err
 		c.self.Send(p)
@@ -51,7 +54,7 @@ func (c *committer) decided(p *proposal) {
 	if p != c.proposed { // it is from an earlier life
 		return
 	}
-	c.proposed = nil
+	c.proposed, c.linger.round = nil, c.env.Clock.Now().Sub(p.began)
 	c.giveOutcomes(p.applied, p.err)
 	c.announce(p.before, p.applied)
 }
