@@ -42,8 +42,8 @@ func WithCluster(c Cluster) Option {
 	return func(s *settings) { s.openNode = c.open }
 }
 
-// MakeClusterCerts does what `leat cluster certs` does. It puts a node's certificate and key in a folder, and first an
-// authority's if it has none. It overwrites nothing, and returns the paths of what it has made.
+// MakeClusterCerts puts a node's certificate and key in a folder, and first an authority's if it has none. It replaces
+// no file, and returns the names of those that it has made.
 func MakeClusterCerts(dir string) ([]string, error) { return peers.MakeCerts(dir) }
 
 const nodePatience = 10 * time.Second

@@ -33,7 +33,7 @@ func (a *app) clusterCommand() *cobra.Command {
 func (a *app) certsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "certs DIR",
-		Short:   "Make an authority, and the certificate that nodes show each other",
+		Short:   "Make the certificates that nodes show each other, and their token",
 		Example: "  leat cluster certs certs",
 		Args:    arguments(1, 1),
 		RunE: a.runE(func(_ context.Context, args []string) error {
@@ -43,6 +43,16 @@ func (a *app) certsCommand() *cobra.Command {
 			made, err := leat.MakeClusterCerts(args[0])
 			if err != nil {
 				return err
+			}
+			token, err := loadOwnToken(args[0])
+			if err != nil {
+				return err
+			}
+			if !token.saved {
+				if err := token.save(); err != nil {
+					return err
+				}
+				made = append(made, tokenFileName)
 			}
 			for _, name := range made {
 				fmt.Fprintln(a.stdout, output.Escape(filepath.Join(args[0], name)))

@@ -55,7 +55,7 @@ func (a *app) serveDemo(ctx context.Context, f serveFlags) (err error) {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	s, token, err := bind(config, dir)
+	s, token, err := bind(config, dir, "")
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ func (a *app) serveNode(
 		return err
 	}
 	defer closeStore(db, &err)
-	if own != nil {
+	if own != nil && !own.shared {
 		a.tell("this node has a token of its own: " + sameTokenAdvice)
 	}
 	node := cluster.HostAt(db.ActorSystem(), db.PID()).Node

@@ -20,6 +20,7 @@ const tokenFileName = "leat.token"
 type ownToken struct {
 	text, path string
 	saved      bool
+	shared     bool // it is that of the node's folder of certificates
 }
 
 // loadOwnToken returns the token that is kept in a directory, or a new one that has yet to be saved.
@@ -40,6 +41,23 @@ func loadOwnToken(dir string) (*ownToken, error) {
 		return nil, amend(err, ": remove it to have a new one made")
 	}
 	return &ownToken{text: tokens[0], path: path, saved: true}, nil
+}
+
+// shareWith makes a new token the one in a folder of certificates, if that has any. So a client can use every node.
+func (t *ownToken) shareWith(certs string) error {
+	path := filepath.Join(certs, tokenFileName)
+	if _, err := os.Stat(path); certs == "" || err != nil {
+		return nil //nolint:nilerr // opening the node reports a folder that it cannot use
+	}
+	tokens, err := readTokens(path, "")
+	if err != nil {
+		return err
+	}
+	if !t.saved {
+		t.text = tokens[0]
+	}
+	t.shared = t.text == tokens[0]
+	return nil
 }
 
 // reread returns the token that the file has now.

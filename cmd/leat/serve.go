@@ -89,7 +89,7 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 	if err := a.needDirectory("serve", "use that server, or stop it first"); err != nil {
 		return err
 	}
-	s, token, err := bind(config, a.dir)
+	s, token, err := bind(config, a.dir, f.cluster.Certs)
 	if err != nil {
 		return err
 	}
@@ -124,10 +124,13 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 }
 
 // bind takes a server's addresses. If there is no token and no --insecure, it gives the server the
-// token of the store's directory, and returns that too.
-func bind(config server.Config, dir string) (s *server.Server, token *ownToken, err error) {
+// token of the store's directory, and returns that too. certs is a node's folder, or empty.
+func bind(config server.Config, dir, certs string) (s *server.Server, token *ownToken, err error) {
 	if !config.HasTokens() && !config.Insecure {
 		if token, err = loadOwnToken(dir); err != nil {
+			return nil, nil, err
+		}
+		if err := token.shareWith(certs); err != nil {
 			return nil, nil, err
 		}
 		config.WriteTokens = []string{token.text}
