@@ -31,6 +31,7 @@ type consensus struct {
 	closing bool
 
 	peers map[uint64]*peer
+	commitNews
 	log
 	election
 	membership
@@ -256,7 +257,7 @@ func (c *consensus) sendOutbox() {
 			m.Commit = new(uint64)
 		}
 		if !c.diskIsStuck() { // so that the others elect a leader that can store
-			c.sendTo(m.GetTo(), &peerpb.Envelope{Body: &peerpb.Envelope_Raft{Raft: m}})
+			c.post(m)
 		}
 	}
 	clear(c.outbox[len(held):])
