@@ -14,7 +14,7 @@ import (
 )
 
 func TestTracingAllocatesNothingWithNoProvider(t *testing.T) {
-	s := &Store{env: new(run.Env)}
+	s := &Store{env: &run.Env{Traces: new(tracing.Commits)}}
 	c := s.env.NewCall(1, call.Local, call.OnLast(func(messages.Reply) {}))
 	request := new(messages.Append)
 	delivery := &messages.Delivery{Commits: []messages.Commit{{Last: 1, Time: time.Now()}}}

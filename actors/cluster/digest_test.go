@@ -66,17 +66,17 @@ func TestAFollowerThatDiffersFromItsLeaderWithNoMajorityRefusesReads(t *testing.
 	withThree(t, func(r *rig) {
 		r.stop("c")
 		r.plantDifference()
+		time.Sleep(time.Minute) // in which b gives up waiting for c, and either is elected
 		leader, follower := "a", "b"
-		r.await("the problem at both", func() bool {
-			if s := r.node("b").Status(); s.Leader == s.ID {
-				leader, follower = "b", "a"
+		if s := r.node("b").Status(); s.Leader == s.ID {
+			leader, follower = "b", "a"
+		}
+		for _, address := range r.running() {
+			s := r.reportOf(address)
+			if !s.Cluster.Find(follower).Differs || !slices.Contains(kindsOf(s), messages.ProblemNodeDiffers) {
+				r.Errorf("%s has the problems %v, and sees %+v", address, s.Problems, s.Cluster)
 			}
-			return !slices.ContainsFunc(r.running(), func(address string) bool {
-				s := r.reportOf(address)
-				return !s.Cluster.Find(follower).Differs || !slices.Contains(kindsOf(s), messages.ProblemNodeDiffers)
-			})
-		})
-		time.Sleep(time.Second)
+		}
 		r.connect(link.ClientOptions{Patience: time.Second}, follower, func(c client) {
 			if rows, err := c.tryCount(); !errors.Is(err, messages.ErrUnavailable) {
 				r.Errorf("it read %d rows: %v", rows, err)

@@ -103,7 +103,7 @@ func Recover(d disk.Disk, random func() uint64) (Recovered, error) {
 			done.Fenced = append(done.Fenced, m.Address)
 		}
 	}
-	last, id := r.Compacted+uint64(len(stored.Entries)), random()>>1|1
+	last, id := r.Compacted+uint64(len(stored.Entries)), newID(random)
 	record, _ := proto.Marshal(&peerpb.Record{ // it has no field that can fail
 		Cluster: random() | 1, Id: id, Address: r.Address,
 		Term: r.Term, Commit: last, Applied: last, Compacted: last, CompactedTerm: r.Term,

@@ -54,7 +54,7 @@ func Replacement(hint []byte, address string, first op.Entry, random func() uint
 		return nil
 	}
 	record, _ := proto.Marshal(&peerpb.Record{ // as above
-		Cluster: old.Cluster, Id: random()>>1 | 1, Address: address, Roster: old.Roster, Joining: true,
+		Cluster: old.Cluster, Id: newID(random), Address: address, Roster: old.Roster, Joining: true,
 	})
 	return journal.FormatNode(first, record)
 }

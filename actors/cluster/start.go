@@ -18,10 +18,10 @@ import (
 
 func newConsensus(n *Node, stored journal.NodeRecords) (*consensus, error) {
 	c := &consensus{Node: n, tuning: n.config.Tuning, peers: map[uint64]*peer{}}
-	c.boot = c.newID()
+	c.boot = newID(c.config.Random)
 	c.needs, c.logFiles = map[string]*need{}, map[uint64][]string{}
 	c.joinAt = n.config.Join
-	c.record = &peerpb.Record{Id: c.newID(), Address: n.config.Address, Joining: true}
+	c.record = &peerpb.Record{Id: newID(c.config.Random), Address: n.config.Address, Joining: true}
 	if stored.Node == nil && len(c.joinAt) > 0 && !c.State().IsBlank() {
 		return nil, messages.ErrExists.Errorf("the directory has a store, which joining would replace: " +
 			"join with an empty directory, or leave out --join to make this store the first node")
@@ -72,7 +72,7 @@ func decodeRecord(data []byte) (*peerpb.Record, error) {
 }
 
 // newID returns a random number that Raft takes for a node's.
-func (c *consensus) newID() uint64 { return c.config.Random()>>1 | 1 }
+func newID(random func() uint64) uint64 { return random()>>1 | 1 }
 
 func (c *consensus) showSelf() {
 	c.self.Store(&peerpb.Envelope{Cluster: c.record.Cluster, From: c.record.Id, Address: c.record.Address})
@@ -97,7 +97,7 @@ func (c *consensus) foundIfAlone() {
 		return
 	}
 	r := c.record
-	r.Cluster, r.Joining = c.newID(), false
+	r.Cluster, r.Joining = newID(c.config.Random), false
 	r.Roster = &peerpb.Roster{Members: []*peerpb.Member{{Id: r.Id, Address: r.Address}}}
 	// The log starts after an entry that stands for the store as it is, so every later node begins with a snapshot.
 	r.Term, r.Commit, r.Applied, r.Compacted, r.CompactedTerm = 1, 1, 1, 1, 1
@@ -135,7 +135,7 @@ func (c *consensus) rejoin() {
 	c.dropRole()
 	old := c.record
 	c.record = &peerpb.Record{
-		Cluster: old.Cluster, Id: c.newID(), Address: old.Address, Roster: old.Roster, Joining: true,
+		Cluster: old.Cluster, Id: newID(c.config.Random), Address: old.Address, Roster: old.Roster, Joining: true,
 	}
 	c.urgent, c.outbox = true, nil
 	c.showSelf()
