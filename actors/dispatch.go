@@ -20,7 +20,7 @@ func (s *Store) Send(ctx context.Context, request messages.Request, sink call.Si
 // Serve is Send for a request from outside. It never waits: if the write queue is full, the answer is overloaded.
 func (s *Store) Serve(origin call.Origin, request messages.Request, sink call.Sink) call.Flow {
 	c := s.env.NewCall(request.RequestID(), &origin, sink)
-	c.Writer, c.NeverWaits = origin.Writer, true
+	c.Writer, c.NeverWaits, c.NoUserCode = origin.Writer, true, true
 	if origin.Resumed != nil && origin.Resumed.Paused {
 		c.SpendAllCredit()
 	}

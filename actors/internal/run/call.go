@@ -29,6 +29,9 @@ type Call struct {
 	Writer string
 	// NeverWaits is set if its sender cannot wait for room in the write queue.
 	NeverWaits bool
+	// NoUserCode is set if the store made the request itself, or it was decoded from bytes. A panic is then the
+	// store's own, and may come after a write has been passed on.
+	NoUserCode bool
 	// State, if set, is pinned until the call is finished.
 	State *journal.State
 	// Only is set for a read that needs no other relation of State.
@@ -40,12 +43,11 @@ type Call struct {
 	// OnFinish, if set before anybody else has the call, is given the final reply before its consumer is.
 	OnFinish func(messages.Reply)
 
-	env      *Env
-	sink     call.Sink
-	internal bool // the store makes it of itself, on an actor's goroutine
-	serial   atomic.Uint64
-	queue    *semaphore.Weighted
-	share    int64 // of queue
+	env    *Env
+	sink   call.Sink
+	serial atomic.Uint64
+	queue  *semaphore.Weighted
+	share  int64 // of queue
 
 	finished  atomic.Bool
 	ending    atomic.Pointer[error] // why it should end early
@@ -63,7 +65,7 @@ func (e *Env) NewCall(id uint64, origin *call.Origin, sink call.Sink) *Call {
 
 // NewInternalCall returns one that the store makes of itself.
 func (e *Env) NewInternalCall(sink call.Sink) *Call {
-	return &Call{env: e, Origin: call.Local, sink: sink, internal: true}
+	return &Call{env: e, Origin: call.Local, sink: sink, NoUserCode: true}
 }
 
 // ContinueTrace makes what an internal call commits a part of a trace, unless traceParent is empty.
@@ -86,7 +88,7 @@ func (c *Call) Open(begin func() error) {
 	defer func() {
 		switch {
 		case returned:
-		case c.internal:
+		case c.NoUserCode:
 			c.Fail(errInterrupted)
 		default: // the user's rows or values panicked, on the user's goroutine
 			c.Fail(messages.ErrInvalid.Errorf("the request panicked while it was being read"))

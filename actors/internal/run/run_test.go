@@ -32,6 +32,23 @@ func TestACallHasOneFinalReplyWhateverBecomesOfIt(t *testing.T) {
 	}).ExpectFailure(messages.ErrUnavailable)
 }
 
+func TestAPanicIsBlamedOnlyOnARequestThatHasTheUsersCode(t *testing.T) {
+	rig := runtest.New(t)
+	for noUserCode, want := range map[bool]messages.Code{false: messages.ErrInvalid, true: messages.ErrOutcomeUnknown} {
+		var got error
+		sink := call.OnLast(func(reply messages.Reply) { got = call.Failure(t.Context(), reply) })
+		c := rig.Env.NewCall(1, call.Local, sink)
+		c.NoUserCode = noUserCode
+		func() {
+			defer func() { _ = recover() }()
+			c.Open(func() error { panic("part way") })
+		}()
+		if !errors.Is(got, want) {
+			t.Errorf("with NoUserCode %v the call ends with %v, want %s", noUserCode, got, want)
+		}
+	}
+}
+
 func TestAShutdownEndsReadsAndRefusesNewCalls(t *testing.T) {
 	rig := runtest.New(t)
 	started := make(chan struct{})
