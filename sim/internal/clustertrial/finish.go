@@ -2,6 +2,7 @@ package clustertrial
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/leatdb/leat/actors/link"
@@ -18,6 +19,7 @@ func (t *trial) finish() {
 		t.cutPower()
 		t.recover()
 	}
+	t.await("sealing no longer fails", func() bool { return !slices.ContainsFunc(t.wanted(), (*node).sealingFails) })
 	t.strict = true
 	var direct []*client
 	for _, n := range t.wanted() {
@@ -66,6 +68,16 @@ func (t *trial) recover() {
 			t.append()
 		}
 		return t.answered() && t.settled()
+	})
+}
+
+// sealingFails reports whether the node may refuse writes, as it does until it has tried a failed seal again.
+func (n *node) sealingFails() bool {
+	if n.Down() || n.Node.Store() == nil {
+		return false
+	}
+	return slices.ContainsFunc(n.Node.Store().Problems(), func(p messages.Problem) bool {
+		return p.Kind == messages.ProblemSealFailed && strings.HasPrefix(p.Cause, "sealing failed")
 	})
 }
 
