@@ -24,6 +24,8 @@ type fetcher struct {
 	transfers []*transfer // the first few are under way
 	ticking   bool
 	ticks     int
+	// panicked is set once a transfer may lack its file, or have other bytes in that than in its sum.
+	panicked bool
 }
 
 const (
@@ -70,7 +72,7 @@ func (f *fetcher) Receive(message any) {
 				t.silent = 0
 			}
 		}
-		if t := f.find(m.GetChunk().Name); t != nil && t.asks(m.Address) {
+		if t := f.find(m.GetChunk().Name); t != nil && t.asks(m.Address) && !f.panicked {
 			f.take(t, m.GetChunk())
 		}
 	case cancelFetch:

@@ -84,8 +84,11 @@ func (life) Start() {}
 func (l life) Abandon(message any) {
 	cause := errors.New("its " + l.role + " panicked")
 	l.node.replica.Stop(cause)
-	if c, isConsensus := l.part.(*consensus); isConsensus { // so that it handles nothing more as if it were sound
-		c.fail(cause)
+	switch p := l.part.(type) { // so that it handles nothing more as if it were sound
+	case *consensus:
+		p.fail(cause)
+	case *fetcher:
+		p.panicked = true
 	}
 	l.node.tell(func(c *consensus) {
 		if message == any(c.writing) { // or a close would wait for it
