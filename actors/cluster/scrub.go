@@ -160,12 +160,9 @@ func (c *consensus) endScrub(err error) {
 // failScrubs answers those that wait. The scrubs themselves go on.
 func (c *consensus) failScrubs(cause error) {
 	for _, r := range []*scrub{c.scrubs.running, c.scrubs.next} {
-		if r == nil {
-			continue
-		}
-		served := r.served
-		r.served = nil
-		for _, done := range served {
+		for r != nil && len(r.served) > 0 { // as in failSpreads
+			done := r.served[0]
+			r.served = r.served[1:]
 			done(cause)
 		}
 	}

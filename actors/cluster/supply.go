@@ -297,9 +297,9 @@ func (c *consensus) settleSpread(s *spread, failure string) {
 }
 
 func (c *consensus) failSpreads(cause error) {
-	spreads := c.spreads
-	c.spreads = nil
-	for _, s := range spreads {
+	for len(c.spreads) > 0 { // one at a time, so that a panic leaves the rest to be answered
+		s := c.spreads[0]
+		c.spreads = slices.Delete(c.spreads, 0, 1)
 		s.done(cause)
 	}
 }

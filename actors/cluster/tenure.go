@@ -24,7 +24,8 @@ type tenure struct {
 	quiet  atomic.Bool
 
 	// Only the consensus uses these.
-	over     bool
+	over     bool // its end has begun
+	ended    bool // and no panic has cut that short
 	proposal *proposal
 }
 
@@ -90,10 +91,10 @@ func (c *consensus) beginTenure(leads bool) {
 }
 
 // endTenure breaks every connection before it answers anything, so that no client hears of the store's end. They
-// learn from the next leader's tickets what became of their writes.
+// learn from the next leader's tickets what became of their writes. Each step may be repeated after a panic.
 func (c *consensus) endTenure(cause error) {
 	t := c.tenure
-	if t == nil || t.over {
+	if t == nil || t.ended {
 		return
 	}
 	t.over = true
@@ -115,6 +116,7 @@ func (c *consensus) endTenure(cause error) {
 	c.dropHousekeeping(cause)
 	c.dials = nil
 	t.store.Shutdown()
+	t.ended = true
 	c.publish()
 }
 

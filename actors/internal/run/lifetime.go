@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/leatdb/leat/messages"
 )
@@ -14,7 +15,8 @@ func ErrClosed() *messages.Error { return messages.ErrClosed.Errorf("the store i
 
 // lifetime keeps a store open for as long as anything is using its journal.
 type lifetime struct {
-	idle func()
+	idle    func()
+	allTold atomic.Bool // a Shutdown has run to its end
 
 	mu         sync.Mutex
 	holds      int
@@ -62,9 +64,10 @@ func (l *lifetime) Closing() bool {
 	return l.closing
 }
 
-// Shutdown refuses new holds, ends the tracked calls, and then calls more. It does not wait.
+// Shutdown refuses new holds, ends the tracked calls, and then calls more. It does not wait. If a panic has cut it
+// short, the next call begins again.
 func (l *lifetime) Shutdown(more func()) {
-	if !l.Hold() {
+	if l.allTold.Load() || !l.HoldEvenIfClosing() {
 		return
 	}
 	defer l.Release()
@@ -75,6 +78,7 @@ func (l *lifetime) Shutdown(more func()) {
 		c.End(ErrClosed())
 	}
 	more()
+	l.allTold.Store(true)
 }
 
 // Tracked returns the calls that a shutdown would end, oldest first.

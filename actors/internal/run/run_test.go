@@ -65,6 +65,23 @@ func TestAShutdownEndsReadsAndRefusesNewCalls(t *testing.T) {
 	rig.Open(func(*run.Call) error { return errors.New("it began") }).ExpectFailure(messages.ErrClosed)
 }
 
+func TestAShutdownThatAPanicCutsShortIsDoneAgain(t *testing.T) {
+	rig := runtest.New(t)
+	rig.Env.Hold()
+	defer rig.Env.Release()
+	func() {
+		defer func() { _ = recover() }()
+		rig.Env.Shutdown(func() { panic("part way") })
+	}()
+	times := 0
+	for range 2 {
+		rig.Env.Shutdown(func() { times++ })
+	}
+	if times != 1 {
+		t.Errorf("the rest of it ran %d times, want once", times)
+	}
+}
+
 func TestRetryGoesOnOnlyAfterItsOwnError(t *testing.T) {
 	again, attempts := messages.ErrConflict.Errorf("again"), 0
 	runtest.New(t).Open(func(c *run.Call) error {
