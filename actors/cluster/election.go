@@ -77,7 +77,7 @@ func (c *consensus) watchLeader() {
 		return
 	}
 	c.quiet, c.timeout = 1, 1+c.tuning.Gossip+c.someTicks(c.tuning.Election)
-	if c.mayBack(c.lastEntry()) {
+	if !c.standsAside() && c.mayBack(c.lastEntry()) {
 		_ = c.raft.Campaign() // as above
 	}
 }
@@ -154,8 +154,13 @@ func (c *consensus) possibleVoters() []uint64 {
 func (c *consensus) noteTerm(term uint64) {
 	c.votedUpTo = max(c.votedUpTo, term)
 	if !c.proven && term > c.term {
-		c.step(&raftpb.Message{Type: raftpb.MsgForgetLeader.Enum(), To: new(c.record.Id), Term: new(term)})
+		c.enterTerm(term)
 	}
+}
+
+// enterTerm makes the node a follower in a later term, with no leader.
+func (c *consensus) enterTerm(term uint64) {
+	c.step(&raftpb.Message{Type: raftpb.MsgForgetLeader.Enum(), To: new(c.record.Id), Term: new(term)})
 }
 
 // checkHeartbeat reports whether Raft may have one. Raft commits whatever it says, on the strength of this node's own

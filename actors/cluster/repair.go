@@ -18,6 +18,10 @@ type repairs struct {
 	listing uint64
 
 	checkAt int // when the checker next reads some files
+
+	// The node gave up the lead for want of this file, and leaves it to the others until then.
+	lacked     string
+	asideUntil int
 }
 
 // repair is one file's. It rests after each attempt, since fetching may not mend what a read has met.
@@ -99,6 +103,9 @@ func (c *consensus) mend(file *peerpb.File, r *repair) bool {
 		return false
 	}
 	r.due, r.restUntil = !here, c.now+elections*c.tuning.Election
+	if !here && c.leads() && c.awaitsCommit(file.Name) {
+		c.tell(func(c *consensus) { c.standAside(file.Name) })
+	}
 	if here {
 		c.env.Reach("damaged file mended")
 		c.config.Logger.Info("leat: a file that was in doubt is whole", "file", file.Name)
@@ -107,6 +114,35 @@ func (c *consensus) mend(file *peerpb.File, r *repair) bool {
 			"the file %s is damaged or missing, and no other node has given a copy (%v)", file.Name, failure))
 	}
 	return here
+}
+
+// awaitsCommit reports whether an entry that is not known to be committed names a file.
+func (c *consensus) awaitsCommit(name string) bool {
+	for index, names := range c.logFiles {
+		if index > c.commit && slices.Contains(names, name) {
+			return true
+		}
+	}
+	return false
+}
+
+// standAside has a leader give up the lead, since no follower can take its entry without a file of which no node gives
+// a whole copy. A leader that lacks the entry replaces it. Unproven nodes take twice the grace to elect such a one.
+func (c *consensus) standAside(name string) {
+	const elections = 10
+	if !c.leads() || !c.awaitsCommit(name) || len(c.voters()) < 3 { // with fewer, nobody is elected without its vote
+		return
+	}
+	c.config.Logger.Warn("leat: the node gives up the lead, since a file of an uncommitted entry is lost", "file", name)
+	c.repairs.lacked, c.repairs.asideUntil = name, c.now+2*c.tuning.Grace+elections*c.tuning.Election
+	c.enterTerm(c.term + 1)
+}
+
+// standsAside reports whether the node must not stand for election yet.
+func (c *consensus) standsAside() bool {
+	all := &c.repairs
+	r := all.byName[all.lacked]
+	return c.now < all.asideUntil && r != nil && r.due && c.awaitsCommit(all.lacked)
 }
 
 // checkedFiles is told by the checker whether it has more to read before it has been through them all.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/leatdb/leat/actors/blocking"
+	"github.com/leatdb/leat/actors/call"
 	"github.com/leatdb/leat/actors/cluster/peerpb"
 	"github.com/leatdb/leat/journal/disk"
 	"github.com/leatdb/leat/messages"
@@ -99,6 +100,34 @@ func TestDamageThatNoNodeCanMendIsAProblemUntilOneCan(t *testing.T) {
 		r.awaitWhole(pathAt("a"), whole)
 		r.await("its end", func() bool { return !isDamaged() })
 		r.expectRows(5)
+	})
+}
+
+func TestALeaderStandsAsideIfNoNodeHasTheFileOfItsUncommittedEntry(t *testing.T) {
+	withThree(t, func(r *rig) {
+		var proposed atomic.Bool
+		r.setFilter(func(_ string, e *peerpb.Envelope) bool {
+			for _, entry := range e.GetRaft().GetEntries() {
+				if bytes.Contains(entry.GetData(), []byte(".parquet")) {
+					proposed.Store(true)
+					return false
+				}
+			}
+			return true
+		})
+		r.through("a", func(c client) {
+			c.add(5)
+			c.link.Send(c.Context(), &messages.Seal{}, call.OnLast(func(messages.Reply) {}))
+			r.await("the seal's entry", proposed.Load)
+			time.Sleep(6 * time.Second) // so that the followers let go of its files
+			for _, path := range must(filepath.Glob(filepath.Join(r.dir("*"), disk.FolderName, "*.parquet"))) {
+				damage(path)
+			}
+			r.setFilter(nil)
+			r.await("another leader", func() bool { return r.node("b").Status().Leader != r.node("a").Status().ID })
+			c.add(1)
+		})
+		r.expectRows(6)
 	})
 }
 
