@@ -9,6 +9,7 @@ import (
 	"github.com/leatdb/leat/journal"
 	"github.com/leatdb/leat/journal/archive"
 	"github.com/leatdb/leat/journal/op"
+	"github.com/leatdb/leat/journal/timeline"
 	"github.com/leatdb/leat/messages"
 )
 
@@ -31,7 +32,8 @@ type Node struct {
 	fenced     bool // the leader ships nothing, so no entry is spooled
 	heard      atomic.Pointer[news]
 	// uncleared is set if the spool may have entries up to that one which must not stay.
-	uncleared atomic.Pointer[uint64]
+	uncleared  atomic.Pointer[uint64]
+	clearedFor timeline.Moment // the last erasure for which that was set
 
 	// owner is set if the directory is no copy, and its cluster may write to the archive.
 	owner              atomic.Bool
@@ -127,7 +129,10 @@ func (n *Node) DropBacklog() {
 func (n *Node) dropBacklog(state *journal.State) {
 	n.unshipped = []addition{{entries: state.Entries(), listing: noListing, unknown: true}}
 	n.keepFiles()
-	if n.spool.Bytes() > 0 {
+	// Even an empty spool is synced for an erasure, or a power cut could bring back files that were trimmed.
+	hasErased := state.Archive().URL != "" && state.Erased() > n.clearedFor
+	if n.spool.Bytes() > 0 || hasErased {
+		n.clearedFor = state.Erased()
 		n.uncleared.Store(new(state.Entries()))
 		_ = n.ClearErased() // it is tried again with each news
 	}

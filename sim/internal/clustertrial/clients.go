@@ -200,7 +200,7 @@ func (t *trial) describePending() string {
 	for _, s := range t.subscribers {
 		fmt.Fprintf(&text, "%s is at %d of %d\n", s.what, s.at, s.stream.head)
 	}
-	return text.String()
+	return text.String() + t.describeUnerased()
 }
 
 // closeClients stops the sources of ingests, each of which holds a coroutine.

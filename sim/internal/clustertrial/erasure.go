@@ -81,12 +81,19 @@ func (t *trial) checkSecrets(c *client) {
 }
 
 // allErased reports whether the nodes that were pending have caught up too.
-func (t *trial) allErased() bool {
+func (t *trial) allErased() bool { return t.describeUnerased() == "" }
+
+// describeUnerased says where a node still has a secret that was erased, if any does.
+func (t *trial) describeUnerased() string {
 	for _, s := range t.secrets {
-		holds := func(n *node) bool { return n.Holder([]byte(s.Text)) != "" }
-		if s.erased && slices.ContainsFunc(t.wanted(), holds) {
-			return false
+		if !s.erased {
+			continue
+		}
+		for _, n := range t.wanted() {
+			if holder := n.Holder([]byte(s.Text)); holder != "" {
+				return fmt.Sprintf("%s is erased, and %s has it in %s\n", s.Text, n.Address, holder)
+			}
 		}
 	}
-	return true
+	return ""
 }
