@@ -48,9 +48,9 @@ func (t *trial) erase(c *client, s *secret) {
 	losses := t.losses
 	what := "erasure of " + s.Text
 	t.send(c, what, request, nil, func(reply messages.Reply, err *messages.Error) {
-		diskFailed := t.damaged || slices.ContainsFunc(t.nodes, func(n *node) bool { return n.TotalFaults > 0 })
+		storageFailed := t.damaged || slices.ContainsFunc(t.nodes, (*node).hasMetFault)
 		if err != nil {
-			if err.Code != messages.ErrOutcomeUnknown || !diskFailed { // that says that files may still have the rows
+			if err.Code != messages.ErrOutcomeUnknown || !storageFailed { // it says that files may have the rows
 				t.checkFailure(c, what, err)
 			}
 			return
@@ -66,6 +66,11 @@ func (t *trial) erase(c *client, s *secret) {
 			}
 		}
 	})
+}
+
+// hasMetFault reports whether one has struck the node, or its use of the archive.
+func (n *node) hasMetFault() bool {
+	return n.TotalFaults > 0 || n.Archive != nil && n.Archive.Faults > 0
 }
 
 func (t *trial) checkSecrets(c *client) {
