@@ -145,12 +145,14 @@ func (c *Cluster) Lose(picks func(from, to *Node, e *peerpb.Envelope) bool) {
 // Elect cuts off one leader after another, until a node leads.
 func (c *Cluster) Elect(successor *Node) {
 	c.rig.Helper()
-	old := c.Leader()
-	for old != successor {
+	for {
+		old := c.Leader()
+		if old == successor {
+			return
+		}
 		c.Lose(func(from, to *Node, _ *peerpb.Envelope) bool { return from == old || to == old })
 		c.leaderOf(c.others(old))
 		c.Lose(nil)
-		old = c.Leader()
 	}
 }
 
