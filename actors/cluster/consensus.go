@@ -170,6 +170,7 @@ func (c *consensus) advance() {
 		for c.running() && c.raft.HasReady() {
 			c.handle(c.raft.Ready())
 		}
+		c.allowEvictions()
 		c.reconcile()
 		c.store()
 		if !c.running() {

@@ -56,7 +56,9 @@ func TestACallAtAJoinerWaitsOnlyWhileThatIsCopying(t *testing.T) {
 				return actors.Config{Runtime: runtime, Epoch: rand.Uint64(), Tuning: actors.DefaultTuning()}
 			},
 		}))
+		r.mu.Lock()
 		r.nodes["b"] = node
+		r.mu.Unlock()
 		host := cluster.NewHost(node, link.ClientOptions{Patience: 10 * time.Second, Expected: node.IsCopying})
 		defer host.Close()
 		list := func() error {

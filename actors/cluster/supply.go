@@ -19,6 +19,8 @@ type supply struct {
 	held  []*raftpb.Message // appends, the first of which waits for files
 	wants []want            // of the leader, which wait for files
 
+	toEvictable []func() // each ends a hold on the cache
+
 	spreads []*spread
 	// These files are let go once the next write is stored, and once the current one is.
 	toRelease, releasing []string
@@ -210,9 +212,26 @@ func keysWhere[K cmp.Ordered, V any](all map[K]V, holds func(K, V) bool) (keys [
 }
 
 func (c *consensus) forgetNeed(name string) {
-	c.needs[name].release()
+	c.toEvictable = append(c.toEvictable, c.needs[name].release)
 	delete(c.needs, name)
 	c.fetcher.Send(cancelFetch{name})
+}
+
+// allowEvictions lets the cache have the files that are no longer needed, unless an entry with files is yet to be
+// applied. That may be the one which ends the cache, and counts on every file being here.
+func (c *consensus) allowEvictions() {
+	if len(c.toEvictable) == 0 {
+		return
+	}
+	for index := range c.logFiles {
+		if index > c.record.Applied {
+			return
+		}
+	}
+	for _, release := range c.toEvictable {
+		release()
+	}
+	c.toEvictable = nil
 }
 
 // forgetMet lets go of the files that were fetched for an entry which is being applied. The log and the state keep
