@@ -91,11 +91,11 @@ func (f *fetcher) Receive(message any) {
 	case fetcherTick:
 		f.tick()
 	case run.Quit:
+		defer f.lender.Send(run.Quit{}) // even after a panic
+		defer f.fetcher.Stop()
 		for len(f.transfers) > 0 {
 			f.remove(f.transfers[0])
 		}
-		f.fetcher.Stop()
-		f.lender.Send(run.Quit{})
 		return
 	}
 	f.beginSome()

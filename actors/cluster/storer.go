@@ -51,15 +51,19 @@ func (s *storer) Receive(message any) {
 		s.config.KeepHint(m)
 	case run.Quit:
 		s.storer.Stop()
+		defer s.closeNode() // even after a panic, or a close would wait for good
 		s.replica.MakeAllDue()
 		for s.replica.SweepDue() && s.replica.Sweep() == nil {
 			continue
 		}
-		s.closeErr = s.replica.Close()
-		s.kept.Close()
-		s.env.Close()
-		close(s.closed)
 	}
+}
+
+func (s *storer) closeNode() {
+	defer close(s.closed)
+	s.closeErr = s.replica.Close()
+	s.kept.Close()
+	s.env.Close()
 }
 
 // report has the consensus go on from some work, and halt if that has stopped the journal.
@@ -110,7 +114,7 @@ func (c *consensus) finishClosing() {
 		c.storer.Send(lastScrub{})
 	}
 	c.closing = false
+	defer c.fetcher.Send(run.Quit{}) // even after a panic
+	defer c.consensus.Stop()
 	c.exchange.Stop()
-	c.consensus.Stop()
-	c.fetcher.Send(run.Quit{})
 }
