@@ -83,19 +83,22 @@ func startProcesses(t *testing.T) *processes {
 	for i := range largeCluster {
 		p.nodes = append(p.nodes, p.newNode(fmt.Sprint("node", i+1), certs))
 	}
-	// The first has no others to join, and keeps those flags when it is wiped, as it would in real use.
-	for _, n := range p.nodes[1:] {
+	joinOthers := func(n *nodeProcess) {
 		for _, other := range p.nodes {
 			if other != n {
 				n.setup.Cluster.Join = append(n.setup.Cluster.Join, other.forPeers.address())
 			}
 		}
 	}
+	for _, n := range p.nodes[1:] {
+		joinOthers(n)
+	}
 	for _, n := range p.nodes[:smallCluster] {
 		n.member = true
 		n.start()
 	}
 	p.awaitWhole()
+	joinOthers(p.nodes[0]) // as the manual advises: once it was removed and wiped, it would begin another cluster
 	p.admin = rig.Need(dialNodes(p.ctx, p.nodes))(t)
 	t.Cleanup(func() { _ = p.admin.Close() })
 	return p
