@@ -93,7 +93,7 @@ func (b *bench) startNode(setup nodeSetup) *os.Process {
 func freeAddresses(n int) (addresses []string) {
 	for range n {
 		socket := must(net.Listen("tcp", "127.0.0.1:0"))
-		defer socket.Close() //nolint:revive // all stay open until the end, so that they differ
+		defer socket.Close() // all stay open until the end, so that they differ
 		addresses = append(addresses, socket.Addr().String())
 	}
 	return addresses
