@@ -16,6 +16,7 @@ const hangLimit = 2 * time.Minute
 
 // child is a run of leat in the background. Its stdout and stderr are kept as one.
 type child struct {
+	trails  bool // its output may still be on its way when it has ended, as a terminal's is
 	command *exec.Cmd
 	ended   chan struct{}
 	printed chan struct{} // has a value if the output has grown
@@ -59,7 +60,10 @@ func (c *child) text() string {
 // expect waits for a pattern's next match in the output, and returns its last group.
 func (c *child) expect(pattern string) (string, error) {
 	limit := time.After(hangLimit)
-	over := false
+	over, ended := false, c.ended
+	if c.trails {
+		ended = nil
+	}
 	for {
 		text := c.text()[c.seen:]
 		if at := regexp.MustCompile(pattern).FindStringSubmatchIndex(text); at != nil {
@@ -71,7 +75,7 @@ func (c *child) expect(pattern string) (string, error) {
 		}
 		select {
 		case <-c.printed:
-		case <-c.ended:
+		case <-ended:
 			over = true
 		case <-limit:
 			over = true

@@ -31,6 +31,7 @@ func onTerminal(t *testing.T, dir string, stdout io.Writer, args ...string) term
 		t.Skipf("there are no pseudo-terminals: %v", err)
 	}
 	c := &child{command: exec.Command("leat", args...), ended: make(chan struct{}), printed: make(chan struct{}, 1)}
+	c.trails = true
 	c.command.Dir, c.command.Env = dir, []string{"TERM=xterm", "HOME=" + dir, "TMPDIR=" + dir}
 	c.command.Stdin, c.command.Stdout, c.command.Stderr = device, device, device
 	if stdout != nil {
